@@ -1,0 +1,93 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Level ranks how much a change disturbs a node.
+type Level string
+
+// The levels, mildest first. A Refused change is not carried out at all.
+const (
+	LevelUnchanged Level = "Unchanged"
+	LevelNone      Level = "None"
+	LevelReload    Level = "Reload"
+	LevelRestart   Level = "Restart"
+	LevelDrain     Level = "Drain"
+	LevelReboot    Level = "Reboot"
+	LevelReplace   Level = "Replace"
+	LevelRefused   Level = "Refused"
+)
+
+func levels() []Level {
+	return []Level{LevelUnchanged, LevelNone, LevelReload, LevelRestart, LevelDrain, LevelReboot, LevelReplace, LevelRefused}
+}
+
+// ParseLevel reads the name of a level, in any case.
+func ParseLevel(name string) (Level, error) {
+	for _, level := range levels() {
+		if strings.EqualFold(name, string(level)) {
+			return level, nil
+		}
+	}
+	return "", fmt.Errorf("%q is not a level; use Unchanged, None, Reload, Restart, Drain, Reboot or Replace", name)
+}
+
+// Above reports whether l disturbs more than other.
+func (l Level) Above(other Level) bool {
+	return slices.Index(levels(), l) > slices.Index(levels(), other)
+}
+
+// Max returns the higher of two levels.
+func (l Level) Max(other Level) Level {
+	if other.Above(l) {
+		return other
+	}
+	return l
+}
+
+// TakesSlot reports whether a node counts against maxUnavailable while it makes a change of this level.
+func (l Level) TakesSlot() bool { return l.Above(LevelReload) }
+
+// ActionType is something that a node does for a change.
+type ActionType string
+
+// The types of action.
+const (
+	None         ActionType = "None"
+	DaemonReload ActionType = "DaemonReload"
+	Reload       ActionType = "Reload"
+	Restart      ActionType = "Restart"
+	Drain        ActionType = "Drain"
+	Reboot       ActionType = "Reboot"
+)
+
+// Action is one step of a change. Reload and Restart name a Unit.
+type Action struct {
+	Type ActionType `json:"type"`
+	Unit string     `json:"unit,omitempty"`
+}
+
+// String gives the action as in "Restart chronyd.service".
+func (a Action) String() string {
+	return strings.TrimSpace(string(a.Type) + " " + a.Unit)
+}
+
+// Level is how much the action disturbs a node.
+func (a Action) Level() Level {
+	if a.Type == DaemonReload {
+		return LevelReload
+	}
+	return Level(a.Type)
+}
+
+// LevelOf is the highest level among actions, or Unchanged if there are none.
+func LevelOf(actions []Action) Level {
+	level := LevelUnchanged
+	for _, action := range actions {
+		level = level.Max(action.Level())
+	}
+	return level
+}

@@ -1,0 +1,111 @@
+package render
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Op is what happens to an entry.
+type Op string
+
+// The operations.
+const (
+	Added    Op = "added"
+	Modified Op = "modified"
+	Removed  Op = "removed"
+)
+
+// Change is one entry that differs. Old or New is nil where there is no such entry.
+type Change struct {
+	Key
+	Op       Op
+	Old, New *Entry
+	// Rotated names the entry's secrets whose values differ.
+	Rotated []string
+}
+
+// Entry is the new entry, or the old one if it was removed.
+func (c Change) Entry() *Entry {
+	if c.New != nil {
+		return c.New
+	}
+	return c.Old
+}
+
+// Diff lists the entries whose meaning differs, in key order. Either config
+// can be nil. A secret or pin that one side does not know counts as the same.
+func Diff(from, to *Config) []Change {
+	from, to = orEmpty(from), orEmpty(to)
+	var changes []Change
+	for i := range from.Entries {
+		if old := &from.Entries[i]; to.Lookup(old.Key) == nil && !to.LeavesAlone(old.Key) {
+			changes = append(changes, Change{Key: old.Key, Op: Removed, Old: old})
+		}
+	}
+	for i := range to.Entries {
+		entry := &to.Entries[i]
+		old := from.Lookup(entry.Key)
+		if old == nil {
+			changes = append(changes, Change{Key: entry.Key, Op: Added, New: entry})
+		} else if rotated := rotatedSecrets(entry, from, to); len(rotated) > 0 || !sameMeaning(old, entry) {
+			changes = append(changes, Change{Key: entry.Key, Op: Modified, Old: old, New: entry, Rotated: rotated})
+		}
+	}
+	slices.SortFunc(changes, func(a, b Change) int { return a.Compare(b.Key) })
+	return changes
+}
+
+// LeavesAlone reports whether a node keeps the entry as it is, whatever an
+// earlier config said of it, because only new machines get it.
+func (c *Config) LeavesAlone(key Key) bool {
+	return matchesFirstBootOnly(c.FirstBootOnly, key)
+}
+
+func matchesFirstBootOnly(patterns []string, key Key) bool {
+	if !key.Kind.IsPath() && key.Kind != KindUnit && key.Kind != KindMountUnit {
+		return false
+	}
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return pattern == key.Name || doublestar.MatchUnvalidated(pattern, key.Name)
+	})
+}
+
+func orEmpty(c *Config) *Config {
+	if c == nil {
+		return &Config{}
+	}
+	return c
+}
+
+func rotatedSecrets(entry *Entry, from, to *Config) []string {
+	if len(from.Secrets) == 0 || len(to.Secrets) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(entry.Placeholders(), func(name string) bool {
+		old, hadOld := from.Secrets[name]
+		value, hasValue := to.Secrets[name]
+		return !hadOld || !hasValue || bytes.Equal(old, value)
+	})
+}
+
+func sameMeaning(a, b *Entry) bool {
+	if allDigestsKnown(a.File) && allDigestsKnown(b.File) {
+		a, b = withPinsAsHashes(a), withPinsAsHashes(b)
+	}
+	first, second := newEncoder(), newEncoder()
+	first.entry(a)
+	second.entry(b)
+	return first.sum() == second.sum()
+}
+
+func allDigestsKnown(file *File) bool {
+	return file != nil && !slices.ContainsFunc(file.Parts, func(p Part) bool {
+		return p.Remote != nil && p.Remote.Digest() == ""
+	})
+}
+
+func withPinsAsHashes(e *Entry) *Entry {
+	return &Entry{Key: e.Key, File: mapRemotes(e.File, func(r *Remote) { r.Hash = r.Digest() })}
+}

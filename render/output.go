@@ -1,0 +1,3 @@
+package render
+
+type provisioning struct{}
