@@ -1,0 +1,240 @@
+package sources
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-billy/v5"
+	"github.com/go-git/go-billy/v5/memfs"
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-billy/v5/util"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+	"github.com/gofrs/flock"
+)
+
+const (
+	cacheVersion = 1
+
+	markerFile = "simmer-cache.json"
+	lockFile   = "simmer-cache.lock"
+	refsFile   = "packed-refs"
+	scratchDir = "simmer-scratch"
+
+	// trackingPrefix replaces "refs/" for the cache's copy of a remote ref.
+	// Read-only plans and notes go by their usual names.
+	trackingPrefix = "refs/remotes/origin/"
+)
+
+type cacheMarker struct {
+	FormatVersion int    `json:"formatVersion"`
+	Remote        string `json:"remote"`
+}
+
+// cache is a bare repository that stock git can read. Each file appears by a
+// rename, and a pack before the refs into it, so a killed process does no harm.
+// A commit that is in the cache has its whole history there.
+type cache struct {
+	*objects // its lock also guards dir and refs
+	dir      billy.Filesystem
+	refs     map[string]Commit
+	lock     *flock.Flock // nil in memory
+}
+
+func newCache(dir billy.Filesystem) *cache {
+	return &cache{objects: newObjects(dir, filesystem.Options{}), dir: dir}
+}
+
+func openCache(path, remoteName string) (*cache, error) {
+	if path == "" {
+		return newCache(memfs.New()), nil
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, err
+	}
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return nil, err
+	}
+	c := newCache(osfs.New(path, osfs.WithBoundOS()))
+	if c.isForeign() {
+		return nil, errors.New("it holds files that Simmer did not put there: choose an empty folder")
+	}
+	c.lock = flock.New(filepath.Join(path, lockFile))
+	locked, err := c.lock.TryLock()
+	if err != nil {
+		return nil, err
+	}
+	if !locked {
+		return nil, errors.New("it is in use by another Simmer process: stop that one, or choose another cache folder")
+	}
+	if err := c.load(remoteName); err != nil {
+		return nil, errors.Join(err, c.close())
+	}
+	return c, nil
+}
+
+// isForeign reports whether using the folder would overwrite somebody's files.
+func (c *cache) isForeign() bool {
+	exists := func(name string) bool {
+		_, err := c.dir.Lstat(name)
+		return err == nil
+	}
+	return slices.ContainsFunc([]string{".git", "HEAD", "objects", "refs", refsFile}, exists) && !exists(markerFile)
+}
+
+func (c *cache) load(remoteName string) error {
+	content, err := util.ReadFile(c.dir, markerFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	var found cacheMarker
+	isReadable := json.Unmarshal(content, &found) == nil
+	if found.FormatVersion > cacheVersion {
+		return fmt.Errorf("a newer Simmer wrote it (format %d): upgrade, or choose another cache folder", found.FormatVersion)
+	}
+	if err := util.RemoveAll(c.dir, scratchDir); err != nil {
+		return err
+	}
+	if wanted := (cacheMarker{cacheVersion, remoteName}); !isReadable || found != wanted {
+		if err := c.claim(wanted); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(c.dir.MkdirAll(packDir, 0o700), c.dir.MkdirAll("refs", 0o700)); err != nil {
+		return err
+	}
+	if err := c.replaceFile("HEAD", []byte("ref: refs/heads/main\n")); err != nil {
+		return err
+	}
+	if err := c.sweepPacks(); err != nil {
+		return err
+	}
+	return c.loadRefs()
+}
+
+// claim starts the cache for a remote. Refs of another remote would look like
+// a force push, so they go.
+func (c *cache) claim(marker cacheMarker) error {
+	if err := util.RemoveAll(c.dir, refsFile); err != nil {
+		return err
+	}
+	content, err := json.Marshal(marker)
+	if err != nil {
+		return err
+	}
+	return c.replaceFile(markerFile, append(content, '\n'))
+}
+
+func (c *cache) loadRefs() error {
+	content, err := util.ReadFile(c.dir, refsFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	c.refs = map[string]Commit{}
+	for line := range strings.Lines(string(content)) {
+		id, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if commit := Commit(id); commit.check() == nil && c.has(commit) {
+			c.refs[ref] = commit
+		}
+	}
+	return nil
+}
+
+func (c *cache) close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	if c.lock == nil {
+		return nil
+	}
+	return c.lock.Close()
+}
+
+func (c *cache) ref(name string) Commit {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.refs[name]
+}
+
+// tips returns commits that the remote need not send again.
+func (c *cache) tips() []plumbing.Hash {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var tips []plumbing.Hash
+	for _, commit := range c.refs {
+		tips = append(tips, commit.hash())
+	}
+	return tips
+}
+
+func trackingRef(ref string) string { return trackingPrefix + strings.TrimPrefix(ref, "refs/") }
+
+// track stores where a remote ref was last seen.
+func (c *cache) track(ref string, at Commit) error {
+	return c.locked(func() error { return c.setRef(trackingRef(ref), at) })
+}
+
+// moveLocal moves a ref that exists only in the cache. Its first commit may
+// have the remote's as a parent.
+func (c *cache) moveLocal(m move) error {
+	return c.locked(func() error {
+		if current := c.refs[m.ref]; current != "" && current != m.from {
+			return ErrConflict
+		}
+		return c.setRef(m.ref, m.to)
+	})
+}
+
+func (c *cache) setRef(name string, at Commit) error {
+	if c.refs[name] == at {
+		return nil
+	}
+	refs := withRef(c.refs, name, at)
+	var content []byte
+	for _, ref := range slices.Sorted(maps.Keys(refs)) {
+		content = fmt.Appendf(content, "%s %s\n", refs[ref], ref)
+	}
+	if err := c.replaceFile(refsFile, content); err != nil {
+		return fmt.Errorf("writing to the cache: %w", err)
+	}
+	c.refs = refs
+	return nil
+}
+
+func scratchName() string { return filepath.Join(scratchDir, rand.Text()) }
+
+func (c *cache) replaceFile(name string, content []byte) error {
+	scratch := scratchName()
+	file, err := c.dir.Create(scratch)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, syncAndClose(file)); err == nil {
+		err = c.dir.Rename(scratch, name)
+	}
+	if err != nil {
+		return errors.Join(err, c.dir.Remove(scratch))
+	}
+	return nil
+}
+
+func syncAndClose(file billy.File) error {
+	var err error
+	if onDisk, ok := file.(interface{ Sync() error }); ok {
+		err = onDisk.Sync()
+	}
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,132 @@
+package sources
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
+	"github.com/go-git/go-git/v5/storage/memory"
+)
+
+const (
+	maxSmallPacks = 20
+	// Merging happens in memory, so a pack of this size is left as it is.
+	largePackSize = 4 << 20
+	deltaWindow   = 10
+)
+
+// packsToMerge picks the smallest packs, up to where each further one is at
+// least twice all before it. So a big pack is rewritten rarely.
+func packsToMerge(packs []storedPack) []storedPack {
+	small := slices.DeleteFunc(slices.Clone(packs), func(p storedPack) bool { return p.size >= largePackSize })
+	if len(small) <= maxSmallPacks {
+		return nil
+	}
+	slices.SortFunc(small, func(a, b storedPack) int { return cmp.Compare(a.size, b.size) })
+	count, total := 0, int64(0)
+	for i, pack := range small {
+		if total >= 2*largePackSize {
+			break
+		}
+		if pack.size < 2*total {
+			count = i + 1
+		}
+		total += pack.size
+	}
+	return small[:count]
+}
+
+// compact merges small packs, since each fetch and push leaves one and each
+// slows every read. It drops no object, so older snapshots stay readable.
+// The caller holds the lock.
+func (c *cache) compact() error {
+	packs, err := c.storedPacks()
+	if packs = packsToMerge(packs); err != nil || len(packs) == 0 {
+		return err
+	}
+	merged := memory.NewStorage()
+	for _, pack := range packs {
+		if err := c.copyObjects(pack, merged); err != nil {
+			return err
+		}
+	}
+	content, err := encodePack(merged, deltaWindow)
+	if err != nil {
+		return err
+	}
+	name, index, err := indexPack(bytes.NewReader(content))
+	if err != nil {
+		return err
+	}
+	defer c.store.Reindex()
+	if err := c.replaceFile(name+indexSuffix, index); err != nil {
+		return err
+	}
+	if err := c.replaceFile(name+packSuffix, content); err != nil {
+		return err
+	}
+	for _, pack := range packs {
+		if pack.name == name {
+			continue
+		}
+		if err := c.dir.Remove(pack.name + packSuffix); err != nil {
+			return err
+		}
+		if err := c.dir.Remove(pack.name + indexSuffix); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cache) copyObjects(pack storedPack, to *memory.Storage) error {
+	file, err := c.dir.Open(pack.name + indexSuffix)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	index := idxfile.NewMemoryIndex()
+	if err := idxfile.NewDecoder(file).Decode(index); err != nil {
+		return err
+	}
+	entries, err := index.Entries()
+	if err != nil {
+		return err
+	}
+	defer entries.Close()
+	for {
+		entry, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if err := c.copyObject(entry.Hash, to); err != nil {
+			return err
+		}
+	}
+}
+
+// copyObject copies the bytes, since the encoder reads from several goroutines.
+func (c *cache) copyObject(hash plumbing.Hash, to *memory.Storage) error {
+	stored, err := c.store.EncodedObject(plumbing.AnyObject, hash)
+	if err != nil {
+		return err
+	}
+	content, err := contentOf(stored)
+	if err != nil {
+		return err
+	}
+	var copied plumbing.MemoryObject
+	copied.SetType(stored.Type())
+	if _, err := copied.Write(content); err != nil {
+		return err
+	}
+	_, err = to.SetEncodedObject(&copied)
+	return err
+}

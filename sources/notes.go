@@ -1,0 +1,132 @@
+package sources
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+)
+
+const latestTrailer = "Latest: "
+
+// Notes are one reconciler's git notes, refs/notes/simmer/NAME, at one moment.
+type Notes struct {
+	// Latest is the commit that the reconciler is on, if it has named one.
+	Latest Commit
+
+	objects *objects
+	head    Commit
+	tree    plumbing.Hash
+}
+
+// Read returns the note on a commit, or nil if it has none.
+func (n Notes) Read(commit Commit) ([]byte, error) {
+	if commit == "" || n.head == "" {
+		return nil, nil
+	}
+	if err := commit.check(); err != nil {
+		return nil, err
+	}
+	return readNote(n.objects, n.tree, string(commit))
+}
+
+// NoteUpdate is a change to Notes.
+type NoteUpdate struct {
+	// Latest replaces Notes.Latest, unless it is empty.
+	Latest Commit
+	// Set replaces the notes on these commits. Empty content removes a note.
+	Set map[Commit][]byte
+}
+
+// Notes returns the notes of the reconciler with that name.
+func (r *Repository) Notes(ctx context.Context, name string) (Notes, error) {
+	if err := CheckName(name); err != nil {
+		return Notes{}, err
+	}
+	head, err := r.head(ctx, notesPrefix+name)
+	if err != nil || head == "" {
+		return Notes{}, err
+	}
+	notes := Notes{objects: r.cache.objects, head: head}
+	// Commits by git notes have no trailer.
+	err = r.cache.walk(head, func(commit *object.Commit) bool {
+		if commit.Hash == head.hash() {
+			notes.tree = commit.TreeHash
+		}
+		notes.Latest = latestIn(commit.Message)
+		return notes.Latest == ""
+	})
+	return notes, err
+}
+
+func latestIn(message string) Commit {
+	for line := range strings.Lines(message) {
+		if id, ok := strings.CutPrefix(strings.TrimSpace(line), latestTrailer); ok && Commit(id).check() == nil {
+			return Commit(id)
+		}
+	}
+	return ""
+}
+
+// UpdateNotes writes what edit returns as one commit, or nothing if that
+// changes nothing. After a lost race, edit runs again on the winner's notes.
+// It may call the repository's other methods.
+func (r *Repository) UpdateNotes(ctx context.Context, name string, edit func(Notes) (NoteUpdate, error)) error {
+	return retryRaces(ctx, func() error {
+		notes, err := r.Notes(ctx, name)
+		if err != nil {
+			return err
+		}
+		update, err := edit(notes)
+		if err != nil {
+			return err
+		}
+		changed, err := notes.changedBy(update)
+		latest := cmp.Or(update.Latest, notes.Latest)
+		if err != nil || (len(changed) == 0 && latest == notes.Latest) {
+			return err
+		}
+		d := newDraft()
+		entries, err := editNotes(r.cache.objects, d, notes.tree, changed, true)
+		if err != nil {
+			return err
+		}
+		m, err := d.commit(notesPrefix+name, notes.head, d.tree(entries...), r.author, notesMessage(latest))
+		if err != nil {
+			return err
+		}
+		return r.publish(ctx, m)
+	})
+}
+
+// changedBy checks an update and returns the notes in it that differ, by commit ID.
+func (n Notes) changedBy(update NoteUpdate) (map[string][]byte, error) {
+	if err := update.Latest.check(); err != nil && update.Latest != "" {
+		return nil, fmt.Errorf("cannot write a note: %w", err)
+	}
+	changed := map[string][]byte{}
+	for commit, content := range update.Set {
+		if err := commit.check(); err != nil {
+			return nil, fmt.Errorf("cannot write a note: %w", err)
+		}
+		current, err := n.Read(commit)
+		if err != nil {
+			return nil, err
+		}
+		if !bytes.Equal(current, content) {
+			changed[string(commit)] = content
+		}
+	}
+	return changed, nil
+}
+
+func notesMessage(latest Commit) string {
+	if latest == "" {
+		return commitMessage("Update notes", "")
+	}
+	return commitMessage("Update notes", latestTrailer+string(latest))
+}

@@ -1,0 +1,153 @@
+package sources
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"sync"
+
+	"github.com/go-git/go-billy/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+	gitcache "github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+)
+
+var errClosed = errors.New("the repository is closed")
+
+// objects reads a git object store, which go-git does not make safe for
+// concurrent use. What it returns is plain data, detached from the store.
+type objects struct {
+	mu     sync.Mutex
+	store  *filesystem.Storage
+	closed bool
+}
+
+func newObjects(gitDir billy.Filesystem, options filesystem.Options) *objects {
+	return &objects{store: filesystem.NewStorageWithOptions(gitDir, gitcache.NewObjectLRU(16*gitcache.MiByte), options)}
+}
+
+// locked runs use with the store to itself.
+func (o *objects) locked(use func() error) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.closed {
+		return errClosed
+	}
+	return use()
+}
+
+func (o *objects) read(kind plumbing.ObjectType, hash plumbing.Hash, decode func(plumbing.EncodedObject) error) error {
+	return o.locked(func() error {
+		encoded, err := o.store.EncodedObject(kind, hash)
+		if err == nil {
+			err = decode(encoded)
+		}
+		if err != nil {
+			return fmt.Errorf("reading git object %s: %w", hash, err)
+		}
+		return nil
+	})
+}
+
+func (o *objects) has(commit Commit) bool {
+	return o.locked(func() error { return o.store.HasEncodedObject(commit.hash()) }) == nil
+}
+
+func (o *objects) commit(id Commit) (*object.Commit, error) {
+	var commit object.Commit
+	return &commit, o.read(plumbing.CommitObject, id.hash(), commit.Decode)
+}
+
+// entries returns what a tree holds. The zero hash is an empty tree.
+func (o *objects) entries(hash plumbing.Hash) ([]object.TreeEntry, error) {
+	if hash.IsZero() {
+		return nil, nil
+	}
+	var tree object.Tree
+	err := o.read(plumbing.TreeObject, hash, tree.Decode)
+	return tree.Entries, err
+}
+
+func (o *objects) blob(hash plumbing.Hash) (content []byte, err error) {
+	err = o.read(plumbing.BlobObject, hash, func(encoded plumbing.EncodedObject) error {
+		content, err = contentOf(encoded)
+		return err
+	})
+	return content, err
+}
+
+func contentOf(encoded plumbing.EncodedObject) ([]byte, error) {
+	reader, err := encoded.Reader()
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	return io.ReadAll(reader)
+}
+
+func (o *objects) size(hash plumbing.Hash) (size int64, err error) {
+	err = o.locked(func() error {
+		size, err = o.store.EncodedObjectSize(hash)
+		return err
+	})
+	if errors.Is(err, plumbing.ErrObjectNotFound) {
+		// go-git looks in alternate object stores only for a whole object.
+		err = o.read(plumbing.BlobObject, hash, func(encoded plumbing.EncodedObject) error {
+			size = encoded.Size()
+			return nil
+		})
+	}
+	return size, err
+}
+
+// file returns a file of a commit, or nil if there is no commit or no such file.
+func (o *objects) file(id Commit, name string) ([]byte, error) {
+	if id == "" {
+		return nil, nil
+	}
+	commit, err := o.commit(id)
+	if err != nil {
+		return nil, err
+	}
+	content, err := fs.ReadFile(newTree(o, commit.TreeHash), name)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrInvalid) {
+		return nil, nil
+	}
+	return content, err
+}
+
+// walk visits start and its ancestors, nearest first, while visit returns
+// true. It passes over parents that a shallow repository lacks.
+func (o *objects) walk(start Commit, visit func(*object.Commit) bool) error {
+	queued := map[Commit]bool{start: true}
+	for queue := []Commit{start}; len(queue) > 0; queue = queue[1:] {
+		commit, err := o.commit(queue[0])
+		if errors.Is(err, plumbing.ErrObjectNotFound) && queue[0] != start {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if !visit(commit) {
+			return nil
+		}
+		for _, hash := range commit.ParentHashes {
+			if parent := commitOf(hash); !queued[parent] {
+				queued[parent] = true
+				queue = append(queue, parent)
+			}
+		}
+	}
+	return nil
+}
+
+// descends reports whether ancestor is head or lies in its history.
+func (o *objects) descends(head, ancestor Commit) (found bool, err error) {
+	err = o.walk(head, func(commit *object.Commit) bool {
+		found = commit.Hash == ancestor.hash()
+		return !found
+	})
+	return found, err
+}

@@ -1,0 +1,166 @@
+package sources
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	pauseFile    = "simmer-pause.json"
+	pauseVersion = 1
+)
+
+// Pause is a branch that holds rollouts: BASE for all pools, BASE-POOL for one.
+// By, Reason and Since are empty for a branch that was made by hand.
+type Pause struct {
+	Branch string
+	Pool   string // empty for all pools
+	By     string
+	Reason string
+	Since  time.Time
+}
+
+type storedPause struct {
+	FormatVersion int       `json:"formatVersion"`
+	By            string    `json:"by"`
+	Reason        string    `json:"reason"`
+	Since         time.Time `json:"since"`
+}
+
+func pauseBranch(base, pool string) (string, error) {
+	if err := CheckName(base); err != nil || pool == "" {
+		return base, err
+	}
+	if err := CheckName(pool); err != nil {
+		return "", err
+	}
+	branch := base + "-" + pool
+	return branch, CheckName(branch)
+}
+
+// Pauses returns the pause branches that exist, sorted by name.
+func (r *Repository) Pauses(ctx context.Context, base string) ([]Pause, error) {
+	if err := CheckName(base); err != nil {
+		return nil, err
+	}
+	refs, err := r.lastLook(ctx)
+	if err != nil {
+		return nil, err
+	}
+	candidates := []Pause{{Branch: base}}
+	for _, pool := range slices.DeleteFunc(refs.below(branchPrefix+base+"-"), isUnusable) {
+		candidates = append(candidates, Pause{Branch: base + "-" + pool, Pool: pool})
+	}
+	var pauses []Pause
+	for _, pause := range candidates {
+		head, err := r.head(ctx, branchPrefix+pause.Branch)
+		if err != nil {
+			return nil, err
+		}
+		if head == "" {
+			continue
+		}
+		content, err := r.cache.file(head, pauseFile)
+		if err != nil {
+			return nil, err
+		}
+		pauses = append(pauses, pause.describedBy(content))
+	}
+	return pauses, nil
+}
+
+// describedBy adds who, why and when. The branch pauses whatever it holds.
+func (p Pause) describedBy(content []byte) Pause {
+	var stored storedPause
+	err := json.Unmarshal(content, &stored)
+	switch {
+	case stored.FormatVersion > pauseVersion:
+		p.Reason = "paused by a newer Simmer: upgrade to read the reason"
+	case err == nil && stored.FormatVersion == pauseVersion:
+		p.By, p.Reason, p.Since = oneLine(stored.By), oneLine(stored.Reason), stored.Since
+	}
+	return p
+}
+
+// Pause creates the pause branch of a pool, or of all pools if pool is empty.
+// It takes a fresh look, and leaves a branch that already exists as it is.
+// The reason is kept as one line.
+func (r *Repository) Pause(ctx context.Context, base, pool, reason string) (created bool, err error) {
+	branch, err := r.lookForPause(ctx, base, pool)
+	if err != nil {
+		return false, err
+	}
+	m, err := r.pauseCommit(branch, pool, oneLine(reason))
+	if err != nil {
+		return false, err
+	}
+	err = retryRaces(ctx, func() error {
+		refs, err := r.lastLook(ctx)
+		if _, exists := refs.Branch(branch); err != nil || exists {
+			return err
+		}
+		err = r.push(ctx, m)
+		created = err == nil
+		return err
+	})
+	return created, err
+}
+
+func (r *Repository) pauseCommit(branch, pool, reason string) (move, error) {
+	content, err := json.MarshalIndent(storedPause{
+		FormatVersion: pauseVersion,
+		By:            r.author.String(),
+		Reason:        reason,
+		Since:         time.Now().UTC().Truncate(time.Second),
+	}, "", "  ")
+	if err != nil {
+		return move{}, err
+	}
+	subject := "Pause all pools"
+	if pool != "" {
+		subject = "Pause pool " + pool
+	}
+	if reason != "" {
+		subject += ": " + reason
+	}
+	d := newDraft()
+	files := d.tree(d.file(pauseFile, append(content, '\n')))
+	return d.commit(branchPrefix+branch, "", files, r.author, commitMessage(subject, ""))
+}
+
+// Resume takes a fresh look and deletes the branch that Pause would create.
+// It refuses to delete the remote's default branch.
+func (r *Repository) Resume(ctx context.Context, base, pool string) (removed bool, err error) {
+	branch, err := r.lookForPause(ctx, base, pool)
+	if err != nil {
+		return false, err
+	}
+	err = retryRaces(ctx, func() error {
+		refs, err := r.lastLook(ctx)
+		head, exists := refs.Branch(branch)
+		if err != nil || !exists {
+			return err
+		}
+		if branch == refs.DefaultBranch() {
+			return fmt.Errorf("will not delete %q: it is the default branch of %s", branch, r.remote.name)
+		}
+		err = r.push(ctx, move{ref: branchPrefix + branch, from: head})
+		removed = err == nil
+		return err
+	})
+	return removed, err
+}
+
+func (r *Repository) lookForPause(ctx context.Context, base, pool string) (branch string, err error) {
+	if branch, err = pauseBranch(base, pool); err != nil {
+		return "", err
+	}
+	if r.readOnly {
+		return "", fmt.Errorf("cannot write the branch %s: %w", branch, errReadOnly)
+	}
+	_, err = r.Look(ctx)
+	return branch, err
+}

@@ -1,0 +1,178 @@
+// Package sources is Simmer's side of a git repository. It reads snapshots of
+// the watched branch, and keeps plans, notes, pauses and small records on refs
+// of their own. Every write is a compare-and-swap that only adds to a ref's
+// history, or deletes a pause branch.
+package sources
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+var (
+	// ErrEmpty means that the remote has no commits.
+	ErrEmpty = errors.New("the repository is empty: push a first commit to it")
+	// ErrConflict means that a ref was not where a write expected it.
+	ErrConflict = errors.New("another writer changed it first")
+)
+
+const fetchAttempts = 3
+
+// Options say which repository to open, and how.
+type Options struct {
+	// URL is a local path, or a file, http or https URL. A user and password
+	// in it appear in no error and are not stored.
+	URL string
+	// CacheDir holds a bare repository, locked while it is open. If it is
+	// empty, everything is kept in memory.
+	CacheDir string
+	// ReadOnly keeps plans and notes in the cache, where they continue what
+	// the remote has, and makes every other write an error.
+	ReadOnly bool
+	// Timeout limits each call to the remote. The default is one minute.
+	Timeout time.Duration
+	// Author is "Name <mail>". The default is "Simmer <simmer@localhost>".
+	Author string
+}
+
+// Repository is a remote and the cache of it. It is safe for concurrent use.
+//
+// It remembers the last Look, with its own writes on top. Reads go by that,
+// and call the remote only for objects that the cache lacks.
+type Repository struct {
+	remote   *remote
+	cache    *cache
+	author   identity
+	readOnly bool
+
+	// turn allows one exchange with the remote at a time, so that an older
+	// answer never replaces a newer one in seen.
+	turn    *semaphore.Weighted
+	seen    atomic.Pointer[Refs]
+	watched sync.Map // the refs that Snapshot has read, which are never written
+}
+
+// Open prepares the cache. It does not call the remote.
+func Open(options Options) (*Repository, error) {
+	addr, err := parseAddress(options.URL)
+	if err != nil {
+		return nil, err
+	}
+	if options.Timeout < 0 {
+		return nil, fmt.Errorf("the git timeout is %s: it must be positive", options.Timeout)
+	}
+	cache, err := openCache(options.CacheDir, addr.name)
+	if err != nil {
+		return nil, fmt.Errorf("opening the cache %s: %w", options.CacheDir, err)
+	}
+	return &Repository{
+		remote:   newRemote(addr, cmp.Or(options.Timeout, time.Minute)),
+		cache:    cache,
+		author:   parseIdentity(options.Author),
+		readOnly: options.ReadOnly,
+		turn:     semaphore.NewWeighted(1),
+	}, nil
+}
+
+// Close unlocks the cache. Snapshots and Notes cannot be read afterwards.
+func (r *Repository) Close() error { return r.cache.close() }
+
+// Look asks the remote for its refs and fetches nothing. If the remote has no
+// commits, the error wraps ErrEmpty.
+func (r *Repository) Look(ctx context.Context) (Refs, error) {
+	if err := r.turn.Acquire(ctx, 1); err != nil {
+		return Refs{}, err
+	}
+	defer r.turn.Release(1)
+	refs, err := r.remote.list(ctx)
+	if errors.Is(err, ErrEmpty) {
+		r.seen.Store(nil)
+	}
+	if err != nil {
+		return Refs{}, fmt.Errorf("cannot read %s: %w", r.remote.name, err)
+	}
+	r.seen.Store(&refs)
+	return refs, nil
+}
+
+func (r *Repository) lastLook(ctx context.Context) (Refs, error) {
+	if refs := r.seen.Load(); refs != nil {
+		return *refs, nil
+	}
+	return r.Look(ctx)
+}
+
+// remember notes where the remote has ref. The caller holds the turn.
+func (r *Repository) remember(ref string, at Commit) {
+	if refs := r.seen.Load(); refs != nil {
+		r.seen.Store(new(refs.with(ref, at)))
+	}
+}
+
+// head returns where ref is, or nothing if it does not exist, and sees to it
+// that the cache has that commit.
+func (r *Repository) head(ctx context.Context, ref string) (Commit, error) {
+	if local := r.cache.ref(ref); r.readOnly && local != "" {
+		return local, nil
+	}
+	refs, err := r.lastLook(ctx)
+	if err != nil {
+		return "", err
+	}
+	head := refs.commits[ref]
+	if head != "" && !r.cache.has(head) {
+		if head, err = r.fetchMoving(ctx, ref, head); err != nil {
+			return "", fmt.Errorf("cannot fetch %s from %s: %w", ref, r.remote.name, err)
+		}
+	}
+	if head == "" {
+		return "", nil
+	}
+	return head, r.cache.track(ref, head)
+}
+
+// fetchMoving fetches ref, and again if that failed while the ref moved: over
+// HTTP, the commit that one request offers can be gone by the next.
+func (r *Repository) fetchMoving(ctx context.Context, ref string, expected Commit) (Commit, error) {
+	for attempt := 1; ; attempt++ {
+		head, err := r.fetch(ctx, ref)
+		if err == nil || attempt == fetchAttempts || errors.Is(err, context.DeadlineExceeded) {
+			return head, err
+		}
+		refs, lookErr := r.Look(ctx)
+		if lookErr != nil || refs.commits[ref] == expected {
+			return "", err
+		}
+		expected = refs.commits[ref]
+	}
+}
+
+func (r *Repository) fetch(ctx context.Context, ref string) (Commit, error) {
+	if err := r.turn.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer r.turn.Release(1)
+	pack, err := r.cache.newPack()
+	if err != nil {
+		return "", err
+	}
+	defer pack.discard()
+	head, err := r.remote.fetch(ctx, ref, r.cache, pack)
+	if err != nil {
+		return "", err
+	}
+	if head != "" && !r.cache.has(head) {
+		if err := pack.keep(); err != nil {
+			return "", err
+		}
+	}
+	r.remember(ref, head)
+	return head, nil
+}

@@ -1,0 +1,92 @@
+package sources
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const maxBranchesNamed = 20
+
+// Snapshot is one folder of one commit.
+type Snapshot struct {
+	Commit  Commit
+	Subject string
+	// Tree implements fs.ReadDirFS and fs.ReadLinkFS, and is safe for
+	// concurrent use. It follows no symbolic link: opening one, or a path
+	// through one, is an error. A submodule has fs.ModeIrregular.
+	Tree fs.FS
+	// RewrittenFrom is the head that the cache last saw, if Commit does not
+	// descend from it. Only the first snapshot after a force push has it.
+	RewrittenFrom Commit
+}
+
+// Snapshot returns the folder dir ("" or "." for the top) at the head of a
+// branch. If the commit has no such folder, the error wraps fs.ErrNotExist and
+// all of the snapshot but Tree is still set.
+func (r *Repository) Snapshot(ctx context.Context, branch, dir string) (Snapshot, error) {
+	if !isBranchName(branch) {
+		return Snapshot{}, fmt.Errorf("%q is not a valid branch name", branch)
+	}
+	folder := path.Clean(strings.TrimLeft(filepath.ToSlash(dir), "/"))
+	if !fs.ValidPath(folder) {
+		return Snapshot{}, fmt.Errorf("%q is not a folder inside the repository", dir)
+	}
+	ref := branchPrefix + branch
+	r.watched.Store(ref, true)
+	previous := r.cache.ref(trackingRef(ref))
+	head, err := r.head(ctx, ref)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	if head == "" {
+		return Snapshot{}, r.missingBranch(ctx, branch)
+	}
+	descends := true
+	if previous != "" {
+		if descends, err = r.cache.descends(head, previous); err != nil {
+			return Snapshot{}, err
+		}
+	}
+	snapshot, err := r.cache.snapshot(head, folder)
+	if !descends {
+		snapshot.RewrittenFrom = previous
+	}
+	return snapshot, err
+}
+
+func (r *Repository) missingBranch(ctx context.Context, branch string) error {
+	refs, err := r.lastLook(ctx)
+	if err != nil {
+		return err
+	}
+	names := slices.DeleteFunc(refs.below(branchPrefix), func(name string) bool {
+		return strings.HasPrefix(branchPrefix+name, recordPrefix)
+	})
+	if len(names) == 0 {
+		return fmt.Errorf("%s has no branch %q: push it first", r.remote.name, branch)
+	}
+	if more := len(names) - maxBranchesNamed; more > 0 {
+		names = append(names[:maxBranchesNamed], fmt.Sprintf("and %d more", more))
+	}
+	return fmt.Errorf("%s has no branch %q; it has: %s", r.remote.name, branch, oneLine(strings.Join(names, ", ")))
+}
+
+func (o *objects) snapshot(id Commit, dir string) (Snapshot, error) {
+	commit, err := o.commit(id)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	subject, _, _ := strings.Cut(strings.TrimSpace(commit.Message), "\n")
+	snapshot := Snapshot{Commit: id, Subject: oneLine(subject)}
+	folder, err := newTree(o, commit.TreeHash).sub(dir)
+	if err != nil {
+		return snapshot, fmt.Errorf("commit %s: %w", id.Short(), err)
+	}
+	snapshot.Tree = folder
+	return snapshot, nil
+}
