@@ -1,3 +1,203 @@
 package render
 
-type provisioning struct{}
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	ignition "github.com/coreos/ignition/v2/config/v3_7_experimental"
+	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
+	"github.com/vincent-petithory/dataurl"
+	"gopkg.in/yaml.v3"
+)
+
+// provisioning is what a new machine needs beyond a Config's entries.
+type provisioning struct {
+	merged *merger
+	// entries include those that are only for first boot.
+	entries      []Entry
+	secrets      map[string]Secret
+	allOpenShift bool
+}
+
+var errNotRendered = errors.New("only a config that was just rendered can provision a machine")
+
+// Ignition returns the config for a new machine as Ignition JSON, at the
+// highest spec version among its inputs. It also names what Ignition cannot
+// carry, which only MachineConfig gives. node may be "" if no entry uses it.
+func (c *Config) Ignition(node string) (output []byte, leftOut []Kind, err error) {
+	p := c.provisioning
+	if p == nil {
+		return nil, nil, errNotRendered
+	}
+	config := p.merged.rest
+	config.Ignition.Version = p.merged.version
+	for kind, settings := range p.merged.extras.settings() {
+		if len(settings) > 0 {
+			leftOut = append(leftOut, kind)
+		}
+	}
+	switch arguments := p.merged.extras.KernelArguments; {
+	case len(arguments) == 0:
+	case p.allOpenShift:
+		// OpenShift sets these itself, and refuses them in Ignition.
+		leftOut = append(leftOut, KindKernelArguments)
+	default:
+		config = withKernelArguments(config, arguments)
+	}
+	slices.Sort(leftOut)
+	document, err := p.document(config, node)
+	if err != nil {
+		return nil, nil, err
+	}
+	output, err = json.MarshalIndent(document, "", "  ")
+	return append(output, '\n'), leftOut, err
+}
+
+func withKernelArguments(config types.Config, arguments []string) types.Config {
+	const firstWithArguments = "3.3.0"
+	version := max(config.Ignition.Version, firstWithArguments)
+	var more types.Config
+	for _, argument := range arguments {
+		if !slices.Contains(more.KernelArguments.ShouldExist, types.KernelArgument(argument)) {
+			more.KernelArguments.ShouldExist = append(more.KernelArguments.ShouldExist, types.KernelArgument(argument))
+		}
+	}
+	config = ignition.Merge(config, more)
+	config.Ignition.Version = version
+	return config
+}
+
+// MachineConfig returns the config as one MachineConfig in YAML, with the pool as its role.
+func (c *Config) MachineConfig(pool, node string) ([]byte, error) {
+	p := c.provisioning
+	if p == nil {
+		return nil, errNotRendered
+	}
+	config, extras := p.merged.rest, p.merged.extras
+	config.Ignition.Version = max(p.merged.version, "3.2.0")
+	document, err := p.document(config, node)
+	if err != nil {
+		return nil, err
+	}
+	f := filler{config: &Config{Secrets: p.secrets}, node: node}
+	var object struct {
+		APIVersion string `yaml:"apiVersion"`
+		Kind       string `yaml:"kind"`
+		Metadata   struct {
+			Name   string            `yaml:"name"`
+			Labels map[string]string `yaml:"labels"`
+		} `yaml:"metadata"`
+		Spec struct {
+			Config          jsonValue `yaml:"config"`
+			KernelArguments []string  `yaml:"kernelArguments,omitempty"`
+			KernelType      string    `yaml:"kernelType,omitempty"`
+			Extensions      []string  `yaml:"extensions,omitempty"`
+			FIPS            bool      `yaml:"fips,omitempty"`
+			OSImageURL      string    `yaml:"osImageURL,omitempty"`
+			ExtensionsImage string    `yaml:"baseOSExtensionsContainerImage,omitempty"`
+		} `yaml:"spec"`
+	}
+	object.APIVersion, object.Kind = "machineconfiguration.openshift.io/v1", "MachineConfig"
+	object.Metadata.Name, object.Metadata.Labels = "99-"+pool+"-simmer", map[string]string{RoleLabel: pool}
+	spec := &object.Spec
+	spec.Config, spec.KernelArguments = document, textMap(f.fill).list(extras.KernelArguments)
+	spec.KernelType, spec.Extensions, spec.FIPS = extras.KernelType.Value, sortedSet(extras.Extensions), extras.FIPS
+	spec.OSImageURL, spec.ExtensionsImage = extras.OSImageURL, extras.ExtensionsImage
+
+	var output bytes.Buffer
+	encoder := yaml.NewEncoder(&output)
+	encoder.SetIndent(2)
+	if err := errors.Join(f.err, encoder.Encode(object), encoder.Close()); err != nil {
+		return nil, err
+	}
+	return output.Bytes(), nil
+}
+
+// jsonValue is decoded JSON.
+type jsonValue = any
+
+// document adds the paths and units to config, fills it in, and has Ignition check the result.
+func (p *provisioning) document(config types.Config, node string) (jsonValue, error) {
+	f := filler{config: &Config{Secrets: p.secrets}, node: node}
+	m := p.merged
+	encode := func(resource types.Resource) types.Resource {
+		if resource.Source == nil || !isInline(resource) {
+			return resource
+		}
+		return types.Resource{Source: new(dataURL([]byte(f.fill(string(m.data[resource.Source])))))}
+	}
+	for _, file := range inKeyOrder(m.files) {
+		file.Contents, file.Append = encode(file.Contents), mapSlice(file.Append, encode)
+		config.Storage.Files = append(config.Storage.Files, file)
+	}
+	config.Storage.Directories, config.Storage.Links, config.Systemd.Units = inKeyOrder(m.directories), inKeyOrder(m.links), inKeyOrder(m.units)
+	config.Storage.Luks = mapSlice(config.Storage.Luks, func(volume types.Luks) types.Luks {
+		volume.KeyFile = encode(volume.KeyFile)
+		return volume
+	})
+	tls := &config.Ignition.Security.TLS
+	tls.CertificateAuthorities = mapSlice(tls.CertificateAuthorities, encode)
+
+	var document jsonValue
+	encoded, err := json.Marshal(config)
+	if err == nil {
+		err = json.Unmarshal(encoded, &document)
+	}
+	document = tidy(document, f.fill)
+	if err == nil {
+		encoded, err = json.Marshal(document)
+	}
+	if err = errors.Join(err, f.err); err != nil {
+		return nil, err
+	}
+	if _, findings, err := ignition.ParseCompatibleVersion(encoded); err != nil {
+		return nil, fmt.Errorf("the merged config is not valid for Ignition %s: %s", config.Ignition.Version, findings)
+	}
+	return document, nil
+}
+
+// tidy fills in strings, and drops the empty objects that Ignition's types
+// leave behind: an older spec version does not know some of them.
+func tidy(value jsonValue, fill textMap) jsonValue {
+	switch value := value.(type) {
+	case string:
+		return fill(value)
+	case float64:
+		return int64(value)
+	case []jsonValue:
+		return mapSlice(value, func(item jsonValue) jsonValue { return tidy(item, fill) })
+	case map[string]jsonValue:
+		for key, field := range value {
+			value[key] = tidy(field, fill)
+			if object, isObject := value[key].(map[string]jsonValue); isObject && len(object) == 0 {
+				delete(value, key)
+			}
+		}
+	}
+	return value
+}
+
+// dataURL never compresses, so that the output does not depend on the Go release.
+func dataURL(data []byte) string {
+	if escaped := dataurl.Escape(data); len(escaped) <= base64.StdEncoding.EncodedLen(len(data))+len(";base64") {
+		return "data:," + escaped
+	}
+	return "data:;base64," + base64.StdEncoding.EncodeToString(data)
+}
+
+func inKeyOrder[T any](entries map[Key]T) []T {
+	return mapSlice(slices.SortedFunc(maps.Keys(entries), Key.Compare), func(key Key) T { return entries[key] })
+}
+
+func mapSlice[In, Out any](values []In, convert func(In) Out) []Out {
+	var out []Out
+	for _, value := range values {
+		out = append(out, convert(value))
+	}
+	return out
+}

@@ -30,6 +30,9 @@ func (r *Remote) ID() string {
 	return enc.sum()[:16]
 }
 
+// Symbolic is the URL with its secrets and the node's name as placeholders.
+func (r *Remote) Symbolic() string { return unmark(r.URL) }
+
 // Pinned returns the config with digests, by Remote.ID, for the remote parts
 // that declare no hash.
 func (c *Config) Pinned(digests map[string]string) *Config {

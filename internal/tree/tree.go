@@ -1,0 +1,106 @@
+// Package tree reads a config repository without ever leaving it.
+package tree
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+)
+
+// MaxFiles is the most files and folders that one walk visits.
+const MaxFiles = 100_000
+
+const maxLinks = 40
+
+// ErrEscapes means that a path is, or goes through, a symlink out of the tree.
+var ErrEscapes = errors.New("a symlink leads out of the config tree and was not followed; commit the file itself")
+
+// Resolve returns the path that name stands for, with no symlink in it. The
+// links are followed here, so that fsys is never asked to follow one.
+func Resolve(fsys fs.FS, name string) (string, fs.FileInfo, error) {
+	resolved, rest := ".", strings.Split(name, "/")
+	for links := 0; len(rest) > 0; {
+		next := path.Join(resolved, rest[0])
+		rest = rest[1:]
+		if !fs.ValidPath(next) {
+			return "", nil, ErrEscapes
+		}
+		info, err := fs.Lstat(fsys, next)
+		if err != nil {
+			return "", nil, plain(err)
+		}
+		if info.Mode()&fs.ModeSymlink == 0 {
+			resolved = next
+			continue
+		}
+		target, err := fs.ReadLink(fsys, next)
+		if err != nil {
+			return "", nil, plain(err)
+		}
+		if path.IsAbs(target) {
+			return "", nil, ErrEscapes
+		}
+		if links++; links > maxLinks {
+			return "", nil, errors.New("its symlinks form a loop")
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	info, err := fs.Lstat(fsys, resolved)
+	return resolved, info, plain(err)
+}
+
+// ErrTooLarge means that a file is larger than the caller's limit.
+var ErrTooLarge = errors.New("larger than the limit")
+
+// Read returns a regular file's bytes. Past limit it returns the first limit
+// bytes and ErrTooLarge. Its errors do not repeat the name.
+func Read(fsys fs.FS, name string, limit int64) ([]byte, error) {
+	resolved, info, err := Resolve(fsys, name)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, errors.New("not a regular file")
+	}
+	file, err := fsys.Open(resolved)
+	if err != nil {
+		return nil, plain(err)
+	}
+	defer file.Close()
+	data := make([]byte, min(info.Size(), limit))
+	if _, err := io.ReadFull(file, data); err != nil {
+		return nil, plain(err)
+	}
+	if info.Size() > limit {
+		return data, fmt.Errorf("%w of %d MiB", ErrTooLarge, limit>>20)
+	}
+	return data, nil
+}
+
+// Walk is fs.WalkDir, which follows no symlink, within MaxFiles.
+func Walk(fsys fs.FS, root string, visit func(name string, entry fs.DirEntry) error) error {
+	visited := 0
+	return fs.WalkDir(fsys, root, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, plain(err))
+		}
+		if visited++; visited > MaxFiles {
+			return fmt.Errorf("there are more than %d files; narrow --path, or name folders in .simmerignore", MaxFiles)
+		}
+		return visit(name, entry)
+	})
+}
+
+// plain drops the operation and path, which differ between a commit and a folder.
+func plain(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fs.ErrNotExist
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

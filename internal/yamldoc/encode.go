@@ -1,0 +1,89 @@
+package yamldoc
+
+import (
+	"bytes"
+	"encoding/json"
+	"strconv"
+
+	"gopkg.in/yaml.v3"
+)
+
+// YAML writes the value for another parser, each value on the line that it came
+// from, so that the line in that parser's errors is the author's.
+func (n Node) YAML() []byte { return n.encode(yamlScalar) }
+
+// JSON is like YAML, and reads scalars as kubectl does.
+func (n Node) JSON() []byte { return n.encode(jsonScalar) }
+
+func (n Node) encode(scalar func(*yaml.Node) string) []byte {
+	w := flowWriter{scalar: scalar, line: 1}
+	w.write(n)
+	return w.out.Bytes()
+}
+
+type flowWriter struct {
+	out    bytes.Buffer
+	scalar func(*yaml.Node) string
+	line   int
+}
+
+func (w *flowWriter) moveTo(n Node) {
+	for ; w.line < n.Position().Line; w.line++ {
+		w.out.WriteString("\n ")
+	}
+}
+
+func (w *flowWriter) separate(i int) {
+	if i > 0 {
+		w.out.WriteString(", ")
+	}
+}
+
+func (w *flowWriter) write(n Node) {
+	w.moveTo(n)
+	switch {
+	case n.IsMapping():
+		w.out.WriteByte('{')
+		for i, field := range n.Fields() {
+			w.separate(i)
+			w.moveTo(field.Key)
+			w.out.WriteString(w.scalar(&yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: field.Key.yaml.Value}) + ": ")
+			w.write(field.Value)
+		}
+		w.out.WriteByte('}')
+	case n.is(yaml.SequenceNode):
+		w.out.WriteByte('[')
+		for i, item := range n.Items() {
+			w.separate(i)
+			w.write(item)
+		}
+		w.out.WriteByte(']')
+	case !n.Exists():
+		w.out.WriteString("null")
+	default:
+		w.out.WriteString(w.scalar(n.yaml))
+	}
+}
+
+func yamlScalar(n *yaml.Node) string {
+	switch tag := n.ShortTag(); {
+	case tag == "!!binary", n.Style&yaml.TaggedStyle != 0 && (tag == "!!int" || tag == "!!bool"):
+		return tag + " " + strconv.QuoteToASCII(n.Value)
+	case n.Style == 0 && (tag == "!!int" || tag == "!!float" || tag == "!!bool"):
+		return n.Value
+	}
+	return strconv.QuoteToASCII(n.Value)
+}
+
+func jsonScalar(n *yaml.Node) string {
+	var number int64
+	var flag bool
+	switch {
+	case n.ShortTag() == "!!int" && n.Decode(&number) == nil:
+		return strconv.FormatInt(number, 10)
+	case n.Style == 0 && n.Decode(&flag) == nil:
+		return strconv.FormatBool(flag)
+	}
+	quoted, _ := json.Marshal(n.Value) // A string always marshals.
+	return string(quoted)
+}

@@ -1,0 +1,111 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// wellKnown is what makes a change take effect under paths that start with one of the prefixes.
+type wellKnown struct {
+	prefixes []string
+	action   Action
+	remark   string
+}
+
+func wellKnownPaths() []wellKnown {
+	nothing := Action{Type: None}
+	return []wellKnown{
+		{[]string{"/etc/chrony", "/etc/sysconfig/chronyd"}, restart("chronyd.service"), ""},
+		{[]string{"/etc/ssh/sshd_config"}, reload("sshd.service"), "None on Flatcar, which starts an sshd for each connection"},
+		{[]string{"/etc/sudoers"}, nothing, "sudo reads it each time"},
+		{[]string{"/etc/sysctl."}, restart("systemd-sysctl.service"), "a setting that is removed keeps its value until a reboot"},
+		{[]string{"/etc/udev/rules.d/"}, reload("systemd-udevd.service"), "the rules apply to later device events"},
+		{[]string{"/etc/pki/ca-trust/"}, restart("coreos-update-ca-trust.service"), "also restart the services that must trust it"},
+		{[]string{"/etc/ssl/certs/"}, restart("update-ca-certificates.service"), "also restart the services that must trust it"},
+		{[]string{"/etc/containerd/"}, restart("containerd.service"), ""},
+		{[]string{"/etc/crio/", "/etc/sysconfig/crio"}, restart("crio.service"), ""},
+		{[]string{"/etc/containers/registries."}, reload("crio.service"), "None without CRI-O: Podman reads it each time"},
+		{[]string{"/etc/kubernetes/kubelet", "/etc/openshift/kubelet", "/var/lib/kubelet/config.yaml", "/etc/sysconfig/kubelet", "/etc/default/kubelet"}, restart("kubelet.service"), ""},
+		{[]string{"/etc/NetworkManager/system-connections/"}, restart("NetworkManager.service"), "an active connection keeps its settings until it is activated again"},
+		{[]string{"/etc/NetworkManager/"}, reload("NetworkManager.service"), ""},
+		{[]string{"/etc/systemd/journald.conf"}, restart("systemd-journald.service"), ""},
+		{[]string{"/etc/motd", "/etc/issue", "/etc/profile.d/"}, nothing, "read at each login"},
+	}
+}
+
+// Advise returns a DisruptionPolicy to paste that would spare a reboot which
+// only missing rules cause, and "" for any other decision.
+func (p *Pool) Advise(decision Decision) string {
+	var files, units []string
+	for _, ruling := range decision.Rulings {
+		switch unit := unitOf(ruling.Entry()); {
+		case ruling.Reason != NoRule && ruling.Level.Above(LevelDrain):
+			return ""
+		case ruling.Reason != NoRule:
+		case unit != "":
+			units = append(units, fmt.Sprintf("  - name: %s\n    actions: [{type: Restart}]\n", yamlText(unit)))
+		default:
+			files = append(files, p.adviseFile(ruling.Key))
+		}
+	}
+	if len(files)+len(units) == 0 {
+		return ""
+	}
+	// The config's ID keeps the names of policies that were pasted at different times apart.
+	advice := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s-%s}\nspec:\n  pools: [%s]\n",
+		apiVersion, kindPolicy, p.Name, p.Config.ID[len(p.Config.ID)-6:], yamlText(p.Name))
+	if len(files) > 0 {
+		advice += "  files:\n" + strings.Join(unique(files), "")
+	}
+	if len(units) > 0 {
+		advice += "  units:\n" + strings.Join(unique(units), "")
+	}
+	return advice
+}
+
+func (p *Pool) adviseFile(key render.Key) string {
+	known := wellKnown{action: Action{Type: None}, remark: "if a service reads it: [{type: Restart, restart: {serviceName: NAME.service}}]"}
+	table := wellKnownPaths()
+	if i := slices.IndexFunc(table, func(w wellKnown) bool {
+		return slices.ContainsFunc(w.prefixes, func(prefix string) bool { return strings.HasPrefix(key.Name, prefix) })
+	}); i >= 0 {
+		known = table[i]
+	} else if unit := p.unitThatNames(key.Name); unit != "" {
+		known = wellKnown{action: restart(unit), remark: "this unit names the path"}
+	}
+	action := fmt.Sprintf("{type: %s}", known.action.Type)
+	if known.action.Unit != "" {
+		action = fmt.Sprintf("{type: %s, %s: {serviceName: %s}}", known.action.Type, strings.ToLower(string(known.action.Type)), yamlText(known.action.Unit))
+	}
+	if known.remark != "" {
+		known.remark = "  # " + known.remark
+	}
+	return fmt.Sprintf("  - path: %s\n    actions: [%s]%s\n", yamlText(key.Name), action, known.remark)
+}
+
+// unitThatNames returns the first unit of the config whose text holds a path.
+func (p *Pool) unitThatNames(path string) string {
+	for i := range p.Config.Entries {
+		entry := &p.Config.Entries[i]
+		unit := unitOf(entry)
+		switch {
+		case unit == "" || isTemplate(unit):
+		case entry.Unit != nil && strings.Contains(entry.Unit.Contents, path),
+			entry.File != nil && len(entry.File.Parts) > 0 && strings.Contains(string(entry.File.Parts[0].Data), path):
+			return unit
+		}
+	}
+	return ""
+}
+
+// yamlText quotes a name unless it is plain.
+func yamlText(name string) string {
+	if strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-") == "" {
+		return name
+	}
+	return strconv.QuoteToASCII(name)
+}

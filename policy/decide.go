@@ -1,0 +1,131 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// Reason says why a change has its level.
+type Reason string
+
+// The reasons.
+const (
+	ByRule        Reason = "rule"
+	NoRule        Reason = "noRule"
+	AlwaysReboots Reason = "alwaysReboots"
+	// FirstBoot changes are refused.
+	FirstBoot Reason = "firstBoot"
+	// NewNodesOnly changes pass running nodes by.
+	NewNodesOnly Reason = "newNodesOnly"
+)
+
+// Ruling is what one change asks for.
+type Ruling struct {
+	render.Change
+	Level   Level
+	Actions []Action
+	Reason  Reason
+	// Rule is the file and line of the rule, or "default"; "" if no rule applies.
+	Rule string
+}
+
+// Decision is what a node must do for a set of changes.
+type Decision struct {
+	Level Level
+	// Actions is empty if the level is Unchanged or Refused.
+	Actions []Action
+	Rulings []Ruling
+}
+
+// Decide gives the least disruptive actions that the pool's rules allow for
+// the changes. Actions that a node still owes are merged in last.
+func (p *Pool) Decide(changes []render.Change, owed ...Action) Decision {
+	decision := Decision{Level: LevelOf(owed)}
+	changedUnits := map[string]bool{}
+	for _, change := range changes {
+		ruling := p.rule(change)
+		decision.Rulings = append(decision.Rulings, ruling)
+		decision.Level = decision.Level.Max(ruling.Level)
+		if unit := unitOf(change.Entry()); unit != "" {
+			changedUnits[unit] = true
+		}
+	}
+	if decision.Level == LevelUnchanged || decision.Level == LevelRefused {
+		return decision
+	}
+	var lists [][]Action
+	for _, ruling := range slices.SortedStableFunc(slices.Values(decision.Rulings), inActionOrder) {
+		lists = append(lists, withDaemonReload(ruling.Actions, changedUnits))
+	}
+	decision.Actions = mergeActions(append(lists, owed))
+	return decision
+}
+
+// inActionOrder puts files by path first, then units, then accounts.
+func inActionOrder(a, b Ruling) int {
+	first, _ := subjectOf(a.Kind)
+	second, _ := subjectOf(b.Kind)
+	return cmp.Or(cmp.Compare(first, second), a.Compare(b.Key))
+}
+
+func (p *Pool) rule(change render.Change) Ruling {
+	ruling := Ruling{Change: change, Level: LevelReboot, Actions: []Action{{Type: Reboot}}}
+	_, ruled := subjectOf(change.Kind)
+	rules := bestRules(p.rules, change.Entry())
+	switch {
+	case change.Kind.IsFirstBoot() && p.FirstBootChanges == FirstBootNewNodesOnly:
+		return Ruling{Change: change, Level: LevelUnchanged, Reason: NewNodesOnly}
+	case change.Kind.IsFirstBoot():
+		return Ruling{Change: change, Level: LevelRefused, Reason: FirstBoot}
+	case !ruled:
+		ruling.Reason = AlwaysReboots
+	case len(rules) == 0:
+		ruling.Reason = NoRule
+	default:
+		// Load refuses a conflicting tie over an entry that it sees. Over a removed one, all the rules count.
+		var lists [][]Action
+		for _, r := range rules {
+			lists = append(lists, p.actionsOf(r, change))
+		}
+		ruling.Actions = mergeActions(lists)
+		ruling.Level, ruling.Reason, ruling.Rule = LevelOf(ruling.Actions), ByRule, rules[0].source()
+	}
+	return ruling
+}
+
+// actionsOf spells out a rule's actions for one change.
+func (p *Pool) actionsOf(r *rule, change render.Change) []Action {
+	var actions []Action
+	if r.special && !registriesChangeIsSafe(change) {
+		actions = append(actions, Action{Type: Drain})
+	}
+	for _, action := range r.actions {
+		if action.Unit != "" || action.Type != Reload && action.Type != Restart {
+			actions = append(actions, action)
+			continue
+		}
+		units := runnable(unitOf(change.Entry()), p.Config)
+		if len(units) == 0 {
+			actions = append(actions, Action{Type: DaemonReload})
+		}
+		for _, unit := range units {
+			actions = append(actions, Action{action.Type, unit})
+		}
+	}
+	return actions
+}
+
+// withDaemonReload makes sure that systemd has read a changed unit before it is restarted or reloaded.
+func withDaemonReload(actions []Action, changedUnits map[string]bool) []Action {
+	for i, action := range actions {
+		if action.Type == DaemonReload {
+			break
+		}
+		if changedUnits[action.Unit] || changedUnits[templateOf(action.Unit)] {
+			return slices.Insert(slices.Clone(actions), i, Action{Type: DaemonReload})
+		}
+	}
+	return actions
+}

@@ -1,0 +1,38 @@
+package policy
+
+func restart(unit string) Action { return Action{Restart, unit} }
+
+func reload(unit string) Action { return Action{Reload, unit} }
+
+// defaultRules lie under the user's. Pools of OpenShift configs get OpenShift's own.
+func defaultRules(openShift bool) []*rule {
+	builtIn := func(subject subject, pattern string, actions ...Action) *rule {
+		return &rule{subject: subject, pattern: pattern, actions: actions, openShift: true, builtIn: true}
+	}
+	file := func(path string, actions ...Action) *rule { return builtIn(subjectFile, path, actions...) }
+	nothing, daemonReload := Action{Type: None}, Action{Type: DaemonReload}
+	accounts := builtIn(subjectAccount, "", nothing)
+	if !openShift {
+		return []*rule{accounts}
+	}
+	const crio, kubelet, trust, registry = "crio.service", "kubelet.service", "coreos-update-ca-trust.service", "iri-registry.service"
+	registries := file("/etc/containers/registries.conf", reload(crio))
+	registries.special = true
+	return []*rule{
+		accounts,
+		registries,
+		file("/var/lib/kubelet/config.json", nothing),
+		file("/etc/machine-config-daemon/no-reboot/containers-gpg.pub", reload(crio)),
+		file("/etc/containers/policy.json", reload(crio)),
+		file("/etc/containers/registries.d", reload(crio)),
+		file("/etc/crio/policies", reload(crio)),
+		file("/etc/nmstate/openshift", nothing),
+		file("/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt", restart(trust), restart(crio)),
+		file("/etc/kubernetes/credential-providers", restart(kubelet)),
+		file("/etc/systemd/system/kubelet.service.d/40-kubelet-crio-image-credential-provider.conf", daemonReload, restart(kubelet)),
+		file("/etc/iri-registry", restart(registry)),
+		file("/usr/local/bin/load-registry-image.sh", restart(registry)),
+		file("/etc/pki/ca-trust/source/anchors/iri-root-ca.crt", restart(trust)),
+		builtIn(subjectUnit, registry, daemonReload, restart(registry)),
+	}
+}

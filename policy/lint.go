@@ -1,0 +1,105 @@
+package policy
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/download"
+	"github.com/simmer-gitops/simmer/internal/redact"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// lint looks for what loads, but is probably not what the author meant.
+func (l *loader) lint() {
+	if len(l.repository.Pools) == 0 {
+		l.faults.Warnf(diag.Position{}, "there is no Butane config or MachineConfig with a pool here, so no node is managed; check --path, or start with `simmer init`")
+	}
+	l.lintUnused()
+	for _, pool := range l.repository.Pools {
+		l.report(pool.lintPaths())
+		l.report(pool.lintDownloads())
+		if pool.selector != nil || len(pool.nodes) > 1 {
+			l.report(pool.LintShared())
+		}
+	}
+}
+
+func (l *loader) lintUnused() {
+	used := map[*render.Source]bool{}
+	for _, pool := range l.repository.Pools {
+		for _, source := range pool.input.Sources {
+			used[source] = true
+		}
+	}
+	for _, source := range l.sources() {
+		if !used[source] && !slices.Contains(l.merged, source.Position.File) {
+			l.faults.Warnf(source.Position, "no pool uses this config; add it to a Pool's configs, or name it in %s", ignoreFile)
+		}
+	}
+	for _, r := range l.rules {
+		if r.subject != subjectAccount && !slices.ContainsFunc(l.repository.Pools, r.matchesAnyOf) {
+			hint := ""
+			if r.openShift && isGlob(r.pattern) {
+				hint = "; OpenShift has no globs, a DisruptionPolicy has"
+			}
+			l.faults.Warnf(r.position, "the rule for %s matches nothing in any pool%s", r.pattern, hint)
+		}
+	}
+}
+
+func (r *rule) matchesAnyOf(pool *Pool) bool {
+	return r.appliesTo(pool.Name) && slices.ContainsFunc(pool.Config.Entries, func(e render.Entry) bool { return r.specificity(&e) != noMatch })
+}
+
+var readOnlyPath = regexp.MustCompile(`^/(usr|bin|sbin|lib|lib64|sysroot|ostree)/`)
+
+func (p *Pool) lintPaths() (faults diag.List) {
+	flatcar := slices.ContainsFunc(p.input.Sources, func(s *render.Source) bool { return s.Variant == "flatcar" })
+	system, writable, instead := "CoreOS", "/usr/local/", "/etc, /var or /usr/local"
+	if flatcar {
+		system, writable, instead = "Flatcar", "/usr/share/oem/", "/etc, /var or /opt"
+	}
+	for i := range p.Config.Entries {
+		entry := &p.Config.Entries[i]
+		if entry.Kind.IsPath() && readOnlyPath.MatchString(entry.Name) && !strings.HasPrefix(entry.Name+"/", writable) {
+			faults.Warnf(entry.Origin(), "%s is read-only on %s, so a node will refuse it; use %s", entry.Name, system, instead)
+		}
+		if rules := bestRules(p.rules, entry); len(rules) > 0 && rules[0].special {
+			if _, err := parseRegistries(entry); err != nil && !errors.Is(err, errNotInGit) {
+				line := 0
+				if parse, ok := errors.AsType[toml.ParseError](err); ok {
+					line = parse.Position.Line
+				}
+				faults.Warnf(entry.Origin(), "%s is not valid (line %d of its TOML), so CRI-O may fail to reload, and a change to it drains", entry.Name, max(line, 1))
+			}
+		}
+	}
+	return faults
+}
+
+func (p *Pool) lintDownloads() (faults diag.List) {
+	for _, d := range p.Config.Downloads() {
+		scheme, _, _ := strings.Cut(d.Remote.URL, ":")
+		switch {
+		case !download.Supported(d.Remote.URL):
+			faults.Warnf(d.Entry.Origin(), "%s comes over %s, which `simmer run` refuses; serve it over https, or list it in the Pool's firstBootOnly", d.Entry.Name, scheme)
+		case d.Remote.Hash == "":
+			faults.Warnf(d.Entry.Origin(), "%s declares no verification.hash, so `simmer run` pins whatever it first gets from %s", d.Entry.Name, redact.URL(d.Remote.Symbolic()))
+		}
+	}
+	return faults
+}
+
+// LintShared warns of what is wrong in a config once several nodes share it.
+func (p *Pool) LintShared() (faults diag.List) {
+	hostname := p.Config.Lookup(render.Key{Kind: render.KindFile, Name: "/etc/hostname"})
+	if hostname != nil && !hostname.File.KeepsExisting && !slices.Contains(hostname.Placeholders(), "node.name") {
+		faults.Warnf(hostname.Origin(), "every node of the pool %s gets the same /etc/hostname; write ${node.name} in it, or list it in firstBootOnly", p.Name)
+	}
+	return faults
+}

@@ -1,0 +1,195 @@
+package policy
+
+import (
+	"context"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const (
+	apiVersion               = "simmer.dev/v1"
+	kindPool                 = "Pool"
+	kindPolicy               = "DisruptionPolicy"
+	kindMachineConfigPool    = "MachineConfigPool"
+	kindMachineConfiguration = "MachineConfiguration"
+)
+
+// Options lets Load reach beyond the tree. The zero value reads nothing else.
+type Options struct {
+	// Fetch gets the remote configs that a config merges.
+	Fetch render.FetchFunc
+	// Secret returns the value of a secret. Without it, secrets count by name alone.
+	Secret func(name string) ([]byte, error)
+}
+
+// Load reads a config repository and renders each of its pools. It reports all
+// the faults that it finds, and returns no Repository if one is an error.
+// fsys must implement fs.ReadLinkFS if it can hold symlinks.
+func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.List) {
+	l := &loader{contents: discover(fsys), options: options, renderer: render.NewRenderer(fsys, options.Fetch), policies: map[string]diag.Position{}}
+	l.resolveNames(ctx)
+	for _, object := range l.objects {
+		l.declare(object)
+	}
+	l.addImplicitPools()
+	slices.SortFunc(l.repository.Pools, func(a, b *Pool) int { return strings.Compare(a.Name, b.Name) })
+	l.checkOrder()
+	l.render(ctx)
+	l.bindRules()
+	if l.faults.HasErrors() {
+		return nil, l.faults.Sorted()
+	}
+	l.lint()
+	return &l.repository, l.faults.Sorted()
+}
+
+type loader struct {
+	*contents
+	options    Options
+	renderer   *render.Renderer
+	repository Repository
+	rules      []*rule
+	// policies are the DisruptionPolicy documents by name.
+	policies map[string]diag.Position
+	// merged are the files that some config merges.
+	merged []string
+	// incomplete is set once a declaration is unusable, so that its effects are not reported too.
+	incomplete bool
+}
+
+func (l *loader) report(faults diag.List) (sound bool) {
+	l.faults = append(l.faults, faults...)
+	return !faults.HasErrors()
+}
+
+func (l *loader) declare(object yamldoc.Document) {
+	var sound bool
+	switch kind := object.Get("kind").Text(); {
+	case kind == kindMachineConfigPool && object.Group() != "simmer.dev":
+		sound = l.report(object.Check("machineconfiguration.openshift.io/v1")) && l.declareMachineConfigPool(object.Node)
+	case kind == kindMachineConfiguration && object.Group() != "simmer.dev":
+		sound = l.report(object.Check("operator.openshift.io/v1")) && l.declareMachineConfiguration(object.Node)
+	case kind == kindPool:
+		sound = l.report(object.Check(apiVersion)) && l.declarePool(object.Node)
+	case kind == kindPolicy:
+		sound = l.report(object.Check(apiVersion)) && l.declarePolicy(object.Node)
+	default:
+		l.faults.Errorf(object.Position(), "unknown kind %q; %s", kind, yamldoc.Suggest(kind, []string{kindPool, kindPolicy}))
+	}
+	l.incomplete = l.incomplete || !sound
+}
+
+// resolveNames lets a Butane file stand for the MachineConfig that was generated from it.
+func (l *loader) resolveNames(ctx context.Context) {
+	sources := l.sources()
+	// Butane first, so that it is the one that stays.
+	slices.SortStableFunc(sources, func(a, b *render.Source) int { return strings.Compare(b.Variant, a.Variant) })
+	byName := map[string]*render.Source{}
+	replaced := map[*render.Source]*render.Source{}
+	for _, source := range sources {
+		switch first := byName[source.Name]; {
+		case source.Name == "":
+		case first == nil:
+			byName[source.Name] = source
+		case l.isGeneratedFrom(ctx, source, first):
+			replaced[source] = first
+		default:
+			replaced[source] = first
+			l.faults.Errorf(source.Position, "the name %q is also used at %s; rename one, or keep one out with --path or %s",
+				source.Name, first.Position.FileLine(), ignoreFile)
+		}
+	}
+	for _, file := range l.files {
+		for i, source := range file.sources {
+			if winner := replaced[source]; winner != nil {
+				file.sources[i] = winner
+			}
+		}
+	}
+}
+
+func (l *loader) isGeneratedFrom(ctx context.Context, generated, butane *render.Source) bool {
+	if generated.IsButane() || !butane.IsButane() {
+		return false
+	}
+	stem := func(s *render.Source) string {
+		stem, _, _ := strings.Cut(path.Base(s.Position.File), ".")
+		return stem
+	}
+	if generated.Generated || stem(generated) == stem(butane) {
+		return true
+	}
+	alone := func(s *render.Source) *render.Config {
+		return l.renderer.Render(ctx, render.Pool{Sources: []*render.Source{s}}).Config
+	}
+	a, b := alone(generated), alone(butane)
+	return a != nil && b != nil && a.ID == b.ID
+}
+
+func (l *loader) addPool(pool *Pool) bool {
+	if !isName(pool.Name) {
+		l.faults.Errorf(pool.Position, "%q cannot name a pool; use up to 63 letters, digits, dashes, dots and underscores, with a letter or digit at each end", pool.Name)
+		return false
+	}
+	if other := l.repository.Pool(pool.Name); other != nil {
+		l.faults.Errorf(pool.Position, "the pool %q is also declared at %s; keep one", pool.Name, other.Position.FileLine())
+		return false
+	}
+	l.repository.Pools = append(l.repository.Pools, pool)
+	return true
+}
+
+func (l *loader) render(ctx context.Context) {
+	for _, pool := range l.repository.Pools {
+		rendered := l.renderer.Render(ctx, pool.input)
+		l.report(rendered.Faults)
+		pool.Config = rendered.Config
+		l.merged = append(l.merged, rendered.Merged...)
+	}
+}
+
+func (l *loader) poolNames() []string {
+	names := make([]string, len(l.repository.Pools))
+	for i, pool := range l.repository.Pools {
+		names[i] = pool.Name
+	}
+	return names
+}
+
+// checkPoolName reports a reference to a pool that does not exist.
+func (l *loader) checkPoolName(name string, at diag.Position) {
+	if l.repository.Pool(name) == nil && !l.incomplete && !l.hasBrokenFile() {
+		l.faults.Errorf(at, "there is no pool %q; %s", name, yamldoc.Suggest(name, l.poolNames()))
+	}
+}
+
+func (l *loader) hasBrokenFile() bool {
+	return slices.ContainsFunc(l.files, func(f configFile) bool { return f.broken })
+}
+
+// checkOrder makes sure that following `after` always ends.
+func (l *loader) checkOrder() {
+	waiting := map[string]*Pool{}
+	for _, pool := range l.repository.Pools {
+		waiting[pool.Name] = pool
+		for _, name := range pool.After {
+			l.checkPoolName(name, pool.Position)
+		}
+	}
+	for left := -1; left != len(waiting); {
+		left = len(waiting)
+		maps.DeleteFunc(waiting, func(_ string, pool *Pool) bool {
+			return !slices.ContainsFunc(pool.After, func(name string) bool { return waiting[name] != nil })
+		})
+	}
+	if names := slices.Sorted(maps.Keys(waiting)); len(names) > 0 {
+		l.faults.Errorf(waiting[names[0]].Position, "`after` forms a cycle, so these pools could never start: %s", strings.Join(names, ", "))
+	}
+}

@@ -1,0 +1,134 @@
+// Package policy loads a config repository into pools and rules, and turns
+// changes into the least disruptive actions that the rules allow.
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// Pool is a set of machines that share one config.
+type Pool struct {
+	Name string
+	// Position is the pool's declaration, or else its first config.
+	Position diag.Position
+	Config   *render.Config
+
+	Paused bool
+	// After names the pools that must finish a commit before this one starts it.
+	After []string
+	// MaxUnavailable bounds Restart, Drain and Reboot; MaxLive bounds None and Reload.
+	MaxUnavailable, MaxLive Amount
+	// FirstSoak and EachSoak are nil where the fleet's default applies.
+	FirstSoak, EachSoak *time.Duration
+	Checks              []Check
+	// Adopt is "" where the default of the run applies.
+	Adopt            Adopt
+	Drift            Drift
+	FirstBootChanges FirstBootChanges
+
+	selector *selector
+	nodes    []string
+	// byRole is set for the pools that OpenShift would have, which take part in its precedence.
+	byRole bool
+	input  render.Pool
+	rules  []*rule
+}
+
+// Adopt says what happens to a first-seen node that differs from its config.
+type Adopt string
+
+// The ways to adopt a node.
+const (
+	AdoptHold  Adopt = "Hold"
+	AdoptApply Adopt = "Apply"
+	AdoptKeep  Adopt = "Keep"
+)
+
+// UnmarshalText reads the value in any case.
+func (a *Adopt) UnmarshalText(text []byte) error {
+	return oneOf(a, text, AdoptHold, AdoptApply, AdoptKeep)
+}
+
+// Drift says what happens to a node that has drifted from its config.
+type Drift string
+
+// The ways to treat drift.
+const (
+	DriftRepair Drift = "Repair"
+	DriftReport Drift = "Report"
+)
+
+// UnmarshalText reads the value in any case.
+func (d *Drift) UnmarshalText(text []byte) error { return oneOf(d, text, DriftRepair, DriftReport) }
+
+// FirstBootChanges says what happens to a change that only a new machine can get.
+type FirstBootChanges string
+
+// The ways to treat a first-boot change.
+const (
+	FirstBootRefuse       FirstBootChanges = "Refuse"
+	FirstBootNewNodesOnly FirstBootChanges = "NewNodesOnly"
+)
+
+// UnmarshalText reads the value in any case.
+func (f *FirstBootChanges) UnmarshalText(text []byte) error {
+	return oneOf(f, text, FirstBootRefuse, FirstBootNewNodesOnly)
+}
+
+func oneOf[T ~string](target *T, text []byte, values ...T) error {
+	var names []string
+	for _, value := range values {
+		if strings.EqualFold(string(text), string(value)) {
+			*target = value
+			return nil
+		}
+		names = append(names, string(value))
+	}
+	return fmt.Errorf("%q is not supported; use one of %s", text, strings.Join(names, ", "))
+}
+
+// Amount is a number of nodes, or a percentage of a pool.
+type Amount struct {
+	Value   int
+	Percent bool
+}
+
+// UnmarshalText reads "2" or "25%".
+func (a *Amount) UnmarshalText(text []byte) error {
+	number, percent := strings.CutSuffix(string(text), "%")
+	value, err := strconv.ParseInt(number, 10, 32)
+	if err != nil || value < 0 || percent && value > 100 {
+		return fmt.Errorf("%q is neither a count, such as 2, nor a percentage, such as 25%%", text)
+	}
+	*a = Amount{int(value), percent}
+	return nil
+}
+
+// Of gives the count for a pool of that size: rounded down, and at least 1.
+func (a Amount) Of(size int) int {
+	if a.Percent {
+		return max(1, size*a.Value/100)
+	}
+	return max(1, a.Value)
+}
+
+func newPool(name string, at diag.Position) *Pool {
+	return &Pool{
+		Name: name, Position: at,
+		MaxUnavailable: Amount{Value: 1}, MaxLive: Amount{Value: 25, Percent: true},
+		Drift: DriftRepair, FirstBootChanges: FirstBootRefuse,
+		input: render.Pool{Name: name},
+	}
+}
+
+// isOpenShift reports whether the pool is made of OpenShift configs alone.
+func (p *Pool) isOpenShift() bool {
+	return !slices.ContainsFunc(p.input.Sources, func(s *render.Source) bool { return !s.IsOpenShift() })
+}

@@ -1,0 +1,250 @@
+package policy
+
+import (
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// object is a document of one of our own kinds.
+type object[Spec any] struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string `yaml:"kind"`
+	Metadata   struct {
+		Name        string            `yaml:"name"`
+		Labels      map[string]string `yaml:"labels"`
+		Annotations map[string]string `yaml:"annotations"`
+	} `yaml:"metadata"`
+	Spec Spec `yaml:"spec"`
+}
+
+type text = yamldoc.At[string]
+
+type poolSpec struct {
+	Configs        []text               `yaml:"configs"`
+	NodeSelector   yamldoc.At[selector] `yaml:"nodeSelector"`
+	Nodes          []string             `yaml:"nodes"`
+	FilesDir       text                 `yaml:"filesDir"`
+	Vars           map[string]text      `yaml:"vars"`
+	Secrets        []text               `yaml:"secrets"`
+	FirstBootOnly  []text               `yaml:"firstBootOnly"`
+	Paused         bool                 `yaml:"paused"`
+	After          []string             `yaml:"after"`
+	MaxUnavailable yamldoc.At[Amount]   `yaml:"maxUnavailable"`
+	MaxLive        yamldoc.At[Amount]   `yaml:"maxLive"`
+	Soak           struct {
+		First yamldoc.At[duration] `yaml:"first"`
+		Each  yamldoc.At[duration] `yaml:"each"`
+	} `yaml:"soak"`
+	Checks           []yamldoc.At[checkSpec]      `yaml:"checks"`
+	Adopt            Adopt                        `yaml:"adopt"`
+	Drift            yamldoc.At[Drift]            `yaml:"drift"`
+	FirstBootChanges yamldoc.At[FirstBootChanges] `yaml:"firstBootChanges"`
+
+	// Reserved names, which are refused rather than ignored.
+	Drain     yamldoc.Node `yaml:"drain"`
+	Windows   yamldoc.Node `yaml:"windows"`
+	Blackouts yamldoc.Node `yaml:"blackouts"`
+	Approval  yamldoc.Node `yaml:"approval"`
+	Replace   yamldoc.Node `yaml:"replace"`
+}
+
+type checkSpec struct {
+	Command []string             `yaml:"command"`
+	HTTP    string               `yaml:"http"`
+	Timeout yamldoc.At[duration] `yaml:"timeout"`
+}
+
+const defaultCheckTimeout = duration(30 * time.Second)
+
+type duration time.Duration
+
+func (d *duration) UnmarshalText(text []byte) error {
+	value, err := time.ParseDuration(string(text))
+	if err != nil || value < 0 {
+		return fmt.Errorf("%q is not a duration, such as 30s or 10m", text)
+	}
+	*d = duration(value)
+	return nil
+}
+
+func optionalDuration(value yamldoc.At[duration]) *time.Duration {
+	if !value.IsSet() {
+		return nil
+	}
+	return new(time.Duration(value.Value))
+}
+
+var (
+	namePattern     = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$`)
+	variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+)
+
+// isName reports whether a name is safe as a label's value and in a git ref.
+func isName(name string) bool {
+	return namePattern.MatchString(name) && !strings.Contains(name, "..") && !strings.HasSuffix(name, ".lock")
+}
+
+func (l *loader) declarePool(root yamldoc.Node) bool {
+	var document object[poolSpec]
+	faults := yamldoc.Decode(root, &document)
+	spec := &document.Spec
+	if !faults.HasErrors() {
+		faults = spec.check(root.Position())
+	}
+	if document.Metadata.Name == "" && !faults.HasErrors() {
+		faults.Errorf(root.Position(), "a Pool needs metadata.name")
+	}
+	if !l.report(faults) {
+		return false
+	}
+	pool := newPool(document.Metadata.Name, root.Position())
+	spec.configure(pool)
+	pool.input.Sources = l.matchConfigs(pool, spec.Configs)
+	pool.input.Secrets = l.readSecrets(spec.Secrets)
+	return l.addPool(pool)
+}
+
+func (s *poolSpec) check(at diag.Position) diag.List {
+	faults := s.NodeSelector.Value.check()
+	for name, value := range map[string]yamldoc.Node{
+		"drain": s.Drain, "windows": s.Windows, "blackouts": s.Blackouts, "approval": s.Approval, "replace": s.Replace,
+	} {
+		if value.Exists() {
+			faults.Errorf(value.Position(), "this version of Simmer does not support %s and would not honour it; remove the field", name)
+		}
+	}
+	if len(s.Configs) == 0 {
+		faults.Errorf(at, "a Pool needs spec.configs, such as [common/*.bu]")
+	}
+	for _, pattern := range append(s.FirstBootOnly, s.Configs...) {
+		if !doublestar.ValidatePattern(pattern.Value) {
+			faults.Errorf(pattern.Position, "%q is not a valid glob", pattern.Value)
+		}
+	}
+	if !fs.ValidPath(path.Clean(s.FilesDir.Value)) {
+		faults.Errorf(s.FilesDir.Position, "filesDir must be a relative path inside the config tree")
+	}
+	for _, amount := range []yamldoc.At[Amount]{s.MaxUnavailable, s.MaxLive} {
+		if amount.IsSet() && amount.Value.Value == 0 {
+			faults.Errorf(amount.Position, "with 0 no node could ever change; use at least 1, or `paused: true`")
+		}
+	}
+	for _, check := range s.Checks {
+		if problem := check.Value.problem(); problem != "" {
+			faults.Errorf(check.Position, "%s", problem)
+		}
+	}
+	return append(faults, s.checkVariables(at)...)
+}
+
+func (s *poolSpec) checkVariables(at diag.Position) (faults diag.List) {
+	check := func(name string, at diag.Position) {
+		if !variablePattern.MatchString(name) || name == "node.name" {
+			faults.Errorf(at, "%q cannot name a var or secret; use letters, digits and _ . -, starting with a letter, and not node.name", name)
+		}
+	}
+	for name, value := range s.Vars {
+		if !value.IsSet() {
+			faults.Errorf(at, `the var %q has no value; write "" for an empty one`, name)
+			continue
+		}
+		check(name, value.Position)
+	}
+	for _, secret := range s.Secrets {
+		check(secret.Value, secret.Position)
+		if _, isVar := s.Vars[secret.Value]; isVar {
+			faults.Errorf(secret.Position, "%q is both a var and a secret; keep one", secret.Value)
+		}
+	}
+	return faults
+}
+
+func (c checkSpec) problem() string {
+	address, err := url.Parse(c.HTTP)
+	switch {
+	case (len(c.Command) > 0) == (c.HTTP != ""):
+		return "a check needs either command or http"
+	case c.HTTP != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https"):
+		return "http must be a URL that starts with http:// or https://"
+	case c.Timeout.Or(defaultCheckTimeout) == 0:
+		return "a check's timeout must be more than 0"
+	}
+	return ""
+}
+
+func (s *poolSpec) configure(pool *Pool) {
+	if s.NodeSelector.IsSet() {
+		pool.selector = &s.NodeSelector.Value
+	}
+	pool.nodes, pool.Paused, pool.After, pool.Adopt = s.Nodes, s.Paused, s.After, s.Adopt
+	pool.MaxUnavailable, pool.MaxLive = s.MaxUnavailable.Or(pool.MaxUnavailable), s.MaxLive.Or(pool.MaxLive)
+	pool.FirstSoak, pool.EachSoak = optionalDuration(s.Soak.First), optionalDuration(s.Soak.Each)
+	pool.Drift, pool.FirstBootChanges = s.Drift.Or(pool.Drift), s.FirstBootChanges.Or(pool.FirstBootChanges)
+	for _, check := range s.Checks {
+		c := check.Value
+		pool.Checks = append(pool.Checks, Check{c.Command, c.HTTP, time.Duration(c.Timeout.Or(defaultCheckTimeout))})
+	}
+	if s.FilesDir.IsSet() {
+		pool.input.FilesDir = path.Clean(s.FilesDir.Value)
+	}
+	pool.input.Vars = map[string]string{}
+	for name, value := range s.Vars {
+		pool.input.Vars[name] = value.Value
+	}
+	for _, pattern := range s.FirstBootOnly {
+		pool.input.FirstBootOnly = append(pool.input.FirstBootOnly, pattern.Value)
+	}
+}
+
+// matchConfigs follows the globs in order, each sorted, and takes each config once.
+func (l *loader) matchConfigs(pool *Pool, patterns []text) []*render.Source {
+	var sources []*render.Source
+	matchedAny := false
+	for _, pattern := range patterns {
+		glob, matched := path.Clean(pattern.Value), false
+		for _, file := range l.files {
+			if glob == file.name || strings.HasPrefix(file.name, glob+"/") || doublestar.MatchUnvalidated(glob, file.name) {
+				sources, matched = append(sources, file.sources...), true
+			}
+		}
+		switch matchedAny = matchedAny || matched; {
+		case matched:
+		case isGlob(glob):
+			l.faults.Warnf(pattern.Position, "%q matches no config", pattern.Value)
+		default:
+			l.faults.Errorf(pattern.Position, "%q is not a Butane file or MachineConfig in this repository; paths start at --path, and templates are not run", pattern.Value)
+		}
+	}
+	if !matchedAny {
+		l.faults.Errorf(patterns[0].Position, "the pool %s matches no config, which would strip its nodes; correct spec.configs, or remove the Pool", pool.Name)
+	}
+	return unique(sources)
+}
+
+func (l *loader) readSecrets(names []text) map[string]render.Secret {
+	secrets := map[string]render.Secret{}
+	for _, name := range names {
+		secrets[name.Value] = nil
+		if l.options.Secret == nil {
+			continue
+		}
+		value, err := l.options.Secret(name.Value)
+		if err != nil {
+			l.faults.Errorf(name.Position, "the secret %s: %v", name.Value, err)
+			continue
+		}
+		secrets[name.Value] = append(render.Secret{}, value...)
+	}
+	return secrets
+}

@@ -1,0 +1,99 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// registriesConf is the part of registries.conf that decides which image a name means.
+type registriesConf struct {
+	Search     []string   `toml:"unqualified-search-registries"`
+	Registries []registry `toml:"registry"`
+}
+
+type registry struct {
+	Prefix       string   `toml:"prefix"`
+	Location     string   `toml:"location"`
+	Blocked      bool     `toml:"blocked"`
+	Insecure     bool     `toml:"insecure"`
+	ByDigestOnly bool     `toml:"mirror-by-digest-only"`
+	Mirrors      []mirror `toml:"mirror"`
+}
+
+type mirror struct {
+	Location string `toml:"location"`
+	Pull     string `toml:"pull-from-mirror"`
+}
+
+func (m mirror) byDigestOnly() bool { return m.Pull == "digest-only" }
+
+var errNotInGit = errors.New("its contents are not all in git")
+
+// parseRegistries reads a missing file as an empty one.
+func parseRegistries(entry *render.Entry) (conf registriesConf, err error) {
+	if entry == nil {
+		return conf, nil
+	}
+	file := entry.File
+	if file == nil || file.KeepsExisting || slices.ContainsFunc(file.Parts, func(p render.Part) bool { return p.Remote != nil }) {
+		return conf, errNotInGit
+	}
+	if len(file.Parts) > 0 {
+		err = toml.Unmarshal(file.Parts[0].Data, &conf)
+	}
+	return conf, err
+}
+
+// registriesChangeIsSafe is OpenShift's test of whether running pods would
+// still pull the same images. Whatever cannot be read is not safe.
+func registriesChangeIsSafe(change render.Change) bool {
+	before, oldErr := parseRegistries(change.Old)
+	after, newErr := parseRegistries(change.New)
+	unknownBefore := change.Op == render.Modified && (change.Old == nil || change.Old == change.New) || len(change.Rotated) > 0
+	if oldErr != nil || newErr != nil || unknownBefore || len(before.Search) > len(after.Search) || !slices.Equal(before.Search, after.Search[:len(before.Search)]) {
+		return false
+	}
+	old := map[string]registry{}
+	for _, r := range before.Registries {
+		old[cmp.Or(r.Prefix, r.Location)] = r
+	}
+	for _, r := range after.Registries {
+		name := cmp.Or(r.Prefix, r.Location)
+		previous, kept := old[name]
+		if kept && !r.keeps(previous) || !kept && !r.isSafeToAdd() {
+			return false
+		}
+		delete(old, name)
+	}
+	return len(old) == 0
+}
+
+func (r registry) isSafeToAdd() bool {
+	if len(r.Mirrors) == 0 {
+		return r.ByDigestOnly
+	}
+	return !slices.ContainsFunc(r.Mirrors, func(m mirror) bool { return !m.byDigestOnly() })
+}
+
+func (r registry) keeps(old registry) bool {
+	if r.Prefix != old.Prefix || r.Location != old.Location || r.Blocked != old.Blocked || r.Insecure != old.Insecure {
+		return false
+	}
+	pulls := map[string]string{}
+	for _, m := range old.Mirrors {
+		pulls[m.Location] = m.Pull
+	}
+	for _, m := range r.Mirrors {
+		pull, kept := pulls[m.Location]
+		if !m.byDigestOnly() && (kept && m.Pull != pull || !kept && !r.ByDigestOnly) {
+			return false
+		}
+		delete(pulls, m.Location)
+	}
+	return len(pulls) == 0
+}

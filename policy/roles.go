@@ -1,0 +1,118 @@
+package policy
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const (
+	roleMaster     = "master"
+	roleWorker     = "worker"
+	nodeRolePrefix = "node-role.kubernetes.io/"
+	defaultPool    = "default"
+)
+
+type machineConfigPoolSpec struct {
+	MachineConfigSelector yamldoc.At[selector] `yaml:"machineConfigSelector"`
+	NodeSelector          yamldoc.At[selector] `yaml:"nodeSelector"`
+	MaxUnavailable        yamldoc.At[Amount]   `yaml:"maxUnavailable"`
+	Paused                bool                 `yaml:"paused"`
+
+	// These are OpenShift's own business.
+	Configuration   yamldoc.Node `yaml:"configuration"`
+	PinnedImageSets yamldoc.Node `yaml:"pinnedImageSets"`
+	OSImageStream   yamldoc.Node `yaml:"osImageStream"`
+}
+
+func (l *loader) declareMachineConfigPool(root yamldoc.Node) bool {
+	var spec machineConfigPoolSpec
+	if !l.report(yamldoc.Decode(root.Get("spec"), &spec)) || !l.report(append(spec.MachineConfigSelector.Value.check(), spec.NodeSelector.Value.check()...)) {
+		return false
+	}
+	// A manifest that only tunes a built-in pool leaves the selectors out.
+	name := root.Get("metadata", "name").Text()
+	configs := spec.MachineConfigSelector.Or(*labelSelector(render.RoleLabel, name))
+	pool := newPool(name, root.Position())
+	pool.byRole, pool.Paused, pool.MaxUnavailable = true, spec.Paused, spec.MaxUnavailable.Or(pool.MaxUnavailable)
+	pool.selector = new(spec.NodeSelector.Or(*roleSelector(name)))
+	// OpenShift reads an empty selector as "nothing", unlike Kubernetes.
+	if pool.selector.isEmpty() {
+		pool.selector, pool.nodes = nil, []string{}
+	}
+	if !configs.isEmpty() {
+		pool.input.Sources = l.selectConfigs(&configs)
+	}
+	if len(pool.input.Sources) == 0 && !l.hasBrokenFile() {
+		l.faults.Errorf(root.Position(), "the pool %s matches no config, which would strip its nodes; add a config with its role, or name this file in %s", name, ignoreFile)
+	}
+	return l.addPool(pool)
+}
+
+// roleSelector takes a node that has the role's label, whatever its value.
+func roleSelector(role string) *selector {
+	return &selector{MatchExpressions: []yamldoc.At[requirement]{{Value: requirement{Key: nodeRolePrefix + role, Operator: operatorExists}}}}
+}
+
+// selectConfigs returns configs in OpenShift's order: worker's by name, then the others by name.
+func (l *loader) selectConfigs(s *selector) []*render.Source {
+	sources := slices.DeleteFunc(l.sources(), func(source *render.Source) bool { return !source.IsOpenShift() || !s.matches(source.Labels) })
+	rank := func(source *render.Source) int {
+		if source.Labels[render.RoleLabel] == roleWorker {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(sources, func(a, b *render.Source) int {
+		return cmp.Or(rank(a)-rank(b), strings.Compare(a.Name, b.Name))
+	})
+	return sources
+}
+
+// addImplicitPools adds a pool for each role that no declared pool takes care
+// of or, if there is no pool at all, one for every Butane file.
+func (l *loader) addImplicitPools() {
+	if l.incomplete {
+		return
+	}
+	roles := map[string]bool{}
+	for _, source := range l.sources() {
+		if role := source.Labels[render.RoleLabel]; role != "" {
+			roles[role] = true
+		}
+	}
+	declared := slices.Clone(l.repository.Pools)
+	for _, role := range slices.Sorted(maps.Keys(roles)) {
+		if slices.ContainsFunc(declared, func(p *Pool) bool { return p.standsFor(role) }) {
+			continue
+		}
+		sources := l.selectConfigs(labelSelector(render.RoleLabel, role))
+		if len(sources) == 0 {
+			continue
+		}
+		pool := newPool(role, sources[0].Position)
+		pool.byRole, pool.selector, pool.input.Sources = true, roleSelector(role), sources
+		if l.addPool(pool) && roles[roleWorker] && role != roleWorker && role != roleMaster {
+			l.faults.Warnf(pool.Position, "the pool %s does not get the worker configs; to inherit them, add a MachineConfigPool that selects both roles", role)
+		}
+	}
+	butane := slices.DeleteFunc(l.sources(), func(s *render.Source) bool { return !s.IsButane() })
+	if len(l.repository.Pools) == 0 && len(butane) > 0 {
+		pool := newPool(defaultPool, butane[0].Position)
+		pool.input.Sources = butane
+		l.addPool(pool)
+	}
+}
+
+// standsFor reports whether a declared pool makes a pool for the role needless.
+func (p *Pool) standsFor(role string) bool {
+	// Custom pools inherit the configs of the built-in ones, which exist all the same.
+	inherited := p.byRole && (role == roleWorker || role == roleMaster)
+	return p.Name == role || !inherited && slices.ContainsFunc(p.input.Sources, func(s *render.Source) bool {
+		return s.Labels[render.RoleLabel] == role
+	})
+}

@@ -1,0 +1,211 @@
+package policy
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/yamldoc"
+)
+
+// OpenShift's limits on a policy.
+const (
+	maxActions        = 10
+	maxOpenShiftRules = 50
+	maxUnitName       = 255
+)
+
+type ruleSet struct {
+	Files  []yamldoc.At[fileRuleSpec] `yaml:"files"`
+	Units  []yamldoc.At[unitRuleSpec] `yaml:"units"`
+	SSHKey yamldoc.At[actionList]     `yaml:"sshkey"`
+}
+
+type policySpec struct {
+	Pools []text `yaml:"pools"`
+	ruleSet
+}
+
+type actionList struct {
+	Actions yamldoc.At[[]yamldoc.At[actionSpec]] `yaml:"actions"`
+}
+
+type fileRuleSpec struct {
+	Path text `yaml:"path"`
+	actionList
+}
+
+type unitRuleSpec struct {
+	Name text `yaml:"name"`
+	actionList
+}
+
+type actionSpec struct {
+	Type    text                    `yaml:"type"`
+	Reload  yamldoc.At[serviceSpec] `yaml:"reload"`
+	Restart yamldoc.At[serviceSpec] `yaml:"restart"`
+}
+
+type serviceSpec struct {
+	ServiceName text `yaml:"serviceName"`
+}
+
+func (l *loader) declarePolicy(root yamldoc.Node) bool {
+	var document object[policySpec]
+	if !l.report(yamldoc.Decode(root, &document)) {
+		return false
+	}
+	name := document.Metadata.Name
+	if first, repeated := l.policies[name]; name == "" {
+		l.faults.Errorf(root.Position(), "a DisruptionPolicy needs metadata.name")
+	} else if repeated {
+		l.faults.Errorf(root.Position(), "the DisruptionPolicy %q is also declared at %s; rename one", name, first.FileLine())
+	}
+	l.policies[name] = root.Position()
+	if pools := root.Get("spec", "pools"); pools.Exists() && len(document.Spec.Pools) == 0 {
+		l.faults.Errorf(pools.Position(), "pools is empty; name some, or leave it out to mean all")
+	}
+	l.addRules(ruleReader{pools: document.Spec.Pools}, &document.Spec.ruleSet)
+	return true
+}
+
+func (l *loader) declareMachineConfiguration(root yamldoc.Node) bool {
+	const section = "nodeDisruptionPolicy"
+	if name := root.Get("metadata", "name"); name.Text() != "cluster" {
+		l.faults.Warnf(root.Position(), "OpenShift takes a MachineConfiguration only with the name cluster")
+	}
+	// The other fields are OpenShift's own business, unless they look like a misplaced policy.
+	for _, field := range root.Get("spec").Fields() {
+		key := field.Key.Text()
+		holdsRules := slices.ContainsFunc([]string{"files", "units", "sshkey"}, func(list string) bool {
+			return key == list || field.Value.Get(list).Exists()
+		})
+		if key != section && holdsRules {
+			l.faults.Errorf(field.Key.Position(), "unknown field %q; did you mean %q?", key, section)
+		}
+	}
+	var rules ruleSet
+	if l.report(yamldoc.Decode(root.Get("spec", section), &rules)) {
+		if max(len(rules.Files), len(rules.Units)) > maxOpenShiftRules {
+			l.faults.Errorf(root.Position(), "OpenShift takes at most %d file rules and %[1]d unit rules; a DisruptionPolicy has no such limit", maxOpenShiftRules)
+		}
+		l.addRules(ruleReader{openShift: true}, &rules)
+	}
+	return true
+}
+
+// ruleReader checks the rules of one document.
+type ruleReader struct {
+	openShift bool
+	pools     []text
+	faults    diag.List
+	rules     []*rule
+}
+
+func (l *loader) addRules(r ruleReader, set *ruleSet) {
+	for _, file := range set.Files {
+		r.checkPath(file.Value.Path, file.Position)
+		r.add(subjectFile, file.Value.Path.Value, file.Position, file.Value.actionList)
+	}
+	for _, unit := range set.Units {
+		r.checkUnit(unit.Value.Name, unit.Position, true)
+		r.add(subjectUnit, unit.Value.Name.Value, unit.Position, unit.Value.actionList)
+	}
+	// An empty list here leaves the default in place, as in OpenShift.
+	if list := set.SSHKey.Value; set.SSHKey.IsSet() && (!list.Actions.IsSet() || len(list.Actions.Value) > 0) {
+		r.add(subjectAccount, "", set.SSHKey.Position, list)
+	}
+	if l.report(r.faults) {
+		l.rules = append(l.rules, r.rules...)
+	}
+}
+
+func (r *ruleReader) add(subject subject, pattern string, at diag.Position, list actionList) {
+	added := &rule{subject: subject, pattern: pattern, position: at, pools: r.pools, openShift: r.openShift}
+	if i := slices.IndexFunc(r.rules, func(other *rule) bool { return other.subject == subject && other.pattern == pattern }); i >= 0 {
+		r.faults.Errorf(at, "%s already has a rule at %s; keep one", pattern, r.rules[i].position.FileLine())
+	}
+	actions := list.Actions.Value
+	if !list.Actions.IsSet() {
+		r.faults.Errorf(at, "a rule needs actions, such as [{type: None}]")
+	}
+	if len(actions) > maxActions {
+		r.faults.Errorf(list.Actions.Position, "a rule takes at most %d actions", maxActions)
+	}
+	for _, spec := range actions {
+		action := r.action(spec, subject)
+		if (action.Type == Reboot || action.Type == None) && len(actions) > 1 {
+			r.faults.Errorf(spec.Position, "%s must be the only action of its rule", action.Type)
+		}
+		added.actions = append(added.actions, action)
+	}
+	r.rules = append(r.rules, added)
+}
+
+func (r *ruleReader) action(spec yamldoc.At[actionSpec], subject subject) Action {
+	types := []string{string(None), string(DaemonReload), string(Reload), string(Restart), string(Drain), string(Reboot)}
+	name := spec.Value.Type.Value
+	if !slices.Contains(types, name) {
+		r.faults.Errorf(spec.Position, "unknown action type %q; %s", name, yamldoc.Suggest(name, types))
+		return Action{}
+	}
+	action := Action{Type: ActionType(name)}
+	for owner, service := range map[ActionType]yamldoc.At[serviceSpec]{Reload: spec.Value.Reload, Restart: spec.Value.Restart} {
+		field := strings.ToLower(string(owner))
+		switch unit := service.Value.ServiceName; {
+		case owner != action.Type && service.IsSet():
+			r.faults.Errorf(service.Position, "%s goes only with the type %s", field, owner)
+		case owner != action.Type:
+		case unit.IsSet():
+			r.checkUnit(unit, spec.Position, false)
+			action.Unit = unit.Value
+		case r.openShift || subject != subjectUnit:
+			r.faults.Errorf(spec.Position, "%s needs `%s: {serviceName: NAME.service}`", owner, field)
+		}
+	}
+	return action
+}
+
+func (r *ruleReader) checkPath(pattern text, at diag.Position) {
+	switch {
+	case !pattern.IsSet():
+		r.faults.Errorf(at, "a file rule needs a path")
+	case r.openShift:
+		// OpenShift takes any text. One that matches nothing gets a warning.
+	case !strings.HasPrefix(pattern.Value, "/"):
+		r.faults.Errorf(pattern.Position, "the path %q must start with /", pattern.Value)
+	case !doublestar.ValidatePattern(pattern.Value):
+		r.faults.Errorf(pattern.Position, "%q is not a valid glob", pattern.Value)
+	}
+}
+
+var (
+	unitSuffix = regexp.MustCompile(`\.(service|socket|device|mount|automount|swap|target|path|timer|snapshot|slice|scope)$`)
+	// OpenShift's own test, which has no end anchor.
+	openShiftUnit = regexp.MustCompile(`^[a-zA-Z0-9:._\\-]+\..`)
+	systemdUnit   = regexp.MustCompile(`^([a-zA-Z0-9:._\\@-]|\$\{node\.name\})+$`)
+)
+
+func (r *ruleReader) checkUnit(name text, at diag.Position, mayBeGlob bool) {
+	switch value := name.Value; {
+	case !name.IsSet():
+		r.faults.Errorf(at, "a unit rule needs a name")
+	case mayBeGlob && !r.openShift && isGlob(value):
+		if !doublestar.ValidatePattern(value) {
+			r.faults.Errorf(name.Position, "%q is not a valid glob", value)
+		}
+	case !unitSuffix.MatchString(value):
+		r.faults.Errorf(name.Position, "%q must end in a unit type, as in %s.service", value, value)
+	case len(value) > maxUnitName:
+		r.faults.Errorf(name.Position, "a unit's name has at most %d characters", maxUnitName)
+	case r.openShift && !openShiftUnit.MatchString(value):
+		r.faults.Errorf(name.Position, "OpenShift does not take the name %q; a DisruptionPolicy takes globs and unit instances", value)
+	case !r.openShift && !systemdUnit.MatchString(value):
+		r.faults.Errorf(name.Position, "%q is not the name of a unit", value)
+	case !mayBeGlob && isTemplate(value):
+		r.faults.Errorf(name.Position, "%s is a template; name one of its instances", value)
+	}
+}

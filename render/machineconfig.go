@@ -1,0 +1,67 @@
+package render
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/yamldoc"
+)
+
+// machineConfigExtras are the fields of a MachineConfig's spec.
+type machineConfigExtras struct {
+	Config          yamldoc.Node       `yaml:"config"`
+	KernelArguments []string           `yaml:"kernelArguments"`
+	KernelType      yamldoc.At[string] `yaml:"kernelType"`
+	Extensions      []string           `yaml:"extensions"`
+	FIPS            bool               `yaml:"fips"`
+	OSImageURL      string             `yaml:"osImageURL"`
+	ExtensionsImage string             `yaml:"baseOSExtensionsContainerImage"`
+}
+
+func (c *compilation) machineConfig(root yamldoc.Node) *parsedConfig {
+	var object struct {
+		APIVersion string              `yaml:"apiVersion"`
+		Kind       string              `yaml:"kind"`
+		Metadata   yamldoc.Node        `yaml:"metadata"`
+		Spec       machineConfigExtras `yaml:"spec"`
+	}
+	faults := yamldoc.Decode(root, &object)
+	spec := object.Spec
+	if !slices.Contains([]string{"", "default", "realtime", "64k-pages"}, spec.KernelType.Value) {
+		faults.Errorf(spec.KernelType.Position, "kernelType must be default, realtime or 64k-pages")
+	}
+	if version := spec.Config.Get("ignition", "version"); version.Exists() && version.Text() < "3" {
+		faults.Errorf(version.Position(), "Ignition spec %s is not supported; rewrite the config as 3.2.0, or as Butane", version.Text())
+	}
+	if c.result.faults = append(c.result.faults, faults...); faults.HasErrors() {
+		return nil
+	}
+	data := []byte(emptyIgnition)
+	if len(spec.Config.Fields()) > 0 || spec.Config.Exists() && !spec.Config.IsMapping() {
+		data = spec.Config.JSON()
+	}
+	parsed := c.parseIgnition(data, spec.Config, root.Position())
+	if parsed == nil {
+		return nil
+	}
+	parsed.extras, parsed.origins = spec, ignitionOrigins(spec.Config)
+	addFieldOrigins(parsed.origins, root.Get("spec"), map[string]Kind{
+		"kernelArguments": KindKernelArguments, "kernelType": KindKernelType, "extensions": KindExtensions, "fips": KindFIPS,
+		"osImageURL": KindOSImage,
+	})
+	return parsed
+}
+
+// unwrapMachineConfig splits Butane's output into Ignition JSON and the rest.
+func unwrapMachineConfig(output []byte) ([]byte, machineConfigExtras, error) {
+	var spec machineConfigExtras
+	documents, faults := yamldoc.Parse("", output)
+	if len(documents) == 1 {
+		faults = slices.Concat(faults, documents[0].Faults, yamldoc.Decode(documents[0].Get("spec"), &spec))
+	}
+	if errs := faults.Of(diag.Error); len(errs) > 0 {
+		return nil, spec, errors.New(errs[0].Message)
+	}
+	return spec.Config.JSON(), spec, nil
+}

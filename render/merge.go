@@ -1,0 +1,203 @@
+package render
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/merge"
+	ignition "github.com/coreos/ignition/v2/config/v3_7_experimental"
+	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
+	"github.com/coreos/ignition/v2/config/validate"
+	"github.com/coreos/vcontext/report"
+
+	"github.com/simmer-gitops/simmer/diag"
+)
+
+// merger folds fragments by Ignition's rules. Ignition's own merge copies the
+// whole config each time, so here it is used only where two entries meet.
+type merger struct {
+	files       map[Key]types.File
+	directories map[Key]types.Directory
+	links       map[Key]types.Link
+	units       map[Key]types.Unit
+	// rest holds the short sections: accounts, disks, kernel arguments and settings.
+	rest    types.Config
+	extras  machineConfigExtras
+	version string
+	origins map[Key][]diag.Position
+	data    map[inlineKey][]byte
+	faults  diag.List
+}
+
+func newMerger() *merger {
+	return &merger{
+		files: map[Key]types.File{}, directories: map[Key]types.Directory{}, links: map[Key]types.Link{}, units: map[Key]types.Unit{},
+		origins: map[Key][]diag.Position{}, data: map[inlineKey][]byte{},
+	}
+}
+
+func (m *merger) add(f *fragment) {
+	m.version = max(m.version, f.version)
+	maps.Copy(m.data, f.data)
+	for key := range pathKeys(&f.config) {
+		m.dropOtherKinds(key, f)
+	}
+	for _, file := range f.config.Storage.Files {
+		m.addFile(file, f)
+	}
+	for _, directory := range f.config.Storage.Directories {
+		mergeEntry(m, m.directories, newKey(KindDirectory, directory.Path), directory, f)
+	}
+	for _, link := range f.config.Storage.Links {
+		key := newKey(KindLink, link.Path)
+		if earlier, found := m.links[key]; found && valueOf(earlier.Target) != valueOf(link.Target) {
+			m.warnOverridden(key, f)
+		}
+		mergeEntry(m, m.links, key, link, f)
+	}
+	for _, unit := range f.config.Systemd.Units {
+		key := newKey(KindUnit, unit.Name)
+		if overridesUnit(m.units[key], unit) {
+			m.warnOverridden(key, f)
+		}
+		mergeEntry(m, m.units, key, unit, f)
+	}
+	m.addRest(f)
+	m.addExtras(f)
+}
+
+func mergeEntry[T any](m *merger, entries map[Key]T, key Key, entry T, f *fragment) {
+	m.note(key, f)
+	if earlier, found := entries[key]; found {
+		merged, _ := merge.MergeStructTranscribe(earlier, entry)
+		entry = merged.(T)
+		m.checkMerged(key.String(), m.origins[key], validate.ValidateWithContext(entry, nil))
+	}
+	entries[key] = entry
+}
+
+// note records that a fragment declares an entry.
+func (m *merger) note(key Key, f *fragment) {
+	m.origins[key] = append(m.origins[key], f.origin(key))
+}
+
+func (m *merger) checkMerged(what string, origins []diag.Position, findings report.Report) {
+	var places []string
+	for _, at := range origins {
+		places = append(places, at.FileLine())
+	}
+	for _, finding := range findings.Entries {
+		if finding.Kind.IsFatal() {
+			m.faults.Errorf(origins[len(origins)-1], "%s is not valid once merged from %s: %s", what, strings.Join(places, " and "), finding.Message)
+		}
+	}
+}
+
+func (m *merger) warnOverridden(key Key, later *fragment) {
+	origins := m.origins[key]
+	m.faults.Warnf(origins[len(origins)-1], "%s is overridden by %s", key, later.origin(key).FileLine())
+}
+
+// dropOtherKinds lets a later file, directory or link take over a path.
+func (m *merger) dropOtherKinds(key Key, f *fragment) {
+	for _, kind := range []Kind{KindFile, KindDirectory, KindLink} {
+		other := Key{kind, key.Name}
+		if origins := m.origins[other]; kind != key.Kind && len(origins) > 0 {
+			m.faults.Warnf(origins[len(origins)-1], "%s is overridden by a %s at %s", other, key.Kind, f.origin(key).FileLine())
+			delete(m.origins, other)
+			delete(m.files, other)
+			delete(m.directories, other)
+			delete(m.links, other)
+		}
+	}
+}
+
+func (m *merger) addFile(file types.File, f *fragment) {
+	key := newKey(KindFile, file.Path)
+	if earlier, found := m.files[key]; found && file.Contents.Source != nil {
+		contents := func(file types.File) []Part { return partsOf([]types.Resource{file.Contents}, m.data) }
+		if earlier.Contents.Source != nil && !reflect.DeepEqual(contents(earlier), contents(file)) {
+			m.warnOverridden(key, f)
+		}
+		// Field by field, the new source would inherit the old one's compression, hash and headers.
+		earlier.Contents = types.Resource{}
+		m.files[key] = earlier
+	}
+	mergeEntry(m, m.files, key, file, f)
+}
+
+func overridesUnit(earlier, later types.Unit) bool {
+	for _, dropin := range later.Dropins {
+		if slices.ContainsFunc(earlier.Dropins, func(d types.Dropin) bool { return d.Name == dropin.Name && differ(d.Contents, dropin.Contents) }) {
+			return true
+		}
+	}
+	return differ(earlier.Contents, later.Contents) || differ(earlier.Enabled, later.Enabled) || differ(earlier.Mask, later.Mask)
+}
+
+// differ reports whether both values are set, and not the same.
+func differ[T comparable](a, b *T) bool { return a != nil && b != nil && *a != *b }
+
+func (m *merger) addRest(f *fragment) {
+	rest := f.config
+	rest.Ignition.Version = ""
+	rest.Systemd, rest.Storage.Files, rest.Storage.Directories, rest.Storage.Links = types.Systemd{}, nil, nil, nil
+	if reflect.ValueOf(rest).IsZero() {
+		return
+	}
+	for _, user := range rest.Passwd.Users {
+		m.note(newKey(KindUser, user.Name), f)
+	}
+	for _, group := range rest.Passwd.Groups {
+		m.note(newKey(KindGroup, group.Name), f)
+	}
+	for key := range storageDevices(&rest) {
+		m.note(key, f)
+	}
+	if len(rest.KernelArguments.ShouldExist)+len(rest.KernelArguments.ShouldNotExist) > 0 {
+		m.note(soleKey(KindKernelArguments), f)
+	}
+	m.rest.Storage.Luks = slices.Clone(m.rest.Storage.Luks)
+	for i, earlier := range m.rest.Storage.Luks {
+		if slices.ContainsFunc(rest.Storage.Luks, func(l types.Luks) bool { return l.Name == earlier.Name && l.KeyFile.Source != nil }) {
+			m.rest.Storage.Luks[i].KeyFile = types.Resource{}
+		}
+	}
+	m.rest = ignition.Merge(m.rest, rest)
+	for key, device := range storageDevices(&m.rest) {
+		if len(m.origins[key]) > 1 {
+			m.checkMerged(key.String(), m.origins[key], validate.ValidateWithContext(device.Interface(), nil))
+		}
+	}
+}
+
+// addExtras merges as OpenShift does.
+func (m *merger) addExtras(f *fragment) {
+	set := func(kind Kind, given bool) bool {
+		if given {
+			m.note(soleKey(kind), f)
+		}
+		return given
+	}
+	later := f.extras
+	if set(KindKernelArguments, len(later.KernelArguments) > 0) {
+		m.extras.KernelArguments = append(m.extras.KernelArguments, later.KernelArguments...)
+	}
+	if set(KindExtensions, len(later.Extensions) > 0) {
+		m.extras.Extensions = append(m.extras.Extensions, later.Extensions...)
+	}
+	if set(KindKernelType, later.KernelType.Value != "" && later.KernelType.Value != "default") {
+		m.extras.KernelType = later.KernelType
+	}
+	if set(KindFIPS, later.FIPS) {
+		m.extras.FIPS = true
+	}
+	if set(KindOSImage, later.OSImageURL != "") {
+		m.extras.OSImageURL = later.OSImageURL
+	}
+	if set(KindOSImage, later.ExtensionsImage != "") {
+		m.extras.ExtensionsImage = later.ExtensionsImage
+	}
+}

@@ -1,0 +1,132 @@
+package render
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/yamldoc"
+)
+
+var (
+	placeholder = regexp.MustCompile(`\$?\$\{([A-Za-z_][A-Za-z0-9_.-]*)\}`)
+	// otherTemplate is what Jinja, Helm or Terraform leave in a value that was never rendered.
+	otherTemplate = regexp.MustCompile(`\{\{.*\}\}|\{%.*%\}|\$\{.*\}`)
+)
+
+// valueRole says how a leftover placeholder in a value is judged.
+type valueRole int
+
+const (
+	roleText     valueRole = iota // a warning
+	roleProgram                   // normal: units and scripts have variables of their own
+	roleIdentity                  // an error: paths, SSH keys and password hashes
+)
+
+// substitute fills in vars, and puts marks for what is filled in last.
+func (c *compilation) substitute(root yamldoc.Node) yamldoc.Node {
+	programs := programValues(root)
+	return root.MapStrings(func(keys []string, value yamldoc.Node) string {
+		text := value.Text()
+		if !strings.Contains(text, "{") {
+			return text
+		}
+		role := roleOf(keys)
+		if programs[value] {
+			role = roleProgram
+		}
+		c.checkPlaceholders(keys, value, role)
+		return placeholder.ReplaceAllStringFunc(text, c.replacement)
+	})
+}
+
+func (c *compilation) replacement(match string) string {
+	name := placeholder.FindStringSubmatch(match)[1]
+	value, isVar := c.pool.Vars[name]
+	switch {
+	case !c.defines(name):
+		return match
+	case strings.HasPrefix(match, "$$"):
+		return match[1:]
+	case isVar:
+		return strings.ReplaceAll(value, "${"+nodeName+"}", mark(nodeName))
+	}
+	return mark(name)
+}
+
+func (c *compilation) defines(name string) bool {
+	_, isVar := c.pool.Vars[name]
+	_, isSecret := c.pool.Secrets[name]
+	return isVar || isSecret || name == nodeName
+}
+
+func (c *compilation) checkPlaceholders(keys []string, value yamldoc.Node, role valueRole) {
+	text, field := value.Text(), keys[len(keys)-1]
+	for _, match := range placeholder.FindAllStringSubmatchIndex(text, maxReported) {
+		name := text[match[2]:match[3]]
+		_, isSecret := c.pool.Secrets[name]
+		at := value.PositionIn(match[0])
+		switch {
+		case strings.HasPrefix(text[match[0]:], "$$"):
+		case isSecret && slices.Contains([]string{"path", "name", "device"}, field):
+			c.errorf(at, "the secret ${%s} cannot be part of a %s, which plans show", name, field)
+		case (isSecret || name == nodeName) && strings.HasSuffix(field, "local"):
+			c.errorf(at, "${%s} cannot choose a local file, as a pool has one config; use a var and a pool for each value", name)
+		case c.defines(name), role == roleProgram:
+		case role == roleIdentity:
+			c.errorf(at, "${%s} is not filled in; %s", name, c.unfilledAdvice(name))
+		default:
+			c.result.faults.Warnf(at, "${%s} is not filled in and is written as it stands; %s", name, c.unfilledAdvice(name))
+		}
+	}
+	if role == roleIdentity && otherTemplate.MatchString(placeholder.ReplaceAllString(text, "")) {
+		c.errorf(value.Position(), "%s holds a template expression (Jinja, Helm or Terraform), which Simmer does not run; use ${name} with a Pool's vars", field)
+	}
+}
+
+// maxReported bounds the placeholders that are checked in one value.
+const maxReported = 1000
+
+func (c *compilation) unfilledAdvice(name string) string {
+	advice := "add it to the vars or secrets of the Pool " + c.pool.Name
+	if known := slices.Concat(slices.Sorted(maps.Keys(c.pool.Vars)), slices.Sorted(maps.Keys(c.pool.Secrets))); len(known) > 0 {
+		advice += ", or " + yamldoc.Suggest(name, known)
+	}
+	return advice
+}
+
+func roleOf(keys []string) valueRole {
+	switch field := keys[len(keys)-1]; {
+	case slices.Contains([]string{"path", "target", "home_dir", "device", "ssh_authorized_keys", "password_hash"}, field):
+		return roleIdentity
+	case field == "name" && len(keys) == 3 && keys[0] != "storage":
+		// The name of a unit or a user becomes a path.
+		return roleIdentity
+	case keys[0] == "systemd" && field == "contents":
+		return roleProgram
+	}
+	return roleText
+}
+
+// programValues finds the inline contents of files that are scripts or units.
+func programValues(root yamldoc.Node) map[yamldoc.Node]bool {
+	programs := map[yamldoc.Node]bool{}
+	for _, file := range root.Get("storage", "files").Items() {
+		for _, resource := range append(file.Get("append").Items(), file.Get("contents")) {
+			if inline := resource.Get("inline"); isProgram(file.Get("path").Text(), file.Get("mode").Text(), inline.Text()) {
+				programs[inline] = true
+			}
+		}
+	}
+	return programs
+}
+
+var (
+	programPath    = regexp.MustCompile(`/systemd/(system|user)/|/containers/systemd/|\.(ba)?sh$|/\.?(bashrc|bash_profile|profile|zshrc)$`)
+	executableMode = regexp.MustCompile(`^0o?[0-7]?[1357][0-7]{2}$`)
+)
+
+func isProgram(path, mode, contents string) bool {
+	return strings.HasPrefix(contents, "#!") || programPath.MatchString(path) || executableMode.MatchString(mode)
+}

@@ -1,0 +1,158 @@
+package render
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"crypto/sha512"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
+	"github.com/vincent-petithory/dataurl"
+)
+
+// inlineKey identifies an inline resource: the merge keeps the pointer to its source.
+type inlineKey = *string
+
+func valueOf[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}
+
+func isInline(resource types.Resource) bool {
+	source := valueOf(resource.Source)
+	return source == "" || strings.HasPrefix(source, "data:")
+}
+
+// decodeInline decodes the data URLs of a fragment, and reports whether all were sound.
+func (c *compilation) decodeInline(f *fragment) bool {
+	f.data = map[inlineKey][]byte{}
+	decode := func(key Key, resources ...types.Resource) bool {
+		for _, resource := range resources {
+			if resource.Source == nil || !isInline(resource) {
+				continue
+			}
+			part, err := c.decodePart(resource)
+			if err != nil {
+				c.errorf(f.origin(key), "%s: %v", key.Name, err)
+				return false
+			}
+			f.data[resource.Source] = part.Data
+		}
+		return true
+	}
+	sound := decode(Key{Name: "certificate_authorities"}, f.config.Ignition.Security.TLS.CertificateAuthorities...)
+	for _, file := range f.config.Storage.Files {
+		key := newKey(KindFile, file.Path)
+		sound = sound && decode(key, file.Contents) && decode(key, file.Append...)
+	}
+	for _, volume := range f.config.Storage.Luks {
+		sound = sound && decode(newKey(KindLUKS, volume.Name), volume.KeyFile)
+	}
+	return sound
+}
+
+func (c *compilation) decodePart(resource types.Resource) (Part, error) {
+	if !isInline(resource) {
+		return Part{Remote: remoteOf(resource)}, nil
+	}
+	if valueOf(resource.Source) == "" {
+		return Part{}, nil
+	}
+	decoded, err := dataurl.DecodeString(*resource.Source)
+	if err != nil {
+		return Part{}, errors.New("the data URL is not valid")
+	}
+	data, err := c.unpack(decoded.Data, resource)
+	return Part{Data: data}, err
+}
+
+// unpack decompresses a resource's bytes and checks them against its hash.
+func (c *compilation) unpack(data []byte, resource types.Resource) ([]byte, error) {
+	var err error
+	if valueOf(resource.Compression) == "gzip" {
+		data, err = c.gunzip(data)
+	} else {
+		err = c.spend(len(data))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if want := strings.ToLower(valueOf(resource.Verification.Hash)); want != "" &&
+		want != fmt.Sprintf("sha256-%x", sha256.Sum256(data)) && want != fmt.Sprintf("sha512-%x", sha512.Sum512(data)) {
+		return nil, errors.New("the contents do not match verification.hash")
+	}
+	return data, nil
+}
+
+// gunzip measures the output before it keeps any, so that a bomb costs no memory.
+func (c *compilation) gunzip(data []byte) ([]byte, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(data))
+	var size int64
+	if err == nil {
+		size, err = io.Copy(io.Discard, io.LimitReader(reader, maxContent+1))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the contents are declared as gzip, but are not: %w", err)
+	}
+	if size > maxContent {
+		return nil, fmt.Errorf("decompressed, the contents are larger than the limit of %d MiB; serve the file over https", maxContent>>20)
+	}
+	if err := c.spend(int(size)); err != nil {
+		return nil, err
+	}
+	if err := reader.Reset(bytes.NewReader(data)); err != nil {
+		return nil, err
+	}
+	plain := make([]byte, size)
+	_, err = io.ReadFull(reader, plain)
+	return plain, err
+}
+
+func remoteOf(resource types.Resource) *Remote {
+	remote := &Remote{
+		URL:  *resource.Source,
+		Gzip: valueOf(resource.Compression) == "gzip",
+		Hash: strings.ToLower(valueOf(resource.Verification.Hash)),
+	}
+	for _, header := range resource.HTTPHeaders {
+		if header.Value != nil {
+			remote.Headers = append(remote.Headers, Header{header.Name, *header.Value})
+		}
+	}
+	return remote
+}
+
+// partsOf lists resources as parts, with neighbouring inline ones joined.
+func partsOf(resources []types.Resource, data map[inlineKey][]byte) []Part {
+	var parts []Part
+	for _, resource := range resources {
+		last := len(parts) - 1
+		switch inline := data[resource.Source]; {
+		case !isInline(resource):
+			parts = append(parts, Part{Remote: remoteOf(resource)})
+		case len(inline) == 0:
+		case last >= 0 && parts[last].Remote == nil:
+			parts[last].Data = bytes.Join([][]byte{parts[last].Data, inline}, nil)
+		default:
+			parts = append(parts, Part{Data: inline})
+		}
+	}
+	return parts
+}
+
+func networkOf(settings types.Ignition, data map[inlineKey][]byte) Network {
+	network := Network{HTTPProxy: valueOf(settings.Proxy.HTTPProxy), HTTPSProxy: valueOf(settings.Proxy.HTTPSProxy)}
+	for _, host := range settings.Proxy.NoProxy {
+		network.NoProxy = append(network.NoProxy, string(host))
+	}
+	for _, authority := range settings.Security.TLS.CertificateAuthorities {
+		network.CertificateAuthorities = append(network.CertificateAuthorities, partsOf([]types.Resource{authority}, data)...)
+	}
+	return network
+}
