@@ -78,8 +78,7 @@ func TestDamagedCacheNeedsNoWipe(t *testing.T) {
 	for name, damage := range map[string]func(dir, firstPack string) error{
 		"killed mid-write": func(dir, _ string) error {
 			writeFile(t, filepath.Join(dir, scratchDir, "half"), "PACK")
-			writeFile(t, filepath.Join(dir, packDir, "pack-"+string(madeUpCommit(1))+indexSuffix), "half")
-			return nil
+			return os.WriteFile(filepath.Join(dir, packDir, "pack-"+string(madeUpCommit(1))+indexSuffix), []byte("half"), 0o644)
 		},
 		"short pack":    func(_, pack string) error { return os.Truncate(pack+packSuffix, 40) },
 		"empty index":   func(_, pack string) error { return os.Truncate(pack+indexSuffix, 0) },
