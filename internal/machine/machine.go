@@ -1,14 +1,22 @@
 // Package machine applies a Config to one machine, so that the machine ends on
 // its old config or its new one whenever the process or the power is cut.
+//
+// Entries come down to wants, one for each path (want.go). Report compares those
+// with the disk. Apply plans them on a view of the disk (plan.go), stages the
+// result as edits (stage.go, edit.go), and takes the change through its phases
+// (run.go), each of which can be done again after a crash.
 package machine
 
 import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
+	"time"
 
+	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 	"github.com/simmer-gitops/simmer/internal/node"
-	"github.com/simmer-gitops/simmer/render"
+	"github.com/simmer-gitops/simmer/policy"
 )
 
 // ErrRebooting means that a reboot has been requested. Resume carries on after it.
@@ -21,30 +29,133 @@ type Options struct {
 	// Node fills ${node.name}.
 	Node   string
 	System System
-	Log    *slog.Logger
+	// Log can be nil.
+	Log *slog.Logger
 	// OnChange, if set, is called after each change of step.
 	OnChange func()
 }
 
 // Machine is one machine. The caller holds the lock on it for all but Report.
-type Machine struct{ options Options }
+type Machine struct {
+	fs       *rootfs.FS
+	reader   *reader
+	node     string
+	system   System
+	log      *slog.Logger
+	onChange func()
+	patience patience
 
-// New does no I/O.
-func New(options Options) *Machine { return &Machine{options} }
-
-// Report says what the machine holds. It writes nothing.
-func (m *Machine) Report(context.Context, *render.Config) (node.Report, error) {
-	return node.Report{}, errors.ErrUnsupported
+	mu         sync.Mutex
+	state      *state
+	stateStamp rootfs.Stamp
 }
 
-// Apply carries out an assignment.
-func (m *Machine) Apply(context.Context, node.Assignment) error { return errors.ErrUnsupported }
+// New does no I/O.
+func New(options Options) *Machine {
+	fs := &rootfs.FS{Root: options.Root}
+	if options.Log == nil {
+		options.Log = slog.New(slog.DiscardHandler)
+	}
+	return &Machine{
+		fs: fs, reader: &reader{fs: fs}, node: options.Node, system: options.System, log: options.Log, onChange: options.OnChange,
+		patience: patience{poll: 250 * time.Millisecond, start: 5 * time.Minute, steady: 10 * time.Second, bootChecks: time.Minute, reboot: 30 * time.Minute},
+	}
+}
 
-// Resume finishes or undoes the work in the journal.
-func (m *Machine) Resume(context.Context) error { return errors.ErrUnsupported }
+// Apply carries out an assignment. It returns nil also if the change failed and
+// that is recorded in the report; node.ErrMismatch, with nothing written, if the
+// machine is not on From or has work in flight; and ErrRebooting. After any other
+// error, the context's included, Resume carries on with what is left.
+func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
+	if assignment.To == nil {
+		return errors.New("the assignment has no config")
+	}
+	r, err := m.load()
+	if err != nil {
+		return err
+	}
+	current, err := r.store.readState()
+	if err != nil {
+		return err
+	}
+	if r.work != nil || current.revision() != assignment.From {
+		return node.ErrMismatch
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := r.store.create(); err != nil {
+		return err
+	}
+	if err := r.store.reserveStatus(); err != nil {
+		return err
+	}
+	r.journal.Assignment = assignment
+	r.work = &progress{
+		Work: node.Work{
+			Config: assignment.To.ID, Group: assignment.Group, Level: policy.LevelOf(assignment.Actions),
+			Step: node.Preparing, Since: time.Now().UTC(),
+		},
+		Revision: assignment.To.Revision(), Requests: assignment.Requests,
+	}
+	r.status.Work = r.work
+	if err := r.enter(phaseCheck); err != nil {
+		return err
+	}
+	if err := r.prepare(ctx, current); err != nil {
+		if r.work.Phase == phaseCheck {
+			err = errors.Join(err, r.close(ctx))
+		}
+		return halt(ctx, err)
+	}
+	return r.drive(ctx)
+}
 
-// Settle makes a half-written change whole on disk.
-func (m *Machine) Settle(context.Context) error { return errors.ErrUnsupported }
+// Resume finishes or undoes the work in the journal, if there is any. Its results
+// are those of Apply. A change that had not yet touched the machine is dropped.
+func (m *Machine) Resume(ctx context.Context) error {
+	r, err := m.load()
+	if err != nil {
+		return err
+	}
+	return r.drive(ctx)
+}
 
-// Simulated is the System of a sandbox node.
-func Simulated(string) System { return nil }
+// Settle makes half-written paths whole, old or new, early in a boot. It needs
+// neither D-Bus nor a network, and leaves the rest of the change to Resume.
+func (m *Machine) Settle(ctx context.Context) error {
+	r, err := m.load()
+	if err != nil || r.work == nil {
+		return err
+	}
+	if r.work.Phase == phaseWrite {
+		if err := r.write(ctx); err != nil {
+			return err
+		}
+	}
+	if r.work.Phase == phaseUndo {
+		return r.undo(ctx)
+	}
+	return nil
+}
+
+func (m *Machine) load() (*run, error) {
+	s, err := m.openStore()
+	if err != nil {
+		return nil, err
+	}
+	r := &run{Machine: m, store: s, journal: &journal{versioned: versioned{formatVersion}}}
+	if r.status, err = s.readStatus(); err != nil {
+		return nil, err
+	}
+	if r.work = r.status.Work; r.work == nil || r.work.Phase == phaseCheck || r.work.Phase == phaseClose {
+		return r, nil
+	}
+	// The journal goes last of all, when a commit clears up.
+	stored, err := read[journal](s, journalFile)
+	if rootfs.IsAbsent(err) && r.work.Phase == phaseCommit {
+		return r, nil
+	}
+	r.journal = stored
+	return r, err
+}

@@ -1,0 +1,199 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+var errNoReboot = errors.New("the reboot was accepted but has not happened")
+
+func (r *run) act(ctx context.Context) error {
+	// A boot loses staged arguments, so they are set again until the reboot is asked for.
+	tasks := r.journal.forwardTasks()
+	if len(r.journal.Kernel.Touched) > 0 && !r.askedToReboot(tasks) {
+		r.work.SetArguments = true
+		if err := r.save(); err != nil {
+			return err
+		}
+		if err := r.setArguments(ctx, r.journal.Kernel.After); err != nil {
+			return r.fail(ctx, err)
+		}
+	}
+	if err := r.announceKeys(ctx); err != nil {
+		return r.fail(ctx, err)
+	}
+	for r.work.Done < len(tasks) {
+		if err := r.runTask(ctx, tasks[r.work.Done]); err != nil {
+			return r.fail(ctx, err)
+		}
+		r.work.Done, r.work.Task = r.work.Done+1, attempt{}
+	}
+	return r.enter(phaseVerify)
+}
+
+// actBack carries on whatever fails: each action that works is a service back.
+func (r *run) actBack(ctx context.Context) error {
+	tasks := r.backTasks()
+	if r.work.Done == 0 && r.work.Task.Count == 0 {
+		if err := r.noteSetback(ctx, errors.Join(r.undoAccounts(ctx), r.announceKeys(ctx))); err != nil {
+			return err
+		}
+	}
+	if r.work.SetArguments && !r.askedToReboot(tasks) {
+		if err := r.noteSetback(ctx, r.setArguments(ctx, r.journal.Kernel.Before)); err != nil {
+			return err
+		}
+	}
+	for r.work.Done < len(tasks) {
+		t := tasks[r.work.Done]
+		if err := r.runTask(ctx, t); halts(ctx, err) {
+			return halt(ctx, err)
+		} else if err != nil {
+			r.log.Warn("an action of the rollback failed", "error", r.publishable(err))
+			r.owe(t.Action)
+		}
+		r.work.Done, r.work.Task = r.work.Done+1, attempt{}
+	}
+	return r.enter(phaseVerifyBack)
+}
+
+func (r *run) backTasks() []task {
+	return r.journal.backTasks(r.work.Acted, r.bootedOnNew())
+}
+
+// bootedOnNew reports, once the disk is undone, whether a boot saw new files.
+func (r *run) bootedOnNew() bool { return r.work.Wrote && r.work.WholeBoot != r.work.FirstBoot }
+
+func (r *run) askedToReboot(tasks []task) bool {
+	return r.work.Done < len(tasks) && tasks[r.work.Done].Type == policy.Reboot && r.work.Task.Count > 0
+}
+
+func (r *run) owe(action policy.Action) {
+	if action.Type != policy.Drain && !slices.Contains(r.work.Owed, action) {
+		r.work.Owed = append(r.work.Owed, action)
+	}
+}
+
+func (r *run) goingBack() bool { return r.work.Cause != "" }
+
+func (r *run) runTask(ctx context.Context, t task) error {
+	var err error
+	switch t.Type {
+	case policy.Reboot:
+		err = r.reboot(ctx, t)
+	case policy.Restart, policy.Reload:
+		err = r.actOnUnit(ctx, t)
+	case policy.DaemonReload:
+		if err = r.begin(ctx, t); err == nil {
+			err = r.system.DaemonReload(ctx)
+		}
+	case policy.Drain:
+		if err = r.begin(ctx, t); err == nil {
+			err = r.system.Drain(ctx)
+		}
+	default:
+		err = errors.New("this version of Simmer does not know the action")
+	}
+	if err == nil || halts(ctx, err) {
+		return err
+	}
+	return fmt.Errorf("%s failed: %w", t.Action, err)
+}
+
+// begin records that a task is about to run, and announces it.
+func (r *run) begin(ctx context.Context, t task) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	r.work.Task.Count++
+	if r.work.Phase == phaseAct {
+		r.work.Acted = true
+		if t.Type == policy.Reboot {
+			r.work.Step = node.Rebooting
+		}
+	}
+	if err := r.save(); err != nil || t.implied {
+		return err
+	}
+	r.log.Info("running an action", "action", t.String())
+	return r.system.Announce(ctx, policy.Action{Type: t.Type, Unit: render.FillName(t.Unit, r.node)})
+}
+
+func (r *run) actOnUnit(ctx context.Context, t task) error {
+	name, unit := render.FillName(t.Unit, r.node), r.journal.unit(t.Unit)
+	state, err := r.system.Unit(ctx, name)
+	if err != nil {
+		return err
+	}
+	if tried := r.work.Task; tried.Count > 0 && t.Type == policy.Restart {
+		// Restarting Simmer ends this process, so it must not be tried for ever.
+		if state.Invocation != "" && state.Invocation != tried.Invocation || isSimmer(name) && tried.Count > 1 {
+			return nil
+		}
+	}
+	r.work.Task.Invocation = state.Invocation
+	if err := r.begin(ctx, t); err != nil {
+		return err
+	}
+	switch back := r.goingBack(); {
+	case back && !unit.Existed, !back && unit.leaves():
+		if isSimmer(name) {
+			return nil
+		}
+		return r.system.Stop(ctx, name)
+	case t.Type == policy.Restart, back && unit.Ran && !state.running():
+		return r.system.Restart(ctx, name)
+	case state.running():
+		return r.system.Reload(ctx, name)
+	default:
+		// A unit that is not running reads its config when it starts.
+		return nil
+	}
+}
+
+func (r *run) reboot(ctx context.Context, t task) error {
+	boot, err := r.bootID(ctx)
+	if err != nil {
+		return err
+	}
+	if tried := r.work.Task; tried.Count > 0 && boot != tried.Boot {
+		return nil
+	} else if !tried.Accepted.IsZero() {
+		if time.Since(tried.Accepted) > r.patience.reboot {
+			return errNoReboot
+		}
+		return ErrRebooting
+	}
+	if boot != r.work.WholeBoot {
+		// A power cut has done the job, unless it lost the kernel's arguments.
+		arguments := r.journal.Kernel.After
+		if r.goingBack() {
+			arguments = r.journal.Kernel.Before
+		}
+		if done, err := r.runsWith(ctx, arguments); err != nil || done {
+			return err
+		}
+	}
+	r.work.Task.Boot = boot
+	if err := r.begin(ctx, t); err != nil {
+		return err
+	}
+	if err := r.system.Reboot(ctx); err != nil {
+		return err
+	}
+	if now, err := r.system.BootID(ctx); err == nil && now != boot {
+		return nil
+	}
+	r.work.Task.Accepted = time.Now().UTC()
+	if err := r.save(); err != nil {
+		r.log.Warn("could not record that the reboot was accepted", "error", err)
+	}
+	return ErrRebooting
+}

@@ -1,0 +1,323 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/download"
+	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+var (
+	errOwnState  = errors.New("a config cannot change " + StateDir + ", which holds Simmer's own state; choose another path")
+	errNotEmpty  = errors.New("a directory that is not empty is in the way; move its contents away on the node, or choose another path")
+	errSpecial   = errors.New("a device, socket or pipe is in the way; remove it on the node, or choose another path")
+	errNoTarget  = errors.New("the target of the hard link is not a file; declare it, or use a symbolic link")
+	errHardChain = errors.New("the target of the hard link is itself a hard link that comes later; name the file that both share")
+)
+
+func within(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
+
+func (p *planner) isOwn(at string) bool {
+	return within(at, p.store.dir) || strings.Contains(at, "/"+stashPrefix)
+}
+
+// adopt records a path that is already as wanted, and passes over any other.
+func (p *planner) adopt(ctx context.Context, w want) error {
+	at, err := p.place(w)
+	if err != nil || p.isOwn(at) || w.role == roleAbsent {
+		return nil //nolint:nilerr // A path that cannot be reached is not as wanted.
+	}
+	if sides, err := p.compare(ctx, p.accounts, w, at, hold{}); err != nil || len(sides) > 0 {
+		return nil //nolint:nilerr // Nor is one that cannot be read.
+	}
+	if held, found := p.holds[at]; found {
+		p.holds[at] = held.sharedWith(w.owner)
+		return nil
+	}
+	found, err := p.at(at)
+	if err != nil {
+		return err
+	}
+	held := hold{Owners: []owner{w.owner}, Role: w.role, Adopted: true, Sets: sidesOf(w.access)}
+	switch w.role {
+	case roleFile, roleKeys:
+		held.Digest, err = p.digest(found.content)
+	case roleKept:
+		// What stands before the fragments is not the config's, and so is the original.
+		l, start := layoutOf(w.parts), int64(0)
+		if l.remotes == nil {
+			start = found.content.size() - int64(len(l.before))
+		}
+		held.Tail, err = p.tailOf(found.content.slice(start, found.content.size()))
+		held.Appended = held.Tail.Size > 0
+		if err == nil && start > 0 {
+			found.content, held.Adopted = found.content.slice(0, start), false
+			held.Original, err = p.saveOriginal(found, held.Appended)
+		}
+	default:
+		if w.isLayout() {
+			held.Adopted = false
+			held.Original, err = p.saveOriginal(found, false)
+		}
+	}
+	p.holds[at] = held
+	return err
+}
+
+func (h hold) sharedWith(o owner) hold {
+	if !slices.Contains(h.Owners, o) {
+		h.Owners = append(slices.Clone(h.Owners), o)
+	}
+	return h
+}
+
+func (p *planner) claimAll(ctx context.Context, wants []want) error {
+	for _, w := range wants {
+		if err := p.claim(ctx, w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claim plans a path as wanted, and records how to give it back.
+func (p *planner) claim(ctx context.Context, w want) error {
+	at, err := p.place(w)
+	if err != nil {
+		return err
+	}
+	if p.isOwn(at) {
+		return errOwnState
+	}
+	if held := p.holds[at]; held.Role == roleAbsent && w.role != roleAbsent && !w.owner.Enablement {
+		if err := p.release(at); err != nil {
+			return err
+		}
+	} else if len(held.Owners) > 0 {
+		sides, err := p.compare(ctx, p.accounts, w, at, hold{})
+		if err == nil && len(sides) > 0 {
+			err = fmt.Errorf("on the node this is the same path as %s, which asks for something else; keep one of them", held.Owners[0].Key)
+		}
+		p.holds[at] = held.sharedWith(w.owner)
+		return err
+	}
+	if w.role == roleDirectory {
+		p.revive(at)
+	}
+	was, err := p.at(at)
+	if err != nil {
+		return err
+	}
+	if err := p.checkReplaceable(at, was, w); err != nil {
+		return err
+	}
+	held := hold{Owners: []owner{w.owner}, Role: w.role, Sets: sidesOf(w.access)}
+	wanted, err := p.build(ctx, w, at, was, &held)
+	if err != nil {
+		return err
+	}
+	if err := p.inherit(at, was, &held); err != nil {
+		return err
+	}
+	wanted.unshared = p.released[at].Role == roleHardLink && w.role != roleHardLink
+	p.holds[at] = held
+	p.set(at, wanted)
+
+	home := w.home
+	if home != "" {
+		home, err = rootfs.Follow(p.view, home)
+	}
+	if err != nil || w.role == roleAbsent {
+		return err
+	}
+	return p.makeParents(at, home, wanted.Access)
+}
+
+// inherit gives a new hold the path's original: the recorded one, or else was.
+func (p *planner) inherit(at string, was object, held *hold) (err error) {
+	before, wasHeld := p.holds[at]
+	released, wasReleased := p.released[at]
+	switch {
+	case wasHeld:
+		held.Original, held.Adopted = before.Original, before.Adopted
+	case wasReleased && released.Original == nil:
+		held.Adopted = released.Adopted
+	default:
+		held.Original, err = p.saveOriginal(was, held.Role != roleKept || held.Appended)
+	}
+	if released.intact && held.Role == released.Role {
+		// An edit loses only bytes that an earlier config holds.
+		delete(p.archive, at)
+	}
+	return err
+}
+
+func (p *planner) checkReplaceable(at string, was object, w want) error {
+	if was.Kind == rootfs.Special {
+		return errSpecial
+	}
+	if was.Kind != rootfs.Directory || w.role == roleDirectory {
+		return nil
+	}
+	removable, err := p.removable(at)
+	if err == nil && !removable {
+		return errNotEmpty
+	}
+	return err
+}
+
+// makeParents plans the missing directories above a resolved path. Those from
+// home down, if that is set, are for the eyes of the owner of access alone.
+func (p *planner) makeParents(at, home string, access rootfs.Access) error {
+	dir := path.Dir(at)
+	if parent, err := p.at(dir); err != nil || parent.Kind == rootfs.Directory {
+		return err
+	}
+	if err := p.makeParents(dir, home, access); err != nil || p.revive(dir) {
+		return err
+	}
+	made := p.fresh(rootfs.Directory)
+	if home != "" && within(dir, home) {
+		made.Access = rootfs.Access{Mode: 0o700, UID: access.UID, GID: access.GID}
+	}
+	if _, held := p.holds[dir]; !held {
+		p.holds[dir] = hold{Role: roleDirectory}
+	}
+	p.set(dir, made)
+	return nil
+}
+
+// build returns the object that a want makes of was, and notes its digests in held.
+func (p *planner) build(ctx context.Context, w want, at string, was object, held *hold) (object, error) {
+	if remains := p.released[at].remains; w.role == roleKept && remains.Kind == rootfs.File {
+		was = remains
+	}
+	wanted := p.fresh(w.role.kind())
+	if was.Kind == wanted.Kind {
+		wanted.Access = was.Access
+	}
+	var err error
+	switch w.role {
+	case roleAbsent:
+		return object{}, nil
+	case roleHardLink:
+		return p.hardLink(w)
+	case roleEnabling:
+		if wanted.Target = w.target; enables(was, w) {
+			return was, nil
+		}
+	case roleSymlink:
+		wanted.Target = w.target
+	case roleKept:
+		wanted.content, err = p.appended(ctx, w, was.content, held)
+	case roleFile, roleKeys:
+		if wanted.content, err = p.wholeContent(ctx, w, at); err == nil {
+			held.Digest, err = p.digest(wanted.content)
+		}
+	case roleDirectory:
+	}
+	if err != nil {
+		return object{}, err
+	}
+	return p.withAccess(ctx, p.accounts, wanted, w.access)
+}
+
+func (p *planner) hardLink(w want) (object, error) {
+	at, target, err := p.reach(rootfs.Resolve, w.target)
+	switch {
+	case err != nil:
+		return object{}, err
+	case p.isOwn(at):
+		return object{}, errOwnState
+	case target.Kind == rootfs.Absent && p.assignment.To.Lookup(render.Key{Kind: render.KindLink, Name: w.target}) != nil:
+		return object{}, errHardChain
+	case target.Kind != rootfs.File:
+		return object{}, errNoTarget
+	case target.hardTo == "":
+		target.hardTo = at
+	}
+	return target, nil
+}
+
+func (p *planner) appended(ctx context.Context, w want, base content, held *hold) (content, error) {
+	fragments, err := p.fetch(ctx, w.parts)
+	if err != nil {
+		return nil, err
+	}
+	if held.Tail, err = p.tailOf(fragments); err != nil {
+		return nil, err
+	}
+	if there, err := p.endsWith(base, held.Tail); err != nil || there {
+		return base, err
+	}
+	held.Appended = true
+	return slices.Concat(base, fragments), nil
+}
+
+// wholeContent prefers the bytes on disk where they are known to be right: that
+// spares a download, and leaves keys in the order that they have.
+func (p *planner) wholeContent(ctx context.Context, w want, at string) (content, error) {
+	found, err := p.onDisk(at)
+	right := false
+	if l := layoutOf(w.parts); err == nil && found.Kind == rootfs.File {
+		if w.role == roleKeys {
+			right, err = p.hasKeys(found.content, string(l.before))
+		} else if len(l.remotes) == 1 && l.remotes[0].Digest() != "" {
+			right, err = p.hasLayout(found.content, l)
+		}
+	}
+	if err != nil || right {
+		return found.content, err
+	}
+	return p.fetch(ctx, w.parts)
+}
+
+// fetch downloads the remote parts into the state directory, once for each change.
+func (p *planner) fetch(ctx context.Context, parts []render.Part) (content, error) {
+	var all content
+	for _, part := range parts {
+		if part.Remote == nil {
+			all = append(all, literal(part.Data)...)
+			continue
+		}
+		network, err := p.assignment.To.FilledNetwork(p.machine.node)
+		if err != nil {
+			return nil, err
+		}
+		name, err := p.digest(literal(fmt.Append(nil, *part.Remote)))
+		if err != nil {
+			return nil, err
+		}
+		fetched, err := p.store.keep(path.Join(downloadsDir, name), func(w io.Writer) error {
+			_, err := download.Get(ctx, part.Remote, network, download.MaxFile, w)
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("downloading: %w", withoutPath(err))
+		}
+		all = append(all, fetched...)
+	}
+	return all, nil
+}
+
+func (p *planner) saveOriginal(o object, withBytes bool) (*original, error) {
+	if o.Kind == rootfs.Absent {
+		return nil, nil
+	}
+	saved := &original{Kind: o.Kind, Access: o.Access, Target: o.Target}
+	if o.Kind != rootfs.File || !withBytes {
+		return saved, nil
+	}
+	var err error
+	if saved.Digest, err = p.digest(o.content); err == nil {
+		_, err = p.store.keep(path.Join(originalsDir, saved.Digest), p.filler(o.content))
+	}
+	return saved, err
+}

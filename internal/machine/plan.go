@@ -1,0 +1,312 @@
+package machine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
+	"github.com/simmer-gitops/simmer/internal/machine/unitfile"
+	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// planner works out what the paths will hold, and writes only to the state
+// directory. Each entry to be written first gives back all its paths and then
+// claims those it wants now, so the result does not depend on the configs between.
+type planner struct {
+	*view
+	machine    *Machine
+	store      *store
+	accounts   plannedAccounts
+	current    *state
+	assignment *node.Assignment
+
+	holds map[string]hold
+	// released are the paths that were given back; pruned the directories that went.
+	released map[string]release
+	pruned   map[string]prunedDirectory
+	// archive marks the files whose bytes must not be lost.
+	archive map[string]bool
+	// entry is the one at hand; blame gives it for each planned path.
+	entry render.Key
+	blame map[string]render.Key
+}
+
+func (r *run) planPaths(ctx context.Context, current *state, accounts plannedAccounts) (*planner, error) {
+	p := &planner{
+		view: r.look(), machine: r.Machine, store: r.store, accounts: accounts, current: current, assignment: &r.journal.Assignment,
+		holds: map[string]hold{}, released: map[string]release{}, pruned: map[string]prunedDirectory{},
+		archive: map[string]bool{}, blame: map[string]render.Key{},
+	}
+	p.planned = map[string]object{}
+	maps.Copy(p.holds, current.Paths)
+	p.forget()
+	for _, step := range []func(context.Context) error{
+		p.adoptUnwritten, p.releaseWritten, p.claimPaths, p.claimEnablement, p.claimHardLinks, p.finish,
+	} {
+		if err := step(ctx); err != nil {
+			return nil, about(p.entry, err)
+		}
+	}
+	return p, nil
+}
+
+func writes(a *node.Assignment, key render.Key) bool {
+	return slices.Contains(a.Write, key) && (a.To.Lookup(key) != nil || !a.To.LeavesAlone(key))
+}
+
+func (p *planner) writes(key render.Key) bool { return writes(p.assignment, key) }
+
+func (p *planner) keeps(key render.Key) bool {
+	return !p.writes(key) && (slices.Contains(p.current.Keep, key) || slices.Contains(p.assignment.Keep, key))
+}
+
+// each calls visit with the filled entries of the new config that pick takes.
+func (p *planner) each(ctx context.Context, pick func(*render.Entry) bool, visit func(*render.Entry) error) error {
+	to := p.assignment.To
+	for i := range to.Entries {
+		if !pick(&to.Entries[i]) {
+			continue
+		}
+		p.entry = to.Entries[i].Key
+		entry, err := to.Fill(&to.Entries[i], p.machine.node)
+		if err != nil {
+			return err
+		}
+		if err := visit(&entry); err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *planner) wants(ctx context.Context, e *render.Entry) ([]want, error) {
+	var account *User
+	if e.User != nil {
+		var err error
+		if account, err = p.accounts.user(ctx, e.User.Name); err != nil {
+			return nil, err
+		}
+	}
+	return p.machine.wants(p.view, e, account)
+}
+
+// forget lets go of the entries that leave the config without being removed.
+func (p *planner) forget() {
+	for at, held := range p.holds {
+		if len(held.Owners) == 0 {
+			continue
+		}
+		held.Owners = slices.DeleteFunc(slices.Clone(held.Owners), func(o owner) bool {
+			return p.assignment.To.Lookup(o.Key) == nil && !p.writes(o.Key)
+		})
+		if p.holds[at] = held; len(held.Owners) == 0 {
+			delete(p.holds, at)
+		}
+	}
+}
+
+// adoptUnwritten records what is already right of the entries that are new to
+// the node but not to its disk. On a first-seen node those are all of them.
+func (p *planner) adoptUnwritten(ctx context.Context) error {
+	isNew := func(e *render.Entry) bool {
+		return p.current.Config == nil || p.current.Config.Lookup(e.Key) == nil && !p.writes(e.Key)
+	}
+	return p.each(ctx, isNew, func(e *render.Entry) error {
+		wants, err := p.wants(ctx, e)
+		if err == nil {
+			var links []want
+			links, err = p.machine.enablementWants(p.view, p.assignment.To, e)
+			wants = append(wants, links...)
+		}
+		if err != nil && !p.keeps(e.Key) {
+			return err
+		}
+		for _, w := range wants {
+			if err := p.adopt(ctx, w); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (p *planner) releaseWritten(context.Context) error {
+	return p.releaseAll(func(o owner) bool { return p.writes(o.Key) })
+}
+
+func (p *planner) claimPaths(ctx context.Context) error {
+	// As in Ignition users come first, so that ~/.ssh is made as theirs.
+	for _, users := range []bool{true, false} {
+		pick := func(e *render.Entry) bool { return p.writes(e.Key) && (e.User != nil) == users && !isHardLink(e) }
+		if err := p.each(ctx, pick, func(e *render.Entry) error {
+			wants, err := p.wants(ctx, e)
+			if err != nil {
+				return err
+			}
+			if e.User != nil && len(wants) == 0 {
+				return p.revokeKeys(ctx, e)
+			}
+			return p.claimAll(ctx, wants)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// revokeKeys keeps a user's last keys from coming back with the original file.
+func (p *planner) revokeKeys(ctx context.Context, e *render.Entry) error {
+	was := p.current.Config.Lookup(e.Key)
+	if was == nil || len(was.User.SSHKeys) == 0 {
+		return nil
+	}
+	old, err := p.current.Config.Fill(was, p.machine.node)
+	if err != nil {
+		return err
+	}
+	account, err := p.accounts.user(ctx, e.User.Name)
+	if err != nil || account == nil {
+		return err
+	}
+	at, file, err := p.reach(rootfs.Resolve, p.machine.keysWant(e.Key, account, nil).path)
+	if err != nil || file.Kind != rootfs.File {
+		return err
+	}
+	text, err := p.text(file.content)
+	if err != nil {
+		return err
+	}
+	revoked, keys := keySet(strings.Join(old.User.SSHKeys, "\n")), keySet(text)
+	left := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(revoked, key) })
+	if len(left) == len(keys) {
+		return nil
+	}
+	if file.content = literal([]byte(strings.Join(left, "\n") + "\n")); len(left) == 0 {
+		file = object{}
+	}
+	p.archive[at] = true
+	p.set(at, file)
+	return nil
+}
+
+// claimEnablement also takes the units whose links change with another entry:
+// a template, a unit written as a file, or a unit of their Also=.
+func (p *planner) claimEnablement(ctx context.Context) error {
+	if len(p.assignment.Write) == 0 {
+		return nil
+	}
+	var units []render.Key
+	hasLinks := func(e *render.Entry) bool { return e.Unit != nil && e.Unit.Enabled != nil && !p.keeps(e.Key) }
+	if err := p.each(ctx, hasLinks, func(e *render.Entry) error {
+		old := p.current.Config
+		if old == nil {
+			old = p.assignment.To
+		}
+		before, errBefore := p.machine.enablementWants(p.unplanned(), old, e)
+		after, errAfter := p.machine.enablementWants(p.view, p.assignment.To, e)
+		same := slices.EqualFunc(before, after, func(a, b want) bool { return a.path == b.path && a.target == b.target })
+		if p.writes(e.Key) || !same || (errBefore == nil) != (errAfter == nil) {
+			units = append(units, e.Key)
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	if err := p.releaseAll(func(o owner) bool { return o.Enablement && slices.Contains(units, o.Key) }); err != nil {
+		return err
+	}
+	return p.each(ctx, func(e *render.Entry) bool { return slices.Contains(units, e.Key) }, func(e *render.Entry) error {
+		wants, err := p.machine.enablementWants(p.view, p.assignment.To, e)
+		if err != nil {
+			return err
+		}
+		if err := p.claimAll(ctx, wants); err != nil || !setsInstall(e.Unit) {
+			return err
+		}
+		stale, err := p.unheldLinks(unitfile.Existing(p.view, unitfile.Name(e.Unit.Name)))
+		if err != nil {
+			return err
+		}
+		return p.claimAll(ctx, linkWants(e.Key, roleAbsent, stale))
+	})
+}
+
+// setsInstall reports whether the config, and not the vendor, says how a unit is enabled.
+func setsInstall(unit *render.Unit) bool {
+	return !isTrue(unit.Mask) && (unit.Contents != "" ||
+		slices.ContainsFunc(unit.Dropins, func(d render.Dropin) bool { return strings.Contains(d.Contents, "[Install]") }))
+}
+
+// unheldLinks returns those of links that no entry has claimed, with resolved paths.
+func (p *planner) unheldLinks(links []unitfile.Link, err error) ([]unitfile.Link, error) {
+	var unheld []unitfile.Link
+	for _, link := range links {
+		at, err := rootfs.Resolve(p.view, link.Path)
+		if err != nil {
+			return nil, err
+		}
+		if len(p.holds[at].Owners) == 0 {
+			unheld = append(unheld, unitfile.Link{Path: at, Target: link.Target})
+		}
+	}
+	return unheld, err
+}
+
+func isHardLink(e *render.Entry) bool { return e.Link != nil && e.Link.Hard }
+
+// claimHardLinks also takes the links whose file is replaced, which would
+// otherwise keep the old bytes.
+func (p *planner) claimHardLinks(ctx context.Context) error {
+	return p.each(ctx, func(e *render.Entry) bool { return isHardLink(e) && !p.keeps(e.Key) }, func(e *render.Entry) error {
+		if !p.writes(e.Key) {
+			at, target, err := p.reach(rootfs.Resolve, e.Link.Target)
+			if _, planned := p.planned[at]; !planned || target.Kind == rootfs.Absent {
+				return nil
+			}
+			if err == nil {
+				err = p.releaseAll(func(o owner) bool { return o.Key == e.Key })
+			}
+			if err != nil {
+				return err
+			}
+		}
+		wants, err := p.wants(ctx, e)
+		if err != nil {
+			return err
+		}
+		return p.claimAll(ctx, wants)
+	})
+}
+
+func (p *planner) finish(context.Context) error {
+	removed, err := p.removedUnitFiles()
+	if err != nil {
+		return err
+	}
+	for _, name := range removed {
+		dangling, err := p.unheldLinks(unitfile.Disable(p.view, name, func(unitfile.Name) bool { return true }))
+		if err != nil {
+			return err
+		}
+		for _, link := range dangling {
+			p.set(link.Path, object{})
+		}
+	}
+	if err := p.prune(); err != nil {
+		return err
+	}
+	if dir, err := rootfs.Follow(p.view, StateDir); err != nil || dir != p.store.dir {
+		return errOwnState
+	}
+	return nil
+}
+
+func (p *planner) set(at string, o object) {
+	p.planned[at], p.blame[at] = o, p.entry
+}

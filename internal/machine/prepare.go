@@ -1,0 +1,125 @@
+package machine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// prepare does all that can be done without changing the machine, and journals the rest.
+func (r *run) prepare(ctx context.Context, current *state) error {
+	if err := r.check(ctx, current); err != nil {
+		return r.fail(ctx, err)
+	}
+	a := &r.journal.Assignment
+	if len(a.Write) == 0 && len(r.journal.forwardTasks()) == 0 && !r.journal.has(policy.Drain) {
+		return r.enter(phaseCommit)
+	}
+	if r.journal.has(policy.Drain) {
+		if err := r.runTask(ctx, task{Action: policy.Action{Type: policy.Drain}}); err != nil {
+			return r.fail(ctx, err)
+		}
+	}
+	var err error
+	if r.work.FirstBoot, err = r.bootID(ctx); err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return r.enter(phaseAccounts)
+}
+
+func (r *run) check(ctx context.Context, current *state) error {
+	if err := r.fs.RemoveAll(r.store.path(workDir)); err != nil {
+		return err
+	}
+	if err := r.fs.MkdirAll(r.store.path(workDir), private(0o700)); err != nil {
+		return err
+	}
+	if err := r.planAccounts(ctx, current); err != nil {
+		return err
+	}
+	if err := r.planKernel(ctx, current); err != nil {
+		return about(kernelKey(), err)
+	}
+	p, err := r.stagePaths(ctx, current, r.plannedAccounts())
+	if err != nil {
+		return err
+	}
+	if err := r.planUnits(ctx, p); err != nil {
+		return err
+	}
+	return write(r.store, journalFile, r.journal)
+}
+
+// prepareAccounts makes the first changes to the machine. Only after them are
+// the IDs and homes known that paths depend on.
+func (r *run) prepareAccounts(ctx context.Context) error {
+	err := r.stopRemoved(ctx, false)
+	if err == nil && r.journal.changesAccounts() {
+		if err = r.changeAccounts(ctx); err == nil {
+			err = r.stageAgain(ctx)
+		}
+	}
+	if err != nil {
+		return r.fail(ctx, err)
+	}
+	return r.enter(phaseWrite)
+}
+
+func (r *run) stageAgain(ctx context.Context) error {
+	current, err := r.store.readState()
+	if err != nil {
+		return err
+	}
+	if err := r.removeStashes(); err != nil {
+		return err
+	}
+	if err := r.fs.RemoveAll(r.store.path(nextArchive)); err != nil {
+		return err
+	}
+	if _, err := r.stagePaths(ctx, current, plannedAccounts{Accounts: r.system}); err != nil {
+		return err
+	}
+	return write(r.store, journalFile, r.journal)
+}
+
+// stagePaths plans and stages the edits, and writes the state that they lead to.
+func (r *run) stagePaths(ctx context.Context, current *state, accounts plannedAccounts) (*planner, error) {
+	p, err := r.planPaths(ctx, current, accounts)
+	if err != nil {
+		return nil, err
+	}
+	if r.journal.Edits, err = p.edits(); err != nil {
+		return nil, err
+	}
+	r.journal.Archived = nil
+	if err := r.stage(ctx, p, r.journal.Edits); err != nil {
+		return nil, err
+	}
+	for at := range p.released {
+		if held, found := p.holds[at]; found && len(held.Owners) == 0 && p.planned[at].Kind == rootfs.Directory {
+			r.log.Info("keeping a directory that is not empty", "path", at)
+		}
+	}
+	return p, write(r.store, nextStateFile, r.nextState(current, p.holds))
+}
+
+func (r *run) nextState(current *state, holds map[string]hold) *state {
+	a, now := &r.journal.Assignment, time.Now().UTC()
+	next := &state{
+		versioned: versioned{formatVersion}, Config: a.To, Paths: holds,
+		Accounts: r.journal.Originals.Accounts, Kernel: r.journal.Originals.Kernel, Repairs: current.recentRepairs(now),
+	}
+	for _, key := range a.Repairs {
+		next.Repairs = append(next.Repairs, repair{key, now})
+	}
+	keep := slices.SortedFunc(slices.Values(slices.Concat(current.Keep, a.Keep)), render.Key.Compare)
+	next.Keep = slices.DeleteFunc(slices.Compact(keep), func(key render.Key) bool { return writes(a, key) || a.To.Lookup(key) == nil })
+	return next
+}

@@ -1,0 +1,113 @@
+package rootfs
+
+import (
+	"errors"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxLinks = 40
+	maxName  = 255
+)
+
+// Errors of Resolve. Neither names a path, since a link's target is the node's own data.
+var (
+	ErrPlantedLink  = errors.New("the path leads through a link that an unprivileged user controls, to a place that is not that user's; remove the link, or declare the real path")
+	ErrNotDirectory = errors.New("a parent of the path is not a directory; choose another path, or declare that parent as a directory")
+)
+
+// Tree describes resolved paths: an FS, or a plan for one.
+type Tree interface {
+	Stat(name string) (Info, error)
+}
+
+// Resolve returns a path without links among its parents. The last component is
+// not followed, and nothing need exist.
+func Resolve(tree Tree, name string) (string, error) { return resolve(tree, name, false) }
+
+// Follow is Resolve, but follows the last component too.
+func Follow(tree Tree, name string) (string, error) { return resolve(tree, name, true) }
+
+func resolve(tree Tree, name string, followLast bool) (string, error) {
+	var (
+		at       = "/"
+		rest     = components(path.Clean("/" + name))
+		links    int
+		planters []int
+	)
+	for len(rest) > 0 {
+		component := rest[0]
+		rest = rest[1:]
+		if len(component) > maxName {
+			return "", unix.ENAMETOOLONG
+		}
+		if strings.ContainsRune(component, 0) {
+			return "", unix.EINVAL
+		}
+		// As at holds no link, ".." is lexical, and stops at the root.
+		next := path.Join(at, component)
+		if len(rest) == 0 && !followLast {
+			return next, checkPlanters(tree, at, planters)
+		}
+		info, err := tree.Stat(next)
+		if err != nil {
+			return "", err
+		}
+		if info.Kind != Symlink {
+			if len(rest) > 0 && info.Kind != Directory && info.Kind != Absent {
+				return "", ErrNotDirectory
+			}
+			at = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", unix.ELOOP
+		}
+		// Whoever owns the directory can move any link in it.
+		parent, err := tree.Stat(at)
+		if err != nil {
+			return "", err
+		}
+		planters = append(planters, info.UID, parent.UID)
+		if path.IsAbs(info.Target) {
+			at = "/"
+		}
+		rest = append(components(info.Target), rest...)
+	}
+	return at, checkPlanters(tree, at, planters)
+}
+
+func components(name string) []string {
+	return slices.DeleteFunc(strings.Split(name, "/"), func(c string) bool { return c == "" || c == "." })
+}
+
+// checkPlanters lets a user's links lead only to what that user owns anyway.
+func checkPlanters(tree Tree, reached string, planters []int) error {
+	if len(planters) == 0 {
+		return nil
+	}
+	root, err := tree.Stat("/")
+	if err != nil {
+		return err
+	}
+	var place Info
+	for ; err == nil && place.Kind == Absent; reached = path.Dir(reached) {
+		if place, err = tree.Stat(reached); reached == "/" {
+			break
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for _, uid := range planters {
+		if uid > 0 && uid != os.Geteuid() && uid != root.UID && uid != place.UID {
+			return ErrPlantedLink
+		}
+	}
+	return nil
+}

@@ -1,0 +1,160 @@
+package unitfile
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Link is a symbolic link in Dir that enables a unit.
+type Link struct {
+	Path, Target string
+}
+
+// IsAlias reports whether the link gives the unit another name.
+func (l Link) IsAlias() bool { return path.Dir(l.Path) == Dir }
+
+// dependencies maps settings of [Install] to the directories that they fill.
+func dependencies() map[string]string {
+	return map[string]string{"WantedBy": ".wants", "RequiredBy": ".requires", "UpheldBy": ".upholds"}
+}
+
+// Enable returns the links that `systemctl enable` makes, sorted. It passes over
+// invalid names, as a preset does, and over the units of Also= that skip names.
+func Enable(tree Tree, name Name, skip func(Name) bool) ([]Link, error) {
+	units, err := withAlso(tree, name, skip)
+	var links []Link
+	for _, unit := range units {
+		links = append(links, unit.links()...)
+	}
+	return sorted(links), err
+}
+
+// Disable returns the links that `systemctl disable` removes, sorted.
+func Disable(tree Tree, name Name, skip func(Name) bool) ([]Link, error) {
+	units, err := withAlso(tree, name, skip)
+	if err != nil {
+		return nil, err
+	}
+	return linksTo(tree, func(linked Name) bool {
+		return slices.ContainsFunc(units, func(u Unit) bool { return u.Name == linked || u.Name == linked.Template() })
+	})
+}
+
+// Existing returns the links that enable the unit of exactly this name.
+func Existing(tree Tree, name Name) ([]Link, error) {
+	return linksTo(tree, func(linked Name) bool { return linked == name })
+}
+
+func sorted(links []Link) []Link {
+	slices.SortStableFunc(links, func(a, b Link) int { return cmp.Compare(a.Path, b.Path) })
+	return slices.CompactFunc(links, func(a, b Link) bool { return a.Path == b.Path })
+}
+
+func withAlso(tree Tree, name Name, skip func(Name) bool) ([]Unit, error) {
+	var units []Unit
+	names := []Name{name}
+	for i := 0; i < len(names); i++ {
+		unit, err := Load(tree, names[i])
+		if err != nil {
+			return nil, err
+		}
+		units = append(units, unit)
+		for _, word := range unit.words("Install", "Also") {
+			if also := unit.installedName().expand(word); also.Valid() && !skip(also) && !slices.Contains(names, also) {
+				names = append(names, also)
+			}
+		}
+	}
+	return units, nil
+}
+
+// installedName is the unit's name, with the default instance for a template.
+func (u Unit) installedName() Name {
+	if named := u.Name.withInstance(string(u.Name.expand(u.last("Install", "DefaultInstance")))); u.Name.IsTemplate() && named.Valid() {
+		return named
+	}
+	return u.Name
+}
+
+func (u Unit) links() []Link {
+	var links []Link
+	name := u.installedName()
+	for key, suffix := range dependencies() {
+		for _, word := range u.words("Install", key) {
+			// A template without an instance takes that of the unit that wants it.
+			if by := name.expand(word); by.Valid() && (!name.IsTemplate() || strings.Contains(string(by), "@")) {
+				links = append(links, Link{path.Join(Dir, string(by)+suffix, string(name)), u.Path})
+			}
+		}
+	}
+	for _, word := range u.words("Install", "Alias") {
+		alias := name.expand(word)
+		if alias.IsTemplate() {
+			alias = alias.withInstance(u.Name.instance())
+		}
+		sameSort := alias.Type() == name.Type() && strings.Contains(string(alias), "@") == strings.Contains(string(name), "@")
+		if alias.Valid() && alias != u.Name && sameSort {
+			links = append(links, Link{path.Join(Dir, string(alias)), u.Path})
+		}
+	}
+	return links
+}
+
+func linksTo(tree Tree, wanted func(Name) bool) ([]Link, error) {
+	names, err := tree.Names(Dir)
+	if err != nil {
+		return nil, err
+	}
+	var links []Link
+	for _, name := range names {
+		candidates := []string{name}
+		switch path.Ext(name) {
+		case ".wants", ".requires", ".upholds":
+			children, err := tree.Names(path.Join(Dir, name))
+			if err != nil {
+				return nil, err
+			}
+			candidates = nil
+			for _, child := range children {
+				candidates = append(candidates, path.Join(name, child))
+			}
+		}
+		for _, candidate := range candidates {
+			link := Link{Path: path.Join(Dir, candidate)}
+			if link.Target, err = tree.Target(link.Path); err != nil {
+				return nil, err
+			}
+			if link.enables(wanted) {
+				links = append(links, link)
+			}
+		}
+	}
+	return links, nil
+}
+
+func (l Link) enables(wanted func(Name) bool) bool {
+	if l.Target == "" || l.Target == MaskTarget {
+		return false
+	}
+	own := Name(path.Base(l.Path))
+	pointed := Name(path.Base(l.Target)).withInstance(own.instance())
+	if l.IsAlias() {
+		// A link under the unit's own name is the unit's file.
+		return own != pointed && wanted(pointed)
+	}
+	return wanted(own) || wanted(pointed)
+}
+
+// PresetEnables reports whether a preset file that Ignition wrote enables a unit.
+func PresetEnables(preset string, name Name) bool {
+	for line := range strings.Lines(preset) {
+		words := strings.Fields(line)
+		if len(words) >= 2 && words[0] == "enable" &&
+			(Name(words[1]) == name || Name(words[1]) == name.Template() && slices.Contains(words[2:], name.instance())) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,79 @@
+// Package unitfile reads systemd's unit files without systemd, to tell which
+// links enable a unit.
+package unitfile
+
+import (
+	"path"
+	"regexp"
+	"strings"
+)
+
+var validName = regexp.MustCompile(`^[\w:.\\-]+(@[\w:.\\@-]*)?\.(service|socket|target|device|mount|automount|swap|timer|path|slice|scope)$`)
+
+// Name is the name of a unit, as in "getty@tty1.service".
+type Name string
+
+// Valid reports whether systemd takes the name.
+func (n Name) Valid() bool { return len(n) < 256 && validName.MatchString(string(n)) }
+
+// Type is the suffix, with its dot.
+func (n Name) Type() string { return path.Ext(string(n)) }
+
+func (n Name) stem() string { return strings.TrimSuffix(string(n), n.Type()) }
+
+func (n Name) split() (prefix, instance string, templated bool) { return strings.Cut(n.stem(), "@") }
+
+// IsTemplate reports whether the name has an "@" and no instance.
+func (n Name) IsTemplate() bool {
+	_, instance, templated := n.split()
+	return templated && instance == ""
+}
+
+// Template is the template of an instance, and any other name itself.
+func (n Name) Template() Name { return n.withInstance("") }
+
+func (n Name) instance() string {
+	_, instance, _ := n.split()
+	return instance
+}
+
+func (n Name) withInstance(instance string) Name {
+	prefix, _, templated := n.split()
+	if !templated {
+		return n
+	}
+	return Name(prefix + "@" + instance + n.Type())
+}
+
+// expand fills in the specifiers that do not depend on the host. Others stay,
+// and make the result invalid.
+func (n Name) expand(word string) Name {
+	prefix, instance, _ := n.split()
+	return Name(strings.NewReplacer(
+		"%n", string(n), "%N", n.stem(), "%p", prefix, "%i", instance,
+		"%j", prefix[strings.LastIndex(prefix, "-")+1:],
+		"%u", "root", "%g", "root", "%U", "0", "%G", "0",
+	).Replace(word))
+}
+
+// FromQuadlet returns the service that Podman generates from a file, or "".
+func FromQuadlet(file, contents string) Name {
+	kind := strings.TrimPrefix(path.Ext(file), ".")
+	name := strings.TrimSuffix(path.Base(file), "."+kind)
+	switch kind {
+	case "container", "kube":
+	case "volume", "network", "pod", "image", "build", "artifact":
+		prefix, instance, templated := strings.Cut(name, "@")
+		if name = prefix + "-" + kind; templated {
+			name += "@" + instance
+		}
+	default:
+		return ""
+	}
+	for _, s := range parse(contents) {
+		if strings.EqualFold(s.section, kind) && s.key == "ServiceName" {
+			name = s.value
+		}
+	}
+	return Name(name + ".service")
+}
