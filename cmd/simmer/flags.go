@@ -1,0 +1,101 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/sources"
+)
+
+// choice is a flag that takes one of a few words, in any case.
+type choice[T ~string] struct {
+	value   *T
+	allowed []T
+}
+
+func (c choice[T]) String() string { return strings.ToLower(string(*c.value)) }
+
+func (c choice[T]) Type() string { return strings.Join(c.words(), "|") }
+
+func (c choice[T]) words() []string {
+	words := make([]string, len(c.allowed))
+	for i, value := range c.allowed {
+		words[i] = strings.ToLower(string(value))
+	}
+	return words
+}
+
+func (c choice[T]) Set(word string) error {
+	i := slices.Index(c.words(), strings.ToLower(word))
+	if i < 0 {
+		return fmt.Errorf("use one of %s", strings.Join(c.words(), ", "))
+	}
+	*c.value = c.allowed[i]
+	return nil
+}
+
+// addChoice adds a flag whose default is what value holds now.
+func addChoice[T ~string](command *cobra.Command, value *T, name, shorthand, usage string, allowed ...T) {
+	flag := choice[T]{value, allowed}
+	flags := command.Flags()
+	if command.Name() == "simmer" {
+		flags = command.PersistentFlags()
+	}
+	flags.VarP(flag, name, shorthand, usage)
+	// This fails only for a flag that does not exist.
+	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(flag.words(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+type outputFormat string
+
+const (
+	outputText     outputFormat = "text"
+	outputMarkdown outputFormat = "markdown"
+	outputJSON     outputFormat = "json"
+)
+
+func addAdoptFlag(command *cobra.Command, adopt *policy.Adopt) {
+	addChoice(command, adopt, "adopt", "", "what to do with a first-seen node that differs, unless its Pool says (default hold; apply in a sandbox)",
+		policy.AdoptHold, policy.AdoptApply, policy.AdoptKeep)
+}
+
+func addSecretsFlag(command *cobra.Command, dir *string) {
+	command.Flags().StringVar(dir, "secrets-dir", "", "folder with a file for each of the pools' secrets")
+}
+
+// remoteFlags say which repository a command talks to.
+type remoteFlags struct {
+	url          string
+	pausedBranch string
+}
+
+func (r *remoteFlags) add(command *cobra.Command) {
+	command.Flags().StringVar(&r.url, "repo", "", "the config repository: a local path, or a file, http or https URL")
+}
+
+func (r *remoteFlags) addPausedBranch(command *cobra.Command) {
+	command.Flags().StringVar(&r.pausedBranch, "paused-branch", "paused", "the branch that pauses rollouts; NAME-POOL pauses one pool")
+}
+
+var errNoRepository = errors.New("name the config repository with --repo or SIMMER_REPO")
+
+// open keeps all in memory, so it works beside a running loop.
+func (r *remoteFlags) open() (*sources.Repository, error) {
+	if r.url == "" {
+		return nil, errNoRepository
+	}
+	return sources.Open(sources.Options{URL: r.url, Author: sources.UserIdentity()})
+}
+
+// dirArgument is the optional DIR of a command.
+func dirArgument(args []string) string {
+	if len(args) == 0 {
+		return "."
+	}
+	return args[0]
+}

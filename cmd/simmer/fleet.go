@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/fleet/host"
+	"github.com/simmer-gitops/simmer/internal/fleet/sandbox"
+	"github.com/simmer-gitops/simmer/internal/machine"
+)
+
+// fleetFlags say where the nodes are.
+type fleetFlags struct {
+	name   string
+	node   string
+	labels []string
+}
+
+func (f *fleetFlags) add(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&f.name, "fleet", "", "where the nodes are: sandbox:DIR, or host for this machine")
+	flags.StringVar(&f.node, "node", "", "with --fleet host: the name of this machine (default its hostname)")
+	flags.StringSliceVar(&f.labels, "labels", nil, "with --fleet host: the labels of this machine, as KEY=VALUE or KEY")
+}
+
+// closableFleet is a fleet that holds locks or goroutines.
+type closableFleet interface {
+	fleet.Fleet
+	Close()
+}
+
+// connection is what a fleet may need in order to be opened.
+type connection struct {
+	// acts is false for a command that only looks.
+	acts   bool
+	roster *host.Roster
+	log    *slog.Logger
+}
+
+// fleetKind is one of the values of --fleet.
+type fleetKind struct {
+	traits fleet.Traits
+	// name is the default of --name.
+	name string
+	open func(context.Context, connection) (closableFleet, error)
+}
+
+func (f *fleetFlags) kind() (fleetKind, error) {
+	name, dir, _ := strings.Cut(f.name, ":")
+	switch {
+	case f.name == "":
+		return fleetKind{}, errors.New("say where the nodes are: --fleet sandbox:DIR or --fleet host")
+	case f.name == "host":
+		return f.host()
+	case f.node != "" || len(f.labels) > 0:
+		return fleetKind{}, errors.New("--node and --labels go only with --fleet host")
+	case name == "sandbox":
+		return sandboxKind(dir), nil
+	}
+	return fleetKind{}, fmt.Errorf("the fleet %q is not supported; use sandbox:DIR or host", f.name)
+}
+
+func sandboxKind(dir string) fleetKind {
+	return fleetKind{sandbox.Traits(), "default", func(ctx context.Context, c connection) (closableFleet, error) {
+		switch {
+		case dir == "":
+			return nil, errors.New("name the sandbox's folder: --fleet sandbox:DIR")
+		case c.acts:
+			return sandbox.Open(ctx, dir, c.log)
+		}
+		return sandbox.Watch(ctx, dir, c.log), nil
+	}}
+}
+
+func (f *fleetFlags) host() (kind fleetKind, err error) {
+	options := host.Options{Root: "/", Name: f.node, Labels: map[string]string{}}
+	if options.Name == "" {
+		if options.Name, err = os.Hostname(); err != nil {
+			return kind, fmt.Errorf("name this machine with --node: %w", err)
+		}
+	}
+	for _, label := range f.labels {
+		key, value, _ := strings.Cut(label, "=")
+		options.Labels[key] = value
+	}
+	return fleetKind{host.Traits(), options.Name, func(ctx context.Context, c connection) (closableFleet, error) {
+		system, err := openHost(c.log)
+		if err != nil {
+			return nil, err
+		}
+		options.System, options.Roster, options.Log = system, c.roster, c.log
+		if c.acts {
+			return host.Open(ctx, options)
+		}
+		return host.Watch(ctx, options), nil
+	}}, nil
+}
+
+// openHost returns this machine's System. Its connections end with the process.
+func openHost(log *slog.Logger) (machine.System, error) {
+	if os.Geteuid() != 0 {
+		return nil, errors.New("working on this machine needs root; to rehearse without, use --fleet sandbox:DIR")
+	}
+	return nil, errors.ErrUnsupported
+}

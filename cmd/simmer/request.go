@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/simmer-gitops/simmer/internal/requests"
+	"github.com/simmer-gitops/simmer/sources"
+)
+
+func newRetryCommand(c *console) *cobra.Command {
+	return newRequestCommand(c, requests.Retry, "Try a pool's failed config again")
+}
+
+func newRepairCommand(c *console) *cobra.Command {
+	return newRequestCommand(c, requests.Repair, "Repair all drift in a pool, also where that takes a reboot")
+}
+
+func newRequestCommand(c *console, kind requests.Kind, short string) *cobra.Command {
+	var remote remoteFlags
+	var pool string
+	command := &cobra.Command{
+		Use:     string(kind) + " --repo URL --pool POOL",
+		Short:   short,
+		Example: fmt.Sprintf("  simmer %s --repo ./config.git --pool worker", kind),
+		Args:    cobra.NoArgs,
+		RunE: withRemote(&remote, func(ctx context.Context, source *sources.Repository) error {
+			if pool == "" {
+				return errors.New("name the pool with --pool")
+			}
+			if err := sources.CheckName(pool); err != nil {
+				return fmt.Errorf("--pool: %w", err)
+			}
+			if err := requests.Raise(ctx, source, kind, pool); err != nil {
+				return err
+			}
+			fmt.Fprintf(c.stdout, "Asked to %s the pool %s; the loop takes it up at its next fetch.\n", kind, pool)
+			warnOfUnknownPool(ctx, c, source, pool)
+			return nil
+		}),
+	}
+	remote.add(command)
+	command.Flags().StringVar(&pool, "pool", "", "the pool")
+	return command
+}

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/simmer-gitops/simmer/internal/fleet/host"
+	"github.com/simmer-gitops/simmer/internal/inert"
+	"github.com/simmer-gitops/simmer/internal/schedule"
+	"github.com/simmer-gitops/simmer/reconciler"
+	"github.com/simmer-gitops/simmer/sources"
+)
+
+// watchFlags say what a reconciler follows.
+type watchFlags struct {
+	remote  remoteFlags
+	fleet   fleetFlags
+	options reconciler.Options
+}
+
+func (w *watchFlags) add(command *cobra.Command) {
+	w.remote.add(command)
+	w.remote.addPausedBranch(command)
+	w.fleet.add(command)
+	flags := command.Flags()
+	flags.StringVar(&w.options.Branch, "branch", "", "the branch to follow (default the remote's default branch)")
+	flags.StringVar(&w.options.Path, "path", "", "the folder of the repository that holds the configs (default its top)")
+	flags.StringVar(&w.options.Name, "name", "", `names the reconciler's plan branch and notes (default "default", or a host's name)`)
+	addSecretsFlag(command, &w.options.SecretsDir)
+	addAdoptFlag(command, &w.options.Adopt)
+}
+
+// resolve checks the flags, and fills in the options that depend on the fleet.
+func (w *watchFlags) resolve() (fleetKind, error) {
+	kind, err := w.fleet.kind()
+	if err != nil {
+		return kind, err
+	}
+	if w.options.Name == "" {
+		w.options.Name = kind.name
+	}
+	if err := sources.CheckName(w.options.Name); err != nil {
+		return kind, fmt.Errorf("--name: %w", err)
+	}
+	if err := sources.CheckName(w.remote.pausedBranch); err != nil {
+		return kind, fmt.Errorf("--paused-branch: %w", err)
+	}
+	w.options.PausedBranch = w.remote.pausedBranch
+	return kind, nil
+}
+
+type runFlags struct {
+	watchFlags
+	schedule, cacheDir string
+	once, readOnly     bool
+}
+
+func newRunCommand(c *console) *cobra.Command {
+	var f runFlags
+	command := &cobra.Command{
+		Use:   "run --repo URL --fleet FLEET",
+		Short: "Run the loop: fetch, commit a plan, change the nodes, write a note",
+		Example: `  simmer run --repo ./config.git --fleet sandbox:./nodes --once
+  simmer run --repo https://git.example.com/config.git --fleet host --schedule "*/5 * * * *"`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := f.run(command, c); command.Context().Err() == nil {
+				return err
+			}
+			c.log().Info("stopped; a change in flight is taken up at the next start")
+			return nil
+		},
+	}
+	f.add(command)
+	flags := command.Flags()
+	flags.StringVar(&f.schedule, "schedule", "@every 1m", "when to fetch, in cron's syntax")
+	flags.BoolVar(&f.once, "once", false, "fetch now, and return when nothing more can move")
+	flags.StringVar(&f.cacheDir, "cache-dir", "", "where the repository is cached (default a folder in the user's cache)")
+	flags.BoolVar(&f.readOnly, "read-only", false, "push nothing: plans and notes stay in the cache, and a host acts alone")
+	return command
+}
+
+func (f *runFlags) run(command *cobra.Command, c *console) error {
+	ctx := command.Context()
+	if f.remote.url == "" {
+		return errNoRepository
+	}
+	kind, err := f.resolve()
+	if err != nil {
+		return err
+	}
+	times, err := schedule.Parse(f.schedule)
+	if err != nil {
+		return fmt.Errorf("--schedule: %w", err)
+	}
+	if f.cacheDir == "" {
+		if f.cacheDir, err = defaultCacheDir(f.remote.url, f.options.Name); err != nil {
+			return err
+		}
+	}
+	source, err := sources.Open(sources.Options{URL: f.remote.url, CacheDir: f.cacheDir, ReadOnly: f.readOnly})
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	f.options.Source, f.options.Log = source, c.log()
+
+	link := connection{acts: true, log: f.options.Log}
+	if !f.readOnly {
+		link.roster = host.NewRoster(source, f.options.Branch, f.options.Path)
+	}
+	nodes, err := kind.open(ctx, link)
+	if err != nil {
+		return err
+	}
+	defer nodes.Close()
+
+	loop := reconciler.New(f.options, nodes)
+	if !f.once {
+		f.options.Log.Info("watching", "fleet", f.fleet.name, "schedule", f.schedule)
+		return loop.Run(ctx, times)
+	}
+	result, err := loop.Once(ctx)
+	if result.State != "" {
+		fmt.Fprintf(c.stdout, "%s %s: %s\n", result.Commit.Short(), result.State, inert.Line(result.Reason))
+	}
+	return err
+}
+
+// defaultCacheDir gives each repository and name a cache of its own.
+func defaultCacheDir(url, name string) (string, error) {
+	base, err := os.UserCacheDir()
+	if err != nil {
+		return "", errors.New("there is no home folder for the cache; pass --cache-dir")
+	}
+	if absolute, err := filepath.Abs(url); err == nil && !strings.Contains(url, "://") {
+		url = absolute
+	}
+	return filepath.Join(base, "simmer", "repositories", fmt.Sprintf("%.8x-%s", sha256.Sum256([]byte(url)), name)), nil
+}

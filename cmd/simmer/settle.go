@@ -1,0 +1,32 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/simmer-gitops/simmer/internal/fleet/host"
+	"github.com/simmer-gitops/simmer/internal/machine"
+)
+
+func newSettleCommand(c *console) *cobra.Command {
+	return &cobra.Command{
+		Use:   "settle",
+		Short: "Make a half-written change on this machine whole, early in boot",
+		Long: `Settle is for simmer-settle.service. After a power cut it leaves this machine's
+files wholly on the old config or the new one before any service reads them.
+It needs no network, and "simmer run" does the rest.`,
+		Example: "  simmer settle",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			system, err := openHost(c.log())
+			if err != nil {
+				return err
+			}
+			lock, err := host.Lock("/")
+			if err != nil {
+				return err
+			}
+			defer lock.Close()
+			return machine.New(machine.Options{Root: "/", System: system, Log: c.log()}).Settle(command.Context())
+		},
+	}
+}

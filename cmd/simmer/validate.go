@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/simmer-gitops/simmer/internal/excerpt"
+)
+
+func newValidateCommand(c *console) *cobra.Command {
+	var load loadFlags
+	var strict bool
+	command := &cobra.Command{
+		Use:   "validate [DIR]",
+		Short: "Report every fault in a config folder as file:line:column",
+		Long: `Validate renders every pool and checks every rule. It reads nothing outside
+DIR, runs nothing, and fetches nothing without --fetch.`,
+		Example: "  simmer validate\n  simmer validate clusters/edge --strict",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			root, err := openFolder(dirArgument(args))
+			if err != nil {
+				return err
+			}
+			defer root.Close()
+			repository, warnings, err := load.load(command.Context(), root.FS(), c.stdout)
+			if err != nil {
+				return err
+			}
+			excerpt.Print(c.stdout, root.FS(), warnings)
+			if strict && len(warnings) > 0 {
+				return fmt.Errorf("--strict: %w", tally(warnings))
+			}
+			for _, pool := range repository.Pools {
+				fmt.Fprintf(c.stdout, "pool %s is valid: %s\n", pool.Name, pool.Config.ID)
+			}
+			return nil
+		},
+	}
+	load.add(command)
+	command.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
+	return command
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/download"
+	"github.com/simmer-gitops/simmer/internal/excerpt"
+	"github.com/simmer-gitops/simmer/internal/secrets"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// loadFlags say how far a command that reads a folder may reach beyond it.
+type loadFlags struct {
+	fetch      bool
+	secretsDir string
+}
+
+func (l *loadFlags) add(command *cobra.Command) {
+	command.Flags().BoolVar(&l.fetch, "fetch", false, "download the remote configs that a config merges")
+	addSecretsFlag(command, &l.secretsDir)
+}
+
+func (l *loadFlags) options() policy.Options {
+	var options policy.Options
+	if l.fetch {
+		options.Fetch = download.Bytes
+	}
+	if l.secretsDir != "" {
+		options.Secret = secrets.Dir(l.secretsDir).Read
+	}
+	return options
+}
+
+// openFolder gives a folder as a tree that nothing can lead out of.
+func openFolder(dir string) (*os.Root, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, fmt.Errorf("name the folder that holds the configs: %w", err)
+	}
+	return root, nil
+}
+
+// load reads a tree. If it has errors, it prints all of its faults to w.
+func (l *loadFlags) load(ctx context.Context, tree fs.FS, w io.Writer) (*policy.Repository, diag.List, error) {
+	repository, faults := policy.Load(ctx, tree, l.options())
+	if repository != nil {
+		return repository, faults, nil
+	}
+	excerpt.Print(w, tree, faults)
+	return nil, faults, tally(faults.Of(diag.Error))
+}
+
+// tally is the last line of a command that has printed its faults.
+func tally(faults diag.List) error {
+	first := faults[0]
+	if len(faults) == 1 {
+		return fmt.Errorf("1 %s: %s", first.Severity, first)
+	}
+	return fmt.Errorf("%d %ss, the first: %s", len(faults), first.Severity, first)
+}

@@ -1,0 +1,202 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// maxRepairs is how often an entry is repaired in a day before it is only reported.
+const maxRepairs = 3
+
+// Assessor compares what machines report with one goal.
+type Assessor struct {
+	traits Traits
+	goal   Goal
+	// changes holds, by pool and revision, the change of a node that has nothing else to it.
+	changes map[[2]string]*Change
+}
+
+// NewAssessor returns an Assessor for one observation.
+func NewAssessor(traits Traits, goal Goal) *Assessor {
+	return &Assessor{traits, goal, map[[2]string]*Change{}}
+}
+
+// Place returns a target with its pool. One that several pools claim is held in the first.
+func (a *Assessor) Place(name string, labels map[string]string) Target {
+	target := Target{Name: name}
+	if a.goal.Repository == nil {
+		return target
+	}
+	pools := a.goal.Repository.PoolsOf(name, labels)
+	var names []string
+	for _, pool := range pools {
+		names = append(names, pool.Name)
+	}
+	if len(pools) > 0 {
+		target.Pool = pools[0]
+	}
+	if len(pools) > 1 {
+		target.Hold = fmt.Sprintf("it is in the pools %s; change its labels or their selectors so that one remains", strings.Join(names, " and "))
+	}
+	return target
+}
+
+// Assess fills in a placed target from its report.
+func (a *Assessor) Assess(target *Target, report node.Report) {
+	target.Work, target.Failure, target.Proved = report.Work, report.Failure, report.Group
+	if report.Current != nil {
+		target.Config, target.Revision = report.Current.ID, report.Current.Revision()
+	}
+	switch {
+	case report.Work != nil || target.Hold != "":
+	case target.Pool == nil && report.Current != nil:
+		for _, difference := range report.Differences {
+			target.Drift = append(target.Drift, Drift{difference.Key, describe(difference)})
+		}
+	case target.Pool == nil:
+	case report.Current == nil:
+		target.Change = a.adopt(target, report)
+	default:
+		target.Change = a.update(target, report)
+	}
+	target.Halts = a.Halts(target, report.Requests)
+}
+
+// Halts reports whether the target's failure still stands, given the requests that it has seen.
+func (a *Assessor) Halts(target *Target, seen node.Requests) bool {
+	failure, pool := target.Failure, target.Pool
+	return failure != nil && pool != nil && target.Work == nil && failure.Config == pool.Config.ID &&
+		(failure.Revision == "" || failure.Revision == pool.Config.Revision()) && seen.Retry == a.requested(pool, seen).Retry
+}
+
+func (a *Assessor) requested(pool *policy.Pool, seen node.Requests) node.Requests {
+	if a.goal.Requests == nil {
+		return seen
+	}
+	return a.goal.Requests[pool.Name]
+}
+
+func owed(report node.Report) []policy.Action {
+	if report.Failure == nil {
+		return nil
+	}
+	return report.Failure.Owed
+}
+
+func describe(difference node.Difference) string {
+	if difference.Missing {
+		return "missing on the node"
+	}
+	return "differs on the node: " + difference.What
+}
+
+// adopt plans a first-seen node. Its first-boot sections are taken as done.
+func (a *Assessor) adopt(target *Target, report node.Report) *Change {
+	pool := target.Pool
+	mode := cmp.Or(pool.Adopt, a.goal.Adopt, a.traits.Adopt)
+	var changes []render.Change
+	var keep []render.Key
+	var names []string
+	remarks := map[render.Key]string{}
+	for _, difference := range report.Differences {
+		change := render.Change{Key: difference.Key, Op: render.Added, New: pool.Config.Lookup(difference.Key)}
+		if !difference.Missing {
+			change.Op, remarks[change.Key] = render.Modified, describe(difference)
+		}
+		if mode == policy.AdoptKeep {
+			keep = append(keep, change.Key)
+			continue
+		}
+		changes, names = append(changes, change), append(names, change.Name)
+	}
+	if mode == policy.AdoptHold && len(changes) > 0 {
+		target.Hold = fmt.Sprintf("first seen, and differs from its config in %s; set `adopt: Apply` or `adopt: Keep` in the Pool, or pass --adopt", Enumerate(names))
+	}
+	// What a node cannot be compared on must not pass for adopted.
+	for _, change := range render.Diff(nil, pool.Config) {
+		if change.New.Settings != nil && !change.Kind.IsFirstBoot() && a.traits.refusal(change) != "" {
+			changes = append(changes, change)
+		}
+	}
+	change := a.traits.Decide(pool, changes, owed(report)...)
+	change.Keep = keep
+	change.remark(remarks)
+	return change
+}
+
+// update plans a node that is on a config. It returns nil if there is nothing to do.
+func (a *Assessor) update(target *Target, report node.Report) *Change {
+	pool, requested := target.Pool, a.requested(target.Pool, report.Requests)
+	plain := len(report.Differences) == 0 && report.Failure == nil && report.Requests.Repair == requested.Repair
+	key := [2]string{pool.Name, target.Revision}
+	if change, known := a.changes[key]; known && plain {
+		return change
+	}
+
+	changes := render.Diff(report.Current, pool.Config)
+	var repairs []render.Key
+	remarks := map[render.Key]string{}
+	for _, difference := range report.Differences {
+		entry := pool.Config.Lookup(difference.Key)
+		if entry == nil || slices.ContainsFunc(changes, func(c render.Change) bool { return c.Key == difference.Key }) {
+			continue
+		}
+		repair := render.Change{Key: difference.Key, Op: render.Modified, Old: entry, New: entry}
+		if reason := a.whyNotRepaired(pool, repair, difference, requested.Repair > report.Requests.Repair); reason != "" {
+			target.Drift = append(target.Drift, Drift{difference.Key, describe(difference) + "; " + reason})
+			continue
+		}
+		changes, repairs, remarks[repair.Key] = append(changes, repair), append(repairs, repair.Key), "drift, "+describe(difference)
+	}
+	slices.SortFunc(changes, func(a, b render.Change) int { return a.Compare(b.Key) })
+
+	// A request to repair is recorded even if there is no drift, or it would apply to later drift.
+	var change *Change
+	if len(changes) > 0 || target.Config != pool.Config.ID || report.Failure != nil || report.Requests.Repair != requested.Repair {
+		change = a.traits.Decide(pool, changes, owed(report)...)
+		change.Repairs = repairs
+		change.remark(remarks)
+	}
+	if plain {
+		a.changes[key] = change
+	}
+	return change
+}
+
+func (a *Assessor) whyNotRepaired(pool *policy.Pool, repair render.Change, difference node.Difference, requested bool) string {
+	const wayOut = ", so it waits for `simmer repair`"
+	switch level := pool.Decide([]render.Change{repair}).Level; {
+	case a.traits.refusal(repair) != "":
+		return a.traits.refusal(repair)
+	case requested:
+		return ""
+	case pool.Drift == policy.DriftReport:
+		return "the pool only reports drift" + wayOut
+	case level.Above(policy.LevelRestart):
+		return "a repair needs a " + strings.ToLower(string(level)) + wayOut
+	case difference.Repairs >= maxRepairs:
+		return "something keeps changing it back" + wayOut
+	}
+	return ""
+}
+
+func (c *Change) remark(remarks map[render.Key]string) {
+	for key, remark := range remarks {
+		c.Remarks[key] = cmp.Or(c.Remarks[key], remark)
+	}
+}
+
+// Enumerate lists the first few names, and counts the rest.
+func Enumerate(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}

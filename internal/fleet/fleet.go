@@ -1,0 +1,139 @@
+// Package fleet says what the loop needs of the place where nodes are.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// Observer looks at nodes, and changes none.
+type Observer interface {
+	Observe(ctx context.Context, goal Goal) (Observation, error)
+}
+
+// Fleet can also change its nodes. Its methods are called from one goroutine.
+type Fleet interface {
+	Observer
+	// Assign starts a change, or does nothing if it has been started. The next
+	// observation shows the target at work, or the result.
+	Assign(ctx context.Context, assignment Assignment) error
+	// Changed receives when a new observation may differ from the last.
+	Changed() <-chan struct{}
+}
+
+// ErrStale means that the fleet has changed since it was observed, and nothing was started.
+var ErrStale = errors.New("the fleet has changed since it was observed")
+
+// Goal is what git asks of a fleet.
+type Goal struct {
+	// Repository is nil if there is no sound commit. Targets then have no pool.
+	Repository *policy.Repository
+	// Requests are the counters by pool; nil where they are not known, which counts as no new request.
+	Requests map[string]node.Requests
+	// Adopt is the default for pools that name none; "" means the fleet's own.
+	Adopt policy.Adopt
+}
+
+// Observation is a fleet at one moment.
+type Observation struct {
+	// Targets are in the order in which they should be changed.
+	Targets  []Target
+	Warnings []string
+	// FirstSoak is for pools that name none.
+	FirstSoak time.Duration
+}
+
+// Target is the smallest thing that a fleet can start.
+type Target struct {
+	Name string
+	// Pool is nil if no pool claims the target.
+	Pool *policy.Pool
+	// Peer is set if another reconciler changes the target. It shares the
+	// pool's budget, first soak and halt, and is never assigned.
+	Peer bool
+	// Config is the ID that the target reports; "" if it is first-seen.
+	Config string
+	// Revision is that of the config which the target reports. It must stay out of git and logs.
+	Revision string
+	// Change would bring the target to the goal. It is nil if the target is there, or at Work.
+	Change *Change
+	Work   *node.Work
+	// Proved is the group of the last change that the target made and survived.
+	Proved string
+
+	// Failure is how the last change failed. It Halts the pool while the goal is still the one that failed.
+	Failure *node.Failure
+	Halts   bool
+	// Stuck says why the target can neither be read nor finish its work. It also halts the pool.
+	Stuck string
+	// Down says why the target is out of service, if that is not Simmer's doing.
+	Down string
+	// Hold says what keeps the target from being changed, and what would release it.
+	Hold string
+	// Drift is what differs on the target and is not going to be repaired.
+	Drift []Drift
+}
+
+// Done reports whether the target is on the goal, with nothing left to do.
+func (t *Target) Done() bool {
+	return t.Change == nil && t.Work == nil && t.Hold == "" && t.Stuck == "" && !t.Halts
+}
+
+// Busy reports whether the target is at work that will end without a new assignment.
+func (t *Target) Busy() bool { return t.Work != nil && t.Stuck == "" && !t.Peer }
+
+// Drift is an entry that is no longer as the target's config says.
+type Drift struct {
+	render.Key
+	// What says how it differs, and why it is left so.
+	What string
+}
+
+// Change is what one or more targets must do. Targets that get the same one may share it.
+type Change struct {
+	// Group is the same for targets that get the same change.
+	Group string
+	policy.Decision
+	// Remarks say more about some of the rulings: how a node differs, or why a fleet refuses.
+	Remarks map[render.Key]string
+	// Repairs and Keep are as in node.Assignment.
+	Repairs, Keep []render.Key
+}
+
+// Assignment tells a target to make its Change.
+type Assignment struct {
+	Target Target
+	// Plan is the commit of the plan that holds the change.
+	Plan     string
+	Soak     time.Duration
+	Requests node.Requests
+}
+
+// ForNode spells the assignment out for the code on one machine.
+func (a Assignment) ForNode() node.Assignment {
+	change, pool := a.Target.Change, a.Target.Pool
+	assignment := node.Assignment{
+		Plan: a.Plan, From: a.Target.Revision, To: pool.Config, Requests: a.Requests,
+		Repairs: change.Repairs, Keep: change.Keep, Actions: change.Actions,
+	}
+	for _, ruling := range change.Rulings {
+		if ruling.Level != policy.LevelUnchanged {
+			assignment.Write = append(assignment.Write, ruling.Key)
+		}
+	}
+	if change.Level != policy.LevelUnchanged {
+		assignment.Group, assignment.Soak, assignment.Checks = change.Group, a.Soak, pool.Checks
+	}
+	return assignment
+}
+
+// Work is the assignment as a target shows it once it has started.
+func (a Assignment) Work(now time.Time) *node.Work {
+	change := a.Target.Change
+	return &node.Work{Config: a.Target.Pool.Config.ID, Group: change.Group, Level: change.Level, Step: node.Preparing, Since: now}
+}

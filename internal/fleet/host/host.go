@@ -1,0 +1,139 @@
+// Package host is the fleet of one: the machine that this process runs on.
+// Hosts that follow the same branch and path take turns through the repository.
+package host
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/fleet/local"
+	"github.com/simmer-gitops/simmer/internal/machine"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// Traits are those of a host, as far as they can be told without one.
+func Traits() fleet.Traits {
+	return fleet.Traits{Adopt: policy.AdoptHold, Refuse: fleet.RefuseImageChanges}
+}
+
+// Options describe the host.
+type Options struct {
+	// Root is where the machine's "/" is.
+	Root   string
+	System machine.System
+	Name   string
+	Labels map[string]string
+	// Roster is shared with the other hosts. Without one the host acts alone.
+	Roster *Roster
+	Log    *slog.Logger
+}
+
+// Fleet is this host, and the others as its peers.
+type Fleet struct {
+	*local.Crew
+	options Options
+	worker  *local.Worker
+	lock    io.Closer
+	// id tells this machine from another of the same name.
+	id string
+}
+
+// Watch returns a Fleet that is only for observing. It takes no lock, and writes nothing to the roster.
+func Watch(ctx context.Context, options Options) *Fleet {
+	crew := local.NewCrew(ctx)
+	worker := crew.NewWorker(machine.Options{Root: options.Root, Node: options.Name, System: options.System, Log: options.Log})
+	machineID, _ := os.ReadFile(filepath.Join(options.Root, "etc/machine-id")) // Without one, the name must do.
+	// The machine ID is confidential, so only a digest of it goes to git.
+	digest := sha256.Sum256(append([]byte("simmer host\n"), machineID...))
+	return &Fleet{Crew: crew, options: options, worker: worker, id: fmt.Sprintf("%s@%.4x", options.Name, digest)}
+}
+
+// Lock claims the machine under root for this process.
+func Lock(root string) (io.Closer, error) {
+	dir := filepath.Join(root, "run/simmer")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return local.Lock(dir)
+}
+
+// Open locks the machine, and takes up any work that an earlier process or boot left.
+func Open(ctx context.Context, options Options) (*Fleet, error) {
+	lock, err := Lock(options.Root)
+	if err != nil {
+		return nil, err
+	}
+	f := Watch(ctx, options)
+	f.lock = lock
+	f.worker.Resume(ctx)
+	return f, nil
+}
+
+// Close stops the work and unlocks the machine.
+func (f *Fleet) Close() {
+	f.Crew.Close()
+	if f.lock != nil {
+		f.lock.Close()
+	}
+}
+
+// Observe reads this machine and what the roster says of the others. It
+// changes no machine, but an open Fleet keeps its own line in the roster true:
+// that is what frees its slot.
+func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
+	traits := Traits()
+	traits.Refuse = f.refuse
+	assessor := fleet.NewAssessor(traits, goal)
+	self := assessor.Place(f.options.Name, f.options.Labels)
+	seen := f.worker.Observe(ctx, assessor, &self)
+	observation := fleet.Observation{Targets: []fleet.Target{self}, FirstSoak: fleet.DefaultFirstSoak}
+	if self.Change != nil && slices.Contains(self.Change.Actions, policy.Action{Type: policy.Drain}) {
+		observation.Warnings = append(observation.Warnings, "a host has no pods to move, so Drain does nothing here")
+	}
+	roster := f.options.Roster
+	switch {
+	case roster == nil && f.lock != nil:
+		observation.Warnings = append(observation.Warnings, "with --read-only this host acts alone: it shares no reboot budget, first soak or halt with others")
+		fallthrough
+	case roster == nil || goal.Repository == nil:
+		return observation, nil
+	case f.lock != nil:
+		if err := roster.publish(ctx, f.id, memberOf(&self, seen)); err != nil {
+			return observation, fmt.Errorf("telling the other hosts how this one stands (--read-only acts alone): %w", err)
+		}
+	}
+	peers, err := roster.peers(ctx, f.id, goal.Repository, assessor)
+	observation.Targets = append(observation.Targets, peers...)
+	return observation, err
+}
+
+// Assign claims the host's turn, unless another host has moved since Observe, and starts the change.
+func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
+	if f.lock == nil {
+		return errors.New("the host is only being watched")
+	}
+	if roster := f.options.Roster; roster != nil && assignment.Target.Change.Level != policy.LevelUnchanged {
+		if err := roster.claim(ctx, f.id, assignment.Work(time.Now())); err != nil {
+			return err
+		}
+	}
+	f.worker.Assign(assignment)
+	return nil
+}
+
+func (f *Fleet) refuse(change render.Change) string {
+	if change.Kind.IsPath() && change.New != nil && onReadOnlyFilesystem(filepath.Join(f.options.Root, render.FillName(change.Name, f.options.Name))) {
+		return "it is on a read-only file system; move it under /etc or /var, or list it in the Pool's firstBootOnly"
+	}
+	return fleet.RefuseImageChanges(change)
+}

@@ -1,0 +1,28 @@
+//go:build unix
+
+package local
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+)
+
+// Lock claims a machine for this process, by a lock on an existing folder, so that no file is written.
+func Lock(dir string) (io.Closer, error) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if err == nil {
+		return folder, nil
+	}
+	folder.Close()
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, fmt.Errorf("%s is locked by another simmer process; stop that one first", dir)
+	}
+	return nil, fmt.Errorf("locking %s: %w", dir, err)
+}

@@ -1,0 +1,139 @@
+// Package sandbox is a fleet of folders, for demos and rehearsal. The real
+// machine code writes each node's files, and actions are logged rather than run.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/fleet/local"
+	"github.com/simmer-gitops/simmer/internal/machine"
+	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// Traits are those of a sandbox, which plays along with any change.
+func Traits() fleet.Traits { return fleet.Traits{Adopt: policy.AdoptApply} }
+
+// Fleet is the nodes in one folder.
+type Fleet struct {
+	*local.Crew
+	dir     string
+	log     *slog.Logger
+	acts    bool
+	workers map[string]*local.Worker
+	locks   []io.Closer
+}
+
+// Watch returns a Fleet that is only for observing. It takes no lock.
+func Watch(ctx context.Context, dir string, log *slog.Logger) *Fleet {
+	return &Fleet{Crew: local.NewCrew(ctx), dir: dir, log: log, workers: map[string]*local.Worker{}}
+}
+
+// Open locks the nodes, and takes up any work that an earlier process left.
+func Open(ctx context.Context, dir string, log *slog.Logger) (*Fleet, error) {
+	f := Watch(ctx, dir, log)
+	f.acts = true
+	if _, err := f.nodes(ctx); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// Close stops the work and unlocks the nodes.
+func (f *Fleet) Close() {
+	f.Crew.Close()
+	for _, lock := range f.locks {
+		lock.Close()
+	}
+}
+
+// nodes lists the nodes, and gives each new one a worker.
+func (f *Fleet) nodes(ctx context.Context) ([]string, error) {
+	entries, err := os.ReadDir(f.dir)
+	if err != nil {
+		return nil, fmt.Errorf("a sandbox is a folder that holds a folder for each node (mkdir -p %s): %w", filepath.Join(f.dir, "node1"), err)
+	}
+	var names []string
+	for _, entry := range entries {
+		name := entry.Name()
+		if !entry.IsDir() || strings.HasPrefix(name, ".") {
+			continue
+		}
+		names = append(names, name)
+		if f.workers[name] != nil {
+			continue
+		}
+		dir := filepath.Join(f.dir, name)
+		worker := f.NewWorker(machine.Options{Root: filepath.Join(dir, "root"), Node: name, System: machine.Simulated(dir), Log: f.log.With("node", name)})
+		if f.acts {
+			lock, err := local.Lock(dir)
+			if err != nil {
+				return nil, err
+			}
+			f.locks = append(f.locks, lock)
+			worker.Resume(ctx)
+		}
+		f.workers[name] = worker
+	}
+	return names, nil
+}
+
+// Observe reads every node.
+func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
+	var observation fleet.Observation
+	names, err := f.nodes(ctx)
+	if err != nil {
+		return observation, err
+	}
+	assessor := fleet.NewAssessor(Traits(), goal)
+	for _, name := range names {
+		labels, err := readLabels(filepath.Join(f.dir, name, "node.yaml"))
+		if err != nil {
+			return observation, err
+		}
+		target := assessor.Place(name, labels)
+		f.workers[name].Observe(ctx, assessor, &target)
+		observation.Targets = append(observation.Targets, target)
+	}
+	return observation, ctx.Err()
+}
+
+// Assign starts a node's change.
+func (f *Fleet) Assign(_ context.Context, assignment fleet.Assignment) error {
+	f.workers[assignment.Target.Name].Assign(assignment)
+	return nil
+}
+
+func readLabels(file string) (map[string]string, error) {
+	data, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var settings struct {
+		Labels map[string]string `yaml:"labels"`
+	}
+	documents, faults := yamldoc.Parse(file, yamldoc.Normalize(data))
+	for i, document := range documents {
+		if faults = append(faults, document.Faults...); i > 0 {
+			faults.Errorf(document.Position(), "node.yaml holds one document")
+		}
+		faults = append(faults, yamldoc.Decode(document.Node, &settings)...)
+	}
+	if faults.HasErrors() {
+		return nil, errors.New(strings.Join(faults.Strings(), "; "))
+	}
+	return settings.Labels, nil
+}

@@ -1,0 +1,53 @@
+package fleet
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// DefaultFirstSoak is how long the first real machine of a group must stay healthy.
+const DefaultFirstSoak = 10 * time.Second
+
+// Traits are the ways in which fleets of single machines differ when they plan.
+type Traits struct {
+	Adopt policy.Adopt
+	// Refuse, if set, says why the fleet cannot make a change, or returns "".
+	Refuse func(render.Change) string
+}
+
+// Decide turns changes into what a target of the fleet must do.
+func (t Traits) Decide(pool *policy.Pool, changes []render.Change, owed ...policy.Action) *Change {
+	change := &Change{Decision: pool.Decide(changes, owed...), Remarks: map[render.Key]string{}}
+	digest := sha256.New()
+	for i, ruling := range change.Rulings {
+		if reason := t.refusal(ruling.Change); reason != "" {
+			change.Rulings[i] = policy.Ruling{Change: ruling.Change, Level: policy.LevelRefused}
+			change.Level, change.Actions, change.Remarks[ruling.Key] = policy.LevelRefused, nil, reason
+		}
+		fmt.Fprintf(digest, "%q %s\n", ruling.Key, ruling.Op)
+	}
+	fmt.Fprintf(digest, "%s %q", pool.Config.ID, change.Actions)
+	change.Group = fmt.Sprintf("%.8x", digest.Sum(nil))
+	return change
+}
+
+func (t Traits) refusal(change render.Change) string {
+	if t.Refuse == nil {
+		return ""
+	}
+	return t.Refuse(change)
+}
+
+// RefuseImageChanges is the Refuse of a fleet that cannot change a machine's OS image.
+func RefuseImageChanges(change render.Change) string {
+	switch change.Kind {
+	case render.KindExtensions, render.KindKernelType, render.KindOSImage:
+		return fmt.Sprintf("this fleet cannot apply %s; take it out of the config", change.Kind)
+	default:
+		return ""
+	}
+}

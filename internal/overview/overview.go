@@ -1,0 +1,82 @@
+// Package overview reads back what reconcilers have written to a repository.
+package overview
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/sources"
+)
+
+// Read returns the pauses, and the latest note of every reconciler or of the only one named.
+func Read(ctx context.Context, source *sources.Repository, pausedBranch, only string) (*plan.Overview, error) {
+	overview := plan.NewOverview()
+	reconcilers, err := latestNotes(ctx, source, only)
+	if err != nil {
+		return nil, err
+	}
+	overview.Reconcilers = append(overview.Reconcilers, reconcilers...)
+	pauses, err := source.Pauses(ctx, pausedBranch)
+	for _, pause := range pauses {
+		overview.Pauses = append(overview.Pauses, plan.PauseOf(pause))
+	}
+	return overview, err
+}
+
+func latestNotes(ctx context.Context, source *sources.Repository, only string) ([]plan.Reconciler, error) {
+	refs, err := source.Look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var reconcilers []plan.Reconciler
+	for _, name := range refs.NoteNames() {
+		if only != "" && name != only {
+			continue
+		}
+		notes, err := source.Notes(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if notes.Latest == "" {
+			continue
+		}
+		status, err := Status(notes, notes.Latest)
+		if err != nil {
+			return nil, fmt.Errorf("the notes of %s: %w", name, err)
+		}
+		if status.State != "" {
+			reconcilers = append(reconcilers, plan.Reconciler{Name: name, Commit: string(notes.Latest), Status: status})
+		}
+	}
+	return reconcilers, nil
+}
+
+// Status reads the note on a commit. It is zero if there is none.
+func Status(notes sources.Notes, commit sources.Commit) (plan.Status, error) {
+	note, err := notes.Read(commit)
+	if err != nil {
+		return plan.Status{}, err
+	}
+	return plan.ParseNote(note)
+}
+
+// DoubtPool says so if reconcilers have written of pools, and none of that one. Otherwise it returns "".
+func DoubtPool(ctx context.Context, source *sources.Repository, pool string) string {
+	if pool == "" {
+		return ""
+	}
+	reconcilers, _ := latestNotes(ctx, source, "") // Without notes there is no ground for doubt.
+	var known []string
+	for _, reconciler := range reconcilers {
+		for _, p := range reconciler.Pools {
+			known = append(known, p.Name)
+		}
+	}
+	if slices.Sort(known); len(known) == 0 || slices.Contains(known, pool) {
+		return ""
+	}
+	return fmt.Sprintf("no reconciler has a pool %q; %s", pool, yamldoc.Suggest(pool, slices.Compact(known)))
+}

@@ -1,0 +1,217 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/redact"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// Head is the state of the repository that is being planned.
+type Head struct {
+	Commit      string
+	WorkingTree bool
+	Repository  *policy.Repository
+	Warnings    diag.List
+}
+
+// builder gathers a plan.
+type builder struct {
+	Plan
+	scrub Scrubber
+}
+
+func newBuilder(head Head) *builder {
+	b := &builder{
+		Plan:  Plan{FormatVersion: FormatVersion, Commit: head.Commit, WorkingTree: head.WorkingTree, Disruption: policy.LevelUnchanged, Warnings: []string{}, Pools: []Pool{}},
+		scrub: NewScrubber(head.Repository),
+	}
+	b.warn(head.Warnings.Strings()...)
+	return b
+}
+
+func (b *builder) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if warning = b.scrub.Message(warning); !slices.Contains(b.Warnings, warning) {
+			b.Warnings = append(b.Warnings, warning)
+		}
+	}
+}
+
+// ForBase plans head against the pools of an earlier commit, as a fleet with those traits would go about it.
+func ForBase(head Head, baseCommit string, base *policy.Repository, traits fleet.Traits) *Plan {
+	b := newBuilder(head)
+	b.Base = baseCommit
+	removed := slices.DeleteFunc(slices.Clone(base.Pools), func(p *policy.Pool) bool { return head.Repository.Pool(p.Name) != nil })
+	for _, pool := range head.Repository.Pools {
+		old := base.Pool(pool.Name)
+		// A new pool with the very config of a removed one is that pool under a new name.
+		if i := slices.IndexFunc(removed, func(p *policy.Pool) bool { return len(render.Diff(p.Config, pool.Config)) == 0 }); old == nil && i >= 0 {
+			old, removed = removed[i], slices.Delete(removed, i, i+1)
+		}
+		var from string
+		var changes []render.Change
+		if old != nil {
+			from, changes = old.Config.ID, render.Diff(old.Config, pool.Config)
+		} else {
+			changes = slices.DeleteFunc(render.Diff(nil, pool.Config), func(c render.Change) bool { return c.Kind.IsFirstBoot() })
+		}
+		planned, change := b.pool(pool), traits.Decide(pool, changes)
+		b.warnOf(pool, change)
+		if change.Level != policy.LevelUnchanged {
+			planned.Groups = append(planned.Groups, b.group(pool, from, change))
+		}
+		b.add(planned)
+	}
+	for _, pool := range removed {
+		b.warn(fmt.Sprintf("the pool %s is removed; its nodes stay as they are unless another pool takes them", pool.Name))
+	}
+	return &b.Plan
+}
+
+// ForFleet plans head against live nodes.
+func ForFleet(head Head, observation fleet.Observation) *Plan {
+	b := newBuilder(head)
+	b.warn(observation.Warnings...)
+	members := map[*policy.Pool][]*fleet.Target{}
+	for i := range observation.Targets {
+		target := &observation.Targets[i]
+		members[target.Pool] = append(members[target.Pool], target)
+	}
+	var strays []string
+	for _, target := range members[nil] {
+		if !target.Peer {
+			strays = append(strays, target.Name)
+		}
+	}
+	if len(strays) > 0 {
+		b.warn("in no pool, and left alone: " + fleet.Enumerate(strays))
+	}
+	for _, pool := range head.Repository.Pools {
+		if len(members[pool]) > 1 {
+			b.warn(pool.LintShared().Strings()...)
+		}
+		b.add(b.livePool(pool, members[pool]))
+	}
+	return &b.Plan
+}
+
+func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
+	planned := b.pool(pool)
+	groups := map[[2]string]int{}
+	for _, target := range members {
+		if target.Peer {
+			continue
+		}
+		for _, drift := range target.Drift {
+			planned.Drift = append(planned.Drift, Drift{target.Name, drift.Kind, drift.Name, drift.What})
+		}
+		change := target.Change
+		switch {
+		case target.Stuck != "":
+			planned.Held = append(planned.Held, Held{Node: target.Name, Reason: b.scrub.Message(target.Stuck)})
+		case target.Hold != "" && (change == nil || change.Level != policy.LevelRefused):
+			planned.Held = append(planned.Held, Held{target.Name, target.Hold, b.changes(pool, change)})
+		case change == nil:
+		case change.Level == policy.LevelUnchanged:
+			planned.Recording = append(planned.Recording, target.Name)
+			b.warnOf(pool, change)
+		default:
+			key := [2]string{target.Config, change.Group}
+			i, known := groups[key]
+			if !known {
+				i, groups[key] = len(planned.Groups), len(planned.Groups)
+				planned.Groups = append(planned.Groups, b.group(pool, target.Config, change))
+				planned.Groups[i].AtOnce = atOnce(pool, change.Level, len(members))
+				b.warnOf(pool, change)
+			}
+			planned.Groups[i].Nodes = append(planned.Groups[i].Nodes, target.Name)
+		}
+	}
+	return planned
+}
+
+func atOnce(pool *policy.Pool, level policy.Level, size int) int {
+	switch {
+	case level == policy.LevelRefused:
+		return 0
+	case level.TakesSlot():
+		return pool.MaxUnavailable.Of(size)
+	}
+	return pool.MaxLive.Of(size)
+}
+
+func (b *builder) pool(pool *policy.Pool) Pool {
+	planned := Pool{Name: pool.Name, Config: pool.Config.ID, Disruption: policy.LevelUnchanged, Groups: []Group{}}
+	for _, download := range pool.Config.Downloads() {
+		remote := download.Remote
+		planned.Downloads = append(planned.Downloads, Download{
+			Path: download.Entry.Name, URL: b.scrub.Text(redact.URL(remote.Symbolic())), ID: remote.ID(), Digest: remote.Digest(), Pinned: remote.Hash == "",
+		})
+	}
+	return planned
+}
+
+func (b *builder) add(pool Pool) {
+	for _, group := range pool.Groups {
+		pool.Disruption = pool.Disruption.Max(group.Disruption)
+	}
+	b.Disruption = b.Disruption.Max(pool.Disruption)
+	b.Pools = append(b.Pools, pool)
+}
+
+func (b *builder) group(pool *policy.Pool, from string, change *fleet.Change) Group {
+	return Group{
+		From: from, Nodes: []string{}, Disruption: change.Level, Actions: append([]policy.Action{}, change.Actions...),
+		Changes: b.changes(pool, change), Advice: pool.Advise(change.Decision),
+	}
+}
+
+func (b *builder) changes(pool *policy.Pool, change *fleet.Change) []Change {
+	changes := []Change{}
+	if change == nil {
+		return changes
+	}
+	for _, ruling := range change.Rulings {
+		shown := Change{
+			Kind: ruling.Kind, Name: ruling.Name, Op: ruling.Op, Source: ruling.Entry().Origin().FileLine(),
+			Rule: ruling.Rule, Disruption: ruling.Level, Reason: ruling.Reason,
+		}
+		shown.Diff, shown.Details = b.scrub.describe(ruling.Change, pool.Config)
+		if remark := change.Remarks[ruling.Key]; remark != "" {
+			shown.Details = append([]string{remark}, shown.Details...)
+		}
+		changes = append(changes, shown)
+	}
+	return changes
+}
+
+// warnOf adds what a reviewer must know of a change and cannot see in its diff.
+func (b *builder) warnOf(pool *policy.Pool, change *fleet.Change) {
+	for _, ruling := range change.Rulings {
+		at := ruling.Entry().Origin().FileLine()
+		switch {
+		case ruling.Reason == policy.NewNodesOnly:
+			b.warn(fmt.Sprintf("%s: %s is %s for new machines only; the running nodes of %s stay as they are", at, ruling.Key, ruling.Op, pool.Name))
+		case ruling.Kind == render.KindKernelArguments:
+			b.warn(at + ": Simmer cannot roll back a kernel that will not boot; have console access to the first node")
+		case ruling.Kind == render.KindUser && hasKeys(ruling.Old) && !hasKeys(ruling.New):
+			b.warn(fmt.Sprintf("%s: the user %s loses the last SSH key that the config gave it", at, ruling.Name))
+		}
+	}
+	if len(change.Keep) > 0 {
+		var names []string
+		for _, key := range change.Keep {
+			names = append(names, key.Name)
+		}
+		b.warn("kept as it is on a first-seen node until git changes it: " + fleet.Enumerate(names))
+	}
+}
+
+func hasKeys(entry *render.Entry) bool {
+	return entry != nil && !entry.User.Absent && len(entry.User.SSHKeys) > 0
+}

@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// Covers reports whether p allows all the work that next still holds, so that next need not be committed.
+func (p *Plan) Covers(next *Plan) bool {
+	for _, pool := range next.Pools {
+		if len(pool.Groups)+len(pool.Recording)+len(pool.Held) == 0 {
+			continue
+		}
+		i := slices.IndexFunc(p.Pools, func(old Pool) bool { return old.Name == pool.Name })
+		if i < 0 || !p.Pools[i].covers(pool) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p Pool) covers(next Pool) bool {
+	if p.Config != next.Config || !slices.Equal(p.Downloads, next.Downloads) || !containsAll(p.Recording, next.Recording) {
+		return false
+	}
+	for _, group := range next.Groups {
+		if !slices.ContainsFunc(p.Groups, func(old Group) bool { return old.covers(group) }) {
+			return false
+		}
+	}
+	for _, held := range next.Held {
+		if !slices.ContainsFunc(p.Held, func(old Held) bool { return old.Node == held.Node && old.Reason == held.Reason }) {
+			return false
+		}
+	}
+	return true
+}
+
+func (g Group) covers(next Group) bool {
+	return g.From == next.From && g.Disruption == next.Disruption && slices.Equal(g.Actions, next.Actions) &&
+		containsAll(g.Nodes, next.Nodes) && containsAll(keys(g.Changes), keys(next.Changes))
+}
+
+func keys(changes []Change) []render.Key {
+	keys := make([]render.Key, len(changes))
+	for i, change := range changes {
+		keys[i] = render.Key{Kind: change.Kind, Name: change.Name}
+	}
+	return keys
+}
+
+func containsAll[T comparable](all, some []T) bool {
+	known := make(map[T]bool, len(all))
+	for _, value := range all {
+		known[value] = true
+	}
+	return !slices.ContainsFunc(some, func(value T) bool { return !known[value] })
+}

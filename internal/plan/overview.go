@@ -1,0 +1,127 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/inert"
+	"github.com/simmer-gitops/simmer/sources"
+)
+
+// Overview is what `simmer status` shows.
+type Overview struct {
+	FormatVersion int          `json:"formatVersion"`
+	Pauses        []Pause      `json:"pauses"`
+	Reconcilers   []Reconciler `json:"reconcilers"`
+	// Nodes are there if a fleet was observed.
+	Nodes []NodeStatus `json:"nodes,omitempty"`
+}
+
+// NewOverview returns an empty Overview.
+func NewOverview() *Overview {
+	return &Overview{FormatVersion: FormatVersion, Pauses: []Pause{}, Reconcilers: []Reconciler{}}
+}
+
+// Pause is a pause branch. One that was pushed by hand has no By, Reason or Since.
+type Pause struct {
+	Branch string    `json:"branch"`
+	Pool   string    `json:"pool,omitempty"`
+	By     string    `json:"by,omitempty"`
+	Reason string    `json:"reason,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
+}
+
+// PauseOf describes a pause branch.
+func PauseOf(pause sources.Pause) Pause {
+	return Pause{Branch: pause.Branch, Pool: pause.Pool, By: pause.By, Reason: pause.Reason, Since: pause.Since.UTC()}
+}
+
+// String says who paused, why, since when, and how to go on.
+func (p Pause) String() string {
+	text := "the branch " + p.Branch + " exists"
+	if p.By != "" {
+		text += fmt.Sprintf(", made by %s at %s", p.By, stamp(p.Since))
+	}
+	if p.Reason != "" {
+		text += " (" + p.Reason + ")"
+	}
+	if p.Pool != "" {
+		return text + "; `simmer resume --pool " + p.Pool + "` lifts it"
+	}
+	return text + "; `simmer resume` lifts it"
+}
+
+// Reconciler is the note on the commit that one reconciler is at.
+type Reconciler struct {
+	Name   string `json:"name"`
+	Commit string `json:"commit"`
+	Status
+}
+
+func stamp(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 MST") }
+
+func (p Palette) state(state State) string {
+	c := map[State]colour{Succeeded: green, Failed: red}[state]
+	return p.paint(bold+";"+cmp.Or(c, yellow), inert.Line(string(state)))
+}
+
+// Text gives the overview for a terminal.
+func (o *Overview) Text(palette Palette) string {
+	var sections []string
+	for _, pause := range o.Pauses {
+		sections = append(sections, fmt.Sprintf("%s: %s\n", palette.state(Paused), inert.Line(pause.String())))
+	}
+	for _, reconciler := range o.Reconcilers {
+		sections = append(sections, reconciler.text(palette))
+	}
+	if len(o.Nodes) > 0 {
+		rows := [][]string{{"NODE", "POOL", "CONFIG", "STATE", "REASON"}}
+		for _, node := range o.Nodes {
+			rows = append(rows, []string{node.Node, cmp.Or(node.Pool, "-"), cmp.Or(node.Config, "-"), string(node.State), node.Reason})
+		}
+		sections = append(sections, table("", rows))
+	}
+	return cmp.Or(strings.Join(sections, "\n"), "Nothing has been reconciled yet; `simmer run` writes the first note.\n")
+}
+
+func (r Reconciler) text(palette Palette) string {
+	text := fmt.Sprintf("%s: %s at %s since %s\n  %s\n", inert.Line(r.Name), palette.state(r.State), short(r.Commit), stamp(r.Since), inert.Line(r.Reason))
+	for _, fault := range r.Errors {
+		text += "  " + inert.Line(fault) + "\n"
+	}
+	if len(r.Pools) == 0 {
+		return text
+	}
+	rows := [][]string{{"POOL", "CONFIG", "NODES", "UPDATED", "UPDATING", "WAITING", "HELD", "FAILED", "DRIFTED"}}
+	var attention string
+	for _, pool := range r.Pools {
+		row := []string{pool.Name, pool.Config}
+		for _, n := range []int{pool.Nodes, pool.Updated, pool.Updating, pool.Waiting, pool.Held, pool.Failed, pool.Drifted} {
+			row = append(row, fmt.Sprint(n))
+		}
+		rows = append(rows, row)
+		for _, node := range pool.Attention {
+			attention += "  " + inert.Line(fmt.Sprintf("%s: %s since %s: %s", node.Node, node.State, stamp(node.Since), node.Reason)) + "\n"
+		}
+	}
+	return text + table("  ", rows) + attention
+}
+
+func table(indent string, rows [][]string) string {
+	var aligned, out strings.Builder
+	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = inert.Line(cell)
+		}
+		fmt.Fprintln(columns, strings.Join(row, "\t"))
+	}
+	columns.Flush()
+	for line := range strings.Lines(aligned.String()) {
+		out.WriteString(indent + strings.TrimRight(line, " \n") + "\n")
+	}
+	return out.String()
+}

@@ -1,0 +1,150 @@
+// Package plan holds the plan and the status of a rollout as values, and their
+// views. Everything in them may be published: it is redacted as they are built.
+package plan
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// FormatVersion is that of plan.json, of notes and of the JSON that commands print.
+const FormatVersion = 1
+
+// Plan says what a commit does to each pool.
+type Plan struct {
+	FormatVersion int    `json:"formatVersion"`
+	Commit        string `json:"commit"`
+	// WorkingTree is set if the plan is of files on disk, which may differ from Commit.
+	WorkingTree bool `json:"workingTree,omitempty"`
+	// Base is the commit that the plan compares with; "" if it compares with live nodes.
+	Base       string       `json:"base,omitempty"`
+	Disruption policy.Level `json:"disruption"`
+	Warnings   []string     `json:"warnings"`
+	Pools      []Pool       `json:"pools"`
+}
+
+// Pool is the part of a plan for one pool.
+type Pool struct {
+	Name       string       `json:"name"`
+	Config     string       `json:"config"`
+	Disruption policy.Level `json:"disruption"`
+	Groups     []Group      `json:"groups"`
+	// Recording are the nodes that only note the config as theirs, with nothing written or run.
+	Recording []string `json:"recording,omitempty"`
+	Held      []Held   `json:"held,omitempty"`
+	Drift     []Drift  `json:"drift,omitempty"`
+	// Downloads holds the digest of each remote file.
+	Downloads []Download `json:"downloads,omitempty"`
+}
+
+// Group is the nodes that get the same change.
+type Group struct {
+	// From is the config that they are on; "" for first-seen nodes and new pools.
+	From       string          `json:"from"`
+	Nodes      []string        `json:"nodes"`
+	Disruption policy.Level    `json:"disruption"`
+	Actions    []policy.Action `json:"actions"`
+	Changes    []Change        `json:"changes"`
+	// AtOnce is the most nodes that make the change at the same time.
+	AtOnce int `json:"atOnce,omitempty"`
+	// Advice is a policy to paste that would spare the reboot.
+	Advice string `json:"advice,omitempty"`
+}
+
+// Change is one entry that differs.
+type Change struct {
+	Kind render.Kind `json:"kind"`
+	Name string      `json:"name"`
+	Op   render.Op   `json:"op"`
+	// Source is where the entry is declared, and Rule where its rule is, as file:line.
+	Source     string        `json:"source"`
+	Rule       string        `json:"rule"`
+	Disruption policy.Level  `json:"disruption"`
+	Reason     policy.Reason `json:"reason,omitempty"`
+	// Details say what the diff does not: a new mode, a rotated secret, why there is no diff.
+	Details []string `json:"details,omitempty"`
+	Diff    string   `json:"diff"`
+}
+
+// Held is a node that is not changed until someone acts.
+type Held struct {
+	Node   string `json:"node"`
+	Reason string `json:"reason"`
+	// Changes are how a first-seen node differs.
+	Changes []Change `json:"changes,omitempty"`
+}
+
+// Drift is an entry that differs on a node and is left so.
+type Drift struct {
+	Node string      `json:"node"`
+	Kind render.Kind `json:"kind"`
+	Name string      `json:"name"`
+	What string      `json:"what"`
+}
+
+// Download is a remote file and the digest that nodes hold it to.
+type Download struct {
+	Path string `json:"path"`
+	URL  string `json:"url"`
+	// ID stands for the URL, part of which may be redacted.
+	ID     string `json:"id"`
+	Digest string `json:"digest,omitempty"`
+	// Pinned is set if the config declares no hash.
+	Pinned bool `json:"pinned,omitempty"`
+}
+
+// JSON gives the plan as plan.json.
+func (p *Plan) JSON() []byte { return Encode(p) }
+
+// Encode gives one of this package's values as indented JSON.
+func Encode[T Plan | Overview](value *T) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // These types hold nothing that JSON cannot.
+	return out.Bytes()
+}
+
+// Parse reads plan.json.
+func Parse(data []byte) (*Plan, error) {
+	var p Plan
+	err := json.Unmarshal(data, &p)
+	if p.FormatVersion > FormatVersion {
+		return nil, NewerFormatError{"the plan", p.FormatVersion}
+	}
+	return &p, err
+}
+
+// NewerFormatError means that a later Simmer wrote something, which is then left alone.
+type NewerFormatError struct {
+	What    string
+	Version int
+}
+
+func (e NewerFormatError) Error() string {
+	return fmt.Sprintf("%s has format version %d, which a newer Simmer wrote; upgrade this one", e.What, e.Version)
+}
+
+// HasChanges reports whether any node is, or would be, more than left alone.
+func (p *Plan) HasChanges() bool {
+	return slices.ContainsFunc(p.Pools, func(pool Pool) bool { return len(pool.Groups)+len(pool.Held) > 0 })
+}
+
+// Pins returns the digests that the plan holds for remote files without a hash, by their ID.
+func (p *Plan) Pins() map[string]string {
+	pins := map[string]string{}
+	for _, pool := range p.Pools {
+		for _, download := range pool.Downloads {
+			if download.Pinned && download.Digest != "" {
+				pins[download.ID] = download.Digest
+			}
+		}
+	}
+	return pins
+}

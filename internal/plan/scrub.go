@@ -1,0 +1,66 @@
+package plan
+
+import (
+	"path"
+	"regexp"
+
+	"github.com/simmer-gitops/simmer/internal/redact"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// Scrubber takes credentials out of text, among them the secrets of one repository.
+type Scrubber struct{ secrets []string }
+
+// NewScrubber takes the secrets of a repository, which may be nil.
+func NewScrubber(repository *policy.Repository) Scrubber {
+	var s Scrubber
+	if repository != nil {
+		for _, pool := range repository.Pools {
+			for _, value := range pool.Config.Secrets {
+				s.secrets = append(s.secrets, string(value))
+			}
+		}
+	}
+	return s
+}
+
+// Text scrubs the contents of a config.
+func (s Scrubber) Text(text string) string { return redact.Text(s.Message(text)) }
+
+// Message scrubs one of Simmer's own messages, which were written to quote no
+// credential: Text would garble a sentence that only mentions a password.
+func (s Scrubber) Message(text string) string { return redact.Values(text, s.secrets) }
+
+var credentialPath = regexp.MustCompile(`(?i)` +
+	`^/(var/)?root(home)?/|^/etc/(g?shadow|security/opasswd|crypttab|krb5\.keytab|chrony\.keys|environment|ipsec\.secrets)|` +
+	`/(\.ssh|\.gnupg|\.aws|\.kube|\.docker|wireguard|private|credstore[^/]*|system-connections|wpa_supplicant|luks[^/]*)/|` +
+	`(^|[/._-])(secrets?|credentials?|passwords?|passwd|htpasswd|tokens?|kubeconfig|netrc|pgpass|env|auth|key|keyfile|psk)([/._-]|$)|` +
+	`\.(p12|pfx|jks|keytab)$|^/var/lib/kubelet/config\.json$|^/etc/kubernetes/(admin|kubelet|bootstrap-kubelet|cloud)\.conf$|` +
+	`^/etc/rancher/|^/etc/iscsi/iscsid\.conf$|^/boot/grub2/user\.cfg$`)
+
+// withheld says why a file's contents may not be shown, or returns "".
+func withheld(entry *render.Entry, config *render.Config) string {
+	const othersRead, othersEnter = 0o004, 0o001
+	switch {
+	case entry == nil:
+		return ""
+	case entry.Kind == render.KindLUKS:
+		return "a LUKS volume can hold keys"
+	case entry.File == nil:
+		return ""
+	case credentialPath.MatchString(entry.Name):
+		return "the path is one for credentials"
+	case entry.File.Mode == nil:
+		return "the file may not be world-readable"
+	case *entry.File.Mode&othersRead == 0:
+		return "the file is not world-readable"
+	}
+	for parent := path.Dir(entry.Name); len(parent) > 1; parent = path.Dir(parent) {
+		folder := config.Lookup(render.Key{Kind: render.KindDirectory, Name: parent})
+		if folder != nil && folder.Directory.Mode != nil && *folder.Directory.Mode&othersEnter == 0 {
+			return "its directory is not world-readable"
+		}
+	}
+	return ""
+}

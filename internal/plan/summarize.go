@@ -1,0 +1,212 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/rollout"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// Limits that keep a note short.
+const (
+	maxAttention = 50
+	maxErrors    = 20
+)
+
+// Broken is the status of a commit that does not load.
+func Broken(faults diag.List) Status {
+	errors := faults.Of(diag.Error).Strings()
+	status := Status{State: Failed, Reason: errors[0]}
+	if len(errors) > 1 {
+		status.Reason += fmt.Sprintf(" (and %d more)", len(errors)-1)
+		status.Errors = errors[:min(len(errors), maxErrors)]
+	}
+	return status
+}
+
+// Progress is a rollout at one moment.
+type Progress struct {
+	Repository  *policy.Repository
+	Observation fleet.Observation
+	Plan        *Plan
+	Gates       rollout.Gates
+	Step        rollout.Step
+}
+
+// Nodes says how each of the reconciler's own nodes stands once the step's starts are made.
+func (p Progress) Nodes() []NodeStatus {
+	starting := map[string]bool{}
+	for _, start := range p.Step.Starts {
+		starting[start.Target.Name] = true
+	}
+	scrub := NewScrubber(p.Repository)
+	var nodes []NodeStatus
+	for i := range p.Observation.Targets {
+		if target := &p.Observation.Targets[i]; !target.Peer {
+			node := p.node(target, starting[target.Name])
+			node.Node, node.Config, node.Reason = target.Name, target.Config, scrub.Message(node.Reason)
+			if target.Pool != nil {
+				node.Pool = target.Pool.Name
+			}
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+func (p Progress) node(target *fleet.Target, starting bool) NodeStatus {
+	wait, waits := p.Step.Waits[target.Name]
+	switch {
+	case target.Stuck != "":
+		return NodeStatus{State: NodeFailed, Reason: target.Stuck}
+	case target.Work != nil:
+		return NodeStatus{State: NodeUpdating, Reason: string(target.Work.Step), Since: target.Work.Since}
+	case target.Halts || target.Pool == nil && target.Failure != nil:
+		return NodeStatus{State: NodeFailed, Reason: target.Failure.Cause, Since: target.Failure.At}
+	case starting:
+		return NodeStatus{State: NodeUpdating, Reason: "starting"}
+	case waits && (wait.Cause == rollout.Held || target.Hold != ""):
+		return NodeStatus{State: NodeHeld, Reason: cmp.Or(target.Hold, wait.Reason)}
+	case waits:
+		return NodeStatus{State: NodeWaiting, Reason: wait.Reason}
+	case len(target.Drift) > 0:
+		return NodeStatus{State: NodeDrifted, Reason: driftReason(target.Drift)}
+	case target.Pool == nil && (p.Repository != nil || target.Config == ""):
+		return NodeStatus{State: NodeUnmanaged}
+	}
+	return NodeStatus{State: NodeUpdated}
+}
+
+func driftReason(drift []fleet.Drift) string {
+	reason := drift[0].Name + " " + drift[0].What
+	var others []string
+	for _, more := range drift[1:] {
+		others = append(others, more.Name)
+	}
+	if len(others) > 0 {
+		reason += "; also drifted: " + fleet.Enumerate(others)
+	}
+	return reason
+}
+
+// Pools counts the nodes of each pool.
+func (p Progress) Pools() []PoolStatus {
+	var pools []PoolStatus
+	index := map[string]int{}
+	for i, pool := range p.Repository.Pools {
+		pools, index[pool.Name] = append(pools, PoolStatus{Name: pool.Name, Config: pool.Config.ID}), i
+	}
+	drift := map[string][]fleet.Drift{}
+	for _, target := range p.Observation.Targets {
+		if !target.Peer {
+			drift[target.Name] = target.Drift
+		}
+	}
+	var attention []NodeStatus
+	for _, node := range p.Nodes() {
+		if node.Pool == "" {
+			continue
+		}
+		pool := &pools[index[node.Pool]]
+		pool.count(node.State)
+		if node.State == NodeFailed || node.State == NodeHeld {
+			attention = append(attention, node)
+		}
+		if drifted := drift[node.Node]; len(drifted) > 0 {
+			pool.Drifted++
+			attention = append(attention, NodeStatus{Node: node.Node, State: NodeDrifted, Reason: driftReason(drifted), Pool: node.Pool})
+		}
+	}
+	order := []NodeState{NodeFailed, NodeHeld, NodeDrifted}
+	slices.SortStableFunc(attention, func(a, b NodeStatus) int { return slices.Index(order, a.State) - slices.Index(order, b.State) })
+	for _, node := range attention[:min(len(attention), maxAttention)] {
+		pool := &pools[index[node.Pool]]
+		pool.Attention = append(pool.Attention, node)
+	}
+	return pools
+}
+
+func (p *PoolStatus) count(state NodeState) {
+	p.Nodes++
+	switch state {
+	case NodeFailed:
+		p.Failed++
+	case NodeUpdating:
+		p.Updating++
+	case NodeHeld:
+		p.Held++
+	case NodeWaiting:
+		p.Waiting++
+	default:
+		p.Updated++
+	}
+}
+
+// Status sums the rollout up. It has no times and no plan commit.
+func (p Progress) Status() Status {
+	status := Status{Pools: p.Pools()}
+	var total PoolStatus
+	for _, pool := range status.Pools {
+		total.Nodes, total.Updated, total.Updating = total.Nodes+pool.Nodes, total.Updated+pool.Updated, total.Updating+pool.Updating
+	}
+	switch halted, paused := p.firstWait(rollout.Halted), cmp.Or(p.Gates.Paused[""], p.firstWait(rollout.Paused)); {
+	case halted != "":
+		status.State, status.Reason = Failed, halted
+	case p.Plan.Disruption == policy.LevelRefused:
+		cause := p.Plan.causes()[0]
+		status.State, status.Reason = Failed, fmt.Sprintf("refused: %s is %s at %s: %s", cause.subject(), cause.Op, cause.Source, cause.why(strings.TrimSpace))
+	case total.Updating > 0:
+		status.State, status.Reason = Progressing, fmt.Sprintf("%d of %s updated, %d updating", total.Updated, count(total.Nodes, "node"), total.Updating)
+	case paused != "":
+		status.State, status.Reason = Paused, paused
+	case len(p.Step.Waits) > 0:
+		status.State, status.Reason = Waiting, cmp.Or(p.firstWait(rollout.Held), p.firstWait(rollout.Turn))
+	default:
+		status.State, status.Reason = Succeeded, succeeded(status.Pools)
+	}
+	status.Reason = NewScrubber(p.Repository).Message(status.Reason)
+	return status
+}
+
+// Refused reports whether the rollout has failed only because its plan is refused.
+func (p Progress) Refused() bool {
+	return p.Plan.Disruption == policy.LevelRefused && p.firstWait(rollout.Halted) == ""
+}
+
+// firstWait gives the reason of the first node that waits for that cause, or "".
+func (p Progress) firstWait(cause rollout.Cause) string {
+	for i := range p.Observation.Targets {
+		target := &p.Observation.Targets[i]
+		wait, waits := p.Step.Waits[target.Name]
+		switch {
+		case target.Peer:
+		case cause == rollout.Halted && target.Stuck != "":
+			return rollout.Halt(target)
+		case !waits || wait.Cause != cause:
+		case cause == rollout.Held || cause == rollout.Turn:
+			return target.Name + " waits: " + wait.Reason
+		default:
+			return wait.Reason
+		}
+	}
+	return ""
+}
+
+func succeeded(pools []PoolStatus) string {
+	nodes, drifted := 0, 0
+	for _, pool := range pools {
+		nodes, drifted = nodes+pool.Nodes, drifted+pool.Drifted
+	}
+	switch {
+	case nodes == 0:
+		return "no node is in any pool"
+	case drifted > 0:
+		return fmt.Sprintf("%s up to date, %d with drift", count(nodes, "node"), drifted)
+	}
+	return count(nodes, "node") + " up to date"
+}

@@ -1,0 +1,154 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func short(commit string) string { return commit[:min(len(commit), 12)] }
+
+// effect says what a level means for nodes.
+func effect(level policy.Level) string {
+	switch level {
+	case policy.LevelNone:
+		return "changed with no action"
+	case policy.LevelReload:
+		return "changed with a reload"
+	case policy.LevelRestart:
+		return "changed with a restart"
+	case policy.LevelDrain:
+		return "drained"
+	case policy.LevelReboot:
+		return "rebooted"
+	case policy.LevelReplace:
+		return "replaced"
+	case policy.LevelRefused:
+		return "refused"
+	default:
+		return "unchanged"
+	}
+}
+
+// Summary counts what the plan does, heaviest first, in words that hold no user's text.
+func (p *Plan) Summary() string {
+	counts, noun, held := map[policy.Level]int{}, "node", 0
+	if p.Base != "" {
+		noun = "pool"
+	}
+	var levels []policy.Level
+	for _, pool := range p.Pools {
+		held += len(pool.Held)
+		for _, group := range pool.Groups {
+			counts[group.Disruption] += max(1, len(group.Nodes))
+			levels = append(levels, group.Disruption)
+		}
+	}
+	slices.SortFunc(levels, heaviestFirst)
+	var parts []string
+	for _, level := range slices.Compact(levels) {
+		parts = append(parts, count(counts[level], noun)+" to be "+effect(level))
+	}
+	if held > 0 {
+		parts = append(parts, count(held, "node")+" held")
+	}
+	return strings.ReplaceAll(cmp.Or(strings.Join(parts, ", "), "nothing to change"), "to be refused", "refused")
+}
+
+func heaviestFirst(a, b policy.Level) int {
+	switch {
+	case a.Above(b):
+		return -1
+	case b.Above(a):
+		return 1
+	}
+	return 0
+}
+
+// baseline says what was compared.
+func (p *Plan) baseline() string {
+	head := short(p.Commit)
+	if p.WorkingTree {
+		head = "the working tree"
+	}
+	if p.Base != "" {
+		return fmt.Sprintf("%s against %s", head, short(p.Base))
+	}
+	return head + " against live nodes"
+}
+
+// causes are the changes that give the plan its level.
+func (p *Plan) causes() []Change {
+	var causes []Change
+	for _, pool := range p.Pools {
+		for _, group := range pool.Groups {
+			for _, change := range group.Changes {
+				repeated := slices.ContainsFunc(causes, func(c Change) bool { return c.Kind == change.Kind && c.Name == change.Name })
+				if change.Disruption == p.Disruption && !repeated {
+					causes = append(causes, change)
+				}
+			}
+		}
+	}
+	return causes
+}
+
+func (c Change) subject() string {
+	if c.Kind.IsPath() {
+		return c.Name
+	}
+	return render.Key{Kind: c.Kind, Name: c.Name}.String()
+}
+
+// why says what gives the change its level. quote makes a user's text safe for the view.
+func (c Change) why(quote func(string) string) string {
+	switch c.Reason {
+	case policy.ByRule:
+		if c.Rule == "default" {
+			return "a default rule"
+		}
+		return "the rule at " + quote(c.Rule)
+	case policy.NoRule:
+		return "no rule covers it"
+	case policy.AlwaysReboots:
+		return "this always needs a reboot"
+	case policy.FirstBoot:
+		return "only a new machine can get it; undo it, or set firstBootChanges: NewNodesOnly in the Pool"
+	case policy.NewNodesOnly:
+		return "for new machines only"
+	default:
+		return quote(strings.Join(c.Details[:min(len(c.Details), 1)], ""))
+	}
+}
+
+func (g Group) actions() string {
+	names := make([]string, len(g.Actions))
+	for i, action := range g.Actions {
+		names[i] = action.String()
+	}
+	return cmp.Or(strings.Join(names, ", "), string(g.Disruption))
+}
+
+// pace says how many nodes the group has, and how many go at once.
+func (g Group) pace() string {
+	switch {
+	case len(g.Nodes) == 0:
+		return "each node"
+	case len(g.Nodes) == 1 || g.AtOnce == 0:
+		return count(len(g.Nodes), "node")
+	case g.AtOnce == 1:
+		return count(len(g.Nodes), "node") + ", one at a time"
+	}
+	return fmt.Sprintf("%s, up to %d at a time", count(len(g.Nodes), "node"), g.AtOnce)
+}

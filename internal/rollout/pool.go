@@ -1,0 +1,188 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// poolState is the bookkeeping of one pool during one Next.
+type poolState struct {
+	pool                *policy.Pool
+	members             []*fleet.Target
+	firstSoak, eachSoak time.Duration
+	paused, behind      string
+
+	// halted is a target whose failure stands. recovering is one that failed an
+	// earlier goal and must go first. canary is trying a change that none has survived.
+	halted, recovering, canary *fleet.Target
+	// down are the targets that are out of service. reserved are those that failed
+	// and are back in service, and keep their slot for the next change.
+	down, reserved []*fleet.Target
+	// live counts the None and Reload changes in flight.
+	live int
+	// proved and inFlight count targets by group.
+	proved, inFlight map[string]int
+}
+
+func newPoolState(pool *policy.Pool, members []*fleet.Target, firstSoak time.Duration) *poolState {
+	p := &poolState{pool: pool, members: members, firstSoak: firstSoak, proved: map[string]int{}, inFlight: map[string]int{}}
+	if pool.FirstSoak != nil {
+		p.firstSoak = *pool.FirstSoak
+	}
+	if pool.EachSoak != nil {
+		p.eachSoak = *pool.EachSoak
+	}
+	for _, target := range members {
+		if target.Done() {
+			p.proved[target.Proved]++
+		}
+		if isDown(target) {
+			p.down = append(p.down, target)
+		} else if target.Failure != nil && target.Failure.Level.TakesSlot() {
+			p.reserved = append(p.reserved, target)
+		}
+		switch {
+		case target.Halts || target.Stuck != "":
+			p.halted = target
+		case target.Failure != nil && (target.Work != nil || canStart(target)):
+			p.recovering = target
+		}
+	}
+	for _, target := range members {
+		if target.Work != nil {
+			p.count(target, target.Work)
+		}
+	}
+	return p
+}
+
+func isDown(t *fleet.Target) bool {
+	return t.Down != "" || t.Work != nil && t.Work.Level.TakesSlot() || t.Failure != nil && t.Failure.Degraded
+}
+
+func canStart(t *fleet.Target) bool {
+	return t.Change != nil && t.Hold == "" && t.Change.Level != policy.LevelRefused
+}
+
+// count books work that is in flight or about to be.
+func (p *poolState) count(target *fleet.Target, work *node.Work) {
+	if work.Level == policy.LevelUnchanged {
+		return
+	}
+	p.inFlight[work.Group]++
+	if !work.Level.TakesSlot() {
+		p.live++
+	}
+	if work.Config == p.pool.Config.ID && p.proved[work.Group] == 0 {
+		p.canary = target
+	}
+}
+
+// candidates are our own targets that have something to wait for or to start, failed ones first.
+func (p *poolState) candidates() []*fleet.Target {
+	var failed, others []*fleet.Target
+	for _, target := range p.members {
+		switch {
+		case target.Peer || target.Work != nil || target.Done():
+		case target.Failure != nil:
+			failed = append(failed, target)
+		default:
+			others = append(others, target)
+		}
+	}
+	return append(failed, others...)
+}
+
+func (p *poolState) wait(target *fleet.Target) (Wait, bool) {
+	switch {
+	case target.Halts || target.Stuck != "":
+		return Wait{Halted, Halt(target)}, true
+	case target.Change != nil && target.Change.Level == policy.LevelRefused:
+		return Wait{Refused, "its change is refused; the plan says why"}, true
+	case p.paused != "":
+		return Wait{Paused, p.paused}, true
+	case target.Hold != "":
+		return Wait{Held, target.Hold}, true
+	case target.Down != "" && target.Failure == nil:
+		return Wait{Held, "it is down: " + target.Down}, true
+	case target.Change.Level == policy.LevelUnchanged:
+		// The target only records its config, which can harm nothing.
+		return Wait{}, false
+	case p.halted != nil:
+		return Wait{Halted, Halt(p.halted)}, true
+	}
+	reason := p.turn(target)
+	return Wait{Turn, reason}, reason != ""
+}
+
+// turn says what a target that is free to start must still let pass.
+func (p *poolState) turn(target *fleet.Target) string {
+	change, size := target.Change, len(p.members)
+	returning := target.Failure != nil && target.Config == p.pool.Config.ID
+	switch {
+	case p.behind != "" && !returning:
+		return p.behind
+	case p.recovering != nil && target.Failure == nil:
+		return describe(p.recovering) + " failed the last change, and takes this one first"
+	case p.canary != nil && p.proved[change.Group] == 0:
+		return describe(p.canary) + " goes first, and must stay healthy through its soak"
+	case change.Level.TakesSlot():
+		holders := p.down
+		if target.Failure == nil && len(p.reserved) > 0 {
+			holders = slices.Concat(p.down, p.reserved)
+		}
+		if limit := p.pool.MaxUnavailable.Of(size); len(holders) >= limit && !isDown(target) {
+			return fmt.Sprintf("maxUnavailable is %d, and taken by %s", limit, enumerate(holders))
+		}
+	// Each target that finishes lets one more go at once, which makes waves of 1, 2, 4, ...
+	case p.live >= p.pool.MaxLive.Of(size) || p.inFlight[change.Group] > p.proved[change.Group]:
+		return "the current wave must finish"
+	}
+	return ""
+}
+
+// enumerate names the first few targets, and counts the rest.
+func enumerate(targets []*fleet.Target) string {
+	const named = 3
+	var names []string
+	for _, target := range targets[:min(len(targets), named)] {
+		names = append(names, describe(target))
+	}
+	if more := len(targets) - named; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
+	}
+	return strings.Join(names, ", ")
+}
+
+func (p *poolState) start(target *fleet.Target) Start {
+	change := target.Change
+	soak := p.eachSoak
+	if p.proved[change.Group] == 0 {
+		soak = max(soak, p.firstSoak)
+	}
+	if change.Level.TakesSlot() && !isDown(target) {
+		p.down = append(p.down, target)
+		p.reserved = slices.DeleteFunc(p.reserved, func(t *fleet.Target) bool { return t == target })
+	}
+	p.count(target, &node.Work{Config: p.pool.Config.ID, Group: change.Group, Level: change.Level})
+	return Start{*target, soak}
+}
+
+// Halt says how a target failed, and the way out.
+func Halt(target *fleet.Target) string {
+	if target.Stuck != "" {
+		return fmt.Sprintf("%s cannot go on: %s", describe(target), target.Stuck)
+	}
+	outcome := "is on its old config"
+	if target.Failure.Degraded {
+		outcome = "is not healthy on its old config either"
+	}
+	return fmt.Sprintf("%s failed and %s: %s; push a fix or a revert, or run `simmer retry --pool %s`",
+		describe(target), outcome, target.Failure.Cause, target.Pool.Name)
+}

@@ -1,0 +1,110 @@
+// Package rollout decides which targets go next. It is a pure function of what
+// a fleet shows and the gates, so a restarted loop decides just as the last one would have.
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// Gates are what holds rollouts from outside the fleet.
+type Gates struct {
+	// Paused says by pool why nothing may start; the key "" stands for all pools.
+	Paused map[string]string
+}
+
+// Start is a target that may begin its change now.
+type Start struct {
+	Target fleet.Target
+	// Soak is how long it must stay healthy before it counts as done.
+	Soak time.Duration
+}
+
+// Cause is the kind of thing that a target waits for.
+type Cause int
+
+// The causes. Turn passes by itself as other targets finish.
+const (
+	Turn Cause = iota
+	Held
+	Paused
+	Halted
+	Refused
+)
+
+// Wait says what keeps a target from starting, and what would release it.
+type Wait struct {
+	Cause  Cause
+	Reason string
+}
+
+// Step is what to do now. Each target with work to do is at work, in Starts or in Waits.
+type Step struct {
+	Starts []Start
+	Waits  map[string]Wait
+}
+
+// Next picks the targets that may start.
+func Next(repository *policy.Repository, observation fleet.Observation, gates Gates) Step {
+	step := Step{Waits: map[string]Wait{}}
+	members := map[string][]*fleet.Target{}
+	for i := range observation.Targets {
+		if target := &observation.Targets[i]; target.Pool != nil {
+			members[target.Pool.Name] = append(members[target.Pool.Name], target)
+		}
+	}
+	for _, pool := range repository.Pools {
+		p := newPoolState(pool, members[pool.Name], observation.FirstSoak)
+		p.paused, p.behind = pauseOf(pool, gates), unfinishedBefore(repository, pool, members)
+		for _, target := range p.candidates() {
+			if wait, waits := p.wait(target); waits {
+				step.Waits[target.Name] = wait
+			} else {
+				step.Starts = append(step.Starts, p.start(target))
+			}
+		}
+	}
+	return step
+}
+
+func pauseOf(pool *policy.Pool, gates Gates) string {
+	switch {
+	case gates.Paused[""] != "":
+		return gates.Paused[""]
+	case pool.Paused:
+		return fmt.Sprintf("`paused: true` at %s; set it to false to go on", pool.Position.FileLine())
+	}
+	return gates.Paused[pool.Name]
+}
+
+// unfinishedBefore names a pool that must finish first, however far up the chain, or returns "".
+func unfinishedBefore(repository *policy.Repository, pool *policy.Pool, members map[string][]*fleet.Target) string {
+	before := slices.Clone(pool.After)
+	for i := 0; i < len(before); i++ {
+		name := before[i]
+		if left := slices.IndexFunc(members[name], func(t *fleet.Target) bool { return !t.Done() }); left >= 0 {
+			return fmt.Sprintf("the pool %s goes first, and %s there has not finished", name, describe(members[name][left]))
+		}
+		for _, earlier := range repository.Pool(name).After {
+			if !slices.Contains(before, earlier) {
+				before = append(before, earlier)
+			}
+		}
+	}
+	return ""
+}
+
+// describe names a target that others wait for.
+func describe(target *fleet.Target) string {
+	switch {
+	case target.Peer:
+		return fmt.Sprintf("the host %s (if it is gone for good: `simmer forget --host %[1]s`)", target.Name)
+	case target.Down != "":
+		return fmt.Sprintf("%s (%s)", target.Name, target.Down)
+	}
+	return target.Name
+}

@@ -1,0 +1,32 @@
+// Package schedule reads cron expressions.
+package schedule
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	// CRON_TZ must work on machines and in images that have no zone files.
+	_ "time/tzdata"
+
+	"github.com/robfig/cron/v3"
+)
+
+// Parse reads five cron fields, or a descriptor such as "@every 1m", with an optional CRON_TZ= before it.
+func Parse(expression string) (cron.Schedule, error) {
+	fields := strings.Fields(expression)
+	invalid := func(reason string) error {
+		return fmt.Errorf(`%q %s; write five fields, as in "*/5 * * * *", or "@every 1m"`, expression, reason)
+	}
+	// The library panics on a zone with nothing after it.
+	if len(fields) == 1 && strings.Contains(fields[0], "TZ=") {
+		return nil, invalid("has a zone and no times")
+	}
+	parsed, err := cron.ParseStandard(strings.Join(fields, " "))
+	if err != nil {
+		return nil, invalid(fmt.Sprintf("is not valid (%v)", err))
+	}
+	if parsed.Next(time.Now()).IsZero() {
+		return nil, invalid("never comes")
+	}
+	return parsed, nil
+}

@@ -1,0 +1,10 @@
+apiVersion: simmer.dev/v1
+kind: Pool
+metadata:
+  name: default
+spec:
+  # With no nodeSelector and no nodes, every host or sandbox node joins.
+  configs: ["*.bu"]
+  vars:
+    ntp: pool.ntp.org
+  maxUnavailable: 1

@@ -1,0 +1,125 @@
+package reconciler
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/download"
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/requests"
+	"github.com/simmer-gitops/simmer/internal/rollout"
+	"github.com/simmer-gitops/simmer/internal/secrets"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+	"github.com/simmer-gitops/simmer/sources"
+)
+
+// view is what one look at the remote found.
+type view struct {
+	// err is set if the remote could not be read. Nothing else is then.
+	err    error
+	branch string
+	commit sources.Commit
+	// faults are those of the commit. With an error among them the goal has no repository.
+	faults diag.List
+	goal   fleet.Goal
+	gates  rollout.Gates
+}
+
+// goals turns the remote into views. It loads a commit again only when that could give another result.
+type goals struct {
+	Options
+	// pinning is set for the loop, which needs every secret and every download's digest.
+	pinning bool
+	last    loaded
+}
+
+// loaded is a commit as policy read it.
+type loaded struct {
+	commit     sources.Commit
+	repository *policy.Repository
+	faults     diag.List
+	// secrets are the values that were read; nil for one that could not be.
+	secrets map[string][]byte
+	// doubtful is set if the network may be to blame for the faults.
+	doubtful bool
+}
+
+func (g *goals) look(ctx context.Context) view {
+	refs, err := g.Source.Look(ctx)
+	if err != nil {
+		return view{err: err}
+	}
+	branch := cmp.Or(g.Branch, refs.DefaultBranch())
+	if head, found := refs.Branch(branch); !found || head != g.last.commit || g.last.doubtful || g.secretsChanged() {
+		last, err := g.load(ctx, branch)
+		if err != nil {
+			return view{err: err}
+		}
+		g.last = last
+	}
+	pauses, err := g.Source.Pauses(ctx, g.PausedBranch)
+	if err != nil {
+		return view{err: err}
+	}
+	counters, err := requests.Read(ctx, g.Source)
+	if err != nil {
+		return view{err: err}
+	}
+	gates := rollout.Gates{Paused: map[string]string{}}
+	for _, pause := range pauses {
+		gates.Paused[pause.Pool] = plan.PauseOf(pause).String()
+	}
+	goal := fleet.Goal{Repository: g.last.repository, Requests: counters, Adopt: g.Adopt}
+	return view{branch: branch, commit: g.last.commit, faults: g.last.faults, goal: goal, gates: gates}
+}
+
+func (g *goals) secretsChanged() bool {
+	for name, known := range g.last.secrets {
+		if value, _ := secrets.Dir(g.SecretsDir).Read(name); !bytes.Equal(value, known) {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *goals) load(ctx context.Context, branch string) (loaded, error) {
+	snapshot, err := g.Source.Snapshot(ctx, branch, g.Path)
+	result := loaded{commit: snapshot.Commit, secrets: map[string][]byte{}}
+	if err != nil && snapshot.Commit != "" {
+		result.faults.Errorf(diag.Position{}, "%v", err)
+		return result, nil
+	} else if err != nil {
+		return result, err
+	}
+	if snapshot.RewrittenFrom != "" {
+		g.Log.Warn("the branch was force-pushed; following its new head", "branch", branch, "was", snapshot.RewrittenFrom.Short(), "now", snapshot.Commit.Short())
+	}
+
+	var fetchFailed atomic.Bool
+	options := policy.Options{Fetch: func(ctx context.Context, remote *render.Remote, network render.Network, limit int64) ([]byte, error) {
+		data, err := download.Bytes(ctx, remote, network, limit)
+		fetchFailed.CompareAndSwap(false, err != nil)
+		return data, err
+	}}
+	if g.pinning || g.SecretsDir != "" {
+		options.Secret = func(name string) (value []byte, err error) {
+			result.secrets[name], err = secrets.Dir(g.SecretsDir).Read(name)
+			return result.secrets[name], err
+		}
+	}
+	result.repository, result.faults = policy.Load(ctx, snapshot.Tree, options)
+	result.doubtful = fetchFailed.Load()
+	if result.repository != nil {
+		err = g.pin(ctx, &result)
+	}
+	if result.faults.HasErrors() {
+		result.repository = nil
+	}
+	return result, errors.Join(err, ctx.Err())
+}

@@ -1,0 +1,169 @@
+package reconciler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/rollout"
+	"github.com/simmer-gitops/simmer/sources"
+)
+
+// maxLookAge is the oldest look at the remote's refs on which a node may start.
+const maxLookAge = 60 * time.Second
+
+// outcome is what one step came to.
+type outcome struct {
+	status  plan.Status
+	refused bool
+	// busy is set while the fleet will move without more from the loop.
+	busy bool
+	// again asks for another step at once, on a fresh look.
+	again bool
+	err   error
+}
+
+// step observes, decides and acts once. Without look it goes by what the
+// remote last said, unless a node is about to start.
+func (r *Reconciler) step(ctx context.Context, look bool) outcome {
+	// Only lost races repeat a step, and each of those is another host's progress.
+	const tries = 10
+	for range tries {
+		result := r.try(ctx, look)
+		if !result.again {
+			return result
+		}
+		look = true
+	}
+	return outcome{err: errors.New("the remote or the fleet keeps changing faster than a node can be started")}
+}
+
+func (r *Reconciler) try(ctx context.Context, look bool) outcome {
+	if look {
+		r.lookedAt = time.Now()
+		r.view = r.goals.look(ctx)
+	}
+	view := r.view
+	observation, err := r.fleet.Observe(ctx, view.goal)
+	busy := slices.ContainsFunc(observation.Targets, func(t fleet.Target) bool { return t.Busy() })
+	if err = errors.Join(view.err, err); err != nil || view.faults.HasErrors() {
+		return r.fail(ctx, busy, err)
+	}
+
+	progress := view.progress(observation)
+	starts := progress.Step.Starts
+	if len(starts) > 0 && !look {
+		return outcome{again: true}
+	}
+	r.story.warn(view.commit, progress.Plan.Warnings)
+	status := progress.Status()
+	if status.Plan, err = r.commitPlan(ctx, progress.Plan); err != nil {
+		return r.fail(ctx, busy, fmt.Errorf("the plan cannot be pushed, so no node starts: %w", err))
+	}
+	// The note goes first: a host that starts its own reboot could not write it afterwards.
+	r.notes.write(ctx, view, status)
+	r.story.tell(view.commit, progress, status)
+	for _, start := range starts {
+		if time.Since(r.lookedAt) >= maxLookAge {
+			return outcome{again: true}
+		}
+		assignment := fleet.Assignment{Target: start.Target, Plan: status.Plan, Soak: start.Soak, Requests: view.goal.Requests[start.Target.Pool.Name]}
+		if err := r.fleet.Assign(ctx, assignment); errors.Is(err, fleet.ErrStale) {
+			return outcome{again: true}
+		} else if err != nil {
+			return r.fail(ctx, busy, fmt.Errorf("starting %s: %w", start.Target.Name, err))
+		}
+		r.story.started(assignment)
+		busy = true
+	}
+	return outcome{status: status, refused: progress.Refused(), busy: busy}
+}
+
+// fail notes an error, or else the faults of the commit. Work in flight goes on.
+func (r *Reconciler) fail(ctx context.Context, busy bool, err error) outcome {
+	view := r.view
+	result := outcome{busy: busy, err: err}
+	switch {
+	case view.err != nil || ctx.Err() != nil:
+		// The trouble is not the commit's, and the remote would not take a note.
+		return result
+	case err != nil:
+		result.status = plan.Status{State: plan.Failed, Reason: plan.NewScrubber(view.goal.Repository).Message(err.Error())}
+	default:
+		result.status = plan.Broken(view.faults)
+	}
+	r.notes.write(ctx, view, result.status)
+	r.story.state(view.commit, result.status)
+	return result
+}
+
+// commitPlan returns the commit of a plan that covers the pending work, and
+// commits one if the last does not. It returns "" if nothing is pending.
+func (r *Reconciler) commitPlan(ctx context.Context, next *plan.Plan) (string, error) {
+	if (&plan.Plan{}).Covers(next) {
+		return "", nil
+	}
+	at, last, err := lastPlan(ctx, r.options)
+	if err != nil || last.Covers(next) {
+		return string(at), err
+	}
+	at, err = r.options.Source.CommitPlan(ctx, r.options.Name, sources.Plan{
+		Source:   r.view.commit,
+		Subject:  fmt.Sprintf("%s: %s", next.Disruption, next.Summary()),
+		JSON:     next.JSON(),
+		Markdown: []byte(next.Markdown()),
+	})
+	if err == nil {
+		r.story.planned(at, next)
+	}
+	return string(at), err
+}
+
+// lastPlan returns an empty plan if there is none, or if it was garbled by hand.
+func lastPlan(ctx context.Context, options Options) (sources.Commit, *plan.Plan, error) {
+	at, data, err := options.Source.LastPlan(ctx, options.Name)
+	if err != nil {
+		return "", nil, err
+	}
+	last, err := plan.Parse(data)
+	if _, newer := errors.AsType[plan.NewerFormatError](err); newer {
+		return "", nil, err
+	} else if err != nil {
+		last = &plan.Plan{}
+	}
+	return at, last, nil
+}
+
+// progress is the pure part of a step.
+func (v view) progress(observation fleet.Observation) plan.Progress {
+	repository := v.goal.Repository
+	head := plan.Head{Commit: string(v.commit), Repository: repository, Warnings: v.faults}
+	return plan.Progress{
+		Repository: repository, Observation: observation, Gates: v.gates,
+		Plan: plan.ForFleet(head, observation), Step: rollout.Next(repository, observation, v.gates),
+	}
+}
+
+// Inspect says how each node of a fleet stands against the watched branch, as
+// the loop would see it. It changes nothing, and downloads no file.
+func Inspect(ctx context.Context, options Options, nodes fleet.Observer) ([]plan.NodeStatus, error) {
+	view := (&goals{Options: options}).look(ctx)
+	observation, err := nodes.Observe(ctx, view.goal)
+	if err = errors.Join(view.err, err); err != nil {
+		return nil, err
+	}
+	if view.faults.HasErrors() {
+		return plan.Progress{Observation: observation}.Nodes(), nil
+	}
+	progress := view.progress(observation)
+	// Only the loop starts nodes.
+	for _, start := range progress.Step.Starts {
+		progress.Step.Waits[start.Target.Name] = rollout.Wait{Reason: "it is next"}
+	}
+	progress.Step.Starts = nil
+	return progress.Nodes(), nil
+}
