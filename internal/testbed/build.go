@@ -1,0 +1,61 @@
+package testbed
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+	"github.com/stretchr/testify/require"
+)
+
+// CacheDir returns the directory in which tests keep what is slow to build.
+func CacheDir() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(cache, "simmer", "testbed")
+	return dir, os.MkdirAll(dir, 0o755)
+}
+
+var buildSimmerOnce = sync.OnceValues(buildSimmer)
+
+// BuildSimmer returns the path of a static simmer, built from this checkout once per process.
+func BuildSimmer(t testing.TB) string {
+	t.Helper()
+	binary, err := buildSimmerOnce()
+	require.NoError(t, err)
+	return binary
+}
+
+// buildSimmer keeps one binary for each checkout, which go build leaves alone while it is current.
+func buildSimmer() (string, error) {
+	cache, err := CacheDir()
+	if err != nil {
+		return "", err
+	}
+	checkout, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("go env GOMOD: %w", err)
+	}
+	key := sha256.Sum256(checkout)
+	dir := filepath.Join(cache, fmt.Sprintf("bin-%x", key[:8]))
+	lock := flock.New(dir + ".lock")
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+
+	binary := filepath.Join(dir, "simmer")
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "github.com/simmer-gitops/simmer/cmd/simmer")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building simmer: %w\n%s", err, output)
+	}
+	return binary, nil
+}

@@ -1,0 +1,87 @@
+//go:build linux
+
+package nspawn
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestResemblesCoreOS(t *testing.T) {
+	t.Parallel()
+	shared := t.TempDir()
+	m := Start(t, Options{
+		Name:  "edge-1",
+		Binds: []Bind{{Source: shared, Target: "/srv/shared"}, {Source: shared, Target: "/srv/view", ReadOnly: true}},
+		Files: map[string]string{"/usr/bin/vendor-tool": "#!/bin/sh\necho vendor\n", "/opt/first-boot": "early"},
+	})
+
+	assert.Equal(t, "running\n", m.MustRun("systemctl", "is-system-running"))
+	assert.Equal(t, "edge-1\n", m.MustRun("uname", "-n"))
+	assert.Equal(t, "/var/home\n/var/opt\n/var/usrlocal\n/var/roothome\n", m.MustRun("realpath", "/home", "/opt", "/usr/local", "/root"))
+	assert.Equal(t, "lo\n", m.MustRun("ls", "/sys/class/net"))
+	assert.Equal(t, "vendor\n", m.MustRun("vendor-tool"))
+	assert.Equal(t, "early", m.ReadFile("/var/opt/first-boot"))
+	assert.Equal(t, "docker:x:901:\n", m.MustRun("getent", "group", "docker"))
+	assert.Equal(t, m.ReadFile("/etc/hosts"), m.ReadFile("/usr/etc/hosts"))
+	for _, name := range []string{"/usr/lib/new", "/srv/view/new"} {
+		_, err := m.Run("touch", name)
+		assert.ErrorContains(t, err, "Read-only file system")
+	}
+	assert.Contains(t, m.MustRun("findmnt", "-no", "OPTIONS", "/proc/sys"), "ro,")
+
+	m.MustRun("git", "init", "--quiet", "--bare", "/srv/shared/repo.git")
+	assert.FileExists(t, filepath.Join(shared, "repo.git", "HEAD"))
+
+	require.NoError(t, os.WriteFile(filepath.Join(shared, "hello"), []byte("#!/bin/sh\necho hello\n"), 0o600))
+	assert.Equal(t, "hello\n", m.MustRun(m.Install(filepath.Join(shared, "hello"))))
+}
+
+func TestSSHReadsIgnitionKeys(t *testing.T) {
+	t.Parallel()
+	m := Start(t, Options{})
+	key := m.NewSSHKey()
+	require.ErrorContains(t, m.Login("core", key), "Permission denied")
+	m.WriteFile("/home/core/.ssh/authorized_keys.d/ignition", key.Public+"\n", 0o644)
+	require.NoError(t, m.Login("core", key))
+}
+
+func TestRebootAndPowerCut(t *testing.T) {
+	t.Parallel()
+	m := Start(t, Options{Files: map[string]string{
+		"/etc/systemd/system/orderly.service": "[Service]\nRemainAfterExit=yes\nExecStop=sh -c 'echo stopped >>/var/stops'\n",
+	}})
+	first, cmdline := m.BootID(), m.ReadFile("/proc/cmdline")
+	m.WriteFile(NextCmdline, "quiet\n", 0o644)
+	assert.Equal(t, cmdline, m.ReadFile("/proc/cmdline"))
+
+	m.MustRun("systemctl", "start", "orderly.service")
+	m.Reboot()
+	second := m.BootID()
+	assert.NotEqual(t, first, second)
+	assert.Equal(t, 2, m.Boots())
+	assert.Equal(t, "quiet\n", m.ReadFile("/proc/cmdline"))
+
+	m.MustRun("systemctl", "start", "orderly.service")
+	m.PowerCut()
+	assert.NotEqual(t, second, m.BootID())
+	assert.Equal(t, 3, m.Boots())
+	assert.Equal(t, "stopped\n", m.ReadFile("/var/stops"), "only the reboot stops units")
+}
+
+func TestLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	var m *Machine
+	t.Run("machine", func(t *testing.T) { m = Start(t, Options{}) })
+	if m == nil {
+		t.Skip("no machine was started")
+	}
+	assert.True(t, m.current().isOver())
+	for _, dir := range append(m.cgroups, filepath.Dir(m.root)) {
+		assert.NoDirExists(t, dir)
+	}
+}
