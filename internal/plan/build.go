@@ -176,12 +176,13 @@ func (b *builder) changes(pool *policy.Pool, change *fleet.Change) []Change {
 	if change == nil {
 		return changes
 	}
+	private := privateDirectories(pool.Config, change.Rulings)
 	for _, ruling := range change.Rulings {
 		shown := Change{
 			Kind: ruling.Kind, Name: ruling.Name, Op: ruling.Op, Source: ruling.Entry().Origin().FileLine(),
 			Rule: ruling.Rule, Disruption: ruling.Level, Reason: ruling.Reason,
 		}
-		shown.Diff, shown.Details = b.scrub.describe(ruling.Change, pool.Config)
+		shown.Diff, shown.Details = b.scrub.describe(ruling.Change, private)
 		if remark := change.Remarks[ruling.Key]; remark != "" {
 			shown.Details = append([]string{remark}, shown.Details...)
 		}

@@ -21,7 +21,7 @@ const (
 )
 
 // describe gives the redacted diff of a change, and what the diff does not show.
-func (s Scrubber) describe(change render.Change, config *render.Config) (diff string, details []string) {
+func (s Scrubber) describe(change render.Change, private map[string]bool) (diff string, details []string) {
 	for _, name := range change.Rotated {
 		details = append(details, fmt.Sprintf("the secret %s has a new value", name))
 	}
@@ -34,7 +34,7 @@ func (s Scrubber) describe(change render.Change, config *render.Config) (diff st
 		details = append(details, "it is stopped and disabled")
 	}
 	before, after := entryText(change.Old), entryText(change.New)
-	switch reason := cmp.Or(withheld(change.Old, config), withheld(change.New, config)); {
+	switch reason := cmp.Or(withheld(change.Old, private), withheld(change.New, private)); {
 	case before == after:
 		return "", details
 	case reason != "":

@@ -39,9 +39,27 @@ var credentialPath = regexp.MustCompile(`(?i)` +
 	`\.(p12|pfx|jks|keytab)$|^/var/lib/kubelet/config\.json$|^/etc/kubernetes/(admin|kubelet|bootstrap-kubelet|cloud)\.conf$|` +
 	`^/etc/rancher/|^/etc/iscsi/iscsid\.conf$|^/boot/grub2/user\.cfg$`)
 
+// privateDirectories are those that others cannot enter, on either side of the changes.
+func privateDirectories(config *render.Config, rulings []policy.Ruling) map[string]bool {
+	const othersEnter = 0o001
+	private := map[string]bool{}
+	note := func(entry *render.Entry) {
+		if entry != nil && entry.Directory != nil && entry.Directory.Mode != nil && *entry.Directory.Mode&othersEnter == 0 {
+			private[entry.Name] = true
+		}
+	}
+	for i := range config.Entries {
+		note(&config.Entries[i])
+	}
+	for _, ruling := range rulings {
+		note(ruling.Old)
+	}
+	return private
+}
+
 // withheld says why a file's contents may not be shown, or returns "".
-func withheld(entry *render.Entry, config *render.Config) string {
-	const othersRead, othersEnter = 0o004, 0o001
+func withheld(entry *render.Entry, private map[string]bool) string {
+	const othersRead = 0o004
 	switch {
 	case entry == nil:
 		return ""
@@ -57,8 +75,7 @@ func withheld(entry *render.Entry, config *render.Config) string {
 		return "the file is not world-readable"
 	}
 	for parent := path.Dir(entry.Name); len(parent) > 1; parent = path.Dir(parent) {
-		folder := config.Lookup(render.Key{Kind: render.KindDirectory, Name: parent})
-		if folder != nil && folder.Directory.Mode != nil && *folder.Directory.Mode&othersEnter == 0 {
+		if private[parent] {
 			return "its directory is not world-readable"
 		}
 	}

@@ -1,0 +1,159 @@
+package e2e
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gopkg.in/yaml.v3"
+
+	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+func TestPublicConfigsReachNodes(t *testing.T) {
+	for name, labels := range map[string]string{
+		"ArthurVardevanyan+HomeLab--ntp-ntp":      "labels: {node-role.kubernetes.io/master: ''}\n",
+		"deuill+coreos-home-server--base-logging": "",
+	} {
+		t.Run(name, func(t *testing.T) {
+			config, err := os.ReadFile(filepath.Join("../../../shared/cases/butane", name, "config.bu"))
+			if err != nil {
+				t.Skip("the public cases are not beside the checkout")
+			}
+			var want struct {
+				Storage struct {
+					Files []struct {
+						Path     string
+						Contents struct{ Inline string }
+					}
+				}
+			}
+			require.NoError(t, yaml.Unmarshal(config, &want))
+			w := newWorld(t)
+			w.put("n1", "node.yaml", labels)
+			w.Commit("Start", files{"config.bu": string(config)})
+			simmer(t, 0, "validate", w.Work, "--strict")
+			file := want.Storage.Files[0]
+			assert.Contains(t, simmer(t, 0, "render", w.Work).stdout.String(), file.Path)
+			w.once(0)
+			assert.Equal(t, file.Contents.Inline, w.file("n1", file.Path))
+		})
+	}
+}
+
+func TestSecretsReachNodesAndNothingElse(t *testing.T) {
+	const first, second = "first-marker-value", "second-marker-value"
+	w := newWorld(t, "w1")
+	secrets := t.TempDir()
+	w.Commit("Start", files{
+		"x.bu":      fcos("/etc/app.conf", "${node.name} joins with ${join}\n", "/etc/other", "plain"),
+		"pool.yaml": pool("p", "configs: [x.bu]", "secrets: [join]") + rule("/etc/app.conf", restartApp),
+	})
+	assert.Contains(t, w.once(1).stderr.String(), "--secrets-dir")
+
+	writeFile(t, filepath.Join(secrets, "join"), first+"\n")
+	loop := start(t, nil, w.runArgs("--secrets-dir", secrets, "--schedule", "@every 1s", "--verbose")...)
+	w.awaitNote("main", plan.Succeeded)
+	assert.Equal(t, "w1 joins with "+first+"\n", w.file("w1", "/etc/app.conf"))
+
+	writeFile(t, filepath.Join(secrets, "next"), second+"\r\n")
+	require.NoError(t, os.Rename(filepath.Join(secrets, "next"), filepath.Join(secrets, "join")))
+	w.await("the rotation", func() bool { return strings.Count(loop.stderr.String(), "w1: updated") == 2 })
+	loop.terminate()
+	assert.Equal(t, "w1 joins with "+second+"\n", w.file("w1", "/etc/app.conf"))
+	assert.Equal(t, []string{"Reboot", "Restart app.service"}, w.actions("w1"))
+	rotation := w.committedPlan().Pools[0]
+	assert.Equal(t, rotation.Config, rotation.Groups[0].From)
+	assert.Equal(t, []string{"the secret join has a new value"}, rotation.Groups[0].Changes[0].Details)
+
+	published := w.Git("log", "--all", "--patch") + loop.output()
+	for _, value := range []string{first, second} {
+		assert.NotContains(t, published, value)
+		assert.NotContains(t, published, base64.RawStdEncoding.EncodeToString([]byte(value)))
+	}
+	assert.Contains(t, simmer(t, 1, "render", w.Work, "--node", "w9").stderr.String(), "--secrets-dir")
+	assert.Contains(t, simmer(t, 1, "render", w.Work, "--secrets-dir", secrets).stderr.String(), "--node")
+}
+
+func remoteFile(url, more string) string {
+	return "variant: fcos\nversion: 1.6.0\nstorage:\n  files:\n  - path: /opt/tool\n    contents:\n      source: " + url + "\n" + more
+}
+
+func TestDownloadsArePinned(t *testing.T) {
+	w := newWorld(t, "w1")
+	var body atomic.Value
+	var requests atomic.Int32
+	body.Store("one")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		fmt.Fprint(w, body.Load())
+	}))
+	defer server.Close()
+	digest := func(text string) string { return fmt.Sprintf("sha256-%x", sha256.Sum256([]byte(text))) }
+
+	w.Commit("Start", files{"x.bu": remoteFile(server.URL+"/tool", "")})
+	simmer(t, 0, "validate", w.Work)
+	simmer(t, 0, "plan", w.Work, "--fleet", "sandbox:"+w.nodes)
+	assert.Zero(t, requests.Load(), "only the loop fetches")
+	w.once(0)
+	assert.Equal(t, "one", w.file("w1", "/opt/tool"))
+	assert.Equal(t, digest("one"), w.committedPlan().Pools[0].Downloads[0].Digest)
+	assert.Contains(t, w.committedPlan().Warnings[0], "declares no verification.hash")
+
+	// A change upstream disturbs no node, and a new node refuses it.
+	body.Store("two")
+	w.put("w2", "node.yaml", "")
+	w.cache = t.TempDir()
+	w.Commit("Explain", files{"README.md": "Hello\n"})
+	assert.Contains(t, w.once(1).stderr.String(), digest("two"))
+	assert.Equal(t, []string{"Reboot"}, w.actions("w1"))
+	assert.Empty(t, w.actions("w2"))
+
+	w.Commit("Accept it", files{"x.bu": remoteFile(server.URL+"/tool", "      verification: {hash: "+digest("two")+"}\n")})
+	w.once(0)
+	assert.Equal(t, "two", w.file("w1", "/opt/tool"))
+	assert.Equal(t, "two", w.file("w2", "/opt/tool"))
+
+	w.Commit("Use a bucket", files{"x.bu": remoteFile("s3://bucket/tool", "")})
+	assert.Contains(t, w.once(1).stderr.String(), "x.bu:5:5: /opt/tool: the scheme s3 is not supported")
+}
+
+func TestFirstBootChanges(t *testing.T) {
+	w := newWorld(t, "w1")
+	const disk = "  filesystems:\n  - {device: /dev/vdb, format: xfs, path: /var/data, with_mount_unit: true}\n"
+	w.Commit("Start", files{"x.bu": fcos("/etc/x", "1"), "policy.yaml": rule("/etc/x", "{type: None}")})
+	w.once(0)
+	commit := w.Commit("Add a disk", files{"x.bu": fcos("/etc/x", "2") + disk})
+	assert.Contains(t, simmer(t, 3, "plan", w.Work, "--base", "HEAD~1").stdout.String(), "filesystem /dev/vdb is added (x.bu:8)")
+	w.once(3)
+	assert.Equal(t, policy.LevelRefused, w.committedPlan().Disruption)
+	assert.Contains(t, w.note(commit).Reason, "refused: filesystem /dev/vdb")
+	assert.Equal(t, "1", w.file("w1", "/etc/x"))
+
+	w.Commit("Only for new nodes", files{"pool.yaml": pool("default", "configs: [x.bu]", "firstBootChanges: NewNodesOnly")})
+	w.once(0)
+	assert.Equal(t, "2", w.file("w1", "/etc/x"))
+	assert.Empty(t, w.file("w1", "/etc/systemd/system/var-data.mount"))
+	assert.Empty(t, w.actions("w1"))
+	assert.Contains(t, simmer(t, 0, "render", w.Work).stdout.String(), "var-data.mount")
+}
+
+func TestFirstBootOnlyEntriesAreLeftAlone(t *testing.T) {
+	w := newWorld(t, "w1")
+	w.Commit("Start", files{"x.bu": fcos("/etc/x", "1", "/etc/seed", "1")})
+	w.once(0)
+	w.Commit("Leave it", files{"x.bu": fcos("/etc/x", "1", "/etc/seed", "2"), "pool.yaml": pool("default", "configs: [x.bu]", "firstBootOnly: [/etc/seed]")})
+	w.once(0)
+	assert.Equal(t, "1", w.file("w1", "/etc/seed"))
+	assert.Equal(t, []string{"Reboot"}, w.actions("w1"))
+}
