@@ -15,8 +15,12 @@ import (
 	"github.com/simmer-gitops/simmer/sources"
 )
 
-// retryDelay is how soon the loop tries again after an error, whatever its schedule.
-const retryDelay = 30 * time.Second
+// Whatever its schedule, the loop looks at the remote again this soon after an
+// error, and this often while nodes are busy, so that a pause stops a drain.
+const (
+	retryDelay       = 30 * time.Second
+	busyLookInterval = 5 * time.Second
+)
 
 // Options say what to reconcile.
 type Options struct {
@@ -72,13 +76,16 @@ type Result struct {
 func (r *Reconciler) Once(ctx context.Context) (Result, error) {
 	outcome := r.step(ctx, true)
 	for outcome.busy {
+		look := false
 		select {
 		case <-ctx.Done():
 			return Result{}, r.stop(ctx)
 		case <-r.fleet.Changed():
 		case <-r.notes.due():
+		case <-time.After(time.Until(r.lookedAt.Add(busyLookInterval))):
+			look = true
 		}
-		outcome = r.step(ctx, false)
+		outcome = r.step(ctx, look)
 	}
 	if ctx.Err() != nil {
 		return Result{}, r.stop(ctx)
@@ -105,25 +112,24 @@ type Schedule interface {
 // and advances a rollout whenever the fleet moves. No error stops it.
 func (r *Reconciler) Run(ctx context.Context, schedule Schedule) error {
 	r.story.tellsStates = true
-	var next time.Time
-	for ctx.Err() == nil {
-		fetch := !time.Now().Before(next)
-		if fetch {
-			next = schedule.Next(time.Now())
-		}
-		if outcome := r.step(ctx, fetch); outcome.err != nil && ctx.Err() == nil {
+	for look := true; ctx.Err() == nil; {
+		outcome := r.step(ctx, look)
+		if ctx.Err() == nil {
 			r.story.trouble(outcome.err)
-			if soon := time.Now().Add(retryDelay); soon.Before(next) {
-				next = soon
-			}
-		} else {
-			r.story.trouble(nil)
 		}
+		delay := schedule.Next(r.lookedAt).Sub(r.lookedAt)
+		if outcome.busy {
+			delay = min(delay, busyLookInterval)
+		} else if outcome.err != nil {
+			delay = min(delay, retryDelay)
+		}
+		look = false
 		select {
 		case <-ctx.Done():
 		case <-r.fleet.Changed():
 		case <-r.notes.due():
-		case <-time.After(time.Until(next)):
+		case <-time.After(time.Until(r.lookedAt.Add(delay))):
+			look = true
 		}
 	}
 	return r.stop(ctx)

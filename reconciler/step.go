@@ -51,10 +51,14 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 	observation, err := r.fleet.Observe(ctx, view.goal)
 	busy := slices.ContainsFunc(observation.Targets, func(t fleet.Target) bool { return t.Busy() })
 	if err = errors.Join(view.err, err); err != nil || view.faults.HasErrors() {
-		return r.fail(ctx, busy, err)
+		// With no sound plan, no drain can lead anywhere.
+		return r.fail(ctx, busy, errors.Join(err, r.withdraw(ctx, observation.Targets)))
 	}
 
 	progress := view.progress(observation)
+	if err := r.withdraw(ctx, progress.Step.Withdrawals); err != nil {
+		return r.fail(ctx, busy, err)
+	}
 	starts := progress.Step.Starts
 	if len(starts) > 0 && !look {
 		return outcome{again: true}
@@ -62,7 +66,8 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 	r.story.warn(view.commit, progress.Plan.Warnings)
 	status := progress.Status()
 	if status.Plan, err = r.commitPlan(ctx, progress.Plan); err != nil {
-		return r.fail(ctx, busy, fmt.Errorf("the plan cannot be pushed, so no node starts: %w", err))
+		err = fmt.Errorf("the plan cannot be pushed, so no node starts: %w", err)
+		return r.fail(ctx, busy, errors.Join(err, r.withdraw(ctx, observation.Targets)))
 	}
 	// The note goes first: a host that starts its own reboot could not write it afterwards.
 	r.notes.write(ctx, view, status)
@@ -81,6 +86,20 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 		busy = true
 	}
 	return outcome{status: status, refused: progress.Refused(), busy: busy}
+}
+
+// withdraw gives up the claims of those targets that have one.
+func (r *Reconciler) withdraw(ctx context.Context, targets []fleet.Target) error {
+	for _, target := range targets {
+		if target.Claim == nil || ctx.Err() != nil {
+			continue
+		}
+		r.options.Log.Info("giving up its slot before anything was written", "node", target.Name)
+		if err := r.fleet.Assign(ctx, fleet.Assignment{Target: target, Withdraw: true}); err != nil && !errors.Is(err, fleet.ErrStale) {
+			return fmt.Errorf("releasing %s: %w", target.Name, err)
+		}
+	}
+	return nil
 }
 
 // fail notes an error, or else the faults of the commit. Work in flight goes on.

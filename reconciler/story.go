@@ -62,6 +62,10 @@ func (s *story) started(assignment fleet.Assignment) {
 		s.log.Info("recording its config, with no action", "node", target.Name)
 		return
 	}
+	if target.Claim != nil {
+		s.log.Info("drained", "node", target.Name)
+		return
+	}
 	var actions []string
 	for _, action := range target.Change.Actions {
 		actions = append(actions, action.String())

@@ -20,7 +20,8 @@ type Observer interface {
 type Fleet interface {
 	Observer
 	// Assign starts a change, or does nothing if it has been started. The next
-	// observation shows the target at work, or the result.
+	// observation shows the target at work, or the result. A fleet that must
+	// first make room shows a Claim instead, and is asked again once that is ready.
 	Assign(ctx context.Context, assignment Assignment) error
 	// Changed receives when a new observation may differ from the last.
 	Changed() <-chan struct{}
@@ -63,6 +64,10 @@ type Target struct {
 	// Change would bring the target to the goal. It is nil if the target is there, or at Work.
 	Change *Change
 	Work   *node.Work
+	// Claim is set while room is being made for Change.
+	Claim *Claim
+	// Evictions are what a drain for Change would meet.
+	Evictions Evictions
 	// Proved is the group of the last change that the target made and survived.
 	Proved string
 
@@ -81,11 +86,28 @@ type Target struct {
 
 // Done reports whether the target is on the goal, with nothing left to do.
 func (t *Target) Done() bool {
-	return t.Change == nil && t.Work == nil && t.Hold == "" && t.Stuck == "" && !t.Halts
+	return t.Change == nil && t.Work == nil && t.Claim == nil && t.Hold == "" && t.Stuck == "" && !t.Halts
 }
 
 // Busy reports whether the target is at work that will end without a new assignment.
-func (t *Target) Busy() bool { return t.Work != nil && t.Stuck == "" && !t.Peer }
+func (t *Target) Busy() bool { return (t.Work != nil || t.Claim != nil) && t.Stuck == "" && !t.Peer }
+
+// Claim is a slot that a target holds before anything is written to it, while it
+// is cordoned and drained. Unlike Work, it can be withdrawn.
+type Claim struct {
+	// Group is that of the change which the slot was claimed for.
+	Group string
+	Since time.Time
+	// Ready is set once the change can begin. Until then Waiting says what is in the way.
+	Ready   bool
+	Waiting string
+}
+
+// Evictions are the pods that a drain would move, and the budgets that would block it.
+type Evictions struct {
+	Pods     int
+	Blockers []string
+}
 
 // Drift is an entry that is no longer as the target's config says.
 type Drift struct {
@@ -108,6 +130,8 @@ type Change struct {
 // Assignment tells a target to make its Change.
 type Assignment struct {
 	Target Target
+	// Withdraw asks instead for the target's Claim to be given up.
+	Withdraw bool
 	// Plan is the commit of the plan that holds the change.
 	Plan     string
 	Soak     time.Duration

@@ -129,10 +129,19 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 				planned.Groups[i].AtOnce = atOnce(pool, change.Level, len(members))
 				b.warnOf(pool, change)
 			}
-			planned.Groups[i].Nodes = append(planned.Groups[i].Nodes, target.Name)
+			planned.Groups[i].add(target)
 		}
 	}
 	return planned
+}
+
+func (g *Group) add(target *fleet.Target) {
+	g.Nodes, g.Pods = append(g.Nodes, target.Name), g.Pods+target.Evictions.Pods
+	for _, blocker := range target.Evictions.Blockers {
+		if !slices.Contains(g.Blockers, blocker) {
+			g.Blockers = append(g.Blockers, blocker)
+		}
+	}
 }
 
 func atOnce(pool *policy.Pool, level policy.Level, size int) int {

@@ -61,6 +61,12 @@ func (v *markdownView) pool(pool Pool) {
 			v.printf(": %s", inert.Code(fleet.Enumerate(group.Nodes)))
 		}
 		v.printf("\n")
+		if group.Pods > 0 {
+			v.printf("\n%s will move.\n", count(group.Pods, "pod"))
+		}
+		for _, blocker := range group.Blockers {
+			v.printf("\n**Will block:** %s\n", inert.Code(blocker))
+		}
 		v.changes(group.Changes)
 		if group.Advice != "" {
 			v.printf("\nTo spare the reboot, check this policy and commit it as a new YAML file:\n\n%s", inert.Fenced("yaml", group.Advice))

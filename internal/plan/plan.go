@@ -52,6 +52,9 @@ type Group struct {
 	Changes    []Change        `json:"changes"`
 	// AtOnce is the most nodes that make the change at the same time.
 	AtOnce int `json:"atOnce,omitempty"`
+	// Pods counts the pods that its drains will move, and Blockers names the budgets that will hold them up.
+	Pods     int      `json:"pods,omitempty"`
+	Blockers []string `json:"blockers,omitempty"`
 	// Advice is a policy to paste that would spare the reboot.
 	Advice string `json:"advice,omitempty"`
 }

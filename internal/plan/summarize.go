@@ -70,6 +70,8 @@ func (p Progress) node(target *fleet.Target, starting bool) NodeStatus {
 		return NodeStatus{State: NodeFailed, Reason: target.Failure.Cause, Since: target.Failure.At}
 	case starting:
 		return NodeStatus{State: NodeUpdating, Reason: "starting"}
+	case target.Claim != nil && !waits:
+		return NodeStatus{State: NodeUpdating, Reason: cmp.Or(target.Claim.Waiting, "draining"), Since: target.Claim.Since}
 	case waits && (wait.Cause == rollout.Held || target.Hold != ""):
 		return NodeStatus{State: NodeHeld, Reason: cmp.Or(target.Hold, wait.Reason)}
 	case waits:
@@ -162,6 +164,12 @@ func (p Progress) Status() Status {
 		status.State, status.Reason = Failed, fmt.Sprintf("refused: %s is %s at %s: %s", cause.subject(), cause.Op, cause.Source, cause.why(strings.TrimSpace))
 	case total.Updating > 0:
 		status.State, status.Reason = Progressing, fmt.Sprintf("%d of %s updated, %d updating", total.Updated, count(total.Nodes, "node"), total.Updating)
+		for _, target := range p.Observation.Targets {
+			if target.Claim != nil && target.Claim.Waiting != "" {
+				status.Reason += fmt.Sprintf("; %s is draining since %s: %s", target.Name, stamp(target.Claim.Since), target.Claim.Waiting)
+				break
+			}
+		}
 	case paused != "":
 		status.State, status.Reason = Paused, paused
 	case len(p.Step.Waits) > 0:

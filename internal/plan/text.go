@@ -83,6 +83,12 @@ func (v *textView) pool(pool Pool) {
 			v.printf(": %s", inert.Line(fleet.Enumerate(group.Nodes)))
 		}
 		v.printf("\n")
+		if group.Pods > 0 {
+			v.printf("    %s will move\n", count(group.Pods, "pod"))
+		}
+		for _, blocker := range group.Blockers {
+			v.printf("    %s %s\n", v.palette.paint(yellow, "Will block:"), inert.Line(blocker))
+		}
 		for _, change := range group.Changes {
 			v.change(change)
 		}

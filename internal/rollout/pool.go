@@ -57,13 +57,24 @@ func newPoolState(pool *policy.Pool, members []*fleet.Target, firstSoak time.Dur
 	for _, target := range members {
 		if target.Work != nil {
 			p.count(target, target.Work)
+		} else if hasCurrentClaim(target) {
+			p.count(target, p.workOf(target))
 		}
 	}
 	return p
 }
 
 func isDown(t *fleet.Target) bool {
-	return t.Down != "" || t.Work != nil && t.Work.Level.TakesSlot() || t.Failure != nil && t.Failure.Degraded
+	return t.Down != "" || t.Claim != nil || t.Work != nil && t.Work.Level.TakesSlot() || t.Failure != nil && t.Failure.Degraded
+}
+
+// hasCurrentClaim is false for a claim that a newer commit has overtaken.
+func hasCurrentClaim(t *fleet.Target) bool {
+	return t.Claim != nil && t.Change != nil && t.Claim.Group == t.Change.Group
+}
+
+func (p *poolState) workOf(target *fleet.Target) *node.Work {
+	return &node.Work{Config: p.pool.Config.ID, Group: target.Change.Group, Level: target.Change.Level}
 }
 
 func canStart(t *fleet.Target) bool {
@@ -109,6 +120,8 @@ func (p *poolState) wait(target *fleet.Target) (Wait, bool) {
 		return Wait{Paused, p.paused}, true
 	case target.Hold != "":
 		return Wait{Held, target.Hold}, true
+	case target.Claim != nil && !hasCurrentClaim(target):
+		return Wait{Turn, "its slot was claimed for an earlier change, and is being given up"}, true
 	case target.Down != "" && target.Failure == nil:
 		return Wait{Held, "it is down: " + target.Down}, true
 	case target.Change.Level == policy.LevelUnchanged:
@@ -128,6 +141,11 @@ func (p *poolState) turn(target *fleet.Target) string {
 	switch {
 	case p.behind != "" && !returning:
 		return p.behind
+	case target.Claim != nil:
+		// It has had its turn, but other nodes may have gone down since.
+		if limit := p.pool.MaxUnavailable.Of(size); len(p.down) > limit && target.Failure == nil {
+			return fmt.Sprintf("maxUnavailable is %d, and taken by %s", limit, enumerate(p.down))
+		}
 	case p.recovering != nil && target.Failure == nil:
 		return describe(p.recovering) + " failed the last change, and takes this one first"
 	case p.canary != nil && p.proved[change.Group] == 0:
@@ -170,7 +188,9 @@ func (p *poolState) start(target *fleet.Target) Start {
 		p.down = append(p.down, target)
 		p.reserved = slices.DeleteFunc(p.reserved, func(t *fleet.Target) bool { return t == target })
 	}
-	p.count(target, &node.Work{Config: p.pool.Config.ID, Group: change.Group, Level: change.Level})
+	if target.Claim == nil {
+		p.count(target, p.workOf(target))
+	}
 	return Start{*target, soak}
 }
 

@@ -42,10 +42,12 @@ type Wait struct {
 	Reason string
 }
 
-// Step is what to do now. Each target with work to do is at work, in Starts or in Waits.
+// Step is what to do now. Each target with work to do is at work, making room, in Starts or in Waits.
 type Step struct {
 	Starts []Start
 	Waits  map[string]Wait
+	// Withdrawals are the targets whose claim is to be given up.
+	Withdrawals []fleet.Target
 }
 
 // Next picks the targets that may start.
@@ -55,15 +57,21 @@ func Next(repository *policy.Repository, observation fleet.Observation, gates Ga
 	for i := range observation.Targets {
 		if target := &observation.Targets[i]; target.Pool != nil {
 			members[target.Pool.Name] = append(members[target.Pool.Name], target)
+		} else if target.Claim != nil {
+			step.Withdrawals = append(step.Withdrawals, *target)
 		}
 	}
 	for _, pool := range repository.Pools {
 		p := newPoolState(pool, members[pool.Name], observation.FirstSoak)
 		p.paused, p.behind = pauseOf(pool, gates), unfinishedBefore(repository, pool, members)
 		for _, target := range p.candidates() {
-			if wait, waits := p.wait(target); waits {
-				step.Waits[target.Name] = wait
-			} else {
+			wait, waits := p.wait(target)
+			switch {
+			case waits:
+				if step.Waits[target.Name] = wait; target.Claim != nil {
+					step.Withdrawals = append(step.Withdrawals, *target)
+				}
+			case target.Claim == nil || target.Claim.Ready:
 				step.Starts = append(step.Starts, p.start(target))
 			}
 		}

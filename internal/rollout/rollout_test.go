@@ -119,3 +119,33 @@ func TestReturnToTheLastGoodConfigIgnoresAfter(t *testing.T) {
 	s.targets[1].Config = goal
 	assert.Len(t, s.next().Starts, 1)
 }
+
+func TestClaims(t *testing.T) {
+	draining := func() *scene {
+		s := newScene(3, policy.LevelReboot)
+		s.targets[1].Claim = &fleet.Claim{Group: "g"}
+		return s
+	}
+	step := draining().next()
+	assert.Empty(t, step.Starts, "a drain holds the slot")
+	assert.Empty(t, step.Withdrawals)
+
+	s := draining()
+	s.targets[1].Claim.Ready = true
+	assert.Equal(t, []rollout.Start{{Target: s.targets[1], Soak: firstSoak}}, s.next().Starts)
+
+	for name, closeGate := range map[string]func(*scene){
+		"a pause":           func(s *scene) { s.pool.Paused = true },
+		"a newer commit":    func(s *scene) { s.targets[1].Claim.Group = "older" },
+		"a revert":          func(s *scene) { s.targets[1].Change = nil },
+		"leaving the pool":  func(s *scene) { s.targets[1].Pool, s.pool.Paused = nil, true },
+		"another node down": func(s *scene) { s.targets[2].Down = "NotReady" },
+		"a halt":            func(s *scene) { s.targets[0].Halts, s.targets[0].Failure = true, &node.Failure{} },
+	} {
+		s := draining()
+		s.targets[1].Claim.Ready = true
+		closeGate(s)
+		assert.Empty(t, s.next().Starts, name)
+		assert.Equal(t, s.targets[1:2], s.next().Withdrawals, name)
+	}
+}
