@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/glob"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -16,16 +17,27 @@ type wellKnown struct {
 	remark   string
 }
 
-func wellKnownPaths() []wellKnown {
+// wellKnownPaths lists the first choice first.
+func (p *Pool) wellKnownPaths() []wellKnown {
 	nothing := Action{Type: None}
-	return []wellKnown{
+	var own []wellKnown
+	switch {
+	case p.isFlatcar():
+		own = []wellKnown{
+			{[]string{"/etc/ssh/sshd_config"}, nothing, "Flatcar starts an sshd for each connection"},
+			{[]string{"/etc/ssl/certs/"}, restart("rebuild-ca-trust.service"), trustRemark("update-ca-certificates")},
+		}
+	case p.isOpenShift():
+		// As in OpenShift's own default rule.
+		own = []wellKnown{{[]string{"/etc/pki/ca-trust/"}, restart("coreos-update-ca-trust.service"), "if the unit has ConditionFirstBoot, clear that in a drop-in; also restart what must trust it"}}
+	}
+	return append(own, []wellKnown{
 		{[]string{"/etc/chrony", "/etc/sysconfig/chronyd"}, restart("chronyd.service"), ""},
-		{[]string{"/etc/ssh/sshd_config"}, reload("sshd.service"), "None on Flatcar, which starts an sshd for each connection"},
+		{[]string{"/etc/ssh/sshd_config"}, reload("sshd.service"), ""},
 		{[]string{"/etc/sudoers"}, nothing, "sudo reads it each time"},
 		{[]string{"/etc/sysctl."}, restart("systemd-sysctl.service"), "a setting that is removed keeps its value until a reboot"},
 		{[]string{"/etc/udev/rules.d/"}, reload("systemd-udevd.service"), "the rules apply to later device events"},
-		{[]string{"/etc/pki/ca-trust/"}, restart("coreos-update-ca-trust.service"), "also restart the services that must trust it"},
-		{[]string{"/etc/ssl/certs/"}, restart("update-ca-certificates.service"), "also restart the services that must trust it"},
+		{[]string{"/etc/pki/ca-trust/"}, restart("rebuild-ca-trust.service"), trustRemark("update-ca-trust")},
 		{[]string{"/etc/containerd/"}, restart("containerd.service"), ""},
 		{[]string{"/etc/crio/", "/etc/sysconfig/crio"}, restart("crio.service"), ""},
 		{[]string{"/etc/containers/registries."}, reload("crio.service"), "None without CRI-O: Podman reads it each time"},
@@ -34,7 +46,12 @@ func wellKnownPaths() []wellKnown {
 		{[]string{"/etc/NetworkManager/"}, reload("NetworkManager.service"), ""},
 		{[]string{"/etc/systemd/journald.conf"}, restart("systemd-journald.service"), ""},
 		{[]string{"/etc/motd", "/etc/issue", "/etc/profile.d/"}, nothing, "read at each login"},
-	}
+	}...)
+}
+
+// trustRemark asks for a unit: Fedora CoreOS's own has ConditionFirstBoot, so a restart skips it.
+func trustRemark(command string) string {
+	return "add this unit yourself, a oneshot that runs " + command + "; also restart what must trust it"
 }
 
 // Advise returns a DisruptionPolicy to paste that would spare a reboot which
@@ -69,7 +86,7 @@ func (p *Pool) Advise(decision Decision) string {
 
 func (p *Pool) adviseFile(key render.Key) string {
 	known := wellKnown{action: Action{Type: None}, remark: "if a service reads it: [{type: Restart, restart: {serviceName: NAME.service}}]"}
-	table := wellKnownPaths()
+	table := p.wellKnownPaths()
 	if i := slices.IndexFunc(table, func(w wellKnown) bool {
 		return slices.ContainsFunc(w.prefixes, func(prefix string) bool { return strings.HasPrefix(key.Name, prefix) })
 	}); i >= 0 {
@@ -84,7 +101,7 @@ func (p *Pool) adviseFile(key render.Key) string {
 	if known.remark != "" {
 		known.remark = "  # " + known.remark
 	}
-	return fmt.Sprintf("  - path: %s\n    actions: [%s]%s\n", yamlText(key.Name), action, known.remark)
+	return fmt.Sprintf("  - path: %s\n    actions: [%s]%s\n", yamlText(asPattern(key.Name)), action, known.remark)
 }
 
 // unitThatNames returns the first unit of the config whose text holds a path.
@@ -100,6 +117,14 @@ func (p *Pool) unitThatNames(path string) string {
 		}
 	}
 	return ""
+}
+
+// asPattern escapes a path that would be read as a glob.
+func asPattern(path string) string {
+	if !glob.Is(path) {
+		return path
+	}
+	return strings.NewReplacer("${node.name}", "${node.name}", `\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`, "}", `\}`).Replace(path)
 }
 
 // yamlText quotes a name unless it is plain.

@@ -7,7 +7,9 @@ func reload(unit string) Action { return Action{Reload, unit} }
 // defaultRules lie under the user's. Pools of OpenShift configs get OpenShift's own.
 func defaultRules(openShift bool) []*rule {
 	builtIn := func(subject subject, pattern string, actions ...Action) *rule {
-		return &rule{subject: subject, pattern: pattern, actions: actions, openShift: true, builtIn: true}
+		r := newRule(subject, pattern, true)
+		r.actions, r.builtIn = actions, true
+		return r
 	}
 	file := func(path string, actions ...Action) *rule { return builtIn(subjectFile, path, actions...) }
 	nothing, daemonReload := Action{Type: None}, Action{Type: DaemonReload}
@@ -16,7 +18,7 @@ func defaultRules(openShift bool) []*rule {
 		return []*rule{accounts}
 	}
 	const crio, kubelet, trust, registry = "crio.service", "kubelet.service", "coreos-update-ca-trust.service", "iri-registry.service"
-	registries := file("/etc/containers/registries.conf", reload(crio))
+	registries := file(registriesPath, reload(crio))
 	registries.special = true
 	return []*rule{
 		accounts,

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"path"
@@ -8,18 +9,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
-
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/glob"
 	"github.com/simmer-gitops/simmer/internal/tree"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 	"github.com/simmer-gitops/simmer/render"
 )
 
 const (
-	ignoreFile = ".simmerignore"
+	ignoreFile    = ".simmerignore"
+	maxIgnoreFile = 1 << 20
 	// maxYAML bounds the configs and policies of one tree, which are all held parsed.
-	maxYAML = 64 << 20
+	maxYAML = 32 << 20
 )
 
 // contents is what a tree holds for Simmer.
@@ -28,7 +29,9 @@ type contents struct {
 	files []configFile
 	// objects are the documents that declare pools and rules.
 	objects []yamldoc.Document
-	faults  diag.List
+	// poolsUnknown is set once a pool's declaration is unusable, so that its effects are not reported too.
+	poolsUnknown bool
+	faults       diag.List
 }
 
 type configFile struct {
@@ -58,22 +61,19 @@ func unique[T comparable](values []T) []T {
 
 // candidates lists the Butane and YAML files of a tree that are not passed over.
 func candidates(fsys fs.FS) (names []string, faults diag.List) {
-	var patterns []gitignore.Pattern
+	var ignore glob.Ignore
 	err := tree.Walk(fsys, ".", func(name string, entry fs.DirEntry) error {
-		var steps []string
-		if name != "." {
-			steps = strings.Split(name, "/")
-		}
-		skip := name != "." && (isHidden(entry) || gitignore.NewMatcher(patterns).Match(steps, entry.IsDir()))
+		skip := name != "." && (isHidden(entry) || ignore.Matches(name, entry.IsDir()))
 		switch {
 		case skip && entry.IsDir():
 			return fs.SkipDir
 		case entry.IsDir():
-			more, err := readIgnoreFile(fsys, name, steps)
-			if err != nil {
-				faults.Errorf(diag.Position{File: path.Join(name, ignoreFile)}, "%v", err)
+			file := path.Join(name, ignoreFile)
+			if data, err := tree.Read(fsys, file, maxIgnoreFile); err == nil {
+				ignore.Add(name, string(yamldoc.Normalize(data)))
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				faults.Errorf(diag.Position{File: file}, "%v", err)
 			}
-			patterns = append(patterns, more...)
 		case !skip && (render.IsButaneFile(name) || path.Ext(name) == ".yaml" || path.Ext(name) == ".yml"):
 			names = append(names, name)
 		}
@@ -90,20 +90,6 @@ func candidates(fsys fs.FS) (names []string, faults diag.List) {
 func isHidden(entry fs.DirEntry) bool {
 	name := entry.Name()
 	return entry.IsDir() && strings.HasPrefix(name, ".") || strings.HasPrefix(name, "._") || strings.HasPrefix(name, ".#")
-}
-
-func readIgnoreFile(fsys fs.FS, folder string, steps []string) ([]gitignore.Pattern, error) {
-	data, err := tree.Read(fsys, path.Join(folder, ignoreFile), yamldoc.MaxFileSize)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var patterns []gitignore.Pattern
-	for line := range strings.SplitSeq(string(yamldoc.Normalize(data)), "\n") {
-		if strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "#") {
-			patterns = append(patterns, gitignore.ParsePattern(line, steps))
-		}
-	}
-	return patterns, err
 }
 
 func discover(fsys fs.FS) *contents {
@@ -123,7 +109,12 @@ func discover(fsys fs.FS) *contents {
 		file, seen := read[resolved]
 		if !seen && !info.IsDir() {
 			objects := len(c.objects)
-			file = c.readFile(fsys, name)
+			// A config's own name, and not a link's, is where its local files lie.
+			own := name
+			if _, listed := slices.BinarySearch(names, resolved); listed {
+				own = resolved
+			}
+			file = c.readFile(fsys, own)
 			read[resolved] = file
 			if len(file.sources) > 0 || len(c.objects) > objects {
 				size += int(info.Size())
@@ -140,13 +131,19 @@ func discover(fsys fs.FS) *contents {
 	return c
 }
 
+// mayBeOurs saves parsing the thousands of unrelated manifests of a cluster's repository.
+func mayBeOurs(text []byte) bool {
+	words := []string{"variant", "simmer", "MachineConfig", kindPool, kindPolicy, "configs"}
+	return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) })
+}
+
+// These tell, in a file that cannot be parsed, whether that is ours to report.
 var (
-	// mayBeOurs saves parsing the thousands of unrelated manifests of a cluster's repository.
-	mayBeOurs = regexp.MustCompile(`variant|simmer|MachineConfig|Pool|DisruptionPolicy`)
-	// These tell, in a file that cannot be parsed, whether that is ours to report.
-	looksLikeObject = regexp.MustCompile(`(?m)^(?:apiVersion:\s*["']?simmer\.dev/|kind:\s*["']?MachineConfig(?:Pool|uration|List|PoolList)?["']?\s*$|` +
-		`(?:- |  - |    )apiVersion:\s*["']?(?:simmer\.dev|machineconfiguration\.openshift\.io)/)`)
-	looksLikeButane = regexp.MustCompile(`(?m)^variant:\s*["']?(?:fcos|flatcar|openshift|r4e|fiot|rhcos|ENC\[|\{\{|\$\{)`)
+	looksLikeObject = regexp.MustCompile(`(?m)^[^#\n]*apiVersion["']?\s*:\s*["']?simmer\.dev/|` +
+		`^(?:\s*"kind"|kind):\s*["']?MachineConfig(?:Pool|uration|List|PoolList)?["']?,?\s*(?:#.*)?$|` +
+		`^(?:- |  - |    )apiVersion:\s*["']?machineconfiguration\.openshift\.io/`)
+	looksLikeButane = regexp.MustCompile(`(?m)^(?:variant|\{?\s*"variant"|\{\s*variant)\s*:\s*["']?(?:fcos|flatcar|openshift|r4e|fiot|rhcos|ENC\[|\{\{|\$\{)`)
+	looksLikePool   = regexp.MustCompile(`kind["']?\s*:\s*["']?(?:MachineConfig)?Pool`)
 )
 
 func (c *contents) readFile(fsys fs.FS, name string) configFile {
@@ -160,7 +157,7 @@ func (c *contents) readFile(fsys fs.FS, name string) configFile {
 	case err != nil:
 		c.faults.Errorf(diag.Position{File: name, Line: 1}, "%v", err)
 		return configFile{broken: true}
-	case !isButane && !mayBeOurs.Match(text):
+	case !isButane && !mayBeOurs(text):
 		return configFile{}
 	}
 	if !isButane {
@@ -172,13 +169,25 @@ func (c *contents) readFile(fsys fs.FS, name string) configFile {
 	}
 	sources, faults := render.ParseSources(name, text)
 	c.faults = append(c.faults, faults...)
+	c.poolsUnknown = c.poolsUnknown || !isButane && faults.HasErrors() && looksLikePool.Match(text)
 	return configFile{sources: sources, broken: faults.HasErrors()}
 }
 
 func isPolicyObject(d yamldoc.Document) bool {
-	kind := d.Get("kind").Text()
-	// A Pool with a mistyped apiVersion must be reported: without it, every config would go to every node.
-	mistyped := (kind == kindPool || kind == kindPolicy) && (d.Group() == "" || strings.Contains(d.Group(), "simmer"))
-	return d.Group() == "simmer.dev" || mistyped ||
+	return d.Group() == "simmer.dev" || meansOurKind(d) ||
 		d.Is("machineconfiguration.openshift.io", kindMachineConfigPool) || d.Is("operator.openshift.io", kindMachineConfiguration)
+}
+
+// meansOurKind tells a Pool or policy that is mistyped or encrypted. It must be
+// reported: without its Pool, every config would go to every node.
+func meansOurKind(d yamldoc.Document) bool {
+	kind, version := d.Get("kind").Text(), d.Get("apiVersion").Text()
+	hasConfigs := len(d.Get("spec", "configs").Items()) > 0
+	switch {
+	case kind == kindPool || kind == kindPolicy:
+		return hasConfigs || !strings.Contains(version, "/") || strings.Contains(strings.ToLower(version), "simmer")
+	case strings.HasPrefix(kind, "ENC["):
+		return hasConfigs || d.Get("spec", "files").Exists() || d.Get("spec", "units").Exists()
+	}
+	return false
 }

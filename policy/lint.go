@@ -10,6 +10,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/download"
+	"github.com/simmer-gitops/simmer/internal/glob"
 	"github.com/simmer-gitops/simmer/internal/redact"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -37,14 +38,14 @@ func (l *loader) lintUnused() {
 		}
 	}
 	for _, source := range l.sources() {
-		if !used[source] && !slices.Contains(l.merged, source.Position.File) {
+		if !used[source] && !l.merged[source.Position.File] {
 			l.faults.Warnf(source.Position, "no pool uses this config; add it to a Pool's configs, or name it in %s", ignoreFile)
 		}
 	}
 	for _, r := range l.rules {
-		if r.subject != subjectAccount && !slices.ContainsFunc(l.repository.Pools, r.matchesAnyOf) {
+		if r.subject != subjectAccount && !l.matched[r] {
 			hint := ""
-			if r.openShift && isGlob(r.pattern) {
+			if r.openShift && glob.Is(r.pattern) {
 				hint = "; OpenShift has no globs, a DisruptionPolicy has"
 			}
 			l.faults.Warnf(r.position, "the rule for %s matches nothing in any pool%s", r.pattern, hint)
@@ -52,16 +53,11 @@ func (l *loader) lintUnused() {
 	}
 }
 
-func (r *rule) matchesAnyOf(pool *Pool) bool {
-	return r.appliesTo(pool.Name) && slices.ContainsFunc(pool.Config.Entries, func(e render.Entry) bool { return r.specificity(&e) != noMatch })
-}
-
 var readOnlyPath = regexp.MustCompile(`^/(usr|bin|sbin|lib|lib64|sysroot|ostree)/`)
 
 func (p *Pool) lintPaths() (faults diag.List) {
-	flatcar := slices.ContainsFunc(p.input.Sources, func(s *render.Source) bool { return s.Variant == "flatcar" })
 	system, writable, instead := "CoreOS", "/usr/local/", "/etc, /var or /usr/local"
-	if flatcar {
+	if p.isFlatcar() {
 		system, writable, instead = "Flatcar", "/usr/share/oem/", "/etc, /var or /opt"
 	}
 	for i := range p.Config.Entries {
@@ -69,7 +65,7 @@ func (p *Pool) lintPaths() (faults diag.List) {
 		if entry.Kind.IsPath() && readOnlyPath.MatchString(entry.Name) && !strings.HasPrefix(entry.Name+"/", writable) {
 			faults.Warnf(entry.Origin(), "%s is read-only on %s, so a node will refuse it; use %s", entry.Name, system, instead)
 		}
-		if rules := bestRules(p.rules, entry); len(rules) > 0 && rules[0].special {
+		if entry.Name == registriesPath && slices.ContainsFunc(bestRules(p.rules, entry), func(r *rule) bool { return r.special }) {
 			if _, err := parseRegistries(entry); err != nil && !errors.Is(err, errNotInGit) {
 				line := 0
 				if parse, ok := errors.AsType[toml.ParseError](err); ok {

@@ -33,7 +33,10 @@ type Options struct {
 // the faults that it finds, and returns no Repository if one is an error.
 // fsys must implement fs.ReadLinkFS if it can hold symlinks.
 func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.List) {
-	l := &loader{contents: discover(fsys), options: options, renderer: render.NewRenderer(fsys, options.Fetch), policies: map[string]diag.Position{}}
+	l := &loader{
+		contents: discover(fsys), tree: fsys, options: options, renderer: render.NewRenderer(fsys, options.Fetch),
+		policies: map[string]diag.Position{}, merged: map[string]bool{}, matched: map[*rule]bool{},
+	}
 	l.resolveNames(ctx)
 	for _, object := range l.objects {
 		l.declare(object)
@@ -52,16 +55,17 @@ func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.L
 
 type loader struct {
 	*contents
+	tree       fs.FS
 	options    Options
 	renderer   *render.Renderer
 	repository Repository
 	rules      []*rule
+	// matched are the rules that fit some entry.
+	matched map[*rule]bool
 	// policies are the DisruptionPolicy documents by name.
 	policies map[string]diag.Position
 	// merged are the files that some config merges.
-	merged []string
-	// incomplete is set once a declaration is unusable, so that its effects are not reported too.
-	incomplete bool
+	merged map[string]bool
 }
 
 func (l *loader) report(faults diag.List) (sound bool) {
@@ -70,20 +74,28 @@ func (l *loader) report(faults diag.List) (sound bool) {
 }
 
 func (l *loader) declare(object yamldoc.Document) {
-	var sound bool
-	switch kind := object.Get("kind").Text(); {
-	case kind == kindMachineConfigPool && object.Group() != "simmer.dev":
-		sound = l.report(object.Check("machineconfiguration.openshift.io/v1")) && l.declareMachineConfigPool(object.Node)
-	case kind == kindMachineConfiguration && object.Group() != "simmer.dev":
-		sound = l.report(object.Check("operator.openshift.io/v1")) && l.declareMachineConfiguration(object.Node)
-	case kind == kindPool:
-		sound = l.report(object.Check(apiVersion)) && l.declarePool(object.Node)
+	kind := object.Get("kind").Text()
+	isOpenShift := strings.HasSuffix(object.Group(), ".openshift.io")
+	switch {
+	case kind == kindMachineConfigPool && isOpenShift:
+		declared := l.report(object.Check("machineconfiguration.openshift.io/v1")) && l.declareMachineConfigPool(object.Node)
+		l.poolsUnknown = l.poolsUnknown || !declared
+	case kind == kindMachineConfiguration && isOpenShift:
+		if l.report(object.Check("operator.openshift.io/v1")) {
+			l.declareMachineConfiguration(object.Node)
+		}
 	case kind == kindPolicy:
-		sound = l.report(object.Check(apiVersion)) && l.declarePolicy(object.Node)
+		if l.report(object.Check(apiVersion)) {
+			l.declarePolicy(object.Node)
+		}
+	case kind == kindPool:
+		declared := l.report(object.Check(apiVersion)) && l.declarePool(object.Node)
+		l.poolsUnknown = l.poolsUnknown || !declared
 	default:
-		l.faults.Errorf(object.Position(), "unknown kind %q; %s", kind, yamldoc.Suggest(kind, []string{kindPool, kindPolicy}))
+		if l.poolsUnknown = true; l.report(object.CheckNotEncrypted()) {
+			l.faults.Errorf(object.Position(), "unknown kind %q; %s", kind, yamldoc.Suggest(kind, []string{kindPool, kindPolicy}))
+		}
 	}
-	l.incomplete = l.incomplete || !sound
 }
 
 // resolveNames lets a Butane file stand for the MachineConfig that was generated from it.
@@ -151,7 +163,9 @@ func (l *loader) render(ctx context.Context) {
 		rendered := l.renderer.Render(ctx, pool.input)
 		l.report(rendered.Faults)
 		pool.Config = rendered.Config
-		l.merged = append(l.merged, rendered.Merged...)
+		for _, file := range rendered.Merged {
+			l.merged[file] = true
+		}
 	}
 }
 
@@ -165,7 +179,7 @@ func (l *loader) poolNames() []string {
 
 // checkPoolName reports a reference to a pool that does not exist.
 func (l *loader) checkPoolName(name string, at diag.Position) {
-	if l.repository.Pool(name) == nil && !l.incomplete && !l.hasBrokenFile() {
+	if l.repository.Pool(name) == nil && !l.poolsUnknown && !l.hasBrokenFile() {
 		l.faults.Errorf(at, "there is no pool %q; %s", name, yamldoc.Suggest(name, l.poolNames()))
 	}
 }

@@ -20,6 +20,7 @@ func mergeActions(lists [][]Action) []Action {
 			pending = append(pending, list)
 		}
 	}
+	ordered := slices.Clone(pending)
 	for len(pending) > 0 {
 		next := nextAction(pending)
 		merged = append(merged, next)
@@ -33,7 +34,36 @@ func mergeActions(lists [][]Action) []Action {
 	if len(merged) == 0 {
 		return []Action{{Type: None}}
 	}
+	return withoutNeedlessRepeats(merged, ordered)
+}
+
+// withoutNeedlessRepeats drops each repeat that no list needs to keep its order.
+func withoutNeedlessRepeats(merged []Action, lists [][]Action) []Action {
+	count := map[Action]int{}
+	for _, action := range merged {
+		count[action]++
+	}
+	for i := len(merged) - 1; i >= 0; i-- {
+		action := merged[i]
+		if count[action] < 2 {
+			continue
+		}
+		shorter := slices.Delete(slices.Clone(merged), i, i+1)
+		if !slices.ContainsFunc(lists, func(list []Action) bool { return slices.Contains(list, action) && !inOrder(list, shorter) }) {
+			merged = shorter
+		}
+	}
 	return merged
+}
+
+// inOrder reports whether all of list appears in merged, in its order.
+func inOrder(list, merged []Action) bool {
+	for _, action := range merged {
+		if len(list) > 0 && list[0] == action {
+			list = list[1:]
+		}
+	}
+	return len(list) == 0
 }
 
 // nextAction picks the first action at the head of a list that no other list wants later.

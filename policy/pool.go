@@ -132,3 +132,7 @@ func newPool(name string, at diag.Position) *Pool {
 func (p *Pool) isOpenShift() bool {
 	return !slices.ContainsFunc(p.input.Sources, func(s *render.Source) bool { return !s.IsOpenShift() })
 }
+
+func (p *Pool) isFlatcar() bool {
+	return slices.ContainsFunc(p.input.Sources, func(s *render.Source) bool { return s.Variant == "flatcar" })
+}

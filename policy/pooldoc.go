@@ -6,14 +6,12 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
-	"github.com/simmer-gitops/simmer/render"
 )
 
 // object is a document of one of our own kinds.
@@ -99,13 +97,15 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 	var document object[poolSpec]
 	faults := yamldoc.Decode(root, &document)
 	spec := &document.Spec
+	// After a misspelt field, what it leaves unset is no fault of its own.
 	if !faults.HasErrors() {
-		faults = spec.check(root.Position())
+		faults = append(spec.check(root.Position()), checkEmptyClaims(root.Get("spec"))...)
 	}
 	if document.Metadata.Name == "" && !faults.HasErrors() {
 		faults.Errorf(root.Position(), "a Pool needs metadata.name")
 	}
-	if !l.report(faults) {
+	// A Pool with a fault is still rendered where it can be, so that its configs' faults are reported too.
+	if !l.report(faults) && (document.Metadata.Name == "" || len(spec.Configs) == 0 || spec.checkPatterns().HasErrors()) {
 		return false
 	}
 	pool := newPool(document.Metadata.Name, root.Position())
@@ -127,14 +127,6 @@ func (s *poolSpec) check(at diag.Position) diag.List {
 	if len(s.Configs) == 0 {
 		faults.Errorf(at, "a Pool needs spec.configs, such as [common/*.bu]")
 	}
-	for _, pattern := range append(s.FirstBootOnly, s.Configs...) {
-		if !doublestar.ValidatePattern(pattern.Value) {
-			faults.Errorf(pattern.Position, "%q is not a valid glob", pattern.Value)
-		}
-	}
-	if !fs.ValidPath(path.Clean(s.FilesDir.Value)) {
-		faults.Errorf(s.FilesDir.Position, "filesDir must be a relative path inside the config tree")
-	}
 	for _, amount := range []yamldoc.At[Amount]{s.MaxUnavailable, s.MaxLive} {
 		if amount.IsSet() && amount.Value.Value == 0 {
 			faults.Errorf(amount.Position, "with 0 no node could ever change; use at least 1, or `paused: true`")
@@ -145,7 +137,28 @@ func (s *poolSpec) check(at diag.Position) diag.List {
 			faults.Errorf(check.Position, "%s", problem)
 		}
 	}
-	return append(faults, s.checkVariables(at)...)
+	return slices.Concat(faults, s.checkPatterns(), s.checkVariables(at))
+}
+
+func (s *poolSpec) checkPatterns() (faults diag.List) {
+	for _, pattern := range slices.Concat(s.FirstBootOnly, s.Configs) {
+		faults = append(faults, checkGlob(pattern)...)
+	}
+	if !fs.ValidPath(path.Clean(s.FilesDir.Value)) {
+		faults.Errorf(s.FilesDir.Position, "filesDir must be a relative path inside the config tree")
+	}
+	return faults
+}
+
+// checkEmptyClaims keeps a pool whose last node or label was deleted from taking every node.
+func checkEmptyClaims(spec yamldoc.Node) (faults diag.List) {
+	for _, field := range slices.Concat(spec.Fields(), spec.Get("nodeSelector").Fields()) {
+		name := field.Key.Text()
+		if slices.Contains([]string{"nodes", "nodeSelector", "matchLabels", "matchExpressions"}, name) && !field.Value.Exists() {
+			faults.Errorf(field.Key.Position(), "%s is empty; fill it in, or write `nodes: []` for no node or `nodeSelector: {}` for all", name)
+		}
+	}
+	return faults
 }
 
 func (s *poolSpec) checkVariables(at diag.Position) (faults diag.List) {
@@ -205,46 +218,4 @@ func (s *poolSpec) configure(pool *Pool) {
 	for _, pattern := range s.FirstBootOnly {
 		pool.input.FirstBootOnly = append(pool.input.FirstBootOnly, pattern.Value)
 	}
-}
-
-// matchConfigs follows the globs in order, each sorted, and takes each config once.
-func (l *loader) matchConfigs(pool *Pool, patterns []text) []*render.Source {
-	var sources []*render.Source
-	matchedAny := false
-	for _, pattern := range patterns {
-		glob, matched := path.Clean(pattern.Value), false
-		for _, file := range l.files {
-			if glob == file.name || strings.HasPrefix(file.name, glob+"/") || doublestar.MatchUnvalidated(glob, file.name) {
-				sources, matched = append(sources, file.sources...), true
-			}
-		}
-		switch matchedAny = matchedAny || matched; {
-		case matched:
-		case isGlob(glob):
-			l.faults.Warnf(pattern.Position, "%q matches no config", pattern.Value)
-		default:
-			l.faults.Errorf(pattern.Position, "%q is not a Butane file or MachineConfig in this repository; paths start at --path, and templates are not run", pattern.Value)
-		}
-	}
-	if !matchedAny {
-		l.faults.Errorf(patterns[0].Position, "the pool %s matches no config, which would strip its nodes; correct spec.configs, or remove the Pool", pool.Name)
-	}
-	return unique(sources)
-}
-
-func (l *loader) readSecrets(names []text) map[string]render.Secret {
-	secrets := map[string]render.Secret{}
-	for _, name := range names {
-		secrets[name.Value] = nil
-		if l.options.Secret == nil {
-			continue
-		}
-		value, err := l.options.Secret(name.Value)
-		if err != nil {
-			l.faults.Errorf(name.Position, "the secret %s: %v", name.Value, err)
-			continue
-		}
-		secrets[name.Value] = append(render.Secret{}, value...)
-	}
-	return secrets
 }

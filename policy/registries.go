@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"slices"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/simmer-gitops/simmer/render"
 )
+
+const registriesPath = "/etc/containers/registries.conf"
 
 // registriesConf is the part of registries.conf that decides which image a name means.
 type registriesConf struct {
@@ -43,10 +46,26 @@ func parseRegistries(entry *render.Entry) (conf registriesConf, err error) {
 	if file == nil || file.KeepsExisting || slices.ContainsFunc(file.Parts, func(p render.Part) bool { return p.Remote != nil }) {
 		return conf, errNotInGit
 	}
-	if len(file.Parts) > 0 {
-		err = toml.Unmarshal(file.Parts[0].Data, &conf)
+	if len(file.Parts) == 0 {
+		return conf, nil
 	}
+	if isTooDeep(file.Parts[0].Data) {
+		return conf, errors.New("it is too large or too deeply nested")
+	}
+	err = toml.Unmarshal(file.Parts[0].Data, &conf)
 	return conf, err
+}
+
+// isTooDeep guards the TOML library, whose stack and time grow with nesting.
+// Brackets in strings can hide the true depth, so their number is bounded.
+func isTooDeep(text []byte) bool {
+	const maxSize, maxBrackets, maxBraces, maxDots = 1 << 20, 20_000, 1000, 1000
+	for line := range bytes.Lines(text) {
+		if bytes.Count(line, []byte(".")) > maxDots {
+			return true
+		}
+	}
+	return len(text) > maxSize || bytes.Count(text, []byte("[")) > maxBrackets || bytes.Count(text, []byte("{")) > maxBraces
 }
 
 // registriesChangeIsSafe is OpenShift's test of whether running pods would

@@ -76,7 +76,7 @@ func (l *loader) selectConfigs(s *selector) []*render.Source {
 // addImplicitPools adds a pool for each role that no declared pool takes care
 // of or, if there is no pool at all, one for every Butane file.
 func (l *loader) addImplicitPools() {
-	if l.incomplete {
+	if l.poolsUnknown {
 		return
 	}
 	roles := map[string]bool{}

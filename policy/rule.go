@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/glob"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -36,6 +35,8 @@ func subjectOf(kind render.Kind) (subject, bool) {
 type rule struct {
 	subject subject
 	pattern string
+	// glob is "" for a plain name. prefix is the text before its first wildcard, or else the clean path.
+	glob, prefix string
 	// actions has no Unit in a Reload or Restart of the changed unit.
 	actions  []Action
 	position diag.Position
@@ -45,6 +46,17 @@ type rule struct {
 	builtIn   bool
 	// special asks for a drain unless the change to registries.conf is safe.
 	special bool
+}
+
+func newRule(subject subject, pattern string, openShift bool) *rule {
+	r := &rule{subject: subject, pattern: pattern, openShift: openShift, prefix: strings.TrimSuffix(path.Clean(pattern), "/")}
+	if subject == subjectUnit && isTemplate(pattern) {
+		pattern = strings.Replace(pattern, "@.", "@*.", 1)
+	}
+	if !openShift && glob.Is(pattern) {
+		r.glob, r.prefix = pattern, pattern[:glob.Prefix(pattern)]
+	}
+	return r
 }
 
 // source says where the rule is written.
@@ -66,70 +78,75 @@ const (
 	noMatch   = -1
 )
 
-// specificity says how well the rule fits an entry: exact, or the length of its literal prefix.
-func (r *rule) specificity(entry *render.Entry) int {
-	own, ruled := subjectOf(entry.Kind)
+// target is an entry as rules see it.
+type target struct {
+	name    string
+	subject subject
+	ruled   bool
+	// unit is the unit that a file in folder defines or extends.
+	unit, folder string
+}
+
+func targetOf(entry *render.Entry) target {
+	t := target{name: entry.Name}
+	t.subject, t.ruled = subjectOf(entry.Kind)
+	t.unit, t.folder = unitOfFile(entry)
+	return t
+}
+
+// specificity says how well the rule fits: exact, or the length of its literal prefix.
+func (r *rule) specificity(t target) int {
 	switch {
-	case !ruled:
+	case !t.ruled:
 		return noMatch
-	case r.subject == subjectAccount && own == subjectAccount:
+	case r.subject == subjectAccount && t.subject == subjectAccount:
 		return exactPath
-	case r.subject == subjectFile && own == subjectFile:
-		return r.matchPath(entry.Name)
-	case r.subject == subjectUnit && own == subjectUnit:
-		return r.matchUnit(entry.Name, 0)
-	case r.subject == subjectUnit && own == subjectFile && !r.openShift:
-		if unit, folder := unitOfFile(entry); unit != "" {
-			return max(r.matchUnit(unit, len(folder)), r.matchUnit(path.Base(entry.Name), len(folder)))
-		}
+	case r.subject == subjectFile && t.subject == subjectFile:
+		return r.matchPath(t.name)
+	case r.subject == subjectUnit && t.subject == subjectUnit:
+		return r.matchUnit(t.name, 0)
+	case r.subject == subjectUnit && t.unit != "" && !r.openShift:
+		return max(r.matchUnit(t.unit, len(t.folder)), r.matchUnit(path.Base(t.name), len(t.folder)))
 	}
 	return noMatch
 }
 
 func (r *rule) matchPath(name string) int {
-	clean := path.Clean(r.pattern)
+	rest, hasPrefix := strings.CutPrefix(name, r.prefix)
 	switch {
 	case r.pattern == name:
 		return exactPath
-	case r.openShift:
-		// For "/" this tests the prefix "//", so that rule matches nothing, as in OpenShift.
-		if strings.HasPrefix(name, clean+"/") {
-			return len(r.pattern)
-		}
-	case isGlob(r.pattern):
-		if doublestar.MatchUnvalidated(r.pattern, name) {
-			return literalPrefix(r.pattern)
-		}
-	case clean == name:
+	case r.glob != "":
+		return r.matchGlob(name, 0)
+	case !hasPrefix, rest != "" && rest[0] != '/':
+		return noMatch
+	case !r.openShift && rest == "":
 		return exactPath
-	case strings.HasPrefix(name, strings.TrimSuffix(clean, "/")+"/"):
+	case !r.openShift:
 		// Without the slash, so that /etc/app/*.conf beats /etc/app.
-		return len(strings.TrimSuffix(clean, "/"))
+		return len(r.prefix)
+	case rest == "" || r.prefix == "":
+		// In OpenShift a rule for / matches nothing, and one for /a/ does not match /a.
+		return noMatch
 	}
-	return noMatch
+	return len(r.pattern)
 }
 
 // matchUnit counts the folder of a unit file as part of a glob's literal prefix.
 func (r *rule) matchUnit(name string, folder int) int {
-	pattern := r.pattern
-	if isTemplate(pattern) {
-		pattern = strings.Replace(pattern, "@.", "@*.", 1)
-	}
-	switch {
-	case r.pattern == name:
+	if r.pattern == name {
 		return exactUnit
-	case !r.openShift && isGlob(pattern) && doublestar.MatchUnvalidated(pattern, name):
-		return folder + literalPrefix(pattern)
+	}
+	return r.matchGlob(name, folder)
+}
+
+func (r *rule) matchGlob(name string, folder int) int {
+	mayMatch := r.glob != "" && (strings.HasPrefix(name, r.prefix) || strings.Contains(r.prefix, `\`))
+	if mayMatch && glob.Match(r.glob, name) {
+		return folder + len(r.prefix)
 	}
 	return noMatch
 }
-
-func literalPrefix(pattern string) int {
-	// The braces of ${node.name} are no part of a glob.
-	return strings.IndexAny(strings.ReplaceAll(pattern, "${node.name}", "$_node.name_"), "*?[{")
-}
-
-func isGlob(pattern string) bool { return literalPrefix(pattern) >= 0 }
 
 func isTemplate(unit string) bool {
 	return strings.HasSuffix(strings.TrimSuffix(unit, path.Ext(unit)), "@")
@@ -149,9 +166,9 @@ func (r *rule) standing() int {
 // bestRules returns the most specific rules for an entry. There is more than one only in a tie.
 func bestRules(rules []*rule, entry *render.Entry) []*rule {
 	var best []*rule
-	bestFit := noMatch
+	t, bestFit := targetOf(entry), noMatch
 	for _, r := range rules {
-		fit := r.specificity(entry)
+		fit := r.specificity(t)
 		if fit == noMatch {
 			continue
 		}
@@ -166,44 +183,4 @@ func bestRules(rules []*rule, entry *render.Entry) []*rule {
 		}
 	}
 	return best
-}
-
-// bindRules gives each pool its rules, and refuses those that contradict each other.
-func (l *loader) bindRules() {
-	for _, r := range l.rules {
-		for _, name := range r.pools {
-			l.checkPoolName(name.Value, name.Position)
-		}
-	}
-	for _, pool := range l.repository.Pools {
-		own := slices.DeleteFunc(slices.Clone(l.rules), func(r *rule) bool { return !r.appliesTo(pool.Name) })
-		pool.rules = append(own, defaultRules(pool.isOpenShift())...)
-		for i, r := range own {
-			for _, earlier := range own[:i] {
-				if earlier.subject == r.subject && earlier.pattern == r.pattern && earlier.standing() == r.standing() {
-					l.checkTie(earlier, r, cmp.Or(r.pattern, "sshkey"))
-				}
-			}
-		}
-		if pool.Config == nil {
-			continue
-		}
-		for i := range pool.Config.Entries {
-			entry := &pool.Config.Entries[i]
-			if tied := bestRules(own, entry); len(tied) > 1 {
-				for _, r := range tied[1:] {
-					if r.pattern != tied[0].pattern {
-						l.checkTie(tied[0], r, entry.Name)
-					}
-				}
-			}
-		}
-	}
-}
-
-func (l *loader) checkTie(first, second *rule, what string) {
-	if !slices.Equal(first.actions, second.actions) {
-		l.faults.Errorf(second.position, "this rule and the one at %s fit %s equally well and ask for different actions; make one more specific, or remove one",
-			first.position.FileLine(), what)
-	}
 }

@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/glob"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 )
 
@@ -53,10 +52,10 @@ type serviceSpec struct {
 	ServiceName text `yaml:"serviceName"`
 }
 
-func (l *loader) declarePolicy(root yamldoc.Node) bool {
+func (l *loader) declarePolicy(root yamldoc.Node) {
 	var document object[policySpec]
 	if !l.report(yamldoc.Decode(root, &document)) {
-		return false
+		return
 	}
 	name := document.Metadata.Name
 	if first, repeated := l.policies[name]; name == "" {
@@ -65,14 +64,13 @@ func (l *loader) declarePolicy(root yamldoc.Node) bool {
 		l.faults.Errorf(root.Position(), "the DisruptionPolicy %q is also declared at %s; rename one", name, first.FileLine())
 	}
 	l.policies[name] = root.Position()
-	if pools := root.Get("spec", "pools"); pools.Exists() && len(document.Spec.Pools) == 0 {
-		l.faults.Errorf(pools.Position(), "pools is empty; name some, or leave it out to mean all")
+	if pools, given := root.Get("spec").Field("pools"); given && len(document.Spec.Pools) == 0 {
+		l.faults.Errorf(pools.Key.Position(), "pools is empty; name some, or leave it out to mean all")
 	}
 	l.addRules(ruleReader{pools: document.Spec.Pools}, &document.Spec.ruleSet)
-	return true
 }
 
-func (l *loader) declareMachineConfiguration(root yamldoc.Node) bool {
+func (l *loader) declareMachineConfiguration(root yamldoc.Node) {
 	const section = "nodeDisruptionPolicy"
 	if name := root.Get("metadata", "name"); name.Text() != "cluster" {
 		l.faults.Warnf(root.Position(), "OpenShift takes a MachineConfiguration only with the name cluster")
@@ -94,7 +92,6 @@ func (l *loader) declareMachineConfiguration(root yamldoc.Node) bool {
 		}
 		l.addRules(ruleReader{openShift: true}, &rules)
 	}
-	return true
 }
 
 // ruleReader checks the rules of one document.
@@ -124,7 +121,8 @@ func (l *loader) addRules(r ruleReader, set *ruleSet) {
 }
 
 func (r *ruleReader) add(subject subject, pattern string, at diag.Position, list actionList) {
-	added := &rule{subject: subject, pattern: pattern, position: at, pools: r.pools, openShift: r.openShift}
+	added := newRule(subject, pattern, r.openShift)
+	added.position, added.pools = at, r.pools
 	if i := slices.IndexFunc(r.rules, func(other *rule) bool { return other.subject == subject && other.pattern == pattern }); i >= 0 {
 		r.faults.Errorf(at, "%s already has a rule at %s; keep one", pattern, r.rules[i].position.FileLine())
 	}
@@ -177,9 +175,16 @@ func (r *ruleReader) checkPath(pattern text, at diag.Position) {
 		// OpenShift takes any text. One that matches nothing gets a warning.
 	case !strings.HasPrefix(pattern.Value, "/"):
 		r.faults.Errorf(pattern.Position, "the path %q must start with /", pattern.Value)
-	case !doublestar.ValidatePattern(pattern.Value):
-		r.faults.Errorf(pattern.Position, "%q is not a valid glob", pattern.Value)
+	default:
+		r.faults = append(r.faults, checkGlob(pattern)...)
 	}
+}
+
+func checkGlob(pattern text) (faults diag.List) {
+	if err := glob.Check(pattern.Value); err != nil {
+		faults.Errorf(pattern.Position, "%v", err)
+	}
+	return faults
 }
 
 var (
@@ -193,10 +198,8 @@ func (r *ruleReader) checkUnit(name text, at diag.Position, mayBeGlob bool) {
 	switch value := name.Value; {
 	case !name.IsSet():
 		r.faults.Errorf(at, "a unit rule needs a name")
-	case mayBeGlob && !r.openShift && isGlob(value):
-		if !doublestar.ValidatePattern(value) {
-			r.faults.Errorf(name.Position, "%q is not a valid glob", value)
-		}
+	case mayBeGlob && !r.openShift && glob.Is(value):
+		r.faults = append(r.faults, checkGlob(name)...)
 	case !unitSuffix.MatchString(value):
 		r.faults.Errorf(name.Position, "%q must end in a unit type, as in %s.service", value, value)
 	case len(value) > maxUnitName:

@@ -2,25 +2,16 @@ package render
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
 
 	"github.com/simmer-gitops/simmer/diag"
-)
-
-// Limits on what configs may hold or expand to.
-const (
-	maxContent      = 16 << 20  // one file, decompressed
-	maxTotalContent = 128 << 20 // all that one Renderer reads
-	maxMergeDepth   = 10
-	maxMerges       = 1000 // below one config
 )
 
 // FetchFunc returns the verified, decompressed bytes of a remote, up to limit.
@@ -28,9 +19,9 @@ type FetchFunc func(ctx context.Context, remote *Remote, network Network, limit 
 
 // Renderer renders the pools of one tree. It compiles a config that several pools share once.
 type Renderer struct {
-	tree  fs.FS
-	fetch FetchFunc
-	spent atomic.Int64
+	tree   fs.FS
+	fetch  FetchFunc
+	budget budget
 
 	mu       sync.Mutex
 	compiled map[compileKey]compiled
@@ -81,38 +72,42 @@ type compiled struct {
 	// merged are the files that the source merges or is replaced by.
 	merged []string
 	faults diag.List
+	// bindings are the placeholders that the result depends on.
+	bindings map[string]binding
+	// private is set if the result holds for no other pool.
+	private bool
 }
 
 type compileKey struct {
 	source   *Source
-	settings string
+	filesDir string
+}
+
+func (c compiled) holdsFor(pool *Pool) bool {
+	for name, bound := range c.bindings {
+		if pool.binding(name) != bound {
+			return false
+		}
+	}
+	return true
 }
 
 func (r *Renderer) compileOnce(ctx context.Context, source *Source, pool *Pool) compiled {
-	key := compileKey{source, fmt.Sprintf("%q %q %q", pool.FilesDir, pool.Vars, slices.Sorted(maps.Keys(pool.Secrets)))}
+	key := compileKey{source, pool.FilesDir}
 	r.mu.Lock()
 	result, done := r.compiled[key]
 	r.mu.Unlock()
-	if done {
+	if done && result.holdsFor(pool) {
 		return result
 	}
-	c := compilation{Renderer: r, pool: pool}
+	c := compilation{Renderer: r, pool: pool, result: compiled{bindings: map[string]binding{}}}
 	c.source(ctx, source)
-	// What came over the network can depend on a secret's value, which is not in the key.
-	if !c.fetched {
+	if !c.result.private {
 		r.mu.Lock()
 		r.compiled[key] = c.result
 		r.mu.Unlock()
 	}
 	return c.result
-}
-
-// spend counts bytes against the limit on all content.
-func (r *Renderer) spend(size int) error {
-	if r.spent.Add(int64(size)) > maxTotalContent {
-		return fmt.Errorf("the configs hold more than the limit of %d MiB; serve large files over https", maxTotalContent>>20)
-	}
-	return nil
 }
 
 // compilation is the work on one Source.
@@ -121,16 +116,39 @@ type compilation struct {
 	pool   *Pool
 	result compiled
 	// chain is the files and URLs being expanded, outermost first.
-	chain   []string
-	merges  int
-	fetched bool
+	chain  []string
+	merges int
+	// errors counts what went wrong, reported or not.
+	errors int
 }
 
 func (c *compilation) errorf(at diag.Position, format string, args ...any) {
+	c.errors++
 	c.result.faults.Errorf(at, "%s", unmark(fmt.Sprintf(format, args...)))
 }
 
+// fail reports err, if there is one, and whether there was.
+func (c *compilation) fail(at diag.Position, err error) bool {
+	if errors.Is(err, errSpent) {
+		c.errors++
+	} else if err != nil {
+		c.errorf(at, "%v", err)
+	}
+	return err != nil
+}
+
+// include adds faults, and reports whether any is an error.
+func (c *compilation) include(faults diag.List) bool {
+	c.result.faults = append(c.result.faults, faults...)
+	c.errors += len(faults.Of(diag.Error))
+	return faults.HasErrors()
+}
+
 func (c *compilation) source(ctx context.Context, source *Source) {
+	values, text := source.root.Size()
+	if c.fail(source.Position, c.budget.spend(valuesPerFile+values, text)) {
+		return
+	}
 	c.chain = append(c.chain, source.Position.File)
 	defer func() { c.chain = c.chain[:len(c.chain)-1] }()
 
@@ -145,18 +163,17 @@ func (c *compilation) source(ctx context.Context, source *Source) {
 	}
 }
 
-// enter reports whether one more config may be merged at this point.
-func (c *compilation) enter(name string, at diag.Position) bool {
+// enter says why no further config may be merged at this point.
+func (c *compilation) enter(name string) error {
 	c.merges++
 	switch {
 	case name != "" && slices.Contains(c.chain, name):
-		c.errorf(at, "configs merge each other in a cycle: %s -> %s; remove one of these merges", strings.Join(c.chain, " -> "), name)
+		return fmt.Errorf("configs merge each other in a cycle: %s -> %s; remove one of these merges", strings.Join(c.chain, " -> "), name)
 	case len(c.chain) > maxMergeDepth:
-		c.errorf(at, "configs are merged deeper than the limit of %d", maxMergeDepth)
+		return fmt.Errorf("configs are merged deeper than the limit of %d; list them in a Pool's configs instead", maxMergeDepth)
 	case c.merges > maxMerges:
-		c.errorf(at, "one config merges more than the limit of %d others", maxMerges)
-	default:
-		return true
+		// Every other config could lead to the same merges.
+		return c.budget.stop(fmt.Errorf("%s merges more than the limit of %d configs; list them in a Pool's configs instead", c.chain[0], maxMerges))
 	}
-	return false
+	return nil
 }

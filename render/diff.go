@@ -2,9 +2,10 @@ package render
 
 import (
 	"bytes"
+	"reflect"
 	"slices"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"github.com/simmer-gitops/simmer/internal/glob"
 )
 
 // Op is what happens to an entry.
@@ -60,16 +61,14 @@ func Diff(from, to *Config) []Change {
 // LeavesAlone reports whether a node keeps the entry as it is, whatever an
 // earlier config said of it, because only new machines get it.
 func (c *Config) LeavesAlone(key Key) bool {
-	return matchesFirstBootOnly(c.FirstBootOnly, key)
+	return c != nil && matchesFirstBootOnly(c.FirstBootOnly, key)
 }
 
 func matchesFirstBootOnly(patterns []string, key Key) bool {
 	if !key.Kind.IsPath() && key.Kind != KindUnit && key.Kind != KindMountUnit {
 		return false
 	}
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		return pattern == key.Name || doublestar.MatchUnvalidated(pattern, key.Name)
-	})
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return glob.Covers(pattern, key.Name) })
 }
 
 func orEmpty(c *Config) *Config {
@@ -91,6 +90,9 @@ func rotatedSecrets(entry *Entry, from, to *Config) []string {
 }
 
 func sameMeaning(a, b *Entry) bool {
+	if a.File != nil && reflect.DeepEqual(a.File, b.File) {
+		return true // Far quicker than hashing, and by far the commonest case.
+	}
 	if allDigestsKnown(a.File) && allDigestsKnown(b.File) {
 		a, b = withPinsAsHashes(a), withPinsAsHashes(b)
 	}

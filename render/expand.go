@@ -2,12 +2,15 @@ package render
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/coreos/ignition/v2/config/util"
 	ignition "github.com/coreos/ignition/v2/config/v3_7_experimental"
 	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
+	"github.com/coreos/vcontext/report"
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/redact"
@@ -21,13 +24,15 @@ type parsedConfig struct {
 	root yamldoc.Node
 	// locals maps each merged `local` to its file.
 	locals map[string]string
+	// held maps the stand-ins among its data URLs to their bytes.
+	held map[string][]byte
 }
 
 // expand adds a config and what it merges to the result, as Ignition would at first boot.
 func (c *compilation) expand(ctx context.Context, parsed *parsedConfig) {
 	references := parsed.config.Ignition.Config
 	parsed.config.Ignition.Config = types.IgnitionConfig{}
-	if !c.decodeInline(&parsed.fragment) {
+	if !c.decodeInline(parsed) {
 		return
 	}
 	written := parsed.root.Get("ignition", "config")
@@ -36,14 +41,10 @@ func (c *compilation) expand(ctx context.Context, parsed *parsedConfig) {
 		return
 	}
 	c.result.fragments = append(c.result.fragments, &parsed.fragment)
-	items := written.Get("merge").Items()
 	for i, reference := range references.Merge {
-		var item yamldoc.Node
-		if i < len(items) {
-			item = items[i]
-		}
+		item, _ := written.Get("merge").Item(i)
 		// One error is enough: a cycle or a bomb would otherwise be followed along every branch.
-		if c.result.faults.HasErrors() {
+		if c.errors > 0 {
 			return
 		}
 		c.child(ctx, parsed, reference, item)
@@ -56,31 +57,30 @@ func (c *compilation) child(ctx context.Context, parent *parsedConfig, reference
 		at = written.Position()
 	}
 	if file, isLocal := parent.locals[written.Get("local").Text()]; isLocal {
-		if c.enter(file, at) {
+		if !c.fail(at, c.enter(file)) {
 			c.localChild(ctx, file, reference, at)
 		}
 		return
 	}
-	part, err := c.decodePart(reference)
+	part, err := c.decodePart(reference, nil)
 	name := ""
 	if part.Remote != nil {
 		name = redact.URL(part.Remote.URL)
 	}
-	if err == nil && !c.enter(name, at) {
-		return
+	if err == nil {
+		err = c.enter(name)
 	}
-	if part.Remote != nil {
+	if err == nil && part.Remote != nil {
 		part.Data, err = c.fetchConfig(ctx, parent, part.Remote, at)
 	}
-	if err != nil {
-		c.errorf(at, "%v", err)
-		return
+	if !c.fail(at, err) {
+		c.ignitionChild(ctx, name, part.Data, at)
 	}
-	c.ignitionChild(ctx, name, part.Data, at)
 }
 
 func (c *compilation) localChild(ctx context.Context, file string, reference types.Resource, at diag.Position) {
-	c.result.merged = append(append(c.result.merged, file), butaneTwins(file)...)
+	twins := slices.DeleteFunc(butaneTwins(file), func(twin string) bool { return slices.Contains(c.chain, twin) })
+	c.result.merged = append(append(c.result.merged, file), twins...)
 	isButane := IsButaneFile(file) || path.Ext(file) == ".yaml" || path.Ext(file) == ".yml"
 	limit := int64(maxContent)
 	if isButane {
@@ -91,7 +91,7 @@ func (c *compilation) localChild(ctx context.Context, file string, reference typ
 		data, err = c.unpack(data, reference)
 	}
 	if err != nil {
-		c.errorf(at, "%s: %v", file, err)
+		c.fail(at, fmt.Errorf("%s: %w", file, err))
 		return
 	}
 	if !isButane {
@@ -99,10 +99,11 @@ func (c *compilation) localChild(ctx context.Context, file string, reference typ
 		return
 	}
 	sources, faults := ParseSources(file, data)
-	c.result.faults = append(c.result.faults, faults...)
-	if len(sources) == 1 && sources[0].IsButane() {
+	switch {
+	case c.include(faults):
+	case len(sources) == 1 && sources[0].IsButane():
 		c.source(ctx, sources[0])
-	} else if !faults.HasErrors() {
+	default:
 		c.errorf(at, "%s is not a Butane config, so it cannot be compiled and merged", file)
 	}
 }
@@ -115,7 +116,8 @@ func (c *compilation) fetchConfig(ctx context.Context, parent *parsedConfig, rem
 	if remote.Hash == "" {
 		c.result.faults.Warnf(at, "%s has no verification.hash, so the config can change with no commit", unmark(shown))
 	}
-	c.fetched = true
+	// What comes over the network can depend on a secret's value.
+	c.result.private = true
 	network := networkOf(parent.config.Ignition, parent.data)
 	for _, earlier := range c.result.fragments {
 		network.CertificateAuthorities = append(network.CertificateAuthorities, networkOf(earlier.config.Ignition, earlier.data).CertificateAuthorities...)
@@ -130,12 +132,21 @@ func (c *compilation) fetchConfig(ctx context.Context, parent *parsedConfig, rem
 	if err != nil {
 		return nil, fmt.Errorf("fetching %s: %w", shown, err)
 	}
-	return data, c.spend(len(data))
+	return data, c.budget.spend(0, len(data))
 }
 
 // ignitionChild expands a merged Ignition config, whose entries all get the origin at.
 func (c *compilation) ignitionChild(ctx context.Context, name string, data []byte, at diag.Position) {
-	parsed := c.parseIgnition(yamldoc.Normalize(data), yamldoc.Node{}, at)
+	data = yamldoc.Normalize(data)
+	weight := yamldoc.Weight(data)
+	if weight > yamldoc.MaxWeight {
+		c.errorf(at, "the merged config passes the limit of %d lines and list items; split it", yamldoc.MaxWeight)
+		return
+	}
+	if c.fail(at, c.budget.spend(valuesPerFile+weight, 0)) {
+		return
+	}
+	parsed := c.parseIgnition(data, yamldoc.Node{}, at)
 	if parsed == nil {
 		return
 	}
@@ -146,23 +157,27 @@ func (c *compilation) ignitionChild(ctx context.Context, name string, data []byt
 
 // parseIgnition reads Ignition JSON of any 3.x version. If root exists, the JSON was made from it.
 func (c *compilation) parseIgnition(data []byte, root yamldoc.Node, at diag.Position) *parsedConfig {
-	before := len(c.result.faults)
-	config, findings, err := ignition.ParseCompatibleVersion(data)
-	c.report(findings, root, "")
-	for i := range c.result.faults[before:] {
-		fault := &c.result.faults[before+i]
-		if fault.Position.Line == 0 {
-			fault.Position = at
-		}
-	}
+	before := c.errors
+	config, findings, err := parseAnyVersion(data)
+	c.report(findings, root, at)
 	if err != nil && !findings.IsFatal() {
 		c.errorf(at, "not an Ignition config of version 3.0.0 to %s: %v", types.MaxVersion, err)
 	}
-	if c.result.faults[before:].HasErrors() {
+	if c.errors > before {
 		return nil
 	}
 	version, _, _ := util.GetConfigVersion(data) // It has just been parsed.
 	return &parsedConfig{root: root, fragment: fragment{config: config, version: version.String(), position: at, origins: map[Key]diag.Position{}}}
+}
+
+// parseAnyVersion keeps a config that makes Ignition panic from ending the process.
+func parseAnyVersion(data []byte) (config types.Config, findings report.Report, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("the Ignition library failed on it; look for a value that is empty or of the wrong type")
+		}
+	}()
+	return ignition.ParseCompatibleVersion(data)
 }
 
 // maskSpecialModes drops the setuid, setgid and sticky bits, as Ignition does below spec 3.6.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -39,8 +40,13 @@ func (e *Entry) Symbolic() Entry { return e.mapText(unmark) }
 // Placeholders returns the sorted names of the secrets that the entry uses, and
 // "node.name" if it uses that.
 func (e *Entry) Placeholders() []string {
+	return marksIn(func(visit textMap) { e.mapText(visit) })
+}
+
+// marksIn returns the sorted names of the marks in the text that walk visits.
+func marksIn(walk func(visit textMap)) []string {
 	var names []string
-	e.mapText(func(text string) string {
+	walk(func(text string) string {
 		return replaceMarks(text, func(name string) string {
 			names = append(names, name)
 			return ""
@@ -118,6 +124,7 @@ func (e *Entry) mapText(change textMap) Entry {
 	return out
 }
 
+// textMap changes the marks in a text, and nothing else.
 type textMap func(string) string
 
 func (change textMap) list(texts []string) []string {
@@ -138,7 +145,10 @@ func (change textMap) parts(parts []Part) []Part {
 	var out []Part
 	for _, part := range parts {
 		if part.Remote == nil {
-			out = append(out, Part{Data: []byte(change(string(part.Data)))})
+			if bytes.Contains(part.Data, []byte(markPrefix)) {
+				part.Data = []byte(change(string(part.Data)))
+			}
+			out = append(out, part)
 			continue
 		}
 		remote := Remote{URL: change(part.Remote.URL), Gzip: part.Remote.Gzip, Hash: part.Remote.Hash, Pin: part.Remote.Pin}

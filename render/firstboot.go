@@ -1,6 +1,7 @@
 package render
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"reflect"
 	"slices"
@@ -9,20 +10,23 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
 )
 
+// device is one of Ignition's storage types, which are read by reflection.
+type device any
+
 // storageDevices gives the disks, arrays, filesystems and LUKS volumes by key.
-func storageDevices(config *types.Config) map[Key]reflect.Value {
-	devices := map[Key]reflect.Value{}
+func storageDevices(config *types.Config) map[Key]device {
+	devices := map[Key]device{}
 	for _, disk := range config.Storage.Disks {
-		devices[newKey(KindDisk, disk.Device)] = reflect.ValueOf(disk)
+		devices[newKey(KindDisk, disk.Device)] = disk
 	}
 	for _, array := range config.Storage.Raid {
-		devices[newKey(KindRAID, array.Name)] = reflect.ValueOf(array)
+		devices[newKey(KindRAID, array.Name)] = array
 	}
 	for _, filesystem := range config.Storage.Filesystems {
-		devices[newKey(KindFilesystem, filesystem.Device)] = reflect.ValueOf(filesystem)
+		devices[newKey(KindFilesystem, filesystem.Device)] = filesystem
 	}
 	for _, volume := range config.Storage.Luks {
-		devices[newKey(KindLUKS, volume.Name)] = reflect.ValueOf(volume)
+		devices[newKey(KindLUKS, volume.Name)] = volume
 	}
 	return devices
 }
@@ -32,7 +36,8 @@ func storageDevices(config *types.Config) map[Key]reflect.Value {
 func flatten(name string, value reflect.Value, data map[inlineKey][]byte) []string {
 	if resource, ok := value.Interface().(types.Resource); ok && resource.Source != nil {
 		if isInline(resource) {
-			return []string{fmt.Sprintf("%s: %q", name, data[resource.Source])}
+			// This is a disk's key. Neither a plan nor a running node has any use for it.
+			return []string{fmt.Sprintf("%s: %.8x", name, sha256.Sum256(data[resource.Source]))}
 		}
 		return []string{fmt.Sprintf("%s: %s %s", name, *resource.Source, valueOf(resource.Verification.Hash))}
 	}

@@ -25,8 +25,9 @@ func NewConfig(pool string, entries []Entry) *Config {
 	return &Config{ID: "rendered-" + pool + "-" + enc.sum()[:16], Entries: entries}
 }
 
-// Revision tells apart configs that share an ID but differ in a secret's value
-// or a pin. It allows guessing at secrets, so it must stay out of git and logs.
+// Revision tells apart configs that share an ID but differ in a secret's value,
+// a pin, or how downloads are reached. It allows guessing at secrets, so it
+// must stay out of git and logs.
 func (c *Config) Revision() string {
 	enc := newEncoder()
 	enc.text("id", c.ID)
@@ -36,6 +37,17 @@ func (c *Config) Revision() string {
 	}
 	for _, download := range c.Downloads() {
 		enc.text("pin", download.Remote.Pin)
+		enc.request(download.Remote)
+	}
+	enc.text("httpProxy", c.Network.HTTPProxy)
+	enc.text("httpsProxy", c.Network.HTTPSProxy)
+	enc.list("noProxy", c.Network.NoProxy)
+	for _, authority := range c.Network.CertificateAuthorities {
+		enc.bytes("authority", authority.Data)
+		if authority.Remote != nil {
+			enc.text("hash", authority.Remote.Hash)
+			enc.request(authority.Remote)
+		}
 	}
 	return enc.sum()
 }
@@ -136,6 +148,13 @@ func (e encoder) file(f *File) {
 func (e encoder) remote(r *Remote) {
 	e.text("url", r.URL)
 	e.flag("gzip", r.Gzip)
+}
+
+func (e encoder) request(r *Remote) {
+	e.remote(r)
+	for _, header := range r.Headers {
+		e.text("header", header.Name+": "+header.Value)
+	}
 }
 
 func (e encoder) unit(u *Unit) {

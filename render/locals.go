@@ -2,14 +2,15 @@ package render
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/tree"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 )
@@ -17,136 +18,157 @@ import (
 // emptyIgnition stands in, for Butane, for a config that is merged afterwards.
 const emptyIgnition = `{"ignition":{"version":"3.0.0"}}`
 
-// stage is a private copy of the local files that one config names. Butane
-// reads only a real folder, and would follow symlinks out of the tree.
+// stage is what Butane sees of one config's contents. Butane reads only a real
+// folder and would follow symlinks out of it, so each `local` is copied under
+// a name of our own, and Butane never gets a path that the author wrote.
 type stage struct {
-	dir  string
-	root *os.Root
+	*compilation
+	file  string
+	bases []string
+	dir   string
+	slots int
 	// configs maps each `local` under ignition.config to the file that supplies it.
 	configs map[string]string
+	// held maps a stand-in to a file's bytes, which Butane would only encode for us to decode.
+	held map[string][]byte
 }
 
-func (s *stage) remove() {
-	if s.root != nil {
-		s.root.Close()
-		os.RemoveAll(s.dir)
-	}
-}
-
-// prepare makes the folder for name. Most configs have no local files, and never need one.
-func (s *stage) prepare(name string) (err error) {
-	if s.root == nil {
-		if s.dir, err = os.MkdirTemp("", "simmer-files-"); err != nil {
-			return err
-		}
-		if s.root, err = os.OpenRoot(s.dir); err != nil {
-			return err
-		}
-	}
-	return s.root.MkdirAll(filepath.FromSlash(path.Dir(name)), 0o700)
-}
-
-func (s *stage) write(name string, data []byte, mode fs.FileMode) error {
-	if err := s.prepare(name); err != nil {
-		return err
-	}
-	return s.root.WriteFile(filepath.FromSlash(name), data, 0o600|mode&0o100)
-}
-
-func (c *compilation) stageLocals(root yamldoc.Node, file string) *stage {
-	s := &stage{configs: map[string]string{}}
-	bases := []string{c.pool.FilesDir}
+func (c *compilation) newStage(file string) *stage {
+	s := &stage{compilation: c, file: file, bases: []string{c.pool.FilesDir}, configs: map[string]string{}, held: map[string][]byte{}}
 	if c.pool.FilesDir == "" {
-		bases = slices.Compact([]string{path.Dir(file), "."})
-	}
-	var files []yamldoc.Node
-	root.MapStrings(func(keys []string, value yamldoc.Node) string {
-		switch {
-		case !strings.HasSuffix(keys[len(keys)-1], "local") || keys[0] == "metadata":
-		case slices.Equal(keys, []string{"storage", "trees", "local"}):
-			c.stageLocal(value, bases, func(name string) error { return c.stageTree(s, bases, name) })
-		case len(keys) > 1 && keys[0] == "ignition" && keys[1] == "config":
-			c.stageLocal(value, bases, func(name string) error { return c.stageConfig(s, bases, name, value.Text()) })
-		default:
-			files = append(files, value)
-		}
-		return value.Text()
-	})
-	// Files go last: the root then refuses one that a staged symlink would lead out of the stage.
-	for _, value := range files {
-		c.stageLocal(value, bases, func(name string) error { return c.stageFile(s, bases, name) })
+		s.bases = slices.Compact([]string{path.Dir(file), "."})
 	}
 	return s
 }
 
-func (c *compilation) stageLocal(value yamldoc.Node, bases []string, copyIn func(name string) error) {
-	name := path.Join(".", value.Text())
-	if strings.Contains(name, markPrefix) {
-		return // Reported with the placeholders.
-	}
-	if !fs.ValidPath(name) {
-		c.errorf(value.Position(), "local path %q leaves its base folder; set the Pool's filesDir to a folder above both, and drop the ..", value.Text())
-	} else if err := copyIn(name); errors.Is(err, fs.ErrNotExist) {
-		c.missingLocal(value.Position(), name, bases)
-	} else if err != nil {
-		c.errorf(value.Position(), "local path %q: %v", value.Text(), err)
+func (s *stage) remove() {
+	if s.dir != "" {
+		os.RemoveAll(s.dir)
 	}
 }
 
-func (c *compilation) missingLocal(at diag.Position, name string, bases []string) {
-	var tried []string
-	for _, base := range bases {
-		tried = append(tried, path.Join(base, name))
+func (s *stage) hold(data []byte) string {
+	standIn := markPrefix + strconv.Itoa(len(s.held))
+	s.held[standIn] = data
+	return standIn
+}
+
+// prepare stages all that a config names, and returns the config for Butane.
+func (s *stage) prepare(root yamldoc.Node) yamldoc.Node {
+	return root.MapScalars(func(keys []string, value yamldoc.Node) string {
+		field := keys[len(keys)-1]
+		under := func(section, list string) bool { return len(keys) > 2 && keys[0] == section && keys[1] == list }
+		switch {
+		case under("storage", "files") && field == "inline" && !value.IsBinary():
+			return s.hold([]byte(value.Text()))
+		case !strings.HasSuffix(field, "local") || keys[0] == "metadata":
+			return value.Text()
+		case under("storage", "trees"):
+			return s.local(value, s.copyTree)
+		case under("storage", "files"):
+			return s.local(value, s.holdFile)
+		case under("ignition", "config"):
+			return s.local(value, func(name, slot string) error { return s.findConfig(name, slot, value.Text()) })
+		}
+		return s.local(value, s.copyFile)
+	})
+}
+
+// local has copyIn fill a new slot, and returns the slot's name.
+func (s *stage) local(value yamldoc.Node, copyIn func(name, slot string) error) string {
+	s.slots++
+	name, slot := path.Join(".", value.Text()), "local-"+strconv.Itoa(s.slots)
+	var err error
+	switch {
+	case strings.Contains(name, markPrefix):
+		// Reported with the placeholders.
+	case value.Text() == "":
+		err = errors.New("it is empty; name a file, or remove the field")
+	case !fs.ValidPath(name):
+		err = errors.New("it leaves its base folder; set the Pool's filesDir to a folder above both, and drop the ..")
+	default:
+		if err = s.makeDir(); err == nil {
+			err = copyIn(name, filepath.Join(s.dir, slot))
+		}
 	}
-	c.errorf(at, "local path %q does not exist (looked for %s); commit it, or set the Pool's filesDir", name, strings.Join(tried, " and "))
+	if err != nil {
+		s.fail(value.Position(), fmt.Errorf("local path %q: %w", value.Text(), err))
+	}
+	return slot
+}
+
+// makeDir is put off because most configs have no local files.
+func (s *stage) makeDir() (err error) {
+	if s.dir == "" {
+		s.dir, err = os.MkdirTemp("", "simmer-files-")
+	}
+	return err
 }
 
 // find returns the first of the names that exists, in the first base that has one.
-func (c *compilation) find(bases []string, names ...string) (string, fs.FileInfo, error) {
-	for _, base := range bases {
-		for _, name := range names {
-			if resolved, info, err := tree.Resolve(c.tree, path.Join(base, name)); !errors.Is(err, fs.ErrNotExist) {
+func (s *stage) find(names ...string) (string, fs.FileInfo, error) {
+	var tried []string
+	for _, base := range s.bases {
+		for i, name := range names {
+			resolved, info, err := tree.Resolve(s.tree, path.Join(base, name))
+			// worker.bu can merge an installer's worker.ign, and is not its source.
+			if isOwnTwin := i > 0 && resolved == s.file; !errors.Is(err, fs.ErrNotExist) && !isOwnTwin {
 				return resolved, info, err
 			}
 		}
+		tried = append(tried, path.Join(base, names[0]))
 	}
-	return "", nil, fs.ErrNotExist
+	return "", nil, fmt.Errorf("it does not exist (looked for %s); commit it, or set the Pool's filesDir", strings.Join(tried, " and "))
 }
 
 func (c *compilation) read(name string, limit int64) ([]byte, error) {
+	if err := c.budget.spend(valuesPerFile, 0); err != nil {
+		return nil, err
+	}
 	data, err := tree.Read(c.tree, name, limit)
+	if over := c.budget.spend(0, len(data)); err == nil {
+		err = over
+	}
+	return data, err
+}
+
+func (s *stage) readLocal(name string, limit int64) ([]byte, error) {
+	resolved, _, err := s.find(name)
 	if err != nil {
 		return nil, err
 	}
-	return data, c.spend(len(data))
+	return s.read(resolved, limit)
 }
 
-func (c *compilation) stageFile(s *stage, bases []string, name string) error {
-	resolved, info, err := c.find(bases, name)
+// copyFile stages a unit, a key or a certificate, which Butane itself must read.
+func (s *stage) copyFile(name, slot string) error {
+	data, err := s.readLocal(name, yamldoc.MaxFileSize)
+	if err == nil {
+		err = s.budget.spend(yamldoc.Weight(data), 0)
+	}
 	if err != nil {
 		return err
 	}
-	if s.root != nil {
-		if _, err := s.root.Stat(filepath.FromSlash(name)); err == nil {
-			return nil
-		}
-	}
-	data, err := c.read(resolved, maxContent)
+	return os.WriteFile(slot, data, 0o600)
+}
+
+func (s *stage) holdFile(name, slot string) error {
+	data, err := s.readLocal(name, maxContent)
 	if err != nil {
 		return err
 	}
-	return s.write(name, data, info.Mode())
+	return os.WriteFile(slot, []byte(s.hold(data)), 0o600)
 }
 
-// stageConfig finds a merged config: the Ignition file, or else the Butane file beside it.
-func (c *compilation) stageConfig(s *stage, bases []string, name, written string) error {
-	resolved, _, err := c.find(bases, append([]string{name}, butaneTwins(name)...)...)
+// findConfig finds a merged config: the Ignition file, or else the Butane file beside it.
+func (s *stage) findConfig(name, slot, written string) error {
+	resolved, _, err := s.find(append([]string{name}, butaneTwins(name)...)...)
 	if err != nil {
 		return err
 	}
 	s.configs[written] = resolved
 	// Butane wants the configs of a merge list to differ.
-	return s.write(name, []byte(emptyIgnition+strings.Repeat(" ", len(s.configs))), 0)
+	return os.WriteFile(slot, []byte(emptyIgnition+strings.Repeat(" ", s.slots)), 0o600)
 }
 
 // butaneTwins are the names that the source of an Ignition file can have.
@@ -162,52 +184,63 @@ func butaneTwins(name string) []string {
 	return twins
 }
 
-// stageTree copies a folder. A symlink in it is copied as a link and never
+// copyTree stages a folder. A symlink in it is copied as a link and never
 // read, as Butane makes it a link on the machine.
-func (c *compilation) stageTree(s *stage, bases []string, name string) error {
-	top, info, err := c.find(bases, name)
+func (s *stage) copyTree(name, slot string) error {
+	top, info, err := s.find(name)
 	if err != nil {
 		return err
 	}
 	if !info.IsDir() {
 		return errors.New("a tree must be a folder")
 	}
-	if err := s.prepare(name + "/."); err != nil {
-		return err
-	}
-	return tree.Walk(c.tree, top, func(source string, entry fs.DirEntry) error {
-		staged := path.Join(name, source)
-		if top != "." {
-			staged = path.Join(name, strings.TrimPrefix(source, top))
-		}
-		info, err := entry.Info()
-		switch {
-		case err != nil:
-			return err
+	count := 0
+	return tree.Walk(s.tree, top, func(source string, entry fs.DirEntry) error {
+		switch count++; {
+		case count > maxTreeFiles:
+			return fmt.Errorf("the tree passes the limit of %d files; serve it over https as one archive", maxTreeFiles)
 		case entry.Name() == ".git" && entry.IsDir():
 			return fs.SkipDir
 		case entry.Name() == ".git":
 			return nil
-		case entry.IsDir():
-			return s.root.MkdirAll(filepath.FromSlash(staged), 0o700)
-		case entry.Type() == fs.ModeSymlink:
-			return c.stageLink(s, source, staged)
 		}
-		data, err := c.read(source, maxContent)
-		if err != nil {
-			return &fs.PathError{Op: "reading", Path: source, Err: err}
+		below := source
+		if top != "." {
+			below = strings.TrimPrefix(source, top)
 		}
-		return s.write(staged, data, info.Mode())
+		if err := s.copyEntry(source, entry, filepath.Join(slot, filepath.FromSlash(below))); err != nil {
+			return fmt.Errorf("%s: %w", source, err)
+		}
+		return nil
 	})
 }
 
-func (c *compilation) stageLink(s *stage, source, staged string) error {
-	target, err := fs.ReadLink(c.tree, source)
+// copyEntry creates its target afresh, so it never writes through a link.
+func (s *stage) copyEntry(source string, entry fs.DirEntry, staged string) error {
+	info, err := entry.Info()
+	if err == nil {
+		err = s.budget.spend(valuesPerFile, 0)
+	}
+	switch {
+	case err != nil:
+		return err
+	case entry.IsDir():
+		return os.Mkdir(staged, 0o700)
+	case entry.Type() == fs.ModeSymlink:
+		target, err := fs.ReadLink(s.tree, source)
+		if err != nil {
+			return err
+		}
+		return os.Symlink(target, staged)
+	}
+	data, err := s.read(source, maxContent)
 	if err != nil {
 		return err
 	}
-	if err := s.root.Symlink(target, filepath.FromSlash(staged)); !errors.Is(err, fs.ErrExist) {
+	file, err := os.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600|info.Mode()&0o100)
+	if err != nil {
 		return err
 	}
-	return nil
+	_, err = file.WriteString(s.hold(data))
+	return errors.Join(err, file.Close())
 }

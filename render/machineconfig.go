@@ -1,10 +1,11 @@
 package render
 
 import (
-	"errors"
+	"encoding/json"
 	"slices"
 
-	"github.com/simmer-gitops/simmer/diag"
+	"gopkg.in/yaml.v3"
+
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 )
 
@@ -34,7 +35,7 @@ func (c *compilation) machineConfig(root yamldoc.Node) *parsedConfig {
 	if version := spec.Config.Get("ignition", "version"); version.Exists() && version.Text() < "3" {
 		faults.Errorf(version.Position(), "Ignition spec %s is not supported; rewrite the config as 3.2.0, or as Butane", version.Text())
 	}
-	if c.result.faults = append(c.result.faults, faults...); faults.HasErrors() {
+	if c.include(faults) {
 		return nil
 	}
 	data := []byte(emptyIgnition)
@@ -55,13 +56,21 @@ func (c *compilation) machineConfig(root yamldoc.Node) *parsedConfig {
 
 // unwrapMachineConfig splits Butane's output into Ignition JSON and the rest.
 func unwrapMachineConfig(output []byte) ([]byte, machineConfigExtras, error) {
-	var spec machineConfigExtras
-	documents, faults := yamldoc.Parse("", output)
-	if len(documents) == 1 {
-		faults = slices.Concat(faults, documents[0].Faults, yamldoc.Decode(documents[0].Get("spec"), &spec))
+	var object struct {
+		Spec struct {
+			Config          jsonValue
+			KernelArguments []string `yaml:"kernelArguments"`
+			KernelType      string   `yaml:"kernelType"`
+			Extensions      []string
+			FIPS            bool
+		}
 	}
-	if errs := faults.Of(diag.Error); len(errs) > 0 {
-		return nil, spec, errors.New(errs[0].Message)
+	if err := yaml.Unmarshal(output, &object); err != nil {
+		return nil, machineConfigExtras{}, err
 	}
-	return spec.Config.JSON(), spec, nil
+	spec := object.Spec
+	extras := machineConfigExtras{KernelArguments: spec.KernelArguments, Extensions: spec.Extensions, FIPS: spec.FIPS}
+	extras.KernelType.Value = spec.KernelType
+	config, err := json.Marshal(spec.Config)
+	return config, extras, err
 }

@@ -10,7 +10,6 @@ import (
 	ignition "github.com/coreos/ignition/v2/config/v3_7_experimental"
 	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
 	"github.com/coreos/ignition/v2/config/validate"
-	"github.com/coreos/vcontext/report"
 
 	"github.com/simmer-gitops/simmer/diag"
 )
@@ -22,7 +21,11 @@ type merger struct {
 	directories map[Key]types.Directory
 	links       map[Key]types.Link
 	units       map[Key]types.Unit
-	// rest holds the short sections: accounts, disks, kernel arguments and settings.
+	users       map[Key]types.PasswdUser
+	groups      map[Key]types.PasswdGroup
+	// accounts are in the order of creation, which decides their numbers.
+	accounts []Key
+	// rest holds the short sections: disks, kernel arguments and settings.
 	rest    types.Config
 	extras  machineConfigExtras
 	version string
@@ -34,6 +37,7 @@ type merger struct {
 func newMerger() *merger {
 	return &merger{
 		files: map[Key]types.File{}, directories: map[Key]types.Directory{}, links: map[Key]types.Link{}, units: map[Key]types.Unit{},
+		users: map[Key]types.PasswdUser{}, groups: map[Key]types.PasswdGroup{},
 		origins: map[Key][]diag.Position{}, data: map[inlineKey][]byte{},
 	}
 }
@@ -64,6 +68,12 @@ func (m *merger) add(f *fragment) {
 		}
 		mergeEntry(m, m.units, key, unit, f)
 	}
+	for _, user := range f.config.Passwd.Users {
+		mergeAccount(m, m.users, newKey(KindUser, user.Name), user, f)
+	}
+	for _, group := range f.config.Passwd.Groups {
+		mergeAccount(m, m.groups, newKey(KindGroup, group.Name), group, f)
+	}
 	m.addRest(f)
 	m.addExtras(f)
 }
@@ -73,9 +83,31 @@ func mergeEntry[T any](m *merger, entries map[Key]T, key Key, entry T, f *fragme
 	if earlier, found := entries[key]; found {
 		merged, _ := merge.MergeStructTranscribe(earlier, entry)
 		entry = merged.(T)
-		m.checkMerged(key.String(), m.origins[key], validate.ValidateWithContext(entry, nil))
 	}
 	entries[key] = entry
+}
+
+func mergeAccount[T any](m *merger, accounts map[Key]T, key Key, account T, f *fragment) {
+	if _, found := accounts[key]; !found {
+		m.accounts = append(m.accounts, key)
+	}
+	mergeEntry(m, accounts, key, account, f)
+}
+
+// finish completes rest, and checks each entry that several configs made together.
+func (m *merger) finish() {
+	for _, key := range m.accounts {
+		if key.Kind == KindUser {
+			m.rest.Passwd.Users = append(m.rest.Passwd.Users, m.users[key])
+		} else {
+			m.rest.Passwd.Groups = append(m.rest.Passwd.Groups, m.groups[key])
+		}
+	}
+	checkMerged(m, m.files)
+	checkMerged(m, m.directories)
+	checkMerged(m, m.links)
+	checkMerged(m, m.units)
+	checkMerged(m, storageDevices(&m.rest))
 }
 
 // note records that a fragment declares an entry.
@@ -83,14 +115,17 @@ func (m *merger) note(key Key, f *fragment) {
 	m.origins[key] = append(m.origins[key], f.origin(key))
 }
 
-func (m *merger) checkMerged(what string, origins []diag.Position, findings report.Report) {
-	var places []string
-	for _, at := range origins {
-		places = append(places, at.FileLine())
-	}
-	for _, finding := range findings.Entries {
-		if finding.Kind.IsFatal() {
-			m.faults.Errorf(origins[len(origins)-1], "%s is not valid once merged from %s: %s", what, strings.Join(places, " and "), finding.Message)
+func checkMerged[T any](m *merger, entries map[Key]T) {
+	for key, entry := range entries {
+		origins := m.origins[key]
+		if len(origins) < 2 {
+			continue
+		}
+		for _, finding := range validate.ValidateWithContext(entry, nil).Entries {
+			if finding.Kind.IsFatal() {
+				places := strings.Join(mapSlice(origins, diag.Position.FileLine), " and ")
+				m.faults.Errorf(origins[len(origins)-1], "%s is not valid once merged from %s: %s", key, places, withoutValues(finding.Message))
+			}
 		}
 	}
 }
@@ -143,15 +178,10 @@ func differ[T comparable](a, b *T) bool { return a != nil && b != nil && *a != *
 func (m *merger) addRest(f *fragment) {
 	rest := f.config
 	rest.Ignition.Version = ""
+	rest.Passwd = types.Passwd{}
 	rest.Systemd, rest.Storage.Files, rest.Storage.Directories, rest.Storage.Links = types.Systemd{}, nil, nil, nil
 	if reflect.ValueOf(rest).IsZero() {
 		return
-	}
-	for _, user := range rest.Passwd.Users {
-		m.note(newKey(KindUser, user.Name), f)
-	}
-	for _, group := range rest.Passwd.Groups {
-		m.note(newKey(KindGroup, group.Name), f)
 	}
 	for key := range storageDevices(&rest) {
 		m.note(key, f)
@@ -166,11 +196,6 @@ func (m *merger) addRest(f *fragment) {
 		}
 	}
 	m.rest = ignition.Merge(m.rest, rest)
-	for key, device := range storageDevices(&m.rest) {
-		if len(m.origins[key]) > 1 {
-			m.checkMerged(key.String(), m.origins[key], validate.ValidateWithContext(device.Interface(), nil))
-		}
-	}
 }
 
 // addExtras merges as OpenShift does.

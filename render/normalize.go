@@ -2,6 +2,7 @@ package render
 
 import (
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,7 +50,7 @@ func (m *merger) entries() []Entry {
 		add(Entry{Key: soleKey(KindKernelArguments), KernelArguments: arguments})
 	}
 	for key, device := range storageDevices(&m.rest) {
-		add(Entry{Key: key, Settings: flatten("", device, m.data)})
+		add(Entry{Key: key, Settings: flatten("", reflect.ValueOf(device), m.data)})
 	}
 	for kind, settings := range m.extras.settings() {
 		if len(settings) > 0 {

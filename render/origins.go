@@ -32,11 +32,11 @@ func locate(root yamldoc.Node, context vpath.ContextPath) diag.Position {
 			}
 			node, at = field.Value, field.Key.Position()
 		case int:
-			items := node.Items()
-			if step >= len(items) {
+			item, found := node.Item(step)
+			if !found {
 				return at
 			}
-			node, at = items[step], items[step].Position()
+			node, at = item, item.Position()
 		}
 	}
 	return at

@@ -155,10 +155,18 @@ func (p *provisioning) document(config types.Config, node string) (jsonValue, er
 	if err = errors.Join(err, f.err); err != nil {
 		return nil, err
 	}
-	if _, findings, err := ignition.ParseCompatibleVersion(encoded); err != nil {
-		return nil, fmt.Errorf("the merged config is not valid for Ignition %s: %s", config.Ignition.Version, findings)
+	return document, checkIgnition(encoded)
+}
+
+// checkIgnition finds what only the values of secrets, or a node's name, make wrong.
+func checkIgnition(config []byte) error {
+	_, findings, err := parseAnyVersion(config)
+	for _, finding := range findings.Entries {
+		if finding.Kind.IsFatal() {
+			return fmt.Errorf("once filled in, the config is not valid at %s: %s", finding.Context, withoutValues(finding.Message))
+		}
 	}
-	return document, nil
+	return err
 }
 
 // tidy fills in strings, and drops the empty objects that Ignition's types

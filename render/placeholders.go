@@ -24,11 +24,39 @@ const (
 	roleIdentity                  // an error: paths, SSH keys and password hashes
 )
 
+// binding is what a pool makes of a placeholder.
+type binding struct {
+	defined, secret bool
+	text            string
+}
+
+func (p *Pool) binding(name string) binding {
+	if value, isVar := p.Vars[name]; isVar {
+		return binding{defined: true, text: strings.ReplaceAll(value, "${"+nodeName+"}", mark(nodeName))}
+	}
+	if _, secret := p.Secrets[name]; secret || name == nodeName {
+		return binding{defined: true, secret: secret, text: mark(name)}
+	}
+	return binding{}
+}
+
+func (c *compilation) binding(name string) binding {
+	bound, known := c.result.bindings[name]
+	if !known {
+		bound = c.pool.binding(name)
+		c.result.bindings[name] = bound
+	}
+	return bound
+}
+
 // substitute fills in vars, and puts marks for what is filled in last.
 func (c *compilation) substitute(root yamldoc.Node) yamldoc.Node {
 	programs := programValues(root)
-	return root.MapStrings(func(keys []string, value yamldoc.Node) string {
+	return root.MapScalars(func(keys []string, value yamldoc.Node) string {
 		text := value.Text()
+		if strings.Contains(text, markPrefix) {
+			c.errorf(value.Position(), "the text %s is reserved for Simmer's own use", markPrefix)
+		}
 		if !strings.Contains(text, "{") {
 			return text
 		}
@@ -37,43 +65,36 @@ func (c *compilation) substitute(root yamldoc.Node) yamldoc.Node {
 			role = roleProgram
 		}
 		c.checkPlaceholders(keys, value, role)
-		return placeholder.ReplaceAllStringFunc(text, c.replacement)
+		return placeholder.ReplaceAllStringFunc(text, func(match string) string { return c.replacement(match, value) })
 	})
 }
 
-func (c *compilation) replacement(match string) string {
-	name := placeholder.FindStringSubmatch(match)[1]
-	value, isVar := c.pool.Vars[name]
-	switch {
-	case !c.defines(name):
+func (c *compilation) replacement(match string, value yamldoc.Node) string {
+	switch bound := c.binding(strings.Trim(match, "${}")); {
+	case !bound.defined:
 		return match
 	case strings.HasPrefix(match, "$$"):
 		return match[1:]
-	case isVar:
-		return strings.ReplaceAll(value, "${"+nodeName+"}", mark(nodeName))
+	case c.fail(value.Position(), c.budget.spend(0, len(bound.text))):
+		return ""
+	default:
+		return bound.text
 	}
-	return mark(name)
-}
-
-func (c *compilation) defines(name string) bool {
-	_, isVar := c.pool.Vars[name]
-	_, isSecret := c.pool.Secrets[name]
-	return isVar || isSecret || name == nodeName
 }
 
 func (c *compilation) checkPlaceholders(keys []string, value yamldoc.Node, role valueRole) {
 	text, field := value.Text(), keys[len(keys)-1]
 	for _, match := range placeholder.FindAllStringSubmatchIndex(text, maxReported) {
 		name := text[match[2]:match[3]]
-		_, isSecret := c.pool.Secrets[name]
+		bound := c.binding(name)
 		at := value.PositionIn(match[0])
 		switch {
 		case strings.HasPrefix(text[match[0]:], "$$"):
-		case isSecret && slices.Contains([]string{"path", "name", "device"}, field):
+		case bound.secret && slices.Contains([]string{"path", "name", "device"}, field):
 			c.errorf(at, "the secret ${%s} cannot be part of a %s, which plans show", name, field)
-		case (isSecret || name == nodeName) && strings.HasSuffix(field, "local"):
+		case strings.Contains(bound.text, markPrefix) && strings.HasSuffix(field, "local"):
 			c.errorf(at, "${%s} cannot choose a local file, as a pool has one config; use a var and a pool for each value", name)
-		case c.defines(name), role == roleProgram:
+		case bound.defined, role == roleProgram:
 		case role == roleIdentity:
 			c.errorf(at, "${%s} is not filled in; %s", name, c.unfilledAdvice(name))
 		default:
@@ -86,9 +107,10 @@ func (c *compilation) checkPlaceholders(keys []string, value yamldoc.Node, role 
 }
 
 // maxReported bounds the placeholders that are checked in one value.
-const maxReported = 1000
+const maxReported = 100
 
 func (c *compilation) unfilledAdvice(name string) string {
+	c.result.private = true
 	advice := "add it to the vars or secrets of the Pool " + c.pool.Name
 	if known := slices.Concat(slices.Sorted(maps.Keys(c.pool.Vars)), slices.Sorted(maps.Keys(c.pool.Secrets))); len(known) > 0 {
 		advice += ", or " + yamldoc.Suggest(name, known)

@@ -3,10 +3,8 @@ package render
 import (
 	"context"
 	"maps"
-	"path"
 	"runtime"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -44,24 +42,32 @@ func (r *Renderer) Render(ctx context.Context, pool Pool) Rendered {
 		rendered.Merged = append(rendered.Merged, result.merged...)
 		rendered.Faults = append(rendered.Faults, result.faults...)
 	}
-	if rendered.Faults.HasErrors() {
-		return rendered
+	if r.budget.spent.Load() && !rendered.Faults.HasErrors() {
+		rendered.Faults.Errorf(diag.Position{}, "rendering stopped at a limit, which another error names")
 	}
+	if !rendered.Faults.HasErrors() {
+		config, faults := mergePool(&pool, results, rendered.Merged)
+		if rendered.Faults = append(rendered.Faults, faults...); !faults.HasErrors() {
+			rendered.Config = config
+		}
+	}
+	rendered.Faults = rendered.Faults.Sorted()
+	return rendered
+}
 
+func mergePool(pool *Pool, results []compiled, merged []string) (*Config, diag.List) {
+	merged = slices.Sorted(slices.Values(merged))
 	m := newMerger()
 	for i, result := range results {
-		if !slices.Contains(rendered.Merged, pool.Sources[i].Position.File) {
+		if _, isChild := slices.BinarySearch(merged, pool.Sources[i].Position.File); !isChild {
 			for _, fragment := range result.fragments {
 				m.add(fragment)
 			}
 		}
 	}
-	config := m.config(&pool)
-	rendered.Faults = slices.Concat(rendered.Faults, m.faults, checkPaths(config.provisioning.entries))
-	if !rendered.Faults.HasErrors() {
-		rendered.Config = config
-	}
-	return rendered
+	m.finish()
+	config := m.config(pool)
+	return config, append(m.faults, checkEntries(config.provisioning.entries, pool)...)
 }
 
 func (m *merger) config(pool *Pool) *Config {
@@ -89,52 +95,8 @@ func usedSecrets(config *Config, known map[string]Secret) map[string]Secret {
 	for i := range config.Entries {
 		used = append(used, config.Entries[i].Placeholders()...)
 	}
-	config.Network.mapText(func(text string) string {
-		return replaceMarks(text, func(name string) string {
-			used = append(used, name)
-			return ""
-		})
-	})
+	used = append(used, marksIn(func(visit textMap) { config.Network.mapText(visit) })...)
 	secrets := maps.Clone(known)
 	maps.DeleteFunc(secrets, func(name string, _ Secret) bool { return !slices.Contains(used, name) })
 	return secrets
-}
-
-// checkPaths finds entries that are sound alone and clash once they are merged.
-func checkPaths(entries []Entry) (faults diag.List) {
-	owners := map[string]*Entry{}
-	claim := func(name string, entry *Entry) {
-		if other := owners[name]; other != nil {
-			faults.Errorf(entry.Origin(), "%s and %s (%s) both write %s; keep one", entry.Key, other.Key, other.Origin().FileLine(), name)
-		}
-		owners[name] = entry
-	}
-	for i := range entries {
-		entry := &entries[i]
-		if entry.Kind.IsPath() {
-			claim(entry.Name, entry)
-		}
-		if entry.Unit == nil {
-			continue
-		}
-		names := []string{entry.Name}
-		if entry.Unit.Contents != "" {
-			claim("/etc/systemd/system/"+entry.Name, entry)
-		}
-		for _, dropin := range entry.Unit.Dropins {
-			names = append(names, dropin.Name)
-			claim("/etc/systemd/system/"+entry.Name+".d/"+unmark(dropin.Name), entry)
-		}
-		if strings.ContainsAny(strings.Join(names, ""), "/ \n\x00") {
-			faults.Errorf(entry.Origin(), "the name of a unit or drop-in cannot hold a slash or white space")
-		}
-	}
-	for name, entry := range owners {
-		for parent := path.Dir(name); parent != "/" && parent != "."; parent = path.Dir(parent) {
-			if above := owners[parent]; above != nil && above.Kind != KindDirectory && (entry.Kind.IsPath() || above.Kind == KindFile) {
-				faults.Errorf(entry.Origin(), "%s lies below %s (%s), which is not a directory", entry.Key, above.Key, above.Origin().FileLine())
-			}
-		}
-	}
-	return faults
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
@@ -30,16 +31,16 @@ func isInline(resource types.Resource) bool {
 }
 
 // decodeInline decodes the data URLs of a fragment, and reports whether all were sound.
-func (c *compilation) decodeInline(f *fragment) bool {
+func (c *compilation) decodeInline(f *parsedConfig) bool {
 	f.data = map[inlineKey][]byte{}
 	decode := func(key Key, resources ...types.Resource) bool {
 		for _, resource := range resources {
 			if resource.Source == nil || !isInline(resource) {
 				continue
 			}
-			part, err := c.decodePart(resource)
+			part, err := c.decodePart(resource, f.held)
 			if err != nil {
-				c.errorf(f.origin(key), "%s: %v", key.Name, err)
+				c.fail(f.origin(key), fmt.Errorf("%s: %w", key.Name, err))
 				return false
 			}
 			f.data[resource.Source] = part.Data
@@ -57,7 +58,7 @@ func (c *compilation) decodeInline(f *fragment) bool {
 	return sound
 }
 
-func (c *compilation) decodePart(resource types.Resource) (Part, error) {
+func (c *compilation) decodePart(resource types.Resource, held map[string][]byte) (Part, error) {
 	if !isInline(resource) {
 		return Part{Remote: remoteOf(resource)}, nil
 	}
@@ -68,20 +69,21 @@ func (c *compilation) decodePart(resource types.Resource) (Part, error) {
 	if err != nil {
 		return Part{}, errors.New("the data URL is not valid")
 	}
-	data, err := c.unpack(decoded.Data, resource)
+	data, isHeld := held[string(decoded.Data)]
+	if !isHeld {
+		data = decoded.Data
+	}
+	data, err = c.unpack(data, resource)
 	return Part{Data: data}, err
 }
 
 // unpack decompresses a resource's bytes and checks them against its hash.
 func (c *compilation) unpack(data []byte, resource types.Resource) ([]byte, error) {
-	var err error
 	if valueOf(resource.Compression) == "gzip" {
-		data, err = c.gunzip(data)
-	} else {
-		err = c.spend(len(data))
-	}
-	if err != nil {
-		return nil, err
+		var err error
+		if data, err = c.gunzip(data); err != nil {
+			return nil, err
+		}
 	}
 	if want := strings.ToLower(valueOf(resource.Verification.Hash)); want != "" &&
 		want != fmt.Sprintf("sha256-%x", sha256.Sum256(data)) && want != fmt.Sprintf("sha512-%x", sha512.Sum512(data)) {
@@ -97,14 +99,14 @@ func (c *compilation) gunzip(data []byte) ([]byte, error) {
 	if err == nil {
 		size, err = io.Copy(io.Discard, io.LimitReader(reader, maxContent+1))
 	}
-	if err != nil {
+	// What is refused counts too, or many bombs would take long.
+	switch over := c.budget.spend(0, int(size)); {
+	case over != nil:
+		return nil, over
+	case err != nil:
 		return nil, fmt.Errorf("the contents are declared as gzip, but are not: %w", err)
-	}
-	if size > maxContent {
+	case size > maxContent:
 		return nil, fmt.Errorf("decompressed, the contents are larger than the limit of %d MiB; serve the file over https", maxContent>>20)
-	}
-	if err := c.spend(int(size)); err != nil {
-		return nil, err
 	}
 	if err := reader.Reset(bytes.NewReader(data)); err != nil {
 		return nil, err
@@ -138,9 +140,10 @@ func partsOf(resources []types.Resource, data map[inlineKey][]byte) []Part {
 			parts = append(parts, Part{Remote: remoteOf(resource)})
 		case len(inline) == 0:
 		case last >= 0 && parts[last].Remote == nil:
-			parts[last].Data = bytes.Join([][]byte{parts[last].Data, inline}, nil)
+			parts[last].Data = append(parts[last].Data, inline...)
 		default:
-			parts = append(parts, Part{Data: inline})
+			// Other pools share these bytes, so an append must copy them.
+			parts = append(parts, Part{Data: slices.Clip(inline)})
 		}
 	}
 	return parts

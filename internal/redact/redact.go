@@ -13,15 +13,18 @@ var (
 	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|\z)`)
 	// Tokens and hashes that can be told by their shape alone.
 	shaped = regexp.MustCompile(`\$(?:[156y7]|2[abxy]|gy|apr1|sha1|argon2i?d?|scrypt|pbkdf2[a-z0-9-]*)\$[./A-Za-z0-9$=,+_-]{4,}` +
-		`|grub\.pbkdf2\.\S+|AGE-SECRET-KEY-1\w+|\bgh[pousr]_\w{20,}|\bgithub_pat_\w+|\bglpat-[\w-]+|\btskey-[\w-]+|\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*`)
-	url         = regexp.MustCompile(`\b[A-Za-z][A-Za-z0-9+.-]*://[^\s"'<>]+`)
-	userinfo    = regexp.MustCompile(`^([^/]+//)[^?#]*@`)
-	queryValue  = regexp.MustCompile(`([?&][^=&#]*=)[^&#]+`)
+		`|grub\.pbkdf2\.\S+|AGE-SECRET-KEY-1\w+|\bgh[pousr]_\w{20,}|\bgithub_pat_\w+|\bglpat-[\w-]+|\btskey-[\w-]+` +
+		`|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|\bK10[0-9a-f]{64}::\S+|\bxox[abprs]-[\w-]+|\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*`)
+	url = regexp.MustCompile(`\b[A-Za-z][A-Za-z0-9+.-]*://[^\s"'<>]+`)
+	// A password can hold a slash or a hash that nobody escaped; a port is all digits.
+	userinfo    = regexp.MustCompile(`^([^/]+//)(?:[^/?#:@\[]*:\d*[^\d/?#].*|[^/?#]*)@`)
+	queryValue  = regexp.MustCompile(`([?&#](?:[^=&#]*=)?)[^&#=][^&#]*`)
+	login       = regexp.MustCompile(`(\s(?:-u|--user|--creds)[ =]["']?[^\s:]*:)[^\s"']+|((?:\blogin[ \t]+\S+[ \t]+|(?m:^)[ \t]*)password[ \t]+)[^\s=:]\S*(?m:$)`)
 	environment = regexp.MustCompile(`(?m)(\b(?:Default)?Environment[ \t]*=|\bSetCredential(?:Encrypted)?[ \t]*=)(?:.*\\\r?\n)*.*`)
 	header      = regexp.MustCompile(`(?i)(\b(?:authorization|cookie|x-[a-z-]*(?:key|auth))["']?[ \t]*[:=][ \t]*|\bbearer[ \t]+)\S.*`)
 	// A setting or flag whose name says that its value is a credential.
-	named = regexp.MustCompile(`(?i)((?:password|passwd|passphrase|secret|token|psk|(?:api|auth|access|private|preshared|secret)[_-]?key|key-data|"auth)` +
-		`(?:[_-]?hash)?["']?[ \t]*[:=][ \t]*|--[a-z-]*(?:password|secret|token|key)[ \t]+)[^\s].*`)
+	named = regexp.MustCompile(`(?i)((?:password|passwd|passphrase|(?:\b|_)(?:pass|pwd)|secret|token|psk|credentials?|(?:api|auth|access|private|preshared|secret|encryption|certificate|license)[_-]?key|key-data|"auth)` +
+		`(?:[_-]?(?:hash|base))?["']?[ \t]*[:=][ \t]*|--[a-z-]*(?:password|secret|token|key)[ \t]+)[^\s].*`)
 	placeholderOnly = regexp.MustCompile(`^["']?\$\{[A-Za-z_][\w.-]*\}["']?,?\s*$`)
 )
 
@@ -32,6 +35,7 @@ func Text(text string) string {
 	text = shaped.ReplaceAllLiteralString(text, Mask)
 	text = url.ReplaceAllStringFunc(text, URL)
 	text = environment.ReplaceAllString(text, "${1}"+Mask)
+	text = login.ReplaceAllString(text, "${1}${2}"+Mask)
 	text = header.ReplaceAllString(text, "${1}"+Mask)
 	return named.ReplaceAllStringFunc(text, func(setting string) string {
 		name := named.FindStringSubmatch(setting)[1]
@@ -45,17 +49,38 @@ func Text(text string) string {
 // URL masks the user, the password and the query values of a URL.
 func URL(address string) string {
 	address = userinfo.ReplaceAllString(address, "${1}"+Mask+"@")
-	return queryValue.ReplaceAllString(address, "${1}"+Mask)
+	start := strings.IndexAny(address, "?#")
+	if start < 0 {
+		return address
+	}
+	return address[:start] + queryValue.ReplaceAllString(address[start:], "${1}"+Mask)
 }
 
 // Values masks each of the given values wherever it stands in text.
 func Values(text string, values []string) string {
 	// Masking a very short value would give it away, and garble the rest.
 	const shortest = 4
+	// All are found before any is masked, so that no part of one that overlaps another is left.
+	hidden := make([]bool, len(text))
 	for _, value := range values {
-		if len(value) >= shortest {
-			text = strings.ReplaceAll(text, value, Mask)
+		for from, marked := 0, 0; len(value) >= shortest; from++ {
+			found := strings.Index(text[from:], value)
+			if found < 0 {
+				break
+			}
+			from += found
+			for marked = max(marked, from); marked < from+len(value); marked++ {
+				hidden[marked] = true
+			}
 		}
 	}
-	return text
+	var masked strings.Builder
+	for i := range len(text) {
+		if !hidden[i] {
+			masked.WriteByte(text[i])
+		} else if i == 0 || !hidden[i-1] {
+			masked.WriteString(Mask)
+		}
+	}
+	return masked.String()
 }

@@ -118,7 +118,7 @@ func (d *decoder) decodeStruct(n Node, v reflect.Value, name string) {
 		if index, ok := known[key]; ok {
 			d.decode(field.Value, v.FieldByIndex(index), key)
 		} else {
-			d.faults.Errorf(field.Key.Position(), "unknown field %q; %s", key, Suggest(key, slices.Sorted(maps.Keys(known))))
+			d.faults.Errorf(field.Key.Position(), "unknown field %s; %s", QuoteKey(key), Suggest(key, slices.Sorted(maps.Keys(known))))
 		}
 	}
 }
@@ -130,7 +130,7 @@ func (d *decoder) decodeMap(n Node, v reflect.Value, name string) {
 	v.Set(reflect.MakeMap(v.Type()))
 	for _, field := range n.Fields() {
 		value := reflect.New(v.Type().Elem()).Elem()
-		d.decode(field.Value, value, field.Key.Text())
+		d.decode(field.Value, value, QuoteKey(field.Key.Text()))
 		v.SetMapIndex(reflect.ValueOf(field.Key.Text()), value)
 	}
 }

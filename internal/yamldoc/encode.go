@@ -3,6 +3,7 @@ package yamldoc
 import (
 	"bytes"
 	"encoding/json"
+	"math"
 	"strconv"
 
 	"gopkg.in/yaml.v3"
@@ -77,11 +78,15 @@ func yamlScalar(n *yaml.Node) string {
 
 func jsonScalar(n *yaml.Node) string {
 	var number int64
+	var fraction float64
 	var flag bool
 	switch {
 	case n.ShortTag() == "!!int" && n.Decode(&number) == nil:
 		return strconv.FormatInt(number, 10)
-	case n.Style == 0 && n.Decode(&flag) == nil:
+	case n.ShortTag() == "!!float" && n.Decode(&fraction) == nil && !math.IsInf(fraction, 0) && !math.IsNaN(fraction):
+		// Butane writes a million as 1e+06.
+		return strconv.FormatFloat(fraction, 'f', -1, 64)
+	case (n.Style == 0 || n.ShortTag() == "!!bool") && n.Decode(&flag) == nil:
 		return strconv.FormatBool(flag)
 	}
 	quoted, _ := json.Marshal(n.Value) // A string always marshals.

@@ -8,23 +8,33 @@ import (
 	"github.com/simmer-gitops/simmer/diag"
 )
 
-// Limits on one file, with its aliases expanded.
+// Limits on one file.
 const (
 	MaxFileSize = 4 << 20
+	// MaxWeight bounds the memory that parsing takes; see Weight.
+	MaxWeight = 200_000
+	maxDepth  = 100
+	// The libraries that read a config next take quadratic time over these.
+	maxKeys  = 1000
+	maxItems = 10_000
+
+	// Aliases may expand a file to spareValues and two values for each of its bytes, and to maxText.
+	spareValues = 1000
 	maxValues   = 200_000
 	maxText     = 2 * MaxFileSize
-	maxDepth    = 100
 )
 
 // expander copies documents into plain trees, with no alias or merge key.
 type expander struct {
-	file         string
-	values, text int
-	faults       diag.List
-	tooLarge     bool
+	file                 string
+	valuesLeft, textLeft int
+	faults               diag.List
+	tooLarge             bool
 }
 
-func newExpander(file string) *expander { return &expander{file: file} }
+func newExpander(file string, size int) *expander {
+	return &expander{file: file, valuesLeft: min(maxValues, spareValues+2*size), textLeft: maxText}
+}
 
 // document returns the root as it is if it passes a limit, so that its kind can still be read.
 func (e *expander) document(root *yaml.Node) (*yaml.Node, diag.List) {
@@ -39,14 +49,18 @@ func (e *expander) document(root *yaml.Node) (*yaml.Node, diag.List) {
 func (e *expander) at(n *yaml.Node) diag.Position { return Node{file: e.file, yaml: n}.Position() }
 
 func (e *expander) withinLimits(n *yaml.Node, depth int) bool {
-	e.values++
-	e.text += len(n.Value)
+	e.valuesLeft--
+	e.textLeft -= len(n.Value)
 	switch {
 	case e.tooLarge:
 	case depth > maxDepth:
 		e.faults.Errorf(e.at(n), "values are nested deeper than the limit of %d, or an alias refers to itself", maxDepth)
-	case e.values > maxValues || e.text > maxText:
-		e.faults.Errorf(e.at(n), "with its aliases expanded the file passes the limit of %d values or %d MiB; use fewer aliases or split it", maxValues, maxText>>20)
+	case e.valuesLeft < 0 || e.textLeft < 0:
+		e.faults.Errorf(e.at(n), "with its aliases expanded the file passes the limit on its size; use fewer aliases or split it")
+	case n.Kind == yaml.MappingNode && len(n.Content) > 2*maxKeys:
+		e.faults.Errorf(e.at(n), "this mapping passes the limit of %d keys", maxKeys)
+	case len(n.Content) > maxItems:
+		e.faults.Errorf(e.at(n), "this list passes the limit of %d items; split the file", maxItems)
 	default:
 		return true
 	}
@@ -62,7 +76,7 @@ func (e *expander) expand(n *yaml.Node, depth int) *yaml.Node {
 		return e.expand(n.Alias, depth+1)
 	}
 	if n.Tag != "" && n.Tag != "!" && !strings.HasPrefix(n.Tag, "!!") {
-		e.faults.Errorf(e.at(n), "the YAML tag %s is not supported; write the value itself", n.Tag)
+		e.faults.Errorf(e.at(n), "YAML tags are not supported; write the value itself, in quotes if it starts with !")
 	}
 	out := *n
 	out.Content = nil
@@ -74,6 +88,7 @@ func (e *expander) expand(n *yaml.Node, depth int) *yaml.Node {
 	}
 	if n.Kind == yaml.MappingNode && !e.tooLarge {
 		out.Content = e.fields(out.Content)
+		e.withinLimits(&out, depth)
 	}
 	return &out
 }
@@ -90,7 +105,7 @@ func (e *expander) fields(pairs []*yaml.Node) []*yaml.Node {
 		case key.Tag == "!!merge":
 			merged = append(merged, e.mergedFields(value)...)
 		case first != nil:
-			e.faults.Errorf(e.at(key), "%q is already set on line %d; keep one of the two", key.Value, first.Line)
+			e.faults.Errorf(e.at(key), "%s is already set on line %d; keep one of the two", QuoteKey(key.Value), first.Line)
 		default:
 			seen[key.Value] = key
 			own = append(own, key, value)

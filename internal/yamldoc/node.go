@@ -1,6 +1,8 @@
 package yamldoc
 
 import (
+	"strings"
+
 	"gopkg.in/yaml.v3"
 
 	"github.com/simmer-gitops/simmer/diag"
@@ -69,9 +71,9 @@ func (n Node) Fields() []Field {
 
 // Field returns the field of that name.
 func (n Node) Field(name string) (Field, bool) {
-	for _, field := range n.Fields() {
-		if field.Key.yaml.Value == name {
-			return field, true
+	for i := 0; n.IsMapping() && i+1 < len(n.yaml.Content); i += 2 {
+		if key := n.yaml.Content[i]; key.Value == name {
+			return Field{Node{n.file, key}, Node{n.file, n.yaml.Content[i+1]}}, true
 		}
 	}
 	return Field{Node{file: n.file}, Node{file: n.file}}, false
@@ -98,6 +100,30 @@ func (n Node) Items() []Node {
 	return items
 }
 
+// Item returns one item of a sequence.
+func (n Node) Item(index int) (Node, bool) {
+	if !n.is(yaml.SequenceNode) || index >= len(n.yaml.Content) {
+		return Node{file: n.file}, false
+	}
+	return Node{n.file, n.yaml.Content[index]}, true
+}
+
+// Size counts the values in a tree from Parse, and the bytes of their text.
+func (n Node) Size() (values, text int) {
+	if n.yaml == nil {
+		return 0, 0
+	}
+	values, text = 1, len(n.yaml.Value)
+	for _, child := range n.yaml.Content {
+		moreValues, moreText := Node{yaml: child}.Size()
+		values, text = values+moreValues, text+moreText
+	}
+	return values, text
+}
+
+// IsBinary reports whether the value is tagged as base64.
+func (n Node) IsBinary() bool { return n.yaml != nil && n.yaml.Tag == "!!binary" }
+
 // Without returns a mapping less the fields that drop picks.
 func (n Node) Without(drop func(Field) bool) Node {
 	if !n.IsMapping() {
@@ -113,30 +139,39 @@ func (n Node) Without(drop func(Field) bool) Node {
 	return Node{n.file, &out}
 }
 
-// MapStrings returns a copy with each string value replaced. The path holds
-// the keys that lead to the value, and is valid only during the call.
-func (n Node) MapStrings(replace func(path []string, value Node) string) Node {
-	return n.mapStrings(nil, replace)
+// MapScalars returns a copy with the text of each value that exists replaced.
+// The path holds the keys that lead to the value, and is valid only during the call.
+func (n Node) MapScalars(replace func(path []string, value Node) string) Node {
+	return n.mapScalars(nil, replace)
 }
 
-func (n Node) mapStrings(path []string, replace func([]string, Node) string) Node {
-	if n.yaml == nil {
+func (n Node) mapScalars(path []string, replace func([]string, Node) string) Node {
+	if !n.Exists() {
+		return n
+	}
+	if n.is(yaml.ScalarNode) {
+		return n.withText(replace(path, n))
+	}
+	out := *n.yaml
+	out.Content = make([]*yaml.Node, 0, len(n.yaml.Content))
+	for _, field := range n.Fields() {
+		out.Content = append(out.Content, field.Key.yaml, field.Value.mapScalars(append(path, field.Key.Text()), replace).yaml)
+	}
+	for _, item := range n.Items() {
+		out.Content = append(out.Content, item.mapScalars(path, replace).yaml)
+	}
+	return Node{n.file, &out}
+}
+
+func (n Node) withText(text string) Node {
+	if text == n.yaml.Value {
 		return n
 	}
 	out := *n.yaml
-	out.Content = nil
-	for _, field := range n.Fields() {
-		out.Content = append(out.Content, field.Key.yaml, field.Value.mapStrings(append(path, field.Key.Text()), replace).yaml)
-	}
-	for _, item := range n.Items() {
-		out.Content = append(out.Content, item.mapStrings(path, replace).yaml)
-	}
-	if n.is(yaml.ScalarNode) && n.yaml.ShortTag() == "!!str" {
-		out.Value = replace(path, n)
-		// So that `uid: ${uid}` becomes a number.
-		if tag := (&yaml.Node{Kind: yaml.ScalarNode, Value: out.Value}).ShortTag(); out.Style == 0 && (tag == "!!int" || tag == "!!bool") {
-			out.Tag = tag
-		}
+	out.Value, out.Tag = text, "!!str"
+	// So that `uid: ${uid}` becomes a number.
+	if tag := (&yaml.Node{Kind: yaml.ScalarNode, Value: text}).ShortTag(); out.Style == 0 && (tag == "!!int" || tag == "!!bool") {
+		out.Tag = tag
 	}
 	return Node{n.file, &out}
 }
@@ -145,7 +180,7 @@ func (n Node) mapStrings(path []string, replace func([]string, Node) string) Nod
 func (n Node) PositionIn(offset int) diag.Position {
 	at := n.Position()
 	if n.yaml != nil && n.yaml.Style&yaml.LiteralStyle != 0 {
-		at.Line += lineAt([]byte(n.yaml.Value), offset)
+		at.Line += 1 + strings.Count(n.yaml.Value[:offset], "\n")
 		at.Column = 0
 	}
 	return at

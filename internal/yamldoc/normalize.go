@@ -11,7 +11,7 @@ import (
 
 var (
 	// The library knows only 1.1, and reads both versions the same way.
-	versionDirective = regexp.MustCompile(`(?m)^%YAML 1\.2\b`)
+	versionDirective = regexp.MustCompile(`(?m)^%YAML[ \t]+1\.2((?:[ \t].*)?\n(?:(?:%.*|[ \t]*(?:#.*)?)\n)*---)`)
 	// Joining files that each start with a byte order mark leaves marks between documents.
 	markAtBoundary = regexp.MustCompile(`(?m)(\A|^---[ \t]*\n)\x{FEFF}+|^\x{FEFF}(---)`)
 )
@@ -31,20 +31,9 @@ func Normalize(data []byte) []byte {
 		data = markAtBoundary.ReplaceAll(data, []byte("$1$2"))
 	}
 	if bytes.Contains(data, []byte("%YAML")) {
-		if at := versionDirective.FindIndex(data); at != nil && onlyComments(data[:at[0]]) {
-			data = bytes.Replace(data, []byte("%YAML 1.2"), []byte("%YAML 1.1"), 1)
-		}
+		data = versionDirective.ReplaceAll(data, []byte("%YAML 1.1$1"))
 	}
 	return data
-}
-
-func onlyComments(text []byte) bool {
-	for line := range bytes.Lines(text) {
-		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
-			return false
-		}
-	}
-	return true
 }
 
 // wideEncoding tells UTF-16 and UTF-32 by a byte order mark, or by the zero

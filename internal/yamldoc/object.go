@@ -45,7 +45,7 @@ func (d Document) Check(apiVersion string) diag.List {
 // CheckNotEncrypted refuses a document that SOPS has encrypted.
 func (d Document) CheckNotEncrypted() (faults diag.List) {
 	at := d.Position()
-	if field, found := d.Field("sops"); found {
+	if field, found := d.Field("sops"); found && field.Value.IsMapping() {
 		at = field.Key.Position()
 	} else if !strings.HasPrefix(d.Get("variant").Text(), "ENC[") {
 		return nil

@@ -1,0 +1,62 @@
+package glob
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Ignore holds the lines of files in gitignore syntax. As in git, whoever walks
+// the tree must not look below a folder that is ignored.
+type Ignore struct{ lines []ignoreLine }
+
+type ignoreLine struct {
+	// folder is where the line's file lies: "" or a path that ends in a slash.
+	folder, pattern                string
+	negated, onlyFolders, anchored bool
+}
+
+// Add reads the ignore file of a folder. Add a folder's file before those below it.
+func (i *Ignore) Add(folder, text string) {
+	if folder += "/"; folder == "./" {
+		folder = ""
+	}
+	noBraces := strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
+	for written := range strings.SplitSeq(text, "\n") {
+		pattern := strings.TrimRight(written, " ")
+		if strings.HasSuffix(pattern, `\`) && pattern != written {
+			pattern += " "
+		}
+		if pattern == "" || pattern[0] == '#' {
+			continue
+		}
+		line := ignoreLine{folder: folder}
+		pattern, line.negated = strings.CutPrefix(pattern, "!")
+		pattern, line.onlyFolders = strings.CutSuffix(pattern, "/")
+		line.anchored = strings.Contains(pattern, "/")
+		// In git, a/** is what lies in a, and not a itself.
+		if strings.HasSuffix(pattern, "/**") {
+			pattern += "/*"
+		}
+		line.pattern = noBraces.Replace(strings.TrimPrefix(pattern, "/"))
+		if doublestar.ValidatePattern(line.pattern) {
+			i.lines = append(i.lines, line)
+		}
+	}
+}
+
+// Matches reports whether the last line that fits the path ignores it.
+func (i *Ignore) Matches(name string, isFolder bool) bool {
+	for _, line := range slices.Backward(i.lines) {
+		relative, below := strings.CutPrefix(name, line.folder)
+		if !line.anchored {
+			relative = path.Base(relative)
+		}
+		if below && (isFolder || !line.onlyFolders) && doublestar.MatchUnvalidated(line.pattern, relative) {
+			return !line.negated
+		}
+	}
+	return false
+}

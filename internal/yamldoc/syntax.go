@@ -1,0 +1,104 @@
+package yamldoc
+
+import (
+	"bytes"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/simmer-gitops/simmer/diag"
+)
+
+var (
+	lineInError   = regexp.MustCompile(`line (\d+): (.*)`)
+	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+
+	template      = regexp.MustCompile(`\{%|\{\{|%\{|\{#`)
+	tabIndent     = regexp.MustCompile(`^ *\t`)
+	bareInFlow    = regexp.MustCompile(`[\[{][^"']*\$\{`)
+	conflictStart = regexp.MustCompile(`(?m)^<{7} `)
+)
+
+const templateAdvice = "this looks like a template (Jinja, Helm or Terraform), which Simmer does not run; " +
+	"commit the rendered file, or use ${name} with a Pool's vars"
+
+// LineFault splits one of the YAML library's messages into its line and the rest.
+func LineFault(message string) (line int, rest string) {
+	match := lineInError.FindStringSubmatch(message)
+	if match == nil {
+		return 0, message
+	}
+	line, _ = strconv.Atoi(match[1])
+	return line, match[2]
+}
+
+func faultAt(file string, line int, message string) (faults diag.List) {
+	faults.Errorf(diag.Position{File: file, Line: line}, "%s", message)
+	return faults
+}
+
+// syntaxFault names the cause of a syntax error, and repeats none of the text.
+func syntaxFault(file string, text []byte, err error) diag.List {
+	line, message := LineFault(strings.TrimPrefix(err.Error(), "yaml: "))
+	if match := unknownAnchor.FindStringSubmatch(message); match != nil {
+		offset := max(0, bytes.Index(text, []byte("*"+match[1])))
+		return faultAt(file, lineAt(text, offset), "not valid YAML: this alias has no anchor before it; quote a value that starts with *")
+	}
+	if at := conflictStart.FindIndex(text); at != nil {
+		return faultAt(file, lineAt(text, at[0]), "not valid YAML: a merge conflict starts here; resolve it")
+	}
+	line = max(line, 1)
+	for _, cause := range []struct {
+		sign   *regexp.Regexp
+		advice string
+	}{
+		{template, templateAdvice},
+		{tabIndent, "this line is indented with a tab; use spaces"},
+		{bareInFlow, "inside [ ] or { }, a value that holds ${name} needs quotes"},
+	} {
+		if found := findNear(text, line, cause.sign); found > 0 {
+			return faultAt(file, found, "not valid YAML: "+cause.advice)
+		}
+	}
+	return faultAt(file, line, "not valid YAML: "+message)
+}
+
+// findNear looks around a line, as the library can name one next to the fault.
+func findNear(text []byte, near int, sign *regexp.Regexp) int {
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; number >= near-1 && number <= near+2 && sign.Match(line) {
+			return number
+		}
+	}
+	return 0
+}
+
+func lineAt(text []byte, offset int) int { return bytes.Count(text[:offset], []byte("\n")) + 1 }
+
+// checkCharacters finds what the library refuses without naming a line.
+func checkCharacters(file string, text []byte) diag.List {
+	for offset := 0; offset < len(text); {
+		r, size := utf8.DecodeRune(text[offset:])
+		switch {
+		case r == utf8.RuneError && size == 1:
+			return faultAt(file, lineAt(text, offset), "this line is not UTF-8 text; save the file as UTF-8")
+		case r < ' ' && r != '\t' && r != '\n' && r != '\r', r >= 0x7f && r <= 0x9f && r != 0x85, r == 0xfffe, r == 0xffff:
+			return faultAt(file, lineAt(text, offset), "not valid YAML: this line holds the control character "+strconv.QuoteRuneToASCII(r)+"; remove it")
+		}
+		offset += size
+	}
+	return nil
+}
+
+var fieldName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_./-]{0,39}`)
+
+// QuoteKey quotes a key for a message. A missing space or quote makes a value
+// part of a key, so only what looks like a name is shown.
+func QuoteKey(key string) string {
+	if name := fieldName.FindString(key); name != key {
+		return strconv.Quote(name + "...")
+	}
+	return strconv.Quote(key)
+}

@@ -1,0 +1,67 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// bindRules gives each pool its rules, and refuses those that contradict each other.
+func (l *loader) bindRules() {
+	for _, r := range l.rules {
+		for _, name := range r.pools {
+			l.checkPoolName(name.Value, name.Position)
+		}
+	}
+	for _, pool := range l.repository.Pools {
+		own := slices.DeleteFunc(slices.Clone(l.rules), func(r *rule) bool { return !r.appliesTo(pool.Name) })
+		pool.rules = slices.Concat(own, defaultRules(pool.isOpenShift()))
+		l.checkRepeats(own)
+		if pool.Config != nil {
+			for i := range pool.Config.Entries {
+				l.checkEntry(pool.rules, &pool.Config.Entries[i])
+			}
+		}
+	}
+}
+
+// checkRepeats finds ties between rules that say the same, whether or not they match anything.
+func (l *loader) checkRepeats(rules []*rule) {
+	type scope struct {
+		subject  subject
+		pattern  string
+		standing int
+	}
+	first := map[scope]*rule{}
+	for _, r := range rules {
+		key := scope{r.subject, r.pattern, r.standing()}
+		if first[key] == nil {
+			first[key] = r
+		}
+		l.checkTie(first[key], r, cmp.Or(r.pattern, "sshkey"))
+	}
+}
+
+func (l *loader) checkEntry(rules []*rule, entry *render.Entry) {
+	var fitting []*rule
+	t := targetOf(entry)
+	for _, r := range rules {
+		if r.specificity(t) != noMatch {
+			fitting, l.matched[r] = append(fitting, r), true
+		}
+	}
+	tied := bestRules(fitting, entry)
+	for _, r := range tied {
+		if r.pattern != tied[0].pattern {
+			l.checkTie(tied[0], r, entry.Name)
+		}
+	}
+}
+
+func (l *loader) checkTie(first, second *rule, what string) {
+	if !slices.Equal(first.actions, second.actions) {
+		l.faults.Errorf(second.position, "this rule and the one at %s fit %s equally well and ask for different actions; make one more specific, or remove one",
+			first.position.FileLine(), what)
+	}
+}
