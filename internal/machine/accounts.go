@@ -30,11 +30,11 @@ type (
 func (c accountChange[Account, Declared]) deletes() bool { return c.After == nil && c.Create == nil }
 
 // planAccounts fills in the journal's changes to accounts, and their originals.
-func (r *run) planAccounts(ctx context.Context, current *state) error {
+func (r *run) planAccounts(ctx context.Context) error {
 	a := &r.journal.Assignment
 	originals := accountOriginals{map[string]userOriginal{}, map[string]string{}}
-	maps.Copy(originals.Users, current.Accounts.Users)
-	maps.Copy(originals.Groups, current.Accounts.Groups)
+	maps.Copy(originals.Users, r.current.Accounts.Users)
+	maps.Copy(originals.Groups, r.current.Accounts.Groups)
 	r.journal.Originals.Accounts = originals
 
 	keys := slices.Clone(a.Write)
@@ -55,11 +55,10 @@ func (r *run) planAccounts(ctx context.Context, current *state) error {
 				return about(key, err)
 			}
 		}
-		adopts := current.Config == nil || current.Config.Lookup(key) == nil && !writes(a, key)
 		if key.Kind == render.KindUser {
-			err = r.planUser(ctx, &entry, adopts)
+			err = r.planUser(ctx, &entry, adopts(r.current, a, key))
 		} else {
-			err = r.planGroup(ctx, &entry, adopts)
+			err = r.planGroup(ctx, &entry, adopts(r.current, a, key))
 		}
 		if err != nil {
 			return about(key, err)

@@ -26,8 +26,15 @@ func (r *run) act(ctx context.Context) error {
 			return r.fail(ctx, err)
 		}
 	}
-	if err := r.announceKeys(ctx); err != nil {
-		return r.fail(ctx, err)
+	if r.work.Done == 0 && r.work.Task.Count == 0 {
+		err := r.announceKeys(ctx)
+		if err == nil && r.bootedOnNew() {
+			// A boot before the files were gone has started them again.
+			err = r.stopRemoved(ctx, false)
+		}
+		if err != nil {
+			return r.fail(ctx, err)
+		}
 	}
 	for r.work.Done < len(tasks) {
 		if err := r.runTask(ctx, tasks[r.work.Done]); err != nil {
@@ -68,7 +75,7 @@ func (r *run) backTasks() []task {
 	return r.journal.backTasks(r.work.Acted, r.bootedOnNew())
 }
 
-// bootedOnNew reports, once the disk is undone, whether a boot saw new files.
+// bootedOnNew reports whether a boot came between the first write and the last.
 func (r *run) bootedOnNew() bool { return r.work.Wrote && r.work.WholeBoot != r.work.FirstBoot }
 
 func (r *run) askedToReboot(tasks []task) bool {
@@ -133,8 +140,12 @@ func (r *run) actOnUnit(ctx context.Context, t task) error {
 		return err
 	}
 	if tried := r.work.Task; tried.Count > 0 && t.Type == policy.Restart {
-		// Restarting Simmer ends this process, so it must not be tried for ever.
-		if state.Invocation != "" && state.Invocation != tried.Invocation || isSimmer(name) && tried.Count > 1 {
+		// A restart of Simmer ends this process: without an ID to go by, once must do.
+		ran := state.Invocation != "" && state.Invocation != tried.Invocation || state.Invocation == "" && isSimmer(name)
+		if ran && state.ActiveState == "failed" {
+			return errors.New("the unit has failed; see its journal on the node")
+		}
+		if ran {
 			return nil
 		}
 	}
@@ -158,28 +169,42 @@ func (r *run) actOnUnit(ctx context.Context, t task) error {
 	}
 }
 
+// rebootIsDone reports whether the machine has booted since its disk was whole,
+// or has used up its reboot. A power cut counts, unless it lost the kernel's arguments.
+func (r *run) rebootIsDone(ctx context.Context, boot string) (bool, error) {
+	tried, arguments := r.work.Task, r.journal.Kernel.After
+	if r.goingBack() {
+		arguments = r.journal.Kernel.Before
+	}
+	switch {
+	case tried.Count == 0 && boot == r.work.WholeBoot, tried.Count > 0 && boot == tried.Boot:
+		return false, nil
+	case tried.Count == 0:
+		return r.runsWith(ctx, arguments)
+	case !tried.Accepted.IsZero() || tried.Count > 1 || len(r.journal.Kernel.Touched) == 0:
+		return true, nil
+	}
+	// The request may never have been made. Had it been, the arguments would not be lost.
+	staged, err := r.system.StagedArguments(ctx)
+	if err != nil || slices.Equal(only(staged, r.journal.Kernel.Touched), arguments) {
+		return true, err
+	}
+	return false, r.setArguments(ctx, arguments)
+}
+
 func (r *run) reboot(ctx context.Context, t task) error {
 	boot, err := r.bootID(ctx)
 	if err != nil {
 		return err
 	}
-	if tried := r.work.Task; tried.Count > 0 && boot != tried.Boot {
-		return nil
-	} else if !tried.Accepted.IsZero() {
-		if time.Since(tried.Accepted) > r.patience.reboot {
+	if done, err := r.rebootIsDone(ctx, boot); err != nil || done {
+		return err
+	}
+	if accepted := r.work.Task.Accepted; !accepted.IsZero() {
+		if time.Since(accepted) > r.patience.reboot {
 			return errNoReboot
 		}
 		return ErrRebooting
-	}
-	if boot != r.work.WholeBoot {
-		// A power cut has done the job, unless it lost the kernel's arguments.
-		arguments := r.journal.Kernel.After
-		if r.goingBack() {
-			arguments = r.journal.Kernel.Before
-		}
-		if done, err := r.runsWith(ctx, arguments); err != nil || done {
-			return err
-		}
 	}
 	r.work.Task.Boot = boot
 	if err := r.begin(ctx, t); err != nil {

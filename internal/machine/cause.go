@@ -72,8 +72,8 @@ func (r *run) publishable(err error) string {
 // mask takes out the secrets and password hashes of the old and the new config.
 func (r *run) mask(text string) string {
 	configs := []*render.Config{r.journal.Assignment.To}
-	if current, err := r.cachedState(r.store); err == nil && current.Config != nil {
-		configs = append(configs, current.Config)
+	if r.current.Config != nil {
+		configs = append(configs, r.current.Config)
 	}
 	var values []string
 	for _, config := range configs {

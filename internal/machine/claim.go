@@ -4,22 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/download"
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
-	"github.com/simmer-gitops/simmer/render"
 )
 
 var (
-	errOwnState  = errors.New("a config cannot change " + StateDir + ", which holds Simmer's own state; choose another path")
-	errNotEmpty  = errors.New("a directory that is not empty is in the way; move its contents away on the node, or choose another path")
-	errSpecial   = errors.New("a device, socket or pipe is in the way; remove it on the node, or choose another path")
-	errNoTarget  = errors.New("the target of the hard link is not a file; declare it, or use a symbolic link")
-	errHardChain = errors.New("the target of the hard link is itself a hard link that comes later; name the file that both share")
+	errOwnState = errors.New("a config cannot change " + StateDir + ", which holds Simmer's own state; choose another path")
+	errNotEmpty = errors.New("a directory that is not empty is in the way; move its contents away on the node, or choose another path")
+	errKeptLink = errors.New("it is a link on the node, so it has no bytes to keep; give its whole contents, or name the link's target")
+	errSpecial  = errors.New("a device, socket or pipe is in the way; remove it on the node, or choose another path")
 )
 
 func within(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
@@ -163,6 +159,9 @@ func (p *planner) checkReplaceable(at string, was object, w want) error {
 	if was.Kind == rootfs.Special {
 		return errSpecial
 	}
+	if was.Kind == rootfs.Symlink && w.role == roleKept {
+		return errKeptLink
+	}
 	if was.Kind != rootfs.Directory || w.role == roleDirectory {
 		return nil
 	}
@@ -192,119 +191,6 @@ func (p *planner) makeParents(at, home string, access rootfs.Access) error {
 	}
 	p.set(dir, made)
 	return nil
-}
-
-// build returns the object that a want makes of was, and notes its digests in held.
-func (p *planner) build(ctx context.Context, w want, at string, was object, held *hold) (object, error) {
-	if remains := p.released[at].remains; w.role == roleKept && remains.Kind == rootfs.File {
-		was = remains
-	}
-	wanted := p.fresh(w.role.kind())
-	if was.Kind == wanted.Kind {
-		wanted.Access = was.Access
-	}
-	var err error
-	switch w.role {
-	case roleAbsent:
-		return object{}, nil
-	case roleHardLink:
-		return p.hardLink(w)
-	case roleEnabling:
-		if wanted.Target = w.target; enables(was, w) {
-			return was, nil
-		}
-	case roleSymlink:
-		wanted.Target = w.target
-	case roleKept:
-		wanted.content, err = p.appended(ctx, w, was.content, held)
-	case roleFile, roleKeys:
-		if wanted.content, err = p.wholeContent(ctx, w, at); err == nil {
-			held.Digest, err = p.digest(wanted.content)
-		}
-	case roleDirectory:
-	}
-	if err != nil {
-		return object{}, err
-	}
-	return p.withAccess(ctx, p.accounts, wanted, w.access)
-}
-
-func (p *planner) hardLink(w want) (object, error) {
-	at, target, err := p.reach(rootfs.Resolve, w.target)
-	switch {
-	case err != nil:
-		return object{}, err
-	case p.isOwn(at):
-		return object{}, errOwnState
-	case target.Kind == rootfs.Absent && p.assignment.To.Lookup(render.Key{Kind: render.KindLink, Name: w.target}) != nil:
-		return object{}, errHardChain
-	case target.Kind != rootfs.File:
-		return object{}, errNoTarget
-	case target.hardTo == "":
-		target.hardTo = at
-	}
-	return target, nil
-}
-
-func (p *planner) appended(ctx context.Context, w want, base content, held *hold) (content, error) {
-	fragments, err := p.fetch(ctx, w.parts)
-	if err != nil {
-		return nil, err
-	}
-	if held.Tail, err = p.tailOf(fragments); err != nil {
-		return nil, err
-	}
-	if there, err := p.endsWith(base, held.Tail); err != nil || there {
-		return base, err
-	}
-	held.Appended = true
-	return slices.Concat(base, fragments), nil
-}
-
-// wholeContent prefers the bytes on disk where they are known to be right: that
-// spares a download, and leaves keys in the order that they have.
-func (p *planner) wholeContent(ctx context.Context, w want, at string) (content, error) {
-	found, err := p.onDisk(at)
-	right := false
-	if l := layoutOf(w.parts); err == nil && found.Kind == rootfs.File {
-		if w.role == roleKeys {
-			right, err = p.hasKeys(found.content, string(l.before))
-		} else if len(l.remotes) == 1 && l.remotes[0].Digest() != "" {
-			right, err = p.hasLayout(found.content, l)
-		}
-	}
-	if err != nil || right {
-		return found.content, err
-	}
-	return p.fetch(ctx, w.parts)
-}
-
-// fetch downloads the remote parts into the state directory, once for each change.
-func (p *planner) fetch(ctx context.Context, parts []render.Part) (content, error) {
-	var all content
-	for _, part := range parts {
-		if part.Remote == nil {
-			all = append(all, literal(part.Data)...)
-			continue
-		}
-		network, err := p.assignment.To.FilledNetwork(p.machine.node)
-		if err != nil {
-			return nil, err
-		}
-		name, err := p.digest(literal(fmt.Append(nil, *part.Remote)))
-		if err != nil {
-			return nil, err
-		}
-		fetched, err := p.store.keep(path.Join(downloadsDir, name), func(w io.Writer) error {
-			_, err := download.Get(ctx, part.Remote, network, download.MaxFile, w)
-			return err
-		})
-		if err != nil {
-			return nil, fmt.Errorf("downloading: %w", withoutPath(err))
-		}
-		all = append(all, fetched...)
-	}
-	return all, nil
 }
 
 func (p *planner) saveOriginal(o object, withBytes bool) (*original, error) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"syscall"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 	"github.com/simmer-gitops/simmer/render"
@@ -135,10 +136,12 @@ func (r *run) undoEdit(e *edit, s standing) error {
 		if !isDirectory {
 			return r.fs.Unlink(e.Path)
 		}
-		if err := r.fs.Rmdir(e.Path); err != nil {
-			r.log.Warn("kept a new directory that is in use", "path", e.Path, "reason", withoutPath(err))
+		err := r.fs.Rmdir(e.Path)
+		if errors.Is(err, syscall.ENOTEMPTY) || errors.Is(err, syscall.EBUSY) {
+			r.log.Warn("keeping a new directory that is in use", "path", e.Path)
+			return nil
 		}
-		return nil
+		return err
 	case !s.backup, e.Verb == verbReplace && s.staged, e.Kind == rootfs.Directory && isDirectory:
 		return nil
 	default:

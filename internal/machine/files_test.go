@@ -191,6 +191,7 @@ func TestImpossiblePathsFailTheCheck(t *testing.T) {
 		"below a file":         {file("/etc/plain/child", "x"), "is not a directory"},
 		"name too long":        {file("/etc/new/"+strings.Repeat("x", 300), "x"), "too long"},
 		"loop of links":        {file("/loop/x", "x"), "symbolic links"},
+		"append to a link":     {kept("/sneak", nil, data("x")), "no bytes to keep"},
 		"pipe":                 {file("/etc/pipe", "x"), "pipe is in the way"},
 		"the root":             {file("/", "x"), "not empty"},
 		"own state":            {file(StateDir+"/state.json", "x"), "Simmer's own state"},
@@ -211,7 +212,7 @@ func TestImpossiblePathsFailTheCheck(t *testing.T) {
 			b.apply(good)
 
 			cause := b.refuse(config(file("/etc/good", "2"), test.entry), "Drain", "Restart a.service")
-			assert.Contains(t, cause, test.entry.Key.String())
+			assert.Contains(t, cause, test.entry.String())
 			assert.Contains(t, cause, test.cause)
 			assert.Empty(t, b.actions())
 			b.apply(good)

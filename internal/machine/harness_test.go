@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -180,11 +181,8 @@ func (b *box) actions() []string {
 // files describes all that is outside the state directory and its parents.
 func (b *box) files() map[string]string {
 	files := describeTree(b.t, b.root)
-	for name := range files {
-		if within(name, StateDir) || within(StateDir, name) {
-			delete(files, name)
-		}
-	}
+	delete(files, "/var")
+	delete(files, "/var/lib")
 	return files
 }
 
@@ -214,10 +212,13 @@ func (b *box) archived() map[string]string {
 }
 
 func describeTree(t tester, root string) map[string]string {
-	files := map[string]string{}
+	files, firstNames := map[string]string{}, map[uint64]string{}
 	err := filepath.Walk(root, func(name string, info fs.FileInfo, err error) error {
 		if err != nil || name == root {
 			return nil //nolint:nilerr // A root that is not there is empty.
+		}
+		if name == root+StateDir {
+			return filepath.SkipDir
 		}
 		stat := info.Sys().(*syscall.Stat_t)
 		description := fmt.Sprintf("%s %d:%d", info.Mode(), stat.Uid, stat.Gid)
@@ -226,7 +227,8 @@ func describeTree(t tester, root string) map[string]string {
 		} else if info.Mode().IsRegular() {
 			data, err := os.ReadFile(name)
 			require.NoError(t, err)
-			description += fmt.Sprintf(" x%d %q", stat.Nlink, data)
+			firstNames[stat.Ino] = cmp.Or(firstNames[stat.Ino], strings.TrimPrefix(name, root))
+			description += fmt.Sprintf(" %q as %s", data, firstNames[stat.Ino])
 		}
 		files[strings.TrimPrefix(name, root)] = description
 		return nil

@@ -69,25 +69,25 @@ func changeArguments(staged []string, was kernelOriginals, wanted render.KernelA
 		kernelOriginals{Added: without(wanted.Present, own), Removed: only(own, wanted.Absent)}
 }
 
-func (r *run) planKernel(ctx context.Context, current *state) error {
+func (r *run) planKernel(ctx context.Context) error {
 	a, key := &r.journal.Assignment, kernelKey()
-	var wanted render.KernelArguments
-	entry := a.To.Lookup(key)
-	if entry != nil {
+	var (
+		wanted    render.KernelArguments
+		originals = r.current.Kernel
+	)
+	if entry := a.To.Lookup(key); entry != nil {
 		filled, err := a.To.Fill(entry, r.node)
 		if err != nil {
 			return err
 		}
 		wanted = *filled.KernelArguments
-		r.journal.Originals.Kernel = current.Kernel
-	}
-	originals := current.Kernel
-	if entry != nil && (current.Config == nil || current.Config.Lookup(key) == nil && !writes(a, key)) {
-		running, err := r.system.RunningArguments(ctx)
-		if err != nil {
-			return err
+		if adopts(r.current, a, key) {
+			running, err := r.system.RunningArguments(ctx)
+			if err != nil {
+				return err
+			}
+			originals = kernelOriginals{Added: only(wanted.Present, running)}
 		}
-		originals = kernelOriginals{Added: only(wanted.Present, running)}
 		r.journal.Originals.Kernel = originals
 	}
 	if !writes(a, key) {

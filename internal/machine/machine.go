@@ -74,11 +74,7 @@ func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
 	if err != nil {
 		return err
 	}
-	current, err := r.store.readState()
-	if err != nil {
-		return err
-	}
-	if r.work != nil || current.revision() != assignment.From {
+	if r.work != nil || r.current.revision() != assignment.From {
 		return node.ErrMismatch
 	}
 	if err := ctx.Err(); err != nil {
@@ -102,7 +98,7 @@ func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
 	if err := r.enter(phaseCheck); err != nil {
 		return err
 	}
-	if err := r.prepare(ctx, current); err != nil {
+	if err := r.prepare(ctx); err != nil {
 		if r.work.Phase == phaseCheck {
 			err = errors.Join(err, r.close(ctx))
 		}
@@ -148,10 +144,13 @@ func (m *Machine) load() (*run, error) {
 	if r.status, err = s.readStatus(); err != nil {
 		return nil, err
 	}
+	if r.current, err = m.cachedState(s); err != nil {
+		return nil, err
+	}
 	if r.work = r.status.Work; r.work == nil || r.work.Phase == phaseCheck || r.work.Phase == phaseClose {
 		return r, nil
 	}
-	// The journal goes last of all, when a commit clears up.
+	// A commit that was cut short can have cleared the journal away.
 	stored, err := read[journal](s, journalFile)
 	if rootfs.IsAbsent(err) && r.work.Phase == phaseCommit {
 		return r, nil

@@ -34,17 +34,17 @@ type planner struct {
 	blame map[string]render.Key
 }
 
-func (r *run) planPaths(ctx context.Context, current *state, accounts plannedAccounts) (*planner, error) {
+func (r *run) planPaths(ctx context.Context, accounts plannedAccounts) (*planner, error) {
 	p := &planner{
-		view: r.look(), machine: r.Machine, store: r.store, accounts: accounts, current: current, assignment: &r.journal.Assignment,
+		view: r.look(), machine: r.Machine, store: r.store, accounts: accounts, current: r.current, assignment: &r.journal.Assignment,
 		holds: map[string]hold{}, released: map[string]release{}, pruned: map[string]prunedDirectory{},
 		archive: map[string]bool{}, blame: map[string]render.Key{},
 	}
 	p.planned = map[string]object{}
-	maps.Copy(p.holds, current.Paths)
+	maps.Copy(p.holds, r.current.Paths)
 	p.forget()
 	for _, step := range []func(context.Context) error{
-		p.adoptUnwritten, p.releaseWritten, p.claimPaths, p.claimEnablement, p.claimHardLinks, p.finish,
+		p.adoptAll, p.releaseWritten, p.claimPaths, p.claimEnablement, p.claimHardLinks, p.finish,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, about(p.entry, err)
@@ -55,6 +55,12 @@ func (r *run) planPaths(ctx context.Context, current *state, accounts plannedAcc
 
 func writes(a *node.Assignment, key render.Key) bool {
 	return slices.Contains(a.Write, key) && (a.To.Lookup(key) != nil || !a.To.LeavesAlone(key))
+}
+
+// adopts reports whether an entry is new to the node but not to its disk. On a
+// first-seen node that can hold for a part of an entry that is also written.
+func adopts(current *state, a *node.Assignment, key render.Key) bool {
+	return current.Config == nil || current.Config.Lookup(key) == nil && !writes(a, key)
 }
 
 func (p *planner) writes(key render.Key) bool { return writes(p.assignment, key) }
@@ -111,13 +117,9 @@ func (p *planner) forget() {
 	}
 }
 
-// adoptUnwritten records what is already right of the entries that are new to
-// the node but not to its disk. On a first-seen node those are all of them.
-func (p *planner) adoptUnwritten(ctx context.Context) error {
-	isNew := func(e *render.Entry) bool {
-		return p.current.Config == nil || p.current.Config.Lookup(e.Key) == nil && !p.writes(e.Key)
-	}
-	return p.each(ctx, isNew, func(e *render.Entry) error {
+// adoptAll records the paths that are already as their entries want.
+func (p *planner) adoptAll(ctx context.Context) error {
+	return p.each(ctx, func(e *render.Entry) bool { return adopts(p.current, p.assignment, e.Key) }, func(e *render.Entry) error {
 		wants, err := p.wants(ctx, e)
 		if err == nil {
 			var links []want
@@ -195,69 +197,6 @@ func (p *planner) revokeKeys(ctx context.Context, e *render.Entry) error {
 	return nil
 }
 
-// claimEnablement also takes the units whose links change with another entry:
-// a template, a unit written as a file, or a unit of their Also=.
-func (p *planner) claimEnablement(ctx context.Context) error {
-	if len(p.assignment.Write) == 0 {
-		return nil
-	}
-	var units []render.Key
-	hasLinks := func(e *render.Entry) bool { return e.Unit != nil && e.Unit.Enabled != nil && !p.keeps(e.Key) }
-	if err := p.each(ctx, hasLinks, func(e *render.Entry) error {
-		old := p.current.Config
-		if old == nil {
-			old = p.assignment.To
-		}
-		before, errBefore := p.machine.enablementWants(p.unplanned(), old, e)
-		after, errAfter := p.machine.enablementWants(p.view, p.assignment.To, e)
-		same := slices.EqualFunc(before, after, func(a, b want) bool { return a.path == b.path && a.target == b.target })
-		if p.writes(e.Key) || !same || (errBefore == nil) != (errAfter == nil) {
-			units = append(units, e.Key)
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	if err := p.releaseAll(func(o owner) bool { return o.Enablement && slices.Contains(units, o.Key) }); err != nil {
-		return err
-	}
-	return p.each(ctx, func(e *render.Entry) bool { return slices.Contains(units, e.Key) }, func(e *render.Entry) error {
-		wants, err := p.machine.enablementWants(p.view, p.assignment.To, e)
-		if err != nil {
-			return err
-		}
-		if err := p.claimAll(ctx, wants); err != nil || !setsInstall(e.Unit) {
-			return err
-		}
-		stale, err := p.unheldLinks(unitfile.Existing(p.view, unitfile.Name(e.Unit.Name)))
-		if err != nil {
-			return err
-		}
-		return p.claimAll(ctx, linkWants(e.Key, roleAbsent, stale))
-	})
-}
-
-// setsInstall reports whether the config, and not the vendor, says how a unit is enabled.
-func setsInstall(unit *render.Unit) bool {
-	return !isTrue(unit.Mask) && (unit.Contents != "" ||
-		slices.ContainsFunc(unit.Dropins, func(d render.Dropin) bool { return strings.Contains(d.Contents, "[Install]") }))
-}
-
-// unheldLinks returns those of links that no entry has claimed, with resolved paths.
-func (p *planner) unheldLinks(links []unitfile.Link, err error) ([]unitfile.Link, error) {
-	var unheld []unitfile.Link
-	for _, link := range links {
-		at, err := rootfs.Resolve(p.view, link.Path)
-		if err != nil {
-			return nil, err
-		}
-		if len(p.holds[at].Owners) == 0 {
-			unheld = append(unheld, unitfile.Link{Path: at, Target: link.Target})
-		}
-	}
-	return unheld, err
-}
-
 func isHardLink(e *render.Entry) bool { return e.Link != nil && e.Link.Hard }
 
 // claimHardLinks also takes the links whose file is replaced, which would
@@ -284,13 +223,16 @@ func (p *planner) claimHardLinks(ctx context.Context) error {
 	})
 }
 
+// finish clears away what removals leave behind.
 func (p *planner) finish(context.Context) error {
+	p.entry = render.Key{}
 	removed, err := p.removedUnitFiles()
 	if err != nil {
 		return err
 	}
 	for _, name := range removed {
-		dangling, err := p.unheldLinks(unitfile.Disable(p.view, name, func(unitfile.Name) bool { return true }))
+		p.entry = render.Key{Kind: render.KindUnit, Name: string(name)}
+		dangling, err := p.unheldLinks(unitfile.Disable(p.view, name, func(unitfile.Name) bool { return false }))
 		if err != nil {
 			return err
 		}
@@ -298,6 +240,7 @@ func (p *planner) finish(context.Context) error {
 			p.set(link.Path, object{})
 		}
 	}
+	p.entry = render.Key{}
 	if err := p.prune(); err != nil {
 		return err
 	}

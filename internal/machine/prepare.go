@@ -11,8 +11,8 @@ import (
 )
 
 // prepare does all that can be done without changing the machine, and journals the rest.
-func (r *run) prepare(ctx context.Context, current *state) error {
-	if err := r.check(ctx, current); err != nil {
+func (r *run) prepare(ctx context.Context) error {
+	if err := r.check(ctx); err != nil {
 		return r.fail(ctx, err)
 	}
 	a := &r.journal.Assignment
@@ -34,20 +34,20 @@ func (r *run) prepare(ctx context.Context, current *state) error {
 	return r.enter(phaseAccounts)
 }
 
-func (r *run) check(ctx context.Context, current *state) error {
+func (r *run) check(ctx context.Context) error {
 	if err := r.fs.RemoveAll(r.store.path(workDir)); err != nil {
 		return err
 	}
 	if err := r.fs.MkdirAll(r.store.path(workDir), private(0o700)); err != nil {
 		return err
 	}
-	if err := r.planAccounts(ctx, current); err != nil {
+	if err := r.planAccounts(ctx); err != nil {
 		return err
 	}
-	if err := r.planKernel(ctx, current); err != nil {
+	if err := r.planKernel(ctx); err != nil {
 		return about(kernelKey(), err)
 	}
-	p, err := r.stagePaths(ctx, current, r.plannedAccounts())
+	p, err := r.stagePaths(ctx, r.plannedAccounts())
 	if err != nil {
 		return err
 	}
@@ -73,25 +73,21 @@ func (r *run) prepareAccounts(ctx context.Context) error {
 }
 
 func (r *run) stageAgain(ctx context.Context) error {
-	current, err := r.store.readState()
-	if err != nil {
-		return err
-	}
 	if err := r.removeStashes(); err != nil {
 		return err
 	}
 	if err := r.fs.RemoveAll(r.store.path(nextArchive)); err != nil {
 		return err
 	}
-	if _, err := r.stagePaths(ctx, current, plannedAccounts{Accounts: r.system}); err != nil {
+	if _, err := r.stagePaths(ctx, plannedAccounts{Accounts: r.system}); err != nil {
 		return err
 	}
 	return write(r.store, journalFile, r.journal)
 }
 
 // stagePaths plans and stages the edits, and writes the state that they lead to.
-func (r *run) stagePaths(ctx context.Context, current *state, accounts plannedAccounts) (*planner, error) {
-	p, err := r.planPaths(ctx, current, accounts)
+func (r *run) stagePaths(ctx context.Context, accounts plannedAccounts) (*planner, error) {
+	p, err := r.planPaths(ctx, accounts)
 	if err != nil {
 		return nil, err
 	}
@@ -107,19 +103,19 @@ func (r *run) stagePaths(ctx context.Context, current *state, accounts plannedAc
 			r.log.Info("keeping a directory that is not empty", "path", at)
 		}
 	}
-	return p, write(r.store, nextStateFile, r.nextState(current, p.holds))
+	return p, write(r.store, nextStateFile, r.nextState(p.holds))
 }
 
-func (r *run) nextState(current *state, holds map[string]hold) *state {
+func (r *run) nextState(holds map[string]hold) *state {
 	a, now := &r.journal.Assignment, time.Now().UTC()
 	next := &state{
 		versioned: versioned{formatVersion}, Config: a.To, Paths: holds,
-		Accounts: r.journal.Originals.Accounts, Kernel: r.journal.Originals.Kernel, Repairs: current.recentRepairs(now),
+		Accounts: r.journal.Originals.Accounts, Kernel: r.journal.Originals.Kernel, Repairs: r.current.recentRepairs(now),
 	}
 	for _, key := range a.Repairs {
 		next.Repairs = append(next.Repairs, repair{key, now})
 	}
-	keep := slices.SortedFunc(slices.Values(slices.Concat(current.Keep, a.Keep)), render.Key.Compare)
+	keep := slices.SortedFunc(slices.Values(slices.Concat(r.current.Keep, a.Keep)), render.Key.Compare)
 	next.Keep = slices.DeleteFunc(slices.Compact(keep), func(key render.Key) bool { return writes(a, key) || a.To.Lookup(key) == nil })
 	return next
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
+	"github.com/simmer-gitops/simmer/render"
 )
 
 var errLostOriginal = errors.New("its saved original is missing from " + StateDir + "/" + originalsDir + "; restore that directory")
@@ -204,10 +205,10 @@ func (p *planner) vendorCopy(at string) (object, error) {
 
 // prune gives back the directories without an owner that this change leaves empty.
 func (p *planner) prune() error {
-	vacated := map[string]bool{}
-	for at := range p.released {
-		for ; at != "/" && !vacated[at]; at = path.Dir(at) {
-			vacated[at] = true
+	vacated := map[string]render.Key{}
+	for _, released := range deepestFirst(p.released) {
+		for at := released; at != "/"; at = path.Dir(at) {
+			vacated[at] = p.blame[released]
 		}
 	}
 	for _, at := range deepestFirst(vacated) {
@@ -236,7 +237,7 @@ func (p *planner) prune() error {
 		}
 		delete(p.holds, at)
 		p.pruned[at] = prunedDirectory{found, held}
-		p.set(at, was)
+		p.planned[at], p.blame[at] = was, vacated[at]
 	}
 	return nil
 }

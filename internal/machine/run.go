@@ -18,6 +18,8 @@ type run struct {
 	status  status
 	work    *progress // status.Work
 	journal *journal
+	// current is the state before the change.
+	current *state
 	// shown is the step that OnChange was last called for.
 	shown node.Step
 }
@@ -179,8 +181,9 @@ func (r *run) failure() *node.Failure {
 		failure.Cause += "; after the rollback: " + r.work.Setback
 		failure.Degraded, failure.Owed = true, r.work.Owed
 	}
-	// A change that ran no action has not cured a node that was degraded before.
-	if earlier := r.status.Failure; earlier != nil && earlier.Degraded && !r.work.Acted {
+	// A node that was degraded before stays so, unless what it was owed has run.
+	if earlier := r.status.Failure; earlier != nil && earlier.Degraded &&
+		(!r.work.Acted || slices.Contains(earlier.Owed, policy.Action{Type: policy.Reboot}) && !r.bootedOnNew()) {
 		failure.Degraded = true
 		failure.Owed = append(slices.Clone(earlier.Owed), slices.DeleteFunc(failure.Owed, func(a policy.Action) bool {
 			return slices.Contains(earlier.Owed, a)

@@ -65,12 +65,21 @@ func (p *planner) verbs(at string) ([]verb, error) {
 		return nil, err
 	case same && (was.Access == wanted.Access || wanted.hardTo != ""):
 		return nil, nil
-	case same && (was.Kind == rootfs.Directory || was.Kind == rootfs.File && was.Names == 1):
+	case same && (was.Kind == rootfs.Directory || was.Kind == rootfs.File && was.Names == 1 && !p.gainsName(at)):
 		// In place, so that a process that has the file open keeps it.
 		return []verb{verbAccess}, nil
 	default:
 		return []verb{verbReplace}, nil
 	}
+}
+
+func (p *planner) gainsName(at string) bool {
+	for _, planned := range p.planned {
+		if planned.hardTo == at {
+			return true
+		}
+	}
+	return false
 }
 
 // sameInside compares all but access.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
@@ -142,10 +143,11 @@ func (m *Machine) enablementWants(v *view, config *render.Config, e *render.Entr
 	if e.Unit == nil || e.Unit.Enabled == nil {
 		return nil, nil
 	}
-	// A unit's own entry outranks another unit's Also=.
+	// A unit's own entry outranks its template's, and another unit's Also=.
 	declared := func(name unitfile.Name) bool {
-		other := config.Lookup(render.Key{Kind: render.KindUnit, Name: string(name)})
-		return other != nil && other.Unit.Enabled != nil
+		return slices.ContainsFunc(config.Entries, func(other render.Entry) bool {
+			return other.Unit != nil && other.Unit.Enabled != nil && render.FillName(other.Name, m.node) == string(name)
+		})
 	}
 	find, as := unitfile.Enable, roleEnabling
 	if !*e.Unit.Enabled {

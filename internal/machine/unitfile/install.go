@@ -31,14 +31,17 @@ func Enable(tree Tree, name Name, skip func(Name) bool) ([]Link, error) {
 	return sorted(links), err
 }
 
-// Disable returns the links that `systemctl disable` removes, sorted.
+// Disable returns the links that `systemctl disable` removes, but for the
+// instances and the units of Also= that skip names.
 func Disable(tree Tree, name Name, skip func(Name) bool) ([]Link, error) {
 	units, err := withAlso(tree, name, skip)
 	if err != nil {
 		return nil, err
 	}
 	return linksTo(tree, func(linked Name) bool {
-		return slices.ContainsFunc(units, func(u Unit) bool { return u.Name == linked || u.Name == linked.Template() })
+		return slices.ContainsFunc(units, func(u Unit) bool {
+			return u.Name == linked || u.Name == linked.Template() && !skip(linked)
+		})
 	})
 }
 

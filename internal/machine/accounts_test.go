@@ -1,0 +1,146 @@
+package machine
+
+import (
+	"errors"
+	"io/fs"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const coreKeys = "/home/core/.ssh/authorized_keys.d/ignition"
+
+func (b *box) user(name string) *User {
+	found, err := b.system.User(b.t.Context(), name)
+	require.NoError(b.t, err)
+	return found
+}
+
+func coreWith(keys ...string) *render.Config {
+	return config(user(render.User{Name: "core", SSHKeys: keys}))
+}
+
+func TestKeysAreASet(t *testing.T) {
+	b := newBox(t)
+	f := b.fake()
+	b.put(coreKeys, "# comment\nb\r\n\na\nb", 0o600)
+	assert.Empty(t, b.report(coreWith("a", "b")).Differences)
+	assert.Equal(t, "SSH keys", b.report(coreWith("a")).Differences[0].What)
+
+	b.apply(coreWith("a"))
+	assert.Equal(t, "a\n", b.read(coreKeys))
+	assert.Equal(t, []string{"SSHKeysChanged core"}, f.calls)
+}
+
+func TestLastKeyIsArchivedAndDoesNotComeBack(t *testing.T) {
+	b := newBox(t)
+	b.put(coreKeys, "a\n", 0o600)
+	b.apply(coreWith("a", "b"))
+	b.apply(coreWith())
+	assert.NoFileExists(t, b.path(coreKeys))
+	assert.Equal(t, map[string]string{coreKeys: "a\nb\n"}, b.archived())
+	assert.Contains(t, b.log.String(), "archived a file")
+}
+
+func TestDroppedUserGetsBackWhatWasChanged(t *testing.T) {
+	b := newBox(t)
+	require.NoError(t, b.system.CreateUser(t.Context(), render.User{Name: "core", PasswordHash: "own", Groups: []string{"wheel"}, Shell: "/bin/sh"}))
+	b.put(coreKeys, "own\n", 0o600)
+	before := b.user("core")
+	for _, version := range []string{"one", "two"} {
+		b.apply(config(user(render.User{Name: "core", PasswordHash: version, Groups: []string{version}, Shell: "/bin/" + version, SSHKeys: []string{version}})))
+		assert.Equal(t, version, b.user("core").PasswordHash)
+		assert.Equal(t, []string{version}, b.user("core").Groups)
+	}
+	b.apply(config())
+	assert.Equal(t, before, b.user("core"))
+	assert.Equal(t, "own\n", b.read(coreKeys))
+}
+
+func TestNewUserOwnsFilesOfTheSameChange(t *testing.T) {
+	b := newBox(t)
+	f := b.fake()
+	owned := file("/srv/owned", "x")
+	owned.File.User, owned.File.Group = render.Owner{Name: "ada"}, render.Owner{Name: "staff"}
+	ada := user(render.User{Name: "ada", UID: new(1234), Home: "/srv/ada", Groups: []string{"staff"}, PasswordHash: "hash", SSHKeys: []string{"k"}})
+	staff := group(render.Group{Name: "staff", GID: new(77)})
+
+	assert.Contains(t, b.refuse(config(owned)), "file /srv/owned: its user does not exist on the node")
+	assert.Contains(t, b.refuse(config(ada)), `user ada: its group "staff" does not exist on the node`)
+	assert.Empty(t, f.calls)
+
+	b.apply(config(owned, ada, staff))
+	assert.Equal(t, fs.ModeDir|0o700, b.stat("/srv/ada/.ssh").Mode())
+	if b.system.Privileged() {
+		stat := b.stat("/srv/owned").Sys().(*syscall.Stat_t)
+		assert.Equal(t, []uint32{1234, 77}, []uint32{stat.Uid, stat.Gid})
+		assert.EqualValues(t, 1234, b.stat("/srv/ada/.ssh").Sys().(*syscall.Stat_t).Uid)
+	}
+
+	b.put("/srv/ada/notes", "hers", 0o600)
+	b.apply(config())
+	assert.Equal(t, noPassword, b.user("ada").PasswordHash)
+	assert.Empty(t, b.user("ada").Groups)
+	assert.NoDirExists(t, b.path("/srv/ada/.ssh"))
+	assert.Equal(t, "hers", b.read("/srv/ada/notes"))
+}
+
+func TestAccountsAreRolledBack(t *testing.T) {
+	b := newBox(t)
+	f := b.fake()
+	b.apply(config(group(render.Group{Name: "staff", PasswordHash: "old"}), user(render.User{Name: "ada", Groups: []string{"staff"}, PasswordHash: "$6$adas-hash"})))
+	before := b.user("ada")
+
+	f.errs["CreateUser zoe"] = errors.New("useradd -p $6$zoes-hash failed")
+	cause := b.refuse(config(
+		group(render.Group{Name: "staff", PasswordHash: "new"}), group(render.Group{Name: "added"}),
+		user(render.User{Name: "ada", Absent: true}), user(render.User{Name: "bob"}), user(render.User{Name: "zoe", PasswordHash: "$6$zoes-hash"}),
+	))
+	assert.Equal(t, "user zoe: useradd -p (redacted) failed", cause)
+	assert.Equal(t, before, b.user("ada"))
+	assert.Nil(t, b.user("bob"))
+	assert.Empty(t, b.report(nil).Differences)
+	_, found, _ := f.GroupID(t.Context(), "added")
+	assert.False(t, found)
+
+	b.apply(config(user(render.User{Name: "ada", Absent: true}), group(render.Group{Name: "staff", Absent: true})))
+	assert.Nil(t, b.user("ada"))
+}
+
+func TestKernelArguments(t *testing.T) {
+	b := newBox(t)
+	f := b.fake()
+	own := []string{"root=/dev/a", "rw", "mitigations=auto"}
+	f.running, f.staged = own, own
+	b.apply(config())
+
+	b.apply(config(arguments([]string{"rw", "console=a", "console=b"}, []string{"mitigations=auto"})), "Reboot")
+	assert.Equal(t, []string{"root=/dev/a", "rw", "console=a", "console=b"}, f.running)
+	b.apply(config(arguments([]string{"console=b", "console=a"}, nil)), "Reboot")
+	assert.Equal(t, append(own, "console=b", "console=a"), f.running)
+
+	f.running = []string{"console=a", "console=b"}
+	assert.Len(t, b.report(nil).Differences, 1)
+	b.apply(config(), "Reboot")
+	assert.Equal(t, own, f.running)
+
+	f.errs["StagedArguments"] = errors.New("no tool sets them here")
+	assert.Equal(t, "kernelArguments: no tool sets them here", b.refuse(config(arguments([]string{"x"}, nil)), "Reboot"))
+	assert.Equal(t, 3, f.reboots)
+}
+
+func TestArgumentsThatDoNotTakeEffectAreRolledBack(t *testing.T) {
+	b := newBox(t)
+	f := b.fake()
+	require.ErrorIs(t, b.machine.Apply(t.Context(), b.plan(config(arguments([]string{"x"}, nil)), "Reboot")), ErrRebooting)
+	f.boot()
+	f.running = nil
+	require.NoError(t, b.throughReboots(b.machine.Resume(t.Context())))
+	assert.Equal(t, "kernelArguments: the machine did not boot with these arguments", b.report(nil).Failure.Cause)
+	assert.Empty(t, f.staged)
+	assert.Equal(t, 2, f.reboots)
+}
