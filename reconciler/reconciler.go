@@ -35,6 +35,8 @@ type Options struct {
 	// Adopt is for pools that name no way of their own; "" leaves it to the fleet.
 	Adopt policy.Adopt
 	Log   *slog.Logger
+	// OnStep, if set, is called after each step of Run with its error.
+	OnStep func(error)
 }
 
 // Reconciler runs the loop for one repository and one fleet. It keeps nothing
@@ -116,6 +118,9 @@ func (r *Reconciler) Run(ctx context.Context, schedule Schedule) error {
 		outcome := r.step(ctx, look)
 		if ctx.Err() == nil {
 			r.story.trouble(outcome.err)
+		}
+		if r.options.OnStep != nil {
+			r.options.OnStep(outcome.err)
 		}
 		delay := schedule.Next(r.lookedAt).Sub(r.lookedAt)
 		if outcome.busy {

@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/inert"
+	"github.com/simmer-gitops/simmer/internal/listen"
 	"github.com/simmer-gitops/simmer/internal/schedule"
 	"github.com/simmer-gitops/simmer/reconciler"
 	"github.com/simmer-gitops/simmer/sources"
@@ -57,8 +59,8 @@ func (w *watchFlags) resolve() (fleetKind, error) {
 
 type runFlags struct {
 	watchFlags
-	schedule, cacheDir string
-	once, readOnly     bool
+	schedule, cacheDir, listen string
+	once, readOnly             bool
 }
 
 func newRunCommand(c *console) *cobra.Command {
@@ -82,6 +84,7 @@ func newRunCommand(c *console) *cobra.Command {
 	flags.StringVar(&f.schedule, "schedule", "@every 1m", "when to fetch, in cron's syntax")
 	flags.BoolVar(&f.once, "once", false, "fetch now, and return when nothing more can move")
 	flags.StringVar(&f.cacheDir, "cache-dir", "", "where the repository is cached (default a folder in the user's cache)")
+	flags.StringVar(&f.listen, "listen", "", "serve /healthz and /readyz at this address, such as :8080")
 	flags.BoolVar(&f.readOnly, "read-only", false, "push nothing: plans and notes stay in the cache, and a host acts alone")
 	return command
 }
@@ -110,6 +113,17 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 	}
 	defer source.Close()
 	f.options.Source, f.options.Log = source, c.log()
+
+	if f.listen != "" {
+		// A controller that waits to become the leader has taken no step, and is ready.
+		var troubled atomic.Bool
+		f.options.OnStep = func(err error) { troubled.Store(err != nil) }
+		server, err := listen.Start(f.listen, func() bool { return !troubled.Load() }, f.options.Log)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+	}
 
 	link := connection{acts: true, log: f.options.Log}
 	if !f.readOnly {

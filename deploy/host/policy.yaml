@@ -1,0 +1,16 @@
+# With these rules, a commit upgrades or reconfigures Simmer by restarting only Simmer.
+apiVersion: simmer.dev/v1
+kind: DisruptionPolicy
+metadata:
+  name: simmer
+spec:
+  files:
+    - path: /opt/bin/simmer
+      actions: [{type: Restart, restart: {serviceName: simmer.service}}]
+    - path: /etc/simmer
+      actions: [{type: Restart, restart: {serviceName: simmer.service}}]
+  units:
+    - name: simmer.service
+      actions: [{type: Restart}]
+    - name: simmer-settle.service
+      actions: [{type: DaemonReload}]

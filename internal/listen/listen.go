@@ -1,0 +1,47 @@
+// Package listen serves the HTTP endpoints of a long-running command.
+package listen
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+)
+
+// Server is a listening HTTP server. Routes may be added while it runs.
+type Server struct {
+	*http.ServeMux
+	server *http.Server
+}
+
+// Start listens on address. /healthz answers as long as the process does, and
+// /readyz while ready returns true.
+func Start(address string, ready func() bool, log *slog.Logger) (*Server, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	const headerTimeout, bodyTimeout, idleTimeout = 10 * time.Second, 30 * time.Second, time.Minute
+	s := &Server{ServeMux: http.NewServeMux()}
+	s.server = &http.Server{Handler: s, ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout}
+	s.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	s.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !ready() {
+			http.Error(w, "not ready; the log says why", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	go func() {
+		if err := s.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("the HTTP server has stopped", "error", err)
+		}
+	}()
+	log.Info("listening", "address", listener.Addr().String())
+	return s, nil
+}
+
+// Close stops the server.
+func (s *Server) Close() error { return s.server.Close() }
