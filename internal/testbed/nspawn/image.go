@@ -25,7 +25,10 @@ import (
 //go:embed image.sh
 var recipe string
 
-const packages = "systemd,systemd-sysv,dbus,procps,openssh-server,openssh-client,git,libnss-extrausers"
+//go:embed rpm-ostree.sh
+var rpmOstree string
+
+const packages = "systemd,systemd-sysv,dbus,procps,openssh-server,openssh-client,git,libnss-extrausers,selinux-utils,policycoreutils"
 
 // image returns the tree that machines are copied from, and builds it if no run has yet.
 func image(t testing.TB) string {
@@ -44,7 +47,7 @@ func image(t testing.TB) string {
 		t.Log(err)
 		testbed.Unavailable(t, "the test machine needs the packages systemd-container and mmdebstrap, and apt could not install them")
 	}
-	key := sha256.Sum256([]byte(strings.Join([]string{suite, runtime.GOARCH, packages, recipe}, "\x00")))
+	key := sha256.Sum256([]byte(strings.Join([]string{suite, runtime.GOARCH, packages, recipe, rpmOstree}, "\x00")))
 	tree := filepath.Join(cache, fmt.Sprintf("nspawn-%x", key[:8]))
 	if _, err := os.Stat(tree); err != nil {
 		t.Log("building the test machine's image in", tree)
@@ -98,7 +101,7 @@ func build(tree, suite, sources string) error {
 		{"unshare", "--mount", "--pid", "--kill-child", "--mount-proc",
 			"mmdebstrap", "--mode=root", "--variant=apt", "--include=" + packages,
 			"--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-exclude=/usr/share/locale/*", suite, partial, sources},
-		{"chroot", partial, "/bin/sh", "-euc", recipe},
+		{"chroot", partial, "/bin/sh", "-euc", recipe, "sh", rpmOstree},
 		{"sync", "--file-system", partial},
 	} {
 		cmd := exec.Command(command[0], command[1:]...)

@@ -1,4 +1,5 @@
 # Runs inside a new Debian tree, and makes it resemble Fedora CoreOS.
+# Its argument is the text of the stand-in for rpm-ostree.
 export PATH=/usr/sbin:/usr/bin
 units=/usr/lib/systemd/system
 
@@ -58,7 +59,21 @@ RemainAfterExit=yes
 ExecStart=cp /var/lib/testbed/next-cmdline /run/testbed-cmdline
 ExecStart=mount --bind -o ro /run/testbed-cmdline /proc/cmdline
 END
-ln -s ../testbed-cmdline.service $units/sysinit.target.wants/
+printf %s "$1" >/usr/bin/rpm-ostree
+chmod 755 /usr/bin/rpm-ostree
+cat >$units/testbed-finalize.service <<END
+[Unit]
+DefaultDependencies=no
+After=local-fs.target
+Before=sysinit.target shutdown.target
+Conflicts=shutdown.target
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStop=-cp /run/testbed-staged-cmdline /var/lib/testbed/next-cmdline
+END
+ln -s ../testbed-cmdline.service ../testbed-finalize.service $units/sysinit.target.wants/
 
 # Each machine gets a copy of /etc and /var, so they are kept small.
 rm -rf /var/lib/dpkg /var/lib/apt /var/cache/* /etc/apt

@@ -23,8 +23,13 @@ import (
 	"github.com/simmer-gitops/simmer/internal/testbed"
 )
 
-// NextCmdline is a file in the machine. What it holds at a boot is that boot's /proc/cmdline.
-const NextCmdline = "/var/lib/testbed/next-cmdline"
+// Files in the machine.
+const (
+	// NextCmdline holds what the next boot shows as /proc/cmdline.
+	NextCmdline = "/var/lib/testbed/next-cmdline"
+	// RPMOstreeLog gets a line for each call to the stand-in for rpm-ostree: its arguments.
+	RPMOstreeLog = "/var/lib/testbed/rpm-ostree.log"
+)
 
 const (
 	// patience bounds every wait and command, so that a hang fails its own test.

@@ -73,6 +73,18 @@ func TestRebootAndPowerCut(t *testing.T) {
 	assert.Equal(t, "stopped\n", m.ReadFile("/var/stops"), "only the reboot stops units")
 }
 
+func TestStagedArgumentsNeedAnOrderlyShutdown(t *testing.T) {
+	t.Parallel()
+	m := Start(t, Options{Files: map[string]string{NextCmdline: "rw quiet\n"}})
+	m.MustRun("rpm-ostree", "kargs", "--append=lost")
+	m.PowerCut()
+	assert.Equal(t, "rw quiet\n", m.ReadFile("/proc/cmdline"))
+
+	m.MustRun("rpm-ostree", "kargs", "--append=kept", "--delete=quiet")
+	m.Reboot()
+	assert.Equal(t, "rw kept\n", m.ReadFile("/proc/cmdline"))
+}
+
 func TestLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	var m *Machine

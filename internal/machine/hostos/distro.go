@@ -1,0 +1,45 @@
+//go:build linux
+
+package hostos
+
+import "strings"
+
+// distro is a family of systems that Ignition sets up in the same way.
+type distro int
+
+const (
+	otherDistro distro = iota
+	coreOS             // Fedora CoreOS, and RHEL CoreOS from RHEL 9 on
+	flatcar
+)
+
+func (h *host) readDistro() distro {
+	for _, name := range []string{"/etc/os-release", "/usr/lib/os-release"} {
+		text, err := h.read(name)
+		if err != nil {
+			h.log.Warn("could not read which system this is", "file", name, "error", err)
+		}
+		if text != "" {
+			return parseDistro(text)
+		}
+	}
+	return otherDistro
+}
+
+func parseDistro(osRelease string) distro {
+	values := map[string]string{}
+	for line := range strings.Lines(osRelease) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		values[key] = strings.Trim(value, `"'`)
+	}
+	switch id := values["ID"]; {
+	case id == "flatcar":
+		return flatcar
+	case values["PLATFORM_ID"] == "platform:el8", strings.HasPrefix(values["RHEL_VERSION"], "8."):
+		return otherDistro
+	case values["VARIANT_ID"] == "coreos", id == "rhcos", id == "scos":
+		return coreOS
+	default:
+		return otherDistro
+	}
+}
