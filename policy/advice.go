@@ -49,7 +49,8 @@ func (p *Pool) wellKnownPaths() []wellKnown {
 	}...)
 }
 
-// trustRemark asks for a unit: Fedora CoreOS's own has ConditionFirstBoot, so a restart skips it.
+// trustRemark asks for a unit, as a restart skips the systems' own: Fedora CoreOS's has
+// ConditionFirstBoot, and Flatcar's does nothing until the command has run once.
 func trustRemark(command string) string {
 	return "add this unit yourself, a oneshot that runs " + command + "; also restart what must trust it"
 }

@@ -89,3 +89,12 @@ func outcome(decision policy.Decision) []string {
 	}
 	return lines
 }
+
+func machineConfig(name, role, spec string) string {
+	return "apiVersion: machineconfiguration.openshift.io/v1\nkind: MachineConfig\nmetadata: {name: " + name +
+		", labels: {" + render.RoleLabel + ": " + role + "}}\nspec: " + spec + "\n"
+}
+
+func machineConfigPool(name, spec string) string {
+	return "apiVersion: machineconfiguration.openshift.io/v1\nkind: MachineConfigPool\nmetadata: {name: " + name + "}\nspec: " + spec + "\n"
+}

@@ -1,7 +1,9 @@
 package render
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"regexp"
@@ -20,10 +22,7 @@ import (
 // lines, or at fallback if root does not exist.
 func (c *compilation) report(findings report.Report, root yamldoc.Node, fallback diag.Position) {
 	for _, finding := range findings.Entries {
-		at := fallback
-		if root.Exists() {
-			at = locate(root, finding.Context)
-		}
+		at := placeOf(finding, root, fallback)
 		key, unknown := strings.CutPrefix(finding.Message, "unused key ")
 		switch {
 		case unknown && finding.Context.Tag == "yaml":
@@ -41,14 +40,29 @@ func (c *compilation) report(findings report.Report, root yamldoc.Node, fallback
 	}
 }
 
+func placeOf(finding report.Entry, root yamldoc.Node, fallback diag.Position) diag.Position {
+	// The libraries' lines are the author's if the text was made from root, or is a file of its own.
+	start := finding.Marker.StartP
+	hasLine := start != nil && start.Line > 0 && (root.Exists() || fallback.Line == 0)
+	switch {
+	case root.Exists() && (finding.Context.Len() > 0 || !hasLine):
+		return locate(root, finding.Context)
+	case hasLine:
+		return diag.Position{File: fallback.File, Line: int(start.Line)}
+	}
+	return fallback
+}
+
 var (
 	dataURLFault = regexp.MustCompile(`^(expected base64, got|rfc2396:|illegal base64|invalid data character)`)
-	jsonNumber   = regexp.MustCompile(`(cannot unmarshal number) \S+`)
+	jsonType     = regexp.MustCompile(`cannot unmarshal (\w+).* into Go (?:value|struct field \S*?(\w+)) of type (\S+)`)
 )
 
 // withoutValues rewords the libraries' messages that quote a value, which could be a secret.
 func withoutValues(message string) string {
-	switch {
+	switch match := jsonType.FindStringSubmatch(message); {
+	case match != nil:
+		return fmt.Sprintf("%s must be %s, not %s", cmp.Or(match[2], "the config"), describeType(match[3]), describeType(match[1]))
 	case strings.HasPrefix(message, "invalid unit content"):
 		return "invalid unit content: look for a broken [Section] header, a line without =, or one of over 2048 characters"
 	case dataURLFault.MatchString(message):
@@ -56,7 +70,7 @@ func withoutValues(message string) string {
 	case strings.Contains(message, "cannot decode !!"):
 		return "a value does not fit its YAML tag; remove the tag"
 	}
-	return jsonNumber.ReplaceAllString(message, "$1")
+	return message
 }
 
 // wrongType matches the YAML library's message, which quotes the value: that must not be repeated.
@@ -85,14 +99,14 @@ func (c *compilation) butaneError(err error, root yamldoc.Node) {
 	}
 }
 
-// describeType puts a YAML tag or one of Butane's Go types into words.
+// describeType puts a type of YAML, of JSON or of the libraries into words.
 func describeType(name string) string {
 	textTypes := []string{"str", "string", "SSHAuthorizedKey", "Group", "Device", "KernelArgument"}
 	short := name[strings.LastIndex(name, ".")+1:]
 	switch {
-	case name == "seq", strings.HasPrefix(name, "[]"), short == "HTTPHeaders":
+	case name == "seq", name == "array", strings.HasPrefix(name, "[]"), short == "HTTPHeaders":
 		return "a list"
-	case name == "int", name == "float":
+	case name == "int", name == "float", name == "number":
 		return "a number"
 	case name == "bool":
 		return "true or false"

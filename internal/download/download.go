@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/simmer-gitops/simmer/internal/redact"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -33,18 +34,22 @@ const (
 	stallTimeout = time.Minute
 )
 
+var errInvalidURL = errors.New("the URL is not valid; percent-encode any secret in it")
+
 // Supported reports whether Get can fetch the URL.
 func Supported(address string) bool {
-	return strings.HasPrefix(address, "https://") || strings.HasPrefix(address, "http://")
+	scheme, _, _ := strings.Cut(address, "://")
+	return strings.EqualFold(scheme, "https") || strings.EqualFold(scheme, "http")
 }
 
 // Get writes the decompressed bytes of remote to w and returns their digest as
 // "sha256-HEX". It fails, after writing, if they do not match remote's digest.
 // Its errors never hold the URL, which can hold secrets: callers name the entry.
 func Get(ctx context.Context, remote *render.Remote, network render.Network, limit int64, w io.Writer) (string, error) {
-	if !Supported(remote.URL) {
-		scheme, _, _ := strings.Cut(remote.URL, ":")
-		return "", fmt.Errorf("the scheme %q is not supported; serve the file over https", scheme)
+	if address, err := url.Parse(remote.URL); err != nil {
+		return "", errInvalidURL
+	} else if !Supported(remote.URL) {
+		return "", fmt.Errorf("the scheme %q is not supported; serve the file over https", address.Scheme)
 	}
 	transport, err := newTransport(ctx, network)
 	if err != nil {
@@ -88,7 +93,7 @@ func (w watchdog) Write(p []byte) (int, error) {
 func request(ctx context.Context, transport http.RoundTripper, remote *render.Remote) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, remote.URL, nil)
 	if err != nil {
-		return nil, errors.New("the URL is not valid")
+		return nil, errInvalidURL
 	}
 	for _, header := range remote.Headers {
 		req.Header.Set(header.Name, header.Value)
@@ -103,6 +108,10 @@ func request(ctx context.Context, transport http.RoundTripper, remote *render.Re
 	}}
 	response, err := client.Do(req)
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		// This can still quote the address of a redirect.
+		if text := redact.Text(withURL.Err.Error()); text != withURL.Err.Error() {
+			return nil, errors.New(text)
+		}
 		return nil, withURL.Err
 	}
 	return response, err
