@@ -13,7 +13,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/fleet/sandbox"
-	"github.com/simmer-gitops/simmer/internal/machine"
+	"github.com/simmer-gitops/simmer/internal/machine/hostos"
 )
 
 // fleetFlags say where the nodes are.
@@ -104,9 +104,9 @@ func (f *fleetFlags) host() (kind fleetKind, err error) {
 }
 
 // openHost returns this machine's System. Its connections end with the process.
-func openHost(log *slog.Logger) (machine.System, error) {
+func openHost(log *slog.Logger) (hostos.System, error) {
 	if os.Geteuid() != 0 {
 		return nil, errors.New("working on this machine needs root; to rehearse without, use --fleet sandbox:DIR")
 	}
-	return nil, errors.ErrUnsupported
+	return hostos.New(hostos.Options{Root: "/", Log: log})
 }

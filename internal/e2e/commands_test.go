@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/policy"
 )
 
@@ -178,4 +180,19 @@ func TestDemo(t *testing.T) {
 	commits := regexp.MustCompile(`against [0-9a-f]{12}`)
 	shown := regexp.MustCompile("(?s)```console\n(.*?)```").FindStringSubmatch(string(readme))[1]
 	assert.Contains(t, commits.ReplaceAllString(output, ""), commits.ReplaceAllString(shown, ""), "the README shows a real plan")
+}
+
+func TestSandboxGuideRuns(t *testing.T) {
+	t.Parallel()
+	guide, err := os.ReadFile("../../docs/operating.md")
+	require.NoError(t, err)
+	script := exec.CommandContext(t.Context(), "sh", "-ec", regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(string(guide))[1])
+	script.Dir = t.TempDir()
+	script.Env = []string{
+		"PATH=" + filepath.Dir(testbed.BuildSimmer(t)) + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + script.Dir,
+		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@localhost", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@localhost",
+	}
+	output, err := script.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	assert.Contains(t, string(output), "2 nodes up to date\n"+restart+"\ndefault: Succeeded")
 }

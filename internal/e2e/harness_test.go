@@ -24,7 +24,8 @@ import (
 )
 
 const (
-	patience = 60 * time.Second
+	// patience outlasts the minute for which a check is tried after a boot.
+	patience = 3 * time.Minute
 	poll     = 20 * time.Millisecond
 
 	workerLabel = "labels:\n  node-role.kubernetes.io/worker: \"\"\n"

@@ -129,7 +129,7 @@ func (r *run) begin(ctx context.Context, t task) error {
 	if err := r.save(); err != nil || t.implied {
 		return err
 	}
-	r.log.Info("running an action", "action", t.String())
+	r.log.Debug("running an action", "action", t.String())
 	return r.system.Announce(ctx, policy.Action{Type: t.Type, Unit: render.FillName(t.Unit, r.node)})
 }
 

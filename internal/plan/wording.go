@@ -23,17 +23,17 @@ func short(commit string) string { return commit[:min(len(commit), 12)] }
 func effect(level policy.Level) string {
 	switch level {
 	case policy.LevelNone:
-		return "changed with no action"
+		return "to be changed with no action"
 	case policy.LevelReload:
-		return "changed with a reload"
+		return "to be changed with a reload"
 	case policy.LevelRestart:
-		return "changed with a restart"
+		return "to be changed with a restart"
 	case policy.LevelDrain:
-		return "drained"
+		return "to be drained"
 	case policy.LevelReboot:
-		return "rebooted"
+		return "to be rebooted"
 	case policy.LevelReplace:
-		return "replaced"
+		return "to be replaced"
 	case policy.LevelRefused:
 		return "refused"
 	default:
@@ -43,13 +43,13 @@ func effect(level policy.Level) string {
 
 // Summary counts what the plan does, heaviest first, in words that hold no user's text.
 func (p *Plan) Summary() string {
-	counts, noun, held := map[policy.Level]int{}, "node", 0
+	counts, noun, held, recording := map[policy.Level]int{}, "node", 0, 0
 	if p.Base != "" {
 		noun = "pool"
 	}
 	var levels []policy.Level
 	for _, pool := range p.Pools {
-		held += len(pool.Held)
+		held, recording = held+len(pool.Held), recording+len(pool.Recording)
 		for _, group := range pool.Groups {
 			counts[group.Disruption] += max(1, len(group.Nodes))
 			levels = append(levels, group.Disruption)
@@ -58,12 +58,15 @@ func (p *Plan) Summary() string {
 	slices.SortFunc(levels, heaviestFirst)
 	var parts []string
 	for _, level := range slices.Compact(levels) {
-		parts = append(parts, count(counts[level], noun)+" to be "+effect(level))
+		parts = append(parts, count(counts[level], noun)+" "+effect(level))
 	}
 	if held > 0 {
 		parts = append(parts, count(held, "node")+" held")
 	}
-	return strings.ReplaceAll(cmp.Or(strings.Join(parts, ", "), "nothing to change"), "to be refused", "refused")
+	if recording > 0 {
+		parts = append(parts, count(recording, "node")+" only recording the config")
+	}
+	return cmp.Or(strings.Join(parts, ", "), "nothing to change")
 }
 
 func heaviestFirst(a, b policy.Level) int {

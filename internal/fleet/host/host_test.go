@@ -1,0 +1,115 @@
+package host_test
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/fleet/host"
+	"github.com/simmer-gitops/simmer/internal/machine"
+	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/internal/testbed/gitbed"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler"
+	"github.com/simmer-gitops/simmer/sources"
+)
+
+const config = "variant: fcos\nversion: 1.6.0\nstorage: {files: [{path: /etc/x, contents: {inline: x}}]}\n"
+
+// member is a host whose root is a folder.
+type member struct {
+	*host.Fleet
+	options reconciler.Options
+	dir     string
+}
+
+func join(t *testing.T, repo *gitbed.Repo, name string, shared bool) *member {
+	source, err := sources.Open(sources.Options{URL: repo.URL})
+	require.NoError(t, err)
+	log, dir := slog.New(slog.DiscardHandler), t.TempDir()
+	options := host.Options{Root: filepath.Join(dir, "root"), System: machine.Simulated(dir), Name: name, Log: log}
+	if shared {
+		options.Roster = host.NewRoster(source, "", "")
+	}
+	opened, err := host.Open(t.Context(), options)
+	require.NoError(t, err)
+	t.Cleanup(opened.Close)
+	return &member{opened, reconciler.Options{Source: source, Name: name, PausedBranch: "paused", Adopt: policy.AdoptApply, Log: log}, dir}
+}
+
+func (m *member) once(t *testing.T) reconciler.Result {
+	result, err := reconciler.New(m.options, m).Once(t.Context())
+	require.NoError(t, err)
+	return result
+}
+
+func (m *member) observe(t *testing.T, repo *gitbed.Repo) fleet.Observation {
+	repository, _ := policy.Load(t.Context(), os.DirFS(repo.Work), policy.Options{})
+	_, err := m.options.Source.Look(t.Context())
+	require.NoError(t, err)
+	observation, err := m.Observe(t.Context(), fleet.Goal{Repository: repository, Adopt: policy.AdoptApply})
+	require.NoError(t, err)
+	return observation
+}
+
+func newRepo(t *testing.T) *gitbed.Repo {
+	repo := gitbed.New(t)
+	repo.Commit("Start", map[string]string{"x.bu": config, "pool.yaml": "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: p}\nspec: {configs: [x.bu], soak: {first: 0s}}\n"})
+	return repo
+}
+
+func TestOnlyOneOfTwoHostsGetsTheSlot(t *testing.T) {
+	repo := newRepo(t)
+	a, b := join(t, repo, "a", true), join(t, repo, "b", true)
+	a.observe(t, repo)
+	b.observe(t, repo)
+	first, second := a.observe(t, repo).Targets[0], b.observe(t, repo).Targets[0]
+	require.NoError(t, a.Assign(t.Context(), fleet.Assignment{Target: first}))
+	require.ErrorIs(t, b.Assign(t.Context(), fleet.Assignment{Target: second}), fleet.ErrStale)
+
+	// The first host is never heard of again.
+	result := b.once(t)
+	assert.Equal(t, "Waiting", result.State)
+	assert.Contains(t, result.Reason, "simmer forget --host a")
+	assert.NoFileExists(t, filepath.Join(b.dir, "actions.log"))
+
+	require.ErrorContains(t, host.Forget(t.Context(), b.options.Source, "c"), "a, b")
+	require.NoError(t, host.Forget(t.Context(), b.options.Source, "a"))
+	assert.Equal(t, "Succeeded", b.once(t).State)
+
+	refs := repo.Git("for-each-ref")
+	b.once(t)
+	assert.Equal(t, refs, repo.Git("for-each-ref"), "an idle host writes nothing")
+}
+
+func TestHostWithoutARosterSaysThatItActsAlone(t *testing.T) {
+	repo := newRepo(t)
+	assert.Contains(t, join(t, repo, "a", false).observe(t, repo).Warnings[0], "acts alone")
+	assert.Empty(t, repo.Git("for-each-ref", "refs/heads/simmer"))
+}
+
+func TestFrozenRoster(t *testing.T) {
+	repo := newRepo(t)
+	m := join(t, repo, "self", true)
+	store := func(data []byte) {
+		require.NoError(t, m.options.Source.UpdateRecord(t.Context(), "hosts", "Store", func([]byte) ([]byte, error) { return data, nil }))
+	}
+	frozen, err := os.ReadFile("testdata/hosts-v1.json")
+	require.NoError(t, err)
+	store(frozen)
+	peers := m.observe(t, repo).Targets[1:]
+	require.Len(t, peers, 2, "the host that follows another path is no peer")
+	assert.Equal(t, node.Rebooting, peers[0].Work.Step)
+	assert.Equal(t, "3f9a", peers[0].Proved)
+	assert.Equal(t, []policy.Action{{Type: policy.Restart, Unit: "app.service"}}, peers[1].Failure.Owed)
+	assert.NotEmpty(t, peers[1].Hold)
+
+	store([]byte(`{"formatVersion": 2}`))
+	_, err = reconciler.New(m.options, m).Once(t.Context())
+	assert.ErrorContains(t, err, "newer Simmer")
+}
