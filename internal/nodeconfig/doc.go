@@ -1,0 +1,73 @@
+// Package nodeconfig is the protocol between the controller and the agents in a cluster.
+//
+// Each Node in a pool has a NodeConfig of the same name. The controller creates it
+// and writes its spec. The node's agent waits for it, and writes only its status.
+// There is no heartbeat: an agent answers each new generation of the spec, and
+// one that has not answered for a while counts as absent.
+//
+// # Configs
+//
+// A config travels in immutable Secrets in [Namespace], and is named by a [Ref]:
+// a keyed hash of its revision, which unlike the revision allows no guessing at
+// secrets. The key comes with each config, so an agent can also name the config
+// that it is on, whether or not that still has a Secret.
+//
+// # What an agent does
+//
+// At its start, on each change of its NodeConfig, and now and then to find drift:
+//
+//  1. [Load] spec.target, unless it has that one already. If this fails it says why in
+//     [Facts].Unready and tries again soon; the controller puts a lost Secret back.
+//  2. Get the machine's report, comparing a first-seen machine with the target.
+//  3. Write [NextStatus] with UpdateStatus, if it differs from the status that is there.
+//
+// When [NodeConfig.Offered] returns an assignment, the target is loaded and the
+// machine has no work, the agent:
+//
+//  1. Accepts it: writes the status with [Facts].Assignment set to its ID and Ended
+//     unset, on the very object (resourceVersion) that offered it. Only if that write
+//     succeeds may it touch the machine, since until then the controller can take
+//     the offer back.
+//  2. Applies what [Bundle.Resolve] returns. The controller has drained the node
+//     by then, if that is needed.
+//  3. Sets Ended, together with a report made after the work, however it went:
+//     done, undone, or not begun because of a mismatch.
+//
+// An accepted assignment is never applied again. An agent that starts and finds one
+// that has not ended resumes the machine's journal, and then sets Ended; if there was
+// nothing to resume, the controller plans again. Steps in between are only for people
+// to watch, so an agent should leave out those that pass within a second.
+//
+// # What the controller does
+//
+// A change that takes a slot is first entered in a ledger, by compare-and-swap. For a
+// drain the controller then writes spec.claim, waits for the agent to answer with the
+// target loaded, cordons, drains, and only then writes spec.assignment. When that has
+// ended and the Node is Ready, it uncordons and frees the slot. It also writes all Events.
+//
+// # What a deployment must provide
+//
+// The controller's rights:
+//
+//	cluster          nodes                      get list watch patch
+//	                 pods                       list watch
+//	                 pods/eviction              create
+//	                 poddisruptionbudgets       list watch
+//	                 nodeconfigs                get list watch create update delete
+//	default          events (core group)        create
+//	its namespace    leases                     get create update
+//	                 configmaps                 get list watch create update
+//	                 deployments                get (only simmer-controller)
+//	simmer-configs   secrets                    get list watch create delete
+//
+// An agent's rights, for this protocol:
+//
+//	cluster          nodeconfigs                get list watch
+//	                 nodeconfigs/status         update
+//	simmer-configs   secrets                    get
+//
+// The controller's Deployment is named simmer-controller. Its pods have the label
+// app.kubernetes.io/name=simmer, which in its namespace keeps them from being evicted;
+// the variables NODE_NAME and POD_NAME; and a toleration of
+// node.kubernetes.io/unschedulable, so that a cluster of one node can be uncordoned.
+package nodeconfig
