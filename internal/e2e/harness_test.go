@@ -167,9 +167,9 @@ func (w *world) noteOf(name, commit string) plan.Status {
 
 func (w *world) note(commit string) plan.Status { return w.noteOf("default", commit) }
 
-func (w *world) awaitNote(commit string, state plan.State) {
+func (w *world) awaitSuccess(commit string) {
 	w.t.Helper()
-	w.await("the note to say "+string(state), func() bool { return w.Git("for-each-ref", "refs/notes") != "" && w.note(commit).State == state })
+	w.await("the note to say Succeeded", func() bool { return w.note(commit).State == plan.Succeeded })
 }
 
 func (w *world) await(what string, done func() bool) {

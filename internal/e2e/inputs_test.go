@@ -16,7 +16,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
-	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/policy"
 )
 
@@ -63,7 +62,7 @@ func TestSecretsReachNodesAndNothingElse(t *testing.T) {
 
 	writeFile(t, filepath.Join(secrets, "join"), first+"\n")
 	loop := start(t, nil, w.runArgs("--secrets-dir", secrets, "--schedule", "@every 1s", "--verbose")...)
-	w.awaitNote("main", plan.Succeeded)
+	w.awaitSuccess("main")
 	assert.Equal(t, "w1 joins with "+first+"\n", w.file("w1", "/etc/app.conf"))
 
 	writeFile(t, filepath.Join(secrets, "next"), second+"\r\n")

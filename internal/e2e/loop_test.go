@@ -191,7 +191,7 @@ func TestLoopOutlivesRemoteTrouble(t *testing.T) {
 	logged("the repository is empty")
 
 	w.Commit("Start", files{chronyFile: chrony("a")})
-	w.awaitNote(w.Commit("Change", files{chronyFile: chrony("b")}), plan.Succeeded)
+	w.awaitSuccess(w.Commit("Change", files{chronyFile: chrony("b")}))
 
 	errorsBefore := strings.Count(loop.stderr.String(), "error:")
 	require.NoError(t, os.Rename(w.URL, w.URL+".away"))
@@ -201,7 +201,7 @@ func TestLoopOutlivesRemoteTrouble(t *testing.T) {
 	w.edit(chronyFile, chrony("rewritten"))
 	w.WorkGit("commit", "--all", "--amend", "--message", "Rewritten")
 	w.WorkGit("push", "--force", "origin", "HEAD:main")
-	w.awaitNote(w.Git("rev-parse", "main"), plan.Succeeded)
+	w.awaitSuccess(w.Git("rev-parse", "main"))
 	logged("force-pushed")
 	assert.Equal(t, "server rewritten\n", w.file("w1", "/etc/chrony.conf"))
 	loop.terminate()
@@ -254,7 +254,7 @@ func TestOneProcessForANodeAndForACache(t *testing.T) {
 	w := newWorld(t, "w1")
 	commit := w.Commit("Start", files{chronyFile: chrony("a")})
 	loop := start(t, nil, w.runArgs()...)
-	w.awaitNote(commit, plan.Succeeded)
+	w.awaitSuccess(commit)
 
 	assert.Contains(t, w.once(1, "--cache-dir", t.TempDir()).stderr.String(), "w1 is locked")
 	assert.Contains(t, w.beside("x1").once(1, "--cache-dir", w.cache).stderr.String(), w.cache)
