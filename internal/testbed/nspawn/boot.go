@@ -80,8 +80,9 @@ func (m *Machine) runOnce(ctx context.Context) error {
 func (m *Machine) nspawn() *exec.Cmd {
 	args := append([]string{"-euc", enterCgroups, "sh"}, m.cgroups...)
 	args = append(args, "--",
-		// systemd-nspawn keeps locks and mounts in /run/systemd, which a killed one would leave behind.
-		"unshare", "--mount", "sh", "-euc", `mkdir -p /run/systemd/nspawn; mount -t tmpfs tmpfs /run/systemd/nspawn; exec "$@"`, "sh",
+		// A killed systemd-nspawn would leave its machine running, and its mounts in /run/systemd.
+		"unshare", "--pid", "--kill-child", "--mount-proc",
+		"sh", "-euc", `mkdir -p /run/systemd/nspawn; mount -t tmpfs tmpfs /run/systemd/nspawn; exec "$@"`, "sh",
 		"systemd-nspawn", "--directory="+m.root, "--machine="+m.name, "--boot", "--quiet",
 		"--register=no", "--keep-unit", "--settings=no", "--console=passive", "--private-network",
 		"--resolv-conf=off", "--timezone=off", "--link-journal=no",
@@ -103,11 +104,10 @@ func (m *Machine) nspawn() *exec.Cmd {
 
 func escapeColons(name string) string { return strings.NewReplacer(`\`, `\\`, ":", `\:`).Replace(name) }
 
-// awaitInit returns the child of systemd-nspawn that has become systemd, or nil if it ends first.
-func awaitInit(nspawn int, ended <-chan struct{}) *os.Process {
+// awaitInit returns the machine's systemd, or nil if the machine ends first.
+func awaitInit(unshare int, ended <-chan struct{}) *os.Process {
 	for {
-		found, _ := exec.Command("pgrep", "--parent", strconv.Itoa(nspawn), "--exact", "systemd").Output()
-		if pid, err := strconv.Atoi(strings.TrimSpace(string(found))); err == nil {
+		if pid := child(child(unshare, "systemd-nspawn"), "systemd"); pid != 0 {
 			// On Linux this cannot fail, and the handle never comes to mean another process.
 			process, _ := os.FindProcess(pid)
 			return process
@@ -118,6 +118,18 @@ func awaitInit(nspawn int, ended <-chan struct{}) *os.Process {
 		case <-time.After(pollInterval):
 		}
 	}
+}
+
+// child returns the ID of a process's child with that name, or 0.
+func child(parent int, name string) int {
+	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", parent))
+	for field := range strings.FieldsSeq(string(children)) {
+		if comm, _ := os.ReadFile("/proc/" + field + "/comm"); string(comm) == name+"\n" {
+			pid, _ := strconv.Atoi(field)
+			return pid
+		}
+	}
+	return 0
 }
 
 func (b *boot) isOver() bool {

@@ -3,8 +3,12 @@
 package nspawn
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -83,6 +87,25 @@ func TestStagedArgumentsNeedAnOrderlyShutdown(t *testing.T) {
 	m.MustRun("rpm-ostree", "kargs", "--append=kept", "--delete=quiet")
 	m.Reboot()
 	assert.Equal(t, "rw kept\n", m.ReadFile("/proc/cmdline"))
+}
+
+func TestDiesWithTheTests(t *testing.T) {
+	if os.Getenv("SIMMER_TEST_CHILD") == "1" {
+		m := Start(t, Options{})
+		fmt.Println(m.current().init.Pid, strings.Join(m.cgroups, " "))
+		require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGKILL))
+	}
+	t.Parallel()
+	Start(t, Options{})
+	child := exec.Command(os.Args[0], "-test.run=^TestDiesWithTheTests$")
+	child.Env = append(os.Environ(), "SIMMER_TEST_CHILD=1", "TMPDIR="+t.TempDir())
+	report, err := child.Output()
+	require.ErrorContains(t, err, "killed", string(report))
+	left := strings.Fields(string(report))
+	for _, dir := range left[1:] {
+		assert.Eventually(t, func() bool { return removeCgroup(dir) == nil }, patience, pollInterval)
+	}
+	assert.NoDirExists(t, "/proc/"+left[0]+"/root/etc")
 }
 
 func TestLeavesNothingBehind(t *testing.T) {
