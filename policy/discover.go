@@ -150,7 +150,9 @@ func (c *contents) readFile(fsys fs.FS, name string) configFile {
 	data, err := tree.Read(fsys, name, yamldoc.MaxFileSize)
 	text := yamldoc.Normalize(data)
 	isButane := render.IsButaneFile(name)
-	looksOurs := func() bool { return isButane || looksLikeButane.Match(text) || looksLikeObject.Match(text) }
+	looksOurs := func() bool {
+		return isButane || mayBeOurs(text) && (looksLikeButane.Match(text) || looksLikeObject.Match(text))
+	}
 	switch {
 	case errors.Is(err, tree.ErrTooLarge) && !looksOurs():
 		return configFile{}

@@ -164,12 +164,12 @@ func checkEmptyClaims(spec yamldoc.Node) (faults diag.List) {
 func (s *poolSpec) checkVariables(at diag.Position) (faults diag.List) {
 	check := func(name string, at diag.Position) {
 		if !variablePattern.MatchString(name) || name == "node.name" {
-			faults.Errorf(at, "%q cannot name a var or secret; use letters, digits and _ . -, starting with a letter, and not node.name", name)
+			faults.Errorf(at, "%s cannot name a var or secret; use letters, digits and _ . -, starting with a letter, and not node.name", yamldoc.QuoteKey(name))
 		}
 	}
 	for name, value := range s.Vars {
 		if !value.IsSet() {
-			faults.Errorf(at, `the var %q has no value; write "" for an empty one`, name)
+			faults.Errorf(at, `the var %s has no value; write "" for an empty one`, yamldoc.QuoteKey(name))
 			continue
 		}
 		check(name, value.Position)

@@ -194,12 +194,13 @@ var (
 	systemdUnit   = regexp.MustCompile(`^([a-zA-Z0-9:._\\@-]|\$\{node\.name\})+$`)
 )
 
-func (r *ruleReader) checkUnit(name text, at diag.Position, mayBeGlob bool) {
+func (r *ruleReader) checkUnit(name text, at diag.Position, isPattern bool) {
 	switch value := name.Value; {
 	case !name.IsSet():
 		r.faults.Errorf(at, "a unit rule needs a name")
-	case mayBeGlob && !r.openShift && glob.Is(value):
+	case isPattern && !r.openShift && glob.Is(value):
 		r.faults = append(r.faults, checkGlob(name)...)
+	case isPattern && !r.openShift && quadletService(value, nil) != "":
 	case !unitSuffix.MatchString(value):
 		r.faults.Errorf(name.Position, "%q must end in a unit type, as in %s.service", value, value)
 	case len(value) > maxUnitName:
@@ -208,7 +209,7 @@ func (r *ruleReader) checkUnit(name text, at diag.Position, mayBeGlob bool) {
 		r.faults.Errorf(name.Position, "OpenShift does not take the name %q; a DisruptionPolicy takes globs and unit instances", value)
 	case !r.openShift && !systemdUnit.MatchString(value):
 		r.faults.Errorf(name.Position, "%q is not the name of a unit", value)
-	case !mayBeGlob && isTemplate(value):
+	case !isPattern && isTemplate(value):
 		r.faults.Errorf(name.Position, "%s is a template; name one of its instances", value)
 	}
 }

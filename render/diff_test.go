@@ -115,3 +115,16 @@ func TestOutputOfOpenShiftFields(t *testing.T) {
 	assert.NotContains(t, leftOut, render.KindKernelArguments)
 	assert.Contains(t, string(output), "shouldExist")
 }
+
+func TestRaisingTheVersionKeepsMountUnits(t *testing.T) {
+	const body = `storage:
+  filesystems:
+  - {device: /dev/a, format: xfs, path: /var/a-b, mount_options: [ro], with_mount_unit: true}
+  disks: [{device: /dev/b, partitions: [{label: a, size_mib: 5}]}]
+`
+	want := mustRender(t, files{"a.bu": fcos + body})
+	require.NotNil(t, want.Lookup(render.Key{Kind: render.KindMountUnit, Name: `var-a\x2db.mount`}))
+	for _, version := range []string{"1.1.0", "1.2.0", "1.3.0", "1.4.0", "1.5.0", "1.6.0", "1.8.0-experimental"} {
+		assert.Equal(t, want.ID, mustRender(t, files{"a.bu": "variant: fcos\nversion: " + version + "\n" + body}).ID, version)
+	}
+}

@@ -65,18 +65,23 @@ func (c *compilation) substitute(root yamldoc.Node) yamldoc.Node {
 			role = roleProgram
 		}
 		c.checkPlaceholders(keys, value, role)
-		return placeholder.ReplaceAllStringFunc(text, func(match string) string { return c.replacement(match, value) })
+		added := 0
+		for _, match := range placeholder.FindAllString(text, -1) {
+			added += len(c.replacement(match))
+		}
+		if c.fail(value.Position(), c.budget.spend(0, added)) {
+			return text
+		}
+		return placeholder.ReplaceAllStringFunc(text, c.replacement)
 	})
 }
 
-func (c *compilation) replacement(match string, value yamldoc.Node) string {
+func (c *compilation) replacement(match string) string {
 	switch bound := c.binding(strings.Trim(match, "${}")); {
 	case !bound.defined:
 		return match
 	case strings.HasPrefix(match, "$$"):
 		return match[1:]
-	case c.fail(value.Position(), c.budget.spend(0, len(bound.text))):
-		return ""
 	default:
 		return bound.text
 	}
@@ -92,7 +97,7 @@ func (c *compilation) checkPlaceholders(keys []string, value yamldoc.Node, role 
 		case strings.HasPrefix(text[match[0]:], "$$"):
 		case bound.secret && slices.Contains([]string{"path", "name", "device"}, field):
 			c.errorf(at, "the secret ${%s} cannot be part of a %s, which plans show", name, field)
-		case strings.Contains(bound.text, markPrefix) && strings.HasSuffix(field, "local"):
+		case strings.HasSuffix(field, "local") && strings.Contains(bound.text, markPrefix):
 			c.errorf(at, "${%s} cannot choose a local file, as a pool has one config; use a var and a pool for each value", name)
 		case bound.defined, role == roleProgram:
 		case role == roleIdentity:

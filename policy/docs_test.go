@@ -1,0 +1,73 @@
+package policy_test
+
+import (
+	"errors"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gopkg.in/yaml.v3"
+)
+
+func compileSchema(t *testing.T) *jsonschema.Schema {
+	schema, err := jsonschema.NewCompiler().Compile("../schema/simmer.schema.json")
+	require.NoError(t, err)
+	return schema
+}
+
+// checkSchema validates the documents of our own kinds.
+func checkSchema(t *testing.T, schema *jsonschema.Schema, text string) (err error) {
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document map[string]any
+		end := decoder.Decode(&document)
+		if errors.Is(end, io.EOF) {
+			return err
+		}
+		require.NoError(t, end)
+		if document["apiVersion"] == "simmer.dev/v1" {
+			err = errors.Join(err, schema.Validate(document))
+		}
+	}
+}
+
+// The examples of a page, each headed by its file's name, form one repository.
+func TestExamplesInTheDocsLoad(t *testing.T) {
+	schema := compileSchema(t)
+	for _, page := range []string{"repository.md", "policy.md"} {
+		text, err := os.ReadFile("../docs/" + page)
+		require.NoError(t, err)
+		f := files{}
+		for _, example := range regexp.MustCompile("(?s)```yaml\n# (\\S+)\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+			f[example[1]] = example[2]
+			assert.NoError(t, checkSchema(t, schema, example[2]), example[1])
+		}
+		require.Len(t, f, strings.Count(string(text), "```yaml"))
+		_, faults := load(t, f)
+		assert.Empty(t, faults.Strings(), page)
+	}
+}
+
+func TestSchemaAgreesWithLoad(t *testing.T) {
+	schema := compileSchema(t)
+	inPool := func(field string) string { return pool("p", "{configs: [a.bu], "+field+"}") }
+	inFileRule := func(actions ...string) string { return rules("r", "{"+list("files", onPath("/a", actions...))+"}") }
+	for text, valid := range map[string]bool{
+		inPool("maxLive: 2, maxUnavailable: 100%, soak: {first: 0, each: 1h0.5m}, vars: {a: 1}"): true,
+		inFileRule(): true, inFileRule(drain, restart("a")): true, rules("r", "{"+list("units", onUnit("a*", itself))+"}"): true,
+
+		pool("p", "{}"): false, pool("-p", "{configs: [a.bu]}"): false, inPool("maxLive: 0"): false, inPool("maxLive: 101%"): false,
+		inPool("soak: {first: 5}"): false, inPool("windows: []"): false, inPool("checks: [{}]"): false, inPool("secrets: [node.name]"): false,
+		inPool("nodes: "): false, inPool("paused: 1"): false, inPool("files: []"): false, rules("r", "{pools: []}"): false,
+		inFileRule(itself): false, inFileRule(none, drain): false, inFileRule("{type: Special}"): false,
+		inFileRule("{type: Drain, reload: {serviceName: a.service}}"): false,
+	} {
+		_, faults := load(t, files{"a.bu": fcos, "b.yaml": text})
+		assert.Equal(t, valid, !faults.HasErrors(), text)
+		assert.Equal(t, valid, checkSchema(t, schema, text) == nil, text)
+	}
+}
