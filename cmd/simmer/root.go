@@ -67,7 +67,7 @@ Exit status: 1 for an error or a failed rollout, 3 for a refused plan,
 	root.AddCommand(
 		newDemoCommand(c), newInitCommand(c), newValidateCommand(c), newRenderCommand(c), newPlanCommand(c),
 		newRunCommand(c), newStatusCommand(c), newPauseCommand(c), newResumeCommand(c),
-		newRetryCommand(c), newRepairCommand(c), newForgetCommand(c), newSettleCommand(c), newVersionCommand(c),
+		newRetryCommand(c), newRepairCommand(c), newForgetCommand(c), newAgentCommand(c), newSettleCommand(c), newVersionCommand(c),
 	)
 	return root
 }
