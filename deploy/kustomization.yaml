@@ -1,0 +1,33 @@
+# Edit the image and the settings below, then: kubectl apply -k deploy/
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+images:
+- name: localhost/simmer
+  newName: localhost/simmer
+  newTag: latest
+
+# Each flag has a variable: --cache-dir is SIMMER_CACHE_DIR. An empty one keeps its default.
+configMapGenerator:
+- name: simmer-controller # see `simmer run --help`
+  namespace: simmer-system
+  literals:
+  - SIMMER_REPO=
+  - SIMMER_BRANCH=
+  - SIMMER_PATH=
+  - SIMMER_SCHEDULE=@every 1m
+  - SIMMER_ADOPT=hold
+- name: simmer-agent # see `simmer agent --help`
+  namespace: simmer-system
+  literals:
+  - SIMMER_GUARD_TIMEOUT=15m
+  - SIMMER_DRIFT_INTERVAL=1m
+
+resources:
+- namespaces.yaml
+- crd.yaml
+- controller-rbac.yaml
+- controller.yaml
+- agent-rbac.yaml
+- agent-policy.yaml
+- agent.yaml

@@ -1,0 +1,18 @@
+# Whoever can create a pod here is root on every node.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: simmer-system
+  labels:
+    pod-security.kubernetes.io/enforce: privileged
+    pod-security.kubernetes.io/audit: privileged
+    pod-security.kubernetes.io/warn: privileged
+---
+# Holds only the rendered configs, so that agents need no access to the
+# namespace with the git credentials.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: simmer-configs
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
