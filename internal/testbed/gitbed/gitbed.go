@@ -4,6 +4,8 @@ package gitbed
 
 import (
 	"bytes"
+	"net"
+	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
 	"os"
@@ -98,14 +100,24 @@ func (r *Repo) RejectPushes(refPrefix string) (restore func()) {
 // test ends, and returns its URL. Anyone may push.
 func (r *Repo) ServeHTTP() string {
 	r.t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(r.t, err)
+	return r.ServeHTTPOn(listener)
+}
+
+// ServeHTTPOn is ServeHTTP on a listener of the caller's, which it closes when the test ends.
+func (r *Repo) ServeHTTPOn(listener net.Listener) string {
+	r.t.Helper()
 	git, err := exec.LookPath("git")
 	require.NoError(r.t, err)
-	server := httptest.NewServer(&cgi.Handler{
+	handler := &cgi.Handler{
 		Path: git,
 		Args: []string{"-c", "http.receivePack=true", "http-backend"},
 		Dir:  filepath.Dir(r.URL),
 		Env:  append(isolation(), "GIT_PROJECT_ROOT="+filepath.Dir(r.URL), "GIT_HTTP_EXPORT_ALL=1"),
-	})
+	}
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
+	server.Start()
 	r.t.Cleanup(server.Close)
 	return server.URL + "/" + filepath.Base(r.URL)
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,6 +32,9 @@ type Options struct {
 	NodeGrace time.Duration
 	// CRDs are files or directories to give to InstallCRDs.
 	CRDs []string
+	// Machines allows AddMachine, and needs root. The control plane then runs in a
+	// network of its own, from which no route leads out.
+	Machines bool
 }
 
 // Cluster is a running control plane. Its fields act as the cluster's admin.
@@ -49,9 +53,14 @@ type Cluster struct {
 	dir       string
 	authority identity
 	addresses addresses
+	// network is nil without Options.Machines.
+	network       *network
+	machinesAdded atomic.Int32
 
-	mu      sync.Mutex
-	running map[part]*process
+	mu       sync.Mutex
+	running  map[part]*process
+	machines []*Machine
+	images   []string
 }
 
 // Start starts a control plane with no nodes, and removes it when the test ends.
@@ -62,9 +71,16 @@ func Start(t testing.TB, options Options) *Cluster {
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
 	c := &Cluster{
-		t: t, ctx: ctx, options: options, programs: installPrograms(t), dir: scratchDir(t),
-		authority: newAuthority(t), addresses: loopbackAddresses(t), running: map[part]*process{},
+		t: t, ctx: ctx, options: options, dir: scratchDir(t), authority: newAuthority(t), running: map[part]*process{},
 	}
+	if options.Machines {
+		c.network = newNetwork(t)
+		c.addresses = c.network.addresses()
+		c.loadImage(buildImage(t, idlePackage, sandboxImage, WorkloadImage))
+	} else {
+		c.addresses = loopbackAddresses(t)
+	}
+	c.programs = installPrograms(t)
 	t.Cleanup(c.stop)
 
 	c.writeControlPlaneFiles()

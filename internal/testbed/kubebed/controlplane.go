@@ -87,8 +87,12 @@ func (c *Cluster) start(parts ...part) {
 	c.t.Helper()
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	command := exec.Command
+	if c.network != nil {
+		command = c.network.command
+	}
 	for _, p := range parts {
-		cmd := exec.Command(c.programs.path(string(p)), c.arguments(p)...)
+		cmd := command(c.programs.path(string(p)), c.arguments(p)...)
 		// Less garbage collection makes the parts start sooner.
 		cmd.Dir, cmd.Env = c.dir, []string{"HOME=" + c.dir, "GOGC=200"}
 		started, err := startProcess(cmd, filepath.Join(c.dir, string(p)+".log"))

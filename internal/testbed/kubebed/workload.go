@@ -15,9 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// WorkloadImage is an image whose program waits until it is told to stop.
-const WorkloadImage = "localhost/testbed/workload:test"
-
 // Workload is a Deployment in the namespace default. Its pods have the label
 // app=Name, and spread evenly over the nodes where there is room.
 type Workload struct {

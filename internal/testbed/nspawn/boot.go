@@ -79,16 +79,26 @@ func (m *Machine) runOnce(ctx context.Context) error {
 
 func (m *Machine) nspawn() *exec.Cmd {
 	args := append([]string{"-euc", enterCgroups, "sh"}, m.cgroups...)
-	args = append(args, "--",
+	args = append(args, "--")
+	network := "--private-network"
+	if m.network != "" {
+		// The path can be in /proc, which is another by the time that systemd-nspawn runs.
+		args = append(args, "nsenter", "--net="+m.network)
+		network = "--network-namespace-path=/proc/self/ns/net"
+	}
+	args = append(args,
 		// A killed systemd-nspawn would leave its machine running, and its mounts in /run/systemd.
 		"unshare", "--pid", "--kill-child", "--mount-proc",
 		"sh", "-euc", `mkdir -p /run/systemd/nspawn; mount -t tmpfs tmpfs /run/systemd/nspawn; exec "$@"`, "sh",
 		"systemd-nspawn", "--directory="+m.root, "--machine="+m.name, "--boot", "--quiet",
-		"--register=no", "--keep-unit", "--settings=no", "--console=passive", "--private-network",
+		"--register=no", "--keep-unit", "--settings=no", "--console=passive", network,
 		"--resolv-conf=off", "--timezone=off", "--link-journal=no",
 		"--overlay-ro="+filepath.Join(m.image, "usr")+":"+filepath.Join(m.root, "usr")+":/usr",
 		// As on CoreOS, no rename leads from /etc to /var.
 		"--bind=+/var:/var")
+	if m.runsContainers {
+		args = append(args, "--capability=CAP_NET_ADMIN", "--system-call-filter=@keyring bpf")
+	}
 	for _, bind := range m.binds {
 		flag := "--bind="
 		if bind.ReadOnly {

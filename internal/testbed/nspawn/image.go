@@ -28,11 +28,12 @@ var recipe string
 //go:embed rpm-ostree.sh
 var rpmOstree string
 
-const packages = "systemd,systemd-sysv,dbus,procps,openssh-server,openssh-client,git,libnss-extrausers,selinux-utils,policycoreutils"
+const basePackages = "systemd,systemd-sysv,dbus,procps,openssh-server,openssh-client,git,libnss-extrausers,selinux-utils,policycoreutils"
 
 // image returns the tree that machines are copied from, and builds it if no run has yet.
-func image(t testing.TB) string {
+func image(t testing.TB, extraPackages []string) string {
 	t.Helper()
+	packages := strings.Join(append([]string{basePackages}, extraPackages...), ",")
 	suite, sources, err := debian()
 	if err != nil {
 		testbed.Unavailable(t, "the test machine needs root on Debian: "+err.Error())
@@ -51,7 +52,7 @@ func image(t testing.TB) string {
 	tree := filepath.Join(cache, fmt.Sprintf("nspawn-%x", key[:8]))
 	if _, err := os.Stat(tree); err != nil {
 		t.Log("building the test machine's image in", tree)
-		require.NoError(t, build(tree, suite, sources))
+		require.NoError(t, build(tree, suite, sources, packages))
 	}
 	return tree
 }
@@ -91,7 +92,7 @@ func installTools() error {
 }
 
 // build gives the tree its name only once it is whole and on disk.
-func build(tree, suite, sources string) error {
+func build(tree, suite, sources, packages string) error {
 	partial := filepath.Join(filepath.Dir(tree), "nspawn.partial")
 	if err := os.RemoveAll(partial); err != nil {
 		return err

@@ -45,6 +45,12 @@ type Options struct {
 	// Files, by path, are there before the first boot. Those under /usr stand for the
 	// OS's own. One that starts with "#!" has mode 0755, any other 0644.
 	Files map[string]string
+	// Packages are Debian packages to add to the OS. Each new list builds an image of its own.
+	Packages []string
+	// Network is the path of a network namespace to join, and to keep across reboots.
+	Network string
+	// RunsContainers allows what a container runtime needs, such as setting up networks.
+	RunsContainers bool
 }
 
 // Bind shows a file or directory of this machine at Target in the test machine.
@@ -61,6 +67,9 @@ type Machine struct {
 	binds       []Bind
 	cgroups     []string
 
+	network        string
+	runsContainers bool
+
 	// off is closed when the machine will not boot again; failure then says why.
 	off     chan struct{}
 	failure error
@@ -73,8 +82,8 @@ type Machine struct {
 func Start(t testing.TB, options Options) *Machine {
 	t.Helper()
 	m := &Machine{
-		t: t, name: cmp.Or(options.Name, "node"), image: image(t), binds: options.Binds,
-		off: make(chan struct{}), boot: &boot{},
+		t: t, name: cmp.Or(options.Name, "node"), image: image(t, options.Packages), binds: options.Binds,
+		network: options.Network, runsContainers: options.RunsContainers, off: make(chan struct{}), boot: &boot{},
 	}
 	var err error
 	if m.cgroups, err = cgroups("simmer-test-" + rand.Text()); err == nil {
