@@ -1,13 +1,16 @@
 package policy
 
 import (
-	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
+	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/glob"
@@ -92,104 +95,73 @@ func isHidden(entry fs.DirEntry) bool {
 	return entry.IsDir() && strings.HasPrefix(name, ".") || strings.HasPrefix(name, "._") || strings.HasPrefix(name, ".#")
 }
 
+// reading is what one file holds.
+type reading struct {
+	configFile
+	objects []yamldoc.Document
+	faults  diag.List
+	// hidesPool is set for a broken file that seems to declare a pool.
+	hidesPool bool
+}
+
 func discover(fsys fs.FS) *contents {
 	c := &contents{}
 	var names []string
 	names, c.faults = candidates(fsys)
-	// By resolved path: a file that a symlink gives a second name still counts once.
-	read := map[string]configFile{}
-	size := 0
-	for _, name := range names {
-		resolved, info, err := tree.Resolve(fsys, name)
-		if err != nil {
-			c.faults.Errorf(diag.Position{File: name}, "%v", err)
-			c.files = append(c.files, configFile{name: name, broken: true})
-			continue
+	readings := readAll(fsys, names)
+	counted := map[*reading]bool{}
+	for i, r := range readings {
+		if r.broken || len(r.sources) > 0 {
+			c.files = append(c.files, configFile{names[i], r.sources, r.broken})
 		}
-		file, seen := read[resolved]
-		if !seen && !info.IsDir() {
-			objects := len(c.objects)
-			// A config's own name, and not a link's, is where its local files lie.
-			own := name
-			if _, listed := slices.BinarySearch(names, resolved); listed {
-				own = resolved
-			}
-			file = c.readFile(fsys, own)
-			read[resolved] = file
-			if len(file.sources) > 0 || len(c.objects) > objects {
-				size += int(info.Size())
-			}
-		}
-		if file.name = name; file.broken || len(file.sources) > 0 {
-			c.files = append(c.files, file)
-		}
-		if size > maxYAML {
-			c.faults.Errorf(diag.Position{File: name}, "the configs and policies pass the limit of %d MiB; narrow --path", maxYAML>>20)
-			break
+		if !counted[r] {
+			counted[r] = true
+			c.objects, c.faults = append(c.objects, r.objects...), append(c.faults, r.faults...)
+			c.poolsUnknown = c.poolsUnknown || r.hidesPool
 		}
 	}
 	return c
 }
 
-// mayBeOurs saves parsing the thousands of unrelated manifests of a cluster's repository.
-func mayBeOurs(text []byte) bool {
-	words := []string{"variant", "simmer", "MachineConfig", kindPool, kindPolicy, "configs"}
-	return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) })
-}
-
-// These tell, in a file that cannot be parsed, whether that is ours to report.
-var (
-	looksLikeObject = regexp.MustCompile(`(?m)^[^#\n]*apiVersion["']?\s*:\s*["']?simmer\.dev/|` +
-		`^(?:\s*"kind"|kind):\s*["']?MachineConfig(?:Pool|uration|List|PoolList)?["']?,?\s*(?:#.*)?$|` +
-		`^(?:- |  - |    )apiVersion:\s*["']?machineconfiguration\.openshift\.io/`)
-	looksLikeButane = regexp.MustCompile(`(?m)^(?:variant|\{?\s*"variant"|\{\s*variant)\s*:\s*["']?(?:fcos|flatcar|openshift|r4e|fiot|rhcos|ENC\[|\{\{|\$\{)`)
-	looksLikePool   = regexp.MustCompile(`kind["']?\s*:\s*["']?(?:MachineConfig)?Pool`)
-)
-
-func (c *contents) readFile(fsys fs.FS, name string) configFile {
-	data, err := tree.Read(fsys, name, yamldoc.MaxFileSize)
-	text := yamldoc.Normalize(data)
-	isButane := render.IsButaneFile(name)
-	looksOurs := func() bool {
-		return isButane || mayBeOurs(text) && (looksLikeButane.Match(text) || looksLikeObject.Match(text))
-	}
-	switch {
-	case errors.Is(err, tree.ErrTooLarge) && !looksOurs():
-		return configFile{}
-	case err != nil:
-		c.faults.Errorf(diag.Position{File: name, Line: 1}, "%v", err)
-		return configFile{broken: true}
-	case !isButane && !mayBeOurs(text):
-		return configFile{}
-	}
-	if !isButane {
-		documents, faults := yamldoc.Parse(name, text)
-		if faults.HasErrors() && !looksOurs() {
-			return configFile{}
+// readAll gives a reading for each name. Names that symlinks lead to one file share theirs.
+func readAll(fsys fs.FS, names []string) []*reading {
+	readings, byPath := make([]*reading, len(names)), map[string]*reading{}
+	var size atomic.Int64
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i, name := range names {
+		resolved, info, err := tree.Resolve(fsys, name)
+		if readings[i] = byPath[resolved]; readings[i] != nil {
+			continue
 		}
-		c.objects = append(c.objects, slices.DeleteFunc(yamldoc.Objects(documents), func(d yamldoc.Document) bool { return !isPolicyObject(d) })...)
+		r := &reading{}
+		readings[i] = r
+		if err != nil {
+			*r = unreadable(diag.Position{File: name}, err)
+			continue
+		}
+		byPath[resolved] = r
+		if info.IsDir() || size.Load() > maxYAML {
+			continue
+		}
+		// A config's own name, and not a link's, is where its local files lie.
+		if _, listed := slices.BinarySearch(names, resolved); listed {
+			name = resolved
+		}
+		workers.Go(func() error {
+			if *r = readFile(fsys, name); len(r.sources)+len(r.objects) > 0 && size.Add(info.Size()) > maxYAML {
+				*r = unreadable(diag.Position{File: name}, fmt.Errorf("the configs and policies pass the limit of %d MiB; narrow --path", maxYAML>>20))
+				r.hidesPool = true
+			}
+			return nil
+		})
 	}
-	sources, faults := render.ParseSources(name, text)
-	c.faults = append(c.faults, faults...)
-	c.poolsUnknown = c.poolsUnknown || !isButane && faults.HasErrors() && looksLikePool.Match(text)
-	return configFile{sources: sources, broken: faults.HasErrors()}
+	_ = workers.Wait() // Faults are in the readings.
+	return readings
 }
 
-func isPolicyObject(d yamldoc.Document) bool {
-	return d.Group() == "simmer.dev" || meansOurKind(d) ||
-		d.Is("machineconfiguration.openshift.io", kindMachineConfigPool) || d.Is("operator.openshift.io", kindMachineConfiguration)
-}
-
-// meansOurKind tells a Pool or policy that is mistyped or encrypted. It must be
-// reported: without its Pool, every config would go to every node.
-func meansOurKind(d yamldoc.Document) bool {
-	kind, version := d.Get("kind").Text(), d.Get("apiVersion").Text()
-	hasConfigs := len(d.Get("spec", "configs").Items()) > 0
-	switch {
-	case kind == kindPool || kind == kindPolicy:
-		return hasConfigs || !strings.Contains(version, "/") || strings.Contains(strings.ToLower(version), "simmer")
-	case strings.HasPrefix(kind, "ENC["):
-		return hasConfigs || d.Get("spec", "files").Exists() || d.Get("spec", "units").Exists()
-	}
-	return false
+func unreadable(at diag.Position, err error) reading {
+	r := reading{configFile: configFile{broken: true}}
+	r.faults.Errorf(at, "%v", err)
+	return r
 }

@@ -154,6 +154,7 @@ func bombs(t testing.TB) map[string]bomb {
 		"one local often": {files{"a.bu": fcos + "storage:\n files:\n" + lines(5000, " - {path: /%d, contents: {local: big}}"), "big": megabyte}, "limit of 64 MiB"},
 		"one var often":   {files{"a.bu": fcos + fileAt("/a", "'"+strings.Repeat("${v}", 5000)+"'"), "p.yaml": pool("p", "{configs: [a.bu], vars: {v: "+megabyte+"}}")}, "limit of 64 MiB"},
 		"nested JSON":     {files{"a.bu": merges("b.ign"), "b.ign": `{"ignition": {"version": "3.0.0"}, "a": ` + strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000) + "}"}, ""},
+		"many large":      {numbered(40, "#%d"+megabyte), "limit of 32 MiB"},
 		"merge cycle":     {files{"a.bu": merges("b.ign"), "b.bu": merges("a.ign")}, "a.bu -> b.bu -> a.bu"},
 		"merge depth":     {deep, "deeper than the limit"},
 		"merge fan-out":   {fanOut, "limit of 200 configs"},

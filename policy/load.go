@@ -31,7 +31,7 @@ type Options struct {
 
 // Load reads a config repository and renders each of its pools. It reports all
 // the faults that it finds, and returns no Repository if one is an error.
-// fsys must implement fs.ReadLinkFS if it can hold symlinks.
+// fsys must be safe for concurrent use, and implement fs.ReadLinkFS if it can hold symlinks.
 func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.List) {
 	l := &loader{
 		contents: discover(fsys), tree: fsys, options: options, renderer: render.NewRenderer(fsys, options.Fetch),

@@ -25,13 +25,16 @@ func (r *Repository) Pool(name string) *Pool {
 func (r *Repository) PoolsOf(node string, labels map[string]string) []*Pool {
 	var pools []*Pool
 	for _, pool := range r.Pools {
-		takesAll := pool.selector == nil && pool.nodes == nil
-		if takesAll || slices.Contains(pool.nodes, node) || pool.selector.matches(labels) {
+		if pool.TakesAll() || slices.Contains(pool.nodes, node) || pool.selector.matches(labels) {
 			pools = append(pools, pool)
 		}
 	}
 	return byPrecedence(pools)
 }
+
+// TakesAll reports whether the pool has neither nodeSelector nor nodes. Every host
+// and sandbox node joins such a pool, and no Node of a cluster does.
+func (p *Pool) TakesAll() bool { return p.selector == nil && p.nodes == nil }
 
 // byPrecedence follows OpenShift: master beats one custom pool, which beats worker.
 func byPrecedence(pools []*Pool) []*Pool {

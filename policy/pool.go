@@ -28,6 +28,7 @@ type Pool struct {
 	// FirstSoak and EachSoak are nil where the fleet's default applies.
 	FirstSoak, EachSoak *time.Duration
 	Checks              []Check
+	Drain               DrainOptions
 	// Adopt is "" where the default of the run applies.
 	Adopt            Adopt
 	Drift            Drift
@@ -39,6 +40,16 @@ type Pool struct {
 	byRole bool
 	input  render.Pool
 	rules  []*rule
+}
+
+// DrainOptions say how a cluster's node is emptied of pods.
+type DrainOptions struct {
+	// Position is that of the Pool's drain field; zero if it has none.
+	Position diag.Position
+	// Timeout is how long a drain may take; 0 waits for ever.
+	Timeout time.Duration
+	// DeleteEmptyDirData allows evicting pods with emptyDir volumes, and Force those that have no controller.
+	DeleteEmptyDirData, Force bool
 }
 
 // Adopt says what happens to a first-seen node that differs from its config.
@@ -124,6 +135,7 @@ func newPool(name string, at diag.Position) *Pool {
 		Name: name, Position: at,
 		MaxUnavailable: Amount{Value: 1}, MaxLive: Amount{Value: 25, Percent: true},
 		Drift: DriftRepair, FirstBootChanges: FirstBootRefuse,
+		Drain: DrainOptions{Timeout: 10 * time.Minute, DeleteEmptyDirData: true},
 		input: render.Pool{Name: name},
 	}
 }

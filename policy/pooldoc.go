@@ -45,16 +45,22 @@ type poolSpec struct {
 		Each  yamldoc.At[duration] `yaml:"each"`
 	} `yaml:"soak"`
 	Checks           []yamldoc.At[checkSpec]      `yaml:"checks"`
+	Drain            yamldoc.At[drainSpec]        `yaml:"drain"`
 	Adopt            Adopt                        `yaml:"adopt"`
 	Drift            yamldoc.At[Drift]            `yaml:"drift"`
 	FirstBootChanges yamldoc.At[FirstBootChanges] `yaml:"firstBootChanges"`
 
 	// Reserved names, which are refused rather than ignored.
-	Drain     yamldoc.Node `yaml:"drain"`
 	Windows   yamldoc.Node `yaml:"windows"`
 	Blackouts yamldoc.Node `yaml:"blackouts"`
 	Approval  yamldoc.Node `yaml:"approval"`
 	Replace   yamldoc.Node `yaml:"replace"`
+}
+
+type drainSpec struct {
+	Timeout            yamldoc.At[duration] `yaml:"timeout"`
+	DeleteEmptyDirData yamldoc.At[bool]     `yaml:"deleteEmptyDirData"`
+	Force              bool                 `yaml:"force"`
 }
 
 type checkSpec struct {
@@ -118,7 +124,7 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 func (s *poolSpec) check(at diag.Position) diag.List {
 	faults := s.NodeSelector.Value.check()
 	for name, value := range map[string]yamldoc.Node{
-		"drain": s.Drain, "windows": s.Windows, "blackouts": s.Blackouts, "approval": s.Approval, "replace": s.Replace,
+		"windows": s.Windows, "blackouts": s.Blackouts, "approval": s.Approval, "replace": s.Replace,
 	} {
 		if value.Exists() {
 			faults.Errorf(value.Position(), "this version of Simmer does not support %s and would not honour it; remove the field", name)
@@ -204,6 +210,10 @@ func (s *poolSpec) configure(pool *Pool) {
 	pool.MaxUnavailable, pool.MaxLive = s.MaxUnavailable.Or(pool.MaxUnavailable), s.MaxLive.Or(pool.MaxLive)
 	pool.FirstSoak, pool.EachSoak = optionalDuration(s.Soak.First), optionalDuration(s.Soak.Each)
 	pool.Drift, pool.FirstBootChanges = s.Drift.Or(pool.Drift), s.FirstBootChanges.Or(pool.FirstBootChanges)
+	if drain := s.Drain.Value; s.Drain.IsSet() {
+		timeout := time.Duration(drain.Timeout.Or(duration(pool.Drain.Timeout)))
+		pool.Drain = DrainOptions{s.Drain.Position, timeout, drain.DeleteEmptyDirData.Or(pool.Drain.DeleteEmptyDirData), drain.Force}
+	}
 	for _, check := range s.Checks {
 		c := check.Value
 		pool.Checks = append(pool.Checks, Check{c.Command, c.HTTP, time.Duration(c.Timeout.Or(defaultCheckTimeout))})

@@ -71,6 +71,9 @@ func isTooDeep(text []byte) bool {
 // registriesChangeIsSafe is OpenShift's test of whether running pods would
 // still pull the same images. Whatever cannot be read is not safe.
 func registriesChangeIsSafe(change render.Change) bool {
+	if change.Op == render.Modified && change.Old == nil {
+		return false // The other side is known only to a node.
+	}
 	before, oldErr := parseRegistries(change.Old)
 	after, newErr := parseRegistries(change.New)
 	unknownBefore := change.Op == render.Modified && (change.Old == nil || change.Old == change.New) || len(change.Rotated) > 0

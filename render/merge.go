@@ -23,6 +23,9 @@ type merger struct {
 	units       map[Key]types.Unit
 	users       map[Key]types.PasswdUser
 	groups      map[Key]types.PasswdGroup
+	// appends and keys are kept apart until the end, as every config can add to one entry's.
+	appends map[Key][]types.Resource
+	keys    map[Key][]types.SSHAuthorizedKey
 	// accounts are in the order of creation, which decides their numbers.
 	accounts []Key
 	// rest holds the short sections: disks, kernel arguments and settings.
@@ -38,6 +41,7 @@ func newMerger() *merger {
 	return &merger{
 		files: map[Key]types.File{}, directories: map[Key]types.Directory{}, links: map[Key]types.Link{}, units: map[Key]types.Unit{},
 		users: map[Key]types.PasswdUser{}, groups: map[Key]types.PasswdGroup{},
+		appends: map[Key][]types.Resource{}, keys: map[Key][]types.SSHAuthorizedKey{},
 		origins: map[Key][]diag.Position{}, data: map[inlineKey][]byte{},
 	}
 }
@@ -69,7 +73,9 @@ func (m *merger) add(f *fragment) {
 		mergeEntry(m, m.units, key, unit, f)
 	}
 	for _, user := range f.config.Passwd.Users {
-		mergeAccount(m, m.users, newKey(KindUser, user.Name), user, f)
+		key := newKey(KindUser, user.Name)
+		m.keys[key], user.SSHAuthorizedKeys = append(m.keys[key], user.SSHAuthorizedKeys...), nil
+		mergeAccount(m, m.users, key, user, f)
 	}
 	for _, group := range f.config.Passwd.Groups {
 		mergeAccount(m, m.groups, newKey(KindGroup, group.Name), group, f)
@@ -98,16 +104,31 @@ func mergeAccount[T any](m *merger, accounts map[Key]T, key Key, account T, f *f
 func (m *merger) finish() {
 	for _, key := range m.accounts {
 		if key.Kind == KindUser {
-			m.rest.Passwd.Users = append(m.rest.Passwd.Users, m.users[key])
+			user := m.users[key]
+			user.SSHAuthorizedKeys = firstOfEach(m.keys[key])
+			m.rest.Passwd.Users = append(m.rest.Passwd.Users, user)
 		} else {
 			m.rest.Passwd.Groups = append(m.rest.Passwd.Groups, m.groups[key])
 		}
+	}
+	for key, file := range m.files {
+		file.Append = m.appends[key]
+		m.files[key] = file
 	}
 	checkMerged(m, m.files)
 	checkMerged(m, m.directories)
 	checkMerged(m, m.links)
 	checkMerged(m, m.units)
 	checkMerged(m, storageDevices(&m.rest))
+}
+
+func firstOfEach[T comparable](values []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(values, func(value T) bool {
+		repeated := seen[value]
+		seen[value] = true
+		return repeated
+	})
 }
 
 // note records that a fragment declares an entry.
@@ -143,6 +164,7 @@ func (m *merger) dropOtherKinds(key Key, f *fragment) {
 			m.faults.Warnf(origins[len(origins)-1], "%s is overridden by a %s at %s", other, key.Kind, f.origin(key).FileLine())
 			delete(m.origins, other)
 			delete(m.files, other)
+			delete(m.appends, other)
 			delete(m.directories, other)
 			delete(m.links, other)
 		}
@@ -160,6 +182,7 @@ func (m *merger) addFile(file types.File, f *fragment) {
 		earlier.Contents = types.Resource{}
 		m.files[key] = earlier
 	}
+	m.appends[key], file.Append = append(m.appends[key], file.Append...), nil
 	mergeEntry(m, m.files, key, file, f)
 }
 

@@ -1,0 +1,77 @@
+package policy
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/tree"
+	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// mayBeOurs saves parsing the thousands of unrelated manifests of a cluster's repository.
+func mayBeOurs(text []byte) bool {
+	words := []string{"variant", "simmer", "MachineConfig", kindPool, kindPolicy, "configs"}
+	return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) })
+}
+
+// These tell, in a file that cannot be parsed, whether that is ours to report.
+var (
+	looksLikeObject = regexp.MustCompile(`(?m)^[^#\n]*apiVersion["']?\s*:\s*["']?simmer\.dev/|` +
+		`^(?:\s*"kind"|kind):\s*["']?MachineConfig(?:Pool|uration|List|PoolList)?["']?,?\s*(?:#.*)?$|` +
+		`^(?:- |  - |    )apiVersion:\s*["']?machineconfiguration\.openshift\.io/`)
+	looksLikeButane = regexp.MustCompile(`(?m)^(?:variant|\{?\s*"variant"|\{\s*variant)\s*:\s*["']?(?:fcos|flatcar|openshift|r4e|fiot|rhcos|ENC\[|\{\{|\$\{)`)
+	looksLikePool   = regexp.MustCompile(`kind["']?\s*:\s*["']?(?:MachineConfig)?Pool`)
+)
+
+func readFile(fsys fs.FS, name string) (r reading) {
+	data, err := tree.Read(fsys, name, yamldoc.MaxFileSize)
+	text := yamldoc.Normalize(data)
+	isButane := render.IsButaneFile(name)
+	looksOurs := func() bool {
+		return isButane || mayBeOurs(text) && (looksLikeButane.Match(text) || looksLikeObject.Match(text))
+	}
+	switch {
+	case errors.Is(err, tree.ErrTooLarge) && !looksOurs():
+		return r
+	case err != nil:
+		return unreadable(diag.Position{File: name, Line: 1}, err)
+	case !isButane && !mayBeOurs(text):
+		return r
+	}
+	if !isButane {
+		documents, faults := yamldoc.Parse(name, text)
+		if faults.HasErrors() && !looksOurs() {
+			return r
+		}
+		r.objects = slices.DeleteFunc(yamldoc.Objects(documents), func(d yamldoc.Document) bool { return !isPolicyObject(d) })
+	}
+	r.sources, r.faults = render.ParseSources(name, text)
+	r.broken = r.faults.HasErrors()
+	r.hidesPool = r.broken && !isButane && looksLikePool.Match(text)
+	return r
+}
+
+func isPolicyObject(d yamldoc.Document) bool {
+	return d.Group() == "simmer.dev" || meansOurKind(d) ||
+		d.Is("machineconfiguration.openshift.io", kindMachineConfigPool) || d.Is("operator.openshift.io", kindMachineConfiguration)
+}
+
+// meansOurKind tells a Pool or policy that is mistyped or encrypted. It must be
+// reported: without its Pool, every config would go to every node.
+func meansOurKind(d yamldoc.Document) bool {
+	kind, version := d.Get("kind").Text(), d.Get("apiVersion").Text()
+	hasConfigs := len(d.Get("spec", "configs").Items()) > 0
+	switch {
+	case kind == kindPool || kind == kindPolicy:
+		return hasConfigs || !strings.Contains(version, "/") || strings.Contains(strings.ToLower(version), "simmer")
+	case strings.HasPrefix(kind, "ENC["):
+		return hasConfigs || d.Get("spec", "files").Exists() || d.Get("spec", "units").Exists()
+	}
+	return false
+}
