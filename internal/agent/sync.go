@@ -1,12 +1,13 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -126,7 +127,7 @@ func onlyProgress(object *nodeconfig.NodeConfig, facts nodeconfig.Facts, work wo
 
 func (a *Agent) write(ctx context.Context, object *nodeconfig.NodeConfig, facts nodeconfig.Facts) error {
 	next := *object
-	if next.Status = nodeconfig.NextStatus(object, facts); equality.Semantic.DeepEqual(next.Status, object.Status) {
+	if next.Status = nodeconfig.NextStatus(object, facts); sameStatus(next.Status, object.Status) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -136,6 +137,13 @@ func (a *Agent) write(ctx context.Context, object *nodeconfig.NodeConfig, facts 
 		a.written = written
 	}
 	return err
+}
+
+// sameStatus compares what the API server would store. Kubernetes' own comparison panics on a time.Time.
+func sameStatus(a, b nodeconfig.Status) bool {
+	first, errFirst := json.Marshal(a)
+	second, errSecond := json.Marshal(b)
+	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
 }
 
 func (a *Agent) begin(assignment *nodeconfig.Assignment, current *render.Config) {
