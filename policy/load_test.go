@@ -171,7 +171,7 @@ func TestFileFaults(t *testing.T) {
 	for name, c := range map[string]struct{ file, text, at, message string }{
 		"second document":       {"b.bu", fcos + "---\n" + fcos, "b.bu:4", "one YAML document"},
 		"no header":             {"b.bu", "\nstorage: {}", "b.bu:2", "variant and version"},
-		"misspelt version":      {"b.yaml", "variant: fcos\nverison: 1.6.0\nstorage: {}", "b.yaml:1", "variant and version"},
+		"misspelt version":      {"b.yaml", "variant: fcos\nversions: 1.6.0\nstorage: {}", "b.yaml:1", "variant and version"},
 		"empty Butane":          {"b.bu", "# soon", "b.bu:1", "empty"},
 		"Jinja block":           {"b.bu", fcos + "storage:\n  files:\n{% for f in files %}\n", "b.bu:5", "Jinja"},
 		"Jinja value":           {"b.yaml", fcos + "storage:\n  files:\n  - path: {{ path }}\n", "b.yaml:5", "Jinja"},
@@ -180,6 +180,8 @@ func TestFileFaults(t *testing.T) {
 		"SOPS values":           {"b.yaml", fcos + sops, "b.yaml:3", "SOPS"},
 		"SOPS Pool":             {"p.yaml", "apiVersion: ENC[a]\nkind: ENC[b]\nspec: {configs: ['ENC[c]']}\n" + sops, "p.yaml:4", "SOPS"},
 		"broken JSON Pool":      {"p.yaml", `{"apiVersion": "simmer.dev/v1", "kind": "Pool"`, "p.yaml:1", "not valid YAML"},
+		"no-break space":        {"p.yaml", strings.Replace(sound, " ", "\u00a0", 1), "p.yaml:1", "no-break space"},
+		"no-break spaces":       {"p.yaml", strings.ReplaceAll(sound, " ", "\u00a0"), "p.yaml:1", "ordinary space"},
 		"Latin-1 Pool":          {"p.yaml", sound + "# caf\xe9", "p.yaml:5", "UTF-8"},
 		"apiVersion v1":         {"p.yaml", strings.Replace(sound, "simmer.dev/", "", 1), "p.yaml:1", "use simmer.dev/v1"},
 		"misspelt group":        {"p.yaml", strings.Replace(sound, "simmer", "simer", 1), "p.yaml:1", "use simmer.dev/v1"},

@@ -22,10 +22,10 @@ func mayBeOurs(text []byte) bool {
 
 // These tell, in a file that cannot be parsed, whether that is ours to report.
 var (
-	looksLikeObject = regexp.MustCompile(`(?m)^[^#\n]*apiVersion["']?\s*:\s*["']?simmer\.dev/|` +
+	looksLikeObject = regexp.MustCompile(`(?m)^[^#\n]*apiVersion\W{1,12}simmer\.dev/|` +
 		`^(?:\s*"kind"|kind):\s*["']?MachineConfig(?:Pool|uration|List|PoolList)?["']?,?\s*(?:#.*)?$|` +
 		`^(?:- |  - |    )apiVersion:\s*["']?machineconfiguration\.openshift\.io/`)
-	looksLikeButane = regexp.MustCompile(`(?m)^(?:variant|\{?\s*"variant"|\{\s*variant)\s*:\s*["']?(?:fcos|flatcar|openshift|r4e|fiot|rhcos|ENC\[|\{\{|\$\{)`)
+	looksLikeButane = regexp.MustCompile(`(?m)^(?:variant|\{?\s*"variant"|\{\s*variant)\s*:[\s\x{A0}]*["']?(?:fcos|flatcar|openshift|r4e|fiot|rhcos|ENC\[|\{\{|\$\{)`)
 	looksLikePool   = regexp.MustCompile(`kind["']?\s*:\s*["']?(?:MachineConfig)?Pool`)
 )
 
@@ -47,6 +47,11 @@ func readFile(fsys fs.FS, name string) (r reading) {
 	if !isButane {
 		documents, faults := yamldoc.Parse(name, text)
 		if faults.HasErrors() && !looksOurs() {
+			return r
+		}
+		if !faults.HasErrors() && len(documents) == 1 && documents[0].Text() != "" && looksOurs() {
+			r = unreadable(documents[0].Position(), errors.New("YAML reads this as one text; put an ordinary space after each colon"))
+			r.hidesPool = true
 			return r
 		}
 		r.objects = slices.DeleteFunc(yamldoc.Objects(documents), func(d yamldoc.Document) bool { return !isPolicyObject(d) })

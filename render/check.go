@@ -1,7 +1,9 @@
 package render
 
 import (
+	"math"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/diag"
@@ -29,6 +31,10 @@ func problemOf(entry *Entry, pool *Pool) string {
 	switch {
 	case len(entry.Name) > maxPath || strings.Contains(entry.Name, "\x00"):
 		return "a path or name has at most 4096 characters, and no NUL"
+	case entry.Name == "/" && (entry.File != nil || entry.Link != nil):
+		return "/ can only be a directory"
+	case slices.ContainsFunc(numericIDs(entry), func(id *int) bool { return valueOf(id) < 0 || int64(valueOf(id)) >= math.MaxUint32 }):
+		return "the number of a user or group lies between 0 and 4294967294"
 	case entry.Kind == KindMountUnit && strings.Contains(entry.Name, strings.ReplaceAll(markPrefix, "~", `\x7e`)):
 		return "with_mount_unit cannot name a unit after ${node.name}; write the mount unit yourself"
 	case entry.User != nil || entry.Group != nil:
@@ -42,6 +48,22 @@ func problemOf(entry *Entry, pool *Pool) string {
 		}
 	}
 	return ""
+}
+
+func numericIDs(entry *Entry) []*int {
+	switch {
+	case entry.File != nil:
+		return []*int{entry.File.User.ID, entry.File.Group.ID}
+	case entry.Directory != nil:
+		return []*int{entry.Directory.User.ID, entry.Directory.Group.ID}
+	case entry.Link != nil:
+		return []*int{entry.Link.User.ID, entry.Link.Group.ID}
+	case entry.User != nil:
+		return []*int{entry.User.UID}
+	case entry.Group != nil:
+		return []*int{entry.Group.GID}
+	}
+	return nil
 }
 
 // checkPaths finds entries that are sound alone and clash once they are merged.

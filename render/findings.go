@@ -32,6 +32,8 @@ func (c *compilation) report(findings report.Report, root yamldoc.Node, fallback
 			c.result.faults.Warnf(at, "the field %q belongs to Ignition spec 2 and has no effect; remove it", key)
 		case unknown:
 			c.errorf(at, "unknown field %s; Ignition would ignore it", yamldoc.QuoteKey(key))
+		case strings.HasPrefix(finding.Message, "context tree does not match"):
+			// This says no more than that a section is empty.
 		case finding.Kind.IsFatal():
 			c.errorf(at, "%s", withoutValues(finding.Message))
 		case finding.Kind == report.Warn:
@@ -78,7 +80,11 @@ var wrongType = regexp.MustCompile("cannot unmarshal !!(\\w+) (?s:`.*` )?into (\
 
 func (c *compilation) butaneError(err error, root yamldoc.Node) {
 	if unknown, ok := errors.AsType[common.ErrUnknownVersion](err); ok {
-		c.errorf(root.Get("version").Position(), "Butane has no variant %q at version %s; the newest stable ones are "+
+		field := "variant"
+		if isVariant(unknown.Variant) {
+			field = "version"
+		}
+		c.errorf(root.Get(field).Position(), "Butane has no variant %q at version %s; the newest stable ones are "+
 			"fcos 1.7.0, flatcar 1.1.0, openshift 4.22.0, r4e 1.1.0 and fiot 1.0.0", unknown.Variant, unknown.Version)
 		return
 	}

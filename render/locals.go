@@ -85,7 +85,7 @@ func (s *stage) local(value yamldoc.Node, copyIn func(name, slot string) error) 
 	case value.Text() == "":
 		err = errors.New("it is empty; name a file, or remove the field")
 	case !fs.ValidPath(name):
-		err = errors.New("it leaves its base folder; set the Pool's filesDir to a folder above both, and drop the ..")
+		err = errors.New("it leaves its base folder; set the Pool's filesDir to a folder above both, and write the path from there")
 	default:
 		if err = s.makeDir(); err == nil {
 			err = copyIn(name, filepath.Join(s.dir, slot))

@@ -3,6 +3,7 @@ package render
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 
@@ -32,7 +33,7 @@ func (c *compilation) machineConfig(root yamldoc.Node) *parsedConfig {
 	if !slices.Contains([]string{"", "default", "realtime", "64k-pages"}, spec.KernelType.Value) {
 		faults.Errorf(spec.KernelType.Position, "kernelType must be default, realtime or 64k-pages")
 	}
-	if version := spec.Config.Get("ignition", "version"); version.Exists() && version.Text() < "3" {
+	if version := spec.Config.Get("ignition", "version"); strings.HasPrefix(version.Text(), "2.") {
 		faults.Errorf(version.Position(), "Ignition spec %s is not supported; rewrite the config as 3.2.0, or as Butane", version.Text())
 	}
 	if c.include(faults) {

@@ -176,6 +176,7 @@ func TestMergeAndReplace(t *testing.T) {
 		"compiled from the file beside it, once": {files{"a.bu": fcos + merges("b.ign") + appends("A"), "b.bu": fcos + appends("B")}, "AB"},
 		"a committed file wins":                  {files{"a.bu": fcos + merges("b.ign") + appends("A"), "b.bu": fcos + appends("B"), "b.ign": ignition}, "AI"},
 		"a namesake is not its own source":       {files{"worker.bu": fcos + merges("worker.ign") + appends("A"), "worker.ign": ignition}, "AI"},
+		"after an empty item":                    {files{"a.bu": fcos + "ignition: {config: {merge: [~, {local: b.ign}]}}", "b.ign": ignition}, "I"},
 		"depth first":                            {files{"z.bu": fcos + merges("b.ign", "a.ign"), "b.bu": fcos + merges("c.bu") + appends("B"), "a.bu": fcos + appends("A"), "c.bu": fcos + appends("C")}, "BCA"},
 		"replace":                                {files{"a.bu": fcos + "ignition: {config: {replace: {local: b.ign}}}\n" + appends("A"), "b.bu": fcos + appends("B")}, "B"},
 		"inline":                                 {files{"a.bu": fcos + "ignition: {config: {merge: [{inline: '" + ignition + "'}]}}\n" + appends("A")}, "AI"},
@@ -197,6 +198,10 @@ func TestRemoteConfigIsFetchedWithItsSecrets(t *testing.T) {
 		assert.Equal(t, key, contentsOf(t, rendered.Config, "/etc/a", ""))
 		assert.Contains(t, rendered.Faults[0].Message, "no verification.hash")
 	}
+}
+
+func TestEmptySectionsAreNoFault(t *testing.T) {
+	assert.Empty(t, renderPool(t, files{"a.bu": fcos + "passwd:\nstorage:\n  files:\n  -\n  - path: /a\n    user:\n"}, render.Pool{}).Faults)
 }
 
 func TestCancelledRenderGivesNoConfig(t *testing.T) {
@@ -227,6 +232,9 @@ func TestFaults(t *testing.T) {
 		"relative path":       {one("storage:\n  files:\n  - mode: 0600\n    path: a"), E, "a.bu:6", "path not absolute"},
 		"decimal mode":        {one(file("mode: 644")), W, "a.bu:3", "unreasonable mode"},
 		"unknown version":     {files{"a.bu": "variant: fcos\nversion: 9.0.0"}, E, "a.bu:2", "newest stable"},
+		"unknown variant":     {files{"a.bu": "variant: FCOS\nversion: 1.6.0"}, E, "a.bu:1", "no variant"},
+		"negative owner":      {one(file("user: {id: -1}")), E, "a.bu:3", "between 0 and"},
+		"the root as a file":  {one("storage: {files: [{path: /}]}"), E, "a.bu:3", "only be a directory"},
 		"short version":       {files{"a.bu": "variant: fcos\nversion: 1.6"}, E, "a.bu:2", "three parts"},
 		"missing local":       {files{"d/a.bu": fcos + file("contents: {local: x}")}, E, "d/a.bu:3", "looked for d/x and x"},
 		"local above":         {files{"d/a.bu": fcos + file("contents: {local: ../x}"), "x": ""}, E, "d/a.bu:3", "filesDir"},

@@ -77,9 +77,12 @@ func isButane(document yamldoc.Document) bool {
 
 // meansButane also takes a config whose version is missing or misspelt, which must not be passed over.
 func meansButane(document yamldoc.Document) bool {
-	variants := []string{"fcos", "flatcar", "openshift", "r4e", "fiot"}
 	hasSection := slices.ContainsFunc([]string{"storage", "systemd", "passwd"}, func(key string) bool { return document.Get(key).IsMapping() })
-	return isButane(document) || hasSection && slices.Contains(variants, document.Get("variant").Text())
+	return isButane(document) || hasSection && isVariant(document.Get("variant").Text())
+}
+
+func isVariant(name string) bool {
+	return slices.Contains([]string{"fcos", "flatcar", "openshift", "r4e", "fiot"}, name)
 }
 
 func parseButane(file string, documents []yamldoc.Document) (sources []*Source, faults diag.List) {

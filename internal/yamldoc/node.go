@@ -139,8 +139,9 @@ func (n Node) Without(drop func(Field) bool) Node {
 	return Node{n.file, &out}
 }
 
-// MapScalars returns a copy with the text of each value that exists replaced.
-// The path holds the keys that lead to the value, and is valid only during the call.
+// MapScalars returns a copy with the text of each value replaced, and with no
+// empty list items, which Butane passes over. The path holds the keys that
+// lead to the value, and is valid only during the call.
 func (n Node) MapScalars(replace func(path []string, value Node) string) Node {
 	return n.mapScalars(nil, replace)
 }
@@ -158,7 +159,9 @@ func (n Node) mapScalars(path []string, replace func([]string, Node) string) Nod
 		out.Content = append(out.Content, field.Key.yaml, field.Value.mapScalars(append(path, field.Key.Text()), replace).yaml)
 	}
 	for _, item := range n.Items() {
-		out.Content = append(out.Content, item.mapScalars(path, replace).yaml)
+		if item.Exists() {
+			out.Content = append(out.Content, item.mapScalars(path, replace).yaml)
+		}
 	}
 	return Node{n.file, &out}
 }

@@ -16,6 +16,8 @@ var (
 
 	template      = regexp.MustCompile(`\{%|\{\{|%\{|\{#`)
 	tabIndent     = regexp.MustCompile(`^ *\t`)
+	noBreakSpace  = regexp.MustCompile(`(?:^ *|[:-])\x{A0}`)
+	fence         = regexp.MustCompile("^```")
 	bareInFlow    = regexp.MustCompile(`[\[{][^"']*\$\{`)
 	conflictStart = regexp.MustCompile(`(?m)^<{7} `)
 )
@@ -55,6 +57,8 @@ func syntaxFault(file string, text []byte, err error) diag.List {
 	}{
 		{template, templateAdvice},
 		{tabIndent, "this line is indented with a tab; use spaces"},
+		{noBreakSpace, "this line has a no-break space; use an ordinary one"},
+		{fence, "this is a Markdown code fence; remove it"},
 		{bareInFlow, "inside [ ] or { }, a value that holds ${name} needs quotes"},
 	} {
 		if found := findNear(text, line, cause.sign); found > 0 {

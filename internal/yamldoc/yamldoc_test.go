@@ -68,6 +68,8 @@ func TestFaults(t *testing.T) {
 		{"a: 1\n{% if b %}\n", 2, "template"},
 		{"a: 1\nb: {{ c }}", 2, "template"},
 		{"a: 1\nb: [${c}]", 2, "needs quotes"},
+		{"a:\u00a01\nb: 2", 1, "no-break space"},
+		{"```yaml\na: 1\n```", 1, "Markdown"},
 		{"a: 1\nb: *c", 2, "no anchor"},
 		{"a: 1\nb: !vault c", 2, "tags"},
 		{"a: 1\na: 2", 2, "already set on line 1"},
@@ -106,9 +108,9 @@ func TestDecode(t *testing.T) {
 	}, got)
 
 	assert.Equal(t, []string{
-		`f:1:1: unknown field "nmae"; did you mean "name"?`, "f:2:5: on must be true or false",
+		`f:1:1: unknown field "namez"; did you mean "name"?`, "f:2:5: on must be true or false",
 		"f:3:9: an item of items is empty; fill it in or remove it", "f:4:9: labels must be a mapping",
-	}, yamldoc.Decode(parseOne(t, "nmae: a\non: 2\nitems: [~]\nlabels: []"), &settings{}).Strings())
+	}, yamldoc.Decode(parseOne(t, "namez: a\non: 2\nitems: [~]\nlabels: []"), &settings{}).Strings())
 }
 
 // FuzzParse also holds that what is written for Butane and Ignition is what was read.
