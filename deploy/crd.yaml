@@ -157,6 +157,7 @@ spec:
                   cause: {type: string}
                   at: {type: string, format: date-time, pattern: '^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?Z$'}
                   degraded: {type: boolean}
+                  retry: {type: boolean, description: "The guard has fired once, so this node may try again."}
                   owed:
                     type: array
                     items:

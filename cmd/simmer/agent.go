@@ -14,15 +14,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/simmer-gitops/simmer/internal/agent"
+	"github.com/simmer-gitops/simmer/internal/agent/guard"
+	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/fleet/local"
 	"github.com/simmer-gitops/simmer/internal/listen"
 	"github.com/simmer-gitops/simmer/internal/machine"
+	"github.com/simmer-gitops/simmer/internal/machine/hostos"
 )
 
+// shortestGuard is how often a kubelet renews its lease, so no change could be confirmed in less.
+const shortestGuard = 10 * time.Second
+
 type agentFlags struct {
-	kube                  kubeFlags
-	node, sandbox, listen string
-	driftInterval         time.Duration
+	kube                        kubeFlags
+	node, root, sandbox, listen string
+	driftInterval, guardTimeout time.Duration
 }
 
 func newAgentCommand(c *console) *cobra.Command {
@@ -42,9 +48,14 @@ that "simmer run --fleet kubernetes" assigns. It holds no git credentials.`,
 	flags := command.Flags()
 	flags.Lookup("namespace").Hidden = true
 	flags.StringVar(&f.node, "node", "", "the name of this node in the cluster")
+	flags.StringVar(&f.root, "root", "/", "where the host's root directory is mounted")
 	flags.StringVar(&f.sandbox, "sandbox", "", "act on the sandbox node in this folder instead of the host")
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz and /readyz on this address, as in 127.0.0.1:9747")
 	flags.DurationVar(&f.driftInterval, "drift-interval", time.Minute, "how often to compare the node with its config")
+	flags.DurationVar(&f.guardTimeout, "guard-timeout", 15*time.Minute,
+		"roll back a restart or reboot that is not confirmed in this time; each boot starts it afresh, and the soak does not count")
+	command.MarkFlagsMutuallyExclusive("sandbox", "root")
+	command.MarkFlagsMutuallyExclusive("sandbox", "guard-timeout")
 	return command
 }
 
@@ -65,12 +76,20 @@ func (f *agentFlags) run(command *cobra.Command, log *slog.Logger) error {
 	if f.driftInterval <= 0 {
 		return errors.New("--drift-interval must be above zero, as in 1m")
 	}
+	if f.guardTimeout < shortestGuard {
+		return fmt.Errorf("--guard-timeout must be at least %s, and long enough for a boot", shortestGuard)
+	}
 	cluster, err := f.kube.config(log)
 	if err != nil {
 		return err
 	}
 	options := agent.Options{Cluster: cluster, Machine: machine.Options{Node: f.node, Log: log}, DriftInterval: f.driftInterval}
-	if err := f.useSandbox(&options); err != nil {
+	// An empty --sandbox, as from a variable that is not set, must not mean the host.
+	use := f.useHost
+	if command.Flags().Changed("sandbox") {
+		use = f.useSandbox
+	}
+	if err := use(&options); err != nil {
 		return err
 	}
 	a, err := agent.New(options)
@@ -94,5 +113,32 @@ func (f *agentFlags) useSandbox(options *agent.Options) error {
 	}
 	options.Machine.Root, options.Machine.System = filepath.Join(f.sandbox, "root"), machine.Simulated(f.sandbox)
 	options.Lock, options.Sandbox = func() (io.Closer, error) { return local.Lock(f.sandbox) }, true
+	return nil
+}
+
+func (f *agentFlags) useHost(options *agent.Options) error {
+	if os.Geteuid() != 0 {
+		return errors.New("working on this machine needs root; to rehearse without, use --sandbox DIR")
+	}
+	root, err := filepath.Abs(f.root)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(filepath.Join(root, "run/systemd/system")); err != nil {
+		return fmt.Errorf("systemd is not running under %s; in a pod, mount the host's / and name it with --root", root)
+	}
+	system, err := hostos.New(hostos.Options{Root: root, Log: options.Machine.Log})
+	if err != nil {
+		return err
+	}
+	kubelet, err := agent.NewKubelet(options.Cluster, f.node, system, options.Machine.Log)
+	if err != nil {
+		return err
+	}
+	options.Machine.Root, options.Machine.System = root, system
+	options.Machine.Guard = guard.New(guard.Options{
+		Root: root, Node: f.node, System: system, Program: "/proc/self/exe", Timeout: f.guardTimeout, AwaitCluster: kubelet.Await,
+	})
+	options.Lock = func() (io.Closer, error) { return host.Lock(root) }
 	return nil
 }

@@ -27,13 +27,16 @@ type scenario struct {
 	name    string
 	app     string // the new /etc/app.conf
 	actions []string
+	// onCluster gives the node a guard.
+	onCluster bool
 }
 
 func scenarios() []scenario {
 	restart := []string{"Drain", "Restart simmer.service", "DaemonReload", "Restart app.service", "Reload web.service"}
 	return []scenario{
-		{"restart", "new", restart}, {"restart and rollback", "broken", restart},
-		{"reboot", "new", []string{"Reboot"}}, {"reboot and rollback", "broken", []string{"Reboot"}},
+		{"restart", "new", restart, false}, {"restart and rollback", "broken", restart, false},
+		{"reboot", "new", []string{"Reboot"}, false}, {"reboot and rollback", "broken", []string{"Reboot"}, false},
+		{"guarded restart", "new", restart, true}, {"guarded reboot", "new", []string{"Reboot"}, true},
 	}
 }
 
@@ -79,7 +82,8 @@ func (s scenario) start(t *testing.T) *trial {
 	f := b.fake("app.service", "web.service", "simmer.service")
 	from, to := s.configs()
 	b.apply(from, "Reboot")
-	f.reboots, f.calls = 0, nil
+	f.reboots, f.calls, f.onCluster = 0, nil, s.onCluster
+	b.restart()
 	tr := &trial{box: b, scenario: s, fake: f, assignment: b.plan(to, s.actions...), from: from, oldFiles: b.files()}
 	written := tr.fork()
 	written.assignment.Actions = nil
@@ -198,6 +202,7 @@ func (tr *trial) requireWhole(at string) node.Report {
 	}
 	require.LessOrEqual(t, tr.fake.reboots, mostReboots, at)
 	require.False(t, tr.fake.rebootAsked, at)
+	require.False(t, tr.fake.armed, at)
 	return report
 }
 

@@ -17,6 +17,7 @@ import (
 // starts or reloads, and fails if that says "broken".
 type fakeSystem struct {
 	System
+	fakeGuard
 	box *box
 
 	bootID, invocations int

@@ -61,6 +61,9 @@ func (b *box) use(system System) {
 // restart stands for a new process.
 func (b *box) restart() {
 	b.machine = New(Options{Root: b.root, Node: "n1", System: b.system, Log: slog.New(slog.NewTextHandler(&b.log, nil))})
+	if f, fake := b.system.(*fakeSystem); fake && f.onCluster {
+		b.machine.guard = f
+	}
 	b.machine.patience = patience{poll: time.Millisecond, start: 100 * time.Millisecond, steady: 5 * time.Millisecond, reboot: time.Hour}
 }
 

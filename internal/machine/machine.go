@@ -29,6 +29,8 @@ type Options struct {
 	// Node fills ${node.name}.
 	Node   string
 	System System
+	// Guard is nil but on a cluster's node.
+	Guard Guard
 	// Log can be nil.
 	Log *slog.Logger
 	// OnChange, if set, is called after each change of step.
@@ -41,6 +43,7 @@ type Machine struct {
 	reader   *reader
 	node     string
 	system   System
+	guard    Guard
 	log      *slog.Logger
 	onChange func()
 	patience patience
@@ -57,7 +60,8 @@ func New(options Options) *Machine {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
 	return &Machine{
-		fs: fs, reader: &reader{fs: fs}, node: options.Node, system: options.System, log: options.Log, onChange: options.OnChange,
+		fs: fs, reader: &reader{fs: fs}, node: options.Node, system: options.System, guard: options.Guard,
+		log: options.Log, onChange: options.OnChange,
 		patience: patience{poll: 250 * time.Millisecond, start: 5 * time.Minute, steady: 10 * time.Second, bootChecks: time.Minute, reboot: 30 * time.Minute},
 	}
 }

@@ -24,6 +24,9 @@ func (r *run) prepare(ctx context.Context) error {
 			return r.fail(ctx, err)
 		}
 	}
+	if err := r.armGuard(ctx); err != nil {
+		return r.fail(ctx, err)
+	}
 	var err error
 	if r.work.FirstBoot, err = r.bootID(ctx); err != nil {
 		return err

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -27,7 +28,8 @@ type run struct {
 // drive goes through the phases until the change is over or the run halts.
 func (r *run) drive(ctx context.Context) error {
 	phases := map[phase]func(context.Context) error{
-		phaseCheck: r.close, phaseAccounts: r.prepareAccounts, phaseWrite: r.write, phaseAct: r.act, phaseVerify: r.verify, phaseCommit: r.commit,
+		phaseCheck: r.close, phaseAccounts: r.guarded(r.prepareAccounts), phaseWrite: r.guarded(r.write),
+		phaseAct: r.guarded(r.act), phaseVerify: r.guarded(r.verify), phaseCommit: r.commit,
 		phaseUndo: r.undo, phaseActBack: r.actBack, phaseVerifyBack: r.verifyBack, phaseClose: r.close,
 	}
 	for r.status.Work != nil {
@@ -88,7 +90,7 @@ func (r *run) fail(ctx context.Context, err error) error {
 	if halts(ctx, err) {
 		return err
 	}
-	r.work.Cause = r.publishable(err)
+	r.work.Cause, r.work.Unconfirmed = r.publishable(err), errors.Is(err, errUnconfirmed)
 	r.log.Error("the change failed", "config", r.work.Config, "cause", r.work.Cause)
 	if r.work.Phase == phaseCheck {
 		return r.enter(phaseClose)
@@ -146,7 +148,7 @@ func (r *run) commit(ctx context.Context) error {
 	if err := r.store.trimArchive(archiveChanges, archiveBytes); err != nil {
 		return err
 	}
-	if err := r.clearUp(); err != nil {
+	if err := r.clearUp(ctx); err != nil {
 		return err
 	}
 	r.status.Group, r.status.Failure, r.status.Requests, r.status.Work = r.work.Group, nil, r.work.Requests, nil
@@ -164,8 +166,8 @@ func (r *run) commit(ctx context.Context) error {
 
 // close ends a change that did not happen. One that was only interrupted while
 // it was checked leaves no trace, and is planned again.
-func (r *run) close(context.Context) error {
-	if err := r.clearUp(); err != nil {
+func (r *run) close(ctx context.Context) error {
+	if err := r.clearUp(ctx); err != nil {
 		return err
 	}
 	if r.work.Cause != "" {
@@ -189,6 +191,7 @@ func (r *run) failure() *node.Failure {
 			return slices.Contains(earlier.Owed, a)
 		})...)
 	}
+	failure.Retry = !failure.Degraded && r.earnsRetry()
 	return failure
 }
 
@@ -205,12 +208,15 @@ func (r *run) removeStashes() error {
 	return nil
 }
 
-func (r *run) clearUp() error {
+func (r *run) clearUp(ctx context.Context) error {
 	if err := r.removeStashes(); err != nil {
 		return err
 	}
 	if err := r.fs.RemoveAll(r.store.path(workDir)); err != nil {
 		return err
 	}
-	return r.store.dropUnusedOriginals()
+	if err := r.store.dropUnusedOriginals(); err != nil {
+		return err
+	}
+	return r.disarmGuard(ctx)
 }

@@ -58,6 +58,9 @@ type progress struct {
 	Wrote        bool `json:"wrote,omitempty"`
 	SetArguments bool `json:"setArguments,omitempty"`
 	Acted        bool `json:"acted,omitempty"`
+	// Guarded is set before the guard is armed, and Unconfirmed if that is why the change is undone.
+	Guarded     bool `json:"guarded,omitempty"`
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// FirstBoot is the boot of the first write; WholeBoot that in which the disk
 	// last became whole. Only a boot after that one has the whole config.
 	FirstBoot string `json:"firstBoot,omitempty"`

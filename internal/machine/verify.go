@@ -90,7 +90,11 @@ func (j *journal) watches(tasks []task, back bool) []*watch {
 }
 
 func (r *run) verify(ctx context.Context) error {
-	if err := r.checkHealth(ctx); err != nil {
+	err := r.checkHealth(ctx)
+	if err == nil {
+		err = r.confirm()
+	}
+	if err != nil {
 		return r.fail(ctx, err)
 	}
 	return r.enter(phaseCommit)
@@ -119,7 +123,11 @@ func (r *run) checkHealth(ctx context.Context) error {
 	if err := r.runChecks(ctx, booting); err != nil {
 		return err
 	}
+	if err := r.awaitCluster(ctx); err != nil {
+		return err
+	}
 	for end := time.Now().Add(a.Soak); time.Now().Before(end); {
+		r.postponeGuard(ctx)
 		if err := sleep(ctx, min(r.patience.poll, time.Until(end))); err != nil {
 			return err
 		}
@@ -129,6 +137,9 @@ func (r *run) checkHealth(ctx context.Context) error {
 	}
 	if a.Soak > 0 {
 		if err := r.runChecks(ctx, false); err != nil {
+			return err
+		}
+		if err := r.awaitCluster(ctx); err != nil {
 			return err
 		}
 	}

@@ -106,6 +106,8 @@ type Failure struct {
 	At       time.Time    `json:"at"`
 	// Degraded is set if the node is not healthy on its old config either.
 	Degraded bool `json:"degraded,omitempty"`
+	// Retry is set if the cause may lie outside the config, so that this node may try it once more.
+	Retry bool `json:"retry,omitempty"`
 	// Owed are the actions that a degraded node still needs.
 	Owed []policy.Action `json:"owed,omitempty"`
 }
