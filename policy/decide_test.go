@@ -195,7 +195,7 @@ func TestRuleFaults(t *testing.T) {
 		ours("") + "---\n" + ours(""):                                            "also declared",
 		ours("pools: []"):                                                        "pools is empty",
 		ours("pools: "):                                                          "pools is empty",
-		ours("pools: [defaults], " + actions(none)):                               `did you mean "default"`,
+		ours("pools: [defaults], " + actions(none)):                              `did you mean "default"`,
 		theirs(list("units", onUnit("getty@tty1.service"))):                      "OpenShift does not take",
 		theirs(list("units", onUnit("a.service", itself))):                       "needs `restart:",
 		theirs("files: [\n" + lines(51, "   {path: /%d, actions: []},") + "  ]"): "at most 50",
