@@ -163,6 +163,9 @@ func (l *loader) render(ctx context.Context) {
 		rendered := l.renderer.Render(ctx, pool.input)
 		l.report(rendered.Faults)
 		pool.Config = rendered.Config
+		approval, faults := readApproval(l.tree, pool.Name)
+		pool.approval = approval
+		l.report(faults)
 		for _, file := range rendered.Merged {
 			l.merged[file] = true
 		}

@@ -34,6 +34,11 @@ type Pool struct {
 	Drift            Drift
 	FirstBootChanges FirstBootChanges
 
+	calendar calendar
+	// approvalFrom is the lowest level that needs approval, or "".
+	approvalFrom Level
+	approval     Approval
+
 	selector *selector
 	nodes    []string
 	// byRole is set for the pools that OpenShift would have, which take part in its precedence.

@@ -49,12 +49,10 @@ type poolSpec struct {
 	Adopt            Adopt                        `yaml:"adopt"`
 	Drift            yamldoc.At[Drift]            `yaml:"drift"`
 	FirstBootChanges yamldoc.At[FirstBootChanges] `yaml:"firstBootChanges"`
+	gateSpec
 
-	// Reserved names, which are refused rather than ignored.
-	Windows   yamldoc.Node `yaml:"windows"`
-	Blackouts yamldoc.Node `yaml:"blackouts"`
-	Approval  yamldoc.Node `yaml:"approval"`
-	Replace   yamldoc.Node `yaml:"replace"`
+	// A reserved name, which is refused rather than ignored.
+	Replace yamldoc.Node `yaml:"replace"`
 }
 
 type drainSpec struct {
@@ -123,12 +121,8 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 
 func (s *poolSpec) check(at diag.Position) diag.List {
 	faults := s.NodeSelector.Value.check()
-	for name, value := range map[string]yamldoc.Node{
-		"windows": s.Windows, "blackouts": s.Blackouts, "approval": s.Approval, "replace": s.Replace,
-	} {
-		if value.Exists() {
-			faults.Errorf(value.Position(), "this version of Simmer does not support %s and would not honour it; remove the field", name)
-		}
+	if s.Replace.Exists() {
+		faults.Errorf(s.Replace.Position(), "this version of Simmer does not support replace and would not honour it; remove the field")
 	}
 	if len(s.Configs) == 0 {
 		faults.Errorf(at, "a Pool needs spec.configs, such as [common/*.bu]")
@@ -143,7 +137,8 @@ func (s *poolSpec) check(at diag.Position) diag.List {
 			faults.Errorf(check.Position, "%s", problem)
 		}
 	}
-	return slices.Concat(faults, s.checkPatterns(), s.checkVariables(at))
+	_, calendarFaults := s.calendar()
+	return slices.Concat(faults, calendarFaults, s.checkPatterns(), s.checkVariables(at))
 }
 
 func (s *poolSpec) checkPatterns() (faults diag.List) {
@@ -203,6 +198,8 @@ func (c checkSpec) problem() string {
 }
 
 func (s *poolSpec) configure(pool *Pool) {
+	pool.calendar, _ = s.calendar() // check has reported its faults.
+	pool.approvalFrom = s.approvalFrom()
 	if s.NodeSelector.IsSet() {
 		pool.selector = &s.NodeSelector.Value
 	}

@@ -71,7 +71,7 @@ func (g *goals) look(ctx context.Context) view {
 	if err != nil {
 		return view{err: err}
 	}
-	gates := rollout.Gates{Paused: map[string]string{}}
+	gates := rollout.Gates{Paused: map[string]string{}, RequireApproval: g.RequireApproval}
 	for _, pause := range pauses {
 		gates.Paused[pause.Pool] = plan.PauseOf(pause).String()
 	}

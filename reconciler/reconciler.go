@@ -34,7 +34,9 @@ type Options struct {
 	SecretsDir   string
 	// Adopt is for pools that name no way of their own; "" leaves it to the fleet.
 	Adopt policy.Adopt
-	Log   *slog.Logger
+	// RequireApproval, if set, is a level that needs approval whatever a pool says.
+	RequireApproval policy.Level
+	Log             *slog.Logger
 	// OnStep, if set, is called after each step of Run with its error.
 	OnStep func(error)
 }
@@ -127,6 +129,9 @@ func (r *Reconciler) Run(ctx context.Context, schedule Schedule) error {
 			delay = min(delay, busyLookInterval)
 		} else if outcome.err != nil {
 			delay = min(delay, retryDelay)
+		}
+		if !outcome.wake.IsZero() {
+			delay = min(delay, outcome.wake.Sub(r.lookedAt))
 		}
 		look = false
 		select {

@@ -22,6 +22,8 @@ type outcome struct {
 	refused bool
 	// busy is set while the fleet will move without more from the loop.
 	busy bool
+	// wake is when a window opens that a node waits for.
+	wake time.Time
 	// again asks for another step at once, on a fresh look.
 	again bool
 	err   error
@@ -55,7 +57,7 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 		return r.fail(ctx, busy, errors.Join(err, r.withdraw(ctx, observation.Targets)))
 	}
 
-	progress := view.progress(observation)
+	progress := view.progress(observation, time.Now())
 	if err := r.withdraw(ctx, progress.Step.Withdrawals); err != nil {
 		return r.fail(ctx, busy, err)
 	}
@@ -85,7 +87,7 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 		r.story.started(assignment)
 		busy = true
 	}
-	return outcome{status: status, refused: progress.Refused(), busy: busy}
+	return outcome{status: status, refused: progress.Refused(), busy: busy, wake: progress.Step.Wake}
 }
 
 // withdraw gives up the claims of those targets that have one.
@@ -158,9 +160,10 @@ func lastPlan(ctx context.Context, options Options) (sources.Commit, *plan.Plan,
 }
 
 // progress is the pure part of a step.
-func (v view) progress(observation fleet.Observation) plan.Progress {
+func (v view) progress(observation fleet.Observation, now time.Time) plan.Progress {
 	repository := v.goal.Repository
-	head := plan.Head{Commit: string(v.commit), Repository: repository, Warnings: v.faults}
+	v.gates.Now = now
+	head := plan.Head{Commit: string(v.commit), Repository: repository, Warnings: v.faults, Gates: v.gates}
 	return plan.Progress{
 		Repository: repository, Observation: observation, Gates: v.gates,
 		Plan: plan.ForFleet(head, observation), Step: rollout.Next(repository, observation, v.gates),
@@ -178,7 +181,7 @@ func Inspect(ctx context.Context, options Options, nodes fleet.Observer) ([]plan
 	if view.faults.HasErrors() {
 		return plan.Progress{Observation: observation}.Nodes(), nil
 	}
-	progress := view.progress(observation)
+	progress := view.progress(observation, time.Now())
 	// Only the loop starts nodes.
 	for _, start := range progress.Step.Starts {
 		progress.Step.Waits[start.Target.Name] = rollout.Wait{Reason: "it is next"}

@@ -64,6 +64,11 @@ func addAdoptFlag(command *cobra.Command, adopt *policy.Adopt) {
 		policy.AdoptHold, policy.AdoptApply, policy.AdoptKeep)
 }
 
+func addRequireApprovalFlag(command *cobra.Command, level *policy.Level) {
+	addChoice(command, level, "require-approval", "", "the lowest level that needs approval, whatever a Pool says",
+		policy.LevelNone, policy.LevelReload, policy.LevelRestart, policy.LevelDrain, policy.LevelReboot, policy.LevelReplace)
+}
+
 func addSecretsFlag(command *cobra.Command, dir *string) {
 	command.Flags().StringVar(dir, "secrets-dir", "", "folder with a file for each of the pools' secrets")
 }

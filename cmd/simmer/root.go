@@ -65,7 +65,7 @@ Exit status: 1 for an error or a failed rollout, 3 for a refused plan,
 	})
 	c.addFlags(root)
 	root.AddCommand(
-		newDemoCommand(c), newInitCommand(c), newValidateCommand(c), newRenderCommand(c), newPlanCommand(c),
+		newDemoCommand(c), newInitCommand(c), newValidateCommand(c), newRenderCommand(c), newPlanCommand(c), newApproveCommand(c),
 		newRunCommand(c), newStatusCommand(c), newPauseCommand(c), newResumeCommand(c),
 		newRetryCommand(c), newRepairCommand(c), newForgetCommand(c), newAgentCommand(c), newSettleCommand(c), newVersionCommand(c),
 	)

@@ -36,6 +36,7 @@ func (w *watchFlags) add(command *cobra.Command) {
 	flags.StringVar(&w.options.Name, "name", "", `names the reconciler's plan branch and notes (default "default", or a host's name)`)
 	addSecretsFlag(command, &w.options.SecretsDir)
 	addAdoptFlag(command, &w.options.Adopt)
+	addRequireApprovalFlag(command, &w.options.RequireApproval)
 }
 
 // resolve checks the flags, and fills in the options that depend on the fleet.

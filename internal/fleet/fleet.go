@@ -116,7 +116,7 @@ type Drift struct {
 	What string
 }
 
-// Change is what one or more targets must do. Targets that get the same one may share it.
+// Change is what one or more targets must do. Targets may share one if they get it from the same config, and none has failed.
 type Change struct {
 	// Group is the same for targets that get the same change.
 	Group string

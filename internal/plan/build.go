@@ -7,6 +7,7 @@ import (
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/redact"
+	"github.com/simmer-gitops/simmer/internal/rollout"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -17,18 +18,21 @@ type Head struct {
 	WorkingTree bool
 	Repository  *policy.Repository
 	Warnings    diag.List
+	Gates       rollout.Gates
 }
 
 // builder gathers a plan.
 type builder struct {
 	Plan
 	scrub Scrubber
+	gates rollout.Gates
 }
 
 func newBuilder(head Head) *builder {
 	b := &builder{
 		Plan:  Plan{FormatVersion: FormatVersion, Commit: head.Commit, WorkingTree: head.WorkingTree, Disruption: policy.LevelUnchanged, Warnings: []string{}, Pools: []Pool{}},
 		scrub: NewScrubber(head.Repository),
+		gates: head.Gates,
 	}
 	b.warn(head.Warnings.Strings()...)
 	return b
@@ -63,7 +67,7 @@ func ForBase(head Head, baseCommit string, base *policy.Repository, traits fleet
 		planned, change := b.pool(pool), traits.Decide(pool, changes)
 		b.warnOf(pool, change)
 		if change.Level != policy.LevelUnchanged {
-			planned.Groups = append(planned.Groups, b.group(pool, from, change))
+			planned.Groups = append(planned.Groups, b.group(&fleet.Target{Pool: pool, Config: from, Change: change}))
 		}
 		b.add(planned)
 	}
@@ -125,7 +129,7 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 			i, known := groups[key]
 			if !known {
 				i, groups[key] = len(planned.Groups), len(planned.Groups)
-				planned.Groups = append(planned.Groups, b.group(pool, target.Config, change))
+				planned.Groups = append(planned.Groups, b.group(target))
 				planned.Groups[i].AtOnce = atOnce(pool, change.Level, len(members))
 				b.warnOf(pool, change)
 			}
@@ -173,9 +177,12 @@ func (b *builder) add(pool Pool) {
 	b.Pools = append(b.Pools, pool)
 }
 
-func (b *builder) group(pool *policy.Pool, from string, change *fleet.Change) Group {
+// group describes the change of a target, and names no node yet.
+func (b *builder) group(target *fleet.Target) Group {
+	pool, change, verdict := target.Pool, target.Change, b.gates.Judge(target)
 	return Group{
-		From: from, Nodes: []string{}, Disruption: change.Level, Actions: append([]policy.Action{}, change.Actions...),
+		Waits: slices.DeleteFunc([]string{verdict.Unapproved, verdict.Closed}, func(wait string) bool { return wait == "" }),
+		From:  target.Config, Nodes: []string{}, Disruption: change.Level, Actions: append([]policy.Action{}, change.Actions...),
 		Changes: b.changes(pool, change), Advice: pool.Advise(change.Decision),
 	}
 }

@@ -61,6 +61,9 @@ func (v *markdownView) pool(pool Pool) {
 			v.printf(": %s", inert.Code(fleet.Enumerate(group.Nodes)))
 		}
 		v.printf("\n")
+		for _, wait := range group.Waits {
+			v.printf("\n**Waits:** %s\n", inert.Code(wait))
+		}
 		if group.Pods > 0 {
 			v.printf("\n%s will move.\n", count(group.Pods, "pod"))
 		}

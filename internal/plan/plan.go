@@ -52,6 +52,8 @@ type Group struct {
 	Changes    []Change        `json:"changes"`
 	// AtOnce is the most nodes that make the change at the same time.
 	AtOnce int `json:"atOnce,omitempty"`
+	// Waits says what the group waited for when it was planned: an approval, a window or the end of a blackout.
+	Waits []string `json:"waits,omitempty"`
 	// Pods counts the pods that its drains will move, and Blockers names the budgets that will hold them up.
 	Pods     int      `json:"pods,omitempty"`
 	Blockers []string `json:"blockers,omitempty"`

@@ -173,7 +173,7 @@ func (p Progress) Status() Status {
 	case paused != "":
 		status.State, status.Reason = Paused, paused
 	case len(p.Step.Waits) > 0:
-		status.State, status.Reason = Waiting, cmp.Or(p.firstWait(rollout.Held), p.firstWait(rollout.Turn))
+		status.State, status.Reason = Waiting, cmp.Or(p.firstWait(rollout.Gated), p.firstWait(rollout.Held), p.firstWait(rollout.Turn))
 	default:
 		status.State, status.Reason = Succeeded, succeeded(status.Pools)
 	}
@@ -196,7 +196,7 @@ func (p Progress) firstWait(cause rollout.Cause) string {
 		case cause == rollout.Halted && target.Stuck != "":
 			return rollout.Halt(target)
 		case !waits || wait.Cause != cause:
-		case cause == rollout.Held || cause == rollout.Turn:
+		case cause == rollout.Gated || cause == rollout.Held || cause == rollout.Turn:
 			return target.Name + " waits: " + wait.Reason
 		default:
 			return wait.Reason

@@ -83,6 +83,9 @@ func (v *textView) pool(pool Pool) {
 			v.printf(": %s", inert.Line(fleet.Enumerate(group.Nodes)))
 		}
 		v.printf("\n")
+		for _, wait := range group.Waits {
+			v.printf("    %s %s\n", v.palette.paint(yellow, "Waits:"), inert.Line(wait))
+		}
 		if group.Pods > 0 {
 			v.printf("    %s will move\n", count(group.Pods, "pod"))
 		}

@@ -17,6 +17,9 @@ type poolState struct {
 	members             []*fleet.Target
 	firstSoak, eachSoak time.Duration
 	paused, behind      string
+	gates               Gates
+	// verdicts saves judging each of the targets that share a change.
+	verdicts map[*fleet.Change]Verdict
 
 	// halted is a target whose failure stands. recovering is one that failed an
 	// earlier goal and must go first. canary is trying a change that none has survived.
@@ -31,7 +34,7 @@ type poolState struct {
 }
 
 func newPoolState(pool *policy.Pool, members []*fleet.Target, firstSoak time.Duration) *poolState {
-	p := &poolState{pool: pool, members: members, firstSoak: firstSoak, proved: map[string]int{}, inFlight: map[string]int{}}
+	p := &poolState{pool: pool, members: members, firstSoak: firstSoak, proved: map[string]int{}, inFlight: map[string]int{}, verdicts: map[*fleet.Change]Verdict{}}
 	if pool.FirstSoak != nil {
 		p.firstSoak = *pool.FirstSoak
 	}
@@ -129,17 +132,27 @@ func (p *poolState) wait(target *fleet.Target) (Wait, bool) {
 		return Wait{}, false
 	case p.halted != nil:
 		return Wait{Halted, Halt(p.halted)}, true
+	case p.verdict(target).reason() != "":
+		return Wait{Gated, p.verdict(target).reason()}, true
 	}
 	reason := p.turn(target)
 	return Wait{Turn, reason}, reason != ""
 }
 
+func (p *poolState) verdict(target *fleet.Target) Verdict {
+	verdict, known := p.verdicts[target.Change]
+	if !known {
+		verdict = p.gates.Judge(target)
+		p.verdicts[target.Change] = verdict
+	}
+	return verdict
+}
+
 // turn says what a target that is free to start must still let pass.
 func (p *poolState) turn(target *fleet.Target) string {
 	change, size := target.Change, len(p.members)
-	returning := target.Failure != nil && target.Config == p.pool.Config.ID
 	switch {
-	case p.behind != "" && !returning:
+	case p.behind != "" && !isReturning(target):
 		return p.behind
 	case target.Claim != nil:
 		// It has had its turn, but other nodes may have gone down since.

@@ -11,12 +11,6 @@ import (
 	"github.com/simmer-gitops/simmer/policy"
 )
 
-// Gates are what holds rollouts from outside the fleet.
-type Gates struct {
-	// Paused says by pool why nothing may start; the key "" stands for all pools.
-	Paused map[string]string
-}
-
 // Start is a target that may begin its change now.
 type Start struct {
 	Target fleet.Target
@@ -30,6 +24,7 @@ type Cause int
 // The causes. Turn passes by itself as other targets finish.
 const (
 	Turn Cause = iota
+	Gated
 	Held
 	Paused
 	Halted
@@ -48,6 +43,8 @@ type Step struct {
 	Waits  map[string]Wait
 	// Withdrawals are the targets whose claim is to be given up.
 	Withdrawals []fleet.Target
+	// Wake is when the first window opens that a target waits for; zero if none does.
+	Wake time.Time
 }
 
 // Next picks the targets that may start.
@@ -63,7 +60,7 @@ func Next(repository *policy.Repository, observation fleet.Observation, gates Ga
 	}
 	for _, pool := range repository.Pools {
 		p := newPoolState(pool, members[pool.Name], observation.FirstSoak)
-		p.paused, p.behind = pauseOf(pool, gates), unfinishedBefore(repository, pool, members)
+		p.gates, p.paused, p.behind = gates, gates.pause(pool), unfinishedBefore(repository, pool, members)
 		for _, target := range p.candidates() {
 			wait, waits := p.wait(target)
 			switch {
@@ -75,18 +72,13 @@ func Next(repository *policy.Repository, observation fleet.Observation, gates Ga
 				step.Starts = append(step.Starts, p.start(target))
 			}
 		}
+		for _, verdict := range p.verdicts {
+			if !verdict.Opens.IsZero() && (step.Wake.IsZero() || verdict.Opens.Before(step.Wake)) {
+				step.Wake = verdict.Opens
+			}
+		}
 	}
 	return step
-}
-
-func pauseOf(pool *policy.Pool, gates Gates) string {
-	switch {
-	case gates.Paused[""] != "":
-		return gates.Paused[""]
-	case pool.Paused:
-		return fmt.Sprintf("`paused: true` at %s; set it to false to go on", pool.Position.FileLine())
-	}
-	return gates.Paused[pool.Name]
 }
 
 // unfinishedBefore names a pool that must finish first, however far up the chain, or returns "".

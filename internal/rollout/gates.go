@@ -1,0 +1,62 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// Gates are what holds rollouts from outside the fleet.
+type Gates struct {
+	// Paused says by pool why nothing may start; the key "" stands for all pools.
+	Paused map[string]string
+	// Now is the time for windows and blackouts.
+	Now time.Time
+	// RequireApproval, if set, is a level that needs approval whatever a pool says.
+	RequireApproval policy.Level
+}
+
+func (g Gates) pause(pool *policy.Pool) string {
+	switch {
+	case g.Paused[""] != "":
+		return g.Paused[""]
+	case pool.Paused:
+		return fmt.Sprintf("`paused: true` at %s; set it to false to go on", pool.Position.FileLine())
+	}
+	return g.Paused[pool.Name]
+}
+
+// Verdict says which gates are shut for a change.
+type Verdict struct {
+	// Unapproved and Closed are "" where approval, and windows and blackouts, allow it.
+	Unapproved, Closed string
+	// Opens is when Closed ends, if ever.
+	Opens time.Time
+}
+
+// Judge gives the verdict on the change of a target.
+func (g Gates) Judge(target *fleet.Target) (verdict Verdict) {
+	change := target.Change
+	if isReturning(target) || change.Level == policy.LevelRefused {
+		return verdict
+	}
+	transition := policy.Transition{From: target.Config, Level: change.Level}
+	// Putting back what the node's config already says changes nothing that was reviewed.
+	if len(change.Repairs) < len(change.Rulings) {
+		verdict.Unapproved = target.Pool.Unapproved(transition, g.RequireApproval)
+	}
+	if reason, opens := target.Pool.Closed(transition, g.Now); reason != "" {
+		verdict.Closed, verdict.Opens = reason, opens
+	}
+	return verdict
+}
+
+func (v Verdict) reason() string { return cmp.Or(v.Unapproved, v.Closed) }
+
+// isReturning reports whether a failed target only has to get back onto its last good config.
+func isReturning(target *fleet.Target) bool {
+	return target.Failure != nil && target.Config == target.Pool.Config.ID && len(target.Change.Rulings) == 0
+}

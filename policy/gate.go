@@ -1,0 +1,68 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Transition is a node's way from one config to its pool's.
+type Transition struct {
+	// From is a config ID; "" for a first-seen node.
+	From  string
+	Level Level
+}
+
+// Unapproved says why a transition lacks the approval that it needs, or returns
+// "". floor, if set, is a level that needs one whatever the pool says.
+func (p *Pool) Unapproved(t Transition, floor Level) string {
+	needs := func(from Level) bool { return from != "" && !from.Above(t.Level) }
+	if !needs(p.approvalFrom) && !needs(floor) {
+		return ""
+	}
+	gap := p.approvalGap(t)
+	if gap == "" {
+		return ""
+	}
+	return fmt.Sprintf("a change of level %s needs approval, and %s; run `simmer approve` with --base or --fleet, and merge the file", t.Level, gap)
+}
+
+// approvalGap says how the pool's approval falls short of a transition, or returns "".
+func (p *Pool) approvalGap(t Transition) string {
+	switch a, file := p.approval, ApprovalFile(p.Name); {
+	case a.To == "":
+		return "there is no " + file
+	case a.To != p.Config.ID:
+		return file + " is for another config than " + p.Config.ID
+	case !slices.Contains(a.From, t.From) && t.From == "":
+		return file + " does not cover first-seen nodes"
+	case !slices.Contains(a.From, t.From):
+		return file + " does not cover nodes on " + t.From
+	case t.Level.Above(a.Level):
+		return fmt.Sprintf("%s allows only %s", file, a.Level)
+	}
+	return ""
+}
+
+// Closed says which window or blackout keeps a transition from starting now,
+// and when it may. The reason is "" if it may start, and opens is zero if it never may.
+func (p *Pool) Closed(t Transition, now time.Time) (reason string, opens time.Time) {
+	if now.Before(p.approval.Until) && p.approvalGap(t) == "" {
+		return "", now
+	}
+	if opens = p.calendar.openFrom(t.Level, now); opens.Equal(now) {
+		return "", now
+	}
+	reason = fmt.Sprintf("a change of level %s needs a window", t.Level)
+	if b := p.calendar.blackoutAt(t.Level, now); b != nil {
+		reason = "the blackout at " + b.position.FileLine() + " is on"
+		if b.reason != "" {
+			reason += " (" + b.reason + ")"
+		}
+	}
+	next := "no window opens again"
+	if !opens.IsZero() {
+		next = "it may start " + opens.Format("Mon 2006-01-02 15:04 MST")
+	}
+	return fmt.Sprintf("%s; %s, or at once with `simmer approve --now`", reason, next), opens
+}
