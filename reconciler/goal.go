@@ -2,14 +2,16 @@ package reconciler
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/download"
 	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/overview"
 	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/internal/requests"
 	"github.com/simmer-gitops/simmer/internal/rollout"
@@ -36,7 +38,9 @@ type goals struct {
 	Options
 	// pinning is set for the loop, which needs every secret and every download's digest.
 	pinning bool
-	last    loaded
+	// followed is the default branch, as it was last found.
+	followed string
+	last     loaded
 }
 
 // loaded is a commit as policy read it.
@@ -55,7 +59,10 @@ func (g *goals) look(ctx context.Context) view {
 	if err != nil {
 		return view{err: err}
 	}
-	branch := cmp.Or(g.Branch, refs.DefaultBranch())
+	branch, err := g.branch(ctx, refs)
+	if err != nil {
+		return view{err: err}
+	}
 	if head, found := refs.Branch(branch); !found || head != g.last.commit || g.last.doubtful || g.secretsChanged() {
 		last, err := g.load(ctx, branch)
 		if err != nil {
@@ -68,7 +75,11 @@ func (g *goals) look(ctx context.Context) view {
 		return view{err: err}
 	}
 	counters, err := requests.Read(ctx, g.Source)
-	if err != nil {
+	if errors.Is(err, requests.ErrUnreadable) {
+		faults := slices.Clone(g.last.faults)
+		faults.Errorf(diag.Position{}, "%v", err)
+		return view{branch: branch, commit: g.last.commit, faults: faults}
+	} else if err != nil {
 		return view{err: err}
 	}
 	gates := rollout.Gates{Paused: map[string]string{}, RequireApproval: g.RequireApproval}
@@ -77,6 +88,31 @@ func (g *goals) look(ctx context.Context) view {
 	}
 	goal := fleet.Goal{Repository: g.last.repository, Requests: counters, Adopt: g.Adopt}
 	return view{branch: branch, commit: g.last.commit, faults: g.last.faults, goal: goal, gates: gates}
+}
+
+// branch is the watched branch. A default that moves to another branch is not
+// followed while the one in the last note exists: nobody pushed that to the nodes.
+func (g *goals) branch(ctx context.Context, refs sources.Refs) (string, error) {
+	if g.Branch != "" {
+		return g.Branch, nil
+	}
+	branch := refs.DefaultBranch()
+	if branch == g.followed {
+		return branch, nil
+	}
+	if g.followed == "" {
+		notes, err := g.Source.Notes(ctx, g.Name)
+		if err != nil {
+			return "", err
+		}
+		last, _ := overview.Status(notes, notes.Latest) // A note that cannot be read names no branch.
+		g.followed = last.Branch
+	}
+	if _, exists := refs.Branch(g.followed); exists && g.followed != branch {
+		return "", fmt.Errorf("the remote's default branch is %s, and %s was followed until now; say which with --branch", branch, g.followed)
+	}
+	g.followed = branch
+	return branch, nil
 }
 
 func (g *goals) secretsChanged() bool {

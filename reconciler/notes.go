@@ -25,14 +25,13 @@ type notebook struct {
 }
 
 type entry struct {
-	branch string
 	commit sources.Commit
 	status plan.Status
 }
 
 // write pushes a new state at once, and keeps mere progress for later.
-func (n *notebook) write(ctx context.Context, view view, status plan.Status) {
-	next, previous := entry{view.branch, view.commit, status}, n.pushed
+func (n *notebook) write(ctx context.Context, commit sources.Commit, status plan.Status) {
+	next, previous := entry{commit, status}, n.pushed
 	if last := len(n.pending) - 1; last >= 0 {
 		if previous = n.pending[last]; previous.commit == next.commit {
 			n.pending = n.pending[:last]
@@ -104,7 +103,7 @@ func (n *notebook) edit(ctx context.Context, notes sources.Notes, next entry) (s
 			return update, err
 		}
 		// Another reconciler of the same name is ahead of this one.
-		if head, _ := refs.Branch(next.branch); head == notes.Latest {
+		if head, _ := refs.Branch(next.status.Branch); head == notes.Latest {
 			update.Latest, next.status = "", next.status.Overtaken(string(head))
 		} else if err := revise(notes.Latest, func(last plan.Status) plan.Status { return last.Overtaken(string(next.commit)) }); err != nil {
 			return update, err

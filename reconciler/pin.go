@@ -2,10 +2,13 @@ package reconciler
 
 import (
 	"context"
+	"errors"
 	"io"
+	"maps"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/download"
+	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -20,11 +23,10 @@ func (g *goals) pin(ctx context.Context, result *loaded) error {
 			continue
 		}
 		if pins == nil {
-			_, last, err := lastPlan(ctx, g.Options)
-			if err != nil {
+			var err error
+			if pins, err = g.knownPins(ctx); err != nil {
 				return err
 			}
-			pins = last.Pins()
 		}
 		for _, d := range downloads {
 			if g.pinning {
@@ -34,6 +36,26 @@ func (g *goals) pin(ctx context.Context, result *loaded) error {
 		pool.Config = pool.Config.Pinned(pins)
 	}
 	return nil
+}
+
+// knownPins are those of this reconciler's last plan and, where that has none,
+// of the others': hosts that take turns must all get the same bytes.
+func (g *goals) knownPins(ctx context.Context) (map[string]string, error) {
+	refs, err := g.Source.Look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pins := map[string]string{}
+	for _, name := range append(refs.NoteNames(), g.Name) {
+		_, last, err := lastPlan(ctx, g.Source, name)
+		if _, newer := errors.AsType[plan.NewerFormatError](err); newer && name != g.Name {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		maps.Copy(pins, last.Pins())
+	}
+	return pins, nil
 }
 
 func (g *goals) pinOne(ctx context.Context, config *render.Config, d render.Download, pins map[string]string, result *loaded) {

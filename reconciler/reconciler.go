@@ -37,8 +37,9 @@ type Options struct {
 	// RequireApproval, if set, is a level that needs approval whatever a pool says.
 	RequireApproval policy.Level
 	Log             *slog.Logger
-	// OnStep, if set, is called after each step of Run with its error.
-	OnStep func(error)
+	Observer        Observer
+	// Wake, if set, makes Run fetch whenever it receives.
+	Wake <-chan struct{}
 }
 
 // Reconciler runs the loop for one repository and one fleet. It keeps nothing
@@ -49,6 +50,7 @@ type Reconciler struct {
 	goals   goals
 	notes   notebook
 	story   story
+	herald  herald
 	// lookedAt is when the remote's refs were last seen, and view what they said.
 	lookedAt time.Time
 	view     view
@@ -58,9 +60,10 @@ type Reconciler struct {
 func New(options Options, nodes fleet.Fleet) *Reconciler {
 	return &Reconciler{
 		options: options, fleet: nodes,
-		goals: goals{Options: options, pinning: true},
-		notes: notebook{Options: options},
-		story: story{log: options.Log},
+		goals:  goals{Options: options, pinning: true},
+		notes:  notebook{Options: options},
+		story:  story{log: options.Log},
+		herald: herald{Options: options},
 	}
 }
 
@@ -121,9 +124,6 @@ func (r *Reconciler) Run(ctx context.Context, schedule Schedule) error {
 		if ctx.Err() == nil {
 			r.story.trouble(outcome.err)
 		}
-		if r.options.OnStep != nil {
-			r.options.OnStep(outcome.err)
-		}
 		delay := schedule.Next(r.lookedAt).Sub(r.lookedAt)
 		if outcome.busy {
 			delay = min(delay, busyLookInterval)
@@ -138,6 +138,8 @@ func (r *Reconciler) Run(ctx context.Context, schedule Schedule) error {
 		case <-ctx.Done():
 		case <-r.fleet.Changed():
 		case <-r.notes.due():
+		case <-r.options.Wake:
+			look = true
 		case <-time.After(time.Until(r.lookedAt.Add(delay))):
 			look = true
 		}

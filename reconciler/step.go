@@ -34,20 +34,33 @@ type outcome struct {
 func (r *Reconciler) step(ctx context.Context, look bool) outcome {
 	// Only lost races repeat a step, and each of those is another host's progress.
 	const tries = 10
-	for range tries {
-		result := r.try(ctx, look)
-		if !result.again {
-			return result
-		}
-		look = true
+	result := r.try(ctx, look)
+	for try := 1; result.again && try < tries; try++ {
+		result = r.try(ctx, true)
 	}
-	return outcome{err: errors.New("the remote or the fleet keeps changing faster than a node can be started")}
+	if result.again {
+		result = outcome{busy: result.busy, err: errors.New("the remote or the fleet keeps changing faster than a node can be started")}
+	}
+	if stepped := r.options.Observer.Stepped; stepped != nil {
+		stepped(r.herald.last, result.err)
+	}
+	return result
+}
+
+// publish says how the commit stands, to the Observer and in its note.
+func (r *Reconciler) publish(ctx context.Context, status plan.Status) {
+	status.Branch = r.view.branch
+	r.herald.tell(ctx, r.view.commit, status)
+	r.notes.write(ctx, r.view.commit, status)
 }
 
 func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 	if look {
 		r.lookedAt = time.Now()
 		r.view = r.goals.look(ctx)
+		if looked := r.options.Observer.Looked; looked != nil {
+			looked(r.view.err)
+		}
 	}
 	view := r.view
 	observation, err := r.fleet.Observe(ctx, view.goal)
@@ -63,7 +76,7 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 	}
 	starts := progress.Step.Starts
 	if len(starts) > 0 && !look {
-		return outcome{again: true}
+		return outcome{again: true, busy: busy}
 	}
 	r.story.warn(view.commit, progress.Plan.Warnings)
 	status := progress.Status()
@@ -72,19 +85,22 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 		return r.fail(ctx, busy, errors.Join(err, r.withdraw(ctx, observation.Targets)))
 	}
 	// The note goes first: a host that starts its own reboot could not write it afterwards.
-	r.notes.write(ctx, view, status)
+	r.publish(ctx, status)
 	r.story.tell(view.commit, progress, status)
 	for _, start := range starts {
 		if time.Since(r.lookedAt) >= maxLookAge {
-			return outcome{again: true}
+			return outcome{again: true, busy: busy}
 		}
 		assignment := fleet.Assignment{Target: start.Target, Plan: status.Plan, Soak: start.Soak, Requests: view.goal.Requests[start.Target.Pool.Name]}
 		if err := r.fleet.Assign(ctx, assignment); errors.Is(err, fleet.ErrStale) {
-			return outcome{again: true}
+			return outcome{again: true, busy: busy}
 		} else if err != nil {
 			return r.fail(ctx, busy, fmt.Errorf("starting %s: %w", start.Target.Name, err))
 		}
 		r.story.started(assignment)
+		if started, target := r.options.Observer.Started, start.Target; started != nil && target.Claim == nil {
+			started(target.Pool.Name, target.Change.Level)
+		}
 		busy = true
 	}
 	return outcome{status: status, refused: progress.Refused(), busy: busy, wake: progress.Step.Wake}
@@ -117,7 +133,7 @@ func (r *Reconciler) fail(ctx context.Context, busy bool, err error) outcome {
 	default:
 		result.status = plan.Broken(view.faults)
 	}
-	r.notes.write(ctx, view, result.status)
+	r.publish(ctx, result.status)
 	r.story.state(view.commit, result.status)
 	return result
 }
@@ -128,7 +144,7 @@ func (r *Reconciler) commitPlan(ctx context.Context, next *plan.Plan) (string, e
 	if (&plan.Plan{}).Covers(next) {
 		return "", nil
 	}
-	at, last, err := lastPlan(ctx, r.options)
+	at, last, err := lastPlan(ctx, r.options.Source, r.options.Name)
 	if err != nil || last.Covers(next) {
 		return string(at), err
 	}
@@ -145,8 +161,8 @@ func (r *Reconciler) commitPlan(ctx context.Context, next *plan.Plan) (string, e
 }
 
 // lastPlan returns an empty plan if there is none, or if it was garbled by hand.
-func lastPlan(ctx context.Context, options Options) (sources.Commit, *plan.Plan, error) {
-	at, data, err := options.Source.LastPlan(ctx, options.Name)
+func lastPlan(ctx context.Context, source *sources.Repository, name string) (sources.Commit, *plan.Plan, error) {
+	at, data, err := source.LastPlan(ctx, name)
 	if err != nil {
 		return "", nil, err
 	}

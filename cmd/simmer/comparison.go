@@ -77,7 +77,8 @@ func (f *comparison) head(ctx context.Context, c *console, tree fs.FS, checkout 
 			return head, err
 		}
 		head.Commit = string(commit)
-		if f.base != "" {
+		// A folder that git ignores as a whole is no part of the repository around it.
+		if f.base != "" || !checkout.Ignored(".") {
 			tree = baseline.Without(tree, checkout.Ignored)
 		}
 	}

@@ -26,10 +26,12 @@ type console struct {
 	getenv         func(string) string
 	colour         colourMode
 	verbose        bool
+	logFormat      outputFormat
 }
 
 func (c *console) addFlags(root *cobra.Command) {
-	c.colour = colourAuto
+	c.colour, c.logFormat = colourAuto, outputText
+	addChoice(root, &c.logFormat, "log-format", "", "how to write logs", outputText, outputJSON)
 	addChoice(root, &c.colour, "color", "", "when to colour results; auto needs a terminal and no NO_COLOR", colourAuto, colourAlways, colourNever)
 	root.PersistentFlags().BoolVarP(&c.verbose, "verbose", "v", false, "also log each step on each node")
 }
@@ -46,6 +48,9 @@ func (c *console) log() *slog.Logger {
 	level := slog.LevelInfo
 	if c.verbose {
 		level = slog.LevelDebug
+	}
+	if c.logFormat == outputJSON {
+		return slog.New(slog.NewJSONHandler(c.stderr, &slog.HandlerOptions{Level: level}))
 	}
 	return slog.New(humanlog.NewHandler(c.stderr, level))
 }

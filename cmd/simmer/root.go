@@ -34,7 +34,11 @@ func execute(ctx context.Context, args []string, c *console) int {
 	case errors.Is(err, errChanges):
 		return exitChanges
 	}
-	fmt.Fprintln(c.stderr, "simmer:", inert.Block(err.Error()))
+	if c.logFormat == outputJSON {
+		c.log().Error("simmer has failed", "error", err)
+	} else {
+		fmt.Fprintln(c.stderr, "simmer:", inert.Block(err.Error()))
+	}
 	if errors.Is(err, reconciler.ErrRefused) {
 		return exitRefused
 	}
@@ -66,7 +70,7 @@ Exit status: 1 for an error or a failed rollout, 3 for a refused plan,
 	c.addFlags(root)
 	root.AddCommand(
 		newDemoCommand(c), newInitCommand(c), newValidateCommand(c), newRenderCommand(c), newPlanCommand(c), newApproveCommand(c),
-		newRunCommand(c), newStatusCommand(c), newPauseCommand(c), newResumeCommand(c),
+		newRunCommand(c), newStatusCommand(c), newHistoryCommand(c), newPauseCommand(c), newResumeCommand(c),
 		newRetryCommand(c), newRepairCommand(c), newForgetCommand(c), newAgentCommand(c), newSettleCommand(c), newVersionCommand(c),
 	)
 	return root

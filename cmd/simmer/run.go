@@ -7,13 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/inert"
-	"github.com/simmer-gitops/simmer/internal/listen"
 	"github.com/simmer-gitops/simmer/internal/schedule"
 	"github.com/simmer-gitops/simmer/reconciler"
 	"github.com/simmer-gitops/simmer/sources"
@@ -60,8 +58,9 @@ func (w *watchFlags) resolve() (fleetKind, error) {
 
 type runFlags struct {
 	watchFlags
-	schedule, cacheDir, listen string
-	once, readOnly             bool
+	outlets            outletFlags
+	schedule, cacheDir string
+	once, readOnly     bool
 }
 
 func newRunCommand(c *console) *cobra.Command {
@@ -85,7 +84,7 @@ func newRunCommand(c *console) *cobra.Command {
 	flags.StringVar(&f.schedule, "schedule", "@every 1m", "when to fetch, in cron's syntax")
 	flags.BoolVar(&f.once, "once", false, "fetch now, and return when nothing more can move")
 	flags.StringVar(&f.cacheDir, "cache-dir", "", "where the repository is cached (default a folder in the user's cache)")
-	flags.StringVar(&f.listen, "listen", "", "serve /healthz and /readyz at this address, such as :8080")
+	f.outlets.add(command)
 	flags.BoolVar(&f.readOnly, "read-only", false, "push nothing: plans and notes stay in the cache, and a host acts alone")
 	return command
 }
@@ -115,16 +114,17 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 	defer source.Close()
 	f.options.Source, f.options.Log = source, c.log()
 
-	if f.listen != "" {
-		// A controller that waits to become the leader has taken no step, and is ready.
-		var troubled atomic.Bool
-		f.options.OnStep = func(err error) { troubled.Store(err != nil) }
-		server, err := listen.Start(f.listen, func() bool { return !troubled.Load() }, f.options.Log)
-		if err != nil {
-			return err
-		}
+	server, err := f.outlets.serve(ctx, &f.options)
+	if err != nil {
+		return err
+	} else if server != nil {
 		defer server.Close()
 	}
+	stopAnnouncing, err := f.outlets.announce(ctx, &f.options)
+	if err != nil {
+		return err
+	}
+	defer stopAnnouncing()
 
 	link := connection{acts: true, log: f.options.Log}
 	if !f.readOnly {

@@ -14,7 +14,7 @@ import (
 // Read returns the pauses, and the latest note of every reconciler or of the only one named.
 func Read(ctx context.Context, source *sources.Repository, pausedBranch, only string) (*plan.Overview, error) {
 	overview := plan.NewOverview()
-	reconcilers, err := latestNotes(ctx, source, only)
+	reconcilers, err := recentNotes(ctx, source, only, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -26,32 +26,43 @@ func Read(ctx context.Context, source *sources.Repository, pausedBranch, only st
 	return overview, err
 }
 
-func latestNotes(ctx context.Context, source *sources.Repository, only string) ([]plan.Reconciler, error) {
+// History returns the newest notes of every reconciler, or of the only one named.
+func History(ctx context.Context, source *sources.Repository, only string, limit int) (*plan.History, error) {
+	rollouts, err := recentNotes(ctx, source, only, limit)
+	slices.SortStableFunc(rollouts, func(a, b plan.Reconciler) int { return b.Started.Compare(a.Started) })
+	return &plan.History{FormatVersion: plan.FormatVersion, Rollouts: rollouts[:min(len(rollouts), limit)]}, err
+}
+
+// recentNotes returns the last few notes of each reconciler, by name.
+func recentNotes(ctx context.Context, source *sources.Repository, only string, each int) ([]plan.Reconciler, error) {
 	refs, err := source.Look(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var reconcilers []plan.Reconciler
+	found := []plan.Reconciler{}
 	for _, name := range refs.NoteNames() {
 		if only != "" && name != only {
 			continue
+		}
+		commits, err := source.History(ctx, name, each)
+		if err != nil {
+			return nil, err
 		}
 		notes, err := source.Notes(ctx, name)
 		if err != nil {
 			return nil, err
 		}
-		if notes.Latest == "" {
-			continue
-		}
-		status, err := Status(notes, notes.Latest)
-		if err != nil {
-			return nil, fmt.Errorf("the notes of %s: %w", name, err)
-		}
-		if status.State != "" {
-			reconcilers = append(reconcilers, plan.Reconciler{Name: name, Commit: string(notes.Latest), Status: status})
+		for _, commit := range commits {
+			status, err := Status(notes, commit)
+			if err != nil {
+				return nil, fmt.Errorf("the notes of %s: %w", name, err)
+			}
+			if status.State != "" {
+				found = append(found, plan.Reconciler{Name: name, Commit: string(commit), Status: status})
+			}
 		}
 	}
-	return reconcilers, nil
+	return found, nil
 }
 
 // Status reads the note on a commit. It is zero if there is none.
@@ -68,7 +79,7 @@ func DoubtPool(ctx context.Context, source *sources.Repository, pool string) str
 	if pool == "" {
 		return ""
 	}
-	reconcilers, _ := latestNotes(ctx, source, "") // Without notes there is no ground for doubt.
+	reconcilers, _ := recentNotes(ctx, source, "", 1) // Without notes there is no ground for doubt.
 	var known []string
 	for _, reconciler := range reconcilers {
 		for _, p := range reconciler.Pools {

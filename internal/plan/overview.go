@@ -61,6 +61,8 @@ type Reconciler struct {
 	Status
 }
 
+const nothingYet = "Nothing has been reconciled yet; `simmer run` writes the first note.\n"
+
 func stamp(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 MST") }
 
 func (p Palette) state(state State) string {
@@ -84,7 +86,7 @@ func (o *Overview) Text(palette Palette) string {
 		}
 		sections = append(sections, table("", rows))
 	}
-	return cmp.Or(strings.Join(sections, "\n"), "Nothing has been reconciled yet; `simmer run` writes the first note.\n")
+	return cmp.Or(strings.Join(sections, "\n"), nothingYet)
 }
 
 func (r Reconciler) text(palette Palette) string {

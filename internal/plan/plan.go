@@ -107,7 +107,7 @@ type Download struct {
 func (p *Plan) JSON() []byte { return Encode(p) }
 
 // Encode gives one of this package's values as indented JSON.
-func Encode[T Plan | Overview](value *T) []byte {
+func Encode[T Plan | Overview | History](value *T) []byte {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetIndent("", "  ")

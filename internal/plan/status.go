@@ -28,7 +28,8 @@ type Status struct {
 	State  State  `json:"state" yaml:"state"`
 	Reason string `json:"reason" yaml:"reason"`
 	// Plan is the commit of the plan that the rollout follows, if it needed one.
-	Plan string `json:"plan,omitempty" yaml:"plan,omitempty"`
+	Plan   string `json:"plan,omitempty" yaml:"plan,omitempty"`
+	Branch string `json:"branch,omitempty" yaml:"branch,omitempty"`
 	// Started is when the commit was first reconciled, and Since when it reached its state.
 	Started time.Time    `json:"started,omitzero" yaml:"started"`
 	Since   time.Time    `json:"since,omitzero" yaml:"since"`

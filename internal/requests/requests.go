@@ -5,7 +5,9 @@ package requests
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/internal/plan"
@@ -16,6 +18,9 @@ const (
 	record        = "requests"
 	formatVersion = 1
 )
+
+// ErrUnreadable means that the counters are there, and cannot be understood.
+var ErrUnreadable = errors.New("the branch simmer/requests cannot be read")
 
 // Kind is what is asked for.
 type Kind string
@@ -36,10 +41,10 @@ func parse(data []byte) (document, error) {
 	if len(data) > 0 {
 		err := json.Unmarshal(data, &d)
 		if d.FormatVersion > formatVersion {
-			return d, plan.NewerFormatError{What: "the branch simmer/requests", Version: d.FormatVersion}
+			return d, fmt.Errorf("%w: %w", ErrUnreadable, plan.NewerFormatError{What: "it", Version: d.FormatVersion})
 		}
 		if err != nil {
-			return d, fmt.Errorf("the branch simmer/requests cannot be read; delete it: %w", err)
+			return d, fmt.Errorf("%w; delete it: %w", ErrUnreadable, err)
 		}
 	}
 	if d.Pools == nil {
@@ -58,7 +63,7 @@ func Read(ctx context.Context, repository *sources.Repository) (map[string]node.
 	return d.Pools, err
 }
 
-// Raise adds one to a pool's counter.
+// Raise raises a pool's counter.
 func Raise(ctx context.Context, repository *sources.Repository, kind Kind, pool string) error {
 	return repository.UpdateRecord(ctx, record, fmt.Sprintf("Ask to %s the pool %s", kind, pool), func(data []byte) ([]byte, error) {
 		d, err := parse(data)
@@ -66,11 +71,12 @@ func Raise(ctx context.Context, repository *sources.Repository, kind Kind, pool 
 			return nil, err
 		}
 		counters := d.Pools[pool]
-		if kind == Retry {
-			counters.Retry++
-		} else {
-			counters.Repair++
+		counter := &counters.Retry
+		if kind == Repair {
+			counter = &counters.Repair
 		}
+		// Starting from the time, it stays above what nodes have seen even if the branch was deleted.
+		*counter = max(*counter+1, int(time.Now().Unix()))
 		d.Pools[pool] = counters
 		data, err = json.MarshalIndent(d, "", "  ")
 		return append(data, '\n'), err

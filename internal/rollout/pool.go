@@ -93,7 +93,8 @@ func (p *poolState) count(target *fleet.Target, work *node.Work) {
 	if !work.Level.TakesSlot() {
 		p.live++
 	}
-	if work.Config == p.pool.Config.ID && p.proved[work.Group] == 0 {
+	// Work on an earlier commit counts too: a later one can hold the same mistake.
+	if p.proved[work.Group] == 0 {
 		p.canary = target
 	}
 }

@@ -109,7 +109,7 @@ func (s *simulation) violation(m *machine, change *fleet.Change) string {
 	pool, want := m.pool, m.pool.Config.ID
 	size := s.count(pool, func(*machine) bool { return true })
 	unproved := func(o *machine) bool {
-		return o.work != nil && o.work.Config == want && o.work.Level != policy.LevelUnchanged && !s.survived[o.work.Group]
+		return o.work != nil && o.work.Level != policy.LevelUnchanged && !s.survived[o.work.Group]
 	}
 	switch {
 	case m.work != nil:

@@ -112,7 +112,7 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 			return observation, fmt.Errorf("telling the other hosts how this one stands (--read-only acts alone): %w", err)
 		}
 	}
-	peers, err := roster.peers(ctx, f.id, goal.Repository, assessor)
+	peers, err := roster.peers(ctx, f.id, self.Pool, goal.Repository, assessor)
 	observation.Targets = append(observation.Targets, peers...)
 	return observation, err
 }

@@ -130,7 +130,7 @@ func (r *Roster) publish(ctx context.Context, id string, line member) error {
 }
 
 // peers returns the other hosts as targets.
-func (r *Roster) peers(ctx context.Context, id string, repository *policy.Repository, assessor *fleet.Assessor) (peers []fleet.Target, err error) {
+func (r *Roster) peers(ctx context.Context, id string, own *policy.Pool, repository *policy.Repository, assessor *fleet.Assessor) (peers []fleet.Target, err error) {
 	if r.observed, err = r.source.ReadRecord(ctx, rosterRecord); err != nil {
 		return nil, err
 	}
@@ -139,7 +139,12 @@ func (r *Roster) peers(ctx context.Context, id string, repository *policy.Reposi
 		m := d.Hosts[key]
 		// One host may name the default branch and another leave it out. Counting too many is the safe side.
 		sameBranch := m.Branch == r.branch || m.Branch == "" || r.branch == ""
-		if pool := repository.Pool(m.Pool); key != id && sameBranch && m.Path == r.path && pool != nil {
+		pool := repository.Pool(m.Pool)
+		// A pool that was renamed must not lose the slots that are taken in it.
+		if pool == nil && (m.Work != nil || m.Failure != nil) {
+			pool = own
+		}
+		if key != id && sameBranch && m.Path == r.path && pool != nil {
 			peer := m.target(pool)
 			peer.Halts = assessor.Halts(&peer, m.Requests)
 			peers = append(peers, peer)

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"github.com/simmer-gitops/simmer/internal/announce"
+	"github.com/simmer-gitops/simmer/internal/listen"
+	"github.com/simmer-gitops/simmer/internal/metrics"
+	"github.com/simmer-gitops/simmer/internal/secrets"
+	"github.com/simmer-gitops/simmer/internal/webhook"
+	"github.com/simmer-gitops/simmer/reconciler"
+)
+
+// outletFlags connect the loop with services other than git and the fleet.
+type outletFlags struct {
+	listen, webhookSecretFile, notifyURLFile string
+}
+
+func (o *outletFlags) add(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&o.listen, "listen", "", "serve /healthz, /readyz and /metrics at this address, such as :8080")
+	flags.StringVar(&o.webhookSecretFile, "webhook-secret-file", "", "with --listen: serve /webhook, for pushes that prove the secret in this file")
+	flags.StringVar(&o.notifyURLFile, "notify-url-file", "", "post failures and finished rollouts to the URL in this file, as Slack takes them")
+}
+
+// secretFile returns a function that reads a flag's file afresh, having tried it once.
+func secretFile(flag, file string) (func() ([]byte, error), error) {
+	read := func() ([]byte, error) { return secrets.Dir(filepath.Dir(file)).Read(filepath.Base(file)) }
+	if _, err := read(); err != nil {
+		return nil, fmt.Errorf("--%s: %w", flag, err)
+	}
+	return read, nil
+}
+
+// sinks are the services that hear of new states, by what they are sent.
+func (o *outletFlags) sinks(options *reconciler.Options) (map[string]announce.Sink, error) {
+	sinks := map[string]announce.Sink{}
+	if o.notifyURLFile != "" {
+		address, err := secretFile("notify-url-file", o.notifyURLFile)
+		if err != nil {
+			return nil, err
+		}
+		sinks["a notification"] = announce.Notify(options.Name, address)
+	}
+	return sinks, nil
+}
+
+// announce has the loop tell the sinks, until stop is called.
+func (o *outletFlags) announce(ctx context.Context, options *reconciler.Options) (stop func(), err error) {
+	sinks, err := o.sinks(options)
+	var announcers []*announce.Announcer
+	for name, sink := range sinks {
+		announcers = append(announcers, announce.Start(ctx, name, sink, options.Log))
+	}
+	options.Observer.Reached = func(event reconciler.Event) {
+		for _, announcer := range announcers {
+			announcer.Tell(event)
+		}
+	}
+	return func() {
+		for _, announcer := range announcers {
+			announcer.Close()
+		}
+	}, err
+}
+
+// serve starts the HTTP endpoints. The server is nil without --listen.
+func (o *outletFlags) serve(ctx context.Context, options *reconciler.Options) (*listen.Server, error) {
+	if o.listen == "" {
+		if o.webhookSecretFile != "" {
+			return nil, errors.New("--webhook-secret-file needs --listen")
+		}
+		return nil, nil
+	}
+	// A controller that waits to become the leader has taken no step, and is ready.
+	var troubled atomic.Bool
+	measured := metrics.New()
+	options.Observer.Looked, options.Observer.Started = measured.Looked, measured.Started
+	options.Observer.Stepped = func(event reconciler.Event, err error) {
+		troubled.Store(err != nil)
+		measured.Show(event)
+	}
+	bell := webhook.NewBell(ctx)
+	hook := webhook.Handler{Wake: bell.Ring, Log: options.Log}
+	var err error
+	if o.webhookSecretFile != "" {
+		if hook.Secret, err = secretFile("webhook-secret-file", o.webhookSecretFile); err != nil {
+			return nil, err
+		}
+	}
+	server, err := listen.Start(o.listen, func() bool { return !troubled.Load() }, options.Log)
+	if err != nil {
+		return nil, err
+	}
+	server.Handle("GET /metrics", measured.Handler())
+	if hook.Secret != nil {
+		options.Wake = bell.Wakes()
+		server.Handle("POST /webhook", hook)
+	}
+	return server, nil
+}

@@ -1,0 +1,48 @@
+package webhook
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// A push is heard at once, and a flood of them at this pace.
+const (
+	burst    = 3
+	interval = 5 * time.Second
+)
+
+// Bell turns any number of rings into few wakes. A wake always follows the last ring.
+type Bell struct{ rung, wakes chan struct{} }
+
+// NewBell returns a Bell that works until ctx ends.
+func NewBell(ctx context.Context) *Bell {
+	b := &Bell{make(chan struct{}, 1), make(chan struct{})}
+	limiter := rate.NewLimiter(rate.Every(interval), burst)
+	go func() {
+		for limiter.Wait(ctx) == nil {
+			select {
+			case <-ctx.Done():
+				return
+			case <-b.rung:
+			}
+			select {
+			case <-ctx.Done():
+			case b.wakes <- struct{}{}:
+			}
+		}
+	}()
+	return b
+}
+
+// Ring never blocks.
+func (b *Bell) Ring() {
+	select {
+	case b.rung <- struct{}{}:
+	default:
+	}
+}
+
+// Wakes receives when the loop should fetch.
+func (b *Bell) Wakes() <-chan struct{} { return b.wakes }
