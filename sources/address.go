@@ -1,10 +1,14 @@
 package sources
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
@@ -17,7 +21,7 @@ type address struct {
 	user     *url.Userinfo
 }
 
-const supportedAddresses = "use a local path or a file://, http:// or https:// URL"
+const supportedAddresses = "use a local path, a file://, http://, https:// or ssh:// URL, or USER@HOST:PATH"
 
 // parseAddress never quotes what it refuses, since that may hold a password.
 func parseAddress(raw string) (address, error) {
@@ -27,7 +31,7 @@ func parseAddress(raw string) (address, error) {
 	scheme, rest, isURL := strings.Cut(raw, "://")
 	if !isURL {
 		if isSCPLike(raw) {
-			return address{}, errors.New("ssh repositories (host:path) are not supported: " + supportedAddresses)
+			return scpAddress(raw)
 		}
 		return localAddress(raw)
 	}
@@ -36,6 +40,8 @@ func parseAddress(raw string) (address, error) {
 		return fileAddress(raw)
 	case "http", "https":
 		return httpAddress(raw, rest)
+	case "ssh":
+		return sshAddress(raw)
 	default:
 		if strings.ContainsAny(scheme, ":@") {
 			return address{}, errors.New("the repository's URL is malformed: " + supportedAddresses)
@@ -88,14 +94,43 @@ func httpAddress(raw, afterScheme string) (address, error) {
 	return address{name: name, endpoint: *endpoint, user: user}, nil
 }
 
-// redact hides credentials that a server echoed.
-func (a address) redact(text string) string {
-	if password, _ := a.user.Password(); password != "" {
-		text = strings.ReplaceAll(text, password, "***")
+const sshPort = 22
+
+var (
+	scpPattern      = regexp.MustCompile(`^(?:([^:/]+)@)?(\[[0-9A-Fa-f:.]+\]|[^@:/\[\]]+):(.+)$`)
+	errMalformedSSH = errors.New("the repository's URL is malformed: write it as ssh://USER@HOST[:PORT]/PATH or USER@HOST:PATH, with no password")
+)
+
+func sshAddress(raw string) (address, error) {
+	parsed, err := url.Parse(raw)
+	if err != nil || strings.ContainsAny(raw, "?#") {
+		return address{}, errMalformedSSH
 	}
-	// A long user name may be a token. Hiding a short one ("git") would garble the text.
-	if name := a.user.Username(); len(name) >= 8 {
-		text = strings.ReplaceAll(text, name, "***")
+	port, err := strconv.ParseUint(cmp.Or(parsed.Port(), strconv.Itoa(sshPort)), 10, 16)
+	if _, hasPassword := parsed.User.Password(); err != nil || hasPassword {
+		return address{}, errMalformedSSH
 	}
-	return text
+	path := parsed.Path
+	if strings.HasPrefix(path, "/~") {
+		path = path[1:]
+	}
+	return checkedSSHAddress(raw, transport.Endpoint{User: parsed.User.Username(), Host: parsed.Hostname(), Port: int(port), Path: path})
+}
+
+func scpAddress(raw string) (address, error) {
+	parts := scpPattern.FindStringSubmatch(raw)
+	// A scheme in the host's place is a URL that lacks a slash.
+	if parts == nil || slices.Contains([]string{"file", "http", "https", "ssh"}, parts[2]) {
+		return address{}, errMalformedSSH
+	}
+	return checkedSSHAddress(raw, transport.Endpoint{User: parts[1], Host: strings.Trim(parts[2], "[]"), Port: sshPort, Path: parts[3]})
+}
+
+func checkedSSHAddress(name string, endpoint transport.Endpoint) (address, error) {
+	// git would take a leading dash for an option, and an @ here is what is left of a password.
+	if path := endpoint.Path; endpoint.Host == "" || strings.Trim(path, "/") == "" || path[0] == '-' || strings.Contains(path, "@") {
+		return address{}, errMalformedSSH
+	}
+	endpoint.Protocol = "ssh"
+	return address{name: name, endpoint: endpoint}, nil
 }

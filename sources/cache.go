@@ -37,14 +37,17 @@ const (
 type cacheMarker struct {
 	FormatVersion int    `json:"formatVersion"`
 	Remote        string `json:"remote"`
+	// KeptBytes is the size of the packs after the last pruning.
+	KeptBytes int64 `json:"keptBytes,omitempty"`
 }
 
 // cache is a bare repository that stock git can read. Each file appears by a
 // rename, and a pack before the refs into it, so a killed process does no harm.
 // A commit that is in the cache has its whole history there.
 type cache struct {
-	*objects // its lock also guards dir and refs
+	*objects // its lock also guards dir, marker and refs
 	dir      billy.Filesystem
+	marker   cacheMarker
 	refs     map[string]Commit
 	lock     *flock.Flock // nil in memory
 }
@@ -107,8 +110,8 @@ func (c *cache) load(remoteName string) error {
 	if err := util.RemoveAll(c.dir, scratchDir); err != nil {
 		return err
 	}
-	if wanted := (cacheMarker{cacheVersion, remoteName}); !isReadable || found != wanted {
-		if err := c.claim(wanted); err != nil {
+	if c.marker = found; !isReadable || found.FormatVersion != cacheVersion || found.Remote != remoteName {
+		if err := c.claim(cacheMarker{FormatVersion: cacheVersion, Remote: remoteName}); err != nil {
 			return err
 		}
 	}
@@ -130,6 +133,11 @@ func (c *cache) claim(marker cacheMarker) error {
 	if err := util.RemoveAll(c.dir, refsFile); err != nil {
 		return err
 	}
+	return c.writeMarker(marker)
+}
+
+func (c *cache) writeMarker(marker cacheMarker) error {
+	c.marker = marker
 	content, err := json.Marshal(marker)
 	if err != nil {
 		return err
@@ -168,15 +176,31 @@ func (c *cache) ref(name string) Commit {
 	return c.refs[name]
 }
 
-// tips returns commits that the remote need not send again.
-func (c *cache) tips() []plumbing.Hash {
+// landmarks returns commits that the remote need not send again: the cache's
+// refs, and ancestors of theirs ever further apart. After a force push the
+// remote may know only those, and would otherwise send the whole history.
+func (c *cache) landmarks() (hashes []plumbing.Hash) {
+	const reach = 64
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	var tips []plumbing.Hash
-	for _, commit := range c.refs {
-		tips = append(tips, commit.hash())
+	refs := c.refs
+	c.mu.Unlock()
+	for ref, id := range refs {
+		hashes = append(hashes, id.hash())
+		if strings.HasPrefix(ref, trackingRef(notesPrefix)) || strings.HasPrefix(ref, trackingRef(recordPrefix)) {
+			continue // Simmer's own refs only grow.
+		}
+		for distance := 1; distance <= reach; distance++ {
+			commit, err := c.commit(id)
+			if err != nil || len(commit.ParentHashes) == 0 {
+				hashes = append(hashes, id.hash())
+				break
+			}
+			if id = commitOf(commit.ParentHashes[0]); distance&(distance-1) == 0 {
+				hashes = append(hashes, id.hash())
+			}
+		}
 	}
-	return tips
+	return hashes
 }
 
 func trackingRef(ref string) string { return trackingPrefix + strings.TrimPrefix(ref, "refs/") }

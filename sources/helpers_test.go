@@ -20,8 +20,9 @@ import (
 // bed is a remote with one commit, and the URL to reach it by.
 type bed struct {
 	*gitbed.Repo
-	url   string
-	first Commit
+	url    string
+	access Access
+	first  Commit
 }
 
 // newBed makes a remote that must pass git fsck when the test ends.
@@ -42,6 +43,13 @@ func overEachTransport(t *testing.T, test func(*testing.T, bed)) {
 		t.Parallel()
 		b := newBed(t)
 		b.url = b.ServeHTTP()
+		test(t, b)
+	})
+	t.Run("ssh", func(t *testing.T) {
+		t.Parallel()
+		b := newBed(t)
+		server := b.ServeSSH()
+		b.url, b.access = server.URL, accessTo(server)
 		test(t, b)
 	})
 }
@@ -67,7 +75,7 @@ func open(t *testing.T, options Options) *Repository {
 
 func (b bed) open(t *testing.T) *Repository {
 	t.Helper()
-	return open(t, Options{URL: b.url, CacheDir: t.TempDir()})
+	return open(t, Options{URL: b.url, Access: b.access, CacheDir: t.TempDir()})
 }
 
 func look(t *testing.T, r *Repository) Refs {

@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -15,7 +16,7 @@ func (r *Repository) History(ctx context.Context, name string, limit int) ([]Com
 	}
 	var commits []Commit
 	err = r.cache.walk(notes.head, func(commit *object.Commit) bool {
-		if latest := latestIn(commit.Message); latest != "" && !slices.Contains(commits, latest) {
+		if latest := cmp.Or(trailers(commit.Message, latestTrailer)...); latest != "" && !slices.Contains(commits, latest) {
 			commits = append(commits, latest)
 		}
 		return len(commits) < limit

@@ -11,16 +11,21 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
-const latestTrailer = "Latest: "
+const (
+	latestTrailer   = "Latest: "
+	verifiedTrailer = "Verified: "
+)
 
 // Notes are one reconciler's git notes, refs/notes/simmer/NAME, at one moment.
 type Notes struct {
 	// Latest is the commit that the reconciler is on, if it has named one.
 	Latest Commit
 
-	objects *objects
-	head    Commit
-	tree    plumbing.Hash
+	// verified is the last Latest that had passed Verify.
+	verified Commit
+	objects  *objects
+	head     Commit
+	tree     plumbing.Hash
 }
 
 // Read returns the note on a commit, or nil if it has none.
@@ -57,19 +62,11 @@ func (r *Repository) Notes(ctx context.Context, name string) (Notes, error) {
 		if commit.Hash == head.hash() {
 			notes.tree = commit.TreeHash
 		}
-		notes.Latest = latestIn(commit.Message)
+		notes.Latest = cmp.Or(trailers(commit.Message, latestTrailer)...)
+		notes.verified = cmp.Or(trailers(commit.Message, verifiedTrailer)...)
 		return notes.Latest == ""
 	})
 	return notes, err
-}
-
-func latestIn(message string) Commit {
-	for line := range strings.Lines(message) {
-		if id, ok := strings.CutPrefix(strings.TrimSpace(line), latestTrailer); ok && Commit(id).check() == nil {
-			return Commit(id)
-		}
-	}
-	return ""
 }
 
 // UpdateNotes writes what edit returns as one commit, or nothing if that
@@ -87,7 +84,11 @@ func (r *Repository) UpdateNotes(ctx context.Context, name string, edit func(Not
 		}
 		changed, err := notes.changedBy(update)
 		latest := cmp.Or(update.Latest, notes.Latest)
-		if err != nil || (len(changed) == 0 && latest == notes.Latest) {
+		verified := notes.verified
+		if update.Latest != "" && update.Latest == r.cache.ref(verifiedPrefix+name) {
+			verified = update.Latest
+		}
+		if err != nil || (len(changed) == 0 && latest == notes.Latest && verified == notes.verified) {
 			return err
 		}
 		d := newDraft()
@@ -95,7 +96,7 @@ func (r *Repository) UpdateNotes(ctx context.Context, name string, edit func(Not
 		if err != nil {
 			return err
 		}
-		m, err := d.commit(notesPrefix+name, notes.head, d.tree(entries...), r.author, notesMessage(latest))
+		m, err := d.commit(notesPrefix+name, notes.head, d.tree(entries...), r.author, notesMessage(latest, verified))
 		if err != nil {
 			return err
 		}
@@ -124,9 +125,13 @@ func (n Notes) changedBy(update NoteUpdate) (map[string][]byte, error) {
 	return changed, nil
 }
 
-func notesMessage(latest Commit) string {
-	if latest == "" {
-		return commitMessage("Update notes", "")
+func notesMessage(latest, verified Commit) string {
+	var lines []string
+	if latest != "" {
+		lines = append(lines, latestTrailer+string(latest))
 	}
-	return commitMessage("Update notes", latestTrailer+string(latest))
+	if verified != "" {
+		lines = append(lines, verifiedTrailer+string(verified))
+	}
+	return commitMessage("Update notes", strings.Join(lines, "\n"))
 }

@@ -56,7 +56,7 @@ func TestNotesWrittenByStockGit(t *testing.T) {
 		b.Git("notes", "--ref", defaultNotes, "add", "-f", "-m", "fanned out", string(second))
 		require.Contains(t, b.Git("ls-tree", "-r", "--name-only", defaultNotes), string(second[:2]+"/"+second[2:]))
 
-		fresh := open(t, Options{URL: b.url})
+		fresh := open(t, Options{URL: b.url, Access: b.access})
 		notes, err = fresh.Notes(t.Context(), "default")
 		require.NoError(t, err)
 		assert.Equal(t, b.first, notes.Latest, "an update without Latest keeps it")
@@ -99,7 +99,7 @@ func TestRacingWritersLoseNoNote(t *testing.T) {
 				assert.NoError(t, setNote(t, writers[w], names[w], madeUpCommit(w*each+i), fmt.Sprint(w, i)))
 			}
 		})
-		reader := open(t, Options{URL: b.url})
+		reader := open(t, Options{URL: b.url, Access: b.access})
 		for w, name := range names {
 			for i := range each {
 				assert.Equal(t, fmt.Sprint(w, i), noteOn(t, reader, name, madeUpCommit(w*each+i)))

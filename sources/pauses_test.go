@@ -11,7 +11,7 @@ import (
 
 func TestPauseAndResume(t *testing.T) {
 	overEachTransport(t, func(t *testing.T, b bed) {
-		r := open(t, Options{URL: b.url, Author: "Operator <ops@example.com>"})
+		r := open(t, Options{URL: b.url, Access: b.access, Author: "Operator <ops@example.com>"})
 		start := time.Now().Truncate(time.Second)
 		for i, reason := range []string{"freeze", "again"} {
 			created, err := r.Pause(t.Context(), "paused", "edge-a", reason)

@@ -23,20 +23,25 @@ var (
 	ErrConflict = errors.New("another writer changed it first")
 )
 
+// DefaultTimeout is the default of Options.Timeout.
+const DefaultTimeout = time.Minute
+
 const fetchAttempts = 3
 
 // Options say which repository to open, and how.
 type Options struct {
-	// URL is a local path, or a file, http or https URL. A user and password
-	// in it appear in no error and are not stored.
-	URL string
+	// URL is a local path, a file, http, https or ssh URL, or USER@HOST:PATH. A
+	// user and password in an http URL appear in no error and are not stored.
+	URL    string
+	Access Access
 	// CacheDir holds a bare repository, locked while it is open. If it is
 	// empty, everything is kept in memory.
 	CacheDir string
 	// ReadOnly keeps plans and notes in the cache, where they continue what
 	// the remote has, and makes every other write an error.
 	ReadOnly bool
-	// Timeout limits each call to the remote. The default is one minute.
+	// Timeout limits each call to the remote, and starts again while a fetch
+	// makes progress. The default is DefaultTimeout.
 	Timeout time.Duration
 	// Author is "Name <mail>". The default is "Simmer <simmer@localhost>".
 	Author string
@@ -68,12 +73,17 @@ func Open(options Options) (*Repository, error) {
 	if options.Timeout < 0 {
 		return nil, fmt.Errorf("the git timeout is %s: it must be positive", options.Timeout)
 	}
+	timeout := cmp.Or(options.Timeout, DefaultTimeout)
+	route, err := routeTo(addr, options.Access, timeout)
+	if err != nil {
+		return nil, err
+	}
 	cache, err := openCache(options.CacheDir, addr.name)
 	if err != nil {
 		return nil, fmt.Errorf("opening the cache %s: %w", options.CacheDir, err)
 	}
 	return &Repository{
-		remote:   newRemote(addr, cmp.Or(options.Timeout, time.Minute)),
+		remote:   &remote{name: addr.name, route: route, timeout: timeout},
 		cache:    cache,
 		author:   parseIdentity(options.Author),
 		readOnly: options.ReadOnly,
@@ -82,7 +92,10 @@ func Open(options Options) (*Repository, error) {
 }
 
 // Close unlocks the cache. Snapshots and Notes cannot be read afterwards.
-func (r *Repository) Close() error { return r.cache.close() }
+func (r *Repository) Close() error {
+	r.remote.route.close()
+	return r.cache.close()
+}
 
 // Look asks the remote for its refs and fetches nothing. If the remote has no
 // commits, the error wraps ErrEmpty.

@@ -176,9 +176,14 @@ func TestCredentialsStayOutOfErrorsAndCache(t *testing.T) {
 func TestRefusedAddresses(t *testing.T) {
 	for url, want := range map[string]string{
 		"":                                 "no repository",
-		"ssh://me:s3cret@localhost/a.git":  "ssh:// repositories are not supported",
+		"ssh://me:s3cret@localhost/a.git":  "with no password",
 		"git://localhost/a.git":            "git:// repositories are not supported",
-		"s3cret@localhost:a/b.git":         "ssh repositories (host:path) are not supported",
+		"me:s3cret@localhost:a/b.git":      "with no password",
+		"https:/me:s3cret@localhost/a":     "malformed",
+		"git@localhost:-s3cret":            "malformed",
+		"ssh://localhost:99999/a":          "malformed",
+		"ssh://git@localhost:org/a.git":    "malformed",
+		"ssh://localhost":                  "malformed",
 		"https://me:s3cret/x@localhost/a":  "percent-encode",
 		"https://s3cret/x@localhost/a":     "percent-encode",
 		"https://me:s3cret%zz@localhost/a": "malformed",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"path"
 	"path/filepath"
 	"slices"
@@ -18,7 +19,8 @@ type Snapshot struct {
 	Subject string
 	// Tree implements fs.ReadDirFS and fs.ReadLinkFS, and is safe for
 	// concurrent use. It follows no symbolic link: opening one, or a path
-	// through one, is an error. A submodule has fs.ModeIrregular.
+	// through one, is an error. A submodule has fs.ModeIrregular. It may
+	// become unreadable once a force push has taken Commit off the branch.
 	Tree fs.FS
 	// RewrittenFrom is the head that the cache last saw, if Commit does not
 	// descend from it. Only the first snapshot after a force push has it.
@@ -50,6 +52,11 @@ func (r *Repository) Snapshot(ctx context.Context, branch, dir string) (Snapshot
 	if previous != "" {
 		if descends, err = r.cache.descends(head, previous); err != nil {
 			return Snapshot{}, err
+		}
+	}
+	if !descends {
+		if err := r.prune(ctx); err != nil {
+			slog.WarnContext(ctx, "cannot prune the git cache", "error", err)
 		}
 	}
 	snapshot, err := r.cache.snapshot(head, folder)

@@ -48,7 +48,7 @@ func TestSnapshot(t *testing.T) {
 
 func TestForcePush(t *testing.T) {
 	overEachTransport(t, func(t *testing.T, b bed) {
-		options := Options{URL: b.url, CacheDir: t.TempDir()}
+		options := Options{URL: b.url, Access: b.access, CacheDir: t.TempDir()}
 		r := open(t, options)
 		latestSnapshot(t, r)
 		b.Commit("Second", nil)

@@ -62,6 +62,11 @@ func (r *Repository) publish(ctx context.Context, m move) error {
 	if !r.readOnly {
 		return r.push(ctx, m)
 	}
+	// Pruning must not come between the objects and their ref.
+	if err := r.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.turn.Release(1)
 	if err := r.cache.addPack(m.pack); err != nil {
 		return err
 	}

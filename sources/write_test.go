@@ -199,7 +199,7 @@ func TestReadOnly(t *testing.T) {
 	overEachTransport(t, func(t *testing.T, b bed) {
 		require.NoError(t, setNote(t, b.open(t), "default", madeUpCommit(1), "remote"))
 		before := b.Git("for-each-ref")
-		options := Options{URL: b.url, CacheDir: t.TempDir(), ReadOnly: true}
+		options := Options{URL: b.url, Access: b.access, CacheDir: t.TempDir(), ReadOnly: true}
 		r := open(t, options)
 		latestSnapshot(t, r)
 		planned := commitPlan(t, r, b.first, "local")

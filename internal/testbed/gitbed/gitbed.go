@@ -108,18 +108,22 @@ func (r *Repo) ServeHTTP() string {
 // ServeHTTPOn is ServeHTTP on a listener of the caller's, which it closes when the test ends.
 func (r *Repo) ServeHTTPOn(listener net.Listener) string {
 	r.t.Helper()
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: r.backend()}}
+	server.Start()
+	r.t.Cleanup(server.Close)
+	return server.URL + "/" + filepath.Base(r.URL)
+}
+
+func (r *Repo) backend() http.Handler {
+	r.t.Helper()
 	git, err := exec.LookPath("git")
 	require.NoError(r.t, err)
-	handler := &cgi.Handler{
+	return &cgi.Handler{
 		Path: git,
 		Args: []string{"-c", "http.receivePack=true", "http-backend"},
 		Dir:  filepath.Dir(r.URL),
 		Env:  append(isolation(), "GIT_PROJECT_ROOT="+filepath.Dir(r.URL), "GIT_HTTP_EXPORT_ALL=1"),
 	}
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
-	server.Start()
-	r.t.Cleanup(server.Close)
-	return server.URL + "/" + filepath.Base(r.URL)
 }
 
 func (r *Repo) hooks() string { return filepath.Join(r.URL, "hooks") }

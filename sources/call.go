@@ -1,0 +1,114 @@
+package sources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing/transport"
+)
+
+const (
+	maxRemoteText = 1000
+	// minProgress is how much of a pack buys a call another timeout. A mere
+	// trickle does not, nor do a server's keep-alives.
+	minProgress = 64 << 10
+)
+
+// line is one call to the remote.
+type line struct {
+	link
+	// extend starts the timeout again.
+	extend func()
+}
+
+// progressWriter extends a call for as long as data keeps coming.
+type progressWriter struct {
+	to      io.Writer
+	extend  func()
+	pending int
+}
+
+func (w *progressWriter) Write(data []byte) (int, error) {
+	if w.pending += len(data); w.pending >= minProgress {
+		w.pending = 0
+		w.extend()
+	}
+	return w.to.Write(data)
+}
+
+// call runs one exchange under the timeout. It has a goroutine of its own
+// because go-git waits for a local git process whatever the context says.
+func call[T any](ctx context.Context, r *remote, exchange func(context.Context, line) (T, error)) (T, error) {
+	var none T
+	if err := ctx.Err(); err != nil {
+		return none, err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(r.timeout, func() {
+		text := fmt.Sprintf("no complete answer within %s (check the server, or raise --git-timeout)", r.timeout)
+		cancel(&remoteError{text: text, cause: context.DeadlineExceeded})
+	})
+	defer watchdog.Stop()
+
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		link, err := r.route.link()
+		if err == nil {
+			value, err = exchange(ctx, line{link, func() { watchdog.Reset(r.timeout) }})
+			err = explain(link, err)
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err == nil {
+			return value, nil
+		}
+		if ctx.Err() == nil {
+			return none, err
+		}
+	case <-ctx.Done():
+	}
+	return none, context.Cause(ctx)
+}
+
+// remoteError is an error whose text is fit to show: short, on one line and
+// free of credentials.
+type remoteError struct {
+	text  string
+	cause error
+}
+
+func (e *remoteError) Error() string { return e.text }
+func (e *remoteError) Unwrap() error { return e.cause }
+
+func explain(link link, err error) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, transport.ErrEmptyRemoteRepository) {
+		return ErrEmpty
+	}
+	text := err.Error()
+	for _, secret := range link.secrets() {
+		text = strings.ReplaceAll(text, secret, "***")
+	}
+	if text = oneLine(text); len(text) > maxRemoteText {
+		text = strings.ToValidUTF8(text[:maxRemoteText], "") + "..."
+	}
+	text = strings.TrimSuffix(text, ":")
+	advice := link.advice(err)
+	if errors.Is(err, transport.ErrRepositoryNotFound) {
+		advice = "check the address, and that you may read it"
+	}
+	if advice != "" {
+		text += " (" + advice + ")"
+	}
+	return &remoteError{text: text, cause: err}
+}

@@ -1,0 +1,181 @@
+package sources
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+)
+
+// GitHub asks for this name with an app's token. GitLab and Gitea take any.
+const defaultTokenUser = "x-access-token"
+
+// httpRoute keeps its connections for as long as the CA file stays the same.
+type httpRoute struct {
+	address
+	access  Access
+	timeout time.Duration
+
+	mu          sync.Mutex // a call that timed out may still be running
+	client      *http.Client
+	authorities []byte
+}
+
+func newHTTPRoute(addr address, access Access, timeout time.Duration) (route, error) {
+	if _, hasPassword := addr.user.Password(); hasPassword && access.TokenFile != "" {
+		return nil, errors.New("there is both a password in the repository's URL and --token-file: leave one out")
+	}
+	hasCredentials := addr.user != nil || access.TokenFile != ""
+	if hasCredentials && addr.endpoint.Protocol == "http" && !isLoopback(addr.endpoint.Host) {
+		return nil, fmt.Errorf("will not send credentials to %s unencrypted: use https, with --ca-file for a private CA", addr.name)
+	}
+	return &httpRoute{address: addr, access: access, timeout: timeout}, nil
+}
+
+// isLoopback holds only for hosts that net/http also keeps from a proxy.
+func isLoopback(host string) bool {
+	return host == "localhost" || net.ParseIP(strings.Trim(host, "[]")).IsLoopback()
+}
+
+func (r *httpRoute) link() (link, error) {
+	auth, err := r.credentials()
+	if err != nil {
+		return nil, err
+	}
+	client, err := r.currentClient()
+	if err != nil {
+		return nil, err
+	}
+	return &httpLink{endpoint: r.endpoint, client: githttp.NewClient(client), auth: auth}, nil
+}
+
+// credentials returns nil if there are none.
+func (r *httpRoute) credentials() (*githttp.BasicAuth, error) {
+	if r.access.TokenFile == "" {
+		if r.user == nil {
+			return nil, nil
+		}
+		password, _ := r.user.Password()
+		return &githttp.BasicAuth{Username: r.user.Username(), Password: password}, nil
+	}
+	content, err := readKeyFile("--token-file", r.access.TokenFile)
+	if err != nil {
+		return nil, err
+	}
+	token := strings.TrimSpace(string(content))
+	if token == "" || strings.ContainsFunc(token, unicode.IsControl) {
+		return nil, errors.New("the file that --token-file names must hold the token alone, on one line")
+	}
+	return &githttp.BasicAuth{Username: cmp.Or(r.access.Username, r.user.Username(), defaultTokenUser), Password: token}, nil
+}
+
+func (r *httpRoute) currentClient() (client *http.Client, err error) {
+	var authorities []byte
+	if r.access.CAFile != "" {
+		if authorities, err = readKeyFile("--ca-file", r.access.CAFile); err != nil {
+			return nil, err
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.client != nil && bytes.Equal(authorities, r.authorities) {
+		return r.client, nil
+	}
+	var roots *x509.CertPool
+	if r.access.CAFile != "" {
+		if roots, err = x509.SystemCertPool(); err != nil {
+			roots = x509.NewCertPool()
+		}
+		if !roots.AppendCertsFromPEM(authorities) {
+			return nil, fmt.Errorf("--ca-file: %s holds no certificate in PEM form", r.access.CAFile)
+		}
+	}
+	if r.client != nil {
+		r.client.CloseIdleConnections()
+	}
+	r.client, r.authorities = newHTTPClient(roots, r.timeout), authorities
+	return r.client, nil
+}
+
+func newHTTPClient(roots *x509.CertPool, timeout time.Duration) *http.Client {
+	// net/http goes on connecting after its request has given up.
+	abandoned := timeout + time.Second
+	return &http.Client{Transport: &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: abandoned}).DialContext,
+		TLSHandshakeTimeout: abandoned,
+		TLSClientConfig:     &tls.Config{RootCAs: roots},
+		IdleConnTimeout:     90 * time.Second,
+		// Without pings, a dead HTTP/2 connection is used again after each timeout.
+		HTTP2:             &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		ForceAttemptHTTP2: true,
+	}}
+}
+
+func (r *httpRoute) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.client != nil {
+		r.client.CloseIdleConnections()
+	}
+}
+
+// httpLink has its own endpoint, which a redirect changes. go-git drops the
+// credentials when that leads to another scheme, host or port.
+type httpLink struct {
+	endpoint transport.Endpoint
+	client   transport.Transport
+	auth     *githttp.BasicAuth
+}
+
+func (l *httpLink) upload(context.Context) (uploadSession, error) {
+	return l.client.NewUploadPackSession(&l.endpoint, l.auth)
+}
+
+func (l *httpLink) receive(context.Context) (receiveSession, error) {
+	return l.client.NewReceivePackSession(&l.endpoint, l.auth)
+}
+
+func (l *httpLink) secrets() []string {
+	if l.auth == nil {
+		return nil
+	}
+	secrets := []string{base64.StdEncoding.EncodeToString([]byte(l.auth.Username + ":" + l.auth.Password))}
+	if l.auth.Password != "" {
+		secrets = append(secrets, l.auth.Password)
+	}
+	// A long user name may be a token. Hiding a short one ("git") would garble the text.
+	if len(l.auth.Username) >= 8 && l.auth.Username != defaultTokenUser {
+		secrets = append(secrets, l.auth.Username)
+	}
+	return secrets
+}
+
+func (l *httpLink) advice(err error) string {
+	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
+	unauthorized, forbidden := errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed)
+	switch {
+	case unknownAuthority:
+		return "name the certificate of the server's CA with --ca-file"
+	case (unauthorized || forbidden) && l.auth == nil:
+		return "name a file that holds a token with --token-file"
+	case unauthorized:
+		return "the token was not accepted: check that it is right and has not expired, and --username; it does not follow a redirect to another host"
+	case forbidden:
+		return "check that the token may read and write this repository"
+	}
+	return ""
+}
