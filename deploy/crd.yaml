@@ -55,6 +55,7 @@ spec:
                   id: {type: string}
                   ref: {type: string, pattern: "^[0-9a-f]{32}$", description: The config is in the Secret simmer-configs/config-REF.}
               askedAt: {type: string, format: date-time, description: The time of the oldest change that the agent may not have answered.}
+              proved: {type: string, description: The group of the last change that the node was assigned and survived.}
               claim:
                 description: How far the controller has come in making room for a change.
                 type: object

@@ -24,7 +24,7 @@ func (k *kubeFlags) add(command *cobra.Command) {
 	// API servers no longer take passwords, and these would pass for git's.
 	names.AuthOverrideFlags.Username.LongName, names.AuthOverrideFlags.Password.LongName = "", ""
 	names.CurrentContext.Description = "the kubeconfig context to use"
-	names.ContextOverrideFlags.Namespace.Description = "the controller's namespace (default the pod's own, or simmer-system)"
+	names.ContextOverrideFlags.Namespace.Description = "the controller's namespace (default simmer-system, or for run its own pod's)"
 	clientcmd.BindOverrideFlags(&k.overrides, flags, names)
 	// The rest work as in kubectl, and would bury Simmer's own flags in the help.
 	for _, name := range []string{

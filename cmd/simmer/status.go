@@ -30,7 +30,8 @@ func newStatusCommand(c *console) *cobra.Command {
 		Short: "Show pauses, the latest note of each reconciler and, with --fleet, live nodes",
 		Example: `  simmer status --repo ./config.git
   simmer status --repo ./config.git --fleet sandbox:./nodes --watch
-  simmer status --fleet host`,
+  simmer status --fleet host
+  simmer status --fleet kubernetes --watch`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return f.run(command.Context(), c) },
 	}
@@ -46,7 +47,7 @@ func (f *statusFlags) run(ctx context.Context, c *console) (err error) {
 		return errNoRepository
 	}
 	f.options.Log, f.options.PausedBranch = c.log(), f.remote.pausedBranch
-	link, only := connection{log: f.options.Log}, f.options.Name
+	link, only := connection{name: f.options.Name, log: f.options.Log}, f.options.Name
 	if f.remote.url != "" {
 		if f.options.Source, err = f.remote.open(); err != nil {
 			return err
@@ -73,12 +74,14 @@ func (f *statusFlags) gather(ctx context.Context, only string, nodes fleet.Obser
 	if f.options.Source == nil {
 		observation, err := nodes.Observe(ctx, fleet.Goal{})
 		status := plan.NewOverview()
-		status.Nodes = plan.Progress{Observation: observation}.Nodes()
+		status.SetNodes(plan.Progress{Observation: observation}.Nodes())
 		return status, err
 	}
 	status, err := overview.Read(ctx, f.options.Source, f.options.PausedBranch, only)
 	if err == nil && nodes != nil {
-		status.Nodes, err = reconciler.Inspect(ctx, f.options, nodes)
+		var live []plan.NodeStatus
+		live, err = reconciler.Inspect(ctx, f.options, nodes)
+		status.SetNodes(live)
 	}
 	return status, err
 }

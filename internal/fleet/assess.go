@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,12 +20,12 @@ type Assessor struct {
 	traits Traits
 	goal   Goal
 	// changes holds, by pool and revision, the change of a node that has nothing else to it.
-	changes map[[2]string]*Change
+	changes map[[3]string]*Change
 }
 
 // NewAssessor returns an Assessor for one observation.
 func NewAssessor(traits Traits, goal Goal) *Assessor {
-	return &Assessor{traits, goal, map[[2]string]*Change{}}
+	return &Assessor{traits, goal, map[[3]string]*Change{}}
 }
 
 // Place returns a target with its pool. One that several pools claim is held in the first.
@@ -68,11 +69,21 @@ func (a *Assessor) Assess(target *Target, report node.Report) {
 	target.Halts = a.Halts(target, report.Requests)
 }
 
+// AssessChanges is Assess for an idle target in a pool, whose config is known only
+// by the changes that lead from it to the pool's.
+func (a *Assessor) AssessChanges(target *Target, report node.Report, changes []render.Change) {
+	target.Failure, target.Proved = report.Failure, report.Group
+	if target.Hold == "" {
+		target.Change = a.decide(target, report, changes)
+	}
+	target.Halts = a.Halts(target, report.Requests)
+}
+
 // Halts reports whether the target's failure still stands, given the requests that it has seen.
 func (a *Assessor) Halts(target *Target, seen node.Requests) bool {
 	failure, pool := target.Failure, target.Pool
-	return failure != nil && pool != nil && target.Work == nil && failure.Config == pool.Config.ID &&
-		(failure.Revision == "" || failure.Revision == pool.Config.Revision()) && seen.Retry == a.requested(pool, seen).Retry
+	return failure != nil && !failure.Retry && pool != nil && target.Work == nil && failure.Config == pool.Config.ID &&
+		(failure.Revision == "" || failure.Revision == pool.Config.Revision()) && a.requested(pool, seen).Retry <= seen.Retry
 }
 
 func (a *Assessor) requested(pool *policy.Pool, seen node.Requests) node.Requests {
@@ -105,6 +116,10 @@ func (a *Assessor) adopt(target *Target, report node.Report) *Change {
 	var names []string
 	remarks := map[render.Key]string{}
 	for _, difference := range report.Differences {
+		if difference.Key.Kind.IsFirstBoot() {
+			keep = append(keep, difference.Key)
+			continue
+		}
 		change := render.Change{Key: difference.Key, Op: render.Added, New: pool.Config.Lookup(difference.Key)}
 		if !difference.Missing {
 			change.Op, remarks[change.Key] = render.Modified, describe(difference)
@@ -134,12 +149,22 @@ func (a *Assessor) adopt(target *Target, report node.Report) *Change {
 func (a *Assessor) update(target *Target, report node.Report) *Change {
 	pool, requested := target.Pool, a.requested(target.Pool, report.Requests)
 	plain := len(report.Differences) == 0 && report.Failure == nil && report.Requests.Repair == requested.Repair
-	key := [2]string{pool.Name, target.Revision}
+	key := [3]string{pool.Name, target.Revision, lineage(target)}
 	if change, known := a.changes[key]; known && plain {
 		return change
 	}
+	change := a.decide(target, report, render.Diff(report.Current, pool.Config))
+	if plain {
+		a.changes[key] = change
+	}
+	return change
+}
 
-	changes := render.Diff(report.Current, pool.Config)
+// decide adds repairs to the changes from the target's config to its pool's.
+func (a *Assessor) decide(target *Target, report node.Report, changes []render.Change) *Change {
+	pool, requested := target.Pool, a.requested(target.Pool, report.Requests)
+	// What a node has seen of another pool's counter says nothing of this one's.
+	asked := requested.Repair > report.Requests.Repair && isConfigOf(pool, target.Config)
 	var repairs []render.Key
 	remarks := map[render.Key]string{}
 	for _, difference := range report.Differences {
@@ -148,7 +173,7 @@ func (a *Assessor) update(target *Target, report node.Report) *Change {
 			continue
 		}
 		repair := render.Change{Key: difference.Key, Op: render.Modified, Old: entry, New: entry}
-		if reason := a.whyNotRepaired(pool, repair, difference, requested.Repair > report.Requests.Repair); reason != "" {
+		if reason := a.whyNotRepaired(pool, repair, difference, asked); reason != "" {
 			target.Drift = append(target.Drift, Drift{difference.Key, describe(difference) + "; " + reason})
 			continue
 		}
@@ -161,19 +186,34 @@ func (a *Assessor) update(target *Target, report node.Report) *Change {
 	if len(changes) > 0 || target.Config != pool.Config.ID || report.Failure != nil || report.Requests.Repair != requested.Repair {
 		change = a.traits.Decide(pool, changes, owed(report)...)
 		change.Repairs = repairs
+		if earlier := lineage(target); earlier != "" {
+			change.Group = fmt.Sprintf("%.8x", sha256.Sum256([]byte(earlier+change.Group)))
+		}
 		change.remark(remarks)
-	}
-	if plain {
-		a.changes[key] = change
 	}
 	return change
 }
 
+func isConfigOf(pool *policy.Pool, id string) bool {
+	return len(id) == len(pool.Config.ID) && strings.HasPrefix(id, "rendered-"+pool.Name+"-")
+}
+
+// lineage tells apart the changes that keep a config's ID, as a rotated secret
+// does. Without it, the last one's plan and first soak would pass for this one's.
+func lineage(target *Target) string {
+	if target.Config != target.Pool.Config.ID {
+		return ""
+	}
+	return target.Proved
+}
+
 func (a *Assessor) whyNotRepaired(pool *policy.Pool, repair render.Change, difference node.Difference, requested bool) string {
-	const wayOut = ", so it waits for `simmer repair`"
+	wayOut := ", so it waits for `simmer repair --pool " + pool.Name + "`"
 	switch level := pool.Decide([]render.Change{repair}).Level; {
 	case a.traits.refusal(repair) != "":
 		return a.traits.refusal(repair)
+	case repair.Kind.IsFirstBoot():
+		return "only a new machine can get it, so mend it by hand"
 	case requested:
 		return ""
 	case pool.Drift == policy.DriftReport:

@@ -54,6 +54,8 @@ type Target struct {
 	Name string
 	// Pool is nil if no pool claims the target.
 	Pool *policy.Pool
+	// Recorded stands in for Pool when the goal has no repository, if the fleet keeps such a record.
+	Recorded Recorded
 	// Peer is set if another reconciler changes the target. It shares the
 	// pool's budget, first soak and halt, and is never assigned.
 	Peer bool
@@ -83,6 +85,9 @@ type Target struct {
 	// Drift is what differs on the target and is not going to be repaired.
 	Drift []Drift
 }
+
+// Recorded is a target's pool, and the ID of that pool's config, as a reconciler last saw them.
+type Recorded struct{ Pool, Config string }
 
 // Done reports whether the target is on the goal, with nothing left to do.
 func (t *Target) Done() bool {

@@ -17,6 +17,8 @@ type Traits struct {
 	Adopt policy.Adopt
 	// Refuse, if set, says why the fleet cannot make a change, or returns "".
 	Refuse func(render.Change) string
+	// Doubt, if set, says why the fleet cannot serve a pool as it is declared, or returns "".
+	Doubt func(*policy.Pool) string
 }
 
 // Decide turns changes into what a target of the fleet must do.

@@ -32,6 +32,9 @@ const (
 	partSize = 900 << 10
 )
 
+// ErrDamaged means that Secrets do not hold the config that they are named for.
+var ErrDamaged = errors.New("damaged")
+
 // Ref names a revision of a config, and tells nothing of it.
 type Ref string
 
@@ -123,7 +126,7 @@ func Load(ctx context.Context, secrets SecretGetter, ref Ref) (*Bundle, error) {
 	bundle := &Bundle{Config: &render.Config{}, Key: first.Data["key"]}
 	// The cause is left out, since it could quote the config.
 	if unpack(packed, bundle.Config) != nil || bundle.Ref() != ref {
-		return nil, fmt.Errorf("the Secret %s/%s is damaged; delete it, and the controller writes it again", Namespace, first.Name)
+		return nil, fmt.Errorf("the Secret %s/%s is %w; delete it, and the controller writes it again", Namespace, first.Name, ErrDamaged)
 	}
 	return bundle, nil
 }

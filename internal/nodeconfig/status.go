@@ -48,7 +48,7 @@ type Facts struct {
 }
 
 // NextStatus returns the status that tells the facts. While those and the spec stay
-// the same, it is equal to the last by equality.Semantic.DeepEqual.
+// the same, it has the same JSON as the last.
 func NextStatus(object *NodeConfig, facts Facts) Status {
 	next := NodeConfig{ObjectMeta: object.ObjectMeta, Spec: object.Spec, Status: Status{
 		Report: reportOf(facts.Report, facts.Target), ObservedGeneration: object.Generation,

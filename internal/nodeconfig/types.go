@@ -47,6 +47,8 @@ type Spec struct {
 	Claim      *Claim      `json:"claim,omitempty"`
 	Assignment *Assignment `json:"assignment,omitempty"`
 	Blocked    *Blocked    `json:"blocked,omitempty"`
+	// Proved is what NodeConfig.Proved returned before the last change to the spec.
+	Proved string `json:"proved,omitempty"`
 }
 
 // Assignment is a node.Assignment whose From is a Ref, and whose To is in Secrets.
@@ -180,6 +182,16 @@ func (n *NodeConfig) Ended() *Assignment {
 func (n *NodeConfig) Succeeded() bool {
 	ended, status := n.Ended(), &n.Status
 	return ended != nil && status.Work == nil && status.Failure == nil && status.Current != nil && *status.Current == ended.To
+}
+
+// Proved returns the group that the agent reports, if the node was ever assigned
+// that change. Other nodes skip their soak on the strength of it.
+func (n *NodeConfig) Proved() string {
+	group := n.Status.Group
+	if ended := n.Ended(); ended != nil && ended.Group == group || n.Spec.Proved == group {
+		return group
+	}
+	return ""
 }
 
 // Answered reports whether the agent has seen the spec as it is now.

@@ -45,7 +45,7 @@ func newPoolState(pool *policy.Pool, members []*fleet.Target, firstSoak time.Dur
 		if target.Done() {
 			p.proved[target.Proved]++
 		}
-		if isDown(target) {
+		if IsDown(target) {
 			p.down = append(p.down, target)
 		} else if target.Failure != nil && target.Failure.Level.TakesSlot() {
 			p.reserved = append(p.reserved, target)
@@ -67,7 +67,8 @@ func newPoolState(pool *policy.Pool, members []*fleet.Target, firstSoak time.Dur
 	return p
 }
 
-func isDown(t *fleet.Target) bool {
+// IsDown reports whether a target counts against maxUnavailable.
+func IsDown(t *fleet.Target) bool {
 	return t.Down != "" || t.Claim != nil || t.Work != nil && t.Work.Level.TakesSlot() || t.Failure != nil && t.Failure.Degraded
 }
 
@@ -169,7 +170,7 @@ func (p *poolState) turn(target *fleet.Target) string {
 		if target.Failure == nil && len(p.reserved) > 0 {
 			holders = slices.Concat(p.down, p.reserved)
 		}
-		if limit := p.pool.MaxUnavailable.Of(size); len(holders) >= limit && !isDown(target) {
+		if limit := p.pool.MaxUnavailable.Of(size); len(holders) >= limit && !IsDown(target) {
 			return fmt.Sprintf("maxUnavailable is %d, and taken by %s", limit, enumerate(holders))
 		}
 	// Each target that finishes lets one more go at once, which makes waves of 1, 2, 4, ...
@@ -198,7 +199,7 @@ func (p *poolState) start(target *fleet.Target) Start {
 	if p.proved[change.Group] == 0 {
 		soak = max(soak, p.firstSoak)
 	}
-	if change.Level.TakesSlot() && !isDown(target) {
+	if change.Level.TakesSlot() && !IsDown(target) {
 		p.down = append(p.down, target)
 		p.reserved = slices.DeleteFunc(p.reserved, func(t *fleet.Target) bool { return t == target })
 	}

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/fleet/kubernetes"
+)
+
+const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+
+func (k *kubeFlags) kind() fleetKind {
+	open := func(ctx context.Context, c connection) (closableFleet, error) {
+		options, err := k.options(c)
+		switch {
+		case err != nil:
+			return nil, err
+		case c.acts:
+			return kubernetes.Open(ctx, options)
+		}
+		return kubernetes.Watch(ctx, options)
+	}
+	lead := func(ctx context.Context, c connection, run func(context.Context) error) error {
+		options, err := k.options(c)
+		if err != nil {
+			return err
+		}
+		return kubernetes.Lead(ctx, options, run)
+	}
+	return fleetKind{traits: kubernetes.Traits(), name: "default", open: open, lead: lead}
+}
+
+// options pass over a kubeconfig's namespace, which is where its user works and not where Simmer does.
+func (k *kubeFlags) options(c connection) (kubernetes.Options, error) {
+	config, err := k.config(c.log)
+	if err != nil {
+		return kubernetes.Options{}, err
+	}
+	var own []byte
+	if c.acts && config.BearerTokenFile != "" {
+		own, _ = os.ReadFile(podNamespaceFile) // Outside a pod there is none.
+	}
+	return kubernetes.Options{
+		Config: config, Namespace: cmp.Or(k.overrides.Context.Namespace, strings.TrimSpace(string(own)), kubernetes.DefaultNamespace),
+		Name: c.name, Node: os.Getenv("NODE_NAME"), Pod: os.Getenv("POD_NAME"), Log: c.log,
+	}, nil
+}

@@ -1,0 +1,115 @@
+package kubernetes
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/nodeconfig"
+)
+
+// A drain that timed out is tried again after firstRetry, even if nothing seems
+// to have changed. That doubles with each attempt, at most maxDoublings times.
+const (
+	firstRetry   = 10 * time.Minute
+	maxDoublings = 5
+)
+
+// capacity is a rough measure of the room in a cluster. It counts pods that wait
+// for a node, so it stays the same while pods only move about.
+type capacity struct {
+	nodes int
+	spare resources
+	// settled is unset while nodes are changing, when pods that are yet to be replaced pass for room.
+	settled bool
+}
+
+func (f *Fleet) capacity(cluster snapshot) capacity {
+	c := capacity{settled: len(cluster.ledger.Slots) == 0}
+	for _, n := range cluster.nodes {
+		if n.down(f.options.owner(), false) == "" {
+			c.nodes++
+			c.spare.add(n.allocatable, 1)
+		}
+	}
+	c.spare.add(f.workloads.demand(), -1)
+	return c
+}
+
+// room is how many more pods like p would fit once the node is drained; below zero if its own pods do not.
+func (c capacity) room(n *clusterNode, pods []*pod, p *pod) int64 {
+	spare := c.spare
+	spare.add(n.allocatable, -1)
+	for _, other := range pods {
+		if other.bound {
+			spare.add(other.requests, 1)
+		}
+	}
+	room := int64(math.MaxInt32)
+	for i, wanted := range p.requests {
+		if wanted > 0 {
+			room = min(room, int64(math.Floor(float64(spare[i])/float64(wanted))))
+		}
+	}
+	return room
+}
+
+// budgetVersion changes when the budget that covers a pod is edited, replaced or deleted.
+func (l leaver) budgetVersion() string {
+	if len(l.budgets) != 1 {
+		return ""
+	}
+	return fmt.Sprintf("%s/%d", l.budgets[0].UID, l.budgets[0].Generation)
+}
+
+// newBlocked records a drain that has timed out with pods left. pods are all those of the node.
+func newBlocked(s situation, left survey, refusal string, c capacity, pods []*pod) *nodeconfig.Blocked {
+	claim := s.claim()
+	obstacle, how := left.obstacle(refusal)
+	blocked := &nodeconfig.Blocked{
+		Config: s.object.Spec.Target.ID, Retry: claim.Retry, Attempts: 1, Workloads: claim.Workloads,
+		Reason: fmt.Sprintf("its drain timed out after %s: %s", claim.Deadline.Sub(claim.Since), how),
+		Pod:    obstacle.UID, Nodes: c.nodes, Room: c.room(s.node, pods, obstacle.pod),
+	}
+	if obstacle.refusedBy() != nil {
+		blocked.Budget = obstacle.budgetVersion()
+	}
+	if last := s.object.Spec.Blocked; last != nil && last.Config == blocked.Config {
+		blocked.Attempts = last.Attempts + 1
+	}
+	blocked.RetryAt = s.now.Add(firstRetry << min(blocked.Attempts-1, maxDoublings)).UTC()
+	return blocked
+}
+
+// stillBlocked reports whether another drain would meet what the last one did.
+func stillBlocked(s situation, left survey, c capacity, pods []*pod) bool {
+	blocked := s.object.Spec.Blocked
+	i := slices.IndexFunc(left, func(l leaver) bool { return l.UID == blocked.Pod })
+	if i < 0 || c.nodes > blocked.Nodes || !s.now.Before(blocked.RetryAt) {
+		return false
+	}
+	obstacle := left[i]
+	if c.settled && blocked.Room < 0 && c.room(s.node, pods, obstacle.pod) > blocked.Room {
+		return false
+	}
+	if blocked.Budget == "" {
+		return true
+	}
+	if obstacle.budgetVersion() != blocked.Budget {
+		return false
+	}
+	covered := slices.DeleteFunc(slices.Clone(left), func(l leaver) bool { return l.budgetVersion() != blocked.Budget })
+	return int(obstacle.budgets[0].allowed) < len(covered)
+}
+
+// stranded returns the first by name of the pods that a timed-out drain evicted
+// and that have found no node since, or nil. unscheduled are all pods without a node.
+func stranded(blocked *nodeconfig.Blocked, unscheduled []*pod) (first *pod) {
+	for _, p := range unscheduled {
+		if p.pending && p.DeletionTimestamp == nil && slices.Contains(blocked.Workloads, p.workload) && (first == nil || p.String() < first.String()) {
+			first = p
+		}
+	}
+	return first
+}

@@ -1,0 +1,137 @@
+package kubernetes
+
+import (
+	"context"
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/simmer-gitops/simmer/internal/nodeconfig"
+)
+
+// feed says what to keep of the objects of an informer, and whom to tell of them.
+type feed[Raw, Kept any] struct {
+	trim func(Raw) Kept
+	// changed gets a nil before for a new object.
+	changed func(before, after Kept)
+	deleted func(Kept)
+}
+
+// run starts an informer, and returns when all that exists has been handled.
+func (d feed[Raw, Kept]) run(f *Fleet, informer cache.SharedIndexInformer) error {
+	err := informer.SetTransform(func(object any) (any, error) {
+		if raw, isRaw := object.(Raw); isRaw {
+			return d.trim(raw), nil
+		}
+		return object, nil
+	})
+	if err != nil {
+		return err
+	}
+	var none Kept
+	handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(object any) { d.changed(none, object.(Kept)) },
+		UpdateFunc: func(before, after any) { d.changed(before.(Kept), after.(Kept)) },
+		DeleteFunc: func(object any) {
+			if tombstone, missed := object.(cache.DeletedFinalStateUnknown); missed {
+				object = tombstone.Obj
+			}
+			if kept, known := object.(Kept); known {
+				d.deleted(kept)
+			}
+		},
+	})
+	if err != nil {
+		return err
+	}
+	// Close does not wait for informers, which write nothing and can be asleep in a back-off.
+	go informer.RunWithContext(f.ctx)
+	if !cache.WaitFor(f.ctx, "", handler.HasSyncedChecker()) {
+		return context.Cause(f.ctx)
+	}
+	return nil
+}
+
+// follow fills the mirrors, and keeps them current.
+func (f *Fleet) follow() error {
+	core := f.core.CoreV1().RESTClient()
+	nodes := cache.NewListWatchFromClient(core, "nodes", "", fields.Everything())
+	ledgers := cache.NewListWatchFromClient(core, "configmaps", f.options.Namespace, fields.OneTermEqualSelector(metav1.ObjectNameField, f.options.recordName()))
+
+	err := feed[*corev1.ConfigMap, *ledger]{readLedger, f.ledgerChanged, func(l *ledger) {
+		f.cluster.ledgers.forget(l)
+		f.ledgerChanged(l, nil)
+	}}.run(f, cache.NewSharedIndexInformer(ledgers, &corev1.ConfigMap{}, 0, nil))
+	if err != nil {
+		return err
+	}
+	err = feed[*corev1.Node, *clusterNode]{trimNode, f.nodeChanged, func(n *clusterNode) {
+		f.cluster.nodes.forget(n)
+		f.touch(n.Name)
+	}}.run(f, cache.NewSharedIndexInformer(nodes, &corev1.Node{}, 0, nil))
+	if err != nil {
+		return err
+	}
+	err = feed[*nodeconfig.NodeConfig, *nodeconfig.NodeConfig]{trimObject, f.objectChanged, func(object *nodeconfig.NodeConfig) {
+		f.cluster.objects.forget(object)
+		f.touch(object.Name)
+	}}.run(f, f.objects.Informer(""))
+	if err != nil || !f.acts {
+		return err
+	}
+	return f.followSecrets()
+}
+
+// touch has the loop and the workers look at a node.
+func (f *Fleet) touch(name string) {
+	f.enqueue(name)
+	f.signal()
+}
+
+func (f *Fleet) enqueue(name string) {
+	if f.acts {
+		f.queue.Add(name)
+	}
+}
+
+func (f *Fleet) nodeChanged(before, after *clusterNode) {
+	f.cluster.nodes.show(after)
+	// Most changes to a Node are to what was trimmed away.
+	if before == nil || before.UID != after.UID || before.nodeState != after.nodeState || !reflect.DeepEqual(before.Labels, after.Labels) {
+		f.touch(after.Name)
+	}
+}
+
+// trimObject drops what is only for people. An update that has no managed fields keeps those that are there.
+func trimObject(object *nodeconfig.NodeConfig) *nodeconfig.NodeConfig {
+	object.ManagedFields, object.Status.Conditions = nil, nil
+	return object
+}
+
+func (f *Fleet) objectChanged(before, after *nodeconfig.NodeConfig) {
+	if f.acts && before != nil && after.Spec.Owner == f.options.owner() && after.Ended() != nil &&
+		(before.Ended() == nil || before.Ended().ID != after.Ended().ID) {
+		f.events.ended(after)
+	}
+	f.cluster.objects.show(after)
+	f.touch(after.Name)
+}
+
+// ledgerChanged gets a nil after if the ledger was deleted.
+func (f *Fleet) ledgerChanged(before, after *ledger) {
+	if after != nil {
+		f.cluster.ledgers.show(after)
+	}
+	before, after = orBlank(before), orBlank(after)
+	for _, pair := range [][2]*ledger{{before, after}, {after, before}} {
+		for name, held := range pair[0].Slots {
+			if other := pair[1].Slots[name]; other == nil || other.ID != held.ID {
+				f.enqueue(name)
+			}
+		}
+	}
+	f.signal()
+}

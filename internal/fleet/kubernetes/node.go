@@ -1,0 +1,117 @@
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	// holdAnnotation keeps Simmer off a Node, whatever its value.
+	holdAnnotation = "simmer.dev/hold"
+	// cordonAnnotation names the installation that cordoned a Node. It comes and goes in the same write as the cordon.
+	cordonAnnotation = "simmer.dev/cordoned-by"
+)
+
+// clusterNode is what is kept of a Node.
+type clusterNode struct {
+	metav1.ObjectMeta
+	nodeState
+}
+
+type nodeState struct {
+	ready, cordoned, held bool
+	// mark is the value of cordonAnnotation.
+	mark string
+	// otherCordon is a field manager besides Simmer that has cordoned the Node.
+	otherCordon string
+	bootID      string
+	allocatable resources
+}
+
+func trimNode(node *corev1.Node) *clusterNode {
+	n := &clusterNode{
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels},
+		nodeState: nodeState{
+			cordoned: node.Spec.Unschedulable, mark: node.Annotations[cordonAnnotation],
+			bootID: node.Status.NodeInfo.BootID, allocatable: resourcesOf(node.Status.Allocatable),
+		},
+	}
+	_, n.held = node.Annotations[holdAnnotation]
+	for _, condition := range node.Status.Conditions {
+		n.ready = n.ready || condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue
+	}
+	for _, entry := range node.ManagedFields {
+		if n.cordoned && entry.Manager != fieldManager && managesCordon(entry) {
+			n.otherCordon = entry.Manager
+		}
+	}
+	return n
+}
+
+func managesCordon(entry metav1.ManagedFieldsEntry) bool {
+	var fields struct {
+		Spec struct {
+			Unschedulable *struct{} `json:"f:unschedulable"`
+		} `json:"f:spec"`
+	}
+	return entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields.Spec.Unschedulable != nil
+}
+
+// cordonedBy reports whether the Node is cordoned by that installation, and by nobody else.
+func (n *clusterNode) cordonedBy(owner string) bool {
+	return n.cordoned && n.mark == owner && n.otherCordon == ""
+}
+
+// down says why the Node is out of service, if that is not the owner's doing.
+func (n *clusterNode) down(owner string, changing bool) string {
+	switch {
+	case n.cordoned && !n.cordonedBy(owner):
+		return fmt.Sprintf("cordoned by %s, until `kubectl uncordon %s`", cmp.Or(n.otherCordon, n.mark, "somebody else"), n.Name)
+	case !n.ready && !changing:
+		return "not Ready"
+	}
+	return ""
+}
+
+// cordon fails with a conflict if the Node has changed since it was read. So does uncordon.
+func (c clients) cordon(ctx context.Context, n *clusterNode, owner string) (*clusterNode, error) {
+	return c.patchNode(ctx, n, &owner, new(true))
+}
+
+// uncordon takes the owner's mark off a Node, and with it the cordon unless somebody else wants that.
+func (c clients) uncordon(ctx context.Context, n *clusterNode, owner string) (*clusterNode, error) {
+	if n.cordonedBy(owner) {
+		return c.patchNode(ctx, n, nil, new(false))
+	}
+	return c.patchNode(ctx, n, nil, nil)
+}
+
+// patchNode removes the mark if that is nil, and leaves the cordon as it is if that is nil.
+func (c clients) patchNode(ctx context.Context, n *clusterNode, mark *string, cordoned *bool) (*clusterNode, error) {
+	var patch struct {
+		Metadata struct {
+			ResourceVersion string             `json:"resourceVersion"`
+			Annotations     map[string]*string `json:"annotations"`
+		} `json:"metadata"`
+		Spec struct {
+			Unschedulable *bool `json:"unschedulable,omitempty"`
+		} `json:"spec"`
+	}
+	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = n.ResourceVersion, map[string]*string{cordonAnnotation: mark}
+	patch.Spec.Unschedulable = cordoned
+	data, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	patched, err := c.core.CoreV1().Nodes().Patch(ctx, n.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: fieldManager})
+	if err != nil {
+		return nil, err
+	}
+	return trimNode(patched), nil
+}

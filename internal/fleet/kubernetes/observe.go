@@ -1,0 +1,193 @@
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// Observe reads the mirrors. It changes no Node and no machine, but an open Fleet
+// first does the upkeep without which agents could not report.
+func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	observation := fleet.Observation{FirstSoak: fleet.DefaultFirstSoak}
+	if goal.Repository != nil {
+		joinable := &policy.Repository{}
+		for _, pool := range goal.Repository.Pools {
+			if doubt := doubtPool(pool); doubt != "" {
+				observation.Warnings = append(observation.Warnings, doubt)
+			} else {
+				joinable.Pools = append(joinable.Pools, pool)
+			}
+		}
+		goal.Repository = joinable
+	}
+	v := &view{Fleet: f, goal: goal, assessor: fleet.NewAssessor(Traits(), goal), equal: map[comparison]bool{}}
+	if err := f.ledger().unreadable; err != nil {
+		return observation, err
+	}
+	var upkeepErr error
+	if f.acts && goal.Repository != nil {
+		upkeepErr = v.upkeep(ctx)
+	}
+	f.seen, f.taken = f.snapshot(), 0
+	targets, err := v.targets(ctx)
+	if observation.Targets = targets; err == nil {
+		err = v.foresee(ctx, targets)
+	}
+	return observation, cmp.Or(upkeepErr, err)
+}
+
+// view is the making of one observation.
+type view struct {
+	*Fleet
+	goal     fleet.Goal
+	assessor *fleet.Assessor
+	equal    map[comparison]bool
+}
+
+func (v *view) situation(name string) situation { return v.seen.situation(v.options.owner(), name) }
+
+func (v *view) targets(ctx context.Context) ([]fleet.Target, error) {
+	targets, err := v.ghosts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	targets = slices.Grow(targets, len(v.seen.nodes))
+	for _, n := range v.inOrder() {
+		target, err := v.target(ctx, v.situation(n.Name))
+		if err != nil {
+			return nil, err
+		}
+		targets = append(targets, target)
+	}
+	return targets, nil
+}
+
+// inOrder goes zone by zone. After that come the nodes whose drain has timed out,
+// so that they do not keep the others waiting, and last the controller's own.
+func (v *view) inOrder() []*clusterNode {
+	type ranked struct {
+		*clusterNode
+		rank int
+		zone string
+	}
+	nodes := make([]ranked, 0, len(v.seen.nodes))
+	for name, n := range v.seen.nodes {
+		r := ranked{clusterNode: n, zone: n.Labels[corev1.LabelTopologyZone]}
+		if object := v.seen.objects[name]; name == v.options.Node {
+			r.rank = 2
+		} else if object != nil && object.Spec.Blocked != nil {
+			r.rank = 1
+		}
+		nodes = append(nodes, r)
+	}
+	slices.SortFunc(nodes, func(a, b ranked) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.zone, b.zone), cmp.Compare(a.Name, b.Name))
+	})
+	ordered := make([]*clusterNode, len(nodes))
+	for i, r := range nodes {
+		ordered[i] = r.clusterNode
+	}
+	return ordered
+}
+
+func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
+	target := v.assessor.Place(s.node.Name, s.node.Labels)
+	if s.orphaned() {
+		target.Work = &node.Work{Level: policy.LevelUnchanged, Step: awaitingAgent}
+		return target, nil
+	}
+	work := s.work()
+	target.Down = s.node.down(s.owner, work != nil && work.Level.TakesSlot())
+	if v.goal.Repository == nil && s.object != nil {
+		pool := s.object.Spec.Pool
+		target.Recorded = fleet.Recorded{Pool: pool, Config: v.seen.ledger.Goals[pool]}
+	}
+	if s.rival != "" && work == nil && (target.Pool != nil || v.goal.Repository == nil) {
+		target.Hold = fmt.Sprintf("it belongs to the installation %s (NAMESPACE/NAME); to hand it over, take it out of that one's pools and run `kubectl delete nodeconfig %s`",
+			s.rival, target.Name)
+		return target, nil
+	}
+	assessed, err := v.assess(ctx, s, &target, work)
+	switch {
+	case err != nil || work != nil:
+		return target, err
+	case s.slot != nil:
+		claim := s.claim()
+		// A slot without a claim needs no drain, or a controller stopped before it could begin one.
+		target.Claim = &fleet.Claim{Group: s.slot.Group, Since: s.slot.Since, Ready: claim == nil || claim.Drained}
+	}
+	trouble := s.agentTrouble()
+	switch {
+	case target.Hold != "" || target.Stuck != "" || assessed && target.Change == nil && target.Pool != nil:
+	case target.Pool == nil && (v.goal.Repository != nil || s.object == nil):
+	case s.node.held:
+		target.Hold = fmt.Sprintf("it has the annotation %s; `kubectl annotate node %s %[1]s-` lifts it", holdAnnotation, target.Name)
+	case trouble != "" || assessed:
+		target.Hold = trouble
+	case v.acts && !s.object.Answered() && target.Claim == nil:
+		target.Work = &node.Work{Level: policy.LevelUnchanged, Step: awaitingAgent, Since: s.object.Spec.AskedAt}
+	default:
+		target.Hold = "its agent has yet to compare it with this config, and is asked to once that is on the branch that the controller follows"
+	}
+	return target, nil
+}
+
+// ghosts are the targets for deleted Nodes that still halt a pool or hold a slot.
+func (v *view) ghosts(ctx context.Context) ([]fleet.Target, error) {
+	var ghosts []fleet.Target
+	losses := slices.Clone(v.seen.ledger.Losses)
+	ghost := func(name, pool string) fleet.Target {
+		target := fleet.Target{Name: name + " (deleted)"}
+		if v.goal.Repository != nil {
+			target.Pool = v.goal.Repository.Pool(pool)
+		} else {
+			target.Recorded.Pool = pool
+		}
+		return target
+	}
+	for name := range v.seen.objects {
+		if s := v.situation(name); s.lost() && !slices.Contains(losses, lossOf(s.object)) {
+			losses = append(losses, lossOf(s.object))
+		}
+	}
+	for _, l := range losses {
+		stands, err := v.stands(ctx, l)
+		if err != nil {
+			return nil, err
+		}
+		if stands {
+			target := ghost(l.Node, l.Pool)
+			target.Stuck = fmt.Sprintf("its Node was deleted while it was changing to %s, which may be the cause; push a fix or a revert, or run `simmer retry --pool %s`", l.Config.ID, l.Pool)
+			ghosts = append(ghosts, target)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.seen.ledger.Slots)) {
+		if s := v.situation(name); s.slotOrphaned() && !s.lost() {
+			target := ghost(name, s.slot.Pool)
+			target.Work = &node.Work{Level: s.slot.Level, Step: releasing, Since: s.slot.Since}
+			ghosts = append(ghosts, target)
+		}
+	}
+	return ghosts, nil
+}
+
+// stands reports whether a loss still halts its pool.
+func (v *view) stands(ctx context.Context, l loss) (bool, error) {
+	if v.goal.Repository == nil {
+		return true, nil
+	}
+	revision, err := v.revision(ctx, l.Config.Ref)
+	failed := fleet.Target{Pool: v.goal.Repository.Pool(l.Pool), Failure: &node.Failure{Config: l.Config.ID, Revision: revision}}
+	return v.assessor.Halts(&failed, node.Requests{Retry: l.Retry}), err
+}

@@ -1,0 +1,144 @@
+package kubernetes
+
+import (
+	"context"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/internal/nodeconfig"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// assess fills in a target from its agent's status. It reports false if that
+// is not enough to plan by, until the agent has compared with the pool's config.
+func (v *view) assess(ctx context.Context, s situation, target *fleet.Target, work *node.Work) (bool, error) {
+	if target.Work = work; !s.reported() {
+		return false, nil
+	}
+	status := &s.object.Status
+	report, err := v.report(ctx, s.object)
+	if err != nil {
+		return false, err
+	}
+	report.Work, target.Stuck = work, status.Stuck
+	if status.Current != nil {
+		target.Config = status.Current.ID
+	}
+	switch {
+	case status.Stuck != "" && work == nil:
+		return true, nil
+	case report.Current != nil || work != nil || target.Pool == nil:
+		v.assessor.Assess(target, report)
+		if s.ended() != nil && status.Work == nil {
+			// A failure halts the pool at once, and not only when the slot is free.
+			target.Halts = v.assessor.Halts(&fleet.Target{Pool: target.Pool, Failure: report.Failure}, report.Requests)
+		}
+		return true, nil
+	}
+	compared, err := v.isConfig(ctx, status.Compared, target.Pool.Config)
+	switch {
+	case err != nil || !compared:
+		// A failure counts even so.
+		target.Failure = report.Failure
+		target.Halts = v.assessor.Halts(target, report.Requests)
+		return false, err
+	case status.Current == nil:
+		v.assessor.Assess(target, report)
+	default:
+		v.assessor.AssessChanges(target, report, changesOf(status.Changes, target.Pool))
+	}
+	return true, nil
+}
+
+// report has no Work, and no Current if that is not in the cluster.
+func (v *view) report(ctx context.Context, object *nodeconfig.NodeConfig) (report node.Report, err error) {
+	status := &object.Status
+	report.Requests, report.Group = status.Requests, object.Proved()
+	for _, difference := range status.Differences {
+		report.Differences = append(report.Differences, node.Difference(difference))
+	}
+	if status.Failure != nil {
+		report.Failure = new(*status.Failure)
+		if report.Failure.Revision, err = v.revision(ctx, nodeconfig.Ref(status.Failure.Revision)); err != nil {
+			return report, err
+		}
+	}
+	switch {
+	case status.Current == nil:
+	case v.goal.Repository == nil:
+		// No more is needed, and whoever looks may have no right to read Secrets.
+		report.Current = &render.Config{ID: status.Current.ID}
+	default:
+		report.Current, err = v.configs.get(ctx, status.Current.Ref)
+	}
+	return report, err
+}
+
+// revision returns "" if it is not known, or not needed.
+func (v *view) revision(ctx context.Context, ref nodeconfig.Ref) (string, error) {
+	if v.goal.Repository == nil {
+		return "", nil
+	}
+	config, err := v.configs.get(ctx, ref)
+	if config == nil {
+		return "", err
+	}
+	return config.Revision(), nil
+}
+
+type comparison struct {
+	ref    nodeconfig.Ref
+	config *render.Config
+}
+
+// isConfig goes by meaning, since one who only looks has neither the key nor the values of secrets.
+func (v *view) isConfig(ctx context.Context, ref nodeconfig.Ref, config *render.Config) (bool, error) {
+	key := comparison{ref, config}
+	if equal, known := v.equal[key]; known {
+		return equal, nil
+	}
+	stored, err := v.configs.get(ctx, ref)
+	if err != nil {
+		return false, err
+	}
+	v.equal[key] = stored != nil && stored.ID == config.ID && len(render.Diff(stored, config)) == 0
+	return v.equal[key], nil
+}
+
+// changesOf gives the changes that an agent reports as much of their entries as is known.
+func changesOf(reported []nodeconfig.Change, pool *policy.Pool) []render.Change {
+	var changes []render.Change
+	for _, change := range reported {
+		switch entry := pool.Config.Lookup(change.Key); {
+		case entry != nil && change.Op != render.Removed:
+			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, New: entry})
+		case entry == nil && change.Op == render.Removed && !pool.Config.LeavesAlone(change.Key):
+			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, Old: outline(change.Key)})
+		}
+	}
+	return changes
+}
+
+// outline is an entry of which only the key is known.
+func outline(key render.Key) *render.Entry {
+	entry := &render.Entry{Key: key}
+	switch key.Kind {
+	case render.KindFile:
+		entry.File = &render.File{Path: key.Name}
+	case render.KindDirectory:
+		entry.Directory = &render.Directory{Path: key.Name}
+	case render.KindLink:
+		entry.Link = &render.Link{Path: key.Name}
+	case render.KindUnit:
+		entry.Unit = &render.Unit{Name: key.Name}
+	case render.KindUser:
+		entry.User = &render.User{Name: key.Name}
+	case render.KindGroup:
+		entry.Group = &render.Group{Name: key.Name}
+	case render.KindKernelArguments:
+		entry.KernelArguments = &render.KernelArguments{}
+	default:
+	}
+	return entry
+}

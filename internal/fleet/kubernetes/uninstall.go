@@ -1,0 +1,80 @@
+package kubernetes
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+)
+
+const deploymentName = "simmer-controller"
+
+// Uncordon lifts the cordons of the named installation or, with no name, of all in the
+// namespace, and returns the names of the Nodes. It needs nothing of Simmer's to be left.
+func Uncordon(ctx context.Context, options Options) ([]string, error) {
+	c, err := newClients(options.Config)
+	if err != nil {
+		return nil, err
+	}
+	return c.uncordonAll(ctx, options)
+}
+
+func (c clients) uncordonAll(ctx context.Context, options Options) (lifted []string, err error) {
+	nodes := c.core.CoreV1().Nodes()
+	list, err := nodes.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("reading the cluster: %w", err)
+	}
+	for i := range list.Items {
+		name, owner := list.Items[i].Name, list.Items[i].Annotations[cordonAnnotation]
+		if !options.covers(owner) {
+			if owner != "" {
+				options.Log.Warn("left cordoned, since it is another installation's; pass its --namespace and --name", "node", name, "installation", owner)
+			}
+			continue
+		}
+		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			current, err := nodes.Get(ctx, name, metav1.GetOptions{})
+			if err != nil || current.Annotations[cordonAnnotation] != owner {
+				return err
+			}
+			n := trimNode(current)
+			if _, err = c.uncordon(ctx, n, owner); err == nil && n.cordonedBy(owner) {
+				lifted = append(lifted, name)
+			}
+			return err
+		})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return lifted, fmt.Errorf("uncordoning %s: %w", name, err)
+		}
+	}
+	return lifted, nil
+}
+
+// isDeployed reports whether this process is a pod of the controller's Deployment.
+func (c clients) isDeployed(ctx context.Context, options Options) bool {
+	if options.Pod == "" {
+		return false
+	}
+	_, err := c.core.AppsV1().Deployments(options.Namespace).Get(ctx, deploymentName, metav1.GetOptions{})
+	return err == nil
+}
+
+// partIfUninstalled lifts our cordons if the Deployment is being deleted, since no controller will follow.
+func (c clients) partIfUninstalled(ctx context.Context, options Options) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTime)
+	defer cancel()
+	deployment, err := c.core.AppsV1().Deployments(options.Namespace).Get(ctx, deploymentName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && deployment.DeletionTimestamp != nil {
+		var lifted []string
+		lifted, err = c.uncordonAll(ctx, options)
+		for _, name := range lifted {
+			options.Log.Info("uncordoned, since Simmer is being uninstalled", "node", name)
+		}
+	}
+	if err != nil {
+		options.Log.Warn("if Simmer is being uninstalled, run `simmer uncordon --fleet kubernetes` to lift its cordons", "error", err)
+	}
+}
