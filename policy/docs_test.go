@@ -38,7 +38,7 @@ func checkSchema(t *testing.T, schema *jsonschema.Schema, text string) (err erro
 // The examples of a page, each headed by its file's name, form one repository.
 func TestExamplesInTheDocsLoad(t *testing.T) {
 	schema := compileSchema(t)
-	for _, page := range []string{"repository.md", "policy.md"} {
+	for _, page := range []string{"repository.md", "policy.md", "gates.md"} {
 		text, err := os.ReadFile("../docs/" + page)
 		require.NoError(t, err)
 		f := files{}
@@ -47,6 +47,9 @@ func TestExamplesInTheDocsLoad(t *testing.T) {
 			assert.NoError(t, checkSchema(t, schema, example[2]), example[1])
 		}
 		require.Len(t, f, strings.Count(string(text), "```yaml"))
+		if page == "gates.md" {
+			f["a.bu"] = fcos
+		}
 		_, faults := load(t, f)
 		assert.Empty(t, faults.Strings(), page)
 	}
@@ -58,10 +61,11 @@ func TestSchemaAgreesWithLoad(t *testing.T) {
 	inFileRule := func(actions ...string) string { return rules("r", "{"+list("files", onPath("/a", actions...))+"}") }
 	for text, valid := range map[string]bool{
 		inPool("maxLive: 2, maxUnavailable: 100%, soak: {first: 0, each: 1h0.5m}, vars: {a: 1}"): true,
+		inPool(`windows: [{schedule: "@daily", duration: 1h}], approval: {from: Drain}`):         true,
 		inFileRule(): true, inFileRule(drain, restart("a")): true, rules("r", "{"+list("units", onUnit("a*", itself))+"}"): true,
 
 		pool("p", "{}"): false, pool("-p", "{configs: [a.bu]}"): false, inPool("maxLive: 0"): false, inPool("maxLive: 101%"): false,
-		inPool("soak: {first: 5}"): false, inPool("windows: []"): false, inPool("checks: [{}]"): false, inPool("secrets: [node.name]"): false,
+		inPool("soak: {first: 5}"): false, inPool("windows: [{}]"): false, inPool("replace: {}"): false, inPool("checks: [{}]"): false, inPool("secrets: [node.name]"): false,
 		inPool("nodes: "): false, inPool("paused: 1"): false, inPool("files: []"): false, rules("r", "{pools: []}"): false,
 		inFileRule(itself): false, inFileRule(none, drain): false, inFileRule("{type: Special}"): false,
 		inFileRule("{type: Drain, reload: {serviceName: a.service}}"): false,

@@ -149,8 +149,7 @@ func TestPoolFaults(t *testing.T) {
 	for field, message := range map[string]string{
 		"maxUnavailble: 2": `did you mean "maxUnavailable"`, "maxUnavailable: 0": "paused", "maxLive: 101%": "percentage", "paused: 2": "true or false",
 		"soak: {first: 10}": "duration", "adopt: Take": "Hold, Apply, Keep", "firstBootChanges: Replace": `"Replace" is not supported`,
-		"drain: {timeout: 5}": "duration", "windows: []": "does not support windows", "blackouts: []": "does not support blackouts",
-		"approval: {}": "does not support approval", "replace: {}": "does not support replace",
+		"drain: {timeout: 5}": "duration", "replace: {}": "does not support replace",
 		"nodes:": "nodes is empty", "nodeSelector:": "nodeSelector is empty", "nodeSelector: {matchLabels: }": "matchLabels is empty",
 		"nodeSelector: {matchExpressions: [{key: a, operator: In}]}": "need values",
 		"checks: [{timeout: 1s}]":                                    "either command or http", "checks: [{http: a.test}]": "must be a URL",

@@ -21,13 +21,15 @@ type fleetFlags struct {
 	name   string
 	node   string
 	labels []string
+	kube   kubeFlags
 }
 
 func (f *fleetFlags) add(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringVar(&f.name, "fleet", "", "where the nodes are: sandbox:DIR, or host for this machine")
-	flags.StringVar(&f.node, "node", "", "with --fleet host: the name of this machine (default its hostname)")
+	flags.StringVar(&f.name, "fleet", "", "where the nodes are: sandbox:DIR, host for this machine, or kubernetes")
+	flags.StringVar(&f.node, "node", "", "with --fleet host: the name of this machine (default the one it last ran under, or its hostname)")
 	flags.StringSliceVar(&f.labels, "labels", nil, "with --fleet host: the labels of this machine, as KEY=VALUE or KEY")
+	f.kube.add(command)
 }
 
 // closableFleet is a fleet that holds locks or goroutines.
@@ -39,7 +41,9 @@ type closableFleet interface {
 // connection is what a fleet may need in order to be opened.
 type connection struct {
 	// acts is false for a command that only looks.
-	acts   bool
+	acts bool
+	// name is the reconciler's; "" for a command that looks and was given none.
+	name   string
 	roster *host.Roster
 	log    *slog.Logger
 }
@@ -50,25 +54,29 @@ type fleetKind struct {
 	// name is the default of --name.
 	name string
 	open func(context.Context, connection) (closableFleet, error)
+	// lead, if set, calls run whenever this process is the one that may open the fleet to act.
+	lead func(ctx context.Context, c connection, run func(context.Context) error) error
 }
 
 func (f *fleetFlags) kind() (fleetKind, error) {
 	name, dir, _ := strings.Cut(f.name, ":")
 	switch {
 	case f.name == "":
-		return fleetKind{}, errors.New("say where the nodes are: --fleet sandbox:DIR or --fleet host")
+		return fleetKind{}, errors.New("say where the nodes are: --fleet sandbox:DIR, --fleet host or --fleet kubernetes")
 	case f.name == "host":
 		return f.host()
 	case f.node != "" || len(f.labels) > 0:
 		return fleetKind{}, errors.New("--node and --labels go only with --fleet host")
+	case f.name == "kubernetes":
+		return f.kube.kind(), nil
 	case name == "sandbox":
 		return sandboxKind(dir), nil
 	}
-	return fleetKind{}, fmt.Errorf("the fleet %q is not supported; use sandbox:DIR or host", f.name)
+	return fleetKind{}, fmt.Errorf("the fleet %q is not supported; use sandbox:DIR, host or kubernetes", f.name)
 }
 
 func sandboxKind(dir string) fleetKind {
-	return fleetKind{sandbox.Traits(), "default", func(ctx context.Context, c connection) (closableFleet, error) {
+	return fleetKind{traits: sandbox.Traits(), name: "default", open: func(ctx context.Context, c connection) (closableFleet, error) {
 		switch {
 		case dir == "":
 			return nil, errors.New("name the sandbox's folder: --fleet sandbox:DIR")
@@ -82,7 +90,7 @@ func sandboxKind(dir string) fleetKind {
 func (f *fleetFlags) host() (kind fleetKind, err error) {
 	options := host.Options{Root: "/", Name: f.node, Labels: map[string]string{}}
 	if options.Name == "" {
-		if options.Name, err = os.Hostname(); err != nil {
+		if options.Name, err = host.DefaultName(options.Root); err != nil {
 			return kind, fmt.Errorf("name this machine with --node: %w", err)
 		}
 	}
@@ -90,7 +98,7 @@ func (f *fleetFlags) host() (kind fleetKind, err error) {
 		key, value, _ := strings.Cut(label, "=")
 		options.Labels[key] = value
 	}
-	return fleetKind{host.Traits(), options.Name, func(ctx context.Context, c connection) (closableFleet, error) {
+	return fleetKind{traits: host.Traits(), name: options.Name, open: func(ctx context.Context, c connection) (closableFleet, error) {
 		system, err := openHost(c.log)
 		if err != nil {
 			return nil, err

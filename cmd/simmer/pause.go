@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -77,16 +78,23 @@ func newResumeCommand(c *console) *cobra.Command {
 		Example: "  simmer resume --repo ./config.git --pool worker",
 		Args:    cobra.NoArgs,
 		RunE: withRemote(&remote, func(ctx context.Context, source *sources.Repository) error {
+			refs, err := source.Look(ctx)
+			if err != nil {
+				return err
+			}
+			branch := strings.TrimSuffix(remote.pausedBranch+"-"+pool, "-")
+			head, _ := refs.Branch(branch)
 			removed, err := source.Resume(ctx, remote.pausedBranch, pool)
 			switch {
 			case err != nil:
 				return err
 			case !removed:
 				fmt.Fprintf(c.stdout, "There was no pause of %s.\n", scopeOf(pool))
-			case reason != "":
-				fmt.Fprintf(c.stdout, "Resumed %s: %s\n", scopeOf(pool), inert.Line(reason))
 			default:
-				fmt.Fprintf(c.stdout, "Resumed %s.\n", scopeOf(pool))
+				fmt.Fprintf(c.stdout, "Resumed %s: deleted the branch %s, which was at %s.\n", scopeOf(pool), branch, head.Short())
+			}
+			if reason != "" {
+				fmt.Fprintln(c.stdout, "Reason:", inert.Line(reason))
 			}
 			left, err := source.Pauses(ctx, remote.pausedBranch)
 			for _, pause := range left {

@@ -27,7 +27,7 @@ func TestHostTakesTheSmallestAction(t *testing.T) {
 	assert.Equal(t, pid, h.pid("app.service"))
 	assert.Equal(t, boot, h.BootID())
 
-	h.awaitNote(w.Commit("Reboot", files{"app.bu": app("4"), "policy.yaml": ""}), plan.Succeeded)
+	h.awaitNote(w.Commit("Reboot", files{"app.bu": app("4"), "name.bu": fcos("/etc/hostname", "renamed"), "policy.yaml": ""}), plan.Succeeded)
 	h.awaitTicks(plan.Succeeded)
 	assert.Equal(t, 2, h.Boots())
 	assert.Equal(t, []string{"start 1", "start 2", "reload 3", "start 4"}, h.appLog())

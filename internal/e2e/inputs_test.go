@@ -75,6 +75,12 @@ func TestSecretsReachNodesAndNothingElse(t *testing.T) {
 	assert.Equal(t, rotation.Config, rotation.Groups[0].From)
 	assert.Equal(t, []string{"the secret join has a new value"}, rotation.Groups[0].Changes[0].Details)
 
+	// The next rotation looks the same, and must have a plan of its own all the same.
+	plans := w.Git("rev-parse", "simmer/plans/default")
+	writeFile(t, filepath.Join(secrets, "join"), first)
+	w.once(0, "--secrets-dir", secrets)
+	assert.NotEqual(t, plans, w.Git("rev-parse", "simmer/plans/default"))
+
 	published := w.Git("log", "--all", "--patch") + loop.output()
 	for _, value := range []string{first, second} {
 		assert.NotContains(t, published, value)
@@ -111,6 +117,7 @@ func TestDownloadsArePinned(t *testing.T) {
 
 	// A change upstream disturbs no node, and a new node refuses it.
 	body.Store("two")
+	assert.Contains(t, w.beside("x1").once(1, "--name", "other").stderr.String(), digest("two"), "another reconciler holds to the same pin")
 	w.put("w2", "node.yaml", "")
 	w.cache = t.TempDir()
 	w.Commit("Explain", files{"README.md": "Hello\n"})
@@ -145,6 +152,16 @@ func TestFirstBootChanges(t *testing.T) {
 	assert.Empty(t, w.file("w1", "/etc/systemd/system/var-data.mount"))
 	assert.Empty(t, w.actions("w1"))
 	assert.Contains(t, simmer(t, 0, "render", w.Work).stdout.String(), "var-data.mount")
+}
+
+func TestFirstBootSectionsOfANewNodeAreTakenAsDone(t *testing.T) {
+	w := newWorld(t, "w1")
+	w.Commit("Start", files{"x.bu": fcos("/etc/x", "1") + "  filesystems:\n  - {device: /dev/vdb, format: xfs, path: /var/data, with_mount_unit: true}\n"})
+	w.once(0)
+	w.remote("repair", "--pool", "default")
+	w.once(0)
+	assert.Equal(t, "1", w.file("w1", "/etc/x"))
+	assert.Equal(t, []string{"Reboot"}, w.actions("w1"))
 }
 
 func TestFirstBootOnlyEntriesAreLeftAlone(t *testing.T) {

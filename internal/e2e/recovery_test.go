@@ -123,3 +123,40 @@ func TestDriftThatKeepsComingBackIsOnlyReported(t *testing.T) {
 	assert.Len(t, w.actions("w1"), 3)
 	assert.Contains(t, w.note("main").Pools[0].Attention[0].Reason, "keeps changing it back")
 }
+
+func TestRequestToRepairStaysWithItsPool(t *testing.T) {
+	w := newWorld(t, "n1")
+	pools := func(inOld, inNew string) string {
+		return pool("old", "configs: [x.bu]", "nodes: ["+inOld+"]") + pool("new", "configs: [x.bu]", "nodes: ["+inNew+"]")
+	}
+	w.Commit("Start", files{"x.bu": fcos("/etc/x", "1"), "pools.yaml": pools("n1", "")})
+	w.remote("repair", "--pool", "new")
+	w.once(0)
+	w.put("n1", "root/etc/x", "edited")
+	w.Commit("Move", files{"pools.yaml": pools("", "n1")})
+	w.once(0)
+	assert.Equal(t, []string{"Reboot"}, w.actions("n1"))
+}
+
+func TestDamagedRequestsAreNotedAndDeletingThemLiftsNoHalt(t *testing.T) {
+	w, commit := failOnFirst(t)
+	w.remote("retry", "--pool", "worker")
+	w.once(1)
+	w.edit("requests.json", "{")
+	w.WorkGit("add", "requests.json")
+	w.WorkGit("commit", "--message", "Garble")
+	w.WorkGit("push", "--force", "origin", "HEAD:refs/heads/simmer/requests")
+	w.once(1)
+	assert.Contains(t, w.note(commit).Reason, "simmer/requests cannot be read")
+
+	w.Git("branch", "--delete", "--force", "simmer/requests")
+	assert.Empty(t, order(w.once(1)))
+}
+
+func TestAnotherDefaultBranchIsNotFollowedUnasked(t *testing.T) {
+	w := onChrony(t, "w1")
+	w.Git("branch", "experiment", "main")
+	w.Git("symbolic-ref", "HEAD", "refs/heads/experiment")
+	assert.Contains(t, w.once(1).stderr.String(), "say which with --branch")
+	w.once(0, "--branch", "experiment")
+}

@@ -38,7 +38,7 @@ func (p Pool) covers(next Pool) bool {
 }
 
 func (g Group) covers(next Group) bool {
-	return g.From == next.From && g.Disruption == next.Disruption && slices.Equal(g.Actions, next.Actions) &&
+	return g.ID == next.ID && g.From == next.From && g.Disruption == next.Disruption && slices.Equal(g.Actions, next.Actions) &&
 		containsAll(g.Nodes, next.Nodes) && containsAll(keys(g.Changes), keys(next.Changes))
 }
 

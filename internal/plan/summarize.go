@@ -50,6 +50,7 @@ func (p Progress) Nodes() []NodeStatus {
 		if target := &p.Observation.Targets[i]; !target.Peer {
 			node := p.node(target, starting[target.Name])
 			node.Node, node.Config, node.Reason = target.Name, target.Config, scrub.Message(node.Reason)
+			node.Pool, node.Down = target.Recorded.Pool, rollout.IsDown(target)
 			if target.Pool != nil {
 				node.Pool = target.Pool.Name
 			}
@@ -58,6 +59,8 @@ func (p Progress) Nodes() []NodeStatus {
 	}
 	return nodes
 }
+
+const notCompared = "not compared with git, which needs --repo and a commit that loads"
 
 func (p Progress) node(target *fleet.Target, starting bool) NodeStatus {
 	wait, waits := p.Step.Waits[target.Name]
@@ -76,10 +79,18 @@ func (p Progress) node(target *fleet.Target, starting bool) NodeStatus {
 		return NodeStatus{State: NodeHeld, Reason: cmp.Or(target.Hold, wait.Reason)}
 	case waits:
 		return NodeStatus{State: NodeWaiting, Reason: wait.Reason}
+	case target.Pool == nil && target.Hold != "":
+		return NodeStatus{State: NodeHeld, Reason: target.Hold}
+	case target.Recorded.Config != "" && target.Recorded.Config != target.Config:
+		return NodeStatus{State: NodeWaiting, Reason: "its pool is on its way to " + target.Recorded.Config + "; --repo shows what it waits for"}
 	case len(target.Drift) > 0:
 		return NodeStatus{State: NodeDrifted, Reason: driftReason(target.Drift)}
-	case target.Pool == nil && (p.Repository != nil || target.Config == ""):
-		return NodeStatus{State: NodeUnmanaged}
+	case target.Pool == nil && p.Repository != nil:
+		return NodeStatus{State: NodeUnmanaged, Reason: "no pool takes it"}
+	case target.Pool == nil && target.Config == "":
+		return NodeStatus{State: NodeUnmanaged, Reason: "it is on no config yet; " + notCompared}
+	case target.Pool == nil && target.Recorded.Config == "":
+		return NodeStatus{State: NodeIdle, Reason: notCompared}
 	}
 	return NodeStatus{State: NodeUpdated}
 }
@@ -102,6 +113,11 @@ func (p Progress) Pools() []PoolStatus {
 	index := map[string]int{}
 	for i, pool := range p.Repository.Pools {
 		pools, index[pool.Name] = append(pools, PoolStatus{Name: pool.Name, Config: pool.Config.ID}), i
+	}
+	for _, planned := range p.Plan.Pools {
+		if planned.Disruption != policy.LevelUnchanged {
+			pools[index[planned.Name]].Pending = planned.Disruption
+		}
 	}
 	drift := map[string][]fleet.Drift{}
 	for _, target := range p.Observation.Targets {

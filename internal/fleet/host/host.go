@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/fleet/local"
 	"github.com/simmer-gitops/simmer/internal/machine"
@@ -23,7 +24,14 @@ import (
 
 // Traits are those of a host, as far as they can be told without one.
 func Traits() fleet.Traits {
-	return fleet.Traits{Adopt: policy.AdoptHold, Refuse: fleet.RefuseImageChanges}
+	return fleet.Traits{Adopt: policy.AdoptHold, Refuse: fleet.RefuseImageChanges, Doubt: doubtPool}
+}
+
+func doubtPool(pool *policy.Pool) string {
+	if pool == nil || pool.Drain.Position == (diag.Position{}) {
+		return ""
+	}
+	return fmt.Sprintf("%s: a host has no pods and would not honour `drain`; remove the field from the pool %s", pool.Drain.Position.FileLine(), pool.Name)
 }
 
 // Options describe the host.
@@ -73,6 +81,10 @@ func Open(ctx context.Context, options Options) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Work must be taken up even on a full disk.
+	if err := keepName(options.Root, options.Name); err != nil {
+		options.Log.Warn("the machine's name could not be kept", "error", err)
+	}
 	f := Watch(ctx, options)
 	f.lock = lock
 	f.worker.Resume(ctx)
@@ -91,6 +103,14 @@ func (f *Fleet) Close() {
 // changes no machine, but an open Fleet keeps its own line in the roster true:
 // that is what frees its slot.
 func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
+	observation, err := f.observe(ctx, goal)
+	if doubt := doubtPool(observation.Targets[0].Pool); doubt != "" {
+		err = errors.Join(err, errors.New(doubt))
+	}
+	return observation, err
+}
+
+func (f *Fleet) observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
 	traits := Traits()
 	traits.Refuse = f.refuse
 	assessor := fleet.NewAssessor(traits, goal)

@@ -113,3 +113,11 @@ func TestFrozenRoster(t *testing.T) {
 	_, err = reconciler.New(m.options, m).Once(t.Context())
 	assert.ErrorContains(t, err, "newer Simmer")
 }
+
+func TestRenamedPoolKeepsItsSlots(t *testing.T) {
+	repo := newRepo(t)
+	a, b := join(t, repo, "a", true), join(t, repo, "b", true)
+	require.NoError(t, a.Assign(t.Context(), fleet.Assignment{Target: a.observe(t, repo).Targets[0]}))
+	repo.Commit("Rename", map[string]string{"pool.yaml": ""})
+	assert.Equal(t, "Waiting", b.once(t).State)
+}

@@ -1,0 +1,32 @@
+# Prometheus rules for `simmer run --listen`.
+groups:
+  - name: simmer
+    rules:
+      - alert: SimmerRolloutFailed
+        expr: simmer_state{state="Failed"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A commit has failed. `simmer status` says why.
+      - alert: SimmerCannotReadGit
+        expr: increase(simmer_fetches_total{result="error"}[15m]) > 0 and ignoring(result) increase(simmer_fetches_total{result="ok"}[15m]) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Simmer cannot read its repository, so no node will change.
+      - alert: SimmerRolloutSlow
+        expr: simmer_state{state="Progressing"} == 1 and ignoring(state) time() - simmer_state_since_timestamp_seconds > 6 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: A rollout has been under way for six hours.
+      - alert: SimmerLeftWaiting
+        expr: simmer_state{state=~"Paused|Waiting"} == 1 and ignoring(state) time() - simmer_state_since_timestamp_seconds > 8 * 86400
+        labels: {severity: info}
+        annotations:
+          summary: Changes have been paused or waiting for more than a week.
+      - alert: SimmerDrift
+        expr: simmer_nodes{state="Drifted"} > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value }} nodes of the pool {{ $labels.pool }} have drifted."

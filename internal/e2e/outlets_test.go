@@ -1,0 +1,182 @@
+package e2e
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/webhook"
+)
+
+// served is a loop that listens on a free port.
+type served struct {
+	*process
+	url string
+}
+
+func (w *world) serve(args ...string) served {
+	loop := start(w.t, nil, w.runArgs(append(args, "--listen", "127.0.0.1:0", "--log-format", "json")...)...)
+	address := regexp.MustCompile(`"address":"(.*?)"`)
+	w.await("the server", func() bool { return address.MatchString(loop.stderr.String()) })
+	return served{loop, "http://" + address.FindStringSubmatch(loop.stderr.String())[1]}
+}
+
+func (s served) call(method, path string, body []byte, header ...string) (int, string) {
+	request, err := http.NewRequestWithContext(s.t.Context(), method, s.url+path, bytes.NewReader(body))
+	require.NoError(s.t, err)
+	if len(header) > 0 {
+		request.Header.Set(header[0], header[1])
+	}
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(s.t, err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	require.NoError(s.t, err)
+	return response.StatusCode, string(text)
+}
+
+func (s served) status(method, path string, body []byte, header ...string) int {
+	status, _ := s.call(method, path, body, header...)
+	return status
+}
+
+func (s served) metrics() string {
+	_, text := s.call(http.MethodGet, "/metrics", nil)
+	return text
+}
+
+func (s served) fetches() int {
+	count, err := strconv.Atoi(regexp.MustCompile(`simmer_fetches_total\{result="ok"\} (\d+)`).FindStringSubmatch(s.metrics())[1])
+	require.NoError(s.t, err)
+	return count
+}
+
+// secretFile writes a value as an editor would.
+func secretFile(t *testing.T, value string) string {
+	file := filepath.Join(t.TempDir(), "secret")
+	writeFile(t, file, value+"\n")
+	return file
+}
+
+func TestWebhookStartsAReconcile(t *testing.T) {
+	w := onChrony(t, "w1")
+	loop := w.serve("--schedule", "@every 24h", "--webhook-secret-file", secretFile(t, "shared"))
+	w.await("the first step", func() bool { return strings.Contains(loop.metrics(), `simmer_state{state="Succeeded"} 1`) })
+	body := []byte(`{"ref": "refs/heads/main"}`)
+	sign := func(secret string) string {
+		mac := hmac.New(sha256.New, []byte(secret))
+		mac.Write(body)
+		return fmt.Sprintf("%x", mac.Sum(nil))
+	}
+
+	commit := w.Commit("Change", files{chronyFile: chrony("b")})
+	for _, header := range [][]string{nil, {"X-Hub-Signature-256", "sha256=" + sign("wrong")}, {"X-Gitlab-Token", "wrong"}} {
+		assert.Equal(t, http.StatusUnauthorized, loop.status(http.MethodPost, "/webhook", body, header...))
+	}
+	assert.Equal(t, http.StatusRequestEntityTooLarge, loop.status(http.MethodPost, "/webhook", make([]byte, webhook.MaxBody+1), "X-Gitlab-Token", "shared"))
+	assert.Equal(t, 1, loop.fetches())
+
+	assert.Equal(t, http.StatusAccepted, loop.status(http.MethodPost, "/webhook", body, "X-Hub-Signature-256", "sha256="+sign("shared")))
+	w.awaitSuccess(commit)
+
+	before, began := loop.fetches(), time.Now()
+	for i := range 1000 {
+		header := [][]string{{"X-Gitea-Signature", sign("shared")}, {"X-Gitlab-Token", "shared"}}[i%2]
+		require.Equal(t, http.StatusAccepted, loop.status(http.MethodPost, "/webhook", body, header...))
+	}
+	// A burst of three, and one more for each five seconds that the calls took.
+	assert.LessOrEqual(t, loop.fetches()-before, 4+int(time.Since(began)/(5*time.Second)))
+	loop.terminate()
+}
+
+func TestProbesMetricsAndJSONLogs(t *testing.T) {
+	w := newWorld(t, "w1", "w2")
+	loop := w.serve("--schedule", "@every 1s")
+	w.await("an empty remote to show", func() bool { return loop.status(http.MethodGet, "/readyz", nil) == http.StatusServiceUnavailable })
+	assert.Equal(t, http.StatusOK, loop.status(http.MethodGet, "/healthz", nil))
+	assert.Equal(t, http.StatusNotFound, loop.status(http.MethodPost, "/webhook", nil))
+
+	w.Commit("Start", files{chronyFile: chrony("a")})
+	w.await("the rollout", func() bool { return strings.Contains(loop.metrics(), `simmer_nodes{pool="worker",state="Updated"} 2`) })
+	assert.Equal(t, http.StatusOK, loop.status(http.MethodGet, "/readyz", nil))
+	metrics := loop.metrics()
+	assert.Contains(t, metrics, `simmer_changes_started_total{level="Reboot",pool="worker"} 2`)
+	for _, file := range []string{"../../examples/monitoring/alerts.yaml", "../../docs/monitoring.md"} {
+		for _, name := range regexp.MustCompile(`simmer_\w+`).FindAllString(w.read(file), -1) {
+			assert.Contains(t, metrics, "# TYPE "+name+" ", file)
+		}
+	}
+	loop.terminate()
+	for line := range strings.Lines(loop.stderr.String()) {
+		assert.True(t, json.Valid([]byte(line)), line)
+	}
+}
+
+// inbox records what is posted to it.
+func inbox(t *testing.T) (url string, posts *buffer) {
+	posts = &buffer{}
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprintf(posts, "%s\n", body)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL, posts
+}
+
+func TestNotificationsAndHistory(t *testing.T) {
+	w := onChrony(t, "w1")
+	url, posts := inbox(t)
+	notify := []string{"--notify-url-file", secretFile(t, url)}
+	w.Commit("Explain", files{"README.md": "Hello\n"})
+	w.once(0, notify...)
+	w.Commit("Break", files{"<!channel>.bu": "{"})
+	w.once(1, notify...)
+	w.once(1, notify...)
+	mended := w.Commit("Mend", files{"<!channel>.bu": "", chronyFile: chrony("b")})
+	w.once(0, notify...)
+
+	var texts []string
+	for line := range strings.Lines(posts.String()) {
+		var post struct{ Text string }
+		require.NoError(t, json.Unmarshal([]byte(line), &post))
+		texts = append(texts, post.Text)
+	}
+	require.Len(t, texts, 2, "a failure is told once, and a commit that changes no node not at all")
+	assert.Regexp(t, `^Simmer default: Failed at \w+: &lt;!channel&gt;.bu:`, texts[0])
+	assert.Equal(t, "Simmer default: Succeeded at "+mended[:12]+": 1 node up to date", texts[1])
+
+	var history plan.History
+	require.NoError(t, json.Unmarshal([]byte(w.remote("history", "-o", "json", "-n", "3").stdout.String()), &history))
+	require.Len(t, history.Rollouts, 3)
+	assert.Equal(t, mended, history.Rollouts[0].Commit)
+	assert.Equal(t, plan.Superseded, history.Rollouts[1].State)
+	assert.Len(t, strings.Split(strings.TrimSpace(w.remote("history").stdout.String()), "\n"), 5)
+}
+
+func TestEveryCommandHasAnExampleAndCompletes(t *testing.T) {
+	t.Parallel()
+	listed := simmer(t, 0, "__complete", "").stdout.String()
+	require.Contains(t, listed, "approve\t")
+	for _, match := range regexp.MustCompile(`(?m)^(\w+)\t`).FindAllStringSubmatch(listed, -1) {
+		if command := match[1]; command != "help" && command != "completion" {
+			assert.Contains(t, simmer(t, 0, command, "--help").stdout.String(), "Examples:\n", command)
+		}
+	}
+	assert.Contains(t, simmer(t, 0, "__complete", "plan", "--max-disruption", "").stdout.String(), "restart\n")
+	assert.Contains(t, simmer(t, 0, "completion", "bash").stdout.String(), "__start_simmer")
+}
