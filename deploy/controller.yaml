@@ -34,8 +34,6 @@ spec:
         args: [run, --fleet=kubernetes, --cache-dir=/var/cache/simmer/repository, --secrets-dir=/etc/simmer/secrets, --listen=:8080]
         envFrom:
         - configMapRef: {name: simmer-controller}
-        # For settings that are secret. They outrank the others.
-        - secretRef: {name: simmer-controller, optional: true}
         env:
         - name: NODE_NAME
           valueFrom:
@@ -63,10 +61,14 @@ spec:
         volumeMounts:
         - {name: cache, mountPath: /var/cache/simmer}
         - {name: tmp, mountPath: /tmp}
+        - {name: credentials, mountPath: /etc/simmer/credentials, readOnly: true}
         - {name: secrets, mountPath: /etc/simmer/secrets, readOnly: true}
       volumes:
       - {name: cache, emptyDir: {}}
       - {name: tmp, emptyDir: {}}
+      # The files that the settings in kustomization.yaml name.
+      - name: credentials
+        secret: {secretName: simmer-credentials, optional: true, defaultMode: 0440}
       # A key for each name in the pools' `secrets`.
       - name: secrets
         secret: {secretName: simmer-secrets, optional: true, defaultMode: 0440}

@@ -17,6 +17,11 @@ configMapGenerator:
   - SIMMER_PATH=
   - SIMMER_SCHEDULE=@every 1m
   - SIMMER_ADOPT=hold
+  # The keys of the Secret simmer-credentials are files in /etc/simmer/credentials.
+  # - SIMMER_TOKEN_FILE=/etc/simmer/credentials/token
+  # - SIMMER_SSH_KEY_FILE=/etc/simmer/credentials/ssh-key
+  # - SIMMER_KNOWN_HOSTS=/etc/simmer/credentials/known-hosts
+  # - SIMMER_VERIFY_KEYS=/etc/simmer/credentials/signers
 - name: simmer-agent # see `simmer agent --help`
   namespace: simmer-system
   literals:

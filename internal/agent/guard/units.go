@@ -50,7 +50,7 @@ RestartSec=10s
 		settleUnit: fmt.Sprintf(`[Unit]
 Description=Simmer: settle a change that a power cut interrupted
 %sAfter=local-fs.target simmer-settle.service
-Before=sysinit.target
+Before=systemd-tmpfiles-setup.service sysinit.target
 ConditionPathIsDirectory=%s/work
 
 [Service]
