@@ -24,7 +24,11 @@ func (r *run) changeAccounts(ctx context.Context) error {
 		return err
 	}
 	for _, c := range r.journal.Users {
-		if err := r.setUser(ctx, c.Name, c.After, c.Create); err != nil {
+		err := r.setUser(ctx, c.Name, c.After, c.Create)
+		if err == nil && c.Create != nil {
+			err = r.checkHome(ctx, c.Create)
+		}
+		if err != nil {
 			return about(c.Key, err)
 		}
 	}
@@ -43,7 +47,11 @@ func (r *run) undoAccounts(ctx context.Context) error {
 	}
 	groups(false)
 	for _, c := range r.journal.Users {
-		errs = append(errs, about(c.Key, r.setUser(ctx, c.Name, c.Before, nil)))
+		err := r.setUser(ctx, c.Name, c.Before, nil)
+		if home := r.journal.NewHomes[c.Name]; err == nil && home != "" {
+			err = r.archiveHome(home)
+		}
+		errs = append(errs, about(c.Key, err))
 	}
 	groups(true)
 	return errors.Join(errs...)
@@ -67,7 +75,7 @@ func (r *run) setUser(ctx context.Context, name string, want *User, create *rend
 		declared, _ := changeUser(*have, userOriginal{}, create)
 		want = &declared
 	case want == nil:
-		r.log.Info("deleting a user; its home stays", "user", name, "home", have.Home)
+		r.log.Info("deleting a user", "user", name, "home", have.Home)
 		return r.system.DeleteUser(ctx, name)
 	}
 	if len(userSides(*have, *want)) == 0 {

@@ -20,19 +20,25 @@ type accountOriginals struct {
 
 // userOriginal has no IDs and no home: files depend on those, so they stay.
 type userOriginal struct {
-	PasswordHash *string   `json:"passwordHash,omitempty"`
-	Gecos        *string   `json:"gecos,omitempty"`
-	Shell        *string   `json:"shell,omitempty"`
-	Groups       *[]string `json:"groups,omitempty"`
+	PasswordHash *string `json:"passwordHash,omitempty"`
+	Gecos        *string `json:"gecos,omitempty"`
+	Shell        *string `json:"shell,omitempty"`
+	// Granted are the groups that the user has from a config. Its others are the
+	// distribution's, which Ignition merges with a config's, or the machine's own.
+	Granted []string `json:"grantedGroups,omitempty"`
+}
+
+func (o userOriginal) empty() bool {
+	return o.PasswordHash == nil && o.Gecos == nil && o.Shell == nil && len(o.Granted) == 0
 }
 
 // declare sets a field, or restores it if it is no longer declared. It returns
 // the original to keep.
-func declare[T string | []string](field *T, declared T, original *T) *T {
+func declare(field *string, declared string, original *string) *string {
 	if original != nil {
 		*field = *original
 	}
-	if len(declared) == 0 {
+	if declared == "" {
 		return nil
 	}
 	original = new(*field)
@@ -42,12 +48,13 @@ func declare[T string | []string](field *T, declared T, original *T) *T {
 
 // changeUser returns the account as declared, and the originals of what is declared.
 func changeUser(have User, was userOriginal, declared *render.User) (User, userOriginal) {
-	want := have
+	want, own := have, without(have.Groups, was.Granted)
+	want.Groups = distinct(slices.Concat(own, declared.Groups))
 	originals := userOriginal{
 		PasswordHash: declare(&want.PasswordHash, declared.PasswordHash, was.PasswordHash),
 		Gecos:        declare(&want.Gecos, declared.Gecos, was.Gecos),
 		Shell:        declare(&want.Shell, declared.Shell, was.Shell),
-		Groups:       declare(&want.Groups, distinct(declared.Groups), was.Groups),
+		Granted:      distinct(without(declared.Groups, own)),
 	}
 	want.Home = cmp.Or(declared.Home, have.Home)
 	if declared.UID != nil {
@@ -66,12 +73,9 @@ func changeUser(have User, was userOriginal, declared *render.User) (User, userO
 // grantsOf stands in for the originals of an account that was made or adopted
 // with its config: what the config grants is taken away again.
 func grantsOf(declared *render.User) userOriginal {
-	var original userOriginal
+	original := userOriginal{Granted: distinct(declared.Groups)}
 	if declared.PasswordHash != "" {
 		original.PasswordHash = new(noPassword)
-	}
-	if len(declared.Groups) > 0 {
-		original.Groups = &[]string{}
 	}
 	return original
 }

@@ -90,10 +90,13 @@ func (r *run) planUser(ctx context.Context, e *render.Entry, adopts bool) error 
 	case have == nil:
 		change.Create, changes = declared, true
 		originals[declared.Name] = grantsOf(declared)
+		if err := r.planHome(declared); err != nil {
+			return err
+		}
 	default:
 		want, kept := changeUser(*have, was, declared)
 		change.After, changes = &want, len(userSides(*have, want)) > 0
-		if kept != (userOriginal{}) {
+		if !kept.empty() {
 			originals[declared.Name] = kept
 		}
 	}

@@ -3,12 +3,15 @@ package machine
 import (
 	"errors"
 	"io/fs"
+	"os"
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -54,7 +57,7 @@ func TestDroppedUserGetsBackWhatWasChanged(t *testing.T) {
 	for _, version := range []string{"one", "two"} {
 		b.apply(config(user(render.User{Name: "core", PasswordHash: version, Groups: []string{version}, Shell: "/bin/" + version, SSHKeys: []string{version}})))
 		assert.Equal(t, version, b.user("core").PasswordHash)
-		assert.Equal(t, []string{version}, b.user("core").Groups)
+		assert.Equal(t, []string{version, "wheel"}, b.user("core").Groups)
 	}
 	b.apply(config())
 	assert.Equal(t, before, b.user("core"))
@@ -143,4 +146,74 @@ func TestArgumentsThatDoNotTakeEffectAreRolledBack(t *testing.T) {
 	assert.Equal(t, "kernelArguments: the machine did not boot with these arguments", b.report(nil).Failure.Cause)
 	assert.Empty(t, f.staged)
 	assert.Equal(t, 2, f.reboots)
+}
+
+func TestDeclaredGroupsJoinTheUsersOwn(t *testing.T) {
+	b := newBox(t)
+	coreIn := func(groups ...string) *render.Config { return config(user(render.User{Name: "core", Groups: groups})) }
+	require.NoError(t, b.system.CreateUser(t.Context(), render.User{Name: "core", Groups: []string{"docker", "sudo", "wheel"}}))
+	assert.Empty(t, b.report(coreIn("docker")).Differences)
+	assert.Equal(t, "groups", b.report(coreIn("docker", "kvm")).Differences[0].What)
+
+	for _, step := range []struct{ declared, want []string }{
+		{[]string{"docker"}, []string{"docker", "sudo", "wheel"}},
+		{[]string{"kvm", "sudo"}, []string{"kvm", "sudo", "wheel"}},
+		{[]string{"video", "kvm"}, []string{"kvm", "sudo", "video", "wheel"}},
+		{nil, []string{"sudo", "wheel"}},
+	} {
+		b.apply(coreIn(step.declared...))
+		assert.Equal(t, step.want, b.user("core").Groups, step.declared)
+	}
+}
+
+func TestRollbackArchivesOnlyAHomeThatItMade(t *testing.T) {
+	b, f := runningApp(t)
+	b.put("/etc/default/useradd", "# HOME=/home\nHOME=/srv\n", 0o644)
+	b.put("/srv/bob/notes", "his", 0o600)
+	f.step = func() {
+		if len(f.calls) == 1 {
+			b.put("/srv/ada/notes", "hers", 0o600)
+		}
+	}
+	b.refuse(config(file("/etc/app.conf", "broken"), user(render.User{Name: "ada"}), user(render.User{Name: "bob"})), "Restart app.service")
+	assert.Equal(t, map[string]string{"/srv/ada/notes": "hers"}, b.archived())
+}
+
+func TestNewUserDoesNotGetAnothersHome(t *testing.T) {
+	b := newBox(t)
+	if !b.system.Privileged() {
+		testbed.Unavailable(t, "giving a directory to another owner needs root")
+	}
+	b.mkdir("/srv/ada")
+	require.NoError(t, os.Chown(b.path("/srv/ada"), 1234, 1234))
+	ada := func(uid int) *render.Config {
+		return config(user(render.User{Name: "ada", UID: &uid, Home: "/srv/ada"}))
+	}
+	assert.Contains(t, b.refuse(ada(1235)), "user ada: its home exists and belongs to another UID")
+	assert.Nil(t, b.user("ada"))
+	b.apply(ada(1234))
+}
+
+func TestValuesOfAParameterKeepTheirOrder(t *testing.T) {
+	const own = "console=a console=b size=1 pages=4 size=2 pages=8"
+	for _, test := range []struct{ present, absent, want string }{
+		{"", "console=a", "console=b size=1 pages=4 size=2 pages=8"},
+		{"console=a x", "", own + " x"},
+		{"console=a console=c", "", own + " console=c"},
+		{"console=b console=a", "", "console=b size=1 pages=4 size=2 pages=8 console=a"},
+		{"size=3 pages=16", "", own + " size=3 pages=16"},
+	} {
+		b, f := runningApp(t)
+		f.running, f.staged = strings.Fields(own), strings.Fields(own)
+		consoles := func() []string { return valuesOf(f.running, []string{"console"}) }
+		change := arguments(strings.Fields(test.present), strings.Fields(test.absent))
+
+		b.apply(config(file("/etc/app.conf", "good"), change), "Reboot")
+		assert.Equal(t, test.want, strings.Join(f.running, " "))
+		b.apply(app("good"), "Reboot")
+		assert.Equal(t, []string{"console=a", "console=b"}, consoles(), "after the removal of %v", test)
+		b.refuse(config(file("/etc/app.conf", "broken"), change), "Reboot")
+		assert.Equal(t, []string{"console=a", "console=b"}, consoles(), "after the rollback of %v", test)
+		assert.ElementsMatch(t, strings.Fields(own), f.running)
+	}
 }

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,12 +64,45 @@ func (r *run) actBack(ctx context.Context) error {
 		if err := r.runTask(ctx, t); halts(ctx, err) {
 			return halt(ctx, err)
 		} else if err != nil {
-			r.log.Warn("an action of the rollback failed", "error", r.publishable(err))
-			r.owe(t.Action)
+			r.noteFailedAction(t.Action, err)
 		}
 		r.work.Done, r.work.Task = r.work.Done+1, attempt{}
 	}
 	return r.enter(phaseVerifyBack)
+}
+
+// noteFailedAction degrades the node if a failed action back leaves the new config in effect.
+func (r *run) noteFailedAction(action policy.Action, err error) {
+	r.remark(fmt.Errorf("on the way back, %w", err))
+	// No later change could act on a unit that only the failed config had.
+	if action.Unit == "" || r.journal.unit(action.Unit).Existed {
+		r.owe(action)
+	}
+	if action.Type != policy.Drain && action.Type != policy.Reboot && r.work.Setback == "" && r.needsUndoing(action) {
+		r.work.Setback = cmp.Or(action.Unit, "systemd") + " may still run on a config that failed"
+	}
+}
+
+// needsUndoing reports whether what an action is about has taken up a config that failed, this one or an earlier.
+func (r *run) needsUndoing(action policy.Action) bool {
+	forward := r.journal.forwardTasks()
+	succeeded := forward[:min(r.work.Succeeded, len(forward))]
+	return r.bootedOnNew() || slices.ContainsFunc(succeeded, func(t task) bool { return t.Action == action }) ||
+		r.status.Failure != nil && slices.Contains(r.status.Failure.Owed, action)
+}
+
+// succeeded counts the forward tasks that have taken effect. One that the guard cut short may have.
+func (r *run) succeeded() int {
+	switch {
+	case r.work.Phase == phaseVerify:
+		return len(r.journal.forwardTasks())
+	case r.work.Phase != phaseAct:
+		return 0
+	case r.work.Unconfirmed && r.work.Task.Count > 0:
+		return r.work.Done + 1
+	default:
+		return r.work.Done
+	}
 }
 
 func (r *run) backTasks() []task {

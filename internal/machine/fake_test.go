@@ -131,6 +131,16 @@ func (f *fakeSystem) Unit(_ context.Context, name string) (UnitState, error) {
 	return u.UnitState, nil
 }
 
+func (f *fakeSystem) BootServices(context.Context) ([]string, error) {
+	var names []string
+	for name, u := range f.units {
+		if u.running() {
+			names = append(names, name)
+		}
+	}
+	return distinct(names), nil
+}
+
 func (f *fakeSystem) DaemonReload(context.Context) error {
 	return f.do("DaemonReload", func() error { f.scan(); return nil })
 }

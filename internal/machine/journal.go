@@ -18,6 +18,10 @@ type journal struct {
 	Users      []userChange    `json:"users,omitempty"`
 	Kernel     kernelChange    `json:"kernel,omitzero"`
 	Units      []touchedUnit   `json:"units,omitempty"`
+	// Bystanders are the other services whose health counts after a reboot.
+	Bystanders []bystander `json:"bystanders,omitempty"`
+	// NewHomes are the resolved homes that creating a user makes, by its name.
+	NewHomes map[string]string `json:"newHomes,omitempty"`
 	// Archived are the paths whose old bytes go to the archive.
 	Archived []string `json:"archived,omitempty"`
 	// Originals go into the next state.

@@ -16,9 +16,12 @@ func kernelKey() render.Key {
 type kernelOriginals struct {
 	Added   []string `json:"added,omitempty"`
 	Removed []string `json:"removed,omitempty"`
+	// Order has the values of the config's parameters as they stood without it.
+	Order []string `json:"order,omitempty"`
 }
 
 // kernelChange gives the command line before and after, of the Touched arguments alone.
+// Those are all the values of each parameter that changes, since their order counts.
 type kernelChange struct {
 	Touched []string `json:"touched,omitempty"`
 	Before  []string `json:"before,omitempty"`
@@ -35,6 +38,18 @@ func without(list, these []string) []string {
 
 func distinct(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
 
+func parameterOf(argument string) string {
+	parameter, _, _ := strings.Cut(argument, "=")
+	return parameter
+}
+
+// valuesOf returns the arguments in line that share a parameter with one of named.
+func valuesOf(line, named []string) []string {
+	return slices.DeleteFunc(slices.Clone(line), func(argument string) bool {
+		return !slices.ContainsFunc(named, func(n string) bool { return parameterOf(n) == parameterOf(argument) })
+	})
+}
+
 // satisfies minds order only among the values of one parameter, as console=:
 // Ignition does not move an argument that the OS has already.
 func satisfies(line []string, wanted render.KernelArguments) bool {
@@ -46,7 +61,7 @@ func satisfies(line []string, wanted render.KernelArguments) bool {
 		if slices.Contains(wanted.Present[:i], argument) {
 			continue
 		}
-		parameter, _, _ := strings.Cut(argument, "=")
+		parameter := parameterOf(argument)
 		found := slices.Index(line[next[parameter]:], argument)
 		if found < 0 {
 			return false
@@ -62,11 +77,44 @@ func (c kernelChange) goal(list []string) render.KernelArguments {
 }
 
 func changeArguments(staged []string, was kernelOriginals, wanted render.KernelArguments) (kernelChange, kernelOriginals) {
-	own := append(without(staged, was.Added), without(was.Removed, staged)...)
-	touched := distinct(slices.Concat(was.Added, was.Removed, wanted.Present, wanted.Absent))
-	after := append(without(only(own, touched), slices.Concat(wanted.Present, wanted.Absent)), wanted.Present...)
+	line := append(without(staged, without(was.Added, wanted.Present)), without(was.Removed, staged)...)
+	line = append(only(was.Order, line), without(line, was.Order)...)
+	own, declared := without(line, was.Added), slices.Concat(wanted.Present, wanted.Absent)
+	named := slices.Concat(was.Added, was.Removed, was.Order, declared)
+	touched := distinct(slices.Concat(named, valuesOf(staged, named)))
+	after := withArguments(without(only(line, touched), wanted.Absent), wanted.Present)
 	return kernelChange{touched, only(staged, touched), after},
-		kernelOriginals{Added: without(wanted.Present, own), Removed: only(own, wanted.Absent)}
+		kernelOriginals{Added: without(wanted.Present, own), Removed: only(own, wanted.Absent), Order: valuesOf(line, declared)}
+}
+
+// withArguments ends line with present. A value that followed one of those, of the same parameter, still does.
+func withArguments(line, present []string) []string {
+	var result []string
+	leaders, followers := map[string]string{}, map[string][]string{}
+	for _, argument := range line {
+		switch leader := leaders[parameterOf(argument)]; {
+		case slices.Contains(present, argument):
+			leaders[parameterOf(argument)] = argument
+		case leader == "":
+			result = append(result, argument)
+		default:
+			followers[leader] = append(followers[leader], argument)
+		}
+	}
+	for _, argument := range present {
+		result = append(append(result, argument), followers[argument]...)
+		delete(followers, argument)
+	}
+	return result
+}
+
+// argumentEdits turns staged into list, and moves no argument that can stay where it is.
+func argumentEdits(staged, list []string) (remove, add []string) {
+	stay := list
+	for !slices.Equal(only(staged, stay), stay) {
+		stay = stay[:len(stay)-1]
+	}
+	return distinct(without(staged, stay)), list[len(stay):]
 }
 
 func (r *run) planKernel(ctx context.Context) error {
@@ -102,7 +150,8 @@ func (r *run) planKernel(ctx context.Context) error {
 func (r *run) setArguments(ctx context.Context, list []string) error {
 	staged, err := r.system.StagedArguments(ctx)
 	if staged = only(staged, r.journal.Kernel.Touched); err == nil && !slices.Equal(staged, list) {
-		err = r.system.SetArguments(ctx, distinct(staged), list)
+		remove, add := argumentEdits(staged, list)
+		err = r.system.SetArguments(ctx, remove, add)
 	}
 	return about(kernelKey(), err)
 }

@@ -57,6 +57,9 @@ func (r *run) check(ctx context.Context) error {
 	if err := r.planUnits(ctx, p); err != nil {
 		return err
 	}
+	if err := r.planBystanders(ctx); err != nil {
+		return err
+	}
 	return write(r.store, journalFile, r.journal)
 }
 

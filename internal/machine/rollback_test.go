@@ -62,6 +62,31 @@ func TestDegradedNodeIsOwedItsActions(t *testing.T) {
 	b.apply(app("good"), "Restart app.service")
 }
 
+func TestFailedActionBackIsOwedIfItsChangeTookEffect(t *testing.T) {
+	b, f := runningApp(t)
+	f.check = func() (string, error) {
+		f.errs["Reload app.service"] = errors.New("busy")
+		return "", assert.AnError
+	}
+	a := b.plan(app("new"), "Reload app.service")
+	a.Checks = []policy.Check{{Command: []string{"probe"}}}
+	for range 2 {
+		failure := b.run(a).Failure
+		assert.Equal(t, "new", f.units["app.service"].loaded)
+		assert.Contains(t, failure.Cause, "on the way back, Reload app.service failed: busy")
+		assert.True(t, failure.Degraded)
+		assert.Equal(t, parseActions("Reload app.service"), failure.Owed)
+	}
+	clear(f.errs)
+	b.apply(app("good"), "Reload app.service")
+
+	f.errs["Reload app.service"] = errors.New("busy")
+	failure := b.run(b.plan(app("new"), "Reload app.service")).Failure
+	assert.Equal(t, "Reload app.service failed: busy; on the way back, Reload app.service failed: busy", failure.Cause)
+	assert.False(t, failure.Degraded)
+	assert.Empty(t, failure.Owed)
+}
+
 func TestMismatchWritesNothing(t *testing.T) {
 	b := newBox(t)
 	require.ErrorIs(t, b.machine.Apply(t.Context(), node.Assignment{From: "other", To: app("x")}), node.ErrMismatch)

@@ -91,6 +91,7 @@ func (r *run) fail(ctx context.Context, err error) error {
 		return err
 	}
 	r.work.Cause, r.work.Unconfirmed = r.publishable(err), errors.Is(err, errUnconfirmed)
+	r.work.Succeeded = r.succeeded()
 	r.log.Error("the change failed", "config", r.work.Config, "cause", r.work.Cause)
 	if r.work.Phase == phaseCheck {
 		return r.enter(phaseClose)
@@ -110,6 +111,16 @@ func (r *run) noteSetback(ctx context.Context, err error) error {
 		}
 	}
 	return nil
+}
+
+// remark adds a fault of the rollback to the cause. The status has room for only a few.
+func (r *run) remark(err error) {
+	const mostRemarks = 5
+	text := r.publishable(err)
+	r.log.Warn("the rollback met a fault", "cause", text)
+	if len(r.work.Remarks) < mostRemarks && !slices.Contains(r.work.Remarks, text) {
+		r.work.Remarks = append(r.work.Remarks, text)
+	}
 }
 
 func (r *run) write(ctx context.Context) error {
@@ -137,11 +148,16 @@ func (r *run) undo(ctx context.Context) (err error) {
 	return r.enter(phaseActBack)
 }
 
+// archive is this change's part of the archive.
+func (r *run) archive() string {
+	return path.Join(archiveDir, r.work.Since.Format("20060102T150405.000000Z"))
+}
+
 func (r *run) commit(ctx context.Context) error {
 	if err := r.store.move(nextStateFile, stateFile); err != nil {
 		return err
 	}
-	archive := path.Join(archiveDir, r.work.Since.Format("20060102T150405.000000Z"))
+	archive := r.archive()
 	if err := r.store.move(nextArchive, archive); err != nil {
 		return err
 	}
@@ -179,6 +195,9 @@ func (r *run) close(ctx context.Context) error {
 
 func (r *run) failure() *node.Failure {
 	failure := &node.Failure{Config: r.work.Config, Revision: r.work.Revision, Level: r.work.Level, Cause: r.work.Cause, At: time.Now().UTC()}
+	for _, remark := range r.work.Remarks {
+		failure.Cause += "; " + remark
+	}
 	if r.work.Setback != "" {
 		failure.Cause += "; after the rollback: " + r.work.Setback
 		failure.Degraded, failure.Owed = true, r.work.Owed

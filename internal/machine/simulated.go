@@ -137,6 +137,7 @@ func (s *simulated) Unit(_ context.Context, name string) (UnitState, error) {
 	return UnitState{Exists: true, CanReload: true, ActiveState: "active", Invocation: fmt.Sprint(restarts)}, err
 }
 
+func (*simulated) BootServices(context.Context) ([]string, error)         { return nil, nil }
 func (*simulated) Drain(context.Context) error                            { return nil }
 func (*simulated) Reboot(context.Context) error                           { return nil }
 func (*simulated) RunCheck(context.Context, policy.Check) (string, error) { return "", nil }

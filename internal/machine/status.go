@@ -74,6 +74,10 @@ type progress struct {
 	Cause   string          `json:"cause,omitempty"`
 	Setback string          `json:"setback,omitempty"`
 	Owed    []policy.Action `json:"owed,omitempty"`
+	// Succeeded counts the forward tasks that had taken effect when the change failed.
+	Succeeded int `json:"succeeded,omitempty"`
+	// Remarks are faults of the rollback that do not by themselves degrade the node.
+	Remarks []string `json:"remarks,omitempty"`
 }
 
 // attempt is what a resume needs to tell whether a task has run.

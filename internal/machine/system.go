@@ -48,6 +48,8 @@ type Host interface {
 type Units interface {
 	// Unit describes a unit, loading it if need be. One that is unknown is no error.
 	Unit(ctx context.Context, name string) (UnitState, error)
+	// BootServices names the services that are up, and that a boot would start.
+	BootServices(ctx context.Context) ([]string, error)
 	DaemonReload(ctx context.Context) error
 	Reload(ctx context.Context, unit string) error
 	// Restart also starts a stopped unit. It first clears a failed state, so that

@@ -28,6 +28,8 @@ type patience struct {
 // bootRestarts is how often a unit may crash while it waits for the rest of a boot.
 const bootRestarts = 10
 
+const faultCrashing = "keeps crashing"
+
 var errArguments = errors.New("the machine did not boot with these arguments")
 
 func (s UnitState) running() bool {
@@ -55,7 +57,7 @@ func (w *watch) observe(state UnitState, booting bool, steady time.Duration, now
 	case state.ActiveState == "failed":
 		return false, "has failed"
 	case crashed && (!booting || state.Restarts > bootRestarts):
-		return false, "keeps crashing"
+		return false, faultCrashing
 	case state.running():
 		return !booting || state.Restarts == 0 || now.Sub(w.changed) >= steady, ""
 	case state.ActiveState != "inactive" || state.HasJob:
@@ -116,8 +118,8 @@ func (r *run) checkHealth(ctx context.Context) error {
 			return about(kernelKey(), err)
 		}
 	}
-	watches := r.journal.watches(r.journal.forwardTasks(), false)
-	if err := r.awaitUnits(ctx, watches, booting); err != nil {
+	awaitUnits := r.unitsCheck()
+	if err := awaitUnits(ctx, booting); err != nil {
 		return err
 	}
 	if err := r.runChecks(ctx, booting); err != nil {
@@ -131,7 +133,7 @@ func (r *run) checkHealth(ctx context.Context) error {
 		if err := sleep(ctx, min(r.patience.poll, time.Until(end))); err != nil {
 			return err
 		}
-		if err := r.awaitUnits(ctx, watches, false); err != nil {
+		if err := awaitUnits(ctx, false); err != nil {
 			return err
 		}
 	}
@@ -143,7 +145,7 @@ func (r *run) checkHealth(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.awaitUnits(ctx, watches, false)
+	return awaitUnits(ctx, false)
 }
 
 // verifyBack leaves out the checks, which are those of the config that failed.
@@ -167,6 +169,9 @@ func (r *run) verifyBack(ctx context.Context) error {
 			faults = append(faults, err)
 			r.owe(policy.Action{Type: policy.Restart, Unit: w.name})
 		}
+	}
+	if r.bootedOnNew() && !slices.Contains(r.work.Owed, reboot) {
+		r.remarkOnBystanders(ctx)
 	}
 	if err := r.noteSetback(ctx, errors.Join(faults...)); err != nil {
 		return err
