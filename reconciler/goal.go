@@ -50,7 +50,7 @@ type loaded struct {
 	faults     diag.List
 	// secrets are the values that were read; nil for one that could not be.
 	secrets map[string][]byte
-	// doubtful is set if the network may be to blame for the faults.
+	// doubtful is set if the network or the trusted keys may be to blame for the faults.
 	doubtful bool
 }
 
@@ -63,7 +63,7 @@ func (g *goals) look(ctx context.Context) view {
 	if err != nil {
 		return view{err: err}
 	}
-	if head, found := refs.Branch(branch); !found || head != g.last.commit || g.last.doubtful || g.secretsChanged() {
+	if head, found := refs.Branch(branch); !found || head != g.last.commit || g.last.doubtful || g.secretsChanged() || g.verify(ctx, head) != nil {
 		last, err := g.load(ctx, branch)
 		if err != nil {
 			return view{err: err}
@@ -124,9 +124,22 @@ func (g *goals) secretsChanged() bool {
 	return false
 }
 
+// verify reads the trusted keys again, so it can refuse a commit that passed before.
+func (g *goals) verify(ctx context.Context, commit sources.Commit) error {
+	if g.VerifyKeys == "" || commit == "" {
+		return nil
+	}
+	return g.Source.Verify(ctx, g.Name, commit, g.VerifyKeys)
+}
+
 func (g *goals) load(ctx context.Context, branch string) (loaded, error) {
 	snapshot, err := g.Source.Snapshot(ctx, branch, g.Path)
 	result := loaded{commit: snapshot.Commit, secrets: map[string][]byte{}}
+	if refusal := g.verify(ctx, snapshot.Commit); errors.Is(refusal, sources.ErrUntrusted) {
+		err, result.doubtful = refusal, true
+	} else if refusal != nil {
+		return result, refusal
+	}
 	if err != nil && snapshot.Commit != "" {
 		result.faults.Errorf(diag.Position{}, "%v", err)
 		return result, nil

@@ -32,6 +32,8 @@ type Options struct {
 	// PausedBranch is the name of the pause branch.
 	PausedBranch string
 	SecretsDir   string
+	// VerifyKeys, if set, is the file of keys against which each head is verified.
+	VerifyKeys string
 	// Adopt is for pools that name no way of their own; "" leaves it to the fleet.
 	Adopt policy.Adopt
 	// RequireApproval, if set, is a level that needs approval whatever a pool says.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/policy"
-	"github.com/simmer-gitops/simmer/sources"
 )
 
 // choice is a flag that takes one of a few words, in any case.
@@ -71,30 +69,6 @@ func addRequireApprovalFlag(command *cobra.Command, level *policy.Level) {
 
 func addSecretsFlag(command *cobra.Command, dir *string) {
 	command.Flags().StringVar(dir, "secrets-dir", "", "folder with a file for each of the pools' secrets")
-}
-
-// remoteFlags say which repository a command talks to.
-type remoteFlags struct {
-	url          string
-	pausedBranch string
-}
-
-func (r *remoteFlags) add(command *cobra.Command) {
-	command.Flags().StringVar(&r.url, "repo", "", "the config repository: a local path, or a file, http or https URL")
-}
-
-func (r *remoteFlags) addPausedBranch(command *cobra.Command) {
-	command.Flags().StringVar(&r.pausedBranch, "paused-branch", "paused", "the branch that pauses rollouts; NAME-POOL pauses one pool")
-}
-
-var errNoRepository = errors.New("name the config repository with --repo or SIMMER_REPO")
-
-// open keeps all in memory, so it works beside a running loop.
-func (r *remoteFlags) open() (*sources.Repository, error) {
-	if r.url == "" {
-		return nil, errNoRepository
-	}
-	return sources.Open(sources.Options{URL: r.url, Author: sources.UserIdentity()})
 }
 
 // dirArgument is the optional DIR of a command.

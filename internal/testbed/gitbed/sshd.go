@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -48,6 +49,10 @@ func (r *Repo) ServeSSH(hostKeyKinds ...string) *SSH {
 	}
 	current, err := user.Current()
 	require.NoError(r.t, err)
+	// sshd runs each command through the login shell.
+	if entry, _ := exec.Command("getent", "passwd", current.Uid).Output(); regexp.MustCompile(`/(nologin|false)\n`).Match(entry) {
+		testbed.Unavailable(r.t, "sshd needs a user with a login shell, and "+current.Username+" has none")
+	}
 	s := &SSH{repo: r, Key: NewSSHKey(r.t, "ed25519"), authorized: TempFile(r.t, "")}
 	s.Authorize(s.Key)
 	config := fmt.Sprintf(sshdConfig, s.authorized, r.t.TempDir())
