@@ -158,5 +158,5 @@ func (c *Checkout) shallowAdvice() string {
 		return ""
 	}
 	return "; this clone is shallow: run git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*', " +
-		"or set fetch-depth: 0 in GitHub Actions"
+		"or set fetch-depth: 0 in GitHub Actions, or GIT_DEPTH: 0 in GitLab CI"
 }

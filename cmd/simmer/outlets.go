@@ -20,9 +20,11 @@ import (
 // outletFlags connect the loop with services other than git and the fleet.
 type outletFlags struct {
 	listen, webhookSecretFile, notifyURLFile string
+	forge                                    forgeFlags
 }
 
 func (o *outletFlags) add(command *cobra.Command) {
+	o.forge.add(command)
 	flags := command.Flags()
 	flags.StringVar(&o.listen, "listen", "", "serve /healthz, /readyz and /metrics at this address, such as :8080")
 	flags.StringVar(&o.webhookSecretFile, "webhook-secret-file", "", "with --listen: serve /webhook, for pushes that prove the secret in this file")
@@ -39,7 +41,7 @@ func secretFile(flag, file string) (func() ([]byte, error), error) {
 }
 
 // sinks are the services that hear of new states, by what they are sent.
-func (o *outletFlags) sinks(options *reconciler.Options) (map[string]announce.Sink, error) {
+func (o *outletFlags) sinks(remote remoteFlags, options *reconciler.Options) (map[string]announce.Sink, error) {
 	sinks := map[string]announce.Sink{}
 	if o.notifyURLFile != "" {
 		address, err := secretFile("notify-url-file", o.notifyURLFile)
@@ -48,12 +50,16 @@ func (o *outletFlags) sinks(options *reconciler.Options) (map[string]announce.Si
 		}
 		sinks["a notification"] = announce.Notify(options.Name, address)
 	}
-	return sinks, nil
+	status, err := o.forge.sink(remote, options.Name)
+	if status != nil {
+		sinks["a commit status"] = status
+	}
+	return sinks, err
 }
 
 // announce has the loop tell the sinks, until stop is called.
-func (o *outletFlags) announce(ctx context.Context, options *reconciler.Options) (stop func(), err error) {
-	sinks, err := o.sinks(options)
+func (o *outletFlags) announce(ctx context.Context, remote remoteFlags, options *reconciler.Options) (stop func(), err error) {
+	sinks, err := o.sinks(remote, options)
 	var announcers []*announce.Announcer
 	for name, sink := range sinks {
 		announcers = append(announcers, announce.Start(ctx, name, sink, options.Log))

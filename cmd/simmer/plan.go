@@ -15,6 +15,7 @@ type planFlags struct {
 	output           outputFormat
 	maxDisruption    policy.Level
 	detailedExitCode bool
+	comment          bool
 }
 
 func newPlanCommand(c *console) *cobra.Command {
@@ -26,9 +27,13 @@ func newPlanCommand(c *console) *cobra.Command {
 (--fleet). With both, the fleet only says whose rules predict. It changes nothing.`,
 		Example: `  simmer plan --base origin/main
   simmer plan --base origin/main -o markdown --max-disruption restart
+  simmer plan --base origin/main --comment
   simmer plan --fleet sandbox:./nodes`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			if f.comment {
+				return f.review(command.Context(), c, dirArgument(args))
+			}
 			planned, err := f.plan(command.Context(), c, dirArgument(args))
 			if err != nil {
 				return err
@@ -39,6 +44,7 @@ func newPlanCommand(c *console) *cobra.Command {
 	f.add(command)
 	addRequireApprovalFlag(command, &f.requireApproval)
 	command.Flags().BoolVar(&f.detailedExitCode, "detailed-exitcode", false, "exit with 2 if there are changes")
+	command.Flags().BoolVar(&f.comment, "comment", false, "in CI: also keep the plan in one comment on the pull request")
 	addChoice(command, &f.output, "output", "o", "how to print the plan", outputText, outputMarkdown, outputJSON)
 	addChoice(command, &f.maxDisruption, "max-disruption", "", "exit with 3 if the plan needs more than this",
 		policy.LevelUnchanged, policy.LevelNone, policy.LevelReload, policy.LevelRestart, policy.LevelDrain, policy.LevelReboot, policy.LevelReplace)

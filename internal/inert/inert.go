@@ -44,6 +44,8 @@ func Cell(text string) string {
 // Fenced is a Markdown code block.
 func Fenced(language, text string) string {
 	text = strings.TrimSuffix(Block(text), "\n")
+	// GitLab and review bots run a line that starts with a slash, and not all of them know a block.
+	text = strings.ReplaceAll("\n"+text, "\n/", "\n /")[1:]
 	fence := fenceFor(text, 3)
 	return fence + language + "\n" + text + "\n" + fence + "\n"
 }

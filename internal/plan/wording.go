@@ -44,14 +44,19 @@ func effect(level policy.Level) string {
 // Summary counts what the plan does, heaviest first, in words that hold no user's text.
 func (p *Plan) Summary() string {
 	counts, noun, held, recording := map[policy.Level]int{}, "node", 0, 0
-	if p.Base != "" {
+	byPool := p.Base != "" && !p.isCounted()
+	if byPool {
 		noun = "pool"
 	}
 	var levels []policy.Level
 	for _, pool := range p.Pools {
 		held, recording = held+len(pool.Held), recording+len(pool.Recording)
 		for _, group := range pool.Groups {
-			counts[group.Disruption] += max(1, len(group.Nodes))
+			if byPool {
+				counts[group.Disruption]++
+			} else {
+				counts[group.Disruption] += max(1, len(group.Nodes), pool.NodeCount)
+			}
 			levels = append(levels, group.Disruption)
 		}
 	}

@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
@@ -52,6 +53,19 @@ func (g Gates) Judge(target *fleet.Target) (verdict Verdict) {
 		verdict.Closed, verdict.Opens = reason, opens
 	}
 	return verdict
+}
+
+// Waits lists all that a change would wait for: the shut gates, and the pools that go first.
+func (g Gates) Waits(target *fleet.Target) []string {
+	if target.Change.Level == policy.LevelRefused {
+		return nil
+	}
+	verdict := g.Judge(target)
+	waits := []string{verdict.Unapproved, verdict.Closed, g.pause(target.Pool)}
+	if after := target.Pool.After; len(after) > 0 && !isReturning(target) {
+		waits = append(waits, "it starts after "+fleet.Enumerate(after))
+	}
+	return slices.DeleteFunc(waits, func(wait string) bool { return wait == "" })
 }
 
 func (v Verdict) reason() string { return cmp.Or(v.Unapproved, v.Closed) }

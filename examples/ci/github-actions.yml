@@ -1,0 +1,36 @@
+# Save as .github/workflows/simmer.yml. Gitea and Forgejo Actions take the same steps.
+name: simmer
+
+# A pull request from a fork gets a read-only token from this event, and its plan goes to the job's summary.
+on:
+  pull_request:
+
+permissions:
+  contents: read
+  pull-requests: write
+
+# An older run must not write over the plan of a newer one.
+concurrency:
+  group: simmer-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/setup-go@v5
+        with:
+          go-version: stable
+          cache: false
+      # Name the version that your reconciler runs.
+      - run: go install github.com/simmer-gitops/simmer/cmd/simmer@latest
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - name: Plan
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: |
+          git fetch origin '+refs/notes/simmer/*:refs/notes/simmer/*' || echo "Planning without node counts"
+          simmer plan . --base "origin/$GITHUB_BASE_REF" --comment

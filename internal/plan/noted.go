@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// Record is the notes of one reconciler, newest first.
+type Record []NotedCommit
+
+// NotedCommit is what the note on a commit says of its pools.
+type NotedCommit struct {
+	Commit string
+	Pools  []PoolStatus
+}
+
+// Backlog is the work of earlier commits that some of a pool's nodes have yet to do.
+type Backlog struct {
+	// Commit is the one since which work of that level has been pending.
+	Commit     string       `json:"commit"`
+	Disruption policy.Level `json:"disruption"`
+	Nodes      int          `json:"nodes"`
+	Failed     int          `json:"failed,omitempty"`
+	// Undone is set if the plan returns to the config from before that work.
+	Undone bool `json:"undone,omitempty"`
+}
+
+// AddRecords gives a plan against a base what reconcilers have noted of its pools.
+func (p *Plan) AddRecords(records []Record) {
+	for i := range p.Pools {
+		for _, record := range records {
+			p.Pools[i].addRecord(record)
+		}
+	}
+}
+
+func (p *Pool) addRecord(record Record) {
+	if len(record) == 0 {
+		return
+	}
+	now := record[0].pool(p.Name)
+	if p.NodeCount += now.Nodes; !now.isBehind() {
+		return
+	}
+	backlog := record.backlog(now, p.Config)
+	// Each host has notes of its own. The heaviest work speaks for all.
+	switch {
+	case p.Behind == nil || backlog.Disruption.Above(p.Behind.Disruption):
+		p.Behind = &backlog
+	case backlog.Disruption == p.Behind.Disruption:
+		p.Behind.Nodes, p.Behind.Failed = p.Behind.Nodes+backlog.Nodes, p.Behind.Failed+backlog.Failed
+		p.Behind.Undone = p.Behind.Undone && backlog.Undone
+	}
+}
+
+func (r Record) backlog(now PoolStatus, planned string) Backlog {
+	backlog := Backlog{Disruption: now.Pending, Nodes: now.Nodes - now.Updated, Failed: now.Failed}
+	for _, noted := range r {
+		then := noted.pool(now.Name)
+		if !then.isBehind() || now.Pending.Above(then.Pending) {
+			backlog.Undone = then.Config == planned
+			break
+		}
+		backlog.Commit = noted.Commit
+	}
+	return backlog
+}
+
+func (n NotedCommit) pool(name string) PoolStatus {
+	if i := slices.IndexFunc(n.Pools, func(pool PoolStatus) bool { return pool.Name == name }); i >= 0 {
+		return n.Pools[i]
+	}
+	return PoolStatus{}
+}
+
+// isBehind is false for a level that is none of Simmer's, as anyone who may push can write a note.
+func (p PoolStatus) isBehind() bool {
+	return p.Pending.Above(policy.LevelUnchanged) && p.Updated < p.Nodes
+}
+
+// String says what the backlog means for a change, in words that hold no user's text.
+func (b Backlog) String() string {
+	verb, work := "waits behind", "a change"
+	if b.Undone {
+		verb = "undoes"
+	}
+	switch b.Disruption {
+	case policy.LevelReload, policy.LevelRestart, policy.LevelDrain, policy.LevelReboot:
+		work = "a " + strings.ToLower(string(b.Disruption))
+	case policy.LevelReplace:
+		work = "a replacement"
+	case policy.LevelRefused:
+		work = "a refused change"
+	default:
+	}
+	text := fmt.Sprintf("%s %s from commit %s, still pending on %s", verb, work, short(b.Commit), count(b.Nodes, "node"))
+	if b.Failed > 0 {
+		text += fmt.Sprintf(" (%d failed)", b.Failed)
+	}
+	return text
+}
+
+// isCounted reports whether notes gave the size of each pool that changes.
+func (p *Plan) isCounted() bool {
+	return !slices.ContainsFunc(p.Pools, func(pool Pool) bool { return len(pool.Groups) > 0 && pool.NodeCount == 0 })
+}
+
+// pace is that of the group, with the size that notes gave the pool.
+func (p Pool) pace(group Group) string {
+	if p.NodeCount > 0 {
+		return count(p.NodeCount, "node")
+	}
+	return group.pace()
+}
