@@ -48,7 +48,6 @@ spec:
           timeoutSeconds: 10
         readinessProbe:
           httpGet: {host: 127.0.0.1, port: 9747, path: /readyz}
-          periodSeconds: 30
           timeoutSeconds: 10
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:

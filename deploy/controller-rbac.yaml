@@ -23,6 +23,11 @@ rules:
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [list, watch]
+# kured's lock is an annotation on its DaemonSet.
+- apiGroups: [apps]
+  resources: [daemonsets]
+  resourceNames: [kured]
+  verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

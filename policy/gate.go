@@ -11,6 +11,8 @@ type Transition struct {
 	// From is a config ID; "" for a first-seen node.
 	From  string
 	Level Level
+	// Foreign is set for a reboot that is not Simmer's, which no approval covers.
+	Foreign bool
 }
 
 // Unapproved says why a transition lacks the approval that it needs, or returns
@@ -47,7 +49,7 @@ func (p *Pool) approvalGap(t Transition) string {
 // Closed says which window or blackout keeps a transition from starting now,
 // and when it may. The reason is "" if it may start, and opens is zero if it never may.
 func (p *Pool) Closed(t Transition, now time.Time) (reason string, opens time.Time) {
-	if now.Before(p.approval.Until) && p.approvalGap(t) == "" {
+	if !t.Foreign && now.Before(p.approval.Until) && p.approvalGap(t) == "" {
 		return "", now
 	}
 	if opens = p.calendar.openFrom(t.Level, now); opens.Equal(now) {
@@ -63,6 +65,9 @@ func (p *Pool) Closed(t Transition, now time.Time) (reason string, opens time.Ti
 	next := "no window opens again"
 	if !opens.IsZero() {
 		next = "it may start " + opens.Format("Mon 2006-01-02 15:04 MST")
+	}
+	if t.Foreign {
+		return reason + "; " + next, opens
 	}
 	return fmt.Sprintf("%s; %s, or at once with `simmer approve --now`", reason, next), opens
 }

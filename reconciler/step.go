@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -49,7 +51,7 @@ func (r *Reconciler) step(ctx context.Context, look bool) outcome {
 
 // publish says how the commit stands, to the Observer and in its note.
 func (r *Reconciler) publish(ctx context.Context, status plan.Status) {
-	status.Branch = r.view.branch
+	status.Branch, status.Path = r.view.branch, path.Clean("/" + filepath.ToSlash(r.options.Path))[1:]
 	r.herald.tell(ctx, r.view.commit, status)
 	r.notes.write(ctx, r.view.commit, status)
 }
@@ -75,7 +77,7 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 		return r.fail(ctx, busy, err)
 	}
 	starts := progress.Step.Starts
-	if len(starts) > 0 && !look {
+	if len(starts)+len(progress.Step.Loans) > 0 && !look {
 		return outcome{again: true, busy: busy}
 	}
 	r.story.warn(view.commit, progress.Plan.Warnings)
@@ -87,6 +89,13 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 	// The note goes first: a host that starts its own reboot could not write it afterwards.
 	r.publish(ctx, status)
 	r.story.tell(view.commit, progress, status)
+	for _, loan := range progress.Step.Loans {
+		if err := r.fleet.Assign(ctx, fleet.Assignment{Target: loan.Target, Loan: true, Denied: loan.Denied}); errors.Is(err, fleet.ErrStale) {
+			return outcome{again: true, busy: busy}
+		} else if err != nil {
+			return r.fail(ctx, busy, fmt.Errorf("lending the slot of %s: %w", loan.Target.Name, err))
+		}
+	}
 	for _, start := range starts {
 		if time.Since(r.lookedAt) >= maxLookAge {
 			return outcome{again: true, busy: busy}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/baseline"
 	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/plan"
@@ -20,7 +21,7 @@ import (
 type comparison struct {
 	loadFlags
 	fleet           fleetFlags
-	base            string
+	base, name      string
 	adopt           policy.Adopt
 	requireApproval policy.Level
 }
@@ -30,6 +31,7 @@ func (f *comparison) add(command *cobra.Command) {
 	f.fleet.add(command)
 	addAdoptFlag(command, &f.adopt)
 	command.Flags().StringVar(&f.base, "base", "", "the git revision to compare with, by its merge base with HEAD")
+	command.Flags().StringVar(&f.name, "name", "", "with --fleet kubernetes: the controller's --name, if its namespace has several")
 }
 
 func (f *comparison) plan(ctx context.Context, c *console, dir string) (*plan.Plan, error) {
@@ -65,7 +67,13 @@ func (f *comparison) plan(ctx context.Context, c *console, dir string) (*plan.Pl
 		return nil, err
 	}
 	head.Warnings = append(head.Warnings, base.Warnings...)
-	return plan.ForBase(head, string(base.Commit), base.Repository, kind.traits), nil
+	records, err := baseline.Records(checkout, f.base)
+	if err != nil {
+		head.Warnings.Warnf(diag.Position{}, "there are no node counts, as the notes cannot be read: %v", err)
+	}
+	planned := plan.ForBase(head, string(base.Commit), base.Repository, kind.traits)
+	planned.AddRecords(records)
+	return planned, nil
 }
 
 // head loads the working tree as a commit of it would be. checkout is nil outside git.
@@ -82,12 +90,14 @@ func (f *comparison) head(ctx context.Context, c *console, tree fs.FS, checkout 
 			tree = baseline.Without(tree, checkout.Ignored)
 		}
 	}
-	head.Repository, head.Warnings, err = f.load(ctx, tree, c.stderr)
-	return head, err
+	if head.Repository, head.Warnings, err = f.load(ctx, tree, c.stderr); err != nil {
+		return head, loadError{err, head.Warnings}
+	}
+	return head, nil
 }
 
 func (f *comparison) againstFleet(ctx context.Context, c *console, head plan.Head, kind fleetKind) (*plan.Plan, error) {
-	nodes, err := kind.open(ctx, connection{log: c.log()})
+	nodes, err := kind.open(ctx, connection{name: f.name, log: c.log()})
 	if err != nil {
 		return nil, err
 	}

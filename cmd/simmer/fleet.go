@@ -12,6 +12,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
+	"github.com/simmer-gitops/simmer/internal/fleet/kubernetes"
 	"github.com/simmer-gitops/simmer/internal/fleet/sandbox"
 	"github.com/simmer-gitops/simmer/internal/machine/hostos"
 )
@@ -22,6 +23,7 @@ type fleetFlags struct {
 	node   string
 	labels []string
 	kube   kubeFlags
+	kured  string
 }
 
 func (f *fleetFlags) add(command *cobra.Command) {
@@ -30,11 +32,12 @@ func (f *fleetFlags) add(command *cobra.Command) {
 	flags.StringVar(&f.node, "node", "", "with --fleet host: the name of this machine (default the one it last ran under, or its hostname)")
 	flags.StringSliceVar(&f.labels, "labels", nil, "with --fleet host: the labels of this machine, as KEY=VALUE or KEY")
 	f.kube.add(command)
+	flags.StringVar(&f.kured, "kured", kubernetes.DefaultKured, `with --fleet kubernetes: the DaemonSet that holds kured's lock, or ""`)
 }
 
 // closableFleet is a fleet that holds locks or goroutines.
 type closableFleet interface {
-	fleet.Fleet
+	fleet.Lender
 	Close()
 }
 
@@ -68,7 +71,7 @@ func (f *fleetFlags) kind() (fleetKind, error) {
 	case f.node != "" || len(f.labels) > 0:
 		return fleetKind{}, errors.New("--node and --labels go only with --fleet host")
 	case f.name == "kubernetes":
-		return f.kube.kind(), nil
+		return f.kube.kind(f.kured), nil
 	case name == "sandbox":
 		return sandboxKind(dir), nil
 	}

@@ -11,10 +11,10 @@ import (
 
 const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
-func (k *kubeFlags) kind() fleetKind {
+func (k *kubeFlags) kind(kured string) fleetKind {
 	open := func(ctx context.Context, c connection) (closableFleet, error) {
 		options, err := k.options(c)
-		switch {
+		switch options.Kured = kured; {
 		case err != nil:
 			return nil, err
 		case c.acts:

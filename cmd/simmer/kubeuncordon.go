@@ -17,7 +17,8 @@ func newUncordonCommand(c *console) *cobra.Command {
 		Short: "Lift the cordons that Simmer made, and no others",
 		Long: `Uncordon is for after Simmer has been stopped or removed in the middle of a rollout.
 A running controller lifts its own cordons, and would put these back.`,
-		Args: cobra.NoArgs,
+		Example: "  simmer uncordon --fleet kubernetes",
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if fleet != "kubernetes" {
 				return errors.New("only a cluster has cordons; pass --fleet kubernetes")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/fleet/fleetlock"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/inert"
 	"github.com/simmer-gitops/simmer/internal/schedule"
@@ -32,6 +35,7 @@ func (w *watchFlags) add(command *cobra.Command) {
 	flags.StringVar(&w.options.Branch, "branch", "", "the branch to follow (default the remote's default branch)")
 	flags.StringVar(&w.options.Path, "path", "", "the folder of the repository that holds the configs (default its top)")
 	flags.StringVar(&w.options.Name, "name", "", `names the reconciler's plan branch and notes (default "default", or a host's name)`)
+	flags.StringVar(&w.options.VerifyKeys, "verify-keys", "", "file of the PGP and SSH keys of which one must have signed the branch's head")
 	addSecretsFlag(command, &w.options.SecretsDir)
 	addAdoptFlag(command, &w.options.Adopt)
 	addRequireApprovalFlag(command, &w.options.RequireApproval)
@@ -60,6 +64,7 @@ type runFlags struct {
 	watchFlags
 	outlets            outletFlags
 	schedule, cacheDir string
+	fleetLock          bool
 	once, readOnly     bool
 }
 
@@ -85,6 +90,7 @@ func newRunCommand(c *console) *cobra.Command {
 	flags.BoolVar(&f.once, "once", false, "fetch now, and return when nothing more can move")
 	flags.StringVar(&f.cacheDir, "cache-dir", "", "where the repository is cached (default a folder in the user's cache)")
 	f.outlets.add(command)
+	flags.BoolVar(&f.fleetLock, "fleetlock", false, "with --listen: serve the FleetLock protocol, which has no authentication, for Zincati's reboots")
 	flags.BoolVar(&f.readOnly, "read-only", false, "push nothing: plans and notes stay in the cache, and a host acts alone")
 	return command
 }
@@ -107,7 +113,7 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 			return err
 		}
 	}
-	source, err := sources.Open(sources.Options{URL: f.remote.url, CacheDir: f.cacheDir, ReadOnly: f.readOnly})
+	source, err := f.remote.openWith(sources.Options{CacheDir: f.cacheDir, ReadOnly: f.readOnly})
 	if err != nil {
 		return err
 	}
@@ -120,23 +126,43 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 	} else if server != nil {
 		defer server.Close()
 	}
-	stopAnnouncing, err := f.outlets.announce(ctx, &f.options)
+	var desk *fleetlock.Desk
+	if f.fleetLock {
+		if server == nil || f.once || f.readOnly && f.fleet.name == "host" {
+			return errors.New("--fleetlock needs --listen, and goes with neither --once nor a --read-only host")
+		}
+		desk = fleetlock.NewDesk()
+		desk.Routes(server.ServeMux)
+	}
+	stopAnnouncing, err := f.outlets.announce(ctx, f.remote, &f.options)
 	if err != nil {
 		return err
 	}
 	defer stopAnnouncing()
 
-	link := connection{acts: true, log: f.options.Log}
+	link := connection{acts: true, name: f.options.Name, log: f.options.Log}
 	if !f.readOnly {
 		link.roster = host.NewRoster(source, f.options.Branch, f.options.Path)
 	}
+	run := func(ctx context.Context) error { return f.loop(ctx, c, kind, link, times, desk) }
+	if kind.lead != nil {
+		return kind.lead(ctx, link, run)
+	}
+	return run(ctx)
+}
+
+func (f *runFlags) loop(ctx context.Context, c *console, kind fleetKind, link connection, times reconciler.Schedule, desk *fleetlock.Desk) error {
 	nodes, err := kind.open(ctx, link)
 	if err != nil {
 		return err
 	}
 	defer nodes.Close()
 
-	loop := reconciler.New(f.options, nodes)
+	var served fleet.Fleet = nodes
+	if desk != nil {
+		served = desk.Wrap(ctx, nodes, f.options.Log)
+	}
+	loop := reconciler.New(f.options, served)
 	if !f.once {
 		f.options.Log.Info("watching", "fleet", f.fleet.name, "schedule", f.schedule)
 		return loop.Run(ctx, times)
@@ -154,7 +180,7 @@ func defaultCacheDir(url, name string) (string, error) {
 	if err != nil {
 		return "", errors.New("there is no home folder for the cache; pass --cache-dir")
 	}
-	if absolute, err := filepath.Abs(url); err == nil && !strings.Contains(url, "://") {
+	if absolute, err := filepath.Abs(url); err == nil && !strings.Contains(strings.Split(url, "/")[0], ":") {
 		url = absolute
 	}
 	return filepath.Join(base, "simmer", "repositories", fmt.Sprintf("%.8x-%s", sha256.Sum256([]byte(url)), name)), nil

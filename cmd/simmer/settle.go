@@ -12,7 +12,7 @@ func newSettleCommand(c *console) *cobra.Command {
 		Use:   "settle",
 		Short: "Make a half-written change on this machine whole, early in boot",
 		Long: `Settle is for simmer-settle.service. After a power cut it leaves this machine's
-files wholly on the old config or the new one before any service reads them.
+files wholly on the old config or the new one before ordinary services read them.
 It needs no network, and "simmer run" does the rest.`,
 		Example: "  simmer settle",
 		Args:    cobra.NoArgs,

@@ -49,6 +49,8 @@ func (a *Agent) sync(ctx context.Context) (time.Duration, error) {
 		return 0, fmt.Errorf("writing the status: %w", err)
 	case assignment != nil:
 		a.begin(assignment, facts.Report.Current)
+	case facts.Ended && !object.Status.Ended:
+		a.log.Info("the change has ended", "phase", a.written.Status.Phase)
 	}
 	return idle, loadErr
 }

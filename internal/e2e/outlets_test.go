@@ -180,3 +180,39 @@ func TestEveryCommandHasAnExampleAndCompletes(t *testing.T) {
 	assert.Contains(t, simmer(t, 0, "__complete", "plan", "--max-disruption", "").stdout.String(), "restart\n")
 	assert.Contains(t, simmer(t, 0, "completion", "bash").stdout.String(), "__start_simmer")
 }
+
+func TestMarkersAppearNowhere(t *testing.T) {
+	const config = `variant: fcos
+version: 1.6.0
+passwd:
+  users: [{name: core, password_hash: $6$salt$MARKhash}]
+systemd:
+  units: [{name: app.service, contents: "[Service]\nEnvironment=A=MARKenvironment\nExecStart=/bin/true\n"}]
+storage:
+  files:
+  - {path: /etc/private, mode: 0600, contents: {inline: MARKprivate}}
+  - {path: /etc/proxy, contents: {inline: "https://user:MARKurl@proxy.example/?sig=MARKquery"}}
+  - {path: /etc/join, contents: {inline: "${join}"}}
+`
+	w := newWorld(t, "w1", "w2")
+	secrets := t.TempDir()
+	writeFile(t, filepath.Join(secrets, "join"), "markersecret")
+	url, posts := inbox(t)
+	w.Commit("Start", files{"x.bu": strings.ReplaceAll(config, "MARK", "marker1"), "pool.yaml": pool("p", "configs: [x.bu]", "secrets: [join]")})
+	loop := w.serve("--secrets-dir", secrets, "--schedule", "@every 1s", "--verbose", "--notify-url-file", secretFile(t, url+"/markerwebhook"))
+	w.awaitSuccess("main")
+	require.Equal(t, "markersecret", w.file("w2", "/etc/join"))
+
+	w.put("w2", "fail", "Reboot\n")
+	w.Commit("Change", files{"x.bu": strings.ReplaceAll(config, "MARK", "marker2")})
+	w.await("the failure to be told", func() bool { return strings.Contains(posts.String(), "Failed") })
+	published := loop.metrics()
+	loop.terminate()
+	published += loop.output() + posts.String() + w.Git("log", "--patch", "--all", "--not", "main") + w.remote("status").output() + w.remote("history").output()
+	for _, format := range []string{"text", "markdown", "json"} {
+		published += simmer(t, 0, "plan", w.Work, "--base", "HEAD~1", "-o", format, "--secrets-dir", secrets).output()
+	}
+	require.Contains(t, published, "/etc/private")
+	// Plain, in hex, and in base64 at each of its three offsets.
+	assert.NotRegexp(t, "marker|6d61726b6572|bWFya2Vy|1hcmtlc|tYXJrZX", published)
+}

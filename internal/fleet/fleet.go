@@ -70,6 +70,10 @@ type Target struct {
 	Claim *Claim
 	// Evictions are what a drain for Change would meet.
 	Evictions Evictions
+	// Asks is set while something on the target wants its slot, to reboot it, and Lent once it has that.
+	Asks, Lent bool
+	// MachineID is the target's /etc/machine-id, if the fleet knows it. It must stay out of git and logs.
+	MachineID string
 	// Proved is the group of the last change that the target made and survived.
 	Proved string
 
@@ -91,7 +95,7 @@ type Recorded struct{ Pool, Config string }
 
 // Done reports whether the target is on the goal, with nothing left to do.
 func (t *Target) Done() bool {
-	return t.Change == nil && t.Work == nil && t.Claim == nil && t.Hold == "" && t.Stuck == "" && !t.Halts
+	return t.Change == nil && t.Work == nil && (t.Claim == nil || t.ClaimedForLoan()) && t.Hold == "" && t.Stuck == "" && !t.Halts
 }
 
 // Busy reports whether the target is at work that will end without a new assignment.
@@ -137,6 +141,9 @@ type Assignment struct {
 	Target Target
 	// Withdraw asks instead for the target's Claim to be given up.
 	Withdraw bool
+	// Loan answers a target that Asks, instead: it may have its slot, unless Denied says why not.
+	Loan   bool
+	Denied string
 	// Plan is the commit of the plan that holds the change.
 	Plan     string
 	Soak     time.Duration

@@ -53,6 +53,7 @@
 //	                 pods                       list watch
 //	                 pods/eviction              create
 //	                 poddisruptionbudgets       list watch
+//	                 daemonsets                 list watch (only kured)
 //	                 nodeconfigs                get list watch create update delete
 //	default          events (core group)        create
 //	its namespace    leases                     get create update

@@ -64,6 +64,9 @@ func ForBase(head Head, baseCommit string, base *policy.Repository, traits fleet
 		} else {
 			changes = slices.DeleteFunc(render.Diff(nil, pool.Config), func(c render.Change) bool { return c.Kind.IsFirstBoot() })
 		}
+		if traits.Doubt != nil && traits.Doubt(pool) != "" {
+			b.warn(traits.Doubt(pool))
+		}
 		planned, change := b.pool(pool), traits.Decide(pool, changes)
 		b.warnOf(pool, change)
 		if change.Level != policy.LevelUnchanged {
@@ -113,6 +116,9 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 		}
 		for _, drift := range target.Drift {
 			planned.Drift = append(planned.Drift, Drift{target.Name, drift.Kind, drift.Name, drift.What})
+		}
+		if target.Halts {
+			b.warn(fmt.Sprintf("the pool %s is halted: %s", pool.Name, rollout.Halt(target)))
 		}
 		change := target.Change
 		switch {
@@ -179,9 +185,10 @@ func (b *builder) add(pool Pool) {
 
 // group describes the change of a target, and names no node yet.
 func (b *builder) group(target *fleet.Target) Group {
-	pool, change, verdict := target.Pool, target.Change, b.gates.Judge(target)
+	pool, change := target.Pool, target.Change
 	return Group{
-		Waits: slices.DeleteFunc([]string{verdict.Unapproved, verdict.Closed}, func(wait string) bool { return wait == "" }),
+		ID:    change.Group,
+		Waits: b.gates.Waits(target),
 		From:  target.Config, Nodes: []string{}, Disruption: change.Level, Actions: append([]policy.Action{}, change.Actions...),
 		Changes: b.changes(pool, change), Advice: pool.Advise(change.Decision),
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -16,8 +17,43 @@ type Overview struct {
 	FormatVersion int          `json:"formatVersion"`
 	Pauses        []Pause      `json:"pauses"`
 	Reconcilers   []Reconciler `json:"reconcilers"`
-	// Nodes are there if a fleet was observed.
+	// Pools and Nodes are there if a fleet was observed.
+	Pools []Tally      `json:"pools,omitempty"`
 	Nodes []NodeStatus `json:"nodes,omitempty"`
+}
+
+// Tally counts the live nodes of a pool. Ready ones are in service, and Degraded ones have failed.
+type Tally struct {
+	Name     string `json:"name"`
+	Machines int    `json:"machines"`
+	Ready    int    `json:"ready"`
+	Updated  int    `json:"updated"`
+	Degraded int    `json:"degraded"`
+}
+
+// SetNodes adds live nodes, and counts them.
+func (o *Overview) SetNodes(nodes []NodeStatus) {
+	o.Nodes, o.Pools = nodes, nil
+	for _, node := range nodes {
+		if node.Pool == "" {
+			continue
+		}
+		i, found := slices.BinarySearchFunc(o.Pools, node.Pool, func(t Tally, name string) int { return cmp.Compare(t.Name, name) })
+		if !found {
+			o.Pools = slices.Insert(o.Pools, i, Tally{Name: node.Pool})
+		}
+		tally := &o.Pools[i]
+		if tally.Machines++; !node.Down {
+			tally.Ready++
+		}
+		switch node.State {
+		case NodeUpdated, NodeDrifted:
+			tally.Updated++
+		case NodeFailed:
+			tally.Degraded++
+		default:
+		}
+	}
 }
 
 // NewOverview returns an empty Overview.
@@ -78,6 +114,13 @@ func (o *Overview) Text(palette Palette) string {
 	}
 	for _, reconciler := range o.Reconcilers {
 		sections = append(sections, reconciler.text(palette))
+	}
+	if len(o.Pools) > 0 {
+		rows := [][]string{{"POOL", "MACHINES", "READY", "UPDATED", "DEGRADED"}}
+		for _, pool := range o.Pools {
+			rows = append(rows, []string{pool.Name, fmt.Sprint(pool.Machines), fmt.Sprint(pool.Ready), fmt.Sprint(pool.Updated), fmt.Sprint(pool.Degraded)})
+		}
+		sections = append(sections, table("", rows))
 	}
 	if len(o.Nodes) > 0 {
 		rows := [][]string{{"NODE", "POOL", "CONFIG", "STATE", "REASON"}}

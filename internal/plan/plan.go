@@ -34,6 +34,9 @@ type Pool struct {
 	Config     string       `json:"config"`
 	Disruption policy.Level `json:"disruption"`
 	Groups     []Group      `json:"groups"`
+	// NodeCount and Behind are what notes say of the pool, in a plan against a base.
+	NodeCount int      `json:"nodeCount,omitempty"`
+	Behind    *Backlog `json:"behind,omitempty"`
 	// Recording are the nodes that only note the config as theirs, with nothing written or run.
 	Recording []string `json:"recording,omitempty"`
 	Held      []Held   `json:"held,omitempty"`
@@ -44,6 +47,8 @@ type Pool struct {
 
 // Group is the nodes that get the same change.
 type Group struct {
+	// ID tells this change from others with the same configs, such as a later rotation of a secret.
+	ID string `json:"id,omitempty"`
 	// From is the config that they are on; "" for first-seen nodes and new pools.
 	From       string          `json:"from"`
 	Nodes      []string        `json:"nodes"`
@@ -52,7 +57,7 @@ type Group struct {
 	Changes    []Change        `json:"changes"`
 	// AtOnce is the most nodes that make the change at the same time.
 	AtOnce int `json:"atOnce,omitempty"`
-	// Waits says what the group waited for when it was planned: an approval, a window or the end of a blackout.
+	// Waits says what the group waited for when it was planned: an approval, a window or blackout, a pause, other pools.
 	Waits []string `json:"waits,omitempty"`
 	// Pods counts the pods that its drains will move, and Blockers names the budgets that will hold them up.
 	Pods     int      `json:"pods,omitempty"`

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/simmer-gitops/simmer/policy"
 )
 
 // State is how far a commit has got.
@@ -30,6 +32,8 @@ type Status struct {
 	// Plan is the commit of the plan that the rollout follows, if it needed one.
 	Plan   string `json:"plan,omitempty" yaml:"plan,omitempty"`
 	Branch string `json:"branch,omitempty" yaml:"branch,omitempty"`
+	// Path is the folder of the configs; "" for the top of the repository.
+	Path string `json:"path,omitempty" yaml:"path,omitempty"`
 	// Started is when the commit was first reconciled, and Since when it reached its state.
 	Started time.Time    `json:"started,omitzero" yaml:"started"`
 	Since   time.Time    `json:"since,omitzero" yaml:"since"`
@@ -52,6 +56,8 @@ type PoolStatus struct {
 	Failed   int    `json:"failed" yaml:"failed,omitempty"`
 	// Drifted nodes are also among the others.
 	Drifted int `json:"drifted" yaml:"drifted,omitempty"`
+	// Pending is the highest level that its nodes have yet to go through, if any.
+	Pending policy.Level `json:"pending,omitempty" yaml:"pending,omitempty"`
 	// Attention lists the first nodes that are failed, held or drifted.
 	Attention []NodeStatus `json:"attention,omitempty" yaml:"attention,omitempty"`
 }
@@ -67,6 +73,7 @@ const (
 	NodeWaiting   NodeState = "Waiting"
 	NodeDrifted   NodeState = "Drifted"
 	NodeUpdated   NodeState = "Updated"
+	NodeIdle      NodeState = "Idle"
 	NodeUnmanaged NodeState = "Unmanaged"
 )
 
@@ -78,6 +85,8 @@ type NodeStatus struct {
 	Since  time.Time `json:"since,omitzero" yaml:"since,omitempty"`
 	Pool   string    `json:"pool,omitempty" yaml:"-"`
 	Config string    `json:"config,omitempty" yaml:"-"`
+	// Down is set while the node counts against maxUnavailable.
+	Down bool `json:"down,omitempty" yaml:"-"`
 }
 
 // Note gives the status as the text of a git note.
@@ -133,7 +142,7 @@ func (s Status) Following(last Status, now time.Time) (next Status, changed bool
 
 // following gives a node the time at which a note first showed it in its state.
 func (n NodeStatus) following(last Status, now time.Time) NodeStatus {
-	n.Pool, n.Config, n.Since = "", "", now
+	n.Pool, n.Config, n.Down, n.Since = "", "", false, now
 	for _, pool := range last.Pools {
 		for _, earlier := range pool.Attention {
 			if earlier.Node == n.Node && earlier.State == n.State {

@@ -73,7 +73,7 @@ func (p Progress) node(target *fleet.Target, starting bool) NodeStatus {
 		return NodeStatus{State: NodeFailed, Reason: target.Failure.Cause, Since: target.Failure.At}
 	case starting:
 		return NodeStatus{State: NodeUpdating, Reason: "starting"}
-	case target.Claim != nil && !waits:
+	case target.Claim != nil && !target.ClaimedForLoan() && !waits:
 		return NodeStatus{State: NodeUpdating, Reason: cmp.Or(target.Claim.Waiting, "draining"), Since: target.Claim.Since}
 	case waits && (wait.Cause == rollout.Held || target.Hold != ""):
 		return NodeStatus{State: NodeHeld, Reason: cmp.Or(target.Hold, wait.Reason)}

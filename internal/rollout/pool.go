@@ -27,6 +27,8 @@ type poolState struct {
 	// down are the targets that are out of service. reserved are those that failed
 	// and are back in service, and keep their slot for the next change.
 	down, reserved []*fleet.Target
+	// borrowing are the targets that have just been lent their slot.
+	borrowing map[*fleet.Target]bool
 	// live counts the None and Reload changes in flight.
 	live int
 	// proved and inFlight count targets by group.
@@ -35,6 +37,7 @@ type poolState struct {
 
 func newPoolState(pool *policy.Pool, members []*fleet.Target, firstSoak time.Duration) *poolState {
 	p := &poolState{pool: pool, members: members, firstSoak: firstSoak, proved: map[string]int{}, inFlight: map[string]int{}, verdicts: map[*fleet.Change]Verdict{}}
+	p.borrowing = map[*fleet.Target]bool{}
 	if pool.FirstSoak != nil {
 		p.firstSoak = *pool.FirstSoak
 	}
@@ -125,6 +128,8 @@ func (p *poolState) wait(target *fleet.Target) (Wait, bool) {
 		return Wait{Paused, p.paused}, true
 	case target.Hold != "":
 		return Wait{Held, target.Hold}, true
+	case p.borrowing[target] || target.ClaimedForLoan():
+		return Wait{Turn, "it is about to reboot under FleetLock"}, true
 	case target.Claim != nil && !hasCurrentClaim(target):
 		return Wait{Turn, "its slot was claimed for an earlier change, and is being given up"}, true
 	case target.Down != "" && target.Failure == nil:

@@ -43,6 +43,7 @@ type Step struct {
 	Waits  map[string]Wait
 	// Withdrawals are the targets whose claim is to be given up.
 	Withdrawals []fleet.Target
+	Loans       []Loan
 	// Wake is when the first window opens that a target waits for; zero if none does.
 	Wake time.Time
 }
@@ -61,11 +62,12 @@ func Next(repository *policy.Repository, observation fleet.Observation, gates Ga
 	for _, pool := range repository.Pools {
 		p := newPoolState(pool, members[pool.Name], observation.FirstSoak)
 		p.gates, p.paused, p.behind = gates, gates.pause(pool), unfinishedBefore(repository, pool, members)
+		p.lend(&step)
 		for _, target := range p.candidates() {
 			wait, waits := p.wait(target)
 			switch {
 			case waits:
-				if step.Waits[target.Name] = wait; target.Claim != nil {
+				if step.Waits[target.Name] = wait; target.Claim != nil && !target.ClaimedForLoan() {
 					step.Withdrawals = append(step.Withdrawals, *target)
 				}
 			case target.Claim == nil || target.Claim.Ready:

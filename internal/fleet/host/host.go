@@ -53,7 +53,7 @@ type Fleet struct {
 	worker  *local.Worker
 	lock    io.Closer
 	// id tells this machine from another of the same name.
-	id string
+	id, machineID string
 }
 
 // Watch returns a Fleet that is only for observing. It takes no lock, and writes nothing to the roster.
@@ -63,7 +63,7 @@ func Watch(ctx context.Context, options Options) *Fleet {
 	machineID, _ := os.ReadFile(filepath.Join(options.Root, "etc/machine-id")) // Without one, the name must do.
 	// The machine ID is confidential, so only a digest of it goes to git.
 	digest := sha256.Sum256(append([]byte("simmer host\n"), machineID...))
-	return &Fleet{Crew: crew, options: options, worker: worker, id: fmt.Sprintf("%s@%.4x", options.Name, digest)}
+	return &Fleet{Crew: crew, options: options, worker: worker, machineID: string(machineID), id: fmt.Sprintf("%s@%.4x", options.Name, digest)}
 }
 
 // Lock claims the machine under root for this process.
@@ -115,6 +115,7 @@ func (f *Fleet) observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 	traits.Refuse = f.refuse
 	assessor := fleet.NewAssessor(traits, goal)
 	self := assessor.Place(f.options.Name, f.options.Labels)
+	self.MachineID = f.machineID
 	seen := f.worker.Observe(ctx, assessor, &self)
 	observation := fleet.Observation{Targets: []fleet.Target{self}, FirstSoak: fleet.DefaultFirstSoak}
 	if self.Change != nil && slices.Contains(self.Change.Actions, policy.Action{Type: policy.Drain}) {
@@ -125,14 +126,17 @@ func (f *Fleet) observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 	case roster == nil && f.lock != nil:
 		observation.Warnings = append(observation.Warnings, "with --read-only this host acts alone: it shares no reboot budget, first soak or halt with others")
 		fallthrough
-	case roster == nil || goal.Repository == nil:
+	case roster == nil:
 		return observation, nil
+	case goal.Repository == nil:
+		// No peer has a pool then, but a loan can still be given back.
+		goal.Repository = &policy.Repository{}
 	case f.lock != nil:
 		if err := roster.publish(ctx, f.id, memberOf(&self, seen)); err != nil {
 			return observation, fmt.Errorf("telling the other hosts how this one stands (--read-only acts alone): %w", err)
 		}
 	}
-	peers, err := roster.peers(ctx, f.id, self.Pool, goal.Repository, assessor)
+	peers, err := roster.peers(ctx, f.id, &observation.Targets[0], goal.Repository, assessor)
 	observation.Targets = append(observation.Targets, peers...)
 	return observation, err
 }
@@ -143,7 +147,9 @@ func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
 		return errors.New("the host is only being watched")
 	}
 	if roster := f.options.Roster; roster != nil && assignment.Target.Change.Level != policy.LevelUnchanged {
-		if err := roster.claim(ctx, f.id, assignment.Work(time.Now())); err != nil {
+		work := assignment.Work(time.Now().UTC())
+		subject := fmt.Sprintf("Start a change of level %s on the host %s", work.Level, f.options.Name)
+		if err := roster.swap(ctx, f.id, subject, func(line *member) { line.Work = work }); err != nil {
 			return err
 		}
 	}

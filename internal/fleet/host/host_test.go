@@ -121,3 +121,17 @@ func TestRenamedPoolKeepsItsSlots(t *testing.T) {
 	repo.Commit("Rename", map[string]string{"pool.yaml": ""})
 	assert.Equal(t, "Waiting", b.once(t).State)
 }
+
+func TestLentSlotHoldsTheOtherHosts(t *testing.T) {
+	repo := newRepo(t)
+	a, b := join(t, repo, "a", true), join(t, repo, "b", true)
+	granted, err := a.Lend(t.Context(), fleet.Assignment{Target: a.observe(t, repo).Targets[0]})
+	require.NoError(t, err)
+	require.True(t, granted)
+	assert.Contains(t, b.once(t).Reason, "simmer forget --host a")
+
+	self := a.observe(t, repo).Targets[0]
+	require.True(t, self.Lent)
+	require.NoError(t, a.Reclaim(t.Context(), self))
+	assert.Equal(t, "Succeeded", b.once(t).State)
+}

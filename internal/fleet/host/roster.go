@@ -53,6 +53,7 @@ type member struct {
 	Proved   string        `json:"proved,omitempty"`
 	Failure  *node.Failure `json:"failure,omitempty"`
 	Stuck    bool          `json:"stuck,omitempty"`
+	Lent     bool          `json:"lent,omitempty"`
 	Held     bool          `json:"held,omitempty"`
 	Requests node.Requests `json:"requests,omitzero"`
 }
@@ -107,11 +108,12 @@ func (r *Roster) publish(ctx context.Context, id string, line member) error {
 	edit := func(data []byte) ([]byte, error) {
 		return editRoster(data, func(hosts map[string]member) {
 			last, line := hosts[id], line
+			line.Lent = last.Lent
 			// Steps are not worth a push each.
 			if last.Work != nil && line.Work != nil && last.Work.Group == line.Work.Group {
 				line.Work = last.Work
 			}
-			if line.Pool == "" && line.Work != nil {
+			if line.Pool == "" && (line.Work != nil || line.Lent) {
 				line.Pool = last.Pool
 			}
 			if hosts[id] = line; line.Pool == "" {
@@ -129,20 +131,21 @@ func (r *Roster) publish(ctx context.Context, id string, line member) error {
 	return r.source.UpdateRecord(ctx, rosterRecord, "Update the host "+line.Name, edit)
 }
 
-// peers returns the other hosts as targets.
-func (r *Roster) peers(ctx context.Context, id string, own *policy.Pool, repository *policy.Repository, assessor *fleet.Assessor) (peers []fleet.Target, err error) {
+// peers returns the other hosts as targets, and shows in self whether its slot is lent.
+func (r *Roster) peers(ctx context.Context, id string, self *fleet.Target, repository *policy.Repository, assessor *fleet.Assessor) (peers []fleet.Target, err error) {
 	if r.observed, err = r.source.ReadRecord(ctx, rosterRecord); err != nil {
 		return nil, err
 	}
 	d, err := parseRoster(r.observed.Data)
+	d.Hosts[id].observeLoan(self)
 	for _, key := range slices.Sorted(maps.Keys(d.Hosts)) {
 		m := d.Hosts[key]
 		// One host may name the default branch and another leave it out. Counting too many is the safe side.
 		sameBranch := m.Branch == r.branch || m.Branch == "" || r.branch == ""
 		pool := repository.Pool(m.Pool)
 		// A pool that was renamed must not lose the slots that are taken in it.
-		if pool == nil && (m.Work != nil || m.Failure != nil) {
-			pool = own
+		if pool == nil && (m.Work != nil || m.Failure != nil || m.Lent) {
+			pool = self.Pool
 		}
 		if key != id && sameBranch && m.Path == r.path && pool != nil {
 			peer := m.target(pool)
@@ -159,6 +162,7 @@ func (m member) target(pool *policy.Pool) fleet.Target {
 		// Only the host itself knows what its change is.
 		target.Change = &fleet.Change{}
 	}
+	m.observeLoan(&target)
 	if m.Held {
 		target.Hold = "its own note says why"
 	}
@@ -168,17 +172,15 @@ func (m member) target(pool *policy.Pool) fleet.Target {
 	return target
 }
 
-// claim adds work to the host's line, if the roster is still as it was observed.
-func (r *Roster) claim(ctx context.Context, id string, work *node.Work) error {
-	work.Since = work.Since.UTC()
-	var name string
+// swap edits the host's line, if the roster is still as it was observed.
+func (r *Roster) swap(ctx context.Context, id, subject string, edit func(*member)) error {
 	data, err := editRoster(r.observed.Data, func(hosts map[string]member) {
 		line := hosts[id]
-		line.Work, name = work, line.Name
+		edit(&line)
 		hosts[id] = line
 	})
 	if err == nil {
-		_, err = r.source.SwapRecord(ctx, rosterRecord, r.observed.Version, data, fmt.Sprintf("Start a change of level %s on the host %s", work.Level, name))
+		_, err = r.source.SwapRecord(ctx, rosterRecord, r.observed.Version, data, subject)
 	}
 	if errors.Is(err, sources.ErrConflict) {
 		return fleet.ErrStale

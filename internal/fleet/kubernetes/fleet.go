@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -65,7 +66,9 @@ type Options struct {
 	Namespace, Name string
 	// Node and Pod are those of the controller, if it runs in the cluster.
 	Node, Pod string
-	Log       *slog.Logger
+	// Kured is the DaemonSet that holds kured's lock, as NAMESPACE/NAME; "" for none.
+	Kured string
+	Log   *slog.Logger
 }
 
 func (o Options) owner() string { return o.Namespace + "/" + o.Name }
@@ -142,6 +145,7 @@ type Fleet struct {
 	// refusals holds, by node, why its last eviction failed if no budget was the cause.
 	refusals sync.Map
 	amending sync.Mutex
+	kured    atomic.Pointer[kuredLocks]
 
 	// seen is what the last observation was made from. Assignments are conditional on it.
 	seen snapshot

@@ -79,6 +79,9 @@ func (f *Fleet) follow() error {
 		f.cluster.objects.forget(object)
 		f.touch(object.Name)
 	}}.run(f, f.objects.Informer(""))
+	if err == nil {
+		err = f.followKured()
+	}
 	if err != nil || !f.acts {
 		return err
 	}

@@ -51,6 +51,8 @@ type slot struct {
 	Level  policy.Level `json:"level"`
 	Since  time.Time    `json:"since"`
 	BootID string       `json:"bootID,omitempty"`
+	// Lent is set once a FleetLock client has been told that it may reboot the drained node.
+	Lent bool `json:"lent,omitempty"`
 }
 
 func drains(level policy.Level) bool {

@@ -31,6 +31,7 @@ type nodeState struct {
 	// otherCordon is a field manager besides Simmer that has cordoned the Node.
 	otherCordon string
 	bootID      string
+	machineID   string
 	allocatable resources
 }
 
@@ -39,7 +40,7 @@ func trimNode(node *corev1.Node) *clusterNode {
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels},
 		nodeState: nodeState{
 			cordoned: node.Spec.Unschedulable, mark: node.Annotations[cordonAnnotation],
-			bootID: node.Status.NodeInfo.BootID, allocatable: resourcesOf(node.Status.Allocatable),
+			bootID: node.Status.NodeInfo.BootID, machineID: node.Status.NodeInfo.MachineID, allocatable: resourcesOf(node.Status.Allocatable),
 		},
 	}
 	_, n.held = node.Annotations[holdAnnotation]

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -44,6 +45,7 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 	if observation.Targets = targets; err == nil {
 		err = v.foresee(ctx, targets)
 	}
+	f.honourKured(targets, time.Now())
 	return observation, cmp.Or(upkeepErr, err)
 }
 
@@ -103,6 +105,7 @@ func (v *view) inOrder() []*clusterNode {
 
 func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 	target := v.assessor.Place(s.node.Name, s.node.Labels)
+	target.MachineID = s.node.machineID
 	if s.orphaned() {
 		target.Work = &node.Work{Level: policy.LevelUnchanged, Step: awaitingAgent}
 		return target, nil
@@ -122,6 +125,8 @@ func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 	switch {
 	case err != nil || work != nil:
 		return target, err
+	case s.slot != nil && s.slot.Lent:
+		target.Lent, target.Down = true, fleet.OnLoan
 	case s.slot != nil:
 		claim := s.claim()
 		// A slot without a claim needs no drain, or a controller stopped before it could begin one.

@@ -103,6 +103,7 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 		}
 		target := assessor.Place(name, labels)
 		f.workers[name].Observe(ctx, assessor, &target)
+		f.observeLoan(&target)
 		observation.Targets = append(observation.Targets, target)
 	}
 	return observation, ctx.Err()

@@ -1,0 +1,103 @@
+package kubernetes
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+)
+
+const (
+	// DefaultKured is where kured's own manifest puts the DaemonSet that holds its lock.
+	DefaultKured    = "kube-system/kured"
+	kuredAnnotation = "weave.works/kured-node-lock"
+)
+
+// kuredLock is one node's part in the annotation.
+type kuredLock struct {
+	Node    string        `json:"nodeID"`
+	Created time.Time     `json:"created"`
+	TTL     time.Duration `json:"TTL"`
+}
+
+func (l kuredLock) stands(now time.Time) bool {
+	return l.Node != "" && (l.TTL <= 0 || now.Before(l.Created.Add(l.TTL)))
+}
+
+// kuredLocks is what is kept of the DaemonSet.
+type kuredLocks struct {
+	metav1.ObjectMeta
+	locks []kuredLock
+}
+
+// readKured takes both the single lock, and the list that --concurrency makes.
+func readKured(set *appsv1.DaemonSet) *kuredLocks {
+	var value struct {
+		kuredLock
+		Locks []kuredLock `json:"locks"`
+	}
+	if text, found := set.Annotations[kuredAnnotation]; found && json.Unmarshal([]byte(text), &value) != nil {
+		// kured itself stops at a lock that it cannot read.
+		value.Node = "an unreadable annotation"
+	}
+	return &kuredLocks{metav1.ObjectMeta{Name: set.Name, Namespace: set.Namespace, ResourceVersion: set.ResourceVersion}, append(value.Locks, value.kuredLock)}
+}
+
+// followKured watches the DaemonSet, which need not exist.
+func (f *Fleet) followKured() error {
+	namespace, name, found := strings.Cut(f.options.Kured, "/")
+	if f.options.Kured == "" {
+		return nil
+	} else if !found {
+		return fmt.Errorf("name kured's DaemonSet as NAMESPACE/NAME, not %q", f.options.Kured)
+	}
+	only := fields.OneTermEqualSelector(metav1.ObjectNameField, name)
+	ctx, cancel := context.WithTimeout(f.ctx, requestTimeout)
+	defer cancel()
+	_, err := f.core.AppsV1().DaemonSets(namespace).List(ctx, metav1.ListOptions{FieldSelector: only.String()})
+	if apierrors.IsForbidden(err) && !f.acts {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf(`reading kured's lock (--kured "" does without): %w`, err)
+	}
+	show := func(locks *kuredLocks) {
+		f.kured.Store(locks)
+		f.signal()
+	}
+	sets := cache.NewListWatchFromClient(f.core.AppsV1().RESTClient(), "daemonsets", namespace, only)
+	return feed[*appsv1.DaemonSet, *kuredLocks]{readKured, func(_, after *kuredLocks) { show(after) }, func(*kuredLocks) { show(nil) }}.
+		run(f, cache.NewSharedIndexInformer(sets, &appsv1.DaemonSet{}, 0, nil))
+}
+
+// honourKured counts each node that holds kured's lock as down. A lock in no
+// node's name, which is how people stop kured by hand, stops our drains too.
+func (f *Fleet) honourKured(targets []fleet.Target, now time.Time) {
+	kept := f.kured.Load()
+	if kept == nil {
+		return
+	}
+	for _, lock := range kept.locks {
+		if !lock.stands(now) {
+			continue
+		}
+		if i := slices.IndexFunc(targets, func(t fleet.Target) bool { return t.Name == lock.Node }); i >= 0 {
+			targets[i].Down = "it holds kured's lock"
+			continue
+		}
+		for i := range targets {
+			if target := &targets[i]; needsDrain(target) && target.Hold == "" {
+				target.Hold = fmt.Sprintf("kured's lock is held by %q; remove the annotation %s from the DaemonSet %s", lock.Node, kuredAnnotation, f.options.Kured)
+			}
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package kubernetes
+
+import (
+	"context"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/nodeconfig"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// Lend claims, cordons and drains as for a reboot of our own, and then marks the slot as lent.
+func (f *Fleet) Lend(ctx context.Context, assignment fleet.Assignment) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	s := f.seen.situation(f.options.owner(), assignment.Target.Name)
+	if err := f.mayLend(ctx, s, assignment.Target.Pool); err != nil {
+		return false, err
+	}
+	if s.claim() == nil {
+		assignment.Target.Change = &fleet.Change{Group: fleet.LoanGroup, Decision: policy.Decision{Level: policy.LevelReboot}}
+		return false, f.Assign(ctx, assignment)
+	}
+	if err := f.recheck(ctx, s, assignment.Target); err != nil {
+		return false, err
+	}
+	err := f.amend(ctx, func(l *ledger) error {
+		held := l.Slots[s.node.Name]
+		if held == nil || held.ID != s.slot.ID {
+			return fleet.ErrStale
+		}
+		lent := *held
+		lent.Lent = true
+		l.Slots[s.node.Name] = &lent
+		return nil
+	})
+	return err == nil, err
+}
+
+// mayLend returns a Denial for a node that is better not cordoned.
+func (f *Fleet) mayLend(ctx context.Context, s situation, pool *policy.Pool) error {
+	switch {
+	case s.node.held:
+		return fleet.Denial("it has the annotation " + holdAnnotation)
+	case s.agentTrouble() != "":
+		return fleet.Denial(s.agentTrouble())
+	case s.claim() != nil:
+		return nil
+	case s.object.Spec.Blocked != nil && time.Now().Before(s.object.Spec.Blocked.RetryAt):
+		return fleet.Denial(s.object.Spec.Blocked.Reason)
+	}
+	if err := f.followWorkloads(ctx); err != nil {
+		return err
+	}
+	if reason := f.survey(s.node, withSettings(nodeconfig.Claim{}, pool), f.workloads.on(s.node.Name)).never(); reason != "" {
+		return fleet.Denial("it cannot be drained: " + reason)
+	}
+	return nil
+}
+
+// Reclaim uncordons the node, and frees its slot.
+func (f *Fleet) Reclaim(ctx context.Context, target fleet.Target) error {
+	return f.Assign(ctx, fleet.Assignment{Target: target, Withdraw: true})
+}
