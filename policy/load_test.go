@@ -101,6 +101,20 @@ func TestPoolFields(t *testing.T) {
 	assert.Equal(t, []any{true, 2}, []any{tuned.Paused, tuned.MaxUnavailable.Of(10)})
 }
 
+func TestDrainOptions(t *testing.T) {
+	for field, want := range map[string]policy.DrainOptions{
+		"":                    {Timeout: 10 * time.Minute, DeleteEmptyDirData: true},
+		"drain: {}":           {Timeout: 10 * time.Minute, DeleteEmptyDirData: true},
+		"drain: {timeout: 0}": {DeleteEmptyDirData: true},
+		"drain: {timeout: 1h, deleteEmptyDirData: false, force: true}": {Timeout: time.Hour, Force: true},
+	} {
+		got := onlyPool(t, files{"a.bu": fcos, "p.yaml": pool("p", "{configs: [a.bu], "+field+"}")}).Drain
+		assert.Equal(t, field != "", got.Position.File == "p.yaml", field)
+		want.Position = got.Position
+		assert.Equal(t, want, got, field)
+	}
+}
+
 func TestPoolsOf(t *testing.T) {
 	names := func(repository *policy.Repository, node string, labels map[string]string) string {
 		var names []string

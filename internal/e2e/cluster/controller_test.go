@@ -73,9 +73,18 @@ func aSecondInstallationRefusesNodes(t *testing.T, w *world) {
 	assert.Contains(t, w.once(1, "-n", "nowhere", "--kubeconfig", w.Kubeconfig).stderr.String(), "--namespace names another")
 	w.requireActions(nil, "rival-1")
 
+	// The node is handed over in the middle of a drain, which its first owner then gives up.
+	release := w.stall("rival-1")
+	w.push(rebootFile, "1")
+	first := w.run()
+	w.awaitCordoned("rival-1", true)
+	first.terminate()
+	release()
 	w.kubectl("delete", "nodeconfig", "rival-1")
+	assert.Contains(t, w.once(0, "--name", "rival-too").stdout.String(), "cordoned by simmer-system/rival")
+	assert.Contains(t, w.once(0).stdout.String(), "it belongs to the installation simmer-system/rival-too")
 	w.once(0, "--name", "rival-too")
-	w.requireActions([]string{restart}, "rival-1")
+	w.requireActions([]string{reboot}, "rival-1")
 }
 
 func aStatusCannotBreakTheController(t *testing.T, w *world) {

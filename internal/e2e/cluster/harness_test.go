@@ -99,6 +99,9 @@ func (w *world) addNodes(options kubebed.NodeOptions, names ...string) {
 	for _, name := range names {
 		w.startAgent(name)
 	}
+	for _, name := range names {
+		w.agents[name].awaitOutput("waiting for a NodeConfig")
+	}
 }
 
 func (w *world) addBareNodes(options kubebed.NodeOptions, names ...string) {

@@ -135,3 +135,14 @@ func TestLentSlotHoldsTheOtherHosts(t *testing.T) {
 	require.NoError(t, a.Reclaim(t.Context(), self))
 	assert.Equal(t, "Succeeded", b.once(t).State)
 }
+
+func TestAHostRefusesDrainSettings(t *testing.T) {
+	repo := gitbed.New(t)
+	repo.Commit("Add", map[string]string{
+		"a.bu": config, "pool.yaml": "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: p}\nspec:\n  configs: [a.bu]\n  drain: {force: true}\n",
+	})
+	m := join(t, repo, "a", true)
+	_, err := reconciler.New(m.options, m).Once(t.Context())
+	assert.ErrorContains(t, err, "pool.yaml:6: a host has no pods")
+	assert.NoFileExists(t, filepath.Join(m.dir, "root/etc/x"))
+}
