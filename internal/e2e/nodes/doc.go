@@ -1,0 +1,2 @@
+// Package nodes tests the manifests and the image on nodes with real kubelets.
+package nodes
