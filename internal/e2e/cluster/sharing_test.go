@@ -85,6 +85,7 @@ func kuredsLockCountsAgainstTheBudget(t *testing.T, w *world) {
 
 	lock(fmt.Sprintf(`{"nodeID": "kured-2", "created": "2026-01-01T00:00:00Z", "TTL": %d}`, time.Hour))
 	w.awaitNote(commit, plan.Succeeded)
+	assert.Equal(t, "1", w.file("kured-2", rebootFile), "a lock past its TTL holds nothing")
 }
 
 func aClosingGateEndsADrain(t *testing.T, w *world) {
@@ -93,11 +94,12 @@ func aClosingGateEndsADrain(t *testing.T, w *world) {
 	// A window that has just opened, and closes in the middle of the drain.
 	opened := time.Now().UTC().Truncate(time.Minute)
 	w.settings = append(w.settings, fmt.Sprintf(`windows: [{schedule: "%d %d * * *", duration: %s}]`,
-		opened.Minute(), opened.Hour(), (time.Since(opened) + 45*time.Second).Round(time.Second)))
+		opened.Minute(), opened.Hour(), (time.Since(opened)+45*time.Second).Round(time.Second)))
 	commit := w.push(rebootFile, "1")
 	w.run()
 	w.awaitNote(commit, plan.Waiting, "needs a window")
 	w.awaitCordoned("gate-1", false)
 	w.requireCordons("gate-1")
 	w.requireActions(nil, "gate-1", "gate-2")
+	assert.Equal(t, "0", w.file("gate-1", rebootFile))
 }
