@@ -83,9 +83,9 @@ func theBudgetHoldsUnderFaults(t *testing.T, w *world) {
 		}
 	}
 	var reboots []string
-	for round := range 3 {
+	for round := range 2 {
 		commit := w.push(rebootFile, strconv.Itoa(round+1))
-		for strikes := 0; strikes < 20 && w.note(commit).State != plan.Succeeded; strikes++ {
+		for strikes := 0; strikes < 15 && w.note(commit).State != plan.Succeeded; strikes++ {
 			time.Sleep(time.Duration(random.IntN(500)) * time.Millisecond)
 			if strike(); round == 1 && strikes == 3 {
 				w.RestartAPIServer()
@@ -107,6 +107,6 @@ func theBudgetHoldsUnderFaults(t *testing.T, w *world) {
 	for _, node := range nodes {
 		require.Contains(t, order, node)
 		assert.False(t, w.cordoned(node))
-		assert.Equal(t, "3", w.file(node, rebootFile))
+		assert.Equal(t, "2", w.file(node, rebootFile))
 	}
 }

@@ -31,6 +31,9 @@ func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
 	}
 	if assignment.Withdraw {
 		defer f.signal()
+		if s.object == nil {
+			return staleOnConflict(f.release(ctx, s))
+		}
 		return f.decide(ctx, s.object, withdrawn(s.slot.ID))
 	}
 	target, err := f.configs.publish(ctx, assignment.Target.Pool.Config)
@@ -59,6 +62,13 @@ func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
 	return f.decide(ctx, s.object, func(spec *nodeconfig.Spec) {
 		spec.Target, spec.Claim, spec.Assignment, spec.Blocked = target, claim, offer, nil
 	})
+}
+
+func staleOnConflict(err error) error {
+	if apierrors.IsConflict(err) {
+		return fleet.ErrStale
+	}
+	return err
 }
 
 func offerOf(assignment fleet.Assignment, id string, current *nodeconfig.Reference, target nodeconfig.Reference) *nodeconfig.Assignment {

@@ -16,11 +16,15 @@ func needsDrain(target *fleet.Target) bool {
 	return target.Change != nil && drains(target.Change.Level)
 }
 
+func (v *view) isDraining(target *fleet.Target) bool {
+	return target.Claim != nil && v.situation(target.Name).claim() != nil
+}
+
 // foresee says what each drain meets or would meet, and holds the nodes that are better not cordoned.
 func (v *view) foresee(ctx context.Context, targets []fleet.Target) error {
 	var concerned []*fleet.Target
 	for i := range targets {
-		if target := &targets[i]; needsDrain(target) || target.Claim != nil && !target.Claim.Ready {
+		if target := &targets[i]; needsDrain(target) || v.isDraining(target) {
 			concerned = append(concerned, target)
 		}
 	}
@@ -34,7 +38,7 @@ func (v *view) foresee(ctx context.Context, targets []fleet.Target) error {
 	var crowded string
 	for _, target := range concerned {
 		s := v.situation(target.Name)
-		if target.Claim != nil && s.claim() != nil {
+		if v.isDraining(target) {
 			v.foreseeClaim(s, target)
 			continue
 		}

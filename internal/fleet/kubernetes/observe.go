@@ -110,6 +110,11 @@ func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 		target.Work = &node.Work{Level: policy.LevelUnchanged, Step: awaitingAgent}
 		return target, nil
 	}
+	if s.slot != nil && s.object == nil && v.goal.Repository != nil && (target.Pool == nil || s.rival != "") {
+		// No agent will ever report to us on this slot, so the loop is to withdraw it.
+		target.Pool, target.Claim = nil, &fleet.Claim{Since: s.slot.Since}
+		return target, nil
+	}
 	work := s.work()
 	target.Down = s.node.down(s.owner, work != nil && work.Level.TakesSlot())
 	if v.goal.Repository == nil && s.object != nil {
