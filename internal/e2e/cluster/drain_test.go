@@ -66,11 +66,17 @@ func aBlockedDrainTimesOutAndGoesOn(t *testing.T, w *world) {
 	w.push(rebootFile, "1")
 	controller := w.run()
 	const refusal = "the PodDisruptionBudget default/full does not let the pod default/full-"
-	await(t, "two pods to go", func() bool { return len(w.podsOn("full-1")) == 1 })
-	w.look("status", "--watch").awaitOutput(refusal)
-	assert.True(t, w.cordoned("full-1"))
-	assert.Zero(t, w.object("full-1").Spec.Claim.Deadline)
-	third := w.podsOn("full-1")[0]
+	awaitRefusal := func(node string) (pod string) {
+		await(t, "two pods to leave "+node, func() bool { return len(w.podsOn(node)) == 1 })
+		pod = w.podsOn(node)[0]
+		status := w.look("status", "--watch")
+		status.awaitOutput("default/full does not let the pod default/" + pod + " go\n")
+		status.terminate()
+		assert.True(t, w.cordoned(node))
+		assert.Zero(t, w.object(node).Spec.Claim.Deadline)
+		return pod
+	}
+	third := awaitRefusal("full-1")
 
 	// The new timeout also ends the drain that is under way. The pods that it
 	// evicted are kept from coming back, and so no other drain may start.
@@ -83,8 +89,13 @@ func aBlockedDrainTimesOutAndGoesOn(t *testing.T, w *world) {
 	w.requireCordons("full-1")
 
 	// Once they are back the other node has its turn, and fares no better.
+	w.settings = []string{"drain: {timeout: 0}"}
+	w.awaitNote(w.push(), plan.Waiting)
 	w.kubectl("taint", "node", "full-1", "example.com/closed-")
-	await(t, "the second drain to time out", func() bool { return w.object("full-2").Spec.Blocked != nil })
+	awaitRefusal("full-2")
+	w.settings = []string{"drain: {timeout: 2s}"}
+	w.push()
+	w.awaitCordoned("full-2", false)
 	w.pods(6)
 	controller.terminate()
 	w.settings = nil

@@ -16,6 +16,9 @@ const (
 	maxDoublings = 5
 )
 
+// slowRetries is how often a drain that no budget held up is tried again without that wait.
+const slowRetries = 2
+
 // capacity is a rough measure of the room in a cluster. It counts pods that wait
 // for a node, so it stays the same while pods only move about.
 type capacity struct {
@@ -86,8 +89,12 @@ func newBlocked(s situation, left survey, refusal string, c capacity, pods []*po
 func stillBlocked(s situation, left survey, c capacity, pods []*pod) bool {
 	blocked := s.object.Spec.Blocked
 	i := slices.IndexFunc(left, func(l leaver) bool { return l.UID == blocked.Pod })
-	if i < 0 || c.nodes > blocked.Nodes || !s.now.Before(blocked.RetryAt) {
+	if len(left) == 0 || c.nodes > blocked.Nodes || !s.now.Before(blocked.RetryAt) {
 		return false
+	}
+	if i < 0 {
+		// A drain that is merely too slow always ends on a pod that is about to go.
+		return blocked.Budget == "" && blocked.Attempts > slowRetries
 	}
 	obstacle := left[i]
 	if c.settled && blocked.Room < 0 && c.room(s.node, pods, obstacle.pod) > blocked.Room {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"time"
 
@@ -79,7 +80,7 @@ func (c clients) createLease(ctx context.Context, options Options) error {
 func term(ctx context.Context, options Options, lock resourcelock.Interface, run func(context.Context) error) error {
 	won, ended := make(chan context.Context, 1), make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
+		Lock: loggedLock{lock, options.Log}, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(leading context.Context) { won <- leading },
 			OnStoppedLeading: func() { close(ended) },
@@ -93,8 +94,8 @@ func term(ctx context.Context, options Options, lock resourcelock.Interface, run
 	if err != nil {
 		return err
 	}
-	// At V(4), what the library tells of each step shows only in a verbose log; errors always do.
-	electing, stop := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.FromSlogHandler(options.Log.Handler()).V(4)))
+	// The library would log each step, and its own stop as an error.
+	electing, stop := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.Discard()))
 	go elector.Run(electing)
 	defer func() {
 		stop()
@@ -112,6 +113,30 @@ func term(ctx context.Context, options Options, lock resourcelock.Interface, run
 			return err
 		}
 		return errLeaseLost
+	}
+}
+
+// loggedLock tells why a Lease cannot be read or written.
+type loggedLock struct {
+	resourcelock.Interface
+	log *slog.Logger
+}
+
+func (l loggedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	l.tell(ctx, err)
+	return record, raw, err
+}
+
+func (l loggedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	err := l.Interface.Update(ctx, record)
+	l.tell(ctx, err)
+	return err
+}
+
+func (l loggedLock) tell(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+		l.log.Warn("the lease cannot be reached", "error", err)
 	}
 }
 

@@ -115,6 +115,12 @@ func TestWhenABlockedDrainIsTriedAgain(t *testing.T) {
 		s.now = s.now.Add(c.wait)
 		assert.Equal(t, c.again, !stillBlocked(s, drainRules{}.survey(c.pods, under(c.budgets...)), c.now, c.pods), name)
 	}
+	slow := timedOut(full, nil)
+	slow.object.Spec.Blocked.Budget = ""
+	for attempts, held := range map[int]bool{slowRetries: false, slowRetries + 1: true} {
+		slow.object.Spec.Blocked.Attempts = attempts
+		assert.Equal(t, held, stillBlocked(slow, drainRules{}.survey(pods[:2], under()), full, pods[:2]), "a slow drain, %d times", attempts)
+	}
 	second := timedOut(full, timedOut(full, nil).object.Spec.Blocked)
 	assert.Equal(t, 2*firstRetry, second.object.Spec.Blocked.RetryAt.Sub(second.now))
 }
