@@ -166,9 +166,9 @@ func (w *world) nodeConfig(name string) *nodeconfig.NodeConfig {
 	return object
 }
 
-func (w *world) podUIDs(selector string, count int) []types.UID {
+func (w *world) webPods() []types.UID {
 	var uids []types.UID
-	for _, pod := range w.AwaitPods(corev1.NamespaceDefault, selector, count) {
+	for _, pod := range w.AwaitPods(corev1.NamespaceDefault, "app=web", 2) {
 		uids = append(uids, pod.UID)
 	}
 	return uids

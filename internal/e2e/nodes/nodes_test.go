@@ -138,7 +138,7 @@ func (w *world) secondNodeJoins() {
 
 func (w *world) restartEvictsNothing() {
 	w.Deploy(kubebed.Workload{Name: "web", Replicas: 2, MinAvailable: 1})
-	pods, invocations, boots := w.podUIDs("app=web", 2), map[string]string{}, map[string]string{}
+	pods, invocations, boots := w.webPods(), map[string]string{}, map[string]string{}
 	for name, machine := range w.machines {
 		invocations[name], boots[name] = w.unitProperty(name, "app.service", "InvocationID"), machine.BootID()
 	}
@@ -149,13 +149,13 @@ func (w *world) restartEvictsNothing() {
 		assert.NotEqual(w.t, invocations[name], w.unitProperty(name, "app.service", "InvocationID"))
 		assert.Equal(w.t, boots[name], machine.BootID())
 	}
-	assert.ElementsMatch(w.t, pods, w.podUIDs("app=web", 2))
+	assert.ElementsMatch(w.t, pods, w.webPods())
 	w.requireSeen()
 	w.assertNothingArmed()
 }
 
 func (w *world) nodesRebootInTurn() {
-	controller, pods := w.AwaitPods(system, controllers, 1)[0], w.podUIDs("app=web", 2)
+	controller, pods := w.AwaitPods(system, controllers, 1)[0], w.webPods()
 	require.Equal(w.t, "a", controller.Spec.NodeName)
 	bootsA, bootsB := w.machines["a"].Boots(), w.machines["b"].Boots()
 
@@ -165,7 +165,7 @@ func (w *world) nodesRebootInTurn() {
 	for _, machine := range w.machines {
 		assert.Equal(w.t, "two", machine.ReadFile("/etc/tuning.conf"))
 	}
-	for _, pod := range w.podUIDs("app=web", 2) {
+	for _, pod := range w.webPods() {
 		assert.NotContains(w.t, pods, pod, "each node was drained")
 	}
 	assert.Equal(w.t, controller.UID, w.AwaitPods(system, controllers, 1)[0].UID, "Simmer does not evict itself")
