@@ -20,6 +20,9 @@ const (
 	firstSeen = "first-seen"
 )
 
+// Urgency is the longest that an approval lifts windows and blackouts.
+const Urgency = 24 * time.Hour
+
 // Approval lets the nodes of a pool go from some configs to one other, at a level or below.
 type Approval struct {
 	// From holds config IDs, and "" for first-seen nodes.
@@ -82,6 +85,9 @@ func readApproval(fsys fs.FS, pool string) (approval Approval, faults diag.List)
 		Reason        string    `yaml:"reason"`
 	}
 	faults = slices.Concat(faults, document.Faults, yamldoc.Decode(document.Node, &stored))
+	if !stored.Until.value.IsZero() && stored.Reason == "" {
+		faults.Errorf(at, "an approval that lifts windows and blackouts needs a reason; run `simmer approve --now --reason TEXT`")
+	}
 	if i := slices.Index(stored.From, firstSeen); i >= 0 {
 		stored.From[i] = ""
 	}

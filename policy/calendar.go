@@ -89,19 +89,24 @@ func (c calendar) blackoutAt(level Level, t time.Time) *blackout {
 // windowFrom is the first instant from t on at which a window that gates the
 // level is open. It is t if none gates it, and zero if none ever opens.
 func (c calendar) windowFrom(level Level, t time.Time) time.Time {
-	var first time.Time
-	gated := false
+	// Only the windows that begin nearest below the level count, so that a loose one for restarts does not open the way for reboots.
+	nearest := LevelUnchanged
 	for _, w := range c.windows {
-		if w.from.Above(level) {
+		if !w.from.Above(level) {
+			nearest = nearest.Max(w.from)
+		}
+	}
+	if nearest == LevelUnchanged {
+		return t
+	}
+	var first time.Time
+	for _, w := range c.windows {
+		if w.from != nearest {
 			continue
 		}
-		gated = true
 		if open := w.openFrom(t); !open.IsZero() && (first.IsZero() || open.Before(first)) {
 			first = open
 		}
-	}
-	if !gated {
-		return t
 	}
 	return first
 }

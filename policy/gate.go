@@ -46,10 +46,20 @@ func (p *Pool) approvalGap(t Transition) string {
 	return ""
 }
 
+// Lifted says so, and why, if an urgent approval lets a transition pass windows and blackouts. Otherwise it returns "".
+func (p *Pool) Lifted(t Transition, now time.Time) string {
+	// The slack is for the clock of the machine that wrote the approval.
+	a, latest := p.approval, now.Add(Urgency+time.Hour)
+	if t.Foreign || !now.Before(a.Until) || a.Until.After(latest) || p.approvalGap(t) != "" {
+		return ""
+	}
+	return fmt.Sprintf("%s lifts windows and blackouts until %s: %s", ApprovalFile(p.Name), a.Until.UTC().Format("2006-01-02 15:04 MST"), a.Reason)
+}
+
 // Closed says which window or blackout keeps a transition from starting now,
 // and when it may. The reason is "" if it may start, and opens is zero if it never may.
 func (p *Pool) Closed(t Transition, now time.Time) (reason string, opens time.Time) {
-	if !t.Foreign && now.Before(p.approval.Until) && p.approvalGap(t) == "" {
+	if p.Lifted(t, now) != "" {
 		return "", now
 	}
 	if opens = p.calendar.openFrom(t.Level, now); opens.Equal(now) {

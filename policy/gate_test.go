@@ -91,6 +91,11 @@ func TestLighterChangesPassAWindowByThemselves(t *testing.T) {
 	assert.Contains(t, reason, "Sat 2026-06-06 02:00 CEST")
 }
 
+func TestLooseWindowForRestartsLetsNoRebootThrough(t *testing.T) {
+	pool := mustGatedPool(t, `windows: [{schedule: "0 2 * * SAT", duration: 4h, from: Reboot}, {schedule: "@daily", duration: 24h, from: Restart}]`, "")
+	assert.Equal(t, []string{"06 02:00", "06 06:00"}, openSpans(t, pool, "2026-06-05 00:00"))
+}
+
 func TestBadGatesAreRefusedAtTheirLine(t *testing.T) {
 	for spec, want := range map[string]string{
 		`windows: [{schedule: "CRON_TZ=UTC", duration: 1h}]`:              "put that in timeZone",
@@ -147,6 +152,7 @@ func TestApprovalCoversOneTransition(t *testing.T) {
 	}
 	assert.Empty(t, closed(covered, "2026-06-01 23:59"))
 	assert.NotEmpty(t, closed(covered, "2026-06-02 00:00"))
+	assert.NotEmpty(t, closed(covered, "2026-05-01 00:00"), "an approval is urgent for a day at most")
 	assert.NotEmpty(t, closed(stranger, "2026-06-01 23:59"))
 
 	approval.To = "rendered-p-5c1e"

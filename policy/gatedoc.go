@@ -57,8 +57,10 @@ func (s *wallSchedule) UnmarshalText(text []byte) (err error) {
 	case strings.Contains(expression, "@every"):
 		return fmt.Errorf(`%q has no fixed times; write five fields, as in "0 2 * * SAT"`, text)
 	default:
-		s.Schedule, err = schedule.Parse(expression)
-		return err
+		if s.Schedule, err = schedule.Parse(expression); err != nil {
+			return fmt.Errorf(`%w; write five fields, as in "0 2 * * SAT"`, err)
+		}
+		return nil
 	}
 }
 

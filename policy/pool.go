@@ -34,6 +34,8 @@ type Pool struct {
 	Drift            Drift
 	FirstBootChanges FirstBootChanges
 
+	// settings are the fields of its declaration, as text.
+	settings map[string]string
 	calendar calendar
 	// approvalFrom is the lowest level that needs approval, or "".
 	approvalFrom Level

@@ -74,7 +74,7 @@ type duration time.Duration
 func (d *duration) UnmarshalText(text []byte) error {
 	value, err := time.ParseDuration(string(text))
 	if err != nil || value < 0 {
-		return fmt.Errorf("%q is not a duration, such as 30s or 10m", text)
+		return fmt.Errorf("%q is not a duration, such as 30s, 10m or 24h", text)
 	}
 	*d = duration(value)
 	return nil
@@ -114,6 +114,7 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 	}
 	pool := newPool(document.Metadata.Name, root.Position())
 	spec.configure(pool)
+	pool.settings = settingsOf(root.Get("spec"))
 	pool.input.Sources = l.matchConfigs(pool, spec.Configs)
 	pool.input.Secrets = l.readSecrets(spec.Secrets)
 	return l.addPool(pool)

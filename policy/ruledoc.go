@@ -194,6 +194,8 @@ var (
 	systemdUnit   = regexp.MustCompile(`^([a-zA-Z0-9:._\\@-]|\$\{node\.name\})+$`)
 )
 
+var powerUnit = regexp.MustCompile(`^(systemd-)?(reboot|soft-reboot|kexec|poweroff|halt|shutdown|ctrl-alt-del|runlevel[016]|rescue|emergency)\.(service|target)$`)
+
 func (r *ruleReader) checkUnit(name text, at diag.Position, isPattern bool) {
 	switch value := name.Value; {
 	case !name.IsSet():
@@ -209,6 +211,8 @@ func (r *ruleReader) checkUnit(name text, at diag.Position, isPattern bool) {
 		r.faults.Errorf(name.Position, "OpenShift does not take the name %q; a DisruptionPolicy takes globs and unit instances", value)
 	case !r.openShift && !systemdUnit.MatchString(value):
 		r.faults.Errorf(name.Position, "%q is not the name of a unit", value)
+	case !isPattern && powerUnit.MatchString(value):
+		r.faults.Errorf(name.Position, "%s takes the node down, past its budget and gates; use the action Reboot", value)
 	case !isPattern && isTemplate(value):
 		r.faults.Errorf(name.Position, "%s is a template; name one of its instances", value)
 	}

@@ -36,6 +36,7 @@ type view struct {
 // goals turns the remote into views. It loads a commit again only when that could give another result.
 type goals struct {
 	Options
+	nodes fleet.Observer
 	// pinning is set for the loop, which needs every secret and every download's digest.
 	pinning bool
 	// followed is the default branch, as it was last found.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/download"
+	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -38,14 +39,22 @@ func (g *goals) pin(ctx context.Context, result *loaded) error {
 	return nil
 }
 
-// knownPins are those of this reconciler's last plan and, where that has none,
-// of the others': hosts that take turns must all get the same bytes.
+// knownPins are those of this reconciler's last plan; where that has none, of
+// the others', since hosts that take turns must all get the same bytes; and
+// else the nodes' own, so that a deleted plan branch changes no node.
 func (g *goals) knownPins(ctx context.Context) (map[string]string, error) {
 	refs, err := g.Source.Look(ctx)
 	if err != nil {
 		return nil, err
 	}
+	observation, err := g.nodes.Observe(ctx, fleet.Goal{})
+	if err != nil {
+		return nil, err
+	}
 	pins := map[string]string{}
+	for _, target := range observation.Targets {
+		maps.Copy(pins, target.Pins)
+	}
 	for _, name := range append(refs.NoteNames(), g.Name) {
 		_, last, err := lastPlan(ctx, g.Source, name)
 		if _, newer := errors.AsType[plan.NewerFormatError](err); newer && name != g.Name {

@@ -56,13 +56,15 @@ type Reconciler struct {
 	// lookedAt is when the remote's refs were last seen, and view what they said.
 	lookedAt time.Time
 	view     view
+	// startFailed is set while the fleet refuses to start a node.
+	startFailed bool
 }
 
 // New returns a Reconciler. It does no I/O.
 func New(options Options, nodes fleet.Fleet) *Reconciler {
 	return &Reconciler{
 		options: options, fleet: nodes,
-		goals:  goals{Options: options, pinning: true},
+		goals:  goals{Options: options, nodes: nodes, pinning: true},
 		notes:  notebook{Options: options},
 		story:  story{log: options.Log},
 		herald: herald{Options: options},

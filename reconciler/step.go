@@ -77,7 +77,8 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 		return r.fail(ctx, busy, err)
 	}
 	starts := progress.Step.Starts
-	if len(starts)+len(progress.Step.Loans) > 0 && !look {
+	lends := slices.ContainsFunc(progress.Step.Loans, func(loan rollout.Loan) bool { return loan.Denied == "" })
+	if (len(starts) > 0 || lends) && !look {
 		return outcome{again: true, busy: busy}
 	}
 	r.story.warn(view.commit, progress.Plan.Warnings)
@@ -87,7 +88,11 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 		return r.fail(ctx, busy, errors.Join(err, r.withdraw(ctx, observation.Targets)))
 	}
 	// The note goes first: a host that starts its own reboot could not write it afterwards.
-	r.publish(ctx, status)
+	// But while starts keep failing, it must not flip back and forth with each try.
+	retrying := r.startFailed && len(starts) > 0
+	if !retrying {
+		r.publish(ctx, status)
+	}
 	r.story.tell(view.commit, progress, status)
 	for _, loan := range progress.Step.Loans {
 		if err := r.fleet.Assign(ctx, fleet.Assignment{Target: loan.Target, Loan: true, Denied: loan.Denied}); errors.Is(err, fleet.ErrStale) {
@@ -104,6 +109,7 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 		if err := r.fleet.Assign(ctx, assignment); errors.Is(err, fleet.ErrStale) {
 			return outcome{again: true, busy: busy}
 		} else if err != nil {
+			r.startFailed = true
 			return r.fail(ctx, busy, fmt.Errorf("starting %s: %w", start.Target.Name, err))
 		}
 		r.story.started(assignment)
@@ -111,6 +117,9 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 			started(target.Pool.Name, target.Change.Level)
 		}
 		busy = true
+	}
+	if r.startFailed = false; retrying {
+		r.publish(ctx, status)
 	}
 	return outcome{status: status, refused: progress.Refused(), busy: busy, wake: progress.Step.Wake}
 }
@@ -198,7 +207,7 @@ func (v view) progress(observation fleet.Observation, now time.Time) plan.Progre
 // Inspect says how each node of a fleet stands against the watched branch, as
 // the loop would see it. It changes nothing, and downloads no file.
 func Inspect(ctx context.Context, options Options, nodes fleet.Observer) ([]plan.NodeStatus, error) {
-	view := (&goals{Options: options}).look(ctx)
+	view := (&goals{Options: options, nodes: nodes}).look(ctx)
 	observation, err := nodes.Observe(ctx, view.goal)
 	if err = errors.Join(view.err, err); err != nil {
 		return nil, err

@@ -1,17 +1,12 @@
 package sources
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"time"
 )
 
 const (
 	byteOrderMark = "\ufeff"
-	maxKeyFile    = 16 << 20
 )
 
 // Access says how to prove who is calling, and whom to trust. Each file is
@@ -58,34 +53,4 @@ func routeTo(addr address, access Access, timeout time.Duration) (route, error) 
 	default:
 		return localRoute{addr.endpoint}, nil
 	}
-}
-
-// readKeyFile returns a file's text without a byte order mark. Its errors name
-// the flag and not the path, which may be a secret given in the path's place.
-func readKeyFile(flag, path string) ([]byte, error) {
-	content, err := readRegularFile(path)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the file that %s names: %w", flag, err)
-	}
-	if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
-		return nil, fmt.Errorf("the file that %s names is UTF-16: save it as UTF-8", flag)
-	}
-	content = bytes.TrimPrefix(content, []byte(byteOrderMark))
-	return bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), nil
-}
-
-func readRegularFile(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, errors.New("it must be a regular file, since it is read again on each use")
-	case info.Size() > maxKeyFile:
-		return nil, fmt.Errorf("it is larger than %d MiB", maxKeyFile>>20)
-	}
-	return os.ReadFile(path)
 }

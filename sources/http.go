@@ -18,6 +18,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+
+	"github.com/simmer-gitops/simmer/internal/keyfile"
 )
 
 // GitHub asks for this name with an app's token. GitLab and Gitea take any.
@@ -39,15 +41,10 @@ func newHTTPRoute(addr address, access Access, timeout time.Duration) (route, er
 		return nil, errors.New("there is both a password in the repository's URL and --token-file: leave one out")
 	}
 	hasCredentials := addr.user != nil || access.TokenFile != ""
-	if hasCredentials && addr.endpoint.Protocol == "http" && !isLoopback(addr.endpoint.Host) {
+	if hasCredentials && addr.endpoint.Protocol == "http" && !keyfile.IsLoopback(addr.endpoint.Host) {
 		return nil, fmt.Errorf("will not send credentials to %s unencrypted: use https, with --ca-file for a private CA", addr.name)
 	}
 	return &httpRoute{address: addr, access: access, timeout: timeout}, nil
-}
-
-// isLoopback holds only for hosts that net/http also keeps from a proxy.
-func isLoopback(host string) bool {
-	return host == "localhost" || net.ParseIP(strings.Trim(host, "[]")).IsLoopback()
 }
 
 func (r *httpRoute) link() (link, error) {
@@ -71,7 +68,7 @@ func (r *httpRoute) credentials() (*githttp.BasicAuth, error) {
 		password, _ := r.user.Password()
 		return &githttp.BasicAuth{Username: r.user.Username(), Password: password}, nil
 	}
-	content, err := readKeyFile("--token-file", r.access.TokenFile)
+	content, err := keyfile.Read("--token-file", r.access.TokenFile)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +82,7 @@ func (r *httpRoute) credentials() (*githttp.BasicAuth, error) {
 func (r *httpRoute) currentClient() (client *http.Client, err error) {
 	var authorities []byte
 	if r.access.CAFile != "" {
-		if authorities, err = readKeyFile("--ca-file", r.access.CAFile); err != nil {
+		if authorities, err = keyfile.Read("--ca-file", r.access.CAFile); err != nil {
 			return nil, err
 		}
 	}

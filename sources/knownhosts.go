@@ -11,6 +11,8 @@ import (
 
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/simmer-gitops/simmer/internal/keyfile"
 )
 
 const systemKnownHosts = "/etc/ssh/ssh_known_hosts"
@@ -26,12 +28,12 @@ func readKnownHosts(named string) (knownHosts, error) {
 	hosts := knownHosts{files: []string{named}}
 	if named == "" {
 		hosts.files = append(userSSHFiles("known_hosts"), systemKnownHosts)
-	} else if _, err := readKeyFile("--known-hosts", named); err != nil {
+	} else if _, err := keyfile.Read("--known-hosts", named); err != nil {
 		return hosts, err
 	}
 	var paths []string
 	for _, path := range hosts.files {
-		content, err := readRegularFile(path)
+		content, err := keyfile.Raw(path)
 		if err != nil {
 			continue
 		}

@@ -15,6 +15,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/simmer-gitops/simmer/internal/keyfile"
 )
 
 // sshRoute makes a connection for each call. go-git's own client is of no use
@@ -111,7 +113,7 @@ func (r sshRoute) keys(ctx context.Context) ([]ssh.Signer, error) {
 }
 
 func readPrivateKey(path string) (ssh.Signer, error) {
-	content, err := readKeyFile("--ssh-key-file", path)
+	content, err := keyfile.Read("--ssh-key-file", path)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/simmer-gitops/simmer/internal/keyfile"
 )
 
 // ErrUntrusted means that a commit fails verification.
@@ -31,7 +33,7 @@ const (
 // The last commit that passed is kept in the cache, and in the notes once it
 // is their Latest. Either is enough.
 func (r *Repository) Verify(ctx context.Context, name string, commit Commit, keysFile string) error {
-	content, err := readKeyFile("--verify-keys", keysFile)
+	content, err := keyfile.Read("--verify-keys", keysFile)
 	if err != nil {
 		return err
 	}

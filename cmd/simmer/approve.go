@@ -12,10 +12,8 @@ import (
 	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler"
+	"github.com/simmer-gitops/simmer/sources"
 )
-
-// urgency is how long `approve --now` lifts windows and blackouts.
-const urgency = 24 * time.Hour
 
 type approveFlags struct {
 	comparison
@@ -82,6 +80,9 @@ func (f *approveFlags) approve(c *console, dir string, planned *plan.Plan) error
 			return err
 		}
 		fmt.Fprintf(c.stdout, "wrote %s: up to %s, to %s\n", file, pool.Disruption, pool.Config)
+		if checkout, err := sources.OpenCheckout(dir); err == nil && checkout.Ignored(file) {
+			fmt.Fprintf(c.stderr, "warning: git ignores %s; add it with `git add --force`\n", file)
+		}
 	}
 	return nil
 }
@@ -94,7 +95,7 @@ func (f *approveFlags) approval(pool plan.Pool) policy.Approval {
 	slices.Sort(approval.From)
 	approval.From = slices.Compact(approval.From)
 	if f.now {
-		approval.Until = time.Now().Add(urgency)
+		approval.Until = time.Now().Add(policy.Urgency)
 	}
 	return approval
 }

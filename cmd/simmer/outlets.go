@@ -3,16 +3,15 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"path/filepath"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/internal/announce"
+	"github.com/simmer-gitops/simmer/internal/download"
+	"github.com/simmer-gitops/simmer/internal/keyfile"
 	"github.com/simmer-gitops/simmer/internal/listen"
 	"github.com/simmer-gitops/simmer/internal/metrics"
-	"github.com/simmer-gitops/simmer/internal/secrets"
 	"github.com/simmer-gitops/simmer/internal/webhook"
 	"github.com/simmer-gitops/simmer/reconciler"
 )
@@ -33,11 +32,9 @@ func (o *outletFlags) add(command *cobra.Command) {
 
 // secretFile returns a function that reads a flag's file afresh, having tried it once.
 func secretFile(flag, file string) (func() ([]byte, error), error) {
-	read := func() ([]byte, error) { return secrets.Dir(filepath.Dir(file)).Read(filepath.Base(file)) }
-	if _, err := read(); err != nil {
-		return nil, fmt.Errorf("--%s: %w", flag, err)
-	}
-	return read, nil
+	read := func() ([]byte, error) { return keyfile.Value("--"+flag, file) }
+	_, err := read()
+	return read, err
 }
 
 // sinks are the services that hear of new states, by what they are sent.
@@ -47,6 +44,9 @@ func (o *outletFlags) sinks(remote remoteFlags, options *reconciler.Options) (ma
 		address, err := secretFile("notify-url-file", o.notifyURLFile)
 		if err != nil {
 			return nil, err
+		}
+		if first, _ := address(); !download.Supported(string(first)) {
+			return nil, errors.New("the file that --notify-url-file names must hold an http or https URL")
 		}
 		sinks["a notification"] = announce.Notify(options.Name, address)
 	}

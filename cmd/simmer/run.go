@@ -106,7 +106,7 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 	}
 	times, err := schedule.Parse(f.schedule)
 	if err != nil {
-		return fmt.Errorf("--schedule: %w", err)
+		return fmt.Errorf(`--schedule: %w; write five fields, as in "*/5 * * * *", or "@every 1m"`, err)
 	}
 	if f.cacheDir == "" {
 		if f.cacheDir, err = defaultCacheDir(f.remote.url, f.options.Name); err != nil {

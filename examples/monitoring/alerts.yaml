@@ -24,6 +24,12 @@ groups:
         labels: {severity: info}
         annotations:
           summary: Changes have been paused or waiting for more than a week.
+      - alert: SimmerLockNotReturned
+        expr: simmer_nodes{state="Lent"} > 0
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: A FleetLock has been held for six hours, and keeps other nodes from rebooting.
       - alert: SimmerDrift
         expr: simmer_nodes{state="Drifted"} > 0
         for: 1h

@@ -110,17 +110,18 @@ func TestStatusAsJSON(t *testing.T) {
 func TestBadCommandLinesSayWhatToDo(t *testing.T) {
 	w := newWorld(t)
 	for want, args := range map[string][]string{
-		"--repo":                 {"run", "--fleet", "sandbox:x"},
-		"--fleet sandbox:DIR":    {"run", "--repo", w.URL},
-		`"cloud" is not support`: {"run", "--repo", w.URL, "--fleet", "cloud"},
-		"mkdir -p":               w.runArgs("--fleet", "sandbox:"+filepath.Join(w.nodes, "none")),
-		"has a zone and no":      w.runArgs("--schedule", "CRON_TZ=UTC"),
-		"never comes":            w.runArgs("--schedule", "0 0 30 2 *"),
-		"--name":                 w.runArgs("--name", "a..b"),
-		"hold, apply, keep":      w.runArgs("--adopt", "maybe"),
-		"--base HEAD":            {"plan", w.Work},
-		"unknown flag: --bogus":  {"plan", "--bogus"},
-		"--pool":                 {"retry", "--repo", w.URL},
+		"--repo":                           {"run", "--fleet", "sandbox:x"},
+		"--fleet sandbox:DIR":              {"run", "--repo", w.URL},
+		`"cloud" is not support`:           {"run", "--repo", w.URL, "--fleet", "cloud"},
+		"mkdir -p":                         w.runArgs("--fleet", "sandbox:"+filepath.Join(w.nodes, "none")),
+		"has a zone and no":                w.runArgs("--schedule", "CRON_TZ=UTC"),
+		"never comes":                      w.runArgs("--schedule", "0 0 30 2 *"),
+		"--name":                           w.runArgs("--name", "a..b"),
+		"hold, apply, keep":                w.runArgs("--adopt", "maybe"),
+		"--base HEAD":                      {"plan", w.Work},
+		"unknown flag: --bogus":            {"plan", "--bogus"},
+		"--notify-url-file names: no such": w.runArgs("--notify-url-file", "https://hooks.example/credential"),
+		"--pool":                           {"retry", "--repo", w.URL},
 	} {
 		assert.Contains(t, simmer(t, 1, args...).stderr.String(), want)
 	}

@@ -3,6 +3,9 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,11 +42,12 @@ func TestFleetLockSharesTheBudget(t *testing.T) {
 	granted("steady-state", "stranger")
 	denied("stranger", "no one node has this ID")
 
-	refs := w.refs()
+	plans := w.Git("rev-parse", "simmer/plans/default")
 	granted("pre-reboot", "w2")
 	granted("pre-reboot", "w2")
 	denied("w1", "maxUnavailable is 1, and taken by w2")
-	assert.Equal(t, refs, w.refs(), "a loan is no rollout")
+	assert.Equal(t, plans, w.Git("rev-parse", "simmer/plans/default"), "a loan is no rollout")
+	assert.Contains(t, w.remote("status").stdout.String(), "w2: Lent since")
 
 	// The loan outlives the process, and keeps a rollout from starting.
 	loop.terminate()
@@ -60,10 +64,30 @@ func TestFleetLockSharesTheBudget(t *testing.T) {
 	denied("w1", "Simmer is changing it")
 	denied("w2", "maxUnavailable is 1, and taken by w1")
 
+	// A denial goes by the loop's last look.
 	w.remote("pause")
-	denied("w2", "the branch paused exists")
+	w.await("the pause", func() bool {
+		_, answer := loop.fleetLock(w, "pre-reboot", "w2")
+		return strings.Contains(answer, "the branch paused exists")
+	})
 	w.Commit("Freeze", files{"pool.yaml": pool("worker", "configs: ['*.bu']", "blackouts: [{start: 2000-01-01, end: 2999-01-01}]")})
 	w.remote("resume")
-	denied("w2", "the blackout at pool.yaml")
+	w.await("the blackout", func() bool {
+		_, answer := loop.fleetLock(w, "pre-reboot", "w2")
+		return strings.Contains(answer, "the blackout at pool.yaml")
+	})
 	loop.terminate()
+}
+
+func TestFleetLockThatCannotBeRecordedFailsNoCommit(t *testing.T) {
+	w := onChrony(t, "w1")
+	require.NoError(t, os.Symlink("nowhere/lent", filepath.Join(w.nodes, "w1", "lent")))
+	refs, loop := w.refs(), w.serve("--fleetlock", "--schedule", "@every 24h")
+	w.await("the trouble", func() bool {
+		_, answer := loop.call(http.MethodPost, "/v1/pre-reboot", []byte(`{"client_params": {"id": "w1"}}`), "fleet-lock-protocol", "true")
+		return strings.Contains(answer, "could not be recorded")
+	})
+	assert.LessOrEqual(t, loop.fetches(), 2)
+	loop.terminate()
+	assert.Equal(t, refs, w.refs())
 }

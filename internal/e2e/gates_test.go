@@ -74,7 +74,7 @@ func TestRevertOfAFailedNodeNeedsNoApprovalOrWindow(t *testing.T) {
 
 	simmer(t, 1, "approve", w.Work, "--base", bad+"~1", "--now")
 	w.approve("--base", bad+"~1", "--now", "--reason", "an outage")
-	w.once(1)
+	assert.Contains(t, w.once(1).stderr.String(), "lifts windows and blackouts until")
 	w.WorkGit("revert", "--no-edit", bad)
 	w.WorkGit("push", "origin", "HEAD:main")
 	w.once(0)
@@ -97,4 +97,21 @@ func TestLoopWakesWhenAGateOpens(t *testing.T) {
 	loop := start(t, nil, w.runArgs("--schedule", "@every 24h")...)
 	w.awaitSuccess(commit)
 	loop.terminate()
+}
+
+func TestPlanShowsLoosenedSettings(t *testing.T) {
+	w := gatedWorld(t, "approval: {from: Reboot}")
+	w.edit("pool.yaml", pool("default", "configs: [x.bu]", "maxUnavailable: 100%"))
+	w.edit("policy.yaml", rule("/etc/app.conf", "{type: None}"))
+	for _, format := range []string{"text", "markdown"} {
+		shown := simmer(t, 0, "plan", w.Work, "--base", "HEAD", "-o", format).stdout.String()
+		for _, want := range []string{
+			"Unchanged: no node changes, but settings or rules do", `approval: {"from": "Reboot"} -> unset`,
+			`maxUnavailable: unset -> "100%"`, "the rule for /etc/app.conf: Restart app.service -> None",
+		} {
+			assert.Contains(t, shown, want)
+		}
+	}
+	w.edit("policy.yaml", rule("/etc/app.conf", "{type: Restart, restart: {serviceName: systemd-reboot.service}}"))
+	assert.Contains(t, simmer(t, 1, "validate", w.Work).stdout.String(), "use the action Reboot")
 }

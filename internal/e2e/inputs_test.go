@@ -125,6 +125,10 @@ func TestDownloadsArePinned(t *testing.T) {
 	assert.Equal(t, []string{"Reboot"}, w.actions("w1"))
 	assert.Empty(t, w.actions("w2"))
 
+	w.Git("branch", "--delete", "--force", "simmer/plans/default", "simmer/plans/other")
+	w.once(1)
+	assert.Equal(t, "one", w.file("w1", "/opt/tool"), "the pin outlives the plans")
+
 	w.Commit("Accept it", files{"x.bu": remoteFile(server.URL+"/tool", "      verification: {hash: "+digest("two")+"}\n")})
 	w.once(0)
 	assert.Equal(t, "two", w.file("w1", "/opt/tool"))

@@ -53,6 +53,9 @@ func (a *Assessor) Assess(target *Target, report node.Report) {
 	target.Work, target.Failure, target.Proved = report.Work, report.Failure, report.Group
 	if report.Current != nil {
 		target.Config, target.Revision = report.Current.ID, report.Current.Revision()
+		if a.goal.Repository == nil {
+			target.Pins = pinsOf(report.Current)
+		}
 	}
 	switch {
 	case report.Work != nil || target.Hold != "":
@@ -91,6 +94,16 @@ func (a *Assessor) requested(pool *policy.Pool, seen node.Requests) node.Request
 		return seen
 	}
 	return a.goal.Requests[pool.Name]
+}
+
+func pinsOf(config *render.Config) map[string]string {
+	pins := map[string]string{}
+	for _, download := range config.Downloads() {
+		if remote := download.Remote; remote.Pin != "" {
+			pins[remote.ID()] = remote.Pin
+		}
+	}
+	return pins
 }
 
 func owed(report node.Report) []policy.Action {

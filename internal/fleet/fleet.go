@@ -63,6 +63,8 @@ type Target struct {
 	Config string
 	// Revision is that of the config which the target reports. It must stay out of git and logs.
 	Revision string
+	// Pins are that config's digests of downloads, by ID. They are filled in only for a goal with no repository.
+	Pins map[string]string
 	// Change would bring the target to the goal. It is nil if the target is there, or at Work.
 	Change *Change
 	Work   *node.Work

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/simmer-gitops/simmer/internal/keyfile"
 )
 
 // Kind is the API that a forge speaks.
@@ -30,10 +31,9 @@ type Token func() (string, error)
 // TokenFile reads the file each time, so that the token can be rotated.
 func TokenFile(name string) Token {
 	return func() (string, error) {
-		data, err := os.ReadFile(name)
-		if failure := new(os.PathError); errors.As(err, &failure) {
-			// The name is left out, in case it is the token itself.
-			return "", fmt.Errorf("cannot read the token file: %w", failure.Err)
+		data, err := keyfile.Read("--forge-token-file", name)
+		if err != nil {
+			return "", err
 		}
 		return checkedToken(string(data), "the token file")
 	}

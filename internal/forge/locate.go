@@ -3,6 +3,7 @@ package forge
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"path"
@@ -10,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
+
+	"github.com/simmer-gitops/simmer/internal/keyfile"
 )
 
 // Location says where a project is. API and Project default to what Remote, its git address, implies.
@@ -36,7 +39,11 @@ func Open(at Location, token Token) (*Project, error) {
 	if _, err := token(); err != nil {
 		return nil, err
 	}
-	return newProject(at, token)
+	project, err := newProject(at, token)
+	if err == nil && project.api.Scheme == "http" && !keyfile.IsLoopback(project.api.Hostname()) {
+		return nil, fmt.Errorf("will not send the forge's token to %s unencrypted: give an https address with --forge-url", project.api.Host)
+	}
+	return project, err
 }
 
 // split parts a repository's path into the folder that the forge is served from, and the project.

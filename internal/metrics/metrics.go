@@ -34,7 +34,7 @@ func New() *Metrics {
 			commit: prometheus.NewDesc("simmer_commit_info", "The commit that is being reconciled.", []string{"commit"}, nil),
 			state:  prometheus.NewDesc("simmer_state", "1 for the state of that commit, and 0 for the others.", []string{"state"}, nil),
 			since:  prometheus.NewDesc("simmer_state_since_timestamp_seconds", "When the commit reached its state.", nil, nil),
-			nodes:  prometheus.NewDesc("simmer_nodes", "Nodes by pool and state. Drifted nodes are also among the others.", []string{"pool", "state"}, nil),
+			nodes:  prometheus.NewDesc("simmer_nodes", "Nodes by pool and state. Drifted and Lent nodes are also among the others.", []string{"pool", "state"}, nil),
 		},
 	}
 	m.fetches.WithLabelValues("ok")
@@ -98,7 +98,7 @@ func (c *statusCollector) Collect(out chan<- prometheus.Metric) {
 	for _, pool := range event.Status.Pools {
 		for state, count := range map[plan.NodeState]int{
 			plan.NodeUpdated: pool.Updated, plan.NodeUpdating: pool.Updating, plan.NodeWaiting: pool.Waiting,
-			plan.NodeHeld: pool.Held, plan.NodeFailed: pool.Failed, plan.NodeDrifted: pool.Drifted,
+			plan.NodeHeld: pool.Held, plan.NodeFailed: pool.Failed, plan.NodeDrifted: pool.Drifted, plan.NodeLent: pool.Lent,
 		} {
 			gauge(c.nodes, int64(count), pool.Name, string(state))
 		}

@@ -68,6 +68,11 @@ func ForBase(head Head, baseCommit string, base *policy.Repository, traits fleet
 			b.warn(traits.Doubt(pool))
 		}
 		planned, change := b.pool(pool), traits.Decide(pool, changes)
+		if old != nil {
+			for _, setting := range pool.SettingsChanged(old) {
+				planned.Settings = append(planned.Settings, b.scrub.Text(setting))
+			}
+		}
 		b.warnOf(pool, change)
 		if change.Level != policy.LevelUnchanged {
 			planned.Groups = append(planned.Groups, b.group(&fleet.Target{Pool: pool, Config: from, Change: change}))
@@ -186,6 +191,9 @@ func (b *builder) add(pool Pool) {
 // group describes the change of a target, and names no node yet.
 func (b *builder) group(target *fleet.Target) Group {
 	pool, change := target.Pool, target.Change
+	if lifted := target.Pool.Lifted(policy.Transition{From: target.Config, Level: target.Change.Level}, b.gates.Now); lifted != "" {
+		b.warn(lifted)
+	}
 	return Group{
 		ID:    change.Group,
 		Waits: b.gates.Waits(target),

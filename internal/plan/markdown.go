@@ -51,6 +51,7 @@ func (p *Plan) markdown(shown extent) string {
 		v.overview()
 		v.list("### Why", v.causes(), maxMarkdownCauses)
 		v.list("### When", v.waits(), v.items)
+		v.list("### Settings and rules", v.settings(), v.items)
 		v.list("### Warnings", codes(p.Warnings), v.items)
 	}
 	if v.details {
@@ -199,6 +200,15 @@ func (v *markdownView) waits() []string {
 		}
 	}
 	return distinct(lines)
+}
+
+func (v *markdownView) settings() (lines []string) {
+	for _, pool := range v.plan.Pools {
+		for _, setting := range pool.Settings {
+			lines = append(lines, inert.Code(pool.Name)+" changes "+inert.Code(setting))
+		}
+	}
+	return lines
 }
 
 func distinct(lines []string) (kept []string) {

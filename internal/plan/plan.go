@@ -37,6 +37,8 @@ type Pool struct {
 	// NodeCount and Behind are what notes say of the pool, in a plan against a base.
 	NodeCount int      `json:"nodeCount,omitempty"`
 	Behind    *Backlog `json:"behind,omitempty"`
+	// Settings lists, against a base, the pool's own fields and rules that change.
+	Settings []string `json:"settings,omitempty"`
 	// Recording are the nodes that only note the config as theirs, with nothing written or run.
 	Recording []string `json:"recording,omitempty"`
 	Held      []Held   `json:"held,omitempty"`

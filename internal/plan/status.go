@@ -58,6 +58,8 @@ type PoolStatus struct {
 	Drifted int `json:"drifted" yaml:"drifted,omitempty"`
 	// Pending is the highest level that its nodes have yet to go through, if any.
 	Pending policy.Level `json:"pending,omitempty" yaml:"pending,omitempty"`
+	// Lent counts those among the others that hold a FleetLock.
+	Lent int `json:"lent,omitempty" yaml:"lent,omitempty"`
 	// Attention lists the first nodes that are failed, held or drifted.
 	Attention []NodeStatus `json:"attention,omitempty" yaml:"attention,omitempty"`
 }
@@ -73,6 +75,7 @@ const (
 	NodeWaiting   NodeState = "Waiting"
 	NodeDrifted   NodeState = "Drifted"
 	NodeUpdated   NodeState = "Updated"
+	NodeLent      NodeState = "Lent"
 	NodeIdle      NodeState = "Idle"
 	NodeUnmanaged NodeState = "Unmanaged"
 )

@@ -119,10 +119,10 @@ func (p Progress) Pools() []PoolStatus {
 			pools[index[planned.Name]].Pending = planned.Disruption
 		}
 	}
-	drift := map[string][]fleet.Drift{}
+	drift, lent := map[string][]fleet.Drift{}, map[string]bool{}
 	for _, target := range p.Observation.Targets {
 		if !target.Peer {
-			drift[target.Name] = target.Drift
+			drift[target.Name], lent[target.Name] = target.Drift, target.Lent
 		}
 	}
 	var attention []NodeStatus
@@ -135,12 +135,16 @@ func (p Progress) Pools() []PoolStatus {
 		if node.State == NodeFailed || node.State == NodeHeld {
 			attention = append(attention, node)
 		}
+		if lent[node.Node] {
+			pool.Lent++
+			attention = append(attention, NodeStatus{Node: node.Node, State: NodeLent, Reason: fleet.OnLoan, Pool: node.Pool})
+		}
 		if drifted := drift[node.Node]; len(drifted) > 0 {
 			pool.Drifted++
 			attention = append(attention, NodeStatus{Node: node.Node, State: NodeDrifted, Reason: driftReason(drifted), Pool: node.Pool})
 		}
 	}
-	order := []NodeState{NodeFailed, NodeHeld, NodeDrifted}
+	order := []NodeState{NodeFailed, NodeLent, NodeHeld, NodeDrifted}
 	slices.SortStableFunc(attention, func(a, b NodeStatus) int { return slices.Index(order, a.State) - slices.Index(order, b.State) })
 	for _, node := range attention[:min(len(attention), maxAttention)] {
 		pool := &pools[index[node.Pool]]

@@ -103,6 +103,9 @@ func (v *textView) pool(pool Pool) {
 			v.indented("    ", group.Advice, func(string) colour { return cyan })
 		}
 	}
+	for _, setting := range pool.Settings {
+		v.printf("  %s %s\n", v.palette.paint(yellow, "Setting"), inert.Line(setting))
+	}
 	if len(pool.Recording) > 0 {
 		v.printf("  Only recording the config on %s: %s\n", count(len(pool.Recording), "node"), inert.Line(fleet.Enumerate(pool.Recording)))
 	}

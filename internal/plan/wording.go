@@ -71,6 +71,9 @@ func (p *Plan) Summary() string {
 	if recording > 0 {
 		parts = append(parts, count(recording, "node")+" only recording the config")
 	}
+	if len(parts) == 0 && slices.ContainsFunc(p.Pools, func(pool Pool) bool { return len(pool.Settings) > 0 }) {
+		return "no node changes, but settings or rules do"
+	}
 	return cmp.Or(strings.Join(parts, ", "), "nothing to change")
 }
 

@@ -25,7 +25,7 @@ func (g Gates) pause(pool *policy.Pool) string {
 	case g.Paused[""] != "":
 		return g.Paused[""]
 	case pool.Paused:
-		return fmt.Sprintf("`paused: true` at %s; set it to false to go on", pool.Position.FileLine())
+		return fmt.Sprintf("`paused: true` in the pool declared at %s; set it to false to go on", pool.Position.FileLine())
 	}
 	return g.Paused[pool.Name]
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
 	// CRON_TZ must work on machines and in images that have no zone files.
 	_ "time/tzdata"
 
@@ -30,7 +31,7 @@ func withSundayAsZero(weekdays string) string {
 func Parse(expression string) (cron.Schedule, error) {
 	fields := strings.Fields(expression)
 	invalid := func(reason string) error {
-		return fmt.Errorf(`%q %s; write five fields, as in "*/5 * * * *", or "@every 1m"`, expression, reason)
+		return fmt.Errorf("%q %s", expression, reason)
 	}
 	// The library panics on a zone with nothing after it.
 	if len(fields) == 1 && strings.Contains(fields[0], "TZ=") {

@@ -121,12 +121,12 @@ func (f *Fleet) release(ctx context.Context, target *fleet.Target) *problem {
 	if !target.Lent {
 		return nil
 	}
-	defer f.signal()
 	if err := f.Reclaim(ctx, *target); err != nil {
 		f.log.Warn("its FleetLock could not be taken back", "node", target.Name, "error", err)
 		return unavailable("the lock could not be released; try again")
 	}
 	f.log.Info("has given back its FleetLock", "node", target.Name)
+	f.signal()
 	return nil
 }
 
@@ -136,19 +136,26 @@ func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
 		return f.Lender.Assign(ctx, assignment)
 	}
 	name := assignment.Target.Name
+	var granted bool
+	var err error = fleet.Denial(assignment.Denied)
+	if assignment.Denied == "" {
+		granted, err = f.Lend(ctx, assignment)
+	}
 	var answer *problem
-	if assignment.Denied != "" {
-		answer = denied(assignment.Denied)
-	} else {
-		defer f.signal()
-		granted, err := f.Lend(ctx, assignment)
-		if denial, isDenial := errors.AsType[fleet.Denial](err); isDenial {
-			answer = denied(string(denial))
-		} else if err != nil || !granted {
-			return err
-		} else {
-			f.log.Info("may reboot, by FleetLock", "node", name)
-		}
+	switch denial, isDenial := errors.AsType[fleet.Denial](err); {
+	case isDenial:
+		answer = denied(string(denial))
+	case errors.Is(err, fleet.ErrStale):
+		return err
+	case err != nil:
+		// The trouble is the client's to retry, and no failure of the commit.
+		f.log.Warn("its slot could not be lent", "node", name, "error", err)
+		answer = unavailable("the lock could not be recorded; try again")
+	case !granted:
+		return nil
+	default:
+		f.log.Info("may reboot, by FleetLock", "node", name)
+		f.signal()
 	}
 	for _, c := range f.asking[name] {
 		f.desk.settle(c, answer)

@@ -23,7 +23,7 @@ func (f *Fleet) Reclaim(_ context.Context, target fleet.Target) error {
 }
 
 func (f *Fleet) observeLoan(target *fleet.Target) {
-	if _, err := os.Lstat(f.loanFile(target.Name)); err == nil {
+	if _, err := os.Stat(f.loanFile(target.Name)); err == nil {
 		target.Lent, target.Down = true, fleet.OnLoan
 	}
 }

@@ -1,0 +1,60 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/yamldoc"
+)
+
+var lineBreaks = regexp.MustCompile(`\n *`)
+
+// settingsOf gives the fields of a pool's spec as text, but for those that only shape its config.
+func settingsOf(spec yamldoc.Node) map[string]string {
+	settings := map[string]string{}
+	for _, field := range spec.Fields() {
+		if name := field.Key.Text(); !slices.Contains([]string{"configs", "filesDir", "vars", "machineConfigSelector"}, name) {
+			settings[name] = string(lineBreaks.ReplaceAll(field.Value.JSON(), nil))
+		}
+	}
+	return settings
+}
+
+func (p *Pool) settingsAndRules() map[string]string {
+	settings := map[string]string{}
+	maps.Copy(settings, p.settings)
+	for _, r := range p.rules {
+		if r.builtIn {
+			continue
+		}
+		var actions []string
+		for _, action := range r.actions {
+			actions = append(actions, action.String())
+		}
+		name := "the rule for " + cmp.Or(r.pattern, "sshkey")
+		if len(r.pools) > 0 {
+			name = "its own rule for " + cmp.Or(r.pattern, "sshkey")
+		}
+		settings[name] = cmp.Or(strings.Join(actions, ", "), string(None))
+	}
+	return settings
+}
+
+// SettingsChanged lists how the pool's own fields and rules differ from those of an earlier commit's.
+// They change no node by themselves, but decide how every later change goes.
+func (p *Pool) SettingsChanged(earlier *Pool) []string {
+	before, after := earlier.settingsAndRules(), p.settingsAndRules()
+	all := maps.Clone(before)
+	maps.Copy(all, after)
+	var changes []string
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if before[name] != after[name] {
+			changes = append(changes, fmt.Sprintf("%s: %s -> %s", name, cmp.Or(before[name], "unset"), cmp.Or(after[name], "unset")))
+		}
+	}
+	return changes
+}
