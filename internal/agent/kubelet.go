@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/simmer-gitops/simmer/internal/machine"
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
 // Polling needs only the right to get, and lasts for about one renewal of the lease.
@@ -127,7 +128,7 @@ func (k *Kubelet) Await(ctx context.Context) error {
 			k.log.Warn("cannot confirm the change yet", "error", err)
 			doubt = errNoAPI
 		}
-		if !pause(ctx, kubeletPoll) {
+		if wait.For(ctx, kubeletPoll) != nil {
 			return doubt
 		}
 	}

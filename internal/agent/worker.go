@@ -10,6 +10,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/machine"
 	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
 // The pauses before what could not go on is tried again.
@@ -94,7 +95,7 @@ func (w *worker) awaitLock(ctx context.Context) io.Closer {
 			return lock
 		}
 		w.complain("waiting for the machine", err)
-		if !pause(ctx, lockDelay) {
+		if wait.For(ctx, lockDelay) != nil {
 			return nil
 		}
 	}
@@ -114,7 +115,7 @@ func (w *worker) finish(ctx context.Context, err error) {
 		default:
 			w.complain("the change cannot go on", err)
 		}
-		if pause(ctx, delay) {
+		if wait.For(ctx, delay) == nil {
 			err = w.machine.Resume(ctx)
 		}
 	}
@@ -124,15 +125,5 @@ func (w *worker) complain(what string, err error) {
 	if text(w.state().trouble) != err.Error() {
 		w.log.Warn(what, "error", err)
 		w.update(func(s *workState) { s.trouble = err })
-	}
-}
-
-// pause reports whether it waited the whole time.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
 	}
 }

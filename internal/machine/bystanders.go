@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -99,7 +100,7 @@ func (r *run) awaitBystanders(ctx context.Context, watches []*lenientWatch) erro
 			// Or else a slow service would have the guard roll the change back.
 			r.postponeGuard(ctx)
 		}
-		if err := sleep(ctx, r.patience.poll); err != nil {
+		if err := wait.For(ctx, r.patience.poll); err != nil {
 			return err
 		}
 	}

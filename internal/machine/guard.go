@@ -9,6 +9,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/policy"
 )
 
@@ -104,7 +105,7 @@ func (r *run) guarded(do func(context.Context) error) func(context.Context) erro
 		defer stop()
 		go func() {
 			defer stop()
-			for sleep(watched, r.patience.poll) == nil {
+			for wait.For(watched, r.patience.poll) == nil {
 				if r.decided(guardFired) {
 					return
 				}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/redact"
+	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -130,7 +131,7 @@ func (r *run) checkHealth(ctx context.Context) error {
 	}
 	for end := time.Now().Add(a.Soak); time.Now().Before(end); {
 		r.postponeGuard(ctx)
-		if err := sleep(ctx, min(r.patience.poll, time.Until(end))); err != nil {
+		if err := wait.For(ctx, min(r.patience.poll, time.Until(end))); err != nil {
 			return err
 		}
 		if err := awaitUnits(ctx, false); err != nil {
@@ -197,7 +198,7 @@ func (r *run) awaitUnits(ctx context.Context, watches []*watch, booting bool) er
 		if pending == nil || time.Now().After(deadline) {
 			return pending
 		}
-		if err := sleep(ctx, r.patience.poll); err != nil {
+		if err := wait.For(ctx, r.patience.poll); err != nil {
 			return err
 		}
 	}
@@ -219,7 +220,7 @@ func (r *run) runChecks(ctx context.Context, booting bool) error {
 				r.log.Error("a check failed", "check", i+1, "error", redact.Text(r.mask(err.Error())), "output", redact.Text(r.mask(output)))
 				return fmt.Errorf("check %d (%s) failed; its output is in the node's log", i+1, checkName(check))
 			}
-			if err := sleep(ctx, 4*r.patience.poll); err != nil {
+			if err := wait.For(ctx, 4*r.patience.poll); err != nil {
 				return err
 			}
 		}
@@ -233,15 +234,4 @@ func checkName(check policy.Check) string {
 		return check.Command[0]
 	}
 	return redact.URL(check.HTTP)
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	timer := time.NewTimer(duration)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-timer.C:
-		return nil
-	}
 }

@@ -63,7 +63,7 @@
 //
 // An agent's rights, for this protocol:
 //
-//	cluster          nodeconfigs                get list watch
+//	cluster          nodeconfigs                list watch
 //	                 nodeconfigs/status         update
 //	simmer-configs   secrets                    get
 //

@@ -104,6 +104,10 @@ func ForFleet(head Head, observation fleet.Observation) *Plan {
 		b.warn("in no pool, and left alone: " + fleet.Enumerate(strays))
 	}
 	for _, pool := range head.Repository.Pools {
+		// Beside nodes that are in no pool, an empty one is probably a mistyped selector.
+		if len(members[pool]) == 0 && len(strays) > 0 {
+			b.warn(fmt.Sprintf("%s: no node is in the pool %s", pool.Position.FileLine(), pool.Name))
+		}
 		if len(members[pool]) > 1 {
 			b.warn(pool.LintShared().Strings()...)
 		}

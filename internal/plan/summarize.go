@@ -189,6 +189,10 @@ func (p Progress) Status() Status {
 				status.Reason += fmt.Sprintf("; %s is draining since %s: %s", target.Name, stamp(target.Claim.Since), target.Claim.Waiting)
 				break
 			}
+			if work := target.Work; work != nil && !target.Peer && work.Level.TakesSlot() && !work.Since.IsZero() {
+				status.Reason += fmt.Sprintf("; %s began at %s, and is %s", target.Name, stamp(work.Since), work.Step)
+				break
+			}
 		}
 	case paused != "":
 		status.State, status.Reason = Paused, paused

@@ -9,6 +9,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/machine"
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
 const retryInterval = time.Second
@@ -43,7 +44,7 @@ func Fire(ctx context.Context, root, node string, system machine.System, log *sl
 		case !errors.Is(err, machine.ErrRebooting):
 			return err
 		}
-		if err := pause(ctx); err != nil {
+		if err := wait.For(ctx, retryInterval); err != nil {
 			return err
 		}
 	}
@@ -62,17 +63,8 @@ func awaitLock(ctx context.Context, root string, m *machine.Machine, log *slog.L
 		if report, err := m.Report(ctx, nil); err != nil || report.Work == nil {
 			return nil, err
 		}
-		if err := pause(ctx); err != nil {
+		if err := wait.For(ctx, retryInterval); err != nil {
 			return nil, err
 		}
-	}
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(retryInterval):
-		return nil
 	}
 }

@@ -41,6 +41,7 @@ func TestInstallations(t *testing.T) {
 		{"uninstall", uninstallingLiftsOurCordons},
 		{"lock", fleetLockTakesASlotAndDrains},
 		{"kured", kuredsLockCountsAgainstTheBudget},
+		{"moved", newLabelsFreeNeitherSlotNorHalt},
 		{"untrusted", aStatusCannotBreakTheController},
 	} {
 		running.Go(func() error {

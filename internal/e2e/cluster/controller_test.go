@@ -113,3 +113,24 @@ func aStatusCannotBreakTheController(t *testing.T, w *world) {
 	w.awaitNote(commit, plan.Waiting, "simmer.dev/hold")
 	assert.Contains(t, w.look("plan", w.repo.Work).wait(0).output(), "untrusted-1")
 }
+
+func newLabelsFreeNeitherSlotNorHalt(t *testing.T, w *world) {
+	w.adopted("moved-1", "moved-2")
+	gate := w.gate("moved-1")
+	commit := w.push(rebootFile, "1")
+	w.run()
+	gate.awaitArrival()
+	w.kubectl("label", "--overwrite", "node", "moved-1", "world=elsewhere")
+	gate.open(reboot)
+	w.awaitNote(commit, plan.Failed, "moved-1 failed")
+
+	w.agents["moved-1"].terminate()
+	w.kubectl("delete", "node", "moved-1")
+	w.awaitNote(commit, plan.Failed, "its Node was deleted")
+	w.requireActions(nil, "moved-2")
+
+	w.remote("retry", "--pool", "worker")
+	w.awaitNote(commit, plan.Succeeded)
+	w.kubectl("label", "--overwrite", "node", "moved-2", "world=elsewhere")
+	await(t, "the NodeConfig to go", func() bool { return w.kubectl("get", "nodeconfig", "moved-2", "--ignore-not-found") == "" })
+}

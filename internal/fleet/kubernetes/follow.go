@@ -31,6 +31,15 @@ func (d feed[Raw, Kept]) run(f *Fleet, informer cache.SharedIndexInformer) error
 	if err != nil {
 		return err
 	}
+	err = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
+		// A watch that our own stop cuts short is no trouble.
+		if f.ctx.Err() == nil {
+			cache.DefaultWatchErrorHandler(ctx, reflector, err)
+		}
+	})
+	if err != nil {
+		return err
+	}
 	var none Kept
 	handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(object any) { d.changed(none, object.(Kept)) },

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/nodeconfig"
 	"github.com/simmer-gitops/simmer/policy"
 )
@@ -59,7 +59,7 @@ func drains(level policy.Level) bool {
 	return level == policy.LevelDrain || level == policy.LevelReboot
 }
 
-// loss is a Node that was deleted in the middle of a change, which may have been the cause.
+// loss is a Node that was deleted in the middle of a change, which may have been the cause, or after it failed one.
 type loss struct {
 	Node   string               `json:"node"`
 	Pool   string               `json:"pool"`
@@ -68,6 +68,9 @@ type loss struct {
 }
 
 func lossOf(object *nodeconfig.NodeConfig) loss {
+	if failure := object.Status.Failure; object.Running() == nil {
+		return loss{object.Name, object.Spec.Pool, nodeconfig.Reference{ID: failure.Config, Ref: nodeconfig.Ref(failure.Revision)}, object.Status.Requests.Retry}
+	}
 	assignment := object.Spec.Assignment
 	return loss{object.Name, object.Spec.Pool, assignment.To, assignment.Requests.Retry}
 }
@@ -112,7 +115,7 @@ func (c clients) onlyInstallation(ctx context.Context, namespace string) (string
 	case len(names) == 0 || slices.Contains(names, "default"):
 		return "default", nil
 	}
-	return "", fmt.Errorf("the namespace %s has the installations %s; pick one with --name", namespace, strings.Join(names, " and "))
+	return "", fmt.Errorf("the namespace %s has the installations %s; pick one with --name", namespace, fleet.Enumerate(names))
 }
 
 func (f *Fleet) ledger() *ledger { return orBlank(f.cluster.ledgers.get(f.options.recordName())) }

@@ -104,7 +104,7 @@ func (v *view) inOrder() []*clusterNode {
 }
 
 func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
-	target := v.assessor.Place(s.node.Name, s.node.Labels)
+	target := v.place(s)
 	target.MachineID = s.node.machineID
 	if s.orphaned() {
 		target.Work = &node.Work{Level: policy.LevelUnchanged, Step: awaitingAgent}
@@ -116,14 +116,17 @@ func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 		return target, nil
 	}
 	work := s.work()
+	if work != nil && work.Level.TakesSlot() && work.Step != awaitingReady && !s.node.ready {
+		work.Step += " (the Node is not Ready, and keeps its slot until it is back or deleted)"
+	}
 	target.Down = s.node.down(s.owner, work != nil && work.Level.TakesSlot())
 	if v.goal.Repository == nil && s.object != nil {
 		pool := s.object.Spec.Pool
 		target.Recorded = fleet.Recorded{Pool: pool, Config: v.seen.ledger.Goals[pool]}
 	}
 	if s.rival != "" && work == nil && (target.Pool != nil || v.goal.Repository == nil) {
-		target.Hold = fmt.Sprintf("it belongs to the installation %s (NAMESPACE/NAME); to hand it over, take it out of that one's pools and run `kubectl delete nodeconfig %s`",
-			s.rival, target.Name)
+		target.Hold = fmt.Sprintf("it belongs to the installation %s (NAMESPACE/NAME); check --namespace and --name. To hand it over, take it out of that one's pools, "+
+			"or run `kubectl delete nodeconfig %s` if that one is gone", s.rival, target.Name)
 		return target, nil
 	}
 	assessed, err := v.assess(ctx, s, &target, work)
@@ -178,7 +181,7 @@ func (v *view) ghosts(ctx context.Context) ([]fleet.Target, error) {
 		}
 		if stands {
 			target := ghost(l.Node, l.Pool)
-			target.Stuck = fmt.Sprintf("its Node was deleted while it was changing to %s, which may be the cause; push a fix or a revert, or run `simmer retry --pool %s`", l.Config.ID, l.Pool)
+			target.Stuck = fmt.Sprintf("its Node was deleted while it was changing to %s or after it had failed to, which may be the cause; push a fix or a revert, or run `simmer retry --pool %s`", l.Config.ID, l.Pool)
 			ghosts = append(ghosts, target)
 		}
 	}

@@ -66,7 +66,7 @@ func (v *view) report(ctx context.Context, object *nodeconfig.NodeConfig) (repor
 	}
 	switch {
 	case status.Current == nil:
-	case v.goal.Repository == nil:
+	case v.goal.Repository == nil && !v.acts:
 		// No more is needed, and whoever looks may have no right to read Secrets.
 		report.Current = &render.Config{ID: status.Current.ID}
 	default:

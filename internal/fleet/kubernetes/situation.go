@@ -51,9 +51,16 @@ func (s situation) slotOrphaned() bool {
 
 func (s situation) orphaned() bool { return s.objectOrphaned() || s.slotOrphaned() }
 
-// lost reports whether the Node was deleted between the first write on it and the last check.
+// lost reports whether the Node was deleted between the first write on it and the last
+// check, or with a failure: whatever replaces bad nodes must not lift their halt.
 func (s situation) lost() bool {
-	return s.objectOrphaned() && s.object.Running() != nil && len(s.object.Running().Actions) > 0
+	if !s.objectOrphaned() {
+		return false
+	}
+	if running := s.object.Running(); running != nil {
+		return len(running.Actions) > 0
+	}
+	return s.object.Status.Failure != nil
 }
 
 func (s situation) reported() bool { return s.object != nil && s.object.Status.ObservedGeneration > 0 }

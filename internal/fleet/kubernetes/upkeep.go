@@ -20,9 +20,16 @@ func (v *view) upkeep(ctx context.Context) error {
 	cluster := v.snapshot()
 	published := map[*policy.Pool]nodeconfig.Reference{}
 	var writes []func() error
-	for name, n := range cluster.nodes {
-		s, pool := cluster.situation(v.options.owner(), name), v.assessor.Place(name, n.Labels).Pool
-		if pool == nil || s.rival != "" || s.orphaned() {
+	for name := range cluster.nodes {
+		s := cluster.situation(v.options.owner(), name)
+		if s.rival != "" || s.orphaned() {
+			continue
+		}
+		pool := v.place(s).Pool
+		if pool == nil {
+			if s.object != nil && s.slot == nil && s.work() == nil {
+				writes = append(writes, func() error { return v.dismiss(ctx, s.object) })
+			}
 			continue
 		}
 		if _, done := published[pool]; !done {
@@ -90,6 +97,10 @@ func (v *view) upkeepOf(ctx context.Context, s situation, pool *policy.Pool, tar
 			spec.Claim = next
 		}
 	}
+	// The ledger was deleted in the middle of a drain.
+	if claim := spec.Claim; claim != nil && !claim.Withdrawn && spec.Assignment == nil && s.slot == nil {
+		withdrawn(claim.ID)(&spec)
+	}
 	if spec == old {
 		return nil, nil
 	}
@@ -109,6 +120,16 @@ func (f *Fleet) enrol(ctx context.Context, n *clusterNode, pool string, target n
 		f.cluster.objects.learn(trimObject(created))
 	}
 	return err
+}
+
+// dismiss lets go of a node that is in no pool. The machine keeps its config, and reports it again if it comes back.
+func (f *Fleet) dismiss(ctx context.Context, object *nodeconfig.NodeConfig) error {
+	unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &object.UID, ResourceVersion: &object.ResourceVersion}}
+	if err := f.objects.Delete(ctx, object.Name, unchanged); err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	f.cluster.objects.forget(object)
+	return nil
 }
 
 func (v *view) upkeepLedger(ctx context.Context, current *ledger) error {

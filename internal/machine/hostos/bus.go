@@ -17,6 +17,8 @@ import (
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
+
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
 const (
@@ -109,7 +111,7 @@ func (b *bus) call(ctx context.Context, do func(context.Context, *sd.Conn) error
 			return err
 		}
 		err = do(ctx, conn)
-		if err == nil || !isLost(conn, err) || pause(ctx, pollInterval) != nil {
+		if err == nil || !isLost(conn, err) || wait.For(ctx, pollInterval) != nil {
 			return err
 		}
 		b.drop(conn)

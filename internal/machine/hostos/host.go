@@ -123,12 +123,3 @@ func withLine(text, line string) string {
 	}
 	return text + line + "\n"
 }
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
-}

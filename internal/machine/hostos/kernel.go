@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
 var errNoBootLoader = errors.New("kernel arguments can be set only on CoreOS, by rpm-ostree, and on Flatcar; " +
@@ -83,7 +85,7 @@ func (r rpmOstree) set(ctx context.Context, remove, add []string) error {
 			return err
 		}
 		r.log.Info("waiting for another rpm-ostree transaction")
-		if err := pause(ctx, time.Second); err != nil {
+		if err := wait.For(ctx, time.Second); err != nil {
 			return err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/simmer-gitops/simmer/internal/machine"
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
 // noPassword is the hash that lets no password in, and leaves keys working.
@@ -221,7 +222,7 @@ func (h *host) lockAccounts(ctx context.Context) (unlock func(), err error) {
 			return func() { _ = file.Close() }, nil
 		}
 		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
-			err = pause(ctx, pollInterval)
+			err = wait.For(ctx, pollInterval)
 		}
 	}
 	return nil, errors.Join(err, file.Close())

@@ -1,0 +1,38 @@
+package kubernetes
+
+import (
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// place puts a node in the pool that its labels give it, unless its last pool is not yet done with it.
+func (v *view) place(s situation) fleet.Target {
+	target := v.assessor.Place(s.node.Name, s.node.Labels)
+	if pool := v.boundTo(s); pool != nil && pool != target.Pool {
+		target.Pool, target.Hold = pool, ""
+	}
+	return target
+}
+
+// boundTo returns the pool whose slot a node may be using, or whose config it
+// has failed. New labels must free neither the budget nor the halt.
+func (v *view) boundTo(s situation) *policy.Pool {
+	repository := v.goal.Repository
+	switch {
+	case repository == nil || s.rival != "":
+		return nil
+	case s.slot != nil && (s.object == nil || s.slot.Lent || s.work() != nil):
+		return repository.Pool(s.slot.Pool)
+	case s.object == nil:
+		return nil
+	}
+	pool, status := repository.Pool(s.object.Spec.Pool), &s.object.Status
+	if s.open() != nil {
+		return pool
+	}
+	if failure := status.Failure; failure != nil && v.assessor.Halts(&fleet.Target{Pool: pool, Failure: &node.Failure{Config: failure.Config}}, status.Requests) {
+		return pool
+	}
+	return nil
+}
