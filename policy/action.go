@@ -62,6 +62,7 @@ const (
 	Restart      ActionType = "Restart"
 	Drain        ActionType = "Drain"
 	Reboot       ActionType = "Reboot"
+	Replace      ActionType = "Replace"
 )
 
 // Action is one step of a change. Reload and Restart name a Unit.

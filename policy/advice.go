@@ -58,6 +58,9 @@ func trustRemark(command string) string {
 // Advise returns a DisruptionPolicy to paste that would spare a reboot which
 // only missing rules cause, and "" for any other decision.
 func (p *Pool) Advise(decision Decision) string {
+	if decision.Level != LevelReboot {
+		return ""
+	}
 	var files, units []string
 	for _, ruling := range decision.Rulings {
 		switch unit := unitOf(ruling.Entry()); {

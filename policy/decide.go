@@ -15,8 +15,10 @@ const (
 	ByRule        Reason = "rule"
 	NoRule        Reason = "noRule"
 	AlwaysReboots Reason = "alwaysReboots"
-	// FirstBoot changes are refused.
+	// FirstBoot changes are refused, unless the pool replaces its nodes for them.
 	FirstBoot Reason = "firstBoot"
+	// AlwaysReplaces is for every other change in a pool with replace.always.
+	AlwaysReplaces Reason = "alwaysReplaces"
 	// NewNodesOnly changes pass running nodes by.
 	NewNodesOnly Reason = "newNodesOnly"
 )
@@ -55,6 +57,10 @@ func (p *Pool) Decide(changes []render.Change, owed ...Action) Decision {
 	if decision.Level == LevelUnchanged || decision.Level == LevelRefused {
 		return decision
 	}
+	if decision.Level == LevelReplace {
+		decision.Actions = []Action{{Type: Replace}}
+		return decision
+	}
 	var lists [][]Action
 	for _, ruling := range slices.SortedStableFunc(slices.Values(decision.Rulings), inActionOrder) {
 		lists = append(lists, withDaemonReload(ruling.Actions, changedUnits))
@@ -77,8 +83,12 @@ func (p *Pool) rule(change render.Change) Ruling {
 	switch {
 	case change.Kind.IsFirstBoot() && p.FirstBootChanges == FirstBootNewNodesOnly:
 		return Ruling{Change: change, Level: LevelUnchanged, Reason: NewNodesOnly}
+	case change.Kind.IsFirstBoot() && (p.FirstBootChanges == FirstBootReplace || p.Replace.Always):
+		return Ruling{Change: change, Level: LevelReplace, Actions: []Action{{Type: Replace}}, Reason: FirstBoot}
 	case change.Kind.IsFirstBoot():
 		return Ruling{Change: change, Level: LevelRefused, Reason: FirstBoot}
+	case p.Replace.Always:
+		return Ruling{Change: change, Level: LevelReplace, Actions: []Action{{Type: Replace}}, Reason: AlwaysReplaces}
 	case !ruled:
 		ruling.Reason = AlwaysReboots
 	case len(rules) == 0:

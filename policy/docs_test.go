@@ -62,10 +62,11 @@ func TestSchemaAgreesWithLoad(t *testing.T) {
 	for text, valid := range map[string]bool{
 		inPool("maxLive: 2, maxUnavailable: 100%, soak: {first: 0, each: 1h0.5m}, vars: {a: 1}"): true,
 		inPool(`windows: [{schedule: "@daily", duration: 1h}], approval: {from: Drain}`):         true,
+		inPool("replace: {maxSurge: 0, maxUnavailable: 10%, unhealthyAfter: 5m}"):                true,
 		inFileRule(): true, inFileRule(drain, restart("a")): true, rules("r", "{"+list("units", onUnit("a*", itself))+"}"): true,
 
 		pool("p", "{}"): false, pool("-p", "{configs: [a.bu]}"): false, inPool("maxLive: 0"): false, inPool("maxLive: 101%"): false,
-		inPool("soak: {first: 5}"): false, inPool("windows: [{}]"): false, inPool("replace: {}"): false, inPool("checks: [{}]"): false, inPool("secrets: [node.name]"): false,
+		inPool("soak: {first: 5}"): false, inPool("windows: [{}]"): false, inPool("replace: {maxSurge: -1}"): false, inPool("checks: [{}]"): false, inPool("secrets: [node.name]"): false,
 		inPool("nodes: "): false, inPool("paused: 1"): false, inPool("files: []"): false, rules("r", "{pools: []}"): false,
 		inFileRule(itself): false, inFileRule(none, drain): false, inFileRule("{type: Special}"): false,
 		inFileRule("{type: Drain, reload: {serviceName: a.service}}"): false,

@@ -162,8 +162,10 @@ func TestSecretsComeFromOptions(t *testing.T) {
 func TestPoolFaults(t *testing.T) {
 	for field, message := range map[string]string{
 		"maxUnavailble: 2": `did you mean "maxUnavailable"`, "maxUnavailable: 0": "paused", "maxLive: 101%": "percentage", "paused: 2": "true or false",
-		"soak: {first: 10}": "duration", "adopt: Take": "Hold, Apply, Keep", "firstBootChanges: Replace": `"Replace" is not supported`,
-		"drain: {timeout: 5}": "duration", "replace: {}": "does not support replace",
+		"soak: {first: 10}": "duration", "adopt: Take": "Hold, Apply, Keep", "firstBootChanges: Cycle": "Refuse, NewNodesOnly, Replace",
+		"drain: {timeout: 5}": "duration", "replace: {maxSurge: 0}": "both 0", "replace: {maxSurge: 0%, maxUnavailable: 0%}": "both 0",
+		"replace: {maxUnhealthy: 1}": "without unhealthyAfter", "replace: {unhealthyAfter: 0}": "leave it out", "replace: {readyTimeout: 0s}": "more than 0",
+		"replace: {unhealthyAfter: 1m, maxUnhealthy: 0}": "at least 1", "replace: {machineDeployment: a}": "NAMESPACE/NAME",
 		"nodes:": "nodes is empty", "nodeSelector:": "nodeSelector is empty", "nodeSelector: {matchLabels: }": "matchLabels is empty",
 		"nodeSelector: {matchExpressions: [{key: a, operator: In}]}": "need values",
 		"checks: [{timeout: 1s}]":                                    "either command or http", "checks: [{http: a.test}]": "must be a URL",

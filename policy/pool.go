@@ -33,6 +33,7 @@ type Pool struct {
 	Adopt            Adopt
 	Drift            Drift
 	FirstBootChanges FirstBootChanges
+	Replace          ReplaceOptions
 
 	// settings are the fields of its declaration, as text.
 	settings map[string]string
@@ -93,11 +94,12 @@ type FirstBootChanges string
 const (
 	FirstBootRefuse       FirstBootChanges = "Refuse"
 	FirstBootNewNodesOnly FirstBootChanges = "NewNodesOnly"
+	FirstBootReplace      FirstBootChanges = "Replace"
 )
 
 // UnmarshalText reads the value in any case.
 func (f *FirstBootChanges) UnmarshalText(text []byte) error {
-	return oneOf(f, text, FirstBootRefuse, FirstBootNewNodesOnly)
+	return oneOf(f, text, FirstBootRefuse, FirstBootNewNodesOnly, FirstBootReplace)
 }
 
 func oneOf[T ~string](target *T, text []byte, values ...T) error {
@@ -141,7 +143,7 @@ func newPool(name string, at diag.Position) *Pool {
 	return &Pool{
 		Name: name, Position: at,
 		MaxUnavailable: Amount{Value: 1}, MaxLive: Amount{Value: 25, Percent: true},
-		Drift: DriftRepair, FirstBootChanges: FirstBootRefuse,
+		Drift: DriftRepair, FirstBootChanges: FirstBootRefuse, Replace: defaultReplaceOptions(),
 		Drain: DrainOptions{Timeout: 10 * time.Minute, DeleteEmptyDirData: true},
 		input: render.Pool{Name: name},
 	}

@@ -49,10 +49,8 @@ type poolSpec struct {
 	Adopt            Adopt                        `yaml:"adopt"`
 	Drift            yamldoc.At[Drift]            `yaml:"drift"`
 	FirstBootChanges yamldoc.At[FirstBootChanges] `yaml:"firstBootChanges"`
+	Replace          yamldoc.At[replaceSpec]      `yaml:"replace"`
 	gateSpec
-
-	// A reserved name, which is refused rather than ignored.
-	Replace yamldoc.Node `yaml:"replace"`
 }
 
 type drainSpec struct {
@@ -121,10 +119,7 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 }
 
 func (s *poolSpec) check(at diag.Position) diag.List {
-	faults := s.NodeSelector.Value.check()
-	if s.Replace.Exists() {
-		faults.Errorf(s.Replace.Position(), "this version of Simmer does not support replace and would not honour it; remove the field")
-	}
+	faults := append(s.NodeSelector.Value.check(), s.Replace.Value.check()...)
 	if len(s.Configs) == 0 {
 		faults.Errorf(at, "a Pool needs spec.configs, such as [common/*.bu]")
 	}
@@ -212,6 +207,7 @@ func (s *poolSpec) configure(pool *Pool) {
 		timeout := time.Duration(drain.Timeout.Or(duration(pool.Drain.Timeout)))
 		pool.Drain = DrainOptions{s.Drain.Position, timeout, drain.DeleteEmptyDirData.Or(pool.Drain.DeleteEmptyDirData), drain.Force}
 	}
+	pool.Replace = s.Replace.Value.options(s.Replace.Position)
 	for _, check := range s.Checks {
 		c := check.Value
 		pool.Checks = append(pool.Checks, Check{c.Command, c.HTTP, time.Duration(c.Timeout.Or(defaultCheckTimeout))})

@@ -87,7 +87,7 @@ func (g *goals) look(ctx context.Context) view {
 	for _, pause := range pauses {
 		gates.Paused[pause.Pool] = plan.PauseOf(pause).String()
 	}
-	goal := fleet.Goal{Repository: g.last.repository, Requests: counters, Adopt: g.Adopt}
+	goal := fleet.Goal{Repository: g.last.repository, Requests: counters.ForNodes(), Cycles: counters.Cycles(), Adopt: g.Adopt}
 	return view{branch: branch, commit: g.last.commit, faults: g.last.faults, goal: goal, gates: gates}
 }
 

@@ -105,7 +105,7 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 		if time.Since(r.lookedAt) >= maxLookAge {
 			return outcome{again: true, busy: busy}
 		}
-		assignment := fleet.Assignment{Target: start.Target, Plan: status.Plan, Soak: start.Soak, Requests: view.goal.Requests[start.Target.Pool.Name]}
+		assignment := fleet.Assignment{Target: start.Target, Plan: status.Plan, Soak: start.Soak, Surge: start.Surge, Requests: view.goal.Requests[start.Target.Pool.Name]}
 		if err := r.fleet.Assign(ctx, assignment); errors.Is(err, fleet.ErrStale) {
 			return outcome{again: true, busy: busy}
 		} else if err != nil {
@@ -206,14 +206,14 @@ func (v view) progress(observation fleet.Observation, now time.Time) plan.Progre
 
 // Inspect says how each node of a fleet stands against the watched branch, as
 // the loop would see it. It changes nothing, and downloads no file.
-func Inspect(ctx context.Context, options Options, nodes fleet.Observer) ([]plan.NodeStatus, error) {
+func Inspect(ctx context.Context, options Options, nodes fleet.Observer) (plan.Progress, error) {
 	view := (&goals{Options: options, nodes: nodes}).look(ctx)
 	observation, err := nodes.Observe(ctx, view.goal)
 	if err = errors.Join(view.err, err); err != nil {
-		return nil, err
+		return plan.Progress{}, err
 	}
 	if view.faults.HasErrors() {
-		return plan.Progress{Observation: observation}.Nodes(), nil
+		return plan.Progress{Observation: observation}, nil
 	}
 	progress := view.progress(observation, time.Now())
 	// Only the loop starts nodes.
@@ -221,5 +221,5 @@ func Inspect(ctx context.Context, options Options, nodes fleet.Observer) ([]plan
 		progress.Step.Waits[start.Target.Name] = rollout.Wait{Reason: "it is next"}
 	}
 	progress.Step.Starts = nil
-	return progress.Nodes(), nil
+	return progress, nil
 }

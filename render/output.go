@@ -30,7 +30,17 @@ var errNotRendered = errors.New("only a config that was just rendered can provis
 // highest spec version among its inputs. It also names what Ignition cannot
 // carry, which only MachineConfig gives. node may be "" if no entry uses it.
 func (c *Config) Ignition(node string) (output []byte, leftOut []Kind, err error) {
-	p := c.provisioning
+	return c.provisioning.ignition(node, false)
+}
+
+// Standalone is Ignition for a machine that OpenShift will not finish. A MachineConfig's
+// kernel arguments are in it, and its FIPS mode as the argument fips=1.
+func (c *Config) Standalone(node string) ([]byte, error) {
+	output, _, err := c.provisioning.ignition(node, true)
+	return output, err
+}
+
+func (p *provisioning) ignition(node string, standalone bool) (output []byte, leftOut []Kind, err error) {
 	if p == nil {
 		return nil, nil, errNotRendered
 	}
@@ -41,9 +51,13 @@ func (c *Config) Ignition(node string) (output []byte, leftOut []Kind, err error
 			leftOut = append(leftOut, kind)
 		}
 	}
-	switch arguments := p.merged.extras.KernelArguments; {
+	arguments := p.merged.extras.KernelArguments
+	if standalone && p.merged.extras.FIPS {
+		arguments = append(slices.Clone(arguments), "fips=1")
+	}
+	switch {
 	case len(arguments) == 0:
-	case p.allOpenShift:
+	case p.allOpenShift && !standalone:
 		// OpenShift sets these itself, and refuses them in Ignition.
 		leftOut = append(leftOut, KindKernelArguments)
 	default:

@@ -19,9 +19,14 @@ func newRepairCommand(c *console) *cobra.Command {
 	return newRequestCommand(c, requests.Repair, "Repair all drift in a pool, also where that takes a reboot")
 }
 
+func newCycleCommand(c *console) *cobra.Command {
+	return newRequestCommand(c, requests.Cycle, "Replace a pool's nodes with new machines, with no change of config")
+}
+
 func newRequestCommand(c *console, kind requests.Kind, short string) *cobra.Command {
 	var remote remoteFlags
 	var pool string
+	var cancel bool
 	command := &cobra.Command{
 		Use:     string(kind) + " --repo URL --pool POOL",
 		Short:   short,
@@ -34,15 +39,25 @@ func newRequestCommand(c *console, kind requests.Kind, short string) *cobra.Comm
 			if err := sources.CheckName(pool); err != nil {
 				return fmt.Errorf("--pool: %w", err)
 			}
-			if err := requests.Raise(ctx, source, kind, pool); err != nil {
+			var err error
+			asked := string(kind)
+			if cancel {
+				asked, err = "stop cycling", requests.CancelCycle(ctx, source, pool)
+			} else {
+				err = requests.Raise(ctx, source, kind, pool)
+			}
+			if err != nil {
 				return err
 			}
-			fmt.Fprintf(c.stdout, "Asked to %s the pool %s; the loop takes it up at its next fetch.\n", kind, pool)
+			fmt.Fprintf(c.stdout, "Asked to %s the pool %s; the loop takes it up at its next fetch.\n", asked, pool)
 			warnOfUnknownPool(ctx, c, source, pool)
 			return nil
 		}),
 	}
 	remote.add(command)
 	command.Flags().StringVar(&pool, "pool", "", "the pool")
+	if kind == requests.Cycle {
+		command.Flags().BoolVar(&cancel, "cancel", false, "withdraw the request; a replacement that has begun is finished")
+	}
 	return command
 }

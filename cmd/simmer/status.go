@@ -74,14 +74,14 @@ func (f *statusFlags) gather(ctx context.Context, only string, nodes fleet.Obser
 	if f.options.Source == nil {
 		observation, err := nodes.Observe(ctx, fleet.Goal{})
 		status := plan.NewOverview()
-		status.SetNodes(plan.Progress{Observation: observation}.Nodes())
+		status.SetLive(plan.Progress{Observation: observation})
 		return status, err
 	}
 	status, err := overview.Read(ctx, f.options.Source, f.options.PausedBranch, only)
 	if err == nil && nodes != nil {
-		var live []plan.NodeStatus
+		var live plan.Progress
 		live, err = reconciler.Inspect(ctx, f.options, nodes)
-		status.SetNodes(live)
+		status.SetLive(live)
 	}
 	return status, err
 }

@@ -25,6 +25,9 @@ type Assessor struct {
 
 // NewAssessor returns an Assessor for one observation.
 func NewAssessor(traits Traits, goal Goal) *Assessor {
+	if !goal.Replaces {
+		traits.NoReplace = cmp.Or(traits.NoReplace, NoProvider)
+	}
 	return &Assessor{traits, goal, map[[3]string]*Change{}}
 }
 
@@ -231,6 +234,8 @@ func (a *Assessor) whyNotRepaired(pool *policy.Pool, repair render.Change, diffe
 		return ""
 	case pool.Drift == policy.DriftReport:
 		return "the pool only reports drift" + wayOut
+	case level == policy.LevelReplace:
+		return "a repair replaces the node" + wayOut
 	case level.Above(policy.LevelRestart):
 		return "a repair needs a " + strings.ToLower(string(level)) + wayOut
 	case difference.Repairs >= maxRepairs:

@@ -4,6 +4,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"iter"
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/node"
@@ -38,6 +39,10 @@ type Goal struct {
 	Requests map[string]node.Requests
 	// Adopt is the default for pools that name none; "" means the fleet's own.
 	Adopt policy.Adopt
+	// Cycles holds by pool the time of the last `simmer cycle`, in seconds since 1970.
+	Cycles map[string]int
+	// Replaces is set by whatever wraps the fleet to replace its nodes. Without it, a replacement is refused.
+	Replaces bool
 }
 
 // Observation is a fleet at one moment.
@@ -47,6 +52,25 @@ type Observation struct {
 	Warnings []string
 	// FirstSoak is for pools that name none.
 	FirstSoak time.Duration
+	// Replacements are those in flight, and the last that have ended, oldest first.
+	Replacements []Replacement
+}
+
+// Nodes yields each node, with the target that it is or is a member of.
+func (o Observation) Nodes() iter.Seq2[*Target, *Target] {
+	return func(yield func(node, target *Target) bool) {
+		for i := range o.Targets {
+			target := &o.Targets[i]
+			if len(target.Members) == 0 && !yield(target, target) {
+				return
+			}
+			for j := range target.Members {
+				if !yield(&target.Members[j], target) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Target is the smallest thing that a fleet can start.
@@ -54,6 +78,11 @@ type Target struct {
 	Name string
 	// Pool is nil if no pool claims the target.
 	Pool *policy.Pool
+	// Members are the nodes of a target that is a whole pool, whose fleet keeps the budget
+	// among them. Only the target is scheduled, while plans and notes show its members.
+	Members []Target
+	// Waiting says what a member with a Change waits for once its pool has started.
+	Waiting string
 	// Recorded stands in for Pool when the goal has no repository, if the fleet keeps such a record.
 	Recorded Recorded
 	// Peer is set if another reconciler changes the target. It shares the
@@ -86,6 +115,16 @@ type Target struct {
 	Stuck string
 	// Down says why the target is out of service, if that is not Simmer's doing.
 	Down string
+	// UID tells the target from others that had or will have its name. Born is when it appeared, if that is known.
+	UID  string
+	Born time.Time
+	// UnreadySince is set while it is not Ready. Spared is set if it is in somebody else's hands, and not to be replaced for that.
+	UnreadySince time.Time
+	Spared       bool
+	// Surged is set while it has a successor, or one is being made, and Gone if it was deleted and has yet to get one.
+	Surged, Gone bool
+	// Extra is set if it does not count towards the size of its pool, as such a successor does not.
+	Extra bool
 	// Hold says what keeps the target from being changed, and what would release it.
 	Hold string
 	// Drift is what differs on the target and is not going to be repaired.
@@ -132,6 +171,10 @@ type Change struct {
 	// Group is the same for targets that get the same change.
 	Group string
 	policy.Decision
+	// Trigger is set for a replacement that its rulings alone would not call for.
+	Trigger Trigger
+	// Refusal says why such a replacement is refused, if it is.
+	Refusal string
 	// Remarks say more about some of the rulings: how a node differs, or why a fleet refuses.
 	Remarks map[render.Key]string
 	// Repairs and Keep are as in node.Assignment.
@@ -146,6 +189,8 @@ type Assignment struct {
 	// Loan answers a target that Asks, instead: it may have its slot, unless Denied says why not.
 	Loan   bool
 	Denied string
+	// Surge has a replacement make the new machine before it touches the old.
+	Surge bool
 	// Plan is the commit of the plan that holds the change.
 	Plan     string
 	Soak     time.Duration

@@ -17,6 +17,8 @@ type Traits struct {
 	Adopt policy.Adopt
 	// Refuse, if set, says why the fleet cannot make a change, or returns "".
 	Refuse func(render.Change) string
+	// NoReplace, if set, says why the fleet cannot replace a node.
+	NoReplace string
 	// Doubt, if set, says why the fleet cannot serve a pool as it is declared, or returns "".
 	Doubt func(*policy.Pool) string
 }
@@ -26,7 +28,11 @@ func (t Traits) Decide(pool *policy.Pool, changes []render.Change, owed ...polic
 	change := &Change{Decision: pool.Decide(changes, owed...), Remarks: map[render.Key]string{}}
 	digest := sha256.New()
 	for i, ruling := range change.Rulings {
-		if reason := t.refusal(ruling.Change); reason != "" {
+		reason := t.refusal(ruling.Change)
+		if reason == "" && ruling.Level == policy.LevelReplace {
+			reason = t.NoReplace
+		}
+		if reason != "" {
 			change.Rulings[i] = policy.Ruling{Change: ruling.Change, Level: policy.LevelRefused}
 			change.Level, change.Actions, change.Remarks[ruling.Key] = policy.LevelRefused, nil, reason
 		}

@@ -73,7 +73,9 @@ func ForBase(head Head, baseCommit string, base *policy.Repository, traits fleet
 				planned.Settings = append(planned.Settings, b.scrub.Text(setting))
 			}
 		}
-		b.warnOf(pool, change)
+		if b.warnOf(pool, change); change.Level == policy.LevelReplace {
+			b.warn(fmt.Sprintf("replacing the nodes of %s takes a controller with --provider; one without refuses the change", pool.Name))
+		}
 		if change.Level != policy.LevelUnchanged {
 			planned.Groups = append(planned.Groups, b.group(&fleet.Target{Pool: pool, Config: from, Change: change}))
 		}
@@ -90,9 +92,13 @@ func ForFleet(head Head, observation fleet.Observation) *Plan {
 	b := newBuilder(head)
 	b.warn(observation.Warnings...)
 	members := map[*policy.Pool][]*fleet.Target{}
-	for i := range observation.Targets {
-		target := &observation.Targets[i]
+	for target := range observation.Nodes() {
 		members[target.Pool] = append(members[target.Pool], target)
+	}
+	for i := range observation.Targets {
+		if whole := &observation.Targets[i]; len(whole.Members) > 0 && whole.Pool != nil {
+			b.warnOfWhole(whole)
+		}
 	}
 	var strays []string
 	for _, target := range members[nil] {
@@ -116,8 +122,22 @@ func ForFleet(head Head, observation fleet.Observation) *Plan {
 	return &b.Plan
 }
 
+// warnOfWhole says what stops a target that is a whole pool.
+func (b *builder) warnOfWhole(whole *fleet.Target) {
+	if whole.Halts || whole.Stuck != "" {
+		b.warn(fmt.Sprintf("the pool %s is halted: %s", whole.Pool.Name, rollout.Halt(whole)))
+	} else if whole.Hold != "" {
+		b.warn(fmt.Sprintf("the pool %s is held: %s", whole.Pool.Name, whole.Hold))
+	}
+}
+
 func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
-	planned := b.pool(pool)
+	planned, size := b.pool(pool), 0
+	for _, target := range members {
+		if !target.Extra {
+			size++
+		}
+	}
 	groups := map[[2]string]int{}
 	for _, target := range members {
 		if target.Peer {
@@ -145,7 +165,7 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 			if !known {
 				i, groups[key] = len(planned.Groups), len(planned.Groups)
 				planned.Groups = append(planned.Groups, b.group(target))
-				planned.Groups[i].AtOnce = atOnce(pool, change.Level, len(members))
+				planned.Groups[i].setPace(pool, size)
 				b.warnOf(pool, change)
 			}
 			planned.Groups[i].add(target)
@@ -163,14 +183,17 @@ func (g *Group) add(target *fleet.Target) {
 	}
 }
 
-func atOnce(pool *policy.Pool, level policy.Level, size int) int {
+func (g *Group) setPace(pool *policy.Pool, size int) {
 	switch {
-	case level == policy.LevelRefused:
-		return 0
-	case level.TakesSlot():
-		return pool.MaxUnavailable.Of(size)
+	case g.Disruption == policy.LevelRefused:
+	case g.Disruption == policy.LevelReplace:
+		surge, unavailable := pool.Replace.Limits(size)
+		g.Surge, g.AtOnce = surge, surge+unavailable
+	case g.Disruption.TakesSlot():
+		g.AtOnce = pool.MaxUnavailable.Of(size)
+	default:
+		g.AtOnce = pool.MaxLive.Of(size)
 	}
-	return pool.MaxLive.Of(size)
 }
 
 func (b *builder) pool(pool *policy.Pool) Pool {
@@ -199,7 +222,7 @@ func (b *builder) group(target *fleet.Target) Group {
 		b.warn(lifted)
 	}
 	return Group{
-		ID:    change.Group,
+		ID: change.Group, Trigger: change.Trigger, Refusal: change.Refusal,
 		Waits: b.gates.Waits(target),
 		From:  target.Config, Nodes: []string{}, Disruption: change.Level, Actions: append([]policy.Action{}, change.Actions...),
 		Changes: b.changes(pool, change), Advice: pool.Advise(change.Decision),
@@ -233,7 +256,7 @@ func (b *builder) warnOf(pool *policy.Pool, change *fleet.Change) {
 		switch {
 		case ruling.Reason == policy.NewNodesOnly:
 			b.warn(fmt.Sprintf("%s: %s is %s for new machines only; the running nodes of %s stay as they are", at, ruling.Key, ruling.Op, pool.Name))
-		case ruling.Kind == render.KindKernelArguments:
+		case ruling.Kind == render.KindKernelArguments && change.Level != policy.LevelReplace:
 			b.warn(at + ": Simmer cannot roll back a kernel that will not boot; have console access to the first node")
 		case ruling.Kind == render.KindUser && hasKeys(ruling.Old) && !hasKeys(ruling.New):
 			b.warn(fmt.Sprintf("%s: the user %s loses the last SSH key that the config gave it", at, ruling.Name))

@@ -168,6 +168,9 @@ func (v *markdownView) causes() []string {
 		levels = []policy.Level{policy.LevelRefused, policy.LevelReplace, policy.LevelReboot, policy.LevelDrain}
 	}
 	var lines []string
+	for _, trigger := range v.plan.triggers(inert.Code) {
+		lines = append(lines, fmt.Sprintf("**%s** because %s", v.plan.Disruption, trigger))
+	}
 	for _, level := range levels {
 		for _, pool := range v.plan.Pools {
 			for _, group := range pool.Groups {
@@ -252,6 +255,9 @@ func (v *markdownView) group(pool Pool, group Group) {
 		nodes += " (" + inert.Code(fleet.Enumerate(group.Nodes)) + ")"
 	}
 	v.paragraph("**%s** on %s, for the config %s.", group.Disruption, nodes, inert.Code(pool.Config))
+	if machines := pool.machines(group); machines != "" {
+		v.paragraph("%s.", machines)
+	}
 	if group.Pods > 0 {
 		v.paragraph("%s will move.", count(group.Pods, "pod"))
 	}

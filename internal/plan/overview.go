@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/inert"
 	"github.com/simmer-gitops/simmer/sources"
 )
@@ -20,6 +21,8 @@ type Overview struct {
 	// Pools and Nodes are there if a fleet was observed.
 	Pools []Tally      `json:"pools,omitempty"`
 	Nodes []NodeStatus `json:"nodes,omitempty"`
+	// Replacements are the fleet's own word, which is ahead of the notes'.
+	Replacements []fleet.Replacement `json:"replacements,omitempty"`
 }
 
 // Tally counts the live nodes of a pool. Ready ones are in service, and Degraded ones have failed.
@@ -31,10 +34,10 @@ type Tally struct {
 	Degraded int    `json:"degraded"`
 }
 
-// SetNodes adds live nodes, and counts them.
-func (o *Overview) SetNodes(nodes []NodeStatus) {
-	o.Nodes, o.Pools = nodes, nil
-	for _, node := range nodes {
+// SetLive adds what a fleet shows, and counts its nodes.
+func (o *Overview) SetLive(live Progress) {
+	o.Nodes, o.Pools, o.Replacements = live.Nodes(), nil, live.replacements()
+	for _, node := range o.Nodes {
 		if node.Pool == "" {
 			continue
 		}
@@ -113,7 +116,7 @@ func (o *Overview) Text(palette Palette) string {
 		sections = append(sections, fmt.Sprintf("%s: %s\n", palette.state(Paused), inert.Line(pause.String())))
 	}
 	for _, reconciler := range o.Reconcilers {
-		sections = append(sections, reconciler.text(palette))
+		sections = append(sections, reconciler.text(palette, len(o.Replacements) == 0))
 	}
 	if len(o.Pools) > 0 {
 		rows := [][]string{{"POOL", "MACHINES", "READY", "UPDATED", "DEGRADED"}}
@@ -129,10 +132,13 @@ func (o *Overview) Text(palette Palette) string {
 		}
 		sections = append(sections, table("", rows))
 	}
+	if len(o.Replacements) > 0 {
+		sections = append(sections, replacementsText("", o.Replacements))
+	}
 	return cmp.Or(strings.Join(sections, "\n"), nothingYet)
 }
 
-func (r Reconciler) text(palette Palette) string {
+func (r Reconciler) text(palette Palette, withReplacements bool) string {
 	text := fmt.Sprintf("%s: %s at %s since %s\n  %s\n", inert.Line(r.Name), palette.state(r.State), short(r.Commit), stamp(r.Since), inert.Line(r.Reason))
 	for _, fault := range r.Errors {
 		text += "  " + inert.Line(fault) + "\n"
@@ -142,7 +148,11 @@ func (r Reconciler) text(palette Palette) string {
 	}
 	rows := [][]string{{"POOL", "CONFIG", "NODES", "UPDATED", "UPDATING", "WAITING", "HELD", "FAILED", "DRIFTED"}}
 	var attention string
+	var replacements []fleet.Replacement
 	for _, pool := range r.Pools {
+		if withReplacements {
+			replacements = append(replacements, pool.Replacements...)
+		}
 		row := []string{pool.Name, pool.Config}
 		for _, n := range []int{pool.Nodes, pool.Updated, pool.Updating, pool.Waiting, pool.Held, pool.Failed, pool.Drifted} {
 			row = append(row, fmt.Sprint(n))
@@ -152,7 +162,24 @@ func (r Reconciler) text(palette Palette) string {
 			attention += "  " + inert.Line(fmt.Sprintf("%s: %s since %s: %s", node.Node, node.State, stamp(node.Since), node.Reason)) + "\n"
 		}
 	}
-	return text + table("  ", rows) + attention
+	return text + table("  ", rows) + attention + replacementsText("  ", replacements)
+}
+
+func replacementsText(indent string, replacements []fleet.Replacement) string {
+	if len(replacements) == 0 {
+		return ""
+	}
+	clock := func(at time.Time) string {
+		if at.IsZero() {
+			return "-"
+		}
+		return at.UTC().Format(time.TimeOnly)
+	}
+	rows := [][]string{{"OLD", "NEW", "STARTED", "CREATED", "READY", "DELETED", "STEP"}}
+	for _, r := range replacements {
+		rows = append(rows, []string{cmp.Or(r.Old, "-"), cmp.Or(r.New, "-"), stamp(r.Started), clock(r.Created), clock(r.Ready), clock(r.Deleted), r.Step})
+	}
+	return table(indent, rows)
 }
 
 func table(indent string, rows [][]string) string {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -59,6 +60,11 @@ type Group struct {
 	Changes    []Change        `json:"changes"`
 	// AtOnce is the most nodes that make the change at the same time.
 	AtOnce int `json:"atOnce,omitempty"`
+	// Trigger is why its nodes are replaced, if not for the changes. Surge is how many new machines may come before the old ones go.
+	Trigger fleet.Trigger `json:"trigger,omitempty"`
+	Surge   int           `json:"surge,omitempty"`
+	// Refusal says why a triggered replacement is refused.
+	Refusal string `json:"refusal,omitempty"`
 	// Waits says what the group waited for when it was planned: an approval, a window or blackout, a pause, other pools.
 	Waits []string `json:"waits,omitempty"`
 	// Pods counts the pods that its drains will move, and Blockers names the budgets that will hold them up.

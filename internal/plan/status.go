@@ -9,6 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/policy"
 )
 
@@ -62,6 +63,8 @@ type PoolStatus struct {
 	Lent int `json:"lent,omitempty" yaml:"lent,omitempty"`
 	// Attention lists the first nodes that are failed, held or drifted.
 	Attention []NodeStatus `json:"attention,omitempty" yaml:"attention,omitempty"`
+	// Replacements are those in flight, and the last that have ended.
+	Replacements []fleet.Replacement `json:"replacements,omitempty" yaml:"replacements,omitempty"`
 }
 
 // NodeState is how one node stands.
@@ -90,6 +93,8 @@ type NodeStatus struct {
 	Config string    `json:"config,omitempty" yaml:"-"`
 	// Down is set while the node counts against maxUnavailable.
 	Down bool `json:"down,omitempty" yaml:"-"`
+	// joining is set for a new node that is counted with the one that it replaces.
+	joining bool
 }
 
 // Note gives the status as the text of a git note.

@@ -46,9 +46,14 @@ func (p Progress) Nodes() []NodeStatus {
 	}
 	scrub := NewScrubber(p.Repository)
 	var nodes []NodeStatus
-	for i := range p.Observation.Targets {
-		if target := &p.Observation.Targets[i]; !target.Peer {
-			node := p.node(target, starting[target.Name])
+	for target, whole := range p.Observation.Nodes() {
+		if !target.Peer {
+			wait, waits := p.Step.Waits[whole.Name]
+			if target != whole {
+				wait, waits = waitOfMember(target, wait, waits)
+			}
+			node := p.node(target, target == whole && starting[target.Name], wait, waits)
+			node.joining = target.Extra && target.Work != nil
 			node.Node, node.Config, node.Reason = target.Name, target.Config, scrub.Message(node.Reason)
 			node.Pool, node.Down = target.Recorded.Pool, rollout.IsDown(target)
 			if target.Pool != nil {
@@ -60,10 +65,17 @@ func (p Progress) Nodes() []NodeStatus {
 	return nodes
 }
 
+// waitOfMember is that of its pool, unless it has nothing left to do or a reason of its own.
+func waitOfMember(member *fleet.Target, pool rollout.Wait, poolWaits bool) (rollout.Wait, bool) {
+	if poolWaits {
+		return pool, !member.Done()
+	}
+	return rollout.Wait{Reason: cmp.Or(member.Waiting, "its turn in the pool has not come")}, !member.Done()
+}
+
 const notCompared = "not compared with git, which needs --repo and a commit that loads"
 
-func (p Progress) node(target *fleet.Target, starting bool) NodeStatus {
-	wait, waits := p.Step.Waits[target.Name]
+func (p Progress) node(target *fleet.Target, starting bool, wait rollout.Wait, waits bool) NodeStatus {
 	switch {
 	case target.Stuck != "":
 		return NodeStatus{State: NodeFailed, Reason: target.Stuck}
@@ -107,6 +119,14 @@ func driftReason(drift []fleet.Drift) string {
 	return reason
 }
 
+func (p Progress) replacements() []fleet.Replacement {
+	replacements, scrub := slices.Clone(p.Observation.Replacements), NewScrubber(p.Repository)
+	for i := range replacements {
+		replacements[i].Step = scrub.Message(replacements[i].Step)
+	}
+	return replacements
+}
+
 // Pools counts the nodes of each pool.
 func (p Progress) Pools() []PoolStatus {
 	var pools []PoolStatus
@@ -120,14 +140,20 @@ func (p Progress) Pools() []PoolStatus {
 		}
 	}
 	drift, lent := map[string][]fleet.Drift{}, map[string]bool{}
-	for _, target := range p.Observation.Targets {
+	for _, replacement := range p.replacements() {
+		if i, known := index[replacement.Pool]; known {
+			replacement.Pool = ""
+			pools[i].Replacements = append(pools[i].Replacements, replacement)
+		}
+	}
+	for target := range p.Observation.Nodes() {
 		if !target.Peer {
 			drift[target.Name], lent[target.Name] = target.Drift, target.Lent
 		}
 	}
 	var attention []NodeStatus
 	for _, node := range p.Nodes() {
-		if node.Pool == "" {
+		if node.Pool == "" || node.joining {
 			continue
 		}
 		pool := &pools[index[node.Pool]]
@@ -180,20 +206,10 @@ func (p Progress) Status() Status {
 	case halted != "":
 		status.State, status.Reason = Failed, halted
 	case p.Plan.Disruption == policy.LevelRefused:
-		cause := p.Plan.causes()[0]
-		status.State, status.Reason = Failed, fmt.Sprintf("refused: %s is %s at %s: %s", cause.subject(), cause.Op, cause.Source, cause.why(strings.TrimSpace))
-	case total.Updating > 0:
-		status.State, status.Reason = Progressing, fmt.Sprintf("%d of %s updated, %d updating", total.Updated, count(total.Nodes, "node"), total.Updating)
-		for _, target := range p.Observation.Targets {
-			if target.Claim != nil && target.Claim.Waiting != "" {
-				status.Reason += fmt.Sprintf("; %s is draining since %s: %s", target.Name, stamp(target.Claim.Since), target.Claim.Waiting)
-				break
-			}
-			if work := target.Work; work != nil && !target.Peer && work.Level.TakesSlot() && !work.Since.IsZero() {
-				status.Reason += fmt.Sprintf("; %s began at %s, and is %s", target.Name, stamp(work.Since), work.Step)
-				break
-			}
-		}
+		status.State, status.Reason = Failed, "refused: "+p.Plan.refusal()
+	case total.Updating > 0 || p.rolling() != nil:
+		status.State = Progressing
+		status.Reason = fmt.Sprintf("%d of %s updated, %d updating%s", total.Updated, count(total.Nodes, "node"), total.Updating, p.slowest())
 	case paused != "":
 		status.State, status.Reason = Paused, paused
 	case len(p.Step.Waits) > 0:
@@ -203,6 +219,43 @@ func (p Progress) Status() Status {
 	}
 	status.Reason = NewScrubber(p.Repository).Message(status.Reason)
 	return status
+}
+
+// rolling returns a whole pool that is under way, even if none of its nodes is at this moment.
+func (p Progress) rolling() *fleet.Target {
+	for i := range p.Observation.Targets {
+		whole := &p.Observation.Targets[i]
+		if _, waits := p.Step.Waits[whole.Name]; len(whole.Members) > 0 && !waits && (whole.Busy() || whole.Change != nil) {
+			return whole
+		}
+	}
+	return nil
+}
+
+// slowest says what the first node that holds a slot is doing, as the end of a sentence.
+func (p Progress) slowest() string {
+	for target := range p.Observation.Nodes() {
+		if target.Claim != nil && target.Claim.Waiting != "" {
+			return fmt.Sprintf("; %s is draining since %s: %s", target.Name, stamp(target.Claim.Since), target.Claim.Waiting)
+		}
+		if work := target.Work; work != nil && !target.Peer && work.Level.TakesSlot() && !work.Since.IsZero() {
+			return fmt.Sprintf("; %s began at %s, and is %s", target.Name, stamp(work.Since), work.Step)
+		}
+	}
+	if whole := p.rolling(); whole != nil && whole.Claim != nil && whole.Claim.Waiting != "" {
+		return fmt.Sprintf("; %s began at %s: %s", whole.Name, stamp(whole.Claim.Since), whole.Claim.Waiting)
+	}
+	return ""
+}
+
+// refusal says why a plan is refused.
+func (p *Plan) refusal() string {
+	causes := p.causes()
+	if len(causes) == 0 {
+		return strings.Join(p.triggers(strings.TrimSpace), "; ")
+	}
+	cause := causes[0]
+	return fmt.Sprintf("%s is %s at %s: %s", cause.subject(), cause.Op, cause.Source, cause.why(strings.TrimSpace))
 }
 
 // Refused reports whether the rollout has failed only because its plan is refused.

@@ -48,6 +48,9 @@ const maxCauses = 3
 func (p *Plan) Text(palette Palette) string {
 	v := textView{palette: palette}
 	v.printf("%s: %s\n", palette.level(p.Disruption, string(p.Disruption)), p.Summary())
+	for _, trigger := range p.triggers(inert.Line) {
+		v.printf("  because %s\n", trigger)
+	}
 	causes := p.causes()
 	for _, cause := range causes[:min(len(causes), maxCauses)] {
 		v.printf("  because %s is %s (%s): %s\n", inert.Line(cause.subject()), cause.Op, inert.Line(cause.Source), cause.why(inert.Line))
@@ -83,6 +86,9 @@ func (v *textView) pool(pool Pool) {
 			v.printf(": %s", inert.Line(fleet.Enumerate(group.Nodes)))
 		}
 		v.printf("\n")
+		if machines := pool.machines(group); machines != "" {
+			v.printf("    %s\n", machines)
+		}
 		if pool.Behind != nil {
 			v.printf("    %s\n", v.palette.paint(yellow, "This "+pool.Behind.String()))
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -115,6 +116,41 @@ func (p *Plan) causes() []Change {
 	return causes
 }
 
+// triggers say why nodes are replaced, where that is not for a change.
+func (p *Plan) triggers(quote func(string) string) (reasons []string) {
+	for _, pool := range p.Pools {
+		for _, group := range pool.Groups {
+			if group.Trigger == "" || group.Disruption != p.Disruption {
+				continue
+			}
+			reason := "a cycle of the pool " + quote(pool.Name) + " was asked for"
+			if group.Trigger == fleet.Unhealthy {
+				reason = "replace.unhealthyAfter has passed for " + quote(fleet.Enumerate(group.Nodes))
+			}
+			if group.Refusal != "" {
+				reason += ": " + quote(group.Refusal)
+			}
+			reasons = append(reasons, reason)
+		}
+	}
+	return distinct(reasons)
+}
+
+// machines says how many a replacement creates and deletes, and in which order. It is "" for any other change.
+func (p Pool) machines(g Group) string {
+	n := max(len(g.Nodes), p.NodeCount)
+	switch text := fmt.Sprintf("%s will be created and %d deleted", count(n, "machine"), n); {
+	case g.Disruption != policy.LevelReplace:
+		return ""
+	case n == 0:
+		return "One machine will be created and one deleted for each node"
+	case g.AtOnce == 0:
+		return text
+	default:
+		return fmt.Sprintf("%s; the pool has at most %s too many, and %d too few", text, count(g.Surge, "node"), g.AtOnce-g.Surge)
+	}
+}
+
 func (c Change) subject() string {
 	if c.Kind.IsPath() {
 		return c.Name
@@ -135,7 +171,12 @@ func (c Change) why(quote func(string) string) string {
 	case policy.AlwaysReboots:
 		return "this always needs a reboot"
 	case policy.FirstBoot:
-		return "only a new machine can get it; undo it, or set firstBootChanges: NewNodesOnly in the Pool"
+		if c.Disruption == policy.LevelReplace {
+			return "only a new machine can get it"
+		}
+		return "only a new machine can get it; undo it, or set firstBootChanges to NewNodesOnly or Replace in the Pool"
+	case policy.AlwaysReplaces:
+		return "the Pool has replace.always"
 	case policy.NewNodesOnly:
 		return "for new machines only"
 	default:

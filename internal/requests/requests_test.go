@@ -12,7 +12,7 @@ import (
 func TestFrozenFormat(t *testing.T) {
 	d, err := parse([]byte(`{"formatVersion": 1, "pools": {"worker": {"retry": 2, "repair": 1}}}`))
 	require.NoError(t, err)
-	assert.Equal(t, map[string]node.Requests{"worker": {Retry: 2, Repair: 1}}, d.Pools)
+	assert.Equal(t, map[string]node.Requests{"worker": {Retry: 2, Repair: 1}}, d.Pools.ForNodes())
 
 	_, err = parse([]byte(`{"formatVersion": 2, "pools": []}`))
 	assert.ErrorContains(t, err, "newer Simmer")

@@ -38,7 +38,7 @@ func (p *poolState) lend(step *Step) {
 
 func (p *poolState) denial(target *fleet.Target) string {
 	closed, _ := p.pool.Closed(policy.Transition{Level: policy.LevelReboot, Foreign: true}, p.gates.Now)
-	holders, limit := slices.Concat(p.down, p.reserved), p.pool.MaxUnavailable.Of(len(p.members))
+	holders, limit := slices.Concat(p.down, p.reserved), p.pool.MaxUnavailable.Of(p.size)
 	switch {
 	case !target.Asks:
 		return "its client has stopped asking"

@@ -15,6 +15,7 @@ import (
 type poolState struct {
 	pool                *policy.Pool
 	members             []*fleet.Target
+	size                int
 	firstSoak, eachSoak time.Duration
 	paused, behind      string
 	gates               Gates
@@ -27,6 +28,8 @@ type poolState struct {
 	// down are the targets that are out of service. reserved are those that failed
 	// and are back in service, and keep their slot for the next change.
 	down, reserved []*fleet.Target
+	// surged are the targets that have a successor, or are getting one.
+	surged []*fleet.Target
 	// borrowing are the targets that have just been lent their slot.
 	borrowing map[*fleet.Target]bool
 	// live counts the None and Reload changes in flight.
@@ -45,6 +48,12 @@ func newPoolState(pool *policy.Pool, members []*fleet.Target, firstSoak time.Dur
 		p.eachSoak = *pool.EachSoak
 	}
 	for _, target := range members {
+		if !target.Extra {
+			p.size++
+		}
+		if target.Surged {
+			p.surged = append(p.surged, target)
+		}
 		if target.Done() {
 			p.proved[target.Proved]++
 		}
@@ -72,7 +81,8 @@ func newPoolState(pool *policy.Pool, members []*fleet.Target, firstSoak time.Dur
 
 // IsDown reports whether a target counts against maxUnavailable.
 func IsDown(t *fleet.Target) bool {
-	return t.Down != "" || t.Claim != nil || t.Work != nil && t.Work.Level.TakesSlot() || t.Failure != nil && t.Failure.Degraded
+	changing := t.Claim != nil || t.Work != nil && t.Work.Level.TakesSlot()
+	return t.Down != "" || changing && !t.Surged || t.Failure != nil && t.Failure.Degraded
 }
 
 // hasCurrentClaim is false for a claim that a newer commit has overtaken.
@@ -132,7 +142,7 @@ func (p *poolState) wait(target *fleet.Target) (Wait, bool) {
 		return Wait{Turn, "it is about to reboot under FleetLock"}, true
 	case target.Claim != nil && !hasCurrentClaim(target):
 		return Wait{Turn, "its slot was claimed for an earlier change, and is being given up"}, true
-	case target.Down != "" && target.Failure == nil:
+	case target.Down != "" && target.Failure == nil && !isReplacedThoughDown(target):
 		return Wait{Held, "it is down: " + target.Down}, true
 	case target.Change.Level == policy.LevelUnchanged:
 		// The target only records its config, which can harm nothing.
@@ -157,10 +167,13 @@ func (p *poolState) verdict(target *fleet.Target) Verdict {
 
 // turn says what a target that is free to start must still let pass.
 func (p *poolState) turn(target *fleet.Target) string {
-	change, size := target.Change, len(p.members)
+	change, size := target.Change, p.size
 	switch {
 	case p.behind != "" && !isReturning(target):
 		return p.behind
+	case len(target.Members) > 0:
+	case target.Replaces() && (target.Claim != nil || target.Surged || target.Gone):
+		return p.replacementTurn(target)
 	case target.Claim != nil:
 		// It has had its turn, but other nodes may have gone down since.
 		if limit := p.pool.MaxUnavailable.Of(size); len(p.down) > limit && target.Failure == nil {
@@ -170,6 +183,8 @@ func (p *poolState) turn(target *fleet.Target) string {
 		return describe(p.recovering) + " failed the last change, and takes this one first"
 	case p.canary != nil && p.proved[change.Group] == 0:
 		return describe(p.canary) + " goes first, and must stay healthy through its soak"
+	case target.Replaces():
+		return p.replacementTurn(target)
 	case change.Level.TakesSlot():
 		holders := p.down
 		if target.Failure == nil && len(p.reserved) > 0 {
@@ -204,14 +219,17 @@ func (p *poolState) start(target *fleet.Target) Start {
 	if p.proved[change.Group] == 0 {
 		soak = max(soak, p.firstSoak)
 	}
-	if change.Level.TakesSlot() && !IsDown(target) {
+	surge := p.surges(target)
+	if surge {
+		p.surged = append(p.surged, target)
+	} else if change.Level.TakesSlot() && !IsDown(target) && !target.Surged {
 		p.down = append(p.down, target)
 		p.reserved = slices.DeleteFunc(p.reserved, func(t *fleet.Target) bool { return t == target })
 	}
 	if target.Claim == nil {
 		p.count(target, p.workOf(target))
 	}
-	return Start{*target, soak}
+	return Start{*target, soak, surge}
 }
 
 // Halt says how a target failed, and the way out.
@@ -219,10 +237,12 @@ func Halt(target *fleet.Target) string {
 	if target.Stuck != "" {
 		return fmt.Sprintf("%s cannot go on: %s", describe(target), target.Stuck)
 	}
-	outcome := "is on its old config"
+	outcome := "failed and is on its old config"
 	if target.Failure.Degraded {
-		outcome = "is not healthy on its old config either"
+		outcome = "failed and is not healthy on its old config either"
+	} else if target.Failure.Level == policy.LevelReplace {
+		outcome = "could not be replaced"
 	}
-	return fmt.Sprintf("%s failed and %s: %s; push a fix or a revert, or run `simmer retry --pool %s`",
+	return fmt.Sprintf("%s %s: %s; push a fix or a revert, or run `simmer retry --pool %s`",
 		describe(target), outcome, target.Failure.Cause, target.Pool.Name)
 }

@@ -16,6 +16,8 @@ type Start struct {
 	Target fleet.Target
 	// Soak is how long it must stay healthy before it counts as done.
 	Soak time.Duration
+	// Surge is as in fleet.Assignment.
+	Surge bool
 }
 
 // Cause is the kind of thing that a target waits for.

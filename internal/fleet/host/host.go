@@ -24,14 +24,18 @@ import (
 
 // Traits are those of a host, as far as they can be told without one.
 func Traits() fleet.Traits {
-	return fleet.Traits{Adopt: policy.AdoptHold, Refuse: fleet.RefuseImageChanges, Doubt: doubtPool}
+	return fleet.Traits{Adopt: policy.AdoptHold, Refuse: fleet.RefuseImageChanges, Doubt: doubtPool, NoReplace: "it takes a new machine, and a host cannot replace itself"}
 }
 
 func doubtPool(pool *policy.Pool) string {
-	if pool == nil || pool.Drain.Position == (diag.Position{}) {
-		return ""
+	switch {
+	case pool == nil:
+	case pool.Drain.Position != (diag.Position{}):
+		return fmt.Sprintf("%s: a host has no pods and would not honour `drain`; remove the field from the pool %s", pool.Drain.Position.FileLine(), pool.Name)
+	case pool.Replace.Position != (diag.Position{}):
+		return fmt.Sprintf("%s: a host cannot replace itself and would not honour `replace`; remove the field from the pool %s", pool.Replace.Position.FileLine(), pool.Name)
 	}
-	return fmt.Sprintf("%s: a host has no pods and would not honour `drain`; remove the field from the pool %s", pool.Drain.Position.FileLine(), pool.Name)
+	return ""
 }
 
 // Options describe the host.

@@ -38,7 +38,7 @@ func (s situation) chore() (chore, time.Time) {
 		return noChore, never
 	case s.slot == nil && s.node.mark == s.owner:
 		return releaseChore, never
-	case s.slot == nil || !s.reported():
+	case s.slot == nil || !s.reported() && !s.retiring():
 		// If the NodeConfig was deleted, only the agent knows whether the slot is in use.
 		return noChore, never
 	case s.ended() != nil && (s.back() || s.object.Status.Failure != nil):
@@ -54,7 +54,7 @@ func (s situation) claimChore() (chore, time.Time) {
 	var never time.Time
 	claim, giveUp := s.claim(), s.claim().Since.Add(agentGrace)
 	// A node is not emptied for an agent that is not there to change it.
-	prepared := s.object.Answered() && s.object.Status.Compared == s.object.Spec.Target.Ref && s.object.Status.Unready == ""
+	prepared := s.retiring() || s.object.Answered() && s.object.Status.Compared == s.object.Spec.Target.Ref && s.object.Status.Unready == ""
 	switch {
 	case claim.Withdrawn:
 		return releaseChore, never

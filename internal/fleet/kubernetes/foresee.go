@@ -24,7 +24,7 @@ func (v *view) isDraining(target *fleet.Target) bool {
 func (v *view) foresee(ctx context.Context, targets []fleet.Target) error {
 	var concerned []*fleet.Target
 	for i := range targets {
-		if target := &targets[i]; needsDrain(target) || v.isDraining(target) {
+		if target := &targets[i]; v.seen.nodes[target.Name] != nil && (needsDrain(target) || v.isDraining(target)) {
 			concerned = append(concerned, target)
 		}
 	}
@@ -45,7 +45,10 @@ func (v *view) foresee(ctx context.Context, targets []fleet.Target) error {
 		pods := v.workloads.on(target.Name)
 		left := v.survey(s.node, withSettings(nodeconfig.Claim{}, target.Pool), pods)
 		target.Evictions = left.evictions()
-		blocked := s.object.Spec.Blocked
+		var blocked *nodeconfig.Blocked
+		if s.object != nil {
+			blocked = s.object.Spec.Blocked
+		}
 		if blocked != nil && crowded == "" {
 			if p := stranded(blocked, v.workloads.on("")); p != nil {
 				crowded = fmt.Sprintf("the drain of %s timed out, and no other starts while the pod %s is Pending; make room for it", target.Name, p)
@@ -69,7 +72,7 @@ func (v *view) foreseeClaim(s situation, target *fleet.Target) {
 	claim := s.claim()
 	left := v.survey(s.node, claim, v.workloads.on(target.Name))
 	switch target.Evictions = left.evictions(); {
-	case !claim.Cordoned:
+	case !claim.Cordoned && !s.retiring():
 		target.Claim.Waiting = "its agent is fetching the config"
 	case len(left) > 0 && !claim.Drained:
 		_, target.Claim.Waiting = left.obstacle(v.refusal(target.Name))

@@ -40,6 +40,8 @@ type ledger struct {
 	Losses []loss           `json:"losses,omitempty"`
 	// Goals are the config IDs by pool, for those who look at the cluster without the repository.
 	Goals map[string]string `json:"goals,omitempty"`
+	// Replacements is the journal of whatever replaces nodes.
+	Replacements json.RawMessage `json:"replacements,omitempty"`
 }
 
 // slot is one Node's share of maxUnavailable.
@@ -56,7 +58,7 @@ type slot struct {
 }
 
 func drains(level policy.Level) bool {
-	return level == policy.LevelDrain || level == policy.LevelReboot
+	return level == policy.LevelDrain || level == policy.LevelReboot || level == policy.LevelReplace
 }
 
 // loss is a Node that was deleted in the middle of a change, which may have been the cause, or after it failed one.

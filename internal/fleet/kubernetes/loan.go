@@ -17,11 +17,8 @@ func (f *Fleet) Lend(ctx context.Context, assignment fleet.Assignment) (bool, er
 	if err := f.mayLend(ctx, s, assignment.Target.Pool); err != nil {
 		return false, err
 	}
-	if s.claim() == nil {
-		assignment.Target.Change = &fleet.Change{Group: fleet.LoanGroup, Decision: policy.Decision{Level: policy.LevelReboot}}
-		return false, f.Assign(ctx, assignment)
-	}
-	if err := f.recheck(ctx, s, assignment.Target); err != nil {
+	assignment.Target.Change = &fleet.Change{Group: fleet.LoanGroup, Decision: policy.Decision{Level: policy.LevelReboot}}
+	if empty, err := f.Vacate(ctx, assignment); !empty {
 		return false, err
 	}
 	err := f.amend(ctx, func(l *ledger) error {

@@ -33,19 +33,29 @@ type nodeState struct {
 	bootID      string
 	machineID   string
 	allocatable resources
+	// unreadySince is in seconds since 1970, and 0 while the Node is Ready.
+	unreadySince int64
 }
 
 func trimNode(node *corev1.Node) *clusterNode {
 	n := &clusterNode{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels},
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels, CreationTimestamp: node.CreationTimestamp},
 		nodeState: nodeState{
 			cordoned: node.Spec.Unschedulable, mark: node.Annotations[cordonAnnotation],
 			bootID: node.Status.NodeInfo.BootID, machineID: node.Status.NodeInfo.MachineID, allocatable: resourcesOf(node.Status.Allocatable),
 		},
 	}
 	_, n.held = node.Annotations[holdAnnotation]
+	since := node.CreationTimestamp
 	for _, condition := range node.Status.Conditions {
-		n.ready = n.ready || condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue
+		if condition.Type == corev1.NodeReady {
+			if n.ready = condition.Status == corev1.ConditionTrue; !condition.LastTransitionTime.IsZero() {
+				since = condition.LastTransitionTime
+			}
+		}
+	}
+	if !n.ready {
+		n.unreadySince = since.Unix()
 	}
 	for _, entry := range node.ManagedFields {
 		if n.cordoned && entry.Manager != fieldManager && managesCordon(entry) {

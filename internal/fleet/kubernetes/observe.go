@@ -105,7 +105,10 @@ func (v *view) inOrder() []*clusterNode {
 
 func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 	target := v.place(s)
-	target.MachineID = s.node.machineID
+	target.MachineID, target.UID, target.Born = s.node.machineID, string(s.node.UID), s.node.CreationTimestamp.Time
+	if target.Spared = s.node.held || s.node.cordoned && !s.node.cordonedBy(s.owner) || s.rival != ""; !s.node.ready {
+		target.UnreadySince = time.Unix(s.node.unreadySince, 0)
+	}
 	if s.orphaned() {
 		target.Work = &node.Work{Level: policy.LevelUnchanged, Step: awaitingAgent}
 		return target, nil
@@ -145,7 +148,7 @@ func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 	case target.Hold != "" || target.Stuck != "" || assessed && target.Change == nil && target.Pool != nil:
 	case target.Pool == nil && (v.goal.Repository != nil || s.object == nil):
 	case s.node.held:
-		target.Hold = fmt.Sprintf("it has the annotation %s; `kubectl annotate node %s %[1]s-` lifts it", holdAnnotation, target.Name)
+		target.Hold = heldByAnnotation(target.Name)
 	case trouble != "" || assessed:
 		target.Hold = trouble
 	case v.acts && !s.object.Answered() && target.Claim == nil:
@@ -154,6 +157,10 @@ func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 		target.Hold = "its agent has yet to compare it with this config, and is asked to once that is on the branch that the controller follows"
 	}
 	return target, nil
+}
+
+func heldByAnnotation(node string) string {
+	return fmt.Sprintf("it has the annotation %s; `kubectl annotate node %s %[1]s-` lifts it", holdAnnotation, node)
 }
 
 // ghosts are the targets for deleted Nodes that still halt a pool or hold a slot.
@@ -188,7 +195,7 @@ func (v *view) ghosts(ctx context.Context) ([]fleet.Target, error) {
 	for _, name := range slices.Sorted(maps.Keys(v.seen.ledger.Slots)) {
 		if s := v.situation(name); s.slotOrphaned() && !s.lost() {
 			target := ghost(name, s.slot.Pool)
-			target.Work = &node.Work{Level: s.slot.Level, Step: releasing, Since: s.slot.Since}
+			target.Work, target.Extra = &node.Work{Level: s.slot.Level, Step: releasing, Since: s.slot.Since}, s.retiring()
 			ghosts = append(ghosts, target)
 		}
 	}

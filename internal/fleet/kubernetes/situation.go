@@ -63,6 +63,9 @@ func (s situation) lost() bool {
 	return s.object.Status.Failure != nil
 }
 
+// retiring reports whether the slot is for the node's deletion, which needs no agent.
+func (s situation) retiring() bool { return s.slot != nil && s.slot.Level == policy.LevelReplace }
+
 func (s situation) reported() bool { return s.object != nil && s.object.Status.ObservedGeneration > 0 }
 
 // silent reports whether the agent has let its time to answer pass.
@@ -119,7 +122,7 @@ func (s situation) work() *node.Work {
 		return workOf(ended, awaitingReady)
 	case ended != nil:
 		return workOf(ended, releasing)
-	case s.slot != nil && !s.reported():
+	case s.slot != nil && !s.reported() && !s.retiring():
 		return &node.Work{Level: s.slot.Level, Step: awaitingAgent, Since: s.slot.Since}
 	case s.claim() != nil && s.claim().Withdrawn:
 		return &node.Work{Level: s.slot.Level, Step: releasing, Since: s.slot.Since}
