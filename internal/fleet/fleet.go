@@ -61,7 +61,7 @@ func (o Observation) Nodes() iter.Seq2[*Target, *Target] {
 	return func(yield func(node, target *Target) bool) {
 		for i := range o.Targets {
 			target := &o.Targets[i]
-			if len(target.Members) == 0 && !yield(target, target) {
+			if target.Members == nil && !yield(target, target) {
 				return
 			}
 			for j := range target.Members {
@@ -80,7 +80,10 @@ type Target struct {
 	Pool *policy.Pool
 	// Members are the nodes of a target that is a whole pool, whose fleet keeps the budget
 	// among them. Only the target is scheduled, while plans and notes show its members.
+	// It is empty, and not nil, for a pool with no node.
 	Members []Target
+	// AtOnce, if set, is how many members the fleet changes at the same time, whatever the level.
+	AtOnce int
 	// Waiting says what a member with a Change waits for once its pool has started.
 	Waiting string
 	// Recorded stands in for Pool when the goal has no repository, if the fleet keeps such a record.
@@ -173,8 +176,10 @@ type Change struct {
 	policy.Decision
 	// Trigger is set for a replacement that its rulings alone would not call for.
 	Trigger Trigger
-	// Refusal says why such a replacement is refused, if it is.
+	// Refusal says why the change is refused, if its rulings do not: a line for each reason.
 	Refusal string
+	// LeavesUnits is set if a unit that is removed keeps running.
+	LeavesUnits bool
 	// Remarks say more about some of the rulings: how a node differs, or why a fleet refuses.
 	Remarks map[render.Key]string
 	// Repairs and Keep are as in node.Assignment.

@@ -21,6 +21,9 @@ type Traits struct {
 	NoReplace string
 	// Doubt, if set, says why the fleet cannot serve a pool as it is declared, or returns "".
 	Doubt func(*policy.Pool) string
+	// Foresee, if set, predicts the change between two commits' pools, for a fleet that does not go
+	// by Simmer's own rules. old is nil for a new pool. It also returns warnings.
+	Foresee func(head *policy.Repository, old, pool *policy.Pool) (*Change, []string)
 }
 
 // Decide turns changes into what a target of the fleet must do.

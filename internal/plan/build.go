@@ -68,6 +68,11 @@ func ForBase(head Head, baseCommit string, base *policy.Repository, traits fleet
 			b.warn(traits.Doubt(pool))
 		}
 		planned, change := b.pool(pool), traits.Decide(pool, changes)
+		if traits.Foresee != nil {
+			var warnings []string
+			change, warnings = traits.Foresee(head.Repository, old, pool)
+			b.warn(warnings...)
+		}
 		if old != nil {
 			for _, setting := range pool.SettingsChanged(old) {
 				planned.Settings = append(planned.Settings, b.scrub.Text(setting))
@@ -96,7 +101,7 @@ func ForFleet(head Head, observation fleet.Observation) *Plan {
 		members[target.Pool] = append(members[target.Pool], target)
 	}
 	for i := range observation.Targets {
-		if whole := &observation.Targets[i]; len(whole.Members) > 0 && whole.Pool != nil {
+		if whole := &observation.Targets[i]; whole.Members != nil && whole.Pool != nil {
 			b.warnOfWhole(whole)
 		}
 	}
@@ -165,7 +170,7 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 			if !known {
 				i, groups[key] = len(planned.Groups), len(planned.Groups)
 				planned.Groups = append(planned.Groups, b.group(target))
-				planned.Groups[i].setPace(pool, size)
+				planned.Groups[i].setPace(target, size)
 				b.warnOf(pool, change)
 			}
 			planned.Groups[i].add(target)
@@ -183,9 +188,11 @@ func (g *Group) add(target *fleet.Target) {
 	}
 }
 
-func (g *Group) setPace(pool *policy.Pool, size int) {
-	switch {
+func (g *Group) setPace(target *fleet.Target, size int) {
+	switch pool := target.Pool; {
 	case g.Disruption == policy.LevelRefused:
+	case target.AtOnce > 0:
+		g.AtOnce = target.AtOnce
 	case g.Disruption == policy.LevelReplace:
 		surge, unavailable := pool.Replace.Limits(size)
 		g.Surge, g.AtOnce = surge, surge+unavailable
@@ -241,6 +248,9 @@ func (b *builder) changes(pool *policy.Pool, change *fleet.Change) []Change {
 			Rule: ruling.Rule, Disruption: ruling.Level, Reason: ruling.Reason,
 		}
 		shown.Diff, shown.Details = b.scrub.describe(ruling.Change, private)
+		if ruling.Op == render.Removed && ruling.Kind == render.KindUnit && ruling.Old.Unit.Contents != "" && !change.LeavesUnits {
+			shown.Details = append([]string{"it is stopped and disabled"}, shown.Details...)
+		}
 		if remark := change.Remarks[ruling.Key]; remark != "" {
 			shown.Details = append([]string{remark}, shown.Details...)
 		}

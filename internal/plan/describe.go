@@ -30,9 +30,6 @@ func (s Scrubber) describe(change render.Change, private map[string]bool) (diff 
 		return "", details
 	}
 	details = append(details, accessChanges(change)...)
-	if change.Op == render.Removed && change.Kind == render.KindUnit && change.Old.Unit.Contents != "" {
-		details = append(details, "it is stopped and disabled")
-	}
 	before, after := entryText(change.Old), entryText(change.New)
 	switch reason := cmp.Or(withheld(change.Old, private), withheld(change.New, private)); {
 	case before == after:

@@ -225,7 +225,7 @@ func (p Progress) Status() Status {
 func (p Progress) rolling() *fleet.Target {
 	for i := range p.Observation.Targets {
 		whole := &p.Observation.Targets[i]
-		if _, waits := p.Step.Waits[whole.Name]; len(whole.Members) > 0 && !waits && (whole.Busy() || whole.Change != nil) {
+		if _, waits := p.Step.Waits[whole.Name]; whole.Members != nil && !waits && (whole.Busy() || whole.Change != nil) {
 			return whole
 		}
 	}

@@ -116,10 +116,15 @@ func (p *Plan) causes() []Change {
 	return causes
 }
 
-// triggers say why nodes are replaced, where that is not for a change.
+// triggers say why nodes are replaced, or a pool is refused, where that is not for a change.
 func (p *Plan) triggers(quote func(string) string) (reasons []string) {
 	for _, pool := range p.Pools {
 		for _, group := range pool.Groups {
+			if group.Trigger == "" {
+				for line := range strings.Lines(group.Refusal) {
+					reasons = append(reasons, quote(strings.TrimSpace(line)))
+				}
+			}
 			if group.Trigger == "" || group.Disruption != p.Disruption {
 				continue
 			}
