@@ -13,17 +13,19 @@ import (
 	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/fleet/kubernetes"
+	"github.com/simmer-gitops/simmer/internal/fleet/replace"
 	"github.com/simmer-gitops/simmer/internal/fleet/sandbox"
 	"github.com/simmer-gitops/simmer/internal/machine/hostos"
 )
 
 // fleetFlags say where the nodes are.
 type fleetFlags struct {
-	name   string
-	node   string
-	labels []string
-	kube   kubeFlags
-	kured  string
+	name     string
+	node     string
+	labels   []string
+	kube     kubeFlags
+	kured    string
+	provider providerFlags
 }
 
 func (f *fleetFlags) add(command *cobra.Command) {
@@ -32,6 +34,7 @@ func (f *fleetFlags) add(command *cobra.Command) {
 	flags.StringVar(&f.node, "node", "", "with --fleet host: the name of this machine (default the one it last ran under, or its hostname)")
 	flags.StringSliceVar(&f.labels, "labels", nil, "with --fleet host: the labels of this machine, as KEY=VALUE or KEY")
 	f.kube.add(command)
+	f.provider.add(command)
 	flags.StringVar(&f.kured, "kured", kubernetes.DefaultKured, `with --fleet kubernetes: the DaemonSet that holds kured's lock, or ""`)
 }
 
@@ -51,17 +54,22 @@ type connection struct {
 	log    *slog.Logger
 }
 
+type opener func(context.Context, connection) (closableFleet, error)
+
 // fleetKind is one of the values of --fleet.
 type fleetKind struct {
 	traits fleet.Traits
 	// name is the default of --name.
 	name string
-	open func(context.Context, connection) (closableFleet, error)
+	open opener
 	// lead, if set, calls run whenever this process is the one that may open the fleet to act.
 	lead func(ctx context.Context, c connection, run func(context.Context) error) error
 }
 
 func (f *fleetFlags) kind() (fleetKind, error) {
+	if err := f.provider.check(f.name); err != nil {
+		return fleetKind{}, err
+	}
 	name, dir, _ := strings.Cut(f.name, ":")
 	switch {
 	case f.name == "":
@@ -71,15 +79,15 @@ func (f *fleetFlags) kind() (fleetKind, error) {
 	case f.node != "" || len(f.labels) > 0:
 		return fleetKind{}, errors.New("--node and --labels go only with --fleet host")
 	case f.name == "kubernetes":
-		return f.kube.kind(f.kured), nil
+		return f.kube.kind(f.kured, &f.provider), nil
 	case name == "sandbox":
-		return sandboxKind(dir), nil
+		return sandboxKind(dir, &f.provider), nil
 	}
 	return fleetKind{}, fmt.Errorf("the fleet %q is not supported; use sandbox:DIR, host or kubernetes", f.name)
 }
 
-func sandboxKind(dir string) fleetKind {
-	return fleetKind{traits: sandbox.Traits(), name: "default", open: func(ctx context.Context, c connection) (closableFleet, error) {
+func sandboxKind(dir string, provider *providerFlags) fleetKind {
+	open := func(ctx context.Context, c connection) (replace.Base, error) {
 		switch {
 		case dir == "":
 			return nil, errors.New("name the sandbox's folder: --fleet sandbox:DIR")
@@ -87,7 +95,8 @@ func sandboxKind(dir string) fleetKind {
 			return sandbox.Open(ctx, dir, c.log)
 		}
 		return sandbox.Watch(ctx, dir, c.log), nil
-	}}
+	}
+	return fleetKind{traits: sandbox.Traits(), name: "default", open: provider.replacing(true, open)}
 }
 
 func (f *fleetFlags) host() (kind fleetKind, err error) {

@@ -7,12 +7,13 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/fleet/kubernetes"
+	"github.com/simmer-gitops/simmer/internal/fleet/replace"
 )
 
 const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
-func (k *kubeFlags) kind(kured string) fleetKind {
-	open := func(ctx context.Context, c connection) (closableFleet, error) {
+func (k *kubeFlags) kind(kured string, provider *providerFlags) fleetKind {
+	open := func(ctx context.Context, c connection) (replace.Base, error) {
 		options, err := k.options(c)
 		switch options.Kured = kured; {
 		case err != nil:
@@ -29,7 +30,7 @@ func (k *kubeFlags) kind(kured string) fleetKind {
 		}
 		return kubernetes.Lead(ctx, options, run)
 	}
-	return fleetKind{traits: kubernetes.Traits(), name: "default", open: open, lead: lead}
+	return fleetKind{traits: kubernetes.Traits(), name: "default", open: provider.replacing(false, open), lead: lead}
 }
 
 // options pass over a kubeconfig's namespace, which is where its user works and not where Simmer does.

@@ -45,7 +45,7 @@ func (a *Assessor) Place(name string, labels map[string]string) Target {
 	if len(pools) > 0 {
 		target.Pool = pools[0]
 	}
-	if len(pools) > 1 {
+	if target.Spared = len(pools) > 1; target.Spared {
 		target.Hold = fmt.Sprintf("it is in the pools %s; change its labels or their selectors so that one remains", strings.Join(names, " and "))
 	}
 	return target

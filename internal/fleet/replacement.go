@@ -18,6 +18,8 @@ type Trigger string
 const (
 	Cycle     Trigger = "cycle"
 	Unhealthy Trigger = "unhealthy"
+	// Unfinished is for a node whose replacement has begun, and stopped half-way.
+	Unfinished Trigger = "unfinished"
 )
 
 // Replacing returns the change that replaces a target for a trigger, and so also makes

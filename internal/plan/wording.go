@@ -131,6 +131,8 @@ func (p *Plan) triggers(quote func(string) string) (reasons []string) {
 			reason := "a cycle of the pool " + quote(pool.Name) + " was asked for"
 			if group.Trigger == fleet.Unhealthy {
 				reason = "replace.unhealthyAfter has passed for " + quote(fleet.Enumerate(group.Nodes))
+			} else if group.Trigger == fleet.Unfinished {
+				reason = "the replacement of " + quote(fleet.Enumerate(group.Nodes)) + " has begun"
 			}
 			if group.Refusal != "" {
 				reason += ": " + quote(group.Refusal)

@@ -46,7 +46,7 @@ func (g Gates) Judge(target *fleet.Target) (verdict Verdict) {
 	}
 	transition := policy.Transition{From: target.Config, Level: change.Level}
 	// Putting back what the node's config already says changes nothing that was reviewed.
-	if len(change.Repairs) < len(change.Rulings) {
+	if len(change.Repairs) < len(change.Rulings) || target.Gone && target.Config != target.Pool.Config.ID {
 		verdict.Unapproved = target.Pool.Unapproved(transition, g.RequireApproval)
 	}
 	if reason, opens := target.Pool.Closed(transition, g.Now); reason != "" {

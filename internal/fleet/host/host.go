@@ -125,6 +125,9 @@ func (f *Fleet) observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 	if self.Change != nil && slices.Contains(self.Change.Actions, policy.Action{Type: policy.Drain}) {
 		observation.Warnings = append(observation.Warnings, "a host has no pods to move, so Drain does nothing here")
 	}
+	if self.Pool != nil && goal.Cycles[self.Pool.Name] != 0 {
+		observation.Warnings = append(observation.Warnings, "a host cannot replace itself, so `simmer cycle` does nothing here; its --cancel withdraws the request")
+	}
 	roster := f.options.Roster
 	switch {
 	case roster == nil && f.lock != nil:

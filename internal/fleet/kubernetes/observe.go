@@ -106,7 +106,7 @@ func (v *view) inOrder() []*clusterNode {
 func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 	target := v.place(s)
 	target.MachineID, target.UID, target.Born = s.node.machineID, string(s.node.UID), s.node.CreationTimestamp.Time
-	if target.Spared = s.node.held || s.node.cordoned && !s.node.cordonedBy(s.owner) || s.rival != ""; !s.node.ready {
+	if target.Spared = target.Spared || s.node.held || s.node.cordoned && !s.node.cordonedBy(s.owner) || s.rival != ""; !s.node.ready {
 		target.UnreadySince = time.Unix(s.node.unreadySince, 0)
 	}
 	if s.orphaned() {

@@ -33,7 +33,8 @@ func NewCrew(ctx context.Context) *Crew {
 // Changed receives after a machine has moved on.
 func (c *Crew) Changed() <-chan struct{} { return c.changed }
 
-func (c *Crew) signal() {
+// Signal makes Changed receive.
+func (c *Crew) Signal() {
 	select {
 	case c.changed <- struct{}{}:
 	default:
@@ -59,7 +60,7 @@ type Worker struct {
 
 // NewWorker returns an idle Worker. It does no I/O.
 func (c *Crew) NewWorker(options machine.Options) *Worker {
-	options.OnChange = c.signal
+	options.OnChange = c.Signal
 	return &Worker{crew: c, machine: machine.New(options)}
 }
 
@@ -83,7 +84,7 @@ func (w *Worker) start(work *node.Work, run func(context.Context) error) {
 	w.set(work, nil)
 	ctx := w.crew.ctx
 	w.crew.working.Go(func() {
-		defer w.crew.signal()
+		defer w.crew.Signal()
 		for {
 			switch err := run(ctx); {
 			case ctx.Err() != nil:
@@ -93,7 +94,7 @@ func (w *Worker) start(work *node.Work, run func(context.Context) error) {
 				return
 			case !errors.Is(err, machine.ErrRebooting):
 				w.set(work, err)
-				w.crew.signal()
+				w.crew.Signal()
 			}
 			select {
 			case <-ctx.Done():

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
@@ -30,12 +31,12 @@ type Fleet struct {
 	log     *slog.Logger
 	acts    bool
 	workers map[string]*local.Worker
-	locks   []io.Closer
+	locks   map[string]io.Closer
 }
 
 // Watch returns a Fleet that is only for observing. It takes no lock.
 func Watch(ctx context.Context, dir string, log *slog.Logger) *Fleet {
-	return &Fleet{Crew: local.NewCrew(ctx), dir: dir, log: log, workers: map[string]*local.Worker{}}
+	return &Fleet{Crew: local.NewCrew(ctx), dir: dir, log: log, workers: map[string]*local.Worker{}, locks: map[string]io.Closer{}}
 }
 
 // Open locks the nodes, and takes up any work that an earlier process left.
@@ -69,23 +70,41 @@ func (f *Fleet) nodes(ctx context.Context) ([]string, error) {
 		if !entry.IsDir() || strings.HasPrefix(name, ".") {
 			continue
 		}
-		names = append(names, name)
-		if f.workers[name] != nil {
-			continue
+		if err := f.hire(ctx, name); err == nil {
+			names = append(names, name)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
 		}
-		dir := filepath.Join(f.dir, name)
-		worker := f.NewWorker(machine.Options{Root: filepath.Join(dir, "root"), Node: name, System: machine.Simulated(dir), Log: f.log.With("node", name)})
-		if f.acts {
-			lock, err := local.Lock(dir)
-			if err != nil {
-				return nil, err
+	}
+	// A new node may take the name of one that was deleted.
+	for name := range f.workers {
+		if _, present := slices.BinarySearch(names, name); !present {
+			if lock := f.locks[name]; lock != nil {
+				lock.Close()
 			}
-			f.locks = append(f.locks, lock)
-			worker.Resume(ctx)
+			delete(f.locks, name)
+			delete(f.workers, name)
 		}
-		f.workers[name] = worker
 	}
 	return names, nil
+}
+
+func (f *Fleet) hire(ctx context.Context, name string) error {
+	if f.workers[name] != nil {
+		return nil
+	}
+	dir := filepath.Join(f.dir, name)
+	worker := f.NewWorker(machine.Options{Root: filepath.Join(dir, "root"), Node: name, System: machine.Simulated(dir), Log: f.log.With("node", name)})
+	if f.acts {
+		lock, err := local.Lock(dir)
+		if err != nil {
+			return err
+		}
+		f.locks[name] = lock
+		worker.Resume(ctx)
+	}
+	f.workers[name] = worker
+	return nil
 }
 
 // Observe reads every node.
@@ -103,6 +122,7 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 		}
 		target := assessor.Place(name, labels)
 		f.workers[name].Observe(ctx, assessor, &target)
+		f.observeHealth(&target)
 		f.observeLoan(&target)
 		observation.Targets = append(observation.Targets, target)
 	}

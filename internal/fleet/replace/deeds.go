@@ -1,0 +1,86 @@
+package replace
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// perform does what a round has decided, now that its journal is stored.
+func (f *Fleet) perform(ctx context.Context, o *round, d deed) (err error) {
+	r := d.record
+	assignment := fleet.Assignment{Plan: r.Plan, Soak: r.Soak, Requests: o.goal.Requests[r.Pool]}
+	if d.target != nil {
+		assignment.Target = *d.target
+	}
+	switch d.verb {
+	case create:
+		f.create(o, r)
+	case remove:
+		f.remove(o, r, d.target == nil)
+	case admit:
+		assignment.Target.Change = admission(r, d.target, o.blank)
+		err = f.Base.Assign(ctx, assignment)
+	case withdraw:
+		assignment.Withdraw = true
+		err = f.Base.Assign(ctx, assignment)
+	case forget:
+		err = f.Forget(ctx, *d.target)
+	case vacate:
+		assignment.Target.Change = &fleet.Change{Group: r.Group, Decision: policy.Decision{Level: policy.LevelReplace}}
+		var empty bool
+		if empty, err = f.Vacate(ctx, assignment); empty {
+			err = f.condemn(ctx, o, r)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("replacing %s: %s: %w", r.Old, d.verb, err)
+	}
+	return nil
+}
+
+// condemn deletes the machine of a node that was seen to be empty a moment ago.
+func (f *Fleet) condemn(ctx context.Context, o *round, r *record) error {
+	r.vacated(o.now)
+	if err := f.save(ctx, o.journal); err != nil {
+		return err
+	}
+	f.remove(o, r, false)
+	return nil
+}
+
+func (f *Fleet) create(o *round, r *record) {
+	order, err := r.orderFor(o.poolOf(r))
+	f.options.Log.Info("creating a machine", "pool", r.Pool, "replaces", r.Old, "request", order.RequestID)
+	f.call(o, r, answer{}, func() (string, error) {
+		if err != nil {
+			return "", err
+		}
+		return f.options.Provider.Create(f.ctx, order)
+	})
+}
+
+// remove deletes the machine that the replacement's stage is about.
+func (f *Fleet) remove(o *round, r *record, needless bool) {
+	pool, name := r.Pool, r.Old
+	if r.Stage == discarding {
+		// A machine that never joined has no node, and exists all the same.
+		name, needless = r.New, false
+	}
+	f.options.Log.Info("deleting its machine", "node", name)
+	f.call(o, r, answer{needless: needless}, func() (string, error) { return "", f.options.Provider.Delete(f.ctx, pool, name) })
+}
+
+func (f *Fleet) call(o *round, r *record, result answer, run func() (string, error)) {
+	scrub := plan.NewScrubber(o.goal.Repository)
+	f.calls.start(f.ctx, r.call(), func() answer {
+		var err error
+		if result.name, err = run(); err != nil {
+			result.trouble = scrub.Text(err.Error())
+		}
+		return result
+	}, f.signal)
+}

@@ -1,0 +1,102 @@
+package replace
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/simmer-gitops/simmer/internal/inert"
+)
+
+// Program is the Provider that runs a program of the user's.
+type Program struct {
+	Path string
+	// Timeout is for each call.
+	Timeout time.Duration
+}
+
+// Create runs `PROGRAM create POOL`, whose last line of output is the node's name.
+func (p Program) Create(ctx context.Context, order Order) (string, error) {
+	name, err := p.run(ctx, "create", order.Pool, order.Ignition, "SIMMER_REQUEST_ID="+order.RequestID, "SIMMER_NODE_NAME="+order.SuggestedName)
+	if err == nil && len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return "", fmt.Errorf("the provider's create must print the node's name as its last line, and printed %q", quotable(name))
+	}
+	return name, err
+}
+
+// Delete runs `PROGRAM delete NODE`.
+func (p Program) Delete(ctx context.Context, pool, node string) error {
+	_, err := p.run(ctx, "delete", node, nil, "SIMMER_NODE_POOL="+pool)
+	return err
+}
+
+// run returns the last line of the program's output.
+func (p Program) run(ctx context.Context, verb, subject string, input []byte, variables ...string) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, p.Timeout, fmt.Errorf("did not finish within --provider-timeout (%s)", p.Timeout))
+	defer cancel()
+	var stdout, stderr lastLine
+	command := exec.CommandContext(ctx, p.Path, verb, subject)
+	command.Env = append(os.Environ(), variables...)
+	command.Stdin, command.Stdout, command.Stderr, command.WaitDelay = bytes.NewReader(input), &stdout, &stderr, time.Second
+	tether(command)
+
+	// The tether is to the thread that starts the program.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err := command.Run()
+	// A program may well leave a child, such as a virtual machine, that holds its output open.
+	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
+		return stdout.String(), nil
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if said := quotable(stderr.String()); said != "" {
+		err = fmt.Errorf("%w: %s", err, said)
+	}
+	return "", fmt.Errorf("the provider's `%s %s` failed: %w", verb, subject, err)
+}
+
+// embedded matches what may be a part of the Ignition config, which holds secrets in encodings that redaction cannot see through.
+var embedded = regexp.MustCompile(`\{\s*\\*"(ignition|storage|passwd|systemd)\\*".*|data:\S*,\S*|[A-Za-z0-9+/=%]{60,}`)
+
+// quotable makes a line of the program's fit for a note.
+func quotable(line string) string {
+	const longest = 300
+	line = embedded.ReplaceAllLiteralString(line, "(data)")
+	if len(line) > longest {
+		// The word that is cut could be a secret, which would no longer be recognised.
+		line = line[:strings.LastIndexByte(line[:longest], ' ')+1] + "..."
+	}
+	return inert.Line(line)
+}
+
+// lastLine keeps the start of the last line that is not blank.
+type lastLine struct{ last, current []byte }
+
+func (l *lastLine) Write(p []byte) (int, error) {
+	const longest = 4096
+	for part := range bytes.Lines(p) {
+		l.current = append(l.current, part[:min(len(part), longest-len(l.current))]...)
+		if part[len(part)-1] == '\n' {
+			l.last, l.current = []byte(l.String()), l.current[:0]
+		}
+	}
+	return len(p), nil
+}
+
+func (l *lastLine) String() string {
+	if line := bytes.TrimSpace(l.current); len(line) > 0 {
+		return string(line)
+	}
+	return string(l.last)
+}

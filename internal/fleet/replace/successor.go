@@ -1,0 +1,201 @@
+package replace
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// The stages of the new machine: it is made, joins and proves itself, or is undone.
+
+// resumeGrace is the time that a new node still gets, if its own ran out while nothing could admit it.
+const resumeGrace = time.Minute
+
+func (o *round) advanceCreating(r *record) {
+	answer, asked := o.calls[r.call()]
+	switch {
+	case !asked && o.poolOf(r) == nil:
+		o.abandon(r, "its pool was removed")
+	case !asked:
+		o.do(create, r, nil)
+	case !answer.done:
+	case answer.trouble != "":
+		o.abandon(r, answer.trouble)
+	case !o.isNew(r, answer.name):
+		o.abandon(r, fmt.Sprintf("the provider's create printed %s, which is not a new node", answer.name))
+	default:
+		r.New, r.Created = answer.name, o.now
+		r.enter(joining, o.now)
+	}
+}
+
+// isNew guards against a provider that names a node which must never be deleted in the new one's stead.
+func (o *round) isNew(r *record, name string) bool {
+	target := o.nodes[name]
+	// The machine of a failed try can have joined since, and been adopted.
+	return o.involving(name) == nil && (target == nil || r.Request.mayHaveMade(target) && (target.Config == "" || r.Request.Repeated))
+}
+
+// abandon gives up on a machine that has no name. Its request is kept, so that the next try finds it.
+func (o *round) abandon(r *record, cause string) {
+	r.Request.Repeated = true
+	p := o.pool(r.Pool)
+	p.Unanswered = append(p.Unanswered, r.Request)
+	r.Remark = fmt.Sprintf("%s; if it left a machine, that is the one of the request %s (suggested name %s), which the next try repeats",
+		cause, r.Request.ID, r.suggestedName())
+	o.fail(r, r.Remark)
+	o.undone(r)
+}
+
+func (o *round) advanceJoining(r *record) {
+	pool, successor := o.poolOf(r), o.successor(r)
+	if pool == nil || pool.Config.ID != r.Request.Config {
+		o.undo(r, "the pool's config changed before "+r.New+" was in service")
+		return
+	}
+	lacks, allowed := o.lacks(r), pool.Replace.ReadyTimeout
+	if r.Stage == proving {
+		allowed += r.Soak
+	}
+	switch {
+	case successor != nil && (successor.Failure != nil || successor.Stuck != ""):
+		o.reject(r, r.New+" failed: "+troubleOf(successor))
+	case lacks == "" && successor.Change == nil:
+		o.admitted(r)
+	case o.passed(r.Since.Add(allowed)) && o.passed(o.resumed.Add(min(allowed, resumeGrace))):
+		o.reject(r, fmt.Sprintf("%s was not in service within replace.readyTimeout (%s): %s", r.New, pool.Replace.ReadyTimeout, cmp.Or(lacks, "it does not take its config")))
+	case lacks == "" && (successor.Claim == nil || successor.Claim.Ready):
+		if r.Stage == joining {
+			r.enter(proving, o.now)
+		}
+		o.do(admit, r, successor)
+	}
+}
+
+func troubleOf(target *fleet.Target) string {
+	if target.Failure != nil {
+		return target.Failure.Cause
+	}
+	return target.Stuck
+}
+
+// lacks says what keeps the new node from taking its config, or from counting once it has.
+func (o *round) lacks(r *record) string {
+	successor := o.successor(r)
+	if unfit := unfitness(r, successor); unfit != "" {
+		return unfit
+	}
+	switch change := successor.Change; {
+	case successor.Work != nil:
+		return "it is " + string(successor.Work.Step)
+	case o.blank && change != nil:
+		return ""
+	case change != nil && change.Level == policy.LevelRefused:
+		return "this fleet refuses its config"
+	}
+	return successor.Hold
+}
+
+// unfitness says why a node cannot stand in for the old one, or returns "".
+func unfitness(r *record, successor *fleet.Target) string {
+	switch {
+	case successor == nil:
+		return "there is no node of that name"
+	case successor.Pool == nil || successor.Pool.Name != r.Pool:
+		return "its labels do not put it in the pool " + r.Pool
+	case successor.Down != "":
+		return "it is " + successor.Down
+	}
+	return ""
+}
+
+// admission is the change by which a new node takes its config, and runs the pool's checks and soak.
+func admission(r *record, successor *fleet.Target, blank bool) *fleet.Change {
+	if blank || successor.Change.Level == policy.LevelUnchanged {
+		return fleet.Admitting(successor, r.Group)
+	}
+	// It came up different from its config, and the pool says to apply that.
+	change := *successor.Change
+	if change.Group = r.Group; change.Level == policy.LevelReplace {
+		change.Level, change.Actions = policy.LevelReboot, []policy.Action{{Type: policy.Reboot}}
+	}
+	return &change
+}
+
+func (o *round) admitted(r *record) {
+	if r.Ready = o.now; r.Surge {
+		r.enter(draining, o.now)
+	} else {
+		o.end(r, cmp.Or(r.Remark, replaced))
+	}
+}
+
+// reject undoes the new machine for a fault, and halts the pool.
+func (o *round) reject(r *record, cause string) {
+	o.fail(r, cause)
+	o.undo(r, cause)
+}
+
+func (o *round) undo(r *record, why string) {
+	r.Remark = why
+	r.enter(evacuating, o.now)
+}
+
+func (o *round) advanceEvacuating(r *record) {
+	if old := o.old(r); old != nil && old.Claim != nil && !old.ClaimedForLoan() {
+		o.do(withdraw, r, old)
+		return
+	}
+	switch successor := o.successor(r); {
+	case successor == nil || !successor.UnreadySince.IsZero():
+		r.enter(discarding, o.now)
+	case successor.Pool == nil || successor.Pool.Name != r.Pool || successor.Spared:
+		o.leave(r, "it is Ready, and not Simmer's to drain")
+	case successor.Work != nil && successor.Failure != nil:
+		// It is giving up the slot of the change that it failed.
+	case successor.Work != nil || !o.drain(r, successor):
+		o.leave(r, "it cannot be drained")
+	}
+}
+
+func (o *round) advanceDiscarding(r *record) {
+	answer, asked := o.calls[r.call()]
+	switch successor := o.successor(r); {
+	case !asked:
+		o.do(remove, r, successor)
+	case !answer.done:
+	case answer.trouble != "" && !answer.needless:
+		o.leave(r, answer.trouble)
+	case successor != nil:
+		o.do(forget, r, successor)
+	default:
+		r.Remark += "; " + r.New + " was deleted"
+		o.undone(r)
+	}
+}
+
+// leave names a new machine that cannot be undone.
+func (o *round) leave(r *record, why string) {
+	left := fmt.Sprintf("the machine %s is left for you to delete: %s", r.New, why)
+	r.Remark += "; " + left
+	o.fail(r, left)
+	o.undone(r)
+}
+
+// undone ends a try that gave no new node. If the old one has gone, the pool is still owed one.
+func (o *round) undone(r *record) {
+	if r.Surge {
+		o.end(r, "undone: "+r.Remark)
+		return
+	}
+	o.remember(r, "undone: "+r.Remark)
+	r.awaitOrder(o.now)
+}
+
+func (r *record) awaitOrder(now time.Time) {
+	r.enter(creating, now)
+	r.Parked, r.Request, r.New, r.Remark, r.Created = true, request{}, "", "", time.Time{}
+}
