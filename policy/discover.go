@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -13,18 +12,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/glob"
 	"github.com/simmer-gitops/simmer/internal/tree"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 	"github.com/simmer-gitops/simmer/render"
 )
 
-const (
-	ignoreFile    = ".simmerignore"
-	maxIgnoreFile = 1 << 20
-	// maxYAML bounds the configs and policies of one tree, which are all held parsed.
-	maxYAML = 32 << 20
-)
+// maxYAML bounds the configs and policies of one tree, which are all held parsed.
+const maxYAML = 32 << 20
+
+var errTooMuchYAML = fmt.Errorf("the configs and policies pass the limit of %d MiB; narrow --path", maxYAML>>20)
 
 // contents is what a tree holds for Simmer.
 type contents struct {
@@ -35,6 +31,8 @@ type contents struct {
 	// poolsUnknown is set once a pool's declaration is unusable, so that its effects are not reported too.
 	poolsUnknown bool
 	faults       diag.List
+	// overlay is set if a kustomization chose the files.
+	overlay *overlay
 }
 
 type configFile struct {
@@ -62,22 +60,14 @@ func unique[T comparable](values []T) []T {
 	})
 }
 
-// candidates lists the Butane and YAML files of a tree that are not passed over.
-func candidates(fsys fs.FS) (names []string, faults diag.List) {
-	var ignore glob.Ignore
-	err := tree.Walk(fsys, ".", func(name string, entry fs.DirEntry) error {
-		skip := name != "." && (isHidden(entry) || ignore.Matches(name, entry.IsDir()))
+// candidates lists the Butane and YAML files that are not passed over, in top and the folders that enter picks.
+func candidates(fsys fs.FS, ignore *ignorer, top string, enter func(folder string) bool) (names []string, faults diag.List) {
+	err := tree.Walk(fsys, top, func(name string, entry fs.DirEntry) error {
+		skip := name != top && (isHidden(entry) || ignore.names(name, entry.IsDir()))
 		switch {
-		case skip && entry.IsDir():
+		case entry.IsDir() && (skip || name != top && !enter(name)):
 			return fs.SkipDir
-		case entry.IsDir():
-			file := path.Join(name, ignoreFile)
-			if data, err := tree.Read(fsys, file, maxIgnoreFile); err == nil {
-				ignore.Add(name, string(yamldoc.Normalize(data)))
-			} else if !errors.Is(err, fs.ErrNotExist) {
-				faults.Errorf(diag.Position{File: file}, "%v", err)
-			}
-		case !skip && (render.IsButaneFile(name) || path.Ext(name) == ".yaml" || path.Ext(name) == ".yml"):
+		case !entry.IsDir() && !skip && (render.IsButaneFile(name) || path.Ext(name) == ".yaml" || path.Ext(name) == ".yml"):
 			names = append(names, name)
 		}
 		return nil
@@ -88,6 +78,8 @@ func candidates(fsys fs.FS) (names []string, faults diag.List) {
 	slices.Sort(names)
 	return names, faults
 }
+
+func everyFolder(string) bool { return true }
 
 // isHidden picks hidden folders, and the files that editors and macOS leave beside others.
 func isHidden(entry fs.DirEntry) bool {
@@ -102,12 +94,15 @@ type reading struct {
 	faults  diag.List
 	// hidesPool is set for a broken file that seems to declare a pool.
 	hidesPool bool
+	// seemsButane is set for a broken file that seems to be Butane.
+	seemsButane bool
 }
 
 func discover(fsys fs.FS) *contents {
 	c := &contents{}
-	var names []string
-	names, c.faults = candidates(fsys)
+	ignore := newIgnorer(fsys)
+	names, faults := candidates(fsys, ignore, ".", everyFolder)
+	c.faults = append(faults, ignore.faults...)
 	readings := readAll(fsys, names)
 	counted := map[*reading]bool{}
 	for i, r := range readings {
@@ -150,7 +145,7 @@ func readAll(fsys fs.FS, names []string) []*reading {
 		}
 		workers.Go(func() error {
 			if *r = readFile(fsys, name); len(r.sources)+len(r.objects) > 0 && size.Add(info.Size()) > maxYAML {
-				*r = unreadable(diag.Position{File: name}, fmt.Errorf("the configs and policies pass the limit of %d MiB; narrow --path", maxYAML>>20))
+				*r = unreadable(diag.Position{File: name}, errTooMuchYAML)
 				r.hidesPool = true
 			}
 			return nil

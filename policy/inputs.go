@@ -17,6 +17,9 @@ func (l *loader) matchConfigs(pool *Pool, patterns []text) []*render.Source {
 	explained := false
 	for _, written := range patterns {
 		pattern, err := l.followFolder(path.Clean(written.Value))
+		if err == nil && l.overlay != nil {
+			l.overlay.addButane(pattern)
+		}
 		matched := false
 		for _, file := range l.files {
 			if err == nil && (pattern == "." || glob.Covers(pattern, file.name)) {
@@ -27,6 +30,8 @@ func (l *loader) matchConfigs(pool *Pool, patterns []text) []*render.Source {
 		case matched:
 		case err != nil:
 			l.faults.Errorf(written.Position, "%q: %v", written.Value, err)
+		case !glob.Is(pattern) && l.overlay != nil:
+			l.faults.Errorf(written.Position, "%q is neither a Butane file nor a MachineConfig that the kustomization reaches; paths start at --path", written.Value)
 		case !glob.Is(pattern):
 			l.faults.Errorf(written.Position, "%q is not a Butane file or MachineConfig in this repository; paths start at --path, and templates are not run", written.Value)
 		default:
@@ -44,7 +49,7 @@ func (l *loader) matchConfigs(pool *Pool, patterns []text) []*render.Source {
 // followFolder resolves the symlinks in the plain folders that a pattern starts
 // with. The walk lists files under their real folders alone.
 func (l *loader) followFolder(pattern string) (string, error) {
-	if !fs.ValidPath(pattern) {
+	if !tree.Contains(l.tree, pattern) {
 		return "", errors.New("a path in configs starts at --path and stays below it")
 	}
 	folder, rest := pattern, ""

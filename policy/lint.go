@@ -17,7 +17,9 @@ import (
 
 // lint looks for what loads, but is probably not what the author meant.
 func (l *loader) lint() {
-	if len(l.repository.Pools) == 0 {
+	if l.overlay != nil {
+		l.lintOverlay()
+	} else if len(l.repository.Pools) == 0 {
 		l.faults.Warnf(diag.Position{}, "there is no Butane config or MachineConfig with a pool here, so no node is managed; check --path, or start with `simmer init`")
 	}
 	l.lintUnused()

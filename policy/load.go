@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/tree"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -32,12 +33,26 @@ type Options struct {
 // Load reads a config repository and renders each of its pools. It reports all
 // the faults that it finds, and returns no Repository if one is an error.
 // fsys must be safe for concurrent use, and implement fs.ReadLinkFS if it can hold symlinks.
+//
+// If fsys holds a kustomization, Load reads what that reaches. For it to reach above
+// fsys, fsys needs the method Repository() (top fs.FS, dir string), as a snapshot's tree has.
 func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.List) {
+	var found *contents
+	if isKustomized(fsys) {
+		fsys = tree.Widen(fsys)
+		found = discoverOverlay(fsys)
+	} else {
+		found = discover(fsys)
+	}
 	l := &loader{
-		contents: discover(fsys), tree: fsys, options: options, renderer: render.NewRenderer(fsys, options.Fetch),
+		contents: found, tree: fsys, options: options, renderer: render.NewRenderer(fsys, options.Fetch),
 		policies: map[string]diag.Position{}, merged: map[string]bool{}, matched: map[*rule]bool{},
 	}
-	l.resolveNames(ctx)
+	if l.overlay == nil {
+		l.resolveNames(ctx)
+	} else {
+		l.checkTwins(ctx)
+	}
 	for _, object := range l.objects {
 		l.declare(object)
 	}
@@ -131,17 +146,22 @@ func (l *loader) isGeneratedFrom(ctx context.Context, generated, butane *render.
 	if generated.IsButane() || !butane.IsButane() {
 		return false
 	}
-	stem := func(s *render.Source) string {
-		stem, _, _ := strings.Cut(path.Base(s.Position.File), ".")
-		return stem
-	}
-	if generated.Generated || stem(generated) == stem(butane) {
-		return true
-	}
+	return generated.Generated || stem(generated.Position.File) == stem(butane.Position.File) || l.meanTheSame(ctx, render.Pool{}, generated, butane)
+}
+
+// stem is a file's name up to the first dot.
+func stem(file string) string {
+	stem, _, _ := strings.Cut(path.Base(file), ".")
+	return stem
+}
+
+// meanTheSame reports whether each config, alone in the pool, gives the same result.
+func (l *loader) meanTheSame(ctx context.Context, pool render.Pool, one, other *render.Source) bool {
 	alone := func(s *render.Source) *render.Config {
-		return l.renderer.Render(ctx, render.Pool{Sources: []*render.Source{s}}).Config
+		pool.Sources = []*render.Source{s}
+		return l.renderer.Render(ctx, pool).Config
 	}
-	a, b := alone(generated), alone(butane)
+	a, b := alone(one), alone(other)
 	return a != nil && b != nil && a.ID == b.ID
 }
 
@@ -161,7 +181,9 @@ func (l *loader) addPool(pool *Pool) bool {
 func (l *loader) render(ctx context.Context) {
 	for _, pool := range l.repository.Pools {
 		rendered := l.renderer.Render(ctx, pool.input)
-		l.report(rendered.Faults)
+		if l.report(rendered.Faults) {
+			l.checkPatchedTwins(ctx, pool)
+		}
 		pool.Config = rendered.Config
 		approval, faults := readApproval(l.tree, pool.Name)
 		pool.approval = approval

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/tree"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 )
 
@@ -101,13 +102,13 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 	spec := &document.Spec
 	// After a misspelt field, what it leaves unset is no fault of its own.
 	if !faults.HasErrors() {
-		faults = append(spec.check(root.Position()), checkEmptyClaims(root.Get("spec"))...)
+		faults = append(spec.check(l.tree, root.Position()), checkEmptyClaims(root.Get("spec"))...)
 	}
 	if document.Metadata.Name == "" && !faults.HasErrors() {
 		faults.Errorf(root.Position(), "a Pool needs metadata.name")
 	}
 	// A Pool with a fault is still rendered where it can be, so that its configs' faults are reported too.
-	if !l.report(faults) && (document.Metadata.Name == "" || len(spec.Configs) == 0 || spec.checkPatterns().HasErrors()) {
+	if !l.report(faults) && (document.Metadata.Name == "" || len(spec.Configs) == 0 || spec.checkPatterns(l.tree).HasErrors()) {
 		return false
 	}
 	pool := newPool(document.Metadata.Name, root.Position())
@@ -118,7 +119,7 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 	return l.addPool(pool)
 }
 
-func (s *poolSpec) check(at diag.Position) diag.List {
+func (s *poolSpec) check(fsys fs.FS, at diag.Position) diag.List {
 	faults := append(s.NodeSelector.Value.check(), s.Replace.Value.check()...)
 	if len(s.Configs) == 0 {
 		faults.Errorf(at, "a Pool needs spec.configs, such as [common/*.bu]")
@@ -134,14 +135,14 @@ func (s *poolSpec) check(at diag.Position) diag.List {
 		}
 	}
 	_, calendarFaults := s.calendar()
-	return slices.Concat(faults, calendarFaults, s.checkPatterns(), s.checkVariables(at))
+	return slices.Concat(faults, calendarFaults, s.checkPatterns(fsys), s.checkVariables(at))
 }
 
-func (s *poolSpec) checkPatterns() (faults diag.List) {
+func (s *poolSpec) checkPatterns(fsys fs.FS) (faults diag.List) {
 	for _, pattern := range slices.Concat(s.FirstBootOnly, s.Configs) {
 		faults = append(faults, checkGlob(pattern)...)
 	}
-	if !fs.ValidPath(path.Clean(s.FilesDir.Value)) {
+	if !tree.Contains(fsys, path.Clean(s.FilesDir.Value)) {
 		faults.Errorf(s.FilesDir.Position, "filesDir must be a relative path inside the config tree")
 	}
 	return faults

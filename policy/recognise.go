@@ -58,6 +58,7 @@ func readFile(fsys fs.FS, name string) (r reading) {
 	}
 	r.sources, r.faults = render.ParseSources(name, text)
 	r.broken = r.faults.HasErrors()
+	r.seemsButane = r.broken && looksLikeButane.Match(text)
 	r.hidesPool = r.broken && !isButane && looksLikePool.Match(text)
 	return r
 }

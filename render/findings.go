@@ -49,6 +49,8 @@ func placeOf(finding report.Entry, root yamldoc.Node, fallback diag.Position) di
 	switch {
 	case root.Exists() && (finding.Context.Len() > 0 || !hasLine):
 		return locate(root, finding.Context)
+	case hasLine && root.Exists():
+		return root.PositionOfLine(int(start.Line))
 	case hasLine:
 		return diag.Position{File: fallback.File, Line: int(start.Line)}
 	}

@@ -34,6 +34,19 @@ func (s *Source) IsButane() bool { return s.Variant != "" }
 // IsOpenShift is true for a MachineConfig and for Butane's openshift variant.
 func (s *Source) IsOpenShift() bool { return s.Variant == "" || s.Variant == "openshift" }
 
+// Document is the source's YAML, for the loader to patch.
+func (s *Source) Document() yamldoc.Node { return s.root }
+
+// Patched returns the source as a patched MachineConfig has it. Butane takes only the name and the labels.
+func (s *Source) Patched(machineConfig yamldoc.Node) *Source {
+	patched := newSource(machineConfig)
+	patched.Position, patched.Variant, patched.Generated = s.Position, s.Variant, s.Generated
+	if s.IsButane() {
+		patched.root = s.root
+	}
+	return patched
+}
+
 func butaneSuffixes() []string { return []string{".bu", ".butane", ".fcc", ".rcc", ".bu.yaml"} }
 
 // IsButaneFile reports whether a file is Butane by its name alone.

@@ -21,6 +21,7 @@ type Snapshot struct {
 	// concurrent use. It follows no symbolic link: opening one, or a path
 	// through one, is an error. A submodule has fs.ModeIrregular. It may
 	// become unreadable once a force push has taken Commit off the branch.
+	// Its method Repository() (top fs.FS, dir string) gives the whole commit.
 	Tree fs.FS
 	// RewrittenFrom is the head that the cache last saw, if Commit does not
 	// descend from it. Only the first snapshot after a force push has it.

@@ -31,6 +31,9 @@ const (
 type tree struct {
 	objects *objects
 	root    plumbing.Hash
+	// top and dir are set for a folder of a commit.
+	top *tree
+	dir string
 
 	mu      sync.Mutex
 	folders map[plumbing.Hash][]object.TreeEntry
@@ -174,5 +177,15 @@ func (t *tree) sub(dir string) (*tree, error) {
 	if err != nil {
 		return nil, fmt.Errorf("folder %q: %w", dir, err)
 	}
-	return newTree(t.objects, entry.Hash), nil
+	folder := newTree(t.objects, entry.Hash)
+	folder.top, folder.dir = t, dir
+	return folder, nil
+}
+
+// Repository returns the whole commit, and where the folder lies in it.
+func (t *tree) Repository() (top fs.FS, dir string) {
+	if t.top == nil {
+		return t, "."
+	}
+	return t.top, t.dir
 }

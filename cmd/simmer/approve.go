@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"time"
@@ -66,7 +67,7 @@ func (f *approveFlags) approve(c *console, dir string, planned *plan.Plan) error
 	if len(pools) == 0 {
 		fmt.Fprintln(c.stdout, "No pool changes, so there is nothing to approve. For a change that is already merged, use --fleet, or an earlier --base.")
 	}
-	root, err := openFolder(dir)
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}

@@ -45,17 +45,17 @@ func (f *comparison) plan(ctx context.Context, c *console, dir string) (*plan.Pl
 			return nil, err
 		}
 	}
-	root, err := openFolder(dir)
+	folder, err := baseline.OpenFolder(dir)
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
+	defer folder.Close()
 	// Live nodes can be planned against from any folder, but a base needs git.
 	checkout, err := sources.OpenCheckout(dir)
 	if err != nil && f.base != "" {
 		return nil, err
 	}
-	head, err := f.head(ctx, c, root.FS(), checkout)
+	head, err := f.head(ctx, c, folder.Tree, checkout)
 	switch {
 	case err != nil:
 		return nil, err

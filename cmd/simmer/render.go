@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/simmer-gitops/simmer/internal/baseline"
 	"github.com/simmer-gitops/simmer/internal/excerpt"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 	"github.com/simmer-gitops/simmer/policy"
@@ -33,16 +34,16 @@ func newRenderCommand(c *console) *cobra.Command {
   simmer render --pool worker --format machineconfig`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			root, err := openFolder(dirArgument(args))
+			folder, err := baseline.OpenFolder(dirArgument(args))
 			if err != nil {
 				return err
 			}
-			defer root.Close()
-			repository, warnings, err := f.load(command.Context(), root.FS(), c.stderr)
+			defer folder.Close()
+			repository, warnings, err := f.load(command.Context(), folder.Tree, c.stderr)
 			if err != nil {
 				return err
 			}
-			excerpt.Print(c.stderr, root.FS(), warnings)
+			excerpt.Print(c.stderr, folder.Tree, warnings)
 			return f.print(c, repository)
 		},
 	}

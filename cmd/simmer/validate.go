@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/simmer-gitops/simmer/internal/baseline"
 	"github.com/simmer-gitops/simmer/internal/excerpt"
 )
 
@@ -15,20 +16,21 @@ func newValidateCommand(c *console) *cobra.Command {
 		Use:   "validate [DIR]",
 		Short: "Report every fault in a config folder as file:line:column",
 		Long: `Validate renders every pool and checks every rule. It reads nothing outside
-DIR, runs nothing, and fetches nothing without --fetch.`,
+DIR, except what a kustomization there reaches in its git repository. It runs
+nothing, and fetches nothing without --fetch.`,
 		Example: "  simmer validate\n  simmer validate clusters/edge --strict",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			root, err := openFolder(dirArgument(args))
+			folder, err := baseline.OpenFolder(dirArgument(args))
 			if err != nil {
 				return err
 			}
-			defer root.Close()
-			repository, warnings, err := load.load(command.Context(), root.FS(), c.stdout)
+			defer folder.Close()
+			repository, warnings, err := load.load(command.Context(), folder.Tree, c.stdout)
 			if err != nil {
 				return err
 			}
-			excerpt.Print(c.stdout, root.FS(), warnings)
+			excerpt.Print(c.stdout, folder.Tree, warnings)
 			if strict && len(warnings) > 0 {
 				return fmt.Errorf("--strict: %w", tally(warnings))
 			}

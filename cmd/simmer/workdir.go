@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -36,15 +35,6 @@ func (l *loadFlags) options() policy.Options {
 		options.Secret = secrets.Dir(l.secretsDir).Read
 	}
 	return options
-}
-
-// openFolder gives a folder as a tree that nothing can lead out of.
-func openFolder(dir string) (*os.Root, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil, fmt.Errorf("name the folder that holds the configs: %w", err)
-	}
-	return root, nil
 }
 
 // load reads a tree. If it has errors, it prints all of its faults to w.

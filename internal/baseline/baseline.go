@@ -4,9 +4,6 @@ package baseline
 import (
 	"context"
 	"fmt"
-	"io/fs"
-	"path"
-	"slices"
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
@@ -50,26 +47,3 @@ func Load(ctx context.Context, checkout *sources.Checkout, revision string, opti
 	}
 	return Baseline{}, fmt.Errorf("the base %s does not load, nor does a commit before it: %s", first.Commit.Short(), broken[0])
 }
-
-// Without hides paths of a tree, such as the build output that git ignores.
-func Without(fsys fs.FS, hidden func(name string) bool) fs.FS { return filtered{fsys, hidden} }
-
-type filtered struct {
-	fs.FS
-	hidden func(string) bool
-}
-
-func (f filtered) ReadDir(name string) ([]fs.DirEntry, error) {
-	entries, err := fs.ReadDir(f.FS, name)
-	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return f.hidden(path.Join(name, entry.Name())) }), err
-}
-
-// Lstat hides a path from whoever resolves it before opening it, as policy does.
-func (f filtered) Lstat(name string) (fs.FileInfo, error) {
-	if name != "." && f.hidden(name) {
-		return nil, &fs.PathError{Op: "lstat", Path: name, Err: fs.ErrNotExist}
-	}
-	return fs.Lstat(f.FS, name)
-}
-
-func (f filtered) ReadLink(name string) (string, error) { return fs.ReadLink(f.FS, name) }

@@ -30,7 +30,7 @@ func Print(w io.Writer, fsys fs.FS, faults diag.List) {
 		fmt.Fprintf(w, "%s: %s: %s\n", inert.Line(at.String()), fault.Severity, inert.Line(fault.Message))
 		if at.File != file {
 			file, lines = at.File, nil
-			if data, err := tree.Read(fsys, file, yamldoc.MaxFileSize); err == nil {
+			if data, err := tree.Read(tree.Widen(fsys), file, yamldoc.MaxFileSize); err == nil {
 				lines = strings.Split(string(yamldoc.Normalize(data)), "\n")
 			}
 		}

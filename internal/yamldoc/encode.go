@@ -7,28 +7,50 @@ import (
 	"strconv"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/simmer-gitops/simmer/diag"
 )
 
 // YAML writes the value for another parser, each value on the line that it came
-// from, so that the line in that parser's errors is the author's.
+// from, so that the line in that parser's errors is the author's. For a value
+// that was edited, PositionOfLine translates.
 func (n Node) YAML() []byte { return n.encode(yamlScalar) }
 
 // JSON is like YAML, and reads scalars as kubectl does.
 func (n Node) JSON() []byte { return n.encode(jsonScalar) }
 
 func (n Node) encode(scalar func(*yaml.Node) string) []byte {
-	w := flowWriter{scalar: scalar, line: 1}
+	w := flowWriter{scalar: scalar, line: 1, edited: n.isEdited()}
 	w.write(n)
 	return w.out.Bytes()
+}
+
+// PositionOfLine is where a line of YAML's or JSON's output was written.
+func (n Node) PositionOfLine(line int) diag.Position {
+	if !n.isEdited() {
+		return diag.Position{File: n.file, Line: line}
+	}
+	w := flowWriter{scalar: jsonScalar, edited: true}
+	w.write(n)
+	return w.origins[min(max(line, 1), len(w.origins))-1]
 }
 
 type flowWriter struct {
 	out    bytes.Buffer
 	scalar func(*yaml.Node) string
 	line   int
+	// An edited value comes from several files, so each part gets a line of its own, listed in origins.
+	edited  bool
+	origins []diag.Position
 }
 
 func (w *flowWriter) moveTo(n Node) {
+	if w.edited {
+		if w.origins = append(w.origins, n.Position()); len(w.origins) > 1 {
+			w.out.WriteString("\n ")
+		}
+		return
+	}
 	for ; w.line < n.Position().Line; w.line++ {
 		w.out.WriteString("\n ")
 	}

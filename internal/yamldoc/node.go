@@ -36,6 +36,9 @@ func (n Node) is(kind yaml.Kind) bool { return n.yaml != nil && n.yaml.Kind == k
 // IsMapping reports whether the value is a mapping.
 func (n Node) IsMapping() bool { return n.is(yaml.MappingNode) }
 
+// IsList reports whether the value is a sequence.
+func (n Node) IsList() bool { return n.is(yaml.SequenceNode) }
+
 // HasAnchor reports whether the value, or one directly in it, defines an anchor.
 func (n Node) HasAnchor() bool {
 	if n.yaml == nil {
@@ -64,7 +67,7 @@ func (n Node) Fields() []Field {
 	}
 	fields := make([]Field, 0, len(n.yaml.Content)/2)
 	for i := 0; i+1 < len(n.yaml.Content); i += 2 {
-		fields = append(fields, Field{Node{n.file, n.yaml.Content[i]}, Node{n.file, n.yaml.Content[i+1]}})
+		fields = append(fields, Field{n.child(i), n.child(i + 1)})
 	}
 	return fields
 }
@@ -72,8 +75,8 @@ func (n Node) Fields() []Field {
 // Field returns the field of that name.
 func (n Node) Field(name string) (Field, bool) {
 	for i := 0; n.IsMapping() && i+1 < len(n.yaml.Content); i += 2 {
-		if key := n.yaml.Content[i]; key.Value == name {
-			return Field{Node{n.file, key}, Node{n.file, n.yaml.Content[i+1]}}, true
+		if n.yaml.Content[i].Value == name {
+			return Field{n.child(i), n.child(i + 1)}, true
 		}
 	}
 	return Field{Node{file: n.file}, Node{file: n.file}}, false
@@ -94,8 +97,8 @@ func (n Node) Items() []Node {
 		return nil
 	}
 	items := make([]Node, len(n.yaml.Content))
-	for i, item := range n.yaml.Content {
-		items[i] = Node{n.file, item}
+	for i := range items {
+		items[i] = n.child(i)
 	}
 	return items
 }
@@ -105,7 +108,7 @@ func (n Node) Item(index int) (Node, bool) {
 	if !n.is(yaml.SequenceNode) || index >= len(n.yaml.Content) {
 		return Node{file: n.file}, false
 	}
-	return Node{n.file, n.yaml.Content[index]}, true
+	return n.child(index), true
 }
 
 // Size counts the values in a tree from Parse, and the bytes of their text.

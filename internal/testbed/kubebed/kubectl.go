@@ -7,6 +7,7 @@ import (
 	"io"
 	"os/exec"
 	"strings"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 )
@@ -14,6 +15,14 @@ import (
 // Kubectl runs kubectl as the admin, or as whom a --kubeconfig argument names, and
 // returns its standard output. The error holds its standard error.
 func (c *Cluster) Kubectl(args ...string) (string, error) { return c.kubectl(nil, args...) }
+
+// Kustomize returns what `kubectl kustomize` makes of a folder. It needs no cluster.
+func Kustomize(t testing.TB, dir string) (string, error) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), installPrograms(t).path("kubectl"), "kustomize", dir)
+	cmd.Env = []string{"HOME=" + t.TempDir()}
+	return output(cmd)
+}
 
 // MustKubectl is Kubectl, but fails the test on an error.
 func (c *Cluster) MustKubectl(args ...string) string {

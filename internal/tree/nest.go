@@ -1,0 +1,85 @@
+package tree
+
+import (
+	"io/fs"
+	"path"
+	"strings"
+)
+
+// nested is a folder that knows the repository around it.
+type nested interface {
+	Repository() (top fs.FS, dir string)
+}
+
+// Repository returns the repository around a folder, and where the folder lies
+// in it. A folder that knows of none is its own.
+func Repository(folder fs.FS) (top fs.FS, dir string) {
+	if inside, ok := folder.(nested); ok {
+		return inside.Repository()
+	}
+	return folder, "."
+}
+
+// Nest tells a folder where it lies in a repository. It reads as before.
+func Nest(folder, top fs.FS, dir string) fs.FS { return nestedFolder{widened{folder, "."}, top, dir} }
+
+type nestedFolder struct {
+	widened
+	repository fs.FS
+	place      string
+}
+
+func (n nestedFolder) Repository() (fs.FS, string) { return n.repository, n.place }
+
+// Widen returns a folder whose names may start with "..", as far up as its repository goes.
+func Widen(folder fs.FS) fs.FS {
+	top, dir := Repository(folder)
+	return widened{top, dir}
+}
+
+// Contains reports whether a clean name stays within what fsys can read.
+func Contains(fsys fs.FS, name string) bool {
+	if wide, ok := fsys.(widened); ok && !path.IsAbs(name) {
+		name = path.Join(wide.dir, name)
+	}
+	return fs.ValidPath(name)
+}
+
+// Relative is the way from dir to name, both given from the same top.
+func Relative(dir, name string) string {
+	up := ""
+	for dir != "." && name != dir && !strings.HasPrefix(name, dir+"/") {
+		dir, up = path.Dir(dir), up+"../"
+	}
+	if dir != "." {
+		name = "." + strings.TrimPrefix(name, dir)
+	}
+	return path.Clean(up + name)
+}
+
+type widened struct {
+	top fs.FS
+	dir string
+}
+
+func (w widened) Open(name string) (fs.File, error) { return w.top.Open(path.Join(w.dir, name)) }
+
+func (w widened) ReadDir(name string) ([]fs.DirEntry, error) {
+	return fs.ReadDir(w.top, path.Join(w.dir, name))
+}
+
+func (w widened) Lstat(name string) (fs.FileInfo, error) {
+	return fs.Lstat(w.top, path.Join(w.dir, name))
+}
+
+func (w widened) ReadLink(name string) (string, error) {
+	return fs.ReadLink(w.top, path.Join(w.dir, name))
+}
+
+func (w widened) resolve(name string) (string, fs.FileInfo, error) {
+	resolved, info, err := Resolve(w.top, w.dir+"/"+name)
+	if err != nil {
+		return "", nil, err
+	}
+	return Relative(w.dir, resolved), info, nil
+}

@@ -1,0 +1,72 @@
+package policy
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/glob"
+	"github.com/simmer-gitops/simmer/internal/tree"
+	"github.com/simmer-gitops/simmer/internal/yamldoc"
+)
+
+const (
+	ignoreFile    = ".simmerignore"
+	maxIgnoreFile = 1 << 20
+)
+
+// ignorer reads each folder's .simmerignore when it is first asked about a name there.
+type ignorer struct {
+	tree fs.FS
+	// rules are by the "../" that names start with: each way up has ignore files of its own.
+	rules  map[string]*glob.Ignore
+	read   map[string]bool
+	faults diag.List
+}
+
+func newIgnorer(fsys fs.FS) *ignorer {
+	return &ignorer{tree: fsys, rules: map[string]*glob.Ignore{}, read: map[string]bool{}}
+}
+
+// splitUp cuts a clean name after the "../" that it starts with.
+func splitUp(name string) (up, below string) {
+	for below = name; strings.HasPrefix(below, "../"); below = below[len("../"):] {
+		up += "../"
+	}
+	return up, below
+}
+
+// names reports whether the path itself is ignored.
+func (i *ignorer) names(name string, isFolder bool) bool {
+	up, below := splitUp(name)
+	if i.rules[up] == nil {
+		i.rules[up] = &glob.Ignore{}
+	}
+	i.load(up, path.Dir(below))
+	return i.rules[up].Matches(below, isFolder)
+}
+
+// covers reports whether the path, or a folder that it lies in, is ignored.
+func (i *ignorer) covers(name string, isFolder bool) bool {
+	if last := path.Base(name); last == "." || last == ".." {
+		return false
+	}
+	return i.covers(path.Dir(name), true) || i.names(name, isFolder)
+}
+
+func (i *ignorer) load(up, folder string) {
+	if i.read[up+folder] {
+		return
+	}
+	if i.read[up+folder] = true; folder != "." {
+		i.load(up, path.Dir(folder))
+	}
+	file := path.Join(up, folder, ignoreFile)
+	if data, err := tree.Read(i.tree, file, maxIgnoreFile); err == nil {
+		i.rules[up].Add(folder, string(yamldoc.Normalize(data)))
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		i.faults.Errorf(diag.Position{File: file}, "%v", err)
+	}
+}

@@ -1,0 +1,201 @@
+package policy
+
+import (
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/glob"
+	"github.com/simmer-gitops/simmer/internal/kustomize"
+	"github.com/simmer-gitops/simmer/internal/tree"
+	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// overlay finds the contents of a tree by following its kustomization.
+type overlay struct {
+	*contents
+	tree   fs.FS
+	ignore *ignorer
+	built  kustomize.Result
+
+	readings   map[string]*reading
+	size       int64
+	neighbours map[string]*neighbours
+	// used are the files that the kustomization or a Pool has taken.
+	used map[string]bool
+	// resources are the configs that the build was given, by where their object starts.
+	resources map[diag.Position]resource
+	// patched are the configs that come from a generated file, as a patch has changed its spec.
+	patched map[*render.Source]resource
+}
+
+func isKustomized(fsys fs.FS) bool {
+	files := kustomize.Files(fsys, ".")
+	return len(files) > 0 && !newIgnorer(fsys).names(files[0], false)
+}
+
+func discoverOverlay(fsys fs.FS) *contents {
+	o := &overlay{
+		contents: &contents{}, tree: fsys, ignore: newIgnorer(fsys), readings: map[string]*reading{}, neighbours: map[string]*neighbours{},
+		used: map[string]bool{}, resources: map[diag.Position]resource{}, patched: map[*render.Source]resource{},
+	}
+	o.overlay = o
+	o.built = kustomize.Build(fsys, o)
+	o.faults = slices.Concat(o.faults, o.built.Faults, o.ignore.faults)
+	if o.built.Faults.HasErrors() {
+		// What is left of a failed build would only give faults that follow from it.
+		o.files, o.poolsUnknown = nil, true
+		return o.contents
+	}
+	names := map[string]diag.Position{}
+	for _, built := range o.built.Objects {
+		r, isConfig := o.resources[built.Read.Position()]
+		if !isConfig {
+			o.objects = append(o.objects, yamldoc.Document{Node: built.Final})
+			continue
+		}
+		source := o.finish(r, built)
+		if first, taken := names[source.Name]; taken {
+			o.faults.Errorf(source.Position, "the name %q is also used at %s; rename one, or list it only once", source.Name, first.FileLine())
+			continue
+		}
+		names[source.Name] = source.Position
+		// A Pool's configs may name either file.
+		for _, file := range []*render.Source{r.generated, r.butane} {
+			if file != nil {
+				o.files = append(o.files, configFile{name: file.Position.File, sources: []*render.Source{source}})
+			}
+		}
+	}
+	o.sortFiles()
+	return o.contents
+}
+
+func (o *overlay) sortFiles() {
+	slices.SortStableFunc(o.files, func(a, b configFile) int { return strings.Compare(a.name, b.name) })
+}
+
+// read reads a file once, and reports nothing.
+func (o *overlay) read(name string) *reading {
+	if r := o.readings[name]; r != nil {
+		return r
+	}
+	r := &reading{}
+	if o.readings[name] = r; o.size > maxYAML {
+		return r
+	}
+	*r = readFile(o.tree, name)
+	if _, info, err := tree.Resolve(o.tree, name); err == nil && len(r.sources)+len(r.objects) > 0 {
+		if o.size += info.Size(); o.size > maxYAML {
+			o.faults.Errorf(diag.Position{File: name}, "%v", errTooMuchYAML)
+			o.poolsUnknown = true
+		}
+	}
+	return r
+}
+
+// use reads a file that counts, and reports its faults once.
+func (o *overlay) use(name string) (r *reading, isFirst bool) {
+	if r = o.read(name); o.used[name] {
+		return r, false
+	}
+	o.used[name], o.faults, o.poolsUnknown = true, append(o.faults, r.faults...), o.poolsUnknown || r.hidesPool
+	if r.broken {
+		o.files = append(o.files, configFile{name: name, broken: true})
+	}
+	return r, true
+}
+
+// Ignored implements kustomize.Resources.
+func (o *overlay) Ignored(name string, isFolder bool) bool { return o.ignore.covers(name, isFolder) }
+
+// Objects implements kustomize.Resources.
+func (o *overlay) Objects(file string) []yamldoc.Document {
+	r, _ := o.use(file)
+	if r.broken {
+		return nil
+	}
+	objects := slices.Clone(r.objects)
+	for _, source := range r.sources {
+		if source.Name == "" || !source.IsOpenShift() {
+			o.files = append(o.files, configFile{name: file, sources: r.sources})
+			continue
+		}
+		if _, known := o.resources[source.Position]; !known {
+			o.resources[source.Position] = o.resourceOf(source)
+		}
+		objects = append(objects, yamldoc.Document{Node: o.resources[source.Position].object()})
+	}
+	return objects
+}
+
+// followed is the path that a name's symlinks lead to. If they lead nowhere, reading the name says why.
+func (o *overlay) followed(name string) string {
+	if resolved, _, err := tree.Resolve(o.tree, name); err == nil {
+		return resolved
+	}
+	return name
+}
+
+// isButane also takes a file that is so by its name, and cannot be read.
+func (o *overlay) isButane(name string) bool {
+	r := o.read(name)
+	return render.IsButaneFile(name) || len(r.sources) > 0 && r.sources[0].IsButane() || r.broken && r.seemsButane
+}
+
+// addButane takes the Butane files that a Pool names, which a kustomization cannot list.
+func (o *overlay) addButane(pattern string) {
+	folder := pattern
+	if wildcard := glob.Prefix(pattern); wildcard >= 0 {
+		folder = path.Dir(pattern[:wildcard] + "x")
+	}
+	_, info, err := tree.Resolve(o.tree, folder)
+	if err != nil || o.ignore.covers(folder, info.IsDir()) {
+		return
+	}
+	names, faults := candidates(o.tree, o.ignore, folder, everyFolder)
+	o.faults = slices.Concat(o.faults, faults, o.ignore.faults)
+	for _, name := range names {
+		resolved := o.followed(name)
+		if pattern != "." && !glob.Covers(pattern, name) || !o.isButane(resolved) {
+			continue
+		}
+		if r, isFirst := o.use(resolved); isFirst {
+			o.files = append(o.files, configFile{name: resolved, sources: r.sources})
+		}
+		if name == resolved {
+			continue
+		}
+		if i := slices.IndexFunc(o.files, func(f configFile) bool { return f.name == resolved }); i >= 0 {
+			o.files = append(o.files, configFile{name, o.files[i].sources, o.files[i].broken})
+		}
+	}
+	o.sortFiles()
+}
+
+// lintOverlay warns of the files that only Simmer could use, and that it was not led to.
+func (l *loader) lintOverlay() {
+	o := l.overlay
+	top := kustomize.Files(o.tree, ".")[0]
+	if len(l.repository.Pools) == 0 {
+		l.faults.Warnf(diag.Position{File: top}, "the kustomization reaches no config with a pool, so no node is managed; "+
+			"check --path, or name %s in %s to read the whole folder", top, ignoreFile)
+	}
+	for _, folder := range slices.Sorted(maps.Keys(o.built.Folders)) {
+		for _, name := range o.near(folder).files {
+			if o.used[name] || o.built.Patches[name] || l.merged[name] {
+				continue
+			}
+			at := diag.Position{File: name, Line: 1}
+			if o.isButane(name) {
+				l.faults.Warnf(at, "this config is not used, as the kustomization reaches no MachineConfig made from it; list that in resources, or name this in %s", ignoreFile)
+			} else if slices.ContainsFunc(o.read(name).objects, func(d yamldoc.Document) bool { return d.Group() == "simmer.dev" }) {
+				l.faults.Warnf(at, "this file has no effect, as the kustomization does not reach it; list it in resources, or name it in %s", ignoreFile)
+			}
+		}
+	}
+}
