@@ -25,7 +25,7 @@ func (r *Repository) Pool(name string) *Pool {
 func (r *Repository) PoolsOf(node string, labels map[string]string) []*Pool {
 	var pools []*Pool
 	for _, pool := range r.Pools {
-		if pool.TakesAll() || slices.Contains(pool.nodes, node) || pool.selector.matches(labels) {
+		if pool.Selects(node, labels) {
 			pools = append(pools, pool)
 		}
 	}

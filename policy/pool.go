@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/yamldoc"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -37,6 +38,7 @@ type Pool struct {
 
 	// settings are the fields of its declaration, as text.
 	settings map[string]string
+	spec     yamldoc.Node
 	calendar calendar
 	// approvalFrom is the lowest level that needs approval, or "".
 	approvalFrom Level

@@ -113,7 +113,7 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 	}
 	pool := newPool(document.Metadata.Name, root.Position())
 	spec.configure(pool)
-	pool.settings = settingsOf(root.Get("spec"))
+	pool.settings, pool.spec = settingsOf(root.Get("spec")), root.Get("spec")
 	pool.input.Sources = l.matchConfigs(pool, spec.Configs)
 	pool.input.Secrets = l.readSecrets(spec.Secrets)
 	return l.addPool(pool)

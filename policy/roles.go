@@ -38,7 +38,7 @@ func (l *loader) declareMachineConfigPool(root yamldoc.Node) bool {
 	name := root.Get("metadata", "name").Text()
 	configs := spec.MachineConfigSelector.Or(*labelSelector(render.RoleLabel, name))
 	pool := newPool(name, root.Position())
-	pool.settings = settingsOf(root.Get("spec"))
+	pool.settings, pool.spec = settingsOf(root.Get("spec")), root.Get("spec")
 	pool.byRole, pool.Paused, pool.MaxUnavailable = true, spec.Paused, spec.MaxUnavailable.Or(pool.MaxUnavailable)
 	pool.selector = new(spec.NodeSelector.Or(*roleSelector(name)))
 	// OpenShift reads an empty selector as "nothing", unlike Kubernetes.

@@ -130,7 +130,11 @@ func (r *Reconciler) withdraw(ctx context.Context, targets []fleet.Target) error
 		if target.Claim == nil || ctx.Err() != nil {
 			continue
 		}
-		r.options.Log.Info("giving up its slot before anything was written", "node", target.Name)
+		if target.Members != nil {
+			r.options.Log.Info("no further node of the pool may start", "pool", target.Name)
+		} else {
+			r.options.Log.Info("giving up its slot before anything was written", "node", target.Name)
+		}
 		if err := r.fleet.Assign(ctx, fleet.Assignment{Target: target, Withdraw: true}); err != nil && !errors.Is(err, fleet.ErrStale) {
 			return fmt.Errorf("releasing %s: %w", target.Name, err)
 		}

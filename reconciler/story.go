@@ -58,6 +58,10 @@ func (s *story) planned(at sources.Commit, p *plan.Plan) {
 
 func (s *story) started(assignment fleet.Assignment) {
 	target := assignment.Target
+	if target.Claim != nil && target.Members != nil {
+		// A whole pool takes many steps, which its fleet tells of.
+		return
+	}
 	if target.Change.Level == policy.LevelUnchanged {
 		s.log.Info("recording its config, with no action", "node", target.Name)
 		return

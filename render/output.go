@@ -22,6 +22,7 @@ type provisioning struct {
 	entries      []Entry
 	secrets      map[string]Secret
 	allOpenShift bool
+	inputs       inputs
 }
 
 var errNotRendered = errors.New("only a config that was just rendered can provision a machine")

@@ -67,6 +67,7 @@ func mergePool(pool *Pool, results []compiled, merged []string) (*Config, diag.L
 	}
 	m.finish()
 	config := m.config(pool)
+	config.provisioning.inputs = inputs{pool, results, merged}
 	return config, append(m.faults, checkEntries(config.provisioning.entries, pool)...)
 }
 

@@ -31,7 +31,7 @@ func (f *comparison) add(command *cobra.Command) {
 	f.fleet.add(command)
 	addAdoptFlag(command, &f.adopt)
 	command.Flags().StringVar(&f.base, "base", "", "the git revision to compare with, by its merge base with HEAD")
-	command.Flags().StringVar(&f.name, "name", "", "with --fleet kubernetes: the controller's --name, if its namespace has several")
+	command.Flags().StringVar(&f.name, "name", "", "with --fleet kubernetes or openshift: the controller's --name, if its namespace has several")
 }
 
 func (f *comparison) plan(ctx context.Context, c *console, dir string) (*plan.Plan, error) {

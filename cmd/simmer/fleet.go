@@ -30,7 +30,7 @@ type fleetFlags struct {
 
 func (f *fleetFlags) add(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringVar(&f.name, "fleet", "", "where the nodes are: sandbox:DIR, host for this machine, or kubernetes")
+	flags.StringVar(&f.name, "fleet", "", "where the nodes are: sandbox:DIR, host for this machine, kubernetes or openshift")
 	flags.StringVar(&f.node, "node", "", "with --fleet host: the name of this machine (default the one it last ran under, or its hostname)")
 	flags.StringSliceVar(&f.labels, "labels", nil, "with --fleet host: the labels of this machine, as KEY=VALUE or KEY")
 	f.kube.add(command)
@@ -40,7 +40,7 @@ func (f *fleetFlags) add(command *cobra.Command) {
 
 // closableFleet is a fleet that holds locks or goroutines.
 type closableFleet interface {
-	fleet.Lender
+	fleet.Fleet
 	Close()
 }
 
@@ -62,6 +62,8 @@ type fleetKind struct {
 	// name is the default of --name.
 	name string
 	open opener
+	// noLoans, if set, says why the fleet is no fleet.Lender.
+	noLoans string
 	// lead, if set, calls run whenever this process is the one that may open the fleet to act.
 	lead func(ctx context.Context, c connection, run func(context.Context) error) error
 }
@@ -73,17 +75,19 @@ func (f *fleetFlags) kind() (fleetKind, error) {
 	name, dir, _ := strings.Cut(f.name, ":")
 	switch {
 	case f.name == "":
-		return fleetKind{}, errors.New("say where the nodes are: --fleet sandbox:DIR, --fleet host or --fleet kubernetes")
+		return fleetKind{}, errors.New("say where the nodes are: --fleet sandbox:DIR, --fleet host, --fleet kubernetes or --fleet openshift")
 	case f.name == "host":
 		return f.host()
 	case f.node != "" || len(f.labels) > 0:
 		return fleetKind{}, errors.New("--node and --labels go only with --fleet host")
 	case f.name == "kubernetes":
 		return f.kube.kind(f.kured, &f.provider), nil
+	case f.name == "openshift":
+		return f.kube.openShiftKind(), nil
 	case name == "sandbox":
 		return sandboxKind(dir, &f.provider), nil
 	}
-	return fleetKind{}, fmt.Errorf("the fleet %q is not supported; use sandbox:DIR, host or kubernetes", f.name)
+	return fleetKind{}, fmt.Errorf("the fleet %q is not supported; use sandbox:DIR, host, kubernetes or openshift", f.name)
 }
 
 func sandboxKind(dir string, provider *providerFlags) fleetKind {

@@ -104,6 +104,9 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 	if err != nil {
 		return err
 	}
+	if f.fleetLock && kind.noLoans != "" {
+		return fmt.Errorf("--fleetlock does not go with --fleet %s: %s", f.fleet.name, kind.noLoans)
+	}
 	times, err := schedule.Parse(f.schedule)
 	if err != nil {
 		return fmt.Errorf(`--schedule: %w; write five fields, as in "*/5 * * * *", or "@every 1m"`, err)
@@ -160,7 +163,7 @@ func (f *runFlags) loop(ctx context.Context, c *console, kind fleetKind, link co
 
 	var served fleet.Fleet = nodes
 	if desk != nil {
-		served = desk.Wrap(ctx, nodes, f.options.Log)
+		served = desk.Wrap(ctx, nodes.(fleet.Lender), f.options.Log)
 	}
 	loop := reconciler.New(f.options, served)
 	if !f.once {

@@ -1,0 +1,122 @@
+package openshift
+
+import (
+	"slices"
+	"strings"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const (
+	// maxRendered is the most JSON that the MCO takes for a rendered config.
+	maxRendered = 1_572_864
+	forceFile   = "/run/machine-config-daemon-force"
+)
+
+// checkFields refuses the fields of a Pool that only Simmer's own agent can honour.
+func checkFields(pool *policy.Pool) (faults diag.List) {
+	for _, f := range []struct {
+		name, why string
+		honoured  bool
+	}{
+		{name: "nodes", why: "the MachineConfigPool selects the nodes"},
+		{name: "secrets", why: "a MachineConfig keeps no secret from those who can read it"},
+		{name: "firstBootOnly", why: "the MCO keeps every entry of a MachineConfig on every node"},
+		{name: "maxLive", why: "the MCO has only maxUnavailable, which counts for every change"},
+		{name: "soak", why: "the MCO starts the next node at once"},
+		{name: "checks", why: "the MCO runs none"},
+		{name: "drain", why: "the MCO's drain has no settings"},
+		{name: "drift", why: "the MCO marks a drifted node as Degraded, and never repairs it"},
+		{name: "replace", why: Traits().NoReplace},
+		{"firstBootChanges", "only Refuse can be honoured, as the MCO has one config for old and new nodes", pool.FirstBootChanges == policy.FirstBootRefuse},
+		{"adopt", "only Hold and Apply can be honoured, as the MCO writes all of a MachineConfig", pool.Adopt != policy.AdoptKeep},
+	} {
+		if at, declared := pool.Declares(f.name); declared && !f.honoured {
+			faults.Errorf(at, "`%s` does not work on OpenShift: %s; take it out of the Pool", f.name, f.why)
+		}
+	}
+	return faults
+}
+
+// placeOf is where git declares an entry, or else fallback.
+func placeOf(pool *policy.Pool, key render.Key, fallback diag.Position) diag.Position {
+	if entry := pool.Config.Lookup(key); entry != nil {
+		return entry.Origin()
+	}
+	return fallback
+}
+
+// checkConfig finds what the API server or the MCO would reject in one of git's configs.
+func checkConfig(m *machineConfig, pool *policy.Pool) (faults diag.List) {
+	for _, fault := range apivalidation.ValidateObjectMeta(&m.ObjectMeta, false, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")) {
+		faults.Errorf(m.position, "the API server would reject %s: %s", fault.Field, fault.Detail)
+	}
+	if strings.HasPrefix(m.Name, "rendered-") {
+		faults.Errorf(m.position, "names that start with rendered- are the MCO's own; rename the config")
+	}
+	for _, file := range m.config.Config.Storage.Files {
+		at := placeOf(pool, render.Key{Kind: render.KindFile, Name: file.Path}, m.position)
+		switch source := valueOf(file.Contents.Source); {
+		case len(file.Append) > 0:
+			faults.Errorf(at, "the MCO rejects append; give %s its whole contents", file.Path)
+		case file.Contents.Source == nil:
+			faults.Errorf(at, `the MCO cannot keep what a file holds; give %s contents, or inline: "" for none`, file.Path)
+		case !strings.HasPrefix(source, "data:"):
+			faults.Errorf(at, "the MCO downloads nothing; put the contents of %s into the repository", file.Path)
+		case file.Path == forceFile:
+			faults.Errorf(at, "the MCO rejects a config with %s; take it out", forceFile)
+		}
+	}
+	if arguments := m.config.Config.KernelArguments; len(arguments.ShouldExist)+len(arguments.ShouldNotExist) > 0 {
+		faults.Errorf(placeOf(pool, soleKey(render.KindKernelArguments), m.position), "the MCO rejects Ignition's own kernelArguments; move them to spec.kernelArguments")
+	}
+	known := []string{"ipsec", "kerberos", "kernel-devel", "sandboxed-containers", "sysstat", "two-node-ha", "usbguard"}
+	for _, extension := range m.config.Extensions {
+		if !slices.Contains(known, extension) {
+			faults.Errorf(placeOf(pool, soleKey(render.KindExtensions), m.position), "the MCO has no extension %q; it has %s", extension, strings.Join(known, ", "))
+		}
+	}
+	return faults
+}
+
+// checkMerged finds what the MCO would not render. all are the configs that went into merged.
+func checkMerged(pool *policy.Pool, wished *poolWish, all []*machineConfig, merged *config) (faults diag.List) {
+	if len(merged.text) > maxRendered {
+		faults.Errorf(pool.Position, "the pool's rendered config would have %d bytes, and the MCO takes %d; move large files into an image", len(merged.text), maxRendered)
+	}
+	if merged.KernelType != "" && slices.Contains(merged.Extensions, "kernel-devel") {
+		faults.Errorf(placeOf(pool, soleKey(render.KindExtensions), pool.Position), "the extension kernel-devel goes only with the default kernel; take one of them out")
+	}
+	// The MCO lets a later config win without a word.
+	last := map[render.Key]*machineConfig{}
+	for _, m := range inMergeOrder(all) {
+		for key, part := range m.config.parts {
+			if contentsOf(part.entry) != "" {
+				last[key] = m
+			}
+		}
+	}
+	for i := range pool.Config.Entries {
+		entry := &pool.Config.Entries[i]
+		if m, contents := last[entry.Key], contentsOf(entry); m != nil && !wished.has(m.Name) && contents != "" && contents != contentsOf(merged.parts[entry.Key].entry) {
+			faults.Errorf(entry.Origin(), "%s would have no effect, as the cluster's MachineConfig %s overrides it; give this config a name that sorts later, or delete that one", entry.Key, m.Name)
+		}
+	}
+	return faults
+}
+
+// contentsOf gives those of a file or unit, and "" if it has none.
+func contentsOf(entry *render.Entry) string {
+	switch {
+	case entry.Unit != nil:
+		return entry.Unit.Contents
+	case entry.File != nil && len(entry.File.Parts) > 0:
+		return string(entry.File.Parts[0].Data)
+	}
+	return ""
+}

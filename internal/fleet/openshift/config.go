@@ -1,0 +1,147 @@
+package openshift
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	compact "github.com/clarketm/json"
+	"github.com/coreos/ignition/v2/config/util"
+	ignition "github.com/coreos/ignition/v2/config/v3_5"
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// machineConfig is a MachineConfig, in the cluster or in git.
+type machineConfig struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              json.RawMessage `json:"spec,omitempty"`
+
+	// config is nil if the spec cannot be read, and fault then says why.
+	config *config
+	fault  error
+	// position is set for one from git.
+	position diag.Position
+}
+
+// spec is that of a MachineConfig, with its Ignition config parsed up to the version that the MCO compares.
+type spec struct {
+	Config          types.Config `json:"config"`
+	KernelArguments []string     `json:"kernelArguments,omitempty"`
+	KernelType      string       `json:"kernelType,omitempty"`
+	Extensions      []string     `json:"extensions,omitempty"`
+	FIPS            bool         `json:"fips,omitempty"`
+	OSImageURL      string       `json:"osImageURL,omitempty"`
+	ExtensionsImage string       `json:"baseOSExtensionsContainerImage,omitempty"`
+}
+
+// config is a spec and what it means. It is read-only.
+type config struct {
+	spec
+	// version is the Ignition spec that it is written in.
+	version string
+	// text is the spec as JSON, whatever its version.
+	text  string
+	parts parts
+}
+
+// encode leaves out empty objects, which older spec versions may not know.
+func encode[T any](value T) string {
+	data, _ := compact.Marshal(value) // These types hold nothing that JSON cannot.
+	return string(data)
+}
+
+func newConfig(s spec, version string) (*config, error) {
+	s.Config.Ignition.Version = types.MaxVersion.String()
+	c := &config{spec: s, version: version, text: encode(s)}
+	meaning, err := render.ReadSpec([]byte(c.text))
+	if err != nil {
+		return nil, err
+	}
+	c.parts = partsOf(s, meaning)
+	return c, nil
+}
+
+// forCluster gives the spec in its own version.
+func (c *config) forCluster() json.RawMessage {
+	s := c.spec
+	s.Config.Ignition.Version = c.version
+	return json.RawMessage(encode(s))
+}
+
+func (m *machineConfig) parse() { m.config, m.fault = parseSpec(m.Spec) }
+
+// parseSpec quotes no contents in its error.
+func parseSpec(data json.RawMessage) (*config, error) {
+	var written struct {
+		spec
+		Config json.RawMessage `json:"config"`
+	}
+	if len(data) > 0 && json.Unmarshal(data, &written) != nil {
+		return nil, errors.New("its spec has a field of the wrong type")
+	}
+	const oldestInUse = "3.2.0"
+	if text := string(written.Config); text == "" || text == "null" || text == "{}" {
+		return newConfig(written.spec, oldestInUse)
+	}
+	version, _, err := util.GetConfigVersion(written.Config)
+	switch {
+	case err != nil:
+		return nil, errors.New("its Ignition config has no valid version")
+	case version.Major == 2:
+		written.spec.Config = fromSpec2(written.Config)
+		return newConfig(written.spec, oldestInUse)
+	case types.MaxVersion.LessThan(version):
+		return nil, fmt.Errorf("OpenShift takes Ignition up to %s, not %s; use an older version", types.MaxVersion, version)
+	}
+	if written.spec.Config, _, err = ignition.ParseCompatibleVersion(written.Config); err != nil {
+		return nil, errors.New("its Ignition config is not valid")
+	}
+	return newConfig(written.spec, version.String())
+}
+
+// fromSpec2 reads the files, units and users of Ignition 2, which clusters that began with it still hold.
+func fromSpec2(data json.RawMessage) (config types.Config) {
+	var same types.Config
+	var differing struct {
+		Systemd struct{ Units []struct{ Enable bool } }
+	}
+	// A field whose type has changed gives an error, and is passed over.
+	_, _ = json.Unmarshal(data, &same), json.Unmarshal(data, &differing)
+	config.Storage.Files, config.Systemd, config.Passwd.Users = same.Storage.Files, same.Systemd, same.Passwd.Users
+	for i := range config.Storage.Files {
+		contents := &config.Storage.Files[i].Contents
+		contents.Source = new(cmp.Or(valueOf(contents.Source), "data:,"))
+	}
+	for i, unit := range differing.Systemd.Units {
+		if unit.Enable && config.Systemd.Units[i].Enabled == nil {
+			config.Systemd.Units[i].Enabled = new(true)
+		}
+	}
+	return config
+}
+
+func valueOf[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}
+
+// order lists the files and units as they stand. Another order alone is a new config to the MCO, with no action.
+func (c *config) order() string {
+	var names []string
+	for _, file := range c.Config.Storage.Files {
+		names = append(names, file.Path)
+	}
+	for _, unit := range c.Config.Systemd.Units {
+		names = append(names, unit.Name)
+	}
+	return strings.Join(names, "\x00")
+}

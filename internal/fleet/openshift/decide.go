@@ -1,0 +1,166 @@
+package openshift
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// move is a node's way from one rendered config to another.
+type move struct {
+	from, to *config
+	changes  []render.Change
+	// rolls is set if the MCO updates the node even though no entry changes.
+	rolls bool
+	// partial is set if the configs are only git's part of the whole.
+	partial bool
+}
+
+// decide gives what the MCO does for a move. Its rulings still hold the configs' contents.
+func decide(pool *policy.Pool, rules policy.OpenShiftPolicy, m move) *fleet.Change {
+	change := &fleet.Change{Decision: rules.Decide(m.changes), Remarks: map[render.Key]string{}, LeavesUnits: true}
+	for i, ruling := range change.Rulings {
+		if reason := m.refusal(ruling, rules); reason != "" {
+			change.Rulings[i] = policy.Ruling{Change: ruling.Change, Level: policy.LevelRefused}
+			change.Level, change.Actions, change.Remarks[ruling.Key] = policy.LevelRefused, nil, reason
+		} else {
+			change.Remarks[ruling.Key] = remarkOn(ruling.Change)
+		}
+	}
+	if change.Level == policy.LevelUnchanged && m.rolls {
+		change.Level, change.Actions = policy.LevelNone, []policy.Action{{Type: policy.None}}
+	}
+	digest := sha256.New()
+	for _, ruling := range change.Rulings {
+		fmt.Fprintf(digest, "%q %s\n", ruling.Key, ruling.Op)
+	}
+	fmt.Fprintf(digest, "%s %q", pool.Config.ID, change.Actions)
+	change.Group = fmt.Sprintf("%.8x", digest.Sum(nil))
+	return change
+}
+
+func (m move) refusal(ruling policy.Ruling, rules policy.OpenShiftPolicy) string {
+	const ownRule = "give it a rule of your own, such as Drain and a Reload of crio.service"
+	switch rule := rules.Match(ruling.Key); {
+	case ruling.Kind == render.KindLUKS:
+		return "the MCO would report this as done and never apply it; undo it"
+	case ruling.Kind == render.KindDirectory || ruling.Kind == render.KindLink:
+		return "the MCO cannot change a " + string(ruling.Kind) + " after installation; undo it, and use a file in /etc/tmpfiles.d or a unit"
+	case isFixed(ruling.Kind):
+		return "the MCO cannot change this after installation; undo it"
+	case ruling.Kind == render.KindUser:
+		return m.accountRefusal()
+	case ruling.Level == policy.LevelRefused:
+		return "the MCO would degrade the node, as the file is not valid TOML before or after; mend it, or " + ownRule
+	case rule != nil && rule.Special && (isCompressed(m.from, ruling.Name) || isCompressed(m.to, ruling.Name)):
+		return "the MCO would degrade the node, as it cannot read the compressed copy that the cluster has; for this one change, " + ownRule
+	}
+	return ""
+}
+
+// accountRefusal is the MCO's test of all users, which it makes whenever one changes.
+func (m move) accountRefusal() string {
+	for _, user := range m.to.Config.Passwd.Users {
+		empty := len(user.SSHAuthorizedKeys) == 0 && user.PasswordHash == nil
+		name := user.Name
+		user.Name, user.SSHAuthorizedKeys, user.PasswordHash = "", nil, nil
+		switch {
+		case name != "core":
+			return "the MCO takes no user but core once one changes; take out the user " + name
+		case !reflect.ValueOf(user).IsZero():
+			return "the MCO changes only the SSH keys and the password hash of core; take out its other fields"
+		case empty && !m.partial:
+			return "the MCO rejects core with neither an SSH key nor a password hash; give it one"
+		}
+	}
+	return ""
+}
+
+func isCompressed(c *config, path string) bool {
+	for _, file := range c.Config.Storage.Files {
+		if file.Path == path {
+			return valueOf(file.Contents.Compression) != ""
+		}
+	}
+	return false
+}
+
+func remarkOn(change render.Change) string {
+	const userBundle = "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt"
+	switch {
+	case change.Op == render.Modified && (part{"old", change.Old}).means(part{"new", change.New}):
+		return "its meaning is the same, but the MCO sees another encoding or order"
+	case change.Op != render.Removed:
+	case change.Kind == render.KindUnit:
+		return "the MCO does not stop it"
+	case change.Name == userBundle || strings.HasPrefix(change.Name, "/etc/docker/certs.d/"):
+		return "the MCO leaves this file on the nodes; to withdraw it, make it empty instead"
+	}
+	return ""
+}
+
+// refuse gives the change of a pool that cannot be served as it is declared.
+func refuse(faults diag.List) *fleet.Change {
+	const shown = 20
+	lines := faults.Of(diag.Error).Sorted().Strings()
+	if more := len(lines) - shown; more > 0 {
+		lines = append(lines[:shown], fmt.Sprintf("and %d more", more))
+	}
+	change := &fleet.Change{Refusal: strings.Join(lines, "\n")}
+	change.Level, change.Group = policy.LevelRefused, digestOf(change.Refusal)
+	return change
+}
+
+func digestOf(texts ...string) string {
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(texts, "\x00"))))
+}
+
+// inGit returns git's entry for a key, or nil.
+func inGit(pool *policy.Pool, key render.Key) *render.Entry {
+	entry := pool.Config.Lookup(key)
+	if entry == nil && key.Kind == render.KindUnit {
+		return pool.Config.Lookup(render.Key{Kind: render.KindMountUnit, Name: key.Name})
+	}
+	return entry
+}
+
+// showOnly replaces the entries of a change's rulings, so that a plan shows what before and after give, and
+// nothing else. Where they give nil for an entry that there is, a blank one from that source stands in.
+func showOnly(change *fleet.Change, source string, before, after func(render.Key) *render.Entry) *fleet.Change {
+	for i := range change.Rulings {
+		ruling := &change.Rulings[i]
+		standIn := blank(ruling.Key)
+		standIn.Origins = []diag.Position{{File: source}}
+		switch ruling.Old, ruling.New = before(ruling.Key), after(ruling.Key); {
+		case ruling.Op == render.Added:
+			ruling.Old = nil
+		case ruling.Op == render.Removed:
+			ruling.New = nil
+		}
+		if ruling.Op == render.Removed && ruling.Old == nil {
+			ruling.Old = standIn
+		} else if ruling.Op != render.Removed && ruling.New == nil {
+			ruling.Old, ruling.New = nil, standIn
+		}
+	}
+	return change
+}
+
+func entriesOf(changes []render.Change) []*render.Entry {
+	var entries []*render.Entry
+	for _, change := range changes {
+		entries = append(entries, change.Entry())
+	}
+	return entries
+}
+
+func withoutFixed(changes []render.Change) []render.Change {
+	return slices.DeleteFunc(changes, func(c render.Change) bool { return isFixed(c.Kind) })
+}

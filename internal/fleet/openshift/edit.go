@@ -1,0 +1,93 @@
+package openshift
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+)
+
+// poolEdit is one write to a pool, so that a pause and the record of it cannot come apart.
+type poolEdit struct {
+	record record
+	// pause and unpause both leave somebody else's pause as it is.
+	pause, unpause bool
+	budget         *intstr.IntOrString
+}
+
+type metaPatch struct {
+	Name            string `json:"name,omitempty"`
+	ResourceVersion string `json:"resourceVersion,omitempty"`
+	// Annotations that are nil are removed.
+	Annotations map[string]*string `json:"annotations"`
+}
+
+type poolPatch struct {
+	Metadata metaPatch `json:"metadata"`
+	Spec     struct {
+		Paused         *bool               `json:"paused,omitempty"`
+		MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+	} `json:"spec"`
+}
+
+func (e poolEdit) patch(pool *machinePool, self owner) (patch poolPatch) {
+	e.record.FormatVersion, e.record.Owner = formatVersion, string(self)
+	stored, _ := json.Marshal(e.record) // It holds nothing that JSON cannot.
+	annotations := map[string]*string{recordAnnotation: new(string(stored))}
+	switch ours := pool.isPausedBy(self); {
+	case e.pause && !pool.Spec.Paused:
+		patch.Spec.Paused, annotations[pausedAnnotation] = new(true), new(string(self))
+	case e.unpause && ours:
+		patch.Spec.Paused, annotations[pausedAnnotation] = new(false), nil
+	case !ours:
+		annotations[pausedAnnotation] = nil
+	}
+	patch.Metadata, patch.Spec.MaxUnavailable = metaPatch{ResourceVersion: pool.ResourceVersion, Annotations: annotations}, e.budget
+	return patch
+}
+
+// editPool fails with ErrStale if more than the pool's status has changed since it was observed.
+func (f *Fleet) editPool(ctx context.Context, s *situation, edit poolEdit) error {
+	pools, self := f.objects.Resource(poolResource()), f.options.owner()
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		patch := edit.patch(s.pool, self)
+		data, _ := json.Marshal(patch) // It holds nothing that JSON cannot.
+		object, conflict := pools.Patch(ctx, s.pool.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+		err := conflict
+		if apierrors.IsConflict(conflict) {
+			object, err = pools.Get(ctx, s.pool.Name, metav1.GetOptions{})
+		}
+		if err != nil {
+			return err
+		}
+		now, err := decode[machinePool](object)
+		switch {
+		case err != nil:
+			return err
+		case conflict != nil && !now.differsOnlyInStatus(s.pool, self):
+			return fleet.ErrStale
+		case conflict == nil && patch.Spec.Paused != nil:
+			f.options.Log.Info(map[bool]string{true: "paused", false: "unpaused"}[*patch.Spec.Paused], "pool", now.Name)
+		}
+		s.pool = now
+		return conflict
+	})
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", targetName(s.pool.Name), err)
+	}
+	s.record = edit.record
+	return nil
+}
+
+func (p *machinePool) differsOnlyInStatus(other *machinePool, self owner) bool {
+	return p.UID == other.UID && p.Generation == other.Generation && p.isPausedBy(self) == other.isPausedBy(self) &&
+		maps.Equal(p.Annotations, other.Annotations) && maps.Equal(p.Labels, other.Labels)
+}

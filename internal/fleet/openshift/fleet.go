@@ -1,0 +1,147 @@
+// Package openshift is the fleet of an OpenShift cluster's MachineConfigPools. The Machine
+// Config Operator (MCO) changes the nodes; this plans what it will do, and hands changes over.
+//
+// Observe reads the cluster (read.go), works out which MachineConfigs to write (outlook.go),
+// and finds each pool's next step (situation.go). Assign takes that one step (assign.go).
+// All that a step rests on is in the cluster, so any controller can go on at any moment.
+package openshift
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/dynamic"
+	clientset "k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/fleet/leader"
+)
+
+const (
+	// requestTimeout bounds each batch of requests, so that a dead connection holds nothing up for good.
+	requestTimeout = time.Minute
+	// fieldManager is the name under which the API server records our writes.
+	fieldManager = "simmer"
+)
+
+// Traits are those of OpenShift.
+func Traits() fleet.Traits {
+	return fleet.Traits{NoReplace: "on OpenShift the Machine API replaces nodes, and Simmer does not", Foresee: foresee}
+}
+
+// Options name a cluster, and an installation of Simmer in it.
+type Options struct {
+	Config *rest.Config
+	// Namespace and Name tell installations apart. To Watch, no Name means whichever there is.
+	Namespace, Name string
+	// Pod is that of the controller, if it runs in the cluster.
+	Pod string
+	Log *slog.Logger
+}
+
+func (o Options) owner() owner {
+	if o.Name == "" {
+		return anyOwner
+	}
+	return owner(o.Namespace + "/" + o.Name)
+}
+
+// clients reach one cluster.
+type clients struct {
+	core     clientset.Interface
+	objects  dynamic.Interface
+	metadata metadata.Interface
+}
+
+func newClients(config *rest.Config) (c clients, err error) {
+	if c.core, err = clientset.NewForConfig(config); err != nil {
+		return c, err
+	}
+	if c.objects, err = dynamic.NewForConfig(config); err != nil {
+		return c, err
+	}
+	c.metadata, err = metadata.NewForConfig(config)
+	return c, err
+}
+
+// Lead calls run whenever this process holds the installation's Lease, and returns what it does.
+func Lead(ctx context.Context, options Options, run func(context.Context) error) error {
+	c, err := newClients(options.Config)
+	if err == nil {
+		err = c.check(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	name := fmt.Sprintf("simmer-openshift-%.5x", sha256.Sum256([]byte(options.owner())))
+	return leader.Lead(ctx, leader.Options{Client: c.core.CoordinationV1(), Namespace: options.Namespace, Name: name, Pod: options.Pod, Log: options.Log}, run)
+}
+
+// Fleet is the MachineConfigPools of a cluster.
+type Fleet struct {
+	clients
+	options Options
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	changed chan struct{}
+
+	// bodies holds the MachineConfigs of the last observation, by name.
+	bodies map[string]*machineConfig
+	last   outlook
+	// seen is what the last observation found, by target. Assignments are conditional on it.
+	seen map[string]*situation
+}
+
+// Watch returns a Fleet that is only for observing. It needs no more than get and list.
+func Watch(options Options) (*Fleet, error) {
+	c, err := newClients(options.Config)
+	if err != nil {
+		return nil, err
+	}
+	return &Fleet{clients: c, options: options, changed: make(chan struct{}, 1)}, nil
+}
+
+// Open returns a Fleet that takes up whatever an earlier controller left. Call it within Lead.
+func Open(ctx context.Context, options Options) (*Fleet, error) {
+	f, err := Watch(options)
+	if err != nil {
+		return nil, err
+	}
+	ctx, f.stop = context.WithCancel(ctx)
+	if err := f.follow(ctx); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// Changed receives after the cluster has changed in a way that matters.
+func (f *Fleet) Changed() <-chan struct{} { return f.changed }
+
+func (f *Fleet) signal() {
+	select {
+	case f.changed <- struct{}{}:
+	default:
+	}
+}
+
+// Close lifts no pause: that would start a rollout which no gate has let through.
+func (f *Fleet) Close() {
+	if f.stop == nil {
+		return
+	}
+	f.stop()
+	f.running.Wait()
+	for _, s := range f.seen {
+		if s.pool.isPausedBy(f.options.owner()) {
+			f.options.Log.Warn("the pool stays paused until Simmer goes on; if it never will: "+unpauseCommand(s.pool.Name), "pool", s.pool.Name)
+		}
+	}
+}

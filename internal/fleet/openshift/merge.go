@@ -1,0 +1,92 @@
+package openshift
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	ignition "github.com/coreos/ignition/v2/config/v3_5"
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// generatedAnnotation is on the MachineConfigs that the MCO makes.
+const generatedAnnotation = mcoGroup + "/generated-by-controller-version"
+
+func inMergeOrder(configs []*machineConfig) []*machineConfig {
+	return slices.SortedFunc(slices.Values(configs), func(a, b *machineConfig) int {
+		return render.CompareManifests(render.Manifest{Name: a.Name, Labels: a.Labels}, render.Manifest{Name: b.Name, Labels: b.Labels})
+	})
+}
+
+// merge renders a pool's configs as the MCO does, but for the OS image: that is "" unless a user sets it.
+func merge(configs []*machineConfig) (*config, error) {
+	var merged spec
+	for _, m := range inMergeOrder(configs) {
+		if m.config == nil {
+			return nil, fmt.Errorf("the MachineConfig %s cannot be read: %w", m.Name, m.fault)
+		}
+		later := m.config.spec
+		merged.Config = ignition.Merge(merged.Config, withOwnCompression(later.Config, merged.Config))
+		merged.KernelArguments = append(merged.KernelArguments, later.KernelArguments...)
+		merged.Extensions = append(merged.Extensions, later.Extensions...)
+		merged.FIPS = merged.FIPS || later.FIPS
+		if later.KernelType != "default" {
+			merged.KernelType = cmp.Or(later.KernelType, merged.KernelType)
+		}
+		if m.Annotations[generatedAnnotation] == "" {
+			merged.OSImageURL = cmp.Or(later.OSImageURL, merged.OSImageURL)
+		}
+	}
+	merged.Config.Storage.Files = slices.Clone(merged.Config.Storage.Files)
+	for i := range merged.Config.Storage.Files {
+		file := &merged.Config.Storage.Files[i]
+		file.Overwrite = cmp.Or(file.Overwrite, new(true))
+	}
+	config, err := newConfig(merged, types.MaxVersion.String())
+	if err != nil {
+		return nil, fmt.Errorf("once merged, the pool's MachineConfigs are not valid: %w", err)
+	}
+	return config, nil
+}
+
+// withOwnCompression keeps new contents from inheriting the compression of those that they override.
+func withOwnCompression(later, earlier types.Config) types.Config {
+	compressed := map[string]bool{}
+	for _, file := range earlier.Storage.Files {
+		compressed[file.Path] = valueOf(file.Contents.Compression) != ""
+	}
+	later.Storage.Files = slices.Clone(later.Storage.Files)
+	for i := range later.Storage.Files {
+		if file := &later.Storage.Files[i]; compressed[file.Path] && file.Contents.Source != nil {
+			file.Contents.Compression = cmp.Or(file.Contents.Compression, new(""))
+		}
+	}
+	return later
+}
+
+// predict gives the parts that the MCO will render from next. The pool's present target came
+// from live, so it stands for each entry that stays: where the MCO of some release merges
+// unlike this package, no change is seen in what nobody touched. live may be nil.
+func predict(target, live, next *config) parts {
+	var before parts
+	if live != nil {
+		before = live.parts
+	}
+	goal := parts{}
+	for _, key := range keysOf(target.parts, next.parts) {
+		now, then := target.parts[key], next.parts[key]
+		switch stays := before[key].encoding == then.encoding; {
+		case key.Kind == render.KindKernelArguments || key.Kind == render.KindExtensions:
+		case key.Kind == render.KindOSImage && then.entry == nil && !stays:
+			then = part{"that of the release", blank(key)}
+		case key.Kind == render.KindOSImage && then.entry == nil, stays && (isFixed(key.Kind) || then.means(now)):
+			then = now
+		}
+		if then.entry != nil {
+			goal[key] = then
+		}
+	}
+	return goal
+}

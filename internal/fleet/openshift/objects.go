@@ -1,0 +1,146 @@
+package openshift
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// These types hold only the fields of OpenShift's objects that Simmer reads.
+
+const (
+	mcoGroup = "machineconfiguration.openshift.io"
+	// policyName is the only name that a MachineConfiguration can have.
+	policyName = "cluster"
+)
+
+func mcoResource(name string) schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: mcoGroup, Version: "v1", Resource: name}
+}
+
+func poolResource() schema.GroupVersionResource     { return mcoResource("machineconfigpools") }
+func configResource() schema.GroupVersionResource   { return mcoResource("machineconfigs") }
+func progressResource() schema.GroupVersionResource { return mcoResource("machineconfignodes") }
+
+func policyResource() schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: "operator.openshift.io", Version: "v1", Resource: "machineconfigurations"}
+}
+
+func nodeResource() schema.GroupVersionResource {
+	return schema.GroupVersionResource{Version: "v1", Resource: "nodes"}
+}
+
+// machinePool is a MachineConfigPool.
+type machinePool struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		ConfigSelector *metav1.LabelSelector `json:"machineConfigSelector"`
+		NodeSelector   *metav1.LabelSelector `json:"nodeSelector"`
+		Paused         bool                  `json:"paused"`
+		MaxUnavailable *intstr.IntOrString   `json:"maxUnavailable"`
+		// Configuration is the rendered config that the pool is heading for.
+		Configuration rendering `json:"configuration"`
+	} `json:"spec"`
+	Status struct {
+		ObservedGeneration int64 `json:"observedGeneration"`
+		// Configuration is the last one that all nodes reached.
+		Configuration rendering  `json:"configuration"`
+		Conditions    conditions `json:"conditions"`
+	} `json:"status"`
+}
+
+type rendering struct {
+	Name   string `json:"name"`
+	Source []struct {
+		Name string `json:"name"`
+	} `json:"source"`
+}
+
+func (p *machinePool) target() string { return p.Spec.Configuration.Name }
+
+func (p *machinePool) selects(config *machineConfig) bool {
+	return config != nil && matches(p.Spec.ConfigSelector, config.Labels)
+}
+
+// matches reads an empty selector as "nothing", as the MCO does.
+func matches(selector *metav1.LabelSelector, set labels.Set) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && !parsed.Empty() && parsed.Matches(set)
+}
+
+type condition struct {
+	Type    string                 `json:"type"`
+	Status  metav1.ConditionStatus `json:"status"`
+	Reason  string                 `json:"reason"`
+	Message string                 `json:"message"`
+	Since   metav1.Time            `json:"lastTransitionTime"`
+}
+
+type conditions []condition
+
+// with returns the condition of that type if it has that status, or else nil.
+func (c conditions) with(name string, status metav1.ConditionStatus) *condition {
+	if i := slices.IndexFunc(c, func(c condition) bool { return c.Type == name && c.Status == status }); i >= 0 {
+		return &c[i]
+	}
+	return nil
+}
+
+// nodeProgress is a MachineConfigNode.
+type nodeProgress struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Status            struct {
+		ConfigVersion struct {
+			Desired string `json:"desired"`
+		} `json:"configVersion"`
+		Conditions conditions `json:"conditions"`
+	} `json:"status"`
+}
+
+// clusterPolicy is the MachineConfiguration.
+type clusterPolicy struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Rules ruleLists `json:"nodeDisruptionPolicy"`
+	} `json:"spec"`
+	Status struct {
+		ObservedGeneration int64 `json:"observedGeneration"`
+		Policy             struct {
+			Rules ruleLists `json:"clusterPolicies"`
+		} `json:"nodeDisruptionPolicyStatus"`
+	} `json:"status"`
+}
+
+// ruleLists has no omitempty: in a merge patch, null is what removes a list.
+type ruleLists struct {
+	Files  []fileRule  `json:"files"`
+	Units  []unitRule  `json:"units"`
+	SSHKey *actionList `json:"sshkey"`
+}
+
+type fileRule struct {
+	Path    string   `json:"path"`
+	Actions []action `json:"actions"`
+}
+
+type unitRule struct {
+	Name    string   `json:"name"`
+	Actions []action `json:"actions"`
+}
+
+type actionList struct {
+	Actions []action `json:"actions"`
+}
+
+type action struct {
+	Type    string  `json:"type"`
+	Reload  service `json:"reload,omitzero"`
+	Restart service `json:"restart,omitzero"`
+}
+
+type service struct {
+	Name string `json:"serviceName"`
+}

@@ -1,0 +1,107 @@
+package openshift
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// part is an entry of a config, as the MCO sees it and as Simmer does.
+type part struct {
+	// encoding is what the MCO compares. It is "" only in the zero part, which stands for none.
+	encoding string
+	entry    *render.Entry
+}
+
+type parts map[render.Key]part
+
+func soleKey(kind render.Kind) render.Key { return render.Key{Kind: kind, Name: string(kind)} }
+
+func partsOf(s spec, meaning *render.Config) parts {
+	all := parts{}
+	for _, entry := range meaning.Entries {
+		if entry.Kind == render.KindMountUnit {
+			entry.Kind = render.KindUnit
+		}
+		entry.Origins = nil
+		if all[entry.Key] = (part{entry: &entry}); entry.File == nil {
+			all[entry.Key] = part{encode(entry), &entry}
+		}
+	}
+	set := func(key render.Key, encoding string) {
+		if known, found := all[key]; found {
+			all[key] = part{encoding, known.entry}
+		}
+	}
+	for _, file := range s.Config.Storage.Files {
+		set(render.Key{Kind: render.KindFile, Name: file.Path}, encode(file))
+	}
+	for _, unit := range s.Config.Systemd.Units {
+		// A unit that says nothing has no meaning, but the MCO counts it.
+		key := render.Key{Kind: render.KindUnit, Name: unit.Name}
+		all[key] = part{encode(unit), cmp.Or(all[key].entry, blank(key))}
+	}
+	for _, user := range s.Config.Passwd.Users {
+		set(render.Key{Kind: render.KindUser, Name: user.Name}, encode(user))
+	}
+	set(soleKey(render.KindKernelArguments), encode(s.KernelArguments))
+	set(soleKey(render.KindExtensions), encode(s.Extensions))
+	// The image of the extensions alone changes no node.
+	if set(soleKey(render.KindOSImage), encode(s.OSImageURL)); s.OSImageURL == "" {
+		delete(all, soleKey(render.KindOSImage))
+	}
+	return all
+}
+
+// blank returns an entry with no content.
+func blank(key render.Key) *render.Entry {
+	entry := &render.Entry{Key: key}
+	switch key.Kind {
+	case render.KindUnit:
+		entry.Unit = &render.Unit{}
+	case render.KindUser:
+		entry.User = &render.User{}
+	default:
+	}
+	return entry
+}
+
+func (p part) means(other part) bool {
+	if p.entry == nil || other.entry == nil {
+		return p.entry == other.entry
+	}
+	return p.encoding == other.encoding ||
+		len(render.Diff(&render.Config{Entries: []render.Entry{*p.entry}}, &render.Config{Entries: []render.Entry{*other.entry}})) == 0
+}
+
+// keysOf returns the keys of either, in order.
+func keysOf(a, b parts) []render.Key {
+	all := parts{}
+	maps.Copy(all, a)
+	maps.Copy(all, b)
+	return slices.SortedFunc(maps.Keys(all), render.Key.Compare)
+}
+
+// changesBetween lists what the MCO takes for a change, whether or not its meaning differs.
+func changesBetween(from, to parts) (changes []render.Change) {
+	for _, key := range keysOf(from, to) {
+		change := render.Change{Key: key, Op: render.Modified, Old: from[key].entry, New: to[key].entry}
+		switch {
+		case from[key].encoding == to[key].encoding:
+			continue
+		case change.Old == nil:
+			change.Op = render.Added
+		case change.New == nil:
+			change.Op = render.Removed
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+// isFixed reports whether the MCO refuses or ignores every change to entries of this kind.
+func isFixed(kind render.Kind) bool {
+	return kind.IsFirstBoot() || kind == render.KindDirectory || kind == render.KindLink || kind == render.KindGroup
+}

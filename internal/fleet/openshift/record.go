@@ -1,0 +1,91 @@
+package openshift
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// The annotations of a MachineConfigPool.
+const (
+	recordAnnotation = "simmer.dev/rollout"
+	// pausedAnnotation names the installation that paused the pool.
+	pausedAnnotation = "simmer.dev/paused-by"
+	holdAnnotation   = "simmer.dev/hold"
+)
+
+const formatVersion = 1
+
+// record is what Simmer keeps on a pool.
+type record struct {
+	FormatVersion int    `json:"formatVersion"`
+	Owner         string `json:"owner"`
+	// Config is the ID of the last config that the whole pool reached.
+	Config string `json:"config,omitempty"`
+	// To is the ID of the config that is being handed over. It is set before the first MachineConfig is written.
+	To string `json:"to,omitempty"`
+	// Claim is the group of the change that the gates let through, until it ends or is withdrawn.
+	Claim string    `json:"claim,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+	// Released holds, by the name of each rendered config that was let loose since Config, the ID that it stands for.
+	Released map[string]string `json:"released,omitempty"`
+	// Excused are digests of the failures that the pool had at ExcusedAt, when it was last handed something.
+	Excused   []string  `json:"excused,omitempty"`
+	ExcusedAt time.Time `json:"excusedAt,omitzero"`
+}
+
+// readStored reads the JSON in an annotation, if there is one. The error says what to do about it.
+func readStored[T any](annotations map[string]string, key, object string) (value T, err error) {
+	text, found := annotations[key]
+	if !found {
+		return value, nil
+	}
+	var version struct{ FormatVersion int }
+	if json.Unmarshal([]byte(text), &version) == nil && version.FormatVersion > formatVersion {
+		return value, fmt.Errorf("the annotation %s of %s has format version %d, which a newer Simmer wrote; upgrade this one", key, object, version.FormatVersion)
+	}
+	if json.Unmarshal([]byte(text), &value) != nil {
+		return *new(T), fmt.Errorf("the annotation %s of %s is garbled; remove it", key, object)
+	}
+	return value, nil
+}
+
+// targetName is the name of a pool as a target, as `oc` takes it.
+func targetName(pool string) string { return "mcp/" + pool }
+
+// record gives an error if the pool's record is not for self to use.
+func (p *machinePool) record(self owner) (record, error) {
+	r, err := readStored[record](p.Annotations, recordAnnotation, targetName(p.Name))
+	if err == nil && r.Owner != "" && !self.is(r.Owner) {
+		return record{}, fmt.Errorf("the Simmer installation %s manages %s; if that is gone for good: `oc annotate %[2]s %s-`", r.Owner, targetName(p.Name), recordAnnotation)
+	}
+	return r, err
+}
+
+// isPausedBy does not go by the annotation alone: that outlasts a pause which somebody lifted, and then made again.
+func (p *machinePool) isPausedBy(self owner) bool {
+	return p.Spec.Paused && self.is(p.Annotations[pausedAnnotation]) && len(managersOf(&p.ObjectMeta, "spec", "paused")) == 0
+}
+
+// whyUntouchable says why nothing may be written to the pool, or returns "".
+func (p *machinePool) whyUntouchable(self owner) string {
+	if _, err := p.record(self); err != nil {
+		return err.Error()
+	}
+	if tracker := trackerOf(&p.ObjectMeta, nil); tracker != "" {
+		return heldBy(tracker, targetName(p.Name))
+	}
+	return ""
+}
+
+// whyHeld says why no change may be handed to the pool, or returns "".
+func (p *machinePool) whyHeld(self owner) string {
+	if _, held := p.Annotations[holdAnnotation]; held {
+		return fmt.Sprintf("%s has the annotation %s; to go on: `oc annotate %[1]s %[2]s-`", targetName(p.Name), holdAnnotation)
+	}
+	return p.whyUntouchable(self)
+}
+
+func unpauseCommand(pool string) string {
+	return fmt.Sprintf("`oc patch %s --type merge -p '{\"spec\":{\"paused\":false}}'`", targetName(pool))
+}

@@ -1,0 +1,164 @@
+package openshift
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const (
+	// rulesAnnotation, on the MachineConfiguration, says which rules are Simmer's.
+	rulesAnnotation = "simmer.dev/rules"
+	policyObject    = "the MachineConfiguration " + policyName
+	maxRules        = 50
+	defaultSource   = "default"
+)
+
+// ruleOwners is the value of rulesAnnotation.
+type ruleOwners struct {
+	FormatVersion int `json:"formatVersion"`
+	// Owners names the installation by rule, as in "file /etc/chrony.conf".
+	Owners map[string]string `json:"owners"`
+}
+
+// ruleUpdate is how git's rules join those that the cluster has.
+type ruleUpdate struct {
+	// live is nil if there is no MachineConfiguration yet.
+	live *clusterPolicy
+	// next and owners are to be written if pending is set, and nothing holds that.
+	next    policy.OpenShiftPolicy
+	owners  ruleOwners
+	pending bool
+	hold    string
+	faults  diag.List
+	// changes is set if more than the owners differ.
+	changes bool
+	// effective is what the nodes will go by.
+	effective policy.OpenShiftPolicy
+}
+
+func (u *ruleUpdate) isObserved() bool {
+	return u.live == nil || u.live.Status.ObservedGeneration == u.live.Generation
+}
+
+// updateRules leaves alone each rule that is neither in git nor was written by self. adopts lets git override such a rule.
+func updateRules(live *clusterPolicy, wanted policy.OpenShiftPolicy, self owner, adopts bool) *ruleUpdate {
+	u := &ruleUpdate{live: live, owners: ruleOwners{formatVersion, map[string]string{}}}
+	if live == nil {
+		live = &clusterPolicy{}
+	}
+	stored, err := readStored[ruleOwners](live.Annotations, rulesAnnotation, policyObject)
+	present := live.Spec.Rules.policy("MachineConfiguration/" + policyName)
+	for _, rule := range present {
+		switch name, mine := ruleName(rule), wanted.Rule(rule.Key); {
+		case self.is(stored.Owners[name]) && mine == nil:
+			u.changes = true
+			continue
+		case stored.Owners[name] != "":
+			u.owners.Owners[name] = stored.Owners[name]
+		}
+		u.next = append(u.next, rule)
+	}
+	for _, rule := range wanted {
+		name, theirs := ruleName(rule), present.Rule(rule.Key)
+		differs := theirs == nil || !slices.Equal(theirs.Actions, rule.Actions)
+		switch keeper := u.owners.Owners[name]; {
+		case !differs || theirs == nil || self.is(keeper):
+		case keeper != "":
+			u.hold = heldBy("the Simmer installation "+keeper, "the rule for "+name)
+		case !adopts:
+			u.hold = heldForAdoption("the rule for " + name)
+		}
+		u.changes = u.changes || differs
+		u.owners.Owners[name] = cmp.Or(u.owners.Owners[name], string(self))
+	}
+	u.next = u.next.With(wanted...)
+	u.pending = u.changes || !maps.Equal(u.owners.Owners, stored.Owners)
+	if manager := cmp.Or(trackerOf(&live.ObjectMeta, nil), applierOf(&live.ObjectMeta, "spec", "nodeDisruptionPolicy")); manager != "" {
+		u.pending, u.hold = u.changes, heldBy(manager, policyObject)
+	} else if err != nil {
+		u.pending, u.hold = u.changes, err.Error()
+	}
+	if !u.pending {
+		u.hold = ""
+	}
+	if lists := listsOf(u.next); max(len(lists.Files), len(lists.Units)) > maxRules {
+		u.faults.Errorf(diag.Position{}, "with those that the cluster has already, there would be more than %d file rules or unit rules, which is all that OpenShift takes; use fewer", maxRules)
+	}
+	u.effective = defaultsOf(live, present).With(u.next...)
+	return u
+}
+
+func ruleName(rule policy.OpenShiftRule) string {
+	if rule.Kind == render.KindUser {
+		return "sshkey"
+	}
+	return rule.String()
+}
+
+// defaultsOf takes the cluster's word for the default rules, which differ by release.
+func defaultsOf(live *clusterPolicy, present policy.OpenShiftPolicy) (defaults policy.OpenShiftPolicy) {
+	builtIn, reported := policy.DefaultOpenShiftPolicy(), live.Status.Policy.Rules.policy(defaultSource)
+	if len(reported) == 0 || live.Status.ObservedGeneration != live.Generation {
+		return builtIn
+	}
+	for _, rule := range reported {
+		if present.Rule(rule.Key) == nil {
+			defaults = append(defaults, rule)
+		} else if overridden := builtIn.Rule(rule.Key); overridden != nil {
+			defaults = append(defaults, *overridden)
+		}
+	}
+	return defaults
+}
+
+func (l ruleLists) policy(source string) (rules policy.OpenShiftPolicy) {
+	add := func(kind render.Kind, name string, actions []action) {
+		rule := policy.OpenShiftRule{Key: render.Key{Kind: kind, Name: name}, Source: source}
+		for _, a := range actions {
+			if a.Type == "Special" {
+				rule.Special, a = true, action{Type: string(policy.Reload), Reload: service{"crio.service"}}
+			}
+			rule.Actions = append(rule.Actions, policy.Action{Type: policy.ActionType(a.Type), Unit: a.Reload.Name + a.Restart.Name})
+		}
+		rules = append(rules, rule)
+	}
+	for _, file := range l.Files {
+		add(render.KindFile, file.Path, file.Actions)
+	}
+	for _, unit := range l.Units {
+		add(render.KindUnit, unit.Name, unit.Actions)
+	}
+	if l.SSHKey != nil && len(l.SSHKey.Actions) > 0 {
+		add(render.KindUser, "", l.SSHKey.Actions)
+	}
+	return rules
+}
+
+func listsOf(rules policy.OpenShiftPolicy) (lists ruleLists) {
+	for _, rule := range rules {
+		actions := []action{}
+		for _, a := range rule.Actions {
+			written := action{Type: string(a.Type)}
+			if a.Type == policy.Reload {
+				written.Reload.Name = a.Unit
+			} else {
+				written.Restart.Name = a.Unit
+			}
+			actions = append(actions, written)
+		}
+		switch rule.Kind {
+		case render.KindFile:
+			lists.Files = append(lists.Files, fileRule{rule.Name, actions})
+		case render.KindUnit:
+			lists.Units = append(lists.Units, unitRule{rule.Name, actions})
+		default:
+			lists.SSHKey = &actionList{actions}
+		}
+	}
+	return lists
+}

@@ -1,0 +1,84 @@
+package openshift
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// write takes a MachineConfig from what the cluster has to what git has. Either is nil where there is none.
+type write struct {
+	live, wanted *machineConfig
+	// pools are those that select either.
+	pools []*machinePool
+	// renders is set if the MCO has to render again; otherwise only labels and annotations change.
+	renders bool
+	// manager is whoever else keeps the object, and unowned is set if nobody does.
+	manager string
+	unowned bool
+}
+
+func (w write) name() string { return cmp.Or(w.wanted, w.live).Name }
+
+// writesFor lists what is left to write, with what is to be deleted last.
+func writesFor(s snapshot, wished *wish, wanted []*machineConfig, self owner) (writes []write) {
+	add := func(live, wanted *machineConfig) {
+		w := write{live: live, wanted: wanted}
+		w.renders = live == nil || wanted == nil || live.config == nil || live.config.text != wanted.config.text || live.Labels[render.RoleLabel] != wanted.Labels[render.RoleLabel]
+		for _, pool := range s.pools {
+			if pool.selects(live) || pool.selects(wanted) {
+				w.pools, w.renders = append(w.pools, pool), w.renders || pool.selects(live) != pool.selects(wanted)
+			}
+		}
+		if live != nil {
+			w.manager = managerOf(live, wanted, self)
+			w.unowned = w.manager == "" && live.Annotations[ownerAnnotation] == ""
+		}
+		switch {
+		case wanted == nil && w.manager != "":
+			// It has been taken over.
+		case w.renders, w.manager == "" && w.relabels(self):
+			writes = append(writes, w)
+		}
+	}
+	for _, m := range wanted {
+		add(s.configs[m.Name], m)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.configs)) {
+		if live := s.configs[name]; wished.configs[name] == nil && self.is(live.Annotations[ownerAnnotation]) {
+			add(live, nil)
+		}
+	}
+	return writes
+}
+
+func (w write) relabels(self owner) bool {
+	object := w.object(self)
+	return !maps.Equal(object.Labels, w.live.Labels) || !maps.Equal(object.Annotations, w.live.Annotations)
+}
+
+// object is the MachineConfig to send. It keeps the annotations that others have put on the live one.
+func (w write) object(self owner) *machineConfig {
+	object := &machineConfig{TypeMeta: metav1.TypeMeta{APIVersion: configResource().GroupVersion().String(), Kind: "MachineConfig"}}
+	object.Spec = w.wanted.config.forCluster()
+	if w.live != nil {
+		object.ObjectMeta = *w.live.ObjectMeta.DeepCopy()
+		if w.live.config != nil && w.live.config.text == w.wanted.config.text {
+			object.Spec = w.live.Spec
+		}
+	}
+	object.Name, object.ManagedFields, object.Labels = w.wanted.Name, nil, maps.Clone(w.wanted.Labels)
+	for key, value := range w.wanted.Annotations {
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, key, value)
+	}
+	// It would keep a copy of contents that have since been taken out.
+	delete(object.Annotations, corev1.LastAppliedConfigAnnotation)
+	metav1.SetMetaDataLabel(&object.ObjectMeta, managedByLabel, fieldManager)
+	metav1.SetMetaDataAnnotation(&object.ObjectMeta, ownerAnnotation, cmp.Or(string(self), object.Annotations[ownerAnnotation], "any"))
+	return object
+}

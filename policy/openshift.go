@@ -1,0 +1,157 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// OpenShiftRule is a rule of OpenShift's node disruption policy.
+type OpenShiftRule struct {
+	// Key is of the kind file or unit, or of the kind user and with no name for the rule sshkey.
+	render.Key
+	Actions []Action
+	// Special adds a drain unless the change to registries.conf is safe.
+	Special bool
+	// Source says where the rule is written, as Ruling.Rule does.
+	Source string
+}
+
+// OpenShiftPolicy is the one policy that serves all pools of an OpenShift cluster.
+type OpenShiftPolicy []OpenShiftRule
+
+// DefaultOpenShiftPolicy returns the rules that OpenShift has by itself.
+func DefaultOpenShiftPolicy() (rules OpenShiftPolicy) {
+	for _, r := range defaultRules(true) {
+		rules = append(rules, r.forOpenShift(r.pattern, r.actions))
+	}
+	return rules
+}
+
+func (r *rule) forOpenShift(name string, actions []Action) OpenShiftRule {
+	kind := map[subject]render.Kind{subjectFile: render.KindFile, subjectUnit: render.KindUnit, subjectAccount: render.KindUser}[r.subject]
+	return OpenShiftRule{render.Key{Kind: kind, Name: name}, actions, r.special, r.source()}
+}
+
+// Rule returns the rule with just that key, or nil.
+func (p OpenShiftPolicy) Rule(key render.Key) *OpenShiftRule {
+	if i := slices.IndexFunc(p, func(r OpenShiftRule) bool { return r.Key == key }); i >= 0 {
+		return &p[i]
+	}
+	return nil
+}
+
+// With returns the policy with more rules, each in the place of one with its key or else at the end.
+func (p OpenShiftPolicy) With(rules ...OpenShiftRule) OpenShiftPolicy {
+	p = slices.Clone(p)
+	for _, r := range rules {
+		if old := p.Rule(r.Key); old != nil {
+			*old = r
+		} else {
+			p = append(p, r)
+		}
+	}
+	return p
+}
+
+// Match returns the rule that OpenShift takes for an entry, or nil: the longest, and then the first.
+func (p OpenShiftPolicy) Match(key render.Key) (best *OpenShiftRule) {
+	t := target{name: key.Name}
+	t.subject, t.ruled = subjectOf(key.Kind)
+	for i, r := range p {
+		subject, _ := subjectOf(r.Kind)
+		if newRule(subject, r.Name, true).specificity(t) != noMatch && (best == nil || len(r.Name) > len(best.Name)) {
+			best = &p[i]
+		}
+	}
+	return best
+}
+
+// Decide gives what the Machine Config Operator does for changes that it can make. Unlike a
+// Pool, it repeats actions and adds no DaemonReload. Among files, and among units, its order is
+// random. A registries.conf that it cannot parse is Refused.
+func (p OpenShiftPolicy) Decide(changes []render.Change) Decision {
+	decision := Decision{Level: LevelUnchanged}
+	for _, change := range changes {
+		ruling := p.ruling(change)
+		decision.Rulings, decision.Level = append(decision.Rulings, ruling), decision.Level.Max(ruling.Level)
+	}
+	switch decision.Level {
+	case LevelUnchanged, LevelRefused:
+	case LevelNone, LevelReboot:
+		decision.Actions = []Action{{Type: ActionType(decision.Level)}}
+	default:
+		decision.Actions = concatenate(decision.Rulings)
+	}
+	return decision
+}
+
+func (p OpenShiftPolicy) ruling(change render.Change) Ruling {
+	ruling := Ruling{Change: change, Level: LevelReboot, Actions: []Action{{Type: Reboot}}, Reason: AlwaysReboots}
+	if _, ruled := subjectOf(change.Kind); !ruled {
+		return ruling
+	}
+	r := p.Match(change.Key)
+	if r == nil {
+		ruling.Reason = NoRule
+		return ruling
+	}
+	ruling.Actions, ruling.Reason, ruling.Rule = r.Actions, ByRule, r.Source
+	if r.Special && change.Name == registriesPath {
+		for _, side := range []*render.Entry{change.Old, change.New} {
+			if _, err := parseRegistries(side); err != nil && !errors.Is(err, errNotInGit) {
+				return Ruling{Change: change, Level: LevelRefused}
+			}
+		}
+		if !registriesChangeIsSafe(change) {
+			ruling.Actions = append([]Action{{Type: Drain}}, r.Actions...)
+		}
+	}
+	ruling.Level = LevelOf(ruling.Actions).Max(LevelNone)
+	return ruling
+}
+
+// concatenate puts one drain first, then the actions of each file and unit, then those for accounts once.
+func concatenate(rulings []Ruling) (actions []Action) {
+	place := func(r Ruling) int {
+		if r.Kind == render.KindUnit {
+			return slices.Index([]render.Op{render.Added, render.Modified, render.Removed}, r.Op)
+		}
+		if r.Op == render.Removed {
+			return 0
+		}
+		return 1
+	}
+	accountsDone := false
+	for _, ruling := range slices.SortedStableFunc(slices.Values(rulings), func(a, b Ruling) int {
+		first, _ := subjectOf(a.Kind)
+		second, _ := subjectOf(b.Kind)
+		return cmp.Or(cmp.Compare(first, second), place(a)-place(b))
+	}) {
+		if !accountsDone {
+			actions = append(actions, ruling.Actions...)
+		}
+		accountsDone = ruling.Kind == render.KindUser
+	}
+	drain := Action{Type: Drain}
+	drains := slices.Contains(actions, drain)
+	actions = slices.DeleteFunc(actions, func(a Action) bool { return a == drain || a.Type == None })
+	if drains {
+		actions = slices.Insert(actions, 0, drain)
+	}
+	return actions
+}
+
+// Declares returns the place of a field of the pool's spec, if its declaration sets that.
+func (p *Pool) Declares(field string) (diag.Position, bool) {
+	declared, found := p.spec.Field(field)
+	return declared.Key.Position(), found && declared.Value.Exists()
+}
+
+// Selects reports whether the pool would take a node if no other pool did.
+func (p *Pool) Selects(node string, labels map[string]string) bool {
+	return p.TakesAll() || slices.Contains(p.nodes, node) || p.selector.matches(labels)
+}
