@@ -1,17 +1,52 @@
-.PHONY: build image test lint
+.PHONY: build install image dist test bench lint
+
+# The commit is stamped into the binary for `simmer version`, whatever GOFLAGS says.
+BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=auto
+MKIMAGE = GOOS= GOARCH= CGO_ENABLED=0 go run -trimpath ./internal/image/mkimage -name '$(IMAGE)'
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/simmer ./cmd/simmer
+	$(BUILD) -o bin/simmer ./cmd/simmer
+
+PREFIX ?= $(HOME)/.local
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 0755 bin/simmer '$(DESTDIR)$(PREFIX)/bin/simmer'
 
 # An OCI archive, built with no daemon. GOARCH=arm64 builds for another processor.
 IMAGE ?= localhost/simmer:latest
 image:
-	GOOS=linux CGO_ENABLED=0 go build -trimpath -ldflags=-s -o dist/image/simmer ./cmd/simmer
-	GOOS= GOARCH= go run ./internal/image/mkimage -binary dist/image/simmer -name '$(IMAGE)' -archive dist/simmer-image.tar
+	GOOS=linux $(BUILD) -ldflags=-s -o dist/image/simmer ./cmd/simmer
+	$(MKIMAGE) -binary dist/image/simmer -archive dist/simmer-image.tar
+
+# A binary for each platform, an image for each Linux one, and their checksums, which are written last.
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
+BINARIES = $(foreach p,$(PLATFORMS),simmer-$p$(if $(filter windows-%,$p),.exe))
+IMAGES = $(patsubst linux-%,simmer-image-%.tar,$(filter linux-%,$(PLATFORMS)))
+SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
+platform = $(word $1,$(subst -, ,$(basename $2)))
+
+dist: $(addprefix dist/,$(BINARIES) $(IMAGES))
+	cp LICENSE dist/LICENSE
+	cd dist && $(SHA256) $(BINARIES) $(IMAGES) LICENSE > SHA256SUMS
+
+$(addprefix dist/,$(BINARIES)): dist/simmer-%: always
+	@rm -f dist/SHA256SUMS
+	GOOS=$(call platform,1,$*) GOARCH=$(call platform,2,$*) $(BUILD) -ldflags=-s -o $@ ./cmd/simmer
+
+$(addprefix dist/,$(IMAGES)): dist/simmer-image-%.tar: dist/simmer-linux-%
+	$(MKIMAGE) -binary $< -archive $@
+
+# Go knows best what is out of date.
+.PHONY: always
 
 # Tests build and start programs, which Go's test cache does not see change.
 test:
 	go test -count=1 -timeout 30m $(TESTFLAGS) ./...
+
+# Each benchmark measures Simmer and its peer in one run. BENCH picks some by name.
+BENCH ?= .
+bench:
+	go test ./internal/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h
 
 lint:
 	golangci-lint run ./...

@@ -7,10 +7,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/tree"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 )
@@ -193,6 +195,10 @@ func (s *stage) copyTree(name, slot string) error {
 	}
 	if !info.IsDir() {
 		return errors.New("a tree must be a folder")
+	}
+	if runtime.GOOS == "windows" {
+		s.result.faults.Warnf(diag.Position{File: s.file}, "Windows keeps no executable bit, so the modes of the tree %s are not compared, "+
+			"and the config's ID can differ from the reconciler's; plan on Linux or macOS to see those", name)
 	}
 	count := 0
 	return tree.Walk(s.tree, top, func(source string, entry fs.DirEntry) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -59,7 +60,10 @@ Exit status: 1 for an error or a failed rollout, 3 for a refused plan,
 		SilenceUsage:  true,
 		Version:       buildVersion(),
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
-			return flagsFromEnvironment(command.Flags(), c.getenv)
+			if err := flagsFromEnvironment(command.Flags(), c.getenv); err != nil {
+				return err
+			}
+			return checkSystem(runtime.GOOS, command)
 		},
 	}
 	root.SetOut(c.stdout)

@@ -6,8 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
 const (
@@ -44,10 +43,10 @@ func resolve(tree Tree, name string, followLast bool) (string, error) {
 		component := rest[0]
 		rest = rest[1:]
 		if len(component) > maxName {
-			return "", unix.ENAMETOOLONG
+			return "", syscall.ENAMETOOLONG
 		}
 		if strings.ContainsRune(component, 0) {
-			return "", unix.EINVAL
+			return "", syscall.EINVAL
 		}
 		// As at holds no link, ".." is lexical, and stops at the root.
 		next := path.Join(at, component)
@@ -66,7 +65,7 @@ func resolve(tree Tree, name string, followLast bool) (string, error) {
 			continue
 		}
 		if links++; links > maxLinks {
-			return "", unix.ELOOP
+			return "", syscall.ELOOP
 		}
 		// Whoever owns the directory can move any link in it.
 		parent, err := tree.Stat(at)

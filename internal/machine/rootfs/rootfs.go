@@ -14,8 +14,7 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
 // FS is the tree below Root.
@@ -70,7 +69,7 @@ var errNotRegular = errors.New("not a regular file")
 
 // IsAbsent reports whether err says that a path, or one of its directories, is not there.
 func IsAbsent(err error) bool {
-	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
+	return errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP)
 }
 
 func pathError(op, name string, err error) error {
@@ -83,22 +82,14 @@ func pathError(op, name string, err error) error {
 // retry repeats a call that a signal interrupted.
 func retry(call func() error) error {
 	for {
-		if err := call(); !errors.Is(err, unix.EINTR) {
+		if err := call(); !errors.Is(err, syscall.EINTR) {
 			return err
 		}
 	}
 }
 
-func openAt(dir int, name string, flags int) (fd int, err error) {
-	err = retry(func() error {
-		fd, err = unix.Openat(dir, name, flags|unix.O_CLOEXEC, 0o600)
-		return err
-	})
-	return fd, err
-}
-
 func (f *FS) walk(dir string) (int, error) {
-	fd, err := openAt(unix.AT_FDCWD, f.Root, unix.O_DIRECTORY)
+	fd, err := openAt(workingDirectory, f.Root, onlyDirectory)
 	if err != nil {
 		return 0, err
 	}
@@ -106,8 +97,8 @@ func (f *FS) walk(dir string) (int, error) {
 		if name == "" {
 			continue
 		}
-		next, err := openAt(fd, name, unix.O_DIRECTORY|unix.O_NOFOLLOW)
-		_ = unix.Close(fd)
+		next, err := openAt(fd, name, onlyDirectory|noFollow)
+		closeDirectory(fd)
 		if err != nil {
 			return 0, err
 		}
@@ -126,14 +117,13 @@ func (f *FS) at(op, name string, do func(dir int, base string) error) error {
 	if err != nil {
 		return pathError(op, name, err)
 	}
-	defer func() { _ = unix.Close(dir) }()
+	defer closeDirectory(dir)
 	return pathError(op, name, retry(func() error { return do(dir, base) }))
 }
 
 func (f *FS) open(name string, flags int) (file *os.File, err error) {
 	err = f.at("open", name, func(dir int, base string) error {
-		// Without O_NONBLOCK, a pipe in a file's place would hang the open.
-		fd, err := openAt(dir, base, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY)
+		fd, err := openAt(dir, base, flags|noFollow|noWait)
 		if err == nil {
 			file = os.NewFile(uintptr(fd), name)
 		}
@@ -145,19 +135,8 @@ func (f *FS) open(name string, flags int) (file *os.File, err error) {
 // Stat describes a path. One that is not there is no error.
 func (f *FS) Stat(name string) (Info, error) {
 	var info Info
-	err := f.at("stat", name, func(dir int, base string) error {
-		var stat unix.Stat_t
-		if err := unix.Fstatat(dir, base, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-			return err
-		}
-		if info = describe(&stat); info.Kind != Symlink {
-			return nil
-		}
-		target := make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(dir, base, target)
-		if err == nil {
-			info.Mode, info.Target = 0, string(target[:n])
-		}
+	err := f.at("stat", name, func(dir int, base string) (err error) {
+		info, err = statAt(dir, base)
 		return err
 	})
 	if IsAbsent(err) {
@@ -166,38 +145,9 @@ func (f *FS) Stat(name string) (Info, error) {
 	return info, err
 }
 
-// widen hides that the fields of a stat differ in type between systems.
-func widen[T int32 | uint16 | uint32 | uint64](n T) uint64 { return uint64(n) }
-
-func describe(stat *unix.Stat_t) Info {
-	info := Info{
-		Kind:   Special,
-		Access: Access{Mode: int(stat.Mode & 0o7777), UID: int(stat.Uid), GID: int(stat.Gid)},
-		Names:  int(stat.Nlink),
-		Stamp:  Stamp{widen(stat.Dev), stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()},
-	}
-	switch stat.Mode & unix.S_IFMT {
-	case unix.S_IFREG:
-		info.Kind = File
-	case unix.S_IFDIR:
-		info.Kind = Directory
-	case unix.S_IFLNK:
-		info.Kind = Symlink
-	}
-	return info
-}
-
-func describeOpen(file *os.File) (Info, error) {
-	var stat unix.Stat_t
-	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
-		return Info{}, pathError("stat", file.Name(), err)
-	}
-	return describe(&stat), nil
-}
-
 // Open opens a regular file for reading.
 func (f *FS) Open(name string) (*os.File, error) {
-	file, err := f.open(name, unix.O_RDONLY)
+	file, err := f.open(name, os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
@@ -213,7 +163,7 @@ func (f *FS) Open(name string) (*os.File, error) {
 }
 
 // OpenDir opens a directory.
-func (f *FS) OpenDir(name string) (*os.File, error) { return f.open(name, unix.O_DIRECTORY) }
+func (f *FS) OpenDir(name string) (*os.File, error) { return f.open(name, onlyDirectory) }
 
 // ReadFile returns the bytes of a regular file.
 func (f *FS) ReadFile(name string) ([]byte, error) {
@@ -242,9 +192,7 @@ func (f *FS) List(name string) ([]string, error) {
 
 // Writable fails if entries cannot be made in a directory.
 func (f *FS) Writable(name string) error {
-	return f.at("write in", name, func(dir int, base string) error {
-		return unix.Faccessat(dir, base, unix.W_OK, 0)
-	})
+	return f.at("write in", name, writableAt)
 }
 
 // SameMount reports whether a rename can lead from one directory to the other.
@@ -257,14 +205,14 @@ func (f *FS) SameMount(first, second string) (bool, error) {
 	// Bind mounts share a device. Linux compares the mounts before it looks at
 	// the names, and no system renames ".".
 	err := f.at("rename", first+"/x", func(from int, _ string) error {
-		return f.at("rename", second+"/x", func(to int, _ string) error { return unix.Renameat(from, ".", to, ".") })
+		return f.at("rename", second+"/x", func(to int, _ string) error { return renameAt(from, ".", to, ".") })
 	})
-	return !errors.Is(err, unix.EXDEV), nil
+	return !errors.Is(err, syscall.EXDEV), nil
 }
 
 // CheckMount fails if a path is on a mount that is read-only.
 func (f *FS) CheckMount(name string) error {
-	if err := f.Writable(name); errors.Is(err, unix.EROFS) {
+	if err := f.Writable(name); errors.Is(err, syscall.EROFS) {
 		return err
 	}
 	return nil

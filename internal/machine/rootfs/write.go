@@ -5,8 +5,6 @@ import (
 	"io"
 	"os"
 	"path"
-
-	"golang.org/x/sys/unix"
 )
 
 // Op is a sort of change.
@@ -45,7 +43,7 @@ func (f *FS) Create(name string, access Access, fill func(io.Writer) error) erro
 	if err := f.before(OpCreate, name); err != nil {
 		return err
 	}
-	file, err := f.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	file, err := f.open(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return err
 	}
@@ -82,7 +80,7 @@ func (f *FS) Overwrite(name string, data []byte) error {
 	if err := f.before(OpOverwrite, name); err != nil {
 		return err
 	}
-	file, err := f.open(name, unix.O_WRONLY)
+	file, err := f.open(name, os.O_WRONLY)
 	if err != nil {
 		return err
 	}
@@ -95,7 +93,7 @@ func (f *FS) Overwrite(name string, data []byte) error {
 
 // Mkdir makes a new directory.
 func (f *FS) Mkdir(name string, access Access) error {
-	if err := f.change(OpCreate, name, func(dir int, base string) error { return unix.Mkdirat(dir, base, uint32(access.Mode&0o777)) }); err != nil {
+	if err := f.change(OpCreate, name, func(dir int, base string) error { return mkdirAt(dir, base, access) }); err != nil {
 		return err
 	}
 	return f.SetAccess(name, access)
@@ -120,23 +118,14 @@ func (f *FS) MkdirAll(name string, access Access) error {
 
 // Symlink makes a new symbolic link.
 func (f *FS) Symlink(name, target string, access Access) error {
-	return f.change(OpCreate, name, func(dir int, base string) error {
-		if err := unix.Symlinkat(target, dir, base); err != nil {
-			return err
-		}
-		return unix.Fchownat(dir, base, access.UID, access.GID, unix.AT_SYMLINK_NOFOLLOW)
-	})
+	return f.change(OpCreate, name, func(dir int, base string) error { return symlinkAt(dir, base, target, access) })
 }
 
 // Link gives a file, or a symbolic link itself, another name.
-func (f *FS) Link(from, to string) error {
-	return f.between(OpLink, from, to, func(fromDir int, fromBase string, toDir int, toBase string) error {
-		return unix.Linkat(fromDir, fromBase, toDir, toBase, 0)
-	})
-}
+func (f *FS) Link(from, to string) error { return f.between(OpLink, from, to, linkAt) }
 
 // Rename moves from over to.
-func (f *FS) Rename(from, to string) error { return f.between(OpRename, from, to, unix.Renameat) }
+func (f *FS) Rename(from, to string) error { return f.between(OpRename, from, to, renameAt) }
 
 func (f *FS) between(op Op, from, to string, do func(int, string, int, string) error) error {
 	return f.change(op, to, func(toDir int, toBase string) error {
@@ -144,19 +133,19 @@ func (f *FS) between(op Op, from, to string, do func(int, string, int, string) e
 		if err != nil {
 			return err
 		}
-		defer func() { _ = unix.Close(fromDir) }()
+		defer closeDirectory(fromDir)
 		return do(fromDir, path.Base(from), toDir, toBase)
 	})
 }
 
 // Unlink removes what is not a directory.
 func (f *FS) Unlink(name string) error {
-	return f.change(OpRemove, name, func(dir int, base string) error { return unix.Unlinkat(dir, base, 0) })
+	return f.change(OpRemove, name, unlinkAt)
 }
 
 // Rmdir removes an empty directory.
 func (f *FS) Rmdir(name string) error {
-	return f.change(OpRemove, name, func(dir int, base string) error { return unix.Unlinkat(dir, base, unix.AT_REMOVEDIR) })
+	return f.change(OpRemove, name, rmdirAt)
 }
 
 // RemoveAll removes a path, if it is there, with all that it holds.
@@ -186,7 +175,7 @@ func (f *FS) SetAccess(name string, access Access) error {
 	if err := f.before(OpAccess, name); err != nil {
 		return err
 	}
-	file, err := f.open(name, unix.O_RDONLY)
+	file, err := f.open(name, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
@@ -211,7 +200,7 @@ func setAccess(file *os.File, access Access) error {
 			return err
 		}
 	}
-	return pathError("chmod", file.Name(), unix.Fchmod(int(file.Fd()), uint32(access.Mode)))
+	return pathError("chmod", file.Name(), chmod(file, access))
 }
 
 // Sync makes a directory's entries durable, if the directory is there.

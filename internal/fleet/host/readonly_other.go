@@ -1,0 +1,6 @@
+//go:build !unix
+
+package host
+
+// onReadOnlyFilesystem is never asked: a host needs Linux.
+func onReadOnlyFilesystem(string) bool { return false }
