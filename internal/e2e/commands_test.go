@@ -183,17 +183,23 @@ func TestDemo(t *testing.T) {
 	assert.Contains(t, commits.ReplaceAllString(output, ""), commits.ReplaceAllString(shown, ""), "the README shows a real plan")
 }
 
-func TestSandboxGuideRuns(t *testing.T) {
+func TestGuidesRun(t *testing.T) {
 	t.Parallel()
-	guide, err := os.ReadFile("../../docs/operating.md")
+	assert.Contains(t, runGuide(t, "operating.md", t.TempDir()), "2 nodes up to date\n"+restart+"\ndefault: Succeeded")
+	assert.Regexp(t, `old-2 +worker-\w+ .* replaced\n$`, runGuide(t, "replace.md", "../.."))
+}
+
+// runGuide runs the first script of a page in a folder, and returns its output.
+func runGuide(t *testing.T, page, dir string) string {
+	guide, err := os.ReadFile("../../docs/" + page)
 	require.NoError(t, err)
 	script := exec.CommandContext(t.Context(), "sh", "-ec", regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(string(guide))[1])
-	script.Dir = t.TempDir()
+	script.Dir = dir
 	script.Env = []string{
-		"PATH=" + filepath.Dir(testbed.BuildSimmer(t)) + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + script.Dir,
+		"PATH=" + filepath.Dir(testbed.BuildSimmer(t)) + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(),
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@localhost", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@localhost",
 	}
 	output, err := script.CombinedOutput()
 	require.NoError(t, err, "%s", output)
-	assert.Contains(t, string(output), "2 nodes up to date\n"+restart+"\ndefault: Succeeded")
+	return string(output)
 }

@@ -21,6 +21,11 @@ func TestInstallations(t *testing.T) {
 		name string
 		run  func(*testing.T, *world)
 	}{
+		{"surge", aFilesystemChangeCyclesWithSurge},
+		{"percent", aCycleKeepsPercentages},
+		{"stillborn", aNodeThatIsNotFitIsUndone},
+		{"parked", aBlockedDrainParksAReplacement},
+		{"dead", oneDeadNodeIsReplaced},
 		{"gate", aClosingGateEndsADrain},
 		{"absent", absentAgentsHoldTheirNodes},
 		{"leader", onlyTheLeaderActs},

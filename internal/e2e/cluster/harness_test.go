@@ -61,7 +61,7 @@ func newControlPlane(t *testing.T) *controlPlane {
 	testbed.BuildSimmer(t)
 	// No node here goes silent by itself, however busy the machine is.
 	c := &controlPlane{Cluster: kubebed.Start(t, kubebed.Options{NodeGrace: 5 * time.Minute, CRDs: []string{deploy + "crd.yaml"}})}
-	c.MustKubectl("apply", "-f", deploy+"namespaces.yaml", "-f", deploy+"controller-rbac.yaml")
+	c.MustKubectl("apply", "-f", deploy+"namespaces.yaml", "-f", deploy+"controller-rbac.yaml", "-f", deploy+"replace/rbac.yaml")
 	c.controllerKubeconfig = c.ServiceAccountKubeconfig("simmer-system", "simmer-controller")
 	var err error
 	c.objects, err = nodeconfig.NewClient(c.Config)
@@ -81,6 +81,8 @@ type world struct {
 	// files are the config's, and settings more lines of the Pool's spec.
 	files    map[string]string
 	settings []string
+	// storage is more lines of the config's storage section.
+	storage string
 }
 
 func newWorld(t *testing.T, c *controlPlane, name string) *world {
@@ -150,7 +152,7 @@ func (w *world) push(pathsAndContents ...string) string {
 	}
 	pool := "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: worker}\nspec:\n  configs: [config.bu]\n  soak: {first: 0s}\n" +
 		"  nodeSelector: {matchLabels: {world: " + w.name + "}}\n  " + strings.Join(w.settings, "\n  ") + "\n"
-	return w.repo.Commit("Change the config", map[string]string{"config.bu": config, "pool.yaml": pool, "rules.yaml": rules})
+	return w.repo.Commit("Change the config", map[string]string{"config.bu": config + w.storage, "pool.yaml": pool, "rules.yaml": rules})
 }
 
 // controller starts the loop with the controller's own rights. Later arguments override earlier ones.

@@ -28,6 +28,8 @@ type cordonWatch struct {
 	cordoned map[string]bool
 	order    []string
 	most     int
+	// mostNodes and fewestServing are the extremes since countAfresh.
+	nodes, serving, mostNodes, fewestServing int
 }
 
 func watchCordons(t *testing.T, c *controlPlane, selector string) *cordonWatch {
@@ -48,9 +50,9 @@ func (w *cordonWatch) follow(ctx context.Context, c *controlPlane, selector stri
 	if err != nil {
 		return
 	}
-	now := map[string]bool{}
+	now := map[string]*corev1.Node{}
 	for _, node := range list.Items {
-		now[node.Name] = node.Spec.Unschedulable
+		now[node.Name] = &node
 	}
 	w.see(now)
 	events, err := c.Client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{LabelSelector: selector, ResourceVersion: list.ResourceVersion})
@@ -60,23 +62,47 @@ func (w *cordonWatch) follow(ctx context.Context, c *controlPlane, selector stri
 	defer events.Stop()
 	for event := range events.ResultChan() {
 		if node, isNode := event.Object.(*corev1.Node); isNode {
-			now[node.Name] = node.Spec.Unschedulable && event.Type != watch.Deleted
+			if now[node.Name] = node; event.Type == watch.Deleted {
+				delete(now, node.Name)
+			}
 			w.see(now)
 		}
 	}
 }
 
-func (w *cordonWatch) see(now map[string]bool) {
+func (w *cordonWatch) see(nodes map[string]*corev1.Node) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	now = maps.Clone(now)
-	maps.DeleteFunc(now, func(_ string, cordoned bool) bool { return !cordoned })
+	now := map[string]bool{}
+	w.nodes, w.serving = len(nodes), 0
+	for name, node := range nodes {
+		if node.Spec.Unschedulable {
+			now[name] = true
+		} else if kubebed.NodeReady(node) {
+			w.serving++
+		}
+	}
+	w.mostNodes, w.fewestServing = max(w.mostNodes, w.nodes), min(w.fewestServing, w.serving)
 	for _, name := range sortedKeys(now) {
 		if !w.cordoned[name] {
 			w.order = append(w.order, name)
 		}
 	}
 	w.cordoned, w.most = now, max(w.most, len(now))
+}
+
+// countAfresh reports whether the watch sees that many nodes, all serving, and forgets earlier extremes.
+func (w *cordonWatch) countAfresh(size int) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.mostNodes, w.fewestServing = w.nodes, w.serving
+	return w.nodes == size && w.serving == size
+}
+
+func (w *cordonWatch) extremes() (mostNodes, fewestServing int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.mostNodes, w.fewestServing
 }
 
 // history returns the nodes in the order in which they were cordoned, and the most that were at once.

@@ -28,7 +28,7 @@ type Program struct {
 func (p Program) Create(ctx context.Context, order Order) (string, error) {
 	name, err := p.run(ctx, "create", order.Pool, order.Ignition, "SIMMER_REQUEST_ID="+order.RequestID, "SIMMER_NODE_NAME="+order.SuggestedName)
 	if err == nil && len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return "", fmt.Errorf("the provider's create must print the node's name as its last line, and printed %q", quotable(name))
+		return "", fmt.Errorf("the provider's create must print the node's name as its last line, and printed %q", quotable(name, order.Ignition))
 	}
 	return name, err
 }
@@ -60,7 +60,7 @@ func (p Program) run(ctx context.Context, verb, subject string, input []byte, va
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	if said := quotable(stderr.String()); said != "" {
+	if said := quotable(stderr.String(), input); said != "" {
 		err = fmt.Errorf("%w: %s", err, said)
 	}
 	return "", fmt.Errorf("the provider's `%s %s` failed: %w", verb, subject, err)
@@ -70,8 +70,11 @@ func (p Program) run(ctx context.Context, verb, subject string, input []byte, va
 var embedded = regexp.MustCompile(`\{\s*\\*"(ignition|storage|passwd|systemd)\\*".*|data:\S*,\S*|[A-Za-z0-9+/=%]{60,}`)
 
 // quotable makes a line of the program's fit for a note.
-func quotable(line string) string {
+func quotable(line string, config []byte) string {
 	const longest = 300
+	if line != "" && bytes.Contains(config, []byte(line)) {
+		return "(data)"
+	}
 	line = embedded.ReplaceAllLiteralString(line, "(data)")
 	if len(line) > longest {
 		// The word that is cut could be a secret, which would no longer be recognised.

@@ -172,7 +172,11 @@ func (o *round) advanceDiscarding(r *record) {
 	case successor != nil:
 		o.do(forget, r, successor)
 	default:
-		r.Remark += "; " + r.New + " was deleted"
+		deleted := "; " + r.New + " was deleted"
+		if f := o.pool(r.Pool).Failure; f != nil {
+			f.Cause += deleted
+		}
+		r.Remark += deleted
 		o.undone(r)
 	}
 }

@@ -1,0 +1,25 @@
+#!/bin/sh
+# A provider for rehearsal: a machine is a folder in the sandbox $NODES.
+set -eu
+
+case $1 in
+create)
+	# The name follows from the request, so a repeated call finds the same machine.
+	node=$NODES/$SIMMER_NODE_NAME
+	if [ ! -d "$node" ]; then
+		draft=$NODES/.$SIMMER_NODE_NAME
+		mkdir -p "$draft"
+		(umask 077 && cat >"$draft/config.ign")
+		printf 'labels: {node-role.kubernetes.io/%s: ""}\n' "$2" >"$draft/node.yaml"
+		mv "$draft" "$node"
+	fi
+	echo "$SIMMER_NODE_NAME"
+	;;
+delete)
+	rm -rf "${NODES:?}/$2"
+	;;
+*)
+	echo "usage: $0 create POOL | delete NODE" >&2
+	exit 2
+	;;
+esac
