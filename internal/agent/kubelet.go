@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
+	"net/http"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -37,20 +40,28 @@ type Kubelet struct {
 	host   machine.Host
 	nodes  corev1client.NodeInterface
 	leases coordinationv1client.LeaseInterface
+	client *http.Client
 	log    *slog.Logger
 }
 
 // NewKubelet does no I/O.
 func NewKubelet(cluster *rest.Config, node string, host machine.Host, log *slog.Logger) (*Kubelet, error) {
-	core, err := corev1client.NewForConfig(cluster)
+	// With a dialer of its own, the client shares no connection with the agent's watch.
+	cluster = rest.CopyConfig(cluster)
+	cluster.Dial = (&net.Dialer{Timeout: kubeletTimeout}).DialContext
+	client, err := rest.HTTPClientFor(cluster)
 	if err != nil {
 		return nil, err
 	}
-	coordination, err := coordinationv1client.NewForConfig(cluster)
+	core, err := corev1client.NewForConfigAndClient(cluster, client)
 	if err != nil {
 		return nil, err
 	}
-	return &Kubelet{node, host, core.Nodes(), coordination.Leases(corev1.NamespaceNodeLease), log}, nil
+	coordination, err := coordinationv1client.NewForConfigAndClient(cluster, client)
+	if err != nil {
+		return nil, err
+	}
+	return &Kubelet{node, host, core.Nodes(), coordination.Leases(corev1.NamespaceNodeLease), client, log}, nil
 }
 
 // pulse is what the kubelet has last told the API server.
@@ -104,15 +115,20 @@ func (k *Kubelet) read(ctx context.Context) (pulse, error) {
 	return pulseOf(node, lease), nil
 }
 
-// Await returns nil once the Node is Ready and its kubelet has been heard from
-// since the call: Ready alone stays true for a while after a kubelet has died, and
-// the agent's container runs on. When ctx ends it says what was missing.
-func (k *Kubelet) Await(ctx context.Context) error {
+// Await returns nil once the Node is Ready and, for a heartbeat, its kubelet has been
+// heard from since the call: Ready alone stays true for a while after a kubelet has died,
+// and the agent's container runs on. When ctx ends it says what was missing.
+func (k *Kubelet) Await(ctx context.Context, evidence machine.Evidence) error {
+	// A connection that is open can outlive a firewall or a resolver that allows no new one.
+	defer utilnet.CloseIdleConnectionsFor(k.client.Transport)
 	boot, err := k.host.BootID(ctx)
 	if err != nil {
 		return err
 	}
 	var first *pulse
+	if evidence == machine.Reachable {
+		first = &pulse{}
+	}
 	var doubt error
 	for {
 		now, err := k.read(ctx)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
@@ -24,9 +25,32 @@ type Guard interface {
 	Postpone(ctx context.Context) error
 	// AwaitCluster returns nil once the cluster shows that the node works, by
 	// evidence that is newer than the call. Otherwise it says what is missing.
-	AwaitCluster(ctx context.Context) error
+	AwaitCluster(ctx context.Context, evidence Evidence) error
 	// Disarm can be called again, and without Arm.
 	Disarm(ctx context.Context) error
+}
+
+// Evidence is what shows that a node of a cluster works.
+type Evidence int
+
+const (
+	// Reachable is a new connection to the API server, on which the Node is Ready.
+	Reachable Evidence = iota
+	// Heartbeat is that, and a sign of life from the kubelet, which gives one only every 10 seconds.
+	Heartbeat
+)
+
+// vitalUnit matches the units without which a kubelet falls silent: itself, the container runtime and the network.
+var vitalUnit = regexp.MustCompile(`(?i)^(kube|k3s|k0s|rke2|microshift|containerd|cri-?o|cri-docker|docker|dbus|` +
+	`network|systemd-networkd|systemd-resolved|nmstate|nftables|ip6?tables|firewalld|ovs|openvswitch|wg-quick|tailscaled|keepalived|haproxy)`)
+
+// evidence spares only a change that is far from the kubelet, on a node that does not soak, the wait for a heartbeat.
+func (j *journal) evidence() Evidence {
+	vital := func(t task) bool { return t.Type == policy.Reboot || vitalUnit.MatchString(t.Unit) }
+	if j.Assignment.Soak > 0 || slices.ContainsFunc(j.forwardTasks(), vital) {
+		return Heartbeat
+	}
+	return Reachable
 }
 
 // The guard's decision is the name of one file. Of two processes that rename it
@@ -130,7 +154,7 @@ func (r *run) awaitCluster(ctx context.Context) error {
 	if r.guard == nil {
 		return errUnconfirmed
 	}
-	if err := r.guard.AwaitCluster(ctx); err != nil {
+	if err := r.guard.AwaitCluster(ctx, r.journal.evidence()); err != nil {
 		return fmt.Errorf("%w: %w", errUnconfirmed, err)
 	}
 	return nil

@@ -11,6 +11,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/policy"
 )
 
 // fakeGuard is the state of the guard that a fakeSystem also is.
@@ -31,7 +34,7 @@ func (f *fakeSystem) Disarm(context.Context) error {
 	return f.do("Disarm", func() error { f.armed = false; return nil })
 }
 
-func (f *fakeSystem) AwaitCluster(ctx context.Context) error {
+func (f *fakeSystem) AwaitCluster(ctx context.Context, _ Evidence) error {
 	return f.do("AwaitCluster", func() error {
 		if f.cluster == nil {
 			return nil
@@ -64,6 +67,22 @@ func TestGuardIsArmedOnlyForRestartsAndReboots(t *testing.T) {
 		b, f := clusterNode(t)
 		b.apply(config(file("/etc/app.conf", "new")), action)
 		assert.Equal(t, calls, f.calls)
+	}
+}
+
+func TestAHeartbeatIsAwaitedWhereTheKubeletIsAtRisk(t *testing.T) {
+	restart := func(unit string) []policy.Action { return []policy.Action{{Type: policy.Restart, Unit: unit}} }
+	for _, c := range []struct {
+		assignment node.Assignment
+		want       Evidence
+	}{
+		{node.Assignment{Actions: restart("chronyd.service")}, Reachable},
+		{node.Assignment{Actions: restart("chronyd.service"), Soak: time.Second}, Heartbeat},
+		{node.Assignment{Actions: restart("kubelet.service")}, Heartbeat},
+		{node.Assignment{Actions: restart("NetworkManager.service")}, Heartbeat},
+		{node.Assignment{Actions: []policy.Action{{Type: policy.Reboot}}}, Heartbeat},
+	} {
+		assert.Equal(t, c.want, (&journal{Assignment: c.assignment}).evidence(), "%+v", c.assignment)
 	}
 }
 

@@ -17,7 +17,7 @@ const retryInterval = time.Second
 // fired is the Timer as its own service sees it.
 type fired struct{ *Timer }
 
-func (fired) AwaitCluster(context.Context) error {
+func (fired) AwaitCluster(context.Context, machine.Evidence) error {
 	return errors.New("only the agent can reach the cluster")
 }
 

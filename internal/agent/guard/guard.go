@@ -25,7 +25,7 @@ type Options struct {
 	Program string
 	Timeout time.Duration
 	// AwaitCluster returns nil once the node has shown the cluster that it works.
-	AwaitCluster func(context.Context) error
+	AwaitCluster func(context.Context, machine.Evidence) error
 }
 
 // Timer is a machine.Guard. It is used by one goroutine at a time.
@@ -72,10 +72,10 @@ func (t *Timer) Postpone(ctx context.Context) error {
 }
 
 // AwaitCluster has a deadline of its own, in case somebody has stopped the timer.
-func (t *Timer) AwaitCluster(ctx context.Context) error {
+func (t *Timer) AwaitCluster(ctx context.Context, evidence machine.Evidence) error {
 	ctx, cancel := context.WithTimeout(ctx, t.options.Timeout)
 	defer cancel()
-	return t.options.AwaitCluster(ctx)
+	return t.options.AwaitCluster(ctx, evidence)
 }
 
 // Disarm also stops a guard that has fired and waits for the machine, so that it cannot meet the next change.

@@ -5,6 +5,7 @@ package cluster
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -62,5 +63,5 @@ func TestWholeCluster(t *testing.T) {
 	t.Parallel()
 	c := newControlPlane(t)
 	t.Run("full", func(t *testing.T) { aBlockedDrainTimesOutAndGoesOn(t, newWorld(t, c, "full")) })
-	t.Run("chaos", func(t *testing.T) { theBudgetHoldsUnderFaults(t, newWorld(t, c, "chaos")) })
+	t.Run("chaos", func(t *testing.T) { assert.Empty(t, newCampaign(newWorld(t, c, "chaos"), 1).run(shortCampaign)) })
 }

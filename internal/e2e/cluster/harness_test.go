@@ -43,7 +43,7 @@ spec:
 	restart, reboot = "Restart app.service", "Reboot"
 )
 
-func await(t *testing.T, what string, done func() bool) {
+func await(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !done(); time.Sleep(poll) {
 		require.True(t, time.Now().Before(deadline), "waiting for %s", what)
@@ -53,14 +53,19 @@ func await(t *testing.T, what string, done func() bool) {
 // controlPlane has the CRD, and the controller's account with the rights that deploy/ gives it.
 type controlPlane struct {
 	*kubebed.Cluster
-	objects              *nodeconfig.Client
-	controllerKubeconfig string
+	objects *nodeconfig.Client
+	// program is the simmer that runs the loop.
+	program                               string
+	controllerKubeconfig, agentKubeconfig string
 }
 
-func newControlPlane(t *testing.T) *controlPlane {
-	testbed.BuildSimmer(t)
+func newControlPlane(t testing.TB) *controlPlane { return startControlPlane(t, kubebed.Options{}) }
+
+func startControlPlane(t testing.TB, options kubebed.Options) *controlPlane {
 	// No node here goes silent by itself, however busy the machine is.
-	c := &controlPlane{Cluster: kubebed.Start(t, kubebed.Options{NodeGrace: 5 * time.Minute, CRDs: []string{deploy + "crd.yaml"}})}
+	options.NodeGrace, options.CRDs = 5*time.Minute, []string{deploy + "crd.yaml"}
+	c := &controlPlane{program: testbed.BuildSimmer(t), Cluster: kubebed.Start(t, options)}
+	c.agentKubeconfig = c.Kubeconfig
 	c.MustKubectl("apply", "-f", deploy+"namespaces.yaml", "-f", deploy+"controller-rbac.yaml", "-f", deploy+"replace/rbac.yaml")
 	c.controllerKubeconfig = c.ServiceAccountKubeconfig("simmer-system", "simmer-controller")
 	var err error
@@ -73,7 +78,7 @@ func newControlPlane(t *testing.T) *controlPlane {
 type world struct {
 	*controlPlane
 	repo    *gitbed.Repo
-	t       *testing.T
+	t       testing.TB
 	name    string
 	dir     string
 	agents  map[string]*process
@@ -81,11 +86,11 @@ type world struct {
 	// files are the config's, and settings more lines of the Pool's spec.
 	files    map[string]string
 	settings []string
-	// storage is more lines of the config's storage section.
-	storage string
+	// storage is more lines of the config's storage section, and fileRules more rules.
+	storage, fileRules string
 }
 
-func newWorld(t *testing.T, c *controlPlane, name string) *world {
+func newWorld(t testing.TB, c *controlPlane, name string) *world {
 	w := &world{
 		controlPlane: c, repo: gitbed.New(t), t: t, name: name, dir: t.TempDir(), agents: map[string]*process{},
 		files: map[string]string{noneFile: "0", restartFile: "0", rebootFile: "0"},
@@ -123,7 +128,7 @@ func (w *world) addBareNodes(options kubebed.NodeOptions, names ...string) {
 }
 
 func (w *world) startAgent(node string) {
-	w.agents[node] = start(w.t, nil, "agent", "--node", node, "--sandbox", filepath.Join(w.dir, node), "--kubeconfig", w.Kubeconfig)
+	w.agents[node] = start(w.t, nil, "agent", "--node", node, "--sandbox", filepath.Join(w.dir, node), "--kubeconfig", w.agentKubeconfig)
 }
 
 // adopted gives a world nodes that are on its first commit.
@@ -146,19 +151,24 @@ func (w *world) push(pathsAndContents ...string) string {
 	for i := 0; i < len(pathsAndContents); i += 2 {
 		w.files[pathsAndContents[i]] = pathsAndContents[i+1]
 	}
+	return w.repo.Commit("Change the config", w.tree())
+}
+
+// tree is the files of the repository.
+func (w *world) tree() map[string]string {
 	config := "variant: fcos\nversion: 1.6.0\nstorage:\n  files:\n"
 	for _, path := range sortedKeys(w.files) {
 		config += fmt.Sprintf("  - {path: %s, contents: {inline: %q}}\n", path, w.files[path])
 	}
 	pool := "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: worker}\nspec:\n  configs: [config.bu]\n  soak: {first: 0s}\n" +
 		"  nodeSelector: {matchLabels: {world: " + w.name + "}}\n  " + strings.Join(w.settings, "\n  ") + "\n"
-	return w.repo.Commit("Change the config", map[string]string{"config.bu": config + w.storage, "pool.yaml": pool, "rules.yaml": rules})
+	return map[string]string{"config.bu": config + w.storage, "pool.yaml": pool, "rules.yaml": rules + w.fileRules}
 }
 
 // controller starts the loop with the controller's own rights. Later arguments override earlier ones.
 func (w *world) controller(environment []string, more ...string) *process {
 	w.t.Helper()
-	return start(w.t, environment, append([]string{
+	return startProgram(w.t, w.program, environment, append([]string{
 		"run", "--name", w.name, "--repo", w.repo.URL, "--fleet", "kubernetes", "--kubeconfig", w.controllerKubeconfig,
 		"--cache-dir", w.t.TempDir(), "--schedule", "@every 1s",
 	}, more...)...)
@@ -238,7 +248,7 @@ func (w *world) object(node string) *nodeconfig.NodeConfig {
 
 // gate stops a node just before its next action, by making a pipe of its list of failing actions.
 type gate struct {
-	t    *testing.T
+	t    testing.TB
 	path string
 	pipe *os.File
 }

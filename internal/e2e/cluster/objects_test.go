@@ -32,7 +32,7 @@ type cordonWatch struct {
 	nodes, serving, mostNodes, fewestServing int
 }
 
-func watchCordons(t *testing.T, c *controlPlane, selector string) *cordonWatch {
+func watchCordons(t testing.TB, c *controlPlane, selector string) *cordonWatch {
 	w := &cordonWatch{}
 	var watching sync.WaitGroup
 	t.Cleanup(watching.Wait)

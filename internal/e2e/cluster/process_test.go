@@ -36,16 +36,21 @@ func (b *buffer) String() string {
 }
 
 type process struct {
-	t              *testing.T
+	t              testing.TB
 	command        *exec.Cmd
 	stdout, stderr buffer
 	exited         chan struct{}
 }
 
 // start runs the binary in the background, until the test ends at the latest.
-func start(t *testing.T, environment []string, args ...string) *process {
+func start(t testing.TB, environment []string, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, command: exec.CommandContext(t.Context(), testbed.BuildSimmer(t), args...), exited: make(chan struct{})}
+	return startProgram(t, testbed.BuildSimmer(t), environment, args...)
+}
+
+func startProgram(t testing.TB, program string, environment []string, args ...string) *process {
+	t.Helper()
+	p := &process{t: t, command: exec.CommandContext(t.Context(), program, args...), exited: make(chan struct{})}
 	p.command.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "SIMMER_") || strings.HasPrefix(v, "NODE_NAME=") || strings.HasPrefix(v, "POD_NAME=")
 	}), environment...)

@@ -32,14 +32,14 @@ type cloud struct {
 	mailbox          string
 	old              []string
 	created, deleted []string
-	// boot brings up a new machine.
+	// boot brings up a new machine, all but its agent.
 	boot func(name string)
 }
 
 // inCloud gives a world adopted nodes, and then more lines of the Pool's spec.
 func inCloud(w *world, size int, settings ...string) *cloud {
 	c := &cloud{world: w, mailbox: w.t.TempDir()}
-	c.boot = func(name string) { w.addNodes(kubebed.NodeOptions{}, name) }
+	c.boot = func(name string) { w.addBareNodes(kubebed.NodeOptions{}, name) }
 	// A descriptor of ours could reach another test's fork, and make the program "busy".
 	write := exec.CommandContext(w.t.Context(), "sh", "-c", "cat >provider && chmod +x provider && mkdir calls")
 	write.Dir, write.Stdin = c.mailbox, strings.NewReader(mailboxProvider)
@@ -75,6 +75,7 @@ func (c *cloud) serve(what string, done func() bool) {
 				c.deleted = append(c.deleted, name)
 			} else if c.agents[name] == nil {
 				c.boot(name)
+				c.startAgent(name)
 				c.created = append(c.created, name)
 			}
 			require.NoError(c.t, os.Remove(filepath.Join(c.mailbox, "calls", call.Name())))
@@ -141,7 +142,7 @@ func aNodeThatIsNotFitIsUndone(t *testing.T, w *world) {
 	w.push()
 	w.remote("cycle", "--pool", "worker")
 	c.boot = func(name string) {
-		w.addNodes(kubebed.NodeOptions{}, name)
+		w.addBareNodes(kubebed.NodeOptions{}, name)
 		w.StopKwokNode(name)
 	}
 	assert.Contains(t, c.once(1).stdout.String(), "it is not Ready")
@@ -150,7 +151,6 @@ func aNodeThatIsNotFitIsUndone(t *testing.T, w *world) {
 	c.boot = func(name string) {
 		w.addBareNodes(kubebed.NodeOptions{}, name)
 		require.NoError(t, os.Remove(filepath.Join(w.dir, name, "root", noneFile)))
-		w.startAgent(name)
 	}
 	w.remote("retry", "--pool", "worker")
 	assert.Contains(t, c.once(1).stdout.String(), "was not in service")
@@ -164,7 +164,8 @@ func aBlockedDrainParksAReplacement(t *testing.T, w *world) {
 	c := inCloud(w, 1)
 	release := w.stall(c.old[0])
 	w.settings = []string{"firstBootChanges: Replace", "drain: {force: true, timeout: 1s}"}
-	commit := c.reformat()
+	commit := w.push()
+	w.remote("cycle", "--pool", "worker")
 	c.once(0)
 	assert.Contains(t, w.note(commit).Reason, "has not stopped yet")
 	assert.False(t, w.cordoned(c.old[0]))

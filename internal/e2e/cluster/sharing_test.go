@@ -19,7 +19,7 @@ import (
 
 // zincati is a FleetLock client of one controller.
 type zincati struct {
-	t   *testing.T
+	t   testing.TB
 	url string
 }
 

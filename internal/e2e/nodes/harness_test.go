@@ -40,7 +40,7 @@ type files = map[string]string
 // world is a cluster in which Simmer follows a repository.
 type world struct {
 	*kubebed.Cluster
-	t        *testing.T
+	t        testing.TB
 	repo     *gitbed.Repo
 	configs  *nodeconfig.Client
 	machines map[string]*kubebed.Machine
@@ -52,7 +52,7 @@ type world struct {
 	seen []string
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t testing.TB) *world {
 	archive := buildImage(t)
 	w := &world{
 		Cluster: kubebed.Start(t, kubebed.Options{Machines: true}), t: t, repo: gitbed.New(t),
@@ -67,7 +67,7 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-func buildImage(t *testing.T) string {
+func buildImage(t testing.TB) string {
 	binary, err := os.ReadFile(testbed.BuildSimmer(t))
 	require.NoError(t, err)
 	var archive bytes.Buffer

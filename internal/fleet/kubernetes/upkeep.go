@@ -89,7 +89,8 @@ func (v *view) upkeepOf(ctx context.Context, s situation, pool *policy.Pool, tar
 	} else if current == nil || *status.Current == target && s.slot == nil {
 		spec.Target = target
 	}
-	if status.Current != nil && *status.Current == target && len(status.Differences) == 0 && status.Failure == nil {
+	// A drain for the node's own config was for its replacement, which may still be due.
+	if spec.Blocked != nil && spec.Blocked.Config != target.ID && status.Current != nil && *status.Current == target && status.Failure == nil {
 		spec.Blocked = nil
 	}
 	if claim := s.claim(); claim != nil && !claim.Withdrawn && spec.Assignment == nil {

@@ -178,7 +178,10 @@ func (f *Fleet) save(ctx context.Context, j *journal) error {
 	if err := f.SaveJournal(ctx, f.stored, next); err != nil {
 		return err
 	}
-	f.stored, f.moved = next, true
+	for _, ended := range j.news {
+		f.options.Log.Info(ended.Step, "node", ended.Old, "new", ended.New)
+	}
+	f.stored, f.moved, j.news = next, true, nil
 	f.signal()
 	return nil
 }

@@ -26,6 +26,8 @@ type journal struct {
 	Open     []*record              `json:"open,omitempty"`
 	Ended    []fleet.Replacement    `json:"ended,omitempty"`
 	Pools    map[string]*poolRecord `json:"pools,omitempty"`
+	// news are those of Ended that have yet to be logged.
+	news []fleet.Replacement
 }
 
 // stage is how far a replacement has come. With surge the order is creating, joining, proving,
@@ -169,7 +171,7 @@ func (j *journal) end(r *record, outcome string) {
 }
 
 func (j *journal) remember(r *record, outcome string) {
-	j.Ended = append(j.Ended, r.shown(outcome))
+	j.Ended, j.news = append(j.Ended, r.shown(outcome)), append(j.news, r.shown(outcome))
 	j.Ended = j.Ended[max(0, len(j.Ended)-maxEnded):]
 }
 

@@ -10,8 +10,9 @@ import (
 )
 
 // trigger gives the change Replace to the nodes that are due one for a cycle, for their health, or because theirs has begun.
-// It reports whether it gave any.
+// It reports whether it may have changed a target, whose drain has then to be foreseen again.
 func (o *round) trigger(provided bool) (triggered bool) {
+	triggered = slices.ContainsFunc(o.Open, func(r *record) bool { return r.Parked })
 	members := map[*policy.Pool][]*fleet.Target{}
 	for i := range o.targets {
 		target := &o.targets[i]

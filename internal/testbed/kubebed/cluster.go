@@ -35,6 +35,8 @@ type Options struct {
 	// Machines allows AddMachine, and needs root. The control plane then runs in a
 	// network of its own, from which no route leads out.
 	Machines bool
+	// Bare leaves out all but etcd and the API server, so that objects stay as they are written.
+	Bare bool
 }
 
 // Cluster is a running control plane. Its fields act as the cluster's admin.
@@ -89,7 +91,9 @@ func Start(t testing.TB, options Options) *Cluster {
 	c.start(etcd)
 	c.startAPIServer()
 	c.InstallCRDs(options.CRDs...)
-	c.startControllers()
+	if !options.Bare {
+		c.startControllers()
+	}
 	return c
 }
 
