@@ -24,7 +24,9 @@ type cable struct {
 }
 
 func newCable(t testing.TB, server string) *cable {
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	// The server's certificate is for its own address.
+	host, _, _ := strings.Cut(server, ":")
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", host+":0")
 	require.NoError(t, err)
 	c := &cable{address: listener.Addr().String(), server: server, open: map[net.Conn]bool{}}
 	t.Cleanup(func() {

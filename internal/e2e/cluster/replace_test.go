@@ -167,11 +167,13 @@ func aBlockedDrainParksAReplacement(t *testing.T, w *world) {
 	commit := w.push()
 	w.remote("cycle", "--pool", "worker")
 	c.once(0)
-	assert.Contains(t, w.note(commit).Reason, "has not stopped yet")
+	assert.Contains(t, w.note(commit).Reason, "its drain timed out")
 	assert.False(t, w.cordoned(c.old[0]))
 	assert.Len(t, c.present(), 2)
 
 	release()
+	w.settings = []string{"drain: {force: true}"}
+	w.push()
 	w.remote("retry", "--pool", "worker")
 	c.once(0)
 	c.requireCycled(1, 0)

@@ -14,7 +14,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -31,6 +33,10 @@ func New(t testing.TB) *Repo {
 	t.Helper()
 	dir := t.TempDir()
 	r := &Repo{URL: filepath.Join(dir, "remote.git"), Work: filepath.Join(dir, "work"), t: t}
+	// The git of a process that a test has killed can go on writing for a moment.
+	t.Cleanup(func() {
+		assert.Eventually(t, func() bool { return os.RemoveAll(dir) == nil }, time.Minute, 50*time.Millisecond)
+	})
 	r.run(dir, "init", "--quiet", "--template=", "--bare", "--initial-branch=main", r.URL)
 	r.run(dir, "init", "--quiet", "--template=", "--initial-branch=main", r.Work)
 	r.WorkGit("remote", "add", "origin", r.URL)
