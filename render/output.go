@@ -41,6 +41,20 @@ func (c *Config) Standalone(node string) ([]byte, error) {
 	return output, err
 }
 
+// HoldsSecret reports whether a text holds the value of one of the pool's secrets, those for first boot included.
+func (c *Config) HoldsSecret(text string) bool {
+	secrets := c.Secrets
+	if c.provisioning != nil {
+		secrets = c.provisioning.secrets
+	}
+	for _, value := range secrets {
+		if len(value) > 0 && bytes.Contains([]byte(text), value) {
+			return true
+		}
+	}
+	return false
+}
+
 func (p *provisioning) ignition(node string, standalone bool) (output []byte, leftOut []Kind, err error) {
 	if p == nil {
 		return nil, nil, errNotRendered

@@ -13,7 +13,7 @@ import (
 const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
 func (k *kubeFlags) kind(kured string, provider *providerFlags) fleetKind {
-	open := func(ctx context.Context, c connection) (replace.Base, error) {
+	open := func(ctx context.Context, c connection) (*kubernetes.Fleet, error) {
 		options, err := k.options(c)
 		switch options.Kured = kured; {
 		case err != nil:
@@ -30,7 +30,11 @@ func (k *kubeFlags) kind(kured string, provider *providerFlags) fleetKind {
 		}
 		return kubernetes.Lead(ctx, options, run)
 	}
-	return fleetKind{traits: kubernetes.Traits(), name: "default", open: provider.replacing(false, open), lead: lead}
+	replacing := provider.replacing(false, func(ctx context.Context, c connection) (replace.Base, error) { return open(ctx, c) })
+	if provider.name == clusterAPI {
+		replacing = provider.throughClusterAPI(k, open)
+	}
+	return fleetKind{traits: kubernetes.Traits(), name: "default", open: replacing, lead: lead}
 }
 
 // options pass over a kubeconfig's namespace, which is where its user works and not where Simmer does.

@@ -17,11 +17,14 @@ import (
 type providerFlags struct {
 	name    string
 	timeout time.Duration
+	// management reaches Cluster API's management cluster.
+	management kubeFlags
 }
 
 func (p *providerFlags) add(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringVar(&p.name, "provider", "", "what makes and deletes machines when nodes are replaced: exec:PROGRAM")
+	flags.StringVar(&p.name, "provider", "", "what makes and deletes machines when nodes are replaced: exec:PROGRAM or clusterapi")
+	flags.StringVar(&p.management.kubeconfig, "management-kubeconfig", "", "with --provider clusterapi: the kubeconfig of the management cluster (default the Nodes' cluster)")
 	if command.Name() == "run" {
 		flags.DurationVar(&p.timeout, "provider-timeout", 10*time.Minute, "with --provider exec: how long each call may take")
 	}
@@ -44,9 +47,13 @@ func (p *providerFlags) replacing(blank bool, open func(context.Context, connect
 
 func (p *providerFlags) check(fleetName string) error {
 	switch path, isExec := strings.CutPrefix(p.name, "exec:"); {
-	case p.name == "":
+	case p.name == clusterAPI && fleetName != "kubernetes":
+		return errors.New("--provider clusterapi goes only with --fleet kubernetes")
+	case p.name != clusterAPI && p.management.kubeconfig != "":
+		return errors.New("--management-kubeconfig goes only with --provider clusterapi")
+	case p.name == "" || p.name == clusterAPI:
 	case !isExec || path == "":
-		return fmt.Errorf("the provider %q is not supported; use exec:PROGRAM", p.name)
+		return fmt.Errorf("the provider %q is not supported; use exec:PROGRAM or clusterapi", p.name)
 	case fleetName != "kubernetes" && !strings.HasPrefix(fleetName, "sandbox"):
 		return errors.New("--provider goes only with --fleet kubernetes or sandbox:DIR")
 	}

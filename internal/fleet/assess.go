@@ -15,6 +15,9 @@ import (
 // maxRepairs is how often an entry is repaired in a day before it is only reported.
 const maxRepairs = 3
 
+// FirstSeen begins the Hold of a node that is not adopted.
+const FirstSeen = "first seen, and differs from its config"
+
 // Assessor compares what machines report with one goal.
 type Assessor struct {
 	traits Traits
@@ -147,7 +150,7 @@ func (a *Assessor) adopt(target *Target, report node.Report) *Change {
 		changes, names = append(changes, change), append(names, change.Name)
 	}
 	if mode == policy.AdoptHold && len(changes) > 0 {
-		target.Hold = fmt.Sprintf("first seen, and differs from its config in %s; set `adopt: Apply` or `adopt: Keep` in the Pool, or pass --adopt", Enumerate(names))
+		target.Hold = fmt.Sprintf(FirstSeen+" in %s; set `adopt: Apply` or `adopt: Keep` in the Pool, or pass --adopt", Enumerate(names))
 	}
 	// What a node cannot be compared on must not pass for adopted.
 	for _, change := range render.Diff(nil, pool.Config) {

@@ -20,6 +20,8 @@ const (
 	Unhealthy Trigger = "unhealthy"
 	// Unfinished is for a node whose replacement has begun, and stopped half-way.
 	Unfinished Trigger = "unfinished"
+	// Template is for a node that goes with the others, because its provider replaces all that one template made.
+	Template Trigger = "template"
 )
 
 // Replacing returns the change that replaces a target for a trigger, and so also makes

@@ -16,7 +16,8 @@ func (r *run) prepare(ctx context.Context) error {
 		return r.fail(ctx, err)
 	}
 	a := &r.journal.Assignment
-	if len(a.Write) == 0 && len(r.journal.forwardTasks()) == 0 && !r.journal.has(policy.Drain) {
+	// A new machine that has nothing to write is given None, and must still pass its checks and soak.
+	if len(a.Write) == 0 && len(r.journal.forwardTasks()) == 0 && !r.journal.has(policy.Drain) && !r.journal.has(policy.None) {
 		return r.enter(phaseCommit)
 	}
 	if r.journal.has(policy.Drain) {

@@ -133,6 +133,8 @@ func (p *Plan) triggers(quote func(string) string) (reasons []string) {
 				reason = "replace.unhealthyAfter has passed for " + quote(fleet.Enumerate(group.Nodes))
 			} else if group.Trigger == fleet.Unfinished {
 				reason = "the replacement of " + quote(fleet.Enumerate(group.Nodes)) + " has begun"
+			} else if group.Trigger == fleet.Template {
+				reason = "the template that made " + quote(fleet.Enumerate(group.Nodes)) + " is no longer the pool's"
 			}
 			if group.Refusal != "" {
 				reason += ": " + quote(group.Refusal)

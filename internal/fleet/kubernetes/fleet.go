@@ -189,6 +189,9 @@ func start(ctx context.Context, options Options, acts bool) (*Fleet, error) {
 	return f, nil
 }
 
+// Owner names the installation, as NAMESPACE/NAME.
+func (f *Fleet) Owner() string { return f.options.owner() }
+
 // Changed receives after the cluster has changed in a way that matters.
 func (f *Fleet) Changed() <-chan struct{} { return f.changed }
 

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/simmer-gitops/simmer/internal/fleet/clusterapi"
+	"github.com/simmer-gitops/simmer/internal/fleet/kubernetes"
+)
+
+const clusterAPI = "clusterapi"
+
+// throughClusterAPI returns the opener of a cluster whose nodes Cluster API replaces.
+func (p *providerFlags) throughClusterAPI(own *kubeFlags, open func(context.Context, connection) (*kubernetes.Fleet, error)) opener {
+	management := own
+	if p.management.kubeconfig != "" {
+		management = &p.management
+	}
+	return func(ctx context.Context, c connection) (closableFleet, error) {
+		config, err := management.config(c.log)
+		if err != nil {
+			return nil, fmt.Errorf("the management cluster: %w", err)
+		}
+		nodes, err := open(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		wrapped, err := clusterapi.Wrap(ctx, nodes, clusterapi.Options{Config: config, Acts: c.acts, Log: c.log})
+		if err != nil {
+			nodes.Close()
+			return nil, fmt.Errorf("the management cluster: %w", err)
+		}
+		return wrapped, nil
+	}
+}

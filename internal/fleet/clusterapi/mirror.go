@@ -1,0 +1,167 @@
+package clusterapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+// readTimeout is short, since the pools that need no management cluster wait for it too.
+const readTimeout = 15 * time.Second
+
+// mirror follows Cluster API's objects in one namespace.
+type mirror struct{ clusters, sets, machines cache.Store }
+
+// follow returns once the store holds all that exists. It is kept current until alive ends.
+func follow[T any](ctx, alive context.Context, f *Fleet, resource schema.GroupVersionResource, namespace string) (cache.Store, error) {
+	client := f.client.Resource(resource).Namespace(namespace)
+	// An informer would try for ever, and not say why.
+	if _, err := client.List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+		return nil, err
+	}
+	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return client.Watch(ctx, options)
+		},
+	}, &unstructured.Unstructured{}, 0, nil)
+	trimming := informer.SetTransform(func(object any) (any, error) {
+		if raw, isRaw := object.(*unstructured.Unstructured); isRaw {
+			return decode[T](raw)
+		}
+		return object, nil
+	})
+	quieting := informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
+		if alive.Err() == nil {
+			cache.DefaultWatchErrorHandler(ctx, reflector, err)
+		}
+	})
+	handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: func(any) { f.signal() }, UpdateFunc: func(any, any) { f.signal() }, DeleteFunc: func(any) { f.signal() },
+	})
+	if err = errors.Join(trimming, quieting, err); err != nil {
+		return nil, err
+	}
+	go informer.RunWithContext(alive)
+	if !cache.WaitFor(ctx, "", handler.HasSyncedChecker()) {
+		return nil, fmt.Errorf("listing %s: %w", resource.Resource, context.Cause(ctx))
+	}
+	return informer.GetStore(), nil
+}
+
+func (f *Fleet) mirror(ctx context.Context, namespace string) (m *mirror, err error) {
+	if m = f.mirrors[namespace]; m != nil {
+		return m, nil
+	}
+	alive, stop := context.WithCancel(f.ctx)
+	defer func() {
+		if err != nil {
+			stop()
+		}
+	}()
+	m = &mirror{}
+	// These are followed only for the signal.
+	if _, err = follow[metav1.PartialObjectMetadata](ctx, alive, f, deployments, namespace); err != nil {
+		return nil, err
+	}
+	if m.clusters, err = follow[cluster](ctx, alive, f, clusters, namespace); err != nil {
+		return nil, err
+	}
+	if m.sets, err = follow[machineSet](ctx, alive, f, machineSets, namespace); err != nil {
+		return nil, err
+	}
+	if m.machines, err = follow[machine](ctx, alive, f, machines, namespace); err != nil {
+		return nil, err
+	}
+	f.mirrors[namespace] = m
+	return m, nil
+}
+
+// belonging returns a MachineDeployment's objects, oldest first.
+func belonging[T metav1.Object](store cache.Store, to string) (objects []T) {
+	for _, item := range store.List() {
+		if object := item.(T); object.GetLabels()[deploymentLabel] == to {
+			objects = append(objects, object)
+		}
+	}
+	slices.SortFunc(objects, func(a, b T) int {
+		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	return objects
+}
+
+func (f *Fleet) fetchDeployment(ctx context.Context, namespace, name string) (*deployment, error) {
+	object, err := f.client.Resource(deployments).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return decode[deployment](object)
+}
+
+// read asks the API server for the MachineDeployment, which must show our own last write, and the mirror for the rest.
+func (f *Fleet) read(ctx context.Context, name string) (*site, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	namespace, short, _ := strings.Cut(name, "/")
+	d, err := f.fetchDeployment(ctx, namespace, short)
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, fmt.Errorf("%w; check replace.machineDeployment and --management-kubeconfig, and that Cluster API serves %s", err, coreAPI)
+	case apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("%w; apply deploy/clusterapi in the namespace %s", err, namespace)
+	case err != nil:
+		return nil, err
+	}
+	s := &site{name: name, owner: f.Owner(), deployment: d, now: time.Now().UTC()}
+	if s.record, err = readRecord(d.Annotations); err != nil {
+		return nil, err
+	}
+	if other := s.record.Owner; other != "" && other != s.owner {
+		return nil, fmt.Errorf("it belongs to the installation %s (NAMESPACE/NAME); check --namespace and --name", other)
+	}
+	m, err := f.mirror(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	if item, found, _ := m.clusters.GetByKey(namespace + "/" + d.Spec.ClusterName); found {
+		s.cluster = item.(*cluster)
+	}
+	s.settle(belonging[*machineSet](m.sets, short), belonging[*machine](m.machines, short))
+
+	if f.memories[name] == nil {
+		f.memories[name] = &memory{}
+	}
+	s.memory = f.memories[name]
+	s.memory.notePause(s)
+	return s, nil
+}
+
+// notePause keeps the time of somebody else's pause from counting against a new machine.
+func (m *memory) notePause(s *site) {
+	paused := s.foreignPause() != ""
+	if paused || m.paused {
+		m.resumedAt = s.now
+	}
+	m.paused = paused
+	// That tells of a pause which ended while no controller was running.
+	if seen := meta.FindStatusCondition(s.deployment.Status.Conditions, "Paused"); seen != nil {
+		m.resumedAt = latest(m.resumedAt, seen.LastTransitionTime.Time)
+	}
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -1,0 +1,88 @@
+package clusterapi
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+)
+
+// Lend shields the node's Machine, as for a reboot of our own.
+func (f *Fleet) Lend(ctx context.Context, assignment fleet.Assignment) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if name := assignment.Target.Pool.Replace.MachineDeployment; name != "" && f.sites[titleOf(name)] == nil {
+		return false, fleet.Denial("its Machine cannot be kept from remediation, as the " + titleOf(name) + " cannot be used")
+	}
+	if err := f.shield(ctx, assignment.Target.Name); err != nil {
+		return false, err
+	}
+	return f.Nodes.Lend(ctx, assignment)
+}
+
+// shield keeps MachineHealthChecks from taking a node for dead while it is down on purpose.
+func (f *Fleet) shield(ctx context.Context, node string) error {
+	for _, s := range f.sites {
+		for _, u := range s.units {
+			if u.nodeName() != node {
+				continue
+			}
+			if err := f.setShield(ctx, u.machine, true); err != nil {
+				return fmt.Errorf("keeping the Machine %s from remediation: %w", u.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// unshield takes our mark off the Machines whose nodes hold no slot, whichever controller put it there.
+func (f *Fleet) unshield(ctx context.Context, s *site, targets []fleet.Target) error {
+	for _, u := range s.units {
+		if u.Annotations[skipRemediationAnnotation] != f.mark() {
+			continue
+		}
+		needed := slices.ContainsFunc(targets, func(t fleet.Target) bool {
+			// Cluster API may not yet have seen that the Node is back.
+			lagging := t.Down == "" && !u.Status.Conditions.isTrue("NodeReady")
+			return t.Name == u.nodeName() && (t.Claim != nil || t.Lent || t.Work != nil && t.Work.Level.TakesSlot() || lagging)
+		})
+		if needed {
+			continue
+		}
+		if err := f.setShield(ctx, u.machine, false); err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("giving the Machine %s back to remediation: %w", u.Name, err)
+		}
+	}
+	return nil
+}
+
+// setShield leaves somebody else's annotation as it is.
+func (f *Fleet) setShield(ctx context.Context, m *machine, on bool) error {
+	client := f.client.Resource(machines).Namespace(m.Namespace)
+	for {
+		live, err := client.Get(ctx, m.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		var mark *string
+		switch value, found := live.GetAnnotations()[skipRemediationAnnotation]; {
+		case on && found, !on && value != f.mark():
+			return nil
+		case on:
+			mark = new(f.mark())
+		}
+		patch, err := json.Marshal(document{"metadata": document{"resourceVersion": live.GetResourceVersion(), "annotations": document{skipRemediationAnnotation: mark}}})
+		if err == nil {
+			_, err = client.Patch(ctx, m.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		}
+		if !apierrors.IsConflict(err) {
+			return err
+		}
+	}
+}

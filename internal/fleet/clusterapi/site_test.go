@@ -1,0 +1,237 @@
+package clusterapi
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const disk = "storage: {disks: [{device: /dev/vdb, wipe_table: true}]}\n"
+
+var (
+	theirs = bootstrap{DataSecretName: "join"}
+	ours   = bootstrap{DataSecretName: "workers-simmer-1"}
+	epoch  = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+)
+
+func loadPool(t *testing.T, butane string, settings ...string) *policy.Pool {
+	t.Helper()
+	pool := "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: worker}\nspec:\n  configs: [a.bu]\n  secrets: [token]\n  firstBootChanges: Replace\n  " + strings.Join(settings, "\n  ")
+	repository, faults := policy.Load(t.Context(), fstest.MapFS{
+		"pool.yaml": {Data: []byte(pool)}, "a.bu": {Data: []byte("variant: flatcar\nversion: 1.1.0\n" + butane)},
+	}, policy.Options{Secret: func(string) ([]byte, error) { return []byte("open-sesame"), nil }})
+	require.False(t, faults.HasErrors(), faults)
+	return repository.Pools[0]
+}
+
+// scene is a MachineDeployment of two replicas, whose rollout has made the machine "new" beside "old1" and "old2".
+type scene struct {
+	*site
+	nodes map[string]*fleet.Target
+	all   []*machine
+}
+
+func newScene(t *testing.T) *scene {
+	pool := loadPool(t, disk)
+	s := &scene{site: &site{name: "ns/workers", owner: "a/b", now: epoch.Add(time.Minute), deployment: &deployment{}, memory: &memory{}, pool: pool}, nodes: map[string]*fleet.Target{}}
+	s.deployment.Name, s.deployment.Spec.Replicas, s.deployment.Spec.Template.Spec.Bootstrap = "workers", 2, ours
+	s.record = record{
+		Serial: 1, Supplies: []supply{{Bootstrap: ours, Join: theirs}},
+		Rollout: &rollout{Bootstrap: ours, Config: pool.Config.ID, Since: epoch, Leaving: map[string]string{"old1": "old1", "old2": "old2"}},
+	}
+	s.record.Supplies[0].take(pool.Config, nil)
+	replace := fleet.Traits{}.Decide(pool, render.Diff(nil, pool.Config))
+	s.add(theirs, "old1", &fleet.Target{Config: "before", Change: replace})
+	s.add(theirs, "old2", &fleet.Target{Config: "before", Change: replace})
+	s.add(ours, "new", &fleet.Target{Change: fleet.Traits{}.Decide(pool, nil)})
+	return s
+}
+
+func (s *scene) add(from bootstrap, name string, target *fleet.Target) {
+	uid := types.UID(from.name())
+	if len(s.sets) == 0 || s.sets[len(s.sets)-1].UID != uid {
+		set := &machineSet{ObjectMeta: metav1.ObjectMeta{UID: uid, CreationTimestamp: metav1.NewTime(epoch)}}
+		set.Spec.Template.Spec.Bootstrap, s.sets = from, append(s.sets, set)
+	}
+	m := &machine{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(epoch), OwnerReferences: []metav1.OwnerReference{{UID: uid, Controller: new(true)}}}}
+	m.Status.NodeRef.Name, target.Name, target.UID = name, name, name
+	s.all, s.nodes[name] = append(s.all, m), target
+}
+
+func (s *scene) observe() *fleet.Target {
+	s.units, s.strays = nil, nil
+	s.settle(s.sets, s.all)
+	var nodes []*fleet.Target
+	for _, target := range s.nodes {
+		target.Pool, nodes = s.pool, append(nodes, target)
+	}
+	s.judge(s.pool, s.goal, nodes)
+	s.mark()
+	whole, _ := s.whole()
+	return whole
+}
+
+func TestANewNodeIsAdmittedWithoutAHold(t *testing.T) {
+	s := newScene(t)
+	s.nodes["new"].Hold = fleet.FirstSeen + " in /etc/motd"
+	whole := s.observe()
+	assert.Equal(t, whole.Change.Group, whole.Claim.Group)
+	assert.Empty(t, whole.Hold)
+	assert.Equal(t, policy.LevelNone, s.unit("new").admission.Level)
+
+	s = newScene(t)
+	s.nodes["new"].Down = "not Ready"
+	s.observe()
+	assert.Nil(t, s.unit("new").admission)
+}
+
+func TestARolloutFails(t *testing.T) {
+	for reason, spoil := range map[string]func(*scene){
+		"the new node new failed: chronyc exited 1": func(s *scene) {
+			s.nodes["new"].Halts, s.nodes["new"].Failure = true, &node.Failure{Cause: "chronyc exited 1"}
+		},
+		"was deleted before it became a healthy node": func(s *scene) { s.all = s.all[:2] },
+		"and is waiting while its Node is not Ready":  func(s *scene) { s.nodes["new"].Down, s.now = "not Ready", epoch.Add(time.Hour) },
+		"no machine has come or gone":                 func(s *scene) { s.all, s.record.Swaps, s.now = s.all[:2], nil, epoch.Add(time.Hour) },
+		"somebody else has pointed its template":      func(s *scene) { s.deployment.Spec.Template.Spec.Bootstrap = theirs },
+	} {
+		t.Run(reason, func(t *testing.T) {
+			s := newScene(t)
+			s.observe()
+			s.record = s.followed()
+			require.False(t, s.observe().Halts)
+			spoil(s)
+			s.observe()
+			s.record = s.followed()
+			whole := s.observe()
+			require.True(t, whole.Halts)
+			assert.Contains(t, whole.Failure.Cause, reason)
+
+			s.goal.Requests = map[string]node.Requests{"worker": {Retry: 1}}
+			whole = s.observe()
+			assert.False(t, whole.Halts)
+			assert.NotEqual(t, whole.Change.Group, whole.Claim.Group, "a retry goes through the gates")
+		})
+	}
+}
+
+func TestSomebodyElsesPauseStopsTheClock(t *testing.T) {
+	s := newScene(t)
+	s.now, s.deployment.Spec.Paused = epoch.Add(time.Hour), true
+	s.memory.notePause(s.site)
+	whole := s.observe()
+	assert.Nil(t, whole.Claim, "there is nothing for Simmer to pause")
+	assert.Contains(t, whole.Hold, "spec.paused")
+
+	s.now, s.deployment.Spec.Paused = epoch.Add(2*time.Hour), false
+	s.memory.notePause(s.site)
+	s.observe()
+	assert.Empty(t, s.followed().Rollout.Failure)
+}
+
+func TestANewerCommit(t *testing.T) {
+	t.Run("for files remakes the machine that is starting", func(t *testing.T) {
+		s := newScene(t)
+		s.pool = loadPool(t, disk+"passwd: {users: [{name: core}]}")
+		whole := s.observe()
+		assert.NotEqual(t, whole.Change.Group, whole.Claim.Group)
+		assert.Nil(t, s.unit("new").admission)
+		edit := s.started(fleet.Assignment{})
+		assert.Equal(t, ours, edit.bootstrap)
+		assert.Equal(t, []string{"new"}, edit.record.Rollout.Remake)
+	})
+	t.Run("for disks makes a new template", func(t *testing.T) {
+		s := newScene(t)
+		s.pool = loadPool(t, strings.Replace(disk, "vdb", "vdc", 1))
+		s.observe()
+		edit := s.started(fleet.Assignment{})
+		assert.Equal(t, "workers-simmer-2", edit.bootstrap.name())
+		assert.Equal(t, theirs, edit.record.supply(edit.bootstrap).Join)
+	})
+	t.Run("that reverts makes no machine without a config", func(t *testing.T) {
+		s := newScene(t)
+		s.pool, s.all = loadPool(t, ""), s.all[1:]
+		delete(s.nodes, "old1")
+		s.nodes["old2"].Change = nil
+		s.observe()
+		assert.Equal(t, renew, s.course.kind)
+		assert.Equal(t, fleet.Template, s.nodes["old2"].Change.Trigger, "the plan shows each machine that goes")
+	})
+}
+
+func TestWhatStopsOneOldNodeStopsThePool(t *testing.T) {
+	s := newScene(t)
+	s.nodes["old2"].Hold = "it has the annotation"
+	assert.Equal(t, "old2 is held: it has the annotation", s.observe().Hold)
+
+	s = newScene(t)
+	s.nodes["old2"].Lent = true
+	whole := s.observe()
+	assert.Equal(t, "old2 must first give up its slot", whole.Hold)
+	assert.Len(t, whole.Members, 2)
+}
+
+func TestRefusals(t *testing.T) {
+	for reason, spoil := range map[string]func(*scene){
+		"ClusterClass": func(s *scene) { s.deployment.Labels = map[string]string{topologyLabel: ""} },
+		"boots from the TalosConfigTemplate": func(s *scene) {
+			s.record.Supplies[0].Join = bootstrap{ConfigRef: reference{Kind: "TalosConfigTemplate"}}
+		},
+		"would also replace old2": func(s *scene) {
+			delete(s.nodes, "old2")
+			s.all[1].Status.Conditions = conditions{{Type: "NodeReady", Status: metav1.ConditionTrue}}
+		},
+	} {
+		s := newScene(t)
+		spoil(s)
+		whole := s.observe()
+		assert.Contains(t, whole.Change.Refusal, reason)
+		assert.Equal(t, policy.LevelRefused, whole.Members[0].Change.Level)
+	}
+}
+
+func TestANodeWithoutAMachine(t *testing.T) {
+	s := newScene(t)
+	s.all[2].Status.NodeRef.Name, s.nodes["new"].Born = "", s.now
+	s.nodes["pet"] = &fleet.Target{Name: "pet", UID: "pet", Config: "before", Change: s.nodes["old1"].Change}
+	s.observe()
+	assert.Nil(t, s.nodes["new"].Change, "it is not adopted while a Machine may yet name it")
+	assert.Equal(t, policy.LevelRefused, s.nodes["pet"].Change.Level)
+	assert.Equal(t, policy.LevelReplace, s.nodes["old1"].Change.Level)
+}
+
+func TestOneMachineGoesFirst(t *testing.T) {
+	limits := func(settings string, proved bool) string {
+		update := pace(loadPool(t, "", "replace: "+settings).Replace, 10, proved).RollingUpdate
+		return update.MaxSurge.String() + " " + update.MaxUnavailable.String()
+	}
+	assert.Equal(t, "1 0", limits("{maxSurge: 30%, maxUnavailable: 2}", false))
+	assert.Equal(t, "30% 2", limits("{maxSurge: 30%, maxUnavailable: 2}", true))
+	assert.Equal(t, "0 1", limits("{maxSurge: 0, maxUnavailable: 50%}", false))
+}
+
+func TestTheRecordsFormat(t *testing.T) {
+	frozen, err := os.ReadFile("testdata/record-v1.json")
+	require.NoError(t, err)
+	r, err := readRecord(map[string]string{recordAnnotation: string(frozen)})
+	require.NoError(t, err)
+	assert.JSONEq(t, string(frozen), r.String())
+	assert.Equal(t, "3da8c567ceb1db0a", firstBootDigest(loadPool(t, disk).Config))
+
+	_, err = readRecord(map[string]string{recordAnnotation: `{"version": 2, "serial": "other"}`})
+	assert.ErrorContains(t, err, "upgrade Simmer")
+	_, err = readRecord(map[string]string{recordAnnotation: "{"})
+	assert.ErrorContains(t, err, "cannot be read")
+}
