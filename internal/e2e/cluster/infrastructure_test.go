@@ -182,8 +182,13 @@ func (e *estate) await(what string, done func() bool) {
 	e.t.Helper()
 	// Each look lists Machines and runs git, so it comes less often than other tests' do.
 	for deadline := time.Now().Add(patience); ; time.Sleep(5 * poll) {
+		before := len(e.disks) - len(e.machines)
 		if e.provision(); done() {
 			return
+		}
+		// A rollout has many steps, and patience is for one.
+		if len(e.disks)-len(e.machines) != before {
+			deadline = time.Now().Add(patience)
 		}
 		require.True(e.t, time.Now().Before(deadline), "waiting for %s", what)
 	}

@@ -44,11 +44,7 @@ func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
 func (f *Fleet) pause(ctx context.Context, s *site) error {
 	edit := s.edit()
 	edit.paused = true
-	err := f.write(ctx, s, edit)
-	if err == nil {
-		f.options.Log.Info("paused, so that no further machine is replaced", "node", s.title())
-	}
-	return err
+	return f.write(ctx, s, edit)
 }
 
 // start writes what the new template needs, and then the template. Until that last write nothing has begun.
