@@ -162,6 +162,14 @@ func TestCheckIsTriedUntilItsTimeout(t *testing.T) {
 	assert.Nil(t, b.run(a).Failure)
 }
 
+func TestANewMachineWithNothingToWriteIsChecked(t *testing.T) {
+	b, f := runningApp(t)
+	f.check = func() (string, error) { return "", assert.AnError }
+	a := b.plan(app("new"), "None")
+	a.Write, a.Checks = nil, []policy.Check{{HTTP: "http://localhost/", Timeout: time.Millisecond}}
+	assert.NotNil(t, b.run(a).Failure)
+}
+
 func TestCrashDuringTheSoakFails(t *testing.T) {
 	b, f := runningApp(t)
 	looks := 0

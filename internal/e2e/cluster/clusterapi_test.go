@@ -221,6 +221,15 @@ spec:
 		require.Equal(t, round == 1, field(e.deployment(), "spec.rollout.after") != "")
 	}
 	require.Len(t, joins, 2, "each machine has a token of its own")
+
+	old := e.names()
+	e.stillborn = true
+	e.remote("cycle", "--pool", "worker")
+	e.await("a new machine", func() bool { return len(e.machines) == 2 })
+	e.remote("cycle", "--pool", "worker", "--cancel")
+	e.await("the new machine to go", func() bool { return len(e.machines) == 1 })
+	e.awaitNote(commit, plan.Succeeded)
+	require.Equal(t, old, e.names())
 }
 
 func changesInPlaceReachTheTemplate(t *testing.T, e *estate) {
@@ -230,6 +239,22 @@ func changesInPlaceReachTheTemplate(t *testing.T, e *estate) {
 	node := e.names()[0]
 	shield := func() string { return e.machines[node].GetAnnotations()[skipRemediation] }
 
+	e.Apply(fmt.Sprintf(`apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineHealthCheck
+metadata: {namespace: %[1]s, name: %[2]s}
+spec:
+  clusterName: %[2]s
+  selector: {matchLabels: {world: %[2]s}}
+  checks: {unhealthyNodeConditions: [{type: Ready, status: "False", timeoutSeconds: 0}]}
+`, e.namespace, e.name))
+	awaitChecked := func(count string) {
+		e.await("the MachineHealthCheck to watch "+count, func() bool {
+			check, err := e.Dynamic.Resource(clusterAPIResource("machinehealthchecks")).Namespace(e.namespace).Get(t.Context(), e.name, metav1.GetOptions{})
+			return err == nil && field(check, "status.expectedMachines") == count
+		})
+	}
+	awaitChecked("1")
+
 	e.setJoin("second-token")
 	action := e.gate(node)
 	commit := e.push(rebootFile, "1")
@@ -237,10 +262,17 @@ func changesInPlaceReachTheTemplate(t *testing.T, e *estate) {
 	e.provision()
 	require.Equal(t, "simmer simmer-system/"+e.name, shield())
 	controller.kill()
+	awaitChecked("0")
+	e.StopKwokNode(node)
+	e.await("Cluster API to see the Node down", func() bool {
+		return strings.Contains(field(e.machines[node], "status.conditions"), "status:False type:NodeReady")
+	})
+	e.StartKwokNode(node)
 	action.open("")
 	e.run()
 	e.awaitNote(commit, plan.Succeeded)
-	e.await("the Machine to be given back to remediation", func() bool { return shield() == "" })
+	awaitChecked("1")
+	require.Empty(t, shield())
 	e.requireActions([]string{reboot}, node)
 
 	e.patch("machinedeployments", e.name, `{"spec": {"replicas": 2}}`)

@@ -75,7 +75,7 @@ func (s *site) started(assignment fleet.Assignment) edit {
 	case carryOn:
 		r.Proved = last.Proved && last.Config == r.Config
 	case goBack:
-		edit.bootstrap = s.course.back.bootstrap()
+		edit.bootstrap, r.Cycles = s.course.back.bootstrap(), false
 		if s.course.back.CreationTimestamp.Before(&edit.after) {
 			edit.after = metav1.Time{}
 		}
@@ -100,7 +100,7 @@ func (s *site) started(assignment fleet.Assignment) edit {
 			r.Remake = append(r.Remake, u.Name)
 		}
 	}
-	r.Bootstrap, next.Rollout, next.Cycle = edit.bootstrap, r, max(next.Cycle, s.goal.Cycles[s.pool.Name])
+	r.Bootstrap, next.Rollout, next.Cycle = edit.bootstrap, r, s.goal.Cycles[s.pool.Name]
 	edit.paused, edit.gated, edit.strategy = false, true, pace(s.pool.Replace, s.deployment.Spec.Replicas, r.Proved)
 	return edit
 }

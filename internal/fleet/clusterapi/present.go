@@ -22,6 +22,8 @@ func isRefused(target *fleet.Target) bool {
 func refuse(target *fleet.Target, reason string) {
 	switch {
 	case !target.Replaces():
+	case target.Change.Trigger == fleet.Cycle:
+		target.Change.Refuse(reason + "; or withdraw the request with `simmer cycle --cancel --pool " + target.Pool.Name + "`")
 	case target.Change.Trigger != "":
 		target.Change.Refuse(reason)
 	default:
@@ -89,6 +91,8 @@ func (s *site) markLeaving(target *fleet.Target, newcomer bool) {
 	}
 	switch r := s.record.Rollout; {
 	case target.Replaces() || target.Work != nil:
+	case s.cancelled():
+		target.Change = fleet.Replacing(target, fleet.Unfinished, 0)
 	case s.cycles || r != nil && r.Cycles:
 		target.Change = fleet.Replacing(target, fleet.Cycle, s.goal.Cycles[s.pool.Name])
 	default:

@@ -95,11 +95,21 @@ func (s *site) living() []*unit {
 	return slices.DeleteFunc(slices.Clone(s.units), func(u *unit) bool { return u.deleting() })
 }
 
+func (s *site) livingIn(set *machineSet) []*unit {
+	return slices.DeleteFunc(s.living(), func(u *unit) bool { return u.set != set })
+}
+
+// cancelled reports whether the rollout is for a cycle that is no longer asked for.
+func (s *site) cancelled() bool {
+	return s.record.Rollout != nil && s.record.Rollout.Cycles && s.goal.Cycles != nil && s.goal.Cycles[s.pool.Name] == 0
+}
+
 // isCurrent reports whether Cluster API counts the set's machines as up to date.
 func (s *site) isCurrent(set *machineSet) bool {
 	spec := &s.deployment.Spec
-	// A time that we set counts at once, whatever our clock says.
-	expired := set.CreationTimestamp.Before(&spec.Rollout.After) && (s.record.Rollout != nil && s.record.Rollout.Cycles || spec.Rollout.After.Time.Before(s.now))
+	// The time that we set is by the API server's clock, which may be ahead of ours.
+	const skew = time.Minute
+	expired := set.CreationTimestamp.Before(&spec.Rollout.After) && spec.Rollout.After.Time.Before(s.now.Add(skew))
 	return set.Spec.Template.Spec.blueprint == spec.Template.Spec.blueprint && !expired
 }
 
@@ -173,7 +183,7 @@ func (s *site) judge(pool *policy.Pool, goal fleet.Goal, nodes []*fleet.Target) 
 		}
 	}
 	asked := goal.Cycles[pool.Name]
-	s.cycles = asked > s.record.Cycle && slices.ContainsFunc(s.living(), func(u *unit) bool { return u.CreationTimestamp.Unix() <= int64(asked) })
+	s.cycles = asked != s.record.Cycle && slices.ContainsFunc(s.living(), func(u *unit) bool { return u.CreationTimestamp.Unix() <= int64(asked) })
 	s.course = s.chooseCourse()
 	for _, u := range s.living() {
 		switch s.course.kind {
@@ -198,6 +208,12 @@ func (s *site) chooseCourse() course {
 	r, template := s.record.Rollout, s.deployment.bootstrap()
 	supplied := s.record.supply(template)
 	serves := (supplied == nil || supplied.fits(s.pool)) && !needed(func(u *unit) bool { return s.isCurrent(u.set) })
+	for _, set := range s.sets {
+		// To go back must cost no machine, or it is quicker to finish.
+		if s.cancelled() && !s.isCurrent(set) && s.canGoBackTo(set) && len(s.livingIn(set)) >= s.deployment.Spec.Replicas {
+			return course{kind: goBack, back: set}
+		}
+	}
 	switch {
 	case s.cycles && serves && supplied != nil:
 		return course{kind: repeat}
@@ -225,7 +241,7 @@ func (s *site) chooseCourse() course {
 func (s *site) canGoBackTo(set *machineSet) bool {
 	wanted := s.deployment.Spec.Template.Spec.blueprint
 	wanted.Bootstrap = set.bootstrap()
-	own := slices.DeleteFunc(s.living(), func(u *unit) bool { return u.set != set })
+	own := s.livingIn(set)
 	if set.Spec.Template.Spec.blueprint != wanted || !slices.ContainsFunc(own, (*unit).configured) ||
 		slices.ContainsFunc(own, func(u *unit) bool { return u.needsReplacing(s.pool) }) {
 		return false
@@ -280,8 +296,12 @@ func (s *site) settled() bool {
 }
 
 func (s *site) warnings() []string {
+	warnings := slices.Clone(s.troubles)
 	if seconds := s.deployment.Spec.Template.Spec.Deletion.NodeDrainTimeoutSeconds; seconds > 0 && s.replaces() {
-		return append(s.troubles, fmt.Sprintf("the %s sets nodeDrainTimeoutSeconds, so after %d seconds Cluster API deletes a machine whatever a PodDisruptionBudget says", s.title(), seconds))
+		warnings = append(warnings, fmt.Sprintf("the %s sets nodeDrainTimeoutSeconds, so after %d seconds Cluster API deletes a machine whatever a PodDisruptionBudget says", s.title(), seconds))
 	}
-	return s.troubles
+	if s.cancelled() && s.course.kind == carryOn {
+		warnings = append(warnings, fmt.Sprintf("the cycle of %s goes on though it is cancelled: an old machine is gone, and Cluster API cannot stop half-way; `simmer pause` holds it", s.pool.Name))
+	}
+	return warnings
 }

@@ -171,6 +171,27 @@ func TestANewerCommit(t *testing.T) {
 	})
 }
 
+func TestACancelledCycle(t *testing.T) {
+	cancelled := func() *scene {
+		s := newScene(t)
+		s.record.Rollout.Cycles, s.record.Cycle, s.goal.Cycles = true, 1, map[string]int{}
+		s.nodes["old1"].Change, s.nodes["old2"].Change = nil, nil
+		return s
+	}
+	s := cancelled()
+	s.observe()
+	edit := s.started(fleet.Assignment{})
+	assert.Equal(t, theirs, edit.bootstrap)
+	assert.Empty(t, edit.record.Rollout.Leaving)
+
+	s = cancelled()
+	s.all = s.all[1:]
+	delete(s.nodes, "old1")
+	s.observe()
+	assert.Equal(t, carryOn, s.course.kind)
+	assert.Contains(t, s.warnings()[0], "cannot stop half-way")
+}
+
 func TestWhatStopsOneOldNodeStopsThePool(t *testing.T) {
 	s := newScene(t)
 	s.nodes["old2"].Hold = "it has the annotation"

@@ -71,7 +71,7 @@ func (s *site) followed() record {
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Leaving)) {
 		if u := s.unit(name); u == nil || u.deleting() {
-			w := next.open(func(w swap) bool { return w.OldMachine == "" }, now)
+			w := next.open(func(w swap) bool { return w.OldMachine == "" && w.NewMachine != name }, now)
 			w.OldMachine, w.Old = name, cmp.Or(r.Leaving[name], name)
 			delete(r.Leaving, name)
 		}
