@@ -274,7 +274,7 @@ func (e *estate) boot(name, secretName, infrastructure string) {
 }
 
 // ignite returns the files and the partition label of an Ignition config of spec 2 or 3, with the configs that it names.
-func ignite(t *testing.T, data []byte) (files map[string]string, disk string) {
+func ignite(t testing.TB, data []byte) (files map[string]string, disk string) {
 	type resource struct{ Source string }
 	var config struct {
 		Ignition struct {
