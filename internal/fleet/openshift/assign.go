@@ -50,7 +50,7 @@ func (f *Fleet) advance(ctx context.Context, s *situation, now time.Time) error 
 		r.Claim, r.Since = s.group(), now
 	}
 	if step == writeRules && s.rules.changes || step == writeConfigs && s.renders() || step == release {
-		edit.record.Excused, edit.record.ExcusedAt = excuses(s.pool, s.nodes), now
+		edit.record.excuse(s, now)
 	}
 	switch step {
 	case writeRules:
@@ -62,7 +62,7 @@ func (f *Fleet) advance(ctx context.Context, s *situation, now time.Time) error 
 		if s.renders() {
 			edit.pause, edit.record.To = true, id
 		}
-		return f.writeConfigs(ctx, s, edit)
+		return f.writeConfigs(ctx, s, edit, now)
 	case awaitRender:
 		edit.record.To = id
 	case release:
@@ -86,7 +86,7 @@ func (s *situation) released() map[string]string {
 }
 
 // writeConfigs first pauses each pool that a write reaches. The others stay paused until their own gates open.
-func (f *Fleet) writeConfigs(ctx context.Context, s *situation, edit poolEdit) error {
+func (f *Fleet) writeConfigs(ctx context.Context, s *situation, edit poolEdit, now time.Time) error {
 	if err := f.editPool(ctx, s, edit); err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (f *Fleet) writeConfigs(ctx context.Context, s *situation, edit poolEdit) e
 		}
 		paused := poolEdit{record: other.record, pause: true}
 		paused.record.To, paused.record.Claim = other.declared.Config.ID, ""
-		paused.record.Excused, paused.record.ExcusedAt = excuses(other.pool, other.nodes), edit.record.ExcusedAt
+		paused.record.excuse(other, now)
 		if err := f.editPool(ctx, other, paused); err != nil {
 			return err
 		}

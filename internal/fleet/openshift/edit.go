@@ -54,11 +54,23 @@ func (e poolEdit) patch(pool *machinePool, self owner) (patch poolPatch) {
 	return patch
 }
 
+func (p poolPatch) changes(pool *machinePool) bool {
+	for key, value := range p.Metadata.Annotations {
+		if pool.Annotations[key] != valueOf(value) {
+			return true
+		}
+	}
+	return p.Spec.Paused != nil || p.Spec.MaxUnavailable != nil
+}
+
 // editPool fails with ErrStale if more than the pool's status has changed since it was observed.
 func (f *Fleet) editPool(ctx context.Context, s *situation, edit poolEdit) error {
 	pools, self := f.objects.Resource(poolResource()), f.options.owner()
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		patch := edit.patch(s.pool, self)
+		if !patch.changes(s.pool) {
+			return nil
+		}
 		data, _ := json.Marshal(patch) // It holds nothing that JSON cannot.
 		object, conflict := pools.Patch(ctx, s.pool.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
 		err := conflict

@@ -27,7 +27,9 @@ type clusterNode struct {
 	since time.Time
 }
 
-func (n *clusterNode) isUpdating() bool { return n.failure == "" && (n.current != n.desired || !n.done) }
+func (n *clusterNode) isUpdating() bool {
+	return n.failure == "" && (n.current != n.desired || !n.done)
+}
 
 // start is the config from which the node would make a further change.
 func (n *clusterNode) start() string {

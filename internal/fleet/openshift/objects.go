@@ -53,10 +53,12 @@ type machinePool struct {
 }
 
 type rendering struct {
-	Name   string `json:"name"`
-	Source []struct {
-		Name string `json:"name"`
-	} `json:"source"`
+	Name   string      `json:"name"`
+	Source []reference `json:"source"`
+}
+
+type reference struct {
+	Name string `json:"name"`
 }
 
 func (p *machinePool) target() string { return p.Spec.Configuration.Name }

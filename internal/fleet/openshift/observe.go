@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -38,6 +39,7 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 
 // survey is the pure part of an observation.
 type survey struct {
+	self    owner
 	cluster snapshot
 	goal    fleet.Goal
 	outlook outlook
@@ -50,7 +52,7 @@ type survey struct {
 }
 
 func newSurvey(cluster snapshot, goal fleet.Goal, o outlook, self owner, now time.Time) *survey {
-	v := &survey{cluster: cluster, goal: goal, outlook: o, now: now, pools: map[string]*situation{}}
+	v := &survey{self: self, cluster: cluster, goal: goal, outlook: o, now: now, pools: map[string]*situation{}}
 	for _, pool := range cluster.pools {
 		v.pools[targetName(pool.Name)] = newSituation(cluster, pool, self)
 	}
@@ -107,6 +109,12 @@ func (v *survey) observation() (o fleet.Observation) {
 			if v.goal.Cycles[pool.Name] > 0 {
 				v.warn("the pool %s is not cycled, since %s; run `simmer cycle --cancel`", pool.Name, Traits().NoReplace)
 			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.cluster.configs)) {
+		live := v.cluster.configs[name]
+		if manager := managerOf(live, nil, v.self); manager != "" && v.outlook.wish.configs[name] == nil && v.self.is(live.Annotations[ownerAnnotation]) {
+			v.warn("the MachineConfig %s is no longer in git, and stays, since %s manages it", name, manager)
 		}
 	}
 	o.Warnings = v.warnings

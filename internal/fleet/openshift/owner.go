@@ -32,12 +32,14 @@ func trackerOf(object, inGit *metav1.ObjectMeta) string {
 		return value
 	}
 	switch managedBy := mark(managedByLabel); {
-	case mark("argocd.argoproj.io/tracking-id") != "", mark("argocd.argoproj.io/instance") != "", mark("app.kubernetes.io/instance") != "" && managedBy == "":
+	case mark("argocd.argoproj.io/tracking-id") != "", mark("argocd.argoproj.io/instance") != "":
 		return "Argo CD"
 	case mark("kustomize.toolkit.fluxcd.io/name") != "", mark("helm.toolkit.fluxcd.io/name") != "":
 		return "Flux"
-	case managedBy != fieldManager:
+	case managedBy != "" && managedBy != fieldManager:
 		return managedBy
+	case mark("app.kubernetes.io/instance") != "":
+		return "Argo CD"
 	}
 	return ""
 }
@@ -75,8 +77,8 @@ func managerOf(live, wanted *machineConfig, self owner) string {
 	var inGit *metav1.ObjectMeta
 	if wanted != nil {
 		inGit = &wanted.ObjectMeta
-	} else if self.is(live.Annotations[ownerAnnotation]) && live.Labels[managedByLabel] == fieldManager && len(managersOf(&live.ObjectMeta, "metadata")) == 0 {
-		// Whatever marks it has came from git.
+	} else if len(live.ManagedFields) == 1 && live.ManagedFields[0].Manager == fieldManager && self.is(live.Annotations[ownerAnnotation]) {
+		// Nobody else has written it, so whatever marks it has came from git.
 		return ""
 	}
 	switch installation := live.Annotations[ownerAnnotation]; {

@@ -44,16 +44,17 @@ func troublesOf(pool *machinePool, nodes []*clusterNode) (troubles []trouble) {
 	return troubles
 }
 
-// excuses gives the digests of what a pool reports now, and of what it will still say once its nodes have recovered.
-func excuses(pool *machinePool, nodes []*clusterNode) (digests []string) {
-	for _, t := range append(troublesOf(pool, nodes), troublesOf(pool, nil)...) {
-		digests = append(digests, digestOf(t.text))
+// excuse notes what a pool reports now, and what it will still say just after its nodes have recovered.
+func (r *record) excuse(s *situation, now time.Time) {
+	r.Excused, r.ExcusedAt = nil, time.Time{}
+	for _, t := range append(troublesOf(s.pool, s.nodes), troublesOf(s.pool, nil)...) {
+		r.Excused, r.ExcusedAt = append(r.Excused, digestOf(t.text)), now
 	}
-	slices.Sort(digests)
-	return slices.Compact(digests)
+	slices.Sort(r.Excused)
+	r.Excused = slices.Compact(r.Excused)
 }
 
-func (r record) excuses(t trouble, now time.Time) bool {
+func (r *record) excuses(t trouble, now time.Time) bool {
 	return now.Before(r.ExcusedAt.Add(excuseFor)) && slices.Contains(r.Excused, digestOf(t.text))
 }
 

@@ -1,0 +1,30 @@
+# Edit the image and the settings below, then: oc apply -k deploy/openshift/
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+images:
+- name: localhost/simmer
+  newName: localhost/simmer
+  newTag: latest
+
+# Each flag has a variable: --cache-dir is SIMMER_CACHE_DIR. An empty one keeps its default.
+configMapGenerator:
+- name: simmer-openshift # see `simmer run --help`
+  namespace: simmer-system
+  literals:
+  - SIMMER_REPO=
+  - SIMMER_BRANCH=
+  - SIMMER_PATH=
+  - SIMMER_SCHEDULE=@every 1m
+  - SIMMER_ADOPT=hold
+  # The keys of the Secret simmer-credentials are files in /etc/simmer/credentials.
+  # - SIMMER_TOKEN_FILE=/etc/simmer/credentials/token
+  # - SIMMER_SSH_KEY_FILE=/etc/simmer/credentials/ssh-key
+  # - SIMMER_KNOWN_HOSTS=/etc/simmer/credentials/known-hosts
+  # - SIMMER_VERIFY_KEYS=/etc/simmer/credentials/signers
+
+resources:
+- namespace.yaml
+- reader.yaml
+- rbac.yaml
+- controller.yaml

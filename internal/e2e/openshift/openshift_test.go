@@ -1,0 +1,45 @@
+//go:build linux
+
+package openshift
+
+import (
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// The scenarios mostly wait, so more of them run at once than t.Parallel would allow.
+const scenariosAtOnce = 4
+
+func TestOpenShift(t *testing.T) {
+	c := newControlPlane(t)
+	t.Run("validation", func(t *testing.T) { policyValidationAgreesWithTheCRD(t, c) })
+	// These depend on the one policy that all pools share.
+	t.Run("worker", func(t *testing.T) { theChronyChangeSucceeds(t, newWorld(t, c, "worker")) })
+	t.Run("rules", func(t *testing.T) { rulesJoinThoseOfOthers(t, newWorld(t, c, "rules")) })
+
+	var running errgroup.Group
+	running.SetLimit(scenariosAtOnce)
+	for _, scenario := range []struct {
+		name string
+		run  func(*testing.T, *world)
+	}{
+		{"kills", aKillAfterEachWriteLosesNothing},
+		{"shared", aSharedConfigWaitsForEachPoolsGates},
+		{"gates", aClosingGatePausesARollingPool},
+		{"admin", anAdminsPauseIsNeverLifted},
+		{"five", fiveFilesStartOneRollout},
+		{"encoding", aReencodedFileStartsNoRollout},
+		{"degraded", aDegradedNodeFailsAndARevertRecovers},
+		{"render", aFailedRenderFails},
+		{"argo", othersObjectsArePlannedAndNotWritten},
+		{"approval", anApprovalAgainstABaseMatches},
+		{"foreign", aRolloutOfOthersIsLeftAlone},
+	} {
+		running.Go(func() error {
+			t.Run(scenario.name, func(t *testing.T) { scenario.run(t, newWorld(t, c, scenario.name)) })
+			return nil
+		})
+	}
+	_ = running.Wait() // No function returns an error.
+}

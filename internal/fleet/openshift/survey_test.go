@@ -1,0 +1,237 @@
+package openshift
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const self owner = "simmer-system/default"
+
+func parsed[T any](t *testing.T, text string) *T {
+	t.Helper()
+	value := new(T)
+	require.NoError(t, yaml.Unmarshal([]byte(text), value))
+	return value
+}
+
+// atRest gives a cluster whose one node is on what the manifests render to. The one named a is ours.
+func atRest(t *testing.T, manifests ...string) snapshot {
+	pool := parsed[machinePool](t, `{metadata: {name: worker}, spec: {machineConfigSelector: {matchLabels: {`+render.RoleLabel+`: worker}}, configuration: {name: old}},
+status: {configuration: {name: old}, conditions: [{type: Updated, status: "True"}]}}`)
+	s := snapshot{pools: []*machinePool{pool}, configs: map[string]*machineConfig{}}
+	s.nodes = map[string][]*clusterNode{"worker": {{name: "w1", current: "old", desired: "old", done: true}}}
+	var all []*machineConfig
+	for _, text := range manifests {
+		m := parsed[machineConfig](t, text)
+		if m.parse(); m.Name == "a" {
+			m.Annotations, m.Labels[managedByLabel] = map[string]string{ownerAnnotation: string(self)}, fieldManager
+		}
+		require.NoError(t, m.fault)
+		s.configs[m.Name], all = m, append(all, m)
+		pool.Spec.Configuration.Source = append(pool.Spec.Configuration.Source, reference{m.Name})
+	}
+	rendered, err := merge(all)
+	require.NoError(t, err)
+	s.configs["old"] = &machineConfig{ObjectMeta: metav1.ObjectMeta{Name: "old"}, config: rendered}
+	return s
+}
+
+func surveyed(t *testing.T, s snapshot, git ...files) (*situation, fleet.Target, string) {
+	repository := load(t, git...)
+	v := newSurvey(s, fleet.Goal{Repository: repository}, newOutlook(s, newWish(repository), self), self, time.Now())
+	observation := v.observation()
+	return v.pools["mcp/worker"], observation.Targets[0], plan.ForFleet(plan.Head{Repository: repository}, observation).Text(false)
+}
+
+func gzipped(t *testing.T, path, contents string) string {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, err := writer.Write([]byte(contents))
+	require.NoError(t, err)
+	require.NoError(t, writer.Close())
+	return fmt.Sprintf("storage: {files: [{path: %s, contents: {compression: gzip, source: 'data:;base64,%s'}}]}", path, base64.StdEncoding.EncodeToString(packed.Bytes()))
+}
+
+func TestAnInheritedModeIsPartOfTheMeaning(t *testing.T) {
+	const file = "storage: {files: [{path: /etc/x, %s contents: {source: 'data:,1'}}]}"
+	cluster := atRest(t, manifest("0", fmt.Sprintf(file, "mode: 493,")), manifest("a", fmt.Sprintf(file, "")))
+	s, whole, _ := surveyed(t, cluster, one(fmt.Sprintf(file, "mode: 420,")))
+	assert.Equal(t, policy.LevelReboot, whole.Change.Level)
+	assert.Contains(t, string(s.writes[0].object(self).Spec), `"mode":420`)
+}
+
+func TestContentIsCompressedOnlyWhereTheMCOCanTakeIt(t *testing.T) {
+	const registries = "/etc/containers/registries.conf"
+	large := strings.Repeat("# a comment\n", compressFrom)
+	for path, want := range map[string]bool{registries: false, "/etc/large": true} {
+		s, _, _ := surveyed(t, atRest(t, manifest("a", "")), one(gzipped(t, path, large)))
+		assert.Equal(t, want, isCompressed(s.writes[0].wanted.config, path), path)
+	}
+
+	cluster := atRest(t, manifest("a", gzipped(t, registries, "# one")))
+	s, _, _ := surveyed(t, cluster, one(storage(registries, "# one")))
+	assert.Empty(t, s.writes)
+	_, whole, text := surveyed(t, cluster, one(storage(registries, "# two")))
+	assert.Equal(t, policy.LevelRefused, whole.Change.Level)
+	assert.Contains(t, text, "cannot read the compressed copy")
+}
+
+func TestAConfigOfIgnition2TakesPart(t *testing.T) {
+	old := strings.Replace(manifest("0", `storage: {files: [{filesystem: root, path: /etc/x, append: false, mode: 420, contents: {}}]},
+    systemd: {units: [{name: a.service, enable: true}]}, passwd: {users: [{name: core, sshAuthorizedKeys: [k]}]}`), "3.4.0", "2.2.0", 1)
+	cluster := atRest(t, old, manifest("a", ""))
+	parts := cluster.configs["old"].config.parts
+	assert.Len(t, parts, 3)
+	assert.Equal(t, new(true), parts[render.Key{Kind: render.KindUnit, Name: "a.service"}].entry.Unit.Enabled)
+
+	// The MCO's own conversion need not give the same encoding.
+	converted := atRest(t, manifest("0", storage("/etc/x", "")+", systemd: {units: [{name: a.service, enabled: true}]}, passwd: {users: [{name: core, sshAuthorizedKeys: [k]}]}"))
+	cluster.configs["old"] = converted.configs["old"]
+	_, whole, _ := surveyed(t, cluster, one(storage("/etc/y", "1")))
+	require.Len(t, whole.Change.Rulings, 1)
+	assert.Equal(t, "/etc/y", whole.Change.Rulings[0].Name)
+}
+
+func TestRefusesWhatOnlyTheClusterShows(t *testing.T) {
+	cluster := atRest(t, manifest("a", ""), manifest("z", storage("/etc/x", "theirs")))
+	master := files{"a.yaml": strings.Replace(manifest("a", ""), "role: worker", "role: master", 1)}
+	for want, git := range map[string][]files{
+		"the cluster's MachineConfig z overrides it": {one(storage("/etc/x", "ours"))},
+		"neither an SSH key nor a password hash":     {one("passwd: {users: [{name: core}]}")},
+		"the MCO would also change w1":               {one(""), declared("nodeSelector: {matchLabels: {a: b}}")},
+		"does not select the MachineConfig a":        {master, declared("")},
+		"has no MachineConfigPool master":            {master},
+	} {
+		_, _, text := surveyed(t, cluster, git...)
+		assert.Regexp(t, "^Refused(?s).*"+want, text)
+		assert.NotContains(t, text, "theirs")
+	}
+}
+
+func TestAPoolIsDoneOnlyWhenAllOfItAgrees(t *testing.T) {
+	git := one(storage("/etc/x", "1"))
+	for name, lag := range map[string]func(*machinePool, *clusterNode){
+		"":                func(*machinePool, *clusterNode) {},
+		"its generation":  func(p *machinePool, _ *clusterNode) { p.Generation++ },
+		"its last config": func(p *machinePool, _ *clusterNode) { p.Status.Configuration.Name = "older" },
+		"its condition":   func(p *machinePool, _ *clusterNode) { p.Status.Conditions = nil },
+		"a node":          func(_ *machinePool, n *clusterNode) { n.done = false },
+		"its sources":     func(p *machinePool, _ *clusterNode) { p.Spec.Configuration.Source = nil },
+	} {
+		cluster := atRest(t, git["a.yaml"])
+		lag(cluster.pools[0], cluster.nodes["worker"][0])
+		cluster.pools[0].Annotations = map[string]string{recordAnnotation: `{"formatVersion": 1, "to": "an ID"}`}
+		s, _, _ := surveyed(t, cluster, git)
+		assert.Equal(t, name == "", s.next() == finish, name)
+	}
+}
+
+func TestAnOldFailureIsExcusedForAWhile(t *testing.T) {
+	cluster, now := atRest(t, manifest("a", "")), time.Now()
+	s := newSituation(cluster, cluster.pools[0], self)
+	s.nodes[0].failure = "Degraded: old"
+	s.record.excuse(s, now)
+	assert.Empty(t, s.failures(now))
+	assert.Len(t, s.failures(now.Add(excuseFor)), 1)
+	s.nodes[0].failure = "Degraded: new"
+	assert.Len(t, s.failures(now), 1)
+}
+
+func TestTheStoredFormatsAreFrozen(t *testing.T) {
+	const stored = `{"formatVersion":1,"owner":"simmer-system/default","config":"a","to":"b","claim":"c","since":"2026-01-02T03:04:05Z",` +
+		`"released":{"d":"b"},"excused":["e"],"excusedAt":"2026-01-02T03:04:05Z"}`
+	pool := &machinePool{ObjectMeta: metav1.ObjectMeta{Name: "worker", Annotations: map[string]string{recordAnnotation: stored}}}
+	r, err := pool.record(self)
+	require.NoError(t, err)
+	again, err := json.Marshal(r)
+	require.NoError(t, err)
+	assert.Equal(t, stored, string(again))
+	assert.Contains(t, pool.whyUntouchable("other/default"), "the Simmer installation simmer-system/default manages mcp/worker")
+	pool.Annotations[recordAnnotation] = `{"formatVersion": 2, "config": {}}`
+	assert.Contains(t, pool.whyUntouchable(self), "a newer Simmer")
+
+	rules := load(t, one(""), files{"r.yaml": "{apiVersion: simmer.dev/v1, kind: DisruptionPolicy, metadata: {name: a}, spec: {files: [{path: /a, actions: []}], sshkey: {actions: [{type: Drain}]}}}"})
+	wanted, _ := rules.OpenShiftPolicy(nil)
+	assert.Equal(t, `{"formatVersion":1,"owners":{"file /a":"simmer-system/default","sshkey":"simmer-system/default"}}`, encode(updateRules(nil, wanted, self, false).owners))
+}
+
+func TestARuleOfOthersIsNotOverwritten(t *testing.T) {
+	wanted := policy.OpenShiftPolicy{{Key: render.Key{Kind: render.KindFile, Name: "/a"}, Actions: []policy.Action{{Type: policy.Drain}}}}
+	hold := func(metadata, action string, adopts bool) string {
+		live := parsed[clusterPolicy](t, "{metadata: {"+metadata+"}, spec: {nodeDisruptionPolicy: {files: [{path: /a, actions: [{type: "+action+"}]}]}}}")
+		return updateRules(live, wanted, self, adopts).hold
+	}
+	const argo = "annotations: {argocd.argoproj.io/tracking-id: a}"
+	assert.Contains(t, hold("", "None", false), "--adopt apply")
+	assert.Empty(t, hold("", "None", true))
+	assert.Contains(t, hold(argo, "None", true), "Argo CD manages")
+	assert.Empty(t, hold(argo, "Drain", false))
+	assert.Contains(t, hold(`annotations: {simmer.dev/rules: '{"owners": {"file /a": "b/c"}}'}`, "None", true), "installation b/c")
+}
+
+func TestKnowsOtherManagers(t *testing.T) {
+	inGit := parsed[machineConfig](t, "metadata: {labels: {app.kubernetes.io/instance: git}}")
+	applied := func(manager string) string {
+		return "managedFields: [{manager: " + manager + ", operation: Apply, fieldsV1: {'f:spec': {}}}]"
+	}
+	for metadata, want := range map[string]string{
+		"labels: {app.kubernetes.io/instance: git}":                                     "",
+		"labels: {app.kubernetes.io/instance: a}":                                       "Argo CD",
+		"labels: {app.kubernetes.io/instance: a, app.kubernetes.io/managed-by: simmer}": "Argo CD",
+		"labels: {app.kubernetes.io/instance: a, app.kubernetes.io/managed-by: Helm}":   "Helm",
+		"labels: {kustomize.toolkit.fluxcd.io/name: a}":                                 "Flux",
+		"ownerReferences: [{kind: KubeletConfig, name: a}]":                             "the KubeletConfig a",
+		"annotations: {" + generatedAnnotation + ": a}":                                 "the Machine Config Operator",
+		"annotations: {simmer.dev/owner: a/b}":                                          "the Simmer installation a/b (by the annotation simmer.dev/owner)",
+		applied("kubectl"):                                                              "",
+		applied("an-operator"):                                                          "an-operator",
+	} {
+		assert.Equal(t, want, managerOf(parsed[machineConfig](t, "metadata: {"+metadata+"}"), inGit, self), metadata)
+	}
+}
+
+func TestAConfigThatWasTakenOverIsNotPruned(t *testing.T) {
+	cluster := atRest(t, manifest("a", storage("/etc/x", "1")))
+	cluster.configs["a"].Annotations["argocd.argoproj.io/tracking-id"] = "a"
+	s, _, text := surveyed(t, cluster, files{"b.yaml": manifest("b", "")})
+	require.Len(t, s.writes, 1)
+	assert.Equal(t, "b", s.writes[0].name())
+	assert.Contains(t, text, "the MachineConfig a is no longer in git, and stays, since Argo CD manages it")
+}
+
+func TestPlacesNodesAsTheMCODoes(t *testing.T) {
+	var pools []*machinePool
+	for _, name := range []string{"worker", "infra", "gpu", "master"} {
+		pools = append(pools, parsed[machinePool](t, fmt.Sprintf("{metadata: {name: %s}, spec: {nodeSelector: {matchLabels: {%[1]s: ''}}}}", name)))
+	}
+	pools = append(pools, parsed[machinePool](t, "{metadata: {name: empty}, spec: {nodeSelector: {}}}"))
+	for roles, want := range map[string]string{"worker": "worker", "worker infra": "infra", "worker infra master": "master", "infra gpu master": "", "other": ""} {
+		labels := map[string]string{}
+		for role := range strings.FieldsSeq(roles) {
+			labels[role] = ""
+		}
+		assert.Equal(t, want, valueOf(poolOf(pools, labels)).Name, roles)
+	}
+}
+
+func TestTheMCOsReasonsLoseTheirContents(t *testing.T) {
+	assert.Equal(t, "content mismatch", publishable("content mismatch\n-a\n+b"))
+	assert.Equal(t, `reporting: "content mismatch`, publishable(`reporting: "content mismatch\n-a"`))
+	assert.Equal(t, `bad source "(redacted)"`, publishable(`bad source "data:;base64,c2VjcmV0"`))
+}
