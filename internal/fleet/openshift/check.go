@@ -72,7 +72,7 @@ func checkConfig(m *machineConfig, pool *policy.Pool) (faults diag.List) {
 			faults.Errorf(at, "the MCO rejects a config with %s; take it out", forceFile)
 		}
 	}
-	if arguments := m.config.Config.KernelArguments; len(arguments.ShouldExist)+len(arguments.ShouldNotExist) > 0 {
+	if m.config.hasIgnitionArguments() {
 		faults.Errorf(placeOf(pool, soleKey(render.KindKernelArguments), m.position), "the MCO rejects Ignition's own kernelArguments; move them to spec.kernelArguments")
 	}
 	known := []string{"ipsec", "kerberos", "kernel-devel", "sandboxed-containers", "sysstat", "two-node-ha", "usbguard"}

@@ -51,12 +51,13 @@ func firstEncoding(c *config) (*config, error) {
 // there: the MCO would take any other for a change. It looks in the live config of the same name,
 // and then in the donors. mergeAll merges each pool with the given configs, and gives nil for a failure.
 func keepEncodings(wanted []*machineConfig, live map[string]*machineConfig, donors []*config, mergeAll func([]*machineConfig) []*config) []*machineConfig {
+	donors = slices.DeleteFunc(slices.Clone(donors), (*config).hasRejectedEncoding)
 	keep := func(except map[render.Key]bool) (kept []*machineConfig) {
 		for _, m := range wanted {
 			copied := *m
 			var own *config
-			if live[m.Name] != nil {
-				own = live[m.Name].config
+			if present := live[m.Name]; present != nil && present.config != nil && !present.config.hasRejectedEncoding() {
+				own = present.config
 			}
 			copied.config = m.config.encodedAs(own, donors, except)
 			kept = append(kept, &copied)
@@ -83,6 +84,15 @@ func keepEncodings(wanted []*machineConfig, live map[string]*machineConfig, dono
 		return kept
 	}
 	return keep(except)
+}
+
+// hasRejectedEncoding reports whether the config says something in a way that the MCO rejects, which must not be kept.
+func (c *config) hasRejectedEncoding() bool {
+	return c.hasIgnitionArguments() || slices.ContainsFunc(c.Config.Storage.Files, func(file types.File) bool { return len(file.Append) > 0 })
+}
+
+func (c *config) hasIgnitionArguments() bool {
+	return len(c.Config.KernelArguments.ShouldExist)+len(c.Config.KernelArguments.ShouldNotExist) > 0
 }
 
 // encodedAs is keepEncodings for one config. own may be nil.

@@ -92,6 +92,25 @@ func TestContentIsCompressedOnlyWhereTheMCOCanTakeIt(t *testing.T) {
 	assert.Contains(t, text, "cannot read the compressed copy")
 }
 
+func TestAnEncodingThatTheMCORejectsIsNotKept(t *testing.T) {
+	cluster := atRest(t, manifest("a", "storage: {files: [{path: /etc/x, contents: {source: 'data:,a'}, append: [{source: 'data:,b'}]}]}"))
+	s, _, _ := surveyed(t, cluster, one(storage("/etc/x", "ab")))
+	require.Len(t, s.writes, 1)
+	assert.NotContains(t, string(s.writes[0].object(self).Spec), "append")
+}
+
+func TestAChangeByOthersIsPlannedBeforeARollingPoolGoesOn(t *testing.T) {
+	git := one(storage("/etc/x", "1"))
+	before, _, _ := surveyed(t, atRest(t, git["a.yaml"]), git)
+	cluster := atRest(t, git["a.yaml"])
+	cluster.pools[0].Annotations = map[string]string{recordAnnotation: fmt.Sprintf(`{"formatVersion": 1, "to": "an ID", "claim": %q}`, before.group())}
+	cluster.configs["z"] = atRest(t, manifest("z", "", "kernelArguments: [a]")).configs["z"]
+	s, whole, _ := surveyed(t, cluster, git)
+	assert.Equal(t, policy.LevelReboot, whole.Change.Level)
+	assert.NotEqual(t, whole.Claim.Group, whole.Change.Group, "the loop withdraws such a claim")
+	assert.True(t, s.isLoose(), "which pauses the pool")
+}
+
 func TestAConfigOfIgnition2TakesPart(t *testing.T) {
 	old := strings.Replace(manifest("0", `storage: {files: [{filesystem: root, path: /etc/x, append: false, mode: 420, contents: {}}]},
     systemd: {units: [{name: a.service, enable: true}]}, passwd: {users: [{name: core, sshAuthorizedKeys: [k]}]}`), "3.4.0", "2.2.0", 1)
