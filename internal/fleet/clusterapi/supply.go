@@ -62,10 +62,8 @@ func (f *Fleet) vet(ctx context.Context, s *site) (string, error) {
 		}
 		*last = attemptOf(s, s.join(), err)
 	}
-	if err := s.memory.vetted.err; err != nil {
-		return err.Error(), nil
-	}
-	return "", nil
+	reason, _ := errors.AsType[unfit](s.memory.vetted.err)
+	return string(reason), nil
 }
 
 // pack puts the pool's config and the user's bootstrap data together, to be stored under a name.
