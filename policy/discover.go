@@ -98,16 +98,16 @@ type reading struct {
 	seemsButane bool
 }
 
-func discover(fsys fs.FS) *contents {
+func discover(fsys fs.FS, cache *Cache) *contents {
 	c := &contents{}
 	ignore := newIgnorer(fsys)
 	names, faults := candidates(fsys, ignore, ".", everyFolder)
-	c.faults = append(faults, ignore.faults...)
-	readings := readAll(fsys, names)
+	c.faults = slices.Concat(faults, ignore.faults)
+	readings := readAll(fsys, names, cache)
 	counted := map[*reading]bool{}
 	for i, r := range readings {
 		if r.broken || len(r.sources) > 0 {
-			c.files = append(c.files, configFile{names[i], r.sources, r.broken})
+			c.files = append(c.files, configFile{names[i], slices.Clone(r.sources), r.broken})
 		}
 		if !counted[r] {
 			counted[r] = true
@@ -119,7 +119,7 @@ func discover(fsys fs.FS) *contents {
 }
 
 // readAll gives a reading for each name. Names that symlinks lead to one file share theirs.
-func readAll(fsys fs.FS, names []string) []*reading {
+func readAll(fsys fs.FS, names []string, cache *Cache) []*reading {
 	readings, byPath := make([]*reading, len(names)), map[string]*reading{}
 	var size atomic.Int64
 	var workers errgroup.Group
@@ -144,7 +144,7 @@ func readAll(fsys fs.FS, names []string) []*reading {
 			name = resolved
 		}
 		workers.Go(func() error {
-			if *r = readFile(fsys, name); len(r.sources)+len(r.objects) > 0 && size.Add(info.Size()) > maxYAML {
+			if *r = readFile(fsys, name, resolved, info, cache); len(r.sources)+len(r.objects) > 0 && size.Add(info.Size()) > maxYAML {
 				*r = unreadable(diag.Position{File: name}, errTooMuchYAML)
 				r.hidesPool = true
 			}

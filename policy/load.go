@@ -28,6 +28,8 @@ type Options struct {
 	Fetch render.FetchFunc
 	// Secret returns the value of a secret. Without it, secrets count by name alone.
 	Secret func(name string) ([]byte, error)
+	// Cache, if set, saves work on the files that an earlier Load with it has seen.
+	Cache *Cache
 }
 
 // Load reads a config repository and renders each of its pools. It reports all
@@ -40,9 +42,9 @@ func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.L
 	var found *contents
 	if isKustomized(fsys) {
 		fsys = tree.Widen(fsys)
-		found = discoverOverlay(fsys)
+		found = discoverOverlay(fsys, options.Cache)
 	} else {
-		found = discover(fsys)
+		found = discover(fsys, options.Cache)
 	}
 	l := &loader{
 		contents: found, tree: fsys, options: options, renderer: render.NewRenderer(fsys, options.Fetch),

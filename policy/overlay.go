@@ -19,6 +19,7 @@ import (
 type overlay struct {
 	*contents
 	tree   fs.FS
+	cache  *Cache
 	ignore *ignorer
 	built  kustomize.Result
 
@@ -38,9 +39,9 @@ func isKustomized(fsys fs.FS) bool {
 	return len(files) > 0 && !newIgnorer(fsys).names(files[0], false)
 }
 
-func discoverOverlay(fsys fs.FS) *contents {
+func discoverOverlay(fsys fs.FS, cache *Cache) *contents {
 	o := &overlay{
-		contents: &contents{}, tree: fsys, ignore: newIgnorer(fsys), readings: map[string]*reading{}, neighbours: map[string]*neighbours{},
+		contents: &contents{}, tree: fsys, cache: cache, ignore: newIgnorer(fsys), readings: map[string]*reading{}, neighbours: map[string]*neighbours{},
 		used: map[string]bool{}, resources: map[diag.Position]resource{}, patched: map[*render.Source]resource{},
 	}
 	o.overlay = o
@@ -88,8 +89,10 @@ func (o *overlay) read(name string) *reading {
 	if o.readings[name] = r; o.size > maxYAML {
 		return r
 	}
-	*r = readFile(o.tree, name)
-	if _, info, err := tree.Resolve(o.tree, name); err == nil && len(r.sources)+len(r.objects) > 0 {
+	resolved, info, err := tree.Resolve(o.tree, name)
+	if err != nil {
+		*r = unreadable(diag.Position{File: name, Line: 1}, err)
+	} else if *r = readFile(o.tree, name, resolved, info, o.cache); len(r.sources)+len(r.objects) > 0 {
 		if o.size += info.Size(); o.size > maxYAML {
 			o.faults.Errorf(diag.Position{File: name}, "%v", errTooMuchYAML)
 			o.poolsUnknown = true

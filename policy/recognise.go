@@ -29,8 +29,16 @@ var (
 	looksLikePool   = regexp.MustCompile(`kind["']?\s*:\s*["']?(?:MachineConfig)?Pool`)
 )
 
-func readFile(fsys fs.FS, name string) (r reading) {
-	data, err := tree.Read(fsys, name, yamldoc.MaxFileSize)
+// readFile reads the file that tree.Resolve has found for a name.
+func readFile(fsys fs.FS, name, resolved string, info fs.FileInfo, cache *Cache) reading {
+	data, err := tree.ReadResolved(fsys, resolved, info, yamldoc.MaxFileSize)
+	if err != nil || cache == nil {
+		return recognise(name, data, err)
+	}
+	return cache.reading(name, data)
+}
+
+func recognise(name string, data []byte, err error) (r reading) {
 	text := yamldoc.Normalize(data)
 	isButane := render.IsButaneFile(name)
 	looksOurs := func() bool {

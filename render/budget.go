@@ -30,6 +30,9 @@ type budget struct {
 	spent           atomic.Bool
 }
 
+// cost is what one config took of a budget.
+type cost struct{ values, content int }
+
 // spend counts work before it is done.
 func (b *budget) spend(values, content int) error {
 	switch {

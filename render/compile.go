@@ -76,6 +76,9 @@ type compiled struct {
 	bindings map[string]binding
 	// private is set if the result holds for no other pool.
 	private bool
+	// usesTree is set if the result depends on other files than the source.
+	usesTree bool
+	cost     cost
 }
 
 type compileKey struct {
@@ -100,12 +103,27 @@ func (r *Renderer) compileOnce(ctx context.Context, source *Source, pool *Pool) 
 	if done && result.holdsFor(pool) {
 		return result
 	}
-	c := compilation{Renderer: r, pool: pool, result: compiled{bindings: map[string]binding{}}}
-	c.source(ctx, source)
-	if !c.result.private {
+	result = r.compile(ctx, source, pool)
+	if !result.private {
 		r.mu.Lock()
-		r.compiled[key] = c.result
+		r.compiled[key] = result
 		r.mu.Unlock()
+	}
+	return result
+}
+
+// compile takes what an earlier Renderer made of the same Source, if that needed nothing else.
+func (r *Renderer) compile(ctx context.Context, source *Source, pool *Pool) compiled {
+	c := compilation{Renderer: r, pool: pool, result: compiled{bindings: map[string]binding{}}}
+	if known := source.compiled.Load(); known != nil && known.holdsFor(pool) {
+		if c.fail(source.Position, c.spend(known.cost.values, known.cost.content)) {
+			return c.result
+		}
+		return *known
+	}
+	c.source(ctx, source)
+	if result := c.result; c.errors == 0 && !result.private && !result.usesTree {
+		source.compiled.Store(&result)
 	}
 	return c.result
 }
@@ -120,6 +138,12 @@ type compilation struct {
 	merges int
 	// errors counts what went wrong, reported or not.
 	errors int
+}
+
+func (c *compilation) spend(values, content int) error {
+	c.result.cost.values += values
+	c.result.cost.content += content
+	return c.budget.spend(values, content)
 }
 
 func (c *compilation) errorf(at diag.Position, format string, args ...any) {
@@ -146,7 +170,7 @@ func (c *compilation) include(faults diag.List) bool {
 
 func (c *compilation) source(ctx context.Context, source *Source) {
 	values, text := source.root.Size()
-	if c.fail(source.Position, c.budget.spend(valuesPerFile+values, text)) {
+	if c.fail(source.Position, c.spend(valuesPerFile+values, text)) {
 		return
 	}
 	c.chain = append(c.chain, source.Position.File)

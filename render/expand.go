@@ -132,7 +132,7 @@ func (c *compilation) fetchConfig(ctx context.Context, parent *parsedConfig, rem
 	if err != nil {
 		return nil, fmt.Errorf("fetching %s: %w", shown, err)
 	}
-	return data, c.budget.spend(0, len(data))
+	return data, c.spend(0, len(data))
 }
 
 // ignitionChild expands a merged Ignition config, whose entries all get the origin at.
@@ -143,7 +143,7 @@ func (c *compilation) ignitionChild(ctx context.Context, name string, data []byt
 		c.errorf(at, "the merged config passes the limit of %d lines and list items; split it", yamldoc.MaxWeight)
 		return
 	}
-	if c.fail(at, c.budget.spend(valuesPerFile+weight, 0)) {
+	if c.fail(at, c.spend(valuesPerFile+weight, 0)) {
 		return
 	}
 	parsed := c.parseIgnition(data, yamldoc.Node{}, at)

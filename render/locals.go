@@ -79,6 +79,7 @@ func (s *stage) prepare(root yamldoc.Node) yamldoc.Node {
 // local has copyIn fill a new slot, and returns the slot's name.
 func (s *stage) local(value yamldoc.Node, copyIn func(name, slot string) error) string {
 	s.slots++
+	s.result.usesTree = true
 	name, slot := path.Join(".", value.Text()), "local-"+strconv.Itoa(s.slots)
 	var err error
 	switch {
@@ -124,11 +125,11 @@ func (s *stage) find(names ...string) (string, fs.FileInfo, error) {
 }
 
 func (c *compilation) read(name string, limit int64) ([]byte, error) {
-	if err := c.budget.spend(valuesPerFile, 0); err != nil {
+	if err := c.spend(valuesPerFile, 0); err != nil {
 		return nil, err
 	}
 	data, err := tree.Read(c.tree, name, limit)
-	if over := c.budget.spend(0, len(data)); err == nil {
+	if over := c.spend(0, len(data)); err == nil {
 		err = over
 	}
 	return data, err
@@ -146,7 +147,7 @@ func (s *stage) readLocal(name string, limit int64) ([]byte, error) {
 func (s *stage) copyFile(name, slot string) error {
 	data, err := s.readLocal(name, yamldoc.MaxFileSize)
 	if err == nil {
-		err = s.budget.spend(yamldoc.Weight(data), 0)
+		err = s.spend(yamldoc.Weight(data), 0)
 	}
 	if err != nil {
 		return err
@@ -225,7 +226,7 @@ func (s *stage) copyTree(name, slot string) error {
 func (s *stage) copyEntry(source string, entry fs.DirEntry, staged string) error {
 	info, err := entry.Info()
 	if err == nil {
-		err = s.budget.spend(valuesPerFile, 0)
+		err = s.spend(valuesPerFile, 0)
 	}
 	switch {
 	case err != nil:

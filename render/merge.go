@@ -27,8 +27,9 @@ type merger struct {
 	appends map[Key][]types.Resource
 	keys    map[Key][]types.SSHAuthorizedKey
 	// accounts are in the order of creation, which decides their numbers.
-	accounts []Key
-	// rest holds the short sections: disks, kernel arguments and settings.
+	accounts  []Key
+	arguments argumentMerger
+	// rest holds the short sections: disks and settings.
 	rest    types.Config
 	extras  machineConfigExtras
 	version string
@@ -80,6 +81,10 @@ func (m *merger) add(f *fragment) {
 	for _, group := range f.config.Passwd.Groups {
 		mergeAccount(m, m.groups, newKey(KindGroup, group.Name), group, f)
 	}
+	if arguments := f.config.KernelArguments; len(arguments.ShouldExist)+len(arguments.ShouldNotExist) > 0 {
+		m.note(soleKey(KindKernelArguments), f)
+		m.arguments.add(arguments)
+	}
 	m.addRest(f)
 	m.addExtras(f)
 }
@@ -102,6 +107,7 @@ func mergeAccount[T any](m *merger, accounts map[Key]T, key Key, account T, f *f
 
 // finish completes rest, and checks each entry that several configs made together.
 func (m *merger) finish() {
+	m.rest.KernelArguments = m.arguments.merged()
 	for _, key := range m.accounts {
 		if key.Kind == KindUser {
 			user := m.users[key]
@@ -201,16 +207,13 @@ func differ[T comparable](a, b *T) bool { return a != nil && b != nil && *a != *
 func (m *merger) addRest(f *fragment) {
 	rest := f.config
 	rest.Ignition.Version = ""
-	rest.Passwd = types.Passwd{}
+	rest.Passwd, rest.KernelArguments = types.Passwd{}, types.KernelArguments{}
 	rest.Systemd, rest.Storage.Files, rest.Storage.Directories, rest.Storage.Links = types.Systemd{}, nil, nil, nil
 	if reflect.ValueOf(rest).IsZero() {
 		return
 	}
 	for key := range storageDevices(&rest) {
 		m.note(key, f)
-	}
-	if len(rest.KernelArguments.ShouldExist)+len(rest.KernelArguments.ShouldNotExist) > 0 {
-		m.note(soleKey(KindKernelArguments), f)
 	}
 	m.rest.Storage.Luks = slices.Clone(m.rest.Storage.Luks)
 	for i, earlier := range m.rest.Storage.Luks {

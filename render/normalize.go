@@ -166,7 +166,11 @@ func splitArguments[T ~string](values []T) []string {
 func (m *merger) kernelArguments() *KernelArguments {
 	present := slices.Concat(splitArguments(m.rest.KernelArguments.ShouldExist), splitArguments(m.extras.KernelArguments))
 	absent := sortedSet(splitArguments(m.rest.KernelArguments.ShouldNotExist))
-	return &KernelArguments{present, slices.DeleteFunc(absent, func(argument string) bool { return slices.Contains(present, argument) })}
+	sorted := slices.Sorted(slices.Values(present))
+	return &KernelArguments{present, slices.DeleteFunc(absent, func(argument string) bool {
+		_, isPresent := slices.BinarySearch(sorted, argument)
+		return isPresent
+	})}
 }
 
 func (e machineConfigExtras) settings() map[Kind][]string {

@@ -69,7 +69,7 @@ func (c *compilation) substitute(root yamldoc.Node) yamldoc.Node {
 		for _, match := range placeholder.FindAllString(text, -1) {
 			added += len(c.replacement(match))
 		}
-		if c.fail(value.Position(), c.budget.spend(0, added)) {
+		if c.fail(value.Position(), c.spend(0, added)) {
 			return text
 		}
 		return placeholder.ReplaceAllStringFunc(text, c.replacement)

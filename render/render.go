@@ -5,6 +5,7 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -25,11 +26,16 @@ type Rendered struct {
 func (r *Renderer) Render(ctx context.Context, pool Pool) Rendered {
 	results := make([]compiled, len(pool.Sources))
 	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for i, source := range pool.Sources {
+	var taken atomic.Int64
+	// Butane needs a deep stack, which a goroutine for each config would grow again each time.
+	for range min(runtime.GOMAXPROCS(0), len(results)) {
 		workers.Go(func() error {
-			if ctx.Err() == nil {
-				results[i] = r.compileOnce(ctx, source, &pool)
+			for ctx.Err() == nil {
+				i := int(taken.Add(1)) - 1
+				if i >= len(results) {
+					return nil
+				}
+				results[i] = r.compileOnce(ctx, pool.Sources[i], &pool)
 			}
 			return ctx.Err()
 		})

@@ -100,7 +100,7 @@ func (c *compilation) gunzip(data []byte) ([]byte, error) {
 		size, err = io.Copy(io.Discard, io.LimitReader(reader, maxContent+1))
 	}
 	// What is refused counts too, or many bombs would take long.
-	switch over := c.budget.spend(0, int(size)); {
+	switch over := c.spend(0, int(size)); {
 	case over != nil:
 		return nil, over
 	case err != nil:

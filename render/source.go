@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
@@ -26,6 +27,8 @@ type Source struct {
 	Generated bool
 
 	root yamldoc.Node
+	// compiled is the last result that depends on nothing but root and placeholders.
+	compiled *atomic.Pointer[compiled]
 }
 
 // IsButane is false for a MachineConfig.
@@ -42,7 +45,7 @@ func (s *Source) Patched(machineConfig yamldoc.Node) *Source {
 	patched := newSource(machineConfig)
 	patched.Position, patched.Variant, patched.Generated = s.Position, s.Variant, s.Generated
 	if s.IsButane() {
-		patched.root = s.root
+		patched.root, patched.compiled = s.root, s.compiled
 	}
 	return patched
 }
@@ -123,6 +126,7 @@ func parseButane(file string, documents []yamldoc.Document) (sources []*Source, 
 
 func newSource(root yamldoc.Node) *Source {
 	source := &Source{Position: root.Position(), Name: root.Get("metadata", "name").Text(), Labels: map[string]string{}, root: root}
+	source.compiled = new(atomic.Pointer[compiled])
 	for _, label := range root.Get("metadata", "labels").Fields() {
 		source.Labels[label.Key.Text()] = label.Value.Text()
 	}

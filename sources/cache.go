@@ -17,7 +17,6 @@ import (
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-billy/v5/util"
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/gofrs/flock"
 )
 
@@ -53,7 +52,7 @@ type cache struct {
 }
 
 func newCache(dir billy.Filesystem) *cache {
-	return &cache{objects: newObjects(dir, filesystem.Options{}), dir: dir}
+	return &cache{objects: &objects{packs: packSet{dir: dir}}, dir: dir}
 }
 
 func openCache(path, remoteName string) (*cache, error) {
@@ -164,10 +163,18 @@ func (c *cache) close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.closed = true
+	c.packs.close()
 	if c.lock == nil {
 		return nil
 	}
 	return c.lock.Close()
+}
+
+func (c *cache) has(commit Commit) bool {
+	return c.locked(func() error {
+		_, err := c.packs.find(commit.hash())
+		return err
+	}) == nil
 }
 
 func (c *cache) ref(name string) Commit {

@@ -62,7 +62,7 @@ func (c *cache) compact() error {
 	if err != nil {
 		return err
 	}
-	defer c.store.Reindex()
+	c.packs.listed = false
 	if err := c.replaceFile(name+indexSuffix, index); err != nil {
 		return err
 	}
@@ -112,21 +112,11 @@ func (c *cache) copyObjects(pack storedPack, to *memory.Storage) error {
 	}
 }
 
-// copyObject copies the bytes, since the encoder reads from several goroutines.
 func (c *cache) copyObject(hash plumbing.Hash, to *memory.Storage) error {
-	stored, err := c.store.EncodedObject(plumbing.AnyObject, hash)
+	copied, err := c.encoded(plumbing.AnyObject, hash)
 	if err != nil {
 		return err
 	}
-	content, err := contentOf(stored)
-	if err != nil {
-		return err
-	}
-	var copied plumbing.MemoryObject
-	copied.SetType(stored.Type())
-	if _, err := copied.Write(content); err != nil {
-		return err
-	}
-	_, err = to.SetEncodedObject(&copied)
+	_, err = to.SetEncodedObject(copied)
 	return err
 }

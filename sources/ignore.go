@@ -67,8 +67,10 @@ func (c *Checkout) Ignored(name string) bool {
 	if name == "." || !filepath.IsLocal(name) {
 		return false
 	}
-	info, err := os.Lstat(filepath.Join(c.top, name))
-	isFolder := err == nil && info.IsDir()
+	isFolder := func() bool {
+		info, err := os.Lstat(filepath.Join(c.top, name))
+		return err == nil && info.IsDir()
+	}
 
 	// Nothing can be brought back from below an ignored folder.
 	var rules []ignoreRule
@@ -76,7 +78,7 @@ func (c *Checkout) Ignored(name string) bool {
 	for part := range strings.SplitSeq(name, "/") {
 		rules = append(rules, c.rulesIn(folder)...)
 		step := folder + part
-		if ignores(rules, step, isFolder || step != name) {
+		if len(rules) > 0 && ignores(rules, step, step != name || isFolder()) {
 			return !c.isTracked()(name)
 		}
 		folder = step + "/"

@@ -1,9 +1,9 @@
 package sources
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"sync"
 
@@ -16,16 +16,19 @@ import (
 
 var errClosed = errors.New("the repository is closed")
 
-// objects reads a git object store, which go-git does not make safe for
-// concurrent use. What it returns is plain data, detached from the store.
+// objects reads a git object store, one caller at a time. What it returns is
+// plain data, detached from the store.
 type objects struct {
-	mu     sync.Mutex
+	mu    sync.Mutex
+	packs packSet
+	// store is go-git's view of a user's repository, for the objects that are loose or kept
+	// elsewhere, and for packs that cannot be read here. A cache has none.
 	store  *filesystem.Storage
 	closed bool
 }
 
-func newObjects(gitDir billy.Filesystem, options filesystem.Options) *objects {
-	return &objects{store: filesystem.NewStorageWithOptions(gitDir, gitcache.NewObjectLRU(16*gitcache.MiByte), options)}
+func newStore(gitDir billy.Filesystem, options filesystem.Options) *filesystem.Storage {
+	return filesystem.NewStorageWithOptions(gitDir, gitcache.NewObjectLRU(16*gitcache.MiByte), options)
 }
 
 // locked runs use with the store to itself.
@@ -38,9 +41,26 @@ func (o *objects) locked(use func() error) error {
 	return use()
 }
 
+// encoded returns a copy of an object. The caller holds the lock.
+func (o *objects) encoded(kind plumbing.ObjectType, hash plumbing.Hash) (plumbing.EncodedObject, error) {
+	packed, err := o.packs.read(hash)
+	switch {
+	case err != nil && o.store != nil:
+		return o.store.EncodedObject(kind, hash)
+	case err != nil:
+		return nil, err
+	case kind != plumbing.AnyObject && kind != packed.kind:
+		return nil, plumbing.ErrObjectNotFound
+	}
+	var copied plumbing.MemoryObject
+	copied.SetType(packed.kind)
+	_, err = copied.Write(packed.content)
+	return &copied, err
+}
+
 func (o *objects) read(kind plumbing.ObjectType, hash plumbing.Hash, decode func(plumbing.EncodedObject) error) error {
 	return o.locked(func() error {
-		encoded, err := o.store.EncodedObject(kind, hash)
+		encoded, err := o.encoded(kind, hash)
 		if err == nil {
 			err = decode(encoded)
 		}
@@ -49,10 +69,6 @@ func (o *objects) read(kind plumbing.ObjectType, hash plumbing.Hash, decode func
 		}
 		return nil
 	})
-}
-
-func (o *objects) has(commit Commit) bool {
-	return o.locked(func() error { return o.store.HasEncodedObject(commit.hash()) }) == nil
 }
 
 func (o *objects) commit(id Commit) (*object.Commit, error) {
@@ -84,12 +100,16 @@ func contentOf(encoded plumbing.EncodedObject) ([]byte, error) {
 		return nil, err
 	}
 	defer reader.Close()
-	return io.ReadAll(reader)
+	content := bytes.NewBuffer(make([]byte, 0, min(max(encoded.Size(), 0), maxRecent)+bytes.MinRead))
+	_, err = content.ReadFrom(reader)
+	return content.Bytes(), err
 }
 
 func (o *objects) size(hash plumbing.Hash) (size int64, err error) {
 	err = o.locked(func() error {
-		size, err = o.store.EncodedObjectSize(hash)
+		if size, err = o.packs.size(hash); err != nil && o.store != nil {
+			size, err = o.store.EncodedObjectSize(hash)
+		}
 		return err
 	})
 	if errors.Is(err, plumbing.ErrObjectNotFound) {

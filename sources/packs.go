@@ -78,7 +78,7 @@ func (p *incomingPack) keep() error {
 		if err := c.dir.Rename(p.name, name+packSuffix); err != nil {
 			return err
 		}
-		c.store.Reindex()
+		c.packs.listed = false
 		if err := c.compact(); err != nil {
 			slog.Warn("cannot compact the git cache", "error", err)
 		}

@@ -51,7 +51,7 @@ func (r *Repository) prune(ctx context.Context) error {
 		}
 		var roots []plumbing.Hash
 		for _, commit := range commits {
-			if c.store.HasEncodedObject(commit.hash()) == nil {
+			if _, err := c.packs.find(commit.hash()); err == nil {
 				roots = append(roots, commit.hash())
 			}
 		}
@@ -62,7 +62,7 @@ func (r *Repository) prune(ctx context.Context) error {
 // keepOnly replaces all packs by those of what the roots reach. A kill between
 // its two renames leaves an empty cache. The caller holds the lock.
 func (c *cache) keepOnly(ctx context.Context, roots []plumbing.Hash) (err error) {
-	live, err := revlist.Objects(c.store, roots, nil)
+	live, err := revlist.Objects(newStore(c.dir, filesystem.Options{}), roots, nil)
 	if err != nil {
 		return err
 	}
@@ -72,13 +72,13 @@ func (c *cache) keepOnly(ctx context.Context, roots []plumbing.Hash) (err error)
 	if marker.KeptBytes, err = c.repack(ctx, live, fresh); err != nil {
 		return err
 	}
+	c.packs.close()
 	if err := c.dir.Rename(packDir, stale); err != nil {
 		return err
 	}
 	if err := c.dir.Rename(fresh, packDir); err != nil {
 		return errors.Join(err, c.dir.Rename(stale, packDir))
 	}
-	c.store = newObjects(c.dir, filesystem.Options{}).store
 	return c.writeMarker(marker)
 }
 

@@ -55,6 +55,7 @@ func (f *comparison) plan(ctx context.Context, c *console, dir string) (*plan.Pl
 	if err != nil && f.base != "" {
 		return nil, err
 	}
+	f.cache = &policy.Cache{}
 	head, err := f.head(ctx, c, folder.Tree, checkout)
 	switch {
 	case err != nil:
@@ -62,7 +63,7 @@ func (f *comparison) plan(ctx context.Context, c *console, dir string) (*plan.Pl
 	case f.base == "":
 		return f.againstFleet(ctx, c, head, kind)
 	}
-	base, err := baseline.Load(ctx, checkout, f.base, policy.Options{Fetch: f.options().Fetch})
+	base, err := baseline.Load(ctx, checkout, f.base, policy.Options{Fetch: f.options().Fetch, Cache: f.cache})
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +21,8 @@ import (
 type loadFlags struct {
 	fetch      bool
 	secretsDir string
+	// cache is shared by the working tree and its base.
+	cache *policy.Cache
 }
 
 func (l *loadFlags) add(command *cobra.Command) {
@@ -27,7 +31,7 @@ func (l *loadFlags) add(command *cobra.Command) {
 }
 
 func (l *loadFlags) options() policy.Options {
-	var options policy.Options
+	options := policy.Options{Cache: l.cache}
 	if l.fetch {
 		options.Fetch = download.Bytes
 	}
@@ -39,12 +43,21 @@ func (l *loadFlags) options() policy.Options {
 
 // load reads a tree. If it has errors, it prints all of its faults to w.
 func (l *loadFlags) load(ctx context.Context, tree fs.FS, w io.Writer) (*policy.Repository, diag.List, error) {
+	collectLessOften()
 	repository, faults := policy.Load(ctx, tree, l.options())
 	if repository != nil {
 		return repository, faults, nil
 	}
 	excerpt.Print(w, tree, faults)
 	return nil, faults, tally(faults.Of(diag.Error))
+}
+
+// collectLessOften suits a command that loads a tree and ends: Butane makes much garbage, and little stays.
+func collectLessOften() {
+	const percent = 300
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }
 
 // tally is the last line of a command that has printed its faults.

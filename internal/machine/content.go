@@ -96,7 +96,8 @@ func (r *reader) copySpan(w io.Writer, s span) error {
 		return err
 	}
 	defer file.Close()
-	n, err := io.Copy(w, io.NewSectionReader(file, s.offset, s.size))
+	// A LimitReader makes io.Copy take a buffer no larger than the span, and most spans are small.
+	n, err := io.Copy(w, io.LimitReader(io.NewSectionReader(file, s.offset, s.size), s.size))
 	if err == nil && n < s.size {
 		return errShrunk
 	}

@@ -25,6 +25,7 @@ func Resolve(fsys fs.FS, name string) (string, fs.FileInfo, error) {
 		return wide.resolve(name)
 	}
 	resolved, rest := ".", strings.Split(name, "/")
+	var reached fs.FileInfo
 	for links := 0; len(rest) > 0; {
 		next := path.Join(resolved, rest[0])
 		rest = rest[1:]
@@ -40,7 +41,7 @@ func Resolve(fsys fs.FS, name string) (string, fs.FileInfo, error) {
 			return "", nil, plain(err)
 		}
 		if info.Mode()&fs.ModeSymlink == 0 {
-			resolved = next
+			resolved, reached = next, info
 			continue
 		}
 		target, err := fs.ReadLink(fsys, next)
@@ -55,8 +56,7 @@ func Resolve(fsys fs.FS, name string) (string, fs.FileInfo, error) {
 		}
 		rest = append(strings.Split(target, "/"), rest...)
 	}
-	info, err := fs.Lstat(fsys, resolved)
-	return resolved, info, plain(err)
+	return resolved, reached, nil
 }
 
 // ErrTooLarge means that a file is larger than the caller's limit.
@@ -69,6 +69,11 @@ func Read(fsys fs.FS, name string, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return ReadResolved(fsys, resolved, info, limit)
+}
+
+// ReadResolved is Read for what Resolve has returned.
+func ReadResolved(fsys fs.FS, resolved string, info fs.FileInfo, limit int64) ([]byte, error) {
 	if !info.Mode().IsRegular() {
 		return nil, errors.New("not a regular file")
 	}

@@ -7,8 +7,8 @@
 package rootfs
 
 import (
+	"bytes"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -172,7 +172,14 @@ func (f *FS) ReadFile(name string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(file)
+	info, err := describeOpen(file)
+	if err != nil {
+		return nil, err
+	}
+	// With room for all of it, a file takes one read.
+	data := bytes.NewBuffer(make([]byte, 0, min(info.Stamp.Size, 1<<20)+bytes.MinRead))
+	_, err = data.ReadFrom(file)
+	return data.Bytes(), err
 }
 
 // List returns the sorted names in a directory; none if there is no directory.
