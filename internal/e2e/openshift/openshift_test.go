@@ -42,4 +42,7 @@ func TestOpenShift(t *testing.T) {
 		})
 	}
 	_ = running.Wait() // No function returns an error.
+
+	// This takes things out of the cluster, so it goes last.
+	t.Run("sparse", func(t *testing.T) { aClusterMayLackThePolicyAndNodeReports(t, newWorld(t, c, "sparse")) })
 }

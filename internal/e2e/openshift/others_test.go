@@ -3,6 +3,7 @@
 package openshift
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -96,4 +97,18 @@ passwd: {users: [{name: core, ssh_authorized_keys: [ssh-ed25519 AAAA]}]}
 		assert.Contains(t, rules(), kept)
 	}
 	assert.Equal(t, map[string]int{"rules": 1}, w.rollouts)
+}
+
+func aClusterMayLackThePolicyAndNodeReports(t *testing.T, w *world) {
+	w.createConfig(w.config(), object{}, file("/etc/app.conf", "data:,first"))
+	w.settle()
+	w.ignoresPolicy = true
+	w.MustKubectl("delete", "machineconfiguration/cluster", "crd/machineconfignodes."+mco)
+	const rules = "{apiVersion: simmer.dev/v1, kind: DisruptionPolicy, metadata: {name: a}, spec: {files: [{path: /etc/app.conf, actions: [{type: None}]}]}}"
+	commit, controller := w.push("first", "rules.yaml", rules), w.run("--once")
+	w.await("the policy", func() bool { return slices.Contains(w.proxy.takeWrites(), "POST machineconfigurations") })
+	w.ignoresPolicy = false
+	controller.wait(0)
+	w.requireNote(commit, plan.Succeeded, "")
+	assert.Empty(t, w.rollouts)
 }

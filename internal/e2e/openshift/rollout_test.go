@@ -84,9 +84,11 @@ func fiveFilesStartOneRollout(t *testing.T, w *world) {
 		}
 		return files
 	}
-	w.push("first", five("first")...)
+	extras := butane("70-five", w.name, "/etc/large", strings.Repeat("a", 1<<16)) + "openshift: {kernel_arguments: [nosmt], extensions: [sysstat]}\n"
+	w.push("first", append(five("first"), "extras.bu", extras)...)
 	w.once(0)
 	w.settle()
+	assert.Regexp(t, `"compression":"gzip".*"extensions":\["sysstat"\],"kernelArguments":\["nosmt"\]`, w.text("70-five"))
 	// The MCO gets its turn after each write.
 	stepped := make(chan chan struct{})
 	w.proxy.mu.Lock()
