@@ -25,7 +25,7 @@ import (
 
 const (
 	patience = 2 * time.Minute
-	poll     = 80 * time.Millisecond
+	poll     = 50 * time.Millisecond
 
 	apiModule = "github.com/openshift/api@v0.0.0-20260810132456-8f52beb625b5"
 	apiSum    = "h1:/UAIG4kF4dXdamTuN9rL5kSjbQZ9wDES9O2q/wS8Bsk="
@@ -128,14 +128,14 @@ func (w *world) addPool(name string, size int, roles ...string) {
 		names = append(names, fmt.Sprintf("%s-%d", name, i+1))
 	}
 	w.AddKwokNodes(kubebed.NodeOptions{Labels: map[string]string{"node-role.kubernetes.io/" + name: ""}}, names...)
-	w.standIn.pools = append(w.standIn.pools, name)
+	w.pools = append(w.pools, name)
 	w.settle()
 }
 
 // settle lets the MCO finish what it can see, and forgets that it did.
 func (w *world) settle() {
 	w.step()
-	for _, name := range w.standIn.pools {
+	for _, name := range w.pools {
 		w.await("the pool "+name, func() bool {
 			pool := w.pool(name)
 			return pool.Spec.Configuration.Name != "" && pool.Status.Configuration.Name == pool.Spec.Configuration.Name
@@ -145,12 +145,16 @@ func (w *world) settle() {
 	clear(w.updates)
 }
 
-// await keeps the MCO going.
+// await keeps the MCO going. To spare the API server, that looks only after a write, or else once a second.
 func (w *world) await(what string, done func() bool) {
 	w.t.Helper()
+	var last [3]int64
 	for deadline := time.Now().Add(patience); !done(); time.Sleep(poll) {
 		require.True(w.t, time.Now().Before(deadline), "waiting for %s", what)
-		w.step()
+		if now := [3]int64{w.proxy.total.Load(), w.writes, time.Now().Unix()}; now != last {
+			last = now
+			w.step()
+		}
 	}
 }
 
@@ -178,15 +182,14 @@ func (w *world) declaration(settings string) string {
 	return fmt.Sprintf("apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: %s}\nspec: {configs: ['*.bu'], %s}\n", w.name, settings)
 }
 
-// installed gives a world whose nodes are on its first commit, by a config that was there before Simmer.
-func (w *world) installed(more ...string) *world {
+// installed puts the nodes on a first commit, by a config that was there before Simmer.
+func (w *world) installed(more ...string) {
 	w.createConfig(w.config(), object{}, file("/etc/app.conf", "data:,first"))
 	w.settle()
 	w.push("first", more...)
 	w.once(0)
 	require.Empty(w.t, w.rollouts, "installing Simmer disturbs nothing")
 	w.proxy.takeWrites()
-	return w
 }
 
 func (w *world) run(more ...string) *process {
@@ -203,14 +206,14 @@ func (w *world) once(status int, more ...string) *process {
 }
 
 // look runs a command that has read access alone.
-func (w *world) look(status int, args ...string) string {
+func (w *world) look(args ...string) string {
 	w.t.Helper()
-	return w.start(append(args, "--fleet", "openshift", "--name", w.name, "--kubeconfig", w.readerKubeconfig)...).wait(status).stdout.String()
+	return w.start(append(args, "--fleet", "openshift", "--name", w.name, "--kubeconfig", w.readerKubeconfig)...).wait(0).stdout.String()
 }
 
-func (w *world) plan(status int) *plan.Plan {
+func (w *world) plan() *plan.Plan {
 	w.t.Helper()
-	planned, err := plan.Parse([]byte(w.look(status, "plan", w.repo.Work, "-o", "json")))
+	planned, err := plan.Parse([]byte(w.look("plan", w.repo.Work, "-o", "json")))
 	require.NoError(w.t, err)
 	return planned
 }

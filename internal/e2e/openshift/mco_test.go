@@ -69,6 +69,7 @@ type standIn struct {
 	sent, renderFailures map[string]string
 	// said holds the last status of each pool, and read the version of its configs.
 	said, read map[string]string
+	writes     int64
 }
 
 func newStandIn(t *testing.T, cluster *kubebed.Cluster) *standIn {
@@ -93,6 +94,7 @@ func (s *standIn) get(resource schema.GroupVersionResource, name string) *unstru
 
 func (s *standIn) create(resource schema.GroupVersionResource, kind string, content object) {
 	s.t.Helper()
+	s.writes++
 	content["apiVersion"], content["kind"] = resource.GroupVersion().String(), kind
 	made := &unstructured.Unstructured{}
 	require.NoError(s.t, made.UnmarshalJSON(toJSON(s.t, content)))
@@ -103,6 +105,7 @@ func (s *standIn) create(resource schema.GroupVersionResource, kind string, cont
 
 func (s *standIn) patch(resource schema.GroupVersionResource, name string, patch object, subresource ...string) {
 	s.t.Helper()
+	s.writes++
 	_, err := s.cluster.Dynamic.Resource(resource).Patch(s.t.Context(), name, patches.MergePatchType, toJSON(s.t, patch), metav1.PatchOptions{FieldManager: "someone"}, subresource...)
 	if !apierrors.IsConflict(err) {
 		require.NoError(s.t, err)
@@ -214,18 +217,16 @@ func (s *standIn) setNode(name, pool, current, desired, state, reason string) {
 
 func (s *standIn) roll(pool poolObject) {
 	target, members := pool.Spec.Configuration.Name, s.nodesOf(pool.Name)
-	read := func(node corev1.Node) (current, desired, state string) {
-		return node.Annotations[mco+"/currentConfig"], node.Annotations[mco+"/desiredConfig"], node.Annotations[mco+"/state"]
-	}
+	read := func(node corev1.Node, name string) string { return node.Annotations[mco+"/"+name] }
 	// The one slot is taken by a node that is at work, or has failed.
-	next := slices.IndexFunc(members, func(n corev1.Node) bool { _, _, state := read(n); return state != "Done" })
+	next := slices.IndexFunc(members, func(n corev1.Node) bool { return read(n, "state") != "Done" })
 	if next < 0 {
-		next = slices.IndexFunc(members, func(n corev1.Node) bool { current, _, _ := read(n); return current != target })
+		next = slices.IndexFunc(members, func(n corev1.Node) bool { return read(n, "currentConfig") != target })
 	}
 	failure := ""
 	if next >= 0 {
-		name := members[next].Name
-		switch current, desired, state := read(members[next]); {
+		node, name := members[next], members[next].Name
+		switch current, desired, state := read(node, "currentConfig"), read(node, "desiredConfig"), read(node, "state"); {
 		case state == "":
 			s.setNode(name, pool.Name, target, target, "Done", "")
 		case state == "Working" && s.stopsNodes:

@@ -18,7 +18,7 @@ func othersObjectsArePlannedAndNotWritten(t *testing.T, w *world) {
 	w.createConfig(w.config(), object{"annotations": object{tracking: "nodes:50-argo"}}, file("/etc/app.conf", "data:,"+pullSecret), file("/etc/gone", "data:,"+pullSecret))
 	w.settle()
 	commit := w.repo.Commit("Edit", map[string]string{"config.bu": butane(w.config(), w.name, "/etc/app.conf", "second", "/etc/of-the-release", "ours", "/etc/of-this-release/a", "a")})
-	planned := w.plan(0)
+	planned := w.plan()
 	var changes []string
 	for _, change := range planned.Pools[0].Groups[0].Changes {
 		changes = append(changes, change.Name+" "+string(change.Op)+" "+string(change.Disruption))
@@ -55,7 +55,7 @@ func aRolloutOfOthersIsLeftAlone(t *testing.T, w *world) {
 	commit := w.push("second")
 	w.once(0)
 	w.requireNote(commit, plan.Waiting, "blackout")
-	groups := w.plan(0).Pools[0].Groups
+	groups := w.plan().Pools[0].Groups
 	require.Len(t, groups, 2)
 	assert.Len(t, groups[0].Changes, 1, "the first node is getting the other change already")
 	assert.Len(t, groups[1].Changes, 2)
@@ -83,7 +83,7 @@ passwd: {users: [{name: core, ssh_authorized_keys: [ssh-ed25519 AAAA]}]}
 `
 	w.push("first", "rules.yaml", declared, "unit.bu", unit)
 	want := []policy.Action{{Type: policy.DaemonReload}, {Type: policy.Restart, Unit: "app-a.service"}, {Type: policy.Reload, Unit: "sshd.service"}}
-	assert.Equal(t, want, w.plan(0).Pools[0].Groups[0].Actions)
+	assert.Equal(t, want, w.plan().Pools[0].Groups[0].Actions)
 	w.once(0)
 	assert.Contains(t, rules(), `{"actions":[{"type":"DaemonReload"},{"restart":{"serviceName":"app-a.service"},"type":"Restart"}],"name":"app-a.service"}`)
 

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -23,6 +24,7 @@ import (
 // proxy stands between a controller and the API server, with the controller's rights, and notes its writes.
 type proxy struct {
 	kubeconfig string
+	total      atomic.Int64
 
 	mu     sync.Mutex
 	writes []string
@@ -44,6 +46,7 @@ func newProxy(t *testing.T, config *rest.Config) *proxy {
 			t.Errorf("%s %s: %s", request.Method, request.URL.Path, response.Status)
 		}
 		if _, name, ok := strings.Cut(request.URL.Path, "openshift.io/v1/"); ok && request.Method != http.MethodGet && response.StatusCode < 300 {
+			p.total.Add(1)
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			if p.writes = append(p.writes, request.Method+" "+name); p.afterWrite != nil {

@@ -22,13 +22,13 @@ import (
 // awaitStatus waits until `simmer status` gives a text.
 func (w *world) awaitStatus(text string) {
 	w.t.Helper()
-	w.await("the status to say "+text, func() bool { return strings.Contains(w.look(0, "status", "--repo", w.repo.URL), text) })
+	w.await("the status to say "+text, func() bool { return strings.Contains(w.look("status", "--repo", w.repo.URL), text) })
 }
 
 func theChronyChangeSucceeds(t *testing.T, w *world) {
 	require.NoError(t, os.CopyFS(w.repo.Work, os.DirFS("../../../examples/openshift-chrony")))
 	commit := w.repo.Commit("Set the time server", nil)
-	group := w.plan(0).Pools[0].Groups[0]
+	group := w.plan().Pools[0].Groups[0]
 	assert.Equal(t, []policy.Action{{Type: policy.Restart, Unit: "chronyd.service"}}, group.Actions)
 	assert.Equal(t, []string{"worker-1", "worker-2"}, group.Nodes)
 
@@ -72,8 +72,8 @@ func theChronyChangeSucceeds(t *testing.T, w *world) {
 	w.proxy.takeWrites()
 	w.once(0)
 	assert.Empty(t, w.proxy.takeWrites(), "an idle tick writes nothing")
-	assert.False(t, w.plan(0).HasChanges())
-	assert.Contains(t, w.look(0, "status"), "worker-1")
+	assert.False(t, w.plan().HasChanges())
+	assert.Contains(t, w.look("status"), "worker-1")
 	w.requireNoLeak()
 }
 
@@ -129,7 +129,7 @@ func aReencodedFileStartsNoRollout(t *testing.T, w *world) {
 	}
 	for _, same := range []string{"contents: {inline: same}", "mode: 0644, contents: {source: 'data:;base64,c2FtZQ=='}"} {
 		commit := push(w.config(), "first", same)
-		assert.Equal(t, policy.LevelUnchanged, w.plan(0).Disruption)
+		assert.Equal(t, policy.LevelUnchanged, w.plan().Disruption)
 		w.once(0)
 		w.requireNote(commit, plan.Succeeded, "")
 	}
@@ -137,7 +137,7 @@ func aReencodedFileStartsNoRollout(t *testing.T, w *world) {
 
 	// It stays as it is when its neighbour changes, and when it moves to another config.
 	push("55-renamed", "second", "contents: {inline: same}")
-	changes := w.plan(0).Pools[0].Groups[0].Changes
+	changes := w.plan().Pools[0].Groups[0].Changes
 	require.Len(t, changes, 1)
 	assert.Equal(t, "/etc/app.conf", changes[0].Name)
 	w.once(0)
@@ -212,7 +212,7 @@ func anApprovalAgainstABaseMatches(t *testing.T, w *world) {
 	w.once(0)
 	w.requireNote(commit, plan.Waiting, "needs approval")
 	assert.Empty(t, w.proxy.takeWrites(), "nothing is written behind a closed gate")
-	assert.Equal(t, 2, w.plan(0).Pools[0].Groups[0].AtOnce)
+	assert.Equal(t, 2, w.plan().Pools[0].Groups[0].AtOnce)
 
 	w.start("approve", w.repo.Work, "--base", "HEAD~1", "--fleet", "openshift").wait(0)
 	require.FileExists(t, filepath.Join(w.repo.Work, policy.ApprovalFile(w.name)))

@@ -1,6 +1,7 @@
 package openshift
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"reflect"
@@ -138,16 +139,13 @@ func showOnly(change *fleet.Change, source string, before, after func(render.Key
 		ruling := &change.Rulings[i]
 		standIn := blank(ruling.Key)
 		standIn.Origins = []diag.Position{{File: source}}
-		switch ruling.Old, ruling.New = before(ruling.Key), after(ruling.Key); {
-		case ruling.Op == render.Added:
-			ruling.Old = nil
+		switch old, now := before(ruling.Key), after(ruling.Key); {
 		case ruling.Op == render.Removed:
-			ruling.New = nil
-		}
-		if ruling.Op == render.Removed && ruling.Old == nil {
-			ruling.Old = standIn
-		} else if ruling.Op != render.Removed && ruling.New == nil {
-			ruling.Old, ruling.New = nil, standIn
+			ruling.Old = cmp.Or(old, standIn)
+		case ruling.Op == render.Added || now == nil:
+			ruling.Old, ruling.New = nil, cmp.Or(now, standIn)
+		default:
+			ruling.Old, ruling.New = old, now
 		}
 	}
 	return change

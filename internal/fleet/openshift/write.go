@@ -67,7 +67,7 @@ func (w write) object(self owner) *machineConfig {
 	object := &machineConfig{TypeMeta: metav1.TypeMeta{APIVersion: configResource().GroupVersion().String(), Kind: "MachineConfig"}}
 	object.Spec = w.wanted.config.forCluster()
 	if w.live != nil {
-		object.ObjectMeta = *w.live.ObjectMeta.DeepCopy()
+		object.ObjectMeta = *w.live.DeepCopy()
 		if w.live.config != nil && w.live.config.text == w.wanted.config.text {
 			object.Spec = w.live.Spec
 		}
