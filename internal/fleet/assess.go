@@ -24,6 +24,8 @@ type Assessor struct {
 	goal   Goal
 	// changes holds, by pool and revision, the change of a node that has nothing else to it.
 	changes map[[3]string]*Change
+	// revisions saves going through a config for each of its nodes.
+	revisions map[*render.Config]string
 }
 
 // NewAssessor returns an Assessor for one observation.
@@ -31,7 +33,14 @@ func NewAssessor(traits Traits, goal Goal) *Assessor {
 	if !goal.Replaces {
 		traits.NoReplace = cmp.Or(traits.NoReplace, NoProvider)
 	}
-	return &Assessor{traits, goal, map[[3]string]*Change{}}
+	return &Assessor{traits, goal, map[[3]string]*Change{}, map[*render.Config]string{}}
+}
+
+func (a *Assessor) revision(config *render.Config) string {
+	if a.revisions[config] == "" {
+		a.revisions[config] = config.Revision()
+	}
+	return a.revisions[config]
 }
 
 // Place returns a target with its pool. One that several pools claim is held in the first.
@@ -58,7 +67,7 @@ func (a *Assessor) Place(name string, labels map[string]string) Target {
 func (a *Assessor) Assess(target *Target, report node.Report) {
 	target.Work, target.Failure, target.Proved = report.Work, report.Failure, report.Group
 	if report.Current != nil {
-		target.Config, target.Revision = report.Current.ID, report.Current.Revision()
+		target.Config, target.Revision = report.Current.ID, a.revision(report.Current)
 		if a.goal.Repository == nil {
 			target.Pins = pinsOf(report.Current)
 		}
@@ -92,7 +101,7 @@ func (a *Assessor) AssessChanges(target *Target, report node.Report, changes []r
 func (a *Assessor) Halts(target *Target, seen node.Requests) bool {
 	failure, pool := target.Failure, target.Pool
 	return failure != nil && !failure.Retry && pool != nil && target.Work == nil && failure.Config == pool.Config.ID &&
-		(failure.Revision == "" || failure.Revision == pool.Config.Revision()) && a.requested(pool, seen).Retry <= seen.Retry
+		(failure.Revision == "" || failure.Revision == a.revision(pool.Config)) && a.requested(pool, seen).Retry <= seen.Retry
 }
 
 func (a *Assessor) requested(pool *policy.Pool, seen node.Requests) node.Requests {

@@ -29,12 +29,15 @@ func (p Pool) covers(next Pool) bool {
 			return false
 		}
 	}
-	for _, held := range next.Held {
-		if !slices.ContainsFunc(p.Held, func(old Held) bool { return old.Node == held.Node && old.Reason == held.Reason }) {
-			return false
-		}
+	return containsAll(holds(p.Held), holds(next.Held))
+}
+
+func holds(held []Held) [][2]string {
+	pairs := make([][2]string, len(held))
+	for i, h := range held {
+		pairs[i] = [2]string{h.Node, h.Reason}
 	}
-	return true
+	return pairs
 }
 
 func (g Group) covers(next Group) bool {

@@ -1,12 +1,15 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"reflect"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
@@ -59,9 +62,39 @@ func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
 		}
 	}
 	offer := offerOf(assignment, id, s.object.Status.Current, target)
-	return f.decide(ctx, s.object, func(spec *nodeconfig.Spec) {
+	edit := func(spec *nodeconfig.Spec) {
 		spec.Target, spec.Claim, spec.Assignment, spec.Blocked = target, claim, offer, nil
+	}
+	// The first offer shows the loop a fault that all would meet. The rest of a wave need not wait for each other.
+	if level.TakesSlot() || f.wave == nil {
+		f.wave = cmp.Or(f.wave, newWave())
+		return f.decide(ctx, s.object, edit)
+	}
+	f.wave.Go(func() error {
+		ctx, cancel := context.WithTimeout(f.ctx, requestTimeout)
+		defer cancel()
+		defer f.signal()
+		if err := f.decide(ctx, s.object, edit); err != nil && !errors.Is(err, fleet.ErrStale) {
+			return fmt.Errorf("starting %s: %w", s.object.Name, err)
+		}
+		return nil
 	})
+	return nil
+}
+
+func newWave() *errgroup.Group {
+	wave := &errgroup.Group{}
+	wave.SetLimit(workers)
+	return wave
+}
+
+// endWave waits for the offers that are being written.
+func (f *Fleet) endWave() error {
+	wave := f.wave
+	if f.wave = nil; wave == nil {
+		return nil
+	}
+	return wave.Wait()
 }
 
 func staleOnConflict(err error) error {

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -151,6 +152,8 @@ type Fleet struct {
 	seen snapshot
 	// taken counts the slots that have been taken on the strength of it.
 	taken int64
+	// wave holds the offers that have been made on the strength of it, and may still be on their way.
+	wave *errgroup.Group
 }
 
 // Watch returns a Fleet that is only for observing. It writes nothing.
@@ -209,5 +212,6 @@ func (f *Fleet) Close() {
 		f.queue.ShutDown()
 		defer f.events.close()
 	}
+	_ = f.endWave() // The next controller makes those offers again.
 	f.running.Wait()
 }

@@ -18,6 +18,7 @@ import (
 // Observe reads the mirrors. It changes no Node and no machine, but an open Fleet
 // first does the upkeep without which agents could not report.
 func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
+	waveErr := f.endWave()
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	observation := fleet.Observation{FirstSoak: fleet.DefaultFirstSoak}
@@ -46,7 +47,7 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 		err = v.foresee(ctx, targets)
 	}
 	f.honourKured(targets, time.Now())
-	return observation, cmp.Or(upkeepErr, err)
+	return observation, cmp.Or(waveErr, upkeepErr, err)
 }
 
 // view is the making of one observation.
