@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -23,16 +22,6 @@ const (
 
 func levels() []Level {
 	return []Level{LevelUnchanged, LevelNone, LevelReload, LevelRestart, LevelDrain, LevelReboot, LevelReplace, LevelRefused}
-}
-
-// ParseLevel reads the name of a level, in any case.
-func ParseLevel(name string) (Level, error) {
-	for _, level := range levels() {
-		if strings.EqualFold(name, string(level)) {
-			return level, nil
-		}
-	}
-	return "", fmt.Errorf("%q is not a level; use Unchanged, None, Reload, Restart, Drain, Reboot or Replace", name)
 }
 
 // Above reports whether l disturbs more than other.

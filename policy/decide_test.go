@@ -240,11 +240,8 @@ func TestPastedAdviceSparesTheReboot(t *testing.T) {
 }
 
 func TestLevels(t *testing.T) {
-	level, err := policy.ParseLevel("restart")
-	require.NoError(t, err)
+	level := policy.LevelRestart
 	assert.True(t, level.TakesSlot())
 	assert.False(t, policy.LevelOf([]policy.Action{{Type: policy.DaemonReload}, {Type: policy.None}}).TakesSlot())
 	assert.Equal(t, policy.LevelDrain, level.Max(policy.LevelDrain))
-	_, err = policy.ParseLevel("gentle")
-	assert.Error(t, err)
 }

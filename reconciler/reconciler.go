@@ -1,5 +1,7 @@
 // Package reconciler is Simmer's loop: it fetches a commit, commits a plan,
 // rolls the plan out over a fleet, and writes the result as a git note.
+//
+// Fleets are internal to this module, so other programs run the loop by way of the simmer command.
 package reconciler
 
 import (

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
+	utilwait "k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -20,6 +20,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/machine"
 	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/internal/nodeconfig"
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
 const (
@@ -51,7 +52,7 @@ type Agent struct {
 	secrets  nodeconfig.SecretGetter
 	informer cache.SharedIndexInformer
 	worker   *worker
-	wake     chan struct{}
+	wake     wait.Signal
 	ready    atomic.Bool
 
 	// The rest belongs to the goroutine of Run.
@@ -76,27 +77,20 @@ func New(options Options) (*Agent, error) {
 	}
 	a := &Agent{
 		options: options, log: options.Machine.Log, configs: configs, secrets: core.Secrets(nodeconfig.Namespace),
-		informer: configs.Informer(options.Machine.Node), wake: make(chan struct{}, 1),
+		informer: configs.Informer(options.Machine.Node), wake: wait.NewSignal(),
 	}
-	a.worker = newWorker(options.Machine, options.Lock, a.signal)
+	a.worker = newWorker(options.Machine, options.Lock, a.wake.Raise)
 	return a, nil
 }
 
 // Ready reports whether the agent holds its machine, and has told the cluster all that it had to.
 func (a *Agent) Ready() bool { return a.ready.Load() }
 
-func (a *Agent) signal() {
-	select {
-	case a.wake <- struct{}{}:
-	default:
-	}
-}
-
 // Run serves the node until ctx ends. What is unfinished then stays in the machine's journal.
 func (a *Agent) Run(ctx context.Context) error {
 	_, err := a.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(any) { a.signal() },
-		UpdateFunc: func(_, _ any) { a.signal() },
+		AddFunc:    func(any) { a.wake.Raise() },
+		UpdateFunc: func(_, _ any) { a.wake.Raise() },
 	})
 	if err != nil {
 		return fmt.Errorf("watching the NodeConfig: %w", err)
@@ -135,7 +129,7 @@ func (a *Agent) serve(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-a.wake:
-		case <-time.After(wait.Jitter(next, jitter)):
+		case <-time.After(utilwait.Jitter(next, jitter)):
 		}
 	}
 }

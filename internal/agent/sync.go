@@ -153,7 +153,7 @@ func (a *Agent) begin(assignment *nodeconfig.Assignment, current *render.Config)
 	resolved, err := a.target.Resolve(assignment, current)
 	if err != nil {
 		a.log.Warn("leaving a change to be planned again", "reason", err)
-		a.signal()
+		a.wake.Raise()
 		return
 	}
 	a.log.Info("starting a change", "config", assignment.To.ID, "plan", assignment.Plan)

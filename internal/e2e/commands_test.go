@@ -22,23 +22,23 @@ func TestPlanAgainstABase(t *testing.T) {
 	w.Commit("Start", files{chronyFile: chrony("a"), ".gitignore": "build/\n"})
 	planArgs := func(more ...string) []string { return append([]string{"plan", w.Work, "--base", "HEAD"}, more...) }
 	w.edit("build/stale.bu", "{")
-	unchanged := simmer(t, 0, planArgs("--detailed-exitcode", "-o", "json")...).stdout.String()
+	unchanged := simmer(t, 0, planArgs("--detailed-exitcode", "-o", "json")...).Stdout.String()
 	assert.Contains(t, unchanged, `"groups": []`)
 	assert.Equal(t, policy.LevelUnchanged, parsePlan(t, unchanged).Pools[0].Disruption)
 
 	w.edit(chronyFile, chrony("b"))
-	text := simmer(t, 0, planArgs()...).stdout.String()
+	text := simmer(t, 0, planArgs()...).Stdout.String()
 	assert.True(t, strings.HasPrefix(text, "Reboot: 1 pool to be rebooted\n  because /etc/chrony.conf is modified ("+chronyFile+":9): no rule covers it\n"), text)
 	assert.NotContains(t, text, "\x1b")
-	assert.Contains(t, simmer(t, 0, planArgs("--color", "always")...).stdout.String(), "\x1b[")
+	assert.Contains(t, simmer(t, 0, planArgs("--color", "always")...).Stdout.String(), "\x1b[")
 	simmer(t, 2, planArgs("--detailed-exitcode")...)
 	simmer(t, 3, planArgs("--detailed-exitcode", "--max-disruption", "Restart")...)
-	start(t, []string{"SIMMER_MAX_DISRUPTION=drain"}, planArgs()...).wait(3)
+	testbed.StartSimmer(t, []string{"SIMMER_MAX_DISRUPTION=drain"}, planArgs()...).Wait(3)
 
-	rebooting := simmer(t, 0, planArgs("-o", "json")...).stdout.String()
+	rebooting := simmer(t, 0, planArgs("-o", "json")...).Stdout.String()
 	assert.Contains(t, rebooting, `"nodes": []`)
 	w.edit("pasted.yaml", parsePlan(t, rebooting).Pools[0].Groups[0].Advice)
-	assert.Contains(t, simmer(t, 0, planArgs("-o", "markdown", "--max-disruption", "restart")...).stdout.String(), "`"+restart+"`")
+	assert.Contains(t, simmer(t, 0, planArgs("-o", "markdown", "--max-disruption", "restart")...).Stdout.String(), "`"+restart+"`")
 }
 
 func TestPlanStepsOverABrokenBase(t *testing.T) {
@@ -46,7 +46,7 @@ func TestPlanStepsOverABrokenBase(t *testing.T) {
 	good := w.Commit("Start", files{chronyFile: chrony("a")})
 	w.Commit("Break it", files{chronyFile: "{"})
 	w.edit(chronyFile, chrony("a"))
-	planned := parsePlan(t, simmer(t, 0, "plan", w.Work, "--base", "HEAD", "-o", "json").stdout.String())
+	planned := parsePlan(t, simmer(t, 0, "plan", w.Work, "--base", "HEAD", "-o", "json").Stdout.String())
 	assert.Equal(t, good, planned.Base)
 	assert.Equal(t, policy.LevelUnchanged, planned.Disruption)
 	assert.Contains(t, planned.Warnings[0], "does not load")
@@ -57,7 +57,7 @@ func TestPlanAgainstNodesChangesNothing(t *testing.T) {
 	w.put("new", "node.yaml", workerLabel)
 	w.edit(chronyFile, chrony("b"))
 	disk := w.disk()
-	groups := parsePlan(t, simmer(t, 0, "plan", w.Work, "--fleet", "sandbox:"+w.nodes, "-o", "json").stdout.String()).Pools[0].Groups
+	groups := parsePlan(t, simmer(t, 0, "plan", w.Work, "--fleet", "sandbox:"+w.nodes, "-o", "json").Stdout.String()).Pools[0].Groups
 	require.Len(t, groups, 2)
 	assert.Equal(t, []string{"new"}, groups[0].Nodes)
 	assert.Equal(t, []string{"w1", "w2"}, groups[1].Nodes)
@@ -69,21 +69,21 @@ func TestHostFleetRefusesImageChangesAtPlanTime(t *testing.T) {
 	w.Commit("Start", files{chronyFile: chrony("a")})
 	w.edit(chronyFile, chrony("a")+"openshift: {extensions: [usbguard]}\n")
 	// With --base the fleet only predicts: nothing looks at this machine.
-	assert.Contains(t, simmer(t, 3, "plan", w.Work, "--base", "HEAD", "--fleet", "host").stdout.String(), "cannot apply extensions")
+	assert.Contains(t, simmer(t, 3, "plan", w.Work, "--base", "HEAD", "--fleet", "host").Stdout.String(), "cannot apply extensions")
 }
 
 func TestValidateShowsEveryFaultWithItsLine(t *testing.T) {
 	w := newWorld(t)
 	w.edit("a.bu", "variant: fcos\nversion: 1.6.0\nstorage:\n  file: []\n")
 	w.edit("b.bu", "variant: fcos\nversion: 1.6.0\npasswd:\n  users:\n  - {name: core, uid: x, password_hash: $6$salt$markermarker}\n")
-	output := simmer(t, 1, "validate", w.Work).output()
+	output := simmer(t, 1, "validate", w.Work).Output()
 	assert.Contains(t, output, "a.bu:4:3: error: unknown field \"file\"; did you mean \"files\"?\n    4 |   file: []\n      |   ^\n")
 	assert.Contains(t, output, "b.bu:5")
 	assert.NotContains(t, output, "marker")
 
 	w.edit("a.bu", fcos("/etc/x", "1"))
 	w.edit("b.bu", fcos("/etc/x", "2"))
-	assert.Contains(t, simmer(t, 0, "validate", w.Work).stdout.String(), "warning: file /etc/x is overridden by b.bu:5")
+	assert.Contains(t, simmer(t, 0, "validate", w.Work).Stdout.String(), "warning: file /etc/x is overridden by b.bu:5")
 	simmer(t, 1, "validate", w.Work, "--strict")
 }
 
@@ -93,18 +93,18 @@ func TestStatusAsJSON(t *testing.T) {
 	commit := w.Commit("Change", files{chronyFile: chrony("b")})
 	w.once(0)
 	var status plan.Overview
-	require.NoError(t, json.Unmarshal([]byte(w.remote("status", "-o", "json", "--fleet", "sandbox:"+w.nodes).stdout.String()), &status))
+	require.NoError(t, json.Unmarshal([]byte(w.remote("status", "-o", "json", "--fleet", "sandbox:"+w.nodes).Stdout.String()), &status))
 	assert.Equal(t, "audit", status.Pauses[0].Reason)
 	assert.Equal(t, commit, status.Reconcilers[0].Commit)
 	assert.Equal(t, plan.Paused, status.Reconcilers[0].State)
 	assert.Equal(t, plan.NodeWaiting, status.Nodes[0].State)
 
-	watch := start(t, nil, "status", "--repo", w.URL, "--watch")
-	w.await("the first status", func() bool { return strings.Contains(watch.stdout.String(), "Paused") })
+	watch := testbed.StartSimmer(t, nil, "status", "--repo", w.URL, "--watch")
+	w.await("the first status", func() bool { return strings.Contains(watch.Stdout.String(), "Paused") })
 	w.remote("resume", "--pool", "worker")
 	w.once(0)
-	w.await("the next status", func() bool { return strings.Contains(watch.stdout.String(), "Succeeded") })
-	watch.terminate()
+	w.await("the next status", func() bool { return strings.Contains(watch.Stdout.String(), "Succeeded") })
+	watch.Terminate()
 }
 
 func TestBadCommandLinesSayWhatToDo(t *testing.T) {
@@ -123,14 +123,14 @@ func TestBadCommandLinesSayWhatToDo(t *testing.T) {
 		"--notify-url-file names: no such": w.runArgs("--notify-url-file", "https://hooks.example/credential"),
 		"--pool":                           {"retry", "--repo", w.URL},
 	} {
-		assert.Contains(t, simmer(t, 1, args...).stderr.String(), want)
+		assert.Contains(t, simmer(t, 1, args...).Stderr.String(), want)
 	}
 }
 
 func TestInitWritesARepositoryThatRuns(t *testing.T) {
 	w := newWorld(t, "n1")
 	simmer(t, 0, "init", w.Work)
-	assert.Contains(t, simmer(t, 1, "init", w.Work).stderr.String(), "exists already")
+	assert.Contains(t, simmer(t, 1, "init", w.Work).Stderr.String(), "exists already")
 	simmer(t, 0, "validate", w.Work, "--strict")
 	w.WorkGit("add", "--all")
 	w.Commit("Start", files{"README.md": "Hello\n"})
@@ -171,10 +171,10 @@ func TestExamplesRun(t *testing.T) {
 func TestDemo(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "demo")
-	output := start(t, []string{"SIMMER_BRANCH=elsewhere", "GIT_DIR=/nowhere"}, "demo", "--dir", dir).wait(0).stdout.String()
+	output := testbed.StartSimmer(t, []string{"SIMMER_BRANCH=elsewhere", "GIT_DIR=/nowhere"}, "demo", "--dir", dir).Wait(0).Stdout.String()
 	assert.Contains(t, output, "$ cat nodes/w1/actions.log\nReboot\n"+restart+"\n"+restart+"\n$")
 	assert.Contains(t, output, "state: Superseded")
-	assert.Contains(t, simmer(t, 1, "demo", "--dir", dir).stderr.String(), "not empty")
+	assert.Contains(t, simmer(t, 1, "demo", "--dir", dir).Stderr.String(), "not empty")
 
 	readme, err := os.ReadFile("../../README.md")
 	require.NoError(t, err)

@@ -47,10 +47,10 @@ func TestFleetLockSharesTheBudget(t *testing.T) {
 	granted("pre-reboot", "w2")
 	denied("w1", "maxUnavailable is 1, and taken by w2")
 	assert.Equal(t, plans, w.Git("rev-parse", "simmer/plans/default"), "a loan is no rollout")
-	assert.Contains(t, w.remote("status").stdout.String(), "w2: Lent since")
+	assert.Contains(t, w.remote("status").Stdout.String(), "w2: Lent since")
 
 	// The loan outlives the process, and keeps a rollout from starting.
-	loop.terminate()
+	loop.Terminate()
 	commit := w.Commit("Change", files{chronyFile: chrony("b"), "pool.yaml": pool("worker", "configs: ['*.bu']", "soak: {first: 1h}")})
 	w.once(0)
 	assert.Equal(t, plan.Waiting, w.note(commit).State)
@@ -76,7 +76,7 @@ func TestFleetLockSharesTheBudget(t *testing.T) {
 		_, answer := loop.fleetLock(w, "pre-reboot", "w2")
 		return strings.Contains(answer, "the blackout at pool.yaml")
 	})
-	loop.terminate()
+	loop.Terminate()
 }
 
 func TestFleetLockThatCannotBeRecordedFailsNoCommit(t *testing.T) {
@@ -88,6 +88,6 @@ func TestFleetLockThatCannotBeRecordedFailsNoCommit(t *testing.T) {
 		return strings.Contains(answer, "could not be recorded")
 	})
 	assert.LessOrEqual(t, loop.fetches(), 2)
-	loop.terminate()
+	loop.Terminate()
 	assert.Equal(t, refs, w.refs())
 }

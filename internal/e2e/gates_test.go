@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 )
 
 // gatedWorld has one node on a config with two files, of which only /etc/app.conf has a rule.
@@ -42,7 +43,7 @@ func TestRebootWaitsForItsApproval(t *testing.T) {
 	w.Commit("Restart", files{"x.bu": fcos("/etc/app.conf", "2", "/etc/x", "1")})
 	w.once(0)
 	w.Commit("Reboot", files{"x.bu": fcos("/etc/app.conf", "2", "/etc/x", "2")})
-	assert.Contains(t, simmer(t, 0, "plan", w.Work, "--base", "HEAD~1").stdout.String(), "Waits: a change of level Reboot needs approval")
+	assert.Contains(t, simmer(t, 0, "plan", w.Work, "--base", "HEAD~1").Stdout.String(), "Waits: a change of level Reboot needs approval")
 	w.requireWaiting("there is no .simmer/approvals/default.yaml")
 
 	w.approve("--base", "HEAD~1")
@@ -74,7 +75,7 @@ func TestRevertOfAFailedNodeNeedsNoApprovalOrWindow(t *testing.T) {
 
 	simmer(t, 1, "approve", w.Work, "--base", bad+"~1", "--now")
 	w.approve("--base", bad+"~1", "--now", "--reason", "an outage")
-	assert.Contains(t, w.once(1).stderr.String(), "lifts windows and blackouts until")
+	assert.Contains(t, w.once(1).Stderr.String(), "lifts windows and blackouts until")
 	w.WorkGit("revert", "--no-edit", bad)
 	w.WorkGit("push", "origin", "HEAD:main")
 	w.once(0)
@@ -94,9 +95,9 @@ func TestLighterChangesGoAheadOutsideAWindow(t *testing.T) {
 func TestLoopWakesWhenAGateOpens(t *testing.T) {
 	w := gatedWorld(t, fmt.Sprintf("blackouts: [{start: 2000-01-01, end: %s}]", time.Now().Add(8*time.Second).Format(time.RFC3339)))
 	commit := w.Commit("Reboot", files{"x.bu": fcos("/etc/app.conf", "1", "/etc/x", "2")})
-	loop := start(t, nil, w.runArgs("--schedule", "@every 24h")...)
+	loop := testbed.StartSimmer(t, nil, w.runArgs("--schedule", "@every 24h")...)
 	w.awaitSuccess(commit)
-	loop.terminate()
+	loop.Terminate()
 }
 
 func TestPlanShowsLoosenedSettings(t *testing.T) {
@@ -104,7 +105,7 @@ func TestPlanShowsLoosenedSettings(t *testing.T) {
 	w.edit("pool.yaml", pool("default", "configs: [x.bu]", "maxUnavailable: 100%"))
 	w.edit("policy.yaml", rule("/etc/app.conf", "{type: None}"))
 	for _, format := range []string{"text", "markdown"} {
-		shown := simmer(t, 0, "plan", w.Work, "--base", "HEAD", "-o", format).stdout.String()
+		shown := simmer(t, 0, "plan", w.Work, "--base", "HEAD", "-o", format).Stdout.String()
 		for _, want := range []string{
 			"Unchanged: no node changes, but settings or rules do", `approval: {"from": "Reboot"} -> unset`,
 			`maxUnavailable: unset -> "100%"`, "the rule for /etc/app.conf: Restart app.service -> None",
@@ -113,5 +114,5 @@ func TestPlanShowsLoosenedSettings(t *testing.T) {
 		}
 	}
 	w.edit("policy.yaml", rule("/etc/app.conf", "{type: Restart, restart: {serviceName: systemd-reboot.service}}"))
-	assert.Contains(t, simmer(t, 1, "validate", w.Work).stdout.String(), "use the action Reboot")
+	assert.Contains(t, simmer(t, 1, "validate", w.Work).Stdout.String(), "use the action Reboot")
 }

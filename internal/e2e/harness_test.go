@@ -2,17 +2,13 @@
 package e2e
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -195,69 +191,18 @@ func (w *world) runArgs(more ...string) []string {
 }
 
 // once runs the loop once, and requires that exit status.
-func (w *world) once(status int, more ...string) *process {
+func (w *world) once(status int, more ...string) *testbed.Process {
 	w.t.Helper()
 	return simmer(w.t, status, w.runArgs(append(more, "--once")...)...)
 }
 
 // remote runs a command that takes --repo, and requires success.
-func (w *world) remote(command string, more ...string) *process {
+func (w *world) remote(command string, more ...string) *testbed.Process {
 	w.t.Helper()
 	return simmer(w.t, 0, append([]string{command, "--repo", w.URL}, more...)...)
 }
 
-// buffer can be read while a process writes to it.
-type buffer struct {
-	mu   sync.Mutex
-	data bytes.Buffer
-}
-
-func (b *buffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.data.Write(p)
-}
-
-func (b *buffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.data.String()
-}
-
-type process struct {
-	t              *testing.T
-	command        *exec.Cmd
-	stdout, stderr buffer
-}
-
-// start runs the binary in the background, until the test ends at the latest.
-func start(t *testing.T, environment []string, args ...string) *process {
+func simmer(t *testing.T, status int, args ...string) *testbed.Process {
 	t.Helper()
-	p := &process{t: t, command: exec.CommandContext(t.Context(), testbed.BuildSimmer(t), args...)}
-	p.command.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SIMMER_") }), environment...)
-	p.command.Stdout, p.command.Stderr, p.command.WaitDelay = &p.stdout, &p.stderr, patience
-	require.NoError(t, p.command.Start())
-	t.Cleanup(func() { _ = p.command.Wait() })
-	return p
-}
-
-func (p *process) wait(status int) *process {
-	p.t.Helper()
-	_ = p.command.Wait() // The status says what matters.
-	require.Equal(p.t, status, p.command.ProcessState.ExitCode(), "%v\n%s", p.command.Args[1:], p.output())
-	return p
-}
-
-// terminate requires a clean stop on SIGTERM.
-func (p *process) terminate() {
-	p.t.Helper()
-	require.NoError(p.t, p.command.Process.Signal(syscall.SIGTERM))
-	p.wait(0)
-}
-
-func (p *process) output() string { return p.stdout.String() + p.stderr.String() }
-
-func simmer(t *testing.T, status int, args ...string) *process {
-	t.Helper()
-	return start(t, nil, args...).wait(status)
+	return testbed.StartSimmer(t, nil, args...).Wait(status)
 }

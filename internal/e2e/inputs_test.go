@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/policy"
 )
 
@@ -43,7 +44,7 @@ func TestPublicConfigsReachNodes(t *testing.T) {
 			w.Commit("Start", files{"config.bu": string(config)})
 			simmer(t, 0, "validate", w.Work, "--strict")
 			file := want.Storage.Files[0]
-			assert.Contains(t, simmer(t, 0, "render", w.Work).stdout.String(), file.Path)
+			assert.Contains(t, simmer(t, 0, "render", w.Work).Stdout.String(), file.Path)
 			w.once(0)
 			assert.Equal(t, file.Contents.Inline, w.file("n1", file.Path))
 		})
@@ -58,17 +59,17 @@ func TestSecretsReachNodesAndNothingElse(t *testing.T) {
 		"x.bu":      fcos("/etc/app.conf", "${node.name} joins with ${join}\n", "/etc/other", "plain"),
 		"pool.yaml": pool("p", "configs: [x.bu]", "secrets: [join]") + rule("/etc/app.conf", restartApp),
 	})
-	assert.Contains(t, w.once(1).stderr.String(), "--secrets-dir")
+	assert.Contains(t, w.once(1).Stderr.String(), "--secrets-dir")
 
 	writeFile(t, filepath.Join(secrets, "join"), first+"\n")
-	loop := start(t, nil, w.runArgs("--secrets-dir", secrets, "--schedule", "@every 1s", "--verbose")...)
+	loop := testbed.StartSimmer(t, nil, w.runArgs("--secrets-dir", secrets, "--schedule", "@every 1s", "--verbose")...)
 	w.awaitSuccess("main")
 	assert.Equal(t, "w1 joins with "+first+"\n", w.file("w1", "/etc/app.conf"))
 
 	writeFile(t, filepath.Join(secrets, "next"), second+"\r\n")
 	require.NoError(t, os.Rename(filepath.Join(secrets, "next"), filepath.Join(secrets, "join")))
-	w.await("the rotation", func() bool { return strings.Count(loop.stderr.String(), "w1: updated") == 2 })
-	loop.terminate()
+	w.await("the rotation", func() bool { return strings.Count(loop.Stderr.String(), "w1: updated") == 2 })
+	loop.Terminate()
 	assert.Equal(t, "w1 joins with "+second+"\n", w.file("w1", "/etc/app.conf"))
 	assert.Equal(t, []string{"Reboot", "Restart app.service"}, w.actions("w1"))
 	rotation := w.committedPlan().Pools[0]
@@ -81,13 +82,13 @@ func TestSecretsReachNodesAndNothingElse(t *testing.T) {
 	w.once(0, "--secrets-dir", secrets)
 	assert.NotEqual(t, plans, w.Git("rev-parse", "simmer/plans/default"))
 
-	published := w.Git("log", "--all", "--patch") + loop.output()
+	published := w.Git("log", "--all", "--patch") + loop.Output()
 	for _, value := range []string{first, second} {
 		assert.NotContains(t, published, value)
 		assert.NotContains(t, published, base64.RawStdEncoding.EncodeToString([]byte(value)))
 	}
-	assert.Contains(t, simmer(t, 1, "render", w.Work, "--node", "w9").stderr.String(), "--secrets-dir")
-	assert.Contains(t, simmer(t, 1, "render", w.Work, "--secrets-dir", secrets).stderr.String(), "--node")
+	assert.Contains(t, simmer(t, 1, "render", w.Work, "--node", "w9").Stderr.String(), "--secrets-dir")
+	assert.Contains(t, simmer(t, 1, "render", w.Work, "--secrets-dir", secrets).Stderr.String(), "--node")
 }
 
 func remoteFile(url, more string) string {
@@ -117,11 +118,11 @@ func TestDownloadsArePinned(t *testing.T) {
 
 	// A change upstream disturbs no node, and a new node refuses it.
 	body.Store("two")
-	assert.Contains(t, w.beside("x1").once(1, "--name", "other").stderr.String(), digest("two"), "another reconciler holds to the same pin")
+	assert.Contains(t, w.beside("x1").once(1, "--name", "other").Stderr.String(), digest("two"), "another reconciler holds to the same pin")
 	w.put("w2", "node.yaml", "")
 	w.cache = t.TempDir()
 	w.Commit("Explain", files{"README.md": "Hello\n"})
-	assert.Contains(t, w.once(1).stderr.String(), digest("two"))
+	assert.Contains(t, w.once(1).Stderr.String(), digest("two"))
 	assert.Equal(t, []string{"Reboot"}, w.actions("w1"))
 	assert.Empty(t, w.actions("w2"))
 
@@ -135,7 +136,7 @@ func TestDownloadsArePinned(t *testing.T) {
 	assert.Equal(t, "two", w.file("w2", "/opt/tool"))
 
 	w.Commit("Use a bucket", files{"x.bu": remoteFile("s3://bucket/tool", "")})
-	assert.Contains(t, w.once(1).stderr.String(), "x.bu:5:5: /opt/tool: the scheme s3 is not supported")
+	assert.Contains(t, w.once(1).Stderr.String(), "x.bu:5:5: /opt/tool: the scheme s3 is not supported")
 }
 
 func TestFirstBootChanges(t *testing.T) {
@@ -144,7 +145,7 @@ func TestFirstBootChanges(t *testing.T) {
 	w.Commit("Start", files{"x.bu": fcos("/etc/x", "1"), "policy.yaml": rule("/etc/x", "{type: None}")})
 	w.once(0)
 	commit := w.Commit("Add a disk", files{"x.bu": fcos("/etc/x", "2") + disk})
-	assert.Contains(t, simmer(t, 3, "plan", w.Work, "--base", "HEAD~1").stdout.String(), "filesystem /dev/vdb is added (x.bu:8)")
+	assert.Contains(t, simmer(t, 3, "plan", w.Work, "--base", "HEAD~1").Stdout.String(), "filesystem /dev/vdb is added (x.bu:8)")
 	w.once(3)
 	assert.Equal(t, policy.LevelRefused, w.committedPlan().Disruption)
 	assert.Contains(t, w.note(commit).Reason, "refused: filesystem /dev/vdb")
@@ -155,7 +156,7 @@ func TestFirstBootChanges(t *testing.T) {
 	assert.Equal(t, "2", w.file("w1", "/etc/x"))
 	assert.Empty(t, w.file("w1", "/etc/systemd/system/var-data.mount"))
 	assert.Empty(t, w.actions("w1"))
-	assert.Contains(t, simmer(t, 0, "render", w.Work).stdout.String(), "var-data.mount")
+	assert.Contains(t, simmer(t, 0, "render", w.Work).Stdout.String(), "var-data.mount")
 }
 
 func TestFirstBootSectionsOfANewNodeAreTakenAsDone(t *testing.T) {

@@ -30,7 +30,7 @@ func TestOverlaysRenderAsKubectlBuildsThem(t *testing.T) {
 		built, err := kubebed.Kustomize(t, dir)
 		require.NoError(t, err)
 		require.NoError(t, os.WriteFile(filepath.Join(flat, "all.yaml"), []byte(built), 0o644))
-		assert.Equal(t, simmer(t, 0, "validate", flat, "--strict").stdout.String(), simmer(t, 0, "validate", dir, "--strict").stdout.String())
+		assert.Equal(t, simmer(t, 0, "validate", flat, "--strict").Stdout.String(), simmer(t, 0, "validate", dir, "--strict").Stdout.String())
 	}
 }
 
@@ -47,17 +47,17 @@ func TestAChangeToABaseReachesTheOverlaysNodes(t *testing.T) {
 	plan := strings.Fields(regexp.MustCompile("```sh\nsimmer (plan .*)").FindStringSubmatch(string(page))[1])
 	plan[1] = filepath.Join(w.Work, plan[1])
 	require.NoError(t, os.WriteFile(filepath.Join(w.Work, source), []byte(chrony("b.example")), 0o644))
-	assert.Contains(t, simmer(t, 0, plan...).stdout.String(), "../../base/99-worker-chrony.bu:9  Restart: the rule at ../../base/disruption.yaml:9")
+	assert.Contains(t, simmer(t, 0, plan...).Stdout.String(), "../../base/99-worker-chrony.bu:9  Restart: the rule at ../../base/disruption.yaml:9")
 	simmer(t, 0, "approve", dir, "--base", "HEAD")
 	assert.FileExists(t, filepath.Join(dir, ".simmer/approvals/worker.yaml"))
-	assert.Contains(t, simmer(t, 0, "render", dir, "--format", "machineconfig").stdout.String(), "crashkernel=512M")
+	assert.Contains(t, simmer(t, 0, "render", dir, "--format", "machineconfig").Stdout.String(), "crashkernel=512M")
 
 	w.Commit("Change the base", files{source: chrony("b.example")})
 	w.once(0, "--path", overlay)
 	assert.Equal(t, []string{restart}, w.actions("w1")[before:])
 
 	require.NoError(t, os.WriteFile(filepath.Join(w.Work, source), []byte(chrony("b.example")+"typo: 1\n"), 0o644))
-	assert.Contains(t, simmer(t, 1, "validate", dir).stdout.String(), "14 | typo: 1")
+	assert.Contains(t, simmer(t, 1, "validate", dir).Stdout.String(), "14 | typo: 1")
 	require.NoError(t, os.RemoveAll(filepath.Join(w.Work, ".git")))
-	assert.Contains(t, simmer(t, 1, "validate", dir).stdout.String(), "outside the git repository")
+	assert.Contains(t, simmer(t, 1, "validate", dir).Stdout.String(), "outside the git repository")
 }

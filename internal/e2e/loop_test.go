@@ -11,12 +11,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/policy"
 )
 
 // order lists the starts and ends that a run logged.
-func order(p *process) []string {
-	return regexp.MustCompile(`\w+: (starting|updated)`).FindAllString(p.stderr.String(), -1)
+func order(p *testbed.Process) []string {
+	return regexp.MustCompile(`\w+: (starting|updated)`).FindAllString(p.Stderr.String(), -1)
 }
 
 // onChrony returns a world whose nodes are on a chrony config with a Restart rule.
@@ -101,7 +102,7 @@ func TestPausedCommitsShareOneAction(t *testing.T) {
 		commits = append(commits, commit)
 	}
 	assert.Equal(t, disk, w.disk())
-	assert.Contains(t, w.remote("status").stdout.String(), "year-end freeze")
+	assert.Contains(t, w.remote("status").Stdout.String(), "year-end freeze")
 
 	w.remote("resume")
 	w.cache = t.TempDir()
@@ -122,7 +123,7 @@ func TestPauseBranchesMadeByHand(t *testing.T) {
 	assert.Empty(t, w.actions("a1"))
 	assert.Equal(t, []string{"Reboot"}, w.actions("b1"))
 	assert.Equal(t, plan.Paused, w.note(commit).State)
-	assert.Contains(t, w.remote("pause", "--pool", "c").stderr.String(), `no reconciler has a pool "c"`)
+	assert.Contains(t, w.remote("pause", "--pool", "c").Stderr.String(), `no reconciler has a pool "c"`)
 }
 
 func TestPauseStopsARolloutBetweenNodes(t *testing.T) {
@@ -143,7 +144,7 @@ func TestBrokenCommitTouchesNoNode(t *testing.T) {
 	w := onChrony(t, "w1")
 	disk := w.disk()
 	broken := w.Commit("Break it", files{chronyFile: strings.Replace(chrony("b"), "mode:", "mod:", 1)})
-	assert.Contains(t, w.once(1).stderr.String(), chronyFile+":10")
+	assert.Contains(t, w.once(1).Stderr.String(), chronyFile+":10")
 	assert.Equal(t, plan.Failed, w.note(broken).State)
 	assert.Contains(t, w.note(broken).Reason, chronyFile+":10:5")
 	refs := w.refs()
@@ -162,7 +163,7 @@ func TestNoNodeStartsWithoutAPushedPlan(t *testing.T) {
 	disk := w.disk()
 	commit := w.Commit("Change", files{chronyFile: chrony("b")})
 	restore := w.RejectPushes("refs/heads/simmer/plans/")
-	assert.Contains(t, w.once(1).stderr.String(), "the plan cannot be pushed")
+	assert.Contains(t, w.once(1).Stderr.String(), "the plan cannot be pushed")
 	assert.Equal(t, disk, w.disk())
 	assert.Equal(t, plan.Failed, w.note(commit).State)
 
@@ -175,7 +176,7 @@ func TestRejectedNoteFailsNoRollout(t *testing.T) {
 	w := onChrony(t, "w1", "w2")
 	commit := w.Commit("Change", files{chronyFile: chrony("b")})
 	restore := w.RejectPushes("refs/notes/")
-	assert.Contains(t, w.once(0).stderr.String(), "the note could not be pushed")
+	assert.Contains(t, w.once(0).Stderr.String(), "the note could not be pushed")
 	assert.Equal(t, []string{restart}, w.actions("w2"))
 
 	restore()
@@ -185,17 +186,17 @@ func TestRejectedNoteFailsNoRollout(t *testing.T) {
 
 func TestLoopOutlivesRemoteTrouble(t *testing.T) {
 	w := newWorld(t, "w1")
-	assert.Contains(t, w.once(1).stderr.String(), "the repository is empty")
-	loop := start(t, nil, w.runArgs("--schedule", "@every 1s")...)
-	logged := func(text string) { w.await(text, func() bool { return strings.Contains(loop.stderr.String(), text) }) }
+	assert.Contains(t, w.once(1).Stderr.String(), "the repository is empty")
+	loop := testbed.StartSimmer(t, nil, w.runArgs("--schedule", "@every 1s")...)
+	logged := func(text string) { w.await(text, func() bool { return strings.Contains(loop.Stderr.String(), text) }) }
 	logged("the repository is empty")
 
 	w.Commit("Start", files{chronyFile: chrony("a")})
 	w.awaitSuccess(w.Commit("Change", files{chronyFile: chrony("b")}))
 
-	errorsBefore := strings.Count(loop.stderr.String(), "error:")
+	errorsBefore := strings.Count(loop.Stderr.String(), "error:")
 	require.NoError(t, os.Rename(w.URL, w.URL+".away"))
-	w.await("an error", func() bool { return strings.Count(loop.stderr.String(), "error:") > errorsBefore })
+	w.await("an error", func() bool { return strings.Count(loop.Stderr.String(), "error:") > errorsBefore })
 	require.NoError(t, os.Rename(w.URL+".away", w.URL))
 
 	w.edit(chronyFile, chrony("rewritten"))
@@ -204,7 +205,7 @@ func TestLoopOutlivesRemoteTrouble(t *testing.T) {
 	w.awaitSuccess(w.Git("rev-parse", "main"))
 	logged("force-pushed")
 	assert.Equal(t, "server rewritten\n", w.file("w1", "/etc/chrony.conf"))
-	loop.terminate()
+	loop.Terminate()
 }
 
 func TestOverHTTP(t *testing.T) {
@@ -213,8 +214,8 @@ func TestOverHTTP(t *testing.T) {
 	w.once(0, "--repo", w.ServeHTTP(), "--path", "site")
 	assert.Equal(t, plan.Succeeded, w.note(commit).State)
 	assert.Equal(t, "server a\n", w.file("w1", "/etc/chrony.conf"))
-	assert.Contains(t, w.once(1, "--path", "nowhere").stderr.String(), "nowhere")
-	assert.Contains(t, w.once(1, "--branch", "next").stderr.String(), "main")
+	assert.Contains(t, w.once(1, "--path", "nowhere").Stderr.String(), "nowhere")
+	assert.Contains(t, w.once(1, "--branch", "next").Stderr.String(), "main")
 }
 
 func TestReadOnlyPushesNothing(t *testing.T) {
@@ -233,12 +234,12 @@ func TestRacingReconcilersLoseNoNote(t *testing.T) {
 	var commits []string
 	for _, server := range []string{"a", "b", "c"} {
 		commits = append(commits, w.Commit("Use "+server, files{chronyFile: chrony(server)}))
-		var racers []*process
+		var racers []*testbed.Process
 		for i, other := range worlds {
-			racers = append(racers, start(t, nil, other.runArgs("--once", "--name", names[i])...))
+			racers = append(racers, testbed.StartSimmer(t, nil, other.runArgs("--once", "--name", names[i])...))
 		}
 		for _, racer := range racers {
-			racer.wait(0)
+			racer.Wait(0)
 		}
 	}
 	for _, name := range names {
@@ -247,28 +248,28 @@ func TestRacingReconcilersLoseNoNote(t *testing.T) {
 		}
 	}
 	assert.Empty(t, w.Git("fsck", "--strict", "--no-dangling"))
-	assert.Regexp(t, `(?s)east: Succeeded.*west: Succeeded`, w.remote("status").stdout.String())
+	assert.Regexp(t, `(?s)east: Succeeded.*west: Succeeded`, w.remote("status").Stdout.String())
 }
 
 func TestOneProcessForANodeAndForACache(t *testing.T) {
 	w := newWorld(t, "w1")
 	commit := w.Commit("Start", files{chronyFile: chrony("a")})
-	loop := start(t, nil, w.runArgs()...)
+	loop := testbed.StartSimmer(t, nil, w.runArgs()...)
 	w.awaitSuccess(commit)
 
-	assert.Contains(t, w.once(1, "--cache-dir", t.TempDir()).stderr.String(), "w1 is locked")
-	assert.Contains(t, w.beside("x1").once(1, "--cache-dir", w.cache).stderr.String(), w.cache)
+	assert.Contains(t, w.once(1, "--cache-dir", t.TempDir()).Stderr.String(), "w1 is locked")
+	assert.Contains(t, w.beside("x1").once(1, "--cache-dir", w.cache).Stderr.String(), w.cache)
 	simmer(t, 0, "plan", w.Work, "--fleet", "sandbox:"+w.nodes)
-	loop.terminate()
+	loop.Terminate()
 	w.once(0)
 }
 
 func TestStopDuringASoakResumesWithNoSecondAction(t *testing.T) {
 	w := newWorld(t, "w1", "w2")
 	commit := w.Commit("Start", files{"x.bu": fcos("/etc/x", "1"), "pool.yaml": pool("p", "configs: [x.bu]", "soak: {first: 2s}")})
-	loop := start(t, nil, w.runArgs()...)
+	loop := testbed.StartSimmer(t, nil, w.runArgs()...)
 	w.await("the first reboot", func() bool { return len(w.actions("w1")) > 0 })
-	loop.terminate()
+	loop.Terminate()
 
 	w.once(0)
 	assert.Equal(t, []string{"Reboot"}, w.actions("w1"))

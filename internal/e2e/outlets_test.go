@@ -20,20 +20,22 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/internal/webhook"
 )
 
 // served is a loop that listens on a free port.
 type served struct {
-	*process
+	*testbed.Process
+	t   *testing.T
 	url string
 }
 
 func (w *world) serve(args ...string) served {
-	loop := start(w.t, nil, w.runArgs(append(args, "--listen", "127.0.0.1:0", "--log-format", "json")...)...)
+	loop := testbed.StartSimmer(w.t, nil, w.runArgs(append(args, "--listen", "127.0.0.1:0", "--log-format", "json")...)...)
 	address := regexp.MustCompile(`"address":"(.*?)"`)
-	w.await("the server", func() bool { return address.MatchString(loop.stderr.String()) })
-	return served{loop, "http://" + address.FindStringSubmatch(loop.stderr.String())[1]}
+	w.await("the server", func() bool { return address.MatchString(loop.Stderr.String()) })
+	return served{loop, w.t, "http://" + address.FindStringSubmatch(loop.Stderr.String())[1]}
 }
 
 func (s served) call(method, path string, body []byte, header ...string) (int, string) {
@@ -101,7 +103,7 @@ func TestWebhookStartsAReconcile(t *testing.T) {
 	}
 	// A burst of three, and one more for each five seconds that the calls took.
 	assert.LessOrEqual(t, loop.fetches()-before, 4+int(time.Since(began)/(5*time.Second)))
-	loop.terminate()
+	loop.Terminate()
 }
 
 func TestProbesMetricsAndJSONLogs(t *testing.T) {
@@ -121,15 +123,15 @@ func TestProbesMetricsAndJSONLogs(t *testing.T) {
 			assert.Contains(t, metrics, "# TYPE "+name+" ", file)
 		}
 	}
-	loop.terminate()
-	for line := range strings.Lines(loop.stderr.String()) {
+	loop.Terminate()
+	for line := range strings.Lines(loop.Stderr.String()) {
 		assert.True(t, json.Valid([]byte(line)), line)
 	}
 }
 
 // inbox records what is posted to it.
-func inbox(t *testing.T) (url string, posts *buffer) {
-	posts = &buffer{}
+func inbox(t *testing.T) (url string, posts *testbed.Buffer) {
+	posts = &testbed.Buffer{}
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		fmt.Fprintf(posts, "%s\n", body)
@@ -161,24 +163,24 @@ func TestNotificationsAndHistory(t *testing.T) {
 	assert.Equal(t, "Simmer default: Succeeded at "+mended[:12]+": 1 node up to date", texts[1])
 
 	var history plan.History
-	require.NoError(t, json.Unmarshal([]byte(w.remote("history", "-o", "json", "-n", "3").stdout.String()), &history))
+	require.NoError(t, json.Unmarshal([]byte(w.remote("history", "-o", "json", "-n", "3").Stdout.String()), &history))
 	require.Len(t, history.Rollouts, 3)
 	assert.Equal(t, mended, history.Rollouts[0].Commit)
 	assert.Equal(t, plan.Superseded, history.Rollouts[1].State)
-	assert.Len(t, strings.Split(strings.TrimSpace(w.remote("history").stdout.String()), "\n"), 5)
+	assert.Len(t, strings.Split(strings.TrimSpace(w.remote("history").Stdout.String()), "\n"), 5)
 }
 
 func TestEveryCommandHasAnExampleAndCompletes(t *testing.T) {
 	t.Parallel()
-	listed := simmer(t, 0, "__complete", "").stdout.String()
+	listed := simmer(t, 0, "__complete", "").Stdout.String()
 	require.Contains(t, listed, "approve\t")
 	for _, match := range regexp.MustCompile(`(?m)^(\w+)\t`).FindAllStringSubmatch(listed, -1) {
 		if command := match[1]; command != "help" && command != "completion" {
-			assert.Contains(t, simmer(t, 0, command, "--help").stdout.String(), "Examples:\n", command)
+			assert.Contains(t, simmer(t, 0, command, "--help").Stdout.String(), "Examples:\n", command)
 		}
 	}
-	assert.Contains(t, simmer(t, 0, "__complete", "plan", "--max-disruption", "").stdout.String(), "restart\n")
-	assert.Contains(t, simmer(t, 0, "completion", "bash").stdout.String(), "__start_simmer")
+	assert.Contains(t, simmer(t, 0, "__complete", "plan", "--max-disruption", "").Stdout.String(), "restart\n")
+	assert.Contains(t, simmer(t, 0, "completion", "bash").Stdout.String(), "__start_simmer")
 }
 
 func TestMarkersAppearNowhere(t *testing.T) {
@@ -207,10 +209,10 @@ storage:
 	w.Commit("Change", files{"x.bu": strings.ReplaceAll(config, "MARK", "marker2")})
 	w.await("the failure to be told", func() bool { return strings.Contains(posts.String(), "Failed") })
 	published := loop.metrics()
-	loop.terminate()
-	published += loop.output() + posts.String() + w.Git("log", "--patch", "--all", "--not", "main") + w.remote("status").output() + w.remote("history").output()
+	loop.Terminate()
+	published += loop.Output() + posts.String() + w.Git("log", "--patch", "--all", "--not", "main") + w.remote("status").Output() + w.remote("history").Output()
 	for _, format := range []string{"text", "markdown", "json"} {
-		published += simmer(t, 0, "plan", w.Work, "--base", "HEAD~1", "-o", format, "--secrets-dir", secrets).output()
+		published += simmer(t, 0, "plan", w.Work, "--base", "HEAD~1", "-o", format, "--secrets-dir", secrets).Output()
 	}
 	require.Contains(t, published, "/etc/private")
 	// Plain, in hex, and in base64 at each of its three offsets.

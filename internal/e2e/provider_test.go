@@ -3,13 +3,14 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/internal/testbed"
 )
 
 // providerScript wraps the example provider. It runs the hooks that a test has put beside it, and after
@@ -52,7 +53,7 @@ func newCloud(t *testing.T, size int, spec ...string) *cloud {
 	c.world = newWorld(t, c.old...)
 	example, err := filepath.Abs("../../examples/providers/sandbox.sh")
 	require.NoError(t, err)
-	writeProgram(t, c.provider(), fmt.Sprintf(providerScript, c.nodes, example))
+	testbed.WriteProgram(t, c.provider(), fmt.Sprintf(providerScript, c.nodes, example))
 	c.Commit("Start", files{"pool.yaml": pool("worker", "configs: [a.bu]"), "a.bu": onDisk("ext4")})
 	c.world.once(0)
 	c.Commit("Allow replacement", files{"pool.yaml": pool("worker", append(spec, "configs: [a.bu]", "firstBootChanges: Replace")...)})
@@ -68,7 +69,7 @@ func (c *cloud) reformat() string { return c.Commit("Reformat", files{"a.bu": on
 
 func (c *cloud) provider() string { return filepath.Join(c.dir, "provider") }
 
-func (c *cloud) once(status int, more ...string) *process {
+func (c *cloud) once(status int, more ...string) *testbed.Process {
 	c.t.Helper()
 	return c.world.once(status, append(more, "--provider", "exec:"+c.provider())...)
 }
@@ -127,12 +128,4 @@ func (c *cloud) requireReplaced(text string) {
 		require.NotEmpty(c.t, c.file(name, "/etc/app.conf"))
 		require.Empty(c.t, c.actions(name))
 	}
-}
-
-// writeProgram leaves the writing to a child: a descriptor of ours could reach another test's fork, and make the program "busy".
-func writeProgram(t *testing.T, name, script string) {
-	t.Helper()
-	write := exec.CommandContext(t.Context(), "sh", "-c", `cat >"$0" && chmod +x "$0"`, name)
-	write.Stdin = strings.NewReader(script)
-	require.NoError(t, write.Run())
 }

@@ -75,7 +75,7 @@ func TestAdoption(t *testing.T) {
 	assert.Contains(t, w.note(commit).Reason, "differs waits: first seen, and differs from its config in /etc/x")
 	assert.Equal(t, []string{"matches"}, w.committedPlan().Pools[0].Recording)
 	assert.NotContains(t, w.Git("log", "--all", "--patch"), "bytes of the node")
-	assert.Contains(t, simmer(t, 0, "plan", w.Work, "--fleet", "sandbox:"+w.nodes, "--adopt", "hold").stdout.String(), "differs on the node: contents")
+	assert.Contains(t, simmer(t, 0, "plan", w.Work, "--fleet", "sandbox:"+w.nodes, "--adopt", "hold").Stdout.String(), "differs on the node: contents")
 
 	w.once(0, "--adopt", "keep")
 	w.once(0)
@@ -104,9 +104,9 @@ func TestDrift(t *testing.T) {
 	assert.Equal(t, "1", w.file("w1", "/etc/app.conf"))
 	assert.Equal(t, "edited", w.file("w1", "/etc/boot.conf"))
 	assert.Equal(t, 1, w.note(commit).Pools[0].Drifted)
-	assert.Regexp(t, `w1: Drifted.*/etc/boot.conf.*needs a reboot`, w.remote("status").stdout.String())
-	assert.Regexp(t, `w1 .* Drifted +/etc/boot.conf`, simmer(t, 0, "status", "--fleet", "sandbox:"+w.nodes).stdout.String())
-	assert.Contains(t, simmer(t, 0, "plan", w.Work, "--fleet", "sandbox:"+w.nodes).stdout.String(), "Drift on w1: /etc/boot.conf")
+	assert.Regexp(t, `w1: Drifted.*/etc/boot.conf.*needs a reboot`, w.remote("status").Stdout.String())
+	assert.Regexp(t, `w1 .* Drifted +/etc/boot.conf`, simmer(t, 0, "status", "--fleet", "sandbox:"+w.nodes).Stdout.String())
+	assert.Contains(t, simmer(t, 0, "plan", w.Work, "--fleet", "sandbox:"+w.nodes).Stdout.String(), "Drift on w1: /etc/boot.conf")
 
 	w.remote("repair", "--pool", "default")
 	w.once(0)
@@ -157,6 +157,6 @@ func TestAnotherDefaultBranchIsNotFollowedUnasked(t *testing.T) {
 	w := onChrony(t, "w1")
 	w.Git("branch", "experiment", "main")
 	w.Git("symbolic-ref", "HEAD", "refs/heads/experiment")
-	assert.Contains(t, w.once(1).stderr.String(), "say which with --branch")
+	assert.Contains(t, w.once(1).Stderr.String(), "say which with --branch")
 	w.once(0, "--branch", "experiment")
 }

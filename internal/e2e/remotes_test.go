@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/internal/testbed/gitbed"
 )
 
@@ -26,7 +27,7 @@ func (w *world) worksThrough(flags ...string) {
 	assert.Equal(w.t, "server one\n", w.file("w1", "etc/chrony.conf"))
 	assert.Equal(w.t, commit, w.committedPlan().Commit)
 	assert.Equal(w.t, plan.Succeeded, w.note(commit).State)
-	assert.Contains(w.t, w.remote("status", flags...).output(), "Succeeded")
+	assert.Contains(w.t, w.remote("status", flags...).Output(), "Succeeded")
 	w.remote("pause", flags...)
 	assert.Contains(w.t, w.refs(), "refs/heads/paused")
 	w.remote("resume", flags...)
@@ -41,14 +42,14 @@ func TestRemoteOverHTTPS(t *testing.T) {
 
 	server.Accept(gitToken + "-2")
 	commit := w.Commit("Second", files{chronyFile: chrony("two")})
-	assert.Contains(t, w.once(1, flags...).output(), "the token was not accepted")
-	loop := start(t, nil, w.runArgs(append(flags, "--schedule", "@every 1s")...)...)
-	w.await("the loop to complain", func() bool { return strings.Contains(loop.output(), "the token was not accepted") })
+	assert.Contains(t, w.once(1, flags...).Output(), "the token was not accepted")
+	loop := testbed.StartSimmer(t, nil, w.runArgs(append(flags, "--schedule", "@every 1s")...)...)
+	w.await("the loop to complain", func() bool { return strings.Contains(loop.Output(), "the token was not accepted") })
 	writeFile(t, token, gitToken+"-2")
 	w.awaitSuccess(commit)
-	loop.terminate()
+	loop.Terminate()
 
-	assert.NotContains(t, loop.output()+w.Git("log", "--all", "--patch"), gitToken)
+	assert.NotContains(t, loop.Output()+w.Git("log", "--all", "--patch"), gitToken)
 	require.NoError(t, filepath.WalkDir(w.cache, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			assert.NotContains(t, w.read(name), gitToken, name)
@@ -65,7 +66,7 @@ func TestRemoteOverSSH(t *testing.T) {
 
 	commit := w.Commit("Second", files{chronyFile: chrony("two")})
 	require.NoError(t, os.Truncate(server.KnownHosts, 0))
-	assert.Regexp(t, "the host key of .* is not in .* `ssh-keyscan -p ", w.once(1, flags...).output())
+	assert.Regexp(t, "the host key of .* is not in .* `ssh-keyscan -p ", w.once(1, flags...).Output())
 	assert.Empty(t, w.note(commit).State)
 }
 
@@ -77,11 +78,11 @@ func TestRemoteThatHangs(t *testing.T) {
 		{"--repo", "ssh://git@" + silent + "/a.git", "--ssh-key-file", gitbed.NewSSHKey(t, "ed25519").File, "--known-hosts", gitbed.TempFile(t, "")},
 	} {
 		for _, command := range [][]string{w.runArgs("--once"), {"pause"}} {
-			output := simmer(t, 1, slices.Concat(command, flags, []string{"--git-timeout", "100ms"})...).output()
+			output := simmer(t, 1, slices.Concat(command, flags, []string{"--git-timeout", "100ms"})...).Output()
 			assert.Contains(t, output, "no complete answer within 100ms")
 		}
 	}
-	assert.Contains(t, w.once(1, "--git-timeout", "0").output(), "must be positive")
+	assert.Contains(t, w.once(1, "--git-timeout", "0").Output(), "must be positive")
 }
 
 func TestRemoteCommitsAreVerified(t *testing.T) {
@@ -107,13 +108,13 @@ func TestRemoteCommitsAreVerified(t *testing.T) {
 
 	w.SignWith(newcomer)
 	second := w.Commit("By a newcomer", files{chronyFile: chrony("three")})
-	loop := start(t, nil, w.runArgs("--verify-keys", keys, "--schedule", "@every 1s")...)
+	loop := testbed.StartSimmer(t, nil, w.runArgs("--verify-keys", keys, "--schedule", "@every 1s")...)
 	refused(second, "is not in --verify-keys", "one")
 	require.NoError(t, os.Rename(gitbed.TempFile(t, key.Public+newcomer.Public), keys))
 	w.awaitSuccess(second)
 	require.NoError(t, os.Rename(gitbed.TempFile(t, key.Public), keys))
 	refused(second, "is not in --verify-keys", "three")
-	loop.terminate()
+	loop.Terminate()
 
 	w.WorkGit("reset", "--quiet", "--hard", first)
 	w.WorkGit("push", "--quiet", "--force", "origin", "HEAD:main")

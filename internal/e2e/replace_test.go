@@ -46,7 +46,7 @@ func TestAFirstBootChangeCyclesThePoolWithinItsLimits(t *testing.T) {
 			assert.Equal(t, plan.Succeeded, note.State)
 			assert.Equal(t, c.size, note.Pools[0].Updated)
 			require.Len(t, note.Pools[0].Replacements, c.size)
-			status := c.remote("status").stdout.String()
+			status := c.remote("status").Stdout.String()
 			for _, r := range note.Pools[0].Replacements {
 				assert.Regexp(t, r.Old+" +"+r.New+" .* replaced", status)
 				assert.NotContains(t, []time.Time{r.Started, r.Created, r.Ready, r.Deleted}, time.Time{})
@@ -63,16 +63,16 @@ func TestAFirstBootChangeCyclesThePoolWithinItsLimits(t *testing.T) {
 func TestReplacementIsRefusedWithoutAProvider(t *testing.T) {
 	c := newCloud(t, 2)
 	c.remote("cycle", "--pool", "worker")
-	assert.Contains(t, c.world.once(3).stdout.String(), "simmer cycle --cancel --pool worker")
+	assert.Contains(t, c.world.once(3).Stdout.String(), "simmer cycle --cancel --pool worker")
 	c.remote("cycle", "--pool", "worker", "--cancel")
 	c.world.once(0)
 
 	c.reformat()
-	assert.Contains(t, c.world.once(3).stdout.String(), "there is no --provider")
+	assert.Contains(t, c.world.once(3).Stdout.String(), "there is no --provider")
 	simmer(t, 3, "plan", c.Work, "--fleet", "sandbox:"+c.nodes)
-	assert.Contains(t, simmer(t, 0, "plan", c.Work, "--fleet", "sandbox:"+c.nodes, "--provider", "exec:elsewhere").stdout.String(), "2 machines will be created")
-	assert.Contains(t, c.world.once(1, "--provider", "exec:/no/such").stderr.String(), "--provider takes the path of a program")
-	assert.Contains(t, c.world.once(1, "--provider", "aws").stderr.String(), `the provider "aws" is not supported`)
+	assert.Contains(t, simmer(t, 0, "plan", c.Work, "--fleet", "sandbox:"+c.nodes, "--provider", "exec:elsewhere").Stdout.String(), "2 machines will be created")
+	assert.Contains(t, c.world.once(1, "--provider", "exec:/no/such").Stderr.String(), "--provider takes the path of a program")
+	assert.Contains(t, c.world.once(1, "--provider", "aws").Stderr.String(), `the provider "aws" is not supported`)
 	assert.Equal(t, c.old, c.present())
 }
 
@@ -167,7 +167,7 @@ func TestAFailedDeletionIsTakenUpAgain(t *testing.T) {
 			c := newCloud(t, 2, "replace: "+limits)
 			c.reformat()
 			c.hookOnce("before-delete", "echo 'termination protection is on' >&2; exit 1")
-			assert.Contains(t, c.once(1).stdout.String(), "`delete old-1` failed: exit status 1: termination protection is on")
+			assert.Contains(t, c.once(1).Stdout.String(), "`delete old-1` failed: exit status 1: termination protection is on")
 			assert.Subset(t, c.present(), c.old)
 			c.remote("retry", "--pool", "worker")
 			c.once(0)
@@ -181,7 +181,7 @@ func TestAPoolThatIsShortOfANodeGetsItAfterAFix(t *testing.T) {
 	c := newCloud(t, 2, "replace: {maxSurge: 0, maxUnavailable: 1}")
 	c.reformat()
 	c.hookOnce("before-create", "exit 1")
-	assert.Contains(t, c.once(1).stdout.String(), "old-1 (gone)")
+	assert.Contains(t, c.once(1).Stdout.String(), "old-1 (gone)")
 	assert.Equal(t, []string{"old-2"}, c.present())
 
 	c.Commit("Revert", files{"a.bu": onDisk("ext4")})
@@ -207,13 +207,12 @@ func TestKillsLeakNoMachineAndDeleteNoWrongOne(t *testing.T) {
 			// And between the calls: each process lives until the journal has changed a few times.
 			random := rand.New(rand.NewPCG(1, 2))
 			for journal := filepath.Join(c.nodes, ".replacements.json"); len(c.calls("delete")) < c.size; {
-				running := start(t, nil, c.runArgs("--provider", "exec:"+c.provider())...)
+				running := testbed.StartSimmer(t, nil, c.runArgs("--provider", "exec:"+c.provider())...)
 				for range 1 + random.IntN(2) {
 					last := c.read(journal)
 					c.await("the journal to change", func() bool { return c.read(journal) != last || len(c.calls("delete")) == c.size })
 				}
-				require.NoError(t, running.command.Process.Kill())
-				running.wait(killed)
+				running.Kill()
 			}
 			c.once(0)
 			c.requireReplaced(`"xfs"`)
@@ -260,7 +259,7 @@ func TestOneDeadNodeIsReplacedAndManyAreNot(t *testing.T) {
 	assert.Len(t, c.present(), c.size)
 
 	die(time.Hour, "old-2", "old-3", "old-4")
-	assert.Contains(t, c.once(0).stdout.String(), "one of 3 nodes that are not Ready, and replace.maxUnhealthy is 2")
+	assert.Contains(t, c.once(0).Stdout.String(), "one of 3 nodes that are not Ready, and replace.maxUnhealthy is 2")
 	// The stragglers of an outage get their time afresh.
 	require.NoError(t, os.Remove(filepath.Join(c.nodes, "old-2", "down")))
 	c.once(0)
@@ -270,10 +269,10 @@ func TestOneDeadNodeIsReplacedAndManyAreNot(t *testing.T) {
 func TestTheLibvirtExampleRepeatsSafely(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	writeProgram(t, filepath.Join(dir, "virsh"), `#!/bin/sh
+	testbed.WriteProgram(t, filepath.Join(dir, "virsh"), `#!/bin/sh
 cd "$CONFIGS"; touch domains
 case $1 in list) cat domains ;; undefine) : >domains; echo "$*" >>log ;; *) echo "$*" >>log ;; esac`)
-	writeProgram(t, filepath.Join(dir, "virt-install"), `#!/bin/sh
+	testbed.WriteProgram(t, filepath.Join(dir, "virt-install"), `#!/bin/sh
 cd "$CONFIGS"; echo "$2" >>domains; echo "install $2" >>log; echo Starting`)
 	call := func(args ...string) string {
 		command := exec.CommandContext(t.Context(), "../../examples/providers/libvirt.sh", args...)

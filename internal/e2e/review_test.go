@@ -49,14 +49,14 @@ func TestCommentFollowsThePullRequest(t *testing.T) {
 	w.Commit("Start", files{"edge/a.bu": fcos("/etc/motd", "one"), "core/a.bu": fcos("/etc/motd", "one")})
 	server := forgetest.New(t, forge.GitHub)
 	job := server.Variables(false)
-	review := func(status int, folder string, more ...string) *process {
+	review := func(status int, folder string, more ...string) *testbed.Process {
 		args := append([]string{"plan", filepath.Join(w.Work, folder), "--base", "origin/main", "--comment"}, more...)
-		return start(t, jobEnvironment(job), args...).wait(status)
+		return testbed.StartSimmer(t, jobEnvironment(job), args...).Wait(status)
 	}
 	first := func() string { return server.Comments()[0].Body }
 
 	w.edit("edge/a.bu", fcos("/etc/motd", "two", "/etc/app/token", "marker-secret"))
-	assert.Contains(t, review(2, "edge", "--detailed-exitcode").stdout.String(), "Reboot: 1 pool")
+	assert.Contains(t, review(2, "edge", "--detailed-exitcode").Stdout.String(), "Reboot: 1 pool")
 	assert.Contains(t, first(), "## Reboot: 1 pool to be rebooted\n")
 	assert.Contains(t, first(), "| On merge |")
 	assert.Contains(t, first(), "**Reboot** because `/etc/motd` is modified at `a.bu:5`: no rule covers it")
@@ -82,7 +82,7 @@ func TestCommentFollowsThePullRequest(t *testing.T) {
 	assert.Len(t, server.Comments(), 2)
 
 	job["GITHUB_TOKEN"] = "marker-expired"
-	assert.NotContains(t, review(1, "core").output(), "marker")
+	assert.NotContains(t, review(1, "core").Output(), "marker")
 }
 
 func TestForkGetsAWarningAndTheJobSummary(t *testing.T) {
@@ -93,8 +93,8 @@ func TestForkGetsAWarningAndTheJobSummary(t *testing.T) {
 	server.Change(func(b *forgetest.Behaviour) { b.ReadOnly = true })
 	job := server.Variables(true)
 
-	review := start(t, jobEnvironment(job), "plan", w.Work, "--base", "HEAD", "--comment", "--detailed-exitcode").wait(2)
-	assert.Contains(t, review.stderr.String(), "the comment was not written")
+	review := testbed.StartSimmer(t, jobEnvironment(job), "plan", w.Work, "--base", "HEAD", "--comment", "--detailed-exitcode").Wait(2)
+	assert.Contains(t, review.Stderr.String(), "the comment was not written")
 	assert.Contains(t, w.read(job["GITHUB_STEP_SUMMARY"]), "## Reboot")
 }
 
@@ -106,12 +106,12 @@ func TestShallowCheckoutSaysHowToDeepenIt(t *testing.T) {
 
 	for _, flags := range [][]string{{"--depth=1"}, {"--depth=1", "--no-single-branch"}} {
 		dir := w.jobCheckout(flags...)
-		_, advice, found := strings.Cut(simmer(t, 1, "plan", dir, "--base", "origin/main").stderr.String(), "shallow: run git ")
+		_, advice, found := strings.Cut(simmer(t, 1, "plan", dir, "--base", "origin/main").Stderr.String(), "shallow: run git ")
 		require.True(t, found)
 		command, _, _ := strings.Cut(strings.ReplaceAll(advice, "'", ""), ",")
 		w.WorkGit(append([]string{"-C", dir}, strings.Fields(command)...)...)
 
-		planned := parsePlan(t, simmer(t, 0, "plan", dir, "--base", "origin/main", "-o", "json").stdout.String())
+		planned := parsePlan(t, simmer(t, 0, "plan", dir, "--base", "origin/main", "-o", "json").Stdout.String())
 		assert.Equal(t, base, planned.Base)
 		assert.Len(t, planned.Pools[0].Groups[0].Changes, 1, "what main gained since is not undone")
 	}
@@ -133,7 +133,7 @@ func TestNotesGiveNodeCountsAndWhatIsPending(t *testing.T) {
 
 	view := func() string {
 		// With no PATH, no program can be run.
-		return start(t, []string{"PATH="}, "plan", filepath.Join(w.Work, "edge"), "--base", "origin/main", "-o", "markdown").wait(0).stdout.String()
+		return testbed.StartSimmer(t, []string{"PATH="}, "plan", filepath.Join(w.Work, "edge"), "--base", "origin/main", "-o", "markdown").Wait(0).Stdout.String()
 	}
 	w.edit("edge/a.bu", fcos("/etc/motd", "two", "/etc/app.conf", "two"))
 	assert.Contains(t, view(), "1 pool to be changed with a restart")
@@ -156,8 +156,8 @@ func TestRunSetsCommitStatuses(t *testing.T) {
 	writeFile(t, token, forgetest.Token+"\n")
 	flags := []string{"--name", "edge", "--forge", "gitlab", "--forge-token-file", token, "--forge-url", server.API, "--forge-project", forgetest.Project}
 	first := w.Commit("Start", files{"a.bu": fcos("/etc/motd", "one")})
-	assert.Contains(t, w.once(1, flags[:6:6]...).output(), "pass --forge-url and --forge-project")
-	assert.Contains(t, w.once(1, flags[:4:4]...).output(), "needs --forge-token-file")
+	assert.Contains(t, w.once(1, flags[:6:6]...).Output(), "pass --forge-url and --forge-project")
+	assert.Contains(t, w.once(1, flags[:4:4]...).Output(), "needs --forge-token-file")
 
 	w.remote("pause")
 	w.once(0, flags...)

@@ -128,12 +128,15 @@ func (p *Plan) triggers(quote func(string) string) (reasons []string) {
 			if group.Trigger == "" || group.Disruption != p.Disruption {
 				continue
 			}
-			reason := "a cycle of the pool " + quote(pool.Name) + " was asked for"
-			if group.Trigger == fleet.Unhealthy {
+			var reason string
+			switch group.Trigger {
+			case fleet.Cycle:
+				reason = "a cycle of the pool " + quote(pool.Name) + " was asked for"
+			case fleet.Unhealthy:
 				reason = "replace.unhealthyAfter has passed for " + quote(fleet.Enumerate(group.Nodes))
-			} else if group.Trigger == fleet.Unfinished {
+			case fleet.Unfinished:
 				reason = "the replacement of " + quote(fleet.Enumerate(group.Nodes)) + " has begun"
-			} else if group.Trigger == fleet.Template {
+			case fleet.Template:
 				reason = "the template that made " + quote(fleet.Enumerate(group.Nodes)) + " is no longer the pool's"
 			}
 			if group.Refusal != "" {

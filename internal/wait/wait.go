@@ -1,4 +1,4 @@
-// Package wait sleeps for no longer than a context lasts.
+// Package wait waits for a time or a signal, and for no longer than a context lasts.
 package wait
 
 import (

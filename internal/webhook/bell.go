@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
 // A push is heard at once, and a flood of them at this pace.
@@ -14,11 +16,14 @@ const (
 )
 
 // Bell turns any number of rings into few wakes. A wake always follows the last ring.
-type Bell struct{ rung, wakes chan struct{} }
+type Bell struct {
+	rung  wait.Signal
+	wakes chan struct{}
+}
 
 // NewBell returns a Bell that works until ctx ends.
 func NewBell(ctx context.Context) *Bell {
-	b := &Bell{make(chan struct{}, 1), make(chan struct{})}
+	b := &Bell{wait.NewSignal(), make(chan struct{})}
 	limiter := rate.NewLimiter(rate.Every(interval), burst)
 	go func() {
 		for limiter.Wait(ctx) == nil {
@@ -37,12 +42,7 @@ func NewBell(ctx context.Context) *Bell {
 }
 
 // Ring never blocks.
-func (b *Bell) Ring() {
-	select {
-	case b.rung <- struct{}{}:
-	default:
-	}
-}
+func (b *Bell) Ring() { b.rung.Raise() }
 
 // Wakes receives when the loop should fetch.
 func (b *Bell) Wakes() <-chan struct{} { return b.wakes }

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/internal/testbed/kubebed"
 )
 
@@ -83,23 +84,23 @@ func BenchmarkNoneChange(b *testing.B) {
 			controller := w.run("--schedule", "@every 1s")
 			rollOut := func(commit string) {
 				for deadline := time.Now().Add(20 * time.Minute); w.note(commit).State != plan.Succeeded; time.Sleep(4 * poll) {
-					require.True(b, controller.running() && time.Now().Before(deadline), "%+v", w.note(commit))
+					require.True(b, controller.Running() && time.Now().Before(deadline), "%+v", w.note(commit))
 				}
 			}
 			rollOut(w.push())
 			w.awaitQuiet()
 
-			writes, cpu, start := w.writes(), controller.cpu(), time.Now()
+			writes, cpu, start := w.writes(), w.cpu(controller), time.Now()
 			rollOut(w.push(noneFile, "1"))
 			took := time.Since(start)
-			writes, cpu = w.awaitQuiet()-writes, controller.cpu()-cpu
+			writes, cpu = w.awaitQuiet()-writes, w.cpu(controller)-cpu
 
 			idle, refs := w.writes(), w.repo.Git("for-each-ref")
 			time.Sleep(5 * time.Second)
 			idle = w.writes() - idle
 			require.Equal(b, refs, w.repo.Git("for-each-ref"))
-			peak := controller.peakMegabytes()
-			controller.terminate()
+			peak := w.peakMegabytes(controller)
+			controller.Terminate()
 
 			bare := crowd.writeBare(writes)
 			b.ReportMetric(0, "ns/op")
@@ -140,22 +141,22 @@ func (w *world) awaitQuiet() int {
 	}
 }
 
-func (p *process) proc(name string) string {
-	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.command.Process.Pid, name))
-	require.NoError(p.t, err)
+func (w *world) proc(p *testbed.Process, name string) string {
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.PID(), name))
+	require.NoError(w.t, err)
 	return string(data)
 }
 
-func (p *process) cpu() time.Duration {
+func (w *world) cpu(p *testbed.Process) time.Duration {
 	const userTime, tick = 13, 10 * time.Millisecond
 	var user, system time.Duration
-	_, err := fmt.Sscan(strings.Join(strings.Fields(p.proc("stat"))[userTime:], " "), &user, &system)
-	require.NoError(p.t, err)
+	_, err := fmt.Sscan(strings.Join(strings.Fields(w.proc(p, "stat"))[userTime:], " "), &user, &system)
+	require.NoError(w.t, err)
 	return (user + system) * tick
 }
 
-func (p *process) peakMegabytes() float64 {
-	kibibytes, err := strconv.ParseFloat(row(p.proc("status"), "VmHWM:")[1], 64)
-	require.NoError(p.t, err)
+func (w *world) peakMegabytes(p *testbed.Process) float64 {
+	kibibytes, err := strconv.ParseFloat(row(w.proc(p, "status"), "VmHWM:")[1], 64)
+	require.NoError(w.t, err)
 	return kibibytes * 1024 / 1e6
 }

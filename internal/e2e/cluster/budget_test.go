@@ -25,7 +25,7 @@ func nodesThatAreDownKeepTheBudget(t *testing.T, w *world) {
 	gate.awaitArrival()
 	w.StopKwokNode("down-1")
 	gate.open("")
-	w.look("status", "--watch").awaitOutput("waiting for the Node to be Ready")
+	w.look("status", "--watch").AwaitOutput("waiting for the Node to be Ready")
 	assert.True(t, w.cordoned("down-1"))
 	w.requireActions(nil, "down-2")
 
@@ -44,12 +44,12 @@ func aDeletedNodeFreesItsSlot(t *testing.T, w *world) {
 
 	// This one goes between write and verify, while no controller runs, and another takes its name.
 	gate.awaitArrival()
-	controller.kill()
-	w.agents["deleted-2"].kill()
+	controller.Kill()
+	w.agents["deleted-2"].Kill()
 	w.kubectl("delete", "node", "deleted-2")
 	w.AddKwokNodes(kubebed.NodeOptions{}, "deleted-2")
 	for range 2 {
-		assert.Contains(t, w.once(1).stdout.String(), "deleted-2 (deleted) cannot go on: its Node was deleted while it was changing")
+		assert.Contains(t, w.once(1).Stdout.String(), "deleted-2 (deleted) cannot go on: its Node was deleted while it was changing")
 	}
 	w.requireActions(nil, "deleted-1", "deleted-3")
 

@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/internal/testbed/kubebed"
 )
 
@@ -86,8 +87,8 @@ type campaign struct {
 	// arguments are the controller's.
 	arguments  []string
 	secrets    string
-	leader     *process
-	processes  []*process
+	leader     *testbed.Process
+	processes  []*testbed.Process
 	nodes      []string
 	serial     int
 	history    []map[string]string
@@ -258,7 +259,7 @@ func (c *campaign) addNode(files map[string]string) {
 
 func (c *campaign) restartAgent(name string) {
 	if agent := c.agents[name]; agent != nil {
-		agent.kill()
+		agent.Kill()
 	}
 	c.startAgent(name)
 	c.processes = append(c.processes, c.agents[name])
@@ -269,7 +270,7 @@ func (c *campaign) startLeader() {
 	c.leader = c.world.run(c.arguments...)
 	c.processes = append(c.processes, c.leader)
 	c.checker.tend = func() {
-		if !c.leader.running() {
+		if !c.leader.Running() {
 			c.startLeader()
 		}
 	}
@@ -317,7 +318,7 @@ func (c *campaign) faults() []fault {
 	return []fault{
 		{"agent killed", 4, instant(func() { c.restartAgent(node) })},
 		{"busy agent killed", 6, instant(func() { c.restartAgent(cmp.Or(c.checker.awaitBusy(), node)) })},
-		{"controller killed", 6, instant(func() { c.leader.kill(); c.startLeader() })},
+		{"controller killed", 6, instant(func() { c.leader.Kill(); c.startLeader() })},
 		{"second leader", 2, c.startRival},
 		{"API outage", 2, pull(c.api)},
 		{"git outage", 3, pull(c.git)},
@@ -337,7 +338,7 @@ func (c *campaign) faults() []fault {
 func (c *campaign) startRival() (stop func()) {
 	rival := c.world.run(append(slices.Clone(c.arguments), "--cache-dir", c.t.TempDir())...)
 	c.processes = append(c.processes, rival)
-	return rival.kill
+	return rival.Kill
 }
 
 func (c *campaign) cordonAsAdmin(node string) (lift func()) {
@@ -356,7 +357,7 @@ func (c *campaign) cordonAsAdmin(node string) (lift func()) {
 func (c *campaign) replaceNode(name string) {
 	c.round.deleted, c.nodes = true, slices.DeleteFunc(c.nodes, func(n string) bool { return n == name })
 	c.checker.drop(name)
-	c.agents[name].kill()
+	c.agents[name].Kill()
 	c.kubectl("delete", "node", name)
 	c.kubectl("delete", "pods", "--field-selector", "spec.nodeName="+name, "--force", "--wait=false")
 	if c.round.good != nil {

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/internal/testbed/kubebed"
 )
 
@@ -346,7 +347,7 @@ func (k *checker) checkSettled(files map[string]string) {
 }
 
 // checkRecords reads all that was ever published, for promises 6 and 7.
-func (k *checker) checkRecords(processes []*process) {
+func (k *checker) checkRecords(processes []*testbed.Process) {
 	for line := range strings.Lines(k.repo.Git("log", "--format=", "--raw", "--no-abbrev", "--diff-filter=AM", "refs/notes/simmer/"+k.name)) {
 		note, err := plan.ParseNote([]byte(k.repo.Git("cat-file", "blob", strings.Fields(line)[3])))
 		require.NoError(k.t, err)
@@ -359,7 +360,7 @@ func (k *checker) checkRecords(processes []*process) {
 		"the cluster": k.kubectl("get", "nodeconfigs,nodes,events,configmaps,leases", "--all-namespaces", "-o", "json"),
 	}
 	for i, p := range processes {
-		places[fmt.Sprint("the log of process ", i)] = p.output()
+		places[fmt.Sprint("the log of process ", i)] = p.Output()
 	}
 	for place, text := range places {
 		for _, secret := range k.secrets {

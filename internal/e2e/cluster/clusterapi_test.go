@@ -100,7 +100,7 @@ func aPauseStopsARolloutBetweenNodes(t *testing.T, e *estate) {
 	})
 	require.ElementsMatch(t, e.seen, e.names())
 	require.Len(t, e.seen, 3)
-	status := e.look(append([]string{"status", "--repo", e.repo.URL}, e.flags...)...).wait(0).output()
+	status := e.look(append([]string{"status", "--repo", e.repo.URL}, e.flags...)...).Wait(0).Output()
 	assert.Contains(t, status, e.seen[2])
 	assert.Contains(t, status, "waiting for Cluster API to delete an old machine")
 
@@ -144,7 +144,7 @@ func aKilledControllerResumesTheRollout(t *testing.T, e *estate) {
 			done = e.note(commit).State == plan.Succeeded
 			return done || state() != last
 		})
-		controller.kill()
+		controller.Kill()
 		last, controller = state(), e.run()
 	}
 	e.provision()
@@ -261,7 +261,7 @@ spec:
 	action.awaitArrival()
 	e.provision()
 	require.Equal(t, "simmer simmer-system/"+e.name, shield())
-	controller.kill()
+	controller.Kill()
 	awaitChecked("0")
 	e.StopKwokNode(node)
 	e.await("Cluster API to see the Node down", func() bool {

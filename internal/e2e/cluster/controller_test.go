@@ -15,7 +15,7 @@ import (
 
 func absentAgentsHoldTheirNodes(t *testing.T, w *world) {
 	w.adopted("absent-1")
-	w.agents["absent-1"].terminate()
+	w.agents["absent-1"].Terminate()
 	w.addBareNodes(kubebed.NodeOptions{}, "absent-2")
 	commit := w.push(rebootFile, "1")
 	w.once(0, "--adopt", "apply")
@@ -38,13 +38,13 @@ func onlyTheLeaderActs(t *testing.T, w *world) {
 	w.adopted("leader-1")
 	lease := "lease/simmer-" + w.object("leader-1").Labels["simmer.dev/owner"]
 	first := w.controller(nil)
-	first.awaitOutput("watching")
+	first.AwaitOutput("watching")
 	second := w.controller([]string{"POD_NAME=second"})
-	second.awaitOutput("standing by")
+	second.AwaitOutput("standing by")
 	w.awaitNote(w.push(noneFile, "1"), plan.Succeeded)
-	assert.NotContains(t, second.output(), "watching")
+	assert.NotContains(t, second.Output(), "watching")
 
-	first.terminate()
+	first.Terminate()
 	holder := w.kubectl("get", lease, "-n", "simmer-system", "-o", "jsonpath={.spec.holderIdentity}")
 	assert.Contains(t, []string{"", "second"}, holder, "the lease is given up on SIGTERM")
 	w.awaitNote(w.push(noneFile, "2"), plan.Succeeded)
@@ -53,11 +53,11 @@ func onlyTheLeaderActs(t *testing.T, w *world) {
 		w.kubectl("patch", lease, "-n", "simmer-system", "--type=merge", "-p", `{"spec": {"holderIdentity": "`+identity+`", "leaseDurationSeconds": 3600}}`)
 	}
 	hold("another")
-	second.awaitOutput("the lease is lost")
+	second.AwaitOutput("the lease is lost")
 	commit := w.push(noneFile, "3")
 	third := w.controller(nil, "--once")
-	third.awaitOutput("standing by")
-	third.terminate()
+	third.AwaitOutput("standing by")
+	third.Terminate()
 	assert.Equal(t, "2", w.file("leader-1", noneFile))
 	hold("")
 	w.awaitNote(commit, plan.Succeeded)
@@ -68,9 +68,9 @@ func aSecondInstallationRefusesNodes(t *testing.T, w *world) {
 	w.kubectl("create", "namespace", "rival")
 	w.push(restartFile, "1")
 	const refusal = "it belongs to the installation simmer-system/rival"
-	assert.Contains(t, w.once(0, "--name", "rival-too").stdout.String(), refusal)
-	assert.Contains(t, w.once(0, "-n", "rival", "--kubeconfig", w.Kubeconfig).stdout.String(), refusal)
-	assert.Contains(t, w.once(1, "-n", "nowhere", "--kubeconfig", w.Kubeconfig).stderr.String(), "--namespace names another")
+	assert.Contains(t, w.once(0, "--name", "rival-too").Stdout.String(), refusal)
+	assert.Contains(t, w.once(0, "-n", "rival", "--kubeconfig", w.Kubeconfig).Stdout.String(), refusal)
+	assert.Contains(t, w.once(1, "-n", "nowhere", "--kubeconfig", w.Kubeconfig).Stderr.String(), "--namespace names another")
 	w.requireActions(nil, "rival-1")
 
 	// The node is handed over in the middle of a drain, which its first owner then gives up.
@@ -78,18 +78,18 @@ func aSecondInstallationRefusesNodes(t *testing.T, w *world) {
 	w.push(rebootFile, "1")
 	first := w.run()
 	w.awaitCordoned("rival-1", true)
-	first.terminate()
+	first.Terminate()
 	release()
 	w.kubectl("delete", "nodeconfig", "rival-1")
-	assert.Contains(t, w.once(0, "--name", "rival-too").stdout.String(), "cordoned by simmer-system/rival")
-	assert.Contains(t, w.once(0).stdout.String(), "it belongs to the installation simmer-system/rival-too")
+	assert.Contains(t, w.once(0, "--name", "rival-too").Stdout.String(), "cordoned by simmer-system/rival")
+	assert.Contains(t, w.once(0).Stdout.String(), "it belongs to the installation simmer-system/rival-too")
 	w.once(0, "--name", "rival-too")
 	w.requireActions([]string{reboot}, "rival-1")
 }
 
 func aStatusCannotBreakTheController(t *testing.T, w *world) {
 	w.adopted("untrusted-1", "untrusted-2")
-	w.agents["untrusted-1"].terminate()
+	w.agents["untrusted-1"].Terminate()
 	patch := func(status string) error {
 		_, err := w.Kubectl("patch", "nodeconfig", "untrusted-1", "--subresource=status", "--type=merge", "-p", `{"status": `+status+`}`)
 		return err
@@ -111,7 +111,7 @@ func aStatusCannotBreakTheController(t *testing.T, w *world) {
 		{"kind": "unit", "name": "", "op": "removed"}, {"kind": "user", "name": "x", "op": "removed"}, {"kind": "file", "name": "/", "op": "removed"},
 		{"kind": "what", "name": "x", "op": "removed"}, {"kind": "file", "name": "/x", "op": "added"}, {"kind": "file", "name": "/etc/none"}]}`))
 	w.awaitNote(commit, plan.Waiting, "simmer.dev/hold")
-	assert.Contains(t, w.look("plan", w.repo.Work).wait(0).output(), "untrusted-1")
+	assert.Contains(t, w.look("plan", w.repo.Work).Wait(0).Output(), "untrusted-1")
 }
 
 func newLabelsFreeNeitherSlotNorHalt(t *testing.T, w *world) {
@@ -124,7 +124,7 @@ func newLabelsFreeNeitherSlotNorHalt(t *testing.T, w *world) {
 	gate.open(reboot)
 	w.awaitNote(commit, plan.Failed, "moved-1 failed")
 
-	w.agents["moved-1"].terminate()
+	w.agents["moved-1"].Terminate()
 	w.kubectl("delete", "node", "moved-1")
 	w.awaitNote(commit, plan.Failed, "its Node was deleted")
 	w.requireActions(nil, "moved-2")

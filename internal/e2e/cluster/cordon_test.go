@@ -34,7 +34,7 @@ func anAdminsCordonSurvives(t *testing.T, w *world) {
 	// During a change that succeeds, and across a restart of the controller.
 	gate, controller := w.gate("admin-1"), w.run()
 	gate.awaitArrival()
-	controller.kill()
+	controller.Kill()
 	w.kubectl("uncordon", "admin-1")
 	w.kubectl("cordon", "admin-1")
 	gate.open("")
@@ -49,7 +49,7 @@ func anAdminsCordonSurvives(t *testing.T, w *world) {
 	gate.awaitArrival()
 	w.cordonToo("admin-2")
 	gate.open(reboot)
-	controller.wait(1)
+	controller.Wait(1)
 	assert.True(t, w.cordoned("admin-2"))
 	w.remote("retry", "--pool", "worker")
 	w.once(0)
@@ -66,7 +66,7 @@ func aPauseEndsADrain(t *testing.T, w *world) {
 	w.awaitCordoned("pause-1", true)
 
 	// The next controller knows the cordon for its own.
-	controller.kill()
+	controller.Kill()
 	w.run()
 	w.remote("pause")
 	w.awaitCordoned("pause-1", false)
@@ -98,7 +98,7 @@ func cordonAndEmptinessAreRestored(t *testing.T, w *world) {
 	w.awaitCordoned("recheck-1", true)
 
 	// A controller that takes over a node that is said to be drained looks for itself.
-	controller.kill()
+	controller.Kill()
 	release()
 	w.kubectl("patch", "nodeconfig", "recheck-1", "--type=merge", "-p", `{"spec": {"claim": {"cordoned": true, "drained": true}}}`)
 	w.barePod("recheck-1", "recheck-late", "")
@@ -119,9 +119,9 @@ func uninstallingLiftsOurCordons(t *testing.T, w *world) {
 
 	controller := w.run()
 	w.awaitCordoned("uninstall-1", true)
-	controller.terminate()
+	controller.Terminate()
 	assert.True(t, w.cordoned("uninstall-1"), "a controller that only restarts keeps its cordon")
-	assert.Equal(t, "uninstall-1 uncordoned\n", w.look("uncordon").wait(0).stdout.String())
+	assert.Equal(t, "uninstall-1 uncordoned\n", w.look("uncordon").Wait(0).Stdout.String())
 	assert.False(t, w.cordoned("uninstall-1"))
 
 	// The Deployment is in a namespace of its own, where no other scenario's controller takes it for its own.
@@ -131,7 +131,7 @@ func uninstallingLiftsOurCordons(t *testing.T, w *world) {
 	controller = w.run("-n", "uninstall", "--kubeconfig", w.Kubeconfig)
 	w.awaitCordoned("uninstall-1", true)
 	w.kubectl("delete", "deployment", "simmer-controller", "-n", "uninstall")
-	controller.terminate()
+	controller.Terminate()
 	assert.False(t, w.cordoned("uninstall-1"))
 	assert.True(t, w.cordoned("uninstall-2"))
 }

@@ -70,8 +70,8 @@ func aBlockedDrainTimesOutAndGoesOn(t *testing.T, w *world) {
 		await(t, "two pods to leave "+node, func() bool { return len(w.podsOn(node)) == 1 })
 		pod = w.podsOn(node)[0]
 		status := w.look("status", "--watch")
-		status.awaitOutput("default/full does not let the pod default/" + pod + " go\n")
-		status.terminate()
+		status.AwaitOutput("default/full does not let the pod default/" + pod + " go\n")
+		status.Terminate()
 		assert.True(t, w.cordoned(node))
 		assert.Zero(t, w.object(node).Spec.Claim.Deadline)
 		return pod
@@ -97,10 +97,10 @@ func aBlockedDrainTimesOutAndGoesOn(t *testing.T, w *world) {
 	w.push()
 	w.awaitCordoned("full-2", false)
 	w.pods(6)
-	controller.terminate()
+	controller.Terminate()
 	w.settings = nil
 	commit = w.push()
-	assert.Contains(t, w.once(0).stdout.String(), refusal)
+	assert.Contains(t, w.once(0).Stdout.String(), refusal)
 	w.requireCordons("full-1", "full-2")
 	w.requireActions(nil, "full-1", "full-2")
 
@@ -121,7 +121,7 @@ func thePlanForeseesDrains(t *testing.T, w *world) {
 	w.budget(4)
 	commit := w.push(rebootFile, "1")
 	planned := func() plan.Pool {
-		parsed, err := plan.Parse([]byte(w.look("plan", w.repo.Work, "-o", "json").wait(0).stdout.String()))
+		parsed, err := plan.Parse([]byte(w.look("plan", w.repo.Work, "-o", "json").Wait(0).Stdout.String()))
 		require.NoError(t, err)
 		return parsed.Pools[0]
 	}

@@ -81,7 +81,7 @@ type world struct {
 	t       testing.TB
 	name    string
 	dir     string
-	agents  map[string]*process
+	agents  map[string]*testbed.Process
 	cordons *cordonWatch
 	// files are the config's, and settings more lines of the Pool's spec.
 	files    map[string]string
@@ -92,7 +92,7 @@ type world struct {
 
 func newWorld(t testing.TB, c *controlPlane, name string) *world {
 	w := &world{
-		controlPlane: c, repo: gitbed.New(t), t: t, name: name, dir: t.TempDir(), agents: map[string]*process{},
+		controlPlane: c, repo: gitbed.New(t), t: t, name: name, dir: t.TempDir(), agents: map[string]*testbed.Process{},
 		files: map[string]string{noneFile: "0", restartFile: "0", rebootFile: "0"},
 	}
 	w.cordons = watchCordons(t, c, "world="+name)
@@ -107,7 +107,7 @@ func (w *world) addNodes(options kubebed.NodeOptions, names ...string) {
 		w.startAgent(name)
 	}
 	for _, name := range names {
-		w.agents[name].awaitOutput("waiting for a NodeConfig")
+		w.agents[name].AwaitOutput("waiting for a NodeConfig")
 	}
 }
 
@@ -128,7 +128,7 @@ func (w *world) addBareNodes(options kubebed.NodeOptions, names ...string) {
 }
 
 func (w *world) startAgent(node string) {
-	w.agents[node] = start(w.t, nil, "agent", "--node", node, "--sandbox", filepath.Join(w.dir, node), "--kubeconfig", w.agentKubeconfig)
+	w.agents[node] = testbed.StartSimmer(w.t, nil, "agent", "--node", node, "--sandbox", filepath.Join(w.dir, node), "--kubeconfig", w.agentKubeconfig)
 }
 
 // adopted gives a world nodes that are on its first commit.
@@ -166,34 +166,34 @@ func (w *world) tree() map[string]string {
 }
 
 // controller starts the loop with the controller's own rights. Later arguments override earlier ones.
-func (w *world) controller(environment []string, more ...string) *process {
+func (w *world) controller(environment []string, more ...string) *testbed.Process {
 	w.t.Helper()
-	return startProgram(w.t, w.program, environment, append([]string{
+	return testbed.Start(w.t, w.program, environment, append([]string{
 		"run", "--name", w.name, "--repo", w.repo.URL, "--fleet", "kubernetes", "--kubeconfig", w.controllerKubeconfig,
 		"--cache-dir", w.t.TempDir(), "--schedule", "@every 1s",
 	}, more...)...)
 }
 
 // run starts a controller that leads at once when it is started again, as a pod's container does.
-func (w *world) run(more ...string) *process {
+func (w *world) run(more ...string) *testbed.Process {
 	w.t.Helper()
 	return w.controller([]string{"POD_NAME=" + w.name}, more...)
 }
 
-func (w *world) once(status int, more ...string) *process {
+func (w *world) once(status int, more ...string) *testbed.Process {
 	w.t.Helper()
-	return w.run(append(more, "--once")...).wait(status)
+	return w.run(append(more, "--once")...).Wait(status)
 }
 
 // look runs a command on the cluster as its admin.
-func (w *world) look(args ...string) *process {
+func (w *world) look(args ...string) *testbed.Process {
 	w.t.Helper()
-	return start(w.t, nil, append(args, "--fleet", "kubernetes", "--name", w.name, "--kubeconfig", w.Kubeconfig)...)
+	return testbed.StartSimmer(w.t, nil, append(args, "--fleet", "kubernetes", "--name", w.name, "--kubeconfig", w.Kubeconfig)...)
 }
 
 func (w *world) remote(command string, more ...string) {
 	w.t.Helper()
-	start(w.t, nil, append([]string{command, "--repo", w.repo.URL}, more...)...).wait(0)
+	testbed.StartSimmer(w.t, nil, append([]string{command, "--repo", w.repo.URL}, more...)...).Wait(0)
 }
 
 // note is zero if there is none.

@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/internal/testbed/kubebed"
 )
 
@@ -90,7 +91,7 @@ func (e *estate) push(pathsAndContents ...string) string {
 }
 
 // joiningBySecret gives the MachineDeployment bootstrap data of the user's own.
-func (e *estate) joiningBySecret(replicas int) *process {
+func (e *estate) joiningBySecret(replicas int) *testbed.Process {
 	e.setJoin("first-token")
 	return e.found(replicas, "{dataSecretName: "+e.name+"-join}")
 }
@@ -101,7 +102,7 @@ func (e *estate) setJoin(token string) {
 }
 
 // found makes the MachineDeployment, and returns a controller that has adopted its nodes.
-func (e *estate) found(replicas int, bootstrap string) *process {
+func (e *estate) found(replicas int, bootstrap string) *testbed.Process {
 	e.t.Helper()
 	e.AddWorkloadCluster(e.namespace, e.name)
 	e.Apply(fmt.Sprintf(`apiVersion: testbed.simmer.dev/v1
@@ -142,7 +143,7 @@ spec:
 	return controller
 }
 
-func (e *estate) run() *process { return e.world.run(e.flags...) }
+func (e *estate) run() *testbed.Process { return e.world.run(e.flags...) }
 
 func (e *estate) names() []string { return sortedKeys(e.machines) }
 
@@ -242,7 +243,7 @@ func (e *estate) provision() {
 	}
 	for name := range last {
 		if agent := e.agents[name]; agent != nil && e.machines[name] == nil {
-			agent.kill()
+			agent.Kill()
 		}
 	}
 }

@@ -5,7 +5,6 @@ package cluster
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/internal/testbed/kubebed"
 )
 
@@ -40,16 +40,14 @@ type cloud struct {
 func inCloud(w *world, size int, settings ...string) *cloud {
 	c := &cloud{world: w, mailbox: w.t.TempDir()}
 	c.boot = func(name string) { w.addBareNodes(kubebed.NodeOptions{}, name) }
-	// A descriptor of ours could reach another test's fork, and make the program "busy".
-	write := exec.CommandContext(w.t.Context(), "sh", "-c", "cat >provider && chmod +x provider && mkdir calls")
-	write.Dir, write.Stdin = c.mailbox, strings.NewReader(mailboxProvider)
-	require.NoError(w.t, write.Run())
+	testbed.WriteProgram(w.t, filepath.Join(c.mailbox, "provider"), mailboxProvider)
+	require.NoError(w.t, os.Mkdir(filepath.Join(c.mailbox, "calls"), 0o755))
 	for i := range size {
 		c.old = append(c.old, fmt.Sprintf("%s-%d", w.name, i+1))
 	}
 	w.adopted(c.old...)
 	await(w.t, "the watch to see the pool", func() bool { return w.cordons.countAfresh(size) })
-	w.settings = append(settings, "firstBootChanges: Replace")
+	w.settings = append([]string{"firstBootChanges: Replace"}, settings...)
 	return c
 }
 
@@ -58,7 +56,7 @@ func (c *cloud) reformat() string {
 	return c.push()
 }
 
-func (c *cloud) run(more ...string) *process {
+func (c *cloud) run(more ...string) *testbed.Process {
 	return c.world.run(append(more, "--provider", "exec:"+filepath.Join(c.mailbox, "provider"))...)
 }
 
@@ -71,7 +69,7 @@ func (c *cloud) serve(what string, done func() bool) {
 		for _, call := range calls {
 			if verb, name, _ := strings.Cut(call.Name(), "."); verb == "delete" {
 				require.Empty(c.t, c.podsOn(name), "pods on %s, which is being deleted", name)
-				c.agents[name].kill()
+				c.agents[name].Kill()
 				c.deleted = append(c.deleted, name)
 			} else if c.agents[name] == nil {
 				c.boot(name)
@@ -84,11 +82,11 @@ func (c *cloud) serve(what string, done func() bool) {
 	})
 }
 
-func (c *cloud) once(status int) *process {
+func (c *cloud) once(status int) *testbed.Process {
 	c.t.Helper()
 	controller := c.run("--once")
-	c.serve("the controller to exit", func() bool { return !controller.running() })
-	return controller.wait(status)
+	c.serve("the controller to exit", func() bool { return !controller.Running() })
+	return controller.Wait(status)
 }
 
 func (c *cloud) present() []string {
@@ -117,14 +115,14 @@ func aFilesystemChangeCyclesWithSurge(t *testing.T, w *world) {
 	for _, calls := range []*[]string{&c.created, &c.deleted} {
 		controller := c.run()
 		c.serve("a call", func() bool { return len(*calls) > 0 })
-		controller.kill()
+		controller.Kill()
 	}
 	c.once(0)
 	c.deleted = slices.Compact(c.deleted)
 	c.requireCycled(1, 0)
 	w.pods(3)
 	assert.Equal(t, plan.Succeeded, w.note(commit).State)
-	assert.Contains(t, w.look("status").wait(0).stdout.String(), "replaced")
+	assert.Contains(t, w.look("status").Wait(0).Stdout.String(), "replaced")
 }
 
 func aCycleKeepsPercentages(_ *testing.T, w *world) {
@@ -145,7 +143,7 @@ func aNodeThatIsNotFitIsUndone(t *testing.T, w *world) {
 		w.addBareNodes(kubebed.NodeOptions{}, name)
 		w.StopKwokNode(name)
 	}
-	assert.Contains(t, c.once(1).stdout.String(), "it is not Ready")
+	assert.Contains(t, c.once(1).Stdout.String(), "it is not Ready")
 
 	// This one is Ready, but Ignition has not done its work.
 	c.boot = func(name string) {
@@ -153,7 +151,7 @@ func aNodeThatIsNotFitIsUndone(t *testing.T, w *world) {
 		require.NoError(t, os.Remove(filepath.Join(w.dir, name, "root", noneFile)))
 	}
 	w.remote("retry", "--pool", "worker")
-	assert.Contains(t, c.once(1).stdout.String(), "was not in service")
+	assert.Contains(t, c.once(1).Stdout.String(), "was not in service")
 	assert.Len(t, c.created, 2)
 	assert.Equal(t, c.created, c.deleted)
 	assert.Equal(t, c.old, c.present())
@@ -182,11 +180,11 @@ func aBlockedDrainParksAReplacement(t *testing.T, w *world) {
 func oneDeadNodeIsReplaced(t *testing.T, w *world) {
 	c := inCloud(w, 3, "replace: {unhealthyAfter: 1s}")
 	commit := w.push()
-	w.agents["dead-1"].kill()
+	w.agents["dead-1"].Kill()
 	w.StopKwokNode("dead-1")
 	controller := c.run()
 	c.serve("the dead node to go", func() bool { return len(c.deleted) > 0 && len(c.present()) == 3 })
-	controller.terminate()
+	controller.Terminate()
 	assert.Equal(t, []string{"dead-1"}, c.deleted)
 
 	w.StopKwokNode("dead-2")

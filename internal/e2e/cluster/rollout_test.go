@@ -35,13 +35,13 @@ func liveChangesEvictNothing(t *testing.T, w *world) {
 	controller := w.run("--once")
 	gate.awaitArrival()
 	assert.Equal(t, "0", w.file("live-2", restartFile), "a restart takes the one slot")
-	assert.Equal(t, []string{"worker", "3", "2", "0", "0"}, row(w.look("status").wait(0).output(), "worker"))
+	assert.Equal(t, []string{"worker", "3", "2", "0", "0"}, row(w.look("status").Wait(0).Output(), "worker"))
 	watching := w.look("status", "--watch")
-	watching.awaitOutput("Updating")
+	watching.AwaitOutput("Updating")
 	gate.open("")
-	controller.wait(0)
+	controller.Wait(0)
 	await(t, "the status to follow", func() bool {
-		views := strings.Split(watching.output(), "---\n")
+		views := strings.Split(watching.Output(), "---\n")
 		return strings.Join(row(views[len(views)-1], "worker"), " ") == "worker 3 3 3 0"
 	})
 
@@ -85,7 +85,7 @@ func rebootsGoZoneByZone(t *testing.T, w *world) {
 	require.Len(t, left, 1)
 	assert.Contains(t, left[0], "daemon-")
 	gate.open("")
-	controller.wait(0)
+	controller.Wait(0)
 
 	assert.Equal(t, plan.Succeeded, w.note(commit).State)
 	w.requireCordons("reboot-4", "reboot-1", "reboot-3", "reboot-2")
@@ -113,7 +113,7 @@ func oneNodeGetsThroughAReboot(t *testing.T, w *world) {
 	controller := w.run()
 	gate.awaitArrival()
 	// The controller goes down with its node.
-	controller.terminate()
+	controller.Terminate()
 	assert.True(t, w.cordoned("single-1"))
 	gate.open("")
 	await(t, "the agent to finish alone", func() bool { return w.object("single-1").Succeeded() })
@@ -132,10 +132,10 @@ func aFailureHaltsAndARevertRecovers(t *testing.T, w *world) {
 	controller := w.run("--once")
 	gate.awaitArrival()
 	gate.open(reboot)
-	assert.Contains(t, controller.wait(1).output(), "failure-1 failed and is on its old config")
+	assert.Contains(t, controller.Wait(1).Output(), "failure-1 failed and is on its old config")
 	assert.Equal(t, "0", w.file("failure-1", rebootFile))
 	assert.False(t, w.cordoned("failure-1"))
-	assert.Equal(t, []string{"worker", "2", "2", "0", "1"}, row(w.look("status").wait(0).output(), "worker"))
+	assert.Equal(t, []string{"worker", "2", "2", "0", "1"}, row(w.look("status").Wait(0).Output(), "worker"))
 	w.awaitEvents("failure-1", "ConfigFailed")
 
 	w.once(1)
@@ -149,7 +149,7 @@ func aFailureHaltsAndARevertRecovers(t *testing.T, w *world) {
 func nodesConvergeWithoutTheirConfig(t *testing.T, w *world) {
 	w.files["/etc/none-old"] = "old"
 	w.adopted("vanished-1", "vanished-2")
-	w.agents["vanished-2"].terminate()
+	w.agents["vanished-2"].Terminate()
 	// The key goes too, so every config gets a new name.
 	w.kubectl("delete", "secrets", "-n", "simmer-configs", "-l", "simmer.dev/owner="+w.object("vanished-1").Labels["simmer.dev/owner"])
 	w.startAgent("vanished-2")
@@ -166,7 +166,7 @@ func nodesConvergeWithoutTheirConfig(t *testing.T, w *world) {
 	secret := w.object("vanished-1").Spec.Target.Ref.SecretName()
 	w.kubectl("delete", "secret", "-n", "simmer-configs", "--wait=false", secret)
 	await(t, "the Secret to be put back", func() bool { return strings.Join(w.configSecrets("vanished-1"), " ") == secret })
-	controller.terminate()
+	controller.Terminate()
 }
 
 func secretsStayInTheirSecrets(t *testing.T, w *world) {
@@ -179,7 +179,7 @@ func secretsStayInTheirSecrets(t *testing.T, w *world) {
 
 	for _, value := range []string{"first-marker", "second-marker"} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "token"), []byte(value), 0o600))
-		log := w.once(0, "--secrets-dir", dir).output()
+		log := w.once(0, "--secrets-dir", dir).Output()
 		assert.Equal(t, value, w.file("secrets-1", noneFile))
 		assert.True(t, large == w.file("secrets-1", "/etc/none-large"))
 		secrets := w.configSecrets("secrets-1")
@@ -196,9 +196,9 @@ func secretsStayInTheirSecrets(t *testing.T, w *world) {
 func firstSeenNodesThatDifferAreHeld(t *testing.T, w *world) {
 	w.addNodes(kubebed.NodeOptions{}, "adoption-1")
 	commit := w.push(restartFile, "1")
-	assert.Contains(t, w.look("plan", w.repo.Work).wait(0).output(), "no controller has asked its agent")
-	assert.Contains(t, w.once(0).stdout.String(), "first seen, and differs from its config in /etc/restart")
-	assert.Contains(t, w.look("plan", w.repo.Work, "--adopt", "apply").wait(0).output(), "app.service")
+	assert.Contains(t, w.look("plan", w.repo.Work).Wait(0).Output(), "no controller has asked its agent")
+	assert.Contains(t, w.once(0).Stdout.String(), "first seen, and differs from its config in /etc/restart")
+	assert.Contains(t, w.look("plan", w.repo.Work, "--adopt", "apply").Wait(0).Output(), "app.service")
 	assert.Equal(t, "0", w.file("adoption-1", restartFile))
 
 	w.once(0, "--adopt", "apply")
@@ -210,8 +210,8 @@ func firstSeenNodesThatDifferAreHeld(t *testing.T, w *world) {
 	w.push()
 	w.repo.Commit("Drop the pool", map[string]string{"pool.yaml": ""})
 	const warning = "no Node joins the pool default"
-	assert.Contains(t, w.look("plan", w.repo.Work).wait(0).output(), warning)
-	assert.Contains(t, w.look("plan", w.repo.Work, "--base", "HEAD").wait(0).output(), warning)
-	assert.Contains(t, w.once(0).stdout.String(), "no node is in any pool")
+	assert.Contains(t, w.look("plan", w.repo.Work).Wait(0).Output(), warning)
+	assert.Contains(t, w.look("plan", w.repo.Work, "--base", "HEAD").Wait(0).Output(), warning)
+	assert.Contains(t, w.once(0).Stdout.String(), "no node is in any pool")
 	assert.Equal(t, "1", w.file("adoption-1", restartFile))
 }

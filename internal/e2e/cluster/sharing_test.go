@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 )
 
 // zincati is a FleetLock client of one controller.
@@ -23,10 +24,10 @@ type zincati struct {
 	url string
 }
 
-func (w *world) serveFleetLock() (*process, zincati) {
+func (w *world) serveFleetLock() (*testbed.Process, zincati) {
 	controller := w.run("--fleetlock", "--listen", "127.0.0.1:0")
-	controller.awaitOutput("watching")
-	return controller, zincati{w.t, "http://" + regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(controller.output())[1]}
+	controller.AwaitOutput("watching")
+	return controller, zincati{w.t, "http://" + regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(controller.Output())[1]}
 }
 
 // await asks until it gets an answer of that status which holds the text.
@@ -55,7 +56,7 @@ func fleetLockTakesASlotAndDrains(t *testing.T, w *world) {
 	assert.True(t, w.cordoned("lock-2"))
 	assert.Empty(t, w.podsOn("lock-2"))
 
-	controller.kill()
+	controller.Kill()
 	commit := w.push(rebootFile, "1")
 	_, client = w.serveFleetLock()
 	w.awaitNote(commit, plan.Waiting, "FleetLock")

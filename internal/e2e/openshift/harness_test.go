@@ -192,7 +192,7 @@ func (w *world) installed(more ...string) {
 	w.proxy.takeWrites()
 }
 
-func (w *world) run(more ...string) *process {
+func (w *world) run(more ...string) *testbed.Process {
 	w.t.Helper()
 	return w.start(append([]string{
 		"run", "--fleet", "openshift", "--name", w.name, "--repo", w.repo.URL, "--kubeconfig", w.proxy.kubeconfig,
@@ -200,15 +200,15 @@ func (w *world) run(more ...string) *process {
 	}, more...)...)
 }
 
-func (w *world) once(status int, more ...string) *process {
+func (w *world) once(status int, more ...string) *testbed.Process {
 	w.t.Helper()
-	return w.run(append(more, "--once")...).wait(status)
+	return w.run(append(more, "--once")...).Wait(status)
 }
 
 // look runs a command that has read access alone.
 func (w *world) look(args ...string) string {
 	w.t.Helper()
-	return w.start(append(args, "--fleet", "openshift", "--name", w.name, "--kubeconfig", w.readerKubeconfig)...).wait(0).stdout.String()
+	return w.start(append(args, "--fleet", "openshift", "--name", w.name, "--kubeconfig", w.readerKubeconfig)...).Wait(0).Stdout.String()
 }
 
 func (w *world) plan() *plan.Plan {
@@ -272,4 +272,10 @@ func (w *world) text(name string) string {
 func (w *world) requireNoLeak(outputs ...string) {
 	w.t.Helper()
 	require.NotContains(w.t, w.repo.Git("log", "--all", "--patch")+strings.Join(outputs, ""), pullSecret)
+}
+
+// start runs the binary. As in a pod, a restarted controller leads at once.
+func (w *world) start(args ...string) *testbed.Process {
+	w.t.Helper()
+	return testbed.StartSimmer(w.t, []string{"POD_NAME=" + w.name}, args...)
 }

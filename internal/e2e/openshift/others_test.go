@@ -41,7 +41,7 @@ func othersObjectsArePlannedAndNotWritten(t *testing.T, w *world) {
 	w.once(3)
 	w.requireNote(commit, plan.Failed, "pool.yaml:4:27: `checks` does not work on OpenShift")
 	assert.Empty(t, w.proxy.takeWrites())
-	assert.Contains(t, w.run("--fleetlock", "--listen", "127.0.0.1:0").wait(1).output(), "--fleetlock does not go with --fleet openshift")
+	assert.Contains(t, w.run("--fleetlock", "--listen", "127.0.0.1:0").Wait(1).Output(), "--fleetlock does not go with --fleet openshift")
 }
 
 func aRolloutOfOthersIsLeftAlone(t *testing.T, w *world) {
@@ -49,7 +49,7 @@ func aRolloutOfOthersIsLeftAlone(t *testing.T, w *world) {
 	w.stopsNodes = true
 	w.createConfig("90-foreign", object{}, file("/etc/upgrade", "data:,"+pullSecret))
 	w.await("the rollout to start", func() bool { return w.rollouts[w.name] == 1 })
-	assert.Contains(t, w.once(0).output(), "a change that is not from this repository")
+	assert.Contains(t, w.once(0).Output(), "a change that is not from this repository")
 
 	// A change of ours would take the other along, and the plan says so.
 	commit := w.push("second")
@@ -108,7 +108,7 @@ func aClusterMayLackThePolicyAndNodeReports(t *testing.T, w *world) {
 	commit, controller := w.push("first", "rules.yaml", rules), w.run("--once")
 	w.await("the policy", func() bool { return slices.Contains(w.proxy.takeWrites(), "POST machineconfigurations") })
 	w.ignoresPolicy = false
-	controller.wait(0)
+	controller.Wait(0)
 	w.requireNote(commit, plan.Succeeded, "")
 	assert.Empty(t, w.rollouts)
 }

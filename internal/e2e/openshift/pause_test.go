@@ -4,16 +4,18 @@ package openshift
 
 import (
 	"os"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 )
 
 // rolling pushes a change, and returns once the MCO has begun it on the first node, where it stays.
-func (w *world) rolling(contents string) (commit string, controller *process) {
+func (w *world) rolling(contents string) (commit string, controller *testbed.Process) {
 	w.stopsNodes = true
 	commit, controller = w.push(contents), w.run()
 	w.await("the rollout to start", func() bool { return w.rollouts[w.name] == 1 })
@@ -35,7 +37,7 @@ func aClosingGatePausesARollingPool(t *testing.T, w *world) {
 	require.NoError(t, os.Rename(w.repo.URL+".away", w.repo.URL))
 	w.awaitPause(false)
 
-	w.start("pause", "--repo", w.repo.URL).wait(0)
+	w.start("pause", "--repo", w.repo.URL).Wait(0)
 	w.awaitPause(true)
 	// Lifting Simmer's pause by hand does not open the gate.
 	w.setPaused(false)
@@ -47,11 +49,11 @@ func aClosingGatePausesARollingPool(t *testing.T, w *world) {
 	assert.Equal(t, map[string]int{"gates-1": 1}, w.updates, "the node in flight finishes")
 	assert.Contains(t, w.text(w.config()), "data:,second")
 
-	require.NoError(t, controller.command.Process.Signal(os.Interrupt))
-	assert.Contains(t, controller.wait(0).output(), "oc patch mcp/gates")
+	controller.Signal(syscall.SIGINT)
+	assert.Contains(t, controller.Wait(0).Output(), "oc patch mcp/gates")
 	assert.True(t, w.isPausedByUs(w.name), "stopping Simmer starts no node")
 
-	w.start("resume", "--repo", w.repo.URL).wait(0)
+	w.start("resume", "--repo", w.repo.URL).Wait(0)
 	w.once(0)
 	w.requireOn(w.name, "data:,third")
 	assert.Equal(t, map[string]int{"gates-1": 2, "gates-2": 1}, w.updates)
@@ -70,7 +72,7 @@ func anAdminsPauseIsNeverLifted(t *testing.T, w *world) {
 	w.stopsRendering = true
 	controller := w.run()
 	w.await("the write", func() bool { return w.get(configs, w.config()).GetGeneration() == 2 })
-	controller.kill()
+	controller.Kill()
 	w.setPaused(false)
 	w.setPaused(true)
 	w.stopsRendering = false

@@ -19,6 +19,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
+
+	"github.com/simmer-gitops/simmer/internal/testbed"
 )
 
 // proxy stands between a controller and the API server, with the controller's rights, and notes its writes.
@@ -72,10 +74,10 @@ func (p *proxy) takeWrites() []string {
 }
 
 // killAtFirstWrite starts a controller that gets no further than that.
-func (p *proxy) killAtFirstWrite(start func() *process) *process {
+func (p *proxy) killAtFirstWrite(start func() *testbed.Process) *testbed.Process {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	started := start()
-	p.afterWrite = started.kill
+	p.afterWrite = started.Kill
 	return started
 }

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/policy"
 )
 
@@ -39,11 +40,11 @@ func theChronyChangeSucceeds(t *testing.T, w *world) {
 		var made []string
 		controller := w.run()
 		w.await("the writes before "+reason, func() bool { made = append(made, w.proxy.takeWrites()...); return len(made) >= len(writes) })
-		controller.kill()
+		controller.Kill()
 		w.repo.Git("update-ref", "-d", "refs/notes/simmer/worker")
 		controller = w.run()
 		assert.Contains(t, w.awaitNote(commit, plan.Progressing).Reason, reason)
-		controller.kill()
+		controller.Kill()
 		assert.Equal(t, writes, append(made, w.proxy.takeWrites()...))
 	}
 	const pool = "PATCH machineconfigpools/worker"
@@ -111,7 +112,7 @@ func fiveFilesStartOneRollout(t *testing.T, w *world) {
 			w.step()
 		default:
 		}
-		return controller.hasExited()
+		return !controller.Running()
 	})
 	w.requireNote(commit, plan.Succeeded, "")
 	w.requireOn(w.name, "data:,second")
@@ -157,9 +158,9 @@ func aKillAfterEachWriteLosesNothing(t *testing.T, w *world) {
 	commit := w.push("second", "old.bu", "", "new.bu", butane("70-kills", w.name, "/etc/kills/new", "new"), "rules.yaml", rules)
 	for kills := 0; ; kills++ {
 		require.Less(t, kills, 20, "each write gets further")
-		controller := w.proxy.killAtFirstWrite(func() *process { return w.run("--once") })
-		if w.await("the controller to end", controller.hasExited); controller.command.ProcessState.Exited() {
-			controller.wait(0)
+		controller := w.proxy.killAtFirstWrite(func() *testbed.Process { return w.run("--once") })
+		if controller.Status() != -1 {
+			controller.Wait(0)
 			break
 		}
 	}
@@ -187,7 +188,7 @@ func aDegradedNodeFailsAndARevertRecovers(t *testing.T, w *world) {
 	w.requireNote(commit, plan.Succeeded, "")
 	w.requireOn(w.name, "data:,first")
 	assert.Empty(t, w.updates)
-	w.requireNoLeak(failed.output())
+	w.requireNoLeak(failed.Output())
 }
 
 func aFailedRenderFails(t *testing.T, w *world) {
@@ -214,7 +215,7 @@ func anApprovalAgainstABaseMatches(t *testing.T, w *world) {
 	assert.Empty(t, w.proxy.takeWrites(), "nothing is written behind a closed gate")
 	assert.Equal(t, 2, w.plan().Pools[0].Groups[0].AtOnce)
 
-	w.start("approve", w.repo.Work, "--base", "HEAD~1", "--fleet", "openshift").wait(0)
+	w.start("approve", w.repo.Work, "--base", "HEAD~1", "--fleet", "openshift").Wait(0)
 	require.FileExists(t, filepath.Join(w.repo.Work, policy.ApprovalFile(w.name)))
 	commit = w.repo.Commit("Approve", nil)
 	w.once(0)

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/policy"
 )
 
@@ -51,7 +52,7 @@ type Fleet struct {
 
 	ctx     context.Context
 	stop    context.CancelFunc
-	changed chan struct{}
+	changed wait.Signal
 
 	// mirrors are by namespace, and memories by MachineDeployment.
 	mirrors  map[string]*mirror
@@ -75,30 +76,14 @@ func Wrap(ctx context.Context, nodes Nodes, options Options) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{Nodes: nodes, options: options, client: client, changed: make(chan struct{}, 1), mirrors: map[string]*mirror{}, memories: map[string]*memory{}}
+	f := &Fleet{Nodes: nodes, options: options, client: client, changed: wait.NewSignal(), mirrors: map[string]*mirror{}, memories: map[string]*memory{}}
 	f.ctx, f.stop = context.WithCancel(ctx)
-	go func() {
-		for {
-			select {
-			case <-f.ctx.Done():
-				return
-			case <-nodes.Changed():
-				f.signal()
-			}
-		}
-	}()
+	go f.changed.Follow(f.ctx, nodes.Changed())
 	return f, nil
 }
 
 // Changed also receives when a Machine or what owns it has changed.
 func (f *Fleet) Changed() <-chan struct{} { return f.changed }
-
-func (f *Fleet) signal() {
-	select {
-	case f.changed <- struct{}{}:
-	default:
-	}
-}
 
 // Close leaves a rollout as it is. It gets no further than the next new node, which nobody admits.
 func (f *Fleet) Close() {

@@ -88,7 +88,7 @@ func (f *Fleet) write(ctx context.Context, s *site, next edit) error {
 	if len(annotations)+len(spec) == 0 {
 		return nil
 	}
-	defer f.signal()
+	defer f.changed.Raise()
 	for seen, d := s.deployment, s.deployment; ; {
 		patch, err := json.Marshal(document{"metadata": document{"resourceVersion": d.ResourceVersion, "annotations": annotations}, "spec": spec})
 		if err != nil {

@@ -52,7 +52,7 @@ func follow[T any](ctx, alive context.Context, f *Fleet, resource schema.GroupVe
 		}
 	})
 	handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: func(any) { f.signal() }, UpdateFunc: func(any, any) { f.signal() }, DeleteFunc: func(any) { f.signal() },
+		AddFunc: func(any) { f.changed.Raise() }, UpdateFunc: func(any, any) { f.changed.Raise() }, DeleteFunc: func(any) { f.changed.Raise() },
 	})
 	if err = errors.Join(trimming, quieting, err); err != nil {
 		return nil, err

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
 // linger is how long a drain goes on for a client that is between two tries. Zincati's are about 5 minutes apart.
@@ -35,11 +37,11 @@ type Desk struct {
 	calls []*call
 	// open is set while a fleet answers.
 	open bool
-	bell chan struct{}
+	bell wait.Signal
 }
 
 // NewDesk returns a Desk that has no fleet yet.
-func NewDesk() *Desk { return &Desk{bell: make(chan struct{}, 1)} }
+func NewDesk() *Desk { return &Desk{bell: wait.NewSignal()} }
 
 func (d *Desk) setOpen(open bool) {
 	d.mu.Lock()
@@ -67,10 +69,7 @@ func (d *Desk) ask(ctx context.Context, operation operation, client string) *pro
 		return unavailable("this controller is not the leader, or is overrun; try again")
 	}
 	defer d.settle(c, nil)
-	select {
-	case d.bell <- struct{}{}:
-	default:
-	}
+	d.bell.Raise()
 	select {
 	case answer := <-c.answer:
 		return answer

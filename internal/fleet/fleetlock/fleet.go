@@ -1,6 +1,7 @@
 package fleetlock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
 // Fleet is a Lender whose targets can ask for their slots.
@@ -15,7 +17,7 @@ type Fleet struct {
 	fleet.Lender
 	desk    *Desk
 	log     *slog.Logger
-	changed chan struct{}
+	changed wait.Signal
 	// asking holds, by target, the calls for a lock that the last observation showed.
 	asking map[string][]*call
 	// askedAt is when each target last asked.
@@ -24,32 +26,18 @@ type Fleet struct {
 
 // Wrap serves the desk's requests from a fleet, until ctx ends.
 func (d *Desk) Wrap(ctx context.Context, lender fleet.Lender, log *slog.Logger) *Fleet {
-	f := &Fleet{Lender: lender, desk: d, log: log, changed: make(chan struct{}, 1), askedAt: map[string]time.Time{}}
+	f := &Fleet{Lender: lender, desk: d, log: log, changed: wait.NewSignal(), askedAt: map[string]time.Time{}}
 	d.setOpen(true)
+	go f.changed.Follow(ctx, lender.Changed())
 	go func() {
 		defer d.setOpen(false)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-d.bell:
-			case <-lender.Changed():
-			}
-			f.signal()
-		}
+		f.changed.Follow(ctx, d.bell)
 	}()
 	return f
 }
 
 // Changed also receives when a client asks.
 func (f *Fleet) Changed() <-chan struct{} { return f.changed }
-
-func (f *Fleet) signal() {
-	select {
-	case f.changed <- struct{}{}:
-	default:
-	}
-}
 
 // Observe marks the targets that ask for a lock, and takes back those that are given up.
 func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
@@ -60,9 +48,14 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 	}
 	f.asking = map[string][]*call{}
 	if len(calls) > 0 {
-		targets := byClient(observation.Targets)
+		var members []fleet.Target
+		for _, target := range observation.Targets {
+			members = append(members, target.Members...)
+		}
+		targets, inWholes := byClient(observation.Targets), byClient(members)
 		for _, c := range calls {
-			f.hear(ctx, c, targets[strings.ToLower(c.client)], goal)
+			client := strings.ToLower(c.client)
+			f.hear(ctx, c, cmp.Or(targets[client], lentOnly(inWholes[client])), inWholes[client] != nil, goal)
 		}
 	}
 	for i := range observation.Targets {
@@ -95,10 +88,20 @@ func byClient(targets []fleet.Target) map[string]*fleet.Target {
 	return found
 }
 
-func (f *Fleet) hear(ctx context.Context, c *call, target *fleet.Target, goal fleet.Goal) {
+// lentOnly lets a member of a pool that is one target give its lock back, though it can take none.
+func lentOnly(member *fleet.Target) *fleet.Target {
+	if member == nil || !member.Lent {
+		return nil
+	}
+	return member
+}
+
+func (f *Fleet) hear(ctx context.Context, c *call, target *fleet.Target, isMember bool, goal fleet.Goal) {
 	switch {
 	case c.operation == unlock:
 		f.desk.settle(c, f.release(ctx, target))
+	case target == nil && isMember:
+		f.desk.settle(c, denied("the node's pool is being replaced, or waits to be"))
 	case target == nil:
 		f.desk.settle(c, denied("no one node has this ID or name"))
 	case target.Lent:
@@ -126,7 +129,7 @@ func (f *Fleet) release(ctx context.Context, target *fleet.Target) *problem {
 		return unavailable("the lock could not be released; try again")
 	}
 	f.log.Info("has given back its FleetLock", "node", target.Name)
-	f.signal()
+	f.changed.Raise()
 	return nil
 }
 
@@ -155,7 +158,7 @@ func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
 		return nil
 	default:
 		f.log.Info("may reboot, by FleetLock", "node", name)
-		f.signal()
+		f.changed.Raise()
 	}
 	for _, c := range f.asking[name] {
 		f.desk.settle(c, answer)

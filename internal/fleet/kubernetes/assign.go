@@ -33,7 +33,7 @@ func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
 		}
 	}
 	if assignment.Withdraw {
-		defer f.signal()
+		defer f.changed.Raise()
 		if s.object == nil {
 			return staleOnConflict(f.release(ctx, s))
 		}
@@ -73,7 +73,7 @@ func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
 	f.wave.Go(func() error {
 		ctx, cancel := context.WithTimeout(f.ctx, requestTimeout)
 		defer cancel()
-		defer f.signal()
+		defer f.changed.Raise()
 		if err := f.decide(ctx, s.object, edit); err != nil && !errors.Is(err, fleet.ErrStale) {
 			return fmt.Errorf("starting %s: %w", s.object.Name, err)
 		}

@@ -74,7 +74,7 @@ func (f *Fleet) followSecrets() error {
 		changed: func(_, _ secretMetadata) {},
 		deleted: func(secret secretMetadata) {
 			f.configs.whole.Delete(refOf(secret))
-			f.signal()
+			f.changed.Raise()
 		},
 	}.run(f, informer)
 }

@@ -77,7 +77,7 @@ func (f *Fleet) evictAll(ctx context.Context, s situation, left survey) {
 	}
 	if last, _ := f.refusals.Swap(name, refusal); refusal != "" && last != refusal {
 		f.options.Log.Warn(refusal, "node", name)
-		f.signal()
+		f.changed.Raise()
 	}
 }
 

@@ -26,6 +26,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/nodeconfig"
+	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/policy"
 )
 
@@ -135,7 +136,7 @@ type Fleet struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	changed chan struct{}
+	changed wait.Signal
 
 	cluster   *cluster
 	workloads *workloads
@@ -173,7 +174,7 @@ func start(ctx context.Context, options Options, acts bool) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{clients: c, options: options, acts: acts, changed: make(chan struct{}, 1), cluster: newCluster()}
+	f := &Fleet{clients: c, options: options, acts: acts, changed: wait.NewSignal(), cluster: newCluster()}
 	f.ctx, f.stop = context.WithCancel(ctx)
 	f.configs, f.workloads = newConfigs(c.core, options), &workloads{}
 	if acts {
@@ -197,13 +198,6 @@ func (f *Fleet) Owner() string { return f.options.owner() }
 
 // Changed receives after the cluster has changed in a way that matters.
 func (f *Fleet) Changed() <-chan struct{} { return f.changed }
-
-func (f *Fleet) signal() {
-	select {
-	case f.changed <- struct{}{}:
-	default:
-	}
-}
 
 // Close stops all work. What is unfinished stays in the cluster, for the next controller.
 func (f *Fleet) Close() {

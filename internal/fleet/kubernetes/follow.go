@@ -100,7 +100,7 @@ func (f *Fleet) follow() error {
 // touch has the loop and the workers look at a node.
 func (f *Fleet) touch(name string) {
 	f.enqueue(name)
-	f.signal()
+	f.changed.Raise()
 }
 
 func (f *Fleet) enqueue(name string) {
@@ -145,5 +145,5 @@ func (f *Fleet) ledgerChanged(before, after *ledger) {
 			}
 		}
 	}
-	f.signal()
+	f.changed.Raise()
 }

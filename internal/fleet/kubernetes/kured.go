@@ -72,7 +72,7 @@ func (f *Fleet) followKured() error {
 	}
 	show := func(locks *kuredLocks) {
 		f.kured.Store(locks)
-		f.signal()
+		f.changed.Raise()
 	}
 	sets := cache.NewListWatchFromClient(f.core.AppsV1().RESTClient(), "daemonsets", namespace, only)
 	return feed[*appsv1.DaemonSet, *kuredLocks]{readKured, func(_, after *kuredLocks) { show(after) }, func(*kuredLocks) { show(nil) }}.

@@ -68,7 +68,7 @@ func (f *Fleet) tend(ctx context.Context, name string) (chore, error) {
 		if s, err = f.fetchSituation(ctx, name); err != nil {
 			return next, err
 		}
-		defer f.signal()
+		defer f.changed.Raise()
 		next, at = s.chore()
 	}
 	switch next {

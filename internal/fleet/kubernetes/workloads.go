@@ -157,7 +157,7 @@ func (f *Fleet) workloadsChanged() {
 	if w := f.workloads; w.matter.Load() && !w.gathering.Swap(true) {
 		time.AfterFunc(workloadLull, func() {
 			w.gathering.Store(false)
-			f.signal()
+			f.changed.Raise()
 		})
 	}
 }

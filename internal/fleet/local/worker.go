@@ -10,6 +10,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/machine"
 	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -21,25 +22,20 @@ type Crew struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	working sync.WaitGroup
-	changed chan struct{}
+	changed wait.Signal
 }
 
 // NewCrew returns a Crew that works until ctx ends or it is closed.
 func NewCrew(ctx context.Context) *Crew {
 	ctx, stop := context.WithCancel(ctx)
-	return &Crew{ctx: ctx, stop: stop, changed: make(chan struct{}, 1)}
+	return &Crew{ctx: ctx, stop: stop, changed: wait.NewSignal()}
 }
 
 // Changed receives after a machine has moved on.
 func (c *Crew) Changed() <-chan struct{} { return c.changed }
 
 // Signal makes Changed receive.
-func (c *Crew) Signal() {
-	select {
-	case c.changed <- struct{}{}:
-	default:
-	}
-}
+func (c *Crew) Signal() { c.changed.Raise() }
 
 // Close stops the work and waits for it. What is unfinished stays in the machines' journals.
 func (c *Crew) Close() {

@@ -24,7 +24,7 @@ func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	defer f.signal()
+	defer f.changed.Raise()
 	var err error
 	if assignment.Withdraw {
 		err = f.withdraw(ctx, s)

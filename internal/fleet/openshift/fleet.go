@@ -21,6 +21,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/fleet/leader"
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
 const (
@@ -90,7 +91,7 @@ type Fleet struct {
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	changed chan struct{}
+	changed wait.Signal
 
 	// bodies holds the MachineConfigs of the last observation, by name.
 	bodies map[string]*machineConfig
@@ -105,7 +106,7 @@ func Watch(options Options) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Fleet{clients: c, options: options, changed: make(chan struct{}, 1)}, nil
+	return &Fleet{clients: c, options: options, changed: wait.NewSignal()}, nil
 }
 
 // Open returns a Fleet that takes up whatever an earlier controller left. Call it within Lead.
@@ -124,13 +125,6 @@ func Open(ctx context.Context, options Options) (*Fleet, error) {
 
 // Changed receives after the cluster has changed in a way that matters.
 func (f *Fleet) Changed() <-chan struct{} { return f.changed }
-
-func (f *Fleet) signal() {
-	select {
-	case f.changed <- struct{}{}:
-	default:
-	}
-}
 
 // Close lifts no pause: that would start a rollout which no gate has let through.
 func (f *Fleet) Close() {

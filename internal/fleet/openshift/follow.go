@@ -26,13 +26,13 @@ func (f *Fleet) follow(ctx context.Context) error {
 			return object, nil
 		})
 		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(any) { f.signal() },
-			DeleteFunc: func(any) { f.signal() },
+			AddFunc:    func(any) { f.changed.Raise() },
+			DeleteFunc: func(any) { f.changed.Raise() },
 			UpdateFunc: func(before, after any) {
 				// A Node's heartbeats say nothing new.
 				a, b := before.(metav1.Object), after.(metav1.Object)
 				if resource != nodeResource() || !maps.Equal(a.GetAnnotations(), b.GetAnnotations()) || !maps.Equal(a.GetLabels(), b.GetLabels()) {
-					f.signal()
+					f.changed.Raise()
 				}
 			},
 		})

@@ -82,5 +82,5 @@ func (f *Fleet) call(o *round, r *record, result answer, run func() (string, err
 			result.trouble = scrub.Text(err.Error())
 		}
 		return result
-	}, f.signal)
+	}, f.changed.Raise)
 }

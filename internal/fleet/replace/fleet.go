@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
 // Base is a fleet whose nodes can be replaced.
@@ -48,7 +49,7 @@ type Fleet struct {
 	options Options
 	ctx     context.Context
 	stop    context.CancelFunc
-	changed chan struct{}
+	changed wait.Signal
 	alarm   *time.Timer
 	calls   calls
 	// resumed is zero while there is no sound commit.
@@ -62,32 +63,16 @@ type Fleet struct {
 
 // Wrap returns a Fleet that works until ctx ends or it is closed.
 func Wrap(ctx context.Context, base Base, options Options) *Fleet {
-	f := &Fleet{Base: base, options: options, changed: make(chan struct{}, 1), calls: calls{answers: map[call]answer{}}}
+	f := &Fleet{Base: base, options: options, changed: wait.NewSignal(), calls: calls{answers: map[call]answer{}}}
 	f.ctx, f.stop = context.WithCancel(ctx)
-	f.alarm = time.AfterFunc(time.Hour, f.signal)
+	f.alarm = time.AfterFunc(time.Hour, f.changed.Raise)
 	f.alarm.Stop()
-	f.calls.running.Go(func() {
-		for {
-			select {
-			case <-f.ctx.Done():
-				return
-			case <-base.Changed():
-				f.signal()
-			}
-		}
-	})
+	go f.changed.Follow(f.ctx, base.Changed())
 	return f
 }
 
 // Changed also receives when the provider answers, or a time runs out.
 func (f *Fleet) Changed() <-chan struct{} { return f.changed }
-
-func (f *Fleet) signal() {
-	select {
-	case f.changed <- struct{}{}:
-	default:
-	}
-}
 
 // Close stops the provider's calls. The next process makes them again.
 func (f *Fleet) Close() {
@@ -161,7 +146,7 @@ func (f *Fleet) play(ctx context.Context, o *round) error {
 	var failures error
 	for _, d := range o.deeds {
 		if err := f.perform(ctx, o, d); errors.Is(err, fleet.ErrStale) {
-			f.signal()
+			f.changed.Raise()
 		} else {
 			failures = errors.Join(failures, err)
 		}
@@ -182,7 +167,7 @@ func (f *Fleet) save(ctx context.Context, j *journal) error {
 		f.options.Log.Info(ended.Step, "node", ended.Old, "new", ended.New)
 	}
 	f.stored, f.moved, j.news = next, true, nil
-	f.signal()
+	f.changed.Raise()
 	return nil
 }
 

@@ -1,0 +1,142 @@
+package testbed
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// patience bounds each wait for a Process.
+const patience = 3 * time.Minute
+
+// Buffer can be read while it is written to.
+type Buffer struct {
+	mu   sync.Mutex
+	data bytes.Buffer
+}
+
+func (b *Buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.data.Write(p)
+}
+
+func (b *Buffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.data.String()
+}
+
+// Process is a program in the background, until the test ends at the latest. If that has failed, it logs the output.
+type Process struct {
+	Stdout, Stderr Buffer
+
+	t       testing.TB
+	command *exec.Cmd
+	exited  chan struct{}
+}
+
+// StartSimmer starts the binary of BuildSimmer.
+func StartSimmer(t testing.TB, environment []string, args ...string) *Process {
+	t.Helper()
+	return Start(t, BuildSimmer(t), environment, args...)
+}
+
+// Start gives the program none of the test's own variables that Simmer reads.
+func Start(t testing.TB, program string, environment []string, args ...string) *Process {
+	t.Helper()
+	p := &Process{t: t, command: exec.CommandContext(t.Context(), program, args...), exited: make(chan struct{})}
+	p.command.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "SIMMER_") || strings.HasPrefix(v, "NODE_NAME=") || strings.HasPrefix(v, "POD_NAME=")
+	}), environment...)
+	p.command.Stdout, p.command.Stderr, p.command.WaitDelay = &p.Stdout, &p.Stderr, patience
+	require.NoError(t, p.command.Start())
+	go func() {
+		_ = p.command.Wait() // The status says what matters.
+		close(p.exited)
+	}()
+	t.Cleanup(func() {
+		if <-p.exited; t.Failed() {
+			t.Logf("%v\n%s", args[:min(len(args), 3)], p.Output())
+		}
+	})
+	return p
+}
+
+// PID is the process's ID.
+func (p *Process) PID() int { return p.command.Process.Pid }
+
+// Running is false once the process has exited.
+func (p *Process) Running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+// Status waits for the exit status, which is -1 for a signal.
+func (p *Process) Status() int {
+	p.t.Helper()
+	select {
+	case <-p.exited:
+	case <-time.After(patience):
+		require.FailNow(p.t, "the process has not exited", "%v", p.command.Args[1:])
+	}
+	return p.command.ProcessState.ExitCode()
+}
+
+// Wait requires the process to exit with that status.
+func (p *Process) Wait(status int) *Process {
+	p.t.Helper()
+	exited := p.Status()
+	require.Equal(p.t, status, exited, "%v\n%s", p.command.Args[1:], p.Output())
+	return p
+}
+
+// Signal requires the process to be there for it.
+func (p *Process) Signal(signal syscall.Signal) {
+	p.t.Helper()
+	require.NoError(p.t, p.command.Process.Signal(signal))
+}
+
+// Terminate requires a clean stop on SIGTERM.
+func (p *Process) Terminate() {
+	p.t.Helper()
+	p.Signal(syscall.SIGTERM)
+	p.Wait(0)
+}
+
+// Kill returns when the process is gone.
+func (p *Process) Kill() {
+	_ = p.command.Process.Kill() // It may have exited by itself.
+	<-p.exited
+}
+
+// Output is stdout, and then stderr.
+func (p *Process) Output() string { return p.Stdout.String() + p.Stderr.String() }
+
+// AwaitOutput waits until the output holds a text.
+func (p *Process) AwaitOutput(text string) {
+	p.t.Helper()
+	for deadline := time.Now().Add(patience); !strings.Contains(p.Output(), text); time.Sleep(20 * time.Millisecond) {
+		require.True(p.t, time.Now().Before(deadline), "waiting for the output %s", text)
+	}
+}
+
+// WriteProgram leaves the writing to a child: a descriptor of ours could reach another test's fork, and make the program "busy".
+func WriteProgram(t testing.TB, name, script string) {
+	t.Helper()
+	write := exec.CommandContext(t.Context(), "sh", "-c", `cat >"$0" && chmod +x "$0"`, name)
+	write.Stdin = strings.NewReader(script)
+	require.NoError(t, write.Run())
+}
