@@ -128,7 +128,7 @@ func (r *Reconciler) Run(ctx context.Context, schedule Schedule) error {
 	for look := true; ctx.Err() == nil; {
 		outcome := r.step(ctx, look)
 		if ctx.Err() == nil {
-			r.story.trouble(outcome.err)
+			r.story.trouble(outcome.err, look)
 		}
 		delay := schedule.Next(r.lookedAt).Sub(r.lookedAt)
 		if outcome.busy {

@@ -23,16 +23,15 @@ type story struct {
 	tellsStates bool
 }
 
-// trouble logs an error, and the end of it.
-func (s *story) trouble(err error) {
+// trouble logs an error once for each look at the remote, however often the fleet moves meanwhile, and then its end.
+func (s *story) trouble(err error, looked bool) {
 	switch {
-	case err != nil:
+	case err != nil && (looked || !s.troubled):
 		s.log.Error("the loop cannot go on for now, and will try again", "error", err)
-		s.troubled = true
-	case s.troubled:
+	case err == nil && s.troubled:
 		s.log.Info("the loop has recovered")
-		s.troubled = false
 	}
+	s.troubled = err != nil
 }
 
 // reach notes that the loop is at a commit.

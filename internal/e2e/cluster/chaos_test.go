@@ -348,9 +348,7 @@ func (c *campaign) cordonAsAdmin(node string) (lift func()) {
 			return
 		}
 		c.checker.require(c.cordoned(node), 5, "the admin's cordon of %s was lifted", node)
-		file := filepath.Join(c.t.TempDir(), "node.yaml")
-		require.NoError(c.t, os.WriteFile(file, fmt.Appendf(nil, "{apiVersion: v1, kind: Node, metadata: {name: %s}}", node), 0o600))
-		c.kubectl("apply", "--server-side", "--field-manager=admin", "-f", file)
+		c.uncordonToo(node)
 	}
 }
 

@@ -332,7 +332,10 @@ func (k *checker) checkHalted() {
 
 // checkSettled counts the round's actions, for promises 2 and 3.
 func (k *checker) checkSettled(files map[string]string) {
-	k.checkHalted()
+	// A round that was cut short by a broken promise has not settled.
+	if k.checkHalted(); len(k.broken()) > 0 {
+		return
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for node, d := range k.disks {

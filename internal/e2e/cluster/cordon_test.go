@@ -16,9 +16,14 @@ import (
 )
 
 // cordonToo cordons a node that may be cordoned already, which `kubectl cordon` would pass over.
-func (w *world) cordonToo(node string) {
+func (w *world) cordonToo(node string) { w.applyAsAdmin(node, "{unschedulable: true}") }
+
+// uncordonToo lifts that cordon as a tool does that applies a manifest, by leaving the field out.
+func (w *world) uncordonToo(node string) { w.applyAsAdmin(node, "{}") }
+
+func (w *world) applyAsAdmin(node, spec string) {
 	file := filepath.Join(w.t.TempDir(), "node.yaml")
-	require.NoError(w.t, os.WriteFile(file, fmt.Appendf(nil, "{apiVersion: v1, kind: Node, metadata: {name: %s}, spec: {unschedulable: true}}", node), 0o600))
+	require.NoError(w.t, os.WriteFile(file, fmt.Appendf(nil, "{apiVersion: v1, kind: Node, metadata: {name: %s}, spec: %s}", node, spec), 0o600))
 	w.kubectl("apply", "--server-side", "--field-manager=admin", "-f", file)
 }
 
@@ -56,6 +61,8 @@ func anAdminsCordonSurvives(t *testing.T, w *world) {
 	assert.Equal(t, plan.Succeeded, w.note(commit).State)
 	assert.Equal(t, "1", w.file("admin-2", rebootFile))
 	assert.True(t, w.cordoned("admin-2"))
+	w.uncordonToo("admin-2")
+	assert.False(t, w.cordoned("admin-2"), "Simmer has kept no share in the cordon")
 }
 
 func aPauseEndsADrain(t *testing.T, w *world) {

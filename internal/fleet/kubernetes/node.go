@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -100,22 +101,37 @@ func (c clients) uncordon(ctx context.Context, n *clusterNode, owner string) (*c
 	if n.cordonedBy(owner) {
 		return c.patchNode(ctx, n, nil, new(false))
 	}
+	if n.otherCordon != "" {
+		return c.handOverCordon(ctx, n)
+	}
 	return c.patchNode(ctx, n, nil, nil)
 }
 
+// handOverCordon also gives up our share in the field. Otherwise the cordon would
+// outlast the other manager's, if that lifts its own by no longer applying it.
+func (c clients) handOverCordon(ctx context.Context, n *clusterNode) (*clusterNode, error) {
+	whole, err := c.core.CoreV1().Nodes().Get(ctx, n.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return c.patchNode(ctx, n, nil, nil, slices.DeleteFunc(whole.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == fieldManager })...)
+}
+
 // patchNode removes the mark if that is nil, and leaves the cordon as it is if that is nil.
-func (c clients) patchNode(ctx context.Context, n *clusterNode, mark *string, cordoned *bool) (*clusterNode, error) {
+// Any managers replace those of the Node.
+func (c clients) patchNode(ctx context.Context, n *clusterNode, mark *string, cordoned *bool, managers ...metav1.ManagedFieldsEntry) (*clusterNode, error) {
 	var patch struct {
 		Metadata struct {
-			ResourceVersion string             `json:"resourceVersion"`
-			Annotations     map[string]*string `json:"annotations"`
+			ResourceVersion string                      `json:"resourceVersion"`
+			Annotations     map[string]*string          `json:"annotations"`
+			ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields,omitempty"`
 		} `json:"metadata"`
 		Spec struct {
 			Unschedulable *bool `json:"unschedulable,omitempty"`
 		} `json:"spec"`
 	}
 	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = n.ResourceVersion, map[string]*string{cordonAnnotation: mark}
-	patch.Spec.Unschedulable = cordoned
+	patch.Metadata.ManagedFields, patch.Spec.Unschedulable = managers, cordoned
 	data, err := json.Marshal(patch)
 	if err != nil {
 		return nil, err
