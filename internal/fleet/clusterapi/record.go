@@ -113,6 +113,11 @@ func (s *supply) fits(pool *policy.Pool) bool {
 	return pool.FirstBootChanges != policy.FirstBootReplace || s.FirstBoot == firstBootDigest(pool.Config)
 }
 
+// isRefusedBy reports whether the pool's config differs from the supply's at first boot, and the pool refuses such a change.
+func (s *supply) isRefusedBy(pool *policy.Pool) bool {
+	return pool.FirstBootChanges == policy.FirstBootRefuse && s.FirstBoot != firstBootDigest(pool.Config)
+}
+
 // take records that the supply now holds a config.
 func (s *supply) take(config *render.Config, units []*unit) {
 	if s.Config == config.ID {

@@ -226,7 +226,7 @@ func (s *site) chooseCourse() course {
 	case r.Bootstrap != template && r.Config == s.pool.Config.ID && s.goal.Requests[s.pool.Name].Retry <= r.Retry:
 		// Somebody else has changed the template. That fails the rollout; to start another would start a fight.
 		return course{kind: carryOn}
-	case r.Bootstrap == template && serves:
+	case r.Bootstrap == template && serves && (supplied == nil || !supplied.isRefusedBy(s.pool)):
 		return course{kind: carryOn}
 	}
 	for _, set := range slices.Backward(s.sets) {

@@ -160,6 +160,15 @@ func TestANewerCommit(t *testing.T) {
 		assert.Equal(t, "workers-simmer-2", edit.bootstrap.name())
 		assert.Equal(t, theirs, edit.record.supply(edit.bootstrap).Join)
 	})
+	t.Run("that reverts firstBootChanges too keeps the old machines", func(t *testing.T) {
+		s := newScene(t)
+		s.pool = loadPool(t, "")
+		s.pool.FirstBootChanges, s.nodes["old1"].Change, s.nodes["old2"].Change = policy.FirstBootRefuse, nil, nil
+		s.observe()
+		edit := s.started(fleet.Assignment{})
+		assert.Equal(t, theirs, edit.bootstrap)
+		assert.Empty(t, edit.record.Rollout.Leaving)
+	})
 	t.Run("that reverts makes no machine without a config", func(t *testing.T) {
 		s := newScene(t)
 		s.pool, s.all = loadPool(t, ""), s.all[1:]
