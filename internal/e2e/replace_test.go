@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -158,6 +159,75 @@ func TestAMachineOfAnOvertakenConfigIsUndone(t *testing.T) {
 	c.Commit("Revert", files{"a.bu": onDisk("btrfs")})
 	c.once(0)
 	assert.Equal(t, c.old, c.present())
+}
+
+func TestNoMachineIsMadeFromAnUnapprovedConfig(t *testing.T) {
+	c := newCloud(t, 1)
+	c.reformat()
+	c.hookOnce("before-create", "kill -9 $PPID; exit 1")
+	c.once(killed)
+	c.Commit("Another format", files{"a.bu": onDisk("btrfs"), "pool.yaml": pool("worker", "configs: [a.bu]", "firstBootChanges: Replace", "approval: {from: Reboot}")})
+	c.hook("after-create", `cat "$NODES/$SIMMER_NODE_NAME/config.ign" >>given`)
+	assert.Contains(t, c.once(0).Stdout.String(), "needs approval")
+	assert.Equal(t, []string{`{"ignition":{"version":"3.0.0"}}`}, c.lines("given"))
+	assert.Equal(t, c.old, c.present())
+}
+
+func TestARetryTakesNoOldNodeForANewOne(t *testing.T) {
+	c := newCloud(t, 2)
+	c.reformat()
+	c.hook("before-create", "echo old-2; exit")
+	c.once(1)
+	c.remote("retry", "--pool", "worker")
+	assert.Contains(t, c.once(1).Stdout.String(), "printed old-2, which is not a new node")
+	assert.Equal(t, c.old, c.present())
+}
+
+func TestARequestThatWasOvertakenIsRepeatedOnce(t *testing.T) {
+	c := newCloud(t, 1)
+	c.reformat()
+	c.hook("before-create", `[ "$(head -n 1 calls)" != "create $SIMMER_REQUEST_ID" ]`)
+	c.once(1)
+	c.Commit("Another format", files{"a.bu": onDisk("btrfs")})
+	assert.Contains(t, c.once(1).Stdout.String(), "which is not repeated")
+	c.remote("retry", "--pool", "worker")
+	c.once(0)
+	c.requireReplaced(`"btrfs"`)
+}
+
+func TestALeftOverMachineThatWasAdopted(t *testing.T) {
+	t.Parallel()
+	for name, format := range map[string]string{"is used": "xfs", "is deleted": "btrfs"} {
+		t.Run(name, func(t *testing.T) {
+			c := newCloud(t, 1)
+			c.reformat()
+			// Its name comes before the old node's, and it boots with its files.
+			c.hook("before-create", "SIMMER_NODE_NAME=a-$SIMMER_NODE_NAME")
+			c.hookOnce("after-create", `umask 022; cd "$NODES/$SIMMER_NODE_NAME"; mkdir -p root/etc; printf 1 >root/etc/app.conf; exit 1`)
+			c.once(1)
+			require.DirExists(t, filepath.Join(c.nodes, c.present()[0], "root/var/lib/simmer"))
+			c.Commit("Go on", files{"a.bu": onDisk(format) + "# again\n"})
+			c.remote("retry", "--pool", "worker")
+			c.once(0)
+			c.requireReplaced(`"` + format + `"`)
+		})
+	}
+}
+
+func TestANameIsGivenOutAgainWhileItsDeletionReturns(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only on Linux does a sandbox tell folders of one name apart")
+	}
+	c := newCloud(t, 3, "replace: {maxSurge: 1, maxUnavailable: 1}")
+	c.reformat()
+	// After the first node, old-2 surges and old-3 goes first. The successor of old-2 gets the name old-3.
+	c.hook("before-create", `if [ "$(grep -c create calls)" = 2 ]; then
+		until [ ! -d "$NODES/old-3" ]; do sleep 0.05; done; SIMMER_NODE_NAME=old-3; fi`)
+	c.hook("after-delete", `if [ "$2" = old-3 ]; then until [ -d "$NODES/old-3" ]; do sleep 0.05; done; fi`)
+	c.once(0)
+	assert.Contains(t, c.present(), "old-3")
+	c.old = c.old[:2]
+	c.requireReplaced(`"xfs"`)
 }
 
 func TestAFailedDeletionIsTakenUpAgain(t *testing.T) {

@@ -44,14 +44,14 @@ func (o *round) advanceParked(r *record) {
 	}
 }
 
-// undoIfOvertaken spares the old node if its successor is gone, or has to be replaced itself.
+// undoIfOvertaken spares the old node if its successor is gone, or cannot reach the pool's config in place.
 func (o *round) undoIfOvertaken(r *record) bool {
 	switch successor := o.successor(r); {
 	case !r.Surge:
 		return false
 	case successor == nil:
 		o.undo(r, "the new node "+r.New+" was deleted")
-	case successor.Replaces() && successor.Change.Trigger == "" && !r.Condemned:
+	case (successor.Replaces() || isRefused(successor)) && successor.Change.Trigger == "" && !r.Condemned:
 		o.undo(r, "the pool's config changed before "+r.Old+" was deleted")
 	default:
 		return false

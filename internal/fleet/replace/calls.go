@@ -38,6 +38,11 @@ func (r *record) suggestedName() string {
 
 func (r *record) orderFor(pool *policy.Pool) (order Order, err error) {
 	order = Order{Pool: r.Pool, RequestID: r.Request.ID, SuggestedName: r.suggestedName()}
+	if pool.Config.ID != r.To {
+		// No plan or approval covers the pool's config yet, and the call is made only to find the request's machine.
+		order.Ignition = []byte(`{"ignition":{"version":"3.0.0"}}`)
+		return order, nil
+	}
 	order.Ignition, err = pool.Config.Standalone(order.SuggestedName)
 	return order, err
 }

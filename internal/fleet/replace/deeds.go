@@ -67,8 +67,7 @@ func (f *Fleet) create(o *round, r *record) {
 func (f *Fleet) remove(o *round, r *record, needless bool) {
 	pool, name := r.Pool, r.Old
 	if r.Stage == discarding {
-		// A machine that never joined has no node, and exists all the same.
-		name, needless = r.New, false
+		name = r.New
 	}
 	f.options.Log.Info("deleting its machine", "node", name)
 	f.call(o, r, answer{needless: needless}, func() (string, error) { return "", f.options.Provider.Delete(f.ctx, pool, name) })

@@ -78,10 +78,12 @@ type record struct {
 
 // request is the order for one machine.
 type request struct {
-	ID     string    `json:"id"`
+	ID string `json:"id"`
+	// Config is "" once the request has been overtaken: it is then repeated only to find its machine, and delete that.
 	Config string    `json:"config"`
 	At     time.Time `json:"at"`
-	// Strangers are the pool's nodes that were first-seen already then, and so are not its machine.
+	// The nodes that were there already are those born before Newest, and the Strangers.
+	Newest    time.Time     `json:"newest,omitzero"`
 	Strangers []fingerprint `json:"strangers,omitempty"`
 	// Repeated is set once a try has failed.
 	Repeated bool `json:"repeated,omitempty"`

@@ -115,7 +115,12 @@ func (o *round) order(r *record) {
 	id := uuid.NewSHA1(uuid.Nil, fmt.Appendln(nil, r.Plan, r.Old, r.OldUID, o.now.UnixNano()))
 	r.Request = request{ID: id.String(), Config: r.To, At: o.now}
 	for i := range o.targets {
-		if target := &o.targets[i]; isFirstSeenIn(r.Pool, target) {
+		if born := o.targets[i].Born; born.After(r.Request.Newest) {
+			r.Request.Newest = born.UTC()
+		}
+	}
+	for i := range o.targets {
+		if target := &o.targets[i]; !r.Request.isAfterBirthOf(target) {
 			r.Request.Strangers = append(r.Request.Strangers, fingerprintOf(target.Name, target.UID))
 		}
 	}
@@ -134,10 +139,16 @@ func (o *round) mayBeNew(target *fleet.Target) bool {
 
 // mayHaveMade is false for a node that was there before the request.
 func (q request) mayHaveMade(target *fleet.Target) bool {
+	return !q.isAfterBirthOf(target) && !slices.Contains(q.Strangers, fingerprintOf(target.Name, target.UID))
+}
+
+func (q request) isAfterBirthOf(target *fleet.Target) bool {
 	// clockSkew is how far the API server's clock may be behind ours.
 	const clockSkew = 5 * time.Minute
-	if !target.Born.IsZero() && target.Born.Before(q.At.Add(-clockSkew)) {
-		return false
-	}
-	return !slices.Contains(q.Strangers, fingerprintOf(target.Name, target.UID))
+	return !target.Born.IsZero() && (target.Born.Before(q.Newest) || target.Born.Before(q.At.Add(-clockSkew)))
+}
+
+// mayBeLeftOver reports whether a node may be the machine of a request that failed.
+func (o *round) mayBeLeftOver(target *fleet.Target) bool {
+	return target.Pool != nil && slices.ContainsFunc(o.pool(target.Pool.Name).Unanswered, func(q request) bool { return q.mayHaveMade(target) })
 }

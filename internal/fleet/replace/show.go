@@ -41,7 +41,17 @@ func (o *round) show(observation *fleet.Observation, provided bool) {
 		o.showOld(r, &ghost, step, provided)
 		ghosts = append(ghosts, ghost)
 	}
-	observation.Targets = append(o.showFailures(ghosts), o.targets...)
+	// A machine that a failed try left goes last, so that the next try claims it before it is given a successor of its own.
+	var leftOver []fleet.Target
+	observation.Targets = o.showFailures(ghosts)
+	for i := range o.targets {
+		if target := &o.targets[i]; o.mayBeLeftOver(target) {
+			leftOver = append(leftOver, *target)
+		} else {
+			observation.Targets = append(observation.Targets, *target)
+		}
+	}
+	observation.Targets = append(observation.Targets, leftOver...)
 }
 
 func (o *round) setAside(target *fleet.Target, step node.Step) {

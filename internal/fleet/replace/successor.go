@@ -3,6 +3,7 @@ package replace
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
@@ -20,10 +21,16 @@ func (o *round) advanceCreating(r *record) {
 	case !asked && o.poolOf(r) == nil:
 		o.abandon(r, "its pool was removed")
 	case !asked:
+		if id := o.poolOf(r).Config.ID; id != r.Request.Config || id != r.To {
+			// From here on there is no telling which config its machine has.
+			r.Request.Config = ""
+		}
 		o.do(create, r, nil)
 	case !answer.done:
 	case answer.trouble != "":
 		o.abandon(r, answer.trouble)
+	case slices.ContainsFunc(o.Open, func(other *record) bool { return other.Old == answer.name && other.Stage == deleting }):
+		// The provider has given the name out again, before the node that had it is forgotten.
 	case !o.isNew(r, answer.name):
 		o.abandon(r, fmt.Sprintf("the provider's create printed %s, which is not a new node", answer.name))
 	default:
@@ -39,13 +46,15 @@ func (o *round) isNew(r *record, name string) bool {
 	return o.involving(name) == nil && (target == nil || r.Request.mayHaveMade(target) && (target.Config == "" || r.Request.Repeated))
 }
 
-// abandon gives up on a machine that has no name. Its request is kept, so that the next try finds it.
+// abandon gives up on a machine that has no name. Its request is kept, so that the next try finds it,
+// unless it is overtaken: a provider may refuse an ID for ever once that comes with another config.
 func (o *round) abandon(r *record, cause string) {
-	r.Request.Repeated = true
-	p := o.pool(r.Pool)
-	p.Unanswered = append(p.Unanswered, r.Request)
-	r.Remark = fmt.Sprintf("%s; if it left a machine, that is the one of the request %s (suggested name %s), which the next try repeats",
-		cause, r.Request.ID, r.suggestedName())
+	next := "which is not repeated, so delete it yourself"
+	if p := o.pool(r.Pool); r.Request.Config != "" {
+		r.Request.Repeated, next = true, "which the next try repeats"
+		p.Unanswered = append(p.Unanswered, r.Request)
+	}
+	r.Remark = fmt.Sprintf("%s; if it left a machine, that is the one of the request %s (suggested name %s), %s", cause, r.Request.ID, r.suggestedName(), next)
 	o.fail(r, r.Remark)
 	o.undone(r)
 }
@@ -63,7 +72,8 @@ func (o *round) advanceJoining(r *record) {
 	switch {
 	case successor != nil && (successor.Failure != nil || successor.Stuck != ""):
 		o.reject(r, r.New+" failed: "+troubleOf(successor))
-	case lacks == "" && successor.Change == nil:
+	// The machine of a failed try can have been adopted since, which runs no check.
+	case lacks == "" && successor.Change == nil && (!r.Request.Repeated || successor.Proved == r.Group):
 		o.admitted(r)
 	case o.passed(r.Since.Add(allowed)) && o.passed(o.resumed.Add(min(allowed, resumeGrace))):
 		o.reject(r, fmt.Sprintf("%s was not in service within replace.readyTimeout (%s): %s", r.New, pool.Replace.ReadyTimeout, cmp.Or(lacks, "it does not take its config")))
@@ -114,6 +124,9 @@ func unfitness(r *record, successor *fleet.Target) string {
 
 // admission is the change by which a new node takes its config, and runs the pool's checks and soak.
 func admission(r *record, successor *fleet.Target, blank bool) *fleet.Change {
+	if successor.Change == nil {
+		return fleet.Admitting(&fleet.Target{Change: &fleet.Change{}}, r.Group)
+	}
 	if blank || successor.Change.Level == policy.LevelUnchanged {
 		return fleet.Admitting(successor, r.Group)
 	}
@@ -167,7 +180,7 @@ func (o *round) advanceDiscarding(r *record) {
 	case !asked:
 		o.do(remove, r, successor)
 	case !answer.done:
-	case answer.trouble != "" && !answer.needless:
+	case answer.trouble != "":
 		o.leave(r, answer.trouble)
 	case successor != nil:
 		o.do(forget, r, successor)

@@ -32,11 +32,13 @@ type Fleet struct {
 	acts    bool
 	workers map[string]*local.Worker
 	locks   map[string]io.Closer
+	// uids tell each worker's folder from a later one of the same name.
+	uids map[string]string
 }
 
 // Watch returns a Fleet that is only for observing. It takes no lock.
 func Watch(ctx context.Context, dir string, log *slog.Logger) *Fleet {
-	return &Fleet{Crew: local.NewCrew(ctx), dir: dir, log: log, workers: map[string]*local.Worker{}, locks: map[string]io.Closer{}}
+	return &Fleet{Crew: local.NewCrew(ctx), dir: dir, log: log, workers: map[string]*local.Worker{}, locks: map[string]io.Closer{}, uids: map[string]string{}}
 }
 
 // Open locks the nodes, and takes up any work that an earlier process left.
@@ -76,24 +78,31 @@ func (f *Fleet) nodes(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 	}
-	// A new node may take the name of one that was deleted.
 	for name := range f.workers {
 		if _, present := slices.BinarySearch(names, name); !present {
-			if lock := f.locks[name]; lock != nil {
-				lock.Close()
-			}
-			delete(f.locks, name)
-			delete(f.workers, name)
+			f.dismiss(name)
 		}
 	}
 	return names, nil
 }
 
-func (f *Fleet) hire(ctx context.Context, name string) error {
-	if f.workers[name] != nil {
-		return nil
+func (f *Fleet) dismiss(name string) {
+	if lock := f.locks[name]; lock != nil {
+		lock.Close()
 	}
+	delete(f.locks, name)
+	delete(f.workers, name)
+	delete(f.uids, name)
+}
+
+func (f *Fleet) hire(ctx context.Context, name string) error {
 	dir := filepath.Join(f.dir, name)
+	uid, err := uidOf(dir)
+	if err != nil || f.workers[name] != nil && f.uids[name] == uid {
+		return err
+	}
+	// A new node may take the name of one that was deleted.
+	f.dismiss(name)
 	worker := f.NewWorker(machine.Options{Root: filepath.Join(dir, "root"), Node: name, System: machine.Simulated(dir), Log: f.log.With("node", name)})
 	if f.acts {
 		lock, err := local.Lock(dir)
@@ -103,7 +112,7 @@ func (f *Fleet) hire(ctx context.Context, name string) error {
 		f.locks[name] = lock
 		worker.Resume(ctx)
 	}
-	f.workers[name] = worker
+	f.workers[name], f.uids[name] = worker, uid
 	return nil
 }
 
@@ -121,6 +130,7 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 			return observation, err
 		}
 		target := assessor.Place(name, labels)
+		target.UID = f.uids[name]
 		f.workers[name].Observe(ctx, assessor, &target)
 		f.observeHealth(&target)
 		f.observeLoan(&target)
