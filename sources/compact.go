@@ -16,28 +16,29 @@ const (
 	maxSmallPacks = 20
 	// Merging happens in memory, so a pack of this size is left as it is.
 	largePackSize = 4 << 20
-	deltaWindow   = 10
+	deltaWindow   = 4
+	// sizeSpread is how many times larger than the smallest a merged pack may be.
+	sizeSpread = 8
 )
 
-// packsToMerge picks the smallest packs, up to where each further one is at
-// least twice all before it. So a big pack is rewritten rarely.
-func packsToMerge(packs []storedPack) []storedPack {
+// packsToMerge picks the most packs that are of about one size. An object is then rewritten
+// only when its pack grows severalfold, and the search for its delta is most of the cost.
+func packsToMerge(packs []storedPack) (most []storedPack) {
 	small := slices.DeleteFunc(slices.Clone(packs), func(p storedPack) bool { return p.size >= largePackSize })
 	if len(small) <= maxSmallPacks {
 		return nil
 	}
 	slices.SortFunc(small, func(a, b storedPack) int { return cmp.Compare(a.size, b.size) })
-	count, total := 0, int64(0)
-	for i, pack := range small {
-		if total >= 2*largePackSize {
-			break
+	for start, first := range small {
+		end, total := start, int64(0)
+		for ; end < len(small) && small[end].size <= first.size*sizeSpread && total < 2*largePackSize; end++ {
+			total += small[end].size
 		}
-		if pack.size < 2*total {
-			count = i + 1
+		if end-start > len(most) {
+			most = small[start:end]
 		}
-		total += pack.size
 	}
-	return small[:count]
+	return most
 }
 
 // compact merges small packs, since each fetch and push leaves one and each
