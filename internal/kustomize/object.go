@@ -49,6 +49,11 @@ func (id identity) mayBeOurs() bool {
 	})
 }
 
+// resembles tells a slip in a patch's apiVersion, or in the case of its kind, from a patch for something that was never read.
+func (id identity) resembles(o *object) bool {
+	return slices.ContainsFunc(o.identities(), func(its identity) bool { return its.name == id.name && strings.EqualFold(its.kind, id.kind) })
+}
+
 // object is a resource on its way through the transformers.
 type object struct {
 	read yamldoc.Document
@@ -135,9 +140,18 @@ func (s *selector) matches(o *object) bool {
 		(s.Namespace.matches(first.namespace) || s.Namespace.matches(now.namespace)) && s.matchesLabels(o)
 }
 
+// resembles reports whether the selector names the object's kind and fits its name, whatever the group and version.
+func (s *selector) resembles(o *object) bool {
+	id := o.identity()
+	return s.namesKind() && s.Kind.matches(id.kind) && s.Name.matches(id.name)
+}
+
+// namesKind is false for a pattern that takes any kind.
+func (s *selector) namesKind() bool { return s.Kind.whole != nil && !s.Kind.matches("ConfigMap") }
+
 // namesOurKind reports whether the selector is meant for one of our kinds, and not for any.
 func (s *selector) namesOurKind() bool {
-	return s.Kind.whole != nil && !s.Kind.matches("ConfigMap") && slices.ContainsFunc(ourKinds(), s.matchesKind)
+	return s.namesKind() && slices.ContainsFunc(ourKinds(), s.matchesKind)
 }
 
 // valuesPerMatch is what testing one object counts for.

@@ -36,7 +36,8 @@ func (b *builder) patch(dir string, entry patchEntry, objects []*object) []*obje
 	var targets []*object
 	target := &entry.Target.Value
 	if entry.Target.IsSet() {
-		if targets = b.pick(at, objects, target.matches); len(targets) == 0 && target.namesOurKind() && !b.stopped {
+		targets = b.pick(at, objects, target.matches)
+		if len(targets) == 0 && (target.namesOurKind() || len(b.pick(at, objects, target.resembles)) > 0) && !b.stopped {
 			b.Faults.Warnf(entry.Target.Position, "this target matches nothing, so its patch has no effect")
 		}
 	}
@@ -106,7 +107,7 @@ func (b *builder) named(patch yamldoc.Node, objects []*object) []*object {
 		return nil
 	case id.kind == "":
 		b.Faults.Errorf(patch.Position(), "a patch with no target needs apiVersion, kind and metadata.name")
-	case len(found) == 0 && id.mayBeOurs():
+	case len(found) == 0 && (id.mayBeOurs() || len(b.pick(patch.Position(), objects, id.resembles)) > 0):
 		b.Faults.Errorf(patch.Position(), "this patch is for %s, which no resource declares with this apiVersion and namespace; list it in resources, or remove the patch", id)
 	}
 	return found
