@@ -202,7 +202,14 @@ func (w *world) run(more ...string) *testbed.Process {
 
 func (w *world) once(status int, more ...string) *testbed.Process {
 	w.t.Helper()
-	return w.run(append(more, "--once")...).Wait(status)
+	return w.ended(w.run(append(more, "--once")...)).Wait(status)
+}
+
+// ended keeps the MCO going until a controller has exited, which waiting on the process alone does not.
+func (w *world) ended(controller *testbed.Process) *testbed.Process {
+	w.t.Helper()
+	w.await("the controller to exit", func() bool { return !controller.Running() })
+	return controller
 }
 
 // look runs a command that has read access alone.

@@ -30,6 +30,7 @@ func TestOpenShift(t *testing.T) {
 		{"admin", anAdminsPauseIsNeverLifted},
 		{"five", fiveFilesStartOneRollout},
 		{"encoding", aReencodedFileStartsNoRollout},
+		{"moved", aMovedEntryIsFollowedToTheEnd},
 		{"degraded", aDegradedNodeFailsAndARevertRecovers},
 		{"render", aFailedRenderFails},
 		{"argo", othersObjectsArePlannedAndNotWritten},

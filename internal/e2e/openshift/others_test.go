@@ -108,7 +108,7 @@ func aClusterMayLackThePolicyAndNodeReports(t *testing.T, w *world) {
 	commit, controller := w.push("first", "rules.yaml", rules), w.run("--once")
 	w.await("the policy", func() bool { return slices.Contains(w.proxy.takeWrites(), "POST machineconfigurations") })
 	w.ignoresPolicy = false
-	controller.Wait(0)
+	w.ended(controller).Wait(0)
 	w.requireNote(commit, plan.Succeeded, "")
 	assert.Empty(t, w.rollouts)
 }

@@ -148,6 +148,29 @@ func aReencodedFileStartsNoRollout(t *testing.T, w *world) {
 	assert.Contains(t, w.text("00-"+w.name), pullSecret, "the MCO's own is not")
 }
 
+func aMovedEntryIsFollowedToTheEnd(t *testing.T, w *world) {
+	push := func(first, second []string) string {
+		return w.repo.Commit("Edit", map[string]string{"a.bu": butane("50-moved", w.name, first...), "b.bu": butane("60-moved", w.name, second...)})
+	}
+	x, y, z := []string{"/etc/x", "x"}, []string{"/etc/y", "y"}, []string{"/etc/z", "z"}
+	push(slices.Concat(x, y), z)
+	w.once(0)
+	w.settle()
+
+	w.stopsRendering = true
+	commit, controller := push(y, slices.Concat(z, x)), w.run("--once")
+	w.await("the writes", func() bool { return w.get(configs, "60-moved").GetGeneration() == 2 })
+	controller.Kill()
+	w.repo.Git("update-ref", "-d", "refs/notes/simmer/moved")
+	controller = w.run("--once")
+	w.await("a note", func() bool { return w.note(commit).State != "" })
+	w.requireNote(commit, plan.Progressing, "yet to render")
+	w.stopsRendering = false
+	w.ended(controller).Wait(0)
+	w.requireNote(commit, plan.Succeeded, "")
+	assert.Equal(t, map[string]int{"moved-1": 1, "moved-2": 1}, w.updates)
+}
+
 func aKillAfterEachWriteLosesNothing(t *testing.T, w *world) {
 	w.installed()
 	w.push("first", "old.bu", butane("60-kills", w.name, "/etc/kills/old", "old"))
@@ -159,7 +182,7 @@ func aKillAfterEachWriteLosesNothing(t *testing.T, w *world) {
 	for kills := 0; ; kills++ {
 		require.Less(t, kills, 20, "each write gets further")
 		controller := w.proxy.killAtFirstWrite(func() *testbed.Process { return w.run("--once") })
-		if controller.Status() != -1 {
+		if w.ended(controller).Status() != -1 {
 			controller.Wait(0)
 			break
 		}

@@ -60,7 +60,7 @@ func (f *Fleet) advance(ctx context.Context, s *situation, now time.Time) error 
 		return f.writeRules(ctx, s.rules)
 	case writeConfigs:
 		if s.renders() {
-			edit.pause, edit.record.To = true, id
+			edit.pause, edit.record = true, s.handOver(edit.record)
 		}
 		return f.writeConfigs(ctx, s, edit, now)
 	case awaitRender:
@@ -102,8 +102,8 @@ func (f *Fleet) writeConfigs(ctx context.Context, s *situation, edit poolEdit, n
 		if other == nil {
 			return fleet.ErrStale
 		}
-		paused := poolEdit{record: other.record, pause: true}
-		paused.record.To, paused.record.Claim = other.declared.Config.ID, ""
+		paused := poolEdit{record: other.handOver(other.record), pause: true}
+		paused.record.Claim = ""
 		paused.record.excuse(other, now)
 		if err := f.editPool(ctx, other, paused); err != nil {
 			return err

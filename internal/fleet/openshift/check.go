@@ -92,31 +92,46 @@ func checkMerged(pool *policy.Pool, wished *poolWish, all []*machineConfig, merg
 	if merged.KernelType != "" && slices.Contains(merged.Extensions, "kernel-devel") {
 		faults.Errorf(placeOf(pool, soleKey(render.KindExtensions), pool.Position), "the extension kernel-devel goes only with the default kernel; take one of them out")
 	}
-	// The MCO lets a later config win without a word.
-	last := map[render.Key]*machineConfig{}
+	return append(faults, checkOverrides(pool, wished, all, merged)...)
+}
+
+// checkOverrides finds the entries of git's in which somebody's later config wins, as the MCO lets it without a word.
+func checkOverrides(pool *policy.Pool, wished *poolWish, all []*machineConfig, merged *config) (faults diag.List) {
+	var theirs, ours []*machineConfig
 	for _, m := range inMergeOrder(all) {
-		for key, part := range m.config.parts {
-			if contentsOf(part.entry) != "" {
-				last[key] = m
-			}
+		if wished.has(m.Name) {
+			ours = append(ours, m)
+		} else {
+			theirs = append(theirs, m)
 		}
+	}
+	if len(theirs) == 0 {
+		return nil
+	}
+	intended, err := mergeInOrder(slices.Concat(theirs, ours))
+	if err != nil {
+		// Only the MCO's order has to give a valid config.
+		return nil
 	}
 	for i := range pool.Config.Entries {
 		entry := &pool.Config.Entries[i]
-		if m, contents := last[entry.Key], contentsOf(entry); m != nil && !wished.has(m.Name) && contents != "" && contents != contentsOf(merged.parts[entry.Key].entry) {
-			faults.Errorf(entry.Origin(), "%s would have no effect, as the cluster's MachineConfig %s overrides it; give this config a name that sorts later, or delete that one", entry.Key, m.Name)
+		// Keys, arguments and extensions add up.
+		if !slices.Contains([]render.Kind{render.KindFile, render.KindUnit, render.KindKernelType, render.KindOSImage}, entry.Kind) ||
+			merged.parts[entry.Key].means(intended.parts[entry.Key]) {
+			continue
+		}
+		for _, m := range slices.Backward(theirs) {
+			if m.config.claims(entry.Key) {
+				faults.Errorf(entry.Origin(), "%s would not be as declared, as the cluster's MachineConfig %s overrides it; give this config a name that sorts later, or delete that one", entry.Key, m.Name)
+				break
+			}
 		}
 	}
 	return faults
 }
 
-// contentsOf gives those of a file or unit, and "" if it has none.
-func contentsOf(entry *render.Entry) string {
-	switch {
-	case entry.Unit != nil:
-		return entry.Unit.Contents
-	case entry.File != nil && len(entry.File.Parts) > 0:
-		return string(entry.File.Parts[0].Data)
-	}
-	return ""
+// claims reports whether the config has the entry, or else a link or directory in the place of that file.
+func (c *config) claims(key render.Key) bool {
+	has := func(kind render.Kind) bool { return c.parts[render.Key{Kind: kind, Name: key.Name}].entry != nil }
+	return has(key.Kind) || key.Kind == render.KindFile && (has(render.KindLink) || has(render.KindDirectory))
 }

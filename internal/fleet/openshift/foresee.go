@@ -38,7 +38,8 @@ func foresee(head *policy.Repository, old, pool *policy.Pool) (*fleet.Change, []
 	if faults.HasErrors() {
 		return refuse(faults), nil
 	}
-	m := move{from: from, to: to, changes: changesBetween(from.parts, to.parts), rolls: from.order() != to.order(), partial: true}
+	m := move{from: from, to: to, changes: changesBetween(from.parts, to.parts), partial: true}
+	m.rolls = from.order() != to.order() || from.ExtensionsImage != to.ExtensionsImage
 	if old == nil {
 		// A pool that is new to git may have had these since its installation.
 		m.changes = withoutFixed(m.changes)

@@ -14,16 +14,20 @@ import (
 // generatedAnnotation is on the MachineConfigs that the MCO makes.
 const generatedAnnotation = mcoGroup + "/generated-by-controller-version"
 
+func (m *machineConfig) isGenerated() bool { return m.Annotations[generatedAnnotation] != "" }
+
 func inMergeOrder(configs []*machineConfig) []*machineConfig {
 	return slices.SortedFunc(slices.Values(configs), func(a, b *machineConfig) int {
 		return render.CompareManifests(render.Manifest{Name: a.Name, Labels: a.Labels}, render.Manifest{Name: b.Name, Labels: b.Labels})
 	})
 }
 
-// merge renders a pool's configs as the MCO does, but for the OS image: that is "" unless a user sets it.
-func merge(configs []*machineConfig) (*config, error) {
+// merge renders a pool's configs as the MCO does, but for the images: each is "" unless a user sets it.
+func merge(configs []*machineConfig) (*config, error) { return mergeInOrder(inMergeOrder(configs)) }
+
+func mergeInOrder(configs []*machineConfig) (*config, error) {
 	var merged spec
-	for _, m := range inMergeOrder(configs) {
+	for _, m := range configs {
 		if m.config == nil {
 			return nil, fmt.Errorf("the MachineConfig %s cannot be read: %w", m.Name, m.fault)
 		}
@@ -35,8 +39,9 @@ func merge(configs []*machineConfig) (*config, error) {
 		if later.KernelType != "default" {
 			merged.KernelType = cmp.Or(later.KernelType, merged.KernelType)
 		}
-		if m.Annotations[generatedAnnotation] == "" {
+		if !m.isGenerated() {
 			merged.OSImageURL = cmp.Or(later.OSImageURL, merged.OSImageURL)
+			merged.ExtensionsImage = cmp.Or(later.ExtensionsImage, merged.ExtensionsImage)
 		}
 	}
 	merged.Config.Storage.Files = slices.Clone(merged.Config.Storage.Files)

@@ -91,6 +91,20 @@ func (v *survey) adopts(pool *policy.Pool) bool {
 	return pool.Adopt == policy.AdoptApply || pool.Adopt == "" && v.goal.Adopt == policy.AdoptApply
 }
 
+// declineRequests warns of a retry or a repair only for a day after it was asked for, as neither can be withdrawn.
+func (v *survey) declineRequests(pool string) {
+	isRecent := func(counter int) bool { return v.now.Sub(time.Unix(int64(counter), 0)) < 24*time.Hour }
+	if isRecent(v.goal.Requests[pool].Retry) {
+		v.warn("`simmer retry` does nothing for the pool %s, since the MCO keeps trying by itself; push a fix or a revert, or mend the node by hand", pool)
+	}
+	if isRecent(v.goal.Requests[pool].Repair) {
+		v.warn("`simmer repair` does nothing for the pool %s, since the MCO repairs no drift; restore the file on the node, or create %s there to have it rewritten and rebooted", pool, forceFile)
+	}
+	if v.goal.Cycles[pool] > 0 {
+		v.warn("the pool %s is not cycled, since %s; run `simmer cycle --cancel`", pool, Traits().NoReplace)
+	}
+}
+
 func (v *survey) observation() (o fleet.Observation) {
 	for _, pool := range v.cluster.pools {
 		if s := v.pools[targetName(pool.Name)]; s.declared != nil {
@@ -106,9 +120,7 @@ func (v *survey) observation() (o fleet.Observation) {
 				faults.Errorf(pool.Position, "the cluster has no MachineConfigPool %s, and Simmer makes none; create it with `oc apply`, or name the pool after one that there is", pool.Name)
 				o.Targets = append(o.Targets, fleet.Target{Name: targetName(pool.Name), Pool: pool, Change: refuse(faults)})
 			}
-			if v.goal.Cycles[pool.Name] > 0 {
-				v.warn("the pool %s is not cycled, since %s; run `simmer cycle --cancel`", pool.Name, Traits().NoReplace)
-			}
+			v.declineRequests(pool.Name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.cluster.configs)) {

@@ -35,6 +35,8 @@ type poolOutlook struct {
 	fixed []render.Change
 	// unrendered says how the pool's target differs from the goal; "" once it is rendered.
 	unrendered string
+	// supersedes is set if the writes are sure to give another target, whatever unrendered will then say.
+	supersedes bool
 }
 
 func (p *poolOutlook) renders() bool {
@@ -125,6 +127,7 @@ func (p *poolOutlook) look(s snapshot, live *machinePool, pool *policy.Pool, wis
 		p.goal = predict(target.config, merged, p.next)
 		changes := changesBetween(target.config.parts, p.goal)
 		p.unrendered = whyUnrendered(live, configs, changes)
+		p.supersedes = merged != nil && supersedes(target.config, merged, p.next, present)
 		p.fixed = slices.DeleteFunc(changes, func(c render.Change) bool { return !isFixed(c.Kind) })
 	} else {
 		p.goal, p.unrendered = p.next.parts, "the pool has no rendered config"
@@ -134,6 +137,22 @@ func (p *poolOutlook) look(s snapshot, live *machinePool, pool *policy.Pool, wis
 		encodings = append(encodings, p.next.parts[key].encoding)
 	}
 	p.identity = digestOf(encodings...)
+}
+
+// supersedes finds the changes that leave no trace in the target's entries once they are written: another
+// order, or an image that goes back to the release's. It goes only by what the target is seen to have
+// from live, as a wrong guess would have a paused pool wait for ever.
+func supersedes(target, live, next *config, configs []*machineConfig) bool {
+	replaces := func(image func(*config) string) bool {
+		ofRelease := slices.ContainsFunc(configs, func(m *machineConfig) bool { return m.isGenerated() && image(m.config) == image(target) })
+		if image(next) != "" {
+			return image(next) != image(target)
+		}
+		return image(live) != "" && image(live) == image(target) && !ofRelease
+	}
+	return live.order() == target.order() && next.order() != target.order() ||
+		replaces(func(c *config) string { return c.OSImageURL }) ||
+		live.ExtensionsImage != next.ExtensionsImage && replaces(func(c *config) string { return c.ExtensionsImage })
 }
 
 func whyUnrendered(pool *machinePool, configs []*machineConfig, changes []render.Change) string {

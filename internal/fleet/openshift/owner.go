@@ -82,7 +82,7 @@ func managerOf(live, wanted *machineConfig, self owner) string {
 		return ""
 	}
 	switch installation := live.Annotations[ownerAnnotation]; {
-	case live.Annotations[generatedAnnotation] != "":
+	case live.isGenerated():
 		return "the Machine Config Operator"
 	case len(live.OwnerReferences) > 0:
 		return "the " + live.OwnerReferences[0].Kind + " " + live.OwnerReferences[0].Name

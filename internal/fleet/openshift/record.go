@@ -29,6 +29,8 @@ type record struct {
 	Since time.Time `json:"since,omitzero"`
 	// Released holds, by the name of each rendered config that was let loose since Config, the ID that it stands for.
 	Released map[string]string `json:"released,omitempty"`
+	// Outdated stands for a rendered config and the goal that replaces it, where their entries do not tell the two apart.
+	Outdated string `json:"outdated,omitempty"`
 	// Excused are digests of the failures that the pool had at ExcusedAt, when it was last handed something.
 	Excused   []string  `json:"excused,omitempty"`
 	ExcusedAt time.Time `json:"excusedAt,omitzero"`

@@ -61,13 +61,28 @@ func (s *situation) aim(cluster snapshot, declared *policy.Pool, o *poolOutlook)
 		m := move{from: from.config, to: o.next, changes: append(withoutFixed(changesBetween(from.config.parts, o.goal)), o.fixed...)}
 		slices.SortFunc(m.changes, func(a, b render.Change) int { return a.Compare(b.Key) })
 		if m.rolls = name != s.pool.target(); !s.isRendered() {
-			m.rolls = from.config.order() != o.next.order()
+			m.rolls = from.config.order() != o.next.order() || o.supersedes || s.isOutdated()
 		}
 		s.moves[name] = m
 	}
 }
 
-func (s *situation) isRendered() bool { return s.unrendered == "" && !s.renders() }
+func (s *situation) isRendered() bool { return s.unrendered == "" && !s.renders() && !s.isOutdated() }
+
+func (s *situation) isOutdated() bool {
+	return s.record.Outdated != "" && s.record.Outdated == s.transition()
+}
+
+// transition changes with the pool's target, and with its goal.
+func (s *situation) transition() string { return digestOf(s.pool.target(), s.poolOutlook.next.text) }
+
+// handOver is the record with which a pool's MachineConfigs are written.
+func (s *situation) handOver(r record) record {
+	if r.To = s.declared.Config.ID; s.supersedes {
+		r.Outdated = s.transition()
+	}
+	return r
+}
 
 // group tells the pool's change from others, and stays the same while its nodes make it.
 func (s *situation) group() string { return digestOf(s.declared.Config.ID, s.identity) }
@@ -97,7 +112,7 @@ func (s *situation) next() step {
 		return awaitRules
 	case len(s.writes) > 0:
 		return writeConfigs
-	case !engaged && (s.isRecorded() || trackerOf(&s.pool.ObjectMeta, nil) != ""):
+	case !engaged && (s.isRecorded() || trackerOf(&s.pool.ObjectMeta, nil) != "" && s.budget() == nil):
 		return idle
 	case !engaged:
 		return finish
@@ -166,7 +181,7 @@ func (s *situation) waiting(step step) string {
 	case awaitRules:
 		return "the MCO has yet to observe the node disruption policy"
 	case awaitRender:
-		return "the MCO has yet to render the change: " + s.unrendered
+		return "the MCO has yet to render the change: " + cmp.Or(s.unrendered, s.pool.target()+" is from before it")
 	case awaitNodes:
 		if i := slices.IndexFunc(s.nodes, func(n *clusterNode) bool { return n.down != "" && !n.isUpdating() }); i >= 0 {
 			return fmt.Sprintf("%s is %s, which counts against a maxUnavailable of %d until that ends", s.nodes[i].name, s.nodes[i].down, s.atOnce())

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
@@ -30,7 +31,7 @@ func parsed[T any](t *testing.T, text string) *T {
 	return value
 }
 
-// atRest gives a cluster whose one node is on what the manifests render to. The one named a is ours.
+// atRest gives a cluster whose one node is on what the manifests render to. Those named a and b are ours.
 func atRest(t *testing.T, manifests ...string) snapshot {
 	pool := parsed[machinePool](t, `{metadata: {name: worker}, spec: {machineConfigSelector: {matchLabels: {`+render.RoleLabel+`: worker}}, configuration: {name: old}},
 status: {configuration: {name: old}, conditions: [{type: Updated, status: "True"}]}}`)
@@ -39,7 +40,7 @@ status: {configuration: {name: old}, conditions: [{type: Updated, status: "True"
 	var all []*machineConfig
 	for _, text := range manifests {
 		m := parsed[machineConfig](t, text)
-		if m.parse(); m.Name == "a" {
+		if m.parse(); m.Name == "a" || m.Name == "b" {
 			m.Annotations, m.Labels[managedByLabel] = map[string]string{ownerAnnotation: string(self)}, fieldManager
 		}
 		require.NoError(t, m.fault)
@@ -174,7 +175,7 @@ func TestAnOldFailureIsExcusedForAWhile(t *testing.T) {
 
 func TestTheStoredFormatsAreFrozen(t *testing.T) {
 	const stored = `{"formatVersion":1,"owner":"simmer-system/default","config":"a","to":"b","claim":"c","since":"2026-01-02T03:04:05Z",` +
-		`"released":{"d":"b"},"excused":["e"],"excusedAt":"2026-01-02T03:04:05Z"}`
+		`"released":{"d":"b"},"outdated":"f","excused":["e"],"excusedAt":"2026-01-02T03:04:05Z"}`
 	pool := &machinePool{ObjectMeta: metav1.ObjectMeta{Name: "worker", Annotations: map[string]string{recordAnnotation: stored}}}
 	r, err := pool.record(self)
 	require.NoError(t, err)
@@ -253,4 +254,117 @@ func TestTheMCOsReasonsLoseTheirContents(t *testing.T) {
 	assert.Equal(t, "content mismatch", publishable("content mismatch\n-a\n+b"))
 	assert.Equal(t, `reporting: "content mismatch`, publishable(`reporting: "content mismatch\n-a"`))
 	assert.Equal(t, `bad source "(redacted)"`, publishable(`bad source "data:;base64,c2VjcmV0"`))
+}
+
+func TestAChangeThatLeavesNoTraceInTheEntriesWaitsForItsRender(t *testing.T) {
+	const image, extensions = "osImageURL: registry.example/os", "baseOSExtensionsContainerImage: registry.example/extensions"
+	b := func(sections string) string { return manifest("b", sections) }
+	for name, c := range map[string]struct {
+		before, after []string
+		want          policy.Level
+	}{
+		"an entry moves": {
+			[]string{manifest("a", storage("/etc/x", "1", "/etc/y", "1")), b(storage("/etc/z", "1"))},
+			[]string{manifest("a", storage("/etc/y", "1")), b(storage("/etc/z", "1", "/etc/x", "1"))}, policy.LevelNone,
+		},
+		"the image goes":             {[]string{manifest("a", "", image), b("")}, []string{manifest("a", ""), b("")}, policy.LevelReboot},
+		"an extensions' image comes": {[]string{manifest("a", ""), b("")}, []string{manifest("a", "", extensions), b("")}, policy.LevelNone},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster, git := atRest(t, c.before...), files{"a.yaml": c.after[0], "b.yaml": c.after[1]}
+			assert.Equal(t, c.want, foreseen(t, files{"a.yaml": c.before[0], "b.yaml": c.before[1]}, git).Disruption)
+			s, whole, _ := surveyed(t, cluster, git)
+			assert.Equal(t, c.want, whole.Change.Level)
+
+			stored, err := json.Marshal(s.handOver(record{FormatVersion: formatVersion}))
+			require.NoError(t, err)
+			cluster.pools[0].Annotations = map[string]string{recordAnnotation: string(stored)}
+			for _, w := range s.writes {
+				written := w.object(self)
+				written.parse()
+				cluster.configs[w.name()] = written
+			}
+			s, _, _ = surveyed(t, cluster, git)
+			assert.Equal(t, awaitRender, s.next())
+
+			cluster.configs["new"], cluster.pools[0].Spec.Configuration.Name = atRest(t, c.after...).configs["old"], "new"
+			s, whole, _ = surveyed(t, cluster, git)
+			assert.Equal(t, release, s.next())
+			assert.Equal(t, c.want, whole.Change.Level)
+		})
+	}
+}
+
+func TestNoRenderIsAwaitedThatMayNeverCome(t *testing.T) {
+	const image = "osImageURL: registry.example/os"
+	cluster := atRest(t, manifest("0", "", image), manifest("a", "", image))
+	cluster.configs["0"].Annotations = map[string]string{generatedAnnotation: "1"}
+	s, _, _ := surveyed(t, cluster, one(""))
+	assert.Empty(t, s.handOver(record{}).Outdated, "the image was the release's own")
+
+	cluster = atRest(t, manifest("a", storage("/etc/x", "1", "/etc/y", "1")), manifest("b", ""))
+	cluster.configs["old"] = atRest(t, manifest("a", storage("/etc/y", "1", "/etc/x", "1"))).configs["old"]
+	s, _, _ = surveyed(t, cluster, one(storage("/etc/x", "1")), files{"b.yaml": manifest("b", storage("/etc/y", "1"))})
+	assert.Empty(t, s.handOver(record{}).Outdated, "this release has an order of its own")
+}
+
+func TestAnyFieldThatALaterConfigOverridesIsRefused(t *testing.T) {
+	file := func(fields string) string {
+		return "storage: {files: [{path: /etc/x, " + fields + " contents: {source: 'data:,1'}}]}"
+	}
+	unit := func(fields string) string { return "systemd: {units: [{name: a.service, " + fields + "}]}" }
+	dropIn := func(name, text string) string {
+		return unit("dropins: [{name: " + name + ", contents: '# " + text + "'}]")
+	}
+	for name, c := range map[string]struct {
+		ours    files
+		theirs  string
+		refused bool
+	}{
+		"mode":            {one(file("mode: 384,")), manifest("z", file("mode: 420,")), true},
+		"enabled":         {one(unit("enabled: true")), manifest("z", unit("enabled: false")), true},
+		"drop-in":         {one(dropIn("a.conf", "1")), manifest("z", dropIn("a.conf", "2")), true},
+		"link":            {one(file("")), manifest("z", "storage: {links: [{path: /etc/x, target: /a}]}"), true},
+		"image":           {one("", "osImageURL: a.example/a"), manifest("z", "", "osImageURL: a.example/z"), true},
+		"kernel":          {one("", "kernelType: realtime"), manifest("z", "", "kernelType: 64k-pages"), true},
+		"an unset mode":   {one(file("")), manifest("z", file("mode: 384,")), false},
+		"another drop-in": {one(dropIn("a.conf", "1")), manifest("z", dropIn("b.conf", "2")), false},
+		"an earlier one":  {one(file("mode: 384,")), manifest("0", file("mode: 420,")), false},
+	} {
+		_, _, text := surveyed(t, atRest(t, manifest("a", ""), c.theirs), c.ours)
+		assert.Equal(t, c.refused, strings.Contains(text, "the cluster's MachineConfig z overrides it"), "%s: %s", name, text)
+		assert.Equal(t, c.refused, strings.HasPrefix(text, "Refused"), name)
+	}
+}
+
+func TestABudgetThatCannotBeWrittenHoldsThePool(t *testing.T) {
+	cluster := atRest(t, manifest("a", ""))
+	cluster.pools[0].Annotations = map[string]string{"argocd.argoproj.io/tracking-id": "a"}
+	_, whole, _ := surveyed(t, cluster, one(""), declared("maxUnavailable: 1"))
+	assert.True(t, whole.Done())
+	_, whole, _ = surveyed(t, cluster, one(""), declared("maxUnavailable: 2"))
+	assert.Contains(t, whole.Hold, "Argo CD manages mcp/worker")
+}
+
+func TestAPauseThatSimmerKeepsIsNamed(t *testing.T) {
+	cluster := atRest(t, manifest("a", ""))
+	cluster.pools[0].Spec.Paused = true
+	cluster.pools[0].Annotations = map[string]string{pausedAnnotation: string(self), recordAnnotation: `{"formatVersion": 1, "to": "an ID"}`}
+	for _, git := range []files{declared("paused: true"), declared("checks: [{command: [a]}]")} {
+		_, _, text := surveyed(t, cluster, one(storage("/etc/x", "1")), git)
+		assert.Contains(t, text, "Simmer has paused mcp/worker")
+	}
+}
+
+func TestARequestThatDoesNothingSaysSo(t *testing.T) {
+	cluster, repository, asked := atRest(t, manifest("a", "")), load(t, one("")), time.Now()
+	warnings := func(requests node.Requests, later time.Duration) string {
+		goal := fleet.Goal{Repository: repository, Requests: map[string]node.Requests{"worker": requests}}
+		return strings.Join(newSurvey(cluster, goal, newOutlook(cluster, newWish(repository), self), self, asked.Add(later)).observation().Warnings, "\n")
+	}
+	counter := int(asked.Unix())
+	assert.Empty(t, warnings(node.Requests{}, 0))
+	assert.Regexp(t, "^`simmer retry` does nothing.*$", warnings(node.Requests{Retry: counter}, time.Hour))
+	assert.Regexp(t, "^`simmer repair` does nothing.*$", warnings(node.Requests{Repair: counter}, time.Hour))
+	assert.Empty(t, warnings(node.Requests{Retry: counter, Repair: counter}, 25*time.Hour))
 }

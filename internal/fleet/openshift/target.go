@@ -52,6 +52,9 @@ func (s *situation) markFailures(whole *fleet.Target, failures []trouble) {
 
 func (v *survey) managed(s *situation) fleet.Target {
 	whole := s.outline()
+	if s.pool.isPausedBy(s.self) && s.record.Claim == "" {
+		v.warn("Simmer has paused %s in the middle of a change; until that goes on, its nodes get no cluster upgrade or other change either", whole.Name)
+	}
 	if faults := v.faultsOf(s); faults.HasErrors() {
 		whole.Change = refuse(faults)
 		for i := range whole.Members {
