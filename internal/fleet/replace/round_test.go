@@ -65,3 +65,19 @@ func TestARequestThatWasMadeWithTwoConfigsServesNeither(t *testing.T) {
 	o.advance()
 	assert.Equal(t, evacuating, r.Stage)
 }
+
+func TestANewNodeWithTheNameOfOneBeingDeletedIsKeptFromTheLoop(t *testing.T) {
+	o, r := roundAt(creating)
+	r.New, o.nodes["new"].Config = "", ""
+	o.Open = append(o.Open, &record{Pool: r.Pool, Old: "new", OldUID: "earlier", Surge: true, Stage: deleting})
+	o.show(&fleet.Observation{}, true)
+	assert.NotNil(t, o.nodes["new"].Work)
+}
+
+func TestAMachineThatJoinedUnderAnotherNameIsNamed(t *testing.T) {
+	o, r := roundAt(joining)
+	r.New, o.now = "done", o.now.Add(2*time.Hour)
+	o.advance()
+	require.NotNil(t, o.pool(r.Pool).Failure)
+	assert.Contains(t, o.pool(r.Pool).Failure.Cause, "if its machine joined as new, delete that")
+}

@@ -14,7 +14,9 @@ import (
 func (o *round) show(observation *fleet.Observation, provided bool) {
 	observation.Replacements = slices.Clone(o.Ended)
 	for i := range o.targets {
-		if target := &o.targets[i]; o.involving(target.Name) == nil && o.mayBeNew(target) {
+		// It may have the name of an old node whose deletion has yet to return.
+		target := &o.targets[i]
+		if r := o.involving(target.Name); (r == nil || r.New != target.Name) && o.mayBeNew(target) {
 			o.setAside(target, "new, and may be the machine that the provider is making")
 		}
 	}

@@ -76,13 +76,27 @@ func (o *round) advanceJoining(r *record) {
 	case lacks == "" && successor.Change == nil && (!r.Request.Repeated || successor.Proved == r.Group):
 		o.admitted(r)
 	case o.passed(r.Since.Add(allowed)) && o.passed(o.resumed.Add(min(allowed, resumeGrace))):
-		o.reject(r, fmt.Sprintf("%s was not in service within replace.readyTimeout (%s): %s", r.New, pool.Replace.ReadyTimeout, cmp.Or(lacks, "it does not take its config")))
+		o.reject(r, fmt.Sprintf("%s was not in service within replace.readyTimeout (%s): %s", r.New, pool.Replace.ReadyTimeout, cmp.Or(lacks, "it does not take its config"))+o.lookalikes(r))
 	case lacks == "" && (successor.Claim == nil || successor.Claim.Ready):
 		if r.Stage == joining {
 			r.enter(proving, o.now)
 		}
 		o.do(admit, r, successor)
 	}
+}
+
+// lookalikes names the nodes that may be the machine of a provider which printed something else.
+func (o *round) lookalikes(r *record) string {
+	var names []string
+	for i := range o.targets {
+		if target := &o.targets[i]; o.involving(target.Name) == nil && r.Request.mayHaveMade(target) {
+			names = append(names, target.Name)
+		}
+	}
+	if o.successor(r) != nil || len(names) == 0 {
+		return ""
+	}
+	return "; if its machine joined as " + fleet.Enumerate(names) + ", delete that, and have the provider print the node's name last"
 }
 
 func troubleOf(target *fleet.Target) string {
