@@ -258,6 +258,7 @@ func TestAPoolThatIsShortOfANodeGetsItAfterAFix(t *testing.T) {
 	c.once(0)
 	require.Len(t, c.present(), 2)
 	assert.Equal(t, "old-2", c.present()[0])
+	assert.Contains(t, c.Git("show", "simmer/plans/default:README.md"), "1 machine will be created and 0 deleted")
 	assert.Contains(t, c.read(filepath.Join(c.nodes, c.present()[1], "config.ign")), `"ext4"`)
 }
 

@@ -142,6 +142,9 @@ func (t *Target) Done() bool {
 	return t.Change == nil && t.Work == nil && (t.Claim == nil || t.ClaimedForLoan()) && t.Hold == "" && t.Stuck == "" && !t.Halts
 }
 
+// Refused reports whether the target has a change that it cannot or may not make.
+func (t *Target) Refused() bool { return t.Change != nil && t.Change.Level == policy.LevelRefused }
+
 // Busy reports whether the target is at work that will end without a new assignment.
 func (t *Target) Busy() bool { return (t.Work != nil || t.Claim != nil) && t.Stuck == "" && !t.Peer }
 

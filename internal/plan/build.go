@@ -158,7 +158,7 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 		switch {
 		case target.Stuck != "":
 			planned.Held = append(planned.Held, Held{Node: target.Name, Reason: b.scrub.Message(target.Stuck)})
-		case target.Hold != "" && (change == nil || change.Level != policy.LevelRefused):
+		case target.Hold != "" && !target.Refused():
 			planned.Held = append(planned.Held, Held{target.Name, target.Hold, b.changes(pool, change)})
 		case change == nil:
 		case change.Level == policy.LevelUnchanged:
@@ -181,6 +181,9 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 
 func (g *Group) add(target *fleet.Target) {
 	g.Nodes, g.Pods = append(g.Nodes, target.Name), g.Pods+target.Evictions.Pods
+	if target.Gone {
+		g.Gone++
+	}
 	for _, blocker := range target.Evictions.Blockers {
 		if !slices.Contains(g.Blockers, blocker) {
 			g.Blockers = append(g.Blockers, blocker)

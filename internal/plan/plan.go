@@ -63,6 +63,8 @@ type Group struct {
 	// Trigger is why its nodes are replaced, if not for the changes. Surge is how many new machines may come before the old ones go.
 	Trigger fleet.Trigger `json:"trigger,omitempty"`
 	Surge   int           `json:"surge,omitempty"`
+	// Gone counts those of its nodes whose machine is deleted already.
+	Gone int `json:"gone,omitempty"`
 	// Refusal says why the group is refused, if its changes do not: a line for each reason.
 	Refusal string `json:"refusal,omitempty"`
 	// Waits says what the group waited for when it was planned: an approval, a window or blackout, a pause, other pools.

@@ -151,7 +151,7 @@ func (p *Plan) triggers(quote func(string) string) (reasons []string) {
 // machines says how many a replacement creates and deletes, and in which order. It is "" for any other change.
 func (p Pool) machines(g Group) string {
 	n := max(len(g.Nodes), p.NodeCount)
-	switch text := fmt.Sprintf("%s will be created and %d deleted", count(n, "machine"), n); {
+	switch text := fmt.Sprintf("%s will be created and %d deleted", count(n, "machine"), n-g.Gone); {
 	case g.Disruption != policy.LevelReplace:
 		return ""
 	case n == 0:

@@ -95,7 +95,7 @@ func (p *poolState) workOf(target *fleet.Target) *node.Work {
 }
 
 func canStart(t *fleet.Target) bool {
-	return t.Change != nil && t.Hold == "" && t.Change.Level != policy.LevelRefused
+	return t.Change != nil && t.Hold == "" && !t.Refused()
 }
 
 // count books work that is in flight or about to be.
@@ -132,7 +132,7 @@ func (p *poolState) wait(target *fleet.Target) (Wait, bool) {
 	switch {
 	case target.Halts || target.Stuck != "":
 		return Wait{Halted, Halt(target)}, true
-	case target.Change != nil && target.Change.Level == policy.LevelRefused:
+	case target.Refused():
 		return Wait{Refused, "its change is refused; the plan says why"}, true
 	case p.paused != "":
 		return Wait{Paused, p.paused}, true

@@ -14,10 +14,6 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-func isRefused(target *fleet.Target) bool {
-	return target.Change != nil && target.Change.Level == policy.LevelRefused
-}
-
 // refuse turns a target's replacement into a refused change.
 func refuse(target *fleet.Target, reason string) {
 	switch {
@@ -38,7 +34,7 @@ func refuse(target *fleet.Target, reason string) {
 // cycle gives a node that is older than the last request to cycle the change that replaces it.
 func cycle(target *fleet.Target, goal fleet.Goal) {
 	asked := goal.Cycles[target.Pool.Name]
-	if target.UID != "" && target.Born.Unix() <= int64(asked) && target.Work == nil && !target.Replaces() && !isRefused(target) {
+	if target.UID != "" && target.Born.Unix() <= int64(asked) && target.Work == nil && !target.Replaces() && !target.Refused() {
 		target.Change = fleet.Replacing(target, fleet.Cycle, asked)
 	}
 }
@@ -64,7 +60,7 @@ func (s *site) mark() {
 	for _, u := range s.units {
 		target := u.node
 		switch {
-		case target == nil || isRefused(target) && !u.deleting():
+		case target == nil || target.Refused() && !u.deleting():
 		case u.deleting() && s.replaces() && target.Claim == nil && !target.Lent:
 			*target = fleet.Target{Name: target.Name, Pool: s.pool, Config: target.Config, Down: target.Down, Work: s.workOf(u)}
 		case u.deleting():
@@ -248,7 +244,7 @@ func (s *site) inherit(whole, member *fleet.Target, u *unit) {
 		return
 	}
 	switch {
-	case isRefused(member):
+	case member.Refused():
 		whole.Change.Refuse(member.Change.Refusal)
 	case member.Stuck != "":
 		whole.Stuck = member.Name + ": " + member.Stuck

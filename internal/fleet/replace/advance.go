@@ -51,7 +51,7 @@ func (o *round) undoIfOvertaken(r *record) bool {
 		return false
 	case successor == nil:
 		o.undo(r, "the new node "+r.New+" was deleted")
-	case (successor.Replaces() || isRefused(successor)) && successor.Change.Trigger == "" && !r.Condemned:
+	case (successor.Replaces() || successor.Refused()) && successor.Change.Trigger == "" && !r.Condemned:
 		o.undo(r, "the pool's config changed before "+r.Old+" was deleted")
 	default:
 		return false

@@ -43,14 +43,10 @@ func refusalOf(trigger fleet.Trigger, pool *policy.Pool) string {
 	return fleet.NoProvider
 }
 
-func isRefused(target *fleet.Target) bool {
-	return target.Change != nil && target.Change.Level == policy.LevelRefused
-}
-
 func (o *round) triggerOf(target *fleet.Target, due map[fingerprint]bool, storm string) fleet.Trigger {
 	r := o.involving(target.Name)
 	switch {
-	case target.Work != nil || target.Stuck != "" || isRefused(target) || r != nil && (!r.Parked || r.Old != target.Name):
+	case target.Work != nil || target.Stuck != "" || target.Refused() || r != nil && (!r.Parked || r.Old != target.Name):
 		return ""
 	case r != nil:
 		// What kept it from a change in place is no reason to keep its machine.
