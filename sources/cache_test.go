@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func glob(t *testing.T, parts ...string) []string {
+func filesLike(t *testing.T, parts ...string) []string {
 	t.Helper()
 	names, err := filepath.Glob(filepath.Join(parts...))
 	require.NoError(t, err)
@@ -92,7 +92,7 @@ func TestDamagedCacheNeedsNoWipe(t *testing.T) {
 			b, dir := newBed(t), t.TempDir()
 			r := open(t, Options{URL: b.url, CacheDir: dir})
 			latestSnapshot(t, r)
-			firstPack := strings.TrimSuffix(glob(t, dir, packDir, "*.pack")[0], packSuffix)
+			firstPack := strings.TrimSuffix(filesLike(t, dir, packDir, "*.pack")[0], packSuffix)
 			b.Commit("Second", map[string]string{"c.bu": "three\n"})
 			latestSnapshot(t, r)
 			require.NoError(t, r.Close())
@@ -100,8 +100,8 @@ func TestDamagedCacheNeedsNoWipe(t *testing.T) {
 			require.NoError(t, damage(dir, firstPack))
 			snapshot := latestSnapshot(t, open(t, Options{URL: b.url, CacheDir: dir}))
 			assert.Equal(t, "one\n", readFile(t, snapshot.Tree, "a.bu"))
-			assert.Empty(t, glob(t, dir, scratchDir, "*"))
-			assert.Len(t, glob(t, dir, packDir, "*.idx"), len(glob(t, dir, packDir, "*.pack")))
+			assert.Empty(t, filesLike(t, dir, scratchDir, "*"))
+			assert.Len(t, filesLike(t, dir, packDir, "*.idx"), len(filesLike(t, dir, packDir, "*.pack")))
 			b.Git("--git-dir", dir, "fsck", "--strict")
 		})
 	}

@@ -93,7 +93,7 @@ func explain(link link, err error) error {
 		return nil
 	}
 	if errors.Is(err, transport.ErrEmptyRemoteRepository) {
-		return ErrEmpty
+		return errEmpty
 	}
 	text := err.Error()
 	for _, secret := range link.secrets() {

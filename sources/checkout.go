@@ -14,6 +14,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/config"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
+
+	"github.com/simmer-gitops/simmer/internal/glob"
 )
 
 // Checkout is a folder in a user's work tree. It only reads, runs no program,
@@ -26,8 +28,8 @@ type Checkout struct {
 
 	isTracked func() func(path string) bool // reads the index when first asked
 
-	mu          sync.Mutex
-	ignoreRules map[string][]ignoreRule // by folder
+	mu      sync.Mutex
+	ignores map[string]glob.Ignore // by folder
 }
 
 // OpenCheckout opens the work tree that dir is in.
@@ -59,7 +61,7 @@ func OpenCheckout(dir string) (*Checkout, error) {
 		dir:       filepath.ToSlash(inside),
 		commonDir: commonDir,
 
-		ignoreRules: map[string][]ignoreRule{},
+		ignores: map[string]glob.Ignore{},
 	}
 	c.isTracked = sync.OnceValue(c.loadTracked)
 	return c, nil

@@ -5,59 +5,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"github.com/simmer-gitops/simmer/internal/glob"
 )
-
-// ignoreRule is one line of a .gitignore file. go-git's matcher lets a negated
-// folder ("!*/") bring back every file below it, which git does not.
-type ignoreRule struct {
-	folder     string // where the rule stands, from the top: "" or with a final slash
-	glob       string
-	negated    bool
-	folderOnly bool
-}
-
-func parseIgnoreRules(folder, text string) []ignoreRule {
-	var rules []ignoreRule
-	for line := range strings.Lines(text) {
-		line = strings.TrimRight(line, "\r\n")
-		glob := strings.TrimRight(line, " ")
-		if strings.HasSuffix(glob, `\`) && glob != line {
-			glob += " "
-		}
-		if glob == "" || glob[0] == '#' {
-			continue
-		}
-		rule := ignoreRule{folder: folder}
-		glob, rule.negated = strings.CutPrefix(glob, "!")
-		glob, rule.folderOnly = strings.CutSuffix(glob, "/")
-		if !strings.Contains(glob, "/") {
-			glob = "**/" + glob
-		}
-		// To doublestar, "a/**" also matches a, and braces hold alternatives.
-		if strings.HasSuffix(glob, "/**") {
-			glob += "/*"
-		}
-		literalBraces := strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
-		rule.glob = literalBraces.Replace(strings.TrimPrefix(glob, "/"))
-		rules = append(rules, rule)
-	}
-	return rules
-}
-
-// ignores reports what the last matching rule says of a path from the top.
-func ignores(rules []ignoreRule, name string, isFolder bool) bool {
-	for _, rule := range slices.Backward(rules) {
-		matched, err := doublestar.Match(rule.glob, strings.TrimPrefix(name, rule.folder))
-		if err == nil && matched && (isFolder || !rule.folderOnly) {
-			return !rule.negated
-		}
-	}
-	return false
-}
 
 // Ignored reports whether git would leave a path, given from the checkout's
 // folder, out of a commit: a .gitignore file or .git/info/exclude ignores it,
@@ -73,31 +24,34 @@ func (c *Checkout) Ignored(name string) bool {
 	}
 
 	// Nothing can be brought back from below an ignored folder.
-	var rules []ignoreRule
-	folder := ""
+	folder := "."
 	for part := range strings.SplitSeq(name, "/") {
-		rules = append(rules, c.rulesIn(folder)...)
-		step := folder + part
-		if len(rules) > 0 && ignores(rules, step, step != name || isFolder()) {
+		step := path.Join(folder, part)
+		if rules := c.ignoresIn(folder); !rules.Empty() && rules.Matches(step, step != name || isFolder()) {
 			return !c.isTracked()(name)
 		}
-		folder = step + "/"
+		folder = step
 	}
 	return false
 }
 
-func (c *Checkout) rulesIn(folder string) []ignoreRule {
+// ignoresIn returns the lines that hold in a folder: its own, after those of the folders above it.
+func (c *Checkout) ignoresIn(folder string) glob.Ignore {
+	c.mu.Lock()
+	rules, ok := c.ignores[folder]
+	c.mu.Unlock()
+	if ok {
+		return rules
+	}
+	if folder == "." {
+		rules.Add(folder, readIgnoreFile(filepath.Join(c.commonDir, "info", "exclude"), os.Stat))
+	} else {
+		rules = c.ignoresIn(path.Dir(folder))
+	}
+	rules.Add(folder, readIgnoreFile(filepath.Join(c.top, folder, ".gitignore"), os.Lstat))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	rules, ok := c.ignoreRules[folder]
-	if !ok {
-		text := readIgnoreFile(filepath.Join(c.top, folder, ".gitignore"), os.Lstat)
-		if folder == "" {
-			text = readIgnoreFile(filepath.Join(c.commonDir, "info", "exclude"), os.Stat) + "\n" + text
-		}
-		rules = parseIgnoreRules(folder, text)
-		c.ignoreRules[folder] = rules
-	}
+	c.ignores[folder] = rules
 	return rules
 }
 

@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	// ErrEmpty means that the remote has no commits.
-	ErrEmpty = errors.New("the repository is empty: push a first commit to it")
+	// errEmpty means that the remote has no commits.
+	errEmpty = errors.New("the repository is empty: push a first commit to it")
 	// ErrConflict means that a ref was not where a write expected it.
 	ErrConflict = errors.New("another writer changed it first")
 )
@@ -97,15 +97,14 @@ func (r *Repository) Close() error {
 	return r.cache.close()
 }
 
-// Look asks the remote for its refs and fetches nothing. If the remote has no
-// commits, the error wraps ErrEmpty.
+// Look asks the remote for its refs and fetches nothing. A remote with no commits is an error.
 func (r *Repository) Look(ctx context.Context) (Refs, error) {
 	if err := r.turn.Acquire(ctx, 1); err != nil {
 		return Refs{}, err
 	}
 	defer r.turn.Release(1)
 	refs, err := r.remote.list(ctx)
-	if errors.Is(err, ErrEmpty) {
+	if errors.Is(err, errEmpty) {
 		r.seen.Store(nil)
 	}
 	if err != nil {

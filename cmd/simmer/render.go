@@ -5,8 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/baseline"
-	"github.com/simmer-gitops/simmer/internal/excerpt"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 	"github.com/simmer-gitops/simmer/policy"
 )
@@ -27,23 +25,17 @@ type renderFlags struct {
 func newRenderCommand(c *console) *cobra.Command {
 	f := renderFlags{format: formatIgnition}
 	command := &cobra.Command{
-		Use:   "render [DIR] --pool POOL",
+		Use:   "render [DIR] [--pool POOL]",
 		Short: "Print a pool's config for provisioning a new machine",
 		Long:  "Render prints a pool's merged config, with its secrets filled in: keep the output private.",
 		Example: `  simmer render --pool web --node web1 --secrets-dir ~/secrets > web1.ign
   simmer render --pool worker --format machineconfig`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			folder, err := baseline.OpenFolder(dirArgument(args))
+			repository, _, err := f.loadFolder(command.Context(), args, c.stderr)
 			if err != nil {
 				return err
 			}
-			defer folder.Close()
-			repository, warnings, err := f.load(command.Context(), folder.Tree, c.stderr)
-			if err != nil {
-				return err
-			}
-			excerpt.Print(c.stderr, folder.Tree, warnings)
 			return f.print(c, repository)
 		},
 	}

@@ -26,7 +26,7 @@ type statusFlags struct {
 func newStatusCommand(c *console) *cobra.Command {
 	f := statusFlags{output: outputText}
 	command := &cobra.Command{
-		Use:   "status --repo URL",
+		Use:   "status [--repo URL] [--fleet FLEET]",
 		Short: "Show pauses, the latest note of each reconciler and, with --fleet, live nodes",
 		Example: `  simmer status --repo ./config.git
   simmer status --repo ./config.git --fleet sandbox:./nodes --watch

@@ -4,9 +4,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-
-	"github.com/simmer-gitops/simmer/internal/baseline"
-	"github.com/simmer-gitops/simmer/internal/excerpt"
 )
 
 func newValidateCommand(c *console) *cobra.Command {
@@ -21,16 +18,10 @@ nothing, and fetches nothing without --fetch.`,
 		Example: "  simmer validate\n  simmer validate clusters/edge --strict",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			folder, err := baseline.OpenFolder(dirArgument(args))
+			repository, warnings, err := load.loadFolder(command.Context(), args, c.stdout)
 			if err != nil {
 				return err
 			}
-			defer folder.Close()
-			repository, warnings, err := load.load(command.Context(), folder.Tree, c.stdout)
-			if err != nil {
-				return err
-			}
-			excerpt.Print(c.stdout, folder.Tree, warnings)
 			if strict && len(warnings) > 0 {
 				return fmt.Errorf("--strict: %w", tally(warnings))
 			}

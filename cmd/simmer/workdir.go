@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/baseline"
 	"github.com/simmer-gitops/simmer/internal/download"
 	"github.com/simmer-gitops/simmer/internal/excerpt"
 	"github.com/simmer-gitops/simmer/internal/secrets"
@@ -50,6 +51,20 @@ func (l *loadFlags) load(ctx context.Context, tree fs.FS, w io.Writer) (*policy.
 	}
 	excerpt.Print(w, tree, faults)
 	return nil, faults, tally(faults.Of(diag.Error))
+}
+
+// loadFolder reads the folder that args name, and prints its faults to w, warnings too.
+func (l *loadFlags) loadFolder(ctx context.Context, args []string, w io.Writer) (*policy.Repository, diag.List, error) {
+	folder, err := baseline.OpenFolder(dirArgument(args))
+	if err != nil {
+		return nil, nil, err
+	}
+	defer folder.Close()
+	repository, warnings, err := l.load(ctx, folder.Tree, w)
+	if err == nil {
+		excerpt.Print(w, folder.Tree, warnings)
+	}
+	return repository, warnings, err
 }
 
 // collectLessOften suits a command that loads a tree and ends: Butane makes much garbage, and little stays.

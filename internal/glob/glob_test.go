@@ -42,7 +42,7 @@ func TestIgnoreAgreesWithGit(t *testing.T) {
 	}
 	for _, c := range [][2]string{
 		{"*.bu"}, {"/a.bu"}, {"x/"}, {"/x"}, {"y/"}, {"x/*"}, {"x/**\n!x/a.bu"}, {"x\n!x/a.bu"}, {"*\n!*/\n!*.bu"}, {"**/y"}, {"x/**/a.bu"},
-		{"#c\n\n"}, {`\#c`}, {`\!d`}, {"a.bu  "}, {`e\ `}, {"{f,g}"}, {"[!a].*"}, {"[a"}, {"*.bu", "!a.bu"}, {"", "/a.bu\ny"},
+		{"#c\n\n"}, {`\#c`}, {`\!d`}, {"a.bu  "}, {"a.bu\r\nx/\r\n"}, {`e\ `}, {"{f,g}"}, {"[!a].*"}, {"[a"}, {"*.bu", "!a.bu"}, {"", "/a.bu\ny"},
 	} {
 		tree[".gitignore"], tree["x/.gitignore"] = &fstest.MapFile{Data: []byte(c[0])}, &fstest.MapFile{Data: []byte(c[1])}
 		var ignore glob.Ignore

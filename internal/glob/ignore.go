@@ -9,7 +9,10 @@ import (
 )
 
 // Ignore holds the lines of files in gitignore syntax. As in git, whoever walks
-// the tree must not look below a folder that is ignored.
+// the tree must not look below a folder that is ignored. Adding to a copy leaves
+// the original as it is.
+//
+// go-git's matcher lets a negated folder ("!*/") bring back every file below it, which git does not.
 type Ignore struct{ lines []ignoreLine }
 
 type ignoreLine struct {
@@ -23,8 +26,10 @@ func (i *Ignore) Add(folder, text string) {
 	if folder += "/"; folder == "./" {
 		folder = ""
 	}
+	i.lines = slices.Clip(i.lines)
 	noBraces := strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
 	for written := range strings.SplitSeq(text, "\n") {
+		written = strings.TrimSuffix(written, "\r")
 		pattern := strings.TrimRight(written, " ")
 		if strings.HasSuffix(pattern, `\`) && pattern != written {
 			pattern += " "
@@ -46,6 +51,9 @@ func (i *Ignore) Add(folder, text string) {
 		}
 	}
 }
+
+// Empty reports whether there is no line that could match.
+func (i *Ignore) Empty() bool { return len(i.lines) == 0 }
 
 // Matches reports whether the last line that fits the path ignores it.
 func (i *Ignore) Matches(name string, isFolder bool) bool {

@@ -68,50 +68,50 @@ func TestNewUserOwnsFilesOfTheSameChange(t *testing.T) {
 	b := newBox(t)
 	f := b.fake()
 	owned := file("/srv/owned", "x")
-	owned.File.User, owned.File.Group = render.Owner{Name: "ada"}, render.Owner{Name: "staff"}
-	ada := user(render.User{Name: "ada", UID: new(1234), Home: "/srv/ada", Groups: []string{"staff"}, PasswordHash: "hash", SSHKeys: []string{"k"}})
+	owned.File.User, owned.File.Group = render.Owner{Name: "deploy"}, render.Owner{Name: "staff"}
+	deploy := user(render.User{Name: "deploy", UID: new(1234), Home: "/srv/deploy", Groups: []string{"staff"}, PasswordHash: "hash", SSHKeys: []string{"k"}})
 	staff := group(render.Group{Name: "staff", GID: new(77)})
 
 	assert.Contains(t, b.refuse(config(owned)), "file /srv/owned: its user does not exist on the node")
-	assert.Contains(t, b.refuse(config(ada)), `user ada: its group "staff" does not exist on the node`)
+	assert.Contains(t, b.refuse(config(deploy)), `user deploy: its group "staff" does not exist on the node`)
 	assert.Empty(t, f.calls)
 
-	b.apply(config(owned, ada, staff))
-	assert.Equal(t, fs.ModeDir|0o700, b.stat("/srv/ada/.ssh").Mode())
+	b.apply(config(owned, deploy, staff))
+	assert.Equal(t, fs.ModeDir|0o700, b.stat("/srv/deploy/.ssh").Mode())
 	if b.system.Privileged() {
 		stat := b.stat("/srv/owned").Sys().(*syscall.Stat_t)
 		assert.Equal(t, []uint32{1234, 77}, []uint32{stat.Uid, stat.Gid})
-		assert.EqualValues(t, 1234, b.stat("/srv/ada/.ssh").Sys().(*syscall.Stat_t).Uid)
+		assert.EqualValues(t, 1234, b.stat("/srv/deploy/.ssh").Sys().(*syscall.Stat_t).Uid)
 	}
 
-	b.put("/srv/ada/notes", "hers", 0o600)
+	b.put("/srv/deploy/notes", "for deploy", 0o600)
 	b.apply(config())
-	assert.Equal(t, noPassword, b.user("ada").PasswordHash)
-	assert.Empty(t, b.user("ada").Groups)
-	assert.NoDirExists(t, b.path("/srv/ada/.ssh"))
-	assert.Equal(t, "hers", b.read("/srv/ada/notes"))
+	assert.Equal(t, noPassword, b.user("deploy").PasswordHash)
+	assert.Empty(t, b.user("deploy").Groups)
+	assert.NoDirExists(t, b.path("/srv/deploy/.ssh"))
+	assert.Equal(t, "for deploy", b.read("/srv/deploy/notes"))
 }
 
 func TestAccountsAreRolledBack(t *testing.T) {
 	b := newBox(t)
 	f := b.fake()
-	b.apply(config(group(render.Group{Name: "staff", PasswordHash: "old"}), user(render.User{Name: "ada", Groups: []string{"staff"}, PasswordHash: "$6$adas-hash"})))
-	before := b.user("ada")
+	b.apply(config(group(render.Group{Name: "staff", PasswordHash: "old"}), user(render.User{Name: "deploy", Groups: []string{"staff"}, PasswordHash: "$6$deploys-hash"})))
+	before := b.user("deploy")
 
-	f.errs["CreateUser zoe"] = errors.New("useradd -p $6$zoes-hash failed")
+	f.errs["CreateUser web"] = errors.New("useradd -p $6$webs-hash failed")
 	cause := b.refuse(config(
 		group(render.Group{Name: "staff", PasswordHash: "new"}), group(render.Group{Name: "added"}),
-		user(render.User{Name: "ada", Absent: true}), user(render.User{Name: "bob"}), user(render.User{Name: "zoe", PasswordHash: "$6$zoes-hash"}),
+		user(render.User{Name: "deploy", Absent: true}), user(render.User{Name: "mirror"}), user(render.User{Name: "web", PasswordHash: "$6$webs-hash"}),
 	))
-	assert.Equal(t, "user zoe: useradd -p (redacted) failed", cause)
-	assert.Equal(t, before, b.user("ada"))
-	assert.Nil(t, b.user("bob"))
+	assert.Equal(t, "user web: useradd -p (redacted) failed", cause)
+	assert.Equal(t, before, b.user("deploy"))
+	assert.Nil(t, b.user("mirror"))
 	assert.Empty(t, b.report(nil).Differences)
 	_, found, _ := f.GroupID(t.Context(), "added")
 	assert.False(t, found)
 
-	b.apply(config(user(render.User{Name: "ada", Absent: true}), group(render.Group{Name: "staff", Absent: true})))
-	assert.Nil(t, b.user("ada"))
+	b.apply(config(user(render.User{Name: "deploy", Absent: true}), group(render.Group{Name: "staff", Absent: true})))
+	assert.Nil(t, b.user("deploy"))
 }
 
 func TestKernelArguments(t *testing.T) {
@@ -169,14 +169,14 @@ func TestDeclaredGroupsJoinTheUsersOwn(t *testing.T) {
 func TestRollbackArchivesOnlyAHomeThatItMade(t *testing.T) {
 	b, f := runningApp(t)
 	b.put("/etc/default/useradd", "# HOME=/home\nHOME=/srv\n", 0o644)
-	b.put("/srv/bob/notes", "his", 0o600)
+	b.put("/srv/mirror/notes", "for mirror", 0o600)
 	f.step = func() {
 		if len(f.calls) == 1 {
-			b.put("/srv/ada/notes", "hers", 0o600)
+			b.put("/srv/deploy/notes", "for deploy", 0o600)
 		}
 	}
-	b.refuse(config(file("/etc/app.conf", "broken"), user(render.User{Name: "ada"}), user(render.User{Name: "bob"})), "Restart app.service")
-	assert.Equal(t, map[string]string{"/srv/ada/notes": "hers"}, b.archived())
+	b.refuse(config(file("/etc/app.conf", "broken"), user(render.User{Name: "deploy"}), user(render.User{Name: "mirror"})), "Restart app.service")
+	assert.Equal(t, map[string]string{"/srv/deploy/notes": "for deploy"}, b.archived())
 }
 
 func TestNewUserDoesNotGetAnothersHome(t *testing.T) {
@@ -184,14 +184,14 @@ func TestNewUserDoesNotGetAnothersHome(t *testing.T) {
 	if !b.system.Privileged() {
 		testbed.Unavailable(t, "giving a directory to another owner needs root")
 	}
-	b.mkdir("/srv/ada")
-	require.NoError(t, os.Chown(b.path("/srv/ada"), 1234, 1234))
-	ada := func(uid int) *render.Config {
-		return config(user(render.User{Name: "ada", UID: &uid, Home: "/srv/ada"}))
+	b.mkdir("/srv/deploy")
+	require.NoError(t, os.Chown(b.path("/srv/deploy"), 1234, 1234))
+	deploy := func(uid int) *render.Config {
+		return config(user(render.User{Name: "deploy", UID: &uid, Home: "/srv/deploy"}))
 	}
-	assert.Contains(t, b.refuse(ada(1235)), "user ada: its home exists and belongs to another UID")
-	assert.Nil(t, b.user("ada"))
-	b.apply(ada(1234))
+	assert.Contains(t, b.refuse(deploy(1235)), "user deploy: its home exists and belongs to another UID")
+	assert.Nil(t, b.user("deploy"))
+	b.apply(deploy(1234))
 }
 
 func TestValuesOfAParameterKeepTheirOrder(t *testing.T) {

@@ -50,34 +50,34 @@ func TestUsersAndGroups(t *testing.T) {
 		assert.Equal(t, &moved, must(h.Group(ctx, "ops")))
 
 		require.NoError(t, h.CreateUser(ctx, render.User{
-			Name: "ada", UID: new(2000), Gecos: "--help", Home: "/home/lovelace", Shell: "/bin/sh",
+			Name: "deploy", UID: new(2000), Gecos: "--help", Home: "/home/elsewhere", Shell: "/bin/sh",
 			PrimaryGroup: "ops", Groups: []string{"wheel", "adm"}, PasswordHash: firstHash, NoLogInit: true,
 		}))
 		assert.Equal(t, &machine.User{
-			Name: "ada", UID: 2000, GID: 3001, PrimaryGroup: "ops", Groups: []string{"adm", "wheel"},
-			Gecos: "--help", Home: "/home/lovelace", Shell: "/bin/sh", PasswordHash: firstHash,
-		}, must(h.User(ctx, "ada")))
-		assert.Equal(t, "ada ops", sh(t, "stat -c '%U %G' /var/home/lovelace"))
+			Name: "deploy", UID: 2000, GID: 3001, PrimaryGroup: "ops", Groups: []string{"adm", "wheel"},
+			Gecos: "--help", Home: "/home/elsewhere", Shell: "/bin/sh", PasswordHash: firstHash,
+		}, must(h.User(ctx, "deploy")))
+		assert.Equal(t, "deploy ops", sh(t, "stat -c '%U %G' /var/home/elsewhere"))
 
-		modify(t, h, "ada", func(u *machine.User) {
-			u.UID, u.PrimaryGroup, u.Home, u.Groups, u.PasswordHash = 2001, "users", "/srv/ada", []string{"sudo"}, secondHash
+		modify(t, h, "deploy", func(u *machine.User) {
+			u.UID, u.PrimaryGroup, u.Home, u.Groups, u.PasswordHash = 2001, "users", "/srv/deploy", []string{"sudo"}, secondHash
 		})
-		assert.Equal(t, secondHash, sh(t, "getent shadow ada | cut -d: -f2"))
-		assert.NoDirExists(t, "/srv/ada")
-		modify(t, h, "ada", func(u *machine.User) {
-			u.Gecos, u.Shell, u.Groups, u.PasswordHash, u.Home = "", "", nil, "", "/home/lovelace"
+		assert.Equal(t, secondHash, sh(t, "getent shadow deploy | cut -d: -f2"))
+		assert.NoDirExists(t, "/srv/deploy")
+		modify(t, h, "deploy", func(u *machine.User) {
+			u.Gecos, u.Shell, u.Groups, u.PasswordHash, u.Home = "", "", nil, "", "/home/elsewhere"
 		})
 		assert.NotContains(t, sh(t, "cat /run/calls /etc/passwd /etc/group"), "Marker")
 
 		assert.ErrorContains(t, h.CreateUser(ctx, render.User{Name: "twin", UID: new(2001)}), "UID 2001 is not unique")
-		require.NoError(t, h.DeleteUser(ctx, "ada"))
+		require.NoError(t, h.DeleteUser(ctx, "deploy"))
 		require.NoError(t, h.DeleteGroup(ctx, "ops"))
-		assert.Nil(t, must(h.User(ctx, "ada")))
+		assert.Nil(t, must(h.User(ctx, "deploy")))
 		assert.Nil(t, must(h.Group(ctx, "ops")))
 
-		sh(t, "touch /home/lovelace/notes")
-		require.NoError(t, h.CreateUser(ctx, render.User{Name: "ada", Home: "/home/lovelace"}))
-		assert.FileExists(t, "/home/lovelace/notes")
+		sh(t, "touch /home/elsewhere/notes")
+		require.NoError(t, h.CreateUser(ctx, render.User{Name: "deploy", Home: "/home/elsewhere"}))
+		assert.FileExists(t, "/home/elsewhere/notes")
 
 		require.NoError(t, h.CreateUser(ctx, render.User{Name: "robot", System: true, NoCreateHome: true, NoUserGroup: true}))
 		robot := must(h.User(ctx, "robot"))
@@ -126,14 +126,14 @@ func TestRefusesWhatToolsWouldMisread(t *testing.T) {
 	h, ctx := inFolder(t, nil), t.Context()
 	for _, name := range []string{"", "--root", "a:b", "a,b", "a\nroot"} {
 		assert.ErrorContains(t, h.CreateUser(ctx, render.User{Name: name}), "cannot name")
-		assert.ErrorContains(t, h.CreateUser(ctx, render.User{Name: "ada", Groups: []string{name}}), "cannot name")
+		assert.ErrorContains(t, h.CreateUser(ctx, render.User{Name: "deploy", Groups: []string{name}}), "cannot name")
 		assert.ErrorContains(t, h.CreateGroup(ctx, render.Group{Name: name}), "cannot name")
 		assert.ErrorContains(t, h.DeleteUser(ctx, name), "cannot name")
 	}
 	const twoLines = firstHash + "\nroot:" + secondHash
 	for _, err := range []error{
-		h.CreateUser(ctx, render.User{Name: "ada", PasswordHash: twoLines}),
-		h.ModifyUser(ctx, machine.User{Name: "ada"}, machine.User{Name: "ada", PasswordHash: twoLines}),
+		h.CreateUser(ctx, render.User{Name: "deploy", PasswordHash: twoLines}),
+		h.ModifyUser(ctx, machine.User{Name: "deploy"}, machine.User{Name: "deploy", PasswordHash: twoLines}),
 		h.CreateGroup(ctx, render.Group{Name: "ops", PasswordHash: twoLines}),
 		h.ModifyGroup(ctx, machine.Group{Name: "ops"}, machine.Group{Name: "ops", PasswordHash: twoLines}),
 	} {
