@@ -19,11 +19,11 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// publicCases is a collection of real configs that may lie beside the project.
+// publicCases is a collection of other people's configs, which the project does not ship.
 func publicCases(t *testing.T) fs.FS {
-	const folder = "../../shared/cases"
-	if _, err := os.Stat(folder); err != nil {
-		t.Skip("there is no collection of public cases beside the project")
+	folder := os.Getenv("SIMMER_TEST_CASES")
+	if folder == "" {
+		t.Skip("SIMMER_TEST_CASES names no folder of public configs")
 	}
 	return os.DirFS(folder)
 }

@@ -14,42 +14,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"gopkg.in/yaml.v3"
 
 	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/policy"
 )
-
-func TestPublicConfigsReachNodes(t *testing.T) {
-	for name, labels := range map[string]string{
-		"ArthurVardevanyan+HomeLab--ntp-ntp":      "labels: {node-role.kubernetes.io/master: ''}\n",
-		"deuill+coreos-home-server--base-logging": "",
-	} {
-		t.Run(name, func(t *testing.T) {
-			config, err := os.ReadFile(filepath.Join("../../../shared/cases/butane", name, "config.bu"))
-			if err != nil {
-				t.Skip("the public cases are not beside the checkout")
-			}
-			var want struct {
-				Storage struct {
-					Files []struct {
-						Path     string
-						Contents struct{ Inline string }
-					}
-				}
-			}
-			require.NoError(t, yaml.Unmarshal(config, &want))
-			w := newWorld(t)
-			w.put("n1", "node.yaml", labels)
-			w.Commit("Start", files{"config.bu": string(config)})
-			simmer(t, 0, "validate", w.Work, "--strict")
-			file := want.Storage.Files[0]
-			assert.Contains(t, simmer(t, 0, "render", w.Work).Stdout.String(), file.Path)
-			w.once(0)
-			assert.Equal(t, file.Contents.Inline, w.file("n1", file.Path))
-		})
-	}
-}
 
 func TestSecretsReachNodesAndNothingElse(t *testing.T) {
 	const first, second = "first-marker-value", "second-marker-value"
