@@ -13,6 +13,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/rollout"
 	"github.com/simmer-gitops/simmer/policy"
 )
 
@@ -134,4 +135,15 @@ func TestFrozenFormats(t *testing.T) {
 	assert.ErrorContains(t, err, "newer Simmer")
 	_, err = plan.ParseNote([]byte("formatVersion: 2\npools: {}\n"))
 	assert.ErrorContains(t, err, "newer Simmer")
+}
+
+func TestGivingUpAnOvertakenClaimIsProgress(t *testing.T) {
+	repository := load(t, file("/etc/a", "0644", "1"))
+	change := &fleet.Change{Group: "new", Decision: policy.Decision{Level: policy.LevelReboot}}
+	observation := fleet.Observation{Targets: []fleet.Target{{Name: "n", Pool: repository.Pools[0], Change: change, Claim: &fleet.Claim{Group: "old"}}}}
+	progress := plan.Progress{
+		Repository: repository, Observation: observation,
+		Plan: plan.ForFleet(plan.Head{Repository: repository}, observation), Step: rollout.Next(repository, observation, rollout.Gates{}),
+	}
+	assert.Equal(t, plan.Progressing, progress.Status().State)
 }

@@ -87,6 +87,9 @@ func (p Progress) node(target *fleet.Target, starting bool, wait rollout.Wait, w
 		return NodeStatus{State: NodeUpdating, Reason: "starting"}
 	case target.Claim != nil && !target.ClaimedForLoan() && !waits:
 		return NodeStatus{State: NodeUpdating, Reason: cmp.Or(target.Claim.Waiting, "draining"), Since: target.Claim.Since}
+	case target.Claim != nil && !target.ClaimedForLoan() && wait.Cause == rollout.Turn:
+		// Its slot is being given up, which needs nothing from anybody.
+		return NodeStatus{State: NodeUpdating, Reason: wait.Reason, Since: target.Claim.Since}
 	case waits && (wait.Cause == rollout.Held || target.Hold != ""):
 		return NodeStatus{State: NodeHeld, Reason: cmp.Or(target.Hold, wait.Reason)}
 	case waits:
