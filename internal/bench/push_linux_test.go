@@ -6,7 +6,9 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -28,18 +30,23 @@ func liveHeap() int64 {
 // age rolls out each commit in turn, and tells how the cache and the memory grow.
 func age(b *testing.B, repo *gitbed.Repo, l *loop, commits []string) (rows []string) {
 	const samples = 8
-	rows = []string{"reconciles\twall each\tCPU each\tcache\ta fresh clone\tlive heap"}
+	rows = []string{"reconciles\twall each\tCPU each\tSimmer's share\tcache\ta fresh clone\tlive heap"}
 	for sample := range samples {
 		batch := commits[sample*len(commits)/samples : (sample+1)*len(commits)/samples]
-		each := inTurn(len(batch), func() cost {
+		size, before := len(batch), usage(syscall.RUSAGE_SELF)
+		each := inTurn(size, func() cost {
 			moveMain(b, repo, batch[0])
 			defer func() { batch = batch[1:] }()
 			return measure(func() { l.wake <- struct{}{}; l.reach(batch[0]) })
 		})[0]
+		after := usage(syscall.RUSAGE_SELF)
+		own := time.Duration(after.Utime.Nano()+after.Stime.Nano()-before.Utime.Nano()-before.Stime.Nano()) / time.Duration(size)
+		// A server packs what it is sent now and then.
+		repo.Git("repack", "-dq")
 		// A clone leaves out the commits that main has yet to reach.
 		packed := b.TempDir()
 		repo.Git("clone", "--quiet", "--mirror", "--no-local", "--template=", repo.URL, packed)
-		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%s\t%s", (sample+1)*len(commits)/samples, each,
+		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%s\t%s\t%s", (sample+1)*len(commits)/samples, each, own.Round(time.Millisecond),
 			mebibytes(sizeOf(b, l.cache)), mebibytes(sizeOf(b, filepath.Join(packed, "objects"))), mebibytes(liveHeap())))
 	}
 	return rows
