@@ -1,8 +1,6 @@
 package policy_test
 
 import (
-	"io/fs"
-	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -10,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -17,16 +16,7 @@ import (
 // files is a repository. A text that starts with "-> " is a symlink.
 type files map[string]string
 
-func (f files) tree() fstest.MapFS {
-	tree := fstest.MapFS{}
-	for name, text := range f {
-		tree[name] = &fstest.MapFile{Data: []byte(text), Mode: 0o644}
-		if target, isLink := strings.CutPrefix(text, "-> "); isLink {
-			tree[name] = &fstest.MapFile{Data: []byte(target), Mode: fs.ModeSymlink}
-		}
-	}
-	return tree
-}
+func (f files) tree() fstest.MapFS { return testbed.Tree(f) }
 
 const fcos = "variant: fcos\nversion: 1.7.0\n"
 

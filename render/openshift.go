@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/machineconfig"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 )
 
@@ -102,13 +103,8 @@ func (c *Config) checkOrder(in inputs) (faults diag.List) {
 
 // machineConfigSpec is the JSON of a MachineConfig's spec.
 type machineConfigSpec struct {
-	Config          json.RawMessage `json:"config,omitempty"`
-	KernelArguments []string        `json:"kernelArguments,omitempty"`
-	KernelType      string          `json:"kernelType,omitempty"`
-	Extensions      []string        `json:"extensions,omitempty"`
-	FIPS            bool            `json:"fips,omitempty"`
-	OSImageURL      string          `json:"osImageURL,omitempty"`
-	ExtensionsImage string          `json:"baseOSExtensionsContainerImage,omitempty"`
+	Config json.RawMessage `json:"config,omitempty"`
+	machineconfig.Extras
 }
 
 func specOf(source *Source, result compiled) ([]byte, error) {
@@ -135,10 +131,10 @@ func specOf(source *Source, result compiled) ([]byte, error) {
 		return nil, err
 	}
 	extras := m.extras
-	spec := machineConfigSpec{
+	spec := machineConfigSpec{Extras: machineconfig.Extras{
 		KernelArguments: extras.KernelArguments, KernelType: extras.KernelType.Value, Extensions: extras.Extensions,
 		FIPS: extras.FIPS, OSImageURL: extras.OSImageURL, ExtensionsImage: extras.ExtensionsImage,
-	}
+	}}
 	if spec.Config, err = json.Marshal(document); err != nil {
 		return nil, err
 	}

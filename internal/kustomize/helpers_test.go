@@ -7,6 +7,7 @@ import (
 	"testing/fstest"
 
 	"github.com/simmer-gitops/simmer/internal/kustomize"
+	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/internal/tree"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 )
@@ -14,16 +15,7 @@ import (
 // files is a repository whose overlay is the folder "top".
 type files map[string]string
 
-func (f files) tree() fstest.MapFS {
-	all := fstest.MapFS{}
-	for name, text := range f {
-		all[name] = &fstest.MapFile{Data: []byte(text), Mode: 0o644}
-		if target, isLink := strings.CutPrefix(text, "-> "); isLink {
-			all[name] = &fstest.MapFile{Data: []byte(target), Mode: fs.ModeSymlink}
-		}
-	}
-	return all
-}
+func (f files) tree() fstest.MapFS { return testbed.Tree(f) }
 
 type resources struct{ fs.FS }
 

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/machineconfig"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -32,13 +33,8 @@ type machineConfig struct {
 
 // spec is that of a MachineConfig, with its Ignition config parsed up to the version that the MCO compares.
 type spec struct {
-	Config          types.Config `json:"config"`
-	KernelArguments []string     `json:"kernelArguments,omitempty"`
-	KernelType      string       `json:"kernelType,omitempty"`
-	Extensions      []string     `json:"extensions,omitempty"`
-	FIPS            bool         `json:"fips,omitempty"`
-	OSImageURL      string       `json:"osImageURL,omitempty"`
-	ExtensionsImage string       `json:"baseOSExtensionsContainerImage,omitempty"`
+	Config types.Config `json:"config"`
+	machineconfig.Extras
 }
 
 // config is a spec and what it means. It is read-only.

@@ -114,7 +114,7 @@ func (f *Fleet) observe(ctx context.Context, goal fleet.Goal) (observation fleet
 	} else {
 		err = f.play(ctx, o)
 	}
-	o.show(&observation, j.Provider)
+	o.show(&observation)
 	if errors.Is(err, fleet.ErrStale) {
 		f.moved, err = true, ctx.Err()
 	}
@@ -122,7 +122,7 @@ func (f *Fleet) observe(ctx context.Context, goal fleet.Goal) (observation fleet
 }
 
 func (f *Fleet) play(ctx context.Context, o *round) error {
-	if o.trigger(o.Provider) {
+	if o.trigger() {
 		if err := f.Foresee(ctx, o.goal, o.targets); err != nil {
 			return err
 		}

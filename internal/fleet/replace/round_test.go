@@ -70,7 +70,8 @@ func TestANewNodeWithTheNameOfOneBeingDeletedIsKeptFromTheLoop(t *testing.T) {
 	o, r := roundAt(creating)
 	r.New, o.nodes["new"].Config = "", ""
 	o.Open = append(o.Open, &record{Pool: r.Pool, Old: "new", OldUID: "earlier", Surge: true, Stage: deleting})
-	o.show(&fleet.Observation{}, true)
+	o.Provider = true
+	o.show(&fleet.Observation{})
 	assert.NotNil(t, o.nodes["new"].Work)
 }
 

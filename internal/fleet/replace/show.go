@@ -11,7 +11,7 @@ import (
 
 // show makes the targets say what the journal does. The old node is at work for the whole of
 // its replacement, and the new one is kept from the loop until that has ended.
-func (o *round) show(observation *fleet.Observation, provided bool) {
+func (o *round) show(observation *fleet.Observation) {
 	observation.Replacements = slices.Clone(o.Ended)
 	for i := range o.targets {
 		// It may have the name of an old node whose deletion has yet to return.
@@ -30,7 +30,7 @@ func (o *round) show(observation *fleet.Observation, provided bool) {
 			o.setAside(successor, node.Step("replacing "+r.Old))
 		}
 		if old := o.old(r); old != nil {
-			o.showOld(r, old, step, provided)
+			o.showOld(r, old, step)
 			continue
 		}
 		ghost := o.ghost(r.Pool, r.Old)
@@ -40,7 +40,7 @@ func (o *round) show(observation *fleet.Observation, provided bool) {
 		if !r.Surge {
 			ghost.Down = "deleted, and has no successor yet"
 		}
-		o.showOld(r, &ghost, step, provided)
+		o.showOld(r, &ghost, step)
 		ghosts = append(ghosts, ghost)
 	}
 	// A machine that a failed try left goes last, so that the next try claims it before it is given a successor of its own.
@@ -71,13 +71,13 @@ func (o *round) hideClaim(target *fleet.Target) {
 	}
 }
 
-func (o *round) showOld(r *record, old *fleet.Target, step string, provided bool) {
+func (o *round) showOld(r *record, old *fleet.Target, step string) {
 	if old.Surged = r.Surge; !r.Parked {
 		old.Work = &node.Work{Config: r.To, Group: r.Group, Level: policy.LevelReplace, Step: node.Step(step), Since: r.Started}
 		old.Change, old.Hold, old.Stuck = nil, "", ""
 		o.hideClaim(old)
 	}
-	if !provided {
+	if !o.Provider {
 		old.Stuck = "its replacement has begun, and there is no --provider to finish it"
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 // trigger gives the change Replace to the nodes that are due one for a cycle, for their health, or because theirs has begun.
 // It reports whether it may have changed a target, whose drain has then to be foreseen again.
-func (o *round) trigger(provided bool) (triggered bool) {
+func (o *round) trigger() (triggered bool) {
 	triggered = slices.ContainsFunc(o.Open, func(r *record) bool { return r.Parked })
 	members := map[*policy.Pool][]*fleet.Target{}
 	for i := range o.targets {
@@ -27,7 +27,7 @@ func (o *round) trigger(provided bool) (triggered bool) {
 		storm := o.storm(pool, members[pool])
 		for _, target := range members[pool] {
 			if trigger := o.triggerOf(target, due, storm); trigger != "" {
-				if target.Change, triggered = fleet.Replacing(target, trigger, p.Cycle), true; !provided {
+				if target.Change, triggered = fleet.Replacing(target, trigger, p.Cycle), true; !o.Provider {
 					target.Change.Refuse(refusalOf(trigger, pool))
 				}
 			}
