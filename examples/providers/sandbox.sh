@@ -16,7 +16,9 @@ create)
 	echo "$SIMMER_NODE_NAME"
 	;;
 delete)
-	rm -rf "${NODES:?}/$2"
+	# The rename is one step, so a call that is killed leaves no half of a node.
+	if [ -d "$NODES/$2" ]; then mv "$NODES/$2" "$(mktemp -d "$NODES/.$2.deleted.XXXXXX")"; fi
+	rm -rf "${NODES:?}/.$2".deleted.*
 	;;
 *)
 	echo "usage: $0 create POOL | delete NODE" >&2

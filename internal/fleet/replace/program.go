@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"runtime"
 	"strings"
 	"time"
 
@@ -46,13 +45,8 @@ func (p Program) run(ctx context.Context, verb, subject string, input []byte, va
 	var stdout, stderr lastLine
 	command := exec.CommandContext(ctx, p.Path, verb, subject)
 	command.Env = append(os.Environ(), variables...)
-	command.Stdin, command.Stdout, command.Stderr, command.WaitDelay = bytes.NewReader(input), &stdout, &stderr, time.Second
-	tether(command)
-
-	// The tether is to the thread that starts the program.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	err := command.Run()
+	command.Stdout, command.Stderr, command.WaitDelay = &stdout, &stderr, time.Second
+	err := runWithInput(ctx, command, input)
 	// A program may well leave a child, such as a virtual machine, that holds its output open.
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return stdout.String(), nil
@@ -64,6 +58,21 @@ func (p Program) run(ctx context.Context, verb, subject string, input []byte, va
 		err = fmt.Errorf("%w: %s", err, said)
 	}
 	return "", fmt.Errorf("the provider's `%s %s` failed: %w", verb, subject, err)
+}
+
+// runWithInput writes the input down before the program starts. Through a pipe, this process's death
+// would look to the reader like the end of the config, and a machine would be made from a part of it.
+func runWithInput(ctx context.Context, command *exec.Cmd, input []byte) error {
+	file, discard, err := scratchFile()
+	if err == nil {
+		defer discard()
+		_, err = file.WriteAt(input, 0)
+	}
+	if err != nil {
+		return fmt.Errorf("preparing its input: %w", err)
+	}
+	command.Stdin = file
+	return runTethered(ctx, command)
 }
 
 // embedded matches what may be a part of the Ignition config, which holds secrets in encodings that redaction cannot see through.

@@ -7,11 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path"
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 	"github.com/simmer-gitops/simmer/internal/redact"
@@ -53,6 +56,24 @@ func (h *host) lookPath(program string) (string, error) {
 	return "", fmt.Errorf("%s %w", program, errNoProgram)
 }
 
+// filledPipe holds all of a program's input before that starts, so that this process's death cannot cut it short.
+func filledPipe(text string) (*os.File, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > os.Getpagesize() {
+		_, err = unix.FcntlInt(writer.Fd(), unix.F_SETPIPE_SZ, len(text))
+	}
+	if err == nil {
+		_, err = writer.WriteString(text)
+	}
+	if err = errors.Join(err, writer.Close()); err != nil {
+		return nil, errors.Join(err, reader.Close())
+	}
+	return reader, nil
+}
+
 // execute runs a program on the machine's root, with none of this process's
 // environment. At the timeout it kills the program's whole process group.
 func (h *host) execute(ctx context.Context, timeout time.Duration, args []string, stdin string, stdout, stderr io.Writer) error {
@@ -60,12 +81,17 @@ func (h *host) execute(ctx context.Context, timeout time.Duration, args []string
 	if err != nil {
 		return err
 	}
+	input, err := filledPipe(stdin)
+	if err != nil {
+		return fmt.Errorf("preparing the input of %s: %w", args[0], err)
+	}
+	defer func() { _ = input.Close() }()
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("did not finish in %s", timeout))
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args[1:]...)
 	cmd.Dir = "/"
 	cmd.Env = []string{"PATH=" + searchPath, "HOME=/root", "LC_ALL=C.UTF-8"}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), stdout, stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, stdout, stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if h.fs.Root != "/" {
 		cmd.SysProcAttr.Chroot = h.fs.Root
