@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-billy/v5"
 	"github.com/go-git/go-billy/v5/memfs"
@@ -73,18 +75,25 @@ func openCache(path, remoteName string) (*cache, error) {
 	if c.isForeign() {
 		return nil, errors.New("it holds files that Simmer did not put there: choose an empty folder")
 	}
-	c.lock = flock.New(filepath.Join(path, lockFile))
-	locked, err := c.lock.TryLock()
-	if err != nil {
+	if c.lock, err = lockCache(path); err != nil {
 		return nil, err
-	}
-	if !locked {
-		return nil, errors.New("it is in use by another Simmer process: stop that one, or choose another cache folder")
 	}
 	if err := c.load(remoteName); err != nil {
 		return nil, errors.Join(err, c.close())
 	}
 	return c, nil
+}
+
+// lockCache waits a moment: a child that a killed Simmer had just forked holds its locks until it starts its program.
+func lockCache(path string) (*flock.Flock, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	lock := flock.New(filepath.Join(path, lockFile))
+	_, err := lock.TryLockContext(ctx, 20*time.Millisecond)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, errors.New("it is in use by another Simmer process: stop that one, or choose another cache folder")
+	}
+	return lock, err
 }
 
 // isForeign reports whether using the folder would overwrite somebody's files.

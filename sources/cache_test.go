@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,6 +31,19 @@ func TestCacheIsLockedWhileOpen(t *testing.T) {
 	_, err = first.Snapshot(t.Context(), "main", "")
 	require.ErrorIs(t, err, errClosed)
 	open(t, options)
+}
+
+func TestALockThatIsAboutToGoIsWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		dying, err := lockCache(dir)
+		require.NoError(t, err)
+		time.AfterFunc(time.Second, func() { assert.NoError(t, dying.Close()) })
+		next, err := lockCache(dir)
+		require.NoError(t, err)
+		assert.True(t, next.Locked())
+		require.NoError(t, next.Close())
+	})
 }
 
 func TestCacheFilesCanBeSynced(t *testing.T) {

@@ -281,7 +281,10 @@ func TestKillsLeakNoMachineAndDeleteNoWrongOne(t *testing.T) {
 				running := testbed.StartSimmer(t, nil, c.runArgs("--provider", "exec:"+c.provider())...)
 				for range 1 + random.IntN(2) {
 					last := c.read(journal)
-					c.await("the journal to change", func() bool { return c.read(journal) != last || len(c.calls("delete")) == c.size })
+					c.await("the journal to change", func() bool {
+						require.True(t, running.Running())
+						return c.read(journal) != last || len(c.calls("delete")) == c.size
+					})
 				}
 				running.Kill()
 			}
