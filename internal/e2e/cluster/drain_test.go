@@ -105,7 +105,8 @@ func aBlockedDrainTimesOutAndGoesOn(t *testing.T, w *world) {
 	w.requireActions(nil, "full-1", "full-2")
 
 	w.run()
-	w.addNodes(kubebed.NodeOptions{Pods: 3}, "full-3")
+	w.addBareNodes(kubebed.NodeOptions{Pods: 3}, "full-3")
+	w.startAgent("full-3")
 	w.awaitNote(commit, plan.Succeeded, "3 nodes")
 	w.requireActions([]string{reboot}, "full-1", "full-2")
 	w.requireCordons("full-1", "full-2", "full-1", "full-2")

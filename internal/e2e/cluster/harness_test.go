@@ -100,6 +100,7 @@ func newWorld(t testing.TB, c *controlPlane, name string) *world {
 }
 
 // addNodes adds Nodes that hold the config's files, and starts their agents.
+// No controller may be running: an agent that finds its NodeConfig does not say that it waits for one.
 func (w *world) addNodes(options kubebed.NodeOptions, names ...string) {
 	w.t.Helper()
 	w.addBareNodes(options, names...)
