@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/internal/testbed"
 )
 
 // startChild is for a hook. The child runs until the test ends, and removes any file named "ping".
@@ -41,17 +43,30 @@ func TestAKillDoesNotCutTheProvidersConfigShort(t *testing.T) {
 }
 
 func TestTheChildrenOfARunningProviderDieWithSimmer(t *testing.T) {
-	c := newCloud(t, 1)
-	c.reformat()
-	c.hookOnce("before-create", startChild+"kill -9 $PPID; wait")
-	c.once(killed)
+	for name, wrapper := range map[string]string{"plain": "", "in a group that it makes itself": "timeout 600"} {
+		t.Run(name, func(t *testing.T) {
+			c := newCloud(t, 1)
+			c.reformat()
+			c.hookOnce("before-create", "exec "+wrapper+" sh -c '"+startChild+"kill -9 $0; wait' $PPID")
+			c.once(killed)
 
-	require.Len(t, c.lines("child"), 1)
-	c.await("the child to end", func() bool {
-		// Not every init reaps an orphan.
-		stat, err := os.ReadFile(filepath.Join("/proc", c.lines("child")[0], "stat"))
-		return err != nil || strings.Contains(string(stat), ") Z ")
-	})
+			require.Len(t, c.lines("child"), 1)
+			c.await("the child to end", func() bool {
+				// Not every init reaps an orphan.
+				stat, err := os.ReadFile(filepath.Join("/proc", c.lines("child")[0], "stat"))
+				return err != nil || strings.Contains(string(stat), ") Z ")
+			})
+		})
+	}
+}
+
+func TestTheNoteSaysWhyAProviderCannotBeStarted(t *testing.T) {
+	c := newCloud(t, 1)
+	commit := c.reformat()
+	testbed.WriteProgram(t, c.provider(), "echo there is no first line\n")
+	c.once(1)
+	assert.Contains(t, c.note(commit).Reason, "it cannot be started: exec format error")
+	assert.Equal(t, c.old, c.present())
 }
 
 func TestTheChildOfAFinishedCallOutlivesSimmer(t *testing.T) {

@@ -1,7 +1,6 @@
 package replace
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -22,31 +21,48 @@ func scratchFile() (*os.File, func(), error) {
 	return file, func() { _ = file.Close() }, nil
 }
 
-// runTethered runs a program in a process group that is killed at the timeout, and when this process
-// dies: the next one repeats the call, and two must not run at once.
-func runTethered(ctx context.Context, command *exec.Cmd) error {
-	// The group has to be tethered before the program can fork, and so has to exist before the program.
-	// Any process can found it, and keeps it in being until it is waited for.
-	founder := exec.CommandContext(ctx, "/proc/self/exe", "--help")
-	founder.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := founder.Start(); err != nil {
-		return fmt.Errorf("making its process group: %w", err)
-	}
-	_ = founder.Process.Kill()
-	defer func() { _ = founder.Wait() }()
-	group := founder.Process.Pid
+// launcherName is the first argument of a Simmer that is started to become a provider's program.
+const launcherName = "simmer-launcher"
 
-	release, err := tether(group)
+// runTethered runs a program as the leader of a process group that is killed at the timeout, and when this
+// process dies: the next one repeats the call, and two must not run at once. The program must not fork
+// before its group is tethered, so the process starts as a launcher, which waits at a gate.
+func runTethered(command *exec.Cmd) error {
+	gate, opener, err := os.Pipe()
 	if err != nil {
+		return err
+	}
+	defer func() { _, _ = gate.Close(), opener.Close() }()
+	command.Path, command.Args = "/proc/self/exe", append([]string{launcherName, command.Path}, command.Args...)
+	command.ExtraFiles, command.SysProcAttr = []*os.File{gate}, &syscall.SysProcAttr{Setpgid: true}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+	if err := command.Start(); err != nil {
+		return err
+	}
+	release, err := tether(command.Process.Pid)
+	if err == nil {
+		defer release()
+		_, err = opener.Write([]byte{1})
+	}
+	if err != nil {
+		_, _ = command.Cancel(), command.Wait()
 		return fmt.Errorf("tying its process group to this process: %w", err)
 	}
-	defer release()
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
-	command.Cancel = func() error {
-		// The program itself may have left the group.
-		return errors.Join(syscall.Kill(-group, syscall.SIGKILL), command.Process.Kill())
+	return command.Wait()
+}
+
+// LaunchIfAsked turns a launcher into its program. In any other process it does nothing.
+func LaunchIfAsked(args []string) error {
+	if len(args) < 3 || args[0] != launcherName {
+		return nil
 	}
-	return command.Run()
+	const firstExtraFile = 3
+	gate := os.NewFile(firstExtraFile, "gate")
+	_, err := gate.Read(make([]byte, 1))
+	if err = errors.Join(err, gate.Close()); err == nil {
+		err = syscall.Exec(args[1], args[2:], os.Environ())
+	}
+	return fmt.Errorf("it cannot be started: %w", err)
 }
 
 // tether has the kernel kill a process group if this process dies before it calls release. A parent-death signal

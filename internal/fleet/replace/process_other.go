@@ -3,7 +3,6 @@
 package replace
 
 import (
-	"context"
 	"os"
 	"os/exec"
 )
@@ -24,4 +23,7 @@ func scratchFile() (*os.File, func(), error) {
 }
 
 // runTethered leaves it at the default, by which a timeout kills the program alone.
-func runTethered(_ context.Context, command *exec.Cmd) error { return command.Run() }
+func runTethered(command *exec.Cmd) error { return command.Run() }
+
+// LaunchIfAsked does nothing: only Linux has a launcher.
+func LaunchIfAsked([]string) error { return nil }

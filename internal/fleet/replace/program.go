@@ -46,7 +46,7 @@ func (p Program) run(ctx context.Context, verb, subject string, input []byte, va
 	command := exec.CommandContext(ctx, p.Path, verb, subject)
 	command.Env = append(os.Environ(), variables...)
 	command.Stdout, command.Stderr, command.WaitDelay = &stdout, &stderr, time.Second
-	err := runWithInput(ctx, command, input)
+	err := runWithInput(command, input)
 	// A program may well leave a child, such as a virtual machine, that holds its output open.
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return stdout.String(), nil
@@ -62,7 +62,7 @@ func (p Program) run(ctx context.Context, verb, subject string, input []byte, va
 
 // runWithInput writes the input down before the program starts. Through a pipe, this process's death
 // would look to the reader like the end of the config, and a machine would be made from a part of it.
-func runWithInput(ctx context.Context, command *exec.Cmd, input []byte) error {
+func runWithInput(command *exec.Cmd, input []byte) error {
 	file, discard, err := scratchFile()
 	if err == nil {
 		defer discard()
@@ -72,7 +72,7 @@ func runWithInput(ctx context.Context, command *exec.Cmd, input []byte) error {
 		return fmt.Errorf("preparing its input: %w", err)
 	}
 	command.Stdin = file
-	return runTethered(ctx, command)
+	return runTethered(command)
 }
 
 // embedded matches what may be a part of the Ignition config, which holds secrets in encodings that redaction cannot see through.

@@ -57,6 +57,7 @@ func (h *host) lookPath(program string) (string, error) {
 }
 
 // filledPipe holds all of a program's input before that starts, so that this process's death cannot cut it short.
+// The input is a hash or an account's keys, far below the 1 MiB to which a pipe can grow.
 func filledPipe(text string) (*os.File, error) {
 	reader, writer, err := os.Pipe()
 	if err != nil {
