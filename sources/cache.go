@@ -86,7 +86,7 @@ func openCache(path, remoteName string) (*cache, error) {
 
 // lockCache waits a moment: a child that a killed Simmer had just forked holds its locks until it starts its program.
 func lockCache(path string) (*flock.Flock, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	lock := flock.New(filepath.Join(path, lockFile))
 	_, err := lock.TryLockContext(ctx, 20*time.Millisecond)

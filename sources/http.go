@@ -109,7 +109,7 @@ func (r *httpRoute) currentClient() (client *http.Client, err error) {
 
 func newHTTPClient(roots *x509.CertPool, timeout time.Duration) *http.Client {
 	// net/http goes on connecting after its request has given up.
-	abandoned := timeout + time.Second
+	abandoned := timeout + 10*time.Second
 	return &http.Client{Transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: abandoned}).DialContext,

@@ -14,7 +14,7 @@ import (
 
 const (
 	raceAttempts = 40
-	busyAttempts = 4
+	busyAttempts = 10
 )
 
 var errReadOnly = errors.New("the repository was opened read-only")

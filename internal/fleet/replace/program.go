@@ -16,7 +16,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/inert"
 )
 
-// Program is the Provider that runs a program of the user's.
+// Program is the Provider that runs a program of the user's. A binary that uses it calls LaunchIfAsked first in main.
 type Program struct {
 	Path string
 	// Timeout is for each call.
@@ -45,7 +45,8 @@ func (p Program) run(ctx context.Context, verb, subject string, input []byte, va
 	var stdout, stderr lastLine
 	command := exec.CommandContext(ctx, p.Path, verb, subject)
 	command.Env = append(os.Environ(), variables...)
-	command.Stdout, command.Stderr, command.WaitDelay = &stdout, &stderr, time.Second
+	// Output that is unread after the delay is lost, so that has to outlast a stall of this process.
+	command.Stdout, command.Stderr, command.WaitDelay = &stdout, &stderr, 10*time.Second
 	err := runWithInput(command, input)
 	// A program may well leave a child, such as a virtual machine, that holds its output open.
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {

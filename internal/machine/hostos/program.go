@@ -98,7 +98,8 @@ func (h *host) execute(ctx context.Context, timeout time.Duration, args []string
 		cmd.SysProcAttr.Chroot = h.fs.Root
 	}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = 2 * time.Second
+	// Output that is unread after the delay is lost, so that has to outlast a stall of this process.
+	cmd.WaitDelay = 10 * time.Second
 
 	err = cmd.Run()
 	switch {
