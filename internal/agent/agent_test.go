@@ -68,7 +68,10 @@ func writesLittle(t *testing.T, b *bench) {
 func findsDrift(t *testing.T, b *bench) {
 	b.onConfig()
 	require.NoError(t, os.Remove(filepath.Join(b.dir, "root", appConf.Name)))
-	object := b.await("drift", func(n *nodeconfig.NodeConfig) bool { return len(n.Status.Differences) > 0 })
+	// A look in the very moment of the removal finds a file that it cannot read.
+	object := b.await("drift", func(n *nodeconfig.NodeConfig) bool {
+		return len(n.Status.Differences) > 0 && n.Status.Differences[0].Missing
+	})
 	assert.Equal(t, []nodeconfig.Difference{{Key: appConf, Missing: true, What: "missing"}}, object.Status.Differences)
 }
 

@@ -34,7 +34,8 @@ type served struct {
 func (w *world) serve(args ...string) served {
 	loop := testbed.StartSimmer(w.t, nil, w.runArgs(append(args, "--listen", "127.0.0.1:0", "--log-format", "json")...)...)
 	address := regexp.MustCompile(`"address":"(.*?)"`)
-	w.await("the server", func() bool { return address.MatchString(loop.Stderr.String()) })
+	// The address is logged before every route is there.
+	loop.AwaitOutput(`"msg":"watching"`)
 	return served{loop, w.t, "http://" + address.FindStringSubmatch(loop.Stderr.String())[1]}
 }
 

@@ -116,7 +116,7 @@ func TestAFailedCreationHaltsWithEveryOldNodeIntact(t *testing.T) {
 			c.hookOnce(fault.moment, fault.script)
 			timeout := "--provider-timeout=1m"
 			if name == "hangs" {
-				timeout = "--provider-timeout=3s"
+				timeout = "--provider-timeout=10s"
 			}
 			c.once(1, timeout)
 			c.once(1)

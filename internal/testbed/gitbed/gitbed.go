@@ -18,6 +18,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/internal/testbed"
 )
 
 // Repo is a bare repository whose HEAD is main, and a clone to work in.
@@ -93,7 +95,7 @@ done
 func (r *Repo) RejectPushes(refPrefix string) (restore func()) {
 	r.t.Helper()
 	require.NoError(r.t, os.MkdirAll(r.hooks(), 0o755))
-	require.NoError(r.t, os.WriteFile(filepath.Join(r.hooks(), "update"), []byte(rejectingHook), 0o755))
+	testbed.WriteProgram(r.t, filepath.Join(r.hooks(), "update"), rejectingHook)
 	rule, err := os.CreateTemp(r.hooks(), "reject-")
 	require.NoError(r.t, err)
 	_, err = rule.WriteString(refPrefix)

@@ -91,7 +91,7 @@ func (k PGPKey) gitConfig() map[string]string {
 
 func writeScript(t testing.TB, path, command string) {
 	t.Helper()
-	require.NoError(t, os.WriteFile(path, []byte("#!/bin/sh\n"+command+"\n"), 0o700))
+	testbed.WriteProgram(t, path, "#!/bin/sh\n"+command+"\n")
 }
 
 func runTool(t testing.TB, name string, args ...string) string {

@@ -153,6 +153,6 @@ func (b *boot) command(ctx context.Context, args ...string) *exec.Cmd {
 		"/usr/bin/setpriv", "--bounding-set=-sys_time,-sys_module,-sys_rawio,-sys_boot,-syslog", "--",
 	}, args...)...)
 	cmd.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", "HOME=/root", "LANG=C.UTF-8"}
-	cmd.WaitDelay = time.Second
+	cmd.WaitDelay = 10 * time.Second
 	return cmd
 }
