@@ -100,9 +100,12 @@ func aPauseStopsARolloutBetweenNodes(t *testing.T, e *estate) {
 	})
 	require.ElementsMatch(t, e.seen, e.names())
 	require.Len(t, e.seen, 3)
-	status := e.look(append([]string{"status", "--repo", e.repo.URL}, e.flags...)...).Wait(0).Output()
+	var status string
+	e.await("the status to show the swap", func() bool {
+		status = e.look(append([]string{"status", "--repo", e.repo.URL}, e.flags...)...).Wait(0).Output()
+		return strings.Contains(status, "waiting for Cluster API to delete an old machine")
+	})
 	assert.Contains(t, status, e.seen[2])
-	assert.Contains(t, status, "waiting for Cluster API to delete an old machine")
 
 	e.remote("resume")
 	note := e.awaitNote(commit, plan.Succeeded)
@@ -148,7 +151,9 @@ func aKilledControllerResumesTheRollout(t *testing.T, e *estate) {
 		last, controller = state(), e.run()
 	}
 	e.provision()
-	require.GreaterOrEqual(t, kills, 8)
+	// Steps that pass between two looks share a kill. Only the two boots and the end wait for this test.
+	t.Log(kills, "kills")
+	require.GreaterOrEqual(t, kills, 3)
 	e.requireReplaced(old, 4)
 	require.Equal(t, []string{e.name + "-simmer-1"}, e.supplied())
 	require.Len(t, e.note(commit).Pools[0].Replacements, 2)

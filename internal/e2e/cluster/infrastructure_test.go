@@ -16,7 +16,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/vincent-petithory/dataurl"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -214,6 +213,13 @@ func (e *estate) provision() {
 	e.t.Helper()
 	list, err := e.Dynamic.Resource(clusterAPIResource("machines")).Namespace(e.namespace).List(e.t.Context(), metav1.ListOptions{LabelSelector: "world=" + e.name})
 	require.NoError(e.t, err)
+	// One list, so that the count is of one moment.
+	objects, err := e.objects.List(e.t.Context(), metav1.ListOptions{})
+	require.NoError(e.t, err)
+	configured := map[string]bool{}
+	for _, object := range objects.Items {
+		configured[object.Name] = object.Status.Current != nil
+	}
 	last, serving := e.machines, 0
 	e.machines = map[string]*unstructured.Unstructured{}
 	for _, machine := range list.Items {
@@ -226,13 +232,8 @@ func (e *estate) provision() {
 		case machine.GetDeletionTimestamp() != nil:
 		case !booted && secret != "" && !e.stillborn:
 			e.boot(name, secret, field(&machine, "spec.infrastructureRef.name"))
-		case booted && e.most > 0:
-			if object, err := e.objects.Get(e.t.Context(), name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
-				require.NoError(e.t, err)
-				if object.Status.Current != nil {
-					serving++
-				}
-			}
+		case booted && configured[name]:
+			serving++
 		}
 	}
 	if e.most > 0 && maps.EqualFunc(last, e.machines, func(a, b *unstructured.Unstructured) bool { return a.GetUID() == b.GetUID() }) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/internal/testbed"
@@ -34,6 +35,8 @@ type cloud struct {
 	created, deleted []string
 	// boot brings up a new machine, all but its agent.
 	boot func(name string)
+	// joined, if set, is called once its agent is started, before the provider answers.
+	joined func(name string)
 }
 
 // inCloud gives a world adopted nodes, and then more lines of the Pool's spec.
@@ -73,7 +76,9 @@ func (c *cloud) serve(what string, done func() bool) {
 				c.deleted = append(c.deleted, name)
 			} else if c.agents[name] == nil {
 				c.boot(name)
-				c.startAgent(name)
+				if c.startAgent(name); c.joined != nil {
+					c.joined(name)
+				}
 				c.created = append(c.created, name)
 			}
 			require.NoError(c.t, os.Remove(filepath.Join(c.mailbox, "calls", call.Name())))
@@ -149,6 +154,13 @@ func aNodeThatIsNotFitIsUndone(t *testing.T, w *world) {
 	c.boot = func(name string) {
 		w.addBareNodes(kubebed.NodeOptions{}, name)
 		require.NoError(t, os.Remove(filepath.Join(w.dir, name, "root", noneFile)))
+	}
+	// The timeout runs from the provider's answer, and is too short to start an agent in.
+	c.joined = func(name string) {
+		await(t, "the new agent to report", func() bool {
+			object, err := w.objects.Get(t.Context(), name, metav1.GetOptions{})
+			return err == nil && object.Answered()
+		})
 	}
 	w.remote("retry", "--pool", "worker")
 	assert.Contains(t, c.once(1).Stdout.String(), "was not in service")
