@@ -63,6 +63,7 @@ func (f *Fleet) evictAll(ctx context.Context, s situation, left survey) {
 			if spent[l.budgets[0]]++; spent[l.budgets[0]] > l.budgets[0].allowed {
 				continue
 			}
+			f.workloads.yields.note(l.budgets[0], time.Now())
 		}
 		if next, _ := f.known(name).chore(); next != drainChore || ctx.Err() != nil {
 			return

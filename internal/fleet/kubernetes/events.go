@@ -18,7 +18,7 @@ const (
 	// eventBacklog is how many Events can wait to be written; more are dropped.
 	eventBacklog = 5000
 	// eventGrace is how long they get once the fleet is closed.
-	eventGrace   = 2 * time.Second
+	eventGrace   = 5 * time.Second
 	maxEventText = 1024
 )
 

@@ -21,6 +21,7 @@ type drainRules struct {
 	// since is when the drain began; zero if it has not.
 	since, now time.Time
 	nodeReady  bool
+	yields     *yields
 }
 
 // stays reports whether a drain leaves the pod where it is.
@@ -40,6 +41,8 @@ type leaver struct {
 	budgets []*budget
 	// forbidden says why the pool does not let it be evicted.
 	forbidden string
+	// yielded is set if its one budget has just let another pod go.
+	yielded bool
 }
 
 // survey is the pods that must leave a node, by name.
@@ -65,6 +68,7 @@ func (r drainRules) survey(pods []*pod, budgetsIn func(namespace string) []*budg
 			}
 		}
 		slices.SortFunc(l.budgets, func(a, b *budget) int { return cmp.Compare(a.Name, b.Name) })
+		l.yielded = len(l.budgets) == 1 && r.yields.recent(l.budgets[0], r.now)
 		s = append(s, l)
 	}
 	slices.SortFunc(s, func(a, b leaver) int {
@@ -74,7 +78,7 @@ func (r drainRules) survey(pods []*pod, budgetsIn func(namespace string) []*budg
 }
 
 func (f *Fleet) survey(n *clusterNode, claim *nodeconfig.Claim, pods []*pod) survey {
-	rules := drainRules{f.options.Namespace, claim.DeleteEmptyDirData, claim.Force, claim.Since, time.Now(), n.ready}
+	rules := drainRules{f.options.Namespace, claim.DeleteEmptyDirData, claim.Force, claim.Since, time.Now(), n.ready, &f.workloads.yields}
 	return rules.survey(pods, f.workloads.budgetsIn)
 }
 
@@ -86,7 +90,7 @@ func (l leaver) never() string {
 	case len(l.budgets) > 1:
 		return fmt.Sprintf("the pod %s is under both the PodDisruptionBudgets %s and %s, so Kubernetes will not evict it; keep one", l, l.budgets[0], l.budgets[1])
 	}
-	if b := l.budgets[0]; l.ready && b.allowed <= 0 && b.expected > 0 && b.desired >= b.expected {
+	if b := l.budgets[0]; l.ready && !l.yielded && b.allowed <= 0 && b.expected > 0 && b.desired >= b.expected {
 		return fmt.Sprintf("the PodDisruptionBudget %s can never let the pod %s go, since it wants %d of %d to stay; add a replica, or loosen the budget", b, l, b.desired, b.expected)
 	}
 	return ""

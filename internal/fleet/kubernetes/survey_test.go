@@ -82,6 +82,20 @@ func TestWhichPodsLeave(t *testing.T) {
 	}
 }
 
+func TestABudgetThatHasJustLetAPodGoIsNotHopeless(t *testing.T) {
+	var memory yields
+	evicted := time.Now()
+	memory.note(testBudget(1, 5, 6), evicted)
+	never := func(b *budget, later time.Duration) string {
+		return drainRules{now: evicted.Add(later), yields: &memory}.survey([]*pod{testPod("p", nil)}, under(b)).never()
+	}
+	short, edited := testBudget(0, 5, 5), testBudget(0, 6, 6)
+	edited.Generation++
+	assert.Empty(t, never(short, time.Second))
+	assert.Contains(t, never(short, yieldMemory), "can never let")
+	assert.Contains(t, never(edited, time.Second), "can never let")
+}
+
 func TestWhenABlockedDrainIsTriedAgain(t *testing.T) {
 	pods, full := []*pod{testPod("a", nil), testPod("b", nil), testPod("c", nil)}, capacity{nodes: 2, settled: true}
 	timedOut := func(c capacity, last *nodeconfig.Blocked) situation {

@@ -108,6 +108,7 @@ type workloads struct {
 	pods, budgets cache.Indexer
 	// matter is set while the loop's observations depend on them, and gathering while it is yet to be told of a change.
 	matter, gathering atomic.Bool
+	yields            yields
 }
 
 // followWorkloads must have succeeded before any method of f.workloads is called.

@@ -1,0 +1,45 @@
+package kubernetes
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// yieldMemory is how long a workload is given to make the successor of an evicted pod.
+const yieldMemory = time.Minute
+
+// yields remembers the budgets that have just let a pod go. One whose minAvailable is a number expects
+// only the pods that exist, so until the successor does, it looks as if it could never let one go.
+type yields struct {
+	mu sync.Mutex
+	at map[budgetVersion]time.Time
+}
+
+type budgetVersion struct {
+	uid        types.UID
+	generation int64
+}
+
+func (y *yields) note(b *budget, now time.Time) {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	if y.at == nil {
+		y.at = map[budgetVersion]time.Time{}
+	}
+	maps.DeleteFunc(y.at, func(_ budgetVersion, at time.Time) bool { return now.Sub(at) >= yieldMemory })
+	y.at[budgetVersion{b.UID, b.Generation}] = now
+}
+
+// recent is false for a nil receiver.
+func (y *yields) recent(b *budget, now time.Time) bool {
+	if y == nil {
+		return false
+	}
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	at, found := y.at[budgetVersion{b.UID, b.Generation}]
+	return found && now.Sub(at) < yieldMemory
+}
