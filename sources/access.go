@@ -51,6 +51,6 @@ func routeTo(addr address, access Access, timeout time.Duration) (route, error) 
 	case isSSH:
 		return newSSHRoute(addr, access)
 	default:
-		return localRoute{addr.endpoint}, nil
+		return newLocalRoute(addr.endpoint), nil
 	}
 }

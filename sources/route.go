@@ -2,13 +2,9 @@ package sources
 
 import (
 	"context"
-	"errors"
 	"io"
-	"os/exec"
 
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
-	"github.com/go-git/go-git/v5/plumbing/transport"
-	"github.com/go-git/go-git/v5/plumbing/transport/file"
 )
 
 // route is one way of reaching a remote.
@@ -41,26 +37,4 @@ type uploadSession interface {
 type receiveSession interface {
 	session
 	ReceivePack(context.Context, *packp.ReferenceUpdateRequest) (*packp.ReportStatus, error)
-}
-
-// localRoute runs git on a repository of this machine.
-type localRoute struct{ endpoint transport.Endpoint }
-
-func (l localRoute) link() (link, error) { return l, nil }
-func (localRoute) close()                {}
-func (localRoute) secrets() []string     { return nil }
-
-func (l localRoute) upload(context.Context) (uploadSession, error) {
-	return file.DefaultClient.NewUploadPackSession(&l.endpoint, nil)
-}
-
-func (l localRoute) receive(context.Context) (receiveSession, error) {
-	return file.DefaultClient.NewReceivePackSession(&l.endpoint, nil)
-}
-
-func (localRoute) advice(err error) string {
-	if errors.Is(err, exec.ErrNotFound) {
-		return "install git to use a repository on this machine"
-	}
-	return ""
 }

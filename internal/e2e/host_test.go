@@ -138,6 +138,7 @@ func TestHostSurvivesKillsAndPowerCuts(t *testing.T) {
 		h.awaitAppLog(c.during + " " + c.setting)
 		// The boot after a power cut must find the way free.
 		h.MustRun("sh", "-c", "systemctl kill --signal=STOP simmer.service app.service; touch /var/go")
+		w.unlockRefs()
 		c.cut()
 		h.MustRun("systemctl", "kill", "--signal=CONT", "app.service")
 		h.awaitNote(commit, plan.Succeeded)
@@ -154,6 +155,8 @@ func TestHostSurvivesKillsAndPowerCuts(t *testing.T) {
 	h.MustRun("systemctl", "enable", "count.service")
 	commit := w.Commit("Many", files{"many.bu": fcos(many...)})
 	h.MustRun("timeout", "60", "sh", "-c", "p=$(systemctl show --value -p MainPID simmer); until [ -e /etc/many/000 ]; do :; done; kill -STOP $p")
+	h.MustRun("systemctl", "kill", "--signal=STOP", "simmer.service")
+	w.unlockRefs()
 	h.PowerCut()
 	assert.Contains(t, []string{"0\n", "300\n"}, h.ReadFile("/var/count"))
 	h.awaitNote(commit, plan.Succeeded)

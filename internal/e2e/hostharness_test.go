@@ -4,9 +4,14 @@ package e2e
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/internal/testbed"
@@ -125,4 +130,14 @@ func (w *world) revert(commit string) string {
 	w.WorkGit("revert", "--no-edit", commit)
 	w.WorkGit("push", "origin", "HEAD:main")
 	return w.Git("rev-parse", "main")
+}
+
+// unlockRefs is for a host that is stopped and about to be cut off. Its git stands for a server's, which would go on and let go.
+func (w *world) unlockRefs() {
+	require.NoError(w.t, filepath.WalkDir(w.URL, func(name string, _ fs.DirEntry, err error) error {
+		if err == nil && filepath.Ext(name) == ".lock" {
+			err = os.Remove(name)
+		}
+		return err
+	}))
 }

@@ -1,0 +1,76 @@
+package sources
+
+import (
+	"context"
+	"errors"
+	"math"
+	"os/exec"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	"github.com/go-git/go-git/v5/plumbing/transport/file"
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// pushGrace is how long a local git gets to finish a push that was cancelled. go-git would
+	// kill it at once, and a ref that it had locked would stay locked until someone removed the file.
+	pushGrace = 10 * time.Second
+	allPushes = math.MaxInt64
+)
+
+// localRoute runs git on a repository of this machine.
+type localRoute struct {
+	endpoint transport.Endpoint
+	pushes   *semaphore.Weighted
+}
+
+func newLocalRoute(endpoint transport.Endpoint) localRoute {
+	return localRoute{endpoint, semaphore.NewWeighted(allPushes)}
+}
+
+func (l localRoute) link() (link, error) { return l, nil }
+func (localRoute) secrets() []string     { return nil }
+
+// close waits for cancelled pushes, since systemd kills what a service leaves running.
+func (l localRoute) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), pushGrace)
+	defer cancel()
+	if l.pushes.Acquire(ctx, allPushes) == nil {
+		l.pushes.Release(allPushes)
+	}
+}
+
+func (l localRoute) upload(context.Context) (uploadSession, error) {
+	return file.DefaultClient.NewUploadPackSession(&l.endpoint, nil)
+}
+
+func (l localRoute) receive(context.Context) (receiveSession, error) {
+	session, err := file.DefaultClient.NewReceivePackSession(&l.endpoint, nil)
+	return localPush{session, l.pushes}, err
+}
+
+func (localRoute) advice(err error) string {
+	if errors.Is(err, exec.ErrNotFound) {
+		return "install git to use a repository on this machine"
+	}
+	return ""
+}
+
+// localPush outlasts its context by pushGrace.
+type localPush struct {
+	receiveSession
+	pushes *semaphore.Weighted
+}
+
+func (p localPush) ReceivePack(ctx context.Context, request *packp.ReferenceUpdateRequest) (*packp.ReportStatus, error) {
+	if err := p.pushes.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer p.pushes.Release(1)
+	lenient, kill := context.WithCancel(context.WithoutCancel(ctx))
+	defer kill()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(pushGrace, kill) })()
+	return p.receiveSession.ReceivePack(lenient, request)
+}
