@@ -151,9 +151,7 @@ func aKilledControllerResumesTheRollout(t *testing.T, e *estate) {
 		last, controller = state(), e.run()
 	}
 	e.provision()
-	// Steps that pass between two looks share a kill. Only the two boots and the end wait for this test.
-	t.Log(kills, "kills")
-	require.GreaterOrEqual(t, kills, 3)
+	require.GreaterOrEqual(t, kills, 8)
 	e.requireReplaced(old, 4)
 	require.Equal(t, []string{e.name + "-simmer-1"}, e.supplied())
 	require.Len(t, e.note(commit).Pools[0].Replacements, 2)
