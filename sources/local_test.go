@@ -2,22 +2,18 @@ package sources
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/simmer-gitops/simmer/internal/testbed"
 )
 
 func TestACancelledPushLeavesNoLockInALocalRepository(t *testing.T) {
 	b := newBed(t)
-	require.NoError(t, os.MkdirAll(filepath.Join(b.URL, "hooks"), 0o755))
 	// Git runs this hook while it holds the ref's lock.
-	testbed.WriteProgram(t, filepath.Join(b.URL, "hooks", "reference-transaction"), `#!/bin/sh
+	b.Hook("reference-transaction", `#!/bin/sh
 cat >/dev/null
 touch locked
 while [ -f locked ] && [ ! -f go-on ]; do sleep 0.05; done

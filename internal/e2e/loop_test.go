@@ -130,10 +130,7 @@ func TestPauseStopsARolloutBetweenNodes(t *testing.T) {
 	w := newWorld(t, "w1", "w2")
 	commit := w.Commit("Start", files{"x.bu": fcos("/etc/x", "1"), "pool.yaml": pool("p", "configs: [x.bu]")})
 	// The pause appears with the first note, when the first node has been chosen.
-	hook := "#!/bin/sh\nif grep -q refs/notes/; then git branch -f paused main; fi\n"
-	require.NoError(t, os.MkdirAll(filepath.Join(w.URL, "hooks"), 0o755))
-	testbed.WriteProgram(t, filepath.Join(w.URL, "hooks", "post-receive"), hook)
-	w.Git("config", "core.hooksPath", filepath.Join(w.URL, "hooks"))
+	w.Hook("post-receive", "#!/bin/sh\nif grep -q refs/notes/; then git branch -f paused main; fi\n")
 	w.once(0)
 	assert.Equal(t, []string{"Reboot"}, w.actions("w1"))
 	assert.Empty(t, w.actions("w2"))

@@ -80,6 +80,13 @@ func (r *Repo) WorkGit(args ...string) string {
 	return r.run(r.Work, args...)
 }
 
+// Hook installs a git hook in the bare repository.
+func (r *Repo) Hook(name, script string) {
+	r.t.Helper()
+	require.NoError(r.t, os.MkdirAll(r.hooks(), 0o755))
+	testbed.WriteProgram(r.t, filepath.Join(r.hooks(), name), script)
+}
+
 const rejectingHook = `#!/bin/sh
 for rule in "$(dirname "$0")"/reject-*; do
 	test -f "$rule" || continue
@@ -94,8 +101,7 @@ done
 // refPrefix, saying "pushes to REF are not allowed here", until restore is called.
 func (r *Repo) RejectPushes(refPrefix string) (restore func()) {
 	r.t.Helper()
-	require.NoError(r.t, os.MkdirAll(r.hooks(), 0o755))
-	testbed.WriteProgram(r.t, filepath.Join(r.hooks(), "update"), rejectingHook)
+	r.Hook("update", rejectingHook)
 	rule, err := os.CreateTemp(r.hooks(), "reject-")
 	require.NoError(r.t, err)
 	_, err = rule.WriteString(refPrefix)
