@@ -107,6 +107,16 @@ func TestStatusAsJSON(t *testing.T) {
 	watch.Terminate()
 }
 
+func TestStatusSaysWhenTheBranchHasMovedOn(t *testing.T) {
+	w := onChrony(t, "w1")
+	assert.NotContains(t, w.remote("status").Stdout.String(), "is now at")
+	commit := w.Commit("Change", files{chronyFile: chrony("b")})
+	assert.Contains(t, w.remote("status").Stdout.String(), "main is now at "+commit[:12])
+	assert.Contains(t, w.remote("status", "-o", "json").Stdout.String(), `"head": "`+commit)
+	w.once(0)
+	assert.NotContains(t, w.remote("status", "-o", "json").Stdout.String(), `"head"`)
+}
+
 func TestBadCommandLinesSayWhatToDo(t *testing.T) {
 	w := newWorld(t)
 	for want, args := range map[string][]string{

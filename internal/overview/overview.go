@@ -14,11 +14,17 @@ import (
 // Read returns the pauses, and the latest note of every reconciler or of the only one named.
 func Read(ctx context.Context, source *sources.Repository, pausedBranch, only string) (*plan.Overview, error) {
 	overview := plan.NewOverview()
-	reconcilers, err := recentNotes(ctx, source, only, 1)
+	reconcilers, refs, err := recentNotes(ctx, source, only, 1)
 	if err != nil {
 		return nil, err
 	}
-	overview.Reconcilers = append(overview.Reconcilers, reconcilers...)
+	for _, reconciler := range reconcilers {
+		// Otherwise a loop that has stopped would look healthy for ever.
+		if head, _ := refs.Branch(reconciler.Branch); string(head) != reconciler.Commit {
+			reconciler.Head = string(head)
+		}
+		overview.Reconcilers = append(overview.Reconcilers, reconciler)
+	}
 	pauses, err := source.Pauses(ctx, pausedBranch)
 	for _, pause := range pauses {
 		overview.Pauses = append(overview.Pauses, plan.PauseOf(pause))
@@ -28,16 +34,16 @@ func Read(ctx context.Context, source *sources.Repository, pausedBranch, only st
 
 // History returns the newest notes of every reconciler, or of the only one named.
 func History(ctx context.Context, source *sources.Repository, only string, limit int) (*plan.History, error) {
-	rollouts, err := recentNotes(ctx, source, only, limit)
+	rollouts, _, err := recentNotes(ctx, source, only, limit)
 	slices.SortStableFunc(rollouts, func(a, b plan.Reconciler) int { return b.Started.Compare(a.Started) })
 	return &plan.History{FormatVersion: plan.FormatVersion, Rollouts: rollouts[:min(len(rollouts), limit)]}, err
 }
 
-// recentNotes returns the last few notes of each reconciler, by name.
-func recentNotes(ctx context.Context, source *sources.Repository, only string, each int) ([]plan.Reconciler, error) {
+// recentNotes returns the last few notes of each reconciler, by name, and the refs that it found them in.
+func recentNotes(ctx context.Context, source *sources.Repository, only string, each int) ([]plan.Reconciler, sources.Refs, error) {
 	refs, err := source.Look(ctx)
 	if err != nil {
-		return nil, err
+		return nil, refs, err
 	}
 	found := []plan.Reconciler{}
 	for _, name := range refs.NoteNames() {
@@ -46,23 +52,23 @@ func recentNotes(ctx context.Context, source *sources.Repository, only string, e
 		}
 		commits, err := source.History(ctx, name, each)
 		if err != nil {
-			return nil, err
+			return nil, refs, err
 		}
 		notes, err := source.Notes(ctx, name)
 		if err != nil {
-			return nil, err
+			return nil, refs, err
 		}
 		for _, commit := range commits {
 			status, err := Status(notes, commit)
 			if err != nil {
-				return nil, fmt.Errorf("the notes of %s: %w", name, err)
+				return nil, refs, fmt.Errorf("the notes of %s: %w", name, err)
 			}
 			if status.State != "" {
 				found = append(found, plan.Reconciler{Name: name, Commit: string(commit), Status: status})
 			}
 		}
 	}
-	return found, nil
+	return found, refs, nil
 }
 
 // Status reads the note on a commit. It is zero if there is none.
@@ -79,7 +85,7 @@ func DoubtPool(ctx context.Context, source *sources.Repository, pool string) str
 	if pool == "" {
 		return ""
 	}
-	reconcilers, _ := recentNotes(ctx, source, "", 1) // Without notes there is no ground for doubt.
+	reconcilers, _, _ := recentNotes(ctx, source, "", 1) // Without notes there is no ground for doubt.
 	var known []string
 	for _, reconciler := range reconcilers {
 		for _, p := range reconciler.Pools {

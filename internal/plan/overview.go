@@ -97,6 +97,8 @@ func (p Pause) String() string {
 type Reconciler struct {
 	Name   string `json:"name"`
 	Commit string `json:"commit"`
+	// Head is where its branch is now, if that is not at Commit.
+	Head string `json:"head,omitempty"`
 	Status
 }
 
@@ -140,6 +142,9 @@ func (o *Overview) Text(palette Palette) string {
 
 func (r Reconciler) text(palette Palette, withReplacements bool) string {
 	text := fmt.Sprintf("%s: %s at %s since %s\n  %s\n", inert.Line(r.Name), palette.state(r.State), short(r.Commit), stamp(r.Since), inert.Line(r.Reason))
+	if r.Head != "" {
+		text += fmt.Sprintf("  %s is now at %s, which has no note yet; if that lasts past its next fetch, read the log of `simmer run`\n", inert.Line(r.Branch), short(r.Head))
+	}
 	for _, fault := range r.Errors {
 		text += "  " + inert.Line(fault) + "\n"
 	}
