@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -124,6 +125,9 @@ func (r *remote) push(ctx context.Context, m move) error {
 		}
 		return report, err
 	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%w; the push may still go through", err)
+	}
 	return err
 }
 

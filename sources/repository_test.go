@@ -120,6 +120,9 @@ func TestHangingRemote(t *testing.T) {
 		_, err := open(t, Options{URL: url, Timeout: 20 * time.Millisecond}).Look(t.Context())
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		require.ErrorContains(t, err, "no complete answer within 20ms")
+		assert.NotContains(t, err.Error(), "go through")
+		err = open(t, Options{URL: url, Timeout: 20 * time.Millisecond}).remote.push(t.Context(), move{})
+		require.ErrorContains(t, err, "the push may still go through")
 	})
 }
 
