@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os/exec"
 	"strings"
 	"time"
@@ -69,7 +70,10 @@ func (p *providerFlags) program(acts bool) (replace.Provider, error) {
 	if acts && p.timeout <= 0 {
 		return nil, errors.New("--provider-timeout must be more than 0")
 	}
-	if _, err := exec.LookPath(path); acts && err != nil {
+	switch _, err := exec.LookPath(path); {
+	case acts && errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("the provider %q cannot be run; see that it is executable", path)
+	case acts && err != nil:
 		return nil, fmt.Errorf("--provider takes the path of a program, with no arguments: %w", err)
 	}
 	return replace.Program{Path: path, Timeout: p.timeout}, nil

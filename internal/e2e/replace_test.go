@@ -73,6 +73,7 @@ func TestReplacementIsRefusedWithoutAProvider(t *testing.T) {
 	simmer(t, 3, "plan", c.Work, "--fleet", "sandbox:"+c.nodes)
 	assert.Contains(t, simmer(t, 0, "plan", c.Work, "--fleet", "sandbox:"+c.nodes, "--provider", "exec:elsewhere").Stdout.String(), "2 machines will be created")
 	assert.Contains(t, c.world.once(1, "--provider", "exec:/no/such").Stderr.String(), "--provider takes the path of a program")
+	assert.Contains(t, c.world.once(1, "--provider", "exec:"+filepath.Join(c.Work, "a.bu")).Stderr.String(), "see that it is executable")
 	assert.Contains(t, c.world.once(1, "--provider", "aws").Stderr.String(), `the provider "aws" is not supported`)
 	assert.Equal(t, c.old, c.present())
 }
@@ -101,14 +102,16 @@ func TestAFailedCreationHaltsWithEveryOldNodeIntact(t *testing.T) {
 		// left is how many machines stay behind, named, until the retry.
 		left int
 	}{
-		"fails":       {"before-create", "echo 'quota exceeded for token=hunter22' >&2; exit 7", []string{"exit status 7: quota exceeded for token=(redacted)"}, 0},
-		"leaks":       {"before-create", "cat >&2; exit 1", []string{"exit status 1: (data);"}, 0},
-		"fails late":  {"after-create", "exit 1", []string{"if it left a machine, that is the one of the request"}, 1},
-		"hangs":       {"after-create", "sleep 600", []string{"did not finish within --provider-timeout"}, 1},
-		"babbles":     {"before-create", "echo 'All done!'; exit", []string{`printed "All done!"`}, 0},
-		"names wrong": {"before-create", "echo old-2; exit", []string{"printed old-2, which is not a new node"}, 0},
-		"never joins": {"before-create", "echo phantom; exit", []string{"there is no node of that name", "phantom was deleted"}, 0},
-		"never ready": {"after-create", `touch "$NODES/$SIMMER_NODE_NAME/down"`, []string{"replace.readyTimeout (1s): it is not Ready", "was deleted"}, 0},
+		"fails":          {"before-create", "echo 'quota exceeded for token=hunter22' >&2; exit 7", []string{"exit status 7: quota exceeded for token=(redacted)"}, 0},
+		"leaks":          {"before-create", "cat >&2; exit 1", []string{"exit status 1: (data);"}, 0},
+		"fails in JSON":  {"before-create", `printf '{\n "error": "quota exceeded"\n}\n' >&2; exit 1`, []string{`exit status 1: "error": "quota exceeded"`}, 0},
+		"leaks in lines": {"before-create", `sed 's/":/": /g; s/[,{}]/&\n/g' >&2; exit 1`, []string{"exit status 1: (data);"}, 0},
+		"fails late":     {"after-create", "exit 1", []string{"if it left a machine, that is the one of the request"}, 1},
+		"hangs":          {"after-create", "sleep 600", []string{"did not finish within --provider-timeout"}, 1},
+		"babbles":        {"before-create", "echo 'All done!'; exit", []string{`printed "All done!"`}, 0},
+		"names wrong":    {"before-create", "echo old-2; exit", []string{"printed old-2, which is not a new node"}, 0},
+		"never joins":    {"before-create", "echo phantom; exit", []string{"there is no node of that name", "phantom was deleted"}, 0},
+		"never ready":    {"after-create", `touch "$NODES/$SIMMER_NODE_NAME/down"`, []string{"replace.readyTimeout (1s): it is not Ready", "was deleted"}, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCloud(t, 2, "replace: {readyTimeout: 1s}")
@@ -238,6 +241,7 @@ func TestAFailedDeletionIsTakenUpAgain(t *testing.T) {
 			c.reformat()
 			c.hookOnce("before-delete", "echo 'termination protection is on' >&2; exit 1")
 			assert.Contains(t, c.once(1).Stdout.String(), "`delete old-1` failed: exit status 1: termination protection is on")
+			assert.Contains(t, c.remote("status").Stdout.String(), "waiting for the pool's halt to end")
 			assert.Subset(t, c.present(), c.old)
 			c.remote("retry", "--pool", "worker")
 			c.once(0)

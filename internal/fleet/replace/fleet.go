@@ -164,7 +164,11 @@ func (f *Fleet) save(ctx context.Context, j *journal) error {
 		return err
 	}
 	for _, ended := range j.news {
-		f.options.Log.Info(ended.Step, "node", ended.Old, "new", ended.New)
+		log := f.options.Log
+		if ended.New != "" {
+			log = log.With("new", ended.New)
+		}
+		log.Info(ended.Step, "node", ended.Old)
 	}
 	f.stored, f.moved, j.news = next, true, nil
 	f.changed.Raise()

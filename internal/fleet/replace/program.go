@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -42,7 +43,8 @@ func (p Program) Delete(ctx context.Context, pool, node string) error {
 func (p Program) run(ctx context.Context, verb, subject string, input []byte, variables ...string) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, p.Timeout, fmt.Errorf("did not finish within --provider-timeout (%s)", p.Timeout))
 	defer cancel()
-	var stdout, stderr lastLine
+	// A tool's error can end in a brace or a frame.
+	stdout, stderr := lastLine{counts: unicode.IsGraphic}, lastLine{counts: unicode.IsLetter}
 	command := exec.CommandContext(ctx, p.Path, verb, subject)
 	command.Env = append(os.Environ(), variables...)
 	// Output that is unread after the delay is lost, so that has to outlast a stall of this process.
@@ -77,12 +79,14 @@ func runWithInput(command *exec.Cmd, input []byte) error {
 }
 
 // embedded matches what may be a part of the Ignition config, which holds secrets in encodings that redaction cannot see through.
-var embedded = regexp.MustCompile(`\{\s*\\*"(ignition|storage|passwd|systemd)\\*".*|data:\S*,\S*|[A-Za-z0-9+/=%]{60,}`)
+var embedded = regexp.MustCompile(`\{\s*\\*"(ignition|storage|passwd|systemd)\\*".*|"(contents|source|passwordHash|value)":.*|data:\S*,\S*|[A-Za-z0-9+/=%]{60,}`)
 
 // quotable makes a line of the program's fit for a note.
 func quotable(line string, config []byte) string {
 	const longest = 300
-	if line != "" && bytes.Contains(config, []byte(line)) {
+	// The config may have been printed with other spacing, or in another order.
+	squeezed := func(text string) string { return strings.Trim(strings.Join(strings.Fields(text), ""), ",") }
+	if line != "" && strings.Contains(squeezed(string(config)), squeezed(line)) {
 		return "(data)"
 	}
 	line = embedded.ReplaceAllLiteralString(line, "(data)")
@@ -93,8 +97,11 @@ func quotable(line string, config []byte) string {
 	return inert.Line(line)
 }
 
-// lastLine keeps the start of the last line that is not blank.
-type lastLine struct{ last, current []byte }
+// lastLine keeps the start of the last line that has a character which counts.
+type lastLine struct {
+	counts        func(rune) bool
+	last, current []byte
+}
 
 func (l *lastLine) Write(p []byte) (int, error) {
 	const longest = 4096
@@ -108,7 +115,7 @@ func (l *lastLine) Write(p []byte) (int, error) {
 }
 
 func (l *lastLine) String() string {
-	if line := bytes.TrimSpace(l.current); len(line) > 0 {
+	if line := bytes.TrimSpace(l.current); bytes.ContainsFunc(line, l.counts) {
 		return string(line)
 	}
 	return string(l.last)

@@ -116,6 +116,8 @@ func (o *round) showFailures(ghosts []fleet.Target) []fleet.Target {
 // describe says what a replacement is doing, to follow "it is".
 func (o *round) describe(r *record) string {
 	switch {
+	case r.Parked && o.pool(r.Pool).Failure != nil:
+		return "waiting for the pool's halt to end"
 	case r.Parked && r.Stage == creating:
 		return "waiting for its successor to be ordered"
 	case r.Parked:
