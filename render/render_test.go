@@ -226,6 +226,7 @@ func TestFaults(t *testing.T) {
 		severity    diag.Severity
 		at, message string
 	}{
+		"invented field":      {one("storage:\n  bogus: 1"), E, "a.bu:4", "the nearest known name is"},
 		"misspelt field":      {one("storage:\n  files:\n  - path: /a\n    contnets: {}"), E, "a.bu:6", `did you mean "contents"`},
 		"misplaced field":     {one("files: []"), E, "a.bu:3", "check its indentation"},
 		"wrong type":          {one("storage:\n  files: nothing"), E, "a.bu:4", "expects a list here, not text"},

@@ -144,8 +144,11 @@ func Suggest(name string, known []string) string {
 	name = strings.ToLower(name[:min(len(name), longestName)])
 	distance := func(candidate string) int { return levenshtein.ComputeDistance(name, strings.ToLower(candidate)) }
 	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-	if distance(nearest) <= max(2, len(nearest)/3) || len(known) > mostListed || len(known) == 1 {
+	if distance(nearest) <= max(2, len(nearest)/3) || len(known) == 1 {
 		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	if len(known) > mostListed {
+		return fmt.Sprintf("the nearest known name is %q", nearest)
 	}
 	return fmt.Sprintf("the nearest is %q, of: %s", nearest, strings.Join(known, ", "))
 }
