@@ -55,7 +55,11 @@ func (f *Fleet) evictAll(ctx context.Context, s situation, left survey) {
 	// A budget's status is behind our own evictions.
 	spent := map[*budget]int32{}
 	for _, l := range left {
-		if l.DeletionTimestamp != nil || l.forbidden != "" || len(l.budgets) > 1 {
+		if l.DeletionTimestamp != nil {
+			f.workloads.yields.prolong(l.pod, f.workloads.budgetsIn(l.Namespace), time.Now())
+			continue
+		}
+		if l.forbidden != "" || len(l.budgets) > 1 {
 			continue
 		}
 		// Whether a pod that is not ready may go is for the API server to say.
@@ -70,6 +74,9 @@ func (f *Fleet) evictAll(ctx context.Context, s situation, left survey) {
 		}
 		switch err := f.evict(ctx, l.pod); {
 		case err == nil:
+			if len(l.budgets) == 1 && !l.ready {
+				f.workloads.yields.note(l.budgets[0], time.Now())
+			}
 			f.options.Log.Debug("evicted", "node", name, "pod", l.String())
 		case apierrors.IsNotFound(err), apierrors.IsConflict(err), apierrors.IsTooManyRequests(err) && len(l.budgets) > 0:
 		case refusal == "":

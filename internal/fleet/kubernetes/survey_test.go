@@ -94,6 +94,10 @@ func TestABudgetThatHasJustLetAPodGoIsNotHopeless(t *testing.T) {
 	assert.Empty(t, never(short, time.Second))
 	assert.Contains(t, never(short, yieldMemory), "can never let")
 	assert.Contains(t, never(edited, time.Second), "can never let")
+
+	memory.prolong(testPod("slow", nil), []*budget{short, edited}, evicted.Add(yieldMemory/2))
+	assert.Empty(t, never(short, yieldMemory))
+	assert.Contains(t, never(edited, yieldMemory), "can never let")
 }
 
 func TestWhenABlockedDrainIsTriedAgain(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -31,6 +32,15 @@ func (y *yields) note(b *budget, now time.Time) {
 	}
 	maps.DeleteFunc(y.at, func(_ budgetVersion, at time.Time) bool { return now.Sub(at) >= yieldMemory })
 	y.at[budgetVersion{b.UID, b.Generation}] = now
+}
+
+// prolong keeps the memory alive while a pod is stopping: a StatefulSet makes the successor only once it is gone.
+func (y *yields) prolong(stopping *pod, budgets []*budget, now time.Time) {
+	for _, b := range budgets {
+		if b.selector.Matches(labels.Set(stopping.Labels)) && y.recent(b, now) {
+			y.note(b, now)
+		}
+	}
 }
 
 // recent is false for a nil receiver.
