@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/simmer-gitops/simmer/diag"
@@ -53,6 +54,14 @@ type loaded struct {
 	secrets map[string][]byte
 	// doubtful is set if the network or the trusted keys may be to blame for the faults.
 	doubtful bool
+}
+
+// and joins the view's error with the fleet's. A host reads its roster from the same remote, and can have the same to say.
+func (v view) and(err error) error {
+	if v.err != nil && err != nil && strings.Contains(err.Error(), v.err.Error()) {
+		return v.err
+	}
+	return errors.Join(v.err, err)
 }
 
 func (g *goals) look(ctx context.Context) view {

@@ -67,7 +67,7 @@ func (r *Reconciler) try(ctx context.Context, look bool) outcome {
 	view := r.view
 	observation, err := r.fleet.Observe(ctx, view.goal)
 	busy := slices.ContainsFunc(observation.Targets, func(t fleet.Target) bool { return t.Busy() })
-	if err = errors.Join(view.err, err); err != nil || view.faults.HasErrors() {
+	if err = view.and(err); err != nil || view.faults.HasErrors() {
 		// With no sound plan, no drain can lead anywhere.
 		return r.fail(ctx, busy, errors.Join(err, r.withdraw(ctx, observation.Targets)))
 	}
@@ -213,7 +213,7 @@ func (v view) progress(observation fleet.Observation, now time.Time) plan.Progre
 func Inspect(ctx context.Context, options Options, nodes fleet.Observer) (plan.Progress, error) {
 	view := (&goals{Options: options, nodes: nodes}).look(ctx)
 	observation, err := nodes.Observe(ctx, view.goal)
-	if err = errors.Join(view.err, err); err != nil {
+	if err = view.and(err); err != nil {
 		return plan.Progress{}, err
 	}
 	if view.faults.HasErrors() {

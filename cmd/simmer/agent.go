@@ -42,7 +42,10 @@ that "simmer run --fleet kubernetes" assigns. It holds no git credentials.`,
 		Example: `  simmer agent --node worker-1 --kubeconfig /etc/simmer/kubeconfig
   simmer agent --node worker-1 --sandbox ./nodes/worker-1`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return f.run(command, c.log()) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			warnOfUnknownVariables(command, c)
+			return f.run(command, c.log())
+		},
 	}
 	f.kube.add(command)
 	flags := command.Flags()

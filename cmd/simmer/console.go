@@ -24,6 +24,7 @@ const (
 type console struct {
 	stdout, stderr io.Writer
 	getenv         func(string) string
+	environ        []string
 	colour         colourMode
 	verbose        bool
 	logFormat      outputFormat

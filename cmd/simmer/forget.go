@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
+	"github.com/simmer-gitops/simmer/internal/inert"
 	"github.com/simmer-gitops/simmer/sources"
 )
 
@@ -29,6 +30,7 @@ takes it off the roster, so that the others go on. A host that still runs puts i
 				return err
 			}
 			fmt.Fprintf(c.stdout, "Forgot the host %q.\n", name)
+			fmt.Fprintf(c.stdout, "Its plans and notes stay, and `simmer status` shows them until you delete the refs simmer/plans/%s and refs/notes/simmer/%[1]s.\n", inert.Line(name))
 			return nil
 		}),
 	}

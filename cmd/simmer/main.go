@@ -19,7 +19,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
-	status := execute(ctx, os.Args[1:], &console{stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv})
+	status := execute(ctx, os.Args[1:], &console{stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, environ: os.Environ()})
 	stop()
 	os.Exit(status)
 }

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/simmer-gitops/simmer/internal/inert"
 	"github.com/simmer-gitops/simmer/reconciler"
@@ -28,7 +26,7 @@ var errChanges = errors.New("there are changes")
 func execute(ctx context.Context, args []string, c *console) int {
 	root := newRootCommand(c)
 	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
+	command, err := root.ExecuteContextC(ctx)
 	switch {
 	case err == nil:
 		return 0
@@ -40,6 +38,7 @@ func execute(ctx context.Context, args []string, c *console) int {
 	} else {
 		fmt.Fprintln(c.stderr, "simmer:", inert.Block(err.Error()))
 	}
+	rescueHost(ctx, command, c)
 	if errors.Is(err, reconciler.ErrRefused) {
 		return exitRefused
 	}
@@ -63,6 +62,9 @@ Exit status: 1 for an error or a failed rollout, 3 for a refused plan,
 			if err := flagsFromEnvironment(command.Flags(), c.getenv); err != nil {
 				return err
 			}
+			if err := borrowHostSettings(command); err != nil {
+				return err
+			}
 			return checkSystem(runtime.GOOS, command)
 		},
 	}
@@ -78,17 +80,4 @@ Exit status: 1 for an error or a failed rollout, 3 for a refused plan,
 		newRetryCommand(c), newRepairCommand(c), newCycleCommand(c), newForgetCommand(c), newUncordonCommand(c), newAgentCommand(c), newGuardCommand(c), newSettleCommand(c), newVersionCommand(c),
 	)
 	return root
-}
-
-// flagsFromEnvironment gives each flag that was not passed the value of its SIMMER_ variable.
-func flagsFromEnvironment(flags *pflag.FlagSet, getenv func(string) string) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		variable := "SIMMER_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := getenv(variable); value != "" && !flag.Changed && flag.Name != "help" && flag.Name != "version" {
-			if setErr := flags.Set(flag.Name, value); setErr != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %w", variable, setErr))
-			}
-		}
-	})
-	return err
 }

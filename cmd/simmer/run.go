@@ -77,6 +77,7 @@ func newRunCommand(c *console) *cobra.Command {
   simmer run --repo https://git.example.com/config.git --fleet host --schedule "*/5 * * * *"`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			warnOfUnknownVariables(command, c)
 			if err := f.run(command, c); command.Context().Err() == nil {
 				return err
 			}
@@ -104,8 +105,8 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 	if err != nil {
 		return err
 	}
-	if f.fleetLock && kind.noLoans != "" {
-		return fmt.Errorf("--fleetlock does not go with --fleet %s: %s", f.fleet.name, kind.noLoans)
+	if err := f.checkFleetLock(kind); err != nil {
+		return err
 	}
 	times, err := schedule.Parse(f.schedule)
 	if err != nil {
@@ -131,9 +132,6 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 	}
 	var desk *fleetlock.Desk
 	if f.fleetLock {
-		if server == nil || f.once || f.readOnly && f.fleet.name == "host" {
-			return errors.New("--fleetlock needs --listen, and goes with neither --once nor a --read-only host")
-		}
 		desk = fleetlock.NewDesk()
 		desk.Routes(server.ServeMux)
 	}
@@ -154,6 +152,19 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 	return run(ctx)
 }
 
+func (f *runFlags) checkFleetLock(kind fleetKind) error {
+	switch {
+	case !f.fleetLock:
+	case kind.noLoans != "":
+		return fmt.Errorf("--fleetlock does not go with --fleet %s: %s", f.fleet.name, kind.noLoans)
+	case f.readOnly && f.fleet.name == "host":
+		return errors.New("--fleetlock does not go with --read-only on a host, which keeps its slots in the repository")
+	case f.once || f.outlets.listen == "":
+		return errors.New("--fleetlock needs --listen, and does not go with --once")
+	}
+	return nil
+}
+
 func (f *runFlags) loop(ctx context.Context, c *console, kind fleetKind, link connection, times reconciler.Schedule, desk *fleetlock.Desk) error {
 	nodes, err := kind.open(ctx, link)
 	if err != nil {
@@ -167,7 +178,7 @@ func (f *runFlags) loop(ctx context.Context, c *console, kind fleetKind, link co
 	}
 	loop := reconciler.New(f.options, served)
 	if !f.once {
-		f.options.Log.Info("watching", "fleet", f.fleet.name, "schedule", f.schedule)
+		f.options.Log.Info("watching", "fleet", f.fleet.name, "schedule", f.schedule, "verifiesCommits", f.options.VerifyKeys != "", "readOnly", f.readOnly)
 		return loop.Run(ctx, times)
 	}
 	result, err := loop.Once(ctx)

@@ -15,8 +15,8 @@ func checkSystem(system string, command *cobra.Command) error {
 	}
 	name, fleet := command.Name(), ""
 	// Against a base, the fleet only says whose rules predict.
-	if flag, base := command.Flags().Lookup("fleet"), command.Flags().Lookup("base"); flag != nil && (base == nil || base.Value.String() == "") {
-		fleet, _, _ = strings.Cut(flag.Value.String(), ":")
+	if flagValue(command, "base") == "" {
+		fleet, _, _ = strings.Cut(flagValue(command, "fleet"), ":")
 	}
 	refuse := func(what, why, where string) error {
 		return fmt.Errorf("`simmer %s` does not work on %s, as %s; run it on %s", what, system, why, where)

@@ -69,7 +69,8 @@ func TestHostFleetRefusesImageChangesAtPlanTime(t *testing.T) {
 	w.Commit("Start", files{chronyFile: chrony("a")})
 	w.edit(chronyFile, chrony("a")+"openshift: {extensions: [usbguard]}\n")
 	// With --base the fleet only predicts: nothing looks at this machine.
-	assert.Contains(t, simmer(t, 3, "plan", w.Work, "--base", "HEAD", "--fleet", "host").Stdout.String(), "cannot apply extensions")
+	refused := simmer(t, 3, "plan", w.Work, "--base", "HEAD", "--fleet", "host").Stdout.String()
+	assert.Equal(t, 2, strings.Count(refused, "cannot apply extensions"), "in the verdict, and beside the change:\n%s", refused)
 }
 
 func TestValidateShowsEveryFaultWithItsLine(t *testing.T) {
@@ -115,6 +116,15 @@ func TestStatusSaysWhenTheBranchHasMovedOn(t *testing.T) {
 	assert.Contains(t, w.remote("status", "-o", "json").Stdout.String(), `"head": "`+commit)
 	w.once(0)
 	assert.NotContains(t, w.remote("status", "-o", "json").Stdout.String(), `"head"`)
+}
+
+func TestAMisspeltVariableIsNamed(t *testing.T) {
+	w := onChrony(t, "w1")
+	running := testbed.StartSimmer(t, []string{"SIMMER_VERIFY_KEY=keys", "SIMMER_POOL=worker"}, w.runArgs()...)
+	w.await("the loop to start", func() bool { return strings.Contains(running.Stderr.String(), "verifiesCommits=false") })
+	running.Terminate()
+	assert.Contains(t, running.Stderr.String(), `SIMMER_VERIFY_KEY is no setting, and is ignored; did you mean "SIMMER_VERIFY_KEYS"?`)
+	assert.NotContains(t, running.Stderr.String(), "SIMMER_POOL")
 }
 
 func TestBadCommandLinesSayWhatToDo(t *testing.T) {

@@ -164,7 +164,8 @@ func TestHostSurvivesKillsAndPowerCuts(t *testing.T) {
 	assert.Equal(t, 4, h.Boots(), "only the three power cuts")
 }
 
-func TestHostRestartsSimmerItselfOnce(t *testing.T) {
+// selfManagedHost has Simmer in its config, by the snippet that it returns.
+func selfManagedHost(t *testing.T) (*world, *host, string) {
 	w := newWorld(t)
 	binary := w.read(testbed.BuildSimmer(t))
 	snippet := strings.NewReplacer(
@@ -178,8 +179,15 @@ func TestHostRestartsSimmerItselfOnce(t *testing.T) {
 	}
 	w.Commit("Start", first)
 	h := w.boot("one", nil)
-	h.WriteFile("/etc/simmer/simmer.env", "SIMMER_REPO=/var/config.git\nSIMMER_SCHEDULE=@every 1s\n", 0o600)
+	h.WriteFile("/etc/simmer/simmer.env", "SIMMER_REPO=/var/config.git\nSIMMER_SCHEDULE=@every 1s\n# SIMMER_TOKEN_FILE=/etc/simmer/token\n", 0o600)
+	h.WriteFile("/etc/simmer/local.env", "SIMMER_NODE=attic\n", 0o600)
+	h.name = "attic"
 	h.install(plan.Succeeded)
+	return w, h, snippet
+}
+
+func TestHostRestartsSimmerItselfOnce(t *testing.T) {
+	w, h, snippet := selfManagedHost(t)
 	pid := h.pid("simmer.service")
 
 	h.awaitNote(w.Commit("Fetch less often", files{"simmer.bu": strings.Replace(snippet, "@every 1s", "@every 2s", 1)}), plan.Succeeded)
@@ -188,6 +196,23 @@ func TestHostRestartsSimmerItselfOnce(t *testing.T) {
 	h.awaitTicks(plan.Succeeded)
 	assert.Equal(t, pid, h.pid("simmer.service"))
 	assert.Equal(t, 1, h.Boots())
+}
+
+func TestHostUndoesASettingThatSimmerRejects(t *testing.T) {
+	w, h, snippet := selfManagedHost(t)
+	settings := h.ReadFile("/etc/simmer/simmer.env")
+	requireUndone := func(changed files, boots int) {
+		t.Helper()
+		bad := w.Commit("Break Simmer", changed)
+		assert.Contains(t, h.awaitNote(bad, plan.Failed).Reason, "failed and is on its old config: it kept Simmer from starting")
+		assert.Equal(t, settings, h.ReadFile("/etc/simmer/simmer.env"))
+		h.awaitNote(w.revert(bad), plan.Succeeded)
+		assert.Equal(t, boots, h.Boots())
+	}
+	requireUndone(files{"simmer.bu": strings.Replace(snippet, "@every 1s", "5m", 1)}, 1)
+	requireUndone(files{"simmer.service": strings.Replace(w.read("../../deploy/host/simmer.service"), "--cache-dir", "--cash-dir", 1)}, 1)
+	requireUndone(files{"simmer.bu": strings.Replace(snippet, "SCHEDULE=@every 1s", "ADOPT=all", 1), "policy.yaml": ""}, 3)
+	assert.Regexp(t, `(?s)attic: Succeeded.*attic +hosts .* Updated`, h.MustRun("/opt/bin/simmer", "status", "--fleet", "host"))
 }
 
 func TestTwoHostsTakeTurns(t *testing.T) {

@@ -11,12 +11,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
 )
 
 // ErrRebooting means that a reboot has been requested. Resume carries on after it.
@@ -117,6 +119,28 @@ func (m *Machine) Resume(ctx context.Context) error {
 	r, err := m.load()
 	if err != nil {
 		return err
+	}
+	return r.drive(ctx)
+}
+
+// Abandon rolls back the change in flight, if it has written an entry that is suspected of the cause. Its results are those of Apply.
+func (m *Machine) Abandon(ctx context.Context, suspect func(render.Key) bool, cause error) error {
+	r, err := m.load()
+	if err != nil || r.work == nil || !slices.ContainsFunc(r.journal.Assignment.Write, suspect) {
+		return err
+	}
+	// A reboot that has been asked for cannot be called back, so the rollback comes after it.
+	if r.work.Step == node.Rebooting {
+		err = r.act(ctx)
+	}
+	if err == nil && (r.work.Phase == phaseAct || r.work.Phase == phaseVerify) {
+		err = r.fail(ctx, cause)
+	}
+	if err != nil {
+		return halt(ctx, err)
+	}
+	if !r.goingBack() {
+		return nil
 	}
 	return r.drive(ctx)
 }

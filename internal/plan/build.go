@@ -271,6 +271,8 @@ func (b *builder) warnOf(pool *policy.Pool, change *fleet.Change) {
 			b.warn(fmt.Sprintf("%s: %s is %s for new machines only; the running nodes of %s stay as they are", at, ruling.Key, ruling.Op, pool.Name))
 		case ruling.Kind == render.KindKernelArguments && change.Level != policy.LevelReplace:
 			b.warn(at + ": Simmer cannot roll back a kernel that will not boot; have console access to the first node")
+		case ruling.Kind == render.KindUnit && ruling.Name == "simmer.service" && ruling.Op == render.Removed:
+			b.warn(at + ": removing simmer.service stops Simmer for good, and each host then keeps its slot until `simmer forget`")
 		case ruling.Kind == render.KindUser && hasKeys(ruling.Old) && !hasKeys(ruling.New):
 			b.warn(fmt.Sprintf("%s: the user %s loses the last SSH key that the config gave it", at, ruling.Name))
 		}

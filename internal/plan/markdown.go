@@ -272,8 +272,8 @@ func (v *markdownView) changes(changes []Change) {
 	var diffs []string
 	for _, change := range changes {
 		what := string(change.Op)
-		if len(change.Details) > 0 {
-			what += ": " + inert.Cell(strings.Join(change.Details, "; "))
+		if details := change.moreDetails(); len(details) > 0 {
+			what += ": " + inert.Cell(strings.Join(details, "; "))
 		}
 		rows = append(rows, []string{inert.Cell(change.subject()), what, inert.Cell(change.Source), string(change.Disruption), change.why(inert.Cell)})
 		if change.Diff != "" && len(change.Diff) <= v.diff {

@@ -102,7 +102,7 @@ type Reconciler struct {
 	Status
 }
 
-const nothingYet = "Nothing has been reconciled yet; `simmer run` writes the first note.\n"
+const nothingYet = "Nothing has been reconciled yet; `simmer run` writes the first note. A clone has no notes: give --repo the remote.\n"
 
 func stamp(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 MST") }
 

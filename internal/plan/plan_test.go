@@ -88,6 +88,7 @@ func TestLongAndBinaryContentsAreCut(t *testing.T) {
 func TestRiskyChangesAreWarnedOf(t *testing.T) {
 	assert.Contains(t, between(t, "", "kernel_arguments: {should_exist: [quiet]}\n").Warnings[0], "cannot roll back a kernel")
 	assert.Contains(t, between(t, "passwd: {users: [{name: core, ssh_authorized_keys: [k]}]}\n", "").Warnings[0], "core loses the last SSH key")
+	assert.Contains(t, between(t, "systemd: {units: [{name: simmer.service, contents: '[Unit]'}]}\n", "").Warnings[0], "stops Simmer for good")
 }
 
 func TestPlanCoversOnlyWhatItSaid(t *testing.T) {

@@ -129,7 +129,7 @@ func (v *textView) pool(pool Pool) {
 func (v *textView) change(change Change) {
 	sign := map[render.Op]string{render.Added: "+", render.Modified: "~", render.Removed: "-"}[change.Op]
 	v.printf("    %s %s  %s  %s: %s\n", sign, v.palette.paint(bold, inert.Line(change.subject())), inert.Line(change.Source), change.Disruption, change.why(inert.Line))
-	for _, detail := range change.Details {
+	for _, detail := range change.moreDetails() {
 		v.printf("        (%s)\n", inert.Line(detail))
 	}
 	v.indented("        ", change.Diff, func(line string) colour {

@@ -196,6 +196,14 @@ func (c Change) why(quote func(string) string) string {
 	}
 }
 
+// moreDetails leaves out the one that why has given.
+func (c Change) moreDetails() []string {
+	if len(c.Details) > 0 && c.Details[0] == c.why(func(text string) string { return text }) {
+		return c.Details[1:]
+	}
+	return c.Details
+}
+
 func (g Group) actions() string {
 	names := make([]string, len(g.Actions))
 	for i, action := range g.Actions {

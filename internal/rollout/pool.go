@@ -243,6 +243,6 @@ func Halt(target *fleet.Target) string {
 	} else if target.Failure.Level == policy.LevelReplace {
 		outcome = "could not be replaced"
 	}
-	return fmt.Sprintf("%s %s: %s; push a fix or a revert, or run `simmer retry --pool %s`",
+	return fmt.Sprintf("%s %s: %s; push a corrected config or a revert, or mend the cause (a rule, say) and run `simmer retry --pool %s`",
 		describe(target), outcome, target.Failure.Cause, target.Pool.Name)
 }

@@ -91,7 +91,7 @@ func TestEveryWaitSaysWhatHoldsIt(t *testing.T) {
 		"maxUnavailable is 1, and taken by n0 (": func(s *scene) { s.targets[0].Down = "NotReady" },
 		"a freeze":                               func(s *scene) { s.gates.Paused = map[string]string{"p": "a freeze"} },
 		"`paused: true`":                         func(s *scene) { s.pool.Paused = true },
-		"n0 failed and is on its old config: oops; push a fix or a revert, or run `simmer retry --pool p`": func(s *scene) {
+		"n0 failed and is on its old config: oops; push a corrected config or a revert, or mend the cause (a rule, say) and run `simmer retry --pool p`": func(s *scene) {
 			s.targets[0].Halts, s.targets[0].Failure = true, &node.Failure{Cause: "oops"}
 		},
 		"n0 failed the last change": func(s *scene) { s.targets[0].Failure = &node.Failure{} },

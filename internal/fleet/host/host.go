@@ -53,11 +53,12 @@ type Options struct {
 // Fleet is this host, and the others as its peers.
 type Fleet struct {
 	*local.Crew
-	options Options
-	worker  *local.Worker
-	lock    io.Closer
-	// id tells this machine from another of the same name.
+	options       Options
+	worker        *local.Worker
+	lock          io.Closer
 	id, machineID string
+	// formerNames are those whose lines in the roster it has yet to take over.
+	formerNames []string
 }
 
 // Watch returns a Fleet that is only for observing. It takes no lock, and writes nothing to the roster.
@@ -65,9 +66,12 @@ func Watch(ctx context.Context, options Options) *Fleet {
 	crew := local.NewCrew(ctx)
 	worker := crew.NewWorker(machine.Options{Root: options.Root, Node: options.Name, System: options.System, Log: options.Log})
 	machineID, _ := os.ReadFile(filepath.Join(options.Root, "etc/machine-id")) // Without one, the name must do.
-	// The machine ID is confidential, so only a digest of it goes to git.
-	digest := sha256.Sum256(append([]byte("simmer host\n"), machineID...))
-	return &Fleet{Crew: crew, options: options, worker: worker, machineID: string(machineID), id: fmt.Sprintf("%s@%.4x", options.Name, digest)}
+	return &Fleet{Crew: crew, options: options, worker: worker, machineID: string(machineID), id: rosterID(options.Name, string(machineID))}
+}
+
+// rosterID tells a machine from another of the same name. The machine ID is confidential, so only a digest of it goes to git.
+func rosterID(name, machineID string) string {
+	return fmt.Sprintf("%s@%.4x", name, sha256.Sum256([]byte("simmer host\n"+machineID)))
 }
 
 // Lock claims the machine under root for this process.
@@ -85,14 +89,33 @@ func Open(ctx context.Context, options Options) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Work must be taken up even on a full disk.
-	if err := keepName(options.Root, options.Name); err != nil {
-		options.Log.Warn("the machine's name could not be kept", "error", err)
-	}
 	f := Watch(ctx, options)
-	f.lock = lock
+	f.lock, f.formerNames = lock, formerNames(options.Root, options.Name)
+	f.keepNames()
 	f.worker.Resume(ctx)
 	return f, nil
+}
+
+// keepNames only warns, since work must be taken up even on a full disk.
+func (f *Fleet) keepNames() {
+	if err := keepNames(f.options.Root, f.options.Name, f.formerNames); err != nil {
+		f.options.Log.Warn("the machine's name could not be kept", "error", err)
+	}
+}
+
+// publish takes over the lines of former names only once, as this disk may be a clone of a host that still has such a name.
+func (f *Fleet) publish(ctx context.Context, line member) error {
+	var formerIDs []string
+	for _, name := range f.formerNames {
+		formerIDs = append(formerIDs, rosterID(name, f.machineID))
+	}
+	err := f.options.Roster.publish(ctx, f.id, formerIDs, line)
+	if err == nil && len(formerIDs) > 0 {
+		f.options.Log.Info("this host has a new name; its old plans and notes stay", "was", fleet.Enumerate(f.formerNames))
+		f.formerNames = nil
+		f.keepNames()
+	}
+	return err
 }
 
 // Close stops the work and unlocks the machine.
@@ -139,12 +162,16 @@ func (f *Fleet) observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 		// No peer has a pool then, but a loan can still be given back.
 		goal.Repository = &policy.Repository{}
 	case f.lock != nil:
-		if err := roster.publish(ctx, f.id, memberOf(&self, seen)); err != nil {
+		if err := f.publish(ctx, memberOf(&self, seen)); err != nil {
 			return observation, fmt.Errorf("telling the other hosts how this one stands (--read-only acts alone): %w", err)
 		}
 	}
 	peers, err := roster.peers(ctx, f.id, &observation.Targets[0], goal.Repository, assessor)
 	observation.Targets = append(observation.Targets, peers...)
+	if slices.ContainsFunc(peers, func(peer fleet.Target) bool { return peer.Name == self.Name }) {
+		observation.Warnings = append(observation.Warnings, fmt.Sprintf(
+			"another host is also named %s, so they share their notes; give each its own SIMMER_NODE, or if the other is gone, run `simmer forget --host %[1]s`", self.Name))
+	}
 	return observation, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,9 +30,13 @@ type member struct {
 }
 
 func join(t *testing.T, repo *gitbed.Repo, name string, shared bool) *member {
+	return joinIn(t, t.TempDir(), repo, name, shared)
+}
+
+func joinIn(t *testing.T, dir string, repo *gitbed.Repo, name string, shared bool) *member {
 	source, err := sources.Open(sources.Options{URL: repo.URL})
 	require.NoError(t, err)
-	log, dir := slog.New(slog.DiscardHandler), t.TempDir()
+	log := slog.New(slog.DiscardHandler)
 	options := host.Options{Root: filepath.Join(dir, "root"), System: machine.Simulated(dir), Name: name, Log: log}
 	if shared {
 		options.Roster = host.NewRoster(source, "", "")
@@ -145,4 +150,55 @@ func TestAHostRefusesDrainSettings(t *testing.T) {
 	_, err := reconciler.New(m.options, m).Once(t.Context())
 	assert.ErrorContains(t, err, "pool.yaml:6: a host has no pods")
 	assert.NoFileExists(t, filepath.Join(m.dir, "root/etc/x"))
+}
+
+func TestARenamedHostTakesItsSlotAlong(t *testing.T) {
+	repo := newRepo(t)
+	nameless, other := join(t, repo, "localhost", true), join(t, repo, "other", true)
+	require.NoError(t, nameless.Assign(t.Context(), fleet.Assignment{Target: nameless.observe(t, repo).Targets[0]}))
+	nameless.Close()
+	require.Equal(t, "Waiting", other.once(t).State)
+	root := filepath.Join(nameless.dir, "root")
+	hostname, err := os.Hostname()
+	require.NoError(t, err)
+	name, err := host.DefaultName(root)
+	require.NoError(t, err)
+	assert.Equal(t, hostname, name)
+
+	// A start that never reaches the repository must not lose the first name.
+	joinIn(t, nameless.dir, repo, "interim", true).Close()
+	assert.Equal(t, "Succeeded", joinIn(t, nameless.dir, repo, "attic", true).once(t).State)
+	assert.NotContains(t, repo.Git("show", "simmer/hosts:hosts.json"), "localhost")
+	assert.Equal(t, "Succeeded", other.once(t).State)
+	name, err = host.DefaultName(root)
+	require.NoError(t, err)
+	assert.Equal(t, "attic", name)
+	kept, err := os.ReadFile(filepath.Join(root, machine.StateDir, "name"))
+	require.NoError(t, err)
+	assert.Equal(t, "attic\n", string(kept), "the former names are free for other hosts")
+}
+
+func TestHostsOfOneNameAreWarnedOf(t *testing.T) {
+	repo, dir := newRepo(t), t.TempDir()
+	assert.Empty(t, join(t, repo, "twin", true).observe(t, repo).Warnings)
+	require.NoError(t, os.CopyFS(dir, fstest.MapFS{"root/etc/machine-id": {Data: []byte("another\n")}}))
+	assert.Contains(t, joinIn(t, dir, repo, "twin", true).observe(t, repo).Warnings[0], "another host is also named twin")
+}
+
+func TestSettingsAreThoseOfTheService(t *testing.T) {
+	root := t.TempDir()
+	require.NoError(t, os.CopyFS(root, fstest.MapFS{
+		"etc/simmer/simmer.env": {Data: []byte("SIMMER_REPO=r\r\n# SIMMER_NODE=no\nSIMMER_LABELS=a=b\n SIMMER_SCHEDULE = \"@every 5m\"\n")},
+		"etc/simmer/local.env":  {Data: []byte("SIMMER_LABELS='c=d'")},
+	}))
+	assert.Equal(t, map[string]string{"SIMMER_REPO": "r", "SIMMER_LABELS": "c=d", "SIMMER_SCHEDULE": "@every 5m"}, host.Settings(root))
+}
+
+func TestAnUnreachableRemoteIsToldOnce(t *testing.T) {
+	repo := newRepo(t)
+	m := join(t, repo, "a", true)
+	require.NoError(t, os.RemoveAll(repo.URL))
+	_, err := reconciler.New(m.options, m).Once(t.Context())
+	require.Error(t, err)
+	assert.NotContains(t, err.Error(), "\n")
 }

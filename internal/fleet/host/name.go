@@ -3,6 +3,7 @@ package host
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/machine"
@@ -10,20 +11,28 @@ import (
 
 func nameFile(root string) string { return filepath.Join(root, machine.StateDir, "name") }
 
-// DefaultName is the name that the machine last ran under, or else its hostname.
-// A hostname can change in the middle of a rollout, by that very config or by
-// DHCP, and the host would then wait for the slot that its old name holds.
+// keptNames are the name that the machine last ran under, and then earlier ones that the roster may still have.
+func keptNames(root string) []string {
+	kept, _ := os.ReadFile(nameFile(root))
+	return strings.Fields(string(kept))
+}
+
+// DefaultName is the name that the machine last ran under, or else its hostname. A hostname can change in
+// the middle of a rollout, by that very config or by DHCP. Only a machine that was still waiting for one takes it.
 func DefaultName(root string) (string, error) {
-	if kept, _ := os.ReadFile(nameFile(root)); strings.TrimSpace(string(kept)) != "" {
-		return strings.TrimSpace(string(kept)), nil
+	if kept := keptNames(root); len(kept) > 0 && !strings.HasPrefix(kept[0], "localhost") {
+		return kept[0], nil
 	}
 	return os.Hostname()
 }
 
-// keepName does not keep the name of a machine that is still waiting for one.
-func keepName(root, name string) error {
-	file := nameFile(root)
-	if kept, _ := os.ReadFile(file); string(kept) == name+"\n" || strings.HasPrefix(name, "localhost") {
+func formerNames(root, name string) []string {
+	return slices.DeleteFunc(keptNames(root), func(kept string) bool { return kept == name })
+}
+
+func keepNames(root, name string, former []string) error {
+	file, names := nameFile(root), append([]string{name}, former...)
+	if slices.Equal(keptNames(root), names) {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(filepath.Dir(file)), 0o755); err != nil {
@@ -32,7 +41,7 @@ func keepName(root, name string) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
-	if err := os.WriteFile(file+".new", []byte(name+"\n"), 0o600); err != nil {
+	if err := os.WriteFile(file+".new", []byte(strings.Join(names, "\n")+"\n"), 0o600); err != nil {
 		return err
 	}
 	return os.Rename(file+".new", file)

@@ -102,12 +102,19 @@ func editRoster(data []byte, edit func(hosts map[string]member)) ([]byte, error)
 	return append(data, '\n'), err
 }
 
-// publish writes a host's line if it has changed. A host in no pool has none.
-func (r *Roster) publish(ctx context.Context, id string, line member) error {
+// publish writes a host's line if it has changed, in place of those that it had under other names. A host in no pool has none.
+func (r *Roster) publish(ctx context.Context, id string, formerIDs []string, line member) error {
 	line.Branch, line.Path = r.branch, r.path
 	edit := func(data []byte) ([]byte, error) {
 		return editRoster(data, func(hosts map[string]member) {
 			last, line := hosts[id], line
+			for _, former := range formerIDs {
+				if earlier, found := hosts[former]; found {
+					earlier.Lent = earlier.Lent || last.Lent
+					last = earlier
+					delete(hosts, former)
+				}
+			}
 			line.Lent = last.Lent
 			// Steps are not worth a push each.
 			if last.Work != nil && line.Work != nil && last.Work.Group == line.Work.Group {
