@@ -29,7 +29,7 @@ spec:
         imagePullPolicy: IfNotPresent
         args: [agent, --node=$(NODE_NAME), --root=/host, --listen=127.0.0.1:9747]
         envFrom:
-        - configMapRef: {name: simmer-agent}
+        - configMapRef: {name: simmer-agent-settings}
         env:
         - name: NODE_NAME
           valueFrom:

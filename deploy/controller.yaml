@@ -33,7 +33,7 @@ spec:
         imagePullPolicy: IfNotPresent
         args: [run, --fleet=kubernetes, --cache-dir=/var/cache/simmer/repository, --secrets-dir=/etc/simmer/secrets, --listen=:8080]
         envFrom:
-        - configMapRef: {name: simmer-controller}
+        - configMapRef: {name: simmer-controller-settings}
         env:
         - name: NODE_NAME
           valueFrom:

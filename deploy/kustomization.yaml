@@ -8,8 +8,9 @@ images:
   newTag: latest
 
 # Each flag has a variable: --cache-dir is SIMMER_CACHE_DIR. An empty one keeps its default.
+# No other object may share these names: kustomize would add the hash to it in a Role's resourceNames.
 configMapGenerator:
-- name: simmer-controller # see `simmer run --help`
+- name: simmer-controller-settings # see `simmer run --help`
   namespace: simmer-system
   literals:
   - SIMMER_REPO=
@@ -19,10 +20,12 @@ configMapGenerator:
   - SIMMER_ADOPT=hold
   # The keys of the Secret simmer-credentials are files in /etc/simmer/credentials.
   # - SIMMER_TOKEN_FILE=/etc/simmer/credentials/token
+  # - SIMMER_CA_FILE=/etc/simmer/credentials/ca.pem
   # - SIMMER_SSH_KEY_FILE=/etc/simmer/credentials/ssh-key
   # - SIMMER_KNOWN_HOSTS=/etc/simmer/credentials/known-hosts
   # - SIMMER_VERIFY_KEYS=/etc/simmer/credentials/signers
-- name: simmer-agent # see `simmer agent --help`
+  # - SIMMER_WEBHOOK_SECRET_FILE=/etc/simmer/credentials/webhook-secret
+- name: simmer-agent-settings # see `simmer agent --help`
   namespace: simmer-system
   literals:
   - SIMMER_GUARD_TIMEOUT=15m

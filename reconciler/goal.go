@@ -97,6 +97,7 @@ func (g *goals) look(ctx context.Context) view {
 		gates.Paused[pause.Pool] = plan.PauseOf(pause).String()
 	}
 	goal := fleet.Goal{Repository: g.last.repository, Requests: counters.ForNodes(), Cycles: counters.Cycles(), Adopt: g.Adopt}
+	goal.WithoutSecrets = !g.readsSecrets()
 	return view{branch: branch, commit: g.last.commit, faults: g.last.faults, goal: goal, gates: gates}
 }
 
@@ -124,6 +125,8 @@ func (g *goals) branch(ctx context.Context, refs sources.Refs) (string, error) {
 	g.followed = branch
 	return branch, nil
 }
+
+func (g *goals) readsSecrets() bool { return g.pinning || g.SecretsDir != "" }
 
 func (g *goals) secretsChanged() bool {
 	for name, known := range g.last.secrets {
@@ -166,7 +169,7 @@ func (g *goals) load(ctx context.Context, branch string) (loaded, error) {
 		fetchFailed.CompareAndSwap(false, err != nil)
 		return data, err
 	}}
-	if g.pinning || g.SecretsDir != "" {
+	if g.readsSecrets() {
 		options.Secret = func(name string) (value []byte, err error) {
 			result.secrets[name], err = secrets.Dir(g.SecretsDir).Read(name)
 			return result.secrets[name], err

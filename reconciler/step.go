@@ -222,7 +222,7 @@ func Inspect(ctx context.Context, options Options, nodes fleet.Observer) (plan.P
 	progress := view.progress(observation, time.Now())
 	// Only the loop starts nodes.
 	for _, start := range progress.Step.Starts {
-		progress.Step.Waits[start.Target.Name] = rollout.Wait{Reason: "it is next"}
+		progress.Step.Waits[start.Target.Name] = rollout.Wait{Reason: "it is next, if the loop runs and its note shows no fault"}
 	}
 	progress.Step.Starts = nil
 	return progress, nil

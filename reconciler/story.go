@@ -69,6 +69,9 @@ func (s *story) started(assignment fleet.Assignment) {
 		s.log.Info("drained", "node", target.Name)
 		return
 	}
+	if failure := target.Failure; failure != nil && failure.Retry && failure.Config == target.Pool.Config.ID {
+		s.log.Warn("trying once more, after a first failure: "+failure.Cause, "node", target.Name)
+	}
 	var actions []string
 	for _, action := range target.Change.Actions {
 		actions = append(actions, action.String())

@@ -65,7 +65,10 @@ func (f *approveFlags) approve(c *console, dir string, planned *plan.Plan) error
 		return fmt.Errorf("%w for the pool %s, so nothing was approved; `simmer plan` says why", reconciler.ErrRefused, pools[i].Name)
 	}
 	if len(pools) == 0 {
-		fmt.Fprintln(c.stdout, "No pool changes, so there is nothing to approve. For a change that is already merged, use --fleet, or an earlier --base.")
+		fmt.Fprintln(c.stdout, "No pool changes, so there is nothing to approve.")
+		if f.base != "" {
+			fmt.Fprintln(c.stdout, "For a change that is already merged, use --fleet without --base, or an earlier --base.")
+		}
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {

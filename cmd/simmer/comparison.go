@@ -103,7 +103,7 @@ func (f *comparison) againstFleet(ctx context.Context, c *console, head plan.Hea
 		return nil, err
 	}
 	defer nodes.Close()
-	observation, err := nodes.Observe(ctx, fleet.Goal{Repository: head.Repository, Adopt: f.adopt})
+	observation, err := nodes.Observe(ctx, fleet.Goal{Repository: head.Repository, Adopt: f.adopt, WithoutSecrets: f.secretsDir == ""})
 	if err != nil {
 		return nil, err
 	}

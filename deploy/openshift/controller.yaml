@@ -31,7 +31,7 @@ spec:
         imagePullPolicy: IfNotPresent
         args: [run, --fleet=openshift, --cache-dir=/var/cache/simmer/repository, --listen=:8080]
         envFrom:
-        - configMapRef: {name: simmer-openshift}
+        - configMapRef: {name: simmer-openshift-settings}
         env:
         - name: POD_NAME
           valueFrom:

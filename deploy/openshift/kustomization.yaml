@@ -9,7 +9,7 @@ images:
 
 # Each flag has a variable: --cache-dir is SIMMER_CACHE_DIR. An empty one keeps its default.
 configMapGenerator:
-- name: simmer-openshift # see `simmer run --help`
+- name: simmer-openshift-settings # see `simmer run --help`
   namespace: simmer-system
   literals:
   - SIMMER_REPO=
@@ -19,9 +19,11 @@ configMapGenerator:
   - SIMMER_ADOPT=hold
   # The keys of the Secret simmer-credentials are files in /etc/simmer/credentials.
   # - SIMMER_TOKEN_FILE=/etc/simmer/credentials/token
+  # - SIMMER_CA_FILE=/etc/simmer/credentials/ca.pem
   # - SIMMER_SSH_KEY_FILE=/etc/simmer/credentials/ssh-key
   # - SIMMER_KNOWN_HOSTS=/etc/simmer/credentials/known-hosts
   # - SIMMER_VERIFY_KEYS=/etc/simmer/credentials/signers
+  # - SIMMER_WEBHOOK_SECRET_FILE=/etc/simmer/credentials/webhook-secret
 
 resources:
 - namespace.yaml

@@ -59,6 +59,16 @@ func TestSecretsReachNodesAndNothingElse(t *testing.T) {
 	assert.Contains(t, simmer(t, 1, "render", w.Work, "--secrets-dir", secrets).Stderr.String(), "--node")
 }
 
+func TestAFailureShowsWithoutTheSecrets(t *testing.T) {
+	w, secrets := newWorld(t, "w1"), t.TempDir()
+	writeFile(t, filepath.Join(secrets, "join"), "marker-value")
+	w.Commit("Start", files{"x.bu": fcos("/etc/app.conf", "${join}"), "pool.yaml": pool("p", "configs: [x.bu]", "secrets: [join]") + rule("/etc/app.conf", restartApp)})
+	w.put("w1", "fail", "Restart app.service\n")
+	w.once(1, "--secrets-dir", secrets)
+	assert.Regexp(t, `w1 +p +\S+ +Failed`, w.remote("status", "--fleet", "sandbox:"+w.nodes).Stdout.String())
+	assert.Contains(t, simmer(t, 0, "plan", w.Work, "--fleet", "sandbox:"+w.nodes).Stdout.String(), "the pool p is halted")
+}
+
 func remoteFile(url, more string) string {
 	return "variant: fcos\nversion: 1.6.0\nstorage:\n  files:\n  - path: /opt/tool\n    contents:\n      source: " + url + "\n" + more
 }

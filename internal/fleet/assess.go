@@ -101,7 +101,7 @@ func (a *Assessor) AssessChanges(target *Target, report node.Report, changes []r
 func (a *Assessor) Halts(target *Target, seen node.Requests) bool {
 	failure, pool := target.Failure, target.Pool
 	return failure != nil && !failure.Retry && pool != nil && target.Work == nil && failure.Config == pool.Config.ID &&
-		(failure.Revision == "" || failure.Revision == a.revision(pool.Config)) && a.requested(pool, seen).Retry <= seen.Retry
+		(failure.Revision == "" || a.goal.WithoutSecrets || failure.Revision == a.revision(pool.Config)) && a.requested(pool, seen).Retry <= seen.Retry
 }
 
 func (a *Assessor) requested(pool *policy.Pool, seen node.Requests) node.Requests {

@@ -43,6 +43,8 @@ type Goal struct {
 	Cycles map[string]int
 	// Replaces is set by whatever wraps the fleet to replace its nodes. Without it, a replacement is refused.
 	Replaces bool
+	// WithoutSecrets is set by a command that only looks, and was not given the secrets' values. It knows a config by its ID alone.
+	WithoutSecrets bool
 }
 
 // Observation is a fleet at one moment.

@@ -61,7 +61,7 @@ const (
 	guardFired     = "work/guard.fired"
 )
 
-var errUnconfirmed = errors.New("the guard rolled it back, as the agent did not confirm in time that the node works")
+var errUnconfirmed = errors.New("the guard rolled it back, on its timer or started by hand, before the agent had confirmed that the node works")
 
 // FireGuard decides against the change in flight, unless that is confirmed or has
 // no guard. It needs no lock: whoever runs the change, now or later, rolls it back.

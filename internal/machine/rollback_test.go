@@ -140,7 +140,7 @@ func TestFailedCheckAfterARebootRebootsBack(t *testing.T) {
 	a.Checks = []policy.Check{{Command: []string{"curl", "-u", "me:password"}}}
 
 	failure := b.run(a).Failure
-	assert.Equal(t, "check 1 (curl) failed; its output is in the node's log", failure.Cause)
+	assert.Equal(t, "check 1 (curl) failed; its output is in Simmer's log on the node, which in a cluster is the agent's", failure.Cause)
 	assert.False(t, failure.Degraded)
 	assert.Equal(t, 2, f.reboots)
 	assert.Equal(t, "good", f.units["app.service"].loaded)

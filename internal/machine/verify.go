@@ -218,7 +218,7 @@ func (r *run) runChecks(ctx context.Context, booting bool) error {
 			}
 			if ctx.Err() == nil && time.Now().After(deadline) {
 				r.log.Error("a check failed", "check", i+1, "error", redact.Text(r.mask(err.Error())), "output", redact.Text(r.mask(output)))
-				return fmt.Errorf("check %d (%s) failed; its output is in the node's log", i+1, checkName(check))
+				return fmt.Errorf("check %d (%s) failed; its output is in Simmer's log on the node, which in a cluster is the agent's", i+1, checkName(check))
 			}
 			if err := wait.For(ctx, 4*r.patience.poll); err != nil {
 				return err

@@ -73,7 +73,7 @@ func waitOfMember(member *fleet.Target, pool rollout.Wait, poolWaits bool) (roll
 	return rollout.Wait{Reason: cmp.Or(member.Waiting, "its turn in the pool has not come")}, !member.Done()
 }
 
-const notCompared = "not compared with git, which needs --repo and a commit that loads"
+const notCompared = "not compared with git, which needs --repo, the loop's --path, and a commit that loads"
 
 func (p Progress) node(target *fleet.Target, starting bool, wait rollout.Wait, waits bool) NodeStatus {
 	switch {

@@ -67,7 +67,7 @@ func (p *Plan) Summary() string {
 		parts = append(parts, count(counts[level], noun)+" "+effect(level))
 	}
 	if held > 0 {
-		parts = append(parts, count(held, "node")+" held")
+		parts = append(parts, count(held, "node")+" held"+p.heldBack())
 	}
 	if recording > 0 {
 		parts = append(parts, count(recording, "node")+" only recording the config")
@@ -76,6 +76,22 @@ func (p *Plan) Summary() string {
 		return "no node changes, but settings or rules do"
 	}
 	return cmp.Or(strings.Join(parts, ", "), "nothing to change")
+}
+
+// heldBack keeps a reboot that only a hold stands before from passing for no change.
+func (p *Plan) heldBack() string {
+	level := policy.LevelUnchanged
+	for _, pool := range p.Pools {
+		for _, held := range pool.Held {
+			for _, change := range held.Changes {
+				level = level.Max(change.Disruption)
+			}
+		}
+	}
+	if !level.TakesSlot() {
+		return ""
+	}
+	return " back from a " + string(level)
 }
 
 func heaviestFirst(a, b policy.Level) int {

@@ -58,7 +58,8 @@ func awaitLock(ctx context.Context, root string, m *machine.Machine, log *slog.L
 			return lock, nil
 		}
 		if first {
-			log.Info("standing by while another process works on this machine", "reason", err)
+			log.Info("the agent holds this machine, and rolls back what is not confirmed; standing by in case it ends")
+			log.Debug("the lock is taken", "reason", err)
 		}
 		if report, err := m.Report(ctx, nil); err != nil || report.Work == nil {
 			return nil, err

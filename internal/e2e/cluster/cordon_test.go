@@ -84,7 +84,7 @@ func aPauseEndsADrain(t *testing.T, w *world) {
 	// So does a hold on the node, which lets the others go on.
 	w.kubectl("annotate", "node", "pause-1", "simmer.dev/hold=repairs")
 	await(t, "the other node to reboot", func() bool { return w.read("pause-2", "actions.log") != "" })
-	w.awaitNote(commit, plan.Waiting, "it has the annotation simmer.dev/hold")
+	w.awaitNote(commit, plan.Waiting, `it has the annotation simmer.dev/hold="repairs"`)
 	assert.False(t, w.cordoned("pause-1"))
 	w.requireActions(nil, "pause-1")
 	w.requireActions([]string{reboot}, "pause-2")

@@ -128,6 +128,7 @@ func thePlanForeseesDrains(t *testing.T, w *world) {
 	}
 
 	held := planned().Held
+	assert.Contains(t, (&plan.Plan{Pools: []plan.Pool{{Held: held}}}).Summary(), "held back from a ")
 	require.Len(t, held, 3)
 	assert.Contains(t, held[0].Reason, "the PodDisruptionBudget default/preview can never let the pod default/preview-")
 	assert.Contains(t, held[2].Reason, "the pod default/preview-bare has no controller")

@@ -191,3 +191,11 @@ func (w *world) assertNothingArmed() {
 		assert.NotContains(w.t, machine.MustRun("systemctl", "list-units", "--failed"), "simmer", name)
 	}
 }
+
+// controllerLog reads the machines' disks, where the logs of the current pod are.
+func (w *world) controllerLog() (log string) {
+	for _, machine := range w.machines {
+		log += machine.MustRun("find", "/var/log/pods", "-path", "*simmer-controller*", "-name", "*.log", "-exec", "cat", "{}", "+")
+	}
+	return log
+}

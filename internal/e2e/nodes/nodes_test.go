@@ -4,12 +4,14 @@ package nodes
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/simmer-gitops/simmer/internal/nodeconfig"
 	"github.com/simmer-gitops/simmer/internal/plan"
@@ -90,6 +92,18 @@ systemd:
       ExecStart=sleep infinity
       [Install]
       WantedBy=sysinit.target
+`
+	// undrainable is a pod for one node that is never gone.
+	undrainable = `apiVersion: apps/v1
+kind: ReplicaSet
+metadata: {name: undrainable-%[1]s}
+spec:
+  selector: {matchLabels: {undrainable: %[1]s}}
+  template:
+    metadata: {labels: {undrainable: %[1]s}, finalizers: [example.com/keep]}
+    spec:
+      nodeName: %[1]s
+      containers: [{name: main, image: %[2]q, imagePullPolicy: Never}]
 `
 )
 
@@ -195,6 +209,17 @@ func (w *world) agentOutlivesItsKubelet() {
 func (w *world) uninstallLeavesNodes() {
 	w.t.Log("Uninstall")
 	boots := map[string]int{"a": w.machines["a"].Boots(), "b": w.machines["b"].Boots()}
+	for name := range w.machines {
+		w.Apply(fmt.Sprintf(undrainable, name, kubebed.WorkloadImage))
+		w.AwaitPods(corev1.NamespaceDefault, "undrainable="+name, 1)
+	}
+	w.repo.Commit("Begin a drain", files{"tuning.bu": fileConfig("/etc/tuning.conf", "never")})
+	w.Await("a cordon", func(context.Context) error {
+		if !w.Node("a").Spec.Unschedulable && !w.Node("b").Spec.Unschedulable {
+			return errors.New("there is none")
+		}
+		return nil
+	})
 	w.MustKubectl("delete", "--namespace", system, "deployment", "simmer-controller", "--cascade=foreground")
 	// A namespace is slow to go.
 	w.MustKubectl("delete", "-k", w.deploy, "--ignore-not-found", "--wait=false")
@@ -218,6 +243,7 @@ func (w *world) breakKubelet(subject string, changed files) plan.Status {
 
 	note := w.push(subject, changed, plan.Failed)
 	assert.Contains(w.t, note.Reason, "the guard rolled it back")
+	assert.Contains(w.t, w.controllerLog(), "trying once more")
 	w.machines["b"].AwaitJoined()
 	w.Await("b to be uncordoned", func(context.Context) error {
 		if node := w.Node("b"); node.Spec.Unschedulable {

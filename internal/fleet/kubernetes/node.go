@@ -27,6 +27,7 @@ type clusterNode struct {
 
 type nodeState struct {
 	ready, cordoned, held bool
+	holdReason            string
 	// mark is the value of cordonAnnotation.
 	mark string
 	// otherCordon is a field manager besides Simmer that has cordoned the Node.
@@ -46,7 +47,7 @@ func trimNode(node *corev1.Node) *clusterNode {
 			bootID: node.Status.NodeInfo.BootID, machineID: node.Status.NodeInfo.MachineID, allocatable: resourcesOf(node.Status.Allocatable),
 		},
 	}
-	_, n.held = node.Annotations[holdAnnotation]
+	n.holdReason, n.held = node.Annotations[holdAnnotation]
 	since := node.CreationTimestamp
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {

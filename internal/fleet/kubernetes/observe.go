@@ -129,7 +129,7 @@ func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 		target.Recorded = fleet.Recorded{Pool: pool, Config: v.seen.ledger.Goals[pool]}
 	}
 	if s.rival != "" && work == nil && (target.Pool != nil || v.goal.Repository == nil) {
-		target.Hold = fmt.Sprintf("it belongs to the installation %s (NAMESPACE/NAME); check --namespace and --name. To hand it over, take it out of that one's pools, "+
+		target.Hold = fmt.Sprintf("it belongs to the installation %s; check --namespace and --name. To hand it over, take it out of that one's pools, "+
 			"or run `kubectl delete nodeconfig %s` if that one is gone", s.rival, target.Name)
 		return target, nil
 	}
@@ -149,7 +149,7 @@ func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 	case target.Hold != "" || target.Stuck != "" || assessed && target.Change == nil && target.Pool != nil:
 	case target.Pool == nil && (v.goal.Repository != nil || s.object == nil):
 	case s.node.held:
-		target.Hold = heldByAnnotation(target.Name)
+		target.Hold = heldByAnnotation(s.node)
 	case trouble != "" || assessed:
 		target.Hold = trouble
 	case v.acts && !s.object.Answered() && target.Claim == nil:
@@ -160,8 +160,12 @@ func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 	return target, nil
 }
 
-func heldByAnnotation(node string) string {
-	return fmt.Sprintf("it has the annotation %s; `kubectl annotate node %s %[1]s-` lifts it", holdAnnotation, node)
+func heldByAnnotation(n *clusterNode) string {
+	annotation := holdAnnotation
+	if n.holdReason != "" {
+		annotation += fmt.Sprintf("=%.100q", n.holdReason)
+	}
+	return fmt.Sprintf("it has the annotation %s; `kubectl annotate node %s %s-` lifts it", annotation, n.Name, holdAnnotation)
 }
 
 // ghosts are the targets for deleted Nodes that still halt a pool or hold a slot.

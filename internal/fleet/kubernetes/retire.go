@@ -18,7 +18,7 @@ func (f *Fleet) Foresee(ctx context.Context, goal fleet.Goal, targets []fleet.Ta
 	for i := range targets {
 		target := &targets[i]
 		if n := f.seen.nodes[target.Name]; n != nil && n.held && needsDrain(target) {
-			target.Hold = heldByAnnotation(target.Name)
+			target.Hold = heldByAnnotation(n)
 		}
 	}
 	err := (&view{Fleet: f, goal: goal}).foresee(ctx, targets)

@@ -59,6 +59,9 @@ func (c clients) isDeployed(ctx context.Context, options Options) bool {
 		return false
 	}
 	_, err := c.core.AppsV1().Deployments(options.Namespace).Get(ctx, deploymentName, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		options.Log.Warn("the controller cannot read its Deployment, so an uninstall will leave its cordons to `simmer uncordon`", "error", err)
+	}
 	return err == nil
 }
 
