@@ -173,7 +173,7 @@ func (l *loader) addPool(pool *Pool) bool {
 		return false
 	}
 	if other := l.repository.Pool(pool.Name); other != nil {
-		l.faults.Errorf(pool.Position, "the pool %q is also declared at %s; keep one", pool.Name, other.Position.FileLine())
+		l.faults.Errorf(pool.Position, "the pool %q is also declared at %s; keep one, or if these are overlays, name the folder of one", pool.Name, other.Position.FileLine())
 		return false
 	}
 	l.repository.Pools = append(l.repository.Pools, pool)

@@ -69,8 +69,8 @@ func (s *story) started(assignment fleet.Assignment) {
 		s.log.Info("drained", "node", target.Name)
 		return
 	}
-	if failure := target.Failure; failure != nil && failure.Retry && failure.Config == target.Pool.Config.ID {
-		s.log.Warn("trying once more, after a first failure: "+failure.Cause, "node", target.Name)
+	if target.TriesAgain() {
+		s.log.Warn("trying once more, after a first failure: "+target.Failure.Cause, "node", target.Name)
 	}
 	var actions []string
 	for _, action := range target.Change.Actions {

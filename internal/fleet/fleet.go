@@ -147,6 +147,11 @@ func (t *Target) Done() bool {
 // Refused reports whether the target has a change that it cannot or may not make.
 func (t *Target) Refused() bool { return t.Change != nil && t.Change.Level == policy.LevelRefused }
 
+// TriesAgain reports whether the target has rolled its pool's config back, for a cause that earns it a second try.
+func (t *Target) TriesAgain() bool {
+	return t.Failure != nil && t.Failure.Retry && t.Pool != nil && t.Failure.Config == t.Pool.Config.ID
+}
+
 // Busy reports whether the target is at work that will end without a new assignment.
 func (t *Target) Busy() bool { return (t.Work != nil || t.Claim != nil) && t.Stuck == "" && !t.Peer }
 

@@ -272,7 +272,7 @@ func (b *builder) warnOf(pool *policy.Pool, change *fleet.Change) {
 		case ruling.Kind == render.KindKernelArguments && change.Level != policy.LevelReplace:
 			b.warn(at + ": Simmer cannot roll back a kernel that will not boot; have console access to the first node")
 		case ruling.Kind == render.KindUnit && ruling.Name == "simmer.service" && ruling.Op == render.Removed:
-			b.warn(at + ": removing simmer.service stops Simmer for good, and each host then keeps its slot until `simmer forget`")
+			b.warn(at + ": removing simmer.service stops Simmer for good on a host that has no earlier copy of the unit, and that host keeps its slot until `simmer forget`")
 		case ruling.Kind == render.KindUser && hasKeys(ruling.Old) && !hasKeys(ruling.New):
 			b.warn(fmt.Sprintf("%s: the user %s loses the last SSH key that the config gave it", at, ruling.Name))
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/internal/rollout"
 	"github.com/simmer-gitops/simmer/policy"
@@ -147,4 +148,12 @@ func TestGivingUpAnOvertakenClaimIsProgress(t *testing.T) {
 		Plan: plan.ForFleet(plan.Head{Repository: repository}, observation), Step: rollout.Next(repository, observation, rollout.Gates{}),
 	}
 	assert.Equal(t, plan.Progressing, progress.Status().State)
+}
+
+func TestAPausedNodeSaysThatItWillTryAgain(t *testing.T) {
+	repository := load(t, file("/etc/a", "0644", "1"))
+	pool, change := repository.Pools[0], &fleet.Change{Group: "new", Decision: policy.Decision{Level: policy.LevelReboot}}
+	observation := fleet.Observation{Targets: []fleet.Target{{Name: "n", Pool: pool, Change: change, Failure: &node.Failure{Config: pool.Config.ID, Retry: true}}}}
+	step := rollout.Next(repository, observation, rollout.Gates{Paused: map[string]string{"": "by hand"}})
+	assert.Contains(t, plan.Progress{Repository: repository, Observation: observation, Step: step}.Nodes()[0].Reason, "will try it once more")
 }

@@ -92,6 +92,8 @@ func (p Progress) node(target *fleet.Target, starting bool, wait rollout.Wait, w
 		return NodeStatus{State: NodeUpdating, Reason: wait.Reason, Since: target.Claim.Since}
 	case waits && (wait.Cause == rollout.Held || target.Hold != ""):
 		return NodeStatus{State: NodeHeld, Reason: cmp.Or(target.Hold, wait.Reason)}
+	case waits && target.TriesAgain():
+		return NodeStatus{State: NodeWaiting, Reason: wait.Reason + "; it has rolled this config back, and will try it once more"}
 	case waits:
 		return NodeStatus{State: NodeWaiting, Reason: wait.Reason}
 	case target.Pool == nil && target.Hold != "":

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	patches "k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/simmer-gitops/simmer/internal/testbed/kubebed"
 )
@@ -43,7 +44,7 @@ type poolObject struct {
 	Spec              struct {
 		MachineConfigSelector metav1.LabelSelector
 		Paused                bool
-		MaxUnavailable        int
+		MaxUnavailable        intstr.IntOrString
 		Configuration         struct {
 			Name   string
 			Source []struct{ Name string }

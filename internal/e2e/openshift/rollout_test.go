@@ -231,7 +231,11 @@ func aFailedRenderFails(t *testing.T, w *world) {
 
 func anApprovalAgainstABaseMatches(t *testing.T, w *world) {
 	w.installed("pool.yaml", w.declaration("approval: {from: Reboot}, maxUnavailable: 2"))
-	assert.Equal(t, 2, w.pool(w.name).Spec.MaxUnavailable)
+	assert.Equal(t, int32(2), w.pool(w.name).Spec.MaxUnavailable.IntVal)
+	w.push("first", "pool.yaml", w.declaration("approval: {from: Reboot}, maxUnavailable: 10%"))
+	w.once(0)
+	w.proxy.takeWrites()
+	assert.Equal(t, "10%", w.pool(w.name).Spec.MaxUnavailable.StrVal)
 	commit := w.push("second")
 	w.once(0)
 	w.requireNote(commit, plan.Waiting, "needs approval")
