@@ -39,6 +39,7 @@ func TestClusterAPI(t *testing.T) {
 		{"kubeadm", otherMachines, aCycleKeepsTheKubeadmJoin},
 		{"inplace", otherMachines, changesInPlaceReachTheTemplate},
 		{"foreign", ownMachines, othersPausesStandAndFaultsAreNamed},
+		{"reset", ownMachines, aTemplateThatIsResetIsWarnedOf},
 	} {
 		running.Go(func() error {
 			t.Run(scenario.name, func(t *testing.T) { scenario.run(t, newEstate(newWorld(t, c, scenario.name), scenario.namespace)) })
@@ -158,7 +159,7 @@ func aKilledControllerResumesTheRollout(t *testing.T, e *estate) {
 }
 
 func aMachineThatNeverComesUpFails(t *testing.T, e *estate) {
-	e.joiningBySecret(2)
+	controller := e.joiningBySecret(2)
 	old := e.names()
 	// The time is cut short only once the machine is there, however long Cluster API takes to make it.
 	timeout := func(limit string) string {
@@ -185,6 +186,7 @@ func aMachineThatNeverComesUpFails(t *testing.T, e *estate) {
 	require.Equal(t, 2, e.least)
 	require.Equal(t, e.name+"-join", field(e.deployment(), "spec.template.spec.bootstrap.dataSecretName"))
 	e.await("the unused bootstrap data to go", func() bool { return len(e.supplied()) == 0 })
+	require.NotContains(t, controller.Output(), "no longer boots", "it was Simmer that took the template back")
 }
 
 func aCycleKeepsTheKubeadmJoin(t *testing.T, e *estate) {
@@ -318,4 +320,31 @@ func othersPausesStandAndFaultsAreNamed(t *testing.T, e *estate) {
 	e.awaitNote(commit, plan.Succeeded)
 	e.requireReplaced(old, 2)
 	require.Equal(t, e.seen[1], e.pods(1)[0].Spec.NodeName)
+}
+
+func aTemplateThatIsResetIsWarnedOf(t *testing.T, e *estate) {
+	const warning = "no longer boots from Simmer's data"
+	controller := e.joiningBySecret(1)
+	e.disk, e.settings = "data", append(e.settings, "adopt: Apply")
+	commit := e.push()
+	e.awaitNote(commit, plan.Succeeded)
+	require.NotContains(t, controller.Output(), warning)
+
+	e.patch("machinedeployments", e.name, fmt.Sprintf(`{"spec": {"template": {"spec": {"bootstrap": {"dataSecretName": %q}}}}}`, e.name+"-join"))
+	e.await("Simmer's data to go with its machine", func() bool { return len(e.supplied()) == 0 })
+	commit = e.push(noneFile, "1")
+	e.awaitNote(commit, plan.Succeeded)
+	bare := e.names()[0]
+	require.Empty(t, e.disks[bare])
+	require.Contains(t, controller.Output(), warning)
+	// Another process has nothing but the cluster to go by.
+	livePlan := func() string { return e.look(append([]string{"plan", e.repo.Work}, e.flags...)...).Wait(0).Output() }
+	planned := livePlan()
+	for _, text := range []string{warning, bare, "simmer cycle --pool worker"} {
+		require.Contains(t, planned, text)
+	}
+
+	e.cycle(commit)
+	require.Equal(t, "data", e.disks[e.names()[0]])
+	require.NotContains(t, livePlan(), warning)
 }

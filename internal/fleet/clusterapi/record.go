@@ -25,6 +25,8 @@ type record struct {
 	// Serial counts the supplies that have been made.
 	Serial   int      `json:"serial,omitempty"`
 	Supplies []supply `json:"supplies,omitempty"`
+	// Supplied is set for good once a rollout has left every machine on a supply.
+	Supplied bool `json:"supplied,omitempty"`
 	// Cycle is the last request to cycle that a rollout has taken up.
 	Cycle   int      `json:"cycle,omitempty"`
 	Rollout *rollout `json:"rollout,omitempty"`

@@ -297,6 +297,9 @@ func (s *site) settled() bool {
 
 func (s *site) warnings() []string {
 	warnings := slices.Clone(s.troubles)
+	if s.record.Supplied && s.record.supply(s.deployment.bootstrap()) == nil {
+		warnings = append(warnings, s.unsupplied())
+	}
 	if seconds := s.deployment.Spec.Template.Spec.Deletion.NodeDrainTimeoutSeconds; seconds > 0 && s.replaces() {
 		warnings = append(warnings, fmt.Sprintf("the %s sets nodeDrainTimeoutSeconds, so after %d seconds Cluster API deletes a machine whatever a PodDisruptionBudget says", s.title(), seconds))
 	}
@@ -304,4 +307,20 @@ func (s *site) warnings() []string {
 		warnings = append(warnings, fmt.Sprintf("the cycle of %s goes on though it is cancelled: an old machine is gone, and Cluster API cannot stop half-way; `simmer pause` holds it", s.pool.Name))
 	}
 	return warnings
+}
+
+// unsupplied warns of a template that somebody has pointed away from Simmer's data. No node can: adoption takes first boot as done.
+func (s *site) unsupplied() string {
+	var bare []string
+	for _, u := range s.living() {
+		if u.supply == nil {
+			bare = append(bare, u.Name)
+		}
+	}
+	machines := "new machines"
+	if len(bare) > 0 {
+		machines = fleet.Enumerate(bare) + " and any new machine"
+	}
+	return fmt.Sprintf("the %s no longer boots from Simmer's data but from %s, which leaves %s without the pool's first-boot settings; "+
+		"stop whatever sets spec.template.spec.bootstrap, then run `simmer cycle --pool %s`", s.title(), s.deployment.bootstrap(), machines, s.pool.Name)
 }

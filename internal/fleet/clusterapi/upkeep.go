@@ -35,6 +35,7 @@ func (f *Fleet) upkeep(ctx context.Context, s *site) error {
 	switch r := edit.record.Rollout; {
 	case r == nil:
 		edit.paused, edit.gated = false, false
+		edit.record.Supplied = s.record.Supplied || s.record.supply(edit.bootstrap) != nil
 	case s.covered() && s.running():
 		edit.strategy = pace(s.pool.Replace, s.deployment.Spec.Replicas, r.Proved)
 	}
