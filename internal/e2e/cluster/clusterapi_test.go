@@ -40,6 +40,7 @@ func TestClusterAPI(t *testing.T) {
 		{"inplace", otherMachines, changesInPlaceReachTheTemplate},
 		{"foreign", ownMachines, othersPausesStandAndFaultsAreNamed},
 		{"reset", ownMachines, aTemplateThatIsResetIsWarnedOf},
+		{"takenback", ownMachines, aLiftedPauseStaysLiftedOnceNoPoolNamesIt},
 	} {
 		running.Go(func() error {
 			t.Run(scenario.name, func(t *testing.T) { scenario.run(t, newEstate(newWorld(t, c, scenario.name), scenario.namespace)) })
@@ -347,4 +348,35 @@ func aTemplateThatIsResetIsWarnedOf(t *testing.T, e *estate) {
 	e.cycle(commit)
 	require.Equal(t, "data", e.disks[e.names()[0]])
 	require.NotContains(t, livePlan(), warning)
+}
+
+func aLiftedPauseStaysLiftedOnceNoPoolNamesIt(t *testing.T, e *estate) {
+	controller := e.joiningBySecret(1)
+	named := e.settings
+	paused := func() bool { return e.deployment().GetAnnotations()[pausedAnnotation] != "" }
+	e.disk, e.stillborn = "data", true
+	e.push()
+	e.await("a new machine", func() bool { return len(e.machines) == 2 })
+
+	// The second round shows that a pool which names it again has it in hand again.
+	for round := range 2 {
+		e.disk, e.settings = "", nil
+		e.awaitNote(e.push(), plan.Succeeded)
+		require.True(t, paused())
+		e.await("the warning", func() bool {
+			return strings.Count(controller.Output(), "stays paused until a pool names it again") > round
+		})
+
+		e.patch("machinedeployments", e.name, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, pausedAnnotation))
+		// The loop pauses before it writes a note.
+		e.awaitNote(e.push(noneFile, fmt.Sprint("lifted ", round)), plan.Succeeded)
+		require.False(t, paused())
+		e.settings = []string{"misspelt: true"}
+		e.awaitNote(e.push(), plan.Failed)
+		require.False(t, paused(), "a commit that does not load names it no more than the last")
+
+		e.disk, e.settings = "data", named
+		e.awaitNote(e.push(), plan.Progressing)
+	}
+	require.Contains(t, controller.Output(), "to take it back")
 }

@@ -66,6 +66,8 @@ type memory struct {
 	// paused is whether somebody else's pause was last seen on it, and resumedAt when one was seen to end.
 	paused    bool
 	resumedAt time.Time
+	// dropped is set once our pause was seen on it while no pool named it. From then on the user may lift that.
+	dropped bool
 	// vetted is the last check that bootstrap data can be made, and supplied the last time it was written.
 	vetted, supplied attempt
 }
@@ -116,8 +118,12 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.memories)) {
+		named := goal.Repository != nil && slices.ContainsFunc(goal.Repository.Pools, func(p *policy.Pool) bool { return p.Replace.MachineDeployment == name })
+		if named {
+			f.memories[name].dropped = false
+		}
 		if f.options.Acts && !served[name] {
-			f.showUnserved(ctx, name, &observation, err == nil)
+			f.showUnserved(ctx, name, &observation, err == nil, goal.Repository != nil && !named)
 		}
 	}
 	return observation, err
@@ -197,7 +203,8 @@ func (f *Fleet) serve(ctx context.Context, goal fleet.Goal, observation *fleet.O
 }
 
 // showUnserved shows a rollout that no pool stands behind as a claim, which the loop withdraws.
-func (f *Fleet) showUnserved(ctx context.Context, name string, observation *fleet.Observation, complete bool) {
+// unnamed is set if a sound commit has no pool for it.
+func (f *Fleet) showUnserved(ctx context.Context, name string, observation *fleet.Observation, complete, unnamed bool) {
 	s, err := f.read(ctx, name)
 	if apierrors.IsNotFound(err) {
 		delete(f.memories, name)
@@ -209,10 +216,12 @@ func (f *Fleet) showUnserved(ctx context.Context, name string, observation *flee
 		f.options.Log.Warn("a MachineDeployment that was in use is out of reach", "name", name, "error", err)
 		return
 	}
-	if f.sites[s.title()] = s; s.running() {
+	if f.sites[s.title()] = s; s.running() && !s.memory.dropped {
 		observation.Targets = append(observation.Targets, fleet.Target{Name: s.title(), Members: []fleet.Target{}, Claim: &fleet.Claim{Since: s.record.Rollout.Since}})
 	} else if s.pausedByUs() {
-		observation.Warnings = append(observation.Warnings, fmt.Sprintf("the %s was being replaced, and stays paused until a pool names it again", s.title()))
+		s.memory.dropped = s.memory.dropped || unnamed
+		observation.Warnings = append(observation.Warnings, fmt.Sprintf("the %s was being replaced, and stays paused until a pool names it again; "+
+			"to take it back, remove its readiness gate %s and its annotation %s", s.title(), gateCondition, pausedAnnotation))
 	}
 }
 
