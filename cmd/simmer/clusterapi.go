@@ -25,7 +25,7 @@ func (p *providerFlags) throughClusterAPI(own *kubeFlags, open func(context.Cont
 		if err != nil {
 			return nil, err
 		}
-		wrapped, err := clusterapi.Wrap(ctx, nodes, clusterapi.Options{Config: config, Acts: c.acts, Log: c.log})
+		wrapped, err := clusterapi.Wrap(ctx, nodes, clusterapi.Options{Config: config, Kubeconfig: p.management.kubeconfig, Acts: c.acts, Log: c.log})
 		if err != nil {
 			nodes.Close()
 			return nil, fmt.Errorf("the management cluster: %w", err)

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
 )
@@ -41,6 +42,7 @@ func TestClusterAPI(t *testing.T) {
 		{"foreign", ownMachines, othersPausesStandAndFaultsAreNamed},
 		{"reset", ownMachines, aTemplateThatIsResetIsWarnedOf},
 		{"takenback", ownMachines, aLiftedPauseStaysLiftedOnceNoPoolNamesIt},
+		{"rotated", otherMachines, theManagementKubeconfigIsReadAgain},
 	} {
 		running.Go(func() error {
 			t.Run(scenario.name, func(t *testing.T) { scenario.run(t, newEstate(newWorld(t, c, scenario.name), scenario.namespace)) })
@@ -379,4 +381,31 @@ func aLiftedPauseStaysLiftedOnceNoPoolNamesIt(t *testing.T, e *estate) {
 		e.awaitNote(e.push(), plan.Progressing)
 	}
 	require.Contains(t, controller.Output(), "to take it back")
+}
+
+func theManagementKubeconfigIsReadAgain(t *testing.T, e *estate) {
+	path := e.flags[len(e.flags)-1]
+	rotate := func(token string) {
+		config, err := clientcmd.LoadFromFile(path)
+		require.NoError(t, err)
+		for _, user := range config.AuthInfos {
+			user.Token = token
+		}
+		require.NoError(t, clientcmd.WriteToFile(*config, path+".new"))
+		require.NoError(t, os.Rename(path+".new", path))
+	}
+	controller := e.joiningBySecret(1)
+	old := e.names()
+
+	rotate("expired")
+	e.disk = "data"
+	commit := e.push()
+	e.awaitNote(commit, plan.Waiting, "Unauthorized", "the management kubeconfig "+path)
+	rotate(e.ConfigFrom(e.ServiceAccountKubeconfig(e.namespace, "simmer-clusterapi")).BearerToken)
+	e.awaitNote(commit, plan.Succeeded)
+	e.requireReplaced(old, 2)
+
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	e.awaitNote(e.push(restartFile, "1"), plan.Succeeded)
+	require.Contains(t, controller.Output(), "so the last one stays in use")
 }

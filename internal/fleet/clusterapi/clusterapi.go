@@ -39,6 +39,8 @@ type Nodes interface {
 // Options name the management cluster.
 type Options struct {
 	Config *rest.Config
+	// Kubeconfig, if set, is the file that Config came from. It is read again when it changes.
+	Kubeconfig string
 	// Acts is false for a command that only looks.
 	Acts bool
 	Log  *slog.Logger
@@ -49,6 +51,8 @@ type Fleet struct {
 	Nodes
 	options Options
 	client  dynamic.Interface
+	// kubeconfig is what that file last held.
+	kubeconfig []byte
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -102,6 +106,9 @@ func markOf(owner string) string { return "simmer " + owner }
 // also does what follows from rollouts that the loop has started.
 func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
 	goal.Replaces = true
+	if err := f.reconnect(); err != nil {
+		f.options.Log.Warn("the management kubeconfig cannot be read again, so the last one stays in use", "path", f.options.Kubeconfig, "error", err)
+	}
 	observation, err := f.Nodes.Observe(ctx, goal)
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

@@ -23,7 +23,10 @@ import (
 const readTimeout = 15 * time.Second
 
 // mirror follows Cluster API's objects in one namespace.
-type mirror struct{ clusters, sets, machines cache.Store }
+type mirror struct {
+	clusters, sets, machines cache.Store
+	stop                     context.CancelFunc
+}
 
 // follow returns once the store holds all that exists. It is kept current until alive ends.
 func follow[T any](ctx, alive context.Context, f *Fleet, resource schema.GroupVersionResource, namespace string) (cache.Store, error) {
@@ -74,7 +77,7 @@ func (f *Fleet) mirror(ctx context.Context, namespace string) (m *mirror, err er
 			stop()
 		}
 	}()
-	m = &mirror{}
+	m = &mirror{stop: stop}
 	// These are followed only for the signal.
 	if _, err = follow[metav1.PartialObjectMetadata](ctx, alive, f, deployments, namespace); err != nil {
 		return nil, err
@@ -122,6 +125,8 @@ func (f *Fleet) read(ctx context.Context, name string) (*site, error) {
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("%w; check replace.machineDeployment and --management-kubeconfig, and that Cluster API serves %s", err, coreAPI)
+	case apierrors.IsUnauthorized(err) && f.options.Kubeconfig != "":
+		return nil, fmt.Errorf("%w; put a new token in the management kubeconfig %s, which is read again without a restart", err, f.options.Kubeconfig)
 	case apierrors.IsForbidden(err):
 		return nil, fmt.Errorf("%w; apply deploy/clusterapi in the namespace %s", err, namespace)
 	case err != nil:

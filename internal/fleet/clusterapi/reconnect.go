@@ -1,0 +1,42 @@
+package clusterapi
+
+import (
+	"bytes"
+	"os"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// reconnect takes up a kubeconfig that has changed, as it does when its token is rotated.
+func (f *Fleet) reconnect() error {
+	path := f.options.Kubeconfig
+	if path == "" {
+		return nil
+	}
+	contents, _ := os.ReadFile(path) // Load says why, and so only once.
+	if bytes.Equal(contents, f.kubeconfig) {
+		return nil
+	}
+	f.kubeconfig = contents
+	// The usual loader would take an empty file to mean the pod's own cluster.
+	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()
+	if err != nil {
+		return err
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*file, &clientcmd.ConfigOverrides{}).ClientConfig()
+	if err != nil {
+		return err
+	}
+	config.QPS, config.UserAgent = f.options.Config.QPS, f.options.Config.UserAgent
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	// Their watches would go on with the old credentials.
+	for _, m := range f.mirrors {
+		m.stop()
+	}
+	f.client, f.mirrors = client, map[string]*mirror{}
+	return nil
+}
