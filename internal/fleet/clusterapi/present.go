@@ -214,6 +214,8 @@ func (s *site) member(u *unit) fleet.Target {
 	member := fleet.Target{Name: cmp.Or(u.nodeName(), u.Name), Pool: s.pool}
 	if u.node != nil {
 		member = *u.node
+	} else if u.nodeName() == "" {
+		member.Down = "without a Node"
 	}
 	r := s.record.Rollout
 	switch {

@@ -242,6 +242,15 @@ func TestANodeWithoutAMachine(t *testing.T) {
 	assert.Equal(t, policy.LevelReplace, s.nodes["old1"].Change.Level)
 }
 
+func TestAMachineWithoutANodeIsDown(t *testing.T) {
+	s := newScene(t)
+	s.all[2].Status.NodeRef.Name, s.record.Rollout.Failure = "", "too slow"
+	delete(s.nodes, "new")
+	members := s.observe().Members
+	assert.Empty(t, members[0].Down)
+	assert.NotEmpty(t, members[2].Down, "status would count it as ready")
+}
+
 func TestOneMachineGoesFirst(t *testing.T) {
 	limits := func(settings string, proved bool) string {
 		update := pace(loadPool(t, "", "replace: "+settings).Replace, 10, proved).RollingUpdate
