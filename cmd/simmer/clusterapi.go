@@ -6,6 +6,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/fleet/clusterapi"
 	"github.com/simmer-gitops/simmer/internal/fleet/kubernetes"
+	"github.com/simmer-gitops/simmer/policy"
 )
 
 const clusterAPI = "clusterapi"
@@ -32,4 +33,12 @@ func (p *providerFlags) throughClusterAPI(own *kubeFlags, open func(context.Cont
 		}
 		return wrapped, nil
 	}
+}
+
+// checkPools refuses what the provider would, for a plan that opens no fleet.
+func (p *providerFlags) checkPools(repository *policy.Repository) error {
+	if p.name != clusterAPI {
+		return nil
+	}
+	return clusterapi.CheckPools(repository)
 }

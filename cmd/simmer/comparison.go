@@ -63,6 +63,9 @@ func (f *comparison) plan(ctx context.Context, c *console, dir string) (*plan.Pl
 	case f.base == "":
 		return f.againstFleet(ctx, c, head, kind)
 	}
+	if err := f.fleet.provider.checkPools(head.Repository); err != nil {
+		return nil, err
+	}
 	base, err := baseline.Load(ctx, checkout, f.base, policy.Options{Fetch: f.options().Fetch, Cache: f.cache})
 	if err != nil {
 		return nil, err

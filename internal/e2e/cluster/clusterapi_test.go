@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/testbed"
+	"github.com/simmer-gitops/simmer/internal/testbed/gitbed"
 )
 
 // TestClusterAPI runs scenarios side by side under Cluster API's own controllers, with the rights in deploy/clusterapi.
@@ -50,6 +52,18 @@ func TestClusterAPI(t *testing.T) {
 		})
 	}
 	_ = running.Wait() // No function returns an error.
+}
+
+func TestClusterAPIRefusesAFieldWithoutACluster(t *testing.T) {
+	t.Parallel()
+	repo := gitbed.New(t)
+	repo.Commit("Add a pool", map[string]string{
+		"config.bu": "variant: flatcar\nversion: 1.1.0\n",
+		"pool.yaml": "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: worker}\nspec:\n  configs: [config.bu]\n  replace: {unhealthyAfter: 10m}\n",
+	})
+	testbed.StartSimmer(t, nil, "plan", repo.Work, "--base", "HEAD").Wait(0)
+	refused := testbed.StartSimmer(t, nil, "plan", repo.Work, "--base", "HEAD", "--provider", "clusterapi").Wait(1)
+	assert.Contains(t, refused.Output(), "pool.yaml:6: replace.unhealthyAfter")
 }
 
 // requireReplaced requires that just as many machines were made as were replaced, one at a time and each before an old one went.

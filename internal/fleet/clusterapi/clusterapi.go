@@ -115,7 +115,7 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 	f.sites = map[string]*site{}
 	served := map[string]bool{}
 	if err == nil {
-		err = checkPools(goal.Repository)
+		err = CheckPools(goal.Repository)
 	}
 	if err == nil && goal.Repository != nil {
 		if err = f.serve(ctx, goal, &observation); err == nil {
@@ -136,8 +136,8 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 	return observation, err
 }
 
-// checkPools refuses the fields that Cluster API cannot honour.
-func checkPools(repository *policy.Repository) error {
+// CheckPools refuses the fields that Cluster API cannot honour.
+func CheckPools(repository *policy.Repository) error {
 	if repository == nil {
 		return nil
 	}

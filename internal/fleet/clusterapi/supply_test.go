@@ -102,9 +102,9 @@ func TestTheManualsPoolIsServed(t *testing.T) {
 	tree := fstest.MapFS{"pool.yaml": {Data: example}, "worker/a.bu": {Data: []byte("variant: flatcar\nversion: 1.1.0\n")}}
 	repository, faults := policy.Load(t.Context(), tree, policy.Options{})
 	require.False(t, faults.HasErrors(), faults)
-	require.NoError(t, checkPools(repository))
+	require.NoError(t, CheckPools(repository))
 	assert.Equal(t, "machines/workers", repository.Pools[0].Replace.MachineDeployment)
 
 	repository.Pools = append(repository.Pools, repository.Pools[0])
-	assert.ErrorContains(t, checkPools(repository), "both name the MachineDeployment machines/workers")
+	assert.ErrorContains(t, CheckPools(repository), "both name the MachineDeployment machines/workers")
 }
