@@ -137,7 +137,7 @@ func (f *Fleet) read(ctx context.Context, name string) (*site, error) {
 		return nil, err
 	}
 	if other := s.record.Owner; other != "" && other != s.owner {
-		return nil, fmt.Errorf("it belongs to the installation %s (NAMESPACE/NAME); check --namespace and --name", other)
+		return nil, fmt.Errorf("it belongs to the installation %s; check --namespace and --name", other)
 	}
 	m, err := f.mirror(ctx, namespace)
 	if err != nil {
