@@ -63,9 +63,11 @@ func TestAFailureShowsWithoutTheSecrets(t *testing.T) {
 	w, secrets := newWorld(t, "w1"), t.TempDir()
 	writeFile(t, filepath.Join(secrets, "join"), "marker-value")
 	w.Commit("Start", files{"x.bu": fcos("/etc/app.conf", "${join}"), "pool.yaml": pool("p", "configs: [x.bu]", "secrets: [join]") + rule("/etc/app.conf", restartApp)})
+	w.once(0, "--secrets-dir", secrets)
 	w.put("w1", "fail", "Restart app.service\n")
+	w.Commit("Change", files{"x.bu": fcos("/etc/app.conf", "token ${join}")})
 	w.once(1, "--secrets-dir", secrets)
-	assert.Regexp(t, `w1 +p +\S+ +Failed`, w.remote("status", "--fleet", "sandbox:"+w.nodes).Stdout.String())
+	assert.Regexp(t, `w1 +p +\S+ +Failed +Restart app.service failed`, w.remote("status", "--fleet", "sandbox:"+w.nodes).Stdout.String())
 	assert.Contains(t, simmer(t, 0, "plan", w.Work, "--fleet", "sandbox:"+w.nodes).Stdout.String(), "the pool p is halted")
 }
 
