@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -244,5 +245,33 @@ func TestSimulatedActions(t *testing.T) {
 		assert.Contains(t, b.refuse(app("3"), test.actions...), listed+" failed")
 		assert.Equal(t, test.logged, b.actions())
 		assert.False(t, b.report(nil).Failure.Degraded)
+	}
+}
+
+// killedInAction ends the process as soon as an action is in the sandbox's log, before its result is heard.
+type killedInAction struct {
+	System
+	kill context.CancelFunc
+}
+
+func (k killedInAction) Announce(ctx context.Context, action policy.Action) error {
+	_ = k.System.Announce(ctx, action)
+	k.kill()
+	return ctx.Err()
+}
+
+func TestAKillDoesNotHideASandboxsFailedAction(t *testing.T) {
+	for _, action := range []string{"Restart a.service", "Reload a.service", "DaemonReload", "Reboot"} {
+		b := newBox(t)
+		b.apply(app("1"))
+		require.NoError(t, os.WriteFile(filepath.Join(b.dir, failFile), []byte(action), 0o600))
+		ctx, kill := context.WithCancel(t.Context())
+		b.use(killedInAction{Simulated(b.dir), kill})
+		require.ErrorIs(t, b.machine.Apply(ctx, b.plan(app("2"), action)), context.Canceled, action)
+		b.use(Simulated(b.dir))
+		require.NoError(t, b.machine.Resume(t.Context()), action)
+		report := b.report(nil)
+		require.NotNil(t, report.Failure, action)
+		assert.Equal(t, app("1").ID, report.Current.ID, action)
 	}
 }

@@ -89,14 +89,20 @@ func (s *simulated) BootID(context.Context) (string, error) {
 	return "boot" + sim.Boot, err
 }
 
-func (s *simulated) Announce(ctx context.Context, action policy.Action) error {
+func (s *simulated) fails(action policy.Action) (bool, error) {
 	listed, err := s.read(failFile)
+	for line := range strings.Lines(strings.TrimPrefix(listed, "\ufeff")) {
+		if strings.Join(strings.Fields(line), " ") == action.String() {
+			return true, err
+		}
+	}
+	return false, err
+}
+
+func (s *simulated) Announce(ctx context.Context, action policy.Action) error {
+	fails, err := s.fails(action)
 	if err != nil {
 		return err
-	}
-	fails := false
-	for line := range strings.Lines(strings.TrimPrefix(listed, "\ufeff")) {
-		fails = fails || strings.Join(strings.Fields(line), " ") == action.String()
 	}
 	line := action.String() + "\n"
 	if err := s.prepareLine(ctx, line, action.Type == policy.Reboot && !fails); err != nil {
@@ -130,11 +136,16 @@ func (s *simulated) prepareLine(ctx context.Context, line string, reboots bool) 
 	})
 }
 
-// Unit gives a unit a new invocation with each restart in the log.
+// Unit gives a unit a new invocation with each restart in the log, unless its restarts
+// fail: after a kill, a new one would pass for a restart that had worked.
 func (s *simulated) Unit(_ context.Context, name string) (UnitState, error) {
-	log, err := s.read(actionsFile)
-	restarts := strings.Count(log, policy.Action{Type: policy.Restart, Unit: name}.String()+"\n")
-	return UnitState{Exists: true, CanReload: true, ActiveState: "active", Invocation: fmt.Sprint(restarts)}, err
+	restart, restarts := policy.Action{Type: policy.Restart, Unit: name}, 0
+	log, errLog := s.read(actionsFile)
+	fails, errFails := s.fails(restart)
+	if !fails {
+		restarts = strings.Count(log, restart.String()+"\n")
+	}
+	return UnitState{Exists: true, CanReload: true, ActiveState: "active", Invocation: fmt.Sprint(restarts)}, errors.Join(errLog, errFails)
 }
 
 func (*simulated) BootServices(context.Context) ([]string, error)         { return nil, nil }
