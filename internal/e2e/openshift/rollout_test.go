@@ -230,12 +230,15 @@ func aFailedRenderFails(t *testing.T, w *world) {
 }
 
 func anApprovalAgainstABaseMatches(t *testing.T, w *world) {
-	w.installed("pool.yaml", w.declaration("approval: {from: Reboot}, maxUnavailable: 2"))
-	assert.Equal(t, int32(2), w.pool(w.name).Spec.MaxUnavailable.IntVal)
-	w.push("first", "pool.yaml", w.declaration("approval: {from: Reboot}, maxUnavailable: 10%"))
+	w.installed("pool.yaml", w.declaration("approval: {from: Reboot}, maxUnavailable: 10%"))
+	assert.Equal(t, "10%", w.pool(w.name).Spec.MaxUnavailable.StrVal)
+	w.push("second")
+	assert.Equal(t, 1, w.plan().Pools[0].Groups[0].AtOnce, "a percentage rounds down, to at least one node")
+
+	w.push("first", "pool.yaml", w.declaration("approval: {from: Reboot}, maxUnavailable: 2"))
 	w.once(0)
 	w.proxy.takeWrites()
-	assert.Equal(t, "10%", w.pool(w.name).Spec.MaxUnavailable.StrVal)
+	assert.Equal(t, int32(2), w.pool(w.name).Spec.MaxUnavailable.IntVal)
 	commit := w.push("second")
 	w.once(0)
 	w.requireNote(commit, plan.Waiting, "needs approval")
