@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/baseline"
 	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/plan"
@@ -24,6 +23,8 @@ type comparison struct {
 	base, name      string
 	adopt           policy.Adopt
 	requireApproval policy.Level
+	// diffs is set if the plan is to show contents.
+	diffs bool
 }
 
 func (f *comparison) add(command *cobra.Command) {
@@ -63,26 +64,13 @@ func (f *comparison) plan(ctx context.Context, c *console, dir string) (*plan.Pl
 	case f.base == "":
 		return f.againstFleet(ctx, c, head, kind)
 	}
-	if err := f.fleet.provider.checkPools(head.Repository); err != nil {
-		return nil, err
-	}
-	base, err := baseline.Load(ctx, checkout, f.base, policy.Options{Fetch: f.options().Fetch, Cache: f.cache})
-	if err != nil {
-		return nil, err
-	}
-	head.Warnings = append(head.Warnings, base.Warnings...)
-	records, err := baseline.Records(checkout, f.base)
-	if err != nil {
-		head.Warnings.Warnf(diag.Position{}, "there are no node counts, as the notes cannot be read: %v", err)
-	}
-	planned := plan.ForBase(head, string(base.Commit), base.Repository, kind.traits)
-	planned.AddRecords(records)
-	return planned, nil
+	return f.againstBase(ctx, head, checkout, kind)
 }
 
 // head loads the working tree as a commit of it would be. checkout is nil outside git.
 func (f *comparison) head(ctx context.Context, c *console, tree fs.FS, checkout *sources.Checkout) (head plan.Head, err error) {
 	head.WorkingTree, head.Gates = true, rollout.Gates{Now: time.Now(), RequireApproval: f.requireApproval}
+	head.Diffs = f.diffs
 	if checkout != nil {
 		commit, err := checkout.Head()
 		if err != nil {

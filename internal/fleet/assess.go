@@ -12,9 +12,6 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// maxRepairs is how often an entry is repaired in a day before it is only reported.
-const maxRepairs = 3
-
 // FirstSeen begins the Hold of a node that is not adopted.
 const FirstSeen = "first seen, and differs from its config"
 
@@ -233,27 +230,6 @@ func lineage(target *Target) string {
 		return ""
 	}
 	return target.Proved
-}
-
-func (a *Assessor) whyNotRepaired(pool *policy.Pool, repair render.Change, difference node.Difference, requested bool) string {
-	wayOut := ", so it waits for `simmer repair --pool " + pool.Name + "`"
-	switch level := pool.Decide([]render.Change{repair}).Level; {
-	case a.traits.refusal(repair) != "":
-		return a.traits.refusal(repair)
-	case repair.Kind.IsFirstBoot():
-		return "only a new machine can get it, so mend it by hand"
-	case requested:
-		return ""
-	case pool.Drift == policy.DriftReport:
-		return "the pool only reports drift" + wayOut
-	case level == policy.LevelReplace:
-		return "a repair replaces the node" + wayOut
-	case level.Above(policy.LevelRestart):
-		return "a repair needs a " + strings.ToLower(string(level)) + wayOut
-	case difference.Repairs >= maxRepairs:
-		return "something keeps changing it back" + wayOut
-	}
-	return ""
 }
 
 func (c *Change) remark(remarks map[render.Key]string) {

@@ -76,21 +76,6 @@ type Group struct {
 	Advice string `json:"advice,omitempty"`
 }
 
-// Change is one entry that differs.
-type Change struct {
-	Kind render.Kind `json:"kind"`
-	Name string      `json:"name"`
-	Op   render.Op   `json:"op"`
-	// Source is where the entry is declared, and Rule where its rule is, as file:line.
-	Source     string        `json:"source"`
-	Rule       string        `json:"rule"`
-	Disruption policy.Level  `json:"disruption"`
-	Reason     policy.Reason `json:"reason,omitempty"`
-	// Details say what the diff does not: a new mode, a rotated secret, why there is no diff.
-	Details []string `json:"details,omitempty"`
-	Diff    string   `json:"diff"`
-}
-
 // Held is a node that is not changed until someone acts.
 type Held struct {
 	Node   string `json:"node"`
