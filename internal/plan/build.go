@@ -2,20 +2,8 @@ package plan
 
 import (
 	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/redact"
 	"github.com/simmer-gitops/simmer/policy"
 )
-
-func (b *builder) pool(pool *policy.Pool) Pool {
-	planned := Pool{Name: pool.Name, Config: pool.Config.ID, Disruption: policy.LevelUnchanged, Groups: []Group{}}
-	for _, download := range pool.Config.Downloads() {
-		remote := download.Remote
-		planned.Downloads = append(planned.Downloads, Download{
-			Path: download.Entry.Name, URL: b.scrub.Text(redact.URL(remote.Symbolic())), ID: remote.ID(), Digest: remote.Digest(), Pinned: remote.Hash == "",
-		})
-	}
-	return planned
-}
 
 func (b *builder) add(pool Pool) {
 	for _, group := range pool.Groups {

@@ -92,17 +92,6 @@ type Drift struct {
 	What string      `json:"what"`
 }
 
-// Download is a remote file and the digest that nodes hold it to.
-type Download struct {
-	Path string `json:"path"`
-	URL  string `json:"url"`
-	// ID stands for the URL, part of which may be redacted.
-	ID     string `json:"id"`
-	Digest string `json:"digest,omitempty"`
-	// Pinned is set if the config declares no hash.
-	Pinned bool `json:"pinned,omitempty"`
-}
-
 // JSON gives the plan as plan.json.
 func (p *Plan) JSON() []byte { return Encode(p) }
 

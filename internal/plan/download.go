@@ -1,0 +1,28 @@
+package plan
+
+import (
+	"github.com/simmer-gitops/simmer/internal/redact"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// Download is a remote file and the digest that nodes hold it to.
+type Download struct {
+	Path string `json:"path"`
+	URL  string `json:"url"`
+	// ID stands for the URL, part of which may be redacted.
+	ID     string `json:"id"`
+	Digest string `json:"digest,omitempty"`
+	// Pinned is set if the config declares no hash.
+	Pinned bool `json:"pinned,omitempty"`
+}
+
+func (b *builder) pool(pool *policy.Pool) Pool {
+	planned := Pool{Name: pool.Name, Config: pool.Config.ID, Disruption: policy.LevelUnchanged, Groups: []Group{}}
+	for _, download := range pool.Config.Downloads() {
+		remote := download.Remote
+		planned.Downloads = append(planned.Downloads, Download{
+			Path: download.Entry.Name, URL: b.scrub.Text(redact.URL(remote.Symbolic())), ID: remote.ID(), Digest: remote.Digest(), Pinned: remote.Hash == "",
+		})
+	}
+	return planned
+}
