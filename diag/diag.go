@@ -45,6 +45,8 @@ type Diagnostic struct {
 	Position Position
 	Severity Severity
 	Message  string
+	// Snippet is whole lines to paste, for the few faults that have some. String leaves it out.
+	Snippet string
 }
 
 // String gives the position and the message.
@@ -60,12 +62,12 @@ type List []Diagnostic
 
 // Errorf adds an error.
 func (l *List) Errorf(at Position, format string, args ...any) {
-	*l = append(*l, Diagnostic{at, Error, fmt.Sprintf(format, args...)})
+	*l = append(*l, Diagnostic{Position: at, Severity: Error, Message: fmt.Sprintf(format, args...)})
 }
 
 // Warnf adds a warning.
 func (l *List) Warnf(at Position, format string, args ...any) {
-	*l = append(*l, Diagnostic{at, Warning, fmt.Sprintf(format, args...)})
+	*l = append(*l, Diagnostic{Position: at, Severity: Warning, Message: fmt.Sprintf(format, args...)})
 }
 
 // Of returns the diagnostics of one severity.

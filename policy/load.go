@@ -83,6 +83,8 @@ type loader struct {
 	policies map[string]diag.Position
 	// merged are the files that some config merges.
 	merged map[string]bool
+	// implied is the pool of a repository that has no other, or nil.
+	implied *Pool
 }
 
 func (l *loader) report(faults diag.List) (sound bool) {
@@ -183,6 +185,13 @@ func (l *loader) addPool(pool *Pool) bool {
 func (l *loader) render(ctx context.Context) {
 	for _, pool := range l.repository.Pools {
 		rendered := l.renderer.Render(ctx, pool.input)
+		for _, file := range rendered.Merged {
+			l.merged[file] = true
+		}
+		// The faults of a merge that was never meant would only distract.
+		if pool == l.implied && !l.report(l.checkImpliedPool(rendered)) {
+			continue
+		}
 		if l.report(rendered.Faults) {
 			l.checkPatchedTwins(ctx, pool)
 		}
@@ -190,9 +199,6 @@ func (l *loader) render(ctx context.Context) {
 		approval, faults := readApproval(l.tree, pool.Name)
 		pool.approval = approval
 		l.report(faults)
-		for _, file := range rendered.Merged {
-			l.merged[file] = true
-		}
 	}
 }
 

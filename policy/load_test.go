@@ -41,12 +41,14 @@ func TestWhichConfigsMakeAPool(t *testing.T) {
 		"every name of a Butane file": {files{
 			"a.bu": fcos + signs("a"), "b.butane": fcos + signs("b"), "c.fcc": fcos + signs("c"), "d.rcc": fcos + signs("d"),
 			"e.bu.yaml": fcos + signs("e"), "f.machineconfig.yaml": fcos + signs("f"), "g/h.yml": fcos + signs("h"),
+			"p.yaml": pool("default", "{configs: [.]}"),
 		}, map[string]string{"default": "abcdefh"}},
 		"what is passed over": {files{
 			"a.bu": fcos + signs("a"), ".github/b.bu": "[", "._a.bu": "\x00", "c.bu.j2": "{%", "d.ign": "{", "empty.yaml": "",
 			"chart/e.yaml": "{{ if .Values.variant }}\nkind: Pool", "f.yaml": "apiVersion: other.test/v1\nkind: Pool\nkind: Pool",
 			"g.yaml": "variant: blue", "big.yaml": strings.Repeat("#", 5<<20), "result": "-> /elsewhere",
 			".simmerignore": "old/\n*.part.bu", "old/h.bu": "[", "i.part.bu": "[", "j/.simmerignore": "!*.part.bu", "j/k.part.bu": fcos + signs("k"),
+			"p.yaml": pool("default", "{configs: [.]}"),
 		}, map[string]string{"default": "ak"}},
 		"globs in order, each file once": {files{
 			"p.yaml": pool("p", "{configs: [./z.bu, 'd/**/*.bu', ., '*.bu']}"),

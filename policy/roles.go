@@ -101,12 +101,7 @@ func (l *loader) addImplicitPools() {
 			l.faults.Warnf(pool.Position, "the pool %s does not get the worker configs; to inherit them, add a MachineConfigPool that selects both roles", role)
 		}
 	}
-	butane := slices.DeleteFunc(l.sources(), func(s *render.Source) bool { return !s.IsButane() })
-	if len(l.repository.Pools) == 0 && len(butane) > 0 {
-		pool := newPool(defaultPool, butane[0].Position)
-		pool.input.Sources = butane
-		l.addPool(pool)
-	}
+	l.addImpliedPool()
 }
 
 // standsFor reports whether a declared pool makes a pool for the role needless.

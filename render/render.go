@@ -19,6 +19,10 @@ type Rendered struct {
 	// Merged are the files that one of the pool's configs merges or is replaced by.
 	Merged []string
 	Faults diag.List
+
+	// sources and their results are set if all of them compiled.
+	sources []*Source
+	results []compiled
 }
 
 // Render compiles and merges the configs of a pool. A config that another one
@@ -52,6 +56,7 @@ func (r *Renderer) Render(ctx context.Context, pool Pool) Rendered {
 		rendered.Faults.Errorf(diag.Position{}, "rendering stopped at a limit, which another error names")
 	}
 	if !rendered.Faults.HasErrors() {
+		rendered.sources, rendered.results = pool.Sources, results
 		config, faults := mergePool(&pool, results, rendered.Merged)
 		if rendered.Faults = append(rendered.Faults, faults...); !faults.HasErrors() {
 			rendered.Config = config

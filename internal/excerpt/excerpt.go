@@ -37,6 +37,9 @@ func Print(w io.Writer, fsys fs.FS, faults diag.List) {
 		if at.Line >= 1 && at.Line <= len(lines) && !insidePrivateKey(lines[:at.Line]) {
 			printLine(w, at, lines[at.Line-1])
 		}
+		if fault.Snippet != "" {
+			fmt.Fprintf(w, "\n%s\n", inert.Block(fault.Snippet))
+		}
 	}
 }
 

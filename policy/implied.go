@@ -1,0 +1,128 @@
+package policy
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// addImpliedPool gives a repository that has no pool at all one for every Butane file.
+func (l *loader) addImpliedPool() {
+	butane := slices.DeleteFunc(l.sources(), func(s *render.Source) bool { return !s.IsButane() })
+	if len(l.repository.Pools) > 0 || len(butane) == 0 {
+		return
+	}
+	l.implied = newPool(defaultPool, butane[0].Position)
+	l.implied.input.Sources = butane
+	l.addPool(l.implied)
+}
+
+// checkImpliedPool refuses to merge configs that may be meant for different
+// machines, each of which would get the files and keys of the others.
+func (l *loader) checkImpliedPool(rendered render.Rendered) (faults diag.List) {
+	// A broken file may be the one that merges the others.
+	if l.hasBrokenFile() {
+		return nil
+	}
+	roots := slices.DeleteFunc(rendered.Outlines(), func(o render.Outline) bool { return l.merged[o.Source.Position.File] })
+	doubt, found := findSecondFolder(roots)
+	if !found {
+		doubt, found = findOverlap(roots)
+	}
+	if !found {
+		return nil
+	}
+	return diag.List{{
+		Position: doubt.at,
+		Severity: diag.Error,
+		Message: doubt.reason + ", and no Pool says whether these configs are for one machine or for several; " +
+			"add one of the sets of Pools that `simmer validate` prints",
+		Snippet: suggestPools(l.impliedConfigs(), splitByMachine(roots)),
+	}}
+}
+
+// impliedConfigs is the spec.configs of a Pool that has the implied pool's config.
+func (l *loader) impliedConfigs() []string {
+	sources := l.implied.input.Sources
+	// The whole folder would also take MachineConfigs, and what a kustomization leaves out.
+	if l.overlay == nil && len(sources) == len(l.sources()) {
+		return []string{"."}
+	}
+	var files []string
+	for _, source := range sources {
+		files = append(files, source.Position.File)
+	}
+	return files
+}
+
+// doubt is a sign that configs are for different machines.
+type doubt struct {
+	at     diag.Position
+	reason string
+}
+
+func folderOf(config render.Outline) string { return path.Dir(config.Source.Position.File) }
+
+func findSecondFolder(configs []render.Outline) (doubt, bool) {
+	for _, config := range configs {
+		if first := configs[0]; folderOf(config) != folderOf(first) {
+			return doubt{config.Source.Position, "this config lies in another folder than " + first.Source.Position.File}, true
+		}
+	}
+	return doubt{}, false
+}
+
+func findOverlap(configs []render.Outline) (doubt, bool) {
+	owners := map[render.Key]*render.Source{}
+	for _, config := range configs {
+		for _, declared := range config.Declarations {
+			key := declared.Key
+			// A file, a directory and a link compete for one path.
+			if key.Kind.IsPath() {
+				key.Kind = render.KindFile
+			}
+			if owner := owners[key]; owner != nil && owner != config.Source {
+				reason := fmt.Sprintf("both %s and %s declare the %s", owner.Position.File, config.Source.Position.File, declared.Key)
+				return doubt{declared.Position, reason}, true
+			}
+			owners[key] = config.Source
+		}
+	}
+	return doubt{}, false
+}
+
+// machine is a proposal for one of several Pools.
+type machine struct {
+	name  string
+	files []string
+}
+
+// splitByMachine takes each folder for a machine, or each of its configs where those overlap.
+func splitByMachine(configs []render.Outline) []machine {
+	var folders []string
+	byFolder := map[string][]render.Outline{}
+	for _, config := range configs {
+		folders = append(folders, folderOf(config))
+		byFolder[folderOf(config)] = append(byFolder[folderOf(config)], config)
+	}
+	var machines []machine
+	for _, folder := range unique(folders) {
+		var files []string
+		for _, config := range byFolder[folder] {
+			files = append(files, config.Source.Position.File)
+		}
+		if _, overlaps := findOverlap(byFolder[folder]); overlaps {
+			for _, file := range files {
+				machines = append(machines, machine{stem(file), []string{file}})
+			}
+		} else if folder == "." {
+			machines = append(machines, machine{stem(files[0]), files})
+		} else {
+			machines = append(machines, machine{path.Base(folder), files})
+		}
+	}
+	return machines
+}
