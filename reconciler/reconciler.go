@@ -42,6 +42,8 @@ type Options struct {
 	RequireApproval policy.Level
 	Log             *slog.Logger
 	Observer        Observer
+	// SourceAddress, if set, gives the web address of a line of a file at a commit, for the links in plans.
+	SourceAddress func(commit, file string, line int) string
 	// Wake, if set, makes Run fetch whenever it receives.
 	Wake <-chan struct{}
 }

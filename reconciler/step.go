@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
@@ -51,7 +52,7 @@ func (r *Reconciler) step(ctx context.Context, look bool) outcome {
 
 // publish says how the commit stands, to the Observer and in its note.
 func (r *Reconciler) publish(ctx context.Context, status plan.Status) {
-	status.Branch, status.Path = r.view.branch, path.Clean("/" + filepath.ToSlash(r.options.Path))[1:]
+	status.Branch, status.Path = r.view.branch, r.folder()
 	r.herald.tell(ctx, r.view.commit, status)
 	r.notes.write(ctx, r.view.commit, status)
 }
@@ -170,6 +171,7 @@ func (r *Reconciler) commitPlan(ctx context.Context, next *plan.Plan) (string, e
 	if err != nil || last.Covers(next) {
 		return string(at), err
 	}
+	r.linkSources(next)
 	at, err = r.options.Source.CommitPlan(ctx, r.options.Name, sources.Plan{
 		Source:   r.view.commit,
 		Subject:  fmt.Sprintf("%s: %s", next.Disruption, next.Summary()),
@@ -181,6 +183,20 @@ func (r *Reconciler) commitPlan(ctx context.Context, next *plan.Plan) (string, e
 	}
 	return string(at), err
 }
+
+func (r *Reconciler) linkSources(planned *plan.Plan) {
+	if r.options.SourceAddress == nil {
+		return
+	}
+	planned.LinkSources(plan.Sources{
+		Folder:  r.folder(),
+		Tree:    func(commit string) (fs.FS, error) { return r.options.Source.TreeAt(sources.Commit(commit)) },
+		Address: r.options.SourceAddress,
+	})
+}
+
+// folder is the config folder from the top of the repository, or "" for the top.
+func (r *Reconciler) folder() string { return path.Clean("/" + filepath.ToSlash(r.options.Path))[1:] }
 
 // lastPlan returns an empty plan if there is none, or if it was garbled by hand.
 func lastPlan(ctx context.Context, source *sources.Repository, name string) (sources.Commit, *plan.Plan, error) {

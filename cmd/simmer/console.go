@@ -3,21 +3,21 @@ package main
 import (
 	"io"
 	"log/slog"
-	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
+	"github.com/simmer-gitops/simmer/internal/excerpt"
 	"github.com/simmer-gitops/simmer/internal/humanlog"
 	"github.com/simmer-gitops/simmer/internal/plan"
 )
 
-type colourMode string
+// when is the value of a flag whose default depends on whether the output is a terminal.
+type when string
 
 const (
-	colourAuto   colourMode = "auto"
-	colourAlways colourMode = "always"
-	colourNever  colourMode = "never"
+	whenAuto   when = "auto"
+	whenAlways when = "always"
+	whenNever  when = "never"
 )
 
 // console is where a command's results and logs go, and its environment.
@@ -25,24 +25,23 @@ type console struct {
 	stdout, stderr io.Writer
 	getenv         func(string) string
 	environ        []string
-	colour         colourMode
+	colour         when
 	verbose        bool
 	logFormat      outputFormat
 }
 
 func (c *console) addFlags(root *cobra.Command) {
-	c.colour, c.logFormat = colourAuto, outputText
+	c.colour, c.logFormat = whenAuto, outputText
 	addChoice(root, &c.logFormat, "log-format", "", "how to write logs", outputText, outputJSON)
-	addChoice(root, &c.colour, "color", "", "when to colour results; auto needs a terminal and no NO_COLOR", colourAuto, colourAlways, colourNever)
+	addChoice(root, &c.colour, "color", "", "when to colour results; auto needs a terminal and no NO_COLOR", whenAuto, whenAlways, whenNever)
 	root.PersistentFlags().BoolVarP(&c.verbose, "verbose", "v", false, "also log each step on each node")
 }
 
 func (c *console) palette() plan.Palette {
-	if c.colour != colourAuto {
-		return c.colour == colourAlways
+	if c.colour != whenAuto {
+		return c.colour == whenAlways
 	}
-	file, isFile := c.stdout.(*os.File)
-	return plan.Palette(isFile && term.IsTerminal(int(file.Fd())) && c.getenv("NO_COLOR") == "" && c.getenv("TERM") != "dumb")
+	return plan.Palette(excerpt.IsTerminal(c.stdout) && c.getenv("NO_COLOR") == "" && c.getenv("TERM") != "dumb")
 }
 
 func (c *console) log() *slog.Logger {

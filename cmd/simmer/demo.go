@@ -21,9 +21,9 @@ func newDemoCommand(c *console) *cobra.Command {
 			tour := demo.Demo{Dir: dir, Keep: dir != "", Out: c.stdout, Simmer: func(ctx context.Context, args ...string) error {
 				// The user's own SIMMER_ variables must not steer the demo.
 				inner := &console{stdout: c.stdout, stderr: c.stdout, getenv: func(string) string { return "" }}
-				colour := colourNever
+				colour := whenNever
 				if c.palette() {
-					colour = colourAlways
+					colour = whenAlways
 				}
 				if status := execute(ctx, append(args, "--color", string(colour)), inner); status != 0 {
 					return fmt.Errorf("simmer %s ended with status %d", args[0], status)

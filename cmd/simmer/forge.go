@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -25,7 +27,7 @@ type forgeFlags struct {
 }
 
 func (f *forgeFlags) add(command *cobra.Command) {
-	addChoice(command, &f.at.Kind, "forge", "", "set the status simmer/NAME on each commit at this forge; Forgejo is gitea", forge.GitHub, forge.GitLab, forge.Gitea)
+	addChoice(command, &f.at.Kind, "forge", "", "set the status simmer/NAME on each commit at this forge, and link plans to it; Forgejo is gitea", forge.GitHub, forge.GitLab, forge.Gitea)
 	flags := command.Flags()
 	flags.StringVar(&f.at.API, "forge-url", "", "the forge's API address, such as https://git.example.com/api/v4 (default from --repo)")
 	flags.StringVar(&f.at.Project, "forge-project", "", "the repository at the forge, as OWNER/REPOSITORY (default from --repo)")
@@ -55,6 +57,32 @@ func (f *forgeFlags) sink(remote remoteFlags, name string) (announce.Sink, error
 	}, nil
 }
 
+// site is where plans link to. It is nil if neither --forge nor the remote's host tells.
+func (f *forgeFlags) site(remote remoteFlags) *forge.Site {
+	at := f.at
+	at.Remote = remote.url
+	return at.Site()
+}
+
+// linkInJob links a plan of the working tree to the forge whose CI runs this, if one does.
+func linkInJob(c *console, dir string, planned *plan.Plan) {
+	site := forge.SiteOfJob(c.getenv)
+	if site == nil {
+		return
+	}
+	checkout, errCheckout := sources.OpenCheckout(dir)
+	resolved, errResolve := filepath.EvalSymlinks(dir)
+	if errCheckout != nil || errResolve != nil {
+		return
+	}
+	planned.LinkSources(plan.Sources{
+		Folder:      checkout.Dir(),
+		Tree:        func(commit string) (fs.FS, error) { return checkout.TreeAt(sources.Commit(commit)) },
+		ReadWorking: func(name string) ([]byte, error) { return os.ReadFile(filepath.Join(resolved, name)) },
+		Address:     site.Address,
+	})
+}
+
 // loadError is a folder that does not load, with all of its faults.
 type loadError struct {
 	error
@@ -72,7 +100,11 @@ func (f *planFlags) review(ctx context.Context, c *console, dir string) error {
 	folder := folderInRepository(dir)
 	footer := pull.Footer(folder)
 	if outcome == nil {
+		linkInJob(c, dir, planned)
 		view, outcome = planned.MarkdownWithin, f.print(c, planned)
+		if f.diff != whenAlways {
+			planned.DropDiffs()
+		}
 		if errors.Is(outcome, reconciler.ErrRefused) && f.maxDisruption != "" {
 			footer = fmt.Sprintf("\n**This check fails:** it allows no more than %s.\n%s", f.maxDisruption, footer)
 		}

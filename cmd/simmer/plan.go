@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/simmer-gitops/simmer/internal/excerpt"
 	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler"
@@ -13,24 +14,29 @@ import (
 type planFlags struct {
 	comparison
 	output           outputFormat
+	diff             when
 	maxDisruption    policy.Level
 	detailedExitCode bool
 	comment          bool
 }
 
 func newPlanCommand(c *console) *cobra.Command {
-	f := planFlags{output: outputText}
+	f := planFlags{output: outputText, diff: whenAuto}
 	command := &cobra.Command{
 		Use:   "plan [DIR] (--base REF | --fleet FLEET)",
 		Short: "Show what the working tree would disturb, and why",
 		Long: `Plan compares the configs in DIR with a git revision (--base) or with live nodes
-(--fleet). With both, the fleet only says whose rules predict. It changes nothing.`,
+(--fleet). With both, the fleet only says whose rules predict. It changes nothing.
+
+Off a terminal, a plan counts lines and holds no contents. --diff always adds
+them, masked only where they look like credentials.`,
 		Example: `  simmer plan --base origin/main
   simmer plan --base origin/main -o markdown --max-disruption restart
   simmer plan --base origin/main --comment
   simmer plan --fleet sandbox:./nodes`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			f.diffs = f.diff == whenAlways || f.diff == whenAuto && f.output == outputText && excerpt.IsTerminal(c.stdout)
 			if f.comment {
 				return f.review(command.Context(), c, dirArgument(args))
 			}
@@ -38,6 +44,7 @@ func newPlanCommand(c *console) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			linkInJob(c, dirArgument(args), planned)
 			return f.print(c, planned)
 		},
 	}
@@ -46,6 +53,8 @@ func newPlanCommand(c *console) *cobra.Command {
 	command.Flags().BoolVar(&f.detailedExitCode, "detailed-exitcode", false, "exit with 2 if there are changes")
 	command.Flags().BoolVar(&f.comment, "comment", false, "in CI: also keep the plan in one comment on the pull request")
 	addChoice(command, &f.output, "output", "o", "how to print the plan", outputText, outputMarkdown, outputJSON)
+	addChoice(command, &f.diff, "diff", "", "when to show contents; auto is only for text on a terminal, and never for the comment",
+		whenAuto, whenAlways, whenNever)
 	addChoice(command, &f.maxDisruption, "max-disruption", "", "exit with 3 if the plan needs more than this",
 		policy.LevelUnchanged, policy.LevelNone, policy.LevelReload, policy.LevelRestart, policy.LevelDrain, policy.LevelReboot, policy.LevelReplace)
 	return command

@@ -123,6 +123,9 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 	}
 	defer source.Close()
 	f.options.Source, f.options.Log = source, c.log()
+	if site := f.outlets.forge.site(f.remote); site != nil {
+		f.options.SourceAddress = site.Address
+	}
 
 	server, err := f.outlets.serve(ctx, &f.options)
 	if err != nil {

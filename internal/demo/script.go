@@ -60,7 +60,7 @@ func play(s *stage) {
 	s.git(workTree, "symbolic-ref", "HEAD", "refs/heads/main")
 	s.git(workTree, "remote", "add", "origin", s.path(remote))
 	s.push("Set up chrony")
-	s.simmer("plan", s.path(workTree), "--fleet", "sandbox:"+s.path(sandbox))
+	s.simmer("plan", s.path(workTree), "--fleet", "sandbox:"+s.path(sandbox), "--diff", "always")
 
 	s.say("\n== 2. No rule covers the file, so the nodes reboot, one at a time\n")
 	run()
@@ -68,7 +68,7 @@ func play(s *stage) {
 	s.say("\n== 3. With an OpenShift node disruption policy, the next change is one restart\n")
 	s.write(workTree+"/policy.yaml", rule)
 	useServer("b.ntp.example")
-	s.simmer("plan", s.path(workTree), "--base", "HEAD")
+	s.simmer("plan", s.path(workTree), "--base", "HEAD", "--diff", "always")
 	s.push("Restart chronyd rather than reboot")
 	run()
 

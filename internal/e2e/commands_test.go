@@ -78,7 +78,7 @@ func TestValidateShowsEveryFaultWithItsLine(t *testing.T) {
 	w.edit("a.bu", "variant: fcos\nversion: 1.6.0\nstorage:\n  file: []\n")
 	w.edit("b.bu", "variant: fcos\nversion: 1.6.0\npasswd:\n  users:\n  - {name: core, uid: x, password_hash: $6$salt$markermarker}\n")
 	output := simmer(t, 1, "validate", w.Work).Output()
-	assert.Contains(t, output, "a.bu:4:3: error: unknown field \"file\"; did you mean \"files\"?\n    4 |   file: []\n      |   ^\n")
+	assert.Contains(t, output, "a.bu:4:3: error: unknown field \"file\"; did you mean \"files\"?\n")
 	assert.Contains(t, output, "b.bu:5")
 	assert.NotContains(t, output, "marker")
 

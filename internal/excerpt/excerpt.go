@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/term"
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/inert"
@@ -17,8 +20,15 @@ import (
 
 const maxWidth = 160
 
-// Print writes each fault as file:line:column, and below it the line without its credentials.
+// IsTerminal reports whether a person reads what is written to w. Anything else may be a log that others keep.
+func IsTerminal(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
+}
+
+// Print writes each fault as file:line:column. On a terminal it adds the line, without what looks like a credential.
 func Print(w io.Writer, fsys fs.FS, faults diag.List) {
+	quotes := IsTerminal(w)
 	var file string
 	var lines []string
 	for _, fault := range faults {
@@ -28,6 +38,9 @@ func Print(w io.Writer, fsys fs.FS, faults diag.List) {
 			continue
 		}
 		fmt.Fprintf(w, "%s: %s: %s\n", inert.Line(at.String()), fault.Severity, inert.Line(fault.Message))
+		if !quotes {
+			continue
+		}
 		if at.File != file {
 			file, lines = at.File, nil
 			if data, err := tree.Read(tree.Widen(fsys), file, yamldoc.MaxFileSize); err == nil {

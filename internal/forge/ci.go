@@ -21,15 +21,28 @@ type PullRequest struct {
 	summary string
 }
 
-// FromEnvironment finds the pull request from the variables of GitLab CI, or of GitHub, Gitea or Forgejo Actions.
-func FromEnvironment(getenv func(string) string) (*PullRequest, error) {
+// kindOfJob tells the forge from the variables of its CI. It is "" elsewhere.
+func kindOfJob(getenv func(string) string) Kind {
 	switch {
 	case getenv("GITLAB_CI") == "true":
-		return fromGitLab(getenv)
+		return GitLab
 	// These runners also set GitHub's variables.
 	case getenv("FORGEJO_ACTIONS") == "true" || getenv("GITEA_ACTIONS") == "true":
-		return fromActions(getenv, Gitea, "FORGEJO_TOKEN", "GITEA_TOKEN", "GITHUB_TOKEN")
+		return Gitea
 	case getenv("GITHUB_ACTIONS") == "true":
+		return GitHub
+	}
+	return ""
+}
+
+// FromEnvironment finds the pull request from the variables of GitLab CI, or of GitHub, Gitea or Forgejo Actions.
+func FromEnvironment(getenv func(string) string) (*PullRequest, error) {
+	switch kindOfJob(getenv) {
+	case GitLab:
+		return fromGitLab(getenv)
+	case Gitea:
+		return fromActions(getenv, Gitea, "FORGEJO_TOKEN", "GITEA_TOKEN", "GITHUB_TOKEN")
+	case GitHub:
 		return fromActions(getenv, GitHub, "GITHUB_TOKEN")
 	}
 	return nil, errors.New("this is not a job of GitHub Actions, GitLab CI, or Gitea or Forgejo Actions; elsewhere, post the output of -o markdown")

@@ -33,7 +33,7 @@ func Open(at Location, token Token) (*Project, error) {
 		if err != nil || remote.Host == "" {
 			return nil, ErrNotDerived
 		}
-		folder, name := at.split(strings.TrimSuffix(strings.Trim(remote.Path, "/"), ".git"))
+		folder, name := at.split(repositoryPath(remote))
 		at.API, at.Project = cmp.Or(at.API, apiOf(at.Kind, remote, folder)), cmp.Or(at.Project, name)
 	}
 	if _, err := token(); err != nil {
@@ -44,6 +44,13 @@ func Open(at Location, token Token) (*Project, error) {
 		return nil, fmt.Errorf("will not send the forge's token to %s unencrypted: give an https address with --forge-url", project.api.Host)
 	}
 	return project, err
+}
+
+// repositoryPath leaves out the query, which go-git keeps in the path and which can hold a token.
+func repositoryPath(remote *transport.Endpoint) string {
+	name, _, _ := strings.Cut(remote.Path, "?")
+	name, _, _ = strings.Cut(name, "#")
+	return strings.TrimSuffix(strings.Trim(name, "/"), ".git")
 }
 
 // split parts a repository's path into the folder that the forge is served from, and the project.

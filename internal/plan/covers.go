@@ -21,7 +21,7 @@ func (p *Plan) Covers(next *Plan) bool {
 }
 
 func (p Pool) covers(next Pool) bool {
-	if p.Config != next.Config || !slices.Equal(p.Downloads, next.Downloads) || !containsAll(p.Recording, next.Recording) {
+	if p.Config != next.Config || !slices.EqualFunc(p.Downloads, next.Downloads, Download.same) || !containsAll(p.Recording, next.Recording) {
 		return false
 	}
 	for _, group := range next.Groups {

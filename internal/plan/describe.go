@@ -13,37 +13,29 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// Limits that keep a plan readable, and small enough for git.
+// Limits that keep a plan readable, and small enough for a comment.
 const (
 	maxDiffInput = 256 << 10
 	maxDiffLines = 200
 	maxDiffWidth = 400
 )
 
-// describe gives the redacted diff of a change, and what the diff does not show.
-func (s Scrubber) describe(change render.Change, private map[string]bool) (diff string, details []string) {
-	for _, name := range change.Rotated {
-		details = append(details, fmt.Sprintf("the secret %s has a new value", name))
-	}
-	// The other side is on a node, and a node's bytes are never shown.
-	if change.Op == render.Modified && (change.Old == nil || change.Old == change.New) {
-		return "", details
-	}
-	details = append(details, accessChanges(change)...)
+// diff gives the masked diff of a change, or else a note that says why it is not shown.
+func (s Scrubber) diff(change render.Change, private map[string]bool) (diff, note string) {
 	before, after := entryText(change.Old), entryText(change.New)
 	switch reason := cmp.Or(withheld(change.Old, private), withheld(change.New, private)); {
 	case before == after:
-		return "", details
+		return "", ""
 	case reason != "":
-		return "", append(details, "contents withheld: "+reason)
+		return "", "contents withheld: " + reason
 	case isBinary(before) || isBinary(after) || max(len(before), len(after)) > maxDiffInput:
-		return "", append(details, fmt.Sprintf("binary or large contents, %d -> %d bytes", len(before), len(after)))
+		return "", fmt.Sprintf("binary or large contents, %d -> %d bytes", len(before), len(after))
 	}
 	before, after = s.Text(before), s.Text(after)
 	if before == after {
-		return "", append(details, "a redacted value changes")
+		return "", "a redacted value changes"
 	}
-	return unified(before, after), details
+	return unified(before, after), ""
 }
 
 func isBinary(text string) bool { return !utf8.ValidString(text) || strings.ContainsRune(text, 0) }
@@ -60,45 +52,6 @@ func unified(before, after string) string {
 		}
 	}
 	return strings.Join(lines, "\n") + "\n"
-}
-
-func accessOf(entry *render.Entry) render.Access {
-	switch symbolic := entry.Symbolic(); {
-	case symbolic.File != nil:
-		return symbolic.File.Access
-	case symbolic.Directory != nil:
-		return symbolic.Directory.Access
-	case symbolic.Link != nil:
-		return render.Access{User: symbolic.Link.User, Group: symbolic.Link.Group}
-	}
-	return render.Access{}
-}
-
-// accessChanges lists a changed mode or owner, and those of a new entry that are not the usual ones.
-func accessChanges(change render.Change) (details []string) {
-	if change.New == nil {
-		return nil
-	}
-	mode := func(a render.Access) string {
-		if a.Mode == nil {
-			return ""
-		}
-		return fmt.Sprintf("%04o", *a.Mode)
-	}
-	compare := func(name, usual string, read func(render.Access) string) {
-		after := read(accessOf(change.New))
-		if change.Old == nil {
-			if after != "" && after != usual {
-				details = append(details, name+" "+after)
-			}
-		} else if before := read(accessOf(change.Old)); before != after {
-			details = append(details, fmt.Sprintf("%s %s -> %s", name, cmp.Or(before, "unset"), cmp.Or(after, "unset")))
-		}
-	}
-	compare("mode", "0644", mode)
-	compare("user", "0", func(a render.Access) string { return a.User.String() })
-	compare("group", "0", func(a render.Access) string { return a.Group.String() })
-	return details
 }
 
 // entryText puts an entry into lines that can be compared. They are not yet redacted.
@@ -171,7 +124,7 @@ func (l *lines) file(file *render.File) {
 		if part.Remote == nil {
 			l.Write(part.Data)
 		} else {
-			l.block(fmt.Sprintf("(download) %s %s", redact.URL(part.Remote.URL), cmp.Or(part.Remote.Digest(), "no hash, "+part.Remote.ID())))
+			l.block(fmt.Sprintf("(download) %s %s", redact.Credentials(part.Remote.URL), cmp.Or(part.Remote.Digest(), "no hash, "+part.Remote.ID())))
 		}
 	}
 }

@@ -24,6 +24,7 @@ type builder struct {
 	Plan
 	scrub Scrubber
 	gates rollout.Gates
+	diffs bool
 }
 
 func newBuilder(head Head) *builder {
@@ -31,6 +32,7 @@ func newBuilder(head Head) *builder {
 		Plan:  Plan{FormatVersion: FormatVersion, Commit: head.Commit, WorkingTree: head.WorkingTree, Disruption: policy.LevelUnchanged, Warnings: []string{}, Pools: []Pool{}},
 		scrub: NewScrubber(head.Repository),
 		gates: head.Gates,
+		diffs: head.Diffs,
 	}
 	b.warn(head.Warnings.Strings()...)
 	return b

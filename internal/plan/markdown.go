@@ -13,23 +13,24 @@ import (
 // extent says how much of a plan a Markdown view shows.
 type extent struct {
 	// diff is the size of the longest diff, and items the length of the longest list or table.
-	diff, items int
-	details     bool
-	missing     string
+	diff, items    int
+	details, links bool
+	missing        string
 }
 
 // Markdown gives the plan for a reviewer. Users' text stands only in code spans and blocks.
 func (p *Plan) Markdown() string { return p.MarkdownWithin(math.MaxInt) }
 
-// MarkdownWithin leaves out diffs, then details, to fit limit bytes. The verdict always stays.
+// MarkdownWithin leaves out diffs, then links, then details, to fit limit bytes. The verdict always stays.
 func (p *Plan) MarkdownWithin(limit int) string {
 	const all = math.MaxInt
 	var text string
 	for _, shown := range []extent{
-		{diff: all, items: all, details: true},
-		{diff: 4096, items: all, details: true, missing: "the longest diffs"},
-		{diff: 512, items: all, details: true, missing: "the longer diffs"},
-		{items: all, details: true, missing: "the diffs"},
+		{diff: all, items: all, details: true, links: true},
+		{diff: 4096, items: all, details: true, links: true, missing: "the longest diffs"},
+		{diff: 512, items: all, details: true, links: true, missing: "the longer diffs"},
+		{items: all, details: true, links: true, missing: "the diffs"},
+		{items: all, details: true, missing: "the links and any diffs"},
 		{items: all, missing: "the details of each pool"},
 		{items: 10, missing: "the details of each pool"},
 		{missing: "all but the verdict"},
@@ -176,7 +177,7 @@ func (v *markdownView) causes() []string {
 			for _, group := range pool.Groups {
 				for _, c := range group.Changes {
 					if c.Disruption == level {
-						lines = append(lines, fmt.Sprintf("**%s** because %s is %s at %s: %s", level, inert.Code(c.subject()), c.Op, inert.Code(c.Source), c.why(inert.Code)))
+						lines = append(lines, fmt.Sprintf("**%s** because %s is %s at %s: %s", level, inert.Code(c.subject()), c.Op, v.source(c, inert.Code), c.why(inert.Code)))
 					}
 				}
 			}
@@ -267,15 +268,26 @@ func (v *markdownView) group(pool Pool, group Group) {
 	}
 }
 
+// source gives where a change is declared, as a link if its address is known.
+func (v *markdownView) source(change Change, quote func(string) string) string {
+	if change.link == "" || !v.links {
+		return quote(change.Source)
+	}
+	return "[" + quote(change.Source) + "](" + change.link + ")"
+}
+
 func (v *markdownView) changes(changes []Change) {
 	var rows [][]string
 	var diffs []string
 	for _, change := range changes {
 		what := string(change.Op)
+		if extent := change.extent(); extent != "" {
+			what += ", " + extent
+		}
 		if details := change.moreDetails(); len(details) > 0 {
 			what += ": " + inert.Cell(strings.Join(details, "; "))
 		}
-		rows = append(rows, []string{inert.Cell(change.subject()), what, inert.Cell(change.Source), string(change.Disruption), change.why(inert.Cell)})
+		rows = append(rows, []string{inert.Cell(change.subject()), what, v.source(change, inert.Cell), string(change.Disruption), change.why(inert.Cell)})
 		if change.Diff != "" && len(change.Diff) <= v.diff {
 			diffs = append(diffs, inert.Code(change.subject())+"\n\n"+inert.Fenced("diff", change.Diff))
 		}

@@ -29,7 +29,7 @@ func load(t *testing.T, butane string) *policy.Repository {
 
 func between(t *testing.T, before, after string) *plan.Plan {
 	t.Helper()
-	return plan.ForBase(plan.Head{Commit: "91be", Repository: load(t, after)}, "40ac", load(t, before), fleet.Traits{})
+	return plan.ForBase(plan.Head{Commit: "91be", Repository: load(t, after), Diffs: true}, "40ac", load(t, before), fleet.Traits{})
 }
 
 func file(path, mode, contents string) string {

@@ -128,7 +128,11 @@ func (v *textView) pool(pool Pool) {
 
 func (v *textView) change(change Change) {
 	sign := map[render.Op]string{render.Added: "+", render.Modified: "~", render.Removed: "-"}[change.Op]
-	v.printf("    %s %s  %s  %s: %s\n", sign, v.palette.paint(bold, inert.Line(change.subject())), inert.Line(change.Source), change.Disruption, change.why(inert.Line))
+	v.printf("    %s %s  %s", sign, v.palette.paint(bold, inert.Line(change.subject())), inert.Line(change.Source))
+	v.printf("  %s: %s\n", change.Disruption, change.why(inert.Line))
+	if extent := change.extent(); extent != "" && change.Diff == "" {
+		v.printf("        %s\n", extent)
+	}
 	for _, detail := range change.moreDetails() {
 		v.printf("        (%s)\n", inert.Line(detail))
 	}

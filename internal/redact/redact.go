@@ -2,6 +2,8 @@
 package redact
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"regexp"
 	"strings"
 )
@@ -18,6 +20,7 @@ var (
 	url = regexp.MustCompile(`\b[A-Za-z][A-Za-z0-9+.-]*://[^\s"'<>]+`)
 	// A password can hold a slash or a hash that nobody escaped; a port is all digits.
 	userinfo    = regexp.MustCompile(`^([^/]+//)(?:[^/?#:@\[]*:\d*[^\d/?#].*|[^/?#]*)@`)
+	origin      = regexp.MustCompile(`^(?:[A-Za-z][A-Za-z0-9+.-]*://[^/?#]*|[^:/?#]*:?)`)
 	queryValue  = regexp.MustCompile(`([?&#](?:[^=&#]*=)?)[^&#=][^&#]*`)
 	login       = regexp.MustCompile(`(\s(?:-u|--user|--creds)[ =]["']?[^\s:]*:)[^\s"']+|((?:\blogin[ \t]+\S+[ \t]+|(?m:^)[ \t]*)password[ \t]+)[^\s=:]\S*(?m:$)`)
 	environment = regexp.MustCompile(`(?m)(\b(?:Default)?Environment[ \t]*=|\bSetCredential(?:Encrypted)?[ \t]*=)(?:.*\\\r?\n)*.*`)
@@ -33,7 +36,7 @@ var (
 func Text(text string) string {
 	text = privateKey.ReplaceAllLiteralString(text, Mask)
 	text = shaped.ReplaceAllLiteralString(text, Mask)
-	text = url.ReplaceAllStringFunc(text, URL)
+	text = url.ReplaceAllStringFunc(text, Credentials)
 	text = environment.ReplaceAllString(text, "${1}"+Mask)
 	text = login.ReplaceAllString(text, "${1}${2}"+Mask)
 	text = header.ReplaceAllString(text, "${1}"+Mask)
@@ -46,8 +49,20 @@ func Text(text string) string {
 	})
 }
 
-// URL masks the user, the password and the query values of a URL.
+// URL keeps only the scheme and the host of a URL, since a path can be a credential, as a webhook's is.
+// A digest of the path stands for the rest, so that two files of one server can be told apart.
 func URL(address string) string {
+	address = Credentials(address)
+	server := origin.FindString(address)
+	rest := strings.TrimPrefix(address[len(server):], "/")
+	if rest == "" {
+		return address
+	}
+	return fmt.Sprintf("%s/(redacted:%.4x)", server, sha256.Sum256([]byte(rest)))
+}
+
+// Credentials masks the user, the password and the query values of a URL.
+func Credentials(address string) string {
 	address = userinfo.ReplaceAllString(address, "${1}"+Mask+"@")
 	start := strings.IndexAny(address, "?#")
 	if start < 0 {

@@ -37,7 +37,7 @@ func TestTextKeepsTheRest(t *testing.T) {
 	} {
 		assert.Equal(t, text, redact.Text(text))
 	}
-	assert.Equal(t, "https://(redacted)@a.test/b?c=(redacted)&(redacted)", redact.URL("https://u:p@a.test/b?c=1&d"))
+	assert.Equal(t, "https://(redacted)@a.test/b?c=(redacted)&(redacted)", redact.Credentials("https://u:p@a.test/b?c=1&d"))
 }
 
 func TestValuesLeavesNoPartOfOverlappingSecrets(t *testing.T) {
