@@ -2,7 +2,6 @@
 package secrets
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +15,7 @@ const maxSize = 1 << 20
 // mounted Kubernetes Secret is made of them.
 type Dir string
 
-// Read returns a secret's value. A value of one line loses the line end that
-// editors and echo add; a longer one, such as a key, is taken as it is.
+// Read returns a secret's value, without what an editor or echo has added to it.
 func (d Dir) Read(name string) ([]byte, error) {
 	if d == "" {
 		return nil, errors.New("pass --secrets-dir, a folder with a file of that name")
@@ -27,19 +25,12 @@ func (d Dir) Read(name string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	value, err := io.ReadAll(io.LimitReader(file, maxSize+1))
+	saved, err := io.ReadAll(io.LimitReader(file, maxSize+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(value) > maxSize {
+	if len(saved) > maxSize {
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxSize>>20)
 	}
-	value = bytes.TrimPrefix(value, []byte("\ufeff"))
-	if line, rest, _ := bytes.Cut(value, []byte("\n")); len(rest) == 0 {
-		value = bytes.TrimSuffix(line, []byte("\r"))
-	}
-	if len(value) == 0 {
-		return nil, errors.New("its file is empty")
-	}
-	return value, nil
+	return valueOf(saved)
 }
