@@ -17,6 +17,7 @@ import (
 func (c *compilation) butane(source *Source) *parsedConfig {
 	before := c.errors
 	root := c.substitute(source.root.Without(holdsAnchors))
+	c.checkButaneModes(root)
 	stage := c.newStage(source.Position.File)
 	defer stage.remove()
 	input := stage.prepare(root)

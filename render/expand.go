@@ -150,6 +150,7 @@ func (c *compilation) ignitionChild(ctx context.Context, name string, data []byt
 	if parsed == nil {
 		return
 	}
+	c.checkIgnitionModes(data, at)
 	c.chain = append(c.chain, name)
 	c.expand(ctx, parsed)
 	c.chain = c.chain[:len(c.chain)-1]

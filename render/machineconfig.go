@@ -47,6 +47,7 @@ func (c *compilation) machineConfig(root yamldoc.Node) *parsedConfig {
 	if parsed == nil {
 		return nil
 	}
+	c.checkMachineConfigModes(spec.Config)
 	parsed.extras, parsed.origins = spec, ignitionOrigins(spec.Config)
 	addFieldOrigins(parsed.origins, root.Get("spec"), map[string]Kind{
 		"kernelArguments": KindKernelArguments, "kernelType": KindKernelType, "extensions": KindExtensions, "fips": KindFIPS,
