@@ -67,8 +67,8 @@ func (s *wallSchedule) UnmarshalText(text []byte) (err error) {
 type timeZone struct{ location *time.Location }
 
 func (z *timeZone) UnmarshalText(text []byte) (err error) {
-	// "Local" would mean one thing in review and another on the controller.
-	if z.location, err = time.LoadLocation(string(text)); err != nil || z.location == time.Local {
+	// "Local" would mean one thing in review and another on the controller, and "" would mean UTC.
+	if z.location, err = time.LoadLocation(string(text)); err != nil || z.location == time.Local || len(text) == 0 {
 		return fmt.Errorf("%q is not a time zone, such as Europe/Berlin or UTC", text)
 	}
 	return nil

@@ -99,10 +99,13 @@ func isName(name string) bool {
 func (l *loader) declarePool(root yamldoc.Node) bool {
 	var document object[poolSpec]
 	faults := yamldoc.Decode(root, &document)
-	spec := &document.Spec
-	// After a misspelt field, what it leaves unset is no fault of its own.
 	if !faults.HasErrors() {
-		faults = append(spec.check(l.tree, root.Position()), checkEmptyClaims(root.Get("spec"))...)
+		faults = checkBareFields(root.Get("spec"))
+	}
+	spec := &document.Spec
+	// After a misspelt or bare field, what it leaves unset is no fault of its own.
+	if !faults.HasErrors() {
+		faults = spec.check(l.tree, root.Position())
 	}
 	if document.Metadata.Name == "" && !faults.HasErrors() {
 		faults.Errorf(root.Position(), "a Pool needs metadata.name")
@@ -141,20 +144,13 @@ func (s *poolSpec) check(fsys fs.FS, at diag.Position) diag.List {
 func (s *poolSpec) checkPatterns(fsys fs.FS) (faults diag.List) {
 	for _, pattern := range slices.Concat(s.FirstBootOnly, s.Configs) {
 		faults = append(faults, checkGlob(pattern)...)
+		// In configs it would stand for the whole folder.
+		if pattern.IsSet() && pattern.Value == "" {
+			faults.Errorf(pattern.Position, "this path is empty; fill it in or remove it")
+		}
 	}
 	if !tree.Contains(fsys, path.Clean(s.FilesDir.Value)) {
 		faults.Errorf(s.FilesDir.Position, "filesDir must be a relative path inside the config tree")
-	}
-	return faults
-}
-
-// checkEmptyClaims keeps a pool whose last node or label was deleted from taking every node.
-func checkEmptyClaims(spec yamldoc.Node) (faults diag.List) {
-	for _, field := range slices.Concat(spec.Fields(), spec.Get("nodeSelector").Fields()) {
-		name := field.Key.Text()
-		if slices.Contains([]string{"nodes", "nodeSelector", "matchLabels", "matchExpressions"}, name) && !field.Value.Exists() {
-			faults.Errorf(field.Key.Position(), "%s is empty; fill it in, or write `nodes: []` for no node or `nodeSelector: {}` for all", name)
-		}
 	}
 	return faults
 }

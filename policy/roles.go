@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -31,7 +32,14 @@ type machineConfigPoolSpec struct {
 
 func (l *loader) declareMachineConfigPool(root yamldoc.Node) bool {
 	var spec machineConfigPoolSpec
-	if !l.report(yamldoc.Decode(root.Get("spec"), &spec)) || !l.report(append(spec.MachineConfigSelector.Value.check(), spec.NodeSelector.Value.check()...)) {
+	if !l.report(checkObjectFields(root)) || !l.report(yamldoc.Decode(root.Get("spec"), &spec)) {
+		return false
+	}
+	faults := append(spec.MachineConfigSelector.Value.check(), spec.NodeSelector.Value.check()...)
+	for _, name := range []string{"machineConfigSelector", "nodeSelector", "paused"} {
+		faults = append(faults, checkBareField(root.Get("spec"), name)...)
+	}
+	if !l.report(faults) {
 		return false
 	}
 	// A manifest that only tunes a built-in pool leaves the selectors out.
@@ -52,6 +60,18 @@ func (l *loader) declareMachineConfigPool(root yamldoc.Node) bool {
 		l.faults.Errorf(root.Position(), "the pool %s matches no config, which would strip its nodes; add a config with its role, or name this file in %s", name, ignoreFile)
 	}
 	return l.addPool(pool)
+}
+
+// checkObjectFields finds a misspelt spec, or a field of the spec that is not indented, in one of OpenShift's objects.
+func checkObjectFields(root yamldoc.Node) diag.List {
+	var object struct {
+		APIVersion yamldoc.Node `yaml:"apiVersion"`
+		Kind       yamldoc.Node `yaml:"kind"`
+		Metadata   yamldoc.Node `yaml:"metadata"`
+		Spec       yamldoc.Node `yaml:"spec"`
+		Status     yamldoc.Node `yaml:"status"`
+	}
+	return yamldoc.Decode(root, &object)
 }
 
 // roleSelector takes a node that has the role's label, whatever its value.

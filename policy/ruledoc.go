@@ -54,7 +54,7 @@ type serviceSpec struct {
 
 func (l *loader) declarePolicy(root yamldoc.Node) {
 	var document object[policySpec]
-	if !l.report(yamldoc.Decode(root, &document)) {
+	if !l.report(yamldoc.Decode(root, &document)) || !l.report(checkBareField(root, "spec")) {
 		return
 	}
 	name := document.Metadata.Name
@@ -86,7 +86,7 @@ func (l *loader) declareMachineConfiguration(root yamldoc.Node) {
 		}
 	}
 	var rules ruleSet
-	if l.report(yamldoc.Decode(root.Get("spec", section), &rules)) {
+	if l.report(checkObjectFields(root)) && l.report(yamldoc.Decode(root.Get("spec", section), &rules)) && l.report(checkBareField(root.Get("spec"), section)) {
 		if max(len(rules.Files), len(rules.Units)) > maxOpenShiftRules {
 			l.faults.Errorf(root.Position(), "OpenShift takes at most %d file rules and %[1]d unit rules; a DisruptionPolicy has no such limit", maxOpenShiftRules)
 		}
