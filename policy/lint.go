@@ -32,17 +32,20 @@ func (l *loader) lint() {
 	}
 }
 
-func (l *loader) lintUnused() {
+// unusedSources are the configs that no pool has, and that no config merges.
+func (l *loader) unusedSources() []*render.Source {
 	used := map[*render.Source]bool{}
 	for _, pool := range l.repository.Pools {
 		for _, source := range pool.input.Sources {
 			used[source] = true
 		}
 	}
-	for _, source := range l.sources() {
-		if !used[source] && !l.merged[source.Position.File] {
-			l.faults.Warnf(source.Position, "no pool uses this config; add it to a Pool's configs, or name it in %s", ignoreFile)
-		}
+	return slices.DeleteFunc(l.sources(), func(source *render.Source) bool { return used[source] || l.merged[source.Position.File] })
+}
+
+func (l *loader) lintUnused() {
+	for _, source := range l.unusedSources() {
+		l.faults.Warnf(source.Position, "no pool uses this config; add it to a Pool's configs, or name it in %s", ignoreFile)
 	}
 	for _, r := range l.rules {
 		if r.subject != subjectAccount && !l.matched[r] {

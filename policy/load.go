@@ -63,6 +63,7 @@ func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.L
 	l.checkOrder()
 	l.render(ctx)
 	l.bindRules()
+	l.checkRoleLabels()
 	if l.faults.HasErrors() {
 		return nil, l.faults.Sorted()
 	}

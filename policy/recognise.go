@@ -16,16 +16,20 @@ import (
 
 // mayBeOurs saves parsing the thousands of unrelated manifests of a cluster's repository.
 func mayBeOurs(text []byte) bool {
-	words := []string{"variant", "simmer", "MachineConfig", kindPool, kindPolicy, "configs"}
-	return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) })
+	lower := bytes.ToLower(text)
+	words := []string{
+		"simmer", "pool", "disruption", "configs", "machineconf", "ignition",
+		"variant", "fcos", "flatcar", "\nstorage:", "systemd", "passwd", "kernel", "boot_device", "grub",
+	}
+	return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(lower, []byte(word)) }) || bytes.HasPrefix(lower, []byte("storage:"))
 }
 
 // These tell, in a file that cannot be parsed, whether that is ours to report.
 var (
-	looksLikeObject = regexp.MustCompile(`(?m)^[^#\n]*apiVersion\W{1,12}simmer\.dev/|` +
+	looksLikeObject = regexp.MustCompile(`(?mi)^[^#\n]*apiVersion\W{1,12}simmer\.dev/|` +
 		`^(?:\s*"kind"|kind):\s*["']?MachineConfig(?:Pool|uration|List|PoolList)?["']?,?\s*(?:#.*)?$|` +
 		`^(?:- |  - |    )apiVersion:\s*["']?machineconfiguration\.openshift\.io/`)
-	looksLikeButane = regexp.MustCompile(`(?m)^(?:variant|\{?\s*"variant"|\{\s*variant)\s*:[\s\x{A0}]*["']?(?:fcos|flatcar|openshift|r4e|fiot|rhcos|ENC\[|\{\{|\$\{)`)
+	looksLikeButane = regexp.MustCompile(`(?mi)^(?:variant|\{?\s*"variant"|\{\s*variant)\s*:[\s\x{A0}]*["']?(?:fcos|flatcar|openshift|r4e|fiot|rhcos|ENC\[|\{\{|\$\{)`)
 	looksLikePool   = regexp.MustCompile(`kind["']?\s*:\s*["']?(?:MachineConfig)?Pool`)
 )
 
@@ -62,7 +66,12 @@ func recognise(name string, data []byte, err error) (r reading) {
 			r.hidesPool = true
 			return r
 		}
-		r.objects = slices.DeleteFunc(yamldoc.Objects(documents), func(d yamldoc.Document) bool { return !isPolicyObject(d) })
+		objects := yamldoc.Objects(documents)
+		if r.faults = findNearMisses(objects); r.faults.HasErrors() {
+			r.broken, r.hidesPool = true, true
+			return r
+		}
+		r.objects = slices.DeleteFunc(objects, func(d yamldoc.Document) bool { return !isPolicyObject(d) })
 	}
 	r.sources, r.faults = render.ParseSources(name, text)
 	r.broken = r.faults.HasErrors()
@@ -72,20 +81,13 @@ func recognise(name string, data []byte, err error) (r reading) {
 }
 
 func isPolicyObject(d yamldoc.Document) bool {
-	return d.Group() == "simmer.dev" || meansOurKind(d) ||
-		d.Is("machineconfiguration.openshift.io", kindMachineConfigPool) || d.Is("operator.openshift.io", kindMachineConfiguration)
+	return d.Group() == groupSimmer || isEncryptedObject(d) ||
+		d.Is(groupMachineConfig, kindMachineConfigPool) || d.Is(groupOperator, kindMachineConfiguration)
 }
 
-// meansOurKind tells a Pool or policy that is mistyped or encrypted. It must be
-// reported: without its Pool, every config would go to every node.
-func meansOurKind(d yamldoc.Document) bool {
-	kind, version := d.Get("kind").Text(), d.Get("apiVersion").Text()
-	hasConfigs := len(d.Get("spec", "configs").Items()) > 0
-	switch {
-	case kind == kindPool || kind == kindPolicy:
-		return hasConfigs || !strings.Contains(version, "/") || strings.Contains(strings.ToLower(version), "simmer")
-	case strings.HasPrefix(kind, "ENC["):
-		return hasConfigs || d.Get("spec", "files").Exists() || d.Get("spec", "units").Exists()
-	}
-	return false
+// isEncryptedObject tells a Pool or policy whose kind SOPS has hidden. It must be
+// reported: without its Pool, a config would go to no node, or to every one.
+func isEncryptedObject(d yamldoc.Document) bool {
+	spec := d.Get("spec")
+	return strings.HasPrefix(d.Get("kind").Text(), "ENC[") && (spec.Get("configs").IsList() || spec.Get("files").Exists() || spec.Get("units").Exists())
 }

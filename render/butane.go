@@ -64,7 +64,6 @@ func translate(input []byte, options common.TranslateBytesOptions) (output []byt
 
 // holdsAnchors picks top-level keys that are there only to define YAML anchors.
 func holdsAnchors(field yamldoc.Field) bool {
-	sections := []string{"variant", "version", "metadata", "openshift", "ignition", "storage", "systemd", "passwd", "kernel_arguments", "boot_device", "grub"}
 	key := field.Key.Text()
-	return strings.HasPrefix(key, "x-") || field.Value.HasAnchor() && !slices.Contains(sections, key)
+	return strings.HasPrefix(key, "x-") || field.Value.HasAnchor() && !slices.Contains(butaneKeys(), key)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/coreos/ignition/v2/config/util"
@@ -81,7 +80,7 @@ func (c *compilation) child(ctx context.Context, parent *parsedConfig, reference
 func (c *compilation) localChild(ctx context.Context, file string, reference types.Resource, at diag.Position) {
 	twins := slices.DeleteFunc(butaneTwins(file), func(twin string) bool { return slices.Contains(c.chain, twin) })
 	c.result.merged = append(append(c.result.merged, file), twins...)
-	isButane := IsButaneFile(file) || path.Ext(file) == ".yaml" || path.Ext(file) == ".yml"
+	isButane := IsButaneFile(file) || hasSuffix(file, ".yaml", ".yml")
 	limit := int64(maxContent)
 	if isButane {
 		limit = yamldoc.MaxFileSize

@@ -42,13 +42,14 @@ func locate(root yamldoc.Node, context vpath.ContextPath) diag.Position {
 	return at
 }
 
-// ignitionOrigins finds the entries that Butane and Ignition list in the same way.
-func ignitionOrigins(root yamldoc.Node) map[Key]diag.Position {
-	origins := map[Key]diag.Position{}
-	for _, list := range []struct {
-		kind                 Kind
-		section, name, keyed string
-	}{
+// entryList is a list that Butane and Ignition write in the same way, and the field that names its items.
+type entryList struct {
+	kind                 Kind
+	section, name, keyed string
+}
+
+func entryLists() []entryList {
+	return []entryList{
 		{KindFile, "storage", "files", "path"},
 		{KindDirectory, "storage", "directories", "path"},
 		{KindLink, "storage", "links", "path"},
@@ -59,7 +60,13 @@ func ignitionOrigins(root yamldoc.Node) map[Key]diag.Position {
 		{KindUnit, "systemd", "units", "name"},
 		{KindUser, "passwd", "users", "name"},
 		{KindGroup, "passwd", "groups", "name"},
-	} {
+	}
+}
+
+// ignitionOrigins finds the entries that Butane and Ignition list in the same way.
+func ignitionOrigins(root yamldoc.Node) map[Key]diag.Position {
+	origins := map[Key]diag.Position{}
+	for _, list := range entryLists() {
 		for _, item := range root.Get(list.section, list.name).Items() {
 			origins[newKey(list.kind, item.Get(list.keyed).Text())] = item.Position()
 		}

@@ -232,7 +232,6 @@ func TestFaults(t *testing.T) {
 		"wrong type":          {one("storage:\n  files: nothing"), E, "a.bu:4", "expects a list here, not text"},
 		"relative path":       {one("storage:\n  files:\n  - mode: 0600\n    path: a"), E, "a.bu:6", "path not absolute"},
 		"unknown version":     {files{"a.bu": "variant: fcos\nversion: 9.0.0"}, E, "a.bu:2", "newest stable"},
-		"unknown variant":     {files{"a.bu": "variant: FCOS\nversion: 1.6.0"}, E, "a.bu:1", "no variant"},
 		"negative owner":      {one(file("user: {id: -1}")), E, "a.bu:3", "between 0 and"},
 		"the root as a file":  {one("storage: {files: [{path: /}]}"), E, "a.bu:3", "only be a directory"},
 		"short version":       {files{"a.bu": "variant: fcos\nversion: 1.6"}, E, "a.bu:2", "three parts"},

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"path"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/simmer-gitops/simmer/diag"
@@ -50,13 +49,6 @@ func (s *Source) Patched(machineConfig yamldoc.Node) *Source {
 	return patched
 }
 
-func butaneSuffixes() []string { return []string{".bu", ".butane", ".fcc", ".rcc", ".bu.yaml"} }
-
-// IsButaneFile reports whether a file is Butane by its name alone.
-func IsButaneFile(name string) bool {
-	return slices.ContainsFunc(butaneSuffixes(), func(suffix string) bool { return strings.HasSuffix(name, suffix) })
-}
-
 // ParseSources returns the configs in one YAML file, and passes over other documents.
 func ParseSources(file string, data []byte) ([]*Source, diag.List) {
 	text := yamldoc.Normalize(data)
@@ -87,20 +79,6 @@ func ParseSources(file string, data []byte) ([]*Source, diag.List) {
 	return sources, faults
 }
 
-func isButane(document yamldoc.Document) bool {
-	return document.Get("variant").Text() != "" && document.Get("version").Exists()
-}
-
-// meansButane also takes a config whose version is missing or misspelt, which must not be passed over.
-func meansButane(document yamldoc.Document) bool {
-	hasSection := slices.ContainsFunc([]string{"storage", "systemd", "passwd"}, func(key string) bool { return document.Get(key).IsMapping() })
-	return isButane(document) || hasSection && isVariant(document.Get("variant").Text())
-}
-
-func isVariant(name string) bool {
-	return slices.Contains([]string{"fcos", "flatcar", "openshift", "r4e", "fiot"}, name)
-}
-
 func parseButane(file string, documents []yamldoc.Document) (sources []*Source, faults diag.List) {
 	if len(documents) == 0 {
 		faults.Errorf(diag.Position{File: file, Line: 1}, "the Butane file is empty; start it with variant and version, or delete it")
@@ -115,6 +93,10 @@ func parseButane(file string, documents []yamldoc.Document) (sources []*Source, 
 	if !faults.HasErrors() && !isButane(document) {
 		faults.Errorf(document.Position(), "a Butane config needs both variant and version, such as `variant: fcos` and `version: 1.6.0`; "+
 			"add them, or name %s in .simmerignore if it is only a fragment", path.Base(file))
+	}
+	// A config of a mistyped variant may be in no pool, and so never reach Butane.
+	if variant := document.Get("variant"); !faults.HasErrors() && !isVariant(variant.Text()) && !placeholder.MatchString(variant.Text()) {
+		faults.Errorf(variant.Position(), "Butane has no variant %s; %s", yamldoc.QuoteKey(variant.Text()), yamldoc.Suggest(variant.Text(), variants()))
 	}
 	if faults.HasErrors() {
 		return nil, faults

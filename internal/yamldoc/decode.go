@@ -2,13 +2,10 @@ package yamldoc
 
 import (
 	"encoding"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"gopkg.in/yaml.v3"
 
 	"github.com/simmer-gitops/simmer/diag"
@@ -133,22 +130,4 @@ func (d *decoder) decodeMap(n Node, v reflect.Value, name string) {
 		d.decode(field.Value, value, QuoteKey(field.Key.Text()))
 		v.SetMapIndex(reflect.ValueOf(field.Key.Text()), value)
 	}
-}
-
-// Suggest names the nearest of the known names, and the others if none is near.
-func Suggest(name string, known []string) string {
-	const longestName, mostListed = 100, 20
-	if len(known) == 0 {
-		return "there is none to choose from"
-	}
-	name = strings.ToLower(name[:min(len(name), longestName)])
-	distance := func(candidate string) int { return levenshtein.ComputeDistance(name, strings.ToLower(candidate)) }
-	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-	if distance(nearest) <= max(2, len(nearest)/3) || len(known) == 1 {
-		return fmt.Sprintf("did you mean %q?", nearest)
-	}
-	if len(known) > mostListed {
-		return fmt.Sprintf("the nearest known name is %q", nearest)
-	}
-	return fmt.Sprintf("the nearest is %q, of: %s", nearest, strings.Join(known, ", "))
 }
