@@ -137,6 +137,7 @@ spec:
                         name: {type: string}
                     missing: {type: boolean}
                     what: {type: string}
+                    own: {type: string, description: "The side that holds the node's own data, which only `simmer repair` resets."}
                     repairs: {type: integer}
               work:
                 description: The change in flight.

@@ -29,8 +29,8 @@ type File struct {
 	Path string `json:"path"`
 	Access
 	// KeepsExisting is set for a file declared without contents: it is created
-	// if missing, and Parts go after the bytes that were there. Otherwise
-	// Parts are the whole file, and Access is fully set.
+	// if missing, and Parts are its fragments, which go after the bytes that were
+	// there. Otherwise Parts are the whole file, and Access is fully set.
 	KeepsExisting bool   `json:"keepsExisting,omitempty"`
 	Parts         []Part `json:"parts,omitempty"`
 }

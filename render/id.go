@@ -131,7 +131,7 @@ func (e encoder) entry(entry *Entry) {
 func (e encoder) file(f *File) {
 	e.access(f.Access)
 	e.flag("keep", f.KeepsExisting)
-	for _, part := range f.Parts {
+	for _, part := range joinData(f.Parts) {
 		switch {
 		case part.Remote == nil:
 			e.bytes("data", part.Data)

@@ -89,6 +89,7 @@ func normalFile(file types.File, data map[inlineKey][]byte) *File {
 		Parts:         partsOf(append([]types.Resource{file.Contents}, file.Append...), data),
 	}
 	if !normal.KeepsExisting {
+		normal.Parts = joinData(normal.Parts)
 		normal.User, normal.Group = normal.User.orRoot(), normal.Group.orRoot()
 		if normal.Mode == nil {
 			normal.Mode = new(defaultFileMode)

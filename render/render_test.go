@@ -117,7 +117,7 @@ func TestMergingOfFiles(t *testing.T) {
 	}{
 		"mode is inherited":        {"mode: 0600, contents: {inline: old}", "contents: {inline: new}", whole(0o600, data("new"))},
 		"append survives contents": {"append: [{inline: b}]", "contents: {inline: a}, append: [{inline: b}]", whole(0o644, data("abb"))},
-		"no contents":              {"append: [{inline: a}]", "append: [{inline: b}]", &render.File{Path: "/etc/a", KeepsExisting: true, Parts: []render.Part{data("ab")}}},
+		"no contents":              {"append: [{inline: a}]", "append: [{inline: b}]", &render.File{Path: "/etc/a", KeepsExisting: true, Parts: []render.Part{data("a"), data("b")}}},
 		"empty contents":           {"contents: {inline: a}", `contents: {inline: ""}`, whole(0o644)},
 		"a source inherits nothing": {
 			`contents: {source: "https://a.test/1", compression: gzip, verification: {hash: ` + hash + `}, http_headers: [{name: Authorization, value: x}]}`,

@@ -130,23 +130,33 @@ func remoteOf(resource types.Resource) *Remote {
 	return remote
 }
 
-// partsOf lists resources as parts, with neighbouring inline ones joined.
+// partsOf lists resources as parts, without the empty ones.
 func partsOf(resources []types.Resource, data map[inlineKey][]byte) []Part {
 	var parts []Part
 	for _, resource := range resources {
-		last := len(parts) - 1
 		switch inline := data[resource.Source]; {
 		case !isInline(resource):
 			parts = append(parts, Part{Remote: remoteOf(resource)})
-		case len(inline) == 0:
-		case last >= 0 && parts[last].Remote == nil:
-			parts[last].Data = append(parts[last].Data, inline...)
-		default:
-			// Other pools share these bytes, so an append must copy them.
-			parts = append(parts, Part{Data: slices.Clip(inline)})
+		case len(inline) > 0:
+			parts = append(parts, Part{Data: inline})
 		}
 	}
 	return parts
+}
+
+// joinData makes one part of each run of parts that are not remote.
+func joinData(parts []Part) []Part {
+	var joined []Part
+	for _, part := range parts {
+		if last := len(joined) - 1; last >= 0 && joined[last].Remote == nil && part.Remote == nil {
+			joined[last].Data = append(joined[last].Data, part.Data...)
+			continue
+		}
+		// Other pools share these bytes, so an append must copy them.
+		part.Data = slices.Clip(part.Data)
+		joined = append(joined, part)
+	}
+	return joined
 }
 
 func networkOf(settings types.Ignition, data map[inlineKey][]byte) Network {

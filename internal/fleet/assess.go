@@ -202,7 +202,7 @@ func (a *Assessor) decide(target *Target, report node.Report, changes []render.C
 			target.Drift = append(target.Drift, Drift{difference.Key, describe(difference) + "; " + reason})
 			continue
 		}
-		changes, repairs, remarks[repair.Key] = append(changes, repair), append(repairs, repair.Key), "drift, "+describe(difference)
+		changes, repairs, remarks[repair.Key] = append(changes, repair), append(repairs, repair.Key), describeRepair(difference, asked)
 	}
 	slices.SortFunc(changes, func(a, b render.Change) int { return a.Compare(b.Key) })
 
@@ -210,7 +210,7 @@ func (a *Assessor) decide(target *Target, report node.Report, changes []render.C
 	var change *Change
 	if len(changes) > 0 || target.Config != pool.Config.ID || report.Failure != nil || report.Requests.Repair != requested.Repair {
 		change = a.traits.Decide(pool, changes, owed(report)...)
-		change.Repairs = repairs
+		change.Repairs, change.Reset = repairs, resets(report.Differences, asked)
 		if earlier := lineage(target); earlier != "" {
 			change.Group = fmt.Sprintf("%.8x", sha256.Sum256([]byte(earlier+change.Group)))
 		}

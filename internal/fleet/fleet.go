@@ -192,8 +192,8 @@ type Change struct {
 	LeavesUnits bool
 	// Remarks say more about some of the rulings: how a node differs, or why a fleet refuses.
 	Remarks map[render.Key]string
-	// Repairs and Keep are as in node.Assignment.
-	Repairs, Keep []render.Key
+	// Repairs, Reset and Keep are as in node.Assignment.
+	Repairs, Reset, Keep []render.Key
 }
 
 // Assignment tells a target to make its Change.
@@ -217,7 +217,7 @@ func (a Assignment) ForNode() node.Assignment {
 	change, pool := a.Target.Change, a.Target.Pool
 	assignment := node.Assignment{
 		Plan: a.Plan, From: a.Target.Revision, To: pool.Config, Requests: a.Requests,
-		Repairs: change.Repairs, Keep: change.Keep, Actions: change.Actions,
+		Repairs: change.Repairs, Reset: change.Reset, Keep: change.Keep, Actions: change.Actions,
 	}
 	for _, ruling := range change.Rulings {
 		if ruling.Level != policy.LevelUnchanged {

@@ -20,6 +20,8 @@ func (a *Assessor) whyNotRepaired(pool *policy.Pool, repair render.Change, diffe
 		return "only a new machine can get it, so mend it by hand"
 	case requested:
 		return ""
+	case difference.Own != "" && difference.Own == difference.What:
+		return "a repair would discard what was set there" + wayOut
 	case pool.Drift == policy.DriftReport:
 		return "the pool only reports drift" + wayOut
 	case level == policy.LevelReplace:
@@ -30,4 +32,23 @@ func (a *Assessor) whyNotRepaired(pool *policy.Pool, repair render.Change, diffe
 		return "something keeps changing it back" + wayOut
 	}
 	return ""
+}
+
+func describeRepair(difference node.Difference, requested bool) string {
+	remark := "drift, " + describe(difference)
+	if difference.Own != "" && !requested {
+		remark += "; the node keeps its " + difference.Own
+	}
+	return remark
+}
+
+// resets names the entries whose own data a requested repair discards.
+func resets(differences []node.Difference, requested bool) []render.Key {
+	var keys []render.Key
+	for _, difference := range differences {
+		if requested && difference.Own != "" {
+			keys = append(keys, difference.Key)
+		}
+	}
+	return keys
 }

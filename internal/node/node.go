@@ -33,6 +33,8 @@ type Assignment struct {
 	Write []render.Key `json:"write,omitempty"`
 	// Repairs are those of Write that are written only because they drifted.
 	Repairs []render.Key `json:"repairs,omitempty"`
+	// Reset names the entries whose Own sides are written too, because `simmer repair` asked for it.
+	Reset []render.Key `json:"reset,omitempty"`
 	// Keep names entries that differ on a first-seen node and are accepted as
 	// they are: they are not drift until a later assignment writes them.
 	Keep    []render.Key    `json:"keep,omitempty"`
@@ -70,6 +72,9 @@ type Difference struct {
 	Missing bool
 	// What names the sides that differ, as in "contents, mode".
 	What string
+	// Own names the one of those sides that holds the node's own data, such as a
+	// password that its user has changed. Only an assignment's Reset puts it back.
+	Own string
 	// Repairs counts how often the entry was repaired in the last day.
 	Repairs int
 }

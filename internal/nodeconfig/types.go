@@ -143,6 +143,7 @@ type Difference struct {
 	Key     render.Key `json:"key"`
 	Missing bool       `json:"missing,omitempty"`
 	What    string     `json:"what,omitempty"`
+	Own     string     `json:"own,omitempty"`
 	Repairs int        `json:"repairs,omitempty"`
 }
 
