@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,11 +12,10 @@ import (
 
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/format/config"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 
-	"github.com/simmer-gitops/simmer/internal/glob"
+	"github.com/simmer-gitops/simmer/internal/gitconfig"
 )
 
 // Checkout is a folder in a user's work tree. It only reads, runs no program,
@@ -24,13 +24,22 @@ type Checkout struct {
 	objects   *objects
 	top       string // the top of the work tree
 	dir       string // the folder, from top, with slashes
+	gitDir    string
 	commonDir string // the git folder that linked work trees share
+	config    *gitconfig.Config
 
-	isTracked func() func(path string) bool // reads the index when first asked
-
-	mu      sync.Mutex
-	ignores map[string]glob.Ignore // by folder
+	work func() (*work, error) // reads the index when first asked
 }
+
+var (
+	// ErrNoCheckout means that a folder is in no git work tree.
+	ErrNoCheckout = errors.New("not in a git repository")
+	// ErrReftable means that a checkout's refs cannot be read. Its working tree can.
+	ErrReftable = errors.New("reftable is not supported: run git refs migrate --ref-format=files")
+
+	errSHA256 = errors.New("the repository has SHA-256 object IDs, which are not supported; " +
+		"copy it into a SHA-1 repository with git fast-export --all and git fast-import")
+)
 
 // OpenCheckout opens the work tree that dir is in.
 func OpenCheckout(dir string) (*Checkout, error) {
@@ -43,14 +52,18 @@ func OpenCheckout(dir string) (*Checkout, error) {
 	}
 	top, gitDir := findWorkTree(resolved)
 	if top == "" {
-		return nil, fmt.Errorf("%s is not in a git repository: use a clone, or run git init", dir)
+		return nil, fmt.Errorf("%s is %w: use a clone, or run git init", dir, ErrNoCheckout)
 	}
 	inside, err := filepath.Rel(top, resolved)
 	if err != nil {
 		return nil, err
 	}
-	commonDir := followPointer(filepath.Join(gitDir, "commondir"), "", gitDir)
-	if err := checkRepositoryFormat(commonDir); err != nil {
+	commonDir := cmp.Or(followPointer(filepath.Join(gitDir, "commondir"), ""), gitDir)
+	config, err := gitconfig.Load(gitDir, commonDir)
+	if err == nil && config.Text("extensions.objectformat") == "sha256" {
+		err = errSHA256
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot read the git repository of %s: %w", dir, err)
 	}
 	files := dotgit.NewRepositoryFilesystem(osfs.New(gitDir), osfs.New(commonDir))
@@ -59,19 +72,18 @@ func OpenCheckout(dir string) (*Checkout, error) {
 		objects:   &objects{packs: packSet{dir: files}, store: newStore(files, filesystem.Options{AlternatesFS: volume})},
 		top:       top,
 		dir:       filepath.ToSlash(inside),
+		gitDir:    gitDir,
 		commonDir: commonDir,
-
-		ignores: map[string]glob.Ignore{},
+		config:    config,
 	}
-	c.isTracked = sync.OnceValue(c.loadTracked)
+	c.objects.whatToFetch = c.whatToFetch()
+	c.work = sync.OnceValues(c.openWork)
 	return c, nil
 }
 
 func findWorkTree(dir string) (top, gitDir string) {
 	for {
-		dotGit := filepath.Join(dir, ".git")
-		gitDir = followPointer(dotGit, "gitdir:", dotGit)
-		if _, err := os.Stat(filepath.Join(gitDir, "HEAD")); err == nil {
+		if gitDir = gitDirOf(dir); gitDir != "" {
 			return dir, gitDir
 		}
 		if filepath.Dir(dir) == dir {
@@ -81,12 +93,11 @@ func findWorkTree(dir string) (top, gitDir string) {
 	}
 }
 
-// followPointer returns the path that a file holds after prefix, or fallback
-// if it is no file.
-func followPointer(file, prefix, fallback string) string {
+// followPointer returns the path that a file holds after prefix, or "" if it is no file.
+func followPointer(file, prefix string) string {
 	content, err := os.ReadFile(file)
 	if err != nil {
-		return fallback
+		return ""
 	}
 	target := strings.TrimSpace(strings.TrimPrefix(string(content), prefix))
 	if filepath.IsAbs(target) {
@@ -95,29 +106,21 @@ func followPointer(file, prefix, fallback string) string {
 	return filepath.Join(filepath.Dir(file), target)
 }
 
-// checkRepositoryFormat refuses the formats that go-git would misread.
-func checkRepositoryFormat(commonDir string) error {
-	file, err := os.Open(filepath.Join(commonDir, "config"))
-	if err != nil {
-		return err
+// gitDirOf returns the git folder of the work tree whose top is dir, or "".
+func gitDirOf(dir string) string {
+	dotGit := filepath.Join(dir, ".git")
+	gitDir := cmp.Or(followPointer(dotGit, "gitdir:"), dotGit)
+	if _, err := os.Stat(filepath.Join(gitDir, "HEAD")); err != nil {
+		return ""
 	}
-	defer file.Close()
-	settings := config.New()
-	if err := config.NewDecoder(file).Decode(settings); err != nil {
-		return err
-	}
-	extensions := settings.Section("extensions")
-	if extensions.Option("objectFormat") == "sha256" {
-		return errors.New("SHA-256 repositories are not supported")
-	}
-	if extensions.Option("refStorage") == "reftable" {
-		return errors.New("reftable is not supported: run git refs migrate --ref-format=files")
-	}
-	return nil
+	return gitDir
 }
 
 // Head returns the commit that is checked out, or nothing before the first one.
 func (c *Checkout) Head() (Commit, error) {
+	if c.config.Text("extensions.refstorage") == "reftable" {
+		return "", ErrReftable
+	}
 	hash, err := c.refTarget(plumbing.HEAD)
 	if errors.Is(err, plumbing.ErrReferenceNotFound) {
 		return "", nil
@@ -147,12 +150,44 @@ func (c *Checkout) Base(revision string) (Snapshot, error) {
 	if base == "" {
 		return Snapshot{}, fmt.Errorf("%q and HEAD have no commit in common%s", revision, c.shallowAdvice())
 	}
-	snapshot, err := c.objects.snapshot(base, c.dir)
+	return c.At(base)
+}
+
+// At returns the folder at a commit. Its Tree is empty if the folder did not exist then.
+func (c *Checkout) At(commit Commit) (Snapshot, error) {
+	snapshot, err := c.objects.snapshot(commit, c.dir)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrInvalid) {
 		snapshot.Tree = newTree(c.objects, plumbing.ZeroHash)
 		return snapshot, nil
 	}
 	return snapshot, err
+}
+
+// Parent returns a commit's first parent, or "" if it has none. One that the clone lacks is an error that wraps ErrUnreadable.
+func (c *Checkout) Parent(id Commit) (Commit, error) {
+	commit, err := c.objects.commit(id)
+	if err != nil || len(commit.ParentHashes) == 0 {
+		return "", err
+	}
+	parent := commitOf(commit.ParentHashes[0])
+	if _, err := c.objects.commit(parent); err != nil {
+		return "", fmt.Errorf("the parent of %s: %w: %w%s", id.Short(), ErrUnreadable, err, c.shallowAdvice())
+	}
+	return parent, nil
+}
+
+// whatToFetch is the way to the trees and files that the clone lacks.
+func (c *Checkout) whatToFetch() string {
+	remote := c.config.Text("extensions.partialclone")
+	for _, name := range c.config.Subsections("remote") {
+		if c.config.Bool("remote."+name+".promisor", false) {
+			remote = cmp.Or(remote, name)
+		}
+	}
+	if remote == "" {
+		return "run git fsck, or clone again"
+	}
+	return fmt.Sprintf("this clone is partial: run git fetch --refetch --no-filter %s, or clone without --filter", remote)
 }
 
 func (c *Checkout) shallowAdvice() string {

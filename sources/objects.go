@@ -23,8 +23,10 @@ type objects struct {
 	packs packSet
 	// store is go-git's view of a user's repository, for the objects that are loose or kept
 	// elsewhere, and for packs that cannot be read here. A cache has none.
-	store  *filesystem.Storage
-	closed bool
+	store *filesystem.Storage
+	// whatToFetch is the way out when an object is missing.
+	whatToFetch string
+	closed      bool
 }
 
 func newStore(gitDir billy.Filesystem, options filesystem.Options) *filesystem.Storage {

@@ -21,11 +21,22 @@ type Snapshot struct {
 	// concurrent use. It follows no symbolic link: opening one, or a path
 	// through one, is an error. A submodule has fs.ModeIrregular. It may
 	// become unreadable once a force push has taken Commit off the branch.
+	// Opening a file that .gitattributes gives a filter other than LFS is an error.
 	// Its method Repository() (top fs.FS, dir string) gives the whole commit.
 	Tree fs.FS
 	// RewrittenFrom is the head that the cache last saw, if Commit does not
 	// descend from it. Only the first snapshot after a force push has it.
 	RewrittenFrom Commit
+}
+
+// ReadError returns the first failure to read an object of Tree so far, which wraps ErrUnreadable.
+// If there is one, the faults of a load are the clone's and not the commit's.
+func (s Snapshot) ReadError() error {
+	folder, ok := s.Tree.(*tree)
+	if !ok || folder.store.failure.Load() == nil {
+		return nil
+	}
+	return fmt.Errorf("commit %s: %w", s.Commit.Short(), *folder.store.failure.Load())
 }
 
 // Snapshot returns the folder dir ("" or "." for the top) at the head of a
@@ -91,7 +102,7 @@ func (o *objects) snapshot(id Commit, dir string) (Snapshot, error) {
 	}
 	subject, _, _ := strings.Cut(strings.TrimSpace(commit.Message), "\n")
 	snapshot := Snapshot{Commit: id, Subject: oneLine(subject)}
-	folder, err := newTree(o, commit.TreeHash).sub(dir)
+	folder, err := newCommitTree(o, commit.TreeHash).sub(dir)
 	if err != nil {
 		return snapshot, fmt.Errorf("commit %s: %w", id.Short(), err)
 	}

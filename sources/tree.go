@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +12,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
+
+	configtree "github.com/simmer-gitops/simmer/internal/tree"
 )
 
 // wrongKind is the error for an entry that exists but cannot be used that way.
@@ -21,7 +24,7 @@ func (wrongKind) Unwrap() error   { return fs.ErrInvalid }
 
 const (
 	errSymlink    wrongKind = "is or leads through a symbolic link"
-	errSubmodule  wrongKind = "is in a submodule, which Simmer does not fetch"
+	errSubmodule  wrongKind = "is in a submodule, which Simmer does not fetch; commit its files here, or follow that repository with --repo"
 	errFolder     wrongKind = "is a folder"
 	errNotFolder  wrongKind = "is not a folder"
 	errNotSymlink wrongKind = "is not a symbolic link"
@@ -29,9 +32,11 @@ const (
 
 // tree is a git tree as a file system that follows no symbolic link.
 type tree struct {
-	objects *objects
-	root    plumbing.Hash
-	// top and dir are set for a folder of a commit.
+	store *reader
+	root  plumbing.Hash
+	// rules are those of the whole commit. Simmer's own refs have none.
+	rules *pathRules
+	// top is set for a folder of a commit, which lies at dir.
 	top *tree
 	dir string
 
@@ -45,13 +50,53 @@ var (
 )
 
 func newTree(objects *objects, root plumbing.Hash) *tree {
-	return &tree{objects: objects, root: root, folders: map[plumbing.Hash][]object.TreeEntry{}}
+	return &tree{store: &reader{objects: objects}, root: root, dir: ".", folders: map[plumbing.Hash][]object.TreeEntry{}}
+}
+
+// newCommitTree returns a user's commit, whose .gitattributes and .gitignore files count.
+func newCommitTree(objects *objects, root plumbing.Hash) *tree {
+	t := newTree(objects, root)
+	t.rules = &pathRules{read: t.readRules}
+	return t
+}
+
+func (t *tree) readRules(name string) (string, error) {
+	entry, err := t.find(name)
+	if errors.Is(err, ErrUnreadable) {
+		return "", err
+	}
+	if err == nil && modeOf(entry.Mode).IsRegular() {
+		content, err := t.store.blob(entry.Hash)
+		return string(content), err
+	}
+	return "", nil
+}
+
+// checkUnfiltered refuses a file that needs a filter to be read. Whether
+// Git LFS has taken a file shows in its contents, so that is left to the reader.
+func (t *tree) checkUnfiltered(name string) error {
+	if t.rules == nil {
+		return nil
+	}
+	attributes, err := t.rules.attributesOf(path.Join(t.dir, name))
+	if filter := attributes.Filter(); filter != "" && filter != configtree.FilterLFS {
+		return configtree.FilterError{Filter: filter}
+	}
+	return err
+}
+
+// WhyMissing says that git ignores a path, or returns "".
+func (t *tree) WhyMissing(name string) string {
+	if t.rules != nil && t.rules.wouldIgnore(path.Join(t.dir, name)) {
+		return whyIgnored
+	}
+	return ""
 }
 
 // list returns a folder's entries by name, each name once, and without those
 // that git refuses to check out.
 func (t *tree) list(folder object.TreeEntry) ([]object.TreeEntry, error) {
-	if err := checkFolder(folder); err != nil {
+	if err := checkFolder(folder.Mode); err != nil {
 		return nil, err
 	}
 	t.mu.Lock()
@@ -59,21 +104,26 @@ func (t *tree) list(folder object.TreeEntry) ([]object.TreeEntry, error) {
 	if entries, ok := t.folders[folder.Hash]; ok {
 		return entries, nil
 	}
-	entries, err := t.objects.entries(folder.Hash)
+	entries, err := t.store.entries(folder.Hash)
 	if err != nil {
 		return nil, err
 	}
-	entries = slices.DeleteFunc(entries, func(e object.TreeEntry) bool {
-		return e.Name == "." || e.Name == ".." || strings.EqualFold(e.Name, ".git") || strings.Contains(e.Name, "/")
-	})
+	entries = slices.DeleteFunc(entries, func(e object.TreeEntry) bool { return isRefusedName(e.Name) })
 	slices.SortStableFunc(entries, func(a, b object.TreeEntry) int { return strings.Compare(a.Name, b.Name) })
 	entries = slices.CompactFunc(entries, func(a, b object.TreeEntry) bool { return a.Name == b.Name })
 	t.folders[folder.Hash] = entries
 	return entries, nil
 }
 
-func checkFolder(entry object.TreeEntry) error {
-	switch entry.Mode {
+func isRefusedName(name string) bool {
+	return name == "" || name == "." || name == ".." || strings.EqualFold(name, ".git") || strings.Contains(name, "/")
+}
+
+// isValidPath takes names that are not UTF-8: git allows them, and what ReadDir lists must open.
+func isValidPath(name string) bool { return fs.ValidPath(strings.ToValidUTF8(name, "?")) }
+
+func checkFolder(mode filemode.FileMode) error {
+	switch mode {
 	case filemode.Dir:
 		return nil
 	case filemode.Symlink:
@@ -87,8 +137,7 @@ func checkFolder(entry object.TreeEntry) error {
 
 func (t *tree) find(name string) (object.TreeEntry, error) {
 	entry := object.TreeEntry{Name: ".", Mode: filemode.Dir, Hash: t.root}
-	// Git allows names that are not UTF-8, and what ReadDir lists must open.
-	if !fs.ValidPath(strings.ToValidUTF8(name, "?")) {
+	if !isValidPath(name) {
 		return entry, fs.ErrInvalid
 	}
 	if name == "." {
@@ -127,8 +176,11 @@ func at[T any](t *tree, operation, name string, use func(object.TreeEntry) (T, e
 
 func (t *tree) Open(name string) (fs.File, error) {
 	return at(t, "open", name, func(entry object.TreeEntry) (fs.File, error) {
-		file := treeEntry{t.objects, entry}
+		file := treeEntry{t.store, entry}
 		if file.Type().IsRegular() {
+			if err := t.checkUnfiltered(name); err != nil {
+				return nil, err
+			}
 			return &openFile{entry: file}, nil
 		}
 		entries, err := t.dirEntries(entry)
@@ -147,14 +199,14 @@ func (t *tree) dirEntries(folder object.TreeEntry) ([]fs.DirEntry, error) {
 	entries, err := t.list(folder)
 	var listed []fs.DirEntry
 	for _, entry := range entries {
-		listed = append(listed, treeEntry{t.objects, entry})
+		listed = append(listed, treeEntry{t.store, entry})
 	}
 	return listed, err
 }
 
 func (t *tree) Lstat(name string) (fs.FileInfo, error) {
 	return at(t, "lstat", name, func(entry object.TreeEntry) (fs.FileInfo, error) {
-		return treeEntry{t.objects, entry}.Info()
+		return treeEntry{t.store, entry}.Info()
 	})
 }
 
@@ -163,7 +215,7 @@ func (t *tree) ReadLink(name string) (string, error) {
 		if entry.Mode != filemode.Symlink {
 			return "", errNotSymlink
 		}
-		target, err := t.objects.blob(entry.Hash)
+		target, err := t.store.blob(entry.Hash)
 		return string(target), err
 	})
 }
@@ -172,14 +224,12 @@ func (t *tree) ReadLink(name string) (string, error) {
 func (t *tree) sub(dir string) (*tree, error) {
 	entry, err := t.find(dir)
 	if err == nil {
-		err = checkFolder(entry)
+		err = checkFolder(entry.Mode)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("folder %q: %w", dir, err)
 	}
-	folder := newTree(t.objects, entry.Hash)
-	folder.top, folder.dir = t, dir
-	return folder, nil
+	return &tree{store: t.store, root: entry.Hash, rules: t.rules, top: t, dir: dir, folders: map[plumbing.Hash][]object.TreeEntry{}}, nil
 }
 
 // Repository returns the whole commit, and where the folder lies in it.

@@ -12,16 +12,18 @@ import (
 
 // treeEntry is an fs.DirEntry.
 type treeEntry struct {
-	objects *objects
-	stored  object.TreeEntry
+	store  *reader
+	stored object.TreeEntry
 }
 
 func (e treeEntry) Name() string      { return e.stored.Name }
 func (e treeEntry) IsDir() bool       { return e.stored.Mode == filemode.Dir }
 func (e treeEntry) Type() fs.FileMode { return e.Mode().Type() }
 
-func (e treeEntry) Mode() fs.FileMode {
-	switch e.stored.Mode {
+func (e treeEntry) Mode() fs.FileMode { return modeOf(e.stored.Mode) }
+
+func modeOf(mode filemode.FileMode) fs.FileMode {
+	switch mode {
 	case filemode.Dir:
 		return fs.ModeDir | 0o755
 	case filemode.Symlink:
@@ -39,7 +41,7 @@ func (e treeEntry) Info() (fs.FileInfo, error) {
 	if !e.stored.Mode.IsFile() {
 		return treeInfo{treeEntry: e}, nil
 	}
-	size, err := e.objects.size(e.stored.Hash)
+	size, err := e.store.size(e.stored.Hash)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +69,7 @@ func (*openFile) Close() error                 { return nil }
 
 func (f *openFile) Read(buffer []byte) (int, error) {
 	if f.content == nil {
-		content, err := f.entry.objects.blob(f.entry.stored.Hash)
+		content, err := f.entry.store.blob(f.entry.stored.Hash)
 		if err != nil {
 			return 0, err
 		}
@@ -77,7 +79,7 @@ func (f *openFile) Read(buffer []byte) (int, error) {
 }
 
 type openFolder struct {
-	entry  treeEntry
+	entry  fs.DirEntry
 	path   string
 	unread []fs.DirEntry
 }

@@ -52,35 +52,31 @@ func (f *comparison) plan(ctx context.Context, c *console, dir string) (*plan.Pl
 	}
 	defer folder.Close()
 	// Live nodes can be planned against from any folder, but a base needs git.
-	checkout, err := sources.OpenCheckout(dir)
-	if err != nil && f.base != "" {
-		return nil, err
+	if folder.Checkout == nil && f.base != "" {
+		return nil, folder.NoCheckout
 	}
 	f.cache = &policy.Cache{}
-	head, err := f.head(ctx, c, folder.Tree, checkout)
+	head, err := f.head(ctx, c, folder.Tree, folder.Checkout)
 	switch {
 	case err != nil:
 		return nil, err
 	case f.base == "":
 		return f.againstFleet(ctx, c, head, kind)
 	}
-	return f.againstBase(ctx, head, checkout, kind)
+	return f.againstBase(ctx, head, folder.Checkout, kind)
 }
 
-// head loads the working tree as a commit of it would be. checkout is nil outside git.
+// head loads the working tree. checkout is nil outside git.
 func (f *comparison) head(ctx context.Context, c *console, tree fs.FS, checkout *sources.Checkout) (head plan.Head, err error) {
 	head.WorkingTree, head.Gates = true, rollout.Gates{Now: time.Now(), RequireApproval: f.requireApproval}
 	head.Diffs = f.diffs
 	if checkout != nil {
 		commit, err := checkout.Head()
-		if err != nil {
+		// Only a base needs the refs.
+		if err != nil && !errors.Is(err, sources.ErrReftable) {
 			return head, err
 		}
 		head.Commit = string(commit)
-		// A folder that git ignores as a whole is no part of the repository around it.
-		if f.base != "" || !checkout.Ignored(".") {
-			tree = baseline.Without(tree, checkout.Ignored)
-		}
 	}
 	if head.Repository, head.Warnings, err = f.load(ctx, tree, c.stderr); err != nil {
 		return head, loadError{err, head.Warnings}

@@ -13,7 +13,19 @@ import (
 // the original as it is.
 //
 // go-git's matcher lets a negated folder ("!*/") bring back every file below it, which git does not.
-type Ignore struct{ lines []ignoreLine }
+type Ignore struct {
+	// IgnoreCase is git's core.ignoreCase. Set it before the first Add.
+	IgnoreCase bool
+
+	lines []ignoreLine
+}
+
+// wildmatch turns git's patterns into doublestar's, which has braces and no named classes.
+var wildmatch = strings.NewReplacer(
+	`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`,
+	"[:space:]", " \t\n\r", "[:blank:]", " \t", "[:digit:]", "0-9", "[:xdigit:]", "0-9a-fA-F",
+	"[:lower:]", "a-z", "[:upper:]", "A-Z", "[:alpha:]", "a-zA-Z", "[:alnum:]", "a-zA-Z0-9",
+)
 
 type ignoreLine struct {
 	// folder is where the line's file lies: "" or a path that ends in a slash.
@@ -27,7 +39,9 @@ func (i *Ignore) Add(folder, text string) {
 		folder = ""
 	}
 	i.lines = slices.Clip(i.lines)
-	noBraces := strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
+	if i.IgnoreCase {
+		folder, text = strings.ToLower(folder), strings.ToLower(text)
+	}
 	for written := range strings.SplitSeq(text, "\n") {
 		written = strings.TrimSuffix(written, "\r")
 		pattern := strings.TrimRight(written, " ")
@@ -45,7 +59,7 @@ func (i *Ignore) Add(folder, text string) {
 		if strings.HasSuffix(pattern, "/**") {
 			pattern += "/*"
 		}
-		line.pattern = noBraces.Replace(strings.TrimPrefix(pattern, "/"))
+		line.pattern = wildmatch.Replace(strings.TrimPrefix(pattern, "/"))
 		if doublestar.ValidatePattern(line.pattern) {
 			i.lines = append(i.lines, line)
 		}
@@ -57,14 +71,23 @@ func (i *Ignore) Empty() bool { return len(i.lines) == 0 }
 
 // Matches reports whether the last line that fits the path ignores it.
 func (i *Ignore) Matches(name string, isFolder bool) bool {
+	matches, _ := i.Decide(name, isFolder)
+	return matches
+}
+
+// Decide is Matches, and also reports whether any line fits.
+func (i *Ignore) Decide(name string, isFolder bool) (matches, decided bool) {
+	if i.IgnoreCase {
+		name = strings.ToLower(name)
+	}
 	for _, line := range slices.Backward(i.lines) {
 		relative, below := strings.CutPrefix(name, line.folder)
 		if !line.anchored {
 			relative = path.Base(relative)
 		}
 		if below && (isFolder || !line.onlyFolders) && doublestar.MatchUnvalidated(line.pattern, relative) {
-			return !line.negated
+			return !line.negated, true
 		}
 	}
-	return false
+	return false, false
 }

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"errors"
 	"io/fs"
 	"path"
 	"strings"
@@ -78,6 +79,9 @@ func (w widened) ReadLink(name string) (string, error) {
 
 func (w widened) resolve(name string) (string, fs.FileInfo, error) {
 	resolved, info, err := Resolve(w.top, w.dir+"/"+name)
+	if submodule, ok := errors.AsType[SubmoduleError](err); ok {
+		err = SubmoduleError{Relative(w.dir, submodule.Path)}
+	}
 	if err != nil {
 		return "", nil, err
 	}

@@ -18,12 +18,24 @@ const maxLinks = 40
 // ErrEscapes means that a path is, or goes through, a symlink out of the tree.
 var ErrEscapes = errors.New("a symlink leads out of the config tree and was not followed; commit the file itself")
 
+// ErrLoop means that following a path's symlinks never ends.
+var ErrLoop = errors.New("its symlinks form a loop; remove one, or name it in .simmerignore if no config needs it")
+
 // Resolve returns the path that name stands for, with no symlink in it. The
 // links are followed here, so that fsys is never asked to follow one.
 func Resolve(fsys fs.FS, name string) (string, fs.FileInfo, error) {
 	if wide, ok := fsys.(widened); ok {
 		return wide.resolve(name)
 	}
+	resolved, info, err := follow(fsys, name)
+	if err != nil {
+		return "", nil, err
+	}
+	return resolved, info, nil
+}
+
+// follow is Resolve, but if the name does not exist it still returns where that would be.
+func follow(fsys fs.FS, name string) (string, fs.FileInfo, error) {
 	resolved, rest := ".", strings.Split(name, "/")
 	var reached fs.FileInfo
 	for links := 0; len(rest) > 0; {
@@ -38,7 +50,10 @@ func Resolve(fsys fs.FS, name string) (string, fs.FileInfo, error) {
 		}
 		info, err := fs.Lstat(fsys, next)
 		if err != nil {
-			return "", nil, plain(err)
+			return path.Join(next, path.Join(rest...)), nil, plain(err)
+		}
+		if IsSubmodule(info.Mode()) {
+			return "", nil, SubmoduleError{next}
 		}
 		if info.Mode()&fs.ModeSymlink == 0 {
 			resolved, reached = next, info
@@ -52,7 +67,7 @@ func Resolve(fsys fs.FS, name string) (string, fs.FileInfo, error) {
 			return "", nil, ErrEscapes
 		}
 		if links++; links > maxLinks {
-			return "", nil, errors.New("its symlinks form a loop")
+			return "", nil, ErrLoop
 		}
 		rest = append(strings.Split(target, "/"), rest...)
 	}
@@ -62,8 +77,8 @@ func Resolve(fsys fs.FS, name string) (string, fs.FileInfo, error) {
 // ErrTooLarge means that a file is larger than the caller's limit.
 var ErrTooLarge = errors.New("larger than the limit")
 
-// Read returns a regular file's bytes. Past limit it returns the first limit
-// bytes and ErrTooLarge. Its errors do not repeat the name.
+// Read returns a regular file's bytes. Past limit it returns the first limit bytes and ErrTooLarge.
+// What a git filter has left in a file's place is a FilterError. Its errors do not repeat the name.
 func Read(fsys fs.FS, name string, limit int64) ([]byte, error) {
 	resolved, info, err := Resolve(fsys, name)
 	if err != nil {
@@ -82,9 +97,16 @@ func ReadResolved(fsys fs.FS, resolved string, info fs.FileInfo, limit int64) ([
 		return nil, plain(err)
 	}
 	defer file.Close()
+	// A working tree knows the size of a file only once it has converted it.
+	if info, err = file.Stat(); err != nil {
+		return nil, plain(err)
+	}
 	data := make([]byte, min(info.Size(), limit))
 	if _, err := io.ReadFull(file, data); err != nil {
 		return nil, plain(err)
+	}
+	if err := checkUnfiltered(data); err != nil {
+		return nil, err
 	}
 	if info.Size() > limit {
 		return data, fmt.Errorf("%w of %d MiB", ErrTooLarge, limit>>20)
