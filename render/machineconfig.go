@@ -36,7 +36,7 @@ func (c *compilation) machineConfig(root yamldoc.Node) *parsedConfig {
 	if version := spec.Config.Get("ignition", "version"); strings.HasPrefix(version.Text(), "2.") {
 		faults.Errorf(version.Position(), "Ignition spec %s is not supported; rewrite the config as 3.2.0, or as Butane", version.Text())
 	}
-	if c.include(faults) {
+	if c.include(faults) || c.refuseMachineConfigTemplates(root.Get("spec")) {
 		return nil
 	}
 	data := []byte(emptyIgnition)

@@ -9,11 +9,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 )
 
-var (
-	placeholder = regexp.MustCompile(`\$?\$\{([A-Za-z_][A-Za-z0-9_.-]*)\}`)
-	// otherTemplate is what Jinja, Helm or Terraform leave in a value that was never rendered.
-	otherTemplate = regexp.MustCompile(`\{\{.*\}\}|\{%.*%\}|\$\{.*\}`)
-)
+var placeholder = regexp.MustCompile(`\$?\$\{([A-Za-z_][A-Za-z0-9_.-]*)\}`)
 
 // valueRole says how a leftover placeholder in a value is judged.
 type valueRole int
@@ -51,7 +47,7 @@ func (c *compilation) binding(name string) binding {
 
 // substitute fills in vars, and puts marks for what is filled in last.
 func (c *compilation) substitute(root yamldoc.Node) yamldoc.Node {
-	programs := programValues(root)
+	files := inlineFiles(root)
 	return root.MapScalars(func(keys []string, value yamldoc.Node) string {
 		text := value.Text()
 		if strings.Contains(text, markPrefix) {
@@ -61,10 +57,13 @@ func (c *compilation) substitute(root yamldoc.Node) yamldoc.Node {
 			return text
 		}
 		role := roleOf(keys)
-		if programs[value] {
+		file := files[value]
+		if file.Exists() && isProgram(file.Get("path").Text(), file.Get("mode").Text(), text) {
 			role = roleProgram
 		}
-		c.checkPlaceholders(keys, value, role)
+		if !c.refuseTemplate(keys, value, file.Get("path").Text()) {
+			c.checkPlaceholders(keys, value, role)
+		}
 		added := 0
 		for _, match := range placeholder.FindAllString(text, -1) {
 			added += len(c.replacement(match))
@@ -106,9 +105,6 @@ func (c *compilation) checkPlaceholders(keys []string, value yamldoc.Node, role 
 			c.result.faults.Warnf(at, "${%s} is not filled in and is written as it stands; %s", name, c.unfilledAdvice(name))
 		}
 	}
-	if role == roleIdentity && otherTemplate.MatchString(placeholder.ReplaceAllString(text, "")) {
-		c.errorf(value.Position(), "%s holds a template expression (Jinja, Helm or Terraform), which Simmer does not run; use ${name} with a Pool's vars", field)
-	}
 }
 
 // maxReported bounds the placeholders that are checked in one value.
@@ -136,17 +132,15 @@ func roleOf(keys []string) valueRole {
 	return roleText
 }
 
-// programValues finds the inline contents of files that are scripts or units.
-func programValues(root yamldoc.Node) map[yamldoc.Node]bool {
-	programs := map[yamldoc.Node]bool{}
+// inlineFiles maps each inline text to the entry of its file.
+func inlineFiles(root yamldoc.Node) map[yamldoc.Node]yamldoc.Node {
+	files := map[yamldoc.Node]yamldoc.Node{}
 	for _, file := range root.Get("storage", "files").Items() {
 		for _, resource := range append(file.Get("append").Items(), file.Get("contents")) {
-			if inline := resource.Get("inline"); isProgram(file.Get("path").Text(), file.Get("mode").Text(), inline.Text()) {
-				programs[inline] = true
-			}
+			files[resource.Get("inline")] = file
 		}
 	}
-	return programs
+	return files
 }
 
 var (
