@@ -49,12 +49,14 @@ func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.L
 	l := &loader{
 		contents: found, tree: fsys, options: options, renderer: render.NewRenderer(fsys, options.Fetch),
 		policies: map[string]diag.Position{}, merged: map[string]bool{}, matched: map[*rule]bool{},
+		twins: map[diag.Position][]resource{},
 	}
 	if l.overlay == nil {
 		l.resolveNames(ctx)
 	} else {
 		l.checkTwins(ctx)
 	}
+	l.checkRenamedTwins()
 	for _, object := range l.objects {
 		l.declare(object)
 	}
@@ -84,6 +86,10 @@ type loader struct {
 	policies map[string]diag.Position
 	// merged are the files that some config merges.
 	merged map[string]bool
+	// twins are the generated MachineConfigs that give way to a Butane config, by where that starts.
+	twins map[diag.Position][]resource
+	// butaneByName holds the Butane configs by baseName, once that is needed.
+	butaneByName map[string][]*render.Source
 	// implied is the pool of a repository that has no other, or nil.
 	implied *Pool
 }
@@ -132,6 +138,7 @@ func (l *loader) resolveNames(ctx context.Context) {
 			byName[source.Name] = source
 		case l.isGeneratedFrom(ctx, source, first):
 			replaced[source] = first
+			l.twins[first.Position] = append(l.twins[first.Position], resource{source, first})
 		default:
 			replaced[source] = first
 			l.faults.Errorf(source.Position, "the name %q is also used at %s; rename one, or keep one out with --path or %s",
@@ -189,12 +196,14 @@ func (l *loader) render(ctx context.Context) {
 		for _, file := range rendered.Merged {
 			l.merged[file] = true
 		}
+		l.checkIgnitionFiles(ctx, pool, rendered.IgnitionFiles())
 		// The faults of a merge that was never meant would only distract.
 		if pool == l.implied && !l.report(l.checkImpliedPool(rendered)) {
 			continue
 		}
 		if l.report(rendered.Faults) {
 			l.checkPatchedTwins(ctx, pool)
+			l.checkReplacedTwins(ctx, pool)
 		}
 		pool.Config = rendered.Config
 		approval, faults := readApproval(l.tree, pool.Name)

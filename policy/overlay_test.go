@@ -3,6 +3,7 @@ package policy_test
 import (
 	"io/fs"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -80,7 +81,9 @@ func TestOverlayFindsEachConfig(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			repository, faults := loadOverlay(t, c.kustomization, c.changes)
-			require.Empty(t, faults.Strings())
+			isStale := func(fault diag.Diagnostic) bool { return strings.Contains(fault.Message, "differs from its source") }
+			require.Empty(t, slices.DeleteFunc(faults, isStale).Strings())
+			require.NotNil(t, repository)
 			require.Len(t, repository.Pools, 1)
 			assert.Equal(t, c.pool, repository.Pools[0].Name)
 			entry := repository.Pools[0].Config.Lookup(render.Key{Kind: render.KindFile, Name: "/etc/motd"})

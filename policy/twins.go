@@ -129,7 +129,11 @@ func (o *overlay) finish(r resource, built kustomize.Built) *render.Source {
 // checkTwins refuses a Butane config that shares only its name with a MachineConfig.
 func (l *loader) checkTwins(ctx context.Context) {
 	for _, r := range l.overlay.resources {
-		if r.generated != nil && r.butane != nil && !l.isGeneratedFrom(ctx, r.generated, r.butane) {
+		switch {
+		case r.generated == nil || r.butane == nil:
+		case l.isGeneratedFrom(ctx, r.generated, r.butane):
+			l.twins[r.butane.Position] = append(l.twins[r.butane.Position], r)
+		default:
 			l.faults.Errorf(r.generated.Position, "the name %q is also used at %s; rename one, or name one in %s", r.butane.Name, r.butane.Position.FileLine(), ignoreFile)
 		}
 	}
@@ -149,6 +153,48 @@ func (l *loader) checkPatchedTwins(ctx context.Context, pool *Pool) {
 		if alone.Sources = []*render.Source{r.butane}; l.report(l.renderer.Render(ctx, alone).Faults) {
 			l.faults.Errorf(r.butane.Position, "%s is patched, and no longer says the same as this, its source; run butane again, and use no placeholders here",
 				r.generated.Position.File)
+		}
+	}
+}
+
+// checkReplacedTwins warns of a generated MachineConfig that says something else than its Butane
+// source. The source counts, so the nodes are right, but an edit to the generated file does nothing.
+func (l *loader) checkReplacedTwins(ctx context.Context, pool *Pool) {
+	for _, source := range pool.input.Sources {
+		for _, twin := range l.twins[source.Position] {
+			if what := l.twinsDifferIn(ctx, pool, twin); what != "" {
+				l.faults.Warnf(twin.generated.Position, "this differs from its source %s in %s, and only the source counts; "+
+					"make any change there, then run butane again or delete this", twin.butane.Position.File, what)
+			}
+		}
+	}
+}
+
+func (l *loader) twinsDifferIn(ctx context.Context, pool *Pool, twin resource) string {
+	generated, source := l.renderAlone(ctx, pool, twin.generated).Config, l.renderAlone(ctx, pool, twin.butane).Config
+	switch {
+	case generated == nil:
+		return "that it is not valid"
+	case twin.generated.Labels[render.RoleLabel] != twin.butane.Labels[render.RoleLabel]:
+		return "its role"
+	case source == nil:
+		return ""
+	}
+	return firstDifference(generated, source)
+}
+
+// checkRenamedTwins refuses a generated MachineConfig whose source has a new metadata.name.
+// It no longer gives way to that source, so the nodes would keep all that it says.
+func (l *loader) checkRenamedTwins() {
+	for _, generated := range l.sources() {
+		hasSource := l.overlay != nil && l.overlay.patched[generated].butane != nil
+		if generated.IsButane() || !generated.Generated || hasSource {
+			continue
+		}
+		for _, source := range l.butaneBeside(generated.Position.File) {
+			if source.IsOpenShift() && len(l.twins[source.Position]) == 0 {
+				l.faults.Errorf(generated.Position, "this is stale: its source %s has another metadata.name; run butane again, or delete this", source.Position.File)
+			}
 		}
 	}
 }

@@ -71,7 +71,9 @@ type compiled struct {
 	fragments []*fragment
 	// merged are the files that the source merges or is replaced by.
 	merged []string
-	faults diag.List
+	// ignitions are the committed Ignition files among those.
+	ignitions []IgnitionFile
+	faults    diag.List
 	// bindings are the placeholders that the result depends on.
 	bindings map[string]binding
 	// private is set if the result holds for no other pool.

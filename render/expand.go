@@ -94,7 +94,9 @@ func (c *compilation) localChild(ctx context.Context, file string, reference typ
 		return
 	}
 	if !isButane {
+		first := len(c.result.fragments)
 		c.ignitionChild(ctx, file, data, diag.Position{File: file})
+		c.result.ignitions = append(c.result.ignitions, IgnitionFile{file, at, c.result.fragments[first:]})
 		return
 	}
 	sources, faults := ParseSources(file, data)

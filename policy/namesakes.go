@@ -1,0 +1,87 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// namesake is a Butane config with the name of a generated file.
+type namesake struct {
+	*render.Source
+	// distance counts the steps between their folders.
+	distance int
+}
+
+// namesakesOf lists the Butane configs that are named like a generated file, the nearest first.
+func (l *loader) namesakesOf(generated string) []namesake {
+	var namesakes []namesake
+	for _, source := range l.butaneNamedLike(generated) {
+		namesakes = append(namesakes, namesake{source, stepsBetween(path.Dir(generated), path.Dir(source.Position.File))})
+	}
+	slices.SortStableFunc(namesakes, func(a, b namesake) int { return a.distance - b.distance })
+	return namesakes
+}
+
+func (l *loader) butaneNamedLike(generated string) []*render.Source {
+	// A kustomization's tree is never read whole, so only the folders around the file count.
+	if l.overlay != nil {
+		folder := path.Dir(generated)
+		return unique(append(l.overlay.butaneNamedLike(generated, folder), l.overlay.butaneNamedLike(generated, path.Join(folder, ".."))...))
+	}
+	if l.butaneByName == nil {
+		l.butaneByName = map[string][]*render.Source{}
+		for _, source := range l.sources() {
+			if name := baseName(source.Position.File); source.IsButane() {
+				l.butaneByName[name] = append(l.butaneByName[name], source)
+			}
+		}
+	}
+	return l.butaneByName[baseName(generated)]
+}
+
+// butaneBeside lists the namesakes of a generated file in its own folder.
+func (l *loader) butaneBeside(generated string) []*render.Source {
+	folder := path.Dir(generated)
+	var sources []*render.Source
+	if l.overlay != nil {
+		sources = l.overlay.butaneNamedLike(generated, folder)
+	} else {
+		sources = slices.Clone(l.butaneNamedLike(generated))
+	}
+	return slices.DeleteFunc(sources, func(source *render.Source) bool { return path.Dir(source.Position.File) != folder })
+}
+
+// butaneNamedLike looks in a folder, and in those just below it.
+func (o *overlay) butaneNamedLike(generated, folder string) []*render.Source {
+	var sources []*render.Source
+	for _, name := range o.near(folder).byStem[stem(generated)] {
+		if baseName(name) == baseName(generated) {
+			sources = append(sources, o.read(name).sources...)
+		}
+	}
+	return sources
+}
+
+// baseName is a file's name without its extensions: base for base.ign, base.bu.yaml and base.bu.ign.
+func baseName(file string) string {
+	name := strings.TrimSuffix(path.Base(file), path.Ext(file))
+	if render.IsButaneFile(name) {
+		return strings.TrimSuffix(name, path.Ext(name))
+	}
+	return name
+}
+
+// stepsBetween counts the folders to leave and to enter on the way from one to the other.
+func stepsBetween(one, other string) int {
+	split := func(folder string) []string {
+		return slices.DeleteFunc(strings.Split(folder, "/"), func(name string) bool { return name == "." })
+	}
+	up, down := split(one), split(other)
+	for len(up) > 0 && len(down) > 0 && up[0] == down[0] {
+		up, down = up[1:], down[1:]
+	}
+	return len(up) + len(down)
+}

@@ -1,0 +1,108 @@
+package policy
+
+import (
+	"context"
+	"path"
+	"reflect"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/tree"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// checkIgnitionFiles refuses a merged Ignition file that no longer says what its
+// Butane source does. A key that was taken out of the source would stay on the nodes.
+func (l *loader) checkIgnitionFiles(ctx context.Context, pool *Pool, queue []render.IgnitionFile) {
+	checked := map[string]bool{}
+	for ; len(queue) > 0; queue = queue[1:] {
+		file := queue[0]
+		if checked[file.Name] {
+			continue
+		}
+		checked[file.Name] = true
+		source, found := l.findSourceOf(ctx, pool, file)
+		if !found {
+			continue
+		}
+		l.merged[source.file] = true
+		for _, name := range source.Merged {
+			l.merged[name] = true
+		}
+		l.report(source.faultsAgainst(file))
+		// The file holds copies of what its source merges, which can be stale in turn.
+		queue = append(queue, source.IgnitionFiles()...)
+	}
+}
+
+// compiledSource is a Butane config that an Ignition file may have been made from.
+type compiledSource struct {
+	file string
+	render.Rendered
+}
+
+func (s compiledSource) faultsAgainst(file render.IgnitionFile) (faults diag.List) {
+	if s.Config == nil {
+		faults = s.Faults.Of(diag.Error)
+		faults.Errorf(file.MergedAt, "%s may be stale, as its source %s does not compile; correct that, or name it in %s", file.Name, s.file, ignoreFile)
+	} else if what := firstDifference(file.Config(), s.Config); what != "" {
+		faults.Errorf(file.MergedAt, "%s is stale: it differs from its source %s in %s; run butane again, or merge the source in its place. "+
+			"If that is not its source, rename one of them", file.Name, s.file, what)
+	}
+	return faults
+}
+
+// firstDifference names something that two configs disagree on, or is "".
+func firstDifference(one, other *render.Config) string {
+	if changes := render.Diff(one, other); len(changes) > 0 {
+		return "the " + changes[0].Key.String()
+	}
+	if !reflect.DeepEqual(one.Network, other.Network) {
+		return "the proxy or the certificate authorities"
+	}
+	return ""
+}
+
+// renderAlone gives all that one config means in a pool, its entries for first boot too.
+func (l *loader) renderAlone(ctx context.Context, pool *Pool, source *render.Source) render.Rendered {
+	alone := pool.input
+	alone.Sources, alone.FirstBootOnly = []*render.Source{source}, nil
+	return l.renderer.Render(ctx, alone)
+}
+
+// siblingDistance is the number of steps from a folder to one beside it.
+const siblingDistance = 2
+
+// findSourceOf takes the nearest Butane config with the file's name and, of several as near, one that agrees with it.
+func (l *loader) findSourceOf(ctx context.Context, pool *Pool, file render.IgnitionFile) (best compiledSource, found bool) {
+	nearest := 0
+	for _, namesake := range l.namesakesOf(file.Name) {
+		if found && namesake.distance > nearest {
+			break
+		}
+		if namesake.distance > 0 && l.hasOwnIgnitionFile(namesake.Position.File) {
+			continue
+		}
+		source := compiledSource{namesake.Position.File, l.renderAlone(ctx, pool, namesake.Source)}
+		switch {
+		case slices.Contains(source.Merged, file.Name):
+			// worker.bu can merge an installer's worker.ign, and is not its source.
+		case namesake.distance > siblingDistance && !shareAnEntry(file.Config(), source.Config):
+			// So far away, the name alone says too little.
+		case !source.faultsAgainst(file).HasErrors():
+			return source, true
+		case !found:
+			best, found, nearest = source, true, namesake.distance
+		}
+	}
+	return best, found
+}
+
+func (l *loader) hasOwnIgnitionFile(butane string) bool {
+	_, _, err := tree.Resolve(l.tree, path.Join(path.Dir(butane), baseName(butane)+".ign"))
+	return err == nil
+}
+
+func shareAnEntry(one, other *render.Config) bool {
+	return slices.ContainsFunc(one.Entries, func(entry render.Entry) bool { return other.Lookup(entry.Key) != nil })
+}
