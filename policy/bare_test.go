@@ -38,7 +38,6 @@ func TestBareFieldsAreErrors(t *testing.T) {
 		rules("r", "{pools: }"):  "pools",
 		rules("r", "{units: [{name: a.service, actions: [{type: Restart, restart: {serviceName: }}]}]}"): "serviceName",
 
-		openShiftRules(""):           "nodeDisruptionPolicy",
 		openShiftRules("{sshkey: }"): "sshkey",
 
 		machineConfigPool("worker", "{paused: }"):                      "paused",
@@ -67,7 +66,7 @@ func TestFieldsThatWouldBeDroppedAreErrors(t *testing.T) {
 }
 
 func TestEmptyValuesThatLoseNothingLoad(t *testing.T) {
-	p := onlyPool(t, files{"a.bu": fcos, "p.yaml": pool("p", `
+	p := onlyPool(t, files{"a.bu": fcos, "r.yaml": openShiftRules("null"), "p.yaml": pool("p", `
   configs: [a.bu]
   vars:
   secrets:

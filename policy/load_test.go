@@ -23,7 +23,9 @@ func signs(text string) string {
 func orders(repository *policy.Repository) map[string]string {
 	orders := map[string]string{}
 	for _, p := range repository.Pools {
-		orders[p.Name] = string(p.Config.Entries[0].File.Parts[0].Data)
+		for _, part := range p.Config.Entries[0].File.Parts {
+			orders[p.Name] += string(part.Data)
+		}
 	}
 	return orders
 }

@@ -86,7 +86,9 @@ func (l *loader) declareMachineConfiguration(root yamldoc.Node) {
 		}
 	}
 	var rules ruleSet
-	if l.report(checkObjectFields(root)) && l.report(yamldoc.Decode(root.Get("spec", section), &rules)) && l.report(checkBareField(root.Get("spec"), section)) {
+	// The section itself may be null, which is how tools write OpenShift's defaults.
+	written := root.Get("spec", section)
+	if l.report(checkObjectFields(root)) && l.report(yamldoc.Decode(written, &rules)) && l.report(checkBareFields(written)) {
 		if max(len(rules.Files), len(rules.Units)) > maxOpenShiftRules {
 			l.faults.Errorf(root.Position(), "OpenShift takes at most %d file rules and %[1]d unit rules; a DisruptionPolicy has no such limit", maxOpenShiftRules)
 		}
