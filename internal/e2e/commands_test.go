@@ -84,6 +84,7 @@ func TestValidateShowsEveryFaultWithItsLine(t *testing.T) {
 
 	w.edit("a.bu", fcos("/etc/x", "1"))
 	w.edit("b.bu", fcos("/etc/x", "2"))
+	w.edit("pool.yaml", pool("p", "configs: [a.bu, b.bu]"))
 	assert.Contains(t, simmer(t, 0, "validate", w.Work).Stdout.String(), "warning: file /etc/x is overridden by b.bu:5")
 	simmer(t, 1, "validate", w.Work, "--strict")
 }

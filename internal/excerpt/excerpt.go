@@ -38,16 +38,13 @@ func Print(w io.Writer, fsys fs.FS, faults diag.List) {
 			continue
 		}
 		fmt.Fprintf(w, "%s: %s: %s\n", inert.Line(at.String()), fault.Severity, inert.Line(fault.Message))
-		if !quotes {
-			continue
-		}
-		if at.File != file {
+		if quotes && at.File != file {
 			file, lines = at.File, nil
 			if data, err := tree.Read(tree.Widen(fsys), file, yamldoc.MaxFileSize); err == nil {
 				lines = strings.Split(string(yamldoc.Normalize(data)), "\n")
 			}
 		}
-		if at.Line >= 1 && at.Line <= len(lines) && !insidePrivateKey(lines[:at.Line]) {
+		if quotes && at.Line >= 1 && at.Line <= len(lines) && !insidePrivateKey(lines[:at.Line]) {
 			printLine(w, at, lines[at.Line-1])
 		}
 		if fault.Snippet != "" {
