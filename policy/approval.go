@@ -2,9 +2,12 @@ package policy
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
@@ -23,12 +26,16 @@ const (
 // Urgency is the longest that an approval lifts windows and blackouts.
 const Urgency = 24 * time.Hour
 
-// Approval lets the nodes of a pool go from some configs to one other, at a level or below.
+// Approval lets the nodes of a pool go from some configs to one other, by the actions that its plan showed.
 type Approval struct {
 	// From holds config IDs, and "" for first-seen nodes.
 	From  []string
 	To    string
 	Level Level
+	// Actions are all that the nodes may do. If it is nil, they may do anything up to Level.
+	Actions []Action
+	// Checks is the ChecksDigest of the pool, since checks run as root too. It counts only with Actions.
+	Checks string
 	// Until, if set, also lifts windows and blackouts up to that time, for Reason.
 	Until  time.Time
 	Reason string
@@ -40,12 +47,20 @@ func ApprovalFile(pool string) string { return ".simmer/approvals/" + pool + ".y
 // YAML gives the contents of the approval's file.
 func (a Approval) YAML() []byte {
 	document := struct {
-		From   []string  `yaml:"from"`
-		To     string    `yaml:"to"`
-		Level  Level     `yaml:"level"`
-		Until  time.Time `yaml:"until,omitempty"`
-		Reason string    `yaml:"reason,omitempty"`
-	}{slices.Clone(a.From), a.To, a.Level, a.Until.UTC().Truncate(time.Second), a.Reason}
+		From    []string  `yaml:"from"`
+		To      string    `yaml:"to"`
+		Level   Level     `yaml:"level"`
+		Actions []string  `yaml:"actions,omitempty"`
+		Checks  string    `yaml:"checks,omitempty"`
+		Until   time.Time `yaml:"until,omitempty"`
+		Reason  string    `yaml:"reason,omitempty"`
+	}{
+		From: slices.Clone(a.From), To: a.To, Level: a.Level, Checks: a.Checks,
+		Until: a.Until.UTC().Truncate(time.Second), Reason: a.Reason,
+	}
+	for _, action := range a.Actions {
+		document.Actions = append(document.Actions, action.String())
+	}
 	if i := slices.Index(document.From, ""); i >= 0 {
 		document.From[i] = firstSeen
 	}
@@ -81,6 +96,8 @@ func readApproval(fsys fs.FS, pool string) (approval Approval, faults diag.List)
 		From          []string  `yaml:"from"`
 		To            string    `yaml:"to"`
 		Level         threshold `yaml:"level"`
+		Actions       []string  `yaml:"actions"`
+		Checks        string    `yaml:"checks"`
 		Until         moment    `yaml:"until"`
 		Reason        string    `yaml:"reason"`
 	}
@@ -91,5 +108,34 @@ func readApproval(fsys fs.FS, pool string) (approval Approval, faults diag.List)
 	if i := slices.Index(stored.From, firstSeen); i >= 0 {
 		stored.From[i] = ""
 	}
-	return Approval{stored.From, stored.To, stored.Level.or(LevelUnchanged), stored.Until.value, stored.Reason}, faults
+	approval = Approval{
+		From: stored.From, To: stored.To, Level: stored.Level.or(LevelUnchanged), Checks: stored.Checks,
+		Until: stored.Until.value, Reason: stored.Reason,
+	}
+	if _, listed := document.Field("actions"); listed {
+		approval.Actions = parseActions(stored.Actions)
+	}
+	return approval, faults
+}
+
+// parseActions reads what Action.String wrote. A text that names no action covers none.
+func parseActions(texts []string) []Action {
+	actions := []Action{}
+	for _, text := range texts {
+		kind, unit, _ := strings.Cut(text, " ")
+		actions = append(actions, Action{Type: ActionType(kind), Unit: unit})
+	}
+	return actions
+}
+
+// ChecksDigest tells the pool's checks from others. It is "" if the pool has none.
+func (p *Pool) ChecksDigest() string {
+	if len(p.Checks) == 0 {
+		return ""
+	}
+	digest := sha256.New()
+	for _, check := range p.Checks {
+		fmt.Fprintf(digest, "%q %q\n", check.Command, check.HTTP)
+	}
+	return fmt.Sprintf("sha256-%.16x", digest.Sum(nil))
 }

@@ -11,6 +11,8 @@ type Transition struct {
 	// From is a config ID; "" for a first-seen node.
 	From  string
 	Level Level
+	// Actions are those that the changes call for.
+	Actions []Action
 	// Foreign is set for a reboot that is not Simmer's, which no approval covers.
 	Foreign bool
 }
@@ -42,6 +44,16 @@ func (p *Pool) approvalGap(t Transition) string {
 		return file + " does not cover nodes on " + t.From
 	case t.Level.Above(a.Level):
 		return fmt.Sprintf("%s allows only %s", file, a.Level)
+	case a.Actions == nil:
+		// An approval that lists no actions goes by its level alone.
+		return ""
+	case a.Checks != p.ChecksDigest():
+		return file + " was written for other checks than the pool now has"
+	}
+	for _, action := range t.Actions {
+		if action.Type != None && !slices.Contains(p.approval.Actions, action) {
+			return fmt.Sprintf("%s does not cover the action %s", ApprovalFile(p.Name), action)
+		}
 	}
 	return ""
 }

@@ -69,6 +69,11 @@ func (a *Assessor) Assess(target *Target, report node.Report) {
 			target.Pins = pinsOf(report.Current)
 		}
 	}
+	if halted := a.Halted(report.Failure, report.Requests); halted != nil && halted != target.Pool && report.Work == nil {
+		// Moving the node that failed must not send the config on to the next.
+		target.Pool, target.Hold, target.Halts = halted, "", true
+		return
+	}
 	switch {
 	case report.Work != nil || target.Hold != "":
 	case target.Pool == nil && report.Current != nil:
@@ -92,13 +97,6 @@ func (a *Assessor) AssessChanges(target *Target, report node.Report, changes []r
 		target.Change = a.decide(target, report, changes)
 	}
 	target.Halts = a.Halts(target, report.Requests)
-}
-
-// Halts reports whether the target's failure still stands, given the requests that it has seen.
-func (a *Assessor) Halts(target *Target, seen node.Requests) bool {
-	failure, pool := target.Failure, target.Pool
-	return failure != nil && !failure.Retry && pool != nil && target.Work == nil && failure.Config == pool.Config.ID &&
-		(failure.Revision == "" || a.goal.WithoutSecrets || failure.Revision == a.revision(pool.Config)) && a.requested(pool, seen).Retry <= seen.Retry
 }
 
 func (a *Assessor) requested(pool *policy.Pool, seen node.Requests) node.Requests {
@@ -189,7 +187,7 @@ func (a *Assessor) update(target *Target, report node.Report) *Change {
 func (a *Assessor) decide(target *Target, report node.Report, changes []render.Change) *Change {
 	pool, requested := target.Pool, a.requested(target.Pool, report.Requests)
 	// What a node has seen of another pool's counter says nothing of this one's.
-	asked := requested.Repair > report.Requests.Repair && isConfigOf(pool, target.Config)
+	asked := requested.Repair > report.Requests.Repair && render.PoolOf(target.Config) == pool.Name
 	var repairs []render.Key
 	remarks := map[render.Key]string{}
 	for _, difference := range report.Differences {
@@ -217,10 +215,6 @@ func (a *Assessor) decide(target *Target, report node.Report, changes []render.C
 		change.remark(remarks)
 	}
 	return change
-}
-
-func isConfigOf(pool *policy.Pool, id string) bool {
-	return len(id) == len(pool.Config.ID) && strings.HasPrefix(id, "rendered-"+pool.Name+"-")
 }
 
 // lineage tells apart the changes that keep a config's ID, as a rotated secret

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/node"
@@ -149,7 +150,28 @@ func (t *Target) Refused() bool { return t.Change != nil && t.Change.Level == po
 
 // TriesAgain reports whether the target has rolled its pool's config back, for a cause that earns it a second try.
 func (t *Target) TriesAgain() bool {
-	return t.Failure != nil && t.Failure.Retry && t.Pool != nil && t.Failure.Config == t.Pool.Config.ID
+	return t.Failure != nil && t.Failure.Retry && t.Pool != nil && t.Pool.Config.Is(t.Failure.Config)
+}
+
+// Dropped reports whether the target has had a config from Simmer, and no pool takes it any more.
+func (t *Target) Dropped() bool { return t.Pool == nil && !t.Peer && render.PoolOf(t.Config) != "" }
+
+// Transition is the target's Change as the gates of its pool judge it.
+func (t *Target) Transition() policy.Transition {
+	// What a repair or an earlier failure adds was in no plan that could have been approved.
+	var called []policy.Action
+	for _, ruling := range t.Change.Rulings {
+		if !slices.Contains(t.Change.Repairs, ruling.Key) {
+			called = append(called, ruling.Actions...)
+		}
+	}
+	transition := policy.Transition{From: t.Config, Level: t.Change.Level}
+	for _, action := range t.Change.Actions {
+		if slices.Contains(called, action) {
+			transition.Actions = append(transition.Actions, action)
+		}
+	}
+	return transition
 }
 
 // Busy reports whether the target is at work that will end without a new assignment.

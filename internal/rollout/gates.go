@@ -18,16 +18,20 @@ type Gates struct {
 	Now time.Time
 	// RequireApproval, if set, is a level that needs approval whatever a pool says.
 	RequireApproval policy.Level
+	// Known are all the pools that the reconciler has had, and Current those of the commit.
+	Known, Current policy.KnownPools
 }
 
-func (g Gates) pause(pool *policy.Pool) string {
+// pause says why a target may not start, or returns "".
+func (g Gates) pause(target *fleet.Target) string {
+	pool := target.Pool
 	switch {
 	case g.Paused[""] != "":
 		return g.Paused[""]
 	case pool.Paused:
 		return fmt.Sprintf("`paused: true` in the pool declared at %s; set it to false to go on", pool.Position.FileLine())
 	}
-	return g.Paused[pool.Name]
+	return cmp.Or(g.Paused[pool.Name], g.formerPause(target))
 }
 
 // Verdict says which gates are shut for a change.
@@ -44,7 +48,7 @@ func (g Gates) Judge(target *fleet.Target) (verdict Verdict) {
 	if isReturning(target) || change.Level == policy.LevelRefused {
 		return verdict
 	}
-	transition := policy.Transition{From: target.Config, Level: change.Level}
+	transition := target.Transition()
 	// Putting back what the node's config already says changes nothing that was reviewed.
 	if len(change.Repairs) < len(change.Rulings) || target.Gone && target.Config != target.Pool.Config.ID {
 		verdict.Unapproved = target.Pool.Unapproved(transition, g.RequireApproval)
@@ -61,7 +65,7 @@ func (g Gates) Waits(target *fleet.Target) []string {
 		return nil
 	}
 	verdict := g.Judge(target)
-	waits := []string{verdict.Unapproved, verdict.Closed, g.pause(target.Pool)}
+	waits := []string{verdict.Unapproved, verdict.Closed, g.pause(target), g.Orphaned(target)}
 	if after := target.Pool.After; len(after) > 0 && !isReturning(target) {
 		waits = append(waits, "it starts after "+fleet.Enumerate(after))
 	}

@@ -39,6 +39,7 @@ func (p *poolState) lend(step *Step) {
 func (p *poolState) denial(target *fleet.Target) string {
 	closed, _ := p.pool.Closed(policy.Transition{Level: policy.LevelReboot, Foreign: true}, p.gates.Now)
 	holders, limit := slices.Concat(p.down, p.reserved), p.pool.MaxUnavailable.Of(p.size)
+	shut := cmp.Or(p.gates.pause(target), p.gates.Orphaned(target), closed)
 	switch {
 	case !target.Asks:
 		return "its client has stopped asking"
@@ -48,8 +49,8 @@ func (p *poolState) denial(target *fleet.Target) string {
 		return Halt(p.halted)
 	case target.Down != "":
 		return "it is down: " + target.Down
-	case p.paused != "" || closed != "":
-		return cmp.Or(p.paused, closed)
+	case shut != "":
+		return shut
 	case len(holders) > limit || len(holders) == limit && target.Claim == nil:
 		return fmt.Sprintf("maxUnavailable is %d, and taken by %s", limit, enumerate(holders))
 	}

@@ -17,7 +17,7 @@ type poolState struct {
 	members             []*fleet.Target
 	size                int
 	firstSoak, eachSoak time.Duration
-	paused, behind      string
+	behind              string
 	gates               Gates
 	// verdicts saves judging each of the targets that share a change.
 	verdicts map[*fleet.Change]Verdict
@@ -134,8 +134,10 @@ func (p *poolState) wait(target *fleet.Target) (Wait, bool) {
 		return Wait{Halted, Halt(target)}, true
 	case target.Refused():
 		return Wait{Refused, "its change is refused; the plan says why"}, true
-	case p.paused != "":
-		return Wait{Paused, p.paused}, true
+	case p.gates.pause(target) != "":
+		return Wait{Paused, p.gates.pause(target)}, true
+	case p.gates.Orphaned(target) != "":
+		return Wait{Held, p.gates.Orphaned(target)}, true
 	case target.Hold != "":
 		return Wait{Held, target.Hold}, true
 	case p.borrowing[target] || target.ClaimedForLoan():

@@ -63,7 +63,8 @@ func Next(repository *policy.Repository, observation fleet.Observation, gates Ga
 	}
 	for _, pool := range repository.Pools {
 		p := newPoolState(pool, members[pool.Name], observation.FirstSoak)
-		p.gates, p.paused, p.behind = gates, gates.pause(pool), unfinishedBefore(repository, pool, members)
+		p.gates = gates
+		p.behind = unfinishedBefore(repository, pool, members)
 		p.lend(&step)
 		for _, target := range p.candidates() {
 			wait, waits := p.wait(target)
@@ -90,6 +91,10 @@ func unfinishedBefore(repository *policy.Repository, pool *policy.Pool, members 
 	before := slices.Clone(pool.After)
 	for i := 0; i < len(before); i++ {
 		name := before[i]
+		if !slices.ContainsFunc(members[name], hasNode) {
+			return fmt.Sprintf("the pool %s goes first, and has no node here that could try the commit; "+
+				"give it one, or take it out of `after`", name)
+		}
 		if left := slices.IndexFunc(members[name], func(t *fleet.Target) bool { return !t.Done() }); left >= 0 {
 			return fmt.Sprintf("the pool %s goes first, and %s there has not finished", name, describe(members[name][left]))
 		}
@@ -101,6 +106,9 @@ func unfinishedBefore(repository *policy.Repository, pool *policy.Pool, members 
 	}
 	return ""
 }
+
+// hasNode is false for a target that is a whole pool, and an empty one.
+func hasNode(target *fleet.Target) bool { return target.Members == nil || len(target.Members) > 0 }
 
 // describe names a target that others wait for.
 func describe(target *fleet.Target) string {

@@ -81,7 +81,7 @@ func (v *view) foreseeClaim(s situation, target *fleet.Target) {
 
 // isFor reports whether the drain that timed out was for what the pool still wants, with no request to retry since.
 func (v *view) isFor(blocked *nodeconfig.Blocked, pool *policy.Pool) bool {
-	return blocked.Config == pool.Config.ID && (v.goal.Requests == nil || v.goal.Requests[pool.Name].Retry == blocked.Retry)
+	return pool.Config.Is(blocked.Config) && (v.goal.Requests == nil || v.goal.Requests[pool.Name].Retry == blocked.Retry)
 }
 
 // withSettings returns a claim that drains as the pool says.

@@ -40,6 +40,8 @@ type ledger struct {
 	Losses []loss           `json:"losses,omitempty"`
 	// Goals are the config IDs by pool, for those who look at the cluster without the repository.
 	Goals map[string]string `json:"goals,omitempty"`
+	// Dropped are the config IDs of the nodes that have left all pools, by name. They have no NodeConfig to say so.
+	Dropped map[string]string `json:"dropped,omitempty"`
 	// Replacements is the journal of whatever replaces nodes.
 	Replacements json.RawMessage `json:"replacements,omitempty"`
 }

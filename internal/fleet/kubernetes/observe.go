@@ -110,6 +110,9 @@ func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 	if target.Spared = target.Spared || s.node.held || s.node.cordoned && !s.node.cordonedBy(s.owner) || s.rival != ""; !s.node.ready {
 		target.UnreadySince = time.Unix(s.node.unreadySince, 0)
 	}
+	if target.Pool == nil && s.object == nil {
+		target.Config = v.seen.ledger.Dropped[target.Name]
+	}
 	if s.orphaned() {
 		target.Work = &node.Work{Level: policy.LevelUnchanged, Step: awaitingAgent}
 		return target, nil
@@ -187,14 +190,18 @@ func (v *view) ghosts(ctx context.Context) ([]fleet.Target, error) {
 		}
 	}
 	for _, l := range losses {
-		stands, err := v.stands(ctx, l)
+		if v.goal.Repository == nil {
+			target := fleet.Deleted(l.Node, nil, l.Config.ID)
+			target.Recorded.Pool = l.Pool
+			ghosts = append(ghosts, target)
+			continue
+		}
+		pool, err := v.haltedBy(ctx, l)
 		if err != nil {
 			return nil, err
 		}
-		if stands {
-			target := ghost(l.Node, l.Pool)
-			target.Stuck = fmt.Sprintf("its Node was deleted while it was changing to %s or after it had failed to, which may be the cause; push a fix or a revert, or run `simmer retry --pool %s`", l.Config.ID, l.Pool)
-			ghosts = append(ghosts, target)
+		if pool != nil {
+			ghosts = append(ghosts, fleet.Deleted(l.Node, pool, l.Config.ID))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.seen.ledger.Slots)) {
@@ -207,12 +214,8 @@ func (v *view) ghosts(ctx context.Context) ([]fleet.Target, error) {
 	return ghosts, nil
 }
 
-// stands reports whether a loss still halts its pool.
-func (v *view) stands(ctx context.Context, l loss) (bool, error) {
-	if v.goal.Repository == nil {
-		return true, nil
-	}
+// haltedBy returns the pool that a loss still halts, or nil.
+func (v *view) haltedBy(ctx context.Context, l loss) (*policy.Pool, error) {
 	revision, err := v.revision(ctx, l.Config.Ref)
-	failed := fleet.Target{Pool: v.goal.Repository.Pool(l.Pool), Failure: &node.Failure{Config: l.Config.ID, Revision: revision}}
-	return v.assessor.Halts(&failed, node.Requests{Retry: l.Retry}), err
+	return v.assessor.Halted(&node.Failure{Config: l.Config.ID, Revision: revision}, node.Requests{Retry: l.Retry}), err
 }

@@ -31,8 +31,8 @@ func (v *view) boundTo(s situation) *policy.Pool {
 	if s.open() != nil {
 		return pool
 	}
-	if failure := status.Failure; failure != nil && v.assessor.Halts(&fleet.Target{Pool: pool, Failure: &node.Failure{Config: failure.Config}}, status.Requests) {
-		return pool
+	if status.Failure == nil {
+		return nil
 	}
-	return nil
+	return v.assessor.Halted(&node.Failure{Config: status.Failure.Config}, status.Requests)
 }

@@ -20,6 +20,7 @@ func (v *view) upkeep(ctx context.Context) error {
 	cluster := v.snapshot()
 	published := map[*policy.Pool]nodeconfig.Reference{}
 	var writes []func() error
+	dropped := map[string]string{}
 	for name := range cluster.nodes {
 		s := cluster.situation(v.options.owner(), name)
 		if s.rival != "" || s.orphaned() {
@@ -27,6 +28,9 @@ func (v *view) upkeep(ctx context.Context) error {
 		}
 		pool := v.place(s).Pool
 		if pool == nil {
+			if config := lastConfig(s, cluster.ledger); config != "" {
+				dropped[name] = config
+			}
 			if s.object != nil && s.slot == nil && s.work() == nil {
 				writes = append(writes, func() error { return v.dismiss(ctx, s.object) })
 			}
@@ -45,6 +49,16 @@ func (v *view) upkeep(ctx context.Context) error {
 		}
 		if write != nil {
 			writes = append(writes, write)
+		}
+	}
+	// The ledger goes first, as the writes delete the only other record of these nodes.
+	if !maps.Equal(dropped, cluster.ledger.Dropped) {
+		err := v.amend(ctx, func(l *ledger) error {
+			l.Dropped = dropped
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("writing the ledger in the namespace %s: %w", v.options.Namespace, err)
 		}
 	}
 	var group errgroup.Group
@@ -68,6 +82,14 @@ func (v *view) upkeep(ctx context.Context) error {
 		v.options.Log.Warn("a config that is no longer used cannot be deleted", "error", err)
 	}
 	return nil
+}
+
+// lastConfig is the ID of the config that a node in no pool was left on; "" if it never had one.
+func lastConfig(s situation, l *ledger) string {
+	if s.object != nil && s.object.Status.Current != nil {
+		return s.object.Status.Current.ID
+	}
+	return l.Dropped[s.node.Name]
 }
 
 // upkeepOf returns the write that a node's NodeConfig needs, or nil.
@@ -140,9 +162,9 @@ func (v *view) upkeepLedger(ctx context.Context, current *ledger) error {
 	}
 	var lapsed []loss
 	for _, l := range current.Losses {
-		if stands, err := v.stands(ctx, l); err != nil {
+		if pool, err := v.haltedBy(ctx, l); err != nil {
 			return err
-		} else if !stands {
+		} else if pool == nil {
 			lapsed = append(lapsed, l)
 		}
 	}

@@ -30,6 +30,9 @@ func (f *Fleet) Vacate(context.Context, fleet.Assignment) (bool, error) { return
 // Forget removes the folder of a node, if the provider has left it.
 func (f *Fleet) Forget(_ context.Context, target fleet.Target) error {
 	defer f.Signal()
+	if err := f.forgetTrial(target.Name); err != nil {
+		return err
+	}
 	dir := filepath.Join(f.dir, target.Name)
 	if uid, err := uidOf(dir); err != nil || uid != target.UID {
 		return fleet.ErrStale

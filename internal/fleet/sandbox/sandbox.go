@@ -124,6 +124,7 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 		return observation, err
 	}
 	assessor := fleet.NewAssessor(Traits(), goal)
+	var trials []trial
 	for _, name := range names {
 		labels, err := readLabels(filepath.Join(f.dir, name, "node.yaml"))
 		if err != nil {
@@ -131,12 +132,20 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 		}
 		target := assessor.Place(name, labels)
 		target.UID = f.uids[name]
-		f.workers[name].Observe(ctx, assessor, &target)
+		seen := f.workers[name].Observe(ctx, assessor, &target)
+		if found, ok := trialOf(&target, seen, goal); ok {
+			trials = append(trials, found)
+		}
 		f.observeHealth(&target)
 		f.observeLoan(&target)
 		observation.Targets = append(observation.Targets, target)
 	}
-	return observation, ctx.Err()
+	if ctx.Err() != nil || goal.Repository == nil {
+		return observation, ctx.Err()
+	}
+	deleted, err := f.observeDeleted(assessor, trials)
+	observation.Targets = append(observation.Targets, deleted...)
+	return observation, err
 }
 
 // Assign starts a node's change.

@@ -1,0 +1,56 @@
+package policy
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// IsDeclared reports whether a Pool or a MachineConfigPool declares the pool. Otherwise its configs imply it.
+func (p *Pool) IsDeclared() bool { return p.settings != nil }
+
+// IsCatchAll reports whether this is the pool that a repository without any pool or role implies.
+func (p *Pool) IsCatchAll() bool { return p.Name == defaultPool && !p.IsDeclared() && !p.byRole }
+
+// PoolWith returns the pool that has a config, also if it has been renamed since; nil if none has.
+func (r *Repository) PoolWith(configID string) *Pool {
+	if pool := r.Pool(render.PoolOf(configID)); pool != nil && pool.Config.ID == configID {
+		return pool
+	}
+	i := slices.IndexFunc(r.Pools, func(pool *Pool) bool { return pool.Config.Is(configID) })
+	if i < 0 {
+		return nil
+	}
+	return r.Pools[i]
+}
+
+// KnownPools are the names of all the pools that a reconciler has had, and whether each was ever declared.
+// Deleting a Pool deletes its gates too, so only this memory can keep its nodes where they are.
+type KnownPools map[string]Origin
+
+// Origin says how a pool came to be.
+type Origin string
+
+// The origins.
+const (
+	Declared Origin = "declared"
+	Implied  Origin = "implied"
+)
+
+// With returns the known pools and those of a repository, which can be nil.
+func (k KnownPools) With(repository *Repository) KnownPools {
+	known := KnownPools{}
+	maps.Copy(known, k)
+	if repository == nil {
+		return known
+	}
+	for _, pool := range repository.Pools {
+		if pool.IsDeclared() {
+			known[pool.Name] = Declared
+		} else if known[pool.Name] == "" {
+			known[pool.Name] = Implied
+		}
+	}
+	return known
+}
