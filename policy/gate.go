@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"time"
@@ -92,4 +93,36 @@ func (p *Pool) Closed(t Transition, now time.Time) (reason string, opens time.Ti
 		return reason + "; " + next, opens
 	}
 	return fmt.Sprintf("%s; %s, or at once with `simmer approve --now`", reason, next), opens
+}
+
+// HasGates reports whether the pool's own settings can keep a change waiting.
+func (p *Pool) HasGates() bool { return newPool(p.Name, p.Position).Loosens(p) != "" }
+
+// Loosens names a gate of an earlier pool that this one may open where that was shut, or returns "".
+func (p *Pool) Loosens(earlier *Pool) string {
+	switch {
+	case earlier.Paused && !p.Paused:
+		return "paused"
+	case earlier.approvalFrom != "" && (p.approvalFrom == "" || p.approvalFrom.Above(earlier.approvalFrom)):
+		return "approval"
+	}
+	for _, field := range []string{"windows", "blackouts", "after"} {
+		if before := earlier.settings[field]; before != "" && before != p.settings[field] {
+			return field
+		}
+	}
+	return ""
+}
+
+// ApprovedFrom returns the config IDs that the pool's approval lets nodes leave for its config; "" stands for first-seen nodes.
+func (p *Pool) ApprovedFrom() []string {
+	if p.approval.To != p.Config.ID {
+		return nil
+	}
+	return p.approval.From
+}
+
+// ApprovesAs reports whether two pools have the same approval.
+func (p *Pool) ApprovesAs(other *Pool) bool {
+	return bytes.Equal(p.approval.YAML(), other.approval.YAML())
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/simmer-gitops/simmer/diag"
@@ -36,9 +37,11 @@ func (r *Repository) PoolsOf(node string, labels map[string]string) []*Pool {
 // and sandbox node joins such a pool, and no Node of a cluster does.
 func (p *Pool) TakesAll() bool { return p.selector == nil && p.nodes == nil }
 
+func (p *Pool) followsPrecedence() bool { return p.byRole || p.isOpenShift() }
+
 // byPrecedence follows OpenShift: master beats one custom pool, which beats worker.
 func byPrecedence(pools []*Pool) []*Pool {
-	if len(pools) < 2 || slices.ContainsFunc(pools, func(p *Pool) bool { return !p.byRole && !p.isOpenShift() }) {
+	if len(pools) < 2 || slices.ContainsFunc(pools, func(p *Pool) bool { return !p.followsPrecedence() }) {
 		return pools
 	}
 	pools = slices.DeleteFunc(pools, func(p *Pool) bool { return p.Name == roleWorker })
@@ -103,14 +106,39 @@ func (s *selector) matches(labels map[string]string) bool {
 		}
 	}
 	for _, expression := range s.MatchExpressions {
-		r := expression.Value
-		value, found := labels[r.Key]
-		if len(r.Values) > 0 {
-			found = found && slices.Contains(r.Values, value)
-		}
-		if found != (r.Operator == operatorIn || r.Operator == operatorExists) {
+		value, found := labels[expression.Value.Key]
+		if !expression.Value.accepts(value, found) {
 			return false
 		}
 	}
 	return true
+}
+
+// accepts judges what a node has for the requirement's key.
+func (r requirement) accepts(value string, found bool) bool {
+	if len(r.Values) > 0 {
+		found = found && slices.Contains(r.Values, value)
+	}
+	return found == (r.Operator == operatorIn || r.Operator == operatorExists)
+}
+
+// requirements gives the whole selector as expressions.
+func (s *selector) requirements() []requirement {
+	if s == nil {
+		return nil
+	}
+	var all []requirement
+	for _, key := range slices.Sorted(maps.Keys(s.MatchLabels)) {
+		all = append(all, requirement{Key: key, Operator: operatorIn, Values: []string{s.MatchLabels[key]}})
+	}
+	for _, expression := range s.MatchExpressions {
+		all = append(all, expression.Value)
+	}
+	return all
+}
+
+func (s *selector) equal(other *selector) bool {
+	return (s == nil) == (other == nil) && slices.EqualFunc(s.requirements(), other.requirements(), func(a, b requirement) bool {
+		return a.Key == b.Key && a.Operator == b.Operator && slices.Equal(a.Values, b.Values)
+	})
 }

@@ -40,11 +40,11 @@ const (
 
 // With returns the known pools and those of a repository, which can be nil.
 func (k KnownPools) With(repository *Repository) KnownPools {
+	if repository == nil || len(repository.Pools) == 0 {
+		return k
+	}
 	known := KnownPools{}
 	maps.Copy(known, k)
-	if repository == nil {
-		return known
-	}
 	for _, pool := range repository.Pools {
 		if pool.IsDeclared() {
 			known[pool.Name] = Declared

@@ -25,8 +25,13 @@ func settingsOf(spec yamldoc.Node) map[string]string {
 }
 
 func (p *Pool) settingsAndRules() map[string]string {
-	settings := map[string]string{}
+	settings := p.ruleTexts()
 	maps.Copy(settings, p.settings)
+	return settings
+}
+
+func (p *Pool) ruleTexts() map[string]string {
+	settings := map[string]string{}
 	for _, r := range p.rules {
 		if r.builtIn {
 			continue
@@ -57,4 +62,12 @@ func (p *Pool) SettingsChanged(earlier *Pool) []string {
 		}
 	}
 	return changes
+}
+
+// DecidesAs reports whether the pool gives each change the same level as an earlier one did.
+func (p *Pool) DecidesAs(earlier *Pool) bool {
+	return p.FirstBootChanges == earlier.FirstBootChanges &&
+		p.Replace.Always == earlier.Replace.Always &&
+		p.isOpenShift() == earlier.isOpenShift() &&
+		maps.Equal(p.ruleTexts(), earlier.ruleTexts())
 }

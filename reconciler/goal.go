@@ -42,6 +42,9 @@ type goals struct {
 	pinning bool
 	// followed is the default branch, as it was last found.
 	followed string
+	// known are the pools that this reconciler has had. Its notes keep them across restarts.
+	known    policy.KnownPools
+	recalled bool
 	last     loaded
 }
 
@@ -73,12 +76,16 @@ func (g *goals) look(ctx context.Context) view {
 	if err != nil {
 		return view{err: err}
 	}
+	if err := g.recall(ctx); err != nil {
+		return view{err: err}
+	}
 	if head, found := refs.Branch(branch); !found || head != g.last.commit || g.last.doubtful || g.secretsChanged() || g.verify(ctx, head) != nil {
 		last, err := g.load(ctx, branch)
 		if err != nil {
 			return view{err: err}
 		}
 		g.last = last
+		g.known = g.known.With(last.repository)
 	}
 	pauses, err := g.Source.Pauses(ctx, g.PausedBranch)
 	if err != nil {
@@ -88,17 +95,32 @@ func (g *goals) look(ctx context.Context) view {
 	if errors.Is(err, requests.ErrUnreadable) {
 		faults := slices.Clone(g.last.faults)
 		faults.Errorf(diag.Position{}, "%v", err)
-		return view{branch: branch, commit: g.last.commit, faults: faults}
+		return view{branch: branch, commit: g.last.commit, faults: faults, gates: rollout.Gates{Known: g.known}}
 	} else if err != nil {
 		return view{err: err}
 	}
-	gates := rollout.Gates{Paused: map[string]string{}, RequireApproval: g.RequireApproval}
+	gates := rollout.Gates{Paused: map[string]string{}, RequireApproval: g.RequireApproval, Known: g.known}
 	for _, pause := range pauses {
 		gates.Paused[pause.Pool] = plan.PauseOf(pause).String()
 	}
 	goal := fleet.Goal{Repository: g.last.repository, Requests: counters.ForNodes(), Cycles: counters.Cycles(), Adopt: g.Adopt}
 	goal.WithoutSecrets = !g.readsSecrets()
 	return view{branch: branch, commit: g.last.commit, faults: g.last.faults, goal: goal, gates: gates}
+}
+
+// recall reads, once, which pools the reconciler had before this process.
+func (g *goals) recall(ctx context.Context) error {
+	if g.recalled {
+		return nil
+	}
+	notes, err := g.Source.Notes(ctx, g.Name)
+	if err != nil {
+		return err
+	}
+	last, _ := overview.Status(notes, notes.Latest) // A note that cannot be read names no pool.
+	g.known = last.KnownPools
+	g.recalled = true
+	return nil
 }
 
 // branch is the watched branch. A default that moves to another branch is not

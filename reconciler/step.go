@@ -53,6 +53,7 @@ func (r *Reconciler) step(ctx context.Context, look bool) outcome {
 // publish says how the commit stands, to the Observer and in its note.
 func (r *Reconciler) publish(ctx context.Context, status plan.Status) {
 	status.Branch, status.Path = r.view.branch, r.folder()
+	status.KnownPools = r.view.gates.Known
 	r.herald.tell(ctx, r.view.commit, status)
 	r.notes.write(ctx, r.view.commit, status)
 }

@@ -30,7 +30,7 @@ func newApproveCommand(c *console) *cobra.Command {
 		Short: "Write the files that approve the working tree's plan",
 		Long: `Approve plans as "simmer plan" does, and writes .simmer/approvals/POOL.yaml for each
 pool that changes. Commit the files, and merge them by review. Each covers one
-transition, up to its planned level, and no later edit.`,
+transition, with the actions that the plan shows, and no later edit.`,
 		Example: `  simmer approve --base origin/main
   simmer approve --fleet kubernetes --pool worker --now --reason "expired certificate"`,
 		Args: cobra.MaximumNArgs(1),
@@ -59,7 +59,10 @@ func (f *approveFlags) approve(c *console, dir string, planned *plan.Plan) error
 		}
 	}
 	pools := slices.DeleteFunc(planned.Pools, func(p plan.Pool) bool {
-		return len(p.Groups) == 0 || len(f.pools) > 0 && !slices.Contains(f.pools, p.Name)
+		if len(f.pools) > 0 {
+			return len(p.Approval().From) == 0 || !slices.Contains(f.pools, p.Name)
+		}
+		return !p.HasOwnChange()
 	})
 	if i := slices.IndexFunc(pools, func(p plan.Pool) bool { return p.Disruption == policy.LevelRefused }); i >= 0 {
 		return fmt.Errorf("%w for the pool %s, so nothing was approved; `simmer plan` says why", reconciler.ErrRefused, pools[i].Name)
@@ -83,7 +86,7 @@ func (f *approveFlags) approve(c *console, dir string, planned *plan.Plan) error
 		if err := root.WriteFile(file, f.approval(pool).YAML(), 0o644); err != nil {
 			return err
 		}
-		fmt.Fprintf(c.stdout, "wrote %s: up to %s, to %s\n", file, pool.Disruption, pool.Config)
+		fmt.Fprintf(c.stdout, "wrote %s: up to %s, to %s\n", file, pool.Approval().Level, pool.Config)
 		if checkout, err := sources.OpenCheckout(dir); err == nil && checkout.Ignored(file) {
 			fmt.Fprintf(c.stderr, "warning: git ignores %s; add it with `git add --force`\n", file)
 		}
@@ -92,12 +95,8 @@ func (f *approveFlags) approve(c *console, dir string, planned *plan.Plan) error
 }
 
 func (f *approveFlags) approval(pool plan.Pool) policy.Approval {
-	approval := policy.Approval{To: pool.Config, Level: pool.Disruption, Reason: f.reason}
-	for _, group := range pool.Groups {
-		approval.From = append(approval.From, group.From)
-	}
-	slices.Sort(approval.From)
-	approval.From = slices.Compact(approval.From)
+	approval := pool.Approval()
+	approval.Reason = f.reason
 	if f.now {
 		approval.Until = time.Now().Add(policy.Urgency)
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 
-	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/baseline"
 	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/policy"
@@ -14,16 +13,11 @@ func (f *comparison) againstBase(ctx context.Context, head plan.Head, checkout *
 	if err := f.fleet.provider.checkPools(head.Repository); err != nil {
 		return nil, err
 	}
-	base, err := baseline.Load(ctx, checkout, f.base, policy.Options{Fetch: f.options().Fetch, Cache: f.cache})
+	options := policy.Options{Fetch: f.options().Fetch, Cache: f.cache}
+	past, warnings, err := baseline.Past(ctx, checkout, f.base, head.Repository, options)
 	if err != nil {
 		return nil, err
 	}
-	head.Warnings = append(head.Warnings, base.Warnings...)
-	records, err := baseline.Records(checkout, f.base)
-	if err != nil {
-		head.Warnings.Warnf(diag.Position{}, "there are no node counts, as the notes cannot be read: %v", err)
-	}
-	planned := plan.ForBase(head, string(base.Commit), base.Repository, kind.traits)
-	planned.AddRecords(records)
-	return planned, nil
+	head.Warnings = append(head.Warnings, warnings...)
+	return plan.ForBase(head, past, kind.traits, f.adopt), nil
 }

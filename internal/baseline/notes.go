@@ -32,10 +32,14 @@ func Records(checkout *sources.Checkout, revision string) ([]plan.Record, error)
 		if latest < 0 {
 			continue
 		}
-		record, branch, err := read(all[name], history[latest:], checkout.Dir())
+		notes, branch, err := read(all[name], history[latest:], checkout.Dir())
 		if err != nil {
 			return nil, fmt.Errorf("refs/notes/simmer/%s: %w", name, err)
 		}
+		if len(notes) == 0 {
+			continue
+		}
+		record := plan.Record{Reconciler: name, Notes: notes}
 		if records = append(records, record); strings.HasSuffix("/"+revision, "/"+branch) {
 			onBranch = append(onBranch, record)
 		}
@@ -48,7 +52,7 @@ func Records(checkout *sources.Checkout, revision string) ([]plan.Record, error)
 }
 
 // read goes back to the last note with nothing pending.
-func read(notes sources.Notes, history []sources.Commit, folder string) (record plan.Record, branch string, _ error) {
+func read(notes sources.Notes, history []sources.Commit, folder string) (record []plan.NotedCommit, branch string, _ error) {
 	for _, commit := range history {
 		status, err := overview.Status(notes, commit)
 		if err != nil {

@@ -140,7 +140,7 @@ func TestNotesGiveNodeCountsAndWhatIsPending(t *testing.T) {
 
 	w.WorkGit("fetch", "--quiet", "origin", "refs/notes/simmer/*:refs/notes/simmer/*")
 	w.WorkGit("pack-refs", "--all")
-	assert.Contains(t, view(), "3 nodes to be changed with a restart")
+	assert.Contains(t, view(), "Reboot: 3 nodes to be rebooted\n")
 	assert.Contains(t, view(), "`default` waits behind a reboot from commit "+reboot[:12]+", still pending on 3 nodes")
 
 	w.edit("edge/a.bu", original)

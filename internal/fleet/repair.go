@@ -8,6 +8,9 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
+// MaxRepairLevel is the most that a repair may disturb a node, unless it was asked for.
+const MaxRepairLevel = policy.LevelRestart
+
 // maxRepairs is how often an entry is repaired in a day before it is only reported.
 const maxRepairs = 3
 
@@ -26,7 +29,7 @@ func (a *Assessor) whyNotRepaired(pool *policy.Pool, repair render.Change, diffe
 		return "the pool only reports drift" + wayOut
 	case level == policy.LevelReplace:
 		return "a repair replaces the node" + wayOut
-	case level.Above(policy.LevelRestart):
+	case level.Above(MaxRepairLevel):
 		return "a repair needs a " + strings.ToLower(string(level)) + wayOut
 	case difference.Repairs >= maxRepairs:
 		return "something keeps changing it back" + wayOut

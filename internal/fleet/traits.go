@@ -15,6 +15,8 @@ const DefaultFirstSoak = 10 * time.Second
 // Traits are the ways in which fleets of single machines differ when they plan.
 type Traits struct {
 	Adopt policy.Adopt
+	// Cluster is set if a pool with neither nodes nor nodeSelector takes no node.
+	Cluster bool
 	// Refuse, if set, says why the fleet cannot make a change, or returns "".
 	Refuse func(render.Change) string
 	// NoReplace, if set, says why the fleet cannot replace a node.
@@ -44,6 +46,18 @@ func (t Traits) Decide(pool *policy.Pool, changes []render.Change, owed ...polic
 	fmt.Fprintf(digest, "%s %q", pool.Config.ID, change.Actions)
 	change.Group = fmt.Sprintf("%.8x", digest.Sum(nil))
 	return change
+}
+
+// Raise makes the change count as at least that level, for what only live nodes could tell.
+func (c *Change) Raise(level policy.Level) {
+	if !level.Above(c.Level) {
+		return
+	}
+	c.Level = level
+	c.Actions = nil
+	if level.Above(policy.LevelDrain) {
+		c.Actions = []policy.Action{{Type: policy.ActionType(level)}}
+	}
 }
 
 func (t Traits) refusal(change render.Change) string {

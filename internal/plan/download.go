@@ -24,7 +24,7 @@ func (d Download) same(other Download) bool {
 }
 
 func (b *builder) pool(pool *policy.Pool) Pool {
-	planned := Pool{Name: pool.Name, Config: pool.Config.ID, Disruption: policy.LevelUnchanged, Groups: []Group{}}
+	planned := Pool{Name: pool.Name, checks: pool.ChecksDigest(), Config: pool.Config.ID, Disruption: policy.LevelUnchanged, Groups: []Group{}}
 	for _, download := range pool.Config.Downloads() {
 		remote := download.Remote
 		planned.Downloads = append(planned.Downloads, Download{

@@ -31,7 +31,7 @@ func newBuilder(head Head) *builder {
 	b := &builder{
 		Plan:  Plan{FormatVersion: FormatVersion, Commit: head.Commit, WorkingTree: head.WorkingTree, Disruption: policy.LevelUnchanged, Warnings: []string{}, Pools: []Pool{}},
 		scrub: NewScrubber(head.Repository),
-		gates: head.Gates,
+		gates: head.Gates.At(head.Repository),
 		diffs: head.Diffs,
 	}
 	b.warn(head.Warnings.Strings()...)

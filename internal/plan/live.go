@@ -72,11 +72,9 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 			b.warn(fmt.Sprintf("the pool %s is halted: %s", pool.Name, rollout.Halt(target)))
 		}
 		change := target.Change
-		switch {
-		case target.Stuck != "":
-			planned.Held = append(planned.Held, Held{Node: target.Name, Reason: b.scrub.Message(target.Stuck)})
-		case target.Hold != "" && !target.Refused():
-			planned.Held = append(planned.Held, Held{target.Name, target.Hold, b.changes(pool, change)})
+		switch hold := b.holdOf(target); {
+		case hold != "":
+			planned.Held = append(planned.Held, b.held(target, hold))
 		case change == nil:
 		case change.Level == policy.LevelUnchanged:
 			planned.Recording = append(planned.Recording, target.Name)
@@ -94,6 +92,35 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 		}
 	}
 	return planned
+}
+
+// holdOf says why a target's change is not among the groups, or returns "".
+func (b *builder) holdOf(target *fleet.Target) string {
+	work := target.Work
+	switch {
+	case target.Stuck != "":
+		return b.scrub.Message(target.Stuck)
+	case target.Hold != "" && !target.Refused():
+		return target.Hold
+	case target.Change != nil:
+		return b.gates.Orphaned(target)
+	case b.WorkingTree && work != nil && work.Config != "" && work.Config != target.Pool.Config.ID:
+		// The loop plans such a node when its work ends, but a command has no second look.
+		return "it is still changing to " + work.Config + ", so what it needs next is not known"
+	}
+	return ""
+}
+
+func (b *builder) held(target *fleet.Target, reason string) Held {
+	held := Held{Node: target.Name, Reason: reason, From: target.Config, Disruption: levelAhead(target), Changes: b.changes(target.Pool, target.Change)}
+	if target.Change != nil {
+		held.Actions = target.Change.Actions
+	}
+	// A held node does not get as far as a refusal, which would fail the whole commit.
+	if target.Refused() || target.Work != nil && target.Work.Config != target.Pool.Config.ID {
+		held.Disruption = worstLevel(target.Pool)
+	}
+	return held
 }
 
 func (g *Group) add(target *fleet.Target) {

@@ -141,7 +141,7 @@ func (v *markdownView) overview() {
 			if actions := group.actions(); actions != string(group.Disruption) {
 				disruption += ": " + inert.Cell(actions)
 			}
-			changed = append(changed, []string{name, disruption, pool.pace(group), v.when(pool, group)})
+			changed = append(changed, []string{name, disruption, group.pace(), v.when(pool, group)})
 		}
 		if len(pool.Held) > 0 {
 			changed = append(changed, []string{name, "**Held**", count(len(pool.Held), "node"), "Once released"})
@@ -251,12 +251,15 @@ func (v *markdownView) pool(pool Pool) {
 }
 
 func (v *markdownView) group(pool Pool, group Group) {
-	nodes := pool.pace(group)
+	nodes := group.pace()
 	if len(group.Nodes) > 0 {
 		nodes += " (" + inert.Code(fleet.Enumerate(group.Nodes)) + ")"
 	}
 	v.paragraph("**%s** on %s, for the config %s.", group.Disruption, nodes, inert.Code(pool.Config))
-	if machines := pool.machines(group); machines != "" {
+	if group.Why != "" {
+		v.paragraph("Why: %s", inert.Code(group.Why))
+	}
+	if machines := group.machines(); machines != "" {
 		v.paragraph("%s.", machines)
 	}
 	if group.Pods > 0 {

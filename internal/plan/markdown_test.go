@@ -103,15 +103,14 @@ func TestNotesOfSeveralHostsAddUp(t *testing.T) {
 	noted := func(commit string, updated int, pending policy.Level) plan.NotedCommit {
 		return plan.NotedCommit{Commit: commit, Pools: []plan.PoolStatus{{Name: "default", Nodes: 1, Updated: updated, Pending: pending}}}
 	}
-	planned := between(t, "", file("/etc/x", "0644", "1"))
-	planned.AddRecords([]plan.Record{
-		nil,
-		{noted("c3", 1, "")},
-		{noted("c3", 0, "<b>")},
-		{noted("c3", 0, policy.LevelRestart)},
-		{noted("c3", 0, policy.LevelReboot), noted("c2", 0, policy.LevelReboot), noted("c1", 0, policy.LevelRestart)},
-		{noted("c3", 0, policy.LevelReboot)},
-	})
+	host := func(notes ...plan.NotedCommit) plan.Record { return plan.Record{Notes: notes, Ahead: true} }
+	planned := between(t, "", file("/etc/x", "0644", "1"),
+		host(noted("c3", 1, "")),
+		host(noted("c3", 0, "<b>")),
+		host(noted("c3", 0, policy.LevelRestart)),
+		host(noted("c3", 0, policy.LevelReboot), noted("c2", 0, policy.LevelReboot), noted("c1", 0, policy.LevelRestart)),
+		host(noted("c3", 0, policy.LevelReboot)),
+	)
 	assert.Equal(t, "5 nodes to be rebooted", planned.Summary())
 	assert.Equal(t, "waits behind a reboot from commit c2, still pending on 2 nodes", planned.Pools[0].Behind.String())
 }

@@ -8,8 +8,16 @@ import (
 	"github.com/simmer-gitops/simmer/policy"
 )
 
-// Record is the notes of one reconciler, newest first.
-type Record []NotedCommit
+// Record is the notes of one reconciler.
+type Record struct {
+	Reconciler string
+	// Notes is not empty, and has the newest first.
+	Notes []NotedCommit
+	// Ahead is set if that one is on a commit that the base branch has gained since the base.
+	Ahead bool
+}
+
+func (r Record) latest() NotedCommit { return r.Notes[0] }
 
 // NotedCommit is what the note on a commit says of its pools.
 type NotedCommit struct {
@@ -28,20 +36,9 @@ type Backlog struct {
 	Undone bool `json:"undone,omitempty"`
 }
 
-// AddRecords gives a plan against a base what reconcilers have noted of its pools.
-func (p *Plan) AddRecords(records []Record) {
-	for i := range p.Pools {
-		for _, record := range records {
-			p.Pools[i].addRecord(record)
-		}
-	}
-}
-
-func (p *Pool) addRecord(record Record) {
-	if len(record) == 0 {
-		return
-	}
-	now := record[0].pool(p.Name)
+// addRecord gives a pool what a reconciler has noted of it, under the name that it then had.
+func (p *Pool) addRecord(record Record, name string) {
+	now := record.latest().pool(name)
 	if p.NodeCount += now.Nodes; !now.isBehind() {
 		return
 	}
@@ -58,7 +55,7 @@ func (p *Pool) addRecord(record Record) {
 
 func (r Record) backlog(now PoolStatus, planned string) Backlog {
 	backlog := Backlog{Disruption: now.Pending, Nodes: now.Nodes - now.Updated, Failed: now.Failed}
-	for _, noted := range r {
+	for _, noted := range r.Notes {
 		then := noted.pool(now.Name)
 		if !then.isBehind() || now.Pending.Above(then.Pending) {
 			backlog.Undone = then.Config == planned
@@ -101,17 +98,4 @@ func (b Backlog) String() string {
 		text += fmt.Sprintf(" (%d failed)", b.Failed)
 	}
 	return text
-}
-
-// isCounted reports whether notes gave the size of each pool that changes.
-func (p *Plan) isCounted() bool {
-	return !slices.ContainsFunc(p.Pools, func(pool Pool) bool { return len(pool.Groups) > 0 && pool.NodeCount == 0 })
-}
-
-// pace is that of the group, with the size that notes gave the pool.
-func (p Pool) pace(group Group) string {
-	if p.NodeCount > 0 {
-		return count(p.NodeCount, "node")
-	}
-	return group.pace()
 }

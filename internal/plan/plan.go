@@ -23,7 +23,10 @@ type Plan struct {
 	// WorkingTree is set if the plan is of files on disk, which may differ from Commit.
 	WorkingTree bool `json:"workingTree,omitempty"`
 	// Base is the commit that the plan compares with; "" if it compares with live nodes.
-	Base       string       `json:"base,omitempty"`
+	Base string `json:"base,omitempty"`
+	// Noted is set if notes told a plan against a base where the nodes are.
+	Noted bool `json:"noted,omitempty"`
+	// Disruption is the most that any node goes through, held ones included.
 	Disruption policy.Level `json:"disruption"`
 	Warnings   []string     `json:"warnings"`
 	Pools      []Pool       `json:"pools"`
@@ -46,6 +49,9 @@ type Pool struct {
 	Drift     []Drift  `json:"drift,omitempty"`
 	// Downloads holds the digest of each remote file.
 	Downloads []Download `json:"downloads,omitempty"`
+
+	// checks is the pool's ChecksDigest.
+	checks string
 }
 
 // Group is the nodes that get the same change.
@@ -58,6 +64,10 @@ type Group struct {
 	Disruption policy.Level    `json:"disruption"`
 	Actions    []policy.Action `json:"actions"`
 	Changes    []Change        `json:"changes"`
+	// Why says, against a base, which nodes these are, unless they stay in their pool and run the base's config.
+	Why string `json:"why,omitempty"`
+	// NodeCount is how many they are by the notes, if Nodes does not name them.
+	NodeCount int `json:"nodeCount,omitempty"`
 	// AtOnce is the most nodes that make the change at the same time.
 	AtOnce int `json:"atOnce,omitempty"`
 	// Trigger is why its nodes are replaced, if not for the changes. Surge is how many new machines may come before the old ones go.
@@ -74,13 +84,22 @@ type Group struct {
 	Blockers []string `json:"blockers,omitempty"`
 	// Advice is a policy to paste that would spare the reboot.
 	Advice string `json:"advice,omitempty"`
+
+	// called are the actions of its single changes, which a node that needs only some of those gets.
+	called []policy.Action
+	// earlier is set if it is not the work of the planned change itself.
+	earlier bool
 }
 
 // Held is a node that is not changed until someone acts.
 type Held struct {
 	Node   string `json:"node"`
 	Reason string `json:"reason"`
-	// Changes are how a first-seen node differs.
+	// From, Disruption and Actions are as in a Group, for when the node is released.
+	From       string          `json:"from,omitempty"`
+	Disruption policy.Level    `json:"disruption,omitempty"`
+	Actions    []policy.Action `json:"actions,omitempty"`
+	// Changes is empty if they are not known. Disruption is then the worst.
 	Changes []Change `json:"changes,omitempty"`
 }
 

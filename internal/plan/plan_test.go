@@ -27,9 +27,10 @@ func load(t *testing.T, butane string) *policy.Repository {
 	return repository
 }
 
-func between(t *testing.T, before, after string) *plan.Plan {
+func between(t *testing.T, before, after string, records ...plan.Record) *plan.Plan {
 	t.Helper()
-	return plan.ForBase(plan.Head{Commit: "91be", Repository: load(t, after), Diffs: true}, "40ac", load(t, before), fleet.Traits{})
+	past := plan.Past{Base: plan.Revision{Commit: "40ac", Repository: load(t, before)}, Records: records}
+	return plan.ForBase(plan.Head{Commit: "91be", Repository: load(t, after), Diffs: true}, past, fleet.Traits{}, "")
 }
 
 func file(path, mode, contents string) string {

@@ -40,6 +40,10 @@ type Status struct {
 	Since   time.Time    `json:"since,omitzero" yaml:"since"`
 	Updated time.Time    `json:"updated,omitzero" yaml:"updated"`
 	Pools   []PoolStatus `json:"pools,omitempty" yaml:"pools,omitempty"`
+	// KnownPools keeps the nodes of a deleted Pool held, also after a restart.
+	KnownPools policy.KnownPools `json:"-" yaml:"knownPools,omitempty"`
+	// Dropped names the first nodes that have had a config, and that no pool takes any more.
+	Dropped []string `json:"dropped,omitempty" yaml:"dropped,omitempty"`
 	// Errors are the faults of a commit that does not load, by file and line.
 	Errors        []string `json:"errors,omitempty" yaml:"errors,omitempty"`
 	FormatVersion int      `json:"formatVersion" yaml:"formatVersion"`
@@ -59,6 +63,8 @@ type PoolStatus struct {
 	Drifted int `json:"drifted" yaml:"drifted,omitempty"`
 	// Pending is the highest level that its nodes have yet to go through, if any.
 	Pending policy.Level `json:"pending,omitempty" yaml:"pending,omitempty"`
+	// PendingFrom says which configs those nodes are on.
+	PendingFrom []Pending `json:"-" yaml:"pendingFrom,omitempty"`
 	// Lent counts those among the others that hold a FleetLock.
 	Lent int `json:"lent,omitempty" yaml:"lent,omitempty"`
 	// Attention lists the first nodes that are failed, held or drifted.
@@ -168,7 +174,7 @@ func (s Status) Overtaken(by string) Status {
 	switch {
 	case s.State == Succeeded || s.State == Superseded || s.State == "":
 	case s.State == Paused && !unfinished:
-		s.State, s.Reason = Succeeded, succeeded(s.Pools)
+		s.State, s.Reason = Succeeded, succeeded(s.Pools)+droppedClause(s.Dropped)
 	default:
 		s.State, s.Reason = Superseded, fmt.Sprintf("the branch moved on to %s; until then: %s", short(by), s.Reason)
 	}

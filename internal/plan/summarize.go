@@ -136,8 +136,10 @@ func (p Progress) replacements() []fleet.Replacement {
 func (p Progress) Pools() []PoolStatus {
 	var pools []PoolStatus
 	index := map[string]int{}
+	pending := pendingByPool(p.Observation)
 	for i, pool := range p.Repository.Pools {
-		pools, index[pool.Name] = append(pools, PoolStatus{Name: pool.Name, Config: pool.Config.ID}), i
+		index[pool.Name] = i
+		pools = append(pools, PoolStatus{Name: pool.Name, Config: pool.Config.ID, PendingFrom: pending[pool.Name]})
 	}
 	for _, planned := range p.Plan.Pools {
 		if planned.Disruption != policy.LevelUnchanged {
@@ -219,9 +221,14 @@ func (p Progress) Status() Status {
 		status.State, status.Reason = Paused, paused
 	case len(p.Step.Waits) > 0:
 		status.State, status.Reason = Waiting, cmp.Or(p.firstWait(rollout.Gated), p.firstWait(rollout.Held), p.firstWait(rollout.Turn))
+	case p.emptiedPool() != "":
+		status.State, status.Reason = Waiting, fmt.Sprintf("the pool %s has lost all its nodes; mend its selector, or delete it", p.emptiedPool())
 	default:
 		status.State, status.Reason = Succeeded, succeeded(status.Pools)
 	}
+	dropped := p.dropped()
+	status.Dropped = dropped[:min(len(dropped), maxAttention)]
+	status.Reason += droppedClause(dropped)
 	status.Reason = NewScrubber(p.Repository).Message(status.Reason)
 	return status
 }

@@ -81,15 +81,18 @@ func (v *textView) printf(format string, args ...any) { fmt.Fprintf(&v.out, form
 func (v *textView) pool(pool Pool) {
 	v.printf("\n%s: %s  %s\n", v.palette.paint(bold, "Pool "+pool.Name), v.palette.level(pool.Disruption, string(pool.Disruption)), v.palette.paint(faint, pool.Config))
 	for _, group := range pool.Groups {
-		v.printf("  %s on %s", v.palette.level(group.Disruption, inert.Line(group.actions())), pool.pace(group))
+		v.printf("  %s on %s", v.palette.level(group.Disruption, inert.Line(group.actions())), group.pace())
 		if len(group.Nodes) > 0 {
 			v.printf(": %s", inert.Line(fleet.Enumerate(group.Nodes)))
 		}
 		v.printf("\n")
-		if machines := pool.machines(group); machines != "" {
+		if group.Why != "" {
+			v.printf("    %s %s\n", v.palette.paint(yellow, "Why:"), inert.Line(group.Why))
+		}
+		if machines := group.machines(); machines != "" {
 			v.printf("    %s\n", machines)
 		}
-		if pool.Behind != nil {
+		if pool.Behind != nil && group.Why == "" {
 			v.printf("    %s\n", v.palette.paint(yellow, "This "+pool.Behind.String()))
 		}
 		for _, wait := range group.Waits {

@@ -42,58 +42,6 @@ func effect(level policy.Level) string {
 	}
 }
 
-// Summary counts what the plan does, heaviest first, in words that hold no user's text.
-func (p *Plan) Summary() string {
-	counts, noun, held, recording := map[policy.Level]int{}, "node", 0, 0
-	byPool := p.Base != "" && !p.isCounted()
-	if byPool {
-		noun = "pool"
-	}
-	var levels []policy.Level
-	for _, pool := range p.Pools {
-		held, recording = held+len(pool.Held), recording+len(pool.Recording)
-		for _, group := range pool.Groups {
-			if byPool {
-				counts[group.Disruption]++
-			} else {
-				counts[group.Disruption] += max(1, len(group.Nodes), pool.NodeCount)
-			}
-			levels = append(levels, group.Disruption)
-		}
-	}
-	slices.SortFunc(levels, heaviestFirst)
-	var parts []string
-	for _, level := range slices.Compact(levels) {
-		parts = append(parts, count(counts[level], noun)+" "+effect(level))
-	}
-	if held > 0 {
-		parts = append(parts, count(held, "node")+" held"+p.heldBack())
-	}
-	if recording > 0 {
-		parts = append(parts, count(recording, "node")+" only recording the config")
-	}
-	if len(parts) == 0 && slices.ContainsFunc(p.Pools, func(pool Pool) bool { return len(pool.Settings) > 0 }) {
-		return "no node changes, but settings or rules do"
-	}
-	return cmp.Or(strings.Join(parts, ", "), "nothing to change")
-}
-
-// heldBack keeps a reboot that only a hold stands before from passing for no change.
-func (p *Plan) heldBack() string {
-	level := policy.LevelUnchanged
-	for _, pool := range p.Pools {
-		for _, held := range pool.Held {
-			for _, change := range held.Changes {
-				level = level.Max(change.Disruption)
-			}
-		}
-	}
-	if !level.TakesSlot() {
-		return ""
-	}
-	return " back from a " + string(level)
-}
-
 func heaviestFirst(a, b policy.Level) int {
 	switch {
 	case a.Above(b):
@@ -109,6 +57,9 @@ func (p *Plan) baseline() string {
 	head := short(p.Commit)
 	if p.WorkingTree {
 		head = "the working tree"
+	}
+	if p.Base != "" && !p.Noted {
+		return fmt.Sprintf("%s against %s, which the nodes are taken to have reached", head, short(p.Base))
 	}
 	if p.Base != "" {
 		return fmt.Sprintf("%s against %s", head, short(p.Base))
@@ -132,10 +83,18 @@ func (p *Plan) causes() []Change {
 	return causes
 }
 
-// triggers say why nodes are replaced, or a pool is refused, where that is not for a change.
+// triggers say what gives the plan its level, where that is not a change.
 func (p *Plan) triggers(quote func(string) string) (reasons []string) {
 	for _, pool := range p.Pools {
+		for _, held := range pool.Held {
+			if held.Disruption == p.Disruption && held.Disruption != policy.LevelUnchanged {
+				reasons = append(reasons, "that is ahead of held nodes in the pool "+quote(pool.Name))
+			}
+		}
 		for _, group := range pool.Groups {
+			if group.Why != "" && group.Disruption == p.Disruption {
+				reasons = append(reasons, quote(group.Why))
+			}
 			if group.Trigger == "" {
 				for line := range strings.Lines(group.Refusal) {
 					reasons = append(reasons, quote(strings.TrimSpace(line)))
@@ -165,8 +124,8 @@ func (p *Plan) triggers(quote func(string) string) (reasons []string) {
 }
 
 // machines says how many a replacement creates and deletes, and in which order. It is "" for any other change.
-func (p Pool) machines(g Group) string {
-	n := max(len(g.Nodes), p.NodeCount)
+func (g Group) machines() string {
+	n := g.size()
 	switch text := fmt.Sprintf("%s will be created and %d deleted", count(n, "machine"), n-g.Gone); {
 	case g.Disruption != policy.LevelReplace:
 		return ""
@@ -228,11 +187,18 @@ func (g Group) actions() string {
 	return cmp.Or(strings.Join(names, ", "), string(g.Disruption))
 }
 
+// size is 0 if it is not known.
+func (g Group) size() int { return cmp.Or(len(g.Nodes), g.NodeCount) }
+
 // pace says how many nodes the group has, and how many go at once.
 func (g Group) pace() string {
 	switch {
-	case len(g.Nodes) == 0:
+	case g.size() == 0 && g.Why != "":
+		return "any such node"
+	case g.size() == 0:
 		return "each node"
+	case len(g.Nodes) == 0:
+		return count(g.size(), "node")
 	case len(g.Nodes) == 1 || g.AtOnce == 0:
 		return count(len(g.Nodes), "node")
 	case g.AtOnce == 1:

@@ -17,8 +17,8 @@ func (g Gates) Orphaned(target *fleet.Target) string {
 	if lost == "" {
 		return ""
 	}
-	return fmt.Sprintf("the pool %s is no longer declared, and a node does not fall into the implied pool %s; "+
-		"bring that Pool back, or declare another that takes the node", lost, target.Pool.Name)
+	return fmt.Sprintf("the pool %s is no longer declared, and no node falls from there into an implied pool; "+
+		"bring that Pool back, or declare a Pool %s that takes the node", lost, target.Pool.Name)
 }
 
 func (g Gates) lostPool(target *fleet.Target) string {
@@ -44,7 +44,7 @@ func (g Gates) lostPool(target *fleet.Target) string {
 	return ""
 }
 
-func (g Gates) isDeclared(name string) bool { return g.Current[name] == policy.Declared }
+func (g Gates) isDeclared(name string) bool { return g.current[name] == policy.Declared }
 
 // formerPause is the pause of a pool that the target was in. Renaming the pool or moving the node does not lift it.
 func (g Gates) formerPause(target *fleet.Target) string {
@@ -59,7 +59,7 @@ func (g Gates) formerPause(target *fleet.Target) string {
 	}
 	// A first-seen node has no config that would say which of the vanished pools it was in.
 	for _, name := range slices.Sorted(maps.Keys(g.Paused)) {
-		if g.Known[name] != "" && g.Current[name] == "" {
+		if g.Known[name] != "" && g.current[name] == "" {
 			return g.Paused[name]
 		}
 	}

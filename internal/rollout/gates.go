@@ -18,8 +18,16 @@ type Gates struct {
 	Now time.Time
 	// RequireApproval, if set, is a level that needs approval whatever a pool says.
 	RequireApproval policy.Level
-	// Known are all the pools that the reconciler has had, and Current those of the commit.
-	Known, Current policy.KnownPools
+	// Known are all the pools that the reconciler has had.
+	Known policy.KnownPools
+
+	current policy.KnownPools
+}
+
+// At returns the gates as they stand for the pools of one commit.
+func (g Gates) At(repository *policy.Repository) Gates {
+	g.current = policy.KnownPools{}.With(repository)
+	return g
 }
 
 // pause says why a target may not start, or returns "".

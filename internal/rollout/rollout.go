@@ -52,6 +52,7 @@ type Step struct {
 
 // Next picks the targets that may start.
 func Next(repository *policy.Repository, observation fleet.Observation, gates Gates) Step {
+	gates = gates.At(repository)
 	step := Step{Waits: map[string]Wait{}}
 	members := map[string][]*fleet.Target{}
 	for i := range observation.Targets {

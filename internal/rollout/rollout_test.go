@@ -99,8 +99,13 @@ func TestEveryWaitSaysWhatHoldsIt(t *testing.T) {
 			s.targets[0] = fleet.Target{Name: "n0", Pool: s.pool, Peer: true, Work: &node.Work{Config: "old", Level: policy.LevelReboot}}
 		},
 		"the pool first goes first, and n0 there": func(s *scene) {
-			s.others = []*policy.Pool{{Name: "empty", After: []string{"first"}}, {Name: "first", Paused: true}}
-			s.pool.After, s.targets[0].Pool = []string{"empty"}, s.others[1]
+			s.others = []*policy.Pool{{Name: "second", After: []string{"first"}}, {Name: "first", Paused: true}}
+			s.pool.After, s.targets[0].Pool = []string{"second"}, s.others[1]
+			s.targets = append(s.targets, fleet.Target{Name: "done", Pool: s.others[0]})
+		},
+		"the pool empty goes first, and has no node": func(s *scene) {
+			s.others = []*policy.Pool{{Name: "empty"}}
+			s.pool.After = []string{"empty"}
 		},
 	} {
 		s := newScene(2, policy.LevelReboot)

@@ -4,13 +4,11 @@ package cluster
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -60,22 +58,7 @@ func TestChaos(t *testing.T) {
 // buildWithBudgetBug builds a simmer that lets one node too many go down.
 func buildWithBudgetBug(t *testing.T) string {
 	const sound = "p.pool.MaxUnavailable.Of(size)"
-	source, err := filepath.Abs("../../rollout/pool.go")
-	require.NoError(t, err)
-	text, err := os.ReadFile(source)
-	require.NoError(t, err)
-	require.Contains(t, string(text), sound)
-	dir := t.TempDir()
-	faulty, overlay, program := filepath.Join(dir, "pool.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "simmer")
-	require.NoError(t, os.WriteFile(faulty, []byte(strings.ReplaceAll(string(text), sound, sound+"+1")), 0o600))
-	replacements, err := json.Marshal(map[string]map[string]string{"Replace": {source: faulty}})
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
-	build := exec.CommandContext(t.Context(), "go", "build", "-overlay", overlay, "-o", program, "../../../cmd/simmer")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	output, err := build.CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	return program
+	return testbed.BuildFaultySimmer(t, "../../rollout/pool.go", sound, sound+"+1")
 }
 
 // campaign injects faults in rounds. Each round pushes a change, strikes while that rolls out, mends all, and lets it settle.

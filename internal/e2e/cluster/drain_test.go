@@ -127,6 +127,7 @@ func thePlanForeseesDrains(t *testing.T, w *world) {
 		return parsed.Pools[0]
 	}
 
+	w.look("plan", w.repo.Work, "--max-disruption", "none").Wait(3)
 	held := planned().Held
 	assert.Contains(t, (&plan.Plan{Pools: []plan.Pool{{Held: held}}}).Summary(), "held back from a ")
 	require.Len(t, held, 3)

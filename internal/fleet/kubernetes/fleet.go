@@ -50,7 +50,7 @@ const (
 
 // Traits are those of a cluster.
 func Traits() fleet.Traits {
-	return fleet.Traits{Adopt: policy.AdoptHold, Refuse: fleet.RefuseImageChanges, Doubt: doubtPool}
+	return fleet.Traits{Adopt: policy.AdoptHold, Cluster: true, Refuse: fleet.RefuseImageChanges, Doubt: doubtPool}
 }
 
 func doubtPool(pool *policy.Pool) string {

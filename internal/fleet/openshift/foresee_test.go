@@ -56,7 +56,8 @@ func declared(settings string) files {
 
 func foreseen(t *testing.T, before, after files, both ...files) *plan.Plan {
 	t.Helper()
-	return plan.ForBase(plan.Head{Repository: load(t, append(both, after)...)}, "base", load(t, before), Traits())
+	past := plan.Past{Base: plan.Revision{Commit: "base", Repository: load(t, before)}}
+	return plan.ForBase(plan.Head{Repository: load(t, append(both, after)...)}, past, Traits(), "")
 }
 
 func TestForeseesTheActionsOfTheMCO(t *testing.T) {

@@ -1,6 +1,7 @@
 package replace
 
 import (
+	"maps"
 	"fmt"
 	"slices"
 	"time"
@@ -18,10 +19,11 @@ func (o *round) trigger() (triggered bool) {
 		target := &o.targets[i]
 		members[target.Pool] = append(members[target.Pool], target)
 	}
+	o.followRenames()
 	for _, pool := range o.goal.Repository.Pools {
 		p := o.pool(pool.Name)
 		due := o.cycle(pool, members[pool])
-		if f := p.Failure; f != nil && (f.Config != pool.Config.ID || o.goal.Requests[pool.Name].Retry > f.Retries) {
+		if f := p.Failure; f != nil && (!pool.Config.Is(f.Config) || o.goal.Requests[pool.Name].Retry > f.Retries) {
 			p.Failure = nil
 		}
 		storm := o.storm(pool, members[pool])
@@ -34,6 +36,20 @@ func (o *round) trigger() (triggered bool) {
 		}
 	}
 	return triggered
+}
+
+// followRenames hands the halt of a pool that is gone to the pool that now has its config.
+func (o *round) followRenames() {
+	for _, name := range slices.Sorted(maps.Keys(o.Pools)) {
+		gone := o.Pools[name]
+		if gone.Failure == nil || o.goal.Repository.Pool(name) != nil {
+			continue
+		}
+		if heir := o.goal.Repository.PoolWith(gone.Failure.Config); heir != nil {
+			o.pool(heir.Name).Failure = gone.Failure
+			gone.Failure = nil
+		}
+	}
 }
 
 func refusalOf(trigger fleet.Trigger, pool *policy.Pool) string {

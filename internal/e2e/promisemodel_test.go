@@ -1,0 +1,180 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+)
+
+// fleetModel is a config repository as a few values, which random edits change.
+type fleetModel struct {
+	random *rand.Rand
+	pools  []*poolModel
+	// rules holds the action for each path that has one.
+	rules map[string]string
+	// serial makes each new name and content differ from all before it.
+	serial int
+	// undeclared is set while the file of Pools is deleted.
+	undeclared bool
+}
+
+type poolModel struct {
+	name, file string
+	contents   map[string]string
+	// A pool takes its nodes by selector if it has one, and else by name.
+	selector string
+	nodes    []string
+	settings map[string]string
+}
+
+// modelNodes gives the labels of each node.
+func modelNodes() map[string]string {
+	return map[string]string{"n1": "{zone: a}", "n2": "{zone: a, disk: ssd}", "n3": "{zone: b}", "n4": "{zone: c}"}
+}
+
+func modelPaths() []string { return []string{"/etc/a.conf", "/etc/b.conf", "/etc/c.conf"} }
+
+func oneOf[T any](random *rand.Rand, values ...T) T { return values[random.IntN(len(values))] }
+
+func newFleetModel(random *rand.Rand) *fleetModel {
+	m := &fleetModel{random: random, rules: map[string]string{"/etc/a.conf": restartApp, "/etc/b.conf": "{type: None}"}}
+	first, second := m.newPool(), m.newPool()
+	if random.IntN(2) == 0 {
+		first.nodes, second.nodes = []string{"n1", "n2"}, []string{"n3"}
+	} else {
+		first.selector, second.selector = "{matchLabels: {zone: a}}", "{matchLabels: {zone: b}}"
+	}
+	if random.IntN(3) == 0 {
+		second.settings["adopt"] = "Hold"
+	}
+	return m
+}
+
+func (m *fleetModel) next(prefix string) string {
+	m.serial++
+	return fmt.Sprint(prefix, m.serial)
+}
+
+func (m *fleetModel) newPool() *poolModel {
+	name := m.next("p")
+	p := &poolModel{name: name, file: "configs/" + name + ".bu", contents: map[string]string{}, settings: map[string]string{}}
+	// Pools often share contents, so that a move can cost anything from nothing to a reboot.
+	for _, path := range modelPaths() {
+		p.contents[path] = oneOf(m.random, "shared", "shared", name)
+	}
+	m.pools = append(m.pools, p)
+	return p
+}
+
+func (m *fleetModel) files() files {
+	all := files{"rules.yaml": "# Rules\n", "NOTES": m.next("note ") + "\n"}
+	for _, path := range slices.Sorted(maps.Keys(m.rules)) {
+		all["rules.yaml"] += rule(path, m.rules[path])
+	}
+	for _, p := range m.pools {
+		all[p.file] = "variant: fcos\nversion: 1.6.0\nstorage:\n  files:\n  - {path: /etc/shared, contents: {local: shared.txt}}\n"
+		for _, path := range slices.Sorted(maps.Keys(p.contents)) {
+			all[p.file] += fmt.Sprintf("  - path: %s\n    contents:\n      inline: |\n        %s\n", path, p.contents[path])
+		}
+		if !m.undeclared {
+			all["pools.yaml"] += pool(p.name, p.spec()...)
+		}
+	}
+	all["configs/shared.txt"] = "one\ntwo\n"
+	return all
+}
+
+func (p *poolModel) spec() []string {
+	spec := []string{"configs: [" + p.file + "]"}
+	if p.selector != "" {
+		spec = append(spec, "nodeSelector: "+p.selector)
+	} else {
+		spec = append(spec, "nodes: ["+strings.Join(append([]string{"spare-" + p.file[8:len(p.file)-3]}, p.nodes...), ", ")+"]")
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.settings)) {
+		spec = append(spec, name+": "+p.settings[name])
+	}
+	return spec
+}
+
+// edit makes one random change, and describes it.
+func (m *fleetModel) edit() string {
+	if m.undeclared {
+		m.undeclared = false
+		return "declare the pools again"
+	}
+	p := oneOf(m.random, m.pools...)
+	path := oneOf(m.random, modelPaths()...)
+	switch m.random.IntN(16) {
+	case 0, 1, 2:
+		p.contents[path] = m.next("text ")
+		return "edit " + path + " in " + p.name
+	case 3:
+		toggle(p.contents, path, "shared")
+		return "add or remove " + path + " in " + p.name
+	case 4, 5:
+		toggle(m.rules, path, oneOf(m.random, restartApp, "{type: None}", "{type: Reload, reload: {serviceName: app.service}}"))
+		return "add or drop the rule for " + path
+	case 6:
+		p.name = m.next("p")
+		return "rename the pool of " + p.file
+	case 7:
+		return m.addOrRemovePool(p)
+	case 8, 9, 10:
+		return m.moveNodes(p)
+	case 11:
+		toggle(p.settings, "paused", "true")
+		return "pause or resume " + p.name
+	case 12:
+		toggle(p.settings, "blackouts", `[{start: "2000-01-01", end: "2999-01-01", from: Restart}]`)
+		return "add or lift the blackout of " + p.name
+	case 13:
+		setting := oneOf(m.random, [2]string{"adopt", "Hold"}, [2]string{"drift", "Report"}, [2]string{"approval", "{from: Reboot}"})
+		toggle(p.settings, setting[0], setting[1])
+		return "set or unset " + setting[0] + " in " + p.name
+	case 14:
+		m.undeclared = true
+		return "delete the file of Pools"
+	}
+	return "change no config"
+}
+
+func toggle(values map[string]string, key, value string) {
+	if _, set := values[key]; set {
+		delete(values, key)
+	} else {
+		values[key] = value
+	}
+}
+
+func (m *fleetModel) addOrRemovePool(p *poolModel) string {
+	if len(m.pools) > 1 && m.random.IntN(2) == 0 {
+		m.pools = slices.DeleteFunc(m.pools, func(other *poolModel) bool { return other == p })
+		return "remove " + p.name
+	}
+	added := m.newPool()
+	if p.selector != "" {
+		added.selector = "{matchLabels: {zone: c}}"
+	}
+	return "add " + added.name + ", and " + m.moveNodes(added)
+}
+
+func (m *fleetModel) moveNodes(to *poolModel) string {
+	if to.selector == "" {
+		node := oneOf(m.random, slices.Sorted(maps.Keys(modelNodes()))...)
+		for _, p := range m.pools {
+			p.nodes = slices.DeleteFunc(p.nodes, func(name string) bool { return name == node })
+		}
+		to.nodes = append(to.nodes, node)
+		return "move " + node + " to " + to.name
+	}
+	if other := oneOf(m.random, m.pools...); other != to && other.selector != "" {
+		to.selector, other.selector = other.selector, to.selector
+		return "swap the selectors of " + to.name + " and " + other.name
+	}
+	to.selector = oneOf(m.random, "{matchLabels: {zone: a}}", "{matchLabels: {zone: c}}", "{matchLabels: {disk: ssd}}",
+		"{matchExpressions: [{key: zone, operator: NotIn, values: [a]}]}")
+	return "select " + to.selector + " in " + to.name
+}

@@ -1,0 +1,41 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// Approval covers what the plan shows for the pool. Its From is empty if that is nothing.
+func (p Pool) Approval() policy.Approval {
+	approval := policy.Approval{To: p.Config, Level: policy.LevelUnchanged, Checks: p.checks}
+	cover := func(from string, level policy.Level, actions []policy.Action) {
+		approval.From = append(approval.From, from)
+		approval.Level = approval.Level.Max(level)
+		approval.Actions = append(approval.Actions, actions...)
+	}
+	for _, group := range p.Groups {
+		cover(group.From, group.Disruption, slices.Concat(group.Actions, group.called))
+	}
+	for _, held := range p.Held {
+		if len(held.Actions) > 0 {
+			cover(held.From, held.Disruption, held.Actions)
+		}
+	}
+	// An empty list would read as an approval that goes by its level alone.
+	if len(approval.Actions) == 0 {
+		approval.Actions = []policy.Action{{Type: policy.None}}
+	}
+	slices.Sort(approval.From)
+	approval.From = slices.Compact(approval.From)
+	slices.SortFunc(approval.Actions, func(a, b policy.Action) int { return strings.Compare(a.String(), b.String()) })
+	approval.Actions = slices.Compact(approval.Actions)
+	return approval
+}
+
+// HasOwnChange reports whether there is more to approve than the work of earlier commits, which this plan's author may know nothing of.
+func (p Pool) HasOwnChange() bool {
+	return slices.ContainsFunc(p.Groups, func(g Group) bool { return !g.earlier }) ||
+		slices.ContainsFunc(p.Held, func(h Held) bool { return len(h.Actions) > 0 })
+}
