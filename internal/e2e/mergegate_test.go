@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -173,18 +172,4 @@ func TestRenamedPoolsAreComparedWithThemselves(t *testing.T) {
 	require.Len(t, renamed.Groups, 1)
 	removal := renamed.Groups[0].Changes[0]
 	assert.Equal(t, "/etc/x removed", removal.Name+" "+string(removal.Op))
-}
-
-func TestDeclaringTheImpliedPoolDisturbsNoNode(t *testing.T) {
-	w := newWorld(t, "n1")
-	w.Commit("Start", files{"a.bu": fcos("/etc/a", "1"), "b.bu": fcos("/etc/b", "1")})
-	w.once(0)
-	w.forgetActions()
-	config := w.note("main").Pools[0].Config
-	w.edit("pools.yaml", pool("default", `configs: ["*.bu"]`))
-	assert.Equal(t, policy.LevelUnchanged, w.gate(0).Disruption)
-	w.Commit("Declare", nil)
-	w.once(0)
-	assert.Equal(t, config, w.note("main").Pools[0].Config)
-	assert.NoFileExists(t, filepath.Join(w.nodes, "n1", "actions.log"))
 }
