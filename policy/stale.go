@@ -55,7 +55,7 @@ func (s compiledSource) faultsAgainst(file render.IgnitionFile) (faults diag.Lis
 // firstDifference names something that two configs disagree on, or is "".
 func firstDifference(one, other *render.Config) string {
 	if changes := render.Diff(one, other); len(changes) > 0 {
-		return "the " + changes[0].Key.String()
+		return "the " + changes[0].String()
 	}
 	if !reflect.DeepEqual(one.Network, other.Network) {
 		return "the proxy or the certificate authorities"
