@@ -1,12 +1,11 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"runtime"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -33,6 +32,10 @@ type contents struct {
 	faults       diag.List
 	// overlay is set if a kustomization chose the files.
 	overlay *overlay
+	ignore  *ignorer
+	// sameAs and closed are those of the walks' listings.
+	sameAs map[string]string
+	closed []closedFolder
 }
 
 type configFile struct {
@@ -46,7 +49,9 @@ type configFile struct {
 func (c *contents) sources() []*render.Source {
 	var sources []*render.Source
 	for _, file := range c.files {
-		sources = append(sources, file.sources...)
+		if c.sameAs[file.name] == "" {
+			sources = append(sources, file.sources...)
+		}
 	}
 	return unique(sources)
 }
@@ -58,33 +63,6 @@ func unique[T comparable](values []T) []T {
 		seen[value] = true
 		return repeated
 	})
-}
-
-// candidates lists the Butane and YAML files that are not passed over, in top and the folders that enter picks.
-func candidates(fsys fs.FS, ignore *ignorer, top string, enter func(folder string) bool) (names []string, faults diag.List) {
-	err := tree.Walk(fsys, top, func(name string, entry fs.DirEntry) error {
-		skip := name != top && (isHidden(entry) || ignore.names(name, entry.IsDir()))
-		switch {
-		case entry.IsDir() && (skip || name != top && !enter(name)):
-			return fs.SkipDir
-		case !entry.IsDir() && !skip && (render.IsButaneFile(name) || path.Ext(name) == ".yaml" || path.Ext(name) == ".yml"):
-			names = append(names, name)
-		}
-		return nil
-	})
-	if err != nil {
-		faults.Errorf(diag.Position{}, "reading the repository: %v", err)
-	}
-	slices.Sort(names)
-	return names, faults
-}
-
-func everyFolder(string) bool { return true }
-
-// isHidden picks hidden folders, and the files that editors and macOS leave beside others.
-func isHidden(entry fs.DirEntry) bool {
-	name := entry.Name()
-	return entry.IsDir() && strings.HasPrefix(name, ".") || strings.HasPrefix(name, "._") || strings.HasPrefix(name, ".#")
 }
 
 // reading is what one file holds.
@@ -99,10 +77,10 @@ type reading struct {
 }
 
 func discover(fsys fs.FS, cache *Cache) *contents {
-	c := &contents{}
 	ignore := newIgnorer(fsys)
-	names, faults := candidates(fsys, ignore, ".", everyFolder)
-	c.faults = slices.Concat(faults, ignore.faults)
+	found := candidates(fsys, ignore, ".", everyFolder)
+	c := &contents{ignore: ignore, sameAs: found.sameAs, closed: found.closed, faults: slices.Concat(found.faults, ignore.faults)}
+	names := found.names
 	readings := readAll(fsys, names, cache)
 	counted := map[*reading]bool{}
 	for i, r := range readings {
@@ -158,5 +136,9 @@ func readAll(fsys fs.FS, names []string, cache *Cache) []*reading {
 func unreadable(at diag.Position, err error) reading {
 	r := reading{configFile: configFile{broken: true}}
 	r.faults.Errorf(at, "%v", err)
+	// What a filter hides may be a Pool.
+	if _, isFiltered := errors.AsType[tree.FilterError](err); isFiltered && !render.IsButaneFile(at.File) {
+		r.hidesPool = true
+	}
 	return r
 }

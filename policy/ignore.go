@@ -64,9 +64,17 @@ func (i *ignorer) load(up, folder string) {
 		i.load(up, path.Dir(folder))
 	}
 	file := path.Join(up, folder, ignoreFile)
-	if data, err := tree.Read(i.tree, file, maxIgnoreFile); err == nil {
+	data, err := tree.Read(i.tree, file, maxIgnoreFile)
+	if err == nil {
 		i.rules[up].Add(folder, string(yamldoc.Normalize(data)))
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	} else if !errors.Is(err, fs.ErrNotExist) && !i.isSubmodule(path.Dir(file)) {
 		i.faults.Errorf(diag.Position{File: file}, "%v", err)
 	}
+}
+
+// isSubmodule also takes a folder that lies in one. Whatever leads there reports that.
+func (i *ignorer) isSubmodule(folder string) bool {
+	_, _, err := tree.Resolve(i.tree, folder)
+	_, inSubmodule := errors.AsType[tree.SubmoduleError](err)
+	return inSubmodule
 }

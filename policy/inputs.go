@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/glob"
@@ -17,19 +18,23 @@ func (l *loader) matchConfigs(pool *Pool, patterns []text) []*render.Source {
 	explained := false
 	for _, written := range patterns {
 		pattern, err := l.followFolder(path.Clean(written.Value))
-		if err == nil && l.overlay != nil {
-			l.overlay.addButane(pattern)
+		var files []configFile
+		var reached []reach
+		if err == nil {
+			files, reached = l.match(pattern, written)
 		}
-		matched := false
-		for _, file := range l.files {
-			if err == nil && (pattern == "." || glob.Covers(pattern, file.name)) {
-				sources, matched = append(sources, file.sources...), true
-			}
+		for _, file := range files {
+			sources = append(sources, file.sources...)
 		}
 		switch {
-		case matched:
+		case len(files) > 0:
+			l.reached = append(l.reached, reached...)
+		case len(reached) > 0:
+			l.reportReach(reached[0])
 		case err != nil:
 			l.faults.Errorf(written.Position, "%q: %v", written.Value, err)
+		case !glob.Is(pattern) && tree.WhyMissing(l.tree, pattern) != "":
+			l.faults.Errorf(written.Position, "%q: %s", written.Value, tree.WhyMissing(l.tree, pattern))
 		case !glob.Is(pattern) && l.overlay != nil:
 			l.faults.Errorf(written.Position, "%q is neither a Butane file nor a MachineConfig that the kustomization reaches; paths start at --path", written.Value)
 		case !glob.Is(pattern):
@@ -46,8 +51,35 @@ func (l *loader) matchConfigs(pool *Pool, patterns []text) []*render.Source {
 	return unique(sources)
 }
 
-// followFolder resolves the symlinks in the plain folders that a pattern starts
-// with. The walk lists files under their real folders alone.
+// match returns the files that a pattern of configs takes, and the closed folders where it could take more.
+// followed is the pattern after followFolder.
+func (l *loader) match(followed string, written text) ([]configFile, []reach) {
+	if l.overlay != nil {
+		l.overlay.addButane(followed)
+	}
+	pattern, files := followed, l.filesUnder(followed)
+	// A symlink is the only way to a folder that is passed over under its own name.
+	if len(files) == 0 {
+		pattern = path.Clean(written.Value)
+		files = l.filesUnder(pattern)
+	}
+	return files, slices.Concat(l.reachedBy(followed, written.Position), l.reachedBy(pattern, written.Position))
+}
+
+// filesUnder gives a file that the pattern also takes by its real name its place in the order by that.
+func (c *contents) filesUnder(pattern string) []configFile {
+	var files []configFile
+	for _, file := range c.files {
+		if real := c.sameAs[file.name]; covers(pattern, file.name) && (real == "" || !covers(pattern, real)) {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+func covers(pattern, name string) bool { return pattern == "." || glob.Covers(pattern, name) }
+
+// followFolder resolves the symlinks in the plain folders that a pattern starts with.
 func (l *loader) followFolder(pattern string) (string, error) {
 	if !tree.Contains(l.tree, pattern) {
 		return "", errors.New("a path in configs starts at --path and stays below it")
@@ -56,17 +88,27 @@ func (l *loader) followFolder(pattern string) (string, error) {
 	if wildcard := glob.Prefix(pattern); wildcard >= 0 {
 		cut := strings.LastIndex(pattern[:wildcard], "/") + 1
 		folder, rest = pattern[:cut], pattern[cut:]
-	} else if _, info, err := tree.Resolve(l.tree, pattern); err != nil || !info.IsDir() {
+	} else if l.isFile(pattern) {
 		folder, rest = path.Split(pattern)
 	}
 	resolved, _, err := tree.Resolve(l.tree, folder)
+	submodule, inSubmodule := errors.AsType[tree.SubmoduleError](err)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist) || inSubmodule && l.ignore.covers(submodule.Path, true):
 		return pattern, nil
 	case err != nil:
 		return "", err
 	}
 	return path.Join(resolved, rest), nil
+}
+
+// isFile goes by the name where a path cannot be resolved.
+func (l *loader) isFile(name string) bool {
+	_, info, err := tree.Resolve(l.tree, name)
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist) || mayHoldYAML(name)
+	}
+	return !info.IsDir()
 }
 
 func (l *loader) readSecrets(names []text) map[string]render.Secret {

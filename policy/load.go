@@ -64,6 +64,7 @@ func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.L
 	slices.SortFunc(l.repository.Pools, func(a, b *Pool) int { return strings.Compare(a.Name, b.Name) })
 	l.checkOrder()
 	l.render(ctx)
+	l.checkClosedFolders()
 	l.bindRules()
 	l.checkRoleLabels()
 	if l.faults.HasErrors() {
@@ -90,6 +91,10 @@ type loader struct {
 	twins map[diag.Position][]resource
 	// butaneByName holds the Butane configs by baseName, once that is needed.
 	butaneByName map[string][]*render.Source
+	// trees are the folders that some config copies to the machine.
+	trees []string
+	// reached are the closed folders in which the Pools' configs could match.
+	reached []reach
 	// implied is the pool of a repository that has no other, or nil.
 	implied *Pool
 }
@@ -193,6 +198,7 @@ func (l *loader) addPool(pool *Pool) bool {
 func (l *loader) render(ctx context.Context) {
 	for _, pool := range l.repository.Pools {
 		rendered := l.renderer.Render(ctx, pool.input)
+		l.trees = append(l.trees, rendered.Trees...)
 		for _, file := range rendered.Merged {
 			l.merged[file] = true
 		}

@@ -18,10 +18,9 @@ import (
 // overlay finds the contents of a tree by following its kustomization.
 type overlay struct {
 	*contents
-	tree   fs.FS
-	cache  *Cache
-	ignore *ignorer
-	built  kustomize.Result
+	tree  fs.FS
+	cache *Cache
+	built kustomize.Result
 
 	readings   map[string]*reading
 	size       int64
@@ -41,7 +40,7 @@ func isKustomized(fsys fs.FS) bool {
 
 func discoverOverlay(fsys fs.FS, cache *Cache) *contents {
 	o := &overlay{
-		contents: &contents{}, tree: fsys, cache: cache, ignore: newIgnorer(fsys), readings: map[string]*reading{}, neighbours: map[string]*neighbours{},
+		contents: &contents{ignore: newIgnorer(fsys)}, tree: fsys, cache: cache, readings: map[string]*reading{}, neighbours: map[string]*neighbours{},
 		used: map[string]bool{}, resources: map[diag.Position]resource{}, patched: map[*render.Source]resource{},
 	}
 	o.overlay = o
@@ -160,11 +159,14 @@ func (o *overlay) addButane(pattern string) {
 	if err != nil || o.ignore.covers(folder, info.IsDir()) {
 		return
 	}
-	names, faults := candidates(o.tree, o.ignore, folder, everyFolder)
-	o.faults = slices.Concat(o.faults, faults, o.ignore.faults)
-	for _, name := range names {
+	found := candidates(o.tree, o.ignore, folder, everyFolder)
+	o.faults, o.closed = slices.Concat(o.faults, found.faults, o.ignore.faults), append(o.closed, found.closed...)
+	for _, name := range found.names {
+		if real := found.sameAs[name]; real != "" && covers(pattern, real) {
+			continue
+		}
 		resolved := o.followed(name)
-		if pattern != "." && !glob.Covers(pattern, name) || !o.isButane(resolved) {
+		if !covers(pattern, name) || !o.isButane(resolved) {
 			continue
 		}
 		if r, isFirst := o.use(resolved); isFirst {

@@ -34,11 +34,11 @@ func (o *overlay) near(folder string) *neighbours {
 	if err != nil || !info.IsDir() || o.ignore.covers(resolved, true) {
 		return near
 	}
-	names, faults := candidates(o.tree, o.ignore, resolved, func(below string) bool {
+	found := candidates(o.tree, o.ignore, resolved, func(below string) bool {
 		return path.Dir(below) == resolved && len(kustomize.Files(o.tree, below)) == 0
 	})
-	o.faults = append(o.faults, faults...)
-	for _, name := range names {
+	o.faults = append(o.faults, found.faults...)
+	for _, name := range found.names {
 		near.files = append(near.files, o.followed(name))
 	}
 	near.files = unique(near.files)

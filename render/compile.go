@@ -73,7 +73,9 @@ type compiled struct {
 	merged []string
 	// ignitions are the committed Ignition files among those.
 	ignitions []IgnitionFile
-	faults    diag.List
+	// trees are the folders that it copies to the machine.
+	trees  []string
+	faults diag.List
 	// bindings are the placeholders that the result depends on.
 	bindings map[string]binding
 	// private is set if the result holds for no other pool.

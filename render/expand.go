@@ -80,7 +80,7 @@ func (c *compilation) child(ctx context.Context, parent *parsedConfig, reference
 func (c *compilation) localChild(ctx context.Context, file string, reference types.Resource, at diag.Position) {
 	twins := slices.DeleteFunc(butaneTwins(file), func(twin string) bool { return slices.Contains(c.chain, twin) })
 	c.result.merged = append(append(c.result.merged, file), twins...)
-	isButane := IsButaneFile(file) || hasSuffix(file, ".yaml", ".yml")
+	isButane := IsButaneFile(file) || IsYAMLFile(file)
 	limit := int64(maxContent)
 	if isButane {
 		limit = yamldoc.MaxFileSize

@@ -7,12 +7,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/tree"
 	"github.com/simmer-gitops/simmer/internal/yamldoc"
 )
@@ -121,6 +119,11 @@ func (s *stage) find(names ...string) (string, fs.FileInfo, error) {
 		}
 		tried = append(tried, path.Join(base, names[0]))
 	}
+	for _, name := range tried {
+		if why := tree.WhyMissing(s.tree, name); why != "" {
+			return "", nil, errors.New(why)
+		}
+	}
 	return "", nil, fmt.Errorf("it does not exist (looked for %s); commit it, or set the Pool's filesDir", strings.Join(tried, " and "))
 }
 
@@ -131,6 +134,9 @@ func (c *compilation) read(name string, limit int64) ([]byte, error) {
 	data, err := tree.Read(c.tree, name, limit)
 	if over := c.spend(0, len(data)); err == nil {
 		err = over
+	}
+	if err == nil {
+		err = checkNotEncrypted(data)
 	}
 	return data, err
 }
@@ -197,15 +203,14 @@ func (s *stage) copyTree(name, slot string) error {
 	if !info.IsDir() {
 		return errors.New("a tree must be a folder")
 	}
-	if runtime.GOOS == "windows" {
-		s.result.faults.Warnf(diag.Position{File: s.file}, "Windows keeps no executable bit, so the modes of the tree %s are not compared, "+
-			"and the config's ID can differ from the reconciler's; plan on Linux or macOS to see those", name)
-	}
+	s.result.trees = append(s.result.trees, top)
 	count := 0
 	return tree.Walk(s.tree, top, func(source string, entry fs.DirEntry) error {
 		switch count++; {
 		case count > maxTreeFiles:
 			return fmt.Errorf("the tree passes the limit of %d files; serve it over https as one archive", maxTreeFiles)
+		case tree.IsSubmodule(entry.Type()):
+			return tree.SubmoduleError{Path: source}
 		case entry.Name() == ".git" && entry.IsDir():
 			return fs.SkipDir
 		case entry.Name() == ".git":

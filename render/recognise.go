@@ -19,6 +19,9 @@ func butaneKeys() []string {
 // IsButaneFile reports whether a file is Butane by its name alone, in any case.
 func IsButaneFile(name string) bool { return hasSuffix(name, butaneSuffixes()...) }
 
+// IsYAMLFile reports whether a file is YAML by its name, in any case.
+func IsYAMLFile(name string) bool { return hasSuffix(name, ".yaml", ".yml") }
+
 func hasSuffix(name string, suffixes ...string) bool {
 	name = strings.ToLower(name)
 	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })

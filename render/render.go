@@ -18,6 +18,8 @@ type Rendered struct {
 	Config *Config
 	// Merged are the files that one of the pool's configs merges or is replaced by.
 	Merged []string
+	// Trees are the folders that the pool's configs copy to the machine.
+	Trees  []string
 	Faults diag.List
 
 	// sources and their results are set if all of them compiled.
@@ -50,6 +52,7 @@ func (r *Renderer) Render(ctx context.Context, pool Pool) Rendered {
 	}
 	for _, result := range results {
 		rendered.Merged = append(rendered.Merged, result.merged...)
+		rendered.Trees = append(rendered.Trees, result.trees...)
 		rendered.Faults = append(rendered.Faults, result.faults...)
 	}
 	if r.budget.spent.Load() && !rendered.Faults.HasErrors() {

@@ -96,6 +96,10 @@ func explain(link link, err error) error {
 		return errEmpty
 	}
 	text := err.Error()
+	// go-git stumbles over the first ID, and quotes the rest of its line.
+	if strings.Contains(text, "object-format=sha256") {
+		return errSHA256
+	}
 	for _, secret := range link.secrets() {
 		text = strings.ReplaceAll(text, secret, "***")
 	}

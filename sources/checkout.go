@@ -145,7 +145,7 @@ func (c *Checkout) Base(revision string) (Snapshot, error) {
 	}
 	base, err := c.objects.mergeBase(head, other)
 	if err != nil {
-		return Snapshot{}, err
+		return Snapshot{}, fmt.Errorf("cannot compare with %q: %w%s", revision, err, c.shallowAdvice())
 	}
 	if base == "" {
 		return Snapshot{}, fmt.Errorf("%q and HEAD have no commit in common%s", revision, c.shallowAdvice())

@@ -87,6 +87,34 @@ func TestShallowClone(t *testing.T) {
 	}
 }
 
+func TestAShallowCloneGivesNoOlderMergeBase(t *testing.T) {
+	b := newBed(t)
+	b.WorkGit("checkout", "--quiet", "-b", "old")
+	b.WorkGit("commit", "--allow-empty", "-m", "Old")
+	b.WorkGit("checkout", "--quiet", "main")
+	base := b.Commit("Base", nil)
+	b.WorkGit("checkout", "--quiet", "-b", "topic")
+	for range 4 {
+		b.WorkGit("commit", "--allow-empty", "-m", "Topic")
+	}
+	// This merge is a short way to the first commit, while the base lies beyond the clone's depth.
+	b.WorkGit("merge", "old")
+	b.WorkGit("push", "--quiet", "origin", "topic")
+	b.WorkGit("checkout", "--quiet", "main")
+	b.Commit("Later", nil)
+
+	dir := filepath.Join(t.TempDir(), "shallow")
+	b.WorkGit("clone", "--depth=3", "--no-single-branch", "--branch=topic", "file://"+b.URL, dir)
+	require.EqualValues(t, b.first, b.WorkGit("-C", dir, "merge-base", "HEAD", "origin/main"))
+	_, err := openCheckout(t, dir).Base("origin/main")
+	require.ErrorContains(t, err, "git fetch --unshallow")
+
+	b.WorkGit("-C", dir, "fetch", "--unshallow")
+	snapshot, err := openCheckout(t, dir).Base("origin/main")
+	require.NoError(t, err)
+	assert.EqualValues(t, base, snapshot.Commit)
+}
+
 func TestCheckoutWithoutHistory(t *testing.T) {
 	_, err := OpenCheckout(t.TempDir())
 	require.ErrorContains(t, err, "is not in a git repository")

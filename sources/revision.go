@@ -1,12 +1,10 @@
 package sources
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -133,35 +131,4 @@ func (o *objects) parent(id Commit, number int) (Commit, error) {
 		return "", fmt.Errorf("commit %s has no such parent", id.Short())
 	}
 	return o.peel(commit.ParentHashes[number-1])
-}
-
-// mergeBase returns the newest common ancestor that is no ancestor of another,
-// or nothing. go-git's MergeBase fails at the edge of a shallow clone.
-func (o *objects) mergeBase(a, b Commit) (Commit, error) {
-	behindA := map[plumbing.Hash]bool{}
-	err := o.walk(a, func(commit *object.Commit) bool {
-		behindA[commit.Hash] = true
-		return commit.Hash != b.hash()
-	})
-	if err != nil || behindA[b.hash()] {
-		return b, err
-	}
-	committed := map[plumbing.Hash]int64{}
-	var older []plumbing.Hash
-	err = o.walk(b, func(commit *object.Commit) bool {
-		if behindA[commit.Hash] {
-			committed[commit.Hash] = commit.Committer.When.Unix()
-			older = append(older, commit.ParentHashes...)
-		}
-		return true
-	})
-	for _, hash := range older {
-		delete(committed, hash)
-	}
-	if err != nil || len(committed) == 0 {
-		return "", err
-	}
-	return commitOf(slices.MaxFunc(slices.Collect(maps.Keys(committed)), func(x, y plumbing.Hash) int {
-		return cmp.Or(cmp.Compare(committed[x], committed[y]), bytes.Compare(x[:], y[:]))
-	})), nil
 }

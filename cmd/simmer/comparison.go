@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"time"
 
@@ -25,9 +26,12 @@ type comparison struct {
 	requireApproval policy.Level
 	// diffs is set if the plan is to show contents.
 	diffs bool
+	// mayFollowBranch is set for a `simmer plan` that was given no folder.
+	mayFollowBranch bool
 }
 
 func (f *comparison) add(command *cobra.Command) {
+	command.PreRun = func(_ *cobra.Command, args []string) { f.mayFollowBranch = command.Name() == "plan" && len(args) == 0 }
 	f.loadFlags.add(command)
 	f.fleet.add(command)
 	addAdoptFlag(command, &f.adopt)
@@ -55,11 +59,22 @@ func (f *comparison) plan(ctx context.Context, c *console, dir string) (*plan.Pl
 	if folder.Checkout == nil && f.base != "" {
 		return nil, folder.NoCheckout
 	}
+	if folder.Checkout == nil && f.mayFollowBranch && f.fleet.name == "host" {
+		service, err := hostService(c)
+		if err != nil {
+			return nil, err
+		}
+		if service.remote.url != "" {
+			return f.watchedBranch(ctx, c, service, kind)
+		}
+	}
 	f.cache = &policy.Cache{}
 	head, err := f.head(ctx, c, folder.Tree, folder.Checkout)
 	switch {
 	case err != nil:
 		return nil, err
+	case f.base == "" && len(head.Repository.Pools) == 0:
+		return nil, fmt.Errorf("the folder %q has no pool, so there is nothing to compare the nodes with; name the folder that holds the configs", dir)
 	case f.base == "":
 		return f.againstFleet(ctx, c, head, kind)
 	}

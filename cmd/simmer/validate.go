@@ -12,8 +12,8 @@ func newValidateCommand(c *console) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "validate [DIR]",
 		Short: "Report every fault in a config folder as file:line:column",
-		Long: `Validate renders every pool and checks every rule. It reads nothing outside
-DIR, except what a kustomization there reaches in its git repository. It runs
+		Long: `Validate renders every pool and checks every rule. It reads DIR as git would
+commit it, and what a kustomization there reaches in its git repository. It runs
 nothing, and fetches nothing without --fetch.`,
 		Example: "  simmer validate\n  simmer validate clusters/edge --strict",
 		Args:    cobra.MaximumNArgs(1),

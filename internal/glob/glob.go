@@ -59,3 +59,23 @@ func Covers(pattern, name string) bool {
 	rest, found := strings.CutPrefix(name, strings.TrimSuffix(top, "/"))
 	return found && (rest == "" || rest[0] == '/')
 }
+
+// MayCoverBelow reports whether a pattern that passed Check could cover some path below a folder.
+func MayCoverBelow(pattern, folder string) bool {
+	if !Is(pattern) {
+		return Covers(pattern, folder) || Covers(folder, pattern)
+	}
+	// The folder must match a start of the pattern that ends where a name does.
+	openBraces := 0
+	for i, c := range pattern {
+		switch {
+		case c == '{':
+			openBraces++
+		case c == '}':
+			openBraces = max(openBraces-1, 0)
+		case c == '/' && Match(pattern[:i]+strings.Repeat("}", openBraces), folder):
+			return true
+		}
+	}
+	return strings.Contains(pattern, "**") && Match(pattern, folder+"/x")
+}

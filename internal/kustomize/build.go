@@ -175,5 +175,8 @@ func (b *builder) isIgnored(dir string, entry text) bool {
 		return false
 	}
 	_, info, err := tree.Resolve(b.tree, name)
+	if submodule, ok := errors.AsType[tree.SubmoduleError](err); ok && b.resources.Ignored(submodule.Path, true) {
+		return true
+	}
 	return b.resources.Ignored(name, err == nil && info.IsDir() || err != nil && path.Ext(name) == "")
 }

@@ -31,6 +31,8 @@ func (b *builder) find(dir string, entry text) (name string, info fs.FileInfo, f
 		b.Faults.Errorf(at, "%s is remote, and Simmer fetches no base; commit a copy or, %s", redact.URL(entry.Value), keepApart)
 	case path.IsAbs(entry.Value) || !tree.Contains(b.tree, path.Join(dir, entry.Value)):
 		b.Faults.Errorf(at, "%q lies outside the git repository, or this folder is in none; keep bases in the same repository", entry.Value)
+	case errors.Is(err, fs.ErrNotExist) && tree.WhyMissing(b.tree, path.Join(dir, entry.Value)) != "":
+		b.Faults.Errorf(at, "%q: %s", entry.Value, tree.WhyMissing(b.tree, path.Join(dir, entry.Value)))
 	case errors.Is(err, fs.ErrNotExist):
 		b.Faults.Errorf(at, "%q does not exist; commit it, or remove this entry", entry.Value)
 	case err != nil:

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -56,16 +57,14 @@ type explainer interface {
 
 // WhyMissing says why git leaves out a name that does not exist, and the way out. It is "" if git does not.
 func WhyMissing(fsys fs.FS, name string) string {
-	top, dir := Repository(fsys)
-	if wide, ok := fsys.(widened); ok {
-		top, dir = wide.top, wide.dir
-	}
+	wide := Widen(fsys).(widened)
+	top, dir := wide.top, wide.dir
 	repository, ok := top.(explainer)
 	if !ok {
 		return ""
 	}
-	missing, _, _ := follow(top, path.Join(dir, name))
-	if !fs.ValidPath(missing) {
+	missing, _, err := follow(top, path.Join(dir, name))
+	if !errors.Is(err, fs.ErrNotExist) || !fs.ValidPath(missing) {
 		return ""
 	}
 	return repository.WhyMissing(missing)

@@ -34,6 +34,9 @@ func (n nestedFolder) Repository() (fs.FS, string) { return n.repository, n.plac
 
 // Widen returns a folder whose names may start with "..", as far up as its repository goes.
 func Widen(folder fs.FS) fs.FS {
+	if wide, ok := folder.(widened); ok {
+		return wide
+	}
 	top, dir := Repository(folder)
 	return widened{top, dir}
 }
@@ -44,6 +47,14 @@ func Contains(fsys fs.FS, name string) bool {
 		name = path.Join(wide.dir, name)
 	}
 	return fs.ValidPath(name)
+}
+
+// Encloses reports whether name is folder or lies below it. Both are clean, and have no symlinked folder in them.
+func Encloses(fsys fs.FS, folder, name string) bool {
+	if wide, ok := fsys.(widened); ok {
+		folder, name = path.Join(wide.dir, folder), path.Join(wide.dir, name)
+	}
+	return folder == "." || strings.HasPrefix(name+"/", folder+"/")
 }
 
 // Relative is the way from dir to name, both given from the same top.

@@ -13,10 +13,13 @@ import (
 // MaxFiles is the most files and folders that one walk visits.
 const MaxFiles = 100_000
 
+// ErrTooManyFiles means that a walk has passed MaxFiles.
+var ErrTooManyFiles = fmt.Errorf("there are more than %d files; narrow --path, or name folders in .simmerignore", MaxFiles)
+
 const maxLinks = 40
 
 // ErrEscapes means that a path is, or goes through, a symlink out of the tree.
-var ErrEscapes = errors.New("a symlink leads out of the config tree and was not followed; commit the file itself")
+var ErrEscapes = errors.New("a symlink leads out of the config tree and was not followed; commit what it points to in its place, or name it in .simmerignore if no config needs it")
 
 // ErrLoop means that following a path's symlinks never ends.
 var ErrLoop = errors.New("its symlinks form a loop; remove one, or name it in .simmerignore if no config needs it")
@@ -122,7 +125,7 @@ func Walk(fsys fs.FS, root string, visit func(name string, entry fs.DirEntry) er
 			return fmt.Errorf("%s: %w", name, plain(err))
 		}
 		if visited++; visited > MaxFiles {
-			return fmt.Errorf("there are more than %d files; narrow --path, or name folders in .simmerignore", MaxFiles)
+			return ErrTooManyFiles
 		}
 		return visit(name, entry)
 	})

@@ -1,0 +1,134 @@
+package policy
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/tree"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// listing is what a walk has found.
+type listing struct {
+	// names are the Butane and YAML files that are not passed over, sorted.
+	names []string
+	// sameAs maps a name that leads through a symlinked folder to the one in names that does not.
+	sameAs map[string]string
+	closed []closedFolder
+	faults diag.List
+}
+
+// place is a path as the walk has reached it, and with its symlinked folders resolved.
+type place struct{ name, real string }
+
+type walker struct {
+	listing
+	tree    fs.FS
+	ignore  *ignorer
+	enter   func(folder string) bool
+	visited int
+}
+
+// candidates walks top and the folders that enter picks, symlinked ones too.
+func candidates(fsys fs.FS, ignore *ignorer, top string, enter func(folder string) bool) listing {
+	w := walker{listing: listing{sameAs: map[string]string{}}, tree: fsys, ignore: ignore, enter: enter}
+	if err := w.walk(place{top, top}, nil); err != nil {
+		w.faults.Errorf(diag.Position{}, "reading the repository: %v", err)
+	}
+	slices.Sort(w.names)
+	for name, real := range w.sameAs {
+		if _, listed := slices.BinarySearch(w.names, real); !listed {
+			delete(w.sameAs, name)
+		}
+	}
+	return w.listing
+}
+
+func everyFolder(string) bool { return true }
+
+// walk lists a folder. links are the symlinks that have led to it.
+func (w *walker) walk(top place, links []string) error {
+	return tree.Walk(w.tree, top.real, func(real string, entry fs.DirEntry) error {
+		if w.visited++; w.visited > tree.MaxFiles {
+			return tree.ErrTooManyFiles
+		}
+		at := place{path.Join(top.name, tree.Relative(top.real, real)), real}
+		switch {
+		case entry.IsDir():
+			if real != top.real && !w.takesFolder(at) {
+				return fs.SkipDir
+			}
+		case tree.IsSubmodule(entry.Type()):
+			w.close(at, tree.SubmoduleError{Path: real})
+		case real != top.real && w.passesOver(at, false):
+		case entry.Type() == fs.ModeSymlink:
+			return w.follow(at, append(slices.Clip(links), real))
+		default:
+			w.add(at)
+		}
+		return nil
+	})
+}
+
+// follow takes a symlink, which is the last of links, for what it leads to.
+func (w *walker) follow(link place, links []string) error {
+	target, info, err := tree.Resolve(w.tree, link.real)
+	switch {
+	case err == nil && !info.IsDir() || err != nil && (mayHoldYAML(link.name) || !w.mayBeFolder(link.real)):
+		w.add(link)
+	case errors.Is(err, tree.ErrEscapes) && isNixResult(link.name):
+	case err != nil:
+		w.close(link, err)
+	case slices.ContainsFunc(links, func(l string) bool { return tree.Encloses(w.tree, target, l) }):
+		w.close(link, tree.ErrLoop)
+	case w.takesFolder(link):
+		return w.walk(place{link.name, target}, links)
+	}
+	return nil
+}
+
+// isNixResult picks the links that nix build leaves to its output, which is never a source.
+func isNixResult(link string) bool {
+	base := path.Base(link)
+	return base == "result" || strings.HasPrefix(base, "result-")
+}
+
+// mayBeFolder is for a symlink that cannot be followed. The rest of the repository may tell what it leads to.
+func (w *walker) mayBeFolder(link string) bool {
+	_, info, err := tree.Resolve(tree.Widen(w.tree), link)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	return info.IsDir()
+}
+
+func (w *walker) add(file place) {
+	if !mayHoldYAML(file.name) {
+		return
+	}
+	w.names = append(w.names, file.name)
+	if file.name != file.real {
+		w.sameAs[file.name] = file.real
+	}
+}
+
+func (w *walker) close(folder place, cause error) {
+	if w.takesFolder(folder) {
+		w.closed = append(w.closed, closedFolder{folder, cause})
+	}
+}
+
+func (w *walker) takesFolder(at place) bool { return !w.passesOver(at, true) && w.enter(at.name) }
+
+// passesOver picks hidden folders, the files that editors and macOS leave beside others, and what .simmerignore names.
+func (w *walker) passesOver(at place, isFolder bool) bool {
+	base := path.Base(at.name)
+	isHidden := isFolder && strings.HasPrefix(base, ".") || strings.HasPrefix(base, "._") || strings.HasPrefix(base, ".#")
+	return isHidden || w.ignore.names(at.name, isFolder) || at.real != at.name && w.ignore.names(at.real, isFolder)
+}
+
+func mayHoldYAML(name string) bool { return render.IsButaneFile(name) || render.IsYAMLFile(name) }
