@@ -57,7 +57,11 @@ func (p *Pool) SettingsChanged(earlier *Pool) []string {
 	maps.Copy(all, after)
 	var changes []string
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if before[name] != after[name] {
+		switch {
+		case before[name] == after[name]:
+		case name == "checks":
+			changes = append(changes, checksChanged(earlier.Checks, p.Checks))
+		default:
 			changes = append(changes, fmt.Sprintf("%s: %s -> %s", name, cmp.Or(before[name], "unset"), cmp.Or(after[name], "unset")))
 		}
 	}
@@ -70,4 +74,19 @@ func (p *Pool) DecidesAs(earlier *Pool) bool {
 		p.Replace.Always == earlier.Replace.Always &&
 		p.isOpenShift() == earlier.isOpenShift() &&
 		maps.Equal(p.ruleTexts(), earlier.ruleTexts())
+}
+
+// checksChanged names the checks, and quotes none of their arguments.
+func checksChanged(before, after []Check) string {
+	describe := func(checks []Check) string {
+		var names []string
+		for _, check := range checks {
+			names = append(names, fmt.Sprintf("%s within %s", check.Name(), check.Timeout))
+		}
+		return cmp.Or(strings.Join(names, ", "), "unset")
+	}
+	if describe(before) == describe(after) {
+		return "checks: edited, and still " + describe(after)
+	}
+	return fmt.Sprintf("checks: %s -> %s", describe(before), describe(after))
 }

@@ -26,12 +26,14 @@ func (c *compilation) report(findings report.Report, root yamldoc.Node, fallback
 		key, unknown := strings.CutPrefix(finding.Message, "unused key ")
 		switch {
 		case unknown && finding.Context.Tag == "yaml":
-			c.errorf(at, "unknown field %s; %s", yamldoc.QuoteKey(key), butaneSuggestion(key))
+			c.errorf(at, "%s", unknownButaneField(key))
 		case unknown && (key == "filesystem" || key == "networkd"):
 			// Many MachineConfigs still carry these, and OpenShift takes them.
 			c.result.faults.Warnf(at, "the field %q belongs to Ignition spec 2 and has no effect; remove it", key)
-		case unknown:
+		case unknown && yamldoc.Resembles(key, butaneFields()):
 			c.errorf(at, "unknown field %s; Ignition would ignore it", yamldoc.QuoteKey(key))
+		case unknown:
+			c.errorf(at, "unknown field; Ignition would ignore it")
 		case strings.HasPrefix(finding.Message, "context tree does not match"):
 			// This says no more than that a section is empty.
 		case finding.Kind.IsFatal():
@@ -124,13 +126,19 @@ func describeType(name string) string {
 	return "a mapping"
 }
 
-func butaneSuggestion(key string) string {
+func unknownButaneField(key string) string {
+	known := butaneFields()
+	if slices.Contains(known, key) {
+		return fmt.Sprintf("unknown field %q; check its indentation, and that this variant and version have it", key)
+	}
+	return yamldoc.UnknownField(key, known)
+}
+
+// butaneFields are the keys that Butane has at any depth. Ignition's differ only in their spelling.
+func butaneFields() []string {
 	known := map[string]bool{}
 	collectFields(reflect.TypeFor[newest.Config](), known)
-	if known[key] {
-		return "check its indentation, and that this variant and version have it"
-	}
-	return yamldoc.Suggest(key, slices.Sorted(maps.Keys(known)))
+	return slices.Sorted(maps.Keys(known))
 }
 
 func collectFields(t reflect.Type, names map[string]bool) {

@@ -102,7 +102,8 @@ func (c *compilation) checkPlaceholders(keys []string, value yamldoc.Node, role 
 		case role == roleIdentity:
 			c.errorf(at, "${%s} is not filled in; %s", name, c.unfilledAdvice(name))
 		default:
-			c.result.faults.Warnf(at, "${%s} is not filled in and is written as it stands; %s", name, c.unfilledAdvice(name))
+			// Its name is part of a file's contents, and may be part of a password.
+			c.result.faults.Warnf(at, "the ${...} here is not filled in and is written as it stands; %s", c.unfilledAdvice(name))
 		}
 	}
 }

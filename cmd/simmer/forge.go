@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,15 +65,15 @@ func (f *forgeFlags) site(remote remoteFlags) *forge.Site {
 	return at.Site()
 }
 
-// linkInJob links a plan of the working tree to the forge whose CI runs this, if one does.
-func linkInJob(c *console, dir string, planned *plan.Plan) {
-	site := forge.SiteOfJob(c.getenv)
-	if site == nil {
-		return
-	}
+// linkToForge links a plan of the working tree to the forge whose CI runs this, or else to that of origin.
+func linkToForge(c *console, dir string, planned *plan.Plan) {
 	checkout, errCheckout := sources.OpenCheckout(dir)
 	resolved, errResolve := filepath.EvalSymlinks(dir)
 	if errCheckout != nil || errResolve != nil {
+		return
+	}
+	site := cmp.Or(forge.SiteOfJob(c.getenv), forge.Location{Remote: checkout.Origin()}.Site())
+	if site == nil {
 		return
 	}
 	planned.LinkSources(plan.Sources{
@@ -100,7 +101,7 @@ func (f *planFlags) review(ctx context.Context, c *console, dir string) error {
 	folder := folderInRepository(dir)
 	footer := pull.Footer(folder)
 	if outcome == nil {
-		linkInJob(c, dir, planned)
+		linkToForge(c, dir, planned)
 		view, outcome = planned.MarkdownWithin, f.print(c, planned)
 		if f.diff != whenAlways {
 			planned.DropDiffs()

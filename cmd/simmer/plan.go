@@ -44,7 +44,9 @@ them, masked only where they look like credentials.`,
 			if err != nil {
 				return err
 			}
-			linkInJob(c, dirArgument(args), planned)
+			if f.output == outputMarkdown {
+				linkToForge(c, dirArgument(args), planned)
+			}
 			return f.print(c, planned)
 		},
 	}

@@ -15,6 +15,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -35,6 +36,9 @@ const (
 )
 
 var errInvalidURL = errors.New("the URL is not valid; percent-encode any secret in it")
+
+// quoted matches what net/http repeats in an error: a header, the address of a redirect, or the start of an answer that is not HTTP.
+var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 // Supported reports whether Get can fetch the URL.
 func Supported(address string) bool {
@@ -108,11 +112,7 @@ func request(ctx context.Context, transport http.RoundTripper, remote *render.Re
 	}}
 	response, err := client.Do(req)
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		// This can still quote the address of a redirect.
-		if text := redact.Text(withURL.Err.Error()); text != withURL.Err.Error() {
-			return nil, errors.New(text)
-		}
-		return nil, withURL.Err
+		return nil, redact.Error(withURL.Err, func(message string) string { return quoted.ReplaceAllLiteralString(message, redact.Mask) })
 	}
 	return response, err
 }

@@ -201,6 +201,8 @@ func TestDemo(t *testing.T) {
 	require.NoError(t, err)
 	commits := regexp.MustCompile(`against [0-9a-f]{12}`)
 	shown := regexp.MustCompile("(?s)```console\n(.*?)```").FindStringSubmatch(string(readme))[1]
+	// The README shows a terminal, where diffs need no flag.
+	output = strings.ReplaceAll(output, " --diff always", "")
 	assert.Contains(t, commits.ReplaceAllString(output, ""), commits.ReplaceAllString(shown, ""), "the README shows a real plan")
 }
 

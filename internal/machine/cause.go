@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/simmer-gitops/simmer/internal/redact"
+	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -69,14 +70,28 @@ func (r *run) publishable(err error) string {
 	return text
 }
 
-// mask takes out the secrets and password hashes of the old and the new config.
-func (r *run) mask(text string) string {
+// configs are the new config, and the old one if there is one.
+func (r *run) configs() []*render.Config {
 	configs := []*render.Config{r.journal.Assignment.To}
 	if r.current.Config != nil {
 		configs = append(configs, r.current.Config)
 	}
+	return configs
+}
+
+// maskOutput makes what a check said fit for the log. A program that tests a file tends to quote the line that is wrong.
+func (r *run) maskOutput(check policy.Check, text string) string {
+	text = redact.Text(r.mask(text))
+	for _, config := range r.configs() {
+		text = config.MaskEchoes(text)
+	}
+	return redact.Echoes(text, slices.Concat(check.Command, []string{check.HTTP}), []string{check.Name()})
+}
+
+// mask takes out the secrets and password hashes of the old and the new config.
+func (r *run) mask(text string) string {
 	var values []string
-	for _, config := range configs {
+	for _, config := range r.configs() {
 		for _, secret := range config.Secrets {
 			for line := range strings.Lines(string(secret)) {
 				values = append(values, strings.TrimSpace(line))

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/redact"
 	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
@@ -217,8 +216,8 @@ func (r *run) runChecks(ctx context.Context, booting bool) error {
 				break
 			}
 			if ctx.Err() == nil && time.Now().After(deadline) {
-				r.log.Error("a check failed", "check", i+1, "error", redact.Text(r.mask(err.Error())), "output", redact.Text(r.mask(output)))
-				return fmt.Errorf("check %d (%s) failed; its output is in Simmer's log on the node, which in a cluster is the agent's", i+1, checkName(check))
+				r.log.Error("a check failed", "check", i+1, "error", r.maskOutput(check, err.Error()), "output", r.maskOutput(check, output))
+				return fmt.Errorf("check %d (%s) failed; its output is in Simmer's log on the node, which in a cluster is the agent's", i+1, check.Name())
 			}
 			if err := wait.For(ctx, 4*r.patience.poll); err != nil {
 				return err
@@ -226,12 +225,4 @@ func (r *run) runChecks(ctx context.Context, booting bool) error {
 		}
 	}
 	return nil
-}
-
-// checkName leaves out arguments, which can hold credentials.
-func checkName(check policy.Check) string {
-	if len(check.Command) > 0 {
-		return check.Command[0]
-	}
-	return redact.URL(check.HTTP)
 }

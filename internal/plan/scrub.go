@@ -10,13 +10,17 @@ import (
 )
 
 // Scrubber takes credentials out of text, among them the secrets of one repository.
-type Scrubber struct{ secrets []string }
+type Scrubber struct {
+	secrets []string
+	configs []*render.Config
+}
 
 // NewScrubber takes the secrets of a repository, which may be nil.
 func NewScrubber(repository *policy.Repository) Scrubber {
 	var s Scrubber
 	if repository != nil {
 		for _, pool := range repository.Pools {
+			s.configs = append(s.configs, pool.Config)
 			for _, value := range pool.Config.Secrets {
 				s.secrets = append(s.secrets, string(value))
 			}
@@ -27,6 +31,15 @@ func NewScrubber(repository *policy.Repository) Scrubber {
 
 // Text scrubs the contents of a config.
 func (s Scrubber) Text(text string) string { return redact.Text(s.Message(text)) }
+
+// Output scrubs what another program said, which may quote any part of a config.
+func (s Scrubber) Output(text string) string {
+	text = s.Text(text)
+	for _, config := range s.configs {
+		text = config.MaskEchoes(text)
+	}
+	return text
+}
 
 // Message scrubs one of Simmer's own messages, which were written to quote no
 // credential: Text would garble a sentence that only mentions a password.

@@ -115,7 +115,7 @@ func (d *decoder) decodeStruct(n Node, v reflect.Value, name string) {
 		if index, ok := known[key]; ok {
 			d.decode(field.Value, v.FieldByIndex(index), key)
 		} else {
-			d.faults.Errorf(field.Key.Position(), "unknown field %s; %s", QuoteKey(key), Suggest(key, slices.Sorted(maps.Keys(known))))
+			d.faults.Errorf(field.Key.Position(), "%s", UnknownField(key, slices.Sorted(maps.Keys(known))))
 		}
 	}
 }

@@ -105,7 +105,7 @@ func (e *expander) fields(pairs []*yaml.Node) []*yaml.Node {
 		case key.Tag == "!!merge":
 			merged = append(merged, e.mergedFields(value)...)
 		case first != nil:
-			e.faults.Errorf(e.at(key), "%s is already set on line %d; keep one of the two", QuoteKey(key.Value), first.Line)
+			e.faults.Errorf(e.at(key), "this key is already set on line %d; keep one of the two", first.Line)
 		default:
 			seen[key.Value] = key
 			own = append(own, key, value)

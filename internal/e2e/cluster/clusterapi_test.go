@@ -42,7 +42,7 @@ func TestClusterAPI(t *testing.T) {
 		{"kubeadm", otherMachines, aCycleKeepsTheKubeadmJoin},
 		{"inplace", otherMachines, changesInPlaceReachTheTemplate},
 		{"foreign", ownMachines, othersPausesStandAndFaultsAreNamed},
-		{"reset", ownMachines, aTemplateThatIsResetIsWarnedOf},
+		{"reset", ownMachines, aTemplateThatIsResetHoldsItsMachines},
 		{"takenback", ownMachines, aLiftedPauseStaysLiftedOnceNoPoolNamesIt},
 		{"rotated", otherMachines, theManagementKubeconfigIsReadAgain},
 	} {
@@ -339,7 +339,7 @@ func othersPausesStandAndFaultsAreNamed(t *testing.T, e *estate) {
 	require.Equal(t, e.seen[1], e.pods(1)[0].Spec.NodeName)
 }
 
-func aTemplateThatIsResetIsWarnedOf(t *testing.T, e *estate) {
+func aTemplateThatIsResetHoldsItsMachines(t *testing.T, e *estate) {
 	const warning = "no longer boots from Simmer's data"
 	controller := e.joiningBySecret(1)
 	e.disk, e.settings = "data", append(e.settings, "adopt: Apply")
@@ -350,7 +350,7 @@ func aTemplateThatIsResetIsWarnedOf(t *testing.T, e *estate) {
 	e.patch("machinedeployments", e.name, fmt.Sprintf(`{"spec": {"template": {"spec": {"bootstrap": {"dataSecretName": %q}}}}}`, e.name+"-join"))
 	e.await("Simmer's data to go with its machine", func() bool { return len(e.supplied()) == 0 })
 	commit = e.push(noneFile, "1")
-	e.awaitNote(commit, plan.Succeeded)
+	e.awaitNote(commit, plan.Waiting, warning)
 	bare := e.names()[0]
 	require.Empty(t, e.disks[bare])
 	require.Contains(t, controller.Output(), warning)

@@ -64,6 +64,8 @@ type standIn struct {
 	ignoresPolicy, stopsRendering, stopsPools, stopsNodes bool
 	// A node degrades on a config that holds the text breaksNodes, and a render fails on breaksRender.
 	breaksNodes, breaksRender string
+	// quotes is what a degraded node adds to its reason.
+	quotes string
 
 	// rollouts counts by pool the rendered configs that nodes were sent to, and updates by node those that it reached.
 	rollouts, updates    map[string]int
@@ -232,7 +234,7 @@ func (s *standIn) roll(pool poolObject) {
 			s.setNode(name, pool.Name, target, target, "Done", "")
 		case state == "Working" && s.stopsNodes:
 		case state == "Working" && s.breaksNodes != "" && strings.Contains(string(toJSON(s.t, s.get(configs, desired))), s.breaksNodes):
-			s.setNode(name, pool.Name, current, desired, "Degraded", "could not restart app.service\ngot: "+pullSecret)
+			s.setNode(name, pool.Name, current, desired, "Degraded", "could not restart app.service"+s.quotes+"\ngot: "+pullSecret)
 		case state == "Working":
 			if s.setNode(name, pool.Name, desired, desired, "Done", ""); current != desired {
 				s.updates[name]++

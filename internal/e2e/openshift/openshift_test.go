@@ -32,6 +32,7 @@ func TestOpenShift(t *testing.T) {
 		{"encoding", aReencodedFileStartsNoRollout},
 		{"moved", aMovedEntryIsFollowedToTheEnd},
 		{"degraded", aDegradedNodeFailsAndARevertRecovers},
+		{"contents", noContentsArePublished},
 		{"render", aFailedRenderFails},
 		{"argo", othersObjectsArePlannedAndNotWritten},
 		{"approval", anApprovalAgainstABaseMatches},

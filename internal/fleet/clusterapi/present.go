@@ -10,6 +10,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/internal/redact"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -69,6 +70,9 @@ func (s *site) mark() {
 			s.markLeaving(target, u.newcomer())
 		case u.newcomer():
 			s.markNewcomer(u)
+		case s.lacksFirstBoot(u) && target.Done():
+			// Changes in place go on, but none of them brings the node to its config.
+			target.Hold = s.unsupplied()
 		}
 	}
 	for _, target := range s.strays {
@@ -143,7 +147,7 @@ func (s *site) markStray(target *fleet.Target) {
 func (s *site) step(u *unit) string {
 	because := func(what string, kinds ...string) string {
 		if message := u.Status.Conditions.message(kinds...); message != "" {
-			return what + ": " + message
+			return what + ": " + s.quotable(message)
 		}
 		return what
 	}
@@ -271,7 +275,12 @@ func (s *site) inherit(whole, member *fleet.Target, u *unit) {
 // waiting says what a rollout waits for while no machine is coming or going.
 func (s *site) waiting() string {
 	if message := s.deployment.Status.Conditions.message("ScalingUp", "Available", "RollingOut"); message != "" {
-		return "Cluster API says: " + message
+		return "Cluster API says: " + s.quotable(message)
 	}
 	return "Cluster API has yet to take the next step"
+}
+
+// quotable takes the bootstrap data out of what a controller or the API server says.
+func (s *site) quotable(message string) string {
+	return s.pool.Config.MaskEchoes(redact.Encoded(message))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
 )
 
 // site is a MachineDeployment and its pool at one moment. Its methods make no request.
@@ -297,7 +298,7 @@ func (s *site) settled() bool {
 
 func (s *site) warnings() []string {
 	warnings := slices.Clone(s.troubles)
-	if s.record.Supplied && s.record.supply(s.deployment.bootstrap()) == nil {
+	if s.isPointedAway() {
 		warnings = append(warnings, s.unsupplied())
 	}
 	if seconds := s.deployment.Spec.Template.Spec.Deletion.NodeDrainTimeoutSeconds; seconds > 0 && s.replaces() {
@@ -309,7 +310,18 @@ func (s *site) warnings() []string {
 	return warnings
 }
 
-// unsupplied warns of a template that somebody has pointed away from Simmer's data. No node can: adoption takes first boot as done.
+// isPointedAway reports whether somebody has pointed the template away from Simmer's data.
+func (s *site) isPointedAway() bool {
+	return s.record.Supplied && s.record.supply(s.deployment.bootstrap()) == nil
+}
+
+// lacksFirstBoot reports whether a machine has booted, since then, without settings that only a first boot can give it.
+func (s *site) lacksFirstBoot(u *unit) bool {
+	isFirstBoot := func(entry render.Entry) bool { return entry.Kind.IsFirstBoot() }
+	return s.isPointedAway() && u.supply == nil && slices.ContainsFunc(s.pool.Config.Entries, isFirstBoot)
+}
+
+// unsupplied tells of a template that is pointed away. No node can: adoption takes first boot as done.
 func (s *site) unsupplied() string {
 	var bare []string
 	for _, u := range s.living() {

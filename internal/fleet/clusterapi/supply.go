@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/simmer-gitops/simmer/internal/redact"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -157,7 +158,7 @@ func (f *Fleet) store(ctx context.Context, s *site, resource schema.GroupVersion
 		_, err = client.Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
 	}
 	if err != nil {
-		return fmt.Errorf("writing the %s %s/%s: %w", kind, d.Namespace, name, err)
+		return fmt.Errorf("writing the %s %s/%s: %w", kind, d.Namespace, name, redact.Error(err, s.quotable))
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/internal/redact"
 )
 
 // Assign takes a pool one step further, or stops it from starting more nodes.
@@ -112,6 +113,8 @@ func (f *Fleet) writeConfigs(ctx context.Context, s *situation, edit poolEdit, n
 	}
 	for _, w := range s.writes {
 		if err := f.writeConfig(ctx, w); err != nil {
+			// The API server and its webhooks quote what they reject.
+			err = redact.Error(err, func(message string) string { return s.maskEchoes(redact.Encoded(message)) })
 			return fmt.Errorf("writing the MachineConfig %s: %w", w.name(), err)
 		}
 	}

@@ -251,9 +251,9 @@ func TestPlacesNodesAsTheMCODoes(t *testing.T) {
 }
 
 func TestTheMCOsReasonsLoseTheirContents(t *testing.T) {
-	assert.Equal(t, "content mismatch", publishable("content mismatch\n-a\n+b"))
-	assert.Equal(t, `reporting: "content mismatch`, publishable(`reporting: "content mismatch\n-a"`))
-	assert.Equal(t, `bad source "(redacted)"`, publishable(`bad source "data:;base64,c2VjcmV0"`))
+	assert.Equal(t, "content mismatch", gist("content mismatch\n-a\n+b"))
+	assert.Equal(t, `reporting: "content mismatch`, gist(`reporting: "content mismatch\n-a"`))
+	assert.Equal(t, `bad source "(redacted)"`, gist(`bad source "data:;base64,c2VjcmV0"`))
 }
 
 func TestAChangeThatLeavesNoTraceInTheEntriesWaitsForItsRender(t *testing.T) {

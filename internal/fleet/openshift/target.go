@@ -43,9 +43,10 @@ func (v *survey) unmanaged(s *situation) fleet.Target {
 
 func (s *situation) markFailures(whole *fleet.Target, failures []trouble) {
 	for _, failure := range failures {
-		whole.Stuck = cmp.Or(whole.Stuck, failure.text+"; push a fix or a revert, or mend it by hand, as the MCO keeps trying")
+		said := s.maskEchoes(failure.said)
+		whole.Stuck = cmp.Or(whole.Stuck, failure.about+said+"; push a fix or a revert, or mend it by hand, as the MCO keeps trying")
 		if i := slices.Index(s.nodes, failure.node); i >= 0 {
-			whole.Members[i].Stuck, whole.Members[i].Work = publishable(failure.node.failure), nil
+			whole.Members[i].Stuck, whole.Members[i].Work = said, nil
 		}
 	}
 }

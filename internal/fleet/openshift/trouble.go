@@ -2,7 +2,6 @@ package openshift
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/simmer-gitops/simmer/internal/redact"
+	"github.com/simmer-gitops/simmer/render"
 )
 
 // excuseFor is how long a failure that a pool had before a handover is taken for the old one.
@@ -21,25 +21,26 @@ const excuseFor = 2 * time.Minute
 type trouble struct {
 	// node is nil for a failure of the pool.
 	node *clusterNode
-	// text may be published.
-	text string
+	// about is Simmer's part of the message, and said the MCO's, which may still repeat a config.
+	about, said string
 }
+
+func (t trouble) digest() string { return digestOf(t.about + t.said) }
 
 // troublesOf lists them all, whichever config they came from.
 func troublesOf(pool *machinePool, nodes []*clusterNode) (troubles []trouble) {
-	said := func(c *condition) string { return publishable(cmp.Or(c.Message, c.Reason, "no reason is given")) }
+	said := func(c *condition) string { return gist(cmp.Or(c.Message, c.Reason, "no reason is given")) }
 	reported := pool.Status.Conditions
-	render := reported.with("RenderDegraded", metav1.ConditionTrue)
-	if render != nil {
-		troubles = append(troubles, trouble{text: "the MCO cannot render its config: " + said(render)})
+	if unrendered := reported.with("RenderDegraded", metav1.ConditionTrue); unrendered != nil {
+		troubles = append(troubles, trouble{about: "the MCO cannot render its config: ", said: said(unrendered)})
 	}
 	for _, n := range nodes {
 		if n.failure != "" {
-			troubles = append(troubles, trouble{n, n.name + " is " + publishable(n.failure)})
+			troubles = append(troubles, trouble{n, n.name + " is ", gist(n.failure)})
 		}
 	}
 	if degraded := cmp.Or(reported.with("NodeDegraded", metav1.ConditionTrue), reported.with("Degraded", metav1.ConditionTrue)); degraded != nil && len(troubles) == 0 {
-		troubles = append(troubles, trouble{text: "the pool is Degraded: " + said(degraded)})
+		troubles = append(troubles, trouble{about: "the pool is Degraded: ", said: said(degraded)})
 	}
 	return troubles
 }
@@ -48,22 +49,50 @@ func troublesOf(pool *machinePool, nodes []*clusterNode) (troubles []trouble) {
 func (r *record) excuse(s *situation, now time.Time) {
 	r.Excused, r.ExcusedAt = nil, time.Time{}
 	for _, t := range append(troublesOf(s.pool, s.nodes), troublesOf(s.pool, nil)...) {
-		r.Excused, r.ExcusedAt = append(r.Excused, digestOf(t.text)), now
+		r.Excused, r.ExcusedAt = append(r.Excused, t.digest()), now
 	}
 	slices.Sort(r.Excused)
 	r.Excused = slices.Compact(r.Excused)
 }
 
 func (r *record) excuses(t trouble, now time.Time) bool {
-	return now.Before(r.ExcusedAt.Add(excuseFor)) && slices.Contains(r.Excused, digestOf(t.text))
+	return now.Before(r.ExcusedAt.Add(excuseFor)) && slices.Contains(r.Excused, t.digest())
 }
 
-var dataURL = regexp.MustCompile(`data:[^,\s]*,[^\s"']+`)
+var (
+	dataURL = regexp.MustCompile(`data:[^,\s]*,[^\s"']+`)
+	// kernelArguments matches those that the MCO quotes, which can be of a config that the cluster has left behind.
+	kernelArguments = regexp.MustCompile(`(--(?:append|delete)[a-z-]*=)\S+|(?i:(kernel arguments: )).+`)
+)
 
-// publishable keeps the first line of one of the MCO's messages, as a diff of contents can follow it.
-func publishable(message string) string {
+// gist keeps the first line of one of the MCO's messages, as a diff of contents can follow it.
+func gist(message string) string {
 	const longest = 600
 	line, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
 	line, _, _ = strings.Cut(line, `\n`)
-	return fmt.Sprintf("%.*s", longest, redact.Text(dataURL.ReplaceAllLiteralString(line, redact.Mask)))
+	line = dataURL.ReplaceAllLiteralString(line, redact.Mask)
+	line = redact.Text(kernelArguments.ReplaceAllString(line, "${1}${2}"+redact.Mask))
+	if len(line) > longest {
+		// The word that is cut could be a secret, which would no longer be recognised.
+		line = line[:strings.LastIndexByte(line[:longest], ' ')+1] + "..."
+	}
+	return line
+}
+
+// maskEchoes takes out of a message what it repeats of git's config, or of an entry that a node is to gain or lose.
+func (s *situation) maskEchoes(message string) string {
+	var involved render.Config
+	if s.declared != nil {
+		involved.Entries = slices.Clone(s.declared.Config.Entries)
+	}
+	for _, m := range s.moves {
+		for _, change := range m.changes {
+			for _, entry := range []*render.Entry{change.Old, change.New} {
+				if entry != nil {
+					involved.Entries = append(involved.Entries, *entry)
+				}
+			}
+		}
+	}
+	return involved.MaskEchoes(message)
 }

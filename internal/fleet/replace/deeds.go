@@ -2,6 +2,7 @@ package replace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
@@ -74,12 +75,22 @@ func (f *Fleet) remove(o *round, r *record, needless bool) {
 }
 
 func (f *Fleet) call(o *round, r *record, result answer, run func() (string, error)) {
-	scrub := plan.NewScrubber(o.goal.Repository)
+	repository := o.goal.Repository
 	f.calls.start(f.ctx, r.call(), func() answer {
 		var err error
 		if result.name, err = run(); err != nil {
-			result.trouble = scrub.Text(err.Error())
+			result.trouble = publishable(err, repository)
 		}
 		return result
 	}, f.changed.Raise)
+}
+
+// publishable gives a provider's error without what it repeats of any pool's config.
+func publishable(err error, repository *policy.Repository) string {
+	scrub := plan.NewScrubber(repository)
+	if c, found := errors.AsType[complaint](err); found {
+		c.said = scrub.Output(c.said)
+		err = c
+	}
+	return scrub.Text(err.Error())
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -28,7 +29,7 @@ type Program struct {
 func (p Program) Create(ctx context.Context, order Order) (string, error) {
 	name, err := p.run(ctx, "create", order.Pool, order.Ignition, "SIMMER_REQUEST_ID="+order.RequestID, "SIMMER_NODE_NAME="+order.SuggestedName)
 	if err == nil && len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return "", fmt.Errorf("the provider's create must print the node's name as its last line, and printed %q", quotable(name, order.Ignition))
+		return "", complaint{"the provider's create must print the node's name as its last line, and printed ", strconv.Quote(quotable(name, order.Ignition))}
 	}
 	return name, err
 }
@@ -57,11 +58,17 @@ func (p Program) run(ctx context.Context, verb, subject string, input []byte, va
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
+	err = fmt.Errorf("the provider's `%s %s` failed: %w", verb, subject, err)
 	if said := quotable(stderr.String(), input); said != "" {
-		err = fmt.Errorf("%w: %s", err, said)
+		return "", complaint{err.Error() + ": ", said}
 	}
-	return "", fmt.Errorf("the provider's `%s %s` failed: %w", verb, subject, err)
+	return "", err
 }
+
+// complaint keeps the program's words apart from Simmer's, as only they can repeat a config.
+type complaint struct{ about, said string }
+
+func (c complaint) Error() string { return c.about + c.said }
 
 // runWithInput writes the input down before the program starts. Through a pipe, this process's death
 // would look to the reader like the end of the config, and a machine would be made from a part of it.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/simmer-gitops/simmer/internal/redact"
 	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
@@ -82,7 +83,10 @@ func (r rpmOstree) set(ctx context.Context, remove, add []string) error {
 		}
 		err = r.change(ctx, tool{args: append([]string{"rpm-ostree", "kargs"}, edits...)})
 		if err == nil || !strings.Contains(err.Error(), "Transaction in progress") || time.Now().After(deadline) {
-			return err
+			// rpm-ostree quotes the arguments that it objects to, or a part of them.
+			return redact.Error(err, func(message string) string {
+				return redact.Echoes(message, slices.Concat(staged, add), []string{"rpm-ostree kargs"})
+			})
 		}
 		r.log.Info("waiting for another rpm-ostree transaction")
 		if err := wait.For(ctx, time.Second); err != nil {

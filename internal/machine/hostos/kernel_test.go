@@ -22,6 +22,23 @@ fi
 exec /usr/bin/rpm-ostree "$@"
 `
 
+// objecting is in front of rpm-ostree, and quotes each change as it turns it down.
+const objecting = `#!/bin/sh
+if [ $# -gt 1 ]; then
+	echo "error: Ambiguous edit: $*" >&2
+	exit 1
+fi
+exec /usr/bin/rpm-ostree "$@"
+`
+
+func TestRPMOstreesErrorHoldsNoArgument(t *testing.T) {
+	onMachine(t, map[string]string{nspawn.NextCmdline: "rw token=marker1\n", "/usr/local/bin/rpm-ostree": objecting}, func(h *host) {
+		err := h.SetArguments(t.Context(), []string{"token=marker1"}, []string{"netroot=iscsi:user:marker2@host"})
+		require.ErrorContains(t, err, "rpm-ostree: exit status 1: error: Ambiguous edit")
+		assert.NotContains(t, err.Error(), "marker")
+	})
+}
+
 func TestRPMOstree(t *testing.T) {
 	onMachine(t, map[string]string{
 		nspawn.NextCmdline:          `rw console=tty0 quiet nosmt=force quiet note="a b"` + "\n",

@@ -138,7 +138,12 @@ func (h *host) run(ctx context.Context, t tool) (string, error) {
 	if complaint == "" {
 		return "", err
 	}
-	return "", fmt.Errorf("%w: %s", err, strings.ToValidUTF8(complaint[max(0, len(complaint)-maxComplaint):], ""))
+	if len(complaint) > maxComplaint {
+		// The word that is cut could be a secret, which would no longer be recognised.
+		_, rest, _ := strings.Cut(complaint[len(complaint)-maxComplaint:], " ")
+		complaint = "... " + rest
+	}
+	return "", fmt.Errorf("%w: %s", err, complaint)
 }
 
 // change runs a tool that writes several files, and so is not stopped halfway when ctx ends.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
+	"github.com/simmer-gitops/simmer/internal/redact"
 )
 
 const (
@@ -66,5 +67,6 @@ func (h *host) ungatheredKeys(file string, uid int) (string, error) {
 
 // updateSSHKeys sets the umask, since the tool writes every file of keys anew.
 func (h *host) updateSSHKeys(ctx context.Context, stdin string, args ...string) error {
-	return h.change(ctx, tool{args: append([]string{"sh", "-c", `umask 077 && exec update-ssh-keys "$@"`, "sh"}, args...), stdin: stdin})
+	err := h.change(ctx, tool{args: append([]string{"sh", "-c", `umask 077 && exec update-ssh-keys "$@"`, "sh"}, args...), stdin: stdin})
+	return redact.Error(err, func(message string) string { return redact.Echoes(message, []string{stdin}, args) })
 }

@@ -1,0 +1,40 @@
+package clusterapi
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/simmer-gitops/simmer/internal/fleet"
+)
+
+func TestConditionsRepeatNoBootstrapData(t *testing.T) {
+	s := newScene(t)
+	s.pool = loadPool(t, disk+"kernel_arguments: {should_exist: ['netroot=iscsi:me:marker@host', 'key=${token}']}\n")
+	said := conditions{
+		{Type: "InfrastructureReady", Status: metav1.ConditionFalse, Message: "rejected marker, open-sesame and data:;base64,bWFya2Vy"},
+		{Type: "ScalingUp", Status: metav1.ConditionTrue, Message: "rejected marker"},
+	}
+	stillborn := &unit{machine: &machine{}}
+	stillborn.Status.Conditions, s.deployment.Status.Conditions = said, said
+	assert.Equal(t, "waiting for its Node: rejected (redacted), (redacted) and (redacted)", s.step(stillborn))
+	assert.Equal(t, "Cluster API says: rejected (redacted)", s.waiting())
+}
+
+func TestAMachineThatBootedWithoutItsDisksIsHeld(t *testing.T) {
+	for butane, held := range map[string]bool{disk: true, "storage: {files: [{path: /etc/a}]}\n": false} {
+		s := newScene(t)
+		s.pool, s.sets, s.all, s.nodes = loadPool(t, butane), nil, nil, map[string]*fleet.Target{}
+		s.record.Rollout, s.record.Supplied = nil, true
+		s.deployment.Spec.Template.Spec.Bootstrap = theirs
+		s.add(ours, "supplied", &fleet.Target{Config: s.pool.Config.ID})
+		s.add(theirs, "bare", &fleet.Target{Config: s.pool.Config.ID})
+		s.observe()
+		assert.True(t, s.nodes["supplied"].Done())
+		assert.Equal(t, held, !s.nodes["bare"].Done())
+		if held {
+			assert.Contains(t, s.nodes["bare"].Hold, "simmer cycle --pool worker")
+		}
+	}
+}

@@ -1,0 +1,25 @@
+package openshift
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/simmer-gitops/simmer/internal/testbed/marked"
+)
+
+func TestTheMCOsReasonRepeatsNoContents(t *testing.T) {
+	for seed := range uint64(10) {
+		g := marked.New(seed)
+		config := g.MachineConfig()
+		held := strings.Join(g.Find(config), " ")
+		forgotten := g.Argument()
+		cluster := atRest(t, strings.Replace(config, "by-hand", "a", 1))
+		cluster.nodes["worker"][0].failure = "Degraded: could not apply /etc/a near " + held + ": rpm-ostree kargs --delete=" + forgotten + " failed"
+
+		_, whole, planned := surveyed(t, cluster, files{"a.yaml": strings.Replace(config, "by-hand", "a", 1)})
+		assert.Contains(t, whole.Stuck, "w1 is Degraded: could not apply /etc/a near (redacted)")
+		assert.Empty(t, g.Find(whole.Stuck+whole.Members[0].Stuck+planned), whole.Stuck)
+	}
+}

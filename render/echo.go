@@ -1,0 +1,39 @@
+package render
+
+import (
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/redact"
+)
+
+// MaskEchoes takes out of another program's message what it repeats of the config's
+// files, units, kernel arguments, URLs and secrets. The names of entries stay.
+func (c *Config) MaskEchoes(message string) string {
+	var contents, names []string
+	collect := func(text string) string {
+		contents = append(contents, text)
+		return text
+	}
+	for i := range c.Entries {
+		entry := &c.Entries[i]
+		entry.mapText(collect)
+		// That visits a file's bytes only if they hold a placeholder.
+		for _, part := range valueOf(entry.File).Parts {
+			collect(string(part.Data))
+		}
+		names = append(names, entry.Name)
+		for _, setting := range entry.Settings {
+			if field, _, found := strings.Cut(setting, ": "); found {
+				names = append(names, field)
+			}
+		}
+		for _, dropin := range valueOf(entry.Unit).Dropins {
+			names = append(names, dropin.Name)
+		}
+	}
+	c.Network.mapText(collect)
+	for _, secret := range c.Secrets {
+		collect(string(secret))
+	}
+	return redact.Echoes(message, contents, names)
+}
