@@ -3,8 +3,10 @@ package machine
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 
+	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -13,7 +15,7 @@ func (r *run) changeAccounts(ctx context.Context) error {
 	groups := func(deleted bool) error {
 		for _, c := range r.journal.Groups {
 			if c.deletes() == deleted {
-				if err := r.setGroup(ctx, c.Name, c.After, c.Create); err != nil {
+				if err := r.setGroup(ctx, c); err != nil {
 					return about(c.Key, err)
 				}
 			}
@@ -24,7 +26,7 @@ func (r *run) changeAccounts(ctx context.Context) error {
 		return err
 	}
 	for _, c := range r.journal.Users {
-		err := r.setUser(ctx, c.Name, c.After, c.Create)
+		err := r.setUser(ctx, c)
 		if err == nil && c.Create != nil {
 			err = r.checkHome(ctx, c.Create)
 		}
@@ -41,25 +43,41 @@ func (r *run) undoAccounts(ctx context.Context) error {
 	groups := func(created bool) {
 		for _, c := range r.journal.Groups {
 			if (c.Before == nil) == created {
-				errs = append(errs, about(c.Key, r.setGroup(ctx, c.Name, c.Before, nil)))
+				errs = append(errs, about(c.Key, r.setGroup(ctx, c.reversed())))
 			}
 		}
 	}
 	groups(false)
 	for _, c := range r.journal.Users {
-		err := r.setUser(ctx, c.Name, c.Before, nil)
+		err := r.setUser(ctx, c.reversed())
 		if home := r.journal.NewHomes[c.Name]; err == nil && home != "" {
 			err = r.archiveHome(home)
 		}
 		errs = append(errs, about(c.Key, err))
 	}
 	groups(true)
+	for _, c := range r.journal.Groups {
+		for _, member := range c.Members {
+			errs = append(errs, about(c.Key, r.rejoin(ctx, member, c.Name)))
+		}
+	}
 	return errors.Join(errs...)
 }
 
-// setUser brings an account from whatever it is to want, or to what create
-// declares. With neither it deletes the account.
-func (r *run) setUser(ctx context.Context, name string, want *User, create *render.User) error {
+// rejoin puts a user back into a group that was deleted.
+func (r *run) rejoin(ctx context.Context, name, group string) error {
+	have, err := r.system.User(ctx, name)
+	if err != nil || have == nil || slices.Contains(have.Groups, group) {
+		return err
+	}
+	want := *have
+	want.Groups = distinct(append([]string{group}, have.Groups...))
+	return r.system.ModifyUser(ctx, *have, want)
+}
+
+// setUser brings an account from whatever it is to where a change leads.
+func (r *run) setUser(ctx context.Context, c userChange) error {
+	name, want, create := c.Name, c.After, c.Create
 	have, err := r.system.User(ctx, name)
 	switch {
 	case err != nil:
@@ -78,11 +96,14 @@ func (r *run) setUser(ctx context.Context, name string, want *User, create *rend
 		r.log.Info("deleting a user", "user", name, "home", have.Home)
 		return r.system.DeleteUser(ctx, name)
 	}
-	if len(userSides(*have, *want)) == 0 {
-		return nil
-	}
 	wanted := *want
 	wanted.GID = have.GID
+	if c.Before != nil && r.sparesPassword(have.PasswordHash, c.Before.PasswordHash, want.PasswordHash) {
+		wanted.PasswordHash = have.PasswordHash
+	}
+	if len(userSides(*have, wanted)) == 0 {
+		return nil
+	}
 	return r.system.ModifyUser(ctx, *have, wanted)
 }
 
@@ -104,7 +125,8 @@ func (r *run) recreateUser(ctx context.Context, user User) error {
 }
 
 // setGroup is setUser for a group.
-func (r *run) setGroup(ctx context.Context, name string, want *Group, create *render.Group) error {
+func (r *run) setGroup(ctx context.Context, c groupChange) error {
+	name, want, create := c.Name, c.After, c.Create
 	have, err := r.system.Group(ctx, name)
 	switch {
 	case err != nil:
@@ -117,6 +139,8 @@ func (r *run) setGroup(ctx context.Context, name string, want *Group, create *re
 		return nil
 	case want == nil:
 		return r.system.DeleteGroup(ctx, name)
+	case c.Before != nil && r.sparesPassword(have.PasswordHash, c.Before.PasswordHash, want.PasswordHash):
+		return r.system.ModifyGroup(ctx, *have, Group{Name: name, GID: want.GID, PasswordHash: have.PasswordHash})
 	default:
 		return r.system.ModifyGroup(ctx, *have, *want)
 	}
@@ -133,6 +157,27 @@ func (r *run) announceKeys(ctx context.Context) error {
 		user, err := r.system.User(ctx, render.FillName(e.Key.Name, r.node))
 		if err == nil && user != nil {
 			err = r.system.SSHKeysChanged(ctx, user.Name)
+		}
+		if err != nil {
+			return about(e.Key, err)
+		}
+	}
+	return nil
+}
+
+// saveOthersKeys lets the system keep the keys that it would lose when a user's file of keys is edited.
+func (r *run) saveOthersKeys(ctx context.Context) error {
+	for _, e := range r.journal.Edits {
+		if e.Key.Kind != render.KindUser || e.Kind != rootfs.File {
+			continue
+		}
+		declared := render.Entry{User: &render.User{}}
+		var err error
+		if old := r.current.Config.Lookup(e.Key); old != nil {
+			declared, err = r.current.Config.Fill(old, r.node)
+		}
+		if err == nil {
+			err = r.system.SSHKeysChanging(ctx, render.FillName(e.Key.Name, r.node), declared.User.SSHKeys)
 		}
 		if err != nil {
 			return about(e.Key, err)

@@ -96,7 +96,7 @@ func userSides(a, b User) []string {
 		unless(a.Gecos == b.Gecos, "gecos"),
 		unless(a.Home == b.Home, "home"),
 		unless(a.Shell == b.Shell, "shell"),
-		unless(a.PasswordHash == b.PasswordHash, "password hash"),
+		unless(a.PasswordHash == b.PasswordHash, sidePassword),
 	)
 }
 
@@ -121,5 +121,5 @@ func groupDifferences(have *Group, declared *render.Group) []string {
 		return existenceDifference(have != nil, declared.Absent)
 	}
 	want, _ := changeGroup(*have, nil, declared)
-	return slices.Concat(unless(want.GID == have.GID, "gid"), unless(want.PasswordHash == have.PasswordHash, "password hash"))
+	return slices.Concat(unless(want.GID == have.GID, "gid"), unless(want.PasswordHash == have.PasswordHash, sidePassword))
 }

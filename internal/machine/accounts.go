@@ -20,6 +20,8 @@ type accountChange[Account User | Group, Declared render.User | render.Group] st
 	Before *Account   `json:"before,omitempty"`
 	After  *Account   `json:"after,omitempty"`
 	Create *Declared  `json:"create,omitempty"`
+	// Members are those of a group that is deleted, for the rollback.
+	Members []string `json:"members,omitempty"`
 }
 
 type (
@@ -28,6 +30,10 @@ type (
 )
 
 func (c accountChange[Account, Declared]) deletes() bool { return c.After == nil && c.Create == nil }
+
+func (c accountChange[Account, Declared]) reversed() accountChange[Account, Declared] {
+	return accountChange[Account, Declared]{Key: c.Key, Name: c.Name, Before: c.After, After: c.Before}
+}
 
 // planAccounts fills in the journal's changes to accounts, and their originals.
 func (r *run) planAccounts(ctx context.Context) error {
@@ -95,6 +101,9 @@ func (r *run) planUser(ctx context.Context, e *render.Entry, adopts bool) error 
 		}
 	default:
 		want, kept := changeUser(*have, was, declared)
+		if want.PasswordHash, err = r.hashToSet(e.Key, have.PasswordHash, want.PasswordHash); err != nil {
+			return err
+		}
 		change.After, changes = &want, len(userSides(*have, want)) > 0
 		if !kept.empty() {
 			originals[declared.Name] = kept
@@ -145,6 +154,10 @@ func (r *run) planGroup(ctx context.Context, e *render.Entry, adopts bool) error
 	change, changes := groupChange{Key: e.Key, Name: declared.Name, Before: have}, have != nil
 	delete(originals, declared.Name)
 	switch {
+	case declared.Absent && have != nil:
+		if change.Members, err = r.system.Members(ctx, declared.Name); err != nil {
+			return err
+		}
 	case declared.Absent, have == nil && a.To.Lookup(e.Key) == nil:
 	case have == nil:
 		if change.Create, changes = declared, true; declared.PasswordHash != "" {
@@ -152,6 +165,9 @@ func (r *run) planGroup(ctx context.Context, e *render.Entry, adopts bool) error
 		}
 	default:
 		want, kept := changeGroup(*have, was, declared)
+		if want.PasswordHash, err = r.hashToSet(e.Key, have.PasswordHash, want.PasswordHash); err != nil {
+			return err
+		}
 		if change.After, changes = &want, want != *have; kept != nil {
 			originals[declared.Name] = *kept
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -216,4 +217,53 @@ func TestValuesOfAParameterKeepTheirOrder(t *testing.T) {
 		assert.Equal(t, []string{"console=a", "console=b"}, consoles(), "after the rollback of %v", test)
 		assert.ElementsMatch(t, strings.Fields(own), f.running)
 	}
+}
+
+func TestRemovalLeavesKeysThatWereAddedByHand(t *testing.T) {
+	b := newBox(t)
+	b.apply(coreWith("ssh-ed25519 AAAAone a comment"))
+	b.put(coreKeys, "no-pty ssh-ed25519 AAAAone a\nssh-ed25519 AAAAtwo\n", 0o600)
+	b.apply(config())
+	assert.Equal(t, "ssh-ed25519 AAAAtwo\n", b.read(coreKeys))
+	assert.Equal(t, fs.ModeDir|0o700, b.stat("/home/core/.ssh").Mode())
+}
+
+func TestRollbackGivesAGroupItsMembersBack(t *testing.T) {
+	b, f := runningApp(t)
+	b.apply(withApp(group(render.Group{Name: "staff"})))
+	require.NoError(t, b.system.CreateUser(t.Context(), render.User{Name: "local", Groups: []string{"staff", "wheel"}}))
+	b.failAfter(f, func() { assert.Equal(t, []string{"wheel"}, b.user("local").Groups) }, group(render.Group{Name: "staff", Absent: true}))
+	assert.Equal(t, []string{"staff", "wheel"}, b.user("local").Groups)
+}
+
+func TestDeletedUsersHomeIsClosedToTheNextHolderOfItsUID(t *testing.T) {
+	b, f := runningApp(t)
+	if !b.system.Privileged() {
+		testbed.Unavailable(t, "giving a directory to another owner needs root")
+	}
+	deploy := func(uid int) render.Entry {
+		return user(render.User{Name: "deploy", UID: &uid, SSHKeys: []string{"k"}})
+	}
+	deleted := user(render.User{Name: "deploy", Absent: true})
+	b.apply(withApp(deploy(1234)))
+	b.put("/home/deploy/notes", "for deploy", 0o600)
+	before := b.files()
+	b.failAfter(f, func() {}, deleted)
+	assert.Equal(t, before, b.files())
+
+	b.apply(withApp(deleted))
+	assert.Equal(t, "drwx------ 0:0", b.files()["/home/deploy"])
+	assert.Equal(t, "for deploy", b.read("/home/deploy/notes"))
+	assert.Contains(t, b.refuse(withApp(deploy(1235))), "its home exists and belongs to another UID")
+	b.apply(withApp(deploy(1234)))
+	assert.Equal(t, before, b.files())
+}
+
+func TestRollbackKeepsAFilledHomeOutOfTheArchive(t *testing.T) {
+	b, f := runningApp(t)
+	b.failAfter(f, func() { b.put("/home/deploy/db", rows(), 0o600) }, user(render.User{Name: "deploy"}))
+	kept, err := filepath.Glob(b.path("/home/.simmer-archive-*/deploy/db"))
+	require.NoError(t, err)
+	assert.Len(t, kept, 1)
+	assert.Empty(t, b.archived())
 }

@@ -71,6 +71,7 @@ func TestKeptDifferenceIsNoDriftUntilWritten(t *testing.T) {
 	b.apply(app("two"))
 	b.put("/etc/app.conf", "drift", 0o644)
 	assert.Len(t, b.report(nil).Differences, 1)
+	b.apply(app("two"))
 	b.apply(config())
 	assert.Equal(t, "theirs", b.read("/etc/app.conf"))
 }
@@ -110,7 +111,7 @@ func TestDriftIsNamedAndRepairsAreCounted(t *testing.T) {
 	}
 	assert.Equal(t, "y", b.archived()["/etc/a"], "an edit by hand is not lost")
 
-	current, err := (&store{b.machine.fs, StateDir}).readState()
+	current, err := (&store{b.machine.fs, StateDir}).readState(stateFile)
 	require.NoError(t, err)
 	assert.Zero(t, current.repairsOf(to.Entries[0].Key, time.Now().Add(25*time.Hour)))
 }

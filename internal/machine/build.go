@@ -3,12 +3,8 @@ package machine
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"path"
 	"slices"
 
-	"github.com/simmer-gitops/simmer/internal/download"
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -40,10 +36,15 @@ func (p *planner) build(ctx context.Context, w want, at string, was object, held
 	case roleSymlink:
 		wanted.Target = w.target
 	case roleKept:
-		wanted.content, err = p.appended(ctx, w, was.content, held)
+		wanted.attributes = was.attributes
+		wanted.content, err = p.appended(ctx, w, at, was, held)
 	case roleFile, roleKeys:
 		if wanted.content, err = p.wholeContent(ctx, w, at); err == nil {
+			held.Size = wanted.content.size()
 			held.Digest, err = p.digest(wanted.content)
+		}
+		if p.keepsData(at, w, *held) {
+			wanted = p.released[at].found
 		}
 	case roleDirectory:
 	}
@@ -70,19 +71,25 @@ func (p *planner) hardLink(w want) (object, error) {
 	return target, nil
 }
 
-func (p *planner) appended(ctx context.Context, w want, base content, held *hold) (content, error) {
-	fragments, err := p.fetch(ctx, w.parts)
+// appended returns a kept file's bytes with the wanted fragments. base is the file without the old ones.
+func (p *planner) appended(ctx context.Context, w want, at string, base object, held *hold) (spliced content, err error) {
+	if base.damaged != nil {
+		return nil, errDamagedOriginal
+	}
+	parts, err := p.fetch(ctx, w.parts)
 	if err != nil {
 		return nil, err
 	}
-	if held.Tail, err = p.tailOf(fragments); err != nil {
+	wanted, err := p.additions(parts)
+	if err != nil {
 		return nil, err
 	}
-	if there, err := p.endsWith(base, held.Tail); err != nil || there {
-		return base, err
+	e := exchange{file: base.content, adopting: p.current.Config == nil}
+	if gone := p.released[at]; gone.remains.Kind == rootfs.File {
+		e.file, e.old = gone.found.content, gone.fragments()
 	}
-	held.Appended = true
-	return slices.Concat(base, fragments), nil
+	spliced, held.Fragments, err = p.splice(e, wanted)
+	return spliced, err
 }
 
 // wholeContent prefers the bytes on disk where they are known to be right: that
@@ -100,33 +107,6 @@ func (p *planner) wholeContent(ctx context.Context, w want, at string) (content,
 	if err != nil || right {
 		return found.content, err
 	}
-	return p.fetch(ctx, w.parts)
-}
-
-// fetch downloads the remote parts into the state directory, once for each change.
-func (p *planner) fetch(ctx context.Context, parts []render.Part) (content, error) {
-	var all content
-	for _, part := range parts {
-		if part.Remote == nil {
-			all = append(all, literal(part.Data)...)
-			continue
-		}
-		network, err := p.assignment.To.FilledNetwork(p.machine.node)
-		if err != nil {
-			return nil, err
-		}
-		name, err := p.digest(literal(fmt.Append(nil, *part.Remote)))
-		if err != nil {
-			return nil, err
-		}
-		fetched, err := p.store.keep(path.Join(downloadsDir, name), func(w io.Writer) error {
-			_, err := download.Get(ctx, part.Remote, network, download.MaxFile, w)
-			return err
-		})
-		if err != nil {
-			return nil, fmt.Errorf("downloading: %w", withoutPath(err))
-		}
-		all = append(all, fetched...)
-	}
-	return all, nil
+	parts, err := p.fetch(ctx, w.parts)
+	return slices.Concat(parts...), err
 }

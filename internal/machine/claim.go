@@ -37,25 +37,23 @@ func (p *planner) adopt(ctx context.Context, w want) error {
 		p.holds[at] = held.sharedWith(w.owner)
 		return nil
 	}
-	found, err := p.at(at)
+	found, err := p.inFull(at)
 	if err != nil {
 		return err
 	}
 	held := hold{Owners: []owner{w.owner}, Role: w.role, Adopted: true, Sets: sidesOf(w.access)}
 	switch w.role {
 	case roleFile, roleKeys:
+		held.Size = found.content.size()
 		held.Digest, err = p.digest(found.content)
 	case roleKept:
-		// What stands before the fragments is not the config's, and so is the original.
-		l, start := layoutOf(w.parts), int64(0)
-		if l.remotes == nil {
-			start = found.content.size() - int64(len(l.before))
+		if held.Fragments, _, err = p.findParts(ctx, found.content, w.parts); err == nil {
+			// What stands around the fragments is not the config's, and so is the original.
+			found.content, err = p.without(found.content, held.Fragments)
 		}
-		held.Tail, err = p.tailOf(found.content.slice(start, found.content.size()))
-		held.Appended = held.Tail.Size > 0
-		if err == nil && start > 0 {
-			found.content, held.Adopted = found.content.slice(0, start), false
-			held.Original, err = p.saveOriginal(found, held.Appended)
+		if err == nil && found.content.size() > 0 {
+			held.Adopted = false
+			held.Original, err = p.saveOriginal(found, len(held.Fragments) > 0)
 		}
 	default:
 		if w.isLayout() {
@@ -87,7 +85,7 @@ func (p *planner) claimAll(ctx context.Context, wants []want) error {
 func (p *planner) claim(ctx context.Context, w want) error {
 	at, err := p.place(w)
 	if err != nil {
-		return err
+		return p.whyNotPlaced(w, err)
 	}
 	if p.isOwn(at) {
 		return errOwnState
@@ -107,7 +105,8 @@ func (p *planner) claim(ctx context.Context, w want) error {
 	if w.role == roleDirectory {
 		p.revive(at)
 	}
-	was, err := p.at(at)
+	p.takeBack(at, w)
+	was, err := p.inFull(at)
 	if err != nil {
 		return err
 	}
@@ -143,10 +142,15 @@ func (p *planner) inherit(at string, was object, held *hold) (err error) {
 	switch {
 	case wasHeld:
 		held.Original, held.Adopted = before.Original, before.Adopted
-	case wasReleased && released.Original == nil:
+	case wasReleased && released.Original == nil && (!released.left || released.Role == roleKept && held.Role == roleKept):
 		held.Adopted = released.Adopted
+	case held.Role == roleKept && p.current.Config == nil:
+		// On a first-seen node, some of the fragments can have been there.
+		if was.content, err = p.without(was.content, held.Fragments); err == nil {
+			held.Original, err = p.saveOriginal(was, len(held.Fragments) > 0)
+		}
 	default:
-		held.Original, err = p.saveOriginal(was, held.Role != roleKept || held.Appended)
+		held.Original, err = p.saveOriginal(was, held.Role != roleKept || len(held.Fragments) > 0)
 	}
 	if released.intact && held.Role == released.Role {
 		// An edit loses only bytes that an earlier config holds.
@@ -191,19 +195,4 @@ func (p *planner) makeParents(at, home string, access rootfs.Access) error {
 	}
 	p.set(dir, made)
 	return nil
-}
-
-func (p *planner) saveOriginal(o object, withBytes bool) (*original, error) {
-	if o.Kind == rootfs.Absent {
-		return nil, nil
-	}
-	saved := &original{Kind: o.Kind, Access: o.Access, Target: o.Target}
-	if o.Kind != rootfs.File || !withBytes {
-		return saved, nil
-	}
-	var err error
-	if saved.Digest, err = p.digest(o.content); err == nil {
-		_, err = p.store.keep(path.Join(originalsDir, saved.Digest), p.filler(o.content))
-	}
-	return saved, err
 }

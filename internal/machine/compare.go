@@ -5,7 +5,6 @@ import (
 	"errors"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 	"github.com/simmer-gitops/simmer/internal/machine/unitfile"
@@ -43,7 +42,7 @@ func (v *view) compare(ctx context.Context, ids ownerIDs, w want, at string, hel
 		same, err := v.hasKeys(found.content, string(w.parts[0].Data))
 		return unless(same && found.Mode&0o022 == 0, "contents"), err
 	case roleFile, roleKept:
-		same, err := v.hasParts(found.content, w, held)
+		same, err := v.hasParts(ctx, found.content, w, held)
 		if err != nil {
 			return nil, err
 		}
@@ -75,23 +74,6 @@ func enables(link object, w want) bool {
 	return !(unitfile.Link{Path: w.path}).IsAlias() || path.Base(link.Target) == path.Base(w.target)
 }
 
-// keySet returns the sorted keys in the text of an authorized_keys file.
-func keySet(text string) []string {
-	var keys []string
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-			keys = append(keys, line)
-		}
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
-func (r *reader) hasKeys(c content, keys string) (bool, error) {
-	text, err := r.text(c)
-	return int64(len(text)) == c.size() && slices.Equal(keySet(text), keySet(keys)), err
-}
-
 // layout is a file's parts around its remote ones.
 type layout struct {
 	before, after []byte
@@ -113,28 +95,48 @@ func layoutOf(parts []render.Part) layout {
 	return l
 }
 
-func (r *reader) hasParts(c content, w want, held hold) (bool, error) {
+// hasParts downloads only for a file that no record tells of, and only where digests cannot decide.
+func (v *view) hasParts(ctx context.Context, c content, w want, held hold) (bool, error) {
 	l := layoutOf(w.parts)
 	switch {
-	case l.remotes == nil && w.role == roleKept:
-		fragments, err := r.tailOf(literal(l.before))
-		if err != nil {
-			return false, err
-		}
-		return r.endsWith(c, fragments)
+	case w.role == roleKept && held.Role == roleKept:
+		return v.holdsAll(c, held.fragments())
+	case w.role == roleKept:
+		_, all, err := v.findParts(ctx, c, w.parts)
+		return all, err
 	case l.remotes == nil:
-		return r.equal(c, literal(l.before))
-	case held.Role == roleKept && w.role == roleKept:
-		return r.endsWith(c, held.Tail)
-	case held.Role == roleFile && w.role == roleFile:
-		return r.hasDigest(c, held.Digest)
-	default:
-		return r.hasLayout(c, l)
+		return v.equal(c, literal(l.before))
+	case held.Role == roleFile:
+		return v.hasDigest(c, held.Digest)
+	case len(l.remotes) == 1:
+		return v.hasLayout(c, l)
 	}
+	parts, err := v.fetch(ctx, w.parts)
+	if err != nil {
+		return false, err
+	}
+	return v.equal(c, slices.Concat(parts...))
 }
 
-// hasLayout compares without downloading. Where one remote part ends and the
-// next begins cannot be told that way, so a file with several never matches.
+// findParts reports whether all the fragments of an entry stand in a file that no record tells of, and returns their records.
+func (v *view) findParts(ctx context.Context, c content, parts []render.Part) (_ []fragment, all bool, err error) {
+	fetched := []content{c}
+	// A file that is nothing but its parts needs no download.
+	if all, err = v.hasLayout(c, layoutOf(parts)); err == nil && !all {
+		fetched, err = v.fetch(ctx, parts)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	wanted, err := v.additions(fetched)
+	if err != nil {
+		return nil, false, err
+	}
+	spliced, records, err := v.splice(exchange{file: c, adopting: true}, wanted)
+	return records, err == nil && spliced.size() == c.size(), err
+}
+
+// hasLayout compares a file that has one remote part, without downloading.
 func (r *reader) hasLayout(c content, l layout) (bool, error) {
 	start, end := int64(len(l.before)), c.size()-int64(len(l.after))
 	if len(l.remotes) != 1 || start > end {

@@ -69,6 +69,7 @@ type digestKey struct {
 const (
 	smallestCached = 32 << 10
 	mostCached     = 4096
+	longestText    = 4 << 20
 )
 
 // settled reports whether a file's next change is sure to give it a new stamp,
@@ -109,11 +110,16 @@ func (r *reader) filler(c content) func(io.Writer) error {
 	return func(w io.Writer) error { return r.copy(w, c) }
 }
 
-// text reads a file that is parsed. What lies beyond a few megabytes is cut off.
+func (r *reader) bytes(c content) ([]byte, error) {
+	buffer := bytes.NewBuffer(make([]byte, 0, c.size()+bytes.MinRead))
+	err := r.copy(buffer, c)
+	return buffer.Bytes(), err
+}
+
+// text reads a file that is parsed. What lies beyond longestText is cut off.
 func (r *reader) text(c content) (string, error) {
-	var buffer bytes.Buffer
-	err := r.copy(&buffer, c.slice(0, 4<<20))
-	return buffer.String(), err
+	data, err := r.bytes(c.slice(0, longestText))
+	return string(data), err
 }
 
 // digest returns "sha256-HEX".
@@ -168,22 +174,4 @@ func (r *reader) equal(a, b content) (bool, error) {
 		return false, err
 	}
 	return r.hasDigest(b, digest)
-}
-
-// tail identifies the fragments at the end of a file.
-type tail struct {
-	Size   int64  `json:"size"`
-	Digest string `json:"digest"`
-}
-
-func (r *reader) tailOf(fragments content) (tail, error) {
-	digest, err := r.digest(fragments)
-	return tail{fragments.size(), digest}, err
-}
-
-func (r *reader) endsWith(c content, t tail) (bool, error) {
-	if t.Size == 0 || c.size() < t.Size {
-		return t.Size == 0, nil
-	}
-	return r.hasDigest(c.slice(c.size()-t.Size, c.size()), t.Digest)
 }

@@ -2,11 +2,8 @@ package machine
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
 	"path"
 	"slices"
-	"syscall"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 	"github.com/simmer-gitops/simmer/render"
@@ -35,6 +32,13 @@ type edit struct {
 	Stash string        `json:"stash,omitempty"`
 	Old   rootfs.Access `json:"old,omitzero"`
 	New   rootfs.Access `json:"new,omitzero"`
+	// Digest and Size are those of the file that is written, and Displaced is the
+	// digest of the one that goes. They show whether others have written to either.
+	Digest    string `json:"digest,omitempty"`
+	Size      int64  `json:"size,omitempty"`
+	Displaced string `json:"displaced,omitempty"`
+	// Aside is set if the file that goes holds data, and is kept beside the path.
+	Aside bool `json:"aside,omitempty"`
 }
 
 func (e *edit) staged() string { return e.Stash + ".new" }
@@ -109,62 +113,6 @@ func (r *run) makeEdit(e *edit, s standing) error {
 		return r.fs.Rename(e.staged(), e.Path)
 	}
 	return nil
-}
-
-func (r *run) undoEdits() error {
-	edits := slices.Clone(r.journal.Edits)
-	slices.Reverse(edits)
-	if err := r.eachEdit(edits, r.undoEdit); err != nil {
-		return err
-	}
-	return r.syncEdits()
-}
-
-func (r *run) undoEdit(e *edit, s standing) error {
-	isDirectory := s.found == rootfs.Directory
-	switch {
-	case e.Verb == verbAccess:
-		if found, err := r.fs.Stat(e.Path); err != nil || found.Kind != e.Kind || found.Names > 1 && !isDirectory {
-			return err
-		}
-		return r.fs.SetAccess(e.Path, e.Old)
-	case e.Verb == verbCreate:
-		// Where the kind changed, what is there can be the original, already back.
-		if s.staged || s.found == rootfs.Absent || isDirectory != (e.Kind == rootfs.Directory) {
-			return nil
-		}
-		if !isDirectory {
-			return r.fs.Unlink(e.Path)
-		}
-		err := r.fs.Rmdir(e.Path)
-		if errors.Is(err, syscall.ENOTEMPTY) || errors.Is(err, syscall.EBUSY) {
-			r.log.Warn("keeping a new directory that is in use", "path", e.Path)
-			return nil
-		}
-		return err
-	case !s.backup, e.Verb == verbReplace && s.staged, e.Kind == rootfs.Directory && isDirectory:
-		return nil
-	default:
-		return r.putBack(e, s)
-	}
-}
-
-// putBack renames a backup in, whatever the new config's services have done to its place.
-func (r *run) putBack(e *edit, s standing) error {
-	if s.found != rootfs.Absent && (s.found == rootfs.Directory) != (e.Kind == rootfs.Directory) {
-		aside := fmt.Sprintf("%s.simmer-%d", e.Path, r.work.Since.Unix())
-		r.log.Warn("moved aside what stood in the way of the rollback", "path", e.Path, "to", aside)
-		if err := r.fs.Rename(e.Path, aside); err != nil {
-			return err
-		}
-	}
-	err := r.fs.Rename(e.backup(), e.Path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = r.fs.MkdirAll(path.Dir(e.Path), private(0o755)); err == nil {
-			err = r.fs.Rename(e.backup(), e.Path)
-		}
-	}
-	return err
 }
 
 func (r *run) syncEdits() error {

@@ -99,8 +99,7 @@ func TestAppendsExactlyOnce(t *testing.T) {
 
 	b.put("/etc/hosts", "overwritten\n", 0o640)
 	b.apply(hosts("b\n"))
-	assert.Equal(t, "base\nb\n", b.read("/etc/hosts"))
-	assert.Equal(t, map[string]string{"/etc/hosts": "overwritten\n"}, b.archived())
+	assert.Equal(t, "overwritten\nb\n", b.read("/etc/hosts"))
 
 	b.put("/etc/hosts", "base, edited\nb\n", 0o640)
 	assert.Empty(t, b.report(nil).Differences)
@@ -121,8 +120,15 @@ func TestFileWithoutContentsKeepsItsBytes(t *testing.T) {
 	assert.True(t, os.SameFile(open, b.stat("/var/app/db")))
 
 	b.apply(config())
-	assert.Empty(t, b.files())
-	assert.Equal(t, map[string]string{"/var/app/db": "the service's data"}, b.archived())
+	assert.Equal(t, "the service's data", b.read("/var/app/db"))
+	assert.True(t, os.SameFile(open, b.stat("/var/app/db")))
+	assert.Equal(t, fs.FileMode(0o600), b.stat("/var/app/db").Mode())
+	assert.Contains(t, b.log.String(), "keeping a file that holds bytes which the config never gave")
+
+	b.apply(config(kept("/var/app/db", new(0o600))))
+	b.apply(config())
+	assert.Equal(t, "the service's data", b.read("/var/app/db"))
+	assert.Empty(t, b.archived())
 }
 
 func TestHardLinkFollowsItsFile(t *testing.T) {

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -99,14 +100,68 @@ func TestArchiveIsBounded(t *testing.T) {
 		b.put(StateDir+"/archive/"+change+"/etc/file", "0123456789", 0o600)
 	}
 	s := &store{b.machine.fs, StateDir}
+	r := &run{Machine: b.machine, store: s, work: &progress{}}
 	for _, test := range []struct {
 		changes int
 		bytes   int64
 		left    []string
 	}{{3, 100, []string{"2", "3", "4"}}, {3, 25, []string{"3", "4"}}, {3, 1, []string{"4"}}} {
-		require.NoError(t, s.trimArchive(test.changes, test.bytes))
+		require.NoError(t, r.trimArchive(test.changes, test.bytes))
 		left, err := s.fs.List(s.path(archiveDir))
 		require.NoError(t, err)
 		assert.Equal(t, test.left, left)
 	}
+}
+
+func TestFormat1TailIsFoundAnywhere(t *testing.T) {
+	for name, test := range map[string]struct {
+		fail, finished string
+	}{"done": {"", "top\nbase\nsecond\nbelow\n"}, "undone": {"Reboot", "top\nbase\nfirst\nbelow\n"}} {
+		b := frozen(t)
+		b.put("/etc/hosts", "top\n"+b.read("/etc/hosts")+"below\n", 0o644)
+		require.NoError(t, os.WriteFile(filepath.Join(b.dir, failFile), []byte(test.fail), 0o600))
+		require.NoError(t, b.machine.Resume(t.Context()))
+		assert.Equal(t, test.finished, b.read("/etc/hosts"), name)
+		assert.Empty(t, b.report(nil).Differences, name)
+
+		require.NoError(t, os.Remove(filepath.Join(b.dir, failFile)))
+		b.apply(config(), "Reboot")
+		assert.Equal(t, "top\nbase\nbelow\n", b.read("/etc/hosts"), name)
+	}
+}
+
+func TestTailOfADownloadIsFoundByItsDigest(t *testing.T) {
+	r := &reader{}
+	digest, err := r.digest(literal([]byte("a\nb\n")))
+	require.NoError(t, err)
+	for text, want := range map[string]string{
+		"a\nb\nbelow\n": "below\n", "top\nbase\na\nb\nbelow\n": "top\nbase\nbelow\n", "basea\nb\n": "base", "a\nc\n": "a\nc\n", "": "",
+	} {
+		rest, err := r.without(literal([]byte(text)), []fragment{{Size: 4, Digest: digest, At: 5, endsFile: true}})
+		require.NoError(t, err)
+		got, err := r.text(rest)
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
+}
+
+// The frozen state has the fields that were added to format 1. The file never changes.
+func TestFormat1WithFragmentsOpens(t *testing.T) {
+	stored, err := os.ReadFile("testdata/format1-fragments.json")
+	require.NoError(t, err)
+	b := newBox(t)
+	b.use(unprivileged{b.system})
+	b.put(StateDir+"/"+stateFile, string(stored), 0o600)
+	b.put(subuid, "top\ntheirs\nbasejoined\nbelow\n", 0o644)
+	b.put("/etc/app.conf", "ours", 0o644)
+
+	opened, err := (&store{b.machine.fs, StateDir}).readState(stateFile)
+	require.NoError(t, err)
+	again, err := json.Marshal(opened)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(stored), string(again))
+	report := b.report(nil)
+	assert.Equal(t, node.Report{Current: report.Current, Requests: node.Requests{Repair: 2}}, report)
+	b.apply(config())
+	assert.Equal(t, "top\ntheirs\nbase\nbelow\n", b.read(subuid))
 }

@@ -24,6 +24,8 @@ type journal struct {
 	NewHomes map[string]string `json:"newHomes,omitempty"`
 	// Archived are the paths whose old bytes go to the archive.
 	Archived []string `json:"archived,omitempty"`
+	// Left are the files that stay although their entries go.
+	Left []string `json:"left,omitempty"`
 	// Originals go into the next state.
 	Originals struct {
 		Accounts accountOriginals `json:"accounts,omitzero"`

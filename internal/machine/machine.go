@@ -49,6 +49,7 @@ type Machine struct {
 	log      *slog.Logger
 	onChange func()
 	patience patience
+	samples  samples
 
 	mu         sync.Mutex
 	state      *state
@@ -89,16 +90,24 @@ func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
 	if err := r.store.create(); err != nil {
 		return err
 	}
+	if err := r.salvage(); err != nil {
+		return err
+	}
 	if err := r.store.reserveStatus(); err != nil {
+		return err
+	}
+	now := time.Now().UTC()
+	archive, err := r.store.nextArchiveName(now)
+	if err != nil {
 		return err
 	}
 	r.journal.Assignment = assignment
 	r.work = &progress{
 		Work: node.Work{
 			Config: assignment.To.ID, Group: assignment.Group, Level: policy.LevelOf(assignment.Actions),
-			Step: node.Preparing, Since: time.Now().UTC(),
+			Step: node.Preparing, Since: now,
 		},
-		Revision: assignment.To.Revision(), Requests: assignment.Requests,
+		Revision: assignment.To.Revision(), Requests: assignment.Requests, Archive: archive,
 	}
 	r.status.Work = r.work
 	if err := r.enter(phaseCheck); err != nil {
@@ -178,11 +187,15 @@ func (m *Machine) load() (*run, error) {
 	if r.work = r.status.Work; r.work == nil || r.work.Phase == phaseCheck || r.work.Phase == phaseClose {
 		return r, nil
 	}
-	// A commit that was cut short can have cleared the journal away.
-	stored, err := read[journal](s, journalFile)
-	if rootfs.IsAbsent(err) && r.work.Phase == phaseCommit {
+	stored, err := read[journal](s, journalFile, forgetStatus)
+	switch {
+	case !rootfs.IsAbsent(err):
+		r.journal = stored
+		return r, err
+	case r.work.Phase == phaseCommit:
+		// A commit that was cut short can have cleared the journal away.
 		return r, nil
+	default:
+		return nil, damaged(s.path(journalFile), forgetStatus)
 	}
-	r.journal = stored
-	return r, err
 }

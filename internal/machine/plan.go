@@ -29,6 +29,12 @@ type planner struct {
 	pruned   map[string]prunedDirectory
 	// archive marks the files whose bytes must not be lost.
 	archive map[string]bool
+	// shelved holds, by their names in the archive, the originals that no path gets back.
+	shelved map[string]content
+	// closedHomes goes into the next state.
+	closedHomes map[string]rootfs.Access
+	// aside names the place beside a path for data that must not be lost.
+	aside func(at string) string
 	// entry is the one at hand; blame gives it for each planned path.
 	entry render.Key
 	blame map[string]render.Key
@@ -38,13 +44,15 @@ func (r *run) planPaths(ctx context.Context, accounts plannedAccounts) (*planner
 	p := &planner{
 		view: r.look(), machine: r.Machine, store: r.store, accounts: accounts, current: r.current, assignment: &r.journal.Assignment,
 		holds: map[string]hold{}, released: map[string]release{}, pruned: map[string]prunedDirectory{},
-		archive: map[string]bool{}, blame: map[string]render.Key{},
+		archive: map[string]bool{}, blame: map[string]render.Key{}, shelved: map[string]content{},
+		closedHomes: map[string]rootfs.Access{}, aside: r.aside,
 	}
-	p.planned = map[string]object{}
+	p.planned, p.download = map[string]object{}, r.keepDownload
 	maps.Copy(p.holds, r.current.Paths)
-	p.forget()
+	maps.Copy(p.closedHomes, r.current.ClosedHomes)
+	planHomes := func(ctx context.Context) error { return p.planHomes(ctx, r.journal.Users) }
 	for _, step := range []func(context.Context) error{
-		p.adoptAll, p.releaseWritten, p.claimPaths, p.claimEnablement, p.claimHardLinks, p.finish,
+		p.forget, p.adoptAll, p.releaseWritten, planHomes, p.claimPaths, p.claimEnablement, p.claimHardLinks, p.finish,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, about(p.entry, err)
@@ -103,7 +111,7 @@ func (p *planner) wants(ctx context.Context, e *render.Entry) ([]want, error) {
 }
 
 // forget lets go of the entries that leave the config without being removed.
-func (p *planner) forget() {
+func (p *planner) forget(context.Context) error {
 	for at, held := range p.holds {
 		if len(held.Owners) == 0 {
 			continue
@@ -113,8 +121,12 @@ func (p *planner) forget() {
 		})
 		if p.holds[at] = held; len(held.Owners) == 0 {
 			delete(p.holds, at)
+			if err := p.shelve(at, held); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
 // adoptAll records the paths that are already as their entries want.
@@ -177,7 +189,7 @@ func (p *planner) revokeKeys(ctx context.Context, e *render.Entry) error {
 		return err
 	}
 	at, file, err := p.reach(rootfs.Resolve, p.machine.keysWant(e.Key, account, nil).path)
-	if err != nil || file.Kind != rootfs.File {
+	if err != nil || file.Kind != rootfs.File || file.damaged != nil {
 		return err
 	}
 	text, err := p.text(file.content)
@@ -225,6 +237,9 @@ func (p *planner) claimHardLinks(ctx context.Context) error {
 
 // finish clears away what removals leave behind.
 func (p *planner) finish(context.Context) error {
+	if err := p.settleLeft(); err != nil {
+		return err
+	}
 	p.entry = render.Key{}
 	removed, err := p.removedUnitFiles()
 	if err != nil {
@@ -247,7 +262,7 @@ func (p *planner) finish(context.Context) error {
 	if dir, err := rootfs.Follow(p.view, StateDir); err != nil || dir != p.store.dir {
 		return errOwnState
 	}
-	return nil
+	return p.checkOriginals()
 }
 
 func (p *planner) set(at string, o object) {

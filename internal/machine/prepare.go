@@ -68,10 +68,19 @@ func (r *run) check(ctx context.Context) error {
 // the IDs and homes known that paths depend on.
 func (r *run) prepareAccounts(ctx context.Context) error {
 	err := r.stopRemoved(ctx, false)
-	if err == nil && r.journal.changesAccounts() {
-		if err = r.changeAccounts(ctx); err == nil {
-			err = r.stageAgain(ctx)
-		}
+	if err == nil {
+		err = r.saveOthersKeys(ctx)
+	}
+	if err == nil {
+		err = r.changeAccounts(ctx)
+	}
+	stale := r.journal.changesAccounts()
+	if err == nil && !stale {
+		// A service can have written to its files while it was drained or stopped.
+		stale, err = r.overtaken()
+	}
+	if err == nil && stale {
+		err = r.stageAgain(ctx)
 	}
 	if err != nil {
 		return r.fail(ctx, err)
@@ -101,22 +110,25 @@ func (r *run) stagePaths(ctx context.Context, accounts plannedAccounts) (*planne
 	if r.journal.Edits, err = p.edits(); err != nil {
 		return nil, err
 	}
-	r.journal.Archived = nil
+	r.journal.Archived, r.journal.Left = nil, nil
 	if err := r.stage(ctx, p, r.journal.Edits); err != nil {
 		return nil, err
 	}
-	for at := range p.released {
+	for _, at := range deepestFirst(p.released) {
+		if _, held := p.holds[at]; !held && p.released[at].left {
+			r.journal.Left = append(r.journal.Left, at)
+		}
 		if held, found := p.holds[at]; found && len(held.Owners) == 0 && p.planned[at].Kind == rootfs.Directory {
 			r.log.Info("keeping a directory that is not empty", "path", at)
 		}
 	}
-	return p, write(r.store, nextStateFile, r.nextState(p.holds))
+	return p, write(r.store, nextStateFile, r.nextState(p))
 }
 
-func (r *run) nextState(holds map[string]hold) *state {
+func (r *run) nextState(p *planner) *state {
 	a, now := &r.journal.Assignment, time.Now().UTC()
 	next := &state{
-		versioned: versioned{formatVersion}, Config: a.To, Paths: holds,
+		versioned: versioned{formatVersion}, Config: a.To, Paths: p.holds, ClosedHomes: p.closedHomes, Requests: a.Requests,
 		Accounts: r.journal.Originals.Accounts, Kernel: r.journal.Originals.Kernel, Repairs: r.current.recentRepairs(now),
 	}
 	for _, key := range a.Repairs {

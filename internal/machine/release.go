@@ -1,23 +1,25 @@
 package machine
 
 import (
-	"errors"
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 	"github.com/simmer-gitops/simmer/render"
 )
 
-var errLostOriginal = errors.New("its saved original is missing from " + StateDir + "/" + originalsDir + "; restore that directory")
-
 // release is a path that an entry has given back.
 type release struct {
 	hold
+	// entry is the last that owned it.
+	entry render.Key
 	// intact is set if the file was still as the entry had left it.
 	intact bool
+	// found is what was at the path, and original what the entry had replaced.
+	found, original object
+	// left is set if the path keeps what others have put there, and does not get its original.
+	left bool
 	// remains is a kept file without its fragments.
 	remains object
 }
@@ -58,7 +60,7 @@ func (p *planner) releaseAll(pick func(owner) bool) error {
 // release plans a held path as it was before.
 func (p *planner) release(recorded string) error {
 	gone := release{hold: p.holds[recorded]}
-	gone.Owners = nil
+	gone.Owners, gone.entry = nil, p.entry
 	delete(p.holds, recorded)
 	// A directory above it can have become a link since.
 	at, err := rootfs.Resolve(p.view, recorded)
@@ -66,24 +68,29 @@ func (p *planner) release(recorded string) error {
 		p.machine.log.Warn("left a path that can no longer be reached", "path", recorded)
 		return nil //nolint:nilerr // An entry must be able to leave the config, whatever became of its path.
 	}
-	found, err := p.at(at)
-	if err != nil {
+	if gone.found, err = p.inFull(at); err != nil {
 		return err
 	}
-	was, err := p.original(at, gone.hold)
-	if err != nil {
+	if gone.original, err = p.original(at, gone.hold); err != nil {
 		return err
 	}
-	if found.Kind == rootfs.Directory {
+	was := gone.original
+	switch {
+	case gone.found.Kind == rootfs.Directory:
 		p.released[at] = gone
-		return p.releaseDirectory(at, found, was, gone.hold)
+		return p.releaseDirectory(at, gone.found, was, gone.hold)
+	case gone.found.Kind == rootfs.File && gone.Role == roleKept:
+		was, err = p.releaseKept(at, &gone)
+	case gone.found.Kind == rootfs.File:
+		was, err = p.releaseFile(at, &gone)
+	case gone.Role == roleKept && was.Kind == rootfs.File && !gone.Adopted && gone.Original.Digest == "":
+		// None of its bytes were saved, so there is nothing to put back.
+		was = gone.found
+	case gone.found.Kind != rootfs.Absent && gone.found.Kind != gone.Role.kind() && canHoldData(p.entry, at):
+		was, gone.left = gone.found, true
 	}
-	if found.Kind == rootfs.File {
-		if was, err = p.releaseFile(at, found, was, &gone); err != nil {
-			return err
-		}
-	} else if gone.Role == roleKept && gone.Original != nil && gone.Original.Kind == rootfs.File && gone.Original.Digest == "" {
-		was = found
+	if err != nil {
+		return err
 	}
 	p.released[at] = gone
 	if was.Kind != rootfs.Absent {
@@ -95,41 +102,59 @@ func (p *planner) release(recorded string) error {
 	return nil
 }
 
-func (p *planner) releaseFile(at string, found, was object, gone *release) (object, error) {
-	var err error
+// releaseKept cuts the entry's fragments out of a file. All else in it stays.
+func (p *planner) releaseKept(at string, gone *release) (_ object, err error) {
+	found, was := gone.found, gone.original
+	gone.remains = found
+	if gone.remains.content, err = p.without(found.content, gone.fragments()); err != nil {
+		return object{}, err
+	}
+	// A line that stands apart from its fragment could be another's that reads the same.
+	places, err := p.locate(found.content, gone.fragments())
+	if err != nil {
+		return object{}, err
+	}
+	p.archive[at] = slices.ContainsFunc(places, func(p place) bool { return len(p) > 1 })
+	switch {
+	case gone.Original != nil && was.Kind == rootfs.File:
+		gone.remains.Access = gone.Sets.restore(found.Access, was.Access)
+		return gone.remains, nil
+	case gone.remains.content.size() > 0:
+		// A file that holds others' data keeps the access that guards it.
+		gone.left = true
+		return gone.remains, nil
+	}
+	gone.remains.Access = gone.Sets.restore(found.Access, p.fresh(rootfs.File).Access)
+	gone.intact, p.archive[at] = true, gone.Adopted
+	return was, nil
+}
+
+// releaseFile returns what becomes of any other file.
+func (p *planner) releaseFile(at string, gone *release) (_ object, err error) {
+	found := gone.found
 	switch gone.Role {
-	case roleKept:
-		own := tail{}
-		if gone.Appended {
-			own = gone.Tail
-		}
-		if gone.intact, err = p.endsWith(found.content, own); err != nil || !gone.intact {
-			break
-		}
-		// What others have written before the fragments stays.
-		gone.remains = found
-		gone.remains.content = found.content.slice(0, found.content.size()-own.Size)
-		if gone.Original != nil && was.Kind == rootfs.File {
-			gone.remains.Access = gone.Sets.restore(found.Access, was.Access)
-			return gone.remains, nil
-		}
-		gone.remains.Access = gone.Sets.restore(found.Access, p.fresh(rootfs.File).Access)
-		if gone.remains.content.size() == 0 && !gone.Adopted {
-			return was, nil
-		}
 	case roleHardLink:
-		if was.unshared = true; found.Names > 1 {
-			return was, nil
+		if gone.original.unshared = true; found.Names > 1 {
+			return gone.original, nil
 		}
 	case roleFile, roleKeys:
-		gone.intact, err = p.hasDigest(found.content, gone.Digest)
-		if gone.intact && !gone.Adopted && gone.Role == roleFile {
-			return was, nil
+		if gone.intact, err = p.hasDigest(found.content, gone.Digest); err != nil {
+			return object{}, err
 		}
 	default:
 	}
-	p.archive[at] = true
-	return was, err
+	switch {
+	case gone.intact:
+		p.archive[at] = gone.Adopted || gone.Role == roleKeys
+	case gone.Role == roleKeys:
+		p.archive[at] = true
+	case canHoldData(p.entry, at):
+		gone.left = true
+		return found, nil
+	default:
+		p.archive[at] = true
+	}
+	return gone.original, nil
 }
 
 func (p *planner) releaseDirectory(at string, found, was object, held hold) error {
@@ -160,47 +185,15 @@ func (p *planner) holdsOnlyOurs(dir string) (bool, error) {
 		if ours && found.Kind == rootfs.Directory {
 			ours, err = p.holdsOnlyOurs(child)
 		}
-		if err != nil || !ours || held.Role == roleKept && found.content.size() != held.Tail.Size {
+		if err == nil && ours && held.Role == roleKept {
+			found.content, err = p.without(found.content, held.fragments())
+			ours = found.content.size() == 0
+		}
+		if err != nil || !ours {
 			return false, err
 		}
 	}
 	return true, nil
-}
-
-// original returns what a held path gets back.
-func (p *planner) original(at string, held hold) (object, error) {
-	if held.Adopted {
-		return p.vendorCopy(at)
-	}
-	if held.Original == nil {
-		return object{}, nil
-	}
-	was := newObject(held.Original.Kind, p.possible(held.Original.Kind, held.Original.Access))
-	was.Target = held.Original.Target
-	if held.Original.Digest == "" {
-		return was, nil
-	}
-	saved, err := p.onDisk(p.store.path(originalsDir, held.Original.Digest))
-	if err == nil && saved.Kind != rootfs.File {
-		err = errLostOriginal
-	}
-	was.content = saved.content
-	return was, err
-}
-
-// vendorCopy returns the default that ostree or Flatcar keeps of a path in /etc.
-func (p *planner) vendorCopy(at string) (object, error) {
-	name, inEtc := strings.CutPrefix(at, "/etc/")
-	if !inEtc {
-		return object{}, nil
-	}
-	for _, defaults := range []string{"/usr/etc", "/usr/share/flatcar/etc"} {
-		_, found, err := p.unplanned().reach(rootfs.Resolve, path.Join(defaults, name))
-		if err != nil || found.Kind != rootfs.Absent && found.Kind != rootfs.Special {
-			return found, err
-		}
-	}
-	return object{}, nil
 }
 
 // prune gives back the directories without an owner that this change leaves empty.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 	"github.com/simmer-gitops/simmer/internal/machine/unitfile"
 	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/render"
@@ -46,6 +47,9 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 		return node.Report{}, err
 	}
 	report := node.Report{Current: current.Config, Group: status.Group, Failure: status.Failure, Requests: status.Requests}
+	if status.Sequence == 0 {
+		report.Requests = current.Requests
+	}
 	if status.Work != nil {
 		report.Work = new(status.Work.Work)
 		return report, nil
@@ -57,6 +61,13 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 		return report, nil
 	}
 	v := m.look()
+	v.download = func(ctx context.Context, remote *render.Remote) (content, error) {
+		network, err := target.FilledNetwork(m.node)
+		if err != nil {
+			return nil, err
+		}
+		return m.samples.get(ctx, remote, network)
+	}
 	for i := range target.Entries {
 		key := target.Entries[i].Key
 		if slices.Contains(current.Keep, key) {
@@ -73,11 +84,31 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 		if len(sides) > 0 {
 			report.Differences = append(report.Differences, node.Difference{
 				Key: key, Missing: slices.Equal(sides, []string{sideMissing}), What: strings.Join(sides, ", "),
-				Repairs: current.repairsOf(key, time.Now()),
+				Own: m.ownSide(v, current, &entry, sides), Repairs: current.repairsOf(key, time.Now()),
 			})
 		}
 	}
 	return report, nil
+}
+
+// ownSide returns the one of an entry's differing sides that holds the node's own data, if there is one.
+func (m *Machine) ownSide(v *view, current *state, e *render.Entry, sides []string) string {
+	side := sidePassword
+	if e.Kind.IsPath() {
+		wants, err := m.wants(v, e, nil)
+		if err != nil {
+			return ""
+		}
+		at, found, err := v.reach(rootfs.Resolve, wants[0].path)
+		if err != nil {
+			return ""
+		}
+		side = dataSide(wants[0], at, found, current.Paths[at])
+	}
+	if slices.Contains(sides, side) {
+		return side
+	}
+	return ""
 }
 
 // differences names the sides on which the machine is not as a filled entry says.

@@ -35,7 +35,7 @@ func (r *run) drive(ctx context.Context) error {
 	for r.status.Work != nil {
 		do := phases[r.work.Phase]
 		if do == nil {
-			return damaged(r.store.statusFile(r.status.Sequence))
+			return damaged(r.store.statusFile(r.status.Sequence), forgetStatus)
 		}
 		if err := do(ctx); err != nil {
 			return halt(ctx, err)
@@ -138,7 +138,7 @@ func (r *run) write(ctx context.Context) error {
 // backup stays and a later resume tries again.
 func (r *run) undo(ctx context.Context) (err error) {
 	if r.work.Wrote {
-		if err := r.undoEdits(); err != nil {
+		if err := r.undoEdits(ctx); err != nil {
 			return fmt.Errorf("rolling back: %w", err)
 		}
 	}
@@ -146,11 +146,6 @@ func (r *run) undo(ctx context.Context) (err error) {
 		return err
 	}
 	return r.enter(phaseActBack)
-}
-
-// archive is this change's part of the archive.
-func (r *run) archive() string {
-	return path.Join(archiveDir, r.work.Since.Format("20060102T150405.000000Z"))
 }
 
 func (r *run) commit(ctx context.Context) error {
@@ -161,7 +156,10 @@ func (r *run) commit(ctx context.Context) error {
 	if err := r.store.move(nextArchive, archive); err != nil {
 		return err
 	}
-	if err := r.store.trimArchive(archiveChanges, archiveBytes); err != nil {
+	if err := r.keepDisplaced(); err != nil {
+		return err
+	}
+	if err := r.trimArchive(archiveChanges, archiveBytes); err != nil {
 		return err
 	}
 	if err := r.clearUp(ctx); err != nil {
@@ -174,6 +172,10 @@ func (r *run) commit(ctx context.Context) error {
 	for _, name := range r.journal.Archived {
 		r.log.Warn("archived a file that was removed or replaced", "path", name, "copy", r.store.path(archive, name))
 	}
+	for _, name := range r.journal.Left {
+		r.log.Warn("keeping a file that holds bytes which the config never gave", "path", name)
+	}
+	r.samples.forget()
 	if err := r.stopRemoved(ctx, true); err != nil && ctx.Err() == nil {
 		r.log.Warn("Simmer's own unit was removed but still runs", "error", r.publishable(err))
 	}

@@ -63,7 +63,7 @@ func (s *simulated) load() (*simulation, error) {
 	if err != nil || text == "" {
 		return &simulation{versioned: versioned{formatVersion}}, err
 	}
-	return decode[simulation](filepath.Join(s.dir, simulationFile), []byte(text))
+	return decode[simulation](filepath.Join(s.dir, simulationFile), []byte(text), "delete it to have the sandbox node lose its accounts and kernel arguments")
 }
 
 func (s *simulated) update(change func(*simulation)) error {

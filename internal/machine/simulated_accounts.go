@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 	"github.com/simmer-gitops/simmer/render"
@@ -107,8 +108,30 @@ func (s *simulated) ModifyGroup(_ context.Context, _, want Group) error {
 }
 
 func (s *simulated) DeleteGroup(_ context.Context, name string) error {
-	return s.update(func(sim *simulation) { put(&sim.Groups, name, nil) })
+	return s.update(func(sim *simulation) {
+		put(&sim.Groups, name, nil)
+		for _, user := range sim.Users {
+			if user != nil {
+				user.Groups = without(user.Groups, []string{name})
+			}
+		}
+	})
 }
 
-func (*simulated) SSHKeysFile() string                          { return ".ssh/authorized_keys.d/ignition" }
-func (*simulated) SSHKeysChanged(context.Context, string) error { return nil }
+func (s *simulated) Members(_ context.Context, group string) ([]string, error) {
+	sim, err := s.load()
+	if err != nil {
+		return nil, err
+	}
+	var members []string
+	for name, user := range sim.Users {
+		if user != nil && slices.Contains(user.Groups, group) {
+			members = append(members, name)
+		}
+	}
+	return distinct(members), nil
+}
+
+func (*simulated) SSHKeysFile() string                                     { return ".ssh/authorized_keys.d/ignition" }
+func (*simulated) SSHKeysChanged(context.Context, string) error            { return nil }
+func (*simulated) SSHKeysChanging(context.Context, string, []string) error { return nil }

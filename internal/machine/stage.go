@@ -31,6 +31,9 @@ func (p *planner) edits() ([]edit, error) {
 			if v == verbAccess {
 				e.Old, e.New = was.Access, wanted.Access
 			}
+			if err := p.noteBytes(&e, was, wanted); err != nil {
+				return nil, about(e.Key, err)
+			}
 			if v == verbRemove {
 				e.Kind = was.Kind
 				removals = append(removals, e)
@@ -41,6 +44,40 @@ func (p *planner) edits() ([]edit, error) {
 	}
 	slices.Reverse(removals)
 	return append(removals, others...), nil
+}
+
+// noteBytes records in an edit the files that it writes and displaces.
+func (p *planner) noteBytes(e *edit, was, wanted object) (err error) {
+	if wanted.Kind == rootfs.File && (e.Verb == verbCreate || e.Verb == verbReplace) {
+		e.Size = wanted.content.size()
+		if e.Digest, err = p.digest(wanted.content); err != nil {
+			return err
+		}
+	}
+	if was.Kind == rootfs.File && (e.Verb == verbRemove || e.Verb == verbReplace) {
+		gone := p.released[e.Path]
+		e.Aside = p.archive[e.Path] && !gone.intact && was.content.size() > gone.Size+largestEdit
+		e.Displaced, err = p.digest(was.content)
+	}
+	return err
+}
+
+// overtaken reports whether others have written to a file since its edit was staged.
+func (r *run) overtaken() (bool, error) {
+	v := r.look()
+	for _, e := range r.journal.Edits {
+		if e.Displaced == "" {
+			continue
+		}
+		found, err := v.onDisk(e.Path)
+		if err != nil {
+			return false, about(e.Key, err)
+		}
+		if same, err := v.hasDigest(found.content, e.Displaced); !same && found.Kind == rootfs.File {
+			return true, about(e.Key, err)
+		}
+	}
+	return false, nil
 }
 
 func (p *planner) verbs(at string) ([]verb, error) {
@@ -115,6 +152,11 @@ func (r *run) stage(ctx context.Context, p *planner, edits []edit) error {
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return about(e.Key, err)
 			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.shelved)) {
+		if err := r.stageForArchive(name, p.shelved[name]); err != nil {
+			return err
 		}
 	}
 	for _, stash := range r.work.Stashes {
@@ -192,6 +234,10 @@ func (r *run) stageEdit(ctx context.Context, p *planner, e *edit, staged map[str
 // stageWayBack sees to it that what an edit displaces can be put back.
 func (r *run) stageWayBack(ctx context.Context, p *planner, e *edit, was object) error {
 	if was.Kind == rootfs.Directory {
+		was, err := p.withAttributes(e.Path, was)
+		if err != nil {
+			return err
+		}
 		// The directory itself goes by rmdir, which cannot take anything with it.
 		return r.make(ctx, e.backup(), e.Path, was)
 	}
@@ -199,13 +245,17 @@ func (r *run) stageWayBack(ctx context.Context, p *planner, e *edit, was object)
 	if err := r.fs.Link(e.Path, e.backup()); err != nil {
 		return err
 	}
-	if err := r.fs.Unlink(e.backup()); err != nil || !p.archive[e.Path] || was.Kind != rootfs.File {
+	if err := r.fs.Unlink(e.backup()); err != nil || !p.archive[e.Path] || e.Aside || was.Kind != rootfs.File {
 		return err
 	}
-	if _, err := r.store.keep(path.Join(nextArchive, e.Path), p.filler(was.content)); err != nil {
+	return r.stageForArchive(e.Path, was.content)
+}
+
+func (r *run) stageForArchive(name string, file content) error {
+	if _, err := r.store.keep(path.Join(nextArchive, name), r.reader.filler(file)); err != nil {
 		return err
 	}
-	r.journal.Archived = append(r.journal.Archived, e.Path)
+	r.journal.Archived = append(r.journal.Archived, name)
 	return r.fs.MkdirAll(r.store.path(archiveDir), private(0o700))
 }
 
@@ -219,6 +269,9 @@ func (r *run) make(ctx context.Context, name, final string, o object) error {
 		err = r.fs.Symlink(name, o.Target, o.Access)
 	default:
 		err = r.fs.Create(name, o.Access, r.reader.filler(o.content))
+	}
+	if err == nil {
+		err = r.fs.SetAttributes(name, o.attributes, o.Access)
 	}
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
+	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -18,6 +19,10 @@ type state struct {
 	Kernel   kernelOriginals  `json:"kernel,omitzero"`
 	Keep     []render.Key     `json:"keep,omitempty"`
 	Repairs  []repair         `json:"repairs,omitempty"`
+	// ClosedHomes holds, by resolved path, the access that the homes of deleted users had.
+	ClosedHomes map[string]rootfs.Access `json:"closedHomes,omitempty"`
+	// Requests stand in for those of a status that is lost, so that no old request passes for a new one.
+	Requests node.Requests `json:"requests,omitzero"`
 }
 
 // hold says who manages a path, and how to give it back. One without Owners is
@@ -28,11 +33,15 @@ type hold struct {
 	// Original is nil if nothing was there, or if the path is Adopted.
 	Original *original `json:"original,omitempty"`
 	Adopted  bool      `json:"adopted,omitempty"`
-	// Digest is that of a whole file as it was written or adopted.
+	// Digest and Size are those of a whole file as it was written or adopted.
 	Digest string `json:"digest,omitempty"`
-	// Tail is a kept file's fragments. Appended is unset if its original ends with them.
-	Tail     tail `json:"tail,omitzero"`
-	Appended bool `json:"appended,omitempty"`
+	Size   int64  `json:"size,omitempty"`
+	// Fragments are a kept file's; see the method fragments.
+	Fragments []fragment `json:"fragments,omitempty"`
+	// Tail stands for them in older states. Appended is unset if the original ends with it.
+	Tail         tail `json:"tail,omitzero"`
+	Appended     bool `json:"appended,omitempty"`
+	tailFragment fragment
 	// Sets are the sides of Access that the entry declares.
 	Sets accessSides `json:"sets,omitzero"`
 }
@@ -67,7 +76,8 @@ type original struct {
 	rootfs.Access
 	Target string `json:"target,omitempty"`
 	// Digest names the saved bytes. A file whose bytes no entry touches has none.
-	Digest string `json:"digest,omitempty"`
+	Digest     string            `json:"digest,omitempty"`
+	Attributes rootfs.Attributes `json:"attributes,omitempty"`
 }
 
 type repair struct {

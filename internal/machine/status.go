@@ -51,6 +51,8 @@ type progress struct {
 	Phase    phase         `json:"phase"`
 	Revision string        `json:"revision"`
 	Requests node.Requests `json:"requests,omitzero"`
+	// Archive names the change's part of the archive. Older statuses go by Since.
+	Archive string `json:"archive,omitempty"`
 	// Stashes are the directories that hold staged and replaced paths.
 	Stashes []string `json:"stashes,omitempty"`
 
@@ -115,7 +117,7 @@ func (s *store) readStatus() (status, error) {
 				torn++
 				continue
 			}
-			whole, err := decode[status](name, lines[0])
+			whole, err := decode[status](name, lines[0], forgetStatus)
 			if err != nil {
 				return status{}, err
 			}
@@ -127,7 +129,7 @@ func (s *store) readStatus() (status, error) {
 			return newest, nil
 		}
 	}
-	return status{}, damaged(s.statusFile(0))
+	return status{}, damaged(s.statusFile(0), forgetStatus)
 }
 
 func encodeStatus(st status) ([]byte, error) {
@@ -159,7 +161,14 @@ func (s *store) writeStatus(st *status) error {
 	if err == nil {
 		// Padding to a whole page wipes the end of a longer record.
 		const page = 4 << 10
-		err = s.fs.Overwrite(s.statusFile(st.Sequence), fmt.Appendf(nil, "%-*s", (len(data)/page+1)*page, data))
+		data = fmt.Appendf(nil, "%-*s", (len(data)/page+1)*page, data)
+		err = s.fs.Overwrite(s.statusFile(st.Sequence), data)
+	}
+	if rootfs.IsAbsent(err) {
+		// Somebody has deleted this copy.
+		if err = s.reserveStatus(); err == nil {
+			err = s.fs.Overwrite(s.statusFile(st.Sequence), data)
+		}
 	}
 	if err != nil {
 		st.Sequence--

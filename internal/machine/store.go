@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 )
@@ -25,10 +24,6 @@ const (
 	nextStateFile = "work/state.json"
 	nextArchive   = "work/archive"
 	downloadsDir  = "work/downloads"
-
-	// The archive keeps the newest change whatever its size, and older ones within these bounds.
-	archiveChanges = 100
-	archiveBytes   = 256 << 20
 )
 
 func private(mode int) rootfs.Access { return rootfs.Access{Mode: mode, UID: -1, GID: -1} }
@@ -64,7 +59,7 @@ type versioned struct {
 }
 
 // decode refuses another version before it looks at anything else.
-func decode[T state | journal | status | simulation](name string, data []byte) (*T, error) {
+func decode[T state | journal | status | simulation](name string, data []byte, wayOut string) (*T, error) {
 	var header versioned
 	value := new(T)
 	err := json.Unmarshal(data, &header)
@@ -72,21 +67,17 @@ func decode[T state | journal | status | simulation](name string, data []byte) (
 		return nil, fmt.Errorf("%s has the format version %d, and this Simmer knows only %d: run a newer Simmer", name, header.Version, formatVersion)
 	}
 	if err != nil || header.Version != formatVersion || json.Unmarshal(data, value) != nil {
-		return nil, damaged(name)
+		return nil, damaged(name, wayOut)
 	}
 	return value, nil
 }
 
-func damaged(name string) error {
-	return fmt.Errorf("%s is damaged: restore it, or move %s away to have the node adopted again", name, StateDir)
-}
-
-func read[T state | journal](s *store, name string) (*T, error) {
+func read[T state | journal](s *store, name, wayOut string) (*T, error) {
 	data, err := s.fs.ReadFile(s.path(name))
 	if err != nil {
 		return nil, err
 	}
-	return decode[T](s.path(name), data)
+	return decode[T](s.path(name), data, wayOut)
 }
 
 func write[T state | journal](s *store, name string, value *T) error {
@@ -94,12 +85,21 @@ func write[T state | journal](s *store, name string, value *T) error {
 }
 
 // readState gives an empty state for a first-seen machine.
-func (s *store) readState() (*state, error) {
-	current, err := read[state](s, stateFile)
+func (s *store) readState(name string) (*state, error) {
+	current, err := read[state](s, name, readopt)
 	if rootfs.IsAbsent(err) {
 		return &state{}, nil
 	}
 	return current, err
+}
+
+// readState returns a state that is ready for use.
+func (m *Machine) readState(s *store, name string) (*state, error) {
+	st, err := s.readState(name)
+	if err == nil {
+		m.describeTails(s, st)
+	}
+	return st, err
 }
 
 // cachedState spares each report the parsing of a config that can be large.
@@ -111,7 +111,7 @@ func (m *Machine) cachedState(s *store) (*state, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.state == nil || m.stateStamp != info.Stamp {
-		if m.state, err = s.readState(); err != nil {
+		if m.state, err = m.readState(s, stateFile); err != nil {
 			return nil, err
 		}
 		m.stateStamp = rootfs.Stamp{Size: -1}
@@ -144,68 +144,4 @@ func (s *store) move(from, to string) error {
 		return err
 	}
 	return s.fs.Sync(path.Dir(s.path(to)))
-}
-
-// dropUnusedOriginals removes the saved bytes that no path would get back.
-func (s *store) dropUnusedOriginals() error {
-	names, err := s.fs.List(s.path(originalsDir))
-	if err != nil || len(names) == 0 {
-		return err
-	}
-	current, err := s.readState()
-	if err != nil {
-		return err
-	}
-	used := map[string]bool{}
-	for _, held := range current.Paths {
-		if held.Original != nil {
-			used[held.Original.Digest] = true
-		}
-	}
-	for _, name := range names {
-		if !used[name] {
-			if err := s.fs.RemoveAll(s.path(originalsDir, name)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (s *store) trimArchive(mostChanges int, mostBytes int64) error {
-	changes, err := s.fs.List(s.path(archiveDir))
-	if err != nil {
-		return err
-	}
-	slices.Reverse(changes)
-	var total int64
-	for i, change := range changes {
-		size, err := s.sizeOf(s.path(archiveDir, change))
-		if err != nil {
-			return err
-		}
-		if total += size; i > 0 && (i >= mostChanges || total > mostBytes) {
-			if err := s.fs.RemoveAll(s.path(archiveDir, change)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (s *store) sizeOf(name string) (int64, error) {
-	info, err := s.fs.Stat(name)
-	if err != nil || info.Kind != rootfs.Directory {
-		return info.Stamp.Size, err
-	}
-	children, err := s.fs.List(name)
-	var total int64
-	for _, child := range children {
-		size, err := s.sizeOf(path.Join(name, child))
-		if err != nil {
-			return 0, err
-		}
-		total += size
-	}
-	return total, err
 }

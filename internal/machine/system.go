@@ -80,6 +80,8 @@ type Accounts interface {
 	// User and Group return nil if there is no such account.
 	User(ctx context.Context, name string) (*User, error)
 	Group(ctx context.Context, name string) (*Group, error)
+	// Members names the users that have a group as a supplementary one.
+	Members(ctx context.Context, group string) ([]string, error)
 	// UserID and GroupID resolve the name of a file's owner.
 	UserID(ctx context.Context, name string) (id int, found bool, err error)
 	GroupID(ctx context.Context, name string) (id int, found bool, err error)
@@ -99,6 +101,9 @@ type Accounts interface {
 	// SSHKeysFile is the file that holds a config's keys, relative to a user's
 	// home, as in ".ssh/authorized_keys.d/ignition". The Machine writes it.
 	SSHKeysFile() string
+	// SSHKeysChanging is called before that file is written or removed, with the keys
+	// that the old config gave. The user need not exist yet.
+	SSHKeysChanging(ctx context.Context, user string, declared []string) error
 	// SSHKeysChanged is called after that file was written or removed, for a
 	// system that gathers keys into another file.
 	SSHKeysChanged(ctx context.Context, user string) error

@@ -104,10 +104,12 @@ func (p *planner) unitChanges(edits []edit) (unitChanges, error) {
 	return changes, nil
 }
 
+func isUnitFile(at string) bool {
+	return strings.Contains(at, "/systemd/system/") || within(at, quadletDir)
+}
+
 func touchesUnitFiles(edits []edit) bool {
-	return slices.ContainsFunc(edits, func(e edit) bool {
-		return strings.Contains(e.Path, "/systemd/system/") || within(e.Path, quadletDir)
-	})
+	return slices.ContainsFunc(edits, func(e edit) bool { return isUnitFile(e.Path) })
 }
 
 // planUnits records the touched units, and checks that each can do its actions.

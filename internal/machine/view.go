@@ -1,11 +1,13 @@
 package machine
 
 import (
+	"context"
 	"errors"
 	"path"
 	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
+	"github.com/simmer-gitops/simmer/render"
 )
 
 // object is what a path holds, on disk or in a plan.
@@ -16,6 +18,10 @@ type object struct {
 	hardTo string
 	// unshared asks for a new file even if the one on disk has the same bytes.
 	unshared bool
+	// attributes are read only for what may be written again; see withAttributes.
+	attributes rootfs.Attributes
+	// damaged is the record of an original whose saved bytes are lost.
+	damaged *original
 }
 
 func newObject(kind rootfs.Kind, access rootfs.Access) object {
@@ -73,10 +79,20 @@ func (d *disk) onDisk(name string) (object, error) {
 	return found, nil
 }
 
+// withAttributes returns the object of a resolved path with the extended attributes that it has on disk.
+func (d *disk) withAttributes(name string, o object) (_ object, err error) {
+	if o.Kind == rootfs.File || o.Kind == rootfs.Directory {
+		o.attributes, err = d.fs.Attributes(name)
+	}
+	return o, err
+}
+
 // view is a disk as it will be once the planned objects are written.
 type view struct {
 	*disk
 	planned map[string]object
+	// download is set where entries are compared or built.
+	download func(context.Context, *render.Remote) (content, error)
 }
 
 // unplanned is the same disk as it is now.
@@ -87,6 +103,15 @@ func (v *view) at(name string) (object, error) {
 		return planned, nil
 	}
 	return v.onDisk(name)
+}
+
+// inFull is at, with the object's attributes.
+func (v *view) inFull(name string) (object, error) {
+	found, err := v.at(name)
+	if _, planned := v.planned[name]; planned || err != nil {
+		return found, err
+	}
+	return v.withAttributes(name, found)
 }
 
 // Stat makes a view a rootfs.Tree.

@@ -62,6 +62,8 @@ func TestUsersAndGroups(t *testing.T) {
 		modify(t, h, "deploy", func(u *machine.User) {
 			u.UID, u.PrimaryGroup, u.Home, u.Groups, u.PasswordHash = 2001, "users", "/srv/deploy", []string{"sudo"}, secondHash
 		})
+		assert.Contains(t, must(h.Members(ctx, "sudo")), "deploy")
+		assert.Empty(t, must(h.Members(ctx, "ops")))
 		assert.Equal(t, secondHash, sh(t, "getent shadow deploy | cut -d: -f2"))
 		assert.NoDirExists(t, "/srv/deploy")
 		modify(t, h, "deploy", func(u *machine.User) {

@@ -173,6 +173,14 @@ func (h *host) Group(_ context.Context, name string) (*machine.Group, error) {
 	return &machine.Group{Name: name, GID: gid, PasswordHash: hash}, nil
 }
 
+func (h *host) Members(_ context.Context, name string) ([]string, error) {
+	found, err := h.lookup(group, name)
+	if found == nil {
+		return nil, err
+	}
+	return strings.FieldsFunc(found.fields[membersField], func(r rune) bool { return r == ',' }), nil
+}
+
 // promote copies into /etc those of the accounts that only the image has. The
 // user tools edit nothing else, and usermod reports success all the same.
 func (h *host) promote(ctx context.Context, d database, names ...string) error {

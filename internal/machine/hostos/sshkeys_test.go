@@ -48,6 +48,8 @@ func TestFlatcarGathersKeys(t *testing.T) {
 		sh(t, `rm /etc/os-release; echo ID=flatcar >/etc/os-release; mkdir -p ~core/.ssh/authorized_keys.d`)
 		h := open(t, "/")
 		after := func(script string) string {
+			sh(t, "chown -R core ~core/.ssh")
+			require.NoError(t, h.SSHKeysChanging(t.Context(), "core", []string{"declared"}))
 			sh(t, "cd ~core/.ssh; "+script)
 			require.NoError(t, h.SSHKeysChanged(t.Context(), "core"))
 			return sh(t, "sed 1d ~core/.ssh/authorized_keys")
@@ -55,8 +57,10 @@ func TestFlatcarGathersKeys(t *testing.T) {
 		assert.Equal(t, "pushed", after("echo pushed >authorized_keys.d/ignition"))
 		assert.Equal(t, "600", sh(t, "stat -c %a ~core/.ssh/authorized_keys"))
 		assert.Empty(t, after("rm authorized_keys.d/ignition"), "the last key goes too")
-		assert.Equal(t, "pushed\nby-hand", after("echo by-hand >authorized_keys; chown core authorized_keys; echo pushed >authorized_keys.d/ignition"))
-		assert.Equal(t, "by-hand", after("chown core authorized_keys; rm authorized_keys.d/ignition"))
+		sh(t, "echo by-hand >~core/.ssh/authorized_keys")
+		assert.Equal(t, "pushed\nby-hand", after("echo pushed >authorized_keys.d/ignition"))
+		sh(t, "printf 'later\\ndeclared\\n' >>~core/.ssh/authorized_keys")
+		assert.Equal(t, "by-hand\nlater", after("rm authorized_keys.d/ignition"), "a line added to the gathered file stays")
 		assert.Equal(t, "-u core -A old_authorized_keys\n-u core -D simmer", sh(t, "sort -u /run/calls"))
 	})
 }

@@ -1,0 +1,70 @@
+package machine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const sidePassword = "password hash"
+
+// password is what decides the hash of an account that a change writes.
+type password struct {
+	// have is the account's hash, and planned what the new config alone would make of it.
+	have, planned string
+	// old and new are the hashes that the configs declare, if they do.
+	old, new string
+	// reset is set if `simmer repair` asked for it, and dropped if the account leaves the config.
+	reset, dropped bool
+}
+
+func isLocked(hash string) bool { return hash == noPassword || strings.HasPrefix(hash, "!") }
+
+// hash leaves a password that was changed on the node, unless git gives another or a repair is asked for.
+func (p password) hash() string {
+	switch {
+	case p.old == "" || p.have == p.old:
+		return p.planned
+	case p.new != "" && (p.new != p.old || p.reset):
+		return p.planned
+	case p.dropped && isLocked(p.planned) && !isLocked(p.have):
+		// The config let this user in, so that ends. `passwd --unlock` gives the password back.
+		return "!" + p.have
+	}
+	return p.have
+}
+
+// hashToSet returns the hash that the account of an entry ends with.
+func (r *run) hashToSet(key render.Key, have, planned string) (string, error) {
+	a := &r.journal.Assignment
+	p := password{have: have, planned: planned, reset: slices.Contains(a.Reset, key), dropped: a.To.Lookup(key) == nil}
+	var err error
+	if p.old, err = r.declaredHash(r.current.Config, key); err != nil {
+		return "", err
+	}
+	p.new, err = r.declaredHash(a.To, key)
+	return p.hash(), err
+}
+
+func (r *run) declaredHash(config *render.Config, key render.Key) (string, error) {
+	entry := config.Lookup(key)
+	if entry == nil {
+		return "", nil
+	}
+	filled, err := config.Fill(entry, r.node)
+	switch {
+	case err != nil:
+		return "", err
+	case filled.User != nil:
+		return filled.User.PasswordHash, nil
+	default:
+		return filled.Group.PasswordHash, nil
+	}
+}
+
+// sparesPassword reports whether a step from one hash to another leaves the one
+// that an account has, which its user can have set since the change was planned.
+func (r *run) sparesPassword(have, from, to string) bool {
+	return from == to || r.goingBack() && have != from
+}

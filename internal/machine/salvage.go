@@ -1,0 +1,52 @@
+package machine
+
+import (
+	"fmt"
+	"time"
+)
+
+// salvageDir holds what a deleted state file had told of. Simmer never empties it.
+const salvageDir = "salvage"
+
+// The ways on from a state file that cannot be read. None loses a saved byte: see salvage.
+const (
+	readopt      = "delete it to have the node adopted again"
+	forgetStatus = "delete status.0 and status.1 in " + StateDir + " to have the node give up its change and be planned again"
+)
+
+func damaged(name, wayOut string) error {
+	return fmt.Errorf("%s is damaged or missing: restore it, or %s", name, wayOut)
+}
+
+// salvage moves out of a change's way what it would clear up only because the
+// state or the status that tells of it is gone.
+func (r *run) salvage() error {
+	var orphans []string
+	if r.current.Config == nil {
+		orphans = append(orphans, originalsDir)
+	}
+	if r.status.Sequence == 0 {
+		orphans = append(orphans, workDir)
+	}
+	to := r.store.path(salvageDir, time.Now().UTC().Format(archiveTime))
+	for _, name := range orphans {
+		held, err := r.fs.List(r.store.path(name))
+		if err != nil {
+			return err
+		}
+		if len(held) == 0 {
+			continue
+		}
+		if err := r.fs.MkdirAll(to, private(0o700)); err != nil {
+			return err
+		}
+		if err := r.fs.Rename(r.store.path(name), to+"/"+name); err != nil {
+			return err
+		}
+		r.log.Warn("the state no longer tells of these saved files, so they are set aside", "path", r.store.path(name), "to", to)
+		if err := r.syncAll([]string{to, r.store.dir}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package machine
+
+import (
+	"cmp"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// tail is how older states record a kept file's fragments: as one run of bytes,
+// which was put at its end. It stays in the state until its entry is written.
+type tail struct {
+	Size   int64  `json:"size"`
+	Digest string `json:"digest"`
+}
+
+// fragments returns those of a kept file, however they are recorded.
+func (h hold) fragments() []fragment {
+	if h.Tail.Size > 0 {
+		return []fragment{h.tailFragment}
+	}
+	return h.Fragments
+}
+
+// describeTails works out how to find each tail of a state that has just been read.
+func (m *Machine) describeTails(s *store, st *state) {
+	for at, held := range st.Paths {
+		if held.Tail.Size == 0 || len(held.Owners) == 0 {
+			continue
+		}
+		f := fragment{Size: held.Tail.Size, Digest: held.Tail.Digest, Foreign: !held.Appended, endsFile: true}
+		f.Head = m.inlineHead(st.Config, held.Owners[0].Key)
+		if held.Original != nil && held.Original.Digest != "" {
+			// It was appended to the original. Without that it is still found on lines of its own.
+			saved, errSaved := m.look().onDisk(s.path(originalsDir, held.Original.Digest))
+			startsLine, errLine := m.reader.startsLine(saved.content, saved.content.size())
+			f.At, f.Joined = saved.content.size(), cmp.Or(errSaved, errLine) == nil && !startsLine
+		}
+		held.tailFragment = f
+		st.Paths[at] = held
+	}
+}
+
+// inlineHead returns the first bytes of a file's parts, as far as the config holds them.
+func (m *Machine) inlineHead(config *render.Config, key render.Key) []byte {
+	entry := config.Lookup(key)
+	if entry == nil || entry.File == nil {
+		return nil
+	}
+	filled, err := config.Fill(entry, m.node)
+	if err != nil {
+		return nil
+	}
+	head := layoutOf(filled.File.Parts).before
+	return head[:min(len(head), longestHead)]
+}
