@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	butaneHeader = "variant: fcos\nversion: 1.6.0\n"
+	fcosHeader = "variant: fcos\nversion: 1.6.0\n"
 	// quietAccounts lets drift of accounts and of /etc/subuid be repaired without a request.
 	quietAccounts = `apiVersion: simmer.dev/v1
 kind: DisruptionPolicy
@@ -24,17 +24,17 @@ spec:
 )
 
 func subuidOf(fragments string) string {
-	return butaneHeader + "storage:\n  files:\n  - {path: /etc/subuid, append: [" + fragments + "]}\n"
+	return fcosHeader + "storage:\n  files:\n  - {path: /etc/subuid, append: [" + fragments + "]}\n"
 }
 
 func opsWith(fields string) string {
-	return butaneHeader + "passwd:\n  users:\n  - {name: ops, password_hash: $6$salt$first, " + fields + "}\n"
+	return fcosHeader + "passwd:\n  users:\n  - {name: ops, password_hash: $6$salt$first, " + fields + "}\n"
 }
 
 func TestDroppedEntryLeavesAServicesDatabase(t *testing.T) {
 	const size = 300 << 20
 	w := newWorld(t, "w1")
-	w.Commit("Start", files{"a.bu": fcos("/etc/a", "1"), "db.bu": butaneHeader + "storage:\n  files:\n  - {path: /var/lib/app/app.db, mode: 0600}\n"})
+	w.Commit("Start", files{"a.bu": fcos("/etc/a", "1"), "db.bu": fcosHeader + "storage:\n  files:\n  - {path: /var/lib/app/app.db, mode: 0600}\n"})
 	w.once(0)
 	database := filepath.Join(w.nodes, "w1/root/var/lib/app/app.db")
 	require.NoError(t, os.Truncate(database, size))

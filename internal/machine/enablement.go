@@ -1,7 +1,9 @@
 package machine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -9,6 +11,8 @@ import (
 	"github.com/simmer-gitops/simmer/internal/machine/unitfile"
 	"github.com/simmer-gitops/simmer/render"
 )
+
+var errHostSpecifier = errors.New("its [Install] section has a specifier that depends on the host, such as %H, so it cannot be enabled; write the name out, or use ${node.name}")
 
 // claimEnablement also takes the units whose links change with another entry:
 // a template, a unit written as a file, or a unit of their Also=.
@@ -40,6 +44,9 @@ func (p *planner) claimEnablement(ctx context.Context) error {
 		wants, err := p.machine.enablementWants(p.view, p.assignment.To, e)
 		if err != nil {
 			return err
+		}
+		if unit, err := unitfile.Load(p.view, unitfile.Name(e.Unit.Name)); err != nil || *e.Unit.Enabled && unit.DependsOnHost() {
+			return cmp.Or(err, errHostSpecifier)
 		}
 		if err := p.claimAll(ctx, wants); err != nil || !setsInstall(e.Unit) {
 			return err

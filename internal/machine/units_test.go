@@ -210,3 +210,11 @@ func TestDisablingGivesLinksBack(t *testing.T) {
 	b.apply(config())
 	assert.Equal(t, before, b.links())
 }
+
+func TestUnitThatCannotBeEnabledIsRefused(t *testing.T) {
+	b := newBox(t)
+	for _, install := range []string{"WantedBy=on@%H.target", "WantedBy=a.target\nDefaultInstance=%m"} {
+		assert.Contains(t, b.refuse(config(enabled("a@.service", service(install)))), "a specifier that depends on the host")
+	}
+	b.apply(config(enabled("a@one.service", service("WantedBy=on@%i.target\nDefaultInstance=%H"))))
+}

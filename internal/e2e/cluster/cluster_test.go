@@ -43,6 +43,7 @@ func TestInstallations(t *testing.T) {
 		{"secrets", secretsStayInTheirSecrets},
 		{"preview", thePlanForeseesDrains},
 		{"adoption", firstSeenNodesThatDifferAreHeld},
+		{"password", onlyRepairResetsAChangedPassword},
 		{"rival", aSecondInstallationRefusesNodes},
 		{"uninstall", uninstallingLiftsOurCordons},
 		{"lock", fleetLockTakesASlotAndDrains},

@@ -2,6 +2,7 @@ package unitfile
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -71,6 +72,19 @@ func withAlso(tree Tree, name Name, skip func(Name) bool) ([]Unit, error) {
 		}
 	}
 	return units, nil
+}
+
+// DependsOnHost reports whether a unit's [Install] has a specifier, such as %H, that only the running machine can fill in.
+func (u Unit) DependsOnHost() bool {
+	for _, key := range slices.AppendSeq([]string{"Alias", "Also", "DefaultInstance"}, maps.Keys(dependencies())) {
+		if key == "DefaultInstance" && !u.Name.IsTemplate() {
+			continue
+		}
+		if slices.ContainsFunc(u.words("Install", key), func(word string) bool { return strings.Contains(string(u.Name.expand(word)), "%") }) {
+			return true
+		}
+	}
+	return false
 }
 
 // installedName is the unit's name, with the default instance for a template.
