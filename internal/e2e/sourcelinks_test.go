@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -40,5 +39,20 @@ func TestMarkdownLinksToTheSourceLine(t *testing.T) {
 	assertLinks(view(), "https://codeberg.org/ops/config/src/commit/")
 
 	w.edit("edge/my app.bu", "# This moves every line.\n"+fcos("/etc/motd", "two"))
-	assert.False(t, strings.Contains(view(), head+"/edge"), "no commit holds the edited file")
+	assert.NotContains(t, view(), head+"/edge", "no commit holds the edited file")
+}
+
+func TestARemovalThatIsPendingDoesNotLinkToTheBase(t *testing.T) {
+	w := newWorld(t, "n1")
+	w.Commit("Start", files{"a.bu": fcos("/etc/gone", "one", "/etc/motd", "one")})
+	w.once(0)
+	w.remote("pause")
+	w.Commit("Remove", files{"a.bu": fcos("/etc/motd", "one")})
+	w.once(0)
+	w.WorkGit("fetch", "--quiet", "origin", "refs/notes/simmer/*:refs/notes/simmer/*")
+	w.edit("rules.yaml", rule("/etc/gone", restartApp))
+
+	job := []string{"GITLAB_CI=true", "CI_PROJECT_URL=https://git.example/ops/config"}
+	view := testbed.StartSimmer(t, job, "plan", w.Work, "--base", "HEAD", "-o", "markdown").Wait(0).Stdout.String()
+	assert.Contains(t, view, "| `/etc/gone` | removed, +0 -1 lines | `a.bu:5` |")
 }

@@ -30,7 +30,11 @@ func (p *Plan) LinkSources(sources Sources) {
 		removed bool
 	}
 	files := map[source]string{}
+	older := p.removalsFromEarlierCommits()
 	for change := range p.changes() {
+		if older[change] {
+			continue
+		}
 		at := source{change.origin.File, change.Op == render.Removed}
 		commit := p.Commit
 		if at.removed {
@@ -43,6 +47,19 @@ func (p *Plan) LinkSources(sources Sources) {
 			change.link = sources.Address(commit, files[at], change.origin.Line)
 		}
 	}
+}
+
+// removalsFromEarlierCommits are those of pending work. Their source lines are not the base's.
+func (p *Plan) removalsFromEarlierCommits() map[*Change]bool {
+	removals := map[*Change]bool{}
+	for _, pool := range p.Pools {
+		for _, group := range pool.Groups {
+			for i := range group.Changes {
+				removals[&group.Changes[i]] = group.earlier && group.Changes[i].Op == render.Removed
+			}
+		}
+	}
+	return removals
 }
 
 // find returns a file's path in a commit, with no symlink in it, as a forge follows none.

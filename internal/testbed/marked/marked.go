@@ -102,7 +102,7 @@ func (g *Generator) entries(moreStorage string) string {
 		}
 	}
 	config += "  - path: /etc/containers/systemd/web.container\n    contents:\n      " + g.resource(g.service()) + "\n" + moreStorage
-	config += "systemd:\n  units:\n  - name: app.service\n    enabled: true\n    contents: " + g.scalar(g.service(), 4) + "\n"
+	config += "systemd:\n  units:\n  - name: app.service\n    enabled: true\n    contents: " + g.scalar(g.service()+"[Install]\nWantedBy=multi-user.target\n", 4) + "\n"
 	if pick(g, true, true, false) {
 		config += "    dropins:\n    - name: more.conf\n      contents: " + g.scalar(g.service(), 6) + "\n"
 	}
