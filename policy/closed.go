@@ -17,7 +17,7 @@ type closedFolder struct {
 }
 
 func (c closedFolder) isSubmodule() bool {
-	return errors.Is(c.cause, tree.SubmoduleError{Path: c.real})
+	return errors.Is(c.cause, tree.SubmoduleError{Path: c.resolved})
 }
 
 // reach is a closed folder that a pool would take configs from, and the place that says so.
@@ -55,7 +55,7 @@ func (l *loader) checkClosedFolders() {
 	// After an error, not all trees are known.
 	knowsTrees := !l.faults.HasErrors()
 	for _, r := range l.reached {
-		isInTree := slices.ContainsFunc(l.trees, func(top string) bool { return tree.Encloses(l.tree, top, r.real) })
+		isInTree := slices.ContainsFunc(l.trees, func(top string) bool { return tree.Encloses(l.tree, top, r.resolved) })
 		if r.isSubmodule() || knowsTrees && !isInTree {
 			l.reportReach(r)
 		}

@@ -70,7 +70,7 @@ func (l *loader) match(followed string, written text) ([]configFile, []reach) {
 func (c *contents) filesUnder(pattern string) []configFile {
 	var files []configFile
 	for _, file := range c.files {
-		if real := c.sameAs[file.name]; covers(pattern, file.name) && (real == "" || !covers(pattern, real)) {
+		if resolved := c.sameAs[file.name]; covers(pattern, file.name) && (resolved == "" || !covers(pattern, resolved)) {
 			files = append(files, file)
 		}
 	}

@@ -162,7 +162,7 @@ func (o *overlay) addButane(pattern string) {
 	found := candidates(o.tree, o.ignore, folder, everyFolder)
 	o.faults, o.closed = slices.Concat(o.faults, found.faults, o.ignore.faults), append(o.closed, found.closed...)
 	for _, name := range found.names {
-		if real := found.sameAs[name]; real != "" && covers(pattern, real) {
+		if same := found.sameAs[name]; same != "" && covers(pattern, same) {
 			continue
 		}
 		resolved := o.followed(name)

@@ -23,7 +23,7 @@ type listing struct {
 }
 
 // place is a path as the walk has reached it, and with its symlinked folders resolved.
-type place struct{ name, real string }
+type place struct{ name, resolved string }
 
 type walker struct {
 	listing
@@ -40,8 +40,8 @@ func candidates(fsys fs.FS, ignore *ignorer, top string, enter func(folder strin
 		w.faults.Errorf(diag.Position{}, "reading the repository: %v", err)
 	}
 	slices.Sort(w.names)
-	for name, real := range w.sameAs {
-		if _, listed := slices.BinarySearch(w.names, real); !listed {
+	for name, resolved := range w.sameAs {
+		if _, listed := slices.BinarySearch(w.names, resolved); !listed {
 			delete(w.sameAs, name)
 		}
 	}
@@ -52,21 +52,21 @@ func everyFolder(string) bool { return true }
 
 // walk lists a folder. links are the symlinks that have led to it.
 func (w *walker) walk(top place, links []string) error {
-	return tree.Walk(w.tree, top.real, func(real string, entry fs.DirEntry) error {
+	return tree.Walk(w.tree, top.resolved, func(resolved string, entry fs.DirEntry) error {
 		if w.visited++; w.visited > tree.MaxFiles {
 			return tree.ErrTooManyFiles
 		}
-		at := place{path.Join(top.name, tree.Relative(top.real, real)), real}
+		at := place{path.Join(top.name, tree.Relative(top.resolved, resolved)), resolved}
 		switch {
 		case entry.IsDir():
-			if real != top.real && !w.takesFolder(at) {
+			if resolved != top.resolved && !w.takesFolder(at) {
 				return fs.SkipDir
 			}
 		case tree.IsSubmodule(entry.Type()):
-			w.close(at, tree.SubmoduleError{Path: real})
-		case real != top.real && w.passesOver(at, false):
+			w.close(at, tree.SubmoduleError{Path: resolved})
+		case resolved != top.resolved && w.passesOver(at, false):
 		case entry.Type() == fs.ModeSymlink:
-			return w.follow(at, append(slices.Clip(links), real))
+			return w.follow(at, append(slices.Clip(links), resolved))
 		default:
 			w.add(at)
 		}
@@ -76,9 +76,9 @@ func (w *walker) walk(top place, links []string) error {
 
 // follow takes a symlink, which is the last of links, for what it leads to.
 func (w *walker) follow(link place, links []string) error {
-	target, info, err := tree.Resolve(w.tree, link.real)
+	target, info, err := tree.Resolve(w.tree, link.resolved)
 	switch {
-	case err == nil && !info.IsDir() || err != nil && (mayHoldYAML(link.name) || !w.mayBeFolder(link.real)):
+	case err == nil && !info.IsDir() || err != nil && (mayHoldYAML(link.name) || !w.mayBeFolder(link.resolved)):
 		w.add(link)
 	case errors.Is(err, tree.ErrEscapes) && isNixResult(link.name):
 	case err != nil:
@@ -111,8 +111,8 @@ func (w *walker) add(file place) {
 		return
 	}
 	w.names = append(w.names, file.name)
-	if file.name != file.real {
-		w.sameAs[file.name] = file.real
+	if file.name != file.resolved {
+		w.sameAs[file.name] = file.resolved
 	}
 }
 
@@ -128,7 +128,7 @@ func (w *walker) takesFolder(at place) bool { return !w.passesOver(at, true) && 
 func (w *walker) passesOver(at place, isFolder bool) bool {
 	base := path.Base(at.name)
 	isHidden := isFolder && strings.HasPrefix(base, ".") || strings.HasPrefix(base, "._") || strings.HasPrefix(base, ".#")
-	return isHidden || w.ignore.names(at.name, isFolder) || at.real != at.name && w.ignore.names(at.real, isFolder)
+	return isHidden || w.ignore.names(at.name, isFolder) || at.resolved != at.name && w.ignore.names(at.resolved, isFolder)
 }
 
 func mayHoldYAML(name string) bool { return render.IsButaneFile(name) || render.IsYAMLFile(name) }

@@ -163,7 +163,8 @@ func (t workTree) ReadLink(name string) (string, error) {
 
 // Repository returns the whole working tree, and where the folder lies in it.
 func (t workTree) Repository() (top fs.FS, dir string) {
-	return workTree{t.root.work.root}, t.root.path
+	w := t.root.work
+	return workTree{w.root}, t.root.path
 }
 
 // WhyMissing says why git would leave a path out, or returns "".
