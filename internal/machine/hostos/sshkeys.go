@@ -4,9 +4,7 @@ package hostos
 
 import (
 	"context"
-	"maps"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/machine"
@@ -39,26 +37,20 @@ func (h *host) SSHKeysChanging(ctx context.Context, name string, declared []stri
 	if err != nil {
 		return err
 	}
-	dir, _, err := h.stat(path.Join(home, path.Dir(ignitionKeys)))
+	sets := path.Join(home, path.Dir(ignitionKeys))
+	known, err := h.textsIn(sets)
 	if err != nil {
 		return err
 	}
-	names, err := h.fs.List(dir)
-	if err != nil {
-		return err
-	}
-	sets := map[string]string{}
-	for _, set := range names {
-		if sets[set], err = h.usersText(path.Join(dir, set), user); err != nil {
-			return err
-		}
-	}
-	known := slices.AppendSeq(slices.Clone(declared), maps.Values(sets))
-	byHand := machine.OtherKeys(gathered, strings.Join(known, "\n"))
+	byHand := machine.OtherKeys(gathered, strings.Join(append(known, declared...), "\n"))
 	if len(byHand) == 0 {
 		return nil
 	}
-	keys := strings.TrimSpace(sets[savedKeys] + "\n" + strings.Join(byHand, "\n"))
+	saved, err := h.usersText(path.Join(sets, savedKeys), user)
+	if err != nil {
+		return err
+	}
+	keys := strings.TrimSpace(strings.TrimSpace(saved) + "\n" + strings.Join(byHand, "\n"))
 	return h.updateSSHKeys(ctx, keys+"\n", "-u", name, "-A", savedKeys)
 }
 
@@ -89,6 +81,24 @@ func (h *host) flatcarHome(ctx context.Context, name string) (*machine.User, str
 		return nil, "", err
 	}
 	return user, home, nil
+}
+
+// textsIn returns the text of each file in a directory, if there is one.
+func (h *host) textsIn(dir string) ([]string, error) {
+	resolved, info, err := h.stat(dir)
+	if err != nil || info.Kind != rootfs.Directory {
+		return nil, err
+	}
+	names, err := h.fs.List(resolved)
+	var texts []string
+	for _, name := range names {
+		text, err := h.read(path.Join(resolved, name))
+		if err != nil {
+			return nil, err
+		}
+		texts = append(texts, text)
+	}
+	return texts, err
 }
 
 // usersText returns the text of a file if it is the user's own, as update-ssh-keys leaves each that it writes.
