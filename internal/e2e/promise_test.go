@@ -69,8 +69,8 @@ type trial struct {
 	program string
 	random  *rand.Rand
 	model   *fleetModel
-	// paused is the pool that a pause branch holds, or "".
-	paused string
+	// resume is the command that lifts the pause, if there is one.
+	resume []string
 	story  []string
 }
 
@@ -97,10 +97,9 @@ func (tr *trial) firstBreach() string {
 			tr.tell("not run")
 			continue
 		}
-		if tr.paused != "" && tr.random.IntN(2) == 0 {
-			tr.remote("resume", "--pool", tr.paused)
-			tr.tell("resume " + tr.paused)
-			tr.paused = ""
+		if tr.resume != nil && tr.random.IntN(3) == 0 {
+			tr.command(tr.resume)
+			tr.resume = nil
 		}
 		for node, level := range tr.run() {
 			if level.Above(planned) {
@@ -114,21 +113,26 @@ func (tr *trial) firstBreach() string {
 
 func (tr *trial) tell(event string) { tr.story = append(tr.story, event) }
 
+func (tr *trial) command(args []string) {
+	tr.remote(args[0], args[1:]...)
+	tr.tell(strings.Join(args, " "))
+}
+
 // disturb does what happens to a fleet between commits.
 func (tr *trial) disturb() {
 	node := oneOf(tr.random, slices.Sorted(maps.Keys(modelNodes()))...)
 	switch tr.random.IntN(10) {
-	case 0, 1:
-		if tr.paused == "" && !tr.model.undeclared {
-			tr.paused = oneOf(tr.random, tr.model.pools...).name
-			tr.remote("pause", "--pool", tr.paused)
-			tr.tell("pause " + tr.paused)
+	case 0, 1, 2:
+		if tr.resume == nil && !tr.model.undeclared {
+			scope := oneOf(tr.random, nil, []string{"--pool", oneOf(tr.random, tr.model.pools...).name})
+			tr.command(append([]string{"pause"}, scope...))
+			tr.resume = append([]string{"resume"}, scope...)
 		}
-	case 2:
+	case 3:
 		failing := oneOf(tr.random, "", "Restart app.service\n")
 		tr.put(node, "fail", failing)
 		tr.tell(fmt.Sprintf("%s fails %q", node, failing))
-	case 3:
+	case 4:
 		// No plan can know of drift before the loop has seen it.
 		tr.put(node, "root/etc/a.conf", "by hand\n")
 		tr.tell(node + " drifts")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -91,7 +92,9 @@ func (p *poolModel) spec() []string {
 	if p.selector != "" {
 		spec = append(spec, "nodeSelector: "+p.selector)
 	} else {
-		spec = append(spec, "nodes: ["+strings.Join(append([]string{"spare-" + p.file[8:len(p.file)-3]}, p.nodes...), ", ")+"]")
+		// A list may not be empty.
+		absent := strings.TrimSuffix(filepath.Base(p.file), ".bu") + "-spare"
+		spec = append(spec, "nodes: ["+strings.Join(append([]string{absent}, p.nodes...), ", ")+"]")
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.settings)) {
 		spec = append(spec, name+": "+p.settings[name])
@@ -107,7 +110,7 @@ func (m *fleetModel) edit() string {
 	}
 	p := oneOf(m.random, m.pools...)
 	path := oneOf(m.random, modelPaths()...)
-	switch m.random.IntN(16) {
+	switch m.random.IntN(18) {
 	case 0, 1, 2:
 		p.contents[path] = m.next("text ")
 		return "edit " + path + " in " + p.name
@@ -134,7 +137,12 @@ func (m *fleetModel) edit() string {
 		setting := oneOf(m.random, [2]string{"adopt", "Hold"}, [2]string{"drift", "Report"}, [2]string{"approval", "{from: Reboot}"})
 		toggle(p.settings, setting[0], setting[1])
 		return "set or unset " + setting[0] + " in " + p.name
-	case 14:
+	case 14, 15:
+		for _, each := range m.pools {
+			clear(each.settings)
+		}
+		return "unset every setting"
+	case 16:
 		m.undeclared = true
 		return "delete the file of Pools"
 	}
