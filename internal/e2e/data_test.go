@@ -144,3 +144,17 @@ func TestHostKeepsWhatItsUsersSet(t *testing.T) {
 	w.remote("repair", "--pool", "hosts")
 	w.await("the password to be reset", func() bool { return strings.Contains(hash(), "$first") })
 }
+
+func TestPlanSaysThatAnEditedFileStays(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	w.Commit("Start", files{"a.bu": fcos("/etc/a", "a", "/etc/b", "b")})
+	w.once(0)
+	w.put("n2", "root/etc/b", "edited")
+	w.Commit("Remove", files{"a.bu": fcos("/etc/a", "a")})
+	w.once(0)
+	assert.Empty(t, w.file("n1", "/etc/b"))
+	assert.Equal(t, "edited", w.file("n2", "/etc/b"))
+	warnings := w.committedPlan().Warnings
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], "/etc/b leaves the config, but was written to on n2")
+}

@@ -209,6 +209,7 @@ func (a *Assessor) decide(target *Target, report node.Report, changes []render.C
 	if len(changes) > 0 || target.Config != pool.Config.ID || report.Failure != nil || report.Requests.Repair != requested.Repair {
 		change = a.traits.Decide(pool, changes, owed(report)...)
 		change.Repairs, change.Reset = repairs, resets(report.Differences, asked)
+		change.Leaves = leftovers(changes, report.Differences)
 		if earlier := lineage(target); earlier != "" {
 			change.Group = fmt.Sprintf("%.8x", sha256.Sum256([]byte(earlier+change.Group)))
 		}

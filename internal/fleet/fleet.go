@@ -212,6 +212,8 @@ type Change struct {
 	Refusal string
 	// LeavesUnits is set if a unit that is removed keeps running.
 	LeavesUnits bool
+	// Leaves are the removed files that stay on the node, because others have written to them.
+	Leaves []render.Key
 	// Remarks say more about some of the rulings: how a node differs, or why a fleet refuses.
 	Remarks map[render.Key]string
 	// Repairs, Reset and Keep are as in node.Assignment.

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/node"
@@ -51,6 +52,21 @@ func resets(differences []node.Difference, requested bool) []render.Key {
 	for _, difference := range differences {
 		if requested && difference.Own != "" {
 			keys = append(keys, difference.Key)
+		}
+	}
+	return keys
+}
+
+// leftovers names the removed files whose bytes are no longer the config's. A node does not delete those.
+func leftovers(changes []render.Change, differences []node.Difference) []render.Key {
+	var keys []render.Key
+	for _, difference := range differences {
+		key := difference.Key
+		if key.Kind != render.KindFile || node.IsUnitFile(key.Name) || !strings.Contains(difference.What, "contents") {
+			continue
+		}
+		if slices.ContainsFunc(changes, func(c render.Change) bool { return c.Key == key && c.Op == render.Removed }) {
+			keys = append(keys, key)
 		}
 	}
 	return keys

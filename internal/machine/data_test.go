@@ -111,9 +111,9 @@ func TestOriginalOfAFileThatStaysIsKept(t *testing.T) {
 
 func TestEditedUnitStillGoes(t *testing.T) {
 	b := newBox(t)
-	b.apply(config(enabled("a.service", service("")), file(quadletDir+"/b.container", "[Container]")))
+	b.apply(config(enabled("a.service", service("")), file(node.QuadletDir+"/b.container", "[Container]")))
 	b.add(etc+"a.service", "# edited")
-	b.add(quadletDir+"/b.container", "# edited")
+	b.add(node.QuadletDir+"/b.container", "# edited")
 	b.apply(config())
 	assert.Empty(t, b.files())
 	assert.Len(t, b.archived(), 2)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
+	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -14,7 +15,7 @@ var errDataInTheWay = errors.New("a file that holds bytes which the config never
 
 // canHoldData reports whether a path stays when its entry goes, if others have
 // written to it. A unit does not, since it would go on running.
-func canHoldData(key render.Key, at string) bool { return key.Kind.IsPath() && !isUnitFile(at) }
+func canHoldData(key render.Key, at string) bool { return key.Kind.IsPath() && !node.IsUnitFile(at) }
 
 // holdsData reports whether a file has more than an edit in it, given the size of its declared contents.
 func holdsData(size, given int64) bool { return size > given+largestEdit || given == 0 && size > 0 }

@@ -11,11 +11,10 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/machine/rootfs"
 	"github.com/simmer-gitops/simmer/internal/machine/unitfile"
+	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
 )
-
-const quadletDir = "/etc/containers/systemd"
 
 var (
 	errNoUnit       = errors.New("the node has no such unit; correct its name, or give its contents")
@@ -83,7 +82,7 @@ func (p *planner) unitChanges(edits []edit) (unitChanges, error) {
 	var quadlets []unitfile.Name
 	for _, e := range edits {
 		changes.extensions = changes.extensions || within(e.Path, "/etc/extensions") || within(e.Path, "/var/lib/extensions")
-		if !within(e.Path, quadletDir) || within(e.Path, quadletDir+"/users") {
+		if !within(e.Path, node.QuadletDir) || within(e.Path, node.QuadletDir+"/users") {
 			continue
 		}
 		for tree, list := range map[*view]*[]unitfile.Name{p.unplanned(): &quadlets, p.view: &changes.arriving} {
@@ -104,12 +103,8 @@ func (p *planner) unitChanges(edits []edit) (unitChanges, error) {
 	return changes, nil
 }
 
-func isUnitFile(at string) bool {
-	return strings.Contains(at, "/systemd/system/") || within(at, quadletDir)
-}
-
 func touchesUnitFiles(edits []edit) bool {
-	return slices.ContainsFunc(edits, func(e edit) bool { return isUnitFile(e.Path) })
+	return slices.ContainsFunc(edits, func(e edit) bool { return node.IsUnitFile(e.Path) })
 }
 
 // planUnits records the touched units, and checks that each can do its actions.

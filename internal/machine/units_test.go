@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -147,7 +148,7 @@ func TestRemovedUnitIsStoppedAndDisabled(t *testing.T) {
 	b.put(vendor+"vendor.service", service(""), 0o644)
 	b.apply(config(
 		enabled("old.service", service("WantedBy=x.target")), unit(render.Unit{Name: "vendor.service", Contents: "override"}),
-		file(quadletDir+"/quad.container", "[Container]"),
+		file(node.QuadletDir+"/quad.container", "[Container]"),
 	), "Restart old.service")
 	b.symlink(etc+"by-hand.target.wants/old.service", etc+"old.service")
 
@@ -191,7 +192,7 @@ func TestUnitsAreCheckedBeforeAnyWrite(t *testing.T) {
 func TestQuadletThatGeneratesNothingFails(t *testing.T) {
 	b := newBox(t)
 	b.fake()
-	cause := b.refuse(config(file(quadletDir+"/web.container", "[Container]\nServiceName=site")), "Restart site.service")
+	cause := b.refuse(config(file(node.QuadletDir+"/web.container", "[Container]\nServiceName=site")), "Restart site.service")
 	assert.Contains(t, cause, "Restart site.service failed")
 }
 

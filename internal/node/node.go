@@ -4,6 +4,7 @@ package node
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/simmer-gitops/simmer/policy"
@@ -115,4 +116,12 @@ type Failure struct {
 	Retry bool `json:"retry,omitempty"`
 	// Owed are the actions that a degraded node still needs.
 	Owed []policy.Action `json:"owed,omitempty"`
+}
+
+// QuadletDir is where podman looks for the quadlets of an administrator.
+const QuadletDir = "/etc/containers/systemd"
+
+// IsUnitFile reports whether systemd reads a path as part of a system unit or a quadlet.
+func IsUnitFile(path string) bool {
+	return strings.Contains(path, "/systemd/system/") || strings.HasPrefix(path+"/", QuadletDir+"/")
 }

@@ -72,6 +72,9 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 			b.warn(fmt.Sprintf("the pool %s is halted: %s", pool.Name, rollout.Halt(target)))
 		}
 		change := target.Change
+		if change != nil {
+			b.warnOfLeftovers(target)
+		}
 		switch hold := b.holdOf(target); {
 		case hold != "":
 			planned.Held = append(planned.Held, b.held(target, hold))
@@ -92,6 +95,12 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 		}
 	}
 	return planned
+}
+
+func (b *builder) warnOfLeftovers(target *fleet.Target) {
+	for _, key := range target.Change.Leaves {
+		b.warn(fmt.Sprintf("%s leaves the config, but was written to on %s, so it stays there and in effect; delete it by hand if it should go", key.Name, target.Name))
+	}
 }
 
 // holdOf says why a target's change is not among the groups, or returns "".
