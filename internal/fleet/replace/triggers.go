@@ -1,8 +1,8 @@
 package replace
 
 import (
-	"maps"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
