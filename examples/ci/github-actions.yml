@@ -32,5 +32,5 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
         run: |
-          git fetch origin '+refs/notes/simmer/*:refs/notes/simmer/*' || echo "Planning without node counts"
+          git fetch origin '+refs/notes/simmer/*:refs/notes/simmer/*' || echo "Planning without notes"
           simmer plan . --base "origin/$GITHUB_BASE_REF" --comment

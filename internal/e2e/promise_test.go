@@ -133,7 +133,10 @@ func (tr *trial) disturb() {
 		tr.put(node, "fail", failing)
 		tr.tell(fmt.Sprintf("%s fails %q", node, failing))
 	case 4:
-		// No plan can know of drift before the loop has seen it.
+		// No plan can know of drift before the loop has seen it, which takes a commit that loads.
+		if tr.model.undeclared {
+			return
+		}
 		tr.put(node, "root/etc/a.conf", "by hand\n")
 		tr.tell(node + " drifts")
 		tr.run()
