@@ -36,8 +36,9 @@ func (l *loader) checkImpliedPool(rendered render.Rendered) (faults diag.List) {
 		return nil
 	}
 	return diag.List{{
-		Position: doubt.at,
-		Severity: diag.Error,
+		Position:  doubt.at,
+		Severity:  diag.Error,
+		Ambiguous: true,
 		Message: doubt.reason + ", and no Pool says whether these configs are for one machine or for several; " +
 			"add one of the sets of Pools that `simmer validate` prints",
 		Snippet: suggestPools(l.impliedConfigs(), splitByMachine(roots)),

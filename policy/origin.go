@@ -13,16 +13,13 @@ func (p *Pool) IsDeclared() bool { return p.settings != nil }
 // IsCatchAll reports whether this is the pool that a repository without any pool or role implies.
 func (p *Pool) IsCatchAll() bool { return p.Name == defaultPool && !p.IsDeclared() && !p.byRole }
 
-// PoolWith returns the pool that has a config, also if it has been renamed since; nil if none has.
-func (r *Repository) PoolWith(configID string) *Pool {
-	if pool := r.Pool(render.PoolOf(configID)); pool != nil && pool.Config.ID == configID {
-		return pool
+// Heirs returns the pools that have a config: the one that it was rendered for or, if that name is gone, each with the same contents.
+func (r *Repository) Heirs(configID string) []*Pool {
+	pools := r.Pools
+	if same := r.Pool(render.PoolOf(configID)); same != nil {
+		pools = []*Pool{same}
 	}
-	i := slices.IndexFunc(r.Pools, func(pool *Pool) bool { return pool.Config.Is(configID) })
-	if i < 0 {
-		return nil
-	}
-	return r.Pools[i]
+	return slices.DeleteFunc(slices.Clone(pools), func(pool *Pool) bool { return !pool.Config.Is(configID) })
 }
 
 // KnownPools are the names of all the pools that a reconciler has had, and whether each was ever declared.

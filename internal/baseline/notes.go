@@ -27,20 +27,23 @@ func Records(checkout *sources.Checkout, revision string) ([]plan.Record, error)
 	}
 	var records, onBranch []plan.Record
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		// A reconciler that is elsewhere follows another branch, or is ahead of this clone.
+		commits := []sources.Commit{all[name].Latest}
 		latest := slices.Index(history, all[name].Latest)
-		if latest < 0 {
-			continue
+		if latest >= 0 {
+			commits = history[latest:]
 		}
-		notes, branch, err := read(all[name], history[latest:], checkout.Dir())
+		notes, branch, err := read(all[name], commits, checkout.Dir())
 		if err != nil {
 			return nil, fmt.Errorf("refs/notes/simmer/%s: %w", name, err)
 		}
-		if len(notes) == 0 {
+		follows := strings.HasSuffix("/"+revision, "/"+branch)
+		// A reconciler that is elsewhere counts only if it follows this branch. It is then far behind, or ahead of this clone.
+		if len(notes) == 0 || latest < 0 && !follows {
 			continue
 		}
 		record := plan.Record{Reconciler: name, Notes: notes}
-		if records = append(records, record); strings.HasSuffix("/"+revision, "/"+branch) {
+		records = append(records, record)
+		if follows {
 			onBranch = append(onBranch, record)
 		}
 	}
@@ -59,15 +62,15 @@ func read(notes sources.Notes, history []sources.Commit, folder string) (record 
 			return nil, "", err
 		}
 		// A commit that did not load, or was never fetched, has no pools.
-		if len(status.Pools) == 0 {
+		if len(status.NotedPools()) == 0 {
 			continue
 		}
 		if cmp.Or(status.Path, ".") != folder {
 			break
 		}
 		branch = cmp.Or(branch, status.Branch)
-		record = append(record, plan.NotedCommit{Commit: string(commit), Pools: status.Pools})
-		if !slices.ContainsFunc(status.Pools, func(pool plan.PoolStatus) bool { return pool.Pending != "" }) {
+		record = append(record, plan.NotedCommit{Commit: string(commit), Pools: status.NotedPools()})
+		if !slices.ContainsFunc(status.NotedPools(), func(pool plan.PoolStatus) bool { return pool.Pending != "" }) {
 			break
 		}
 	}

@@ -14,28 +14,29 @@ import (
 // maxEarlier is how many commits before the base are loaded. What may lie behind them counts as the worst.
 const maxEarlier = 50
 
-// Past gathers what a checkout knows of the nodes that follow a revision, as far back as a plan of head needs it.
-func Past(ctx context.Context, checkout *sources.Checkout, revision string, head *policy.Repository, options policy.Options) (plan.Past, diag.List, error) {
-	base, err := Load(ctx, checkout, revision, options)
+// Past gathers what a checkout knows of the nodes that follow a revision, from one of its commits
+// and as far back as a plan of head needs it.
+func Past(ctx context.Context, checkout *sources.Checkout, revision string, from sources.Snapshot, head *policy.Repository, options policy.Options) (plan.Past, diag.List, error) {
+	base, err := load(ctx, checkout, from, options)
 	if err != nil {
 		return plan.Past{}, nil, err
 	}
 	warnings := base.Warnings
-	past := plan.Past{Base: plan.Revision{Commit: string(base.Commit), Repository: base.Repository}}
-	gained, err := gainedSinceMergeBase(checkout, revision)
-	if err != nil {
-		return past, nil, err
-	}
-	if len(gained) > 0 {
-		if past.Tip, err = loadAt(ctx, checkout, gained[0], options); err != nil {
-			return past, nil, err
-		}
-	}
+	past := plan.Past{Base: plan.Revision{Commit: string(base.Commit), Repository: base.Repository}, Doubt: base.Doubt}
 	if past.Records, err = Records(checkout, revision); err != nil {
 		warnings.Warnf(diag.Position{}, "there are no node counts, as the notes cannot be read: %v", err)
 	}
+	gained, err := gainedSince(checkout, revision, from.Commit)
+	if err != nil {
+		return past, nil, err
+	}
 	for i, record := range past.Records {
 		past.Records[i].Ahead = slices.Contains(gained, sources.Commit(record.Notes[0].Commit))
+	}
+	if past.Doubt != "" && onlyDeclares(head, past.Records, from.Commit) {
+		past.Base = plan.Revision{Commit: string(from.Commit), Repository: head}
+		past.Doubt = ""
+		warnings = nil
 	}
 	if err := addEarlier(ctx, checkout, &past, head, options); err != nil && !errors.Is(err, sources.ErrUnreadable) {
 		return past, nil, err
@@ -43,13 +44,20 @@ func Past(ctx context.Context, checkout *sources.Checkout, revision string, head
 	return past, warnings, nil
 }
 
-// gainedSinceMergeBase lists the revision's commits that HEAD lacks, newest first.
-func gainedSinceMergeBase(checkout *sources.Checkout, revision string) ([]sources.Commit, error) {
-	mergeBase, err := checkout.Base(revision)
-	if err != nil {
-		return nil, err
+// onlyDeclares reports whether head is one pool for every node, with the very config that the notes give a commit.
+func onlyDeclares(head *policy.Repository, records []plan.Record, commit sources.Commit) bool {
+	if len(records) == 0 || len(head.Pools) != 1 || !head.Pools[0].TakesAll() {
+		return false
 	}
-	shared, err := checkout.History(string(mergeBase.Commit), maxHistory)
+	return !slices.ContainsFunc(records, func(record plan.Record) bool {
+		noted := record.Notes[0]
+		return noted.Commit != string(commit) || len(noted.Pools) != 1 || noted.Pools[0].Config != head.Pools[0].Config.ID
+	})
+}
+
+// gainedSince lists the revision's commits that an earlier one lacks.
+func gainedSince(checkout *sources.Checkout, revision string, commit sources.Commit) ([]sources.Commit, error) {
+	shared, err := checkout.History(string(commit), maxHistory)
 	if err != nil {
 		return nil, err
 	}
@@ -72,23 +80,13 @@ func addEarlier(ctx context.Context, checkout *sources.Checkout, past *plan.Past
 			past.Whole = true
 			return nil
 		}
-		repository, err := loadAt(ctx, checkout, commit, options)
+		loaded, err := loadAt(ctx, checkout, commit, options)
 		if err != nil {
 			return err
 		}
-		if repository != nil {
-			past.Earlier = append(past.Earlier, plan.Revision{Commit: string(commit), Repository: repository})
+		if loaded.repository != nil {
+			past.Earlier = append(past.Earlier, plan.Revision{Commit: string(commit), Repository: loaded.repository})
 		}
 	}
 	return nil
-}
-
-// loadAt returns nil for a commit that does not load.
-func loadAt(ctx context.Context, checkout *sources.Checkout, commit sources.Commit, options policy.Options) (*policy.Repository, error) {
-	snapshot, err := checkout.At(commit)
-	if err != nil {
-		return nil, err
-	}
-	repository, _, err := LoadCommit(ctx, snapshot, options)
-	return repository, err
 }

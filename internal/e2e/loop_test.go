@@ -58,7 +58,7 @@ func TestChronyRebootsAndThenOnlyRestarts(t *testing.T) {
 	assert.Equal(t, []policy.Action{{Type: policy.Restart, Unit: "chronyd.service"}}, group.Actions)
 	assert.Equal(t, []plan.Change{{
 		Kind: "file", Name: "/etc/chrony.conf", Op: "modified", Source: chronyFile + ":9", Rule: "policy.yaml:7",
-		Disruption: policy.LevelRestart, Reason: policy.ByRule, Diff: "@@ -1 +1 @@\n-server b\n+server c\n",
+		Disruption: policy.LevelRestart, Reason: policy.ByRule, Lines: &plan.LineCount{Added: 1, Removed: 1},
 	}}, group.Changes)
 	assert.Equal(t, commit, w.Git("log", "-1", "--format=%(trailers:key=Source,valueonly)", "simmer/plans/default"))
 	assert.Equal(t, "3", w.Git("rev-list", "--count", "simmer/plans/default"), "progress recommits no plan")

@@ -69,8 +69,7 @@ func (a *Assessor) Assess(target *Target, report node.Report) {
 			target.Pins = pinsOf(report.Current)
 		}
 	}
-	if halted := a.Halted(report.Failure, report.Requests); halted != nil && halted != target.Pool && report.Work == nil {
-		// Moving the node that failed must not send the config on to the next.
+	if halted := a.Binds(target.Pool, report.Failure, report.Requests); halted != nil && halted != target.Pool && report.Work == nil {
 		target.Pool, target.Hold, target.Halts = halted, "", true
 		return
 	}

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/policy"
@@ -13,17 +14,30 @@ func (a *Assessor) Halts(target *Target, seen node.Requests) bool {
 	return target.Work == nil && a.stands(target.Failure, target.Pool, seen)
 }
 
-// Halted returns the pool that a failure still halts, whatever has become of the node or of the pool's name.
-// It returns nil if the config has changed since, or a retry was asked for.
-func (a *Assessor) Halted(failure *node.Failure, seen node.Requests) *policy.Pool {
+// Halted returns the pools that a failure still halts, whatever has become of the node or of its pool's name.
+// There is none if the config has changed since, or a retry was asked for.
+func (a *Assessor) Halted(failure *node.Failure, seen node.Requests) []*policy.Pool {
 	if failure == nil || a.goal.Repository == nil {
 		return nil
 	}
-	pool := a.goal.Repository.PoolWith(failure.Config)
-	if !a.stands(failure, pool, seen) {
+	return slices.DeleteFunc(a.goal.Repository.Heirs(failure.Config), func(pool *policy.Pool) bool { return !a.stands(failure, pool, seen) })
+}
+
+// Binds returns the pool in which a failed node must stay, so that moving it does not send the config on to the next.
+// placed is the pool that claims the node. It returns nil if the node is free to go there.
+func (a *Assessor) Binds(placed *policy.Pool, failure *node.Failure, seen node.Requests) *policy.Pool {
+	halted := a.Halted(failure, seen)
+	if len(halted) == 0 {
 		return nil
 	}
-	return pool
+	if slices.Contains(halted, placed) {
+		return placed
+	}
+	// The pool was renamed, the node is still in it, and a retry has lifted its halt.
+	if placed != nil && a.goal.Repository.Pool(render.PoolOf(failure.Config)) == nil && placed.Config.Is(failure.Config) {
+		return nil
+	}
+	return halted[0]
 }
 
 func (a *Assessor) stands(failure *node.Failure, pool *policy.Pool, seen node.Requests) bool {

@@ -15,12 +15,21 @@ func ForBase(head Head, past Past, traits fleet.Traits, adopt policy.Adopt) *Pla
 	head.Gates.Known = head.Gates.Known.With(base)
 	b := baseBuilder{
 		builder: newBuilder(head),
-		survey:  &survey{past: past, head: head.Repository, traits: traits, adopt: adopt, moves: map[*policy.Repository][]policy.Move{}},
+		survey:  &survey{past: past, head: head.Repository, traits: traits, adopt: adopt},
 	}
+	b.moves = map[*policy.Repository][]policy.Move{}
+	b.sources = map[*policy.Repository]map[*policy.Pool][]*policy.Pool{}
 	b.Base = past.Base.Commit
 	b.Noted = len(past.Records) > 0
 	into := map[*policy.Pool][]passage{}
+	tried := map[fallbackKey]bool{}
 	for _, p := range b.passages() {
+		// Each host has notes of its own, and most of them lead to the same fallbacks.
+		key := fallbackKey{p.to, p.on, p.blind, p.atLeast}
+		if p.fallback && tried[key] {
+			continue
+		}
+		tried[key] = true
 		into[p.to] = append(into[p.to], p)
 	}
 	removed := slices.DeleteFunc(slices.Clone(base.Pools), func(p *policy.Pool) bool { return head.Repository.Pool(p.Name) != nil })
@@ -40,6 +49,13 @@ func ForBase(head Head, past Past, traits fleet.Traits, adopt policy.Adopt) *Pla
 		b.warn(fmt.Sprintf("the pool %s is removed; its nodes stay as they are unless another pool takes them", pool.Name))
 	}
 	return &b.Plan
+}
+
+// fallbackKey is all that decides the level of a passage.
+type fallbackKey struct {
+	to, on  *policy.Pool
+	blind   bool
+	atLeast policy.Level
 }
 
 type baseBuilder struct {
@@ -67,6 +83,9 @@ func (b baseBuilder) predecessor(pool *policy.Pool) *policy.Pool {
 
 // compare fills in how a pool's settings differ from its predecessor's, and what the notes say of that one.
 func (b baseBuilder) compare(planned *Pool, pool, before *policy.Pool) {
+	if before.IsDeclared() && !pool.IsDeclared() {
+		b.warn(fmt.Sprintf("the pool %s is no longer declared, so its nodes will be held, and not fall into the implied pool %s", before.Name, pool.Name))
+	}
 	if before.Name != pool.Name {
 		planned.Settings = append(planned.Settings, fmt.Sprintf("name: %s -> %s", before.Name, pool.Name))
 	}

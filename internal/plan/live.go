@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/fleet"
@@ -60,6 +61,7 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 			size++
 		}
 	}
+	b.warnOfLeftovers(members)
 	groups := map[[2]string]int{}
 	for _, target := range members {
 		if target.Peer {
@@ -72,9 +74,6 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 			b.warn(fmt.Sprintf("the pool %s is halted: %s", pool.Name, rollout.Halt(target)))
 		}
 		change := target.Change
-		if change != nil {
-			b.warnOfLeftovers(target)
-		}
 		switch hold := b.holdOf(target); {
 		case hold != "":
 			planned.Held = append(planned.Held, b.held(target, hold))
@@ -97,9 +96,18 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 	return planned
 }
 
-func (b *builder) warnOfLeftovers(target *fleet.Target) {
-	for _, key := range target.Change.Leaves {
-		b.warn(fmt.Sprintf("%s leaves the config, but was written to on %s, so it stays there and in effect; delete it by hand if it should go", key.Name, target.Name))
+func (b *builder) warnOfLeftovers(members []*fleet.Target) {
+	nodes := map[string][]string{}
+	for _, target := range members {
+		if target.Change != nil {
+			for _, key := range target.Change.Leaves {
+				nodes[key.Name] = append(nodes[key.Name], target.Name)
+			}
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(nodes)) {
+		b.warn(fmt.Sprintf("%s leaves the config, but was written to on %s, so it stays there and in effect; delete it by hand if it should go",
+			path, fleet.Enumerate(nodes[path])))
 	}
 }
 

@@ -13,7 +13,7 @@ type Record struct {
 	Reconciler string
 	// Notes is not empty, and has the newest first.
 	Notes []NotedCommit
-	// Ahead is set if that one is on a commit that the base branch has gained since the base.
+	// Ahead is set if that one is on a commit that the base branch has gained since the base. The plan of the merge counts its work.
 	Ahead bool
 }
 

@@ -39,21 +39,29 @@ type survey struct {
 	traits fleet.Traits
 	// adopt is the default for pools that name none, if it was given.
 	adopt policy.Adopt
-	moves map[*policy.Repository][]policy.Move
+	// moves holds those from a commit to head, and sources the pools of a commit that lead to each of the base's.
+	moves   map[*policy.Repository][]policy.Move
+	sources map[*policy.Repository]map[*policy.Pool][]*policy.Pool
 }
 
 // passages lists the plainest first.
 func (s *survey) passages() []passage {
 	all := s.fromRevision(s.past.Base)
 	for _, record := range s.past.Records {
-		all = append(all, s.fromRecord(record)...)
+		if !record.Ahead {
+			all = append(all, s.fromRecord(record)...)
+		}
+	}
+	if s.past.Doubt != "" {
+		for _, pool := range s.head.Pools {
+			all = append(all, s.unknown(pool, s.past.Doubt))
+		}
 	}
 	for _, move := range s.movesFrom(s.past.Base.Repository) {
 		if move.From == nil || move.Vacated {
 			continue
 		}
 		all = append(all, s.fromSettings(move)...)
-		all = append(all, s.fromTip(move)...)
 		if len(s.past.Records) == 0 {
 			all = append(all, s.fromHistory(move)...)
 		}
@@ -131,7 +139,7 @@ func (s *survey) moving(move policy.Move, earlier *policy.Repository) passage {
 		p.why = fmt.Sprintf("%s takes the place of %s", to.Name, from.Name)
 	default:
 		p.why = fmt.Sprintf("%s may take nodes from %s", to.Name, from.Name)
-		p.unsure = true
+		p.unsure = s.head.Pool(from.Name) != nil || s.past.nodeCount(from.Name) == 0
 	}
 	return p
 }
@@ -167,24 +175,6 @@ func (s *survey) fromSettings(move policy.Move) []passage {
 		add(policy.LevelReplace, fmt.Sprintf("%s names another MachineDeployment", to.Name))
 	}
 	return passages
-}
-
-// fromTip decides the change by the rules that the base branch has now, which the merge will bring in.
-func (s *survey) fromTip(move policy.Move) []passage {
-	if s.past.Tip == nil || s.traits.Foresee != nil {
-		return nil
-	}
-	tip := s.past.Tip.Pool(move.To.Name)
-	before := s.past.Base.Repository.Pool(move.To.Name)
-	if tip == nil || before == nil || tip.DecidesAs(before) {
-		return nil
-	}
-	level := s.traits.Decide(tip, differences(move.From, move.To)).Level
-	if level == policy.LevelRefused {
-		return nil
-	}
-	why := fmt.Sprintf("the base branch now has other rules for %s; rebase to see them", tip.Name)
-	return []passage{{to: move.To, from: move.From.Config.ID, on: move.From, atLeast: level, why: why, fallback: true}}
 }
 
 // worst is the most that the fleet can do to a node of the pool.

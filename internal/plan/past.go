@@ -18,8 +18,8 @@ type Past struct {
 	// Earlier are the commits before Base, newest first. Whole is set if there is none before them.
 	Earlier []Revision
 	Whole   bool
-	// Tip is the head of the base branch, if that has moved on since Base.
-	Tip *policy.Repository
+	// Doubt, if set, says why the nodes may be on none of these commits.
+	Doubt string
 	// Records is empty in a checkout without notes.
 	Records []Record
 }
@@ -55,7 +55,8 @@ func (p Past) NeedsEarlier(head *policy.Repository) bool {
 // mayRelease reports whether head could open a gate for the nodes of an earlier pool, or decide their work anew.
 func mayRelease(head *policy.Repository, before *policy.Pool) bool {
 	same := head.Pool(before.Name)
-	return same == nil || !same.DecidesAs(before) || same.Loosens(before) != "" || !same.TakesSameNodes(before)
+	return same == nil || !same.DecidesAs(before) || same.Loosens(before) != "" || !same.TakesSameNodes(before) ||
+		same.IsDeclared() && !before.IsDeclared()
 }
 
 // isNewlyApproved reports whether the pool's approval differs from the one at Base.
@@ -74,8 +75,8 @@ func (p Past) indexOf(commit string) int {
 // poolWith returns the newest pool that had a config, or nil.
 func (p Past) poolWith(configID string) *policy.Pool {
 	for _, revision := range p.revisions() {
-		if pool := revision.Repository.PoolWith(configID); pool != nil {
-			return pool
+		if pools := revision.Repository.Heirs(configID); len(pools) > 0 {
+			return pools[0]
 		}
 	}
 	return nil

@@ -18,6 +18,8 @@ type Pending struct {
 	Disruption policy.Level `yaml:"disruption"`
 	// Unadopted is set if they are first-seen, and held for that.
 	Unadopted bool `yaml:"unadopted,omitempty"`
+	// Owing is set if a failure has left them with work that no config explains.
+	Owing bool `yaml:"owing,omitempty"`
 }
 
 // pendingByPool lists where the unfinished nodes of each pool are.
@@ -29,7 +31,8 @@ func pendingByPool(observation fleet.Observation) map[string][]Pending {
 		}
 		name := target.Pool.Name
 		unadopted := strings.HasPrefix(target.Hold, fleet.FirstSeen)
-		byPool[name] = withNode(byPool[name], Pending{Config: target.Config, Disruption: levelAhead(target), Unadopted: unadopted})
+		owing := target.Failure != nil && (len(target.Failure.Owed) > 0 || target.Change == nil)
+		byPool[name] = withNode(byPool[name], Pending{Config: target.Config, Disruption: levelAhead(target), Unadopted: unadopted, Owing: owing})
 		// Work in flight ends on its own config, or back on the last.
 		if work := target.Work; work != nil && work.Config != "" && work.Config != target.Pool.Config.ID {
 			byPool[name] = withNode(byPool[name], Pending{Config: work.Config, Disruption: work.Level})
@@ -45,7 +48,7 @@ func pendingByPool(observation fleet.Observation) map[string][]Pending {
 
 func withNode(list []Pending, node Pending) []Pending {
 	i := slices.IndexFunc(list, func(p Pending) bool {
-		return p.Config == node.Config && p.Disruption == node.Disruption && p.Unadopted == node.Unadopted
+		return p.Config == node.Config && p.Disruption == node.Disruption && p.Unadopted == node.Unadopted && p.Owing == node.Owing
 	})
 	if i < 0 {
 		i, list = len(list), append(list, node)

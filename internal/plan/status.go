@@ -40,6 +40,8 @@ type Status struct {
 	Since   time.Time    `json:"since,omitzero" yaml:"since"`
 	Updated time.Time    `json:"updated,omitzero" yaml:"updated"`
 	Pools   []PoolStatus `json:"pools,omitempty" yaml:"pools,omitempty"`
+	// LastPools is what Pools held before the commit failed as a whole, as one that has been rolled out can after an upgrade.
+	LastPools []PoolStatus `json:"-" yaml:"lastPools,omitempty"`
 	// KnownPools keeps the nodes of a deleted Pool held, also after a restart.
 	KnownPools policy.KnownPools `json:"-" yaml:"knownPools,omitempty"`
 	// Dropped names the first nodes that have had a config, and that no pool takes any more.
@@ -134,6 +136,9 @@ func (s Status) Following(last Status, now time.Time) (next Status, changed bool
 	if s.Plan == "" {
 		s.Plan = last.Plan
 	}
+	if len(s.Pools) == 0 {
+		s.LastPools = last.NotedPools()
+	}
 	if last.State == "" {
 		s.Started = now
 	}
@@ -152,6 +157,14 @@ func (s Status) Following(last Status, now time.Time) (next Status, changed bool
 		s.Updated = now
 	}
 	return s, changed
+}
+
+// NotedPools is the last that the note has said of the commit's pools.
+func (s Status) NotedPools() []PoolStatus {
+	if len(s.Pools) > 0 {
+		return s.Pools
+	}
+	return s.LastPools
 }
 
 // following gives a node the time at which a note first showed it in its state.

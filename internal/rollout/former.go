@@ -51,13 +51,14 @@ func (g Gates) formerPause(target *fleet.Target) string {
 	if len(g.Paused) == 0 {
 		return ""
 	}
-	if former := render.PoolOf(target.Config); former != "" {
+	former := render.PoolOf(target.Config)
+	if former != "" && g.Paused[former] != "" {
 		return g.Paused[former]
 	}
-	if target.Config != "" {
+	if former == target.Pool.Name {
 		return ""
 	}
-	// A first-seen node has no config that would say which of the vanished pools it was in.
+	// The config of a node that is first-seen, or on its way between pools, does not say whether it was in a pool that has vanished.
 	for _, name := range slices.Sorted(maps.Keys(g.Paused)) {
 		if g.Known[name] != "" && g.current[name] == "" {
 			return g.Paused[name]

@@ -150,7 +150,7 @@ func (r *Roster) peers(ctx context.Context, id string, self *fleet.Target, repos
 		// One host may name the default branch and another leave it out. Counting too many is the safe side.
 		sameBranch := m.Branch == r.branch || m.Branch == "" || r.branch == ""
 		pool := repository.Pool(m.Pool)
-		if halted := assessor.Halted(m.Failure, m.Requests); pool == nil && halted != nil {
+		if halted := assessor.Binds(nil, m.Failure, m.Requests); pool == nil && halted != nil {
 			pool = halted
 		}
 		// A pool that was renamed must not lose the slots that are taken in it.

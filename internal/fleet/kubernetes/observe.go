@@ -196,11 +196,11 @@ func (v *view) ghosts(ctx context.Context) ([]fleet.Target, error) {
 			ghosts = append(ghosts, target)
 			continue
 		}
-		pool, err := v.haltedBy(ctx, l)
+		pools, err := v.haltedBy(ctx, l)
 		if err != nil {
 			return nil, err
 		}
-		if pool != nil {
+		for _, pool := range pools {
 			ghosts = append(ghosts, fleet.Deleted(l.Node, pool, l.Config.ID))
 		}
 	}
@@ -214,8 +214,8 @@ func (v *view) ghosts(ctx context.Context) ([]fleet.Target, error) {
 	return ghosts, nil
 }
 
-// haltedBy returns the pool that a loss still halts, or nil.
-func (v *view) haltedBy(ctx context.Context, l loss) (*policy.Pool, error) {
+// haltedBy returns the pools that a loss still halts.
+func (v *view) haltedBy(ctx context.Context, l loss) ([]*policy.Pool, error) {
 	revision, err := v.revision(ctx, l.Config.Ref)
 	return v.assessor.Halted(&node.Failure{Config: l.Config.ID, Revision: revision}, node.Requests{Retry: l.Retry}), err
 }

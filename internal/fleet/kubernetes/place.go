@@ -34,5 +34,9 @@ func (v *view) boundTo(s situation) *policy.Pool {
 	if status.Failure == nil {
 		return nil
 	}
-	return v.assessor.Halted(&node.Failure{Config: status.Failure.Config}, status.Requests)
+	// Assess places the node of a pool that was renamed.
+	if pool == nil {
+		return nil
+	}
+	return v.assessor.Binds(pool, &node.Failure{Config: status.Failure.Config}, status.Requests)
 }

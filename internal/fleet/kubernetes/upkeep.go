@@ -162,9 +162,9 @@ func (v *view) upkeepLedger(ctx context.Context, current *ledger) error {
 	}
 	var lapsed []loss
 	for _, l := range current.Losses {
-		if pool, err := v.haltedBy(ctx, l); err != nil {
+		if pools, err := v.haltedBy(ctx, l); err != nil {
 			return err
-		} else if pool == nil {
+		} else if len(pools) == 0 {
 			lapsed = append(lapsed, l)
 		}
 	}

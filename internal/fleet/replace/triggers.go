@@ -45,8 +45,9 @@ func (o *round) followRenames() {
 		if gone.Failure == nil || o.goal.Repository.Pool(name) != nil {
 			continue
 		}
-		if heir := o.goal.Repository.PoolWith(gone.Failure.Config); heir != nil {
-			o.pool(heir.Name).Failure = gone.Failure
+		halt := gone.Failure
+		for _, heir := range o.goal.Repository.Heirs(halt.Config) {
+			o.pool(heir.Name).Failure = new(*halt)
 			gone.Failure = nil
 		}
 	}

@@ -67,9 +67,11 @@ func (f *Fleet) observeDeleted(assessor *fleet.Assessor, present []trial) ([]fle
 		if uid, exists := f.uids[t.Node]; exists && uid == t.UID {
 			continue
 		}
-		pool := assessor.Halted(&node.Failure{Config: t.Config, Revision: t.Revision}, node.Requests{Retry: t.Retry})
-		if pool != nil {
+		pools := assessor.Halted(&node.Failure{Config: t.Config, Revision: t.Revision}, node.Requests{Retry: t.Retry})
+		for _, pool := range pools {
 			deleted = append(deleted, fleet.Deleted(t.Node, pool, t.Config))
+		}
+		if len(pools) > 0 {
 			next = append(next, t)
 		}
 	}

@@ -24,7 +24,7 @@ func (s *survey) fromRecord(record Record) []passage {
 		}
 		status := latest.pool(move.From.Name)
 		for _, from := range status.PendingFrom {
-			if p, found := s.pending(move, status, from, record.Ahead); found {
+			if p, found := s.pending(move, status, from); found {
 				passages = append(passages, p)
 			}
 		}
@@ -33,7 +33,7 @@ func (s *survey) fromRecord(record Record) []passage {
 			passages = append(passages, s.unknown(move.To, why))
 		}
 	}
-	if record.Ahead || index == 0 {
+	if index == 0 {
 		return passages
 	}
 	return append(passages, s.sinceNote(record, index)...)
@@ -67,7 +67,7 @@ func (s *survey) unknown(to *policy.Pool, why string) passage {
 }
 
 // pending is the passage of nodes that a note shows as unfinished. It returns false if they will stay as they are.
-func (s *survey) pending(move policy.Move, status PoolStatus, from Pending, ahead bool) (passage, bool) {
+func (s *survey) pending(move policy.Move, status PoolStatus, from Pending) (passage, bool) {
 	before, to := move.From, move.To
 	p := passage{to: to, from: from.Config, count: from.Nodes, earlier: !from.Unadopted, unsure: before.Name != to.Name}
 	p.why = fmt.Sprintf("earlier work is still pending on %s of %s", count(from.Nodes, "node"), status.Name)
@@ -82,14 +82,11 @@ func (s *survey) pending(move policy.Move, status PoolStatus, from Pending, ahea
 		// A node that only has to record its config needs no more for the same config.
 		matches := from.Disruption == policy.LevelUnchanged && to.Config.Is(status.Config) && !s.adopts(to, before)
 		return p, !matches
-	case ahead:
-		// The merge keeps what the base branch has gained, which this plan does not hold.
-		p.on, p.blind = nil, true
 	case p.on == nil:
 		p.blind, p.atLeast = true, s.worst(to)
 		p.why += ", from a config that this clone does not have; the worst counts"
 		return p, true
-	case status.Failed == 0 && !from.Disruption.Above(s.traits.Decide(before, differences(p.on, before)).Level):
+	case !from.Owing && !from.Disruption.Above(s.traits.Decide(before, differences(p.on, before)).Level):
 		return p, true
 	}
 	// No commit explains this work: it is a rotated secret, a repair, a cycle, or what a failure left undone.
@@ -118,6 +115,16 @@ func (s *survey) fromHistory(move policy.Move) []passage {
 		why := fmt.Sprintf("earlier work may be waiting for the setting %s of %s", loosened, before.Name)
 		passages = append(passages, s.unknown(to, why+advice))
 	}
+	decidesAlike := to.DecidesAs(before)
+	if !decidesAlike && !s.past.Whole {
+		why := fmt.Sprintf("earlier work may be pending, and %s now has other rules", to.Name)
+		passages = append(passages, passage{to: to, blind: true, atLeast: s.reruledLevel(before, to), why: why + advice, unsure: true, fallback: true})
+	}
+	declares := to.IsDeclared() && !before.IsDeclared()
+	approves := len(to.ApprovedFrom()) > 0 && s.past.isNewlyApproved(to)
+	if loosened == "" && decidesAlike && !declares && !approves {
+		return passages
+	}
 	for _, revision := range s.past.Earlier {
 		for _, on := range s.sourcesOf(before, revision) {
 			p := passage{to: to, from: on.Config.ID, on: on, unsure: true, fallback: true}
@@ -125,7 +132,9 @@ func (s *survey) fromHistory(move policy.Move) []passage {
 			is := s.traits.Decide(to, differences(on, before)).Level
 			work := fmt.Sprintf("the work since commit %s may be", short(revision.Commit))
 			switch {
-			case slices.Contains(to.ApprovedFrom(), p.from) && s.past.isNewlyApproved(to):
+			case declares && on.IsDeclared():
+				p.why = fmt.Sprintf("nodes may be held since the pool %s was deleted", on.Name)
+			case approves && slices.Contains(to.ApprovedFrom(), p.from):
 				p.why = fmt.Sprintf("%s waiting for the approval of %s", work, to.Name)
 			case loosened != "":
 				p.why = fmt.Sprintf("%s waiting for the setting %s of %s", work, loosened, before.Name)
@@ -143,13 +152,29 @@ func (s *survey) fromHistory(move policy.Move) []passage {
 
 // sourcesOf returns the pools of an earlier commit whose nodes may have gone on to one of the base's.
 func (s *survey) sourcesOf(pool *policy.Pool, earlier Revision) []*policy.Pool {
-	var sources []*policy.Pool
-	for _, move := range policy.Moves(earlier.Repository, s.past.Base.Repository, s.traits.Cluster) {
-		if move.To == pool && move.From != nil {
-			sources = append(sources, move.From)
+	if s.sources[earlier.Repository] == nil {
+		sources := map[*policy.Pool][]*policy.Pool{}
+		for _, move := range policy.Moves(earlier.Repository, s.past.Base.Repository, s.traits.Cluster) {
+			if move.From != nil {
+				sources[move.To] = append(sources[move.To], move.From)
+			}
+		}
+		s.sources[earlier.Repository] = sources
+	}
+	return s.sources[earlier.Repository][pool]
+}
+
+// reruledLevel is the most that pending work can cost among the entries that other rules make heavier, or let pass a gate.
+func (s *survey) reruledLevel(before, to *policy.Pool) policy.Level {
+	level := policy.LevelUnchanged
+	for _, change := range differences(nil, before) {
+		was := s.traits.Decide(before, []render.Change{change}).Level
+		is := s.traits.Decide(to, []render.Change{change}).Level
+		if is != policy.LevelRefused && (is.Above(was) || is != was && before.HasGates()) {
+			level = level.Max(is)
 		}
 	}
-	return sources
+	return level
 }
 
 // differences lead from one pool's config to another's. Without the first, they are all that a first-seen node can lack.
