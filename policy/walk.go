@@ -12,6 +12,9 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
+var errDangling = errors.New("this symlink leads to a path that no commit holds, as it is gone or git ignores it; " +
+	"restore that, delete the link, or name the link in " + ignoreFile)
+
 // listing is what a walk has found.
 type listing struct {
 	// names are the Butane and YAML files that are not passed over, sorted.
@@ -80,7 +83,9 @@ func (w *walker) follow(link place, links []string) error {
 	switch {
 	case err == nil && !info.IsDir() || err != nil && (mayHoldYAML(link.name) || !w.mayBeFolder(link.resolved)):
 		w.add(link)
-	case errors.Is(err, tree.ErrEscapes) && isNixResult(link.name):
+	case err != nil && isNixResult(link.name):
+	case errors.Is(err, fs.ErrNotExist):
+		w.close(link, errDangling)
 	case err != nil:
 		w.close(link, err)
 	case slices.ContainsFunc(links, func(l string) bool { return tree.Encloses(w.tree, target, l) }):
@@ -100,10 +105,12 @@ func isNixResult(link string) bool {
 // mayBeFolder is for a symlink that cannot be followed. The rest of the repository may tell what it leads to.
 func (w *walker) mayBeFolder(link string) bool {
 	_, info, err := tree.Resolve(tree.Widen(w.tree), link)
-	if err != nil {
-		return !errors.Is(err, fs.ErrNotExist)
+	if errors.Is(err, fs.ErrNotExist) {
+		// Only its name is left to go by.
+		extension := path.Ext(link)
+		return extension == "" || extension == ".d"
 	}
-	return info.IsDir()
+	return err != nil || info.IsDir()
 }
 
 func (w *walker) add(file place) {

@@ -86,9 +86,17 @@ func TestALinkThatCannotBeFollowedIsAFaultOnlyWhereAPoolLooks(t *testing.T) {
 	}
 }
 
-func TestADanglingLinkIsNoFault(t *testing.T) {
-	_, faults := load(t, files{"a.bu": fcos, "result": "-> gone"})
-	assert.Empty(t, faults)
+func TestADanglingLinkIsAFaultOnlyIfItMayHaveHeldConfigs(t *testing.T) {
+	f := files{
+		"p.yaml": pool("p", "{configs: [web]}"), "web/a.bu": fcos + fileAt("/etc/a", "x"),
+		"web/README.md": "-> ../gone.md", "web/result": "-> gone", "elsewhere": "-> gone",
+	}
+	assert.Equal(t, "/etc/a", entryNames(onlyPool(t, f)))
+
+	f["web/common"] = "-> ../gone"
+	repository, faults := load(t, f)
+	assert.Nil(t, repository)
+	assert.Contains(t, faults.Of(diag.Error)[0].Message, "web/common: this symlink leads to a path that no commit holds")
 }
 
 func TestAnEncryptedLocalFileIsRefused(t *testing.T) {

@@ -28,7 +28,7 @@ func (c *compilation) machineConfig(root yamldoc.Node) *parsedConfig {
 		Metadata   yamldoc.Node        `yaml:"metadata"`
 		Spec       machineConfigExtras `yaml:"spec"`
 	}
-	faults := yamldoc.Decode(root, &object)
+	faults := yamldoc.DecodeConfig(root, &object)
 	spec := object.Spec
 	if !slices.Contains([]string{"", "default", "realtime", "64k-pages"}, spec.KernelType.Value) {
 		faults.Errorf(spec.KernelType.Position, "kernelType must be default, realtime or 64k-pages")

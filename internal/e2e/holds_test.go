@@ -149,3 +149,33 @@ func TestHaltOutlastsItsNodeAndItsPoolsName(t *testing.T) {
 		})
 	}
 }
+
+func TestHaltStaysWithItsPoolWhenAnotherHasTheSameConfig(t *testing.T) {
+	pools := func(name, configs string) string {
+		return pool("a", "configs: [a.bu]", "nodes: [n1]") + pool(name, "configs: "+configs, "nodes: [n2, n3]") + rule("/etc/x", restartApp)
+	}
+	w := newWorld(t, "n1", "n2", "n3")
+	w.Commit("Start", files{"a.bu": fcos("/etc/x", "good"), "pools.yaml": pools("b", "[a.bu]")})
+	w.once(0)
+	w.put("n2", "fail", "Restart app.service\n")
+	w.Commit("Bad", files{"a.bu": fcos("/etc/x", "bad")})
+	w.once(1)
+	require.NoError(t, os.Remove(filepath.Join(w.nodes, "n2", "fail")))
+	w.Commit("Rename", files{"pools.yaml": pools("c", "[a.bu]")})
+	w.once(1)
+	assert.Equal(t, "good", w.file("n3", "/etc/x"))
+
+	w.Commit("Fix one pool", files{"fix.bu": fcos("/etc/x", "fixed"), "pools.yaml": pools("b", "[fix.bu]")})
+	w.once(0)
+	assert.Equal(t, "fixed", w.file("n2", "/etc/x"))
+}
+
+func TestPauseHoldsANodeThatWasOnItsWayIntoARenamedPool(t *testing.T) {
+	w := twoPools(t, "nodes: [n1, n2]", "nodes: [n3]")
+	w.remote("pause", "--pool", "b")
+	w.Commit("Move", files{"pools.yaml": poolsAB("nodes: [n2]", "nodes: [n1, n3]")})
+	w.once(0)
+	w.Commit("Rename", files{"pools.yaml": pool("a", "configs: [a.bu]", "nodes: [n2]") + pool("c", "configs: [b.bu]", "nodes: [n1, n3]")})
+	w.once(0)
+	w.requireNoActions("n1")
+}

@@ -57,7 +57,7 @@ func TestAChangeToABaseReachesTheOverlaysNodes(t *testing.T) {
 	assert.Equal(t, []string{restart}, w.actions("w1")[before:])
 
 	require.NoError(t, os.WriteFile(filepath.Join(w.Work, source), []byte(chrony("b.example")+"typo: 1\n"), 0o644))
-	assert.Contains(t, simmer(t, 1, "validate", dir).Stdout.String(), "14 | typo: 1")
+	assert.Contains(t, simmer(t, 1, "validate", dir).Stdout.String(), "../../base/"+chronyFile+":14:1: error: unknown field")
 	require.NoError(t, os.RemoveAll(filepath.Join(w.Work, ".git")))
 	assert.Contains(t, simmer(t, 1, "validate", dir).Stdout.String(), "outside the git repository")
 }

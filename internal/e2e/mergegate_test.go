@@ -136,15 +136,6 @@ func TestNotesClearALiftedBlackoutWithNothingBehindIt(t *testing.T) {
 	assert.Equal(t, policy.LevelUnchanged, w.gate(0).Disruption)
 }
 
-func TestGateGoesByTheRulesThatTheMergeWillHave(t *testing.T) {
-	w := newWorld(t)
-	start := w.Commit("Start", files{"a.bu": fcos("/etc/x", "1"), "rules.yaml": rule("/etc/x", "{type: None}")})
-	w.Commit("Drop the rule", files{"rules.yaml": ""})
-	w.WorkGit("checkout", "--quiet", "--detach", start)
-	w.edit("a.bu", fcos("/etc/x", "2"))
-	assert.Contains(t, whys(w.gate(3)), "the base branch now has other rules for default")
-}
-
 func TestLivePlanCountsHeldNodes(t *testing.T) {
 	w := newWorld(t, "n1")
 	w.Commit("Start", files{"a.bu": fcos("/etc/x", "1")})

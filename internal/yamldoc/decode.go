@@ -40,12 +40,24 @@ type locatable interface {
 // Decode fills target from n by its `yaml` tags, and reports every unknown field
 // and every value of the wrong type. A field of type Node takes any value.
 func Decode[T any](n Node, target *T) diag.List {
-	var d decoder
+	d := decoder{unknown: namedUnknownField}
 	d.decode(n, reflect.ValueOf(target).Elem(), "the document")
 	return d.faults
 }
 
-type decoder struct{ faults diag.List }
+// DecodeConfig is Decode for a document that holds the contents of files. A slip
+// can turn those into keys, so it names only a key that resembles a field.
+func DecodeConfig[T any](n Node, target *T) diag.List {
+	d := decoder{unknown: UnknownField}
+	d.decode(n, reflect.ValueOf(target).Elem(), "the document")
+	return d.faults
+}
+
+type decoder struct {
+	faults diag.List
+	// unknown gives the message for a key that is none of the known ones.
+	unknown func(key string, known []string) string
+}
 
 func (d *decoder) decode(n Node, v reflect.Value, name string) {
 	if !n.Exists() {
@@ -115,7 +127,7 @@ func (d *decoder) decodeStruct(n Node, v reflect.Value, name string) {
 		if index, ok := known[key]; ok {
 			d.decode(field.Value, v.FieldByIndex(index), key)
 		} else {
-			d.faults.Errorf(field.Key.Position(), "%s", UnknownField(key, slices.Sorted(maps.Keys(known))))
+			d.faults.Errorf(field.Key.Position(), "%s", d.unknown(key, slices.Sorted(maps.Keys(known))))
 		}
 	}
 }

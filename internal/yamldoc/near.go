@@ -68,7 +68,11 @@ func Suggest(name string, known []string) string {
 // UnknownField is the message for a key that is none of the known ones.
 func UnknownField(key string, known []string) string {
 	if Resembles(key, known) {
-		return fmt.Sprintf("unknown field %s; %s", QuoteKey(key), Suggest(key, known))
+		return namedUnknownField(key, known)
 	}
 	return "unknown field; if this is part of a value, indent or quote it, and otherwise " + Suggest(key, known)
+}
+
+func namedUnknownField(key string, known []string) string {
+	return fmt.Sprintf("unknown field %s; %s", QuoteKey(key), Suggest(key, known))
 }

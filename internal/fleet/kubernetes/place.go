@@ -31,11 +31,8 @@ func (v *view) boundTo(s situation) *policy.Pool {
 	if s.open() != nil {
 		return pool
 	}
-	if status.Failure == nil {
-		return nil
-	}
-	// Assess places the node of a pool that was renamed.
-	if pool == nil {
+	// Assess places the failed node of a pool that was renamed.
+	if status.Failure == nil || pool == nil {
 		return nil
 	}
 	return v.assessor.Binds(pool, &node.Failure{Config: status.Failure.Config}, status.Requests)
