@@ -19,6 +19,8 @@ const (
 	// largestEdit is the most that an edit by hand adds to a file. More is a
 	// service's data, and has no place in an archive that is trimmed.
 	largestEdit = 1 << 20
+	// smallEdit is what an edit may add to a declared file even if that more than doubles it.
+	smallEdit = 4 << 10
 
 	// archiveTime names a change's part of the archive, so that names sort as times do.
 	archiveTime = "20060102T150405.000000Z"
@@ -62,7 +64,7 @@ func (r *run) moveAside(from, at string) error {
 
 // rescue keeps a file that others have written to since an edit was planned.
 func (r *run) rescue(e *edit, from string, file content) error {
-	if file.size() > e.Size+largestEdit {
+	if file.size() > e.Size+largestEdit || canHoldData(e.Key, e.Path) && outgrown(file.size(), e.Size) {
 		return r.moveAside(from, e.Path)
 	}
 	archived := r.store.path(r.archive(), e.Path)

@@ -45,6 +45,9 @@ func (p *planner) build(ctx context.Context, w want, at string, was object, held
 		}
 		if p.keepsData(at, w, *held) {
 			wanted = p.released[at].found
+		} else if p.findsData(at, w, was, *held) {
+			p.machine.log.Warn("kept the data in a file that the config now declares; `simmer repair` resets it", "path", at)
+			wanted = was
 		}
 	case roleDirectory:
 	}
@@ -86,7 +89,7 @@ func (p *planner) appended(ctx context.Context, w want, at string, base object, 
 	}
 	e := exchange{file: base.content, adopting: p.current.Config == nil}
 	if gone := p.released[at]; gone.remains.Kind == rootfs.File {
-		e.file, e.old = gone.found.content, gone.fragments()
+		e = gone.exchange()
 	}
 	spliced, held.Fragments, err = p.splice(e, wanted)
 	return spliced, err

@@ -118,6 +118,10 @@ func (p *planner) claim(ctx context.Context, w want) error {
 	if err != nil {
 		return err
 	}
+	if p.findsData(at, w, was, held) {
+		// Nothing is replaced, so there is no original.
+		was = object{}
+	}
 	if err := p.inherit(at, was, &held); err != nil {
 		return err
 	}

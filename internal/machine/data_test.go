@@ -88,7 +88,7 @@ func TestRemovalLeavesWhatAServiceWrote(t *testing.T) {
 			assert.Equal(t, "rows", b.read(database), name)
 			assert.Equal(t, fs.FileMode(0o600), b.stat(database).Mode(), name)
 
-			b.apply(config(entry))
+			require.Nil(t, b.run(b.plan(config(entry))).Failure)
 			b.apply(config())
 			assert.Equal(t, "rows", b.read(database), "%s, after a revert and its revert", name)
 			assert.Empty(t, b.archived(), name)
@@ -247,4 +247,31 @@ func TestArchiveIsTrimmedInTheOrderOfItsChanges(t *testing.T) {
 	for _, trimmed := range earlier[:2] {
 		assert.Contains(t, b.log.String(), `trimming the archive: deleting the files of an old change" path=`+trimmed)
 	}
+}
+
+func TestArrivingEntryKeepsData(t *testing.T) {
+	filling := strings.Repeat("row\n", smallEdit)
+	for _, seed := range []string{"", "{}"} {
+		b, entry := newBox(t), file("/etc/acme.json", seed)
+		b.apply(config(entry))
+		b.add("/etc/acme.json", filling)
+		b.apply(config())
+		require.Nil(t, b.run(b.plan(config(entry))).Failure)
+		assert.True(t, seed+filling == b.read("/etc/acme.json"))
+		assert.Equal(t, []node.Difference{{Key: entry.Key, What: "contents", Own: "contents"}}, b.report(nil).Differences)
+
+		repair := b.plan(config(entry))
+		repair.Reset = repair.Repairs
+		assert.Empty(t, b.run(repair).Differences)
+		assert.True(t, slices.Equal([]string{seed + filling}, b.beside("/etc/acme.json")))
+	}
+
+	b := newBox(t)
+	for _, name := range []string{database, "/etc/motd", "/var/www/index"} {
+		b.put(name, filling, 0o644)
+	}
+	require.Nil(t, b.run(b.plan(config(file(database, ""), file("/etc/motd", ""), file("/var/www/index", "ours")))).Failure)
+	assert.True(t, filling == b.read(database))
+	assert.Empty(t, b.read("/etc/motd"))
+	assert.Equal(t, "ours", b.read("/var/www/index"))
 }

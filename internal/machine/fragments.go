@@ -95,6 +95,10 @@ type exchange struct {
 	old  []fragment
 	// adopting is set if a wanted fragment that is there already counts as the entry's.
 	adopting bool
+	// original is what the file held besides the old fragments. Only if that is
+	// known can single lines of a fragment be told from others' lines.
+	original      content
+	knowsOriginal bool
 }
 
 // patch puts an addition, or else nothing, in the place of an extent.
@@ -125,6 +129,23 @@ func (r *reader) splice(e exchange, wanted []addition) (content, []fragment, err
 		}
 	}
 
+	remnants, err := r.remnants(e, places, taken)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, left := range remnants {
+		if len(left.cuts) > 0 && !left.framed {
+			next = min(next, left.cuts[0].start)
+		}
+	}
+	// leftovers are the lines of the remnants that no wanted fragment has taken so far.
+	leftovers := func() (cuts []extent) {
+		for _, left := range remnants {
+			cuts = append(cuts, left.cuts...)
+		}
+		return slices.DeleteFunc(cuts, func(cut extent) bool { return cut.overlapsAny(taken) })
+	}
+
 	unchanged := slices.EqualFunc(e.old, wanted, func(f fragment, a addition) bool { return f.Digest == a.Digest })
 	var patches []patch
 	var records []fragment
@@ -151,16 +172,24 @@ func (r *reader) splice(e exchange, wanted []addition) (content, []fragment, err
 			records, taken = append(records, a.fragment), append(taken, there...)
 			continue
 		}
-		lookalike, err := r.findLines(e.file, a.fragment, taken)
+		if left := remnants[a.Digest]; left.mends != nil {
+			delete(remnants, a.Digest)
+			next = left.standing[len(left.standing)-1].end
+			records, patches, taken = append(records, a.fragment), append(patches, left.mends...), append(taken, left.standing...)
+			continue
+		}
+		lookalike, err := r.findLines(e.file, a.fragment, slices.Concat(taken, leftovers()))
 		if err != nil {
 			return nil, nil, err
 		}
 		if a.InOnePiece = lookalike != nil; !a.endsLine {
-			next = e.file.size()
+			if next, err = r.placeForUnended(e.file, slices.Concat(places...), next); err != nil {
+				return nil, nil, err
+			}
 		}
 		records, patches = append(records, a.fragment), append(patches, patch{extent{next, next}, a.content})
 	}
-	for _, unwanted := range slices.Concat(places...) {
+	for _, unwanted := range append(slices.Concat(places...), leftovers()...) {
 		patches = append(patches, patch{extent: unwanted})
 	}
 	spliced, err := r.patched(e.file, patches)
@@ -168,6 +197,18 @@ func (r *reader) splice(e exchange, wanted []addition) (content, []fragment, err
 		return nil, nil, err
 	}
 	return spliced, records, r.notePlaces(spliced, records)
+}
+
+// placeForUnended returns where a fragment without a final line break runs into
+// no other line: in the place of such a one that is cut out, or else at the end.
+func (r *reader) placeForUnended(c content, cuts []extent, from int64) (int64, error) {
+	for _, cut := range cuts {
+		endsLine, err := r.startsLine(c, cut.end)
+		if err != nil || !endsLine && cut.start >= from {
+			return cut.start, err
+		}
+	}
+	return c.size(), nil
 }
 
 // indexStanding returns the index of a fragment with that digest that stands at from or later, or -1.

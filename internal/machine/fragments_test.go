@@ -53,7 +53,7 @@ func TestOnlyFragmentsAreCutOut(t *testing.T) {
 		"in halves":              {"k=\nv\n", []string{"k=", "v\n"}, "k=\nv\nk=v\nother\n", "", "k=\nv\nother\n"},
 		"a lone brace":           {"z {\n}\n", []string{"a {\n", "}\n"}, "z {\n}\na {\n}\nother\n", "", "z {\n}\nother\n"},
 		"another's section": {
-			"", []string{stanza}, "Host a\nHost b\n  User x\n", "Host a\nHost b\n  User x\n" + stanza, "Host a\nHost b\n  User x\n",
+			"", []string{stanza}, "Host a\nHost b\n  User x\n", stanza + "Host b\n  User x\n", "Host b\n  User x\n",
 		},
 		"its lines were there":  {"a\nbase\nb\n", []string{"a\nb\n"}, "a\nbase\nb\n", "a\nbase\nb\na\nb\n", "a\nbase\nb\n"},
 		"across a window's end": {"", []string{"a long fragment\n"}, "new\na long fragment\n" + large, "", "new\n" + large},

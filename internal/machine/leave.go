@@ -2,6 +2,7 @@ package machine
 
 import (
 	"errors"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -18,7 +19,12 @@ var errDataInTheWay = errors.New("a file that holds bytes which the config never
 func canHoldData(key render.Key, at string) bool { return key.Kind.IsPath() && !node.IsUnitFile(at) }
 
 // holdsData reports whether a file has more than an edit in it, given the size of its declared contents.
-func holdsData(size, given int64) bool { return size > given+largestEdit || given == 0 && size > 0 }
+func holdsData(size, given int64) bool { return outgrown(size, given) || given == 0 && size > 0 }
+
+// outgrown reports whether a declared file has grown by more than an edit would add.
+func outgrown(size, given int64) bool {
+	return size > given+largestEdit || size > given+smallEdit && size > 2*given
+}
 
 // dataSide names the side on which a path differs because it holds a service's data, if there is one.
 func dataSide(w want, at string, found object, held hold) string {
@@ -53,6 +59,35 @@ func (p *planner) keepsData(at string, w want, held hold) bool {
 	gone := p.released[at]
 	return gone.Role == roleFile && gone.Digest == held.Digest && !gone.intact && !slices.Contains(p.assignment.Reset, w.owner.Key) &&
 		dataSide(w, at, gone.found, held) == "contents"
+}
+
+// findsData reports whether an entry that arrives finds a service's data, which stays. Size alone
+// does not tell that from a vendor's file: the same contents must have been declared when
+// Simmer left the file, or they are empty and the path is under /var.
+func (p *planner) findsData(at string, w want, was object, held hold) bool {
+	_, wasHeld := p.holds[at]
+	_, wasReleased := p.released[at]
+	if wasHeld || wasReleased || was.Kind != rootfs.File || slices.Contains(p.assignment.Reset, w.owner.Key) {
+		return false
+	}
+	return dataSide(w, at, was, held) == "contents" && (p.current.Left[at] == held.Digest || held.Size == 0 && within(at, "/var"))
+}
+
+// leftFiles returns the next state's Left. A file that is gone or declared again is forgotten.
+func (p *planner) leftFiles() map[string]string {
+	left := map[string]string{}
+	maps.Copy(left, p.current.Left)
+	for at, gone := range p.released {
+		if gone.left && gone.Role == roleFile {
+			left[at] = gone.Digest
+		}
+	}
+	maps.DeleteFunc(left, func(at, _ string) bool {
+		_, held := p.holds[at]
+		found, err := p.at(at)
+		return held || err == nil && found.Kind != rootfs.File
+	})
+	return left
 }
 
 // whyNotPlaced tells a file that was left for its data from any other in the way of a directory.

@@ -158,6 +158,7 @@ func (r *reader) findLines(c content, f fragment, taken []extent) (place, error)
 // endsSection reports whether line starts another section than the one that
 // member is in, so that a line like member below it is somebody else's.
 func endsSection(line, member string) bool {
-	indent := func(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
 	return strings.HasPrefix(line, "[") || strings.TrimSpace(line) != "" && indent(line) < indent(member)
 }
+
+func indent(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }

@@ -128,7 +128,7 @@ func (r *run) stagePaths(ctx context.Context, accounts plannedAccounts) (*planne
 func (r *run) nextState(p *planner) *state {
 	a, now := &r.journal.Assignment, time.Now().UTC()
 	next := &state{
-		versioned: versioned{formatVersion}, Config: a.To, Paths: p.holds, ClosedHomes: p.closedHomes, Requests: a.Requests,
+		versioned: versioned{formatVersion}, Config: a.To, Paths: p.holds, ClosedHomes: p.closedHomes, Left: p.leftFiles(), Requests: a.Requests,
 		Accounts: r.journal.Originals.Accounts, Kernel: r.journal.Originals.Kernel, Repairs: r.current.recentRepairs(now),
 	}
 	for _, key := range a.Repairs {

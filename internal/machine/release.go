@@ -102,11 +102,16 @@ func (p *planner) release(recorded string) error {
 	return nil
 }
 
+// exchange starts from a kept file as it was found.
+func (gone *release) exchange() exchange {
+	return exchange{file: gone.found.content, old: gone.fragments(), original: gone.original.content, knowsOriginal: gone.original.damaged == nil}
+}
+
 // releaseKept cuts the entry's fragments out of a file. All else in it stays.
 func (p *planner) releaseKept(at string, gone *release) (_ object, err error) {
 	found, was := gone.found, gone.original
 	gone.remains = found
-	if gone.remains.content, err = p.without(found.content, gone.fragments()); err != nil {
+	if gone.remains.content, _, err = p.splice(gone.exchange(), nil); err != nil {
 		return object{}, err
 	}
 	// A line that stands apart from its fragment could be another's that reads the same.
@@ -114,7 +119,8 @@ func (p *planner) releaseKept(at string, gone *release) (_ object, err error) {
 	if err != nil {
 		return object{}, err
 	}
-	p.archive[at] = slices.ContainsFunc(places, func(p place) bool { return len(p) > 1 })
+	p.archive[at] = slices.ContainsFunc(places, func(p place) bool { return len(p) > 1 }) ||
+		gone.remains.content.size() < found.content.size() && slices.ContainsFunc(places, func(p place) bool { return p == nil })
 	switch {
 	case gone.Original != nil && was.Kind == rootfs.File:
 		gone.remains.Access = gone.Sets.restore(found.Access, was.Access)

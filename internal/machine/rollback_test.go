@@ -224,7 +224,7 @@ func TestRollbackLosesNoDataOfTheNewService(t *testing.T) {
 	require.NotNil(t, b.run(b.plan(to, "Restart app.service")).Failure)
 	assert.Equal(t, "original", b.read("/etc/was-file"))
 	assert.Equal(t, "rows", b.read("/srv/new/data"))
-	aside, _ := filepath.Glob(b.path("/etc/was-file.simmer-*/data"))
+	aside, _ := filepath.Glob(b.path("/etc/.was-file.simmer-*/data"))
 	assert.Len(t, aside, 1)
 }
 

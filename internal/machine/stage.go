@@ -56,7 +56,9 @@ func (p *planner) noteBytes(e *edit, was, wanted object) (err error) {
 	}
 	if was.Kind == rootfs.File && (e.Verb == verbRemove || e.Verb == verbReplace) {
 		gone := p.released[e.Path]
-		e.Aside = p.archive[e.Path] && !gone.intact && was.content.size() > gone.Size+largestEdit
+		size := was.content.size()
+		isData := size > gone.Size+largestEdit || gone.Role == roleFile && canHoldData(gone.entry, e.Path) && outgrown(size, gone.Size)
+		e.Aside = p.archive[e.Path] && !gone.intact && isData
 		e.Displaced, err = p.digest(was.content)
 	}
 	return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -136,7 +135,7 @@ func (u undoing) rewrite(ctx context.Context, e *edit, name string, file object,
 func (u undoing) putBack(ctx context.Context, e *edit, s standing) error {
 	var err error
 	if s.found != rootfs.Absent && (s.found == rootfs.Directory) != (e.Kind == rootfs.Directory) {
-		aside := fmt.Sprintf("%s.simmer-%d", e.Path, u.work.Since.Unix())
+		aside := u.aside(e.Path)
 		u.log.Warn("moved aside what stood in the way of the rollback", "path", e.Path, "to", aside)
 		err = u.fs.Rename(e.Path, aside)
 	} else {
