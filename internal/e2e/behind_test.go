@@ -113,3 +113,27 @@ func TestGateSeesADroppedRuleInAShallowClone(t *testing.T) {
 	w.WorkGit("-C", clone, "rm", "--quiet", "rules.yaml")
 	simmer(t, 3, "plan", clone, "--base", "origin/main", "--max-disruption", "none")
 }
+
+func TestGateGoesByTheNotesOfABaseThatNoLongerLoads(t *testing.T) {
+	w := newWorld(t, "n1")
+	declared := pool("default", `configs: ["."]`)
+	w.Commit("Start", files{"a.bu": fcos("/etc/a", "1")})
+	rolledOut := w.Commit("Add", files{"host/b.bu": fcos("/etc/b", "1"), "pools.yaml": declared})
+	w.once(0)
+
+	// An earlier release rolled the same configs out with no Pool, and this one then refuses that commit.
+	w.WorkGit("reset", "--quiet", "--soft", "HEAD~1")
+	w.WorkGit("rm", "--quiet", "--force", "pools.yaml")
+	w.WorkGit("commit", "--quiet", "--message", "Add")
+	w.WorkGit("push", "--quiet", "--force", "origin", "HEAD:main")
+	w.fetchNotes()
+	w.WorkGit("notes", "--ref=simmer/default", "copy", rolledOut, "HEAD")
+	w.WorkGit("push", "--quiet", "origin", "refs/notes/simmer/default")
+	w.once(1)
+	w.fetchNotes()
+
+	w.edit("pools.yaml", declared)
+	assert.Equal(t, policy.LevelUnchanged, w.gate(0).Disruption)
+	w.edit("pools.yaml", pool("default", "configs: [a.bu]"))
+	assert.Equal(t, policy.LevelReboot, w.gate(3).Disruption)
+}

@@ -42,10 +42,11 @@ func (s *survey) fromRecord(record Record) []passage {
 // sinceNote counts each commit from a reconciler's latest note up to the base, as its nodes may be on any of them.
 func (s *survey) sinceNote(record Record, index int) []passage {
 	latest := record.latest()
-	why := fmt.Sprintf("the notes of %s end at commit %s, so nodes may still be on an earlier config; fetch the notes again, "+
-		"or delete refs/notes/simmer/%[1]s if that reconciler is gone", record.Reconciler, short(latest.Commit))
+	wayOut := fmt.Sprintf("delete refs/notes/simmer/%s if that reconciler is gone", record.Reconciler)
 	var passages []passage
 	if index < 0 {
+		why := fmt.Sprintf("the nodes of %s are on commit %s, which is not among the recent ones that load here; fetch it, or %s",
+			record.Reconciler, short(latest.Commit), wayOut)
 		for _, pool := range s.head.Pools {
 			if status := latest.pool(pool.Name); len(latest.Pools) != len(s.head.Pools) || status.Config != pool.Config.ID {
 				passages = append(passages, s.unknown(pool, why))
@@ -53,6 +54,8 @@ func (s *survey) sinceNote(record Record, index int) []passage {
 		}
 		return passages
 	}
+	why := fmt.Sprintf("the notes of %s end at commit %s, so nodes may still be on an earlier config; fetch the notes again, or %s",
+		record.Reconciler, short(latest.Commit), wayOut)
 	for _, revision := range s.past.revisions()[1 : index+1] {
 		for _, p := range s.fromRevision(revision) {
 			p.why, p.unsure, p.fallback = why, true, true
