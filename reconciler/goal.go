@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/download"
@@ -57,6 +58,12 @@ type loaded struct {
 	secrets map[string][]byte
 	// doubtful is set if the network or the trusted keys may be to blame for the faults.
 	doubtful bool
+}
+
+// head is the view's commit as a plan made at that time sees it.
+func (v view) head(now time.Time) plan.Head {
+	v.gates.Now = now
+	return plan.Head{Commit: string(v.commit), Repository: v.goal.Repository, Warnings: v.faults, Gates: v.gates}
 }
 
 // and joins the view's error with the fleet's. A host reads its roster from the same remote, and can have the same to say.
@@ -113,14 +120,23 @@ func (g *goals) recall(ctx context.Context) error {
 	if g.recalled {
 		return nil
 	}
-	notes, err := g.Source.Notes(ctx, g.Name)
+	last, err := g.lastNote(ctx)
 	if err != nil {
 		return err
 	}
-	last, _ := overview.Status(notes, notes.Latest) // A note that cannot be read names no pool.
 	g.known = last.KnownPools
 	g.recalled = true
 	return nil
+}
+
+// lastNote is the reconciler's latest note. One that cannot be read counts as empty.
+func (g *goals) lastNote(ctx context.Context) (plan.Status, error) {
+	notes, err := g.Source.Notes(ctx, g.Name)
+	if err != nil {
+		return plan.Status{}, err
+	}
+	last, _ := overview.Status(notes, notes.Latest)
+	return last, nil
 }
 
 // branch is the watched branch. A default that moves to another branch is not
@@ -134,11 +150,10 @@ func (g *goals) branch(ctx context.Context, refs sources.Refs) (string, error) {
 		return branch, nil
 	}
 	if g.followed == "" {
-		notes, err := g.Source.Notes(ctx, g.Name)
+		last, err := g.lastNote(ctx)
 		if err != nil {
 			return "", err
 		}
-		last, _ := overview.Status(notes, notes.Latest) // A note that cannot be read names no branch.
 		g.followed = last.Branch
 	}
 	if _, exists := refs.Branch(g.followed); exists && g.followed != branch {

@@ -216,12 +216,10 @@ func lastPlan(ctx context.Context, source *sources.Repository, name string) (sou
 
 // progress is the pure part of a step.
 func (v view) progress(observation fleet.Observation, now time.Time) plan.Progress {
-	repository := v.goal.Repository
-	v.gates.Now = now
-	head := plan.Head{Commit: string(v.commit), Repository: repository, Warnings: v.faults, Gates: v.gates}
+	head := v.head(now)
 	return plan.Progress{
-		Repository: repository, Observation: observation, Gates: v.gates,
-		Plan: plan.ForFleet(head, observation), Step: rollout.Next(repository, observation, v.gates),
+		Repository: head.Repository, Observation: observation, Gates: head.Gates,
+		Plan: plan.ForFleet(head, observation), Step: rollout.Next(head.Repository, observation, head.Gates),
 	}
 }
 

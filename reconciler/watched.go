@@ -12,7 +12,5 @@ import (
 // nodes with. If the commit does not load, the head has no Repository, and its Warnings hold the errors too.
 func Watched(ctx context.Context, options Options, nodes fleet.Observer) (plan.Head, fleet.Goal, error) {
 	view := (&goals{Options: options, nodes: nodes}).look(ctx)
-	view.gates.Now = time.Now()
-	head := plan.Head{Commit: string(view.commit), Repository: view.goal.Repository, Warnings: view.faults, Gates: view.gates}
-	return head, view.goal, view.err
+	return view.head(time.Now()), view.goal, view.err
 }

@@ -131,8 +131,9 @@ func (s *survey) fromHistory(move policy.Move) []passage {
 	for _, revision := range s.past.Earlier {
 		for _, on := range s.sourcesOf(before, revision) {
 			p := passage{to: to, from: on.Config.ID, on: on, unsure: true, fallback: true}
-			was := s.traits.Decide(before, differences(on, before)).Level
-			is := s.traits.Decide(to, differences(on, before)).Level
+			changes := differences(on, before)
+			was := s.traits.Decide(before, changes).Level
+			is := s.traits.Decide(to, changes).Level
 			work := fmt.Sprintf("the work since commit %s may be", short(revision.Commit))
 			switch {
 			case declares && on.IsDeclared():

@@ -75,12 +75,14 @@ func (s *survey) movesFrom(earlier *policy.Repository) []policy.Move {
 		return moves
 	}
 	moves := policy.Moves(earlier, s.head, s.traits.Cluster)
-	if !s.traits.Cluster && slices.ContainsFunc(slices.Concat(earlier.Pools, s.head.Pools), (*policy.Pool).TakesAll) {
+	// Each fleet whose nodes Simmer changes itself has a way to adopt them. Without one, this may be a cluster.
+	mayBeCluster := s.traits.Adopt == "" && !s.traits.Cluster
+	if mayBeCluster && slices.ContainsFunc(slices.Concat(earlier.Pools, s.head.Pools), (*policy.Pool).TakesAll) {
 		for _, move := range policy.Moves(earlier, s.head, true) {
 			// A cluster holds the nodes that it first sees, so those change only if they are to be adopted.
 			changes := move.From != nil || cmp.Or(move.To.Adopt, s.adopt) == policy.AdoptApply
 			known := slices.ContainsFunc(moves, func(m policy.Move) bool { return m.From == move.From && m.To == move.To })
-			if changes && !known && s.traits.Adopt == "" {
+			if changes && !known {
 				moves = append(moves, move)
 			}
 		}

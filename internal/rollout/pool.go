@@ -129,15 +129,17 @@ func (p *poolState) candidates() []*fleet.Target {
 }
 
 func (p *poolState) wait(target *fleet.Target) (Wait, bool) {
+	orphaned := p.gates.Orphaned(target)
+	paused := p.gates.pause(target)
 	switch {
 	case target.Halts || target.Stuck != "":
 		return Wait{Halted, Halt(target)}, true
-	case p.gates.Orphaned(target) != "":
-		return Wait{Held, p.gates.Orphaned(target)}, true
+	case orphaned != "":
+		return Wait{Held, orphaned}, true
 	case target.Refused():
 		return Wait{Refused, "its change is refused; the plan says why"}, true
-	case p.gates.pause(target) != "":
-		return Wait{Paused, p.gates.pause(target)}, true
+	case paused != "":
+		return Wait{Paused, paused}, true
 	case target.Hold != "":
 		return Wait{Held, target.Hold}, true
 	case p.borrowing[target] || target.ClaimedForLoan():

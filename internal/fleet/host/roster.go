@@ -150,8 +150,8 @@ func (r *Roster) peers(ctx context.Context, id string, self *fleet.Target, repos
 		// One host may name the default branch and another leave it out. Counting too many is the safe side.
 		sameBranch := m.Branch == r.branch || m.Branch == "" || r.branch == ""
 		pool := repository.Pool(m.Pool)
-		if halted := assessor.Binds(nil, m.Failure, m.Requests); pool == nil && halted != nil {
-			pool = halted
+		if pool == nil {
+			pool = assessor.Binds(nil, m.Failure, m.Requests)
 		}
 		// A pool that was renamed must not lose the slots that are taken in it.
 		if pool == nil && (m.Work != nil || m.Failure != nil || m.Lent) {
