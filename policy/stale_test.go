@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	butane "github.com/coreos/butane/config"
-	"github.com/coreos/butane/config/common"
+	butane "github.com/coreos/ignition/v2/butane/config"
+	"github.com/coreos/ignition/v2/butane/config/common"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 

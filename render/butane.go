@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	butane "github.com/coreos/butane/config"
-	"github.com/coreos/butane/config/common"
+	butane "github.com/coreos/ignition/v2/butane/config"
+	"github.com/coreos/ignition/v2/butane/config/common"
 	"github.com/coreos/vcontext/report"
 
 	"github.com/simmer-gitops/simmer/internal/yamldoc"

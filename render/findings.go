@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coreos/butane/config/common"
-	newest "github.com/coreos/butane/config/openshift/v4_23_exp"
+	"github.com/coreos/ignition/v2/butane/config/common"
+	newest "github.com/coreos/ignition/v2/butane/config/openshift/v4_23_exp"
 	"github.com/coreos/vcontext/report"
 
 	"github.com/simmer-gitops/simmer/diag"

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	butane "github.com/coreos/butane/config"
-	"github.com/coreos/butane/config/common"
+	butane "github.com/coreos/ignition/v2/butane/config"
+	"github.com/coreos/ignition/v2/butane/config/common"
 	"github.com/coreos/ignition/v2/config/v3_5"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"github.com/stretchr/testify/require"

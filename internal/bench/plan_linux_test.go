@@ -48,7 +48,7 @@ func changedClone(b *testing.B, configs int) string {
 // buildButane builds the butane command of the module that Simmer uses.
 func buildButane(b *testing.B) string {
 	binary := filepath.Join(b.TempDir(), "butane")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "github.com/coreos/butane/internal")
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "github.com/coreos/ignition/v2/butane/internal")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	output, err := build.CombinedOutput()
 	require.NoError(b, err, "%s", output)

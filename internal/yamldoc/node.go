@@ -3,7 +3,7 @@ package yamldoc
 import (
 	"strings"
 
-	"gopkg.in/yaml.v3"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/simmer-gitops/simmer/diag"
 )

@@ -13,7 +13,7 @@ import (
 	ignition "github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"gopkg.in/yaml.v3"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/simmer-gitops/simmer/policy"
 )
