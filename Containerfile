@@ -8,7 +8,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 RUN GOARCH=$TARGETARCH CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /simmer ./cmd/simmer \
- && go run ./internal/image/mkimage -binary /simmer -tree /tree
+ && go run ./hack/mkimage -binary /simmer -tree /tree
 
 FROM scratch
 COPY --from=build /tree /

@@ -2,7 +2,7 @@
 
 # The commit is stamped into the binary for `simmer version`, whatever GOFLAGS says.
 BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=auto
-MKIMAGE = GOOS= GOARCH= CGO_ENABLED=0 go run -trimpath ./internal/image/mkimage -name '$(IMAGE)'
+MKIMAGE = GOOS= GOARCH= CGO_ENABLED=0 go run -trimpath ./hack/mkimage -name '$(IMAGE)'
 
 build:
 	$(BUILD) -o bin/simmer ./cmd/simmer
@@ -46,13 +46,13 @@ test:
 # Each benchmark measures Simmer and its peer in one run. BENCH picks some by name.
 BENCH ?= .
 bench:
-	go test -p 1 ./internal/bench ./internal/e2e/cluster ./internal/e2e/nodes -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h
+	go test -p 1 ./test/bench ./test/e2e/cluster ./test/e2e/nodes -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h
 
 # Faults on real git and real control planes, with a check of each promise.
 FAULTS ?= 1000
 SEED ?= 1
 chaos:
-	SIMMER_CHAOS_FAULTS=$(FAULTS) SIMMER_CHAOS_SEED=$(SEED) go test ./internal/e2e/cluster -run '^TestChaos$$' -count=1 -parallel 4 -timeout 2h -v
+	SIMMER_CHAOS_FAULTS=$(FAULTS) SIMMER_CHAOS_SEED=$(SEED) go test ./test/e2e/cluster -run '^TestChaos$$' -count=1 -parallel 4 -timeout 2h -v
 
 # docs/cli.md
 reference:

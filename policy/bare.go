@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 // checkBareFields finds the fields with no value, at any depth. YAML reads a bare

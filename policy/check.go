@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/redact"
+	"github.com/simmer-gitops/simmer/internal/text/redact"
 )
 
 // Check is a test that a node must pass after a change: a command that exits

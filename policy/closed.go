@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/glob"
-	"github.com/simmer-gitops/simmer/internal/tree"
+	"github.com/simmer-gitops/simmer/internal/load/glob"
+	"github.com/simmer-gitops/simmer/internal/load/tree"
 )
 
 // closedFolder is a submodule, or a symlink that cannot be followed. It is

@@ -9,8 +9,8 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/schedule"
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/schedule"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 // gateSpec is the part of a Pool that says when a change may start.

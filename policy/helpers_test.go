@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/testbed"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
+	"github.com/simmer-gitops/simmer/test/testbed"
 )
 
 // files is a repository. A text that starts with "-> " is a symlink.

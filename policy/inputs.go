@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/glob"
-	"github.com/simmer-gitops/simmer/internal/tree"
+	"github.com/simmer-gitops/simmer/internal/load/glob"
+	"github.com/simmer-gitops/simmer/internal/load/tree"
 	"github.com/simmer-gitops/simmer/render"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/internal/testbed/marked"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/test/testbed/marked"
 )
 
 // Faults go into notes, comments and logs, so none may repeat what a config holds.

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/glob"
-	"github.com/simmer-gitops/simmer/internal/kustomize"
-	"github.com/simmer-gitops/simmer/internal/tree"
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/glob"
+	"github.com/simmer-gitops/simmer/internal/load/kustomize"
+	"github.com/simmer-gitops/simmer/internal/load/tree"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 	"github.com/simmer-gitops/simmer/render"
 )
 

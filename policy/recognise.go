@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/tree"
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/tree"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 	"github.com/simmer-gitops/simmer/render"
 )
 

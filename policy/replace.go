@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 // ReplaceOptions say when and how fast a pool's nodes are replaced.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 var lineBreaks = regexp.MustCompile(`\n *`)

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/overview"
-	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/overview"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/sources"
 )
 

@@ -11,16 +11,16 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/download"
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/overview"
-	"github.com/simmer-gitops/simmer/internal/plan"
-	"github.com/simmer-gitops/simmer/internal/requests"
-	"github.com/simmer-gitops/simmer/internal/rollout"
-	"github.com/simmer-gitops/simmer/internal/secrets"
+	"github.com/simmer-gitops/simmer/internal/credentials/secrets"
+	"github.com/simmer-gitops/simmer/internal/load/download"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/overview"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/reconciler/rollout"
 	"github.com/simmer-gitops/simmer/render"
 	"github.com/simmer-gitops/simmer/sources"
+	"github.com/simmer-gitops/simmer/sources/requests"
 )
 
 // view is what one look at the remote found.

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/overview"
-	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/reconciler/overview"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/sources"
 )
 

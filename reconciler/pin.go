@@ -7,9 +7,9 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/download"
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/load/download"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/render"
 )
 

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/plan"
-	"github.com/simmer-gitops/simmer/internal/rollout"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/reconciler/rollout"
 	"github.com/simmer-gitops/simmer/sources"
 )
 

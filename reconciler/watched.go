@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
 
 // Watched loads the head of the watched branch as the loop would, and gives the goal to observe the

@@ -10,7 +10,7 @@ import (
 	"github.com/coreos/ignition/v2/butane/config/common"
 	"github.com/coreos/vcontext/report"
 
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 // butane translates a Butane config. It returns nil after an error.

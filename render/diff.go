@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/simmer-gitops/simmer/internal/glob"
+	"github.com/simmer-gitops/simmer/internal/load/glob"
 )
 
 // Op is what happens to an entry.

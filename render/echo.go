@@ -3,7 +3,7 @@ package render
 import (
 	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/redact"
+	"github.com/simmer-gitops/simmer/internal/text/redact"
 )
 
 // MaskEchoes takes out of another program's message what it repeats of the config's

@@ -12,8 +12,8 @@ import (
 	"github.com/coreos/vcontext/report"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/redact"
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/text/redact"
 )
 
 // parsedConfig is a fragment whose merge and replace are still to be followed.

@@ -15,7 +15,7 @@ import (
 	"github.com/coreos/vcontext/report"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 // report turns Butane's or Ignition's findings into faults at the author's

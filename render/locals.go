@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/tree"
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/tree"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 // emptyIgnition stands in, for Butane, for a config that is merged afterwards.

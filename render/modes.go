@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 // brokenOctal starts as an octal number does, and has an 8 or a 9. YAML reads it as a decimal.

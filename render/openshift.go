@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/machineconfig"
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/machineconfig"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 // Manifest is one of a pool's configs as a MachineConfig of its own.

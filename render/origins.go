@@ -9,7 +9,7 @@ import (
 	vtree "github.com/coreos/vcontext/tree"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 func newKey(kind Kind, name string) Key { return Key{kind, unmark(name)} }

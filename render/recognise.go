@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 func butaneSuffixes() []string { return []string{".bu", ".butane", ".fcc", ".rcc", ".bu.yaml"} }

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 // RoleLabel is the label that puts an OpenShift config into a pool.

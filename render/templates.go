@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 // A setting, such as a path or a URL, is no place for an expression of any language.

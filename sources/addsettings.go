@@ -7,9 +7,9 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/gitattr"
-	"github.com/simmer-gitops/simmer/internal/gitconfig"
-	"github.com/simmer-gitops/simmer/internal/glob"
+	"github.com/simmer-gitops/simmer/internal/load/glob"
+	"github.com/simmer-gitops/simmer/sources/internal/gitattr"
+	"github.com/simmer-gitops/simmer/sources/internal/gitconfig"
 )
 
 // addSettings are the settings of a checkout that change what git add stores.

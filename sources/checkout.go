@@ -15,7 +15,7 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 
-	"github.com/simmer-gitops/simmer/internal/gitconfig"
+	"github.com/simmer-gitops/simmer/sources/internal/gitconfig"
 )
 
 // Checkout is a folder in a user's work tree. It only reads, runs no program,

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/internal/testbed/gitbed"
+	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 )
 
 func openCheckout(t *testing.T, parts ...string) *Checkout {

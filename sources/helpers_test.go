@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/internal/testbed/gitbed"
+	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 )
 
 // bed is a remote with one commit, and the URL to reach it by.

@@ -19,7 +19,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 
-	"github.com/simmer-gitops/simmer/internal/keyfile"
+	"github.com/simmer-gitops/simmer/internal/credentials/keyfile"
 )
 
 // GitHub asks for this name with an app's token. GitLab and Gitea take any.

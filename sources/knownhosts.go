@@ -12,7 +12,7 @@ import (
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/simmer-gitops/simmer/internal/keyfile"
+	"github.com/simmer-gitops/simmer/internal/credentials/keyfile"
 )
 
 const systemKnownHosts = "/etc/ssh/ssh_known_hosts"

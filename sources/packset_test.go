@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/internal/testbed/gitbed"
+	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 )
 
 func TestPackSetReadsWhatGitPacks(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/simmer-gitops/simmer/internal/gitattr"
-	"github.com/simmer-gitops/simmer/internal/glob"
+	"github.com/simmer-gitops/simmer/internal/load/glob"
+	"github.com/simmer-gitops/simmer/sources/internal/gitattr"
 )
 
 const whyIgnored = "git ignores it, so no commit holds it; add it with git add --force, or remove the line that git check-ignore -v shows"

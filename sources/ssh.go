@@ -16,7 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"github.com/simmer-gitops/simmer/internal/keyfile"
+	"github.com/simmer-gitops/simmer/internal/credentials/keyfile"
 )
 
 // sshRoute makes a connection for each call. go-git's own client is of no use

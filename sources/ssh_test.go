@@ -15,7 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"github.com/simmer-gitops/simmer/internal/testbed/gitbed"
+	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 )
 
 func accessTo(server *gitbed.SSH) Access {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
-	"github.com/simmer-gitops/simmer/internal/gitindex"
+	"github.com/simmer-gitops/simmer/sources/internal/gitindex"
 )
 
 // staged is a file, submodule or folder of the index. Its methods take nil for a path that is not there.

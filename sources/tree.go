@@ -13,7 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	configtree "github.com/simmer-gitops/simmer/internal/tree"
+	configtree "github.com/simmer-gitops/simmer/internal/load/tree"
 )
 
 // wrongKind is the error for an entry that exists but cannot be used that way.

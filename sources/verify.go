@@ -11,7 +11,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"github.com/simmer-gitops/simmer/internal/keyfile"
+	"github.com/simmer-gitops/simmer/internal/credentials/keyfile"
 )
 
 // ErrUntrusted means that a commit fails verification.

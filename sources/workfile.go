@@ -11,8 +11,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
-	"github.com/simmer-gitops/simmer/internal/gitattr"
-	configtree "github.com/simmer-gitops/simmer/internal/tree"
+	configtree "github.com/simmer-gitops/simmer/internal/load/tree"
+	"github.com/simmer-gitops/simmer/sources/internal/gitattr"
 )
 
 // maxConverted keeps a huge file out of memory. No conversion brings a larger one within Simmer's limits.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
-	"github.com/simmer-gitops/simmer/internal/gitindex"
+	"github.com/simmer-gitops/simmer/sources/internal/gitindex"
 )
 
 // ErrIgnoredFolder means that a folder lies in a work tree, but is no part of its repository.

@@ -13,13 +13,13 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/simmer-gitops/simmer/internal/agent"
-	"github.com/simmer-gitops/simmer/internal/agent/guard"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
-	"github.com/simmer-gitops/simmer/internal/fleet/local"
-	"github.com/simmer-gitops/simmer/internal/listen"
-	"github.com/simmer-gitops/simmer/internal/machine"
-	"github.com/simmer-gitops/simmer/internal/machine/hostos"
+	"github.com/simmer-gitops/simmer/internal/node/agent"
+	"github.com/simmer-gitops/simmer/internal/node/guard"
+	"github.com/simmer-gitops/simmer/internal/node/hostos"
+	"github.com/simmer-gitops/simmer/internal/node/local"
+	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/server/listen"
 )
 
 // shortestGuard is how often a kubelet renews its lease, so no change could be confirmed in less.

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/baseline"
-	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/cli/baseline"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/sources"
 )
 

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/baseline"
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/plan"
-	"github.com/simmer-gitops/simmer/internal/rollout"
+	"github.com/simmer-gitops/simmer/internal/cli/baseline"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/reconciler/rollout"
 	"github.com/simmer-gitops/simmer/sources"
 )
 

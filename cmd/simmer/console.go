@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/excerpt"
-	"github.com/simmer-gitops/simmer/internal/humanlog"
-	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/cli/excerpt"
+	"github.com/simmer-gitops/simmer/internal/cli/humanlog"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
 
 // when is the value of a flag whose default depends on whether the output is a terminal.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/demo"
+	"github.com/simmer-gitops/simmer/internal/cli/demo"
 )
 
 func newDemoCommand(c *console) *cobra.Command {

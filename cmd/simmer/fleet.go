@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/fleet/kubernetes"
 	"github.com/simmer-gitops/simmer/internal/fleet/replace"
 	"github.com/simmer-gitops/simmer/internal/fleet/sandbox"
-	"github.com/simmer-gitops/simmer/internal/machine/hostos"
+	"github.com/simmer-gitops/simmer/internal/node/hostos"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 // fleetFlags say where the nodes are.

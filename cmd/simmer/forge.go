@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/announce"
-	"github.com/simmer-gitops/simmer/internal/forge"
-	"github.com/simmer-gitops/simmer/internal/inert"
-	"github.com/simmer-gitops/simmer/internal/plan"
-	"github.com/simmer-gitops/simmer/internal/redact"
+	"github.com/simmer-gitops/simmer/internal/notify/announce"
+	"github.com/simmer-gitops/simmer/internal/notify/forge"
+	"github.com/simmer-gitops/simmer/internal/text/inert"
+	"github.com/simmer-gitops/simmer/internal/text/redact"
 	"github.com/simmer-gitops/simmer/reconciler"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/sources"
 )
 

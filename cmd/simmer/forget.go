@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
-	"github.com/simmer-gitops/simmer/internal/inert"
+	"github.com/simmer-gitops/simmer/internal/text/inert"
 	"github.com/simmer-gitops/simmer/sources"
 )
 

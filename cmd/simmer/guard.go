@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/agent/guard"
+	"github.com/simmer-gitops/simmer/internal/node/guard"
 )
 
 func newGuardCommand(c *console) *cobra.Command {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/inert"
-	"github.com/simmer-gitops/simmer/internal/starter"
+	"github.com/simmer-gitops/simmer/internal/cli/starter"
+	"github.com/simmer-gitops/simmer/internal/text/inert"
 )
 
 func newInitCommand(c *console) *cobra.Command {

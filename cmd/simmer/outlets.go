@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/announce"
-	"github.com/simmer-gitops/simmer/internal/download"
-	"github.com/simmer-gitops/simmer/internal/keyfile"
-	"github.com/simmer-gitops/simmer/internal/listen"
-	"github.com/simmer-gitops/simmer/internal/metrics"
-	"github.com/simmer-gitops/simmer/internal/webhook"
+	"github.com/simmer-gitops/simmer/internal/credentials/keyfile"
+	"github.com/simmer-gitops/simmer/internal/load/download"
+	"github.com/simmer-gitops/simmer/internal/notify/announce"
+	"github.com/simmer-gitops/simmer/internal/server/listen"
+	"github.com/simmer-gitops/simmer/internal/server/metrics"
+	"github.com/simmer-gitops/simmer/internal/server/webhook"
 	"github.com/simmer-gitops/simmer/reconciler"
 )
 

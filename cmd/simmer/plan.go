@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/excerpt"
-	"github.com/simmer-gitops/simmer/internal/plan"
+	"github.com/simmer-gitops/simmer/internal/cli/excerpt"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
 
 type planFlags struct {

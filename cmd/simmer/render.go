@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 	"github.com/simmer-gitops/simmer/policy"
 )
 

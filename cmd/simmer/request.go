@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/requests"
 	"github.com/simmer-gitops/simmer/sources"
+	"github.com/simmer-gitops/simmer/sources/requests"
 )
 
 func newRetryCommand(c *console) *cobra.Command {

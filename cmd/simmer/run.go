@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/fleet/fleetlock"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
-	"github.com/simmer-gitops/simmer/internal/inert"
-	"github.com/simmer-gitops/simmer/internal/schedule"
+	"github.com/simmer-gitops/simmer/internal/load/schedule"
+	"github.com/simmer-gitops/simmer/internal/server/fleetlock"
+	"github.com/simmer-gitops/simmer/internal/text/inert"
 	"github.com/simmer-gitops/simmer/reconciler"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/sources"
 )
 

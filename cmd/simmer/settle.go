@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
-	"github.com/simmer-gitops/simmer/internal/machine"
+	"github.com/simmer-gitops/simmer/internal/node/machine"
 )
 
 func newSettleCommand(c *console) *cobra.Command {

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
-	"github.com/simmer-gitops/simmer/internal/overview"
-	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/reconciler"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/overview"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
 
 const watchInterval = 2 * time.Second

@@ -9,8 +9,8 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
-	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/reconciler"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
 
 // hostService returns what simmer.service follows on this machine. Its URL is "" if it is not set up.

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/baseline"
-	"github.com/simmer-gitops/simmer/internal/download"
-	"github.com/simmer-gitops/simmer/internal/excerpt"
-	"github.com/simmer-gitops/simmer/internal/secrets"
+	"github.com/simmer-gitops/simmer/internal/cli/baseline"
+	"github.com/simmer-gitops/simmer/internal/cli/excerpt"
+	"github.com/simmer-gitops/simmer/internal/credentials/secrets"
+	"github.com/simmer-gitops/simmer/internal/load/download"
 	"github.com/simmer-gitops/simmer/policy"
 )
 

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/simmer-gitops/simmer/internal/redact"
+	"github.com/simmer-gitops/simmer/internal/text/redact"
 	"github.com/simmer-gitops/simmer/render"
 )
 

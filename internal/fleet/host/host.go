@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/fleet/local"
-	"github.com/simmer-gitops/simmer/internal/machine"
+	"github.com/simmer-gitops/simmer/internal/node/local"
+	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
 )
 

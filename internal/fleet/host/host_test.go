@@ -10,14 +10,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
-	"github.com/simmer-gitops/simmer/internal/machine"
-	"github.com/simmer-gitops/simmer/internal/node"
-	"github.com/simmer-gitops/simmer/internal/testbed/gitbed"
+	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/sources"
+	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 )
 
 const config = "variant: fcos\nversion: 1.6.0\nstorage: {files: [{path: /etc/x, contents: {inline: x}}]}\n"

@@ -3,7 +3,7 @@ package host
 import (
 	"context"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 // Lend enters a loan in the roster, unless another host has moved since Observe.

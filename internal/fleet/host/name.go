@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/machine"
+	"github.com/simmer-gitops/simmer/internal/node/machine"
 )
 
 func nameFile(root string) string { return filepath.Join(root, machine.StateDir, "name") }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/nodeconfig"
+	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 )
 
 // A drain that timed out is tried again after firstRetry, even if nothing seems

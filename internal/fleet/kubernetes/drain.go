@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/simmer-gitops/simmer/internal/nodeconfig"
+	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 )
 
 // evictionRetry is for refusals that no watch tells the end of, such as a webhook's.

@@ -24,10 +24,10 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/nodeconfig"
+	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 const (

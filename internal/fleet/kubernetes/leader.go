@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/fleet/leader"
+	"github.com/simmer-gitops/simmer/internal/kube/leader"
 )
 
 // partingTime is for what is done after the signal to stop.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/nodeconfig"
+	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 // Lend claims, cordons and drains as for a reboot of our own, and then marks the slot as lent.

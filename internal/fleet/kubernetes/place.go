@@ -1,9 +1,9 @@
 package kubernetes
 
 import (
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
 // place puts a node in the pool that its labels give it, unless its last pool is not yet done with it.

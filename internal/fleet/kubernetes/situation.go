@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/node"
-	"github.com/simmer-gitops/simmer/internal/nodeconfig"
+	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
 // The steps that are the controller's.

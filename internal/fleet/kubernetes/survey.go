@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/nodeconfig"
+	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 // drainRules say which pods must leave a node, as `kubectl drain --ignore-daemonsets` would.

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/redact"
+	"github.com/simmer-gitops/simmer/internal/text/redact"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 // Assign takes a pool one step further, or stops it from starting more nodes.

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/machineconfig"
+	"github.com/simmer-gitops/simmer/internal/load/machineconfig"
 	"github.com/simmer-gitops/simmer/render"
 )
 

@@ -19,9 +19,9 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/fleet/leader"
+	"github.com/simmer-gitops/simmer/internal/kube/leader"
 	"github.com/simmer-gitops/simmer/internal/wait"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/simmer-gitops/simmer/internal/node"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
 // clusterNode is what the MCO says of a Node.

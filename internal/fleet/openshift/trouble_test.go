@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/simmer-gitops/simmer/internal/testbed/marked"
+	"github.com/simmer-gitops/simmer/test/testbed/marked"
 )
 
 func TestTheMCOsReasonRepeatsNoContents(t *testing.T) {

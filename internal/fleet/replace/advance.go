@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 // replaced is the outcome of a replacement that went as planned.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/plan"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
 
 // perform does what a round has decided, now that its journal is stored.

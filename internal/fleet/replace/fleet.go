@@ -13,8 +13,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/internal/wait"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 // Base is a fleet whose nodes can be replaced.

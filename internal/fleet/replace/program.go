@@ -15,7 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/simmer-gitops/simmer/internal/inert"
+	"github.com/simmer-gitops/simmer/internal/text/inert"
 )
 
 // Program is the Provider that runs a program of the user's. A binary that uses it calls LaunchIfAsked first in main.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
 // round is one look at the fleet and the journal. Its methods do no I/O: they

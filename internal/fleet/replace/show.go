@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/node"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
 // show makes the targets say what the journal does. The old node is at work for the whole of

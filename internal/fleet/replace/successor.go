@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 // The stages of the new machine: it is made, joins and proves itself, or is undone.

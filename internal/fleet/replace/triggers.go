@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 // trigger gives the change Replace to the nodes that are due one for a cycle, for their health, or because theirs has begun.

@@ -14,11 +14,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/fleet"
-	"github.com/simmer-gitops/simmer/internal/fleet/local"
-	"github.com/simmer-gitops/simmer/internal/machine"
-	"github.com/simmer-gitops/simmer/internal/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
+	"github.com/simmer-gitops/simmer/internal/node/local"
+	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 // Traits are those of a sandbox, which plays along with any change.

@@ -1,0 +1,86 @@
+package nodeconfig
+
+import (
+	"context"
+	"encoding/json"
+	"math/rand/v2"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+type shelf []*corev1.Secret
+
+func (s shelf) Get(_ context.Context, name string, _ metav1.GetOptions) (*corev1.Secret, error) {
+	for _, secret := range s {
+		if secret.Name == name {
+			return secret, nil
+		}
+	}
+	return nil, apierrors.NewNotFound(corev1.Resource("secrets"), name)
+}
+
+func bundleOf(contents []byte) *Bundle {
+	file := render.Entry{Key: render.Key{Kind: render.KindFile, Name: "/a"}, File: &render.File{Path: "/a", Parts: []render.Part{{Data: contents}}}}
+	config := render.NewConfig("p", []render.Entry{file})
+	config.Secrets = map[string]render.Secret{"token": render.Secret("value")}
+	return &Bundle{config, Key("key")}
+}
+
+func TestALargeConfigIsSplit(t *testing.T) {
+	noise := make([]byte, 2<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // It never fails.
+	bundle := bundleOf(noise)
+	secrets, err := bundle.Secrets()
+	require.NoError(t, err)
+	require.Len(t, secrets, 3)
+	loaded, err := Load(t.Context(), shelf(secrets), bundle.Ref())
+	require.NoError(t, err)
+	assert.Empty(t, render.Diff(bundle.Config, loaded.Config))
+
+	_, err = Load(t.Context(), shelf(secrets[1:]), bundle.Ref())
+	assert.True(t, apierrors.IsNotFound(err))
+	secrets[0].Data["part"][0]++
+	_, err = Load(t.Context(), shelf(secrets), bundle.Ref())
+	assert.ErrorIs(t, err, ErrDamaged)
+}
+
+func TestFrozenSecret(t *testing.T) {
+	data, err := os.ReadFile("testdata/secret-v1.json")
+	require.NoError(t, err)
+	var secrets shelf
+	require.NoError(t, json.Unmarshal(data, &secrets))
+	want := bundleOf([]byte("frozen"))
+	loaded, err := Load(t.Context(), secrets, want.Ref())
+	require.NoError(t, err)
+	assert.Equal(t, want, loaded)
+
+	secrets[0].Data["formatVersion"] = []byte("2")
+	_, err = Load(t.Context(), secrets, want.Ref())
+	assert.ErrorContains(t, err, "upgrade")
+	assert.NotErrorIs(t, err, ErrDamaged, "the controller would write over it")
+}
+
+func TestResolve(t *testing.T) {
+	from, to := bundleOf([]byte("old")), bundleOf([]byte("new"))
+	assignment := &Assignment{Assignment: node.Assignment{From: string(from.Ref())}, To: to.Key.Refer(to.Config), FirstBootOnly: []string{"/b"}}
+	resolved, err := to.Resolve(assignment, from.Config)
+	require.NoError(t, err)
+	assert.Equal(t, []any{from.Config.Revision(), to.Config.Revision(), []string{"/b"}}, []any{resolved.From, resolved.To.Revision(), resolved.To.FirstBootOnly})
+
+	_, err = from.Resolve(assignment, from.Config)
+	assert.ErrorContains(t, err, "not the config that was loaded")
+	from.Config.Secrets["token"] = render.Secret("rotated")
+	for _, current := range []*render.Config{nil, to.Config, from.Config} {
+		_, err = to.Resolve(assignment, current)
+		assert.ErrorIs(t, err, node.ErrMismatch)
+	}
+}

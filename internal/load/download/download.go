@@ -1,0 +1,179 @@
+// Package download fetches and verifies the remote contents that a config names.
+package download
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"crypto/sha512"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/simmer-gitops/simmer/internal/text/redact"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const (
+	// MaxFile is the largest file that is downloaded, after decompression.
+	MaxFile = 8 << 30
+
+	maxCertificates = 4 << 20
+	maxRedirects    = 10
+	// stallTimeout ends a download that delivers nothing for this long.
+	stallTimeout = time.Minute
+)
+
+var errInvalidURL = errors.New("the URL is not valid; percent-encode any secret in it")
+
+// quoted matches what net/http repeats in an error: a header, the address of a redirect, or the start of an answer that is not HTTP.
+var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// Supported reports whether Get can fetch the URL.
+func Supported(address string) bool {
+	scheme, _, _ := strings.Cut(address, "://")
+	return strings.EqualFold(scheme, "https") || strings.EqualFold(scheme, "http")
+}
+
+// Get writes the decompressed bytes of remote to w and returns their digest as
+// "sha256-HEX". It fails, after writing, if they do not match remote's digest.
+// Its errors never hold the URL, which can hold secrets: callers name the entry.
+func Get(ctx context.Context, remote *render.Remote, network render.Network, limit int64, w io.Writer) (string, error) {
+	if address, err := url.Parse(remote.URL); err != nil {
+		return "", errInvalidURL
+	} else if !Supported(remote.URL) {
+		return "", fmt.Errorf("the scheme %q is not supported; serve the file over https", address.Scheme)
+	}
+	transport, err := newTransport(ctx, network)
+	if err != nil {
+		return "", err
+	}
+	defer transport.CloseIdleConnections()
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stall := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the server sent nothing for %s", stallTimeout)) })
+	defer stall.Stop()
+
+	response, err := request(ctx, transport, remote)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	}
+	return verify(remote, io.TeeReader(response.Body, watchdog{stall}), limit, w)
+}
+
+// Bytes returns the content of a small remote.
+func Bytes(ctx context.Context, remote *render.Remote, network render.Network, limit int64) ([]byte, error) {
+	var buffer bytes.Buffer
+	if _, err := Get(ctx, remote, network, limit, &buffer); err != nil {
+		return nil, err
+	}
+	return buffer.Bytes(), nil
+}
+
+// watchdog puts its timer off whenever bytes arrive.
+type watchdog struct{ timer *time.Timer }
+
+func (w watchdog) Write(p []byte) (int, error) {
+	w.timer.Reset(stallTimeout)
+	return len(p), nil
+}
+
+func request(ctx context.Context, transport http.RoundTripper, remote *render.Remote) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, remote.URL, nil)
+	if err != nil {
+		return nil, errInvalidURL
+	}
+	for _, header := range remote.Headers {
+		req.Header.Set(header.Name, header.Value)
+	}
+	client := http.Client{Transport: transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if len(via) >= maxRedirects {
+			return fmt.Errorf("more than %d redirects", maxRedirects)
+		}
+		// As in Ignition, a config's headers are for the first server alone.
+		next.Header = http.Header{}
+		return nil
+	}}
+	response, err := client.Do(req)
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		return nil, redact.Error(withURL.Err, func(message string) string { return quoted.ReplaceAllLiteralString(message, redact.Mask) })
+	}
+	return response, err
+}
+
+func verify(remote *render.Remote, body io.Reader, limit int64, w io.Writer) (string, error) {
+	if remote.Gzip {
+		unzipped, err := gzip.NewReader(body)
+		if err != nil {
+			return "", fmt.Errorf("the download is declared as gzip: %w", err)
+		}
+		body = unzipped
+	}
+	short, long := sha256.New(), sha512.New()
+	size, err := io.Copy(io.MultiWriter(w, short, long), io.LimitReader(body, limit+1))
+	if err != nil {
+		return "", err
+	}
+	if size > limit {
+		return "", fmt.Errorf("the download is larger than the limit of %d MiB", limit>>20)
+	}
+	digest := "sha256-" + hex.EncodeToString(short.Sum(nil))
+	switch want := remote.Digest(); {
+	case want == "", want == digest, want == "sha512-"+hex.EncodeToString(long.Sum(nil)):
+		return digest, nil
+	case remote.Hash == "":
+		return "", fmt.Errorf("the download has changed since it was pinned; to accept it, declare verification.hash: %s", digest)
+	default:
+		return "", fmt.Errorf("the download does not match verification.hash; it has the digest %s", digest)
+	}
+}
+
+func newTransport(ctx context.Context, network render.Network) (*http.Transport, error) {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, ForceAttemptHTTP2: true}
+	if network.HTTPProxy != "" || network.HTTPSProxy != "" {
+		settings := httpproxy.Config{HTTPProxy: network.HTTPProxy, HTTPSProxy: network.HTTPSProxy, NoProxy: strings.Join(network.NoProxy, ",")}
+		if settings.HTTPSProxy == "" {
+			settings.HTTPSProxy = settings.HTTPProxy
+		}
+		choose := settings.ProxyFunc()
+		transport.Proxy = func(r *http.Request) (*url.URL, error) { return choose(r.URL) }
+	}
+	if len(network.CertificateAuthorities) == 0 {
+		return transport, nil
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	withoutAuthorities := network
+	withoutAuthorities.CertificateAuthorities = nil
+	for _, authority := range network.CertificateAuthorities {
+		pem := authority.Data
+		if authority.Remote != nil {
+			if pem, err = Bytes(ctx, authority.Remote, withoutAuthorities, maxCertificates); err != nil {
+				return nil, fmt.Errorf("fetching a certificate authority: %w", err)
+			}
+		}
+		if !roots.AppendCertsFromPEM(pem) {
+			return nil, errors.New("an entry of ignition.security.tls.certificate_authorities holds no PEM certificate")
+		}
+	}
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	return transport, nil
+}

@@ -1,0 +1,180 @@
+package kustomize
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/load/tree"
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
+)
+
+const usePatch = "use patches for that"
+
+// fieldSpec names a field that a transformer sets.
+type fieldSpec struct{ yamldoc.Node }
+
+// fieldSpecs leaves out those for one path.
+func fieldSpecs(items []yamldoc.Node, except string) (specs []fieldSpec) {
+	for _, item := range items {
+		if spec := (fieldSpec{item}); spec.path() != except {
+			specs = append(specs, spec)
+		}
+	}
+	return specs
+}
+
+func (f fieldSpec) path() string { return strings.TrimPrefix(f.Get("path").Text(), "/") }
+
+// fits reports whether each part of an identity that a mapping gives is the same.
+func fits(mapping yamldoc.Node, id identity) bool {
+	for key, value := range map[string]string{"group": id.group, "version": id.version, "kind": id.kind, "name": id.name, "namespace": id.namespace} {
+		if cmp.Or(mapping.Get(key).Text(), value) != value {
+			return false
+		}
+	}
+	return true
+}
+
+func (f fieldSpec) touches(o *object) bool {
+	// The start of the path is enough to tell a field of another kind.
+	start := strings.SplitN(strings.ReplaceAll(f.path(), "[]", ""), "/", 3)
+	return fits(f.Node, o.identity()) && (f.Get("create").Text() == "true" || o.node.Get(start[:min(2, len(start))]...).Exists())
+}
+
+func (b *builder) refuseFields(transformer string, specs []fieldSpec, objects []*object) {
+	for _, spec := range specs {
+		if touched := b.pick(spec.Position(), objects, spec.touches); len(touched) > 0 {
+			b.Faults.Errorf(spec.Position(), "%s would set %s of %s, which is not supported; %s, or give this field another kind",
+				transformer, spec.path(), touched[0].identity(), usePatch)
+		}
+	}
+}
+
+func (b *builder) refuseReplacements(dir string, entries []yamldoc.Node, objects []*object) {
+	if len(objects) == 0 {
+		return
+	}
+	var replacements []yamldoc.Node
+	for _, entry := range entries {
+		if !entry.Get("path").Exists() {
+			replacements = append(replacements, entry)
+		} else if _, file, found := b.file(dir, textOf(entry.Get("path"))); found && b.report(file.faults) {
+			for _, document := range file.documents {
+				replacements = append(append(replacements, document.Node), document.Items()...)
+			}
+		}
+	}
+	for _, replacement := range replacements {
+		for _, target := range replacement.Get("targets").Items() {
+			if touched := b.pick(target.Position(), objects, func(o *object) bool { return isReplaced(o, target) }); len(touched) > 0 {
+				b.Faults.Errorf(target.Position(), "replacements would change %s, which is not supported; %s, or list it under reject", touched[0].identity(), usePatch)
+			}
+		}
+	}
+}
+
+func isReplaced(o *object, target yamldoc.Node) bool {
+	byName := func(mapping yamldoc.Node) bool {
+		return slices.ContainsFunc(o.identities(), func(id identity) bool { return fits(mapping, id) })
+	}
+	isSelector := func(field yamldoc.Field) bool { return strings.HasSuffix(field.Key.Text(), "Selector") }
+	byLabels := func(mapping yamldoc.Node) (given, matches bool) {
+		var s selector
+		selectors := mapping.Without(func(field yamldoc.Field) bool { return !isSelector(field) || field.Value.Text() == "" })
+		if yamldoc.Decode(selectors, &s).HasErrors() {
+			return false, true
+		}
+		return len(selectors.Fields()) > 0, s.matchesLabels(o)
+	}
+	for _, reject := range target.Get("reject").Items() {
+		if given, matches := byLabels(reject); given && matches || len(reject.Without(isSelector).Fields()) > 0 && byName(reject) {
+			return false
+		}
+	}
+	_, matches := byLabels(target.Get("select"))
+	return matches && byName(target.Get("select"))
+}
+
+func (b *builder) checkGenerators(k *kustomization) {
+	for _, chart := range slices.Concat(k.HelmCharts, k.OldHelmCharts) {
+		b.Faults.Errorf(chart.Position(), "helmCharts is not supported, as Simmer runs nothing; commit the chart's output or, %s", keepApart)
+	}
+	for _, entry := range k.Generators {
+		if !isInline(entry) && b.isIgnored(k.dir, textOf(entry)) {
+			continue
+		}
+		for _, config := range b.plugins(k.dir, entry, "generators") {
+			if kind := config.Get("kind").Text(); kind != "ConfigMapGenerator" && kind != "SecretGenerator" {
+				b.Faults.Errorf(config.Position(), "the generator %s is not supported; commit its output or, %s", yamldoc.QuoteKey(kind), keepApart)
+			}
+		}
+	}
+}
+
+// configure notes the settings that change how transformers work, here and in every kustomization above.
+func (b *builder) configure(k *kustomization) {
+	if schema := k.OpenAPI.Get("path"); schema.Exists() {
+		b.schema = schema.Position()
+	}
+	if b.spendWork(k.Kind.Position, len(k.Vars)) {
+		b.vars = append(b.vars, k.Vars...)
+	}
+	for _, entry := range k.CRDs {
+		if name, _, found := b.find(k.dir, entry); found {
+			data, err := tree.Read(b.tree, name, yamldoc.MaxFileSize)
+			if err != nil {
+				b.Faults.Errorf(entry.Position, "%s: %v", path.Base(name), err)
+			} else if b.spendWork(entry.Position, len(data)/bytesPerValue) && mentionsOurKind.Match(data) {
+				b.Faults.Errorf(entry.Position, "crds that describe one of Simmer's kinds are not supported; remove this entry, and %s", usePatch)
+			}
+		}
+	}
+	for _, entry := range k.Configurations {
+		if _, file, found := b.file(k.dir, entry); found && b.report(file.faults) && b.spendWork(entry.Position, len(file.text)) {
+			for _, document := range file.documents {
+				b.fieldSpecs = append(b.fieldSpecs, configuredFields(document.Node)...)
+			}
+		}
+	}
+}
+
+// configuredFields leaves out what a file of configurations only repeats of kustomize's defaults.
+func configuredFields(configuration yamldoc.Node) (specs []fieldSpec) {
+	defaults := map[string]string{
+		"commonLabels": "metadata/labels", "labels": "metadata/labels", "commonAnnotations": "metadata/annotations",
+		"namePrefix": "metadata/name", "nameSuffix": "metadata/name", "namespace": "metadata/namespace",
+	}
+	for _, field := range configuration.Fields() {
+		items := field.Value.Items()
+		switch name := field.Key.Text(); name {
+		case "nameReference":
+			for _, item := range items {
+				specs = append(specs, fieldSpecs(item.Get("fieldSpecs").Items(), "")...)
+			}
+		case "varReference":
+			// checkLate looks for vars in every field.
+		default:
+			specs = append(specs, fieldSpecs(items, defaults[name])...)
+		}
+	}
+	return specs
+}
+
+// checkLate refuses what kustomize would do to the finished objects.
+func (b *builder) checkLate(objects []*object) {
+	b.refuseFields("configurations", b.fieldSpecs, objects)
+	for _, declared := range b.vars {
+		use := "$(" + declared.Get("name").Text() + ")"
+		for _, o := range objects {
+			if values, _ := o.node.Size(); !b.spendWork(declared.Position(), values) {
+				return
+			}
+			found := search(o.node, func(node yamldoc.Node, _ bool) bool { return strings.Contains(node.Text(), use) })
+			if found.Exists() {
+				b.Faults.Errorf(found.Position(), "vars, at %s, may fill in %s here, which is not supported; %s", declared.Position().FileLine(), use, usePatch)
+			}
+		}
+	}
+}

@@ -1,0 +1,135 @@
+// Package agent is the node's side of a Kubernetes fleet. It follows the protocol
+// of package nodeconfig, and needs the cluster only to start a change and to
+// confirm one: the machine's journal and the guard see to the rest.
+package agent
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	utilwait "k8s.io/apimachinery/pkg/util/wait"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
+	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/wait"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+)
+
+const (
+	// requestTimeout bounds each call to the API server, and the loading of a config.
+	requestTimeout = 30 * time.Second
+	firstRetry     = 100 * time.Millisecond
+	lastRetry      = 10 * time.Second
+	// jitter keeps the agents of a large cluster out of step.
+	jitter = 0.2
+)
+
+// Options describe an agent.
+type Options struct {
+	Cluster *rest.Config
+	// Machine also names the node and holds the log. Its OnChange is the agent's to set.
+	Machine machine.Options
+	// Lock claims the machine. It is tried until it succeeds.
+	Lock func() (io.Closer, error)
+	// Sandbox is set if the machine only logs its actions.
+	Sandbox       bool
+	DriftInterval time.Duration
+}
+
+// Agent serves one node.
+type Agent struct {
+	options  Options
+	log      *slog.Logger
+	configs  *nodeconfig.Client
+	secrets  nodeconfig.SecretGetter
+	informer cache.SharedIndexInformer
+	worker   *worker
+	wake     wait.Signal
+	ready    atomic.Bool
+
+	// The rest belongs to the goroutine of Run.
+	target *nodeconfig.Bundle
+	// report is the last that could be made.
+	report node.Report
+	// written is the answer to the last write, which the informer may not have seen yet.
+	written *nodeconfig.NodeConfig
+	// accepting is the assignment that this process has tried to accept, and has not begun.
+	accepting string
+}
+
+// New does no I/O.
+func New(options Options) (*Agent, error) {
+	configs, err := nodeconfig.NewClient(options.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	core, err := corev1client.NewForConfig(options.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	a := &Agent{
+		options: options, log: options.Machine.Log, configs: configs, secrets: core.Secrets(nodeconfig.Namespace),
+		informer: configs.Informer(options.Machine.Node), wake: wait.NewSignal(),
+	}
+	a.worker = newWorker(options.Machine, options.Lock, a.wake.Raise)
+	return a, nil
+}
+
+// Ready reports whether the agent holds its machine, and has told the cluster all that it had to.
+func (a *Agent) Ready() bool { return a.ready.Load() }
+
+// Run serves the node until ctx ends. What is unfinished then stays in the machine's journal.
+func (a *Agent) Run(ctx context.Context) error {
+	_, err := a.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(any) { a.wake.Raise() },
+		UpdateFunc: func(_, _ any) { a.wake.Raise() },
+	})
+	if err != nil {
+		return fmt.Errorf("watching the NodeConfig: %w", err)
+	}
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { a.worker.run(ctx) })
+	// The informer is not waited for: it can be slow to give up on an API server that is away.
+	go a.informer.RunWithContext(ctx)
+	if cache.WaitForCacheSync(ctx.Done(), a.informer.HasSynced) {
+		a.serve(ctx)
+	}
+	return nil
+}
+
+func (a *Agent) serve(ctx context.Context) {
+	if a.object() == nil {
+		a.log.Info("waiting for a NodeConfig, which the controller makes once the node is in a pool")
+	}
+	retry, trouble := firstRetry, ""
+	for {
+		next, err := a.sync(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		a.ready.Store(err == nil && a.worker.state().locked)
+		if err == nil {
+			retry, trouble = firstRetry, ""
+		} else {
+			if err.Error() != trouble {
+				a.log.Warn("trying again", "error", err)
+			}
+			next, retry, trouble = retry, min(2*retry, lastRetry), err.Error()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-a.wake:
+		case <-time.After(utilwait.Jitter(next, jitter)):
+		}
+	}
+}

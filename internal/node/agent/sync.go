@@ -1,0 +1,161 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// briefStep is how long a step must last to be worth a write.
+const briefStep = time.Second
+
+// sync answers the NodeConfig once, and returns when to look again if nothing happens.
+func (a *Agent) sync(ctx context.Context) (time.Duration, error) {
+	idle, object := a.options.DriftInterval, a.object()
+	if object == nil {
+		return idle, nil
+	}
+	loadErr := a.load(ctx, object.Spec.Target.Ref)
+	// This comes before the report, so that a change is never shown as ended with a report from before its end.
+	work := a.worker.state()
+	if !work.locked && (work.trouble == nil || object.Answered()) {
+		// The status may be another agent's to write.
+		return idle, loadErr
+	}
+	facts := a.facts(ctx, object, work, loadErr)
+
+	assignment := a.startable(object, facts, work)
+	if assignment != nil {
+		a.accepting, facts.Assignment, facts.Ended = assignment.ID, assignment.ID, false
+	} else if wait := briefStep - time.Since(a.worker.state().stepped); wait > 0 && onlyProgress(object, facts, work) {
+		return wait, loadErr
+	}
+	switch err := a.write(ctx, object, facts); {
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+		// The informer is about to bring the news.
+		return lastRetry, loadErr
+	case err != nil:
+		return 0, fmt.Errorf("writing the status: %w", err)
+	case assignment != nil:
+		a.begin(assignment, facts.Report.Current)
+	case facts.Ended && !object.Status.Ended:
+		a.log.Info("the change has ended", "phase", a.written.Status.Phase)
+	}
+	return idle, loadErr
+}
+
+// object returns the newest NodeConfig that the agent knows of, or nil if there is none.
+func (a *Agent) object() *nodeconfig.NodeConfig {
+	item, _, _ := a.informer.GetStore().GetByKey(a.options.Machine.Node) // A store in memory has no errors.
+	cached, _ := item.(*nodeconfig.NodeConfig)
+	if cached != nil && a.written != nil {
+		if order, err := resourceversion.CompareResourceVersion(a.written.ResourceVersion, cached.ResourceVersion); err == nil && order > 0 {
+			return a.written
+		}
+	}
+	a.written = nil
+	return cached
+}
+
+func (a *Agent) load(ctx context.Context, ref nodeconfig.Ref) error {
+	if a.target != nil && a.target.Ref() == ref {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	target, err := nodeconfig.Load(ctx, a.secrets, ref)
+	if err != nil {
+		return fmt.Errorf("loading the config: %w", err)
+	}
+	a.target = target
+	return nil
+}
+
+func (a *Agent) facts(ctx context.Context, object *nodeconfig.NodeConfig, work workState, loadErr error) nodeconfig.Facts {
+	var target *render.Config
+	if a.target != nil {
+		target = a.target.Config
+	}
+	report, reportErr := a.worker.machine.Report(ctx, target)
+	if reportErr == nil {
+		a.report = report
+	}
+	facts := nodeconfig.Facts{Report: a.report, Target: a.target, Assignment: object.Status.Assignment, Sandbox: a.options.Sandbox}
+	facts.Ended = object.Status.Ended || facts.Assignment != "" && !work.busy && reportErr == nil
+	if work.locked {
+		facts.Stuck, facts.Unready = text(cmp.Or(work.trouble, reportErr)), text(loadErr)
+	} else {
+		facts.Unready = text(work.trouble)
+	}
+	return facts
+}
+
+func text(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// startable returns the assignment to accept and begin now, if there is one.
+func (a *Agent) startable(object *nodeconfig.NodeConfig, facts nodeconfig.Facts, work workState) *nodeconfig.Assignment {
+	assignment := object.Offered()
+	if running := object.Running(); running != nil && running.ID == a.accepting {
+		// The write that accepted it went through, and only its answer was lost.
+		assignment = running
+	}
+	if assignment == nil || work.busy || facts.Stuck != "" || facts.Unready != "" || assignment.To.Ref != a.target.Ref() {
+		return nil
+	}
+	return assignment
+}
+
+// onlyProgress reports whether nobody waits for the facts. A reboot is told at once, while it still can be.
+func onlyProgress(object *nodeconfig.NodeConfig, facts nodeconfig.Facts, work workState) bool {
+	rebooting := facts.Report.Work != nil && facts.Report.Work.Step == node.Rebooting && !facts.Sandbox
+	return work.busy && object.Answered() && facts.Stuck == "" && !rebooting
+}
+
+func (a *Agent) write(ctx context.Context, object *nodeconfig.NodeConfig, facts nodeconfig.Facts) error {
+	next := *object
+	if next.Status = nodeconfig.NextStatus(object, facts); sameStatus(next.Status, object.Status) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	written, err := a.configs.UpdateStatus(ctx, &next, metav1.UpdateOptions{})
+	if err == nil {
+		a.written = written
+	}
+	return err
+}
+
+// sameStatus compares what the API server would store. Kubernetes' own comparison panics on a time.Time.
+func sameStatus(a, b nodeconfig.Status) bool {
+	first, errFirst := json.Marshal(a)
+	second, errSecond := json.Marshal(b)
+	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
+}
+
+func (a *Agent) begin(assignment *nodeconfig.Assignment, current *render.Config) {
+	a.accepting = ""
+	resolved, err := a.target.Resolve(assignment, current)
+	if err != nil {
+		a.log.Warn("leaving a change to be planned again", "reason", err)
+		a.wake.Raise()
+		return
+	}
+	a.log.Info("starting a change", "config", assignment.To.ID, "plan", assignment.Plan)
+	a.worker.apply(resolved)
+}

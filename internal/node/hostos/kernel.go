@@ -1,0 +1,111 @@
+//go:build linux
+
+package hostos
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/text/redact"
+	"github.com/simmer-gitops/simmer/internal/wait"
+)
+
+var errNoBootLoader = errors.New("kernel arguments can be set only on CoreOS, by rpm-ostree, and on Flatcar; " +
+	"set them in this machine's boot loader, or remove them from the config")
+
+// kernelArgument ends at white space outside double quotes, as it does for the kernel.
+var kernelArgument = regexp.MustCompile(`(?:[^\s"]|"[^"]*"?)+`)
+
+func splitArguments(line string) []string { return kernelArgument.FindAllString(line, -1) }
+
+// bootLoader holds the arguments of the next boot.
+type bootLoader interface {
+	staged(ctx context.Context) ([]string, error)
+	set(ctx context.Context, remove, add []string) error
+}
+
+func (h *host) bootLoader() (bootLoader, error) {
+	if h.distro() == flatcar {
+		return h.findOEMGrub()
+	}
+	booted, err := h.exists("/run/ostree-booted")
+	if err != nil {
+		return nil, err
+	}
+	if _, err := h.lookPath("rpm-ostree"); err != nil || !booted {
+		return nil, errNoBootLoader
+	}
+	return rpmOstree{h}, nil
+}
+
+func (h *host) RunningArguments(context.Context) ([]string, error) {
+	line, err := h.fs.ReadFile("/proc/cmdline")
+	return splitArguments(strings.TrimSpace(string(line))), err
+}
+
+func (h *host) StagedArguments(ctx context.Context) ([]string, error) {
+	loader, err := h.bootLoader()
+	if err != nil {
+		return nil, err
+	}
+	return loader.staged(ctx)
+}
+
+func (h *host) SetArguments(ctx context.Context, remove, add []string) error {
+	loader, err := h.bootLoader()
+	if err != nil {
+		return err
+	}
+	return loader.set(ctx, remove, add)
+}
+
+type rpmOstree struct{ *host }
+
+func (r rpmOstree) staged(ctx context.Context) ([]string, error) {
+	line, err := r.run(ctx, tool{args: []string{"rpm-ostree", "kargs"}})
+	return splitArguments(strings.TrimSpace(line)), err
+}
+
+// set waits its turn while rpm-ostree is busy, as with the download of an update.
+func (r rpmOstree) set(ctx context.Context, remove, add []string) error {
+	for deadline := time.Now().Add(toolTimeout); ; {
+		staged, err := r.staged(ctx)
+		if err != nil {
+			return err
+		}
+		edits := kargsEdits(staged, remove, add)
+		if len(edits) == 0 {
+			return nil
+		}
+		err = r.change(ctx, tool{args: append([]string{"rpm-ostree", "kargs"}, edits...)})
+		if err == nil || !strings.Contains(err.Error(), "Transaction in progress") || time.Now().After(deadline) {
+			// rpm-ostree quotes the arguments that it objects to, or a part of them.
+			return redact.Error(err, func(message string) string {
+				return redact.Echoes(message, slices.Concat(staged, add), []string{"rpm-ostree kargs"})
+			})
+		}
+		r.log.Info("waiting for another rpm-ostree transaction")
+		if err := wait.For(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+}
+
+// kargsEdits deletes just what is there, once for each occurrence: --delete takes
+// one, fails on none, and given a bare key would take that key's only value.
+func kargsEdits(staged, remove, add []string) []string {
+	var edits []string
+	for _, argument := range staged {
+		if slices.Contains(remove, argument) {
+			edits = append(edits, "--delete="+argument)
+		}
+	}
+	for _, argument := range add {
+		edits = append(edits, "--append="+argument)
+	}
+	return edits
+}

@@ -1,0 +1,150 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const sideMissing = "missing"
+
+// compare names the sides on which the object at a resolved path is not as
+// wanted. held is what is recorded of the path, if anything.
+func (v *view) compare(ctx context.Context, ids ownerIDs, w want, at string, held hold) ([]string, error) {
+	found, err := v.at(at)
+	switch {
+	case err != nil:
+		return nil, err
+	case found.Kind == rootfs.Absent && w.role == roleAbsent:
+		return nil, nil
+	case found.Kind == rootfs.Absent:
+		return []string{sideMissing}, nil
+	case w.role == roleHardLink:
+		_, target, err := v.reach(rootfs.Resolve, w.target)
+		return unless(found.Stamp.SameFile(target.Stamp), "target"), err
+	case found.Kind != w.role.kind():
+		return []string{"kind"}, nil
+	}
+
+	var sides []string
+	switch w.role {
+	case roleSymlink:
+		sides = unless(found.Target == w.target, "target")
+	case roleEnabling:
+		return unless(enables(found, w), "target"), nil
+	case roleKeys:
+		// sshd passes over a file that others can write.
+		same, err := v.hasKeys(found.content, string(w.parts[0].Data))
+		return unless(same && found.Mode&0o022 == 0, "contents"), err
+	case roleFile, roleKept:
+		same, err := v.hasParts(ctx, found.content, w, held)
+		if err != nil {
+			return nil, err
+		}
+		sides = unless(same, "contents")
+	default:
+	}
+	wanted, err := v.withAccess(ctx, ids, found, w.access)
+	unknown := errors.Is(err, errUnknownOwner)
+	if err != nil && !unknown {
+		return nil, err
+	}
+	return slices.Concat(sides,
+		unless(found.Mode == wanted.Mode, "mode"),
+		unless(!unknown && found.UID == wanted.UID && found.GID == wanted.GID, "owner")), nil
+}
+
+func unless(same bool, side string) []string {
+	if same {
+		return nil
+	}
+	return []string{side}
+}
+
+// enables goes by names, as systemd does, whichever directory the link points into.
+func enables(link object, w want) bool {
+	if link.Kind != rootfs.Symlink || link.Target == unitfile.MaskTarget {
+		return false
+	}
+	return !(unitfile.Link{Path: w.path}).IsAlias() || path.Base(link.Target) == path.Base(w.target)
+}
+
+// layout is a file's parts around its remote ones.
+type layout struct {
+	before, after []byte
+	remotes       []*render.Remote
+}
+
+func layoutOf(parts []render.Part) layout {
+	var l layout
+	for _, part := range parts {
+		switch {
+		case part.Remote != nil:
+			l.remotes, l.after = append(l.remotes, part.Remote), nil
+		case l.remotes == nil:
+			l.before = append(l.before, part.Data...)
+		default:
+			l.after = append(l.after, part.Data...)
+		}
+	}
+	return l
+}
+
+// hasParts downloads only for a file that no record tells of, and only where digests cannot decide.
+func (v *view) hasParts(ctx context.Context, c content, w want, held hold) (bool, error) {
+	l := layoutOf(w.parts)
+	switch {
+	case w.role == roleKept && held.Role == roleKept:
+		return v.holdsAll(c, held.fragments())
+	case w.role == roleKept:
+		_, all, err := v.findParts(ctx, c, w.parts)
+		return all, err
+	case l.remotes == nil:
+		return v.equal(c, literal(l.before))
+	case held.Role == roleFile:
+		return v.hasDigest(c, held.Digest)
+	case len(l.remotes) == 1:
+		return v.hasLayout(c, l)
+	}
+	parts, err := v.fetch(ctx, w.parts)
+	if err != nil {
+		return false, err
+	}
+	return v.equal(c, slices.Concat(parts...))
+}
+
+// findParts reports whether all the fragments of an entry stand in a file that no record tells of, and returns their records.
+func (v *view) findParts(ctx context.Context, c content, parts []render.Part) (_ []fragment, all bool, err error) {
+	fetched := []content{c}
+	// A file that is nothing but its parts needs no download.
+	if all, err = v.hasLayout(c, layoutOf(parts)); err == nil && !all {
+		fetched, err = v.fetch(ctx, parts)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	wanted, err := v.additions(fetched)
+	if err != nil {
+		return nil, false, err
+	}
+	spliced, records, err := v.splice(exchange{file: c, adopting: true}, wanted)
+	return records, err == nil && spliced.size() == c.size(), err
+}
+
+// hasLayout compares a file that has one remote part, without downloading.
+func (r *reader) hasLayout(c content, l layout) (bool, error) {
+	start, end := int64(len(l.before)), c.size()-int64(len(l.after))
+	if len(l.remotes) != 1 || start > end {
+		return false, nil
+	}
+	around := slices.Concat(c.slice(0, start), c.slice(end, c.size()))
+	if same, err := r.equal(around, literal(slices.Concat(l.before, l.after))); !same || l.remotes[0].Digest() == "" {
+		return same, err
+	}
+	return r.hasDigest(c.slice(start, end), l.remotes[0].Digest())
+}

@@ -1,0 +1,81 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+var errHostSpecifier = errors.New("its [Install] section has a specifier that depends on the host, such as %H, so it cannot be enabled; write the name out, or use ${node.name}")
+
+// claimEnablement also takes the units whose links change with another entry:
+// a template, a unit written as a file, or a unit of their Also=.
+func (p *planner) claimEnablement(ctx context.Context) error {
+	if len(p.assignment.Write) == 0 {
+		return nil
+	}
+	var units []render.Key
+	hasLinks := func(e *render.Entry) bool { return e.Unit != nil && e.Unit.Enabled != nil && !p.keeps(e.Key) }
+	if err := p.each(ctx, hasLinks, func(e *render.Entry) error {
+		old := p.current.Config
+		if old == nil {
+			old = p.assignment.To
+		}
+		before, errBefore := p.machine.enablementWants(p.unplanned(), old, e)
+		after, errAfter := p.machine.enablementWants(p.view, p.assignment.To, e)
+		same := slices.EqualFunc(before, after, func(a, b want) bool { return a.path == b.path && a.target == b.target })
+		if p.writes(e.Key) || !same || (errBefore == nil) != (errAfter == nil) {
+			units = append(units, e.Key)
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	if err := p.releaseAll(func(o owner) bool { return o.Enablement && slices.Contains(units, o.Key) }); err != nil {
+		return err
+	}
+	return p.each(ctx, func(e *render.Entry) bool { return slices.Contains(units, e.Key) }, func(e *render.Entry) error {
+		wants, err := p.machine.enablementWants(p.view, p.assignment.To, e)
+		if err != nil {
+			return err
+		}
+		if unit, err := unitfile.Load(p.view, unitfile.Name(e.Unit.Name)); err != nil || *e.Unit.Enabled && unit.DependsOnHost() {
+			return cmp.Or(err, errHostSpecifier)
+		}
+		if err := p.claimAll(ctx, wants); err != nil || !setsInstall(e.Unit) {
+			return err
+		}
+		stale, err := p.unheldLinks(unitfile.Existing(p.view, unitfile.Name(e.Unit.Name)))
+		if err != nil {
+			return err
+		}
+		return p.claimAll(ctx, linkWants(e.Key, roleAbsent, stale))
+	})
+}
+
+// setsInstall reports whether the config, and not the vendor, says how a unit is enabled.
+func setsInstall(unit *render.Unit) bool {
+	return !isTrue(unit.Mask) && (unit.Contents != "" ||
+		slices.ContainsFunc(unit.Dropins, func(d render.Dropin) bool { return strings.Contains(d.Contents, "[Install]") }))
+}
+
+// unheldLinks returns those of links that no entry has claimed, with resolved paths.
+func (p *planner) unheldLinks(links []unitfile.Link, err error) ([]unitfile.Link, error) {
+	var unheld []unitfile.Link
+	for _, link := range links {
+		at, err := rootfs.Resolve(p.view, link.Path)
+		if err != nil {
+			return nil, err
+		}
+		if len(p.holds[at].Owners) == 0 {
+			unheld = append(unheld, unitfile.Link{Path: at, Target: link.Target})
+		}
+	}
+	return unheld, err
+}

@@ -1,0 +1,190 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/internal/wait"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+)
+
+// Guard is what a cluster's node has on the host for the case that a change cuts
+// off the process that makes it. Its errors can reach git.
+type Guard interface {
+	// Install is called before each change that touches the machine.
+	Install(ctx context.Context) error
+	// Arm starts a timer that outlasts reboots, and ends in FireGuard and Resume.
+	Arm(ctx context.Context) error
+	// Postpone is called all through a soak, which the timer does not count.
+	Postpone(ctx context.Context) error
+	// AwaitCluster returns nil once the cluster shows that the node works, by
+	// evidence that is newer than the call. Otherwise it says what is missing.
+	AwaitCluster(ctx context.Context, evidence Evidence) error
+	// Disarm can be called again, and without Arm.
+	Disarm(ctx context.Context) error
+}
+
+// Evidence is what shows that a node of a cluster works.
+type Evidence int
+
+const (
+	// Reachable is a new connection to the API server, on which the Node is Ready.
+	Reachable Evidence = iota
+	// Heartbeat is that, and a sign of life from the kubelet, which gives one only every 10 seconds.
+	Heartbeat
+)
+
+// vitalUnit matches the units without which a kubelet falls silent: itself, the container runtime and the network.
+var vitalUnit = regexp.MustCompile(`(?i)^(kube|k3s|k0s|rke2|microshift|containerd|cri-?o|cri-docker|docker|dbus|` +
+	`network|systemd-networkd|systemd-resolved|nmstate|nftables|ip6?tables|firewalld|ovs|openvswitch|wg-quick|tailscaled|keepalived|haproxy)`)
+
+// evidence spares only a change that is far from the kubelet, on a node that does not soak, the wait for a heartbeat.
+func (j *journal) evidence() Evidence {
+	vital := func(t task) bool { return t.Type == policy.Reboot || vitalUnit.MatchString(t.Unit) }
+	if j.Assignment.Soak > 0 || slices.ContainsFunc(j.forwardTasks(), vital) {
+		return Heartbeat
+	}
+	return Reachable
+}
+
+// The guard's decision is the name of one file. Of two processes that rename it
+// at once only one succeeds, and neither needs the machine's lock or free space.
+const (
+	guardArmed     = "work/guard.armed"
+	guardConfirmed = "work/guard.confirmed"
+	guardFired     = "work/guard.fired"
+)
+
+var errUnconfirmed = errors.New("the guard rolled it back, on its timer or started by hand, before the agent had confirmed that the node works")
+
+// FireGuard decides against the change in flight, unless that is confirmed or has
+// no guard. It needs no lock: whoever runs the change, now or later, rolls it back.
+func (m *Machine) FireGuard() error {
+	s, err := m.openStore()
+	if err != nil {
+		return err
+	}
+	if err := s.move(guardArmed, guardFired); !rootfs.IsAbsent(err) {
+		return err
+	}
+	return nil
+}
+
+func (r *run) decided(decision string) bool {
+	info, err := r.fs.Stat(r.store.path(decision))
+	return err == nil && info.Kind != rootfs.Absent
+}
+
+func (r *run) armGuard(ctx context.Context) error {
+	if r.guard == nil {
+		return nil
+	}
+	if err := r.guard.Install(ctx); err != nil {
+		return fmt.Errorf("installing the guard: %w", err)
+	}
+	risky := func(t task) bool { return t.Type == policy.Restart || t.Type == policy.Reboot }
+	if !slices.ContainsFunc(r.journal.forwardTasks(), risky) {
+		return nil
+	}
+	r.work.Guarded = true
+	if err := r.save(); err != nil {
+		return err
+	}
+	_, err := r.store.keep(guardArmed, func(io.Writer) error { return nil })
+	if err == nil {
+		err = r.guard.Arm(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("arming the guard: %w", err)
+	}
+	return nil
+}
+
+func (r *run) disarmGuard(ctx context.Context) error {
+	if !r.work.Guarded || r.guard == nil {
+		return nil
+	}
+	return r.guard.Disarm(ctx)
+}
+
+// guarded makes a forward phase give way to the guard, also in the middle of a wait.
+// A reboot that has been asked for cannot be called back, so the rollback comes after it.
+func (r *run) guarded(do func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		switch {
+		case !r.work.Guarded, r.work.Step == node.Rebooting:
+			return do(ctx)
+		case r.decided(guardConfirmed):
+			return r.enter(phaseCommit)
+		case r.decided(guardFired):
+			return r.fail(ctx, errUnconfirmed)
+		}
+		watched, stop := context.WithCancel(ctx)
+		defer stop()
+		go func() {
+			defer stop()
+			for wait.For(watched, r.patience.poll) == nil {
+				if r.decided(guardFired) {
+					return
+				}
+			}
+		}()
+		err := do(watched)
+		switch {
+		case err == nil, ctx.Err() != nil, watched.Err() == nil:
+			return err
+		case errors.Is(err, errUnconfirmed):
+			return r.fail(ctx, err)
+		}
+		// The phase was cut short, and its next round finds out why.
+		return nil
+	}
+}
+
+func (r *run) awaitCluster(ctx context.Context) error {
+	if !r.work.Guarded {
+		return nil
+	}
+	if r.guard == nil {
+		return errUnconfirmed
+	}
+	if err := r.guard.AwaitCluster(ctx, r.journal.evidence()); err != nil {
+		return fmt.Errorf("%w: %w", errUnconfirmed, err)
+	}
+	return nil
+}
+
+func (r *run) postponeGuard(ctx context.Context) {
+	if !r.work.Guarded {
+		return
+	}
+	if err := r.guard.Postpone(ctx); err != nil && ctx.Err() == nil {
+		r.log.Warn("could not postpone the guard", "error", err)
+	}
+}
+
+func (r *run) confirm() error {
+	if !r.work.Guarded {
+		return nil
+	}
+	if err := r.store.move(guardArmed, guardConfirmed); err != nil {
+		return stalled{fmt.Errorf("confirming the change: %w", err)}
+	}
+	if !r.decided(guardConfirmed) {
+		return errUnconfirmed
+	}
+	return nil
+}
+
+// earnsRetry reports whether the guard has fired for the first time. The cause
+// may then have been an outage of the API server, and not the config.
+func (r *run) earnsRetry() bool {
+	earlier := r.status.Failure
+	return r.work.Unconfirmed && (earlier == nil || !earlier.Retry || earlier.Revision != r.work.Revision)
+}

@@ -1,0 +1,110 @@
+package machine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+)
+
+// journal is all that a change will do. It is on disk before the first write;
+// progress says how much of it is done.
+type journal struct {
+	versioned
+	Assignment node.Assignment `json:"assignment"`
+	Edits      []edit          `json:"edits,omitempty"`
+	Groups     []groupChange   `json:"groups,omitempty"`
+	Users      []userChange    `json:"users,omitempty"`
+	Kernel     kernelChange    `json:"kernel,omitzero"`
+	Units      []touchedUnit   `json:"units,omitempty"`
+	// Bystanders are the other services whose health counts after a reboot.
+	Bystanders []bystander `json:"bystanders,omitempty"`
+	// NewHomes are the resolved homes that creating a user makes, by its name.
+	NewHomes map[string]string `json:"newHomes,omitempty"`
+	// Archived are the paths whose old bytes go to the archive.
+	Archived []string `json:"archived,omitempty"`
+	// Left are the files that stay although their entries go.
+	Left []string `json:"left,omitempty"`
+	// Originals go into the next state.
+	Originals struct {
+		Accounts accountOriginals `json:"accounts,omitzero"`
+		Kernel   kernelOriginals  `json:"kernel,omitzero"`
+	} `json:"originals,omitzero"`
+}
+
+// task is an action to run. An implied one is not in the plan, but follows from it.
+type task struct {
+	policy.Action
+	implied bool
+}
+
+func (j *journal) has(action policy.ActionType) bool {
+	return slices.Contains(j.Assignment.Actions, policy.Action{Type: action})
+}
+
+func (j *journal) reboots() bool { return j.has(policy.Reboot) }
+
+func (j *journal) changesAccounts() bool { return len(j.Users)+len(j.Groups) > 0 }
+
+func (j *journal) unit(name string) touchedUnit {
+	if i := slices.IndexFunc(j.Units, func(u touchedUnit) bool { return u.Name == name }); i >= 0 {
+		return j.Units[i]
+	}
+	return touchedUnit{}
+}
+
+// forwardTasks leaves out Drain, which runs before the first write.
+func (j *journal) forwardTasks() []task {
+	return j.ordered(j.planned(func(a policy.Action) bool { return a.Type != policy.Drain }))
+}
+
+// backTasks undoes what has happened to running services. acted is set if any
+// action had started, and booted if the machine has booted on the new config.
+func (j *journal) backTasks(acted, booted bool) []task {
+	tasks := j.planned(func(a policy.Action) bool { return booted || acted && a.Type != policy.Reboot })
+	if booted && j.reboots() {
+		return j.ordered(tasks)
+	}
+	for _, unit := range j.Units {
+		actedOn := slices.ContainsFunc(tasks, func(t task) bool { return t.Unit == unit.Name })
+		if unit.Removed && unit.Ran && !actedOn && !isSimmer(unit.Name) {
+			tasks = append(tasks, task{policy.Action{Type: policy.Restart, Unit: unit.Name}, true})
+		}
+	}
+	return j.ordered(tasks)
+}
+
+func (j *journal) planned(pick func(policy.Action) bool) []task {
+	var tasks []task
+	for _, action := range j.Assignment.Actions {
+		again := action.Type == policy.Reboot && slices.Contains(tasks, task{Action: action})
+		if action.Type != policy.None && pick(action) && !again {
+			tasks = append(tasks, task{Action: action})
+		}
+	}
+	return tasks
+}
+
+// ordered puts last what can end this process, and sees to it that systemd has
+// read changed unit files before it acts on a unit.
+func (j *journal) ordered(tasks []task) []task {
+	rank := func(t task) int {
+		return slices.Index([]bool{
+			t.Type == policy.Restart && t.Unit == "kubelet.service",
+			t.Type == policy.Restart && isSimmer(t.Unit),
+			t.Type == policy.Reboot,
+		}, true)
+	}
+	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(rank(a), rank(b)) })
+
+	first := slices.IndexFunc(tasks, func(t task) bool { return t.Type != policy.Drain })
+	needed := slices.ContainsFunc(j.Units, func(u touchedUnit) bool { return u.Removed })
+	if first >= 0 {
+		needed = tasks[first].Unit != ""
+	}
+	if needed && touchesUnitFiles(j.Edits) {
+		return slices.Insert(tasks, 0, task{policy.Action{Type: policy.DaemonReload}, true})
+	}
+	return tasks
+}

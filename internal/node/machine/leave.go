@@ -1,0 +1,145 @@
+package machine
+
+import (
+	"errors"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+var errDataInTheWay = errors.New("a file that holds bytes which the config never gave is in the way; move it away on the node, or choose another path")
+
+// canHoldData reports whether a path stays when its entry goes, if others have
+// written to it. A unit does not, since it would go on running.
+func canHoldData(key render.Key, at string) bool { return key.Kind.IsPath() && !node.IsUnitFile(at) }
+
+// holdsData reports whether a file has more than an edit in it, given the size of its declared contents.
+func holdsData(size, given int64) bool { return outgrown(size, given) || given == 0 && size > 0 }
+
+// outgrown reports whether a declared file has grown by more than an edit would add.
+func outgrown(size, given int64) bool {
+	return size > given+largestEdit || size > given+smallEdit && size > 2*given
+}
+
+// dataSide names the side on which a path differs because it holds a service's data, if there is one.
+func dataSide(w want, at string, found object, held hold) string {
+	size, l := found.content.size(), layoutOf(w.parts)
+	given := max(held.Size, int64(len(l.before)))
+	switch {
+	case !canHoldData(w.owner.Key, at):
+	case w.role.kind() != rootfs.File && size > largestEdit:
+		return "kind"
+	// Older states do not have the size of a download.
+	case w.role == roleFile && (l.remotes == nil || held.Size > 0) && holdsData(size, given):
+		return "contents"
+	}
+	return ""
+}
+
+// takeBack gives up leaving a path as others have made it, because a want needs
+// it. A kept file's bytes are not given up: they become the path's original.
+func (p *planner) takeBack(at string, w want) {
+	gone := p.released[at]
+	if !gone.left || gone.found.Kind == rootfs.File && (gone.Role == roleKept || w.role == roleKept) {
+		return
+	}
+	gone.left = false
+	p.released[at], p.archive[at] = gone, true
+	p.set(at, gone.original)
+}
+
+// keepsData reports whether a file stays as a service has filled it, since
+// neither git nor a request to repair asks for other bytes than it began with.
+func (p *planner) keepsData(at string, w want, held hold) bool {
+	gone := p.released[at]
+	return gone.Role == roleFile && gone.Digest == held.Digest && !gone.intact && !slices.Contains(p.assignment.Reset, w.owner.Key) &&
+		dataSide(w, at, gone.found, held) == "contents"
+}
+
+// findsData reports whether an entry that arrives finds a service's data, which stays. Size alone
+// does not tell that from a vendor's file: the same contents must have been declared when
+// Simmer left the file, or they are empty and the path is under /var.
+func (p *planner) findsData(at string, w want, was object, held hold) bool {
+	_, wasHeld := p.holds[at]
+	_, wasReleased := p.released[at]
+	if wasHeld || wasReleased || was.Kind != rootfs.File || slices.Contains(p.assignment.Reset, w.owner.Key) {
+		return false
+	}
+	return dataSide(w, at, was, held) == "contents" && (p.current.Left[at] == held.Digest || held.Size == 0 && within(at, "/var"))
+}
+
+// leftFiles returns the next state's Left. A file that is gone or declared again is forgotten.
+func (p *planner) leftFiles() map[string]string {
+	left := map[string]string{}
+	maps.Copy(left, p.current.Left)
+	for at, gone := range p.released {
+		if gone.left && gone.Role == roleFile {
+			left[at] = gone.Digest
+		}
+	}
+	maps.DeleteFunc(left, func(at, _ string) bool {
+		_, held := p.holds[at]
+		found, err := p.at(at)
+		return held || err == nil && found.Kind != rootfs.File
+	})
+	return left
+}
+
+// whyNotPlaced tells a file that was left for its data from any other in the way of a directory.
+func (p *planner) whyNotPlaced(w want, err error) error {
+	for dir := path.Dir(w.path); errors.Is(err, rootfs.ErrNotDirectory) && dir != "/"; dir = path.Dir(dir) {
+		if at, err := rootfs.Resolve(p.view, dir); err == nil && p.released[at].left {
+			return errDataInTheWay
+		}
+	}
+	return err
+}
+
+// settleLeft deals with the released paths in which others have a share, once it is known which are claimed again.
+func (p *planner) settleLeft() error {
+	for _, at := range deepestFirst(p.released) {
+		gone := p.released[at]
+		_, claimed := p.holds[at]
+		p.entry = gone.entry
+		if gone.left {
+			if err := p.shelve(at, gone.hold); err != nil {
+				return err
+			}
+		}
+		if gone.Role == roleKeys && !gone.intact && !claimed && gone.found.Kind == rootfs.File {
+			if err := p.leaveOthersKeys(at, gone.found); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// leaveOthersKeys adds to what becomes of a file of keys those that neither the old config nor the original gave.
+func (p *planner) leaveOthersKeys(at string, file object) error {
+	old, planned := p.current.Config.Lookup(p.entry), p.planned[at]
+	if old == nil || old.User == nil || planned.Kind != rootfs.Absent && planned.Kind != rootfs.File {
+		return nil
+	}
+	filled, err := p.current.Config.Fill(old, p.machine.node)
+	if err != nil {
+		return err
+	}
+	restored, errRestored := p.text(planned.content)
+	now, errNow := p.text(file.content)
+	keys := OtherKeys(now, restored+"\n"+strings.Join(filled.User.SSHKeys, "\n"))
+	if err := errors.Join(errRestored, errNow); err != nil || len(keys) == 0 {
+		return err
+	}
+	if restored != "" {
+		keys = slices.Insert(keys, 0, strings.TrimSuffix(restored, "\n"))
+	}
+	file.content = literal([]byte(strings.Join(keys, "\n") + "\n"))
+	p.set(at, file)
+	return p.makeParents(at, "", rootfs.Access{})
+}

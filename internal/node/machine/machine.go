@@ -1,0 +1,201 @@
+// Package machine applies a Config to one machine, so that the machine ends on
+// its old config or its new one whenever the process or the power is cut.
+//
+// Entries come down to wants, one for each path (want.go). Report compares those
+// with the disk. Apply plans them on a view of the disk (plan.go), stages the
+// result as edits (stage.go, edit.go), and takes the change through its phases
+// (run.go), each of which can be done again after a crash.
+package machine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// ErrRebooting means that a reboot has been requested. Resume carries on after it.
+var ErrRebooting = errors.New("the machine is rebooting")
+
+// Options say which machine to work on.
+type Options struct {
+	// Root is where the machine's "/" is. It need not exist yet.
+	Root string
+	// Node fills ${node.name}.
+	Node   string
+	System System
+	// Guard is nil but on a cluster's node.
+	Guard Guard
+	// Log can be nil.
+	Log *slog.Logger
+	// OnChange, if set, is called after each change of step.
+	OnChange func()
+}
+
+// Machine is one machine. The caller holds the lock on it for all but Report.
+type Machine struct {
+	fs       *rootfs.FS
+	reader   *reader
+	node     string
+	system   System
+	guard    Guard
+	log      *slog.Logger
+	onChange func()
+	patience patience
+	samples  samples
+
+	mu         sync.Mutex
+	state      *state
+	stateStamp rootfs.Stamp
+}
+
+// New does no I/O.
+func New(options Options) *Machine {
+	fs := &rootfs.FS{Root: options.Root}
+	if options.Log == nil {
+		options.Log = slog.New(slog.DiscardHandler)
+	}
+	return &Machine{
+		fs: fs, reader: &reader{fs: fs}, node: options.Node, system: options.System, guard: options.Guard,
+		log: options.Log, onChange: options.OnChange,
+		patience: patience{poll: 250 * time.Millisecond, start: 5 * time.Minute, steady: 10 * time.Second, bootChecks: time.Minute, reboot: 30 * time.Minute},
+	}
+}
+
+// Apply carries out an assignment. It returns nil also if the change failed and
+// that is recorded in the report; node.ErrMismatch, with nothing written, if the
+// machine is not on From or has work in flight; and ErrRebooting. After any other
+// error, the context's included, Resume carries on with what is left.
+func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
+	if assignment.To == nil {
+		return errors.New("the assignment has no config")
+	}
+	r, err := m.load()
+	if err != nil {
+		return err
+	}
+	if r.work != nil || r.current.revision() != assignment.From {
+		return node.ErrMismatch
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := r.store.create(); err != nil {
+		return err
+	}
+	if err := r.salvage(); err != nil {
+		return err
+	}
+	if err := r.store.reserveStatus(); err != nil {
+		return err
+	}
+	now := time.Now().UTC()
+	archive, err := r.store.nextArchiveName(now)
+	if err != nil {
+		return err
+	}
+	r.journal.Assignment = assignment
+	r.work = &progress{
+		Work: node.Work{
+			Config: assignment.To.ID, Group: assignment.Group, Level: policy.LevelOf(assignment.Actions),
+			Step: node.Preparing, Since: now,
+		},
+		Revision: assignment.To.Revision(), Requests: assignment.Requests, Archive: archive,
+	}
+	r.status.Work = r.work
+	if err := r.enter(phaseCheck); err != nil {
+		return err
+	}
+	if err := r.prepare(ctx); err != nil {
+		if r.work.Phase == phaseCheck {
+			err = errors.Join(err, r.close(ctx))
+		}
+		return halt(ctx, err)
+	}
+	return r.drive(ctx)
+}
+
+// Resume finishes or undoes the work in the journal, if there is any. Its results
+// are those of Apply. A change that had not yet touched the machine is dropped.
+func (m *Machine) Resume(ctx context.Context) error {
+	r, err := m.load()
+	if err != nil {
+		return err
+	}
+	return r.drive(ctx)
+}
+
+// Abandon rolls back the change in flight, if it has written an entry that is suspected of the cause. Its results are those of Apply.
+func (m *Machine) Abandon(ctx context.Context, suspect func(render.Key) bool, cause error) error {
+	r, err := m.load()
+	if err != nil || r.work == nil || !slices.ContainsFunc(r.journal.Assignment.Write, suspect) {
+		return err
+	}
+	// A reboot that has been asked for cannot be called back, so the rollback comes after it.
+	if r.work.Step == node.Rebooting {
+		err = r.act(ctx)
+	}
+	if err == nil && (r.work.Phase == phaseAct || r.work.Phase == phaseVerify) {
+		err = r.fail(ctx, cause)
+	}
+	if err != nil {
+		return halt(ctx, err)
+	}
+	if !r.goingBack() {
+		return nil
+	}
+	return r.drive(ctx)
+}
+
+// Settle makes half-written paths whole, old or new, early in a boot. It needs
+// neither D-Bus nor a network, and leaves the rest of the change to Resume.
+func (m *Machine) Settle(ctx context.Context) error {
+	r, err := m.load()
+	if err != nil || r.work == nil {
+		return err
+	}
+	if r.work.Phase == phaseWrite {
+		if err := r.write(ctx); err != nil {
+			return err
+		}
+	}
+	if r.work.Phase == phaseUndo {
+		return r.undo(ctx)
+	}
+	return nil
+}
+
+func (m *Machine) load() (*run, error) {
+	s, err := m.openStore()
+	if err != nil {
+		return nil, err
+	}
+	r := &run{Machine: m, store: s, journal: &journal{versioned: versioned{formatVersion}}}
+	if r.status, err = s.readStatus(); err != nil {
+		return nil, err
+	}
+	if r.current, err = m.cachedState(s); err != nil {
+		return nil, err
+	}
+	if r.work = r.status.Work; r.work == nil || r.work.Phase == phaseCheck || r.work.Phase == phaseClose {
+		return r, nil
+	}
+	stored, err := read[journal](s, journalFile, forgetStatus)
+	switch {
+	case !rootfs.IsAbsent(err):
+		r.journal = stored
+		return r, err
+	case r.work.Phase == phaseCommit:
+		// A commit that was cut short can have cleared the journal away.
+		return r, nil
+	default:
+		return nil, damaged(s.path(journalFile), forgetStatus)
+	}
+}

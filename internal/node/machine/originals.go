@@ -1,0 +1,152 @@
+package machine
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+)
+
+// errDamagedOriginal names no digest, since the text is bound for git.
+var errDamagedOriginal = fmt.Errorf("its saved original in %s/%s is damaged or missing, and does not match its digest; "+
+	"restore the copy that the node's log names, or write the file on the node as it should be, and then run `simmer retry`", StateDir, originalsDir)
+
+// saveOriginal records what a path holds before an entry takes it.
+func (p *planner) saveOriginal(o object, withBytes bool) (*original, error) {
+	if o.Kind == rootfs.Absent || o.damaged != nil {
+		return o.damaged, nil
+	}
+	saved := &original{Kind: o.Kind, Access: o.Access, Target: o.Target, Attributes: o.attributes}
+	if o.Kind != rootfs.File || !withBytes {
+		return saved, nil
+	}
+	var err error
+	if saved.Digest, err = p.digest(o.content); err != nil {
+		return nil, err
+	}
+	if _, whole, err := p.savedBytes(saved.Digest); err != nil || whole {
+		return saved, err
+	}
+	name := p.store.path(originalsDir, saved.Digest)
+	delete(p.objects, name)
+	if err := p.fs.MkdirAll(path.Dir(name), private(0o700)); err != nil {
+		return nil, err
+	}
+	return saved, p.fs.Put(name, private(0o600), p.filler(o.content))
+}
+
+// savedBytes returns the copy of an original, and whether that is there and has its digest.
+func (p *planner) savedBytes(digest string) (c content, whole bool, err error) {
+	saved, err := p.onDisk(p.store.path(originalsDir, digest))
+	if err != nil || saved.Kind != rootfs.File {
+		return nil, false, err
+	}
+	whole, err = p.hasDigest(saved.content, digest)
+	return saved.content, whole, err
+}
+
+// original returns what a held path gets back. That its bytes are damaged is
+// no error yet: an entry that only changes can do without them.
+func (p *planner) original(at string, held hold) (object, error) {
+	if held.Adopted {
+		return p.vendorCopy(at)
+	}
+	if held.Original == nil {
+		return object{}, nil
+	}
+	was := newObject(held.Original.Kind, p.possible(held.Original.Kind, held.Original.Access))
+	was.Target, was.attributes = held.Original.Target, held.Original.Attributes
+	if held.Original.Digest == "" {
+		return was, nil
+	}
+	saved, whole, err := p.savedBytes(held.Original.Digest)
+	if err != nil || whole {
+		was.content = saved
+		return was, err
+	}
+	vendors, err := p.vendorCopy(at)
+	if err == nil && vendors.Kind == rootfs.File {
+		whole, err = p.hasDigest(vendors.content, held.Original.Digest)
+	}
+	if whole {
+		was.content = vendors.content
+		return was, nil
+	}
+	p.machine.log.Warn("a saved original is damaged or missing", "path", at, "copy", p.store.path(originalsDir, held.Original.Digest))
+	was.damaged = held.Original
+	return was, err
+}
+
+// vendorCopy returns the default that ostree or Flatcar keeps of a path in /etc.
+func (p *planner) vendorCopy(at string) (object, error) {
+	name, inEtc := strings.CutPrefix(at, "/etc/")
+	if !inEtc {
+		return object{}, nil
+	}
+	for _, defaults := range []string{"/usr/etc", "/usr/share/flatcar/etc"} {
+		resolved, found, err := p.unplanned().reach(rootfs.Resolve, path.Join(defaults, name))
+		if err != nil {
+			return object{}, err
+		}
+		if found.Kind != rootfs.Absent && found.Kind != rootfs.Special {
+			return p.withAttributes(resolved, found)
+		}
+	}
+	return object{}, nil
+}
+
+// shelve keeps the saved bytes of a path that will not get them back.
+func (p *planner) shelve(at string, held hold) error {
+	if held.Role == roleKept || held.Original == nil || held.Original.Digest == "" {
+		return nil
+	}
+	was, err := p.original(at, held)
+	switch {
+	case err != nil || was.damaged != nil:
+		return err
+	case was.content.size() > largestEdit:
+		p.machine.log.Warn("keeping an original beside its path", "path", at, "copy", p.aside(at))
+		p.set(p.aside(at), was)
+		return p.makeParents(at, "", rootfs.Access{})
+	}
+	p.shelved[at+".original"] = was.content
+	return nil
+}
+
+// checkOriginals fails if a path is to get bytes back that are damaged.
+func (p *planner) checkOriginals() error {
+	for _, at := range deepestFirst(p.planned) {
+		if p.planned[at].damaged != nil {
+			p.entry = p.blame[at]
+			return errDamagedOriginal
+		}
+	}
+	return nil
+}
+
+// dropUnusedOriginals removes the saved bytes that no path would get back.
+func (s *store) dropUnusedOriginals() error {
+	names, err := s.fs.List(s.path(originalsDir))
+	if err != nil || len(names) == 0 {
+		return err
+	}
+	current, err := s.readState(stateFile)
+	if err != nil {
+		return err
+	}
+	used := map[string]bool{}
+	for _, held := range current.Paths {
+		if held.Original != nil {
+			used[held.Original.Digest] = true
+		}
+	}
+	for _, name := range names {
+		if !used[name] {
+			if err := s.fs.RemoveAll(s.path(originalsDir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,270 @@
+package machine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// planner works out what the paths will hold, and writes only to the state
+// directory. Each entry to be written first gives back all its paths and then
+// claims those it wants now, so the result does not depend on the configs between.
+type planner struct {
+	*view
+	machine    *Machine
+	store      *store
+	accounts   plannedAccounts
+	current    *state
+	assignment *node.Assignment
+
+	holds map[string]hold
+	// released are the paths that were given back; pruned the directories that went.
+	released map[string]release
+	pruned   map[string]prunedDirectory
+	// archive marks the files whose bytes must not be lost.
+	archive map[string]bool
+	// shelved holds, by their names in the archive, the originals that no path gets back.
+	shelved map[string]content
+	// closedHomes goes into the next state.
+	closedHomes map[string]rootfs.Access
+	// aside names the place beside a path for data that must not be lost.
+	aside func(at string) string
+	// entry is the one at hand; blame gives it for each planned path.
+	entry render.Key
+	blame map[string]render.Key
+}
+
+func (r *run) planPaths(ctx context.Context, accounts plannedAccounts) (*planner, error) {
+	p := &planner{
+		view: r.look(), machine: r.Machine, store: r.store, accounts: accounts, current: r.current, assignment: &r.journal.Assignment,
+		holds: map[string]hold{}, released: map[string]release{}, pruned: map[string]prunedDirectory{},
+		archive: map[string]bool{}, blame: map[string]render.Key{}, shelved: map[string]content{},
+		closedHomes: map[string]rootfs.Access{}, aside: r.aside,
+	}
+	p.planned, p.download = map[string]object{}, r.keepDownload
+	maps.Copy(p.holds, r.current.Paths)
+	maps.Copy(p.closedHomes, r.current.ClosedHomes)
+	planHomes := func(ctx context.Context) error { return p.planHomes(ctx, r.journal.Users) }
+	for _, step := range []func(context.Context) error{
+		p.forget, p.adoptAll, p.releaseWritten, planHomes, p.claimPaths, p.claimEnablement, p.claimHardLinks, p.finish,
+	} {
+		if err := step(ctx); err != nil {
+			return nil, about(p.entry, err)
+		}
+	}
+	return p, nil
+}
+
+func writes(a *node.Assignment, key render.Key) bool {
+	return slices.Contains(a.Write, key) && (a.To.Lookup(key) != nil || !a.To.LeavesAlone(key))
+}
+
+// adopts reports whether an entry is new to the node but not to its disk. On a
+// first-seen node that can hold for a part of an entry that is also written.
+func adopts(current *state, a *node.Assignment, key render.Key) bool {
+	return current.Config == nil || current.Config.Lookup(key) == nil && !writes(a, key)
+}
+
+func (p *planner) writes(key render.Key) bool { return writes(p.assignment, key) }
+
+func (p *planner) keeps(key render.Key) bool {
+	return !p.writes(key) && (slices.Contains(p.current.Keep, key) || slices.Contains(p.assignment.Keep, key))
+}
+
+// each calls visit with the filled entries of the new config that pick takes.
+func (p *planner) each(ctx context.Context, pick func(*render.Entry) bool, visit func(*render.Entry) error) error {
+	to := p.assignment.To
+	for i := range to.Entries {
+		if !pick(&to.Entries[i]) {
+			continue
+		}
+		p.entry = to.Entries[i].Key
+		entry, err := to.Fill(&to.Entries[i], p.machine.node)
+		if err != nil {
+			return err
+		}
+		if err := visit(&entry); err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *planner) wants(ctx context.Context, e *render.Entry) ([]want, error) {
+	var account *User
+	if e.User != nil {
+		var err error
+		if account, err = p.accounts.user(ctx, e.User.Name); err != nil {
+			return nil, err
+		}
+	}
+	return p.machine.wants(p.view, e, account)
+}
+
+// forget lets go of the entries that leave the config without being removed.
+func (p *planner) forget(context.Context) error {
+	for at, held := range p.holds {
+		if len(held.Owners) == 0 {
+			continue
+		}
+		held.Owners = slices.DeleteFunc(slices.Clone(held.Owners), func(o owner) bool {
+			return p.assignment.To.Lookup(o.Key) == nil && !p.writes(o.Key)
+		})
+		if p.holds[at] = held; len(held.Owners) == 0 {
+			delete(p.holds, at)
+			if err := p.shelve(at, held); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// adoptAll records the paths that are already as their entries want.
+func (p *planner) adoptAll(ctx context.Context) error {
+	return p.each(ctx, func(e *render.Entry) bool { return adopts(p.current, p.assignment, e.Key) }, func(e *render.Entry) error {
+		wants, err := p.wants(ctx, e)
+		if err == nil {
+			var links []want
+			links, err = p.machine.enablementWants(p.view, p.assignment.To, e)
+			wants = append(wants, links...)
+		}
+		if err != nil && !p.keeps(e.Key) {
+			return err
+		}
+		for _, w := range wants {
+			if err := p.adopt(ctx, w); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (p *planner) releaseWritten(context.Context) error {
+	return p.releaseAll(func(o owner) bool { return p.writes(o.Key) })
+}
+
+func (p *planner) claimPaths(ctx context.Context) error {
+	// As in Ignition users come first, so that ~/.ssh is made as theirs.
+	for _, users := range []bool{true, false} {
+		pick := func(e *render.Entry) bool { return p.writes(e.Key) && (e.User != nil) == users && !isHardLink(e) }
+		if err := p.each(ctx, pick, func(e *render.Entry) error {
+			wants, err := p.wants(ctx, e)
+			if err != nil {
+				return err
+			}
+			if e.User != nil && len(wants) == 0 {
+				return p.revokeKeys(ctx, e)
+			}
+			return p.claimAll(ctx, wants)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// revokeKeys keeps a user's last keys from coming back with the original file.
+func (p *planner) revokeKeys(ctx context.Context, e *render.Entry) error {
+	was := p.current.Config.Lookup(e.Key)
+	if was == nil || len(was.User.SSHKeys) == 0 {
+		return nil
+	}
+	old, err := p.current.Config.Fill(was, p.machine.node)
+	if err != nil {
+		return err
+	}
+	account, err := p.accounts.user(ctx, e.User.Name)
+	if err != nil || account == nil {
+		return err
+	}
+	at, file, err := p.reach(rootfs.Resolve, p.machine.keysWant(e.Key, account, nil).path)
+	if err != nil || file.Kind != rootfs.File || file.damaged != nil {
+		return err
+	}
+	text, err := p.text(file.content)
+	if err != nil {
+		return err
+	}
+	revoked, keys := keySet(strings.Join(old.User.SSHKeys, "\n")), keySet(text)
+	left := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(revoked, key) })
+	if len(left) == len(keys) {
+		return nil
+	}
+	if file.content = literal([]byte(strings.Join(left, "\n") + "\n")); len(left) == 0 {
+		file = object{}
+	}
+	p.archive[at] = true
+	p.set(at, file)
+	return nil
+}
+
+func isHardLink(e *render.Entry) bool { return e.Link != nil && e.Link.Hard }
+
+// claimHardLinks also takes the links whose file is replaced, which would
+// otherwise keep the old bytes.
+func (p *planner) claimHardLinks(ctx context.Context) error {
+	return p.each(ctx, func(e *render.Entry) bool { return isHardLink(e) && !p.keeps(e.Key) }, func(e *render.Entry) error {
+		if !p.writes(e.Key) {
+			at, target, err := p.reach(rootfs.Resolve, e.Link.Target)
+			if _, planned := p.planned[at]; !planned || target.Kind == rootfs.Absent {
+				return nil
+			}
+			if err == nil {
+				err = p.releaseAll(func(o owner) bool { return o.Key == e.Key })
+			}
+			if err != nil {
+				return err
+			}
+		}
+		wants, err := p.wants(ctx, e)
+		if err != nil {
+			return err
+		}
+		return p.claimAll(ctx, wants)
+	})
+}
+
+// finish clears away what removals leave behind.
+func (p *planner) finish(context.Context) error {
+	if err := p.settleLeft(); err != nil {
+		return err
+	}
+	p.entry = render.Key{}
+	removed, err := p.removedUnitFiles()
+	if err != nil {
+		return err
+	}
+	for _, name := range removed {
+		p.entry = render.Key{Kind: render.KindUnit, Name: string(name)}
+		dangling, err := p.unheldLinks(unitfile.Disable(p.view, name, func(unitfile.Name) bool { return false }))
+		if err != nil {
+			return err
+		}
+		for _, link := range dangling {
+			p.set(link.Path, object{})
+		}
+	}
+	p.entry = render.Key{}
+	if err := p.prune(); err != nil {
+		return err
+	}
+	if dir, err := rootfs.Follow(p.view, StateDir); err != nil || dir != p.store.dir {
+		return errOwnState
+	}
+	return p.checkOriginals()
+}
+
+func (p *planner) set(at string, o object) {
+	p.planned[at], p.blame[at] = o, p.entry
+}

@@ -1,0 +1,187 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const ignitionPreset = "/etc/systemd/system-preset/20-ignition.preset"
+
+// Report says what the machine holds. It writes nothing, and is safe while
+// another goroutine or process changes the machine. A first-seen machine is
+// compared with target, which can be nil.
+func (m *Machine) Report(ctx context.Context, target *render.Config) (node.Report, error) {
+	s, err := m.openStore()
+	if err != nil {
+		return node.Report{}, err
+	}
+	for ctx.Err() == nil {
+		before, err := s.readStatus()
+		if err != nil {
+			return node.Report{}, err
+		}
+		report, reportErr := m.report(ctx, s, before, target)
+		// What was seen across the start or end of a change is no drift: look again.
+		after, err := s.readStatus()
+		if err != nil {
+			return node.Report{}, err
+		}
+		if after.Sequence == before.Sequence {
+			return report, reportErr
+		}
+	}
+	return node.Report{}, ctx.Err()
+}
+
+func (m *Machine) report(ctx context.Context, s *store, status status, target *render.Config) (node.Report, error) {
+	current, err := m.cachedState(s)
+	if err != nil {
+		return node.Report{}, err
+	}
+	report := node.Report{Current: current.Config, Group: status.Group, Failure: status.Failure, Requests: status.Requests}
+	if status.Sequence == 0 {
+		report.Requests = current.Requests
+	}
+	if status.Work != nil {
+		report.Work = new(status.Work.Work)
+		return report, nil
+	}
+	if current.Config != nil {
+		target = current.Config
+	}
+	if target == nil {
+		return report, nil
+	}
+	v := m.look()
+	v.download = func(ctx context.Context, remote *render.Remote) (content, error) {
+		network, err := target.FilledNetwork(m.node)
+		if err != nil {
+			return nil, err
+		}
+		return m.samples.get(ctx, remote, network)
+	}
+	for i := range target.Entries {
+		key := target.Entries[i].Key
+		if slices.Contains(current.Keep, key) {
+			continue
+		}
+		entry, err := target.Fill(&target.Entries[i], m.node)
+		if err != nil {
+			return node.Report{}, about(key, err)
+		}
+		sides, err := m.differences(ctx, v, current, target, &entry)
+		if err != nil {
+			return node.Report{}, about(key, err)
+		}
+		if len(sides) > 0 {
+			report.Differences = append(report.Differences, node.Difference{
+				Key: key, Missing: slices.Equal(sides, []string{sideMissing}), What: strings.Join(sides, ", "),
+				Own: m.ownSide(v, current, &entry, sides), Repairs: current.repairsOf(key, time.Now()),
+			})
+		}
+	}
+	return report, nil
+}
+
+// ownSide returns the one of an entry's differing sides that holds the node's own data, if there is one.
+func (m *Machine) ownSide(v *view, current *state, e *render.Entry, sides []string) string {
+	side := sidePassword
+	if e.Kind.IsPath() {
+		wants, err := m.wants(v, e, nil)
+		if err != nil {
+			return ""
+		}
+		at, found, err := v.reach(rootfs.Resolve, wants[0].path)
+		if err != nil {
+			return ""
+		}
+		side = dataSide(wants[0], at, found, current.Paths[at])
+	}
+	if slices.Contains(sides, side) {
+		return side
+	}
+	return ""
+}
+
+// differences names the sides on which the machine is not as a filled entry says.
+func (m *Machine) differences(ctx context.Context, v *view, current *state, config *render.Config, e *render.Entry) ([]string, error) {
+	switch {
+	case e.KernelArguments != nil:
+		running, err := m.system.RunningArguments(ctx)
+		return unless(satisfies(running, *e.KernelArguments), "running arguments"), err
+	case e.Group != nil:
+		group, err := m.system.Group(ctx, e.Group.Name)
+		return groupDifferences(group, e.Group), err
+	case e.User != nil:
+		user, err := m.system.User(ctx, e.User.Name)
+		if err != nil {
+			return nil, err
+		}
+		keys := m.pathDifferences(ctx, v, current, config, e, user)
+		return append(userDifferences(user, e.User), keys...), nil
+	default:
+		return m.pathDifferences(ctx, v, current, config, e, nil), nil
+	}
+}
+
+// pathDifferences counts a path that cannot be reached or read as a difference:
+// it must not hide the rest of the report, and writing it names the cause.
+func (m *Machine) pathDifferences(ctx context.Context, v *view, current *state, config *render.Config, e *render.Entry, user *User) []string {
+	const sideUnreadable = "path"
+	wants, err := m.wants(v, e, user)
+	links, linksErr := m.enablementWants(v, config, e)
+	if errors.Join(err, linksErr) != nil {
+		return []string{sideUnreadable}
+	}
+	if len(links) > 0 && links[0].role == roleEnabling && awaitsPreset(v, unitfile.Name(e.Unit.Name), current, links) {
+		links = nil
+	}
+	wants = append(wants, links...)
+
+	var sides []string
+	missing := 0
+	for _, w := range wants {
+		var found []string
+		at, err := v.place(w)
+		if err == nil {
+			found, err = v.compare(ctx, m.system, w, at, current.Paths[at])
+		}
+		if err != nil {
+			found = []string{sideUnreadable}
+		}
+		if slices.Contains(found, sideMissing) {
+			missing++
+			found = []string{"contents"}
+		}
+		if len(found) > 0 && w.side != "" {
+			found = []string{w.side}
+		}
+		sides = append(sides, found...)
+	}
+	if missing > 0 && missing == len(wants) && (e.Kind.IsPath() || e.Unit != nil && e.Unit.Contents != "") {
+		return []string{sideMissing}
+	}
+	return slices.Compact(sides)
+}
+
+// awaitsPreset reports whether Ignition has enabled a unit by a preset that
+// systemd has yet to turn into links, which it does in the first boot.
+func awaitsPreset(v *view, name unitfile.Name, current *state, links []want) bool {
+	if slices.ContainsFunc(links, func(w want) bool { return current.Paths[w.path].Role != "" }) {
+		return false
+	}
+	id, _, err := v.Text("/etc/machine-id")
+	if id = strings.TrimSpace(id); err != nil || id != "" && id != "uninitialized" {
+		return false
+	}
+	preset, _, err := v.Text(ignitionPreset)
+	return err == nil && unitfile.PresetEnables(preset, name)
+}

@@ -1,0 +1,147 @@
+package machine
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"path"
+
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+)
+
+// StateDir is where a machine keeps its config, its journal and what it replaced.
+const StateDir = "/var/lib/simmer"
+
+const (
+	formatVersion = 1
+
+	stateFile    = "state.json"
+	originalsDir = "originals"
+	archiveDir   = "archive"
+	// workDir holds all that belongs to the change in flight.
+	workDir       = "work"
+	journalFile   = "work/journal.json"
+	nextStateFile = "work/state.json"
+	nextArchive   = "work/archive"
+	downloadsDir  = "work/downloads"
+)
+
+func private(mode int) rootfs.Access { return rootfs.Access{Mode: mode, UID: -1, GID: -1} }
+
+// store is the state directory.
+type store struct {
+	fs  *rootfs.FS
+	dir string
+}
+
+func (m *Machine) openStore() (*store, error) {
+	dir, err := rootfs.Follow(m.fs, StateDir)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", StateDir, err)
+	}
+	return &store{m.fs, dir}, nil
+}
+
+func (s *store) path(names ...string) string { return path.Join(s.dir, path.Join(names...)) }
+
+func (s *store) create() error {
+	if err := s.fs.MkdirAll(s.dir, private(0o755)); err != nil {
+		return err
+	}
+	if info, err := s.fs.Stat(s.dir); err != nil || info.Mode == 0o700 {
+		return err
+	}
+	return s.fs.SetAccess(s.dir, private(0o700))
+}
+
+type versioned struct {
+	Version int `json:"version"`
+}
+
+// decode refuses another version before it looks at anything else.
+func decode[T state | journal | status | simulation](name string, data []byte, wayOut string) (*T, error) {
+	var header versioned
+	value := new(T)
+	err := json.Unmarshal(data, &header)
+	if header.Version > formatVersion {
+		return nil, fmt.Errorf("%s has the format version %d, and this Simmer knows only %d: run a newer Simmer", name, header.Version, formatVersion)
+	}
+	if err != nil || header.Version != formatVersion || json.Unmarshal(data, value) != nil {
+		return nil, damaged(name, wayOut)
+	}
+	return value, nil
+}
+
+func read[T state | journal](s *store, name, wayOut string) (*T, error) {
+	data, err := s.fs.ReadFile(s.path(name))
+	if err != nil {
+		return nil, err
+	}
+	return decode[T](s.path(name), data, wayOut)
+}
+
+func write[T state | journal](s *store, name string, value *T) error {
+	return s.fs.Put(s.path(name), private(0o600), func(w io.Writer) error { return json.NewEncoder(w).Encode(value) })
+}
+
+// readState gives an empty state for a first-seen machine.
+func (s *store) readState(name string) (*state, error) {
+	current, err := read[state](s, name, readopt)
+	if rootfs.IsAbsent(err) {
+		return &state{}, nil
+	}
+	return current, err
+}
+
+// readState returns a state that is ready for use.
+func (m *Machine) readState(s *store, name string) (*state, error) {
+	st, err := s.readState(name)
+	if err == nil {
+		m.describeTails(s, st)
+	}
+	return st, err
+}
+
+// cachedState spares each report the parsing of a config that can be large.
+func (m *Machine) cachedState(s *store) (*state, error) {
+	info, err := s.fs.Stat(s.path(stateFile))
+	if err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.state == nil || m.stateStamp != info.Stamp {
+		if m.state, err = m.readState(s, stateFile); err != nil {
+			return nil, err
+		}
+		m.stateStamp = rootfs.Stamp{Size: -1}
+		if settled(info.Stamp) {
+			m.stateStamp = info.Stamp
+		}
+	}
+	return m.state, nil
+}
+
+// keep stores bytes under a name in the state directory, unless they are there.
+func (s *store) keep(name string, fill func(io.Writer) error) (content, error) {
+	name = s.path(name)
+	info, err := s.fs.Stat(name)
+	if err == nil && info.Kind == rootfs.Absent {
+		if err := s.fs.MkdirAll(path.Dir(name), private(0o700)); err != nil {
+			return nil, err
+		}
+		if err := s.fs.Put(name, private(0o600), fill); err != nil {
+			return nil, err
+		}
+		info, err = s.fs.Stat(name)
+	}
+	return wholeFile(name, info.Stamp), err
+}
+
+// move renames within the state directory, unless that has been done.
+func (s *store) move(from, to string) error {
+	if err := s.fs.Rename(s.path(from), s.path(to)); err != nil && !rootfs.IsAbsent(err) {
+		return err
+	}
+	return s.fs.Sync(path.Dir(s.path(to)))
+}

@@ -1,0 +1,198 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+var (
+	errNoUnit       = errors.New("the node has no such unit; correct its name, or give its contents")
+	errMasked       = errors.New("the unit is masked on the node; set mask: false, or change the rule")
+	errCannotReload = errors.New("the unit cannot reload; give it ExecReload=, or use Restart in the rule")
+)
+
+// touchedUnit is a unit that a change acts on, writes or removes.
+type touchedUnit struct {
+	// Name is as the config gives it.
+	Name string `json:"name"`
+	// Existed and Ran say whether it could be started, and was active, before the change.
+	Existed bool `json:"existed,omitempty"`
+	Ran     bool `json:"ran,omitempty"`
+	// Removed and Masked say why it cannot run afterwards.
+	Removed bool `json:"removed,omitempty"`
+	Masked  bool `json:"masked,omitempty"`
+	// Enabled is set if the new config has it started at boot.
+	Enabled bool `json:"enabled,omitempty"`
+}
+
+func (u touchedUnit) leaves() bool { return u.Removed || u.Masked }
+
+// unitChanges is what a plan does to the files that units come from.
+type unitChanges struct {
+	removed, arriving []unitfile.Name
+	// extensions is set if system extensions change, which can bring any unit.
+	extensions bool
+}
+
+func names(list []unitfile.Name, name unitfile.Name) bool {
+	return slices.Contains(list, name) || slices.Contains(list, name.Template())
+}
+
+// removedUnitFiles lists the units whose only file the plan removes.
+func (p *planner) removedUnitFiles() ([]unitfile.Name, error) {
+	dir, _, err := p.unplanned().reach(rootfs.Follow, unitfile.Dir)
+	if err != nil {
+		return nil, err
+	}
+	var removed []unitfile.Name
+	for _, at := range slices.Sorted(maps.Keys(p.planned)) {
+		name := unitfile.Name(path.Base(at))
+		if path.Dir(at) != dir || !name.Valid() || p.planned[at].Kind != rootfs.Absent {
+			continue
+		}
+		before, errBefore := unitfile.Load(p.unplanned(), name)
+		after, errAfter := unitfile.Load(p.view, name)
+		if err := errors.Join(errBefore, errAfter); err != nil {
+			return nil, err
+		}
+		if before.Name == name && before.Path != "" && after.Path == "" {
+			removed = append(removed, name)
+		}
+	}
+	return removed, nil
+}
+
+func (p *planner) unitChanges(edits []edit) (unitChanges, error) {
+	removed, err := p.removedUnitFiles()
+	if err != nil {
+		return unitChanges{}, err
+	}
+	changes := unitChanges{removed: removed}
+	var quadlets []unitfile.Name
+	for _, e := range edits {
+		changes.extensions = changes.extensions || within(e.Path, "/etc/extensions") || within(e.Path, "/var/lib/extensions")
+		if !within(e.Path, node.QuadletDir) || within(e.Path, node.QuadletDir+"/users") {
+			continue
+		}
+		for tree, list := range map[*view]*[]unitfile.Name{p.unplanned(): &quadlets, p.view: &changes.arriving} {
+			text, found, err := tree.Text(e.Path)
+			if err != nil {
+				return unitChanges{}, about(e.Key, err)
+			}
+			if name := unitfile.FromQuadlet(e.Path, text); found && name.Valid() {
+				*list = append(*list, name)
+			}
+		}
+	}
+	for _, name := range quadlets {
+		if !names(changes.arriving, name) {
+			changes.removed = append(changes.removed, name)
+		}
+	}
+	return changes, nil
+}
+
+func touchesUnitFiles(edits []edit) bool {
+	return slices.ContainsFunc(edits, func(e edit) bool { return node.IsUnitFile(e.Path) })
+}
+
+// planUnits records the touched units, and checks that each can do its actions.
+func (r *run) planUnits(ctx context.Context, p *planner) error {
+	changes, err := p.unitChanges(r.journal.Edits)
+	if err != nil {
+		return err
+	}
+	a := &r.journal.Assignment
+	var touched []string
+	for _, action := range a.Actions {
+		touched = append(touched, action.Unit)
+	}
+	for _, key := range a.Write {
+		if key.Kind == render.KindUnit && writes(a, key) {
+			touched = append(touched, key.Name)
+		}
+	}
+	for _, name := range changes.removed {
+		if !slices.ContainsFunc(touched, func(t string) bool { return render.FillName(t, r.node) == string(name) }) {
+			touched = append(touched, string(name))
+		}
+	}
+	for _, name := range without(distinct(touched), []string{""}) {
+		if err := r.planUnit(ctx, p, changes, name); err != nil {
+			return about(render.Key{Kind: render.KindUnit, Name: name}, err)
+		}
+	}
+	return nil
+}
+
+func (r *run) planUnit(ctx context.Context, p *planner, changes unitChanges, declared string) error {
+	a := &r.journal.Assignment
+	key, name := render.Key{Kind: render.KindUnit, Name: declared}, unitfile.Name(render.FillName(declared, r.node))
+	reloads := slices.Contains(a.Actions, policy.Action{Type: policy.Reload, Unit: declared})
+	acted := reloads || slices.Contains(a.Actions, policy.Action{Type: policy.Restart, Unit: declared})
+	if name.IsTemplate() && !acted {
+		return nil
+	}
+	state, err := r.system.Unit(ctx, string(name))
+	if err != nil {
+		return err
+	}
+	before, errBefore := unitfile.Load(p.unplanned(), name)
+	after, errAfter := unitfile.Load(p.view, name)
+	if err := errors.Join(errBefore, errAfter); err != nil {
+		return err
+	}
+	entry := a.To.Lookup(key)
+	unit := touchedUnit{
+		Name: declared, Existed: state.Exists && !state.Masked, Ran: state.running(),
+		Masked:  after.Masked && (!before.Masked || entry != nil && isTrue(entry.Unit.Mask)),
+		Enabled: entry != nil && isTrue(entry.Unit.Enabled),
+	}
+	if !names(changes.arriving, name) {
+		dropped := entry == nil && writes(a, key)
+		// An instance goes with its entry if the template is the config's own.
+		instance := dropped && name != name.Template() && len(p.current.Paths[before.Path].Owners) > 0
+		unit.Removed = names(changes.removed, name) || instance || dropped && (!state.Exists || before.Masked) && after.Path == ""
+	}
+	r.journal.Units = append(r.journal.Units, unit)
+
+	unknown := names(changes.arriving, name) || changes.extensions
+	exists := state.Exists || after.Path != "" || unknown
+	switch {
+	case unit.leaves():
+	case !exists && (acted || unit.Enabled && !r.journal.reboots()):
+		return errNoUnit
+	case acted && (after.Masked || state.Masked && !before.Masked):
+		return errMasked
+	case reloads && !state.CanReload && !after.CanReload() && !unknown:
+		return errCannotReload
+	}
+	return nil
+}
+
+// stopRemoved stops units while the files that they need to stop are still there.
+func (r *run) stopRemoved(ctx context.Context, own bool) error {
+	for _, unit := range r.journal.Units {
+		if unit.Removed && isSimmer(unit.Name) == own {
+			if err := r.system.Stop(ctx, render.FillName(unit.Name, r.node)); err != nil {
+				return fmt.Errorf("stopping the removed unit %s: %w", unit.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func isSimmer(unit string) bool {
+	return strings.HasPrefix(unit, "simmer") && strings.HasSuffix(unit, ".service")
+}

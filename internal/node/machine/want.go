@@ -1,0 +1,215 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// role is what an entry makes of a path.
+type role string
+
+const (
+	roleFile      role = "file"
+	roleKept      role = "keptFile" // a file that keeps its bytes, and gets fragments after them
+	roleKeys      role = "sshKeys"
+	roleDirectory role = "directory"
+	roleSymlink   role = "link"
+	roleHardLink  role = "hardLink"
+	roleEnabling  role = "enablingLink"
+	roleAbsent    role = "absent"
+)
+
+func (r role) kind() rootfs.Kind {
+	switch r {
+	case roleDirectory:
+		return rootfs.Directory
+	case roleSymlink, roleEnabling:
+		return rootfs.Symlink
+	case roleAbsent:
+		return rootfs.Absent
+	default:
+		return rootfs.File
+	}
+}
+
+// owner is an entry, or the side of a unit that enables it. That side can
+// change with other entries, such as the unit's template.
+type owner struct {
+	render.Key
+	Enablement bool `json:"enablement,omitempty"`
+}
+
+// want is what an entry asks of one path. Every entry but an account's fields
+// and the kernel's arguments comes down to these.
+type want struct {
+	owner  owner
+	role   role
+	path   string
+	access render.Access
+	parts  []render.Part
+	target string
+	// side names the part of a unit or user that the path stands for.
+	side string
+	// home is set for SSH keys: missing directories from there down are the user's.
+	home string
+}
+
+// wants lists what a filled entry asks for, apart from a unit's enablement.
+// account is the user that the entry names, if there is one.
+func (m *Machine) wants(v *view, e *render.Entry, account *User) ([]want, error) {
+	w := want{owner: owner{Key: e.Key}}
+	switch {
+	case e.File != nil:
+		w.role, w.path, w.access, w.parts = roleFile, e.File.Path, e.File.Access, e.File.Parts
+		if e.File.KeepsExisting {
+			w.role = roleKept
+		}
+	case e.Directory != nil:
+		w.role, w.path, w.access = roleDirectory, e.Directory.Path, e.Directory.Access
+	case e.Link != nil && e.Link.Hard:
+		w.role, w.path, w.target = roleHardLink, e.Link.Path, e.Link.Target
+	case e.Link != nil:
+		w.role, w.path, w.target = roleSymlink, e.Link.Path, e.Link.Target
+		w.access = render.Access{User: e.Link.User, Group: e.Link.Group}
+	case e.Unit != nil:
+		return unitWants(v, e)
+	case e.User != nil && !e.User.Absent && len(e.User.SSHKeys) > 0 && account != nil:
+		w = m.keysWant(e.Key, account, e.User.SSHKeys)
+	default:
+		return nil, nil
+	}
+	return []want{w}, nil
+}
+
+func (m *Machine) keysWant(key render.Key, account *User, keys []string) want {
+	return want{
+		owner: owner{Key: key}, role: roleKeys, side: "SSH keys",
+		home: account.Home, path: path.Join(account.Home, m.system.SSHKeysFile()),
+		access: render.Access{Mode: new(0o600), User: render.Owner{ID: &account.UID}, Group: render.Owner{ID: &account.GID}},
+		parts:  []render.Part{{Data: []byte(strings.TrimSuffix(strings.Join(keys, "\n"), "\n") + "\n")}},
+	}
+}
+
+func isTrue(choice *bool) bool  { return choice != nil && *choice }
+func isFalse(choice *bool) bool { return choice != nil && !*choice }
+
+func unitWants(v *view, e *render.Entry) ([]want, error) {
+	unit := e.Unit
+	if !unitfile.Name(unit.Name).Valid() {
+		return nil, errors.New("systemd does not take this as the name of a unit")
+	}
+	file := path.Join(unitfile.Dir, unit.Name)
+	text := func(side, name, contents string) want {
+		root := render.Owner{ID: new(0)}
+		return want{
+			owner: owner{Key: e.Key}, role: roleFile, side: side, path: name,
+			access: render.Access{Mode: new(0o644), User: root, Group: root}, parts: []render.Part{{Data: []byte(contents)}},
+		}
+	}
+	var wants []want
+	switch {
+	case isTrue(unit.Mask):
+		wants = append(wants, want{owner: owner{Key: e.Key}, role: roleSymlink, side: "mask", path: file, target: unitfile.MaskTarget})
+	case unit.Contents != "":
+		wants = append(wants, text("", file, unit.Contents))
+	case isFalse(unit.Mask):
+		target, err := v.Target(file)
+		if err != nil {
+			return nil, err
+		}
+		if target == unitfile.MaskTarget {
+			wants = append(wants, want{owner: owner{Key: e.Key}, role: roleAbsent, side: "mask", path: file})
+		}
+	}
+	for _, dropin := range unit.Dropins {
+		if strings.Contains(dropin.Name, "/") || path.Ext(dropin.Name) != ".conf" {
+			return nil, errors.New("the name of a drop-in must end in .conf and hold no slash")
+		}
+		wants = append(wants, text("drop-ins", path.Join(file+".d", dropin.Name), dropin.Contents))
+	}
+	return wants, nil
+}
+
+// enablementWants lists the links that a filled unit of config must have, or must not.
+func (m *Machine) enablementWants(v *view, config *render.Config, e *render.Entry) ([]want, error) {
+	if e.Unit == nil || e.Unit.Enabled == nil {
+		return nil, nil
+	}
+	// A unit's own entry outranks its template's, and another unit's Also=.
+	declared := func(name unitfile.Name) bool {
+		return slices.ContainsFunc(config.Entries, func(other render.Entry) bool {
+			return other.Unit != nil && other.Unit.Enabled != nil && render.FillName(other.Name, m.node) == string(name)
+		})
+	}
+	find, as := unitfile.Enable, roleEnabling
+	if !*e.Unit.Enabled {
+		find, as = unitfile.Disable, roleAbsent
+	}
+	links, err := find(v, unitfile.Name(e.Unit.Name), declared)
+	return linkWants(e.Key, as, links), err
+}
+
+func linkWants(key render.Key, as role, links []unitfile.Link) []want {
+	var wants []want
+	for _, link := range links {
+		wants = append(wants, want{owner: owner{key, true}, role: as, side: "enablement", path: link.Path, target: link.Target})
+	}
+	return wants
+}
+
+// isLayout reports whether a want names a directory of the sort that an OS lays out, as /opt.
+func (w want) isLayout() bool {
+	return w.role == roleDirectory && (path.Dir(w.path) == "/" || w.path == "/usr/local")
+}
+
+// place resolves a want's path. The links of ostree's layout stand for their directories.
+func (v *view) place(w want) (string, error) {
+	if w.isLayout() {
+		if resolved, found, err := v.reach(rootfs.Follow, w.path); err == nil && found.Kind == rootfs.Directory {
+			return resolved, nil
+		}
+	}
+	return rootfs.Resolve(v, w.path)
+}
+
+var errUnknownOwner = errors.New("does not exist on the node; declare it under passwd, or give its ID")
+
+// ownerIDs resolves the names of owners.
+type ownerIDs interface {
+	UserID(ctx context.Context, name string) (int, bool, error)
+	GroupID(ctx context.Context, name string) (int, bool, error)
+}
+
+// withAccess returns o with what declared sets.
+func (v *view) withAccess(ctx context.Context, ids ownerIDs, o object, declared render.Access) (object, error) {
+	set := func(id *int, side string, owner render.Owner, lookUp func(context.Context, string) (int, bool, error)) error {
+		if owner.ID != nil {
+			*id = *owner.ID
+		} else if owner.Name != "" {
+			found, exists, err := lookUp(ctx, owner.Name)
+			if err == nil && !exists {
+				err = fmt.Errorf("its %s %w", side, errUnknownOwner)
+			}
+			*id = found
+			return err
+		}
+		return nil
+	}
+	if declared.Mode != nil {
+		o.Mode = *declared.Mode
+	}
+	if err := set(&o.UID, "user", declared.User, ids.UserID); err != nil {
+		return o, err
+	}
+	err := set(&o.GID, "group", declared.Group, ids.GroupID)
+	o.Access = v.possible(o.Kind, o.Access)
+	return o, err
+}

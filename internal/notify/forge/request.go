@@ -1,0 +1,205 @@
+package forge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/text/inert"
+)
+
+const (
+	requestTimeout = 30 * time.Second
+	// maxWait bounds all the waiting for one request.
+	maxWait      = 2 * time.Minute
+	maxAttempts  = 4
+	maxRedirects = 5
+	maxAnswer    = 128 << 20
+	maxMessage   = 200
+)
+
+// fields is the JSON object that a request sends.
+type fields map[string]string
+
+// answer is what the forge said to a request.
+type answer struct {
+	request string
+	status  int
+	header  http.Header
+	body    []byte
+}
+
+// refusal is an answer other than success.
+type refusal struct {
+	status int
+	text   string
+}
+
+func (r refusal) Error() string { return r.text }
+
+func isForbidden(err error) bool {
+	var refused refusal
+	return errors.As(err, &refused) && refused.status == http.StatusForbidden
+}
+
+// call makes a request, and again if the forge asks for patience.
+func (p *Project) call(ctx context.Context, method string, address *url.URL, body fields) (answer, error) {
+	giveUp := time.Now().Add(maxWait)
+	for attempt := 1; ; attempt++ {
+		if p.quietUntil.After(giveUp) || attempt > maxAttempts {
+			return answer{}, fmt.Errorf("%s %s: the token has reached the forge's rate limit; try again after %s", method, address, p.quietUntil.UTC().Format(time.RFC3339))
+		}
+		select {
+		case <-time.After(time.Until(p.quietUntil)):
+		case <-ctx.Done():
+			return answer{}, fmt.Errorf("waiting until the forge takes requests again: %w", ctx.Err())
+		}
+		got, err := p.send(ctx, method, address, body)
+		if err != nil || got.status/100 == 2 {
+			return got, err
+		}
+		wait, limited := got.rateLimit(time.Now())
+		if !limited {
+			// A POST may have been carried out behind a gateway that failed.
+			if got.status < http.StatusBadGateway || method == http.MethodPost || attempt == maxAttempts {
+				return got, got.refusal()
+			}
+			wait = time.Duration(attempt) * time.Second
+		}
+		p.quietUntil = time.Now().Add(wait)
+	}
+}
+
+// client is made anew for each of the few requests, so that the certificates can be rotated.
+func (p *Project) client() (*http.Client, error) {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	if p.caFile != "" {
+		authorities, err := os.ReadFile(p.caFile)
+		if err != nil {
+			return nil, fmt.Errorf("reading the certificates to trust: %w", err)
+		}
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			roots = x509.NewCertPool()
+		}
+		if !roots.AppendCertsFromPEM(authorities) {
+			return nil, fmt.Errorf("%s holds no certificate in PEM form", p.caFile)
+		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	}
+	return &http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: checkRedirect}, nil
+}
+
+func (p *Project) send(ctx context.Context, method string, address *url.URL, body fields) (answer, error) {
+	got := answer{request: method + " " + address.String()}
+	token, err := p.token()
+	if err != nil {
+		return got, err
+	}
+	var payload []byte
+	if body != nil {
+		payload, _ = json.Marshal(body) // Strings always encode.
+	}
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(payload))
+	if err != nil {
+		return got, err
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	request.Header.Set("Accept", "application/json")
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "simmer")
+	client, err := p.client()
+	if err != nil {
+		return got, err
+	}
+	response, err := client.Do(request)
+	if err == nil {
+		defer response.Body.Close()
+		got.status, got.header = response.StatusCode, response.Header
+		got.body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	}
+	// A proxy's error page or a redirect may repeat the token.
+	const masked = "[token]"
+	if err != nil {
+		return got, cmp.Or(ctx.Err(), errors.New(strings.ReplaceAll(err.Error(), token, masked)))
+	}
+	if got.status/100 != 2 {
+		got.body = bytes.ReplaceAll(got.body, []byte(token), []byte(masked))
+	}
+	return got, nil
+}
+
+// checkRedirect keeps the token on its host, and a write from turning into a read that succeeds.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	first := via[0]
+	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || next.Method != first.Method || len(via) > maxRedirects {
+		return errors.New("the forge redirects here, which is not followed; check the API address and the project")
+	}
+	return nil
+}
+
+// rateLimit reports whether the request was turned away for coming too soon, and how long to wait.
+func (a answer) rateLimit(now time.Time) (wait time.Duration, limited bool) {
+	header := func(name string) string { return cmp.Or(a.header.Get("X-"+name), a.header.Get(name)) }
+	after, spent := a.header.Get("Retry-After"), header("RateLimit-Remaining") == "0"
+	// GitHub also answers 403.
+	saysSo := after != "" || spent || strings.Contains(strings.ToLower(a.message()), "rate limit")
+	if a.status != http.StatusTooManyRequests && (a.status != http.StatusForbidden || !saysSo) {
+		return 0, false
+	}
+	if date, err := http.ParseTime(a.header.Get("Date")); err == nil {
+		now = date
+	}
+	if seconds, err := strconv.ParseUint(after, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second, true
+	}
+	if until, err := http.ParseTime(after); err == nil {
+		return max(0, until.Sub(now)), true
+	}
+	if reset, err := strconv.ParseUint(header("RateLimit-Reset"), 10, 32); err == nil && spent {
+		return max(0, time.Unix(int64(reset), 0).Sub(now)) + time.Second, true
+	}
+	return time.Minute, true
+}
+
+func (a answer) message() string {
+	var said struct{ Message, Error string }
+	_ = json.Unmarshal(a.body, &said) // Any other body is shown as it is.
+	return clip(inert.Line(strings.TrimSpace(cmp.Or(said.Message, said.Error, string(a.body)))), maxMessage)
+}
+
+func (a answer) refusal() refusal {
+	advice := map[int]string{
+		http.StatusUnauthorized: "; check that the token is right and has not expired",
+		http.StatusNotFound:     "; check the API address, the project, and that the token may see it",
+	}
+	return refusal{a.status, fmt.Sprintf("%s: status %d: %s%s", a.request, a.status, a.message(), advice[a.status])}
+}
+
+// decode reads the answer to a call.
+func decode[T any](got answer, err error) (value T, _ error) {
+	if err == nil && json.Unmarshal(got.body, &value) != nil {
+		err = fmt.Errorf("%s: the answer is not from a forge's API; check the API address", got.request)
+	}
+	return value, err
+}
+
+// clip shortens text to that many characters.
+func clip(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
+	}
+	return text
+}

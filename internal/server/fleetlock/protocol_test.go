@@ -1,0 +1,20 @@
+package fleetlock
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+)
+
+func TestClientsAreFoundByNameOrZincatisID(t *testing.T) {
+	// As `systemd-id128 machine-id --app-specific=...` gives it for this machine ID.
+	const machineID, id = "0123456789abcdef0123456789abcdef\n", "583627a932274834a8ebd99f4ed41c0d"
+	targets := []fleet.Target{{Name: "A", MachineID: machineID}, {Name: "b"}}
+	assert.Same(t, &targets[0], byClient(targets)[id])
+	assert.Same(t, &targets[0], byClient(targets)["a"])
+
+	targets[1].MachineID = machineID
+	assert.Nil(t, byClient(targets)[id], "clones cannot be told apart")
+}

@@ -1,0 +1,73 @@
+package fleet
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// MaxRepairLevel is the most that a repair may disturb a node, unless it was asked for.
+const MaxRepairLevel = policy.LevelRestart
+
+// maxRepairs is how often an entry is repaired in a day before it is only reported.
+const maxRepairs = 3
+
+func (a *Assessor) whyNotRepaired(pool *policy.Pool, repair render.Change, difference node.Difference, requested bool) string {
+	wayOut := ", so it waits for `simmer repair --pool " + pool.Name + "`"
+	switch level := pool.Decide([]render.Change{repair}).Level; {
+	case a.traits.refusal(repair) != "":
+		return a.traits.refusal(repair)
+	case repair.Kind.IsFirstBoot():
+		return "only a new machine can get it, so mend it by hand"
+	case requested:
+		return ""
+	case difference.Own != "" && difference.Own == difference.What:
+		return "a repair would discard what was set there" + wayOut
+	case pool.Drift == policy.DriftReport:
+		return "the pool only reports drift" + wayOut
+	case level == policy.LevelReplace:
+		return "a repair replaces the node" + wayOut
+	case level.Above(MaxRepairLevel):
+		return "a repair needs a " + strings.ToLower(string(level)) + wayOut
+	case difference.Repairs >= maxRepairs:
+		return "something keeps changing it back" + wayOut
+	}
+	return ""
+}
+
+func describeRepair(difference node.Difference, requested bool) string {
+	remark := "drift, " + describe(difference)
+	if difference.Own != "" && !requested {
+		remark += "; the node keeps its " + difference.Own
+	}
+	return remark
+}
+
+// resets names the entries whose own data a requested repair discards.
+func resets(differences []node.Difference, requested bool) []render.Key {
+	var keys []render.Key
+	for _, difference := range differences {
+		if requested && difference.Own != "" {
+			keys = append(keys, difference.Key)
+		}
+	}
+	return keys
+}
+
+// leftovers names the removed files whose bytes are no longer the config's. A node does not delete those.
+func leftovers(changes []render.Change, differences []node.Difference) []render.Key {
+	var keys []render.Key
+	for _, difference := range differences {
+		key := difference.Key
+		if key.Kind != render.KindFile || node.IsUnitFile(key.Name) || !strings.Contains(difference.What, "contents") {
+			continue
+		}
+		if slices.ContainsFunc(changes, func(c render.Change) bool { return c.Key == key && c.Op == render.Removed }) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}

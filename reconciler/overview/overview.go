@@ -1,0 +1,99 @@
+// Package overview reads back what reconcilers have written to a repository.
+package overview
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/sources"
+)
+
+// Read returns the pauses, and the latest note of every reconciler or of the only one named.
+func Read(ctx context.Context, source *sources.Repository, pausedBranch, only string) (*plan.Overview, error) {
+	overview := plan.NewOverview()
+	reconcilers, refs, err := recentNotes(ctx, source, only, 1)
+	if err != nil {
+		return nil, err
+	}
+	for _, reconciler := range reconcilers {
+		// Otherwise a loop that has stopped would look healthy for ever.
+		if head, _ := refs.Branch(reconciler.Branch); string(head) != reconciler.Commit {
+			reconciler.Head = string(head)
+		}
+		overview.Reconcilers = append(overview.Reconcilers, reconciler)
+	}
+	pauses, err := source.Pauses(ctx, pausedBranch)
+	for _, pause := range pauses {
+		overview.Pauses = append(overview.Pauses, plan.PauseOf(pause))
+	}
+	return overview, err
+}
+
+// History returns the newest notes of every reconciler, or of the only one named.
+func History(ctx context.Context, source *sources.Repository, only string, limit int) (*plan.History, error) {
+	rollouts, _, err := recentNotes(ctx, source, only, limit)
+	slices.SortStableFunc(rollouts, func(a, b plan.Reconciler) int { return b.Started.Compare(a.Started) })
+	return &plan.History{FormatVersion: plan.FormatVersion, Rollouts: rollouts[:min(len(rollouts), limit)]}, err
+}
+
+// recentNotes returns the last few notes of each reconciler, by name, and the refs that it found them in.
+func recentNotes(ctx context.Context, source *sources.Repository, only string, each int) ([]plan.Reconciler, sources.Refs, error) {
+	refs, err := source.Look(ctx)
+	if err != nil {
+		return nil, refs, err
+	}
+	found := []plan.Reconciler{}
+	for _, name := range refs.NoteNames() {
+		if only != "" && name != only {
+			continue
+		}
+		commits, err := source.History(ctx, name, each)
+		if err != nil {
+			return nil, refs, err
+		}
+		notes, err := source.Notes(ctx, name)
+		if err != nil {
+			return nil, refs, err
+		}
+		for _, commit := range commits {
+			status, err := Status(notes, commit)
+			if err != nil {
+				return nil, refs, fmt.Errorf("the notes of %s: %w", name, err)
+			}
+			if status.State != "" {
+				found = append(found, plan.Reconciler{Name: name, Commit: string(commit), Status: status})
+			}
+		}
+	}
+	return found, refs, nil
+}
+
+// Status reads the note on a commit. It is zero if there is none.
+func Status(notes sources.Notes, commit sources.Commit) (plan.Status, error) {
+	note, err := notes.Read(commit)
+	if err != nil {
+		return plan.Status{}, err
+	}
+	return plan.ParseNote(note)
+}
+
+// DoubtPool says so if reconcilers have written of pools, and none of that one. Otherwise it returns "".
+func DoubtPool(ctx context.Context, source *sources.Repository, pool string) string {
+	if pool == "" {
+		return ""
+	}
+	reconcilers, _, _ := recentNotes(ctx, source, "", 1) // Without notes there is no ground for doubt.
+	var known []string
+	for _, reconciler := range reconcilers {
+		for _, p := range reconciler.Pools {
+			known = append(known, p.Name)
+		}
+	}
+	if slices.Sort(known); len(known) == 0 || slices.Contains(known, pool) {
+		return ""
+	}
+	return fmt.Sprintf("no reconciler has a pool %q; %s", pool, yamldoc.Suggest(pool, slices.Compact(known)))
+}

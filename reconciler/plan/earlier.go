@@ -1,0 +1,204 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// fromRecord finds the nodes that a reconciler's notes do not show on the base's configs.
+func (s *survey) fromRecord(record Record) []passage {
+	latest := record.latest()
+	index := s.past.indexOf(latest.Commit)
+	noted := s.past.Base.Repository
+	if index >= 0 {
+		noted = s.past.revisions()[index].Repository
+	}
+	var passages []passage
+	for _, move := range s.movesFrom(noted) {
+		if move.From == nil || move.Vacated {
+			continue
+		}
+		status := latest.pool(move.From.Name)
+		for _, from := range status.PendingFrom {
+			if p, found := s.pending(move, status, from); found {
+				passages = append(passages, p)
+			}
+		}
+		if len(status.PendingFrom) == 0 && status.Updated < status.Nodes {
+			why := fmt.Sprintf("the notes of %s do not say what the unfinished nodes of %s run", record.Reconciler, status.Name)
+			passages = append(passages, s.unknown(move.To, why))
+		}
+	}
+	if index == 0 {
+		return passages
+	}
+	return append(passages, s.sinceNote(record, index)...)
+}
+
+// sinceNote counts each commit from a reconciler's latest note up to the base, as its nodes may be on any of them.
+func (s *survey) sinceNote(record Record, index int) []passage {
+	latest := record.latest()
+	wayOut := fmt.Sprintf("delete refs/notes/simmer/%s if that reconciler is gone", record.Reconciler)
+	var passages []passage
+	if index < 0 {
+		why := fmt.Sprintf("the nodes of %s are on commit %s, which is not among the recent ones that load here; fetch it, or %s",
+			record.Reconciler, short(latest.Commit), wayOut)
+		for _, pool := range s.head.Pools {
+			if status := latest.pool(pool.Name); len(latest.Pools) != len(s.head.Pools) || status.Config != pool.Config.ID {
+				passages = append(passages, s.unknown(pool, why))
+			}
+		}
+		return passages
+	}
+	why := fmt.Sprintf("the notes of %s end at commit %s, so nodes may still be on an earlier config; fetch the notes again, or %s",
+		record.Reconciler, short(latest.Commit), wayOut)
+	for _, revision := range s.past.revisions()[1 : index+1] {
+		for _, p := range s.fromRevision(revision) {
+			p.why, p.unsure, p.fallback = why, true, true
+			passages = append(passages, p)
+		}
+	}
+	return passages
+}
+
+func (s *survey) unknown(to *policy.Pool, why string) passage {
+	return passage{to: to, blind: true, atLeast: s.worst(to), why: why + "; the worst counts", unsure: true, fallback: true}
+}
+
+// pending is the passage of nodes that a note shows as unfinished. It returns false if they will stay as they are.
+func (s *survey) pending(move policy.Move, status PoolStatus, from Pending) (passage, bool) {
+	before, to := move.From, move.To
+	p := passage{to: to, from: from.Config, count: from.Nodes, earlier: !from.Unadopted, unsure: before.Name != to.Name}
+	p.why = fmt.Sprintf("earlier work is still pending on %s of %s", count(from.Nodes, "node"), status.Name)
+	if from.Config != "" {
+		p.on = s.past.poolWith(from.Config)
+	}
+	switch {
+	case from.Unadopted:
+		p.why = fmt.Sprintf("%s may now adopt %s held as first seen", to.Name, count(from.Nodes, "node"))
+		return p, s.adopts(to, before)
+	case from.Config == "":
+		// A node that only has to record its config needs no more for the same config.
+		matches := from.Disruption == policy.LevelUnchanged && to.Config.Is(status.Config) && !s.adopts(to, before)
+		return p, !matches
+	case p.on == nil:
+		p.blind, p.atLeast = true, s.worst(to)
+		p.why += ", from a config that this clone does not have; the worst counts"
+		return p, true
+	case !from.Owing && !from.Disruption.Above(s.traits.Decide(before, differences(p.on, before)).Level):
+		return p, true
+	}
+	// No commit explains this work: it is a rotated secret, a repair, a cycle, or what a failure left undone.
+	switch {
+	case !from.Disruption.Above(policy.LevelUnchanged) || from.Disruption == policy.LevelRefused:
+	case to.DecidesAs(before):
+		p.atLeast = from.Disruption
+	default:
+		p.atLeast = from.Disruption.Max(s.worst(to))
+		p.why += ", under other rules; the worst counts"
+	}
+	return p, true
+}
+
+// fromHistory stands in for notes. It finds the earlier work that the change would release, or make heavier, if it were still pending.
+func (s *survey) fromHistory(move policy.Move) []passage {
+	const advice = "; fetch refs/notes/simmer/* to rule that out"
+	before, to := move.From, move.To
+	var passages []passage
+	if s.adopts(to, before) {
+		why := fmt.Sprintf("%s may now adopt nodes that are held as first seen", to.Name)
+		passages = append(passages, passage{to: to, why: why + advice, unsure: true, fallback: true})
+	}
+	loosened := to.Loosens(before)
+	if loosened != "" && !s.past.Whole {
+		why := fmt.Sprintf("earlier work may be waiting for the setting %s of %s", loosened, before.Name)
+		passages = append(passages, s.unknown(to, why+advice))
+	}
+	decidesAlike := to.DecidesAs(before)
+	if !decidesAlike && !s.past.Whole {
+		why := fmt.Sprintf("earlier work may be pending, and %s now has other rules", to.Name)
+		passages = append(passages, passage{to: to, blind: true, atLeast: s.reruledLevel(before, to), why: why + advice, unsure: true, fallback: true})
+	}
+	declares := to.IsDeclared() && !before.IsDeclared()
+	approves := len(to.ApprovedFrom()) > 0 && s.past.isNewlyApproved(to)
+	if loosened == "" && decidesAlike && !declares && !approves {
+		return passages
+	}
+	for _, revision := range s.past.Earlier {
+		for _, on := range s.sourcesOf(before, revision) {
+			p := passage{to: to, from: on.Config.ID, on: on, unsure: true, fallback: true}
+			changes := differences(on, before)
+			was := s.traits.Decide(before, changes).Level
+			is := s.traits.Decide(to, changes).Level
+			work := fmt.Sprintf("the work since commit %s may be", short(revision.Commit))
+			switch {
+			case declares && on.IsDeclared():
+				p.why = fmt.Sprintf("nodes may be held since the pool %s was deleted", on.Name)
+			case approves && slices.Contains(to.ApprovedFrom(), p.from):
+				p.why = fmt.Sprintf("%s waiting for the approval of %s", work, to.Name)
+			case loosened != "":
+				p.why = fmt.Sprintf("%s waiting for the setting %s of %s", work, loosened, before.Name)
+			case is.Above(was) || is != was && (before.HasGates() || was == policy.LevelRefused):
+				p.why = fmt.Sprintf("%s pending, and %s now has other rules for it", work, to.Name)
+			default:
+				continue
+			}
+			p.why += advice
+			passages = append(passages, p)
+		}
+	}
+	return passages
+}
+
+// sourcesOf returns the pools of an earlier commit whose nodes may have gone on to one of the base's.
+func (s *survey) sourcesOf(pool *policy.Pool, earlier Revision) []*policy.Pool {
+	if s.sources[earlier.Repository] == nil {
+		sources := map[*policy.Pool][]*policy.Pool{}
+		for _, move := range policy.Moves(earlier.Repository, s.past.Base.Repository, s.traits.Cluster) {
+			if move.From != nil {
+				sources[move.To] = append(sources[move.To], move.From)
+			}
+		}
+		s.sources[earlier.Repository] = sources
+	}
+	return s.sources[earlier.Repository][pool]
+}
+
+// reruledLevel is the most that pending work can cost among the entries that other rules make heavier, or let pass a gate.
+func (s *survey) reruledLevel(before, to *policy.Pool) policy.Level {
+	level := policy.LevelUnchanged
+	for _, change := range differences(nil, before) {
+		was := s.traits.Decide(before, []render.Change{change}).Level
+		is := s.traits.Decide(to, []render.Change{change}).Level
+		if is != policy.LevelRefused && (is.Above(was) || is != was && before.HasGates()) {
+			level = level.Max(is)
+		}
+	}
+	return level
+}
+
+// differences lead from one pool's config to another's. Without the first, they are all that a first-seen node can lack.
+func differences(from, to *policy.Pool) []render.Change {
+	if from != nil {
+		return render.Diff(from.Config, to.Config)
+	}
+	return slices.DeleteFunc(render.Diff(nil, to.Config), isFirstBoot)
+}
+
+func isFirstBoot(change render.Change) bool { return change.Kind.IsFirstBoot() }
+
+// repairLevel is the most that the pool does by itself to repair drift.
+func repairLevel(pool *policy.Pool) policy.Level {
+	level := policy.LevelUnchanged
+	for _, change := range differences(nil, pool) {
+		change.Op, change.Old = render.Modified, change.New
+		if needs := pool.Decide([]render.Change{change}).Level; !needs.Above(fleet.MaxRepairLevel) {
+			level = level.Max(needs)
+		}
+	}
+	return level
+}

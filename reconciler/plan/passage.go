@@ -1,0 +1,195 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+)
+
+// passage is a way in which some nodes may come to the config of a pool, if a change is merged.
+type passage struct {
+	to *policy.Pool
+	// from is the ID of the config that they run, and on a pool that had it.
+	// Without on they are planned as first-seen nodes, unless the passage is blind.
+	from string
+	on   *policy.Pool
+	// blind is set if nothing is known of their changes. They then count at atLeast alone.
+	blind   bool
+	atLeast policy.Level
+	// nodes are their names, and count their number, as far as either is known.
+	nodes []string
+	count int
+	// why says which nodes they are. It is "" for those that stay in their pool and run the base's config.
+	why string
+	// unsure is set if there may be no such node.
+	unsure bool
+	// earlier is set for the work of commits that are merged already.
+	earlier bool
+	// fallback is set if the passage is worth showing only where it raises its pool's level.
+	fallback bool
+}
+
+// survey finds the passages from a past to the pools of head.
+type survey struct {
+	past   Past
+	head   *policy.Repository
+	traits fleet.Traits
+	// adopt is the default for pools that name none, if it was given.
+	adopt policy.Adopt
+	// moves holds those from a commit to head, and sources the pools of a commit that lead to each of the base's.
+	moves   map[*policy.Repository][]policy.Move
+	sources map[*policy.Repository]map[*policy.Pool][]*policy.Pool
+}
+
+// passages lists the plainest first.
+func (s *survey) passages() []passage {
+	all := s.fromRevision(s.past.Base)
+	for _, record := range s.past.Records {
+		if !record.Ahead {
+			all = append(all, s.fromRecord(record)...)
+		}
+	}
+	if s.past.Doubt != "" {
+		for _, pool := range s.head.Pools {
+			all = append(all, s.unknown(pool, s.past.Doubt))
+		}
+	}
+	for _, move := range s.movesFrom(s.past.Base.Repository) {
+		if move.From == nil || move.Vacated {
+			continue
+		}
+		all = append(all, s.fromSettings(move)...)
+		if len(s.past.Records) == 0 {
+			all = append(all, s.fromHistory(move)...)
+		}
+	}
+	return all
+}
+
+// movesFrom gives the moves on the fleet, or on any fleet if none was named.
+func (s *survey) movesFrom(earlier *policy.Repository) []policy.Move {
+	if moves, known := s.moves[earlier]; known {
+		return moves
+	}
+	moves := policy.Moves(earlier, s.head, s.traits.Cluster)
+	// Each fleet whose nodes Simmer changes itself has a way to adopt them. Without one, this may be a cluster.
+	mayBeCluster := s.traits.Adopt == "" && !s.traits.Cluster
+	if mayBeCluster && slices.ContainsFunc(slices.Concat(earlier.Pools, s.head.Pools), (*policy.Pool).TakesAll) {
+		for _, move := range policy.Moves(earlier, s.head, true) {
+			// A cluster holds the nodes that it first sees, so those change only if they are to be adopted.
+			changes := move.From != nil || cmp.Or(move.To.Adopt, s.adopt) == policy.AdoptApply
+			known := slices.ContainsFunc(moves, func(m policy.Move) bool { return m.From == move.From && m.To == move.To })
+			if changes && !known {
+				moves = append(moves, move)
+			}
+		}
+	}
+	s.moves[earlier] = moves
+	return moves
+}
+
+// fromRevision takes each node to run the config that its pool had at a commit.
+func (s *survey) fromRevision(revision Revision) []passage {
+	var passages []passage
+	for _, move := range s.movesFrom(revision.Repository) {
+		switch {
+		case move.Vacated && s.traits.Foresee == nil:
+		case move.Contested && !s.past.mayHaveHeld():
+		case move.From == nil:
+			passages = append(passages, s.joining(move))
+		case s.traits.Foresee != nil && move.From.Name != move.To.Name && !move.To.IsDeclared():
+			// The cluster has this pool whatever git says, so no node moves into it.
+		case !s.past.isRefusedByAll(move.From):
+			passages = append(passages, s.moving(move, revision.Repository))
+		}
+	}
+	return passages
+}
+
+// joining is the passage of nodes that no single pool took.
+func (s *survey) joining(move policy.Move) passage {
+	p := passage{to: move.To, nodes: move.Nodes, unsure: true}
+	switch {
+	case move.Contested:
+		p.nodes = nil
+		p.why = move.To.Name + " may take nodes that several pools claimed"
+	case len(move.Nodes) > 0:
+		p.why = fmt.Sprintf("%s gains %s", move.To.Name, fleet.Enumerate(move.Nodes))
+	default:
+		p.why = move.To.Name + " may take nodes that were in no pool"
+	}
+	// An operator plans such a node by the pool's config, whatever the node ran before.
+	if s.traits.Foresee == nil {
+		p.atLeast = s.worst(move.To)
+		p.why += "; only a live plan can tell what those run, so the worst counts"
+	}
+	return p
+}
+
+func (s *survey) moving(move policy.Move, earlier *policy.Repository) passage {
+	from, to := move.From, move.To
+	p := passage{to: to, from: from.Config.ID, on: from, nodes: move.Nodes}
+	switch {
+	case from.Name == to.Name:
+		p.count = s.past.nodeCount(from.Name)
+	case len(move.Nodes) > 0:
+		p.why = fmt.Sprintf("%s takes %s from %s", to.Name, fleet.Enumerate(move.Nodes), from.Name)
+	case isRenamed(move, earlier, s.head):
+		p.why = fmt.Sprintf("%s takes the place of %s", to.Name, from.Name)
+	default:
+		p.why = fmt.Sprintf("%s may take nodes from %s", to.Name, from.Name)
+		p.unsure = s.head.Pool(from.Name) != nil || s.past.nodeCount(from.Name) == 0
+	}
+	return p
+}
+
+func isRenamed(move policy.Move, earlier, head *policy.Repository) bool {
+	return move.From != nil && head.Pool(move.From.Name) == nil && earlier.Pool(move.To.Name) == nil
+}
+
+// fromSettings finds what a pool's settings can start on nodes whose config stays the same.
+func (s *survey) fromSettings(move policy.Move) []passage {
+	before, to := move.From, move.To
+	var passages []passage
+	add := func(level policy.Level, why string) {
+		passages = append(passages, passage{to: to, from: before.Config.ID, blind: true, atLeast: level, why: why, unsure: true, fallback: true})
+	}
+	nowRepairs := before.Drift == policy.DriftReport
+	if len(s.past.Records) > 0 {
+		drifted := slices.ContainsFunc(s.past.noted(before.Name), func(status PoolStatus) bool { return status.Drifted > 0 })
+		nowRepairs = drifted && (nowRepairs || !to.DecidesAs(before) || len(differences(before, to)) > 0)
+	}
+	if nowRepairs && to.Drift == policy.DriftRepair && s.traits.Foresee == nil {
+		add(repairLevel(to), fmt.Sprintf("%s may now repair drift that was only reported", to.Name))
+	}
+	if s.traits.NoReplace != "" {
+		return passages
+	}
+	was, is := before.Replace, to.Replace
+	sooner := was.UnhealthyAfter == 0 || is.UnhealthyAfter < was.UnhealthyAfter || is.MaxUnhealthy != was.MaxUnhealthy
+	if is.UnhealthyAfter > 0 && sooner {
+		add(policy.LevelReplace, fmt.Sprintf("%s may now replace nodes that are not Ready", to.Name))
+	}
+	if is.MachineDeployment != "" && is.MachineDeployment != was.MachineDeployment {
+		add(policy.LevelReplace, fmt.Sprintf("%s names another MachineDeployment", to.Name))
+	}
+	return passages
+}
+
+// worst is the most that the fleet can do to a node of the pool.
+func (s *survey) worst(pool *policy.Pool) policy.Level {
+	if s.traits.NoReplace != "" {
+		return policy.LevelReboot
+	}
+	return worstLevel(pool)
+}
+
+// adopts reports whether a pool may change the first-seen nodes that an earlier one held.
+func (s *survey) adopts(pool, earlier *policy.Pool) bool {
+	mode := cmp.Or(pool.Adopt, s.adopt, s.traits.Adopt)
+	was := cmp.Or(earlier.Adopt, s.adopt, s.traits.Adopt)
+	return mode != was && mode != policy.AdoptHold && mode != policy.AdoptKeep && was != policy.AdoptApply
+}

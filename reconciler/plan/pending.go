@@ -1,0 +1,79 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+)
+
+// Pending counts the nodes that have yet to get from one config to their pool's.
+// It lets a plan against a base start from where the nodes really are.
+type Pending struct {
+	// Config is "" for first-seen nodes.
+	Config     string       `yaml:"config,omitempty"`
+	Nodes      int          `yaml:"nodes"`
+	Disruption policy.Level `yaml:"disruption"`
+	// Unadopted is set if they are first-seen, and held for that.
+	Unadopted bool `yaml:"unadopted,omitempty"`
+	// Owing is set if a failure has left them with work that no config explains.
+	Owing bool `yaml:"owing,omitempty"`
+}
+
+// pendingByPool lists where the unfinished nodes of each pool are.
+func pendingByPool(observation fleet.Observation) map[string][]Pending {
+	byPool := map[string][]Pending{}
+	for target := range observation.Nodes() {
+		if target.Peer || target.Pool == nil || target.Done() {
+			continue
+		}
+		name := target.Pool.Name
+		unadopted := strings.HasPrefix(target.Hold, fleet.FirstSeen)
+		owing := target.Failure != nil && (len(target.Failure.Owed) > 0 || target.Change == nil)
+		byPool[name] = withNode(byPool[name], Pending{Config: target.Config, Disruption: levelAhead(target), Unadopted: unadopted, Owing: owing})
+		// Work in flight ends on its own config, or back on the last.
+		if work := target.Work; work != nil && work.Config != "" && work.Config != target.Pool.Config.ID {
+			byPool[name] = withNode(byPool[name], Pending{Config: work.Config, Disruption: work.Level})
+		}
+	}
+	for _, list := range byPool {
+		slices.SortFunc(list, func(a, b Pending) int {
+			return cmp.Or(cmp.Compare(a.Config, b.Config), heaviestFirst(a.Disruption, b.Disruption))
+		})
+	}
+	return byPool
+}
+
+func withNode(list []Pending, node Pending) []Pending {
+	i := slices.IndexFunc(list, func(p Pending) bool {
+		return p.Config == node.Config && p.Disruption == node.Disruption && p.Unadopted == node.Unadopted && p.Owing == node.Owing
+	})
+	if i < 0 {
+		i, list = len(list), append(list, node)
+	}
+	list[i].Nodes++
+	return list
+}
+
+// levelAhead is the most that a target in a pool has yet to go through.
+func levelAhead(target *fleet.Target) policy.Level {
+	switch {
+	case target.Change != nil:
+		return target.Change.Level
+	case target.Work != nil:
+		return target.Work.Level
+	case target.Config == target.Pool.Config.ID && !target.Halts:
+		return policy.LevelUnchanged
+	}
+	return worstLevel(target.Pool)
+}
+
+// worstLevel is the most that any change can cost a node of the pool.
+func worstLevel(pool *policy.Pool) policy.Level {
+	if pool.Replace.Always || pool.FirstBootChanges == policy.FirstBootReplace {
+		return policy.LevelReplace
+	}
+	return policy.LevelReboot
+}

@@ -1,0 +1,195 @@
+package plan
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+)
+
+// State is how far a commit has got.
+type State string
+
+// The states. A commit has the first that applies.
+const (
+	Superseded  State = "Superseded"
+	Failed      State = "Failed"
+	Progressing State = "Progressing"
+	Paused      State = "Paused"
+	Waiting     State = "Waiting"
+	Succeeded   State = "Succeeded"
+)
+
+// Status is the note on a commit.
+type Status struct {
+	State  State  `json:"state" yaml:"state"`
+	Reason string `json:"reason" yaml:"reason"`
+	// Plan is the commit of the plan that the rollout follows, if it needed one.
+	Plan   string `json:"plan,omitempty" yaml:"plan,omitempty"`
+	Branch string `json:"branch,omitempty" yaml:"branch,omitempty"`
+	// Path is the folder of the configs; "" for the top of the repository.
+	Path string `json:"path,omitempty" yaml:"path,omitempty"`
+	// Started is when the commit was first reconciled, and Since when it reached its state.
+	Started time.Time    `json:"started,omitzero" yaml:"started"`
+	Since   time.Time    `json:"since,omitzero" yaml:"since"`
+	Updated time.Time    `json:"updated,omitzero" yaml:"updated"`
+	Pools   []PoolStatus `json:"pools,omitempty" yaml:"pools,omitempty"`
+	// LastPools is what Pools held before the commit failed as a whole, as one that has been rolled out can after an upgrade.
+	LastPools []PoolStatus `json:"-" yaml:"lastPools,omitempty"`
+	// KnownPools keeps the nodes of a deleted Pool held, also after a restart.
+	KnownPools policy.KnownPools `json:"-" yaml:"knownPools,omitempty"`
+	// Dropped names the first nodes that have had a config, and that no pool takes any more.
+	Dropped []string `json:"dropped,omitempty" yaml:"dropped,omitempty"`
+	// Errors are the faults of a commit that does not load, by file and line.
+	Errors        []string `json:"errors,omitempty" yaml:"errors,omitempty"`
+	FormatVersion int      `json:"formatVersion" yaml:"formatVersion"`
+}
+
+// PoolStatus counts the nodes of a pool.
+type PoolStatus struct {
+	Name     string `json:"name" yaml:"name"`
+	Config   string `json:"config" yaml:"config"`
+	Nodes    int    `json:"nodes" yaml:"nodes"`
+	Updated  int    `json:"updated" yaml:"updated"`
+	Updating int    `json:"updating" yaml:"updating,omitempty"`
+	Waiting  int    `json:"waiting" yaml:"waiting,omitempty"`
+	Held     int    `json:"held" yaml:"held,omitempty"`
+	Failed   int    `json:"failed" yaml:"failed,omitempty"`
+	// Drifted nodes are also among the others.
+	Drifted int `json:"drifted" yaml:"drifted,omitempty"`
+	// Pending is the highest level that its nodes have yet to go through, if any.
+	Pending policy.Level `json:"pending,omitempty" yaml:"pending,omitempty"`
+	// PendingFrom says which configs those nodes are on.
+	PendingFrom []Pending `json:"-" yaml:"pendingFrom,omitempty"`
+	// Lent counts those among the others that hold a FleetLock.
+	Lent int `json:"lent,omitempty" yaml:"lent,omitempty"`
+	// Attention lists the first nodes that are failed, held or drifted.
+	Attention []NodeStatus `json:"attention,omitempty" yaml:"attention,omitempty"`
+	// Replacements are those in flight, and the last that have ended.
+	Replacements []fleet.Replacement `json:"replacements,omitempty" yaml:"replacements,omitempty"`
+}
+
+// NodeState is how one node stands.
+type NodeState string
+
+// The states of a node.
+const (
+	NodeFailed    NodeState = "Failed"
+	NodeUpdating  NodeState = "Updating"
+	NodeHeld      NodeState = "Held"
+	NodeWaiting   NodeState = "Waiting"
+	NodeDrifted   NodeState = "Drifted"
+	NodeUpdated   NodeState = "Updated"
+	NodeLent      NodeState = "Lent"
+	NodeIdle      NodeState = "Idle"
+	NodeUnmanaged NodeState = "Unmanaged"
+)
+
+// NodeStatus is one node, and what holds it.
+type NodeStatus struct {
+	Node   string    `json:"node" yaml:"node"`
+	State  NodeState `json:"state" yaml:"state"`
+	Reason string    `json:"reason,omitempty" yaml:"reason,omitempty"`
+	Since  time.Time `json:"since,omitzero" yaml:"since,omitempty"`
+	Pool   string    `json:"pool,omitempty" yaml:"-"`
+	Config string    `json:"config,omitempty" yaml:"-"`
+	// Down is set while the node counts against maxUnavailable.
+	Down bool `json:"down,omitempty" yaml:"-"`
+	// joining is set for a new node that is counted with the one that it replaces.
+	joining bool
+}
+
+// Note gives the status as the text of a git note.
+func (s Status) Note() []byte {
+	s.FormatVersion = FormatVersion
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	_ = encoder.Encode(s) // A Status holds nothing that YAML cannot.
+	return out.Bytes()
+}
+
+// ParseNote reads a git note. One that is empty or was garbled by hand gives the zero Status.
+func ParseNote(note []byte) (Status, error) {
+	var s Status
+	err := yaml.Unmarshal(note, &s)
+	if s.FormatVersion > FormatVersion {
+		return Status{}, NewerFormatError{"the note", s.FormatVersion}
+	}
+	if err != nil {
+		s = Status{}
+	}
+	return s, nil
+}
+
+// Following gives s the times and plan that carry over from the last status of
+// the same commit. It also reports whether s says anything new.
+func (s Status) Following(last Status, now time.Time) (next Status, changed bool) {
+	now = now.UTC().Truncate(time.Second)
+	s.Started, s.Since, s.Updated, s.FormatVersion = last.Started, last.Since, last.Updated, last.FormatVersion
+	if s.Plan == "" {
+		s.Plan = last.Plan
+	}
+	if len(s.Pools) == 0 {
+		s.LastPools = last.NotedPools()
+	}
+	if last.State == "" {
+		s.Started = now
+	}
+	if last.State != s.State {
+		s.Since = now
+	}
+	s.Pools = slices.Clone(s.Pools)
+	for i := range s.Pools {
+		pool := &s.Pools[i]
+		pool.Attention = slices.Clone(pool.Attention)
+		for j := range pool.Attention {
+			pool.Attention[j] = pool.Attention[j].following(last, now)
+		}
+	}
+	if changed = !reflect.DeepEqual(s, last); changed {
+		s.Updated = now
+	}
+	return s, changed
+}
+
+// NotedPools is the last that the note has said of the commit's pools.
+func (s Status) NotedPools() []PoolStatus {
+	if len(s.Pools) > 0 {
+		return s.Pools
+	}
+	return s.LastPools
+}
+
+// following gives a node the time at which a note first showed it in its state.
+func (n NodeStatus) following(last Status, now time.Time) NodeStatus {
+	n.Pool, n.Config, n.Down, n.Since = "", "", false, now
+	for _, pool := range last.Pools {
+		for _, earlier := range pool.Attention {
+			if earlier.Node == n.Node && earlier.State == n.State {
+				n.Since = earlier.Since
+			}
+		}
+	}
+	return n
+}
+
+// Overtaken is the status of a commit once the branch has moved on to another.
+// A commit that every node had reached keeps its success.
+func (s Status) Overtaken(by string) Status {
+	unfinished := slices.ContainsFunc(s.Pools, func(p PoolStatus) bool { return p.Updated < p.Nodes })
+	switch {
+	case s.State == Succeeded || s.State == Superseded || s.State == "":
+	case s.State == Paused && !unfinished:
+		s.State, s.Reason = Succeeded, succeeded(s.Pools)+droppedClause(s.Dropped)
+	default:
+		s.State, s.Reason = Superseded, fmt.Sprintf("the branch moved on to %s; until then: %s", short(by), s.Reason)
+	}
+	return s
+}

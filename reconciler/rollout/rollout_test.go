@@ -1,0 +1,156 @@
+package rollout_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/reconciler/rollout"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const (
+	goal      = "new"
+	firstSoak = 10 * time.Second
+)
+
+type scene struct {
+	pool    *policy.Pool
+	others  []*policy.Pool
+	targets []fleet.Target
+	gates   rollout.Gates
+}
+
+// newScene has n nodes, n0 and up, that all need one change of that level.
+func newScene(n int, level policy.Level) *scene {
+	s := &scene{pool: &policy.Pool{
+		Name: "p", Config: &render.Config{ID: goal}, MaxUnavailable: policy.Amount{Value: 1}, MaxLive: policy.Amount{Value: 25, Percent: true},
+	}}
+	change := &fleet.Change{Group: "g", Decision: policy.Decision{Level: level}}
+	for i := range n {
+		s.targets = append(s.targets, fleet.Target{Name: fmt.Sprint("n", i), Pool: s.pool, Config: "old", Change: change})
+	}
+	return s
+}
+
+func (s *scene) next() rollout.Step {
+	repository := &policy.Repository{Pools: append([]*policy.Pool{s.pool}, s.others...)}
+	return rollout.Next(repository, fleet.Observation{Targets: s.targets, FirstSoak: firstSoak}, s.gates)
+}
+
+// waves finishes each step's starts at once, and returns how many each had.
+func (s *scene) waves() (sizes []int) {
+	for starts := s.next().Starts; len(starts) > 0; starts = s.next().Starts {
+		sizes = append(sizes, len(starts))
+		for _, start := range starts {
+			for i := range s.targets {
+				if target := &s.targets[i]; target.Name == start.Target.Name {
+					*target = fleet.Target{Name: target.Name, Pool: target.Pool, Config: goal, Proved: target.Change.Group}
+				}
+			}
+		}
+	}
+	return sizes
+}
+
+func TestLiveChangesGoInDoublingWaves(t *testing.T) {
+	assert.Equal(t, []int{1, 2, 4, 8, 10, 10, 5}, newScene(40, policy.LevelReload).waves())
+	assert.Equal(t, []int{1, 1, 1}, newScene(3, policy.LevelNone).waves())
+}
+
+func TestSlotsFollowTheFirstNode(t *testing.T) {
+	s := newScene(10, policy.LevelReboot)
+	s.pool.MaxUnavailable = policy.Amount{Value: 39, Percent: true}
+	assert.Equal(t, []int{1, 3, 3, 3}, s.waves())
+}
+
+func TestRecordingNeedsNoTurn(t *testing.T) {
+	assert.Equal(t, []int{5}, newScene(5, policy.LevelUnchanged).waves())
+}
+
+func TestOnlyTheFirstNodeSoaksLong(t *testing.T) {
+	s := newScene(3, policy.LevelRestart)
+	s.pool.EachSoak = new(time.Second)
+	assert.Equal(t, firstSoak, s.next().Starts[0].Soak)
+
+	s.targets[0] = fleet.Target{Name: "n0", Pool: s.pool, Config: goal}
+	assert.Equal(t, firstSoak, s.next().Starts[0].Soak, "a node that only matched proves nothing")
+
+	s.targets[0].Proved = "g"
+	assert.Equal(t, time.Second, s.next().Starts[0].Soak)
+}
+
+func TestEveryWaitSaysWhatHoldsIt(t *testing.T) {
+	for want, arrange := range map[string]func(*scene){
+		"n0 goes first":                          func(*scene) {},
+		"maxUnavailable is 1, and taken by n0 (": func(s *scene) { s.targets[0].Down = "NotReady" },
+		"a freeze":                               func(s *scene) { s.gates.Paused = map[string]string{"p": "a freeze"} },
+		"`paused: true`":                         func(s *scene) { s.pool.Paused = true },
+		"n0 failed and is on its old config: oops; push a corrected config or a revert, or mend the cause (a rule, say) and run `simmer retry --pool p`": func(s *scene) {
+			s.targets[0].Halts, s.targets[0].Failure = true, &node.Failure{Cause: "oops"}
+		},
+		"n0 failed the last change": func(s *scene) { s.targets[0].Failure = &node.Failure{} },
+		"`simmer forget --host n0`": func(s *scene) {
+			s.targets[0] = fleet.Target{Name: "n0", Pool: s.pool, Peer: true, Work: &node.Work{Config: "old", Level: policy.LevelReboot}}
+		},
+		"the pool first goes first, and n0 there": func(s *scene) {
+			s.others = []*policy.Pool{{Name: "second", After: []string{"first"}}, {Name: "first", Paused: true}}
+			s.pool.After, s.targets[0].Pool = []string{"second"}, s.others[1]
+			s.targets = append(s.targets, fleet.Target{Name: "done", Pool: s.others[0]})
+		},
+		"the pool empty goes first, and has no node": func(s *scene) {
+			s.others = []*policy.Pool{{Name: "empty"}}
+			s.pool.After = []string{"empty"}
+		},
+	} {
+		s := newScene(2, policy.LevelReboot)
+		arrange(s)
+		assert.Contains(t, s.next().Waits["n1"].Reason, want)
+	}
+}
+
+func TestReturnToTheLastGoodConfigIgnoresAfter(t *testing.T) {
+	s := newScene(2, policy.LevelReboot)
+	s.others = []*policy.Pool{{Name: "first", Paused: true}}
+	s.pool.After, s.targets[0].Pool = []string{"first"}, s.others[0]
+	s.targets[1].Failure = &node.Failure{Degraded: true}
+	assert.Empty(t, s.next().Starts)
+
+	s.targets[1].Config = goal
+	assert.Len(t, s.next().Starts, 1)
+}
+
+func TestClaims(t *testing.T) {
+	draining := func() *scene {
+		s := newScene(3, policy.LevelReboot)
+		s.targets[1].Claim = &fleet.Claim{Group: "g"}
+		return s
+	}
+	step := draining().next()
+	assert.Empty(t, step.Starts, "a drain holds the slot")
+	assert.Empty(t, step.Withdrawals)
+
+	s := draining()
+	s.targets[1].Claim.Ready = true
+	assert.Equal(t, []rollout.Start{{Target: s.targets[1], Soak: firstSoak}}, s.next().Starts)
+
+	for name, closeGate := range map[string]func(*scene){
+		"a pause":           func(s *scene) { s.pool.Paused = true },
+		"a newer commit":    func(s *scene) { s.targets[1].Claim.Group = "older" },
+		"a revert":          func(s *scene) { s.targets[1].Change = nil },
+		"leaving the pool":  func(s *scene) { s.targets[1].Pool, s.pool.Paused = nil, true },
+		"another node down": func(s *scene) { s.targets[2].Down = "NotReady" },
+		"a halt":            func(s *scene) { s.targets[0].Halts, s.targets[0].Failure = true, &node.Failure{} },
+	} {
+		s := draining()
+		s.targets[1].Claim.Ready = true
+		closeGate(s)
+		assert.Empty(t, s.next().Starts, name)
+		assert.Equal(t, s.targets[1:2], s.next().Withdrawals, name)
+	}
+}

@@ -1,0 +1,369 @@
+//go:build linux
+
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
+)
+
+const (
+	// shortCampaign is how many faults `make test` injects.
+	shortCampaign = 30
+
+	chaosNodes, chaosBudget, chaosPods, chaosMinPods = 5, 2, 5, 3
+	badFile, secretFile                              = "/etc/bad", "/etc/none-secret"
+	badAction                                        = "Restart bad.service"
+)
+
+// TestChaos is `make chaos`. SIMMER_CHAOS_FAULTS are shared among a few clusters, with the seeds from SIMMER_CHAOS_SEED on.
+func TestChaos(t *testing.T) {
+	faults, _ := strconv.Atoi(os.Getenv("SIMMER_CHAOS_FAULTS"))
+	first, _ := strconv.ParseUint(os.Getenv("SIMMER_CHAOS_SEED"), 10, 64)
+	const clusters = 4
+	for seed := first; faults > 0 && seed < first+clusters; seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			assert.Empty(t, newCampaign(newWorld(t, newControlPlane(t), "chaos"), seed).run((faults+clusters-1)/clusters))
+		})
+	}
+	if faults > 0 {
+		t.Run("a budget bug is caught", func(t *testing.T) {
+			c := newControlPlane(t)
+			c.program = buildWithBudgetBug(t)
+			broken := newCampaign(newWorld(t, c, "chaos"), first).run(10 * shortCampaign)
+			t.Log(broken)
+			assert.Contains(t, strings.Join(broken, "\n"), "promise 5")
+		})
+	}
+}
+
+// buildWithBudgetBug builds a simmer that lets one node too many go down.
+func buildWithBudgetBug(t *testing.T) string {
+	const sound = "p.pool.MaxUnavailable.Of(size)"
+	return testbed.BuildFaultySimmer(t, "../../../reconciler/rollout/pool.go", sound, sound+"+1")
+}
+
+// campaign injects faults in rounds. Each round pushes a change, strikes while that rolls out, mends all, and lets it settle.
+type campaign struct {
+	*world
+	random   *rand.Rand
+	checker  *checker
+	api, git *cable
+	// arguments are the controller's.
+	arguments  []string
+	secrets    string
+	leader     *testbed.Process
+	processes  []*testbed.Process
+	nodes      []string
+	serial     int
+	history    []map[string]string
+	head       string
+	injected   map[string]int
+	strikes    int
+	mends      map[string]mend
+	round      chaosRound
+	restartsAt int
+}
+
+// mend ends a fault that lasts, when a number of strikes is reached.
+type mend struct {
+	at int
+	do func()
+}
+
+// chaosRound is what has happened in one round.
+type chaosRound struct {
+	// good is the last config without a bad change, in a round that has pushed one.
+	good    map[string]string
+	deleted bool
+	story   []string
+}
+
+func newCampaign(w *world, seed uint64) *campaign {
+	c := &campaign{world: w, random: rand.New(rand.NewPCG(seed, 0)), secrets: w.t.TempDir(), injected: map[string]int{}, mends: map[string]mend{}}
+	remote, err := url.Parse(w.repo.ServeHTTP())
+	require.NoError(w.t, err)
+	c.api, c.git = newCable(w.t, strings.TrimPrefix(w.Config.Host, "https://")), newCable(w.t, remote.Host)
+	remote.Host = c.git.address
+	rerouted := *w.controlPlane
+	rerouted.controllerKubeconfig, rerouted.agentKubeconfig = c.api.reroute(w.t, w.controllerKubeconfig), c.api.reroute(w.t, w.Kubeconfig)
+	w.controlPlane = &rerouted
+	c.arguments = []string{"--repo", remote.String(), "--secrets-dir", c.secrets, "--adopt", "apply", "--cache-dir", w.t.TempDir()}
+	w.settings = []string{fmt.Sprint("maxUnavailable: ", chaosBudget), "secrets: [token]"}
+	w.files[badFile], w.files[secretFile] = "0", "${token}"
+	w.fileRules = "  - {path: " + badFile + ", actions: [{type: Restart, restart: {serviceName: bad.service}}]}\n"
+	c.checker = newChecker(w)
+	c.rotateSecret()
+	for range chaosNodes {
+		c.addNode(w.files)
+	}
+	c.startLeader()
+	c.commit()
+	c.settle()
+	w.deploy("Deployment", chaosPods)
+	w.budget(chaosMinPods)
+	return c
+}
+
+// run returns the promises that were broken, and stops at the first round that breaks one.
+func (c *campaign) run(faults int) []string {
+	c.restartsAt = faults / 2
+	for rounds := 1; c.strikes < faults && len(c.checker.broken()) == 0; rounds++ {
+		c.round = chaosRound{}
+		c.checker.beginRound(c.files)
+		if rounds%4 == 2 {
+			c.pushBadChange()
+		} else {
+			c.change()
+		}
+		for range 6 + c.random.IntN(9) {
+			time.Sleep(time.Duration(c.random.IntN(300)) * time.Millisecond)
+			c.strike()
+		}
+		c.endRound()
+		c.t.Logf("round %d: %s", rounds, strings.Join(c.round.story, ", "))
+	}
+	c.checker.checkRecords(c.processes)
+	c.t.Logf("%d faults: %v", c.strikes, c.injected)
+	return c.checker.broken()
+}
+
+func (c *campaign) endRound() {
+	pause, paused := c.mends["pause"]
+	delete(c.mends, "pause")
+	c.mendAll(func(mend) bool { return true })
+	if paused {
+		c.checker.awaitRest(c.head, c.history)
+		pause.do()
+	}
+	if c.round.good != nil {
+		c.checker.awaitState(c.head, plan.Failed)
+		c.checker.checkHalted()
+		for _, name := range c.nodes {
+			require.NoError(c.t, os.RemoveAll(filepath.Join(c.dir, name, "fail")))
+		}
+		c.files, c.round.good = c.round.good, nil
+		c.commit()
+	}
+	c.settle()
+	c.checker.checkSettled(c.files)
+}
+
+func (c *campaign) settle() {
+	// A Node that was deleted in the middle of a change halts its pool, by design, until somebody says to go on.
+	if c.round.deleted && c.checker.awaitState(c.head, plan.Succeeded, plan.Failed) == plan.Failed {
+		c.remote("retry", "--pool", "worker")
+	}
+	c.checker.awaitSuccess(c.head, c.files)
+}
+
+func (c *campaign) mendAll(due func(mend) bool) {
+	for _, name := range sortedKeys(c.mends) {
+		if m := c.mends[name]; due(m) {
+			delete(c.mends, name)
+			m.do()
+		}
+	}
+}
+
+func (c *campaign) next() string {
+	c.serial++
+	return strconv.Itoa(c.serial)
+}
+
+func (c *campaign) commit() {
+	c.checker.willPush(c.files)
+	c.head = c.push()
+	c.checker.pushed(c.head, c.files)
+	c.history = append(c.history, maps.Clone(c.files))
+}
+
+func (c *campaign) change() {
+	path := []string{noneFile, restartFile, rebootFile, rebootFile}[c.random.IntN(4)]
+	c.files[path] = c.next()
+	if c.random.IntN(3) == 0 {
+		c.files[noneFile] = c.next()
+	}
+	c.round.story = append(c.round.story, "change "+path)
+	c.commit()
+}
+
+func (c *campaign) pushBadChange() {
+	c.round.good, c.round.story = maps.Clone(c.files), []string{"a bad change"}
+	for _, name := range c.nodes {
+		c.arm(name)
+	}
+	c.files[badFile] = c.next()
+	c.commit()
+}
+
+func (c *campaign) arm(node string) {
+	require.NoError(c.t, os.WriteFile(filepath.Join(c.dir, node, "fail"), []byte(badAction+"\n"), 0o644))
+}
+
+func (c *campaign) rotateSecret() {
+	secret := fmt.Sprintf("s3cret-%016x", c.random.Uint64())
+	c.checker.knowSecret(secret)
+	draft := filepath.Join(c.t.TempDir(), "token")
+	require.NoError(c.t, os.WriteFile(draft, []byte(secret), 0o600))
+	require.NoError(c.t, os.Rename(draft, filepath.Join(c.secrets, "token")))
+}
+
+// addNode provisions a machine from a config.
+func (c *campaign) addNode(files map[string]string) {
+	name, current := c.name+"-"+c.next(), c.files
+	c.files = c.checker.filled(files)
+	c.addBareNodes(kubebed.NodeOptions{}, name)
+	if c.files = current; c.round.good != nil {
+		c.arm(name)
+	}
+	c.checker.follow(name)
+	c.nodes = append(c.nodes, name)
+	c.restartAgent(name)
+}
+
+func (c *campaign) restartAgent(name string) {
+	if agent := c.agents[name]; agent != nil {
+		agent.Kill()
+	}
+	c.startAgent(name)
+	c.processes = append(c.processes, c.agents[name])
+}
+
+// startLeader starts the controller, and again whenever it exits by itself, as a pod's container is.
+func (c *campaign) startLeader() {
+	c.leader = c.world.run(c.arguments...)
+	c.processes = append(c.processes, c.leader)
+	c.checker.tend = func() {
+		if !c.leader.Running() {
+			c.startLeader()
+		}
+	}
+}
+
+type fault struct {
+	name   string
+	weight int
+	// inject returns what mends a fault that lasts.
+	inject func() (mend func())
+}
+
+func (c *campaign) strike() {
+	c.strikes++
+	c.mendAll(func(m mend) bool { return m.at <= c.strikes })
+	c.checker.tend()
+	var choice []fault
+	for _, f := range c.faults() {
+		if _, lasting := c.mends[f.name]; !lasting {
+			choice = append(choice, slices.Repeat([]fault{f}, f.weight)...)
+		}
+	}
+	f := choice[c.random.IntN(len(choice))]
+	if c.strikes == c.restartsAt {
+		f = fault{name: "API server killed", inject: func() func() { c.RestartAPIServer(); return nil }}
+	}
+	c.injected[f.name]++
+	c.round.story = append(c.round.story, f.name)
+	if do := f.inject(); do != nil {
+		c.mends[f.name] = mend{c.strikes + 1 + c.random.IntN(4), do}
+	}
+}
+
+func (c *campaign) faults() []fault {
+	node := c.nodes[c.random.IntN(len(c.nodes))]
+	instant := func(do func()) func() func() { return func() func() { do(); return nil } }
+	pull := func(line *cable) func() func() {
+		return func() func() { line.set(true); return func() { line.set(false) } }
+	}
+	// A bad change is left on the branch, so that it can be seen to stop.
+	pushes := 2
+	if c.round.good != nil {
+		pushes = 0
+	}
+	return []fault{
+		{"agent killed", 4, instant(func() { c.restartAgent(node) })},
+		{"busy agent killed", 6, instant(func() { c.restartAgent(cmp.Or(c.checker.awaitBusy(), node)) })},
+		{"controller killed", 6, instant(func() { c.leader.Kill(); c.startLeader() })},
+		{"second leader", 2, c.startRival},
+		{"API outage", 2, pull(c.api)},
+		{"git outage", 3, pull(c.git)},
+		{"plans rejected", 2, func() func() { return c.repo.RejectPushes("refs/heads/simmer/plans") }},
+		{"notes rejected", 2, func() func() { return c.repo.RejectPushes("refs/notes") }},
+		{"pause", 3, func() func() { c.remote("pause"); return func() { c.remote("resume") } }},
+		{"admin's cordon", 2, func() func() { return c.cordonAsAdmin(node) }},
+		{"node deleted", 1, instant(func() { c.replaceNode(cmp.Or(c.checker.awaitBusy(), node)) })},
+		{"new commit", pushes, instant(c.change)},
+		{"revert", pushes, instant(c.revert)},
+		{"force push", pushes, instant(c.forcePush)},
+		{"secret rotated", pushes / 2, instant(c.rotateSecret)},
+	}
+}
+
+// startRival starts a controller under the leader's name, so that both take themselves for the leader.
+func (c *campaign) startRival() (stop func()) {
+	rival := c.world.run(append(slices.Clone(c.arguments), "--cache-dir", c.t.TempDir())...)
+	c.processes = append(c.processes, rival)
+	return rival.Kill
+}
+
+func (c *campaign) cordonAsAdmin(node string) (lift func()) {
+	c.cordonToo(node)
+	return func() {
+		if !slices.Contains(c.nodes, node) {
+			return
+		}
+		c.checker.require(c.cordoned(node), 5, "the admin's cordon of %s was lifted", node)
+		c.uncordonToo(node)
+	}
+}
+
+func (c *campaign) replaceNode(name string) {
+	c.round.deleted, c.nodes = true, slices.DeleteFunc(c.nodes, func(n string) bool { return n == name })
+	c.checker.drop(name)
+	c.agents[name].Kill()
+	c.kubectl("delete", "node", name)
+	c.kubectl("delete", "pods", "--field-selector", "spec.nodeName="+name, "--force", "--wait=false")
+	if c.round.good != nil {
+		c.addNode(c.round.good)
+	} else {
+		c.addNode(c.files)
+	}
+}
+
+func (c *campaign) revert() {
+	if earlier := c.history[max(0, len(c.history)-2)]; earlier[badFile] == c.files[badFile] {
+		c.files = maps.Clone(earlier)
+	}
+	c.commit()
+}
+
+func (c *campaign) forcePush() {
+	c.files[restartFile] = c.next()
+	c.checker.willPush(c.files)
+	for name, text := range c.tree() {
+		require.NoError(c.t, os.WriteFile(filepath.Join(c.repo.Work, name), []byte(text), 0o644))
+	}
+	c.repo.WorkGit("commit", "--quiet", "--all", "--amend", "--allow-empty", "--message", "Rewrite history")
+	c.repo.WorkGit("push", "--quiet", "--force", "origin", "HEAD:refs/heads/main")
+	c.head = c.repo.WorkGit("rev-parse", "HEAD")
+	c.checker.pushed(c.head, c.files)
+	c.history = append(c.history, maps.Clone(c.files))
+}

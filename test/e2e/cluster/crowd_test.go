@@ -1,0 +1,131 @@
+//go:build linux
+
+package cluster
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+)
+
+// crowdWriters is how many requests the crowd, and the baseline, have in flight.
+const crowdWriters = 32
+
+// crowd is the agents of many Nodes in one process. They write what real ones do, and have no disks.
+type crowd struct {
+	*world
+	names    []string
+	informer cache.SharedIndexInformer
+	stop     func()
+	bundles  sync.Map
+}
+
+func newCrowd(w *world, names []string) *crowd {
+	c := &crowd{world: w, names: names, informer: w.objects.Informer("")}
+	c.each(func(ctx context.Context, name string, _ int) error {
+		ready := corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}
+		_, err := w.Client.CoreV1().Nodes().Create(ctx,
+			&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"world": w.name}}, Status: ready}, metav1.CreateOptions{})
+		return err
+	})
+	queue := workqueue.NewTyped[string]()
+	enqueue := func(object any) { queue.Add(object.(*nodeconfig.NodeConfig).Name) }
+	_, err := c.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, object any) { enqueue(object) }})
+	require.NoError(w.t, err)
+	go c.informer.RunWithContext(w.t.Context())
+	var working sync.WaitGroup
+	for range crowdWriters {
+		working.Go(func() {
+			for name, closed := queue.Get(); !closed; name, closed = queue.Get() {
+				if c.answer(w.t.Context(), c.known(name)) != nil {
+					queue.Add(name)
+				}
+				queue.Done(name)
+			}
+		})
+	}
+	c.stop = func() { queue.ShutDown(); working.Wait() }
+	w.t.Cleanup(c.stop)
+	return c
+}
+
+func (c *crowd) known(name string) *nodeconfig.NodeConfig {
+	object, _, _ := c.informer.GetStore().GetByKey(name) // A store in memory has no errors.
+	return object.(*nodeconfig.NodeConfig)
+}
+
+func (c *crowd) each(do func(ctx context.Context, name string, i int) error) {
+	var group errgroup.Group
+	group.SetLimit(crowdWriters)
+	for i, name := range c.names {
+		group.Go(func() error { return do(c.t.Context(), name, i) })
+	}
+	require.NoError(c.t, group.Wait())
+}
+
+func (c *crowd) bundle(ctx context.Context, ref nodeconfig.Ref) (*nodeconfig.Bundle, error) {
+	load, _ := c.bundles.LoadOrStore(ref, sync.OnceValues(func() (*nodeconfig.Bundle, error) {
+		return nodeconfig.Load(ctx, c.Client.CoreV1().Secrets(nodeconfig.Namespace), ref)
+	}))
+	return load.(func() (*nodeconfig.Bundle, error))()
+}
+
+// answer reports on a spec, and accepts and ends its assignment with a write each.
+func (c *crowd) answer(ctx context.Context, object *nodeconfig.NodeConfig) error {
+	if object.Answered() {
+		return nil
+	}
+	target, err := c.bundle(ctx, object.Spec.Target.Ref)
+	if err != nil {
+		return err
+	}
+	facts := nodeconfig.Facts{Target: target, Assignment: object.Status.Assignment, Ended: object.Status.Ended, Sandbox: true}
+	if current := object.Status.Current; current != nil {
+		bundle, err := c.bundle(ctx, current.Ref)
+		if err != nil {
+			return err
+		}
+		facts.Report = node.Report{Current: bundle.Config, Group: object.Status.Group}
+	}
+	write := func() (err error) {
+		next := *object
+		next.Status = nodeconfig.NextStatus(object, facts)
+		object, err = c.objects.UpdateStatus(ctx, &next, metav1.UpdateOptions{})
+		return err
+	}
+	if offer := object.Offered(); offer != nil {
+		facts.Assignment, facts.Ended = offer.ID, false
+		if err := write(); err != nil {
+			return err
+		}
+		facts.Ended, facts.Report = true, node.Report{Current: target.Config, Group: offer.Group, Requests: offer.Requests}
+	}
+	return write()
+}
+
+// writeBare stops the agents, and times that many updates of the same objects, shared evenly among them.
+func (c *crowd) writeBare(writes int) time.Duration {
+	c.stop()
+	start := time.Now()
+	c.each(func(ctx context.Context, name string, i int) (err error) {
+		object := c.known(name)
+		for ; i < writes && err == nil; i += len(c.names) {
+			next := *object
+			next.Status.Unready = strconv.Itoa(i)
+			object, err = c.objects.UpdateStatus(ctx, &next, metav1.UpdateOptions{})
+		}
+		return err
+	})
+	return time.Since(start)
+}

@@ -1,0 +1,314 @@
+//go:build linux
+
+package cluster
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/vincent-petithory/dataurl"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
+)
+
+const (
+	// The controller's own account reaches the one namespace, and only a separate account the other.
+	ownMachines, otherMachines = "own", "other"
+	joinFile                   = "/etc/join"
+	pausedAnnotation           = "cluster.x-k8s.io/paused"
+	skipRemediation            = "cluster.x-k8s.io/skip-remediation"
+)
+
+func clusterAPIResource(name string) schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: "cluster.x-k8s.io", Version: "v1beta2", Resource: name}
+}
+
+// estate is a world whose nodes are a MachineDeployment's. It stands in for the infrastructure
+// provider whenever the test waits: each Machine boots as a kwok Node with a sandbox agent.
+type estate struct {
+	*world
+	namespace string
+	flags     []string
+	// disk, if set, is the label of a partition in the config.
+	disk string
+	// stillborn keeps new Machines from booting.
+	stillborn bool
+
+	// machines are those that exist, and seen all that ever did, in the order in which they came.
+	machines map[string]*unstructured.Unstructured
+	seen     []string
+	// disks holds the partition label that each Machine booted with.
+	disks map[string]string
+	// least and most bound how many configured nodes were in service, and how many Machines existed.
+	least, most int
+}
+
+func newEstate(w *world, namespace string) *estate {
+	e := &estate{world: w, namespace: namespace, flags: []string{"--provider", "clusterapi"}, disks: map[string]string{}}
+	if namespace == otherMachines {
+		e.flags = append(e.flags, "--management-kubeconfig", w.ServiceAccountKubeconfig(namespace, "simmer-clusterapi"))
+	}
+	e.replace("")
+	return e
+}
+
+// replace sets the Pool's replace field, with more of its keys.
+func (e *estate) replace(more string) {
+	e.settings = []string{"firstBootChanges: Replace", fmt.Sprintf("replace: {machineDeployment: %s/%s%s}", e.namespace, e.name, more)}
+}
+
+func (e *estate) push(pathsAndContents ...string) string {
+	for pair := range slices.Chunk(pathsAndContents, 2) {
+		e.files[pair[0]] = pair[1]
+	}
+	config := "variant: flatcar\nversion: 1.1.0\nstorage:\n"
+	if e.disk != "" {
+		config += "  disks: [{device: /dev/vdb, partitions: [{label: " + e.disk + ", number: 1}]}]\n"
+	}
+	config += "  files:\n"
+	for _, path := range sortedKeys(e.files) {
+		config += fmt.Sprintf("  - {path: %s, contents: {inline: %q}}\n", path, e.files[path])
+	}
+	pool := "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: worker}\nspec:\n  configs: [config.bu]\n  soak: {first: 2s}\n" +
+		"  nodeSelector: {matchLabels: {world: " + e.name + "}}\n  " + strings.Join(e.settings, "\n  ") + "\n"
+	return e.repo.Commit("Change the config", map[string]string{"config.bu": config, "pool.yaml": pool, "rules.yaml": rules})
+}
+
+// joiningBySecret gives the MachineDeployment bootstrap data of the user's own.
+func (e *estate) joiningBySecret(replicas int) *testbed.Process {
+	e.setJoin("first-token")
+	return e.found(replicas, "{dataSecretName: "+e.name+"-join}")
+}
+
+func (e *estate) setJoin(token string) {
+	join := fmt.Sprintf(`{"ignition": {"version": "3.0.0"}, "storage": {"files": [{"path": %q, "contents": {"source": "data:,%s"}}]}}`, joinFile, token)
+	e.Apply(fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {namespace: %s, name: %s-join}\nstringData: {value: %q}\n", e.namespace, e.name, join))
+}
+
+// found makes the MachineDeployment, and returns a controller that has adopted its nodes.
+func (e *estate) found(replicas int, bootstrap string) *testbed.Process {
+	e.t.Helper()
+	e.AddWorkloadCluster(e.namespace, e.name)
+	e.Apply(fmt.Sprintf(`apiVersion: testbed.simmer.dev/v1
+kind: StandInMachineTemplate
+metadata: {namespace: %[1]s, name: %[2]s}
+spec: {template: {spec: {size: small}}}
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineDeployment
+metadata: {namespace: %[1]s, name: %[2]s}
+spec:
+  clusterName: %[2]s
+  replicas: %[3]d
+  selector: {matchLabels: {world: %[2]s}}
+  rollout: {strategy: {type: OnDelete}}
+  template:
+    metadata: {labels: {world: %[2]s}}
+    spec:
+      clusterName: %[2]s
+      version: v1.34.3
+      bootstrap: %[4]s
+      infrastructureRef: {apiGroup: testbed.simmer.dev, kind: StandInMachineTemplate, name: %[2]s}
+`, e.namespace, e.name, replicas, bootstrap))
+	e.await("the first machines", func() bool {
+		return len(e.machines) == replicas && !slices.ContainsFunc(e.names(), func(name string) bool { return field(e.machines[name], "status.nodeRef.name") == "" })
+	})
+	// Their image had the config's files in it.
+	for _, name := range e.names() {
+		for path, contents := range e.files {
+			e.write(name, path, contents)
+		}
+		e.startAgent(name)
+	}
+	commit := e.push()
+	controller := e.run()
+	e.awaitNote(commit, plan.Succeeded, fmt.Sprint(replicas, " node"))
+	e.least, e.most = replicas, replicas
+	return controller
+}
+
+func (e *estate) run() *testbed.Process { return e.world.run(e.flags...) }
+
+func (e *estate) names() []string { return sortedKeys(e.machines) }
+
+func field(object *unstructured.Unstructured, path string) string {
+	value, found, _ := unstructured.NestedFieldNoCopy(object.Object, strings.Split(path, ".")...)
+	if !found {
+		return ""
+	}
+	return fmt.Sprint(value)
+}
+
+func (e *estate) deployment() *unstructured.Unstructured {
+	e.t.Helper()
+	object, err := e.Dynamic.Resource(clusterAPIResource("machinedeployments")).Namespace(e.namespace).Get(e.t.Context(), e.name, metav1.GetOptions{})
+	require.NoError(e.t, err)
+	return object
+}
+
+func (e *estate) patch(resource, name, patch string) {
+	e.t.Helper()
+	_, err := e.Dynamic.Resource(clusterAPIResource(resource)).Namespace(e.namespace).Patch(e.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	require.NoError(e.t, err)
+}
+
+// supplied names the Secrets that Simmer has made.
+func (e *estate) supplied() (names []string) {
+	e.t.Helper()
+	list, err := e.Client.CoreV1().Secrets(e.namespace).List(e.t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=simmer,cluster.x-k8s.io/cluster-name=" + e.name})
+	require.NoError(e.t, err)
+	for _, secret := range list.Items {
+		names = append(names, secret.Name)
+	}
+	return names
+}
+
+func (e *estate) await(what string, done func() bool) {
+	e.t.Helper()
+	// Each look lists Machines and runs git, so it comes less often than other tests' do.
+	for deadline := time.Now().Add(patience); ; time.Sleep(5 * poll) {
+		before := len(e.disks) - len(e.machines)
+		if e.provision(); done() {
+			return
+		}
+		// A rollout has many steps, and patience is for one.
+		if len(e.disks)-len(e.machines) != before {
+			deadline = time.Now().Add(patience)
+		}
+		require.True(e.t, time.Now().Before(deadline), "waiting for %s", what)
+	}
+}
+
+func (e *estate) awaitNote(commit string, state plan.State, texts ...string) (note plan.Status) {
+	e.t.Helper()
+	defer func() {
+		if e.t.Failed() {
+			e.t.Logf("the last note: %+v", note)
+		}
+	}()
+	e.await(fmt.Sprintf("the note to say %s %q", state, texts), func() bool {
+		note = e.note(commit)
+		return note.State == state && !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(fmt.Sprint(note), text) })
+	})
+	e.provision()
+	return note
+}
+
+func (e *estate) provision() {
+	e.t.Helper()
+	list, err := e.Dynamic.Resource(clusterAPIResource("machines")).Namespace(e.namespace).List(e.t.Context(), metav1.ListOptions{LabelSelector: "world=" + e.name})
+	require.NoError(e.t, err)
+	// One list, so that the count is of one moment.
+	objects, err := e.objects.List(e.t.Context(), metav1.ListOptions{})
+	require.NoError(e.t, err)
+	configured := map[string]bool{}
+	for _, object := range objects.Items {
+		configured[object.Name] = object.Status.Current != nil
+	}
+	last, serving := e.machines, 0
+	e.machines = map[string]*unstructured.Unstructured{}
+	for _, machine := range list.Items {
+		name := machine.GetName()
+		if e.machines[name] = &machine; !slices.Contains(e.seen, name) {
+			e.seen = append(e.seen, name)
+		}
+		_, booted := e.disks[name]
+		switch secret := field(&machine, "spec.bootstrap.dataSecretName"); {
+		case machine.GetDeletionTimestamp() != nil:
+		case !booted && secret != "" && !e.stillborn:
+			e.boot(name, secret, field(&machine, "spec.infrastructureRef.name"))
+		case booted && configured[name]:
+			serving++
+		}
+	}
+	if e.most > 0 && maps.EqualFunc(last, e.machines, func(a, b *unstructured.Unstructured) bool { return a.GetUID() == b.GetUID() }) {
+		e.least = min(e.least, serving)
+	}
+	if e.most > 0 {
+		e.most = max(e.most, len(e.machines))
+	}
+	for name := range last {
+		if agent := e.agents[name]; agent != nil && e.machines[name] == nil {
+			agent.Kill()
+		}
+	}
+}
+
+func (e *estate) write(node, path, contents string) {
+	file := filepath.Join(e.dir, node, "root", path)
+	require.NoError(e.t, errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(contents), 0o644), os.Chmod(file, 0o644)))
+}
+
+func (e *estate) boot(name, secretName, infrastructure string) {
+	e.t.Helper()
+	secret, err := e.Client.CoreV1().Secrets(e.namespace).Get(e.t.Context(), secretName, metav1.GetOptions{})
+	require.NoError(e.t, err)
+	files, disk := ignite(e.t, secret.Data["value"])
+	for path, contents := range files {
+		e.write(name, path, contents)
+	}
+	if e.disks[name] = disk; e.most > 0 {
+		e.startAgent(name)
+	}
+	e.AddKwokNodes(kubebed.NodeOptions{Labels: map[string]string{"world": e.name}}, name)
+	identity := fmt.Sprintf(`"spec": {"providerID": "standin://%s"}`, name)
+	_, err = e.Client.CoreV1().Nodes().Patch(e.t.Context(), name, types.MergePatchType, []byte("{"+identity+"}"), metav1.PatchOptions{})
+	require.NoError(e.t, err)
+	standIns := schema.GroupVersionResource{Group: "testbed.simmer.dev", Version: "v1", Resource: "standinmachines"}
+	_, err = e.Dynamic.Resource(standIns).Namespace(e.namespace).Patch(e.t.Context(), infrastructure, types.MergePatchType,
+		[]byte("{"+identity+`, "status": {"initialization": {"provisioned": true}}}`), metav1.PatchOptions{})
+	require.NoError(e.t, err)
+}
+
+// ignite returns the files and the partition label of an Ignition config of spec 2 or 3, with the configs that it names.
+func ignite(t testing.TB, data []byte) (files map[string]string, disk string) {
+	type resource struct{ Source string }
+	var config struct {
+		Ignition struct {
+			Config struct{ Merge, Append []resource }
+		}
+		Storage struct {
+			Disks []struct{ Partitions []struct{ Label string } }
+			Files []struct {
+				Path     string
+				Contents resource
+			}
+		}
+	}
+	require.NoError(t, json.Unmarshal(data, &config))
+	fetch := func(r resource) []byte {
+		decoded, err := dataurl.DecodeString(r.Source)
+		require.NoError(t, err)
+		return decoded.Data
+	}
+	files = map[string]string{}
+	for _, file := range config.Storage.Files {
+		if file.Contents.Source != "" {
+			files[file.Path] = string(fetch(file.Contents))
+		}
+	}
+	for _, d := range config.Storage.Disks {
+		disk = d.Partitions[0].Label
+	}
+	for _, named := range slices.Concat(config.Ignition.Config.Merge, config.Ignition.Config.Append) {
+		more, label := ignite(t, fetch(named))
+		maps.Copy(files, more)
+		disk += label
+	}
+	return files, disk
+}

@@ -1,0 +1,63 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
+)
+
+const kustomizeExample = "examples/openshift-kustomize"
+
+func kustomizeWorld(t *testing.T) *world {
+	w := newWorld(t)
+	require.NoError(t, os.CopyFS(filepath.Join(w.Work, kustomizeExample), os.DirFS("../../"+kustomizeExample)))
+	w.WorkGit("add", "--all")
+	w.Commit("Start", files{"NOTES": "Copied\n"})
+	return w
+}
+
+func TestOverlaysRenderAsKubectlBuildsThem(t *testing.T) {
+	w := kustomizeWorld(t)
+	for _, overlay := range []string{"staging", "production"} {
+		dir, flat := filepath.Join(w.Work, kustomizeExample, "overlays", overlay), t.TempDir()
+		built, err := kubebed.Kustomize(t, dir)
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(filepath.Join(flat, "all.yaml"), []byte(built), 0o644))
+		assert.Equal(t, simmer(t, 0, "validate", flat, "--strict").Stdout.String(), simmer(t, 0, "validate", dir, "--strict").Stdout.String())
+	}
+}
+
+func TestAChangeToABaseReachesTheOverlaysNodes(t *testing.T) {
+	const overlay, source = kustomizeExample + "/overlays/production", kustomizeExample + "/base/" + chronyFile
+	w := kustomizeWorld(t)
+	dir := filepath.Join(w.Work, overlay)
+	w.put("w1", "node.yaml", workerLabel)
+	w.once(0, "--path", overlay)
+	before := len(w.actions("w1"))
+
+	page, err := os.ReadFile("../../docs/repository.md")
+	require.NoError(t, err)
+	plan := strings.Fields(regexp.MustCompile("```sh\nsimmer (plan .*)").FindStringSubmatch(string(page))[1])
+	plan[1] = filepath.Join(w.Work, plan[1])
+	require.NoError(t, os.WriteFile(filepath.Join(w.Work, source), []byte(chrony("b.example")), 0o644))
+	assert.Contains(t, simmer(t, 0, plan...).Stdout.String(), "../../base/99-worker-chrony.bu:9  Restart: the rule at ../../base/disruption.yaml:9")
+	simmer(t, 0, "approve", dir, "--base", "HEAD")
+	assert.FileExists(t, filepath.Join(dir, ".simmer/approvals/worker.yaml"))
+	assert.Contains(t, simmer(t, 0, "render", dir, "--format", "machineconfig").Stdout.String(), "crashkernel=512M")
+
+	w.Commit("Change the base", files{source: chrony("b.example")})
+	w.once(0, "--path", overlay)
+	assert.Equal(t, []string{restart}, w.actions("w1")[before:])
+
+	require.NoError(t, os.WriteFile(filepath.Join(w.Work, source), []byte(chrony("b.example")+"typo: 1\n"), 0o644))
+	assert.Contains(t, simmer(t, 1, "validate", dir).Stdout.String(), "../../base/"+chronyFile+":14:1: error: unknown field")
+	require.NoError(t, os.RemoveAll(filepath.Join(w.Work, ".git")))
+	assert.Contains(t, simmer(t, 1, "validate", dir).Stdout.String(), "outside the git repository")
+}

@@ -1,0 +1,131 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/test/testbed"
+)
+
+// providerScript wraps the example provider. It runs the hooks that a test has put beside it, and after
+// each call writes down the sandbox's nodes and those that serve: counts change at no other moment.
+const providerScript = `#!/bin/sh
+set -eu
+cd "$(dirname "$0")"
+export NODES=%q
+hook() { if [ -f "$1" ]; then . "./$1"; fi; }
+echo "$1 ${SIMMER_REQUEST_ID:-$2}" >>calls
+hook "before-$1" "$2"
+(
+	flock 9
+	%q "$@" >"answer.$$"
+	all=0 serving=0
+	for node in "$NODES"/*/; do
+		if [ -d "$node" ]; then all=$((all + 1)); fi
+		if [ -f "$node/root/etc/app.conf" ] && [ ! -f "$node/down" ]; then serving=$((serving + 1)); fi
+	done
+	echo "$all $serving" >>counts
+) 9>lock
+hook "after-$1" "$2"
+cat "answer.$$"
+`
+
+// cloud is a world whose nodes a provider makes.
+type cloud struct {
+	*world
+	dir  string
+	size int
+	old  []string
+}
+
+// newCloud returns a pool of that size on its first commit, with more lines of spec.
+func newCloud(t *testing.T, size int, spec ...string) *cloud {
+	c := &cloud{dir: t.TempDir(), size: size}
+	for i := range size {
+		c.old = append(c.old, fmt.Sprintf("old-%d", i+1))
+	}
+	c.world = newWorld(t, c.old...)
+	example, err := filepath.Abs("../../examples/providers/sandbox.sh")
+	require.NoError(t, err)
+	testbed.WriteProgram(t, c.provider(), fmt.Sprintf(providerScript, c.nodes, example))
+	c.Commit("Start", files{"pool.yaml": pool("worker", "configs: [a.bu]"), "a.bu": onDisk("ext4")})
+	c.world.once(0)
+	c.Commit("Allow replacement", files{"pool.yaml": pool("worker", append(spec, "configs: [a.bu]", "firstBootChanges: Replace")...)})
+	return c
+}
+
+// onDisk is a config with a data disk of that format.
+func onDisk(format string) string {
+	return fcos("/etc/app.conf", "1") + "  filesystems:\n  - {device: /dev/vdb, format: " + format + ", wipe_filesystem: true}\n"
+}
+
+func (c *cloud) reformat() string { return c.Commit("Reformat", files{"a.bu": onDisk("xfs")}) }
+
+func (c *cloud) provider() string { return filepath.Join(c.dir, "provider") }
+
+func (c *cloud) once(status int, more ...string) *testbed.Process {
+	c.t.Helper()
+	return c.world.once(status, append(more, "--provider", "exec:"+c.provider())...)
+}
+
+// hook has the provider run a script, in which $2 is the pool or the node, at a moment such as "after-create".
+func (c *cloud) hook(moment, script string) { writeFile(c.t, filepath.Join(c.dir, moment), script) }
+
+// hookOnce is hook for the next call only.
+func (c *cloud) hookOnce(moment, script string) { c.hook(moment, "rm -f "+moment+"\n"+script) }
+
+func (c *cloud) lines(name string) []string {
+	return strings.FieldsFunc(c.read(filepath.Join(c.dir, name)), func(r rune) bool { return r == '\n' })
+}
+
+// calls returns the different request IDs or nodes that the provider was given for a verb.
+func (c *cloud) calls(verb string) (subjects []string) {
+	for _, line := range c.lines("calls") {
+		if subject, found := strings.CutPrefix(line, verb+" "); found {
+			subjects = append(subjects, subject)
+		}
+	}
+	slices.Sort(subjects)
+	return slices.Compact(subjects)
+}
+
+func (c *cloud) present() (names []string) {
+	entries, err := os.ReadDir(c.nodes)
+	require.NoError(c.t, err)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+// extremes returns the most nodes that there ever were, and the fewest that served.
+func (c *cloud) extremes() (most, fewest int) {
+	most, fewest = c.size, c.size
+	for _, line := range c.lines("counts") {
+		var all, serving int
+		_, err := fmt.Sscan(line, &all, &serving)
+		require.NoError(c.t, err)
+		most, fewest = max(most, all), min(fewest, serving)
+	}
+	return most, fewest
+}
+
+// requireReplaced requires a pool of its old size and of new nodes, made from a config with that text.
+func (c *cloud) requireReplaced(text string) {
+	c.t.Helper()
+	require.Len(c.t, c.present(), c.size)
+	for _, name := range c.present() {
+		require.NotContains(c.t, c.old, name)
+		require.Contains(c.t, c.read(filepath.Join(c.nodes, name, "config.ign")), text)
+		require.NotEmpty(c.t, c.file(name, "/etc/app.conf"))
+		require.Empty(c.t, c.actions(name))
+	}
+}

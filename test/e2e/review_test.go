@@ -1,0 +1,246 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/simmer-gitops/simmer/internal/notify/forge"
+	"github.com/simmer-gitops/simmer/internal/notify/forge/forgetest"
+	"github.com/simmer-gitops/simmer/test/testbed"
+)
+
+func jobEnvironment(variables map[string]string) (environment []string) {
+	for name, value := range variables {
+		environment = append(environment, name+"="+value)
+	}
+	return environment
+}
+
+// propose pushes files as the branch "proposal", and leaves main as it is.
+func (w *world) propose(changed files) {
+	w.WorkGit("checkout", "--quiet", "-B", "proposal")
+	for name, contents := range changed {
+		w.edit(name, contents)
+	}
+	w.WorkGit("add", "--all")
+	w.WorkGit("commit", "--quiet", "--message", "Propose")
+	w.WorkGit("push", "--quiet", "--force", "origin", "proposal")
+	w.WorkGit("checkout", "--quiet", "main")
+}
+
+// jobCheckout clones the proposal as CI does, with a detached HEAD.
+func (w *world) jobCheckout(flags ...string) string {
+	dir := filepath.Join(w.t.TempDir(), "job")
+	w.WorkGit(slices.Concat([]string{"clone", "--quiet", "--branch", "proposal"}, flags, []string{"file://" + w.URL, dir})...)
+	w.WorkGit("-C", dir, "checkout", "--quiet", "--detach")
+	return dir
+}
+
+func TestCommentFollowsThePullRequest(t *testing.T) {
+	w := newWorld(t)
+	w.Commit("Start", files{"edge/a.bu": fcos("/etc/motd", "one"), "core/a.bu": fcos("/etc/motd", "one")})
+	server := forgetest.New(t, forge.GitHub)
+	job := server.Variables(false)
+	review := func(status int, folder string, more ...string) *testbed.Process {
+		args := append([]string{"plan", filepath.Join(w.Work, folder), "--base", "origin/main", "--comment"}, more...)
+		return testbed.StartSimmer(t, jobEnvironment(job), args...).Wait(status)
+	}
+	first := func() string { return server.Comments()[0].Body }
+
+	w.edit("edge/a.bu", fcos("/etc/motd", "two", "/etc/app/token", "marker-secret"))
+	assert.Contains(t, review(2, "edge", "--detailed-exitcode").Stdout.String(), "Reboot: 1 pool")
+	assert.Contains(t, first(), "## Reboot: 1 pool to be rebooted\n")
+	assert.Contains(t, first(), "| On merge |")
+	assert.Contains(t, first(), "**Reboot** because `/etc/motd` is modified at `a.bu:5`: no rule covers it")
+	assert.Contains(t, first(), "To spare the reboot")
+	assert.Contains(t, first(), "`edge` in commit "+forgetest.Head[:12])
+	assert.NotContains(t, first(), "marker")
+
+	review(0, "core")
+	assert.Contains(t, server.Comments()[1].Body, "## Unchanged")
+
+	w.edit("edge/pools.yaml", pool("default", "configs: [a.bu]", "paused: true", "approval: {from: Reboot}"))
+	review(3, "edge", "--max-disruption", "restart")
+	assert.Regexp(t, "(?s)Waits, see below.*simmer approve.*paused: true.*allows no more than Restart", first())
+
+	w.edit("edge/a.bu", "variant: fcos\nversion: 1.6.0\nstorag: {}\nsystemd: {units: [{name: x}]}\n")
+	review(1, "edge")
+	assert.Regexp(t, `(?s)## Failed.*a\.bu:4`, first())
+	assert.NotContains(t, first(), "Reboot")
+
+	require.NoError(t, os.RemoveAll(filepath.Join(w.Work, "edge")))
+	review(1, "edge")
+	assert.Contains(t, first(), "name the folder")
+	assert.Len(t, server.Comments(), 2)
+
+	job["GITHUB_TOKEN"] = "marker-expired"
+	assert.NotContains(t, review(1, "core").Output(), "marker")
+}
+
+func TestForkGetsAWarningAndTheJobSummary(t *testing.T) {
+	w := newWorld(t)
+	w.Commit("Start", files{"a.bu": fcos("/etc/motd", "one")})
+	w.edit("a.bu", fcos("/etc/motd", "two"))
+	server := forgetest.New(t, forge.GitHub)
+	server.Change(func(b *forgetest.Behaviour) { b.ReadOnly = true })
+	job := server.Variables(true)
+
+	review := testbed.StartSimmer(t, jobEnvironment(job), "plan", w.Work, "--base", "HEAD", "--comment", "--detailed-exitcode").Wait(2)
+	assert.Contains(t, review.Stderr.String(), "the comment was not written")
+	assert.Contains(t, w.read(job["GITHUB_STEP_SUMMARY"]), "## Reboot")
+}
+
+func TestShallowCheckoutSaysHowToDeepenIt(t *testing.T) {
+	w := newWorld(t)
+	base := w.Commit("Start", files{"a.bu": fcos("/etc/motd", "one")})
+	w.propose(files{"a.bu": fcos("/etc/motd", "two")})
+	w.Commit("Move on", files{"b.bu": fcos("/etc/other", "one")})
+
+	for _, flags := range [][]string{{"--depth=1"}, {"--depth=1", "--no-single-branch"}} {
+		dir := w.jobCheckout(flags...)
+		_, advice, found := strings.Cut(simmer(t, 1, "plan", dir, "--base", "origin/main").Stderr.String(), "shallow: run git ")
+		require.True(t, found)
+		command, _, _ := strings.Cut(strings.ReplaceAll(advice, "'", ""), ",")
+		w.WorkGit(append([]string{"-C", dir}, strings.Fields(command)...)...)
+
+		planned := parsePlan(t, simmer(t, 0, "plan", dir, "--base", "origin/main", "-o", "json").Stdout.String())
+		assert.Equal(t, base, planned.Base)
+		assert.Len(t, planned.Pools[0].Groups[0].Changes, 1, "what main gained since is not undone")
+	}
+}
+
+func TestNotesGiveNodeCountsAndWhatIsPending(t *testing.T) {
+	w := newWorld(t, "n1", "n2", "n3")
+	original := fcos("/etc/motd", "one")
+	pools := pool("default", "configs: [a.bu]") + rule("/etc/app.conf", restartApp)
+	w.Commit("Start", files{"edge/a.bu": original, "edge/pools.yaml": pools, "core/a.bu": original})
+	w.once(0, "--path", "./edge/")
+	w.beside("other").once(0, "--path", "core", "--name", "core")
+	w.remote("pause")
+	reboot := w.Commit("Reboot", files{"edge/a.bu": fcos("/etc/motd", "two")})
+	w.once(0, "--path", "edge")
+	w.Commit("Restart", files{"edge/a.bu": fcos("/etc/motd", "two", "/etc/app.conf", "one")})
+	w.once(0, "--path", "edge")
+	w.Commit("Not seen yet", files{"NOTES": "text\n"})
+
+	view := func() string {
+		// With no PATH, no program can be run.
+		return testbed.StartSimmer(t, []string{"PATH="}, "plan", filepath.Join(w.Work, "edge"), "--base", "origin/main", "-o", "markdown").Wait(0).Stdout.String()
+	}
+	w.edit("edge/a.bu", fcos("/etc/motd", "two", "/etc/app.conf", "two"))
+	assert.Contains(t, view(), "1 pool to be changed with a restart")
+
+	w.WorkGit("fetch", "--quiet", "origin", "refs/notes/simmer/*:refs/notes/simmer/*")
+	w.WorkGit("pack-refs", "--all")
+	assert.Contains(t, view(), "Reboot: 3 nodes to be rebooted\n")
+	assert.Contains(t, view(), "`default` waits behind a reboot from commit "+reboot[:12]+", still pending on 3 nodes")
+
+	w.edit("edge/a.bu", original)
+	assert.Contains(t, view(), "undoes a reboot from commit "+reboot[:12])
+
+	w.WorkGit("notes", "--ref=simmer/default", "add", "--force", "--message", "formatVersion: 2", reboot)
+	assert.Regexp(t, "no node counts.*newer Simmer", view())
+}
+
+func TestRunSetsCommitStatuses(t *testing.T) {
+	w := newWorld(t, "n1")
+	server, token := forgetest.New(t, forge.GitLab), filepath.Join(t.TempDir(), "token")
+	writeFile(t, token, forgetest.Token+"\n")
+	flags := []string{"--name", "edge", "--forge", "gitlab", "--forge-token-file", token, "--forge-url", server.API, "--forge-project", forgetest.Project}
+	first := w.Commit("Start", files{"a.bu": fcos("/etc/motd", "one")})
+	assert.Contains(t, w.once(1, flags[:6:6]...).Output(), "pass --forge-url and --forge-project")
+	assert.Contains(t, w.once(1, flags[:4:4]...).Output(), "needs --forge-token-file")
+
+	w.remote("pause")
+	w.once(0, flags...)
+	second := w.Commit("Change", files{"a.bu": fcos("/etc/motd", "two")})
+	w.remote("resume")
+	w.once(0, flags...)
+	states := map[string][]string{}
+	for _, status := range server.Statuses() {
+		assert.Equal(t, "simmer/edge", status.Context)
+		states[status.Commit] = append(states[status.Commit], status.State)
+	}
+	assert.Equal(t, map[string][]string{first: {"pending", "canceled"}, second: {"running", "success"}}, states)
+}
+
+func readWorkflow[T any](t *testing.T, name string) (workflow T) {
+	file, err := os.Open(filepath.Join("../../examples/ci", name))
+	require.NoError(t, err)
+	defer file.Close()
+	require.NoError(t, yaml.NewDecoder(file).Decode(&workflow))
+	return workflow
+}
+
+// gitHubScript checks the example workflow, and returns the script that plans.
+func gitHubScript(t *testing.T) string {
+	workflow := readWorkflow[struct {
+		On          map[string]yaml.Node
+		Permissions map[string]string
+		Jobs        map[string]struct {
+			Steps []struct {
+				Run       string
+				With, Env map[string]string
+			}
+		}
+	}](t, "github-actions.yml")
+	assert.Len(t, workflow.On, 1)
+	assert.Contains(t, workflow.On, "pull_request")
+	assert.Equal(t, map[string]string{"contents": "read", "pull-requests": "write"}, workflow.Permissions)
+	steps := workflow.Jobs["plan"].Steps
+	for _, step := range steps {
+		assert.NotContains(t, step.Run, "${{", "a branch's name must not become shell code")
+	}
+	checkout, last := steps[len(steps)-2], steps[len(steps)-1]
+	assert.Equal(t, map[string]string{"fetch-depth": "0"}, checkout.With)
+	assert.Equal(t, map[string]string{"GITHUB_TOKEN": "${{ github.token }}"}, last.Env)
+	return last.Run
+}
+
+func gitLabScript(t *testing.T) string {
+	job := readWorkflow[map[string]struct {
+		Rules     []map[string]string
+		Variables map[string]string
+		Script    []string
+	}](t, "gitlab-ci.yml")["simmer-plan"]
+	assert.Equal(t, []map[string]string{{"if": `$CI_PIPELINE_SOURCE == "merge_request_event"`}}, job.Rules)
+	assert.Equal(t, "0", job.Variables["GIT_DEPTH"])
+	return strings.Join(job.Script, "\n")
+}
+
+func TestExampleWorkflows(t *testing.T) {
+	w := newWorld(t, "n1", "n2")
+	base := w.Commit("Start", files{"a.bu": fcos("/etc/motd", "one")})
+	w.propose(files{"a.bu": fcos("/etc/motd", "two")})
+	w.Commit("Move on", files{"NOTES": "text\n"})
+	w.once(0)
+	programs := t.TempDir()
+	require.NoError(t, os.Symlink(testbed.BuildSimmer(t), filepath.Join(programs, "simmer")))
+
+	for kind, script := range map[forge.Kind]string{forge.GitHub: gitHubScript(t), forge.Gitea: gitHubScript(t), forge.GitLab: gitLabScript(t)} {
+		for _, fork := range []bool{true, false} {
+			server := forgetest.New(t, kind)
+			server.Change(func(b *forgetest.Behaviour) { b.ReadOnly = fork })
+			job := exec.CommandContext(t.Context(), "sh", "-euc", script)
+			job.Dir = w.jobCheckout()
+			job.Env = append(jobEnvironment(server.Variables(fork)),
+				"PATH="+programs+string(os.PathListSeparator)+os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "CI_MERGE_REQUEST_DIFF_BASE_SHA="+base)
+			output, err := job.CombinedOutput()
+			require.NoError(t, err, "%s: %s", kind, output)
+			if fork {
+				assert.Regexp(t, "(?s)to be rebooted.*the comment was not written", string(output))
+				continue
+			}
+			require.Len(t, server.Comments(), 1)
+			assert.Contains(t, server.Comments()[0].Body, "## Reboot: 2 nodes to be rebooted", kind)
+		}
+	}
+}

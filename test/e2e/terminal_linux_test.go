@@ -1,0 +1,76 @@
+package e2e
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/creack/pty"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/internal/notify/forge"
+	"github.com/simmer-gitops/simmer/internal/notify/forge/forgetest"
+	"github.com/simmer-gitops/simmer/test/testbed"
+)
+
+// onTerminal returns what Simmer writes to a pseudo-terminal.
+func onTerminal(t *testing.T, status int, environment []string, args ...string) string {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), testbed.BuildSimmer(t), args...)
+	command.Env = append([]string{"NO_COLOR=1", "PATH=" + os.Getenv("PATH")}, environment...)
+	terminal, err := pty.Start(command)
+	require.NoError(t, err)
+	defer terminal.Close()
+	// Reading ends in an error once the other side is closed.
+	output, _ := io.ReadAll(terminal)
+	_ = command.Wait() // The status says what matters.
+	require.Equal(t, status, command.ProcessState.ExitCode(), "%s", output)
+	return strings.ReplaceAll(string(output), "\r\n", "\n")
+}
+
+func TestDiffDecidesWhereContentsShow(t *testing.T) {
+	w := newWorld(t)
+	w.Commit("Start", files{"a.bu": fcos("/etc/app.conf", "kept\nold-line\n")})
+	w.edit("a.bu", fcos("/etc/app.conf", "kept\nnew-line\npassword=marker\n"))
+	counts := map[string]string{"text": "+2 -1 lines", "markdown": "+2 -1 lines", "json": `"added": 2`}
+
+	for _, diff := range []string{"", "auto", "always", "never"} {
+		for format, count := range counts {
+			server := forgetest.New(t, forge.GitHub)
+			job := jobEnvironment(server.Variables(false))
+			args := []string{"plan", w.Work, "--base", "HEAD", "--comment", "-o", format}
+			if diff != "" {
+				args = append(args, "--diff", diff)
+			}
+			check := func(where, output string, shown bool) {
+				assert.Equal(t, shown, strings.Contains(output, "+new-line"), "--diff %q, %s %s:\n%s", diff, format, where, output)
+				assert.Equal(t, shown, strings.Contains(output, "old-line"))
+				assert.NotContains(t, output, "marker", "a diff is masked")
+			}
+
+			piped := testbed.StartSimmer(t, job, args...).Wait(0).Output()
+			check("on a pipe", piped, diff == "always")
+			if diff != "always" {
+				assert.Contains(t, piped, count)
+			}
+			isAuto := slices.Contains([]string{"", "auto"}, diff)
+			check("on a terminal", onTerminal(t, 0, job, args...), diff == "always" || isAuto && format == "text")
+			check("in the comment of a job that has a terminal", server.Comments()[0].Body, diff == "always")
+		}
+	}
+	assert.Contains(t, simmer(t, 1, "plan", w.Work, "--base", "HEAD", "--diff", "yes").Output(), "always")
+}
+
+func TestOnlyATerminalGetsTheLineOfAFault(t *testing.T) {
+	w := newWorld(t)
+	w.edit("a.bu", "variant: fcos\nversion: 1.6.0\nstorage:\n  file: [text]\n")
+	const fault = "a.bu:4:3: error: unknown field \"file\"; did you mean \"files\"?\n"
+	assert.Contains(t, onTerminal(t, 1, nil, "validate", w.Work), fault+"    4 |   file: [text]\n      |   ^\n")
+	piped := simmer(t, 1, "validate", w.Work).Output()
+	assert.Contains(t, piped, fault)
+	assert.NotContains(t, piped, "[text]")
+}
