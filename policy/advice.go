@@ -7,19 +7,20 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/glob"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
 // wellKnown is what makes a change take effect under paths that start with one of the prefixes.
 type wellKnown struct {
 	prefixes []string
-	action   Action
+	action   disruption.Action
 	remark   string
 }
 
 // wellKnownPaths lists the first choice first.
 func (p *Pool) wellKnownPaths() []wellKnown {
-	nothing := Action{Type: None}
+	nothing := disruption.Action{Type: disruption.None}
 	var own []wellKnown
 	switch {
 	case p.isFlatcar():
@@ -58,13 +59,13 @@ func trustRemark(command string) string {
 // Advise returns a DisruptionPolicy to paste that would spare a reboot which
 // only missing rules cause, and "" for any other decision.
 func (p *Pool) Advise(decision Decision) string {
-	if decision.Level != LevelReboot {
+	if decision.Level != disruption.LevelReboot {
 		return ""
 	}
 	var files, units []string
 	for _, ruling := range decision.Rulings {
 		switch unit := unitOf(ruling.Entry()); {
-		case ruling.Reason != NoRule && ruling.Level.Above(LevelDrain):
+		case ruling.Reason != NoRule && ruling.Level.Above(disruption.LevelDrain):
 			return ""
 		case ruling.Reason != NoRule:
 		case unit != "":
@@ -89,7 +90,7 @@ func (p *Pool) Advise(decision Decision) string {
 }
 
 func (p *Pool) adviseFile(key render.Key) string {
-	known := wellKnown{action: Action{Type: None}, remark: "if a service reads it: [{type: Restart, restart: {serviceName: NAME.service}}]"}
+	known := wellKnown{action: disruption.Action{Type: disruption.None}, remark: "if a service reads it: [{type: Restart, restart: {serviceName: NAME.service}}]"}
 	table := p.wellKnownPaths()
 	if i := slices.IndexFunc(table, func(w wellKnown) bool {
 		return slices.ContainsFunc(w.prefixes, func(prefix string) bool { return strings.HasPrefix(key.Name, prefix) })

@@ -15,6 +15,7 @@ import (
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/load/tree"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 const (
@@ -31,9 +32,9 @@ type Approval struct {
 	// From holds config IDs, and "" for first-seen nodes.
 	From  []string
 	To    string
-	Level Level
+	Level disruption.Level
 	// Actions are all that the nodes may do. If it is nil, they may do anything up to Level.
-	Actions []Action
+	Actions []disruption.Action
 	// Checks is the ChecksDigest of the pool, since checks run as root too. It counts only with Actions.
 	Checks string
 	// Until, if set, also lifts windows and blackouts up to that time, for Reason.
@@ -47,13 +48,13 @@ func ApprovalFile(pool string) string { return ".simmer/approvals/" + pool + ".y
 // YAML gives the contents of the approval's file.
 func (a Approval) YAML() []byte {
 	document := struct {
-		From    []string  `yaml:"from"`
-		To      string    `yaml:"to"`
-		Level   Level     `yaml:"level"`
-		Actions []string  `yaml:"actions,omitempty"`
-		Checks  string    `yaml:"checks,omitempty"`
-		Until   time.Time `yaml:"until,omitempty"`
-		Reason  string    `yaml:"reason,omitempty"`
+		From    []string         `yaml:"from"`
+		To      string           `yaml:"to"`
+		Level   disruption.Level `yaml:"level"`
+		Actions []string         `yaml:"actions,omitempty"`
+		Checks  string           `yaml:"checks,omitempty"`
+		Until   time.Time        `yaml:"until,omitempty"`
+		Reason  string           `yaml:"reason,omitempty"`
 	}{
 		From: slices.Clone(a.From), To: a.To, Level: a.Level, Checks: a.Checks,
 		Until: a.Until.UTC().Truncate(time.Second), Reason: a.Reason,
@@ -109,7 +110,7 @@ func readApproval(fsys fs.FS, pool string) (approval Approval, faults diag.List)
 		stored.From[i] = ""
 	}
 	approval = Approval{
-		From: stored.From, To: stored.To, Level: stored.Level.or(LevelUnchanged), Checks: stored.Checks,
+		From: stored.From, To: stored.To, Level: stored.Level.or(disruption.LevelUnchanged), Checks: stored.Checks,
 		Until: stored.Until.value, Reason: stored.Reason,
 	}
 	if _, listed := document.Field("actions"); listed {
@@ -119,11 +120,11 @@ func readApproval(fsys fs.FS, pool string) (approval Approval, faults diag.List)
 }
 
 // parseActions reads what Action.String wrote. A text that names no action covers none.
-func parseActions(texts []string) []Action {
-	actions := []Action{}
+func parseActions(texts []string) []disruption.Action {
+	actions := []disruption.Action{}
 	for _, text := range texts {
 		kind, unit, _ := strings.Cut(text, " ")
-		actions = append(actions, Action{Type: ActionType(kind), Unit: unit})
+		actions = append(actions, disruption.Action{Type: disruption.ActionType(kind), Unit: unit})
 	}
 	return actions
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // window is a recurring span in which changes of some level and higher may start.
@@ -15,7 +16,7 @@ type window struct {
 	schedule cron.Schedule
 	duration time.Duration
 	zone     *time.Location
-	from     Level
+	from     disruption.Level
 }
 
 // maxShift is more than any zone moves its clocks by in one day.
@@ -67,7 +68,7 @@ func (w window) openFrom(t time.Time) time.Time {
 type blackout struct {
 	start, end time.Time
 	reason     string
-	from       Level
+	from       disruption.Level
 	position   diag.Position
 }
 
@@ -77,7 +78,7 @@ type calendar struct {
 	blackouts []blackout
 }
 
-func (c calendar) blackoutAt(level Level, t time.Time) *blackout {
+func (c calendar) blackoutAt(level disruption.Level, t time.Time) *blackout {
 	for i, b := range c.blackouts {
 		if !b.from.Above(level) && !t.Before(b.start) && t.Before(b.end) {
 			return &c.blackouts[i]
@@ -88,15 +89,15 @@ func (c calendar) blackoutAt(level Level, t time.Time) *blackout {
 
 // windowFrom is the first instant from t on at which a window that gates the
 // level is open. It is t if none gates it, and zero if none ever opens.
-func (c calendar) windowFrom(level Level, t time.Time) time.Time {
+func (c calendar) windowFrom(level disruption.Level, t time.Time) time.Time {
 	// Only the windows that begin nearest below the level count, so that a loose one for restarts does not open the way for reboots.
-	nearest := LevelUnchanged
+	nearest := disruption.LevelUnchanged
 	for _, w := range c.windows {
 		if !w.from.Above(level) {
 			nearest = nearest.Max(w.from)
 		}
 	}
-	if nearest == LevelUnchanged {
+	if nearest == disruption.LevelUnchanged {
 		return t
 	}
 	var first time.Time
@@ -112,7 +113,7 @@ func (c calendar) windowFrom(level Level, t time.Time) time.Time {
 }
 
 // openFrom is the first instant from t on at which a change of that level may start; zero if there is none.
-func (c calendar) openFrom(level Level, t time.Time) time.Time {
+func (c calendar) openFrom(level disruption.Level, t time.Time) time.Time {
 	// Each turn leaves one blackout behind for good.
 	for t = c.windowFrom(level, t); !t.IsZero(); t = c.windowFrom(level, t) {
 		b := c.blackoutAt(level, t)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -26,8 +27,8 @@ const (
 // Ruling is what one change asks for.
 type Ruling struct {
 	render.Change
-	Level   Level
-	Actions []Action
+	Level   disruption.Level
+	Actions []disruption.Action
 	Reason  Reason
 	// Rule is the file and line of the rule, or "default"; "" if no rule applies.
 	Rule string
@@ -35,16 +36,16 @@ type Ruling struct {
 
 // Decision is what a node must do for a set of changes.
 type Decision struct {
-	Level Level
+	Level disruption.Level
 	// Actions is empty if the level is Unchanged or Refused.
-	Actions []Action
+	Actions []disruption.Action
 	Rulings []Ruling
 }
 
 // Decide gives the least disruptive actions that the pool's rules allow for
 // the changes. Actions that a node still owes are merged in last.
-func (p *Pool) Decide(changes []render.Change, owed ...Action) Decision {
-	decision := Decision{Level: LevelOf(owed)}
+func (p *Pool) Decide(changes []render.Change, owed ...disruption.Action) Decision {
+	decision := Decision{Level: disruption.LevelOf(owed)}
 	changedUnits := map[string]bool{}
 	for _, change := range changes {
 		ruling := p.rule(change)
@@ -54,14 +55,14 @@ func (p *Pool) Decide(changes []render.Change, owed ...Action) Decision {
 			changedUnits[unit] = true
 		}
 	}
-	if decision.Level == LevelUnchanged || decision.Level == LevelRefused {
+	if decision.Level == disruption.LevelUnchanged || decision.Level == disruption.LevelRefused {
 		return decision
 	}
-	if decision.Level == LevelReplace {
-		decision.Actions = []Action{{Type: Replace}}
+	if decision.Level == disruption.LevelReplace {
+		decision.Actions = []disruption.Action{{Type: disruption.Replace}}
 		return decision
 	}
-	var lists [][]Action
+	var lists [][]disruption.Action
 	for _, ruling := range slices.SortedStableFunc(slices.Values(decision.Rulings), inActionOrder) {
 		lists = append(lists, withDaemonReload(ruling.Actions, changedUnits))
 	}
@@ -77,64 +78,64 @@ func inActionOrder(a, b Ruling) int {
 }
 
 func (p *Pool) rule(change render.Change) Ruling {
-	ruling := Ruling{Change: change, Level: LevelReboot, Actions: []Action{{Type: Reboot}}}
+	ruling := Ruling{Change: change, Level: disruption.LevelReboot, Actions: []disruption.Action{{Type: disruption.Reboot}}}
 	_, ruled := subjectOf(change.Kind)
 	rules := bestRules(p.rules, change.Entry())
 	switch {
 	case change.Kind.IsFirstBoot() && p.FirstBootChanges == FirstBootNewNodesOnly:
-		return Ruling{Change: change, Level: LevelUnchanged, Reason: NewNodesOnly}
+		return Ruling{Change: change, Level: disruption.LevelUnchanged, Reason: NewNodesOnly}
 	case change.Kind.IsFirstBoot() && (p.FirstBootChanges == FirstBootReplace || p.Replace.Always):
-		return Ruling{Change: change, Level: LevelReplace, Actions: []Action{{Type: Replace}}, Reason: FirstBoot}
+		return Ruling{Change: change, Level: disruption.LevelReplace, Actions: []disruption.Action{{Type: disruption.Replace}}, Reason: FirstBoot}
 	case change.Kind.IsFirstBoot():
-		return Ruling{Change: change, Level: LevelRefused, Reason: FirstBoot}
+		return Ruling{Change: change, Level: disruption.LevelRefused, Reason: FirstBoot}
 	case p.Replace.Always:
-		return Ruling{Change: change, Level: LevelReplace, Actions: []Action{{Type: Replace}}, Reason: AlwaysReplaces}
+		return Ruling{Change: change, Level: disruption.LevelReplace, Actions: []disruption.Action{{Type: disruption.Replace}}, Reason: AlwaysReplaces}
 	case !ruled:
 		ruling.Reason = AlwaysReboots
 	case len(rules) == 0:
 		ruling.Reason = NoRule
 	default:
 		// Load refuses a conflicting tie over an entry that it sees. Over a removed one, all the rules count.
-		var lists [][]Action
+		var lists [][]disruption.Action
 		for _, r := range rules {
 			lists = append(lists, p.actionsOf(r, change))
 		}
 		ruling.Actions = mergeActions(lists)
-		ruling.Level, ruling.Reason, ruling.Rule = LevelOf(ruling.Actions), ByRule, rules[0].source()
+		ruling.Level, ruling.Reason, ruling.Rule = disruption.LevelOf(ruling.Actions), ByRule, rules[0].source()
 	}
 	return ruling
 }
 
 // actionsOf spells out a rule's actions for one change.
-func (p *Pool) actionsOf(r *rule, change render.Change) []Action {
-	var actions []Action
+func (p *Pool) actionsOf(r *rule, change render.Change) []disruption.Action {
+	var actions []disruption.Action
 	if r.special && !registriesChangeIsSafe(change) {
-		actions = append(actions, Action{Type: Drain})
+		actions = append(actions, disruption.Action{Type: disruption.Drain})
 	}
 	for _, action := range r.actions {
-		if action.Unit != "" || action.Type != Reload && action.Type != Restart {
+		if action.Unit != "" || action.Type != disruption.Reload && action.Type != disruption.Restart {
 			actions = append(actions, action)
 			continue
 		}
 		units := runnable(unitOf(change.Entry()), p.Config)
 		if len(units) == 0 {
-			actions = append(actions, Action{Type: DaemonReload})
+			actions = append(actions, disruption.Action{Type: disruption.DaemonReload})
 		}
 		for _, unit := range units {
-			actions = append(actions, Action{action.Type, unit})
+			actions = append(actions, disruption.Action{Type: action.Type, Unit: unit})
 		}
 	}
 	return actions
 }
 
 // withDaemonReload makes sure that systemd has read a changed unit before it is restarted or reloaded.
-func withDaemonReload(actions []Action, changedUnits map[string]bool) []Action {
+func withDaemonReload(actions []disruption.Action, changedUnits map[string]bool) []disruption.Action {
 	for i, action := range actions {
-		if action.Type == DaemonReload {
+		if action.Type == disruption.DaemonReload {
 			break
 		}
 		if changedUnits[action.Unit] || changedUnits[templateOf(action.Unit)] {
-			return slices.Insert(slices.Clone(actions), i, Action{Type: DaemonReload})
+			return slices.Insert(slices.Clone(actions), i, disruption.Action{Type: disruption.DaemonReload})
 		}
 	}
 	return actions

@@ -11,6 +11,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -133,10 +134,10 @@ func TestNewNodesOnlyAndOwedActions(t *testing.T) {
 		"a.bu":   fcos + "storage: {filesystems: [{device: /dev/a, format: xfs, path: /var/a, with_mount_unit: true}]}",
 		"p.yaml": pool("p", "{configs: [a.bu], firstBootChanges: NewNodesOnly}"),
 	})
-	assert.Equal(t, policy.LevelUnchanged, decision.Level)
+	assert.Equal(t, disruption.LevelUnchanged, decision.Level)
 	assert.Len(t, decision.Rulings, 2)
-	owed := p.Decide(nil, policy.Action{Type: policy.Restart, Unit: "a.service"})
-	assert.Equal(t, policy.LevelRestart, owed.Level)
+	owed := p.Decide(nil, disruption.Action{Type: disruption.Restart, Unit: "a.service"})
+	assert.Equal(t, disruption.LevelRestart, owed.Level)
 	assert.Equal(t, []string{"Restart a.service"}, outcome(owed))
 }
 
@@ -229,7 +230,7 @@ func TestPastedAdviceSparesTheReboot(t *testing.T) {
 	} {
 		f := files{"a.bu": config}
 		p, decision := adding(t, f)
-		require.Equal(t, policy.LevelReboot, decision.Level)
+		require.Equal(t, disruption.LevelReboot, decision.Level)
 		maps.Copy(f, files{"advice.yaml": p.Advise(decision)})
 		p, decision = adding(t, f)
 		assert.Equal(t, want, strings.Join(outcome(decision), ", "))
@@ -240,8 +241,8 @@ func TestPastedAdviceSparesTheReboot(t *testing.T) {
 }
 
 func TestLevels(t *testing.T) {
-	level := policy.LevelRestart
+	level := disruption.LevelRestart
 	assert.True(t, level.TakesSlot())
-	assert.False(t, policy.LevelOf([]policy.Action{{Type: policy.DaemonReload}, {Type: policy.None}}).TakesSlot())
-	assert.Equal(t, policy.LevelDrain, level.Max(policy.LevelDrain))
+	assert.False(t, disruption.LevelOf([]disruption.Action{{Type: disruption.DaemonReload}, {Type: disruption.None}}).TakesSlot())
+	assert.Equal(t, disruption.LevelDrain, level.Max(disruption.LevelDrain))
 }

@@ -1,18 +1,24 @@
 package policy
 
-func restart(unit string) Action { return Action{Restart, unit} }
+import "github.com/simmer-gitops/simmer/policy/disruption"
 
-func reload(unit string) Action { return Action{Reload, unit} }
+func restart(unit string) disruption.Action {
+	return disruption.Action{Type: disruption.Restart, Unit: unit}
+}
+
+func reload(unit string) disruption.Action {
+	return disruption.Action{Type: disruption.Reload, Unit: unit}
+}
 
 // defaultRules lie under the user's. Pools of OpenShift configs get OpenShift's own.
 func defaultRules(openShift bool) []*rule {
-	builtIn := func(subject subject, pattern string, actions ...Action) *rule {
+	builtIn := func(subject subject, pattern string, actions ...disruption.Action) *rule {
 		r := newRule(subject, pattern, true)
 		r.actions, r.builtIn = actions, true
 		return r
 	}
-	file := func(path string, actions ...Action) *rule { return builtIn(subjectFile, path, actions...) }
-	nothing, daemonReload := Action{Type: None}, Action{Type: DaemonReload}
+	file := func(path string, actions ...disruption.Action) *rule { return builtIn(subjectFile, path, actions...) }
+	nothing, daemonReload := disruption.Action{Type: disruption.None}, disruption.Action{Type: disruption.DaemonReload}
 	accounts := builtIn(subjectAccount, "", nothing)
 	if !openShift {
 		return []*rule{accounts}

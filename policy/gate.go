@@ -5,23 +5,25 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // Transition is a node's way from one config to its pool's.
 type Transition struct {
 	// From is a config ID; "" for a first-seen node.
 	From  string
-	Level Level
+	Level disruption.Level
 	// Actions are those that the changes call for.
-	Actions []Action
+	Actions []disruption.Action
 	// Foreign is set for a reboot that is not Simmer's, which no approval covers.
 	Foreign bool
 }
 
 // Unapproved says why a transition lacks the approval that it needs, or returns
 // "". floor, if set, is a level that needs one whatever the pool says.
-func (p *Pool) Unapproved(t Transition, floor Level) string {
-	needs := func(from Level) bool { return from != "" && !from.Above(t.Level) }
+func (p *Pool) Unapproved(t Transition, floor disruption.Level) string {
+	needs := func(from disruption.Level) bool { return from != "" && !from.Above(t.Level) }
 	if !needs(p.approvalFrom) && !needs(floor) {
 		return ""
 	}
@@ -52,7 +54,7 @@ func (p *Pool) approvalGap(t Transition) string {
 		return file + " was written for other checks than the pool now has"
 	}
 	for _, action := range t.Actions {
-		if action.Type != None && !slices.Contains(p.approval.Actions, action) {
+		if action.Type != disruption.None && !slices.Contains(p.approval.Actions, action) {
 			return fmt.Sprintf("%s does not cover the action %s", ApprovalFile(p.Name), action)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // gatedPool loads a pool with one more line of spec, and an approval file unless that is "".
@@ -46,7 +47,7 @@ func openSpans(t *testing.T, pool *policy.Pool, from string) (edges []string) {
 	start, open := instant(t, from), false
 	var promised time.Time
 	for now := start; now.Before(start.Add(48 * time.Hour)); now = now.Add(5 * time.Minute) {
-		reason, opens := pool.Closed(policy.Transition{Level: policy.LevelReboot}, now)
+		reason, opens := pool.Closed(policy.Transition{Level: disruption.LevelReboot}, now)
 		if reason == "" && !open && !promised.IsZero() {
 			assert.True(t, promised.Equal(now), "it was to open at %s, and did at %s", promised, now)
 		}
@@ -78,16 +79,16 @@ func TestBlackoutBeatsAWindow(t *testing.T) {
 	pool := mustGatedPool(t, `windows: [{schedule: "0 22 * * *", duration: 4h}]`+
 		"\n  blackouts: [{start: 2026-06-05, end: 2026-06-05, timeZone: Europe/Berlin, reason: audit}, {start: 2026-06-05 23:00, end: 2026-06-05T23:30:00Z}]", "")
 	assert.Equal(t, []string{"05 22:00", "05 23:00", "05 23:30", "06 02:00"}, openSpans(t, pool, "2026-06-04 12:00"))
-	reason, _ := pool.Closed(policy.Transition{Level: policy.LevelNone}, instant(t, "2026-06-05 12:00"))
+	reason, _ := pool.Closed(policy.Transition{Level: disruption.LevelNone}, instant(t, "2026-06-05 12:00"))
 	assert.Contains(t, reason, "the blackout at pool.yaml:7 is on (audit); it may start Sat 2026-06-06 00:00 CEST")
 }
 
 func TestLighterChangesPassAWindowByThemselves(t *testing.T) {
 	pool := mustGatedPool(t, `windows: [{schedule: "0 2 * * SAT", duration: 4h, timeZone: Europe/Berlin}]`, "")
 	monday := instant(t, "2026-06-01 12:00")
-	reason, _ := pool.Closed(policy.Transition{Level: policy.LevelRestart}, monday)
+	reason, _ := pool.Closed(policy.Transition{Level: disruption.LevelRestart}, monday)
 	assert.Empty(t, reason)
-	reason, _ = pool.Closed(policy.Transition{Level: policy.LevelDrain}, monday)
+	reason, _ = pool.Closed(policy.Transition{Level: disruption.LevelDrain}, monday)
 	assert.Contains(t, reason, "Sat 2026-06-06 02:00 CEST")
 }
 
@@ -122,7 +123,7 @@ func FuzzWindow(f *testing.F) {
 	f.Fuzz(func(t *testing.T, expression string, seconds int64) {
 		if pool, _ := gatedPool(t, "windows: [{duration: 1h, timeZone: Australia/Lord_Howe, schedule: '"+expression+"'}]", ""); pool != nil {
 			now := time.Unix(1_800_000_000+seconds%1_000_000_000, 0)
-			if reason, opens := pool.Closed(policy.Transition{Level: policy.LevelReboot}, now); reason != "" && !opens.IsZero() {
+			if reason, opens := pool.Closed(policy.Transition{Level: disruption.LevelReboot}, now); reason != "" && !opens.IsZero() {
 				require.True(t, opens.After(now))
 			}
 		}
@@ -134,17 +135,17 @@ func TestApprovalCoversOneTransition(t *testing.T) {
 	id := mustGatedPool(t, spec, "").Config.ID
 	frozen := "# Written by `simmer approve`. It covers this one transition, and no later edit.\nformatVersion: 1\n" +
 		"from:\n  - first-seen\n  - rendered-p-0b50\nto: " + id + "\nlevel: Drain\nuntil: 2026-06-02T00:00:00Z\nreason: urgent\n"
-	approval := policy.Approval{From: []string{"", "rendered-p-0b50"}, To: id, Level: policy.LevelDrain, Until: instant(t, "2026-06-02 00:00"), Reason: "urgent"}
+	approval := policy.Approval{From: []string{"", "rendered-p-0b50"}, To: id, Level: disruption.LevelDrain, Until: instant(t, "2026-06-02 00:00"), Reason: "urgent"}
 	require.Equal(t, frozen, string(approval.YAML()))
 
 	pool := mustGatedPool(t, spec, frozen)
-	covered := policy.Transition{From: "rendered-p-0b50", Level: policy.LevelDrain}
-	stranger := policy.Transition{From: "other", Level: policy.LevelReload}
+	covered := policy.Transition{From: "rendered-p-0b50", Level: disruption.LevelDrain}
+	stranger := policy.Transition{From: "other", Level: disruption.LevelReload}
 	assert.Empty(t, pool.Unapproved(covered, ""))
-	assert.Empty(t, pool.Unapproved(policy.Transition{Level: policy.LevelRestart}, ""))
-	assert.Empty(t, pool.Unapproved(stranger, policy.LevelReboot))
-	assert.Contains(t, pool.Unapproved(stranger, policy.LevelNone), "does not cover nodes on other")
-	assert.Contains(t, pool.Unapproved(policy.Transition{From: covered.From, Level: policy.LevelReboot}, ""), "allows only Drain")
+	assert.Empty(t, pool.Unapproved(policy.Transition{Level: disruption.LevelRestart}, ""))
+	assert.Empty(t, pool.Unapproved(stranger, disruption.LevelReboot))
+	assert.Contains(t, pool.Unapproved(stranger, disruption.LevelNone), "does not cover nodes on other")
+	assert.Contains(t, pool.Unapproved(policy.Transition{From: covered.From, Level: disruption.LevelReboot}, ""), "allows only Drain")
 
 	closed := func(transition policy.Transition, now string) string {
 		reason, _ := pool.Closed(transition, instant(t, now))

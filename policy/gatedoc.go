@@ -11,6 +11,7 @@ import (
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/load/schedule"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // gateSpec is the part of a Pool that says when a change may start.
@@ -40,13 +41,15 @@ type approvalSpec struct {
 }
 
 // threshold is a level at which a gate begins.
-type threshold Level
+type threshold disruption.Level
 
 func (t *threshold) UnmarshalText(text []byte) error {
-	return oneOf((*Level)(t), text, LevelNone, LevelReload, LevelRestart, LevelDrain, LevelReboot, LevelReplace)
+	return oneOf((*disruption.Level)(t), text, disruption.LevelNone, disruption.LevelReload, disruption.LevelRestart, disruption.LevelDrain, disruption.LevelReboot, disruption.LevelReplace)
 }
 
-func (t threshold) or(fallback Level) Level { return cmp.Or(Level(t), fallback) }
+func (t threshold) or(fallback disruption.Level) disruption.Level {
+	return cmp.Or(disruption.Level(t), fallback)
+}
 
 type wallSchedule struct{ cron.Schedule }
 
@@ -106,7 +109,7 @@ func (s *gateSpec) calendar() (c calendar, faults diag.List) {
 			faults.Errorf(spec.Position, `a window needs a schedule and a duration, such as "0 2 * * SAT" and 4h`)
 			continue
 		}
-		c.windows = append(c.windows, window{w.Schedule.Schedule, time.Duration(w.Duration), w.TimeZone.orUTC(), w.From.or(LevelDrain)})
+		c.windows = append(c.windows, window{w.Schedule.Schedule, time.Duration(w.Duration), w.TimeZone.orUTC(), w.From.or(disruption.LevelDrain)})
 	}
 	for _, spec := range s.Blackouts {
 		b, zone := spec.Value, spec.Value.TimeZone.orUTC()
@@ -117,7 +120,7 @@ func (s *gateSpec) calendar() (c calendar, faults diag.List) {
 		if b.End.wholeDay {
 			b.End.value = b.End.value.AddDate(0, 0, 1)
 		}
-		span := blackout{b.Start.in(zone), b.End.in(zone), b.Reason, b.From.or(LevelNone), spec.Position}
+		span := blackout{b.Start.in(zone), b.End.in(zone), b.Reason, b.From.or(disruption.LevelNone), spec.Position}
 		if !span.end.After(span.start) {
 			faults.Errorf(spec.Position, "the blackout must end after it starts")
 		}
@@ -127,9 +130,9 @@ func (s *gateSpec) calendar() (c calendar, faults diag.List) {
 }
 
 // approvalFrom is the lowest level that needs an approval, or "".
-func (s *gateSpec) approvalFrom() Level {
+func (s *gateSpec) approvalFrom() disruption.Level {
 	if !s.Approval.IsSet() {
 		return ""
 	}
-	return s.Approval.Value.From.or(LevelReboot)
+	return s.Approval.Value.From.or(disruption.LevelReboot)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // signs is a config section that shows, in /order, when it was merged.
@@ -99,7 +100,7 @@ func TestPoolFields(t *testing.T) {
   checks: [{command: [test, 1]}, {http: "http://a.test", timeout: 2s}]}`)}).Pool("p")
 	assert.Equal(t, []any{true, []string{"first"}, 3, 1, 3, time.Duration(0), time.Minute, policy.AdoptKeep, policy.DriftReport, policy.FirstBootNewNodesOnly},
 		[]any{p.Paused, p.After, p.MaxUnavailable.Of(10), p.MaxUnavailable.Of(2), p.MaxLive.Of(10), *p.FirstSoak, *p.EachSoak, p.Adopt, p.Drift, p.FirstBootChanges})
-	assert.Equal(t, []policy.Check{{Command: []string{"test", "1"}, Timeout: 30 * time.Second}, {HTTP: "http://a.test", Timeout: 2 * time.Second}}, p.Checks)
+	assert.Equal(t, []disruption.Check{{Command: []string{"test", "1"}, Timeout: 30 * time.Second}, {HTTP: "http://a.test", Timeout: 2 * time.Second}}, p.Checks)
 
 	tuned := onlyPool(t, files{"a.bu": openShift("a", "worker"), "p.yaml": machineConfigPool("worker", "{paused: true, maxUnavailable: 2}")})
 	assert.Equal(t, []any{true, 2}, []any{tuned.Paused, tuned.MaxUnavailable.Of(10)})

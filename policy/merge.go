@@ -1,22 +1,26 @@
 package policy
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/simmer-gitops/simmer/policy/disruption"
+)
 
 // mergeActions makes one list in which each of the lists keeps its own order,
 // and an action repeats only where those orders demand it. Earlier lists go
 // first where there is a choice.
-func mergeActions(lists [][]Action) []Action {
-	var merged []Action
-	var pending [][]Action
+func mergeActions(lists [][]disruption.Action) []disruption.Action {
+	var merged []disruption.Action
+	var pending [][]disruption.Action
 	for _, list := range lists {
-		if slices.Contains(list, Action{Type: Reboot}) {
-			return []Action{{Type: Reboot}}
+		if slices.Contains(list, disruption.Action{Type: disruption.Reboot}) {
+			return []disruption.Action{{Type: disruption.Reboot}}
 		}
-		if slices.Contains(list, Action{Type: Drain}) {
-			merged = []Action{{Type: Drain}}
+		if slices.Contains(list, disruption.Action{Type: disruption.Drain}) {
+			merged = []disruption.Action{{Type: disruption.Drain}}
 		}
-		list = slices.DeleteFunc(slices.Clone(list), func(a Action) bool { return a.Type == None || a.Type == Drain })
-		if len(list) > 0 && !slices.ContainsFunc(pending, func(other []Action) bool { return slices.Equal(other, list) }) {
+		list = slices.DeleteFunc(slices.Clone(list), func(a disruption.Action) bool { return a.Type == disruption.None || a.Type == disruption.Drain })
+		if len(list) > 0 && !slices.ContainsFunc(pending, func(other []disruption.Action) bool { return slices.Equal(other, list) }) {
 			pending = append(pending, list)
 		}
 	}
@@ -29,17 +33,17 @@ func mergeActions(lists [][]Action) []Action {
 				pending[i] = list[1:]
 			}
 		}
-		pending = slices.DeleteFunc(pending, func(list []Action) bool { return len(list) == 0 })
+		pending = slices.DeleteFunc(pending, func(list []disruption.Action) bool { return len(list) == 0 })
 	}
 	if len(merged) == 0 {
-		return []Action{{Type: None}}
+		return []disruption.Action{{Type: disruption.None}}
 	}
 	return withoutNeedlessRepeats(merged, ordered)
 }
 
 // withoutNeedlessRepeats drops each repeat that no list needs to keep its order.
-func withoutNeedlessRepeats(merged []Action, lists [][]Action) []Action {
-	count := map[Action]int{}
+func withoutNeedlessRepeats(merged []disruption.Action, lists [][]disruption.Action) []disruption.Action {
+	count := map[disruption.Action]int{}
 	for _, action := range merged {
 		count[action]++
 	}
@@ -49,7 +53,7 @@ func withoutNeedlessRepeats(merged []Action, lists [][]Action) []Action {
 			continue
 		}
 		shorter := slices.Delete(slices.Clone(merged), i, i+1)
-		if !slices.ContainsFunc(lists, func(list []Action) bool { return slices.Contains(list, action) && !inOrder(list, shorter) }) {
+		if !slices.ContainsFunc(lists, func(list []disruption.Action) bool { return slices.Contains(list, action) && !inOrder(list, shorter) }) {
 			merged = shorter
 		}
 	}
@@ -57,7 +61,7 @@ func withoutNeedlessRepeats(merged []Action, lists [][]Action) []Action {
 }
 
 // inOrder reports whether all of list appears in merged, in its order.
-func inOrder(list, merged []Action) bool {
+func inOrder(list, merged []disruption.Action) bool {
 	for _, action := range merged {
 		if len(list) > 0 && list[0] == action {
 			list = list[1:]
@@ -67,9 +71,9 @@ func inOrder(list, merged []Action) bool {
 }
 
 // nextAction picks the first action at the head of a list that no other list wants later.
-func nextAction(lists [][]Action) Action {
-	blocker := func(action Action) int {
-		return slices.IndexFunc(lists, func(list []Action) bool { return slices.Index(list, action) > 0 })
+func nextAction(lists [][]disruption.Action) disruption.Action {
+	blocker := func(action disruption.Action) int {
+		return slices.IndexFunc(lists, func(list []disruption.Action) bool { return slices.Index(list, action) > 0 })
 	}
 	for _, list := range lists {
 		if blocker(list[0]) < 0 {
@@ -77,7 +81,7 @@ func nextAction(lists [][]Action) Action {
 		}
 	}
 	// The lists contradict each other. Only an action on the cycle needs to run twice.
-	visited := map[Action]bool{}
+	visited := map[disruption.Action]bool{}
 	action := lists[0][0]
 	for !visited[action] {
 		visited[action] = true

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 func TestMain(m *testing.M) {
@@ -21,9 +23,9 @@ func TestMain(m *testing.M) {
 }
 
 // restarts turns each letter into an action.
-func restarts(words []string) (lists [][]Action) {
+func restarts(words []string) (lists [][]disruption.Action) {
 	for _, word := range words {
-		var list []Action
+		var list []disruption.Action
 		for unit := range strings.SplitSeq(word, "") {
 			list = append(list, restart(unit))
 		}
@@ -32,7 +34,7 @@ func restarts(words []string) (lists [][]Action) {
 	return lists
 }
 
-func lettersOf(actions []Action) (word string) {
+func lettersOf(actions []disruption.Action) (word string) {
 	for _, action := range actions {
 		word += action.Unit
 	}
@@ -67,14 +69,14 @@ func TestListsThatAgreeRepeatNothing(t *testing.T) {
 }
 
 func TestDrainGoesFirstAndRebootAlone(t *testing.T) {
-	action := rapid.SampledFrom([]Action{{Type: None}, {Type: Drain}, {Type: DaemonReload}, reload("a"), restart("a"), {Type: Reboot}})
+	action := rapid.SampledFrom([]disruption.Action{{Type: disruption.None}, {Type: disruption.Drain}, {Type: disruption.DaemonReload}, reload("a"), restart("a"), {Type: disruption.Reboot}})
 	rapid.Check(t, func(t *rapid.T) {
 		lists := rapid.SliceOfN(rapid.SliceOfN(action, 1, 3), 1, 3).Draw(t, "lists")
-		merged, level := mergeActions(lists), LevelOf(slices.Concat(lists...))
-		require.Equal(t, level, LevelOf(merged))
-		require.Equal(t, level == LevelDrain, merged[0].Type == Drain)
-		require.NotContains(t, merged[1:], Action{Type: Drain})
-		if slices.Contains(merged, Action{Type: Reboot}) || slices.Contains(merged, Action{Type: None}) {
+		merged, level := mergeActions(lists), disruption.LevelOf(slices.Concat(lists...))
+		require.Equal(t, level, disruption.LevelOf(merged))
+		require.Equal(t, level == disruption.LevelDrain, merged[0].Type == disruption.Drain)
+		require.NotContains(t, merged[1:], disruption.Action{Type: disruption.Drain})
+		if slices.Contains(merged, disruption.Action{Type: disruption.Reboot}) || slices.Contains(merged, disruption.Action{Type: disruption.None}) {
 			require.Len(t, merged, 1)
 		}
 	})

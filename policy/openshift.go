@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -13,7 +14,7 @@ import (
 type OpenShiftRule struct {
 	// Key is of the kind file or unit, or of the kind user and with no name for the rule sshkey.
 	render.Key
-	Actions []Action
+	Actions []disruption.Action
 	// Special adds a drain unless the change to registries.conf is safe.
 	Special bool
 	// Source says where the rule is written, as Ruling.Rule does.
@@ -31,7 +32,7 @@ func DefaultOpenShiftPolicy() (rules OpenShiftPolicy) {
 	return rules
 }
 
-func (r *rule) forOpenShift(name string, actions []Action) OpenShiftRule {
+func (r *rule) forOpenShift(name string, actions []disruption.Action) OpenShiftRule {
 	kind := map[subject]render.Kind{subjectFile: render.KindFile, subjectUnit: render.KindUnit, subjectAccount: render.KindUser}[r.subject]
 	return OpenShiftRule{render.Key{Kind: kind, Name: name}, actions, r.special, r.source()}
 }
@@ -74,15 +75,15 @@ func (p OpenShiftPolicy) Match(key render.Key) (best *OpenShiftRule) {
 // Pool, it repeats actions and adds no DaemonReload. Among files, and among units, its order is
 // random. A registries.conf that it cannot parse is Refused.
 func (p OpenShiftPolicy) Decide(changes []render.Change) Decision {
-	decision := Decision{Level: LevelUnchanged}
+	decision := Decision{Level: disruption.LevelUnchanged}
 	for _, change := range changes {
 		ruling := p.ruling(change)
 		decision.Rulings, decision.Level = append(decision.Rulings, ruling), decision.Level.Max(ruling.Level)
 	}
 	switch decision.Level {
-	case LevelUnchanged, LevelRefused:
-	case LevelNone, LevelReboot:
-		decision.Actions = []Action{{Type: ActionType(decision.Level)}}
+	case disruption.LevelUnchanged, disruption.LevelRefused:
+	case disruption.LevelNone, disruption.LevelReboot:
+		decision.Actions = []disruption.Action{{Type: disruption.ActionType(decision.Level)}}
 	default:
 		decision.Actions = concatenate(decision.Rulings)
 	}
@@ -90,7 +91,7 @@ func (p OpenShiftPolicy) Decide(changes []render.Change) Decision {
 }
 
 func (p OpenShiftPolicy) ruling(change render.Change) Ruling {
-	ruling := Ruling{Change: change, Level: LevelReboot, Actions: []Action{{Type: Reboot}}, Reason: AlwaysReboots}
+	ruling := Ruling{Change: change, Level: disruption.LevelReboot, Actions: []disruption.Action{{Type: disruption.Reboot}}, Reason: AlwaysReboots}
 	if _, ruled := subjectOf(change.Kind); !ruled {
 		return ruling
 	}
@@ -103,19 +104,19 @@ func (p OpenShiftPolicy) ruling(change render.Change) Ruling {
 	if r.Special && change.Name == registriesPath {
 		for _, side := range []*render.Entry{change.Old, change.New} {
 			if _, err := parseRegistries(side); err != nil && !errors.Is(err, errNotInGit) {
-				return Ruling{Change: change, Level: LevelRefused}
+				return Ruling{Change: change, Level: disruption.LevelRefused}
 			}
 		}
 		if !registriesChangeIsSafe(change) {
-			ruling.Actions = append([]Action{{Type: Drain}}, r.Actions...)
+			ruling.Actions = append([]disruption.Action{{Type: disruption.Drain}}, r.Actions...)
 		}
 	}
-	ruling.Level = LevelOf(ruling.Actions).Max(LevelNone)
+	ruling.Level = disruption.LevelOf(ruling.Actions).Max(disruption.LevelNone)
 	return ruling
 }
 
 // concatenate puts one drain first, then the actions of each file and unit, then those for accounts once.
-func concatenate(rulings []Ruling) (actions []Action) {
+func concatenate(rulings []Ruling) (actions []disruption.Action) {
 	place := func(r Ruling) int {
 		if r.Kind == render.KindUnit {
 			return slices.Index([]render.Op{render.Added, render.Modified, render.Removed}, r.Op)
@@ -136,9 +137,9 @@ func concatenate(rulings []Ruling) (actions []Action) {
 		}
 		accountsDone = ruling.Kind == render.KindUser
 	}
-	drain := Action{Type: Drain}
+	drain := disruption.Action{Type: disruption.Drain}
 	drains := slices.Contains(actions, drain)
-	actions = slices.DeleteFunc(actions, func(a Action) bool { return a == drain || a.Type == None })
+	actions = slices.DeleteFunc(actions, func(a disruption.Action) bool { return a == drain || a.Type == disruption.None })
 	if drains {
 		actions = slices.Insert(actions, 0, drain)
 	}

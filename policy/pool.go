@@ -11,6 +11,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -28,7 +29,7 @@ type Pool struct {
 	MaxUnavailable, MaxLive Amount
 	// FirstSoak and EachSoak are nil where the fleet's default applies.
 	FirstSoak, EachSoak *time.Duration
-	Checks              []Check
+	Checks              []disruption.Check
 	Drain               DrainOptions
 	// Adopt is "" where the default of the run applies.
 	Adopt            Adopt
@@ -41,7 +42,7 @@ type Pool struct {
 	spec     yamldoc.Node
 	calendar calendar
 	// approvalFrom is the lowest level that needs approval, or "".
-	approvalFrom Level
+	approvalFrom disruption.Level
 	approval     Approval
 
 	selector *selector

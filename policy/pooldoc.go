@@ -13,6 +13,7 @@ import (
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/load/tree"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // object is a document of one of our own kinds.
@@ -207,7 +208,8 @@ func (s *poolSpec) configure(pool *Pool) {
 	pool.Replace = s.Replace.Value.options(s.Replace.Position)
 	for _, check := range s.Checks {
 		c := check.Value
-		pool.Checks = append(pool.Checks, Check{c.Command, c.HTTP, time.Duration(c.Timeout.Or(defaultCheckTimeout))})
+		timeout := time.Duration(c.Timeout.Or(defaultCheckTimeout))
+		pool.Checks = append(pool.Checks, disruption.Check{Command: c.Command, HTTP: c.HTTP, Timeout: timeout})
 	}
 	if s.FilesDir.IsSet() {
 		pool.input.FilesDir = path.Clean(s.FilesDir.Value)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/load/glob"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -38,7 +39,7 @@ type rule struct {
 	// glob is "" for a plain name. prefix is the text before its first wildcard, or else the clean path.
 	glob, prefix string
 	// actions has no Unit in a Reload or Restart of the changed unit.
-	actions  []Action
+	actions  []disruption.Action
 	position diag.Position
 	pools    []text
 	// openShift rules match just as OpenShift does: no globs, and no unit files.

@@ -8,6 +8,7 @@ import (
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/load/glob"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // OpenShift's limits on a policy.
@@ -137,7 +138,7 @@ func (r *ruleReader) add(subject subject, pattern string, at diag.Position, list
 	}
 	for _, spec := range actions {
 		action := r.action(spec, subject)
-		if (action.Type == Reboot || action.Type == None) && len(actions) > 1 {
+		if (action.Type == disruption.Reboot || action.Type == disruption.None) && len(actions) > 1 {
 			r.faults.Errorf(spec.Position, "%s must be the only action of its rule", action.Type)
 		}
 		added.actions = append(added.actions, action)
@@ -145,15 +146,15 @@ func (r *ruleReader) add(subject subject, pattern string, at diag.Position, list
 	r.rules = append(r.rules, added)
 }
 
-func (r *ruleReader) action(spec yamldoc.At[actionSpec], subject subject) Action {
-	types := []string{string(None), string(DaemonReload), string(Reload), string(Restart), string(Drain), string(Reboot)}
+func (r *ruleReader) action(spec yamldoc.At[actionSpec], subject subject) disruption.Action {
+	types := []string{string(disruption.None), string(disruption.DaemonReload), string(disruption.Reload), string(disruption.Restart), string(disruption.Drain), string(disruption.Reboot)}
 	name := spec.Value.Type.Value
 	if !slices.Contains(types, name) {
 		r.faults.Errorf(spec.Position, "unknown action type %q; %s", name, yamldoc.Suggest(name, types))
-		return Action{}
+		return disruption.Action{}
 	}
-	action := Action{Type: ActionType(name)}
-	for owner, service := range map[ActionType]yamldoc.At[serviceSpec]{Reload: spec.Value.Reload, Restart: spec.Value.Restart} {
+	action := disruption.Action{Type: disruption.ActionType(name)}
+	for owner, service := range map[disruption.ActionType]yamldoc.At[serviceSpec]{disruption.Reload: spec.Value.Reload, disruption.Restart: spec.Value.Restart} {
 		field := strings.ToLower(string(owner))
 		switch unit := service.Value.ServiceName; {
 		case owner != action.Type && service.IsSet():

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 var lineBreaks = regexp.MustCompile(`\n *`)
@@ -44,7 +45,7 @@ func (p *Pool) ruleTexts() map[string]string {
 		if len(r.pools) > 0 {
 			name = "its own rule for " + cmp.Or(r.pattern, "sshkey")
 		}
-		settings[name] = cmp.Or(strings.Join(actions, ", "), string(None))
+		settings[name] = cmp.Or(strings.Join(actions, ", "), string(disruption.None))
 	}
 	return settings
 }
@@ -77,8 +78,8 @@ func (p *Pool) DecidesAs(earlier *Pool) bool {
 }
 
 // checksChanged names the checks, and quotes none of their arguments.
-func checksChanged(before, after []Check) string {
-	describe := func(checks []Check) string {
+func checksChanged(before, after []disruption.Check) string {
+	describe := func(checks []disruption.Check) string {
 		var names []string
 		for _, check := range checks {
 			names = append(names, fmt.Sprintf("%s within %s", check.Name(), check.Timeout))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -63,7 +64,7 @@ func (t *translation) addAsItStands(r *rule) {
 	case r.subject == subjectUnit:
 		translated.Actions = slices.Clone(r.actions)
 		for i, action := range r.actions {
-			if action.Type == Reload || action.Type == Restart {
+			if action.Type == disruption.Reload || action.Type == disruption.Restart {
 				translated.Actions[i].Unit = cmp.Or(action.Unit, r.pattern)
 			}
 		}
@@ -76,7 +77,7 @@ func (t *translation) addAsItStands(r *rule) {
 
 // compare returns the DisruptionPolicy rule that decides on an entry, if one does, and what the
 // pool would do for it. differs is set if OpenShift would do something else, by the rule got.
-func (t *translation) compare(pool *Pool, entry *render.Entry) (own *rule, want []Action, got *OpenShiftRule, differs bool) {
+func (t *translation) compare(pool *Pool, entry *render.Entry) (own *rule, want []disruption.Action, got *OpenShiftRule, differs bool) {
 	if entry.Kind != render.KindFile && entry.Kind != render.KindUnit && entry.Kind != render.KindUser {
 		return nil, nil, nil, false
 	}
@@ -91,9 +92,9 @@ func (t *translation) compare(pool *Pool, entry *render.Entry) (own *rule, want 
 		t.effective = DefaultOpenShiftPolicy().With(t.rules...)
 	}
 	if got = t.effective.Match(entry.Key); got == nil {
-		return own, want, nil, LevelOf(want) != LevelReboot
+		return own, want, nil, disruption.LevelOf(want) != disruption.LevelReboot
 	}
-	return own, want, got, got.Special || !slices.Equal(want, mergeActions([][]Action{got.Actions}))
+	return own, want, got, got.Special || !slices.Equal(want, mergeActions([][]disruption.Action{got.Actions}))
 }
 
 func (t *translation) addFor(pool *Pool, entry *render.Entry) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/overview"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/sources"
@@ -19,7 +19,7 @@ type Observer struct {
 	// Reached is called once when a commit reaches a state, across restarts too.
 	Reached func(Event)
 	// Started is called when a node of a pool begins a change.
-	Started func(pool string, level policy.Level)
+	Started func(pool string, level disruption.Level)
 }
 
 // Event is how a commit stands. Its Status is zero if the remote could not be read.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/sources"
@@ -39,7 +40,7 @@ type Options struct {
 	// Adopt is for pools that name no way of their own; "" leaves it to the fleet.
 	Adopt policy.Adopt
 	// RequireApproval, if set, is a level that needs approval whatever a pool says.
-	RequireApproval policy.Level
+	RequireApproval disruption.Level
 	Log             *slog.Logger
 	Observer        Observer
 	// SourceAddress, if set, gives the web address of a line of a file at a commit, for the links in plans.

@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/sources"
@@ -61,7 +61,7 @@ func (s *story) started(assignment fleet.Assignment) {
 		// A whole pool takes many steps, which its fleet tells of.
 		return
 	}
-	if target.Change.Level == policy.LevelUnchanged {
+	if target.Change.Level == disruption.LevelUnchanged {
 		s.log.Info("recording its config, with no action", "node", target.Name)
 		return
 	}

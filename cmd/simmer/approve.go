@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/sources"
@@ -64,7 +65,7 @@ func (f *approveFlags) approve(c *console, dir string, planned *plan.Plan) error
 		}
 		return !p.HasOwnChange()
 	})
-	if i := slices.IndexFunc(pools, func(p plan.Pool) bool { return p.Disruption == policy.LevelRefused }); i >= 0 {
+	if i := slices.IndexFunc(pools, func(p plan.Pool) bool { return p.Disruption == disruption.LevelRefused }); i >= 0 {
 		return fmt.Errorf("%w for the pool %s, so nothing was approved; `simmer plan` says why", reconciler.ErrRefused, pools[i].Name)
 	}
 	if len(pools) == 0 {

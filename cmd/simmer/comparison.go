@@ -11,6 +11,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/cli/baseline"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/reconciler/rollout"
@@ -23,7 +24,7 @@ type comparison struct {
 	fleet           fleetFlags
 	base, name      string
 	adopt           policy.Adopt
-	requireApproval policy.Level
+	requireApproval disruption.Level
 	// diffs is set if the plan is to show contents.
 	diffs bool
 	// mayFollowBranch is set for a `simmer plan` that was given no folder.

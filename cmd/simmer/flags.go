@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // choice is a flag that takes one of a few words, in any case.
@@ -62,9 +63,9 @@ func addAdoptFlag(command *cobra.Command, adopt *policy.Adopt) {
 		policy.AdoptHold, policy.AdoptApply, policy.AdoptKeep)
 }
 
-func addRequireApprovalFlag(command *cobra.Command, level *policy.Level) {
+func addRequireApprovalFlag(command *cobra.Command, level *disruption.Level) {
 	addChoice(command, level, "require-approval", "", "the lowest level that needs approval, whatever a Pool says",
-		policy.LevelNone, policy.LevelReload, policy.LevelRestart, policy.LevelDrain, policy.LevelReboot, policy.LevelReplace)
+		disruption.LevelNone, disruption.LevelReload, disruption.LevelRestart, disruption.LevelDrain, disruption.LevelReboot, disruption.LevelReplace)
 }
 
 func addSecretsFlag(command *cobra.Command, dir *string) {

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/internal/cli/excerpt"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
@@ -15,7 +15,7 @@ type planFlags struct {
 	comparison
 	output           outputFormat
 	diff             when
-	maxDisruption    policy.Level
+	maxDisruption    disruption.Level
 	detailedExitCode bool
 	comment          bool
 }
@@ -58,7 +58,7 @@ them, masked only where they look like credentials.`,
 	addChoice(command, &f.diff, "diff", "", "when to show contents; auto is only for text on a terminal, and never for the comment",
 		whenAuto, whenAlways, whenNever)
 	addChoice(command, &f.maxDisruption, "max-disruption", "", "exit with 3 if the plan needs more than this",
-		policy.LevelUnchanged, policy.LevelNone, policy.LevelReload, policy.LevelRestart, policy.LevelDrain, policy.LevelReboot, policy.LevelReplace)
+		disruption.LevelUnchanged, disruption.LevelNone, disruption.LevelReload, disruption.LevelRestart, disruption.LevelDrain, disruption.LevelReboot, disruption.LevelReplace)
 	return command
 }
 
@@ -75,7 +75,7 @@ func (f *planFlags) print(c *console, planned *plan.Plan) error {
 	switch _, err := fmt.Fprint(c.stdout, view); {
 	case err != nil:
 		return err
-	case planned.Disruption == policy.LevelRefused:
+	case planned.Disruption == disruption.LevelRefused:
 		return reconciler.ErrRefused
 	case f.maxDisruption != "" && planned.Disruption.Above(f.maxDisruption):
 		return fmt.Errorf("%w: it needs %s, and --max-disruption is %s", reconciler.ErrRefused, planned.Disruption, f.maxDisruption)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -115,7 +116,7 @@ func pinsOf(config *render.Config) map[string]string {
 	return pins
 }
 
-func owed(report node.Report) []policy.Action {
+func owed(report node.Report) []disruption.Action {
 	if report.Failure == nil {
 		return nil
 	}

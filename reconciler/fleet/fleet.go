@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -146,7 +147,7 @@ func (t *Target) Done() bool {
 }
 
 // Refused reports whether the target has a change that it cannot or may not make.
-func (t *Target) Refused() bool { return t.Change != nil && t.Change.Level == policy.LevelRefused }
+func (t *Target) Refused() bool { return t.Change != nil && t.Change.Level == disruption.LevelRefused }
 
 // TriesAgain reports whether the target has rolled its pool's config back, for a cause that earns it a second try.
 func (t *Target) TriesAgain() bool {
@@ -159,7 +160,7 @@ func (t *Target) Dropped() bool { return t.Pool == nil && !t.Peer && render.Pool
 // Transition is the target's Change as the gates of its pool judge it.
 func (t *Target) Transition() policy.Transition {
 	// What a repair or an earlier failure adds was in no plan that could have been approved.
-	var called []policy.Action
+	var called []disruption.Action
 	for _, ruling := range t.Change.Rulings {
 		if !slices.Contains(t.Change.Repairs, ruling.Key) {
 			called = append(called, ruling.Actions...)
@@ -244,11 +245,11 @@ func (a Assignment) ForNode() node.Assignment {
 		Repairs: change.Repairs, Reset: change.Reset, Keep: change.Keep, Actions: change.Actions,
 	}
 	for _, ruling := range change.Rulings {
-		if ruling.Level != policy.LevelUnchanged {
+		if ruling.Level != disruption.LevelUnchanged {
 			assignment.Write = append(assignment.Write, ruling.Key)
 		}
 	}
-	if change.Level != policy.LevelUnchanged {
+	if change.Level != disruption.LevelUnchanged {
 		assignment.Group, assignment.Soak, assignment.Checks = change.Group, a.Soak, pool.Checks
 	}
 	return assignment

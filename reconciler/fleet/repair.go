@@ -5,12 +5,13 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
 
 // MaxRepairLevel is the most that a repair may disturb a node, unless it was asked for.
-const MaxRepairLevel = policy.LevelRestart
+const MaxRepairLevel = disruption.LevelRestart
 
 // maxRepairs is how often an entry is repaired in a day before it is only reported.
 const maxRepairs = 3
@@ -28,7 +29,7 @@ func (a *Assessor) whyNotRepaired(pool *policy.Pool, repair render.Change, diffe
 		return "a repair would discard what was set there" + wayOut
 	case pool.Drift == policy.DriftReport:
 		return "the pool only reports drift" + wayOut
-	case level == policy.LevelReplace:
+	case level == disruption.LevelReplace:
 		return "a repair replaces the node" + wayOut
 	case level.Above(MaxRepairLevel):
 		return "a repair needs a " + strings.ToLower(string(level)) + wayOut

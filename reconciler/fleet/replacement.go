@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // NoProvider is the NoReplace of a fleet that nothing wraps.
@@ -31,22 +31,22 @@ func Replacing(target *Target, trigger Trigger, request int) *Change {
 	var due string
 	if target.Change != nil {
 		change.Rulings, change.Remarks, change.Repairs = target.Change.Rulings, target.Change.Remarks, target.Change.Repairs
-		if target.Change.Level != policy.LevelUnchanged {
+		if target.Change.Level != disruption.LevelUnchanged {
 			due = target.Change.Group
 		}
 	}
-	change.Level, change.Actions = policy.LevelReplace, []policy.Action{{Type: policy.Replace}}
+	change.Level, change.Actions = disruption.LevelReplace, []disruption.Action{{Type: disruption.Replace}}
 	change.Group = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%s %s %d %s", target.Pool.Config.ID, trigger, request, due)))
 	return change
 }
 
 // Refuse turns a triggered replacement into a refused one.
 func (c *Change) Refuse(reason string) {
-	c.Level, c.Actions, c.Refusal = policy.LevelRefused, nil, reason
+	c.Level, c.Actions, c.Refusal = disruption.LevelRefused, nil, reason
 }
 
 // Replaces reports whether the target's change is to be replaced.
-func (t *Target) Replaces() bool { return t.Change != nil && t.Change.Level == policy.LevelReplace }
+func (t *Target) Replaces() bool { return t.Change != nil && t.Change.Level == disruption.LevelReplace }
 
 // Replacement is one node giving way to another, as notes and `status` show it.
 type Replacement struct {
@@ -67,6 +67,6 @@ type Replacement struct {
 // takes that as its own, with no action, and proves by the pool's checks and soak that a group is sound.
 func Admitting(target *Target, group string) *Change {
 	change := &Change{Group: group, Keep: target.Change.Keep}
-	change.Level, change.Actions, change.Rulings = policy.LevelNone, []policy.Action{{Type: policy.None}}, target.Change.Rulings
+	change.Level, change.Actions, change.Rulings = disruption.LevelNone, []disruption.Action{{Type: disruption.None}}, target.Change.Rulings
 	return change
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -29,17 +30,17 @@ type Traits struct {
 }
 
 // Decide turns changes into what a target of the fleet must do.
-func (t Traits) Decide(pool *policy.Pool, changes []render.Change, owed ...policy.Action) *Change {
+func (t Traits) Decide(pool *policy.Pool, changes []render.Change, owed ...disruption.Action) *Change {
 	change := &Change{Decision: pool.Decide(changes, owed...), Remarks: map[render.Key]string{}}
 	digest := sha256.New()
 	for i, ruling := range change.Rulings {
 		reason := t.refusal(ruling.Change)
-		if reason == "" && ruling.Level == policy.LevelReplace {
+		if reason == "" && ruling.Level == disruption.LevelReplace {
 			reason = t.NoReplace
 		}
 		if reason != "" {
-			change.Rulings[i] = policy.Ruling{Change: ruling.Change, Level: policy.LevelRefused}
-			change.Level, change.Actions, change.Remarks[ruling.Key] = policy.LevelRefused, nil, reason
+			change.Rulings[i] = policy.Ruling{Change: ruling.Change, Level: disruption.LevelRefused}
+			change.Level, change.Actions, change.Remarks[ruling.Key] = disruption.LevelRefused, nil, reason
 		}
 		fmt.Fprintf(digest, "%q %s\n", ruling.Key, ruling.Op)
 	}
@@ -49,14 +50,14 @@ func (t Traits) Decide(pool *policy.Pool, changes []render.Change, owed ...polic
 }
 
 // Raise makes the change count as at least that level, for what only live nodes could tell.
-func (c *Change) Raise(level policy.Level) {
+func (c *Change) Raise(level disruption.Level) {
 	if !level.Above(c.Level) {
 		return
 	}
 	c.Level = level
 	c.Actions = nil
-	if level.Above(policy.LevelDrain) {
-		c.Actions = []policy.Action{{Type: policy.ActionType(level)}}
+	if level.Above(disruption.LevelDrain) {
+		c.Actions = []disruption.Action{{Type: disruption.ActionType(level)}}
 	}
 }
 

@@ -5,12 +5,13 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // Approval covers what the plan shows for the pool. Its From is empty if that is nothing.
 func (p Pool) Approval() policy.Approval {
-	approval := policy.Approval{To: p.Config, Level: policy.LevelUnchanged, Checks: p.checks}
-	cover := func(from string, level policy.Level, actions []policy.Action) {
+	approval := policy.Approval{To: p.Config, Level: disruption.LevelUnchanged, Checks: p.checks}
+	cover := func(from string, level disruption.Level, actions []disruption.Action) {
 		approval.From = append(approval.From, from)
 		approval.Level = approval.Level.Max(level)
 		approval.Actions = append(approval.Actions, actions...)
@@ -25,11 +26,11 @@ func (p Pool) Approval() policy.Approval {
 	}
 	// An empty list would read as an approval that goes by its level alone.
 	if len(approval.Actions) == 0 {
-		approval.Actions = []policy.Action{{Type: policy.None}}
+		approval.Actions = []disruption.Action{{Type: disruption.None}}
 	}
 	slices.Sort(approval.From)
 	approval.From = slices.Compact(approval.From)
-	slices.SortFunc(approval.Actions, func(a, b policy.Action) int { return strings.Compare(a.String(), b.String()) })
+	slices.SortFunc(approval.Actions, func(a, b disruption.Action) int { return strings.Compare(a.String(), b.String()) })
 	approval.Actions = slices.Compact(approval.Actions)
 	return approval
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -55,7 +56,7 @@ func ForBase(head Head, past Past, traits fleet.Traits, adopt policy.Adopt) *Pla
 type fallbackKey struct {
 	to, on  *policy.Pool
 	blind   bool
-	atLeast policy.Level
+	atLeast disruption.Level
 }
 
 type baseBuilder struct {
@@ -107,7 +108,7 @@ type candidate struct {
 func (b baseBuilder) groups(passages []passage) []Group {
 	var shown []candidate
 	var fallback candidate
-	level := policy.LevelUnchanged
+	level := disruption.LevelUnchanged
 	for _, p := range passages {
 		c := candidate{p, b.decide(p)}
 		twin := slices.IndexFunc(shown, c.repeats)
@@ -130,10 +131,10 @@ func (b baseBuilder) groups(passages []passage) []Group {
 	var groups []Group
 	for _, c := range shown {
 		b.warnOf(c.to, c.change)
-		if c.change.Level == policy.LevelReplace {
+		if c.change.Level == disruption.LevelReplace {
 			b.warn(fmt.Sprintf("replacing the nodes of %s takes a controller with --provider; one without refuses the change", c.to.Name))
 		}
-		if c.change.Level != policy.LevelUnchanged {
+		if c.change.Level != disruption.LevelUnchanged {
 			groups = append(groups, b.groupOf(c))
 		}
 	}
@@ -166,7 +167,7 @@ func (b baseBuilder) decide(p passage) *fleet.Change {
 	default:
 		change = b.traits.Decide(p.to, differences(p.on, p.to))
 	}
-	if change.Level == policy.LevelRefused && p.unsure && p.on != nil {
+	if change.Level == disruption.LevelRefused && p.unsure && p.on != nil {
 		// A refusal would fail the plan, with no way out, for nodes that may not exist. It disturbs none.
 		if !p.fallback {
 			b.warn(p.why + "; any such node would be refused the change")

@@ -1,7 +1,7 @@
 package plan
 
 import (
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -22,7 +22,7 @@ func (b *builder) group(target *fleet.Target) Group {
 	if lifted := target.Pool.Lifted(target.Transition(), b.gates.Now); lifted != "" {
 		b.warn(lifted)
 	}
-	var called []policy.Action
+	var called []disruption.Action
 	for _, ruling := range change.Rulings {
 		called = append(called, ruling.Actions...)
 	}
@@ -30,7 +30,7 @@ func (b *builder) group(target *fleet.Target) Group {
 		called: called,
 		ID:     change.Group, Trigger: change.Trigger, Refusal: change.Refusal,
 		Waits: b.gates.Waits(target),
-		From:  target.Config, Nodes: []string{}, Disruption: change.Level, Actions: append([]policy.Action{}, change.Actions...),
+		From:  target.Config, Nodes: []string{}, Disruption: change.Level, Actions: append([]disruption.Action{}, change.Actions...),
 		Changes: b.changes(pool, change), Advice: pool.Advise(change.Decision),
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -18,10 +19,10 @@ type Change struct {
 	Name string      `json:"name"`
 	Op   render.Op   `json:"op"`
 	// Source is where the entry is declared, and Rule where its rule is, as file:line.
-	Source     string        `json:"source"`
-	Rule       string        `json:"rule"`
-	Disruption policy.Level  `json:"disruption"`
-	Reason     policy.Reason `json:"reason,omitempty"`
+	Source     string           `json:"source"`
+	Rule       string           `json:"rule"`
+	Disruption disruption.Level `json:"disruption"`
+	Reason     policy.Reason    `json:"reason,omitempty"`
 	// Details say what is safe to publish: a new mode, a rotated secret, how many SSH keys come and go.
 	Details []string `json:"details,omitempty"`
 	// Lines is nil if no line changes, the contents are binary, or the other side is known only to a node.
@@ -136,7 +137,7 @@ func (b *builder) warnOf(pool *policy.Pool, change *fleet.Change) {
 		switch {
 		case ruling.Reason == policy.NewNodesOnly:
 			b.warn(fmt.Sprintf("%s: %s is %s for new machines only; the running nodes of %s stay as they are", at, ruling.Key, ruling.Op, pool.Name))
-		case ruling.Kind == render.KindKernelArguments && change.Level != policy.LevelReplace:
+		case ruling.Kind == render.KindKernelArguments && change.Level != disruption.LevelReplace:
 			b.warn(at + ": Simmer cannot roll back a kernel that will not boot; have console access to the first node")
 		case ruling.Kind == render.KindUnit && ruling.Name == "simmer.service" && ruling.Op == render.Removed:
 			b.warn(at + ": removing simmer.service stops Simmer for good on a host that has no earlier copy of the unit, and that host keeps its slot until `simmer forget`")

@@ -3,6 +3,7 @@ package plan
 import (
 	"github.com/simmer-gitops/simmer/internal/text/redact"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // Download is a remote file and the digest that nodes hold it to.
@@ -24,7 +25,7 @@ func (d Download) same(other Download) bool {
 }
 
 func (b *builder) pool(pool *policy.Pool) Pool {
-	planned := Pool{Name: pool.Name, checks: pool.ChecksDigest(), Config: pool.Config.ID, Disruption: policy.LevelUnchanged, Groups: []Group{}}
+	planned := Pool{Name: pool.Name, checks: pool.ChecksDigest(), Config: pool.Config.ID, Disruption: disruption.LevelUnchanged, Groups: []Group{}}
 	for _, download := range pool.Config.Downloads() {
 		remote := download.Remote
 		planned.Downloads = append(planned.Downloads, Download{

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -83,7 +84,7 @@ func (s *survey) pending(move policy.Move, status PoolStatus, from Pending) (pas
 		return p, s.adopts(to, before)
 	case from.Config == "":
 		// A node that only has to record its config needs no more for the same config.
-		matches := from.Disruption == policy.LevelUnchanged && to.Config.Is(status.Config) && !s.adopts(to, before)
+		matches := from.Disruption == disruption.LevelUnchanged && to.Config.Is(status.Config) && !s.adopts(to, before)
 		return p, !matches
 	case p.on == nil:
 		p.blind, p.atLeast = true, s.worst(to)
@@ -94,7 +95,7 @@ func (s *survey) pending(move policy.Move, status PoolStatus, from Pending) (pas
 	}
 	// No commit explains this work: it is a rotated secret, a repair, a cycle, or what a failure left undone.
 	switch {
-	case !from.Disruption.Above(policy.LevelUnchanged) || from.Disruption == policy.LevelRefused:
+	case !from.Disruption.Above(disruption.LevelUnchanged) || from.Disruption == disruption.LevelRefused:
 	case to.DecidesAs(before):
 		p.atLeast = from.Disruption
 	default:
@@ -142,7 +143,7 @@ func (s *survey) fromHistory(move policy.Move) []passage {
 				p.why = fmt.Sprintf("%s waiting for the approval of %s", work, to.Name)
 			case loosened != "":
 				p.why = fmt.Sprintf("%s waiting for the setting %s of %s", work, loosened, before.Name)
-			case is.Above(was) || is != was && (before.HasGates() || was == policy.LevelRefused):
+			case is.Above(was) || is != was && (before.HasGates() || was == disruption.LevelRefused):
 				p.why = fmt.Sprintf("%s pending, and %s now has other rules for it", work, to.Name)
 			default:
 				continue
@@ -169,12 +170,12 @@ func (s *survey) sourcesOf(pool *policy.Pool, earlier Revision) []*policy.Pool {
 }
 
 // reruledLevel is the most that pending work can cost among the entries that other rules make heavier, or let pass a gate.
-func (s *survey) reruledLevel(before, to *policy.Pool) policy.Level {
-	level := policy.LevelUnchanged
+func (s *survey) reruledLevel(before, to *policy.Pool) disruption.Level {
+	level := disruption.LevelUnchanged
 	for _, change := range differences(nil, before) {
 		was := s.traits.Decide(before, []render.Change{change}).Level
 		is := s.traits.Decide(to, []render.Change{change}).Level
-		if is != policy.LevelRefused && (is.Above(was) || is != was && before.HasGates()) {
+		if is != disruption.LevelRefused && (is.Above(was) || is != was && before.HasGates()) {
 			level = level.Max(is)
 		}
 	}
@@ -192,8 +193,8 @@ func differences(from, to *policy.Pool) []render.Change {
 func isFirstBoot(change render.Change) bool { return change.Kind.IsFirstBoot() }
 
 // repairLevel is the most that the pool does by itself to repair drift.
-func repairLevel(pool *policy.Pool) policy.Level {
-	level := policy.LevelUnchanged
+func repairLevel(pool *policy.Pool) disruption.Level {
+	level := disruption.LevelUnchanged
 	for _, change := range differences(nil, pool) {
 		change.Op, change.Old = render.Modified, change.New
 		if needs := pool.Decide([]render.Change{change}).Level; !needs.Above(fleet.MaxRepairLevel) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/rollout"
 )
 
@@ -29,7 +30,7 @@ type builder struct {
 
 func newBuilder(head Head) *builder {
 	b := &builder{
-		Plan:  Plan{FormatVersion: FormatVersion, Commit: head.Commit, WorkingTree: head.WorkingTree, Disruption: policy.LevelUnchanged, Warnings: []string{}, Pools: []Pool{}},
+		Plan:  Plan{FormatVersion: FormatVersion, Commit: head.Commit, WorkingTree: head.WorkingTree, Disruption: disruption.LevelUnchanged, Warnings: []string{}, Pools: []Pool{}},
 		scrub: NewScrubber(head.Repository),
 		gates: head.Gates.At(head.Repository),
 		diffs: head.Diffs,

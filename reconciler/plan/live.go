@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/rollout"
 )
@@ -78,7 +79,7 @@ func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
 		case hold != "":
 			planned.Held = append(planned.Held, b.held(target, hold))
 		case change == nil:
-		case change.Level == policy.LevelUnchanged:
+		case change.Level == disruption.LevelUnchanged:
 			planned.Recording = append(planned.Recording, target.Name)
 			b.warnOf(pool, change)
 		default:
@@ -154,10 +155,10 @@ func (g *Group) add(target *fleet.Target) {
 
 func (g *Group) setPace(target *fleet.Target, size int) {
 	switch pool := target.Pool; {
-	case g.Disruption == policy.LevelRefused:
+	case g.Disruption == disruption.LevelRefused:
 	case target.AtOnce > 0:
 		g.AtOnce = target.AtOnce
-	case g.Disruption == policy.LevelReplace:
+	case g.Disruption == disruption.LevelReplace:
 		surge, unavailable := pool.Replace.Limits(size)
 		g.Surge, g.AtOnce = surge, surge+unavailable
 	case g.Disruption.TakesSlot():

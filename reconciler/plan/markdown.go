@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/text/inert"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -152,7 +152,7 @@ func (v *markdownView) overview() {
 
 func (v *markdownView) when(pool Pool, group Group) string {
 	switch {
-	case group.Disruption == policy.LevelRefused:
+	case group.Disruption == disruption.LevelRefused:
 		return "Never"
 	case len(group.Waits)+len(group.Blockers) > 0 || pool.Behind != nil && !pool.Behind.Undone:
 		return "Waits, see below"
@@ -164,9 +164,9 @@ func (v *markdownView) when(pool Pool, group Group) string {
 
 // causes names what leads to each drain, reboot or worse, heaviest first. Without those it explains the verdict.
 func (v *markdownView) causes() []string {
-	levels := []policy.Level{v.plan.Disruption}
-	if v.plan.Disruption.Above(policy.LevelDrain) {
-		levels = []policy.Level{policy.LevelRefused, policy.LevelReplace, policy.LevelReboot, policy.LevelDrain}
+	levels := []disruption.Level{v.plan.Disruption}
+	if v.plan.Disruption.Above(disruption.LevelDrain) {
+		levels = []disruption.Level{disruption.LevelRefused, disruption.LevelReplace, disruption.LevelReboot, disruption.LevelDrain}
 	}
 	var lines []string
 	for _, trigger := range v.plan.triggers(inert.Code) {

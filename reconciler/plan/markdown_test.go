@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
 
@@ -55,12 +56,12 @@ func TestMarkdownKeepsUsersTextInCode(t *testing.T) {
 		"\n/merge\n", "\r/close", "\x1b[2J\a\u202e\u2028", "\n\n# *a*", " ", "$`a`$ %s",
 	} {
 		for _, text := range []string{text + "@MARK", "@MARK" + text, text + "@MARK" + text} {
-			change := plan.Change{Kind: "file", Name: text, Op: "added", Source: text, Rule: text, Reason: policy.ByRule, Disruption: policy.LevelReboot, Details: []string{text}, Diff: text}
+			change := plan.Change{Kind: "file", Name: text, Op: "added", Source: text, Rule: text, Reason: policy.ByRule, Disruption: disruption.LevelReboot, Details: []string{text}, Diff: text}
 			group := plan.Group{
-				Nodes: []string{text}, Disruption: policy.LevelReboot, Actions: []policy.Action{{Type: policy.Restart, Unit: text}},
+				Nodes: []string{text}, Disruption: disruption.LevelReboot, Actions: []disruption.Action{{Type: disruption.Restart, Unit: text}},
 				Changes: []plan.Change{change}, Waits: []string{text}, Blockers: []string{text}, Advice: text,
 			}
-			planned := plan.Plan{Disruption: policy.LevelReboot, Warnings: []string{text}, Pools: []plan.Pool{{
+			planned := plan.Plan{Disruption: disruption.LevelReboot, Warnings: []string{text}, Pools: []plan.Pool{{
 				Name: text, Config: text, Groups: []plan.Group{group}, Recording: []string{text},
 				Held:      []plan.Held{{Node: text, Reason: text, Changes: group.Changes}},
 				Drift:     []plan.Drift{{Node: text, Name: text, What: text}},
@@ -100,16 +101,16 @@ func TestMarkdownDropsDiffsThenDetails(t *testing.T) {
 }
 
 func TestNotesOfSeveralHostsAddUp(t *testing.T) {
-	noted := func(commit string, updated int, pending policy.Level) plan.NotedCommit {
+	noted := func(commit string, updated int, pending disruption.Level) plan.NotedCommit {
 		return plan.NotedCommit{Commit: commit, Pools: []plan.PoolStatus{{Name: "default", Nodes: 1, Updated: updated, Pending: pending}}}
 	}
 	host := func(notes ...plan.NotedCommit) plan.Record { return plan.Record{Notes: notes, Ahead: true} }
 	planned := between(t, "", file("/etc/x", "0644", "1"),
 		host(noted("c3", 1, "")),
 		host(noted("c3", 0, "<b>")),
-		host(noted("c3", 0, policy.LevelRestart)),
-		host(noted("c3", 0, policy.LevelReboot), noted("c2", 0, policy.LevelReboot), noted("c1", 0, policy.LevelRestart)),
-		host(noted("c3", 0, policy.LevelReboot)),
+		host(noted("c3", 0, disruption.LevelRestart)),
+		host(noted("c3", 0, disruption.LevelReboot), noted("c2", 0, disruption.LevelReboot), noted("c1", 0, disruption.LevelRestart)),
+		host(noted("c3", 0, disruption.LevelReboot)),
 	)
 	assert.Equal(t, "5 nodes to be rebooted", planned.Summary())
 	assert.Equal(t, "waits behind a reboot from commit c2, still pending on 2 nodes", planned.Pools[0].Behind.String())

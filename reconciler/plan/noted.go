@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // Record is the notes of one reconciler.
@@ -28,10 +28,10 @@ type NotedCommit struct {
 // Backlog is the work of earlier commits that some of a pool's nodes have yet to do.
 type Backlog struct {
 	// Commit is the one since which work of that level has been pending.
-	Commit     string       `json:"commit"`
-	Disruption policy.Level `json:"disruption"`
-	Nodes      int          `json:"nodes"`
-	Failed     int          `json:"failed,omitempty"`
+	Commit     string           `json:"commit"`
+	Disruption disruption.Level `json:"disruption"`
+	Nodes      int              `json:"nodes"`
+	Failed     int              `json:"failed,omitempty"`
 	// Undone is set if the plan returns to the config from before that work.
 	Undone bool `json:"undone,omitempty"`
 }
@@ -75,7 +75,7 @@ func (n NotedCommit) pool(name string) PoolStatus {
 
 // isBehind is false for a level that is none of Simmer's, as anyone who may push can write a note.
 func (p PoolStatus) isBehind() bool {
-	return p.Pending.Above(policy.LevelUnchanged) && p.Updated < p.Nodes
+	return p.Pending.Above(disruption.LevelUnchanged) && p.Updated < p.Nodes
 }
 
 // String says what the backlog means for a change, in words that hold no user's text.
@@ -85,11 +85,11 @@ func (b Backlog) String() string {
 		verb = "undoes"
 	}
 	switch b.Disruption {
-	case policy.LevelReload, policy.LevelRestart, policy.LevelDrain, policy.LevelReboot:
+	case disruption.LevelReload, disruption.LevelRestart, disruption.LevelDrain, disruption.LevelReboot:
 		work = "a " + strings.ToLower(string(b.Disruption))
-	case policy.LevelReplace:
+	case disruption.LevelReplace:
 		work = "a replacement"
-	case policy.LevelRefused:
+	case disruption.LevelRefused:
 		work = "a refused change"
 	default:
 	}

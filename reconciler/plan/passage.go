@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -18,7 +19,7 @@ type passage struct {
 	on   *policy.Pool
 	// blind is set if nothing is known of their changes. They then count at atLeast alone.
 	blind   bool
-	atLeast policy.Level
+	atLeast disruption.Level
 	// nodes are their names, and count their number, as far as either is known.
 	nodes []string
 	count int
@@ -154,7 +155,7 @@ func isRenamed(move policy.Move, earlier, head *policy.Repository) bool {
 func (s *survey) fromSettings(move policy.Move) []passage {
 	before, to := move.From, move.To
 	var passages []passage
-	add := func(level policy.Level, why string) {
+	add := func(level disruption.Level, why string) {
 		passages = append(passages, passage{to: to, from: before.Config.ID, blind: true, atLeast: level, why: why, unsure: true, fallback: true})
 	}
 	nowRepairs := before.Drift == policy.DriftReport
@@ -171,18 +172,18 @@ func (s *survey) fromSettings(move policy.Move) []passage {
 	was, is := before.Replace, to.Replace
 	sooner := was.UnhealthyAfter == 0 || is.UnhealthyAfter < was.UnhealthyAfter || is.MaxUnhealthy != was.MaxUnhealthy
 	if is.UnhealthyAfter > 0 && sooner {
-		add(policy.LevelReplace, fmt.Sprintf("%s may now replace nodes that are not Ready", to.Name))
+		add(disruption.LevelReplace, fmt.Sprintf("%s may now replace nodes that are not Ready", to.Name))
 	}
 	if is.MachineDeployment != "" && is.MachineDeployment != was.MachineDeployment {
-		add(policy.LevelReplace, fmt.Sprintf("%s names another MachineDeployment", to.Name))
+		add(disruption.LevelReplace, fmt.Sprintf("%s names another MachineDeployment", to.Name))
 	}
 	return passages
 }
 
 // worst is the most that the fleet can do to a node of the pool.
-func (s *survey) worst(pool *policy.Pool) policy.Level {
+func (s *survey) worst(pool *policy.Pool) disruption.Level {
 	if s.traits.NoReplace != "" {
-		return policy.LevelReboot
+		return disruption.LevelReboot
 	}
 	return worstLevel(pool)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // Revision is a commit that loads.
@@ -118,7 +119,7 @@ func (p Past) isRefusedByAll(pool *policy.Pool) bool {
 	for _, status := range statuses {
 		refused := 0
 		for _, from := range status.PendingFrom {
-			if from.Disruption == policy.LevelRefused && from.Config != status.Config {
+			if from.Disruption == disruption.LevelRefused && from.Config != status.Config {
 				refused += from.Nodes
 			}
 		}

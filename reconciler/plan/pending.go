@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -13,9 +14,9 @@ import (
 // It lets a plan against a base start from where the nodes really are.
 type Pending struct {
 	// Config is "" for first-seen nodes.
-	Config     string       `yaml:"config,omitempty"`
-	Nodes      int          `yaml:"nodes"`
-	Disruption policy.Level `yaml:"disruption"`
+	Config     string           `yaml:"config,omitempty"`
+	Nodes      int              `yaml:"nodes"`
+	Disruption disruption.Level `yaml:"disruption"`
 	// Unadopted is set if they are first-seen, and held for that.
 	Unadopted bool `yaml:"unadopted,omitempty"`
 	// Owing is set if a failure has left them with work that no config explains.
@@ -58,22 +59,22 @@ func withNode(list []Pending, node Pending) []Pending {
 }
 
 // levelAhead is the most that a target in a pool has yet to go through.
-func levelAhead(target *fleet.Target) policy.Level {
+func levelAhead(target *fleet.Target) disruption.Level {
 	switch {
 	case target.Change != nil:
 		return target.Change.Level
 	case target.Work != nil:
 		return target.Work.Level
 	case target.Config == target.Pool.Config.ID && !target.Halts:
-		return policy.LevelUnchanged
+		return disruption.LevelUnchanged
 	}
 	return worstLevel(target.Pool)
 }
 
 // worstLevel is the most that any change can cost a node of the pool.
-func worstLevel(pool *policy.Pool) policy.Level {
+func worstLevel(pool *policy.Pool) disruption.Level {
 	if pool.Replace.Always || pool.FirstBootChanges == policy.FirstBootReplace {
-		return policy.LevelReplace
+		return disruption.LevelReplace
 	}
-	return policy.LevelReboot
+	return disruption.LevelReboot
 }

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -27,17 +27,17 @@ type Plan struct {
 	// Noted is set if notes told a plan against a base where the nodes are.
 	Noted bool `json:"noted,omitempty"`
 	// Disruption is the most that any node goes through, held ones included.
-	Disruption policy.Level `json:"disruption"`
-	Warnings   []string     `json:"warnings"`
-	Pools      []Pool       `json:"pools"`
+	Disruption disruption.Level `json:"disruption"`
+	Warnings   []string         `json:"warnings"`
+	Pools      []Pool           `json:"pools"`
 }
 
 // Pool is the part of a plan for one pool.
 type Pool struct {
-	Name       string       `json:"name"`
-	Config     string       `json:"config"`
-	Disruption policy.Level `json:"disruption"`
-	Groups     []Group      `json:"groups"`
+	Name       string           `json:"name"`
+	Config     string           `json:"config"`
+	Disruption disruption.Level `json:"disruption"`
+	Groups     []Group          `json:"groups"`
 	// NodeCount and Behind are what notes say of the pool, in a plan against a base.
 	NodeCount int      `json:"nodeCount,omitempty"`
 	Behind    *Backlog `json:"behind,omitempty"`
@@ -59,11 +59,11 @@ type Group struct {
 	// ID tells this change from others with the same configs, such as a later rotation of a secret.
 	ID string `json:"id,omitempty"`
 	// From is the config that they are on; "" for first-seen nodes and new pools.
-	From       string          `json:"from"`
-	Nodes      []string        `json:"nodes"`
-	Disruption policy.Level    `json:"disruption"`
-	Actions    []policy.Action `json:"actions"`
-	Changes    []Change        `json:"changes"`
+	From       string              `json:"from"`
+	Nodes      []string            `json:"nodes"`
+	Disruption disruption.Level    `json:"disruption"`
+	Actions    []disruption.Action `json:"actions"`
+	Changes    []Change            `json:"changes"`
 	// Why says, against a base, which nodes these are, unless they stay in their pool and run the base's config.
 	Why string `json:"why,omitempty"`
 	// NodeCount is how many they are by the notes, if Nodes does not name them.
@@ -86,7 +86,7 @@ type Group struct {
 	Advice string `json:"advice,omitempty"`
 
 	// called are the actions of its single changes, which a node that needs only some of those gets.
-	called []policy.Action
+	called []disruption.Action
 	// earlier is set if it is not the work of the planned change itself.
 	earlier bool
 }
@@ -96,9 +96,9 @@ type Held struct {
 	Node   string `json:"node"`
 	Reason string `json:"reason"`
 	// From, Disruption and Actions are as in a Group, for when the node is released.
-	From       string          `json:"from,omitempty"`
-	Disruption policy.Level    `json:"disruption,omitempty"`
-	Actions    []policy.Action `json:"actions,omitempty"`
+	From       string              `json:"from,omitempty"`
+	Disruption disruption.Level    `json:"disruption,omitempty"`
+	Actions    []disruption.Action `json:"actions,omitempty"`
 	// Changes is empty if they are not known. Disruption is then the worst.
 	Changes []Change `json:"changes,omitempty"`
 }

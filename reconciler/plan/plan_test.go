@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
@@ -58,7 +59,7 @@ func TestCredentialsStayOutOfEveryView(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			one, two := strings.ReplaceAll(config, "MARK", "marker1"), strings.ReplaceAll(config, "MARK", "marker2")
 			for _, planned := range []*plan.Plan{between(t, "", one), between(t, one, two), between(t, two, "")} {
-				require.NotEqual(t, policy.LevelUnchanged, planned.Disruption)
+				require.NotEqual(t, disruption.LevelUnchanged, planned.Disruption)
 				assert.NotContains(t, views(planned), "marker")
 			}
 		})
@@ -107,7 +108,7 @@ func TestPlanCoversOnlyWhatItSaid(t *testing.T) {
 		"node":      func(p *plan.Pool) { p.Groups[0].Nodes[0] = "n3" },
 		"config":    func(p *plan.Pool) { p.Config = "other" },
 		"from":      func(p *plan.Pool) { p.Groups[0].From = "other" },
-		"action":    func(p *plan.Pool) { p.Groups[0].Actions[0].Type = policy.None },
+		"action":    func(p *plan.Pool) { p.Groups[0].Actions[0].Type = disruption.None },
 		"entry":     func(p *plan.Pool) { p.Groups[0].Changes[0].Name = "/etc/y" },
 		"pin":       func(p *plan.Pool) { p.Downloads = []plan.Download{{Digest: "other"}} },
 		"recording": func(p *plan.Pool) { p.Recording = []string{"n1"} },
@@ -142,7 +143,7 @@ func TestFrozenFormats(t *testing.T) {
 
 func TestGivingUpAnOvertakenClaimIsProgress(t *testing.T) {
 	repository := load(t, file("/etc/a", "0644", "1"))
-	change := &fleet.Change{Group: "new", Decision: policy.Decision{Level: policy.LevelReboot}}
+	change := &fleet.Change{Group: "new", Decision: policy.Decision{Level: disruption.LevelReboot}}
 	observation := fleet.Observation{Targets: []fleet.Target{{Name: "n", Pool: repository.Pools[0], Change: change, Claim: &fleet.Claim{Group: "old"}}}}
 	progress := plan.Progress{
 		Repository: repository, Observation: observation,
@@ -153,7 +154,7 @@ func TestGivingUpAnOvertakenClaimIsProgress(t *testing.T) {
 
 func TestAPausedNodeSaysThatItWillTryAgain(t *testing.T) {
 	repository := load(t, file("/etc/a", "0644", "1"))
-	pool, change := repository.Pools[0], &fleet.Change{Group: "new", Decision: policy.Decision{Level: policy.LevelReboot}}
+	pool, change := repository.Pools[0], &fleet.Change{Group: "new", Decision: policy.Decision{Level: disruption.LevelReboot}}
 	observation := fleet.Observation{Targets: []fleet.Target{{Name: "n", Pool: pool, Change: change, Failure: &node.Failure{Config: pool.Config.ID, Retry: true}}}}
 	step := rollout.Next(repository, observation, rollout.Gates{Paused: map[string]string{"": "by hand"}})
 	assert.Contains(t, plan.Progress{Repository: repository, Observation: observation, Step: step}.Nodes()[0].Reason, "will try it once more")

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -64,7 +65,7 @@ type PoolStatus struct {
 	// Drifted nodes are also among the others.
 	Drifted int `json:"drifted" yaml:"drifted,omitempty"`
 	// Pending is the highest level that its nodes have yet to go through, if any.
-	Pending policy.Level `json:"pending,omitempty" yaml:"pending,omitempty"`
+	Pending disruption.Level `json:"pending,omitempty" yaml:"pending,omitempty"`
 	// PendingFrom says which configs those nodes are on.
 	PendingFrom []Pending `json:"-" yaml:"pendingFrom,omitempty"`
 	// Lent counts those among the others that hold a FleetLock.

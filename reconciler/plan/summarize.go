@@ -8,6 +8,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/rollout"
 )
@@ -142,7 +143,7 @@ func (p Progress) Pools() []PoolStatus {
 		pools = append(pools, PoolStatus{Name: pool.Name, Config: pool.Config.ID, PendingFrom: pending[pool.Name]})
 	}
 	for _, planned := range p.Plan.Pools {
-		if planned.Disruption != policy.LevelUnchanged {
+		if planned.Disruption != disruption.LevelUnchanged {
 			pools[index[planned.Name]].Pending = planned.Disruption
 		}
 	}
@@ -212,7 +213,7 @@ func (p Progress) Status() Status {
 	switch halted, paused := p.firstWait(rollout.Halted), cmp.Or(p.Gates.Paused[""], p.firstWait(rollout.Paused)); {
 	case halted != "":
 		status.State, status.Reason = Failed, halted
-	case p.Plan.Disruption == policy.LevelRefused:
+	case p.Plan.Disruption == disruption.LevelRefused:
 		status.State, status.Reason = Failed, "refused: "+p.Plan.refusal()
 	case total.Updating > 0 || p.rolling() != nil:
 		status.State = Progressing
@@ -272,7 +273,7 @@ func (p *Plan) refusal() string {
 
 // Refused reports whether the rollout has failed only because its plan is refused.
 func (p Progress) Refused() bool {
-	return p.Plan.Disruption == policy.LevelRefused && p.firstWait(rollout.Halted) == ""
+	return p.Plan.Disruption == disruption.LevelRefused && p.firstWait(rollout.Halted) == ""
 }
 
 // firstWait gives the reason of the first node that waits for that cause, or "".

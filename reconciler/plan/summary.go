@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // Summary counts what the plan does, heaviest first, in words that hold no user's text.
@@ -37,8 +37,8 @@ func (p *Plan) Summary() string {
 }
 
 // countNodes returns nil if the size of a group is not known.
-func (p *Plan) countNodes() map[policy.Level]int {
-	counts := map[policy.Level]int{}
+func (p *Plan) countNodes() map[disruption.Level]int {
+	counts := map[disruption.Level]int{}
 	for _, pool := range p.Pools {
 		// Groups that notes have counted can share nodes. Each node counts at its heaviest.
 		uncounted := pool.NodeCount
@@ -60,8 +60,8 @@ func (p *Plan) countNodes() map[policy.Level]int {
 	return counts
 }
 
-func (p *Plan) countPools() map[policy.Level]int {
-	counts := map[policy.Level]int{}
+func (p *Plan) countPools() map[disruption.Level]int {
+	counts := map[disruption.Level]int{}
 	for _, pool := range p.Pools {
 		if len(pool.Groups) > 0 {
 			counts[pool.Disruption]++
@@ -72,7 +72,7 @@ func (p *Plan) countPools() map[policy.Level]int {
 
 // heldBack says what a hold stands before, if that would take a node out of service.
 func (p *Plan) heldBack() string {
-	level := policy.LevelUnchanged
+	level := disruption.LevelUnchanged
 	for _, pool := range p.Pools {
 		for _, held := range pool.Held {
 			level = level.Max(held.Disruption)

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/text/inert"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -31,9 +31,9 @@ func (p Palette) paint(c colour, text string) string {
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
-func (p Palette) level(level policy.Level, text string) string {
+func (p Palette) level(level disruption.Level, text string) string {
 	c := green
-	if level.Above(policy.LevelRestart) {
+	if level.Above(disruption.LevelRestart) {
 		c = red
 	} else if level.TakesSlot() {
 		c = yellow

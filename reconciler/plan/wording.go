@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -21,28 +22,28 @@ func count(n int, noun string) string {
 func short(commit string) string { return commit[:min(len(commit), 12)] }
 
 // effect says what a level means for nodes.
-func effect(level policy.Level) string {
+func effect(level disruption.Level) string {
 	switch level {
-	case policy.LevelNone:
+	case disruption.LevelNone:
 		return "to be changed with no action"
-	case policy.LevelReload:
+	case disruption.LevelReload:
 		return "to be changed with a reload"
-	case policy.LevelRestart:
+	case disruption.LevelRestart:
 		return "to be changed with a restart"
-	case policy.LevelDrain:
+	case disruption.LevelDrain:
 		return "to be drained"
-	case policy.LevelReboot:
+	case disruption.LevelReboot:
 		return "to be rebooted"
-	case policy.LevelReplace:
+	case disruption.LevelReplace:
 		return "to be replaced"
-	case policy.LevelRefused:
+	case disruption.LevelRefused:
 		return "refused"
 	default:
 		return "unchanged"
 	}
 }
 
-func heaviestFirst(a, b policy.Level) int {
+func heaviestFirst(a, b disruption.Level) int {
 	switch {
 	case a.Above(b):
 		return -1
@@ -87,7 +88,7 @@ func (p *Plan) causes() []Change {
 func (p *Plan) triggers(quote func(string) string) (reasons []string) {
 	for _, pool := range p.Pools {
 		for _, held := range pool.Held {
-			if held.Disruption == p.Disruption && held.Disruption != policy.LevelUnchanged {
+			if held.Disruption == p.Disruption && held.Disruption != disruption.LevelUnchanged {
 				reasons = append(reasons, "that is ahead of held nodes in the pool "+quote(pool.Name))
 			}
 		}
@@ -127,7 +128,7 @@ func (p *Plan) triggers(quote func(string) string) (reasons []string) {
 func (g Group) machines() string {
 	n := g.size()
 	switch text := fmt.Sprintf("%s will be created and %d deleted", count(n, "machine"), n-g.Gone); {
-	case g.Disruption != policy.LevelReplace:
+	case g.Disruption != disruption.LevelReplace:
 		return ""
 	case n == 0:
 		return "One machine will be created and one deleted for each node"
@@ -158,7 +159,7 @@ func (c Change) why(quote func(string) string) string {
 	case policy.AlwaysReboots:
 		return "this always needs a reboot"
 	case policy.FirstBoot:
-		if c.Disruption == policy.LevelReplace {
+		if c.Disruption == disruption.LevelReplace {
 			return "only a new machine can get it"
 		}
 		return "only a new machine can get it; undo it, or set firstBootChanges to NewNodesOnly or Replace in the Pool"

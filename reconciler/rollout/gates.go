@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -17,7 +18,7 @@ type Gates struct {
 	// Now is the time for windows and blackouts.
 	Now time.Time
 	// RequireApproval, if set, is a level that needs approval whatever a pool says.
-	RequireApproval policy.Level
+	RequireApproval disruption.Level
 	// Known are all the pools that the reconciler has had.
 	Known policy.KnownPools
 
@@ -53,7 +54,7 @@ type Verdict struct {
 // Judge gives the verdict on the change of a target.
 func (g Gates) Judge(target *fleet.Target) (verdict Verdict) {
 	change := target.Change
-	if isReturning(target) || change.Level == policy.LevelRefused {
+	if isReturning(target) || change.Level == disruption.LevelRefused {
 		return verdict
 	}
 	transition := target.Transition()
@@ -69,7 +70,7 @@ func (g Gates) Judge(target *fleet.Target) (verdict Verdict) {
 
 // Waits lists all that a change would wait for: the shut gates, and the pools that go first.
 func (g Gates) Waits(target *fleet.Target) []string {
-	if target.Change.Level == policy.LevelRefused {
+	if target.Change.Level == disruption.LevelRefused {
 		return nil
 	}
 	verdict := g.Judge(target)

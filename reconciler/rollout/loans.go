@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -37,7 +38,7 @@ func (p *poolState) lend(step *Step) {
 }
 
 func (p *poolState) denial(target *fleet.Target) string {
-	closed, _ := p.pool.Closed(policy.Transition{Level: policy.LevelReboot, Foreign: true}, p.gates.Now)
+	closed, _ := p.pool.Closed(policy.Transition{Level: disruption.LevelReboot, Foreign: true}, p.gates.Now)
 	holders, limit := slices.Concat(p.down, p.reserved), p.pool.MaxUnavailable.Of(p.size)
 	shut := cmp.Or(p.gates.pause(target), p.gates.Orphaned(target), closed)
 	switch {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
@@ -100,7 +101,7 @@ func canStart(t *fleet.Target) bool {
 
 // count books work that is in flight or about to be.
 func (p *poolState) count(target *fleet.Target, work *node.Work) {
-	if work.Level == policy.LevelUnchanged {
+	if work.Level == disruption.LevelUnchanged {
 		return
 	}
 	p.inFlight[work.Group]++
@@ -148,7 +149,7 @@ func (p *poolState) wait(target *fleet.Target) (Wait, bool) {
 		return Wait{Turn, "its slot was claimed for an earlier change, and is being given up"}, true
 	case target.Down != "" && target.Failure == nil && !isReplacedThoughDown(target):
 		return Wait{Held, "it is down: " + target.Down}, true
-	case target.Change.Level == policy.LevelUnchanged:
+	case target.Change.Level == disruption.LevelUnchanged:
 		// The target only records its config, which can harm nothing.
 		return Wait{}, false
 	case p.halted != nil:
@@ -244,7 +245,7 @@ func Halt(target *fleet.Target) string {
 	outcome := "failed and is on its old config"
 	if target.Failure.Degraded {
 		outcome = "failed and is not healthy on its old config either"
-	} else if target.Failure.Level == policy.LevelReplace {
+	} else if target.Failure.Level == disruption.LevelReplace {
 		outcome = "could not be replaced"
 	}
 	return fmt.Sprintf("%s %s: %s; push a corrected config or a revert, or mend the cause (a rule, say) and run `simmer retry --pool %s`",

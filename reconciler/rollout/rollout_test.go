@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/reconciler/rollout"
@@ -27,7 +28,7 @@ type scene struct {
 }
 
 // newScene has n nodes, n0 and up, that all need one change of that level.
-func newScene(n int, level policy.Level) *scene {
+func newScene(n int, level disruption.Level) *scene {
 	s := &scene{pool: &policy.Pool{
 		Name: "p", Config: &render.Config{ID: goal}, MaxUnavailable: policy.Amount{Value: 1}, MaxLive: policy.Amount{Value: 25, Percent: true},
 	}}
@@ -59,22 +60,22 @@ func (s *scene) waves() (sizes []int) {
 }
 
 func TestLiveChangesGoInDoublingWaves(t *testing.T) {
-	assert.Equal(t, []int{1, 2, 4, 8, 10, 10, 5}, newScene(40, policy.LevelReload).waves())
-	assert.Equal(t, []int{1, 1, 1}, newScene(3, policy.LevelNone).waves())
+	assert.Equal(t, []int{1, 2, 4, 8, 10, 10, 5}, newScene(40, disruption.LevelReload).waves())
+	assert.Equal(t, []int{1, 1, 1}, newScene(3, disruption.LevelNone).waves())
 }
 
 func TestSlotsFollowTheFirstNode(t *testing.T) {
-	s := newScene(10, policy.LevelReboot)
+	s := newScene(10, disruption.LevelReboot)
 	s.pool.MaxUnavailable = policy.Amount{Value: 39, Percent: true}
 	assert.Equal(t, []int{1, 3, 3, 3}, s.waves())
 }
 
 func TestRecordingNeedsNoTurn(t *testing.T) {
-	assert.Equal(t, []int{5}, newScene(5, policy.LevelUnchanged).waves())
+	assert.Equal(t, []int{5}, newScene(5, disruption.LevelUnchanged).waves())
 }
 
 func TestOnlyTheFirstNodeSoaksLong(t *testing.T) {
-	s := newScene(3, policy.LevelRestart)
+	s := newScene(3, disruption.LevelRestart)
 	s.pool.EachSoak = new(time.Second)
 	assert.Equal(t, firstSoak, s.next().Starts[0].Soak)
 
@@ -96,7 +97,7 @@ func TestEveryWaitSaysWhatHoldsIt(t *testing.T) {
 		},
 		"n0 failed the last change": func(s *scene) { s.targets[0].Failure = &node.Failure{} },
 		"`simmer forget --host n0`": func(s *scene) {
-			s.targets[0] = fleet.Target{Name: "n0", Pool: s.pool, Peer: true, Work: &node.Work{Config: "old", Level: policy.LevelReboot}}
+			s.targets[0] = fleet.Target{Name: "n0", Pool: s.pool, Peer: true, Work: &node.Work{Config: "old", Level: disruption.LevelReboot}}
 		},
 		"the pool first goes first, and n0 there": func(s *scene) {
 			s.others = []*policy.Pool{{Name: "second", After: []string{"first"}}, {Name: "first", Paused: true}}
@@ -108,14 +109,14 @@ func TestEveryWaitSaysWhatHoldsIt(t *testing.T) {
 			s.pool.After = []string{"empty"}
 		},
 	} {
-		s := newScene(2, policy.LevelReboot)
+		s := newScene(2, disruption.LevelReboot)
 		arrange(s)
 		assert.Contains(t, s.next().Waits["n1"].Reason, want)
 	}
 }
 
 func TestReturnToTheLastGoodConfigIgnoresAfter(t *testing.T) {
-	s := newScene(2, policy.LevelReboot)
+	s := newScene(2, disruption.LevelReboot)
 	s.others = []*policy.Pool{{Name: "first", Paused: true}}
 	s.pool.After, s.targets[0].Pool = []string{"first"}, s.others[0]
 	s.targets[1].Failure = &node.Failure{Degraded: true}
@@ -127,7 +128,7 @@ func TestReturnToTheLastGoodConfigIgnoresAfter(t *testing.T) {
 
 func TestClaims(t *testing.T) {
 	draining := func() *scene {
-		s := newScene(3, policy.LevelReboot)
+		s := newScene(3, disruption.LevelReboot)
 		s.targets[1].Claim = &fleet.Claim{Group: "g"}
 		return s
 	}

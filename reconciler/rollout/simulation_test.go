@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/reconciler/rollout"
@@ -34,7 +35,7 @@ type simulation struct {
 	names      []string
 	paused     map[string]string
 	commits    int
-	levels     map[string]policy.Level
+	levels     map[string]disruption.Level
 	// survived holds the changes that some node has made and lived through.
 	survived map[string]bool
 	starts   int
@@ -44,7 +45,7 @@ func pick[T any](random *rand.Rand, values ...T) T { return values[random.IntN(l
 
 func newSimulation(seed uint64) *simulation {
 	random := rand.New(rand.NewPCG(seed, 0))
-	s := &simulation{random: random, machines: map[string]*machine{}, paused: map[string]string{}, levels: map[string]policy.Level{}, survived: map[string]bool{}}
+	s := &simulation{random: random, machines: map[string]*machine{}, paused: map[string]string{}, levels: map[string]disruption.Level{}, survived: map[string]bool{}}
 	amount := func() policy.Amount {
 		return pick(random, policy.Amount{Value: 1}, policy.Amount{Value: 3}, policy.Amount{Value: 10, Percent: true}, policy.Amount{Value: 50, Percent: true})
 	}
@@ -64,7 +65,7 @@ func newSimulation(seed uint64) *simulation {
 func (s *simulation) commit() {
 	s.commits++
 	id := fmt.Sprint(s.commits)
-	s.levels[id] = pick(s.random, policy.LevelNone, policy.LevelReload, policy.LevelRestart, policy.LevelDrain, policy.LevelReboot)
+	s.levels[id] = pick(s.random, disruption.LevelNone, disruption.LevelReload, disruption.LevelRestart, disruption.LevelDrain, disruption.LevelReboot)
 	s.aimAt(id)
 }
 
@@ -85,7 +86,7 @@ func (s *simulation) observe() (observation fleet.Observation) {
 		if m.work == nil && (m.config != want || m.failure != nil) {
 			level := s.levels[want]
 			if m.config == want && !m.failure.Degraded {
-				level = policy.LevelUnchanged
+				level = disruption.LevelUnchanged
 			}
 			target.Change = &fleet.Change{Group: m.pool.Name + m.config + ">" + want, Decision: policy.Decision{Level: level}}
 			target.Halts = m.failure != nil && m.failure.Config == want
@@ -109,21 +110,21 @@ func (s *simulation) violation(m *machine, change *fleet.Change) string {
 	pool, want := m.pool, m.pool.Config.ID
 	size := s.count(pool, func(*machine) bool { return true })
 	unproved := func(o *machine) bool {
-		return o.work != nil && o.work.Level != policy.LevelUnchanged && !s.survived[o.work.Group]
+		return o.work != nil && o.work.Level != disruption.LevelUnchanged && !s.survived[o.work.Group]
 	}
 	switch {
 	case m.work != nil:
 		return "a node at work"
 	case s.paused[""] != "" || s.paused[pool.Name] != "":
 		return "the pause"
-	case change.Level == policy.LevelUnchanged:
+	case change.Level == disruption.LevelUnchanged:
 		return ""
 	case s.count(pool, func(o *machine) bool { return o.work == nil && o.failure != nil && o.failure.Config == want }) > 0:
 		return "the halt"
 	case change.Level.TakesSlot() && !m.outOfService() && s.count(pool, (*machine).outOfService) >= pool.MaxUnavailable.Of(size):
 		return "maxUnavailable"
 	case !change.Level.TakesSlot() && s.count(pool, func(o *machine) bool {
-		return o.work != nil && o.work.Level != policy.LevelUnchanged && !o.work.Level.TakesSlot()
+		return o.work != nil && o.work.Level != disruption.LevelUnchanged && !o.work.Level.TakesSlot()
 	}) >= pool.MaxLive.Of(size):
 		return "maxLive"
 	case !s.survived[change.Group] && s.count(pool, unproved) > 0:
@@ -159,7 +160,7 @@ func (s *simulation) schedule() error {
 func (s *simulation) finish(m *machine, succeeds bool) {
 	switch work := m.work; {
 	case work == nil:
-	case succeeds || work.Level == policy.LevelUnchanged:
+	case succeeds || work.Level == disruption.LevelUnchanged:
 		m.config, m.proved, m.failure, s.survived[work.Group] = work.Config, work.Group, nil, true
 	default:
 		m.proved, m.failure = "", &node.Failure{Config: work.Config, Level: work.Level, Degraded: work.Level.TakesSlot() && s.random.IntN(3) == 0}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 func TestGatePlansTheMergeOfABranchThatIsBehind(t *testing.T) {
@@ -24,24 +24,24 @@ func TestGatePlansTheMergeOfABranchThatIsBehind(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		main, branch files
-		level        policy.Level
+		level        disruption.Level
 	}{
-		"unrelated changes": {files{"b.bu": fcos("/etc/x", "1", "/etc/y", "1")}, files{"a.bu": fcos("/etc/x", "2")}, policy.LevelNone},
-		"a dropped rule":    {files{"rules.yaml": ""}, files{"a.bu": fcos("/etc/x", "2")}, policy.LevelReboot},
+		"unrelated changes": {files{"b.bu": fcos("/etc/x", "1", "/etc/y", "1")}, files{"a.bu": fcos("/etc/x", "2")}, disruption.LevelNone},
+		"a dropped rule":    {files{"rules.yaml": ""}, files{"a.bu": fcos("/etc/x", "2")}, disruption.LevelReboot},
 		"a move into a pool that has changed": {
 			files{"b.bu": fcos("/etc/x", "1", "/etc/y", "1")},
 			files{"pools.yaml": pools("{configs: [a.bu], nodes: [n1]}", "{configs: [b.bu], nodes: [n2, n3]}")},
-			policy.LevelReboot,
+			disruption.LevelReboot,
 		},
 		"a config that has come into use": {
 			files{"pools.yaml": pools("{configs: [a.bu, spare], nodes: [n1, n2]}", "{configs: [b.bu], nodes: [n3]}")},
 			files{"spare/s.bu": fcos("/etc/s", "2")},
-			policy.LevelReboot,
+			disruption.LevelReboot,
 		},
 		"two edits of one file": {
 			files{"pools.yaml": pools("{configs: [a.bu], nodes: [n1, n2], maxUnavailable: 2}", "{configs: [b.bu], nodes: [n3]}")},
 			files{"pools.yaml": pools("{configs: [a.bu], nodes: [n1, n2]}", "{configs: [b.bu], nodes: [n3], maxUnavailable: 2}")},
-			policy.LevelUnchanged,
+			disruption.LevelUnchanged,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -61,7 +61,7 @@ func TestGatePlansTheMergeOfABranchThatIsBehind(t *testing.T) {
 			w.WorkGit("merge", "--quiet", "--no-edit", "origin/main")
 			w.Commit("Merge", nil)
 			w.once(0)
-			assert.Equal(t, c.level == policy.LevelReboot, len(w.actions("n2")) > 0)
+			assert.Equal(t, c.level == disruption.LevelReboot, len(w.actions("n2")) > 0)
 		})
 	}
 }
@@ -133,7 +133,7 @@ func TestGateGoesByTheNotesOfABaseThatNoLongerLoads(t *testing.T) {
 	w.fetchNotes()
 
 	w.edit("pools.yaml", declared)
-	assert.Equal(t, policy.LevelUnchanged, w.gate(0).Disruption)
+	assert.Equal(t, disruption.LevelUnchanged, w.gate(0).Disruption)
 	w.edit("pools.yaml", pool("default", "configs: [a.bu]"))
-	assert.Equal(t, policy.LevelReboot, w.gate(3).Disruption)
+	assert.Equal(t, disruption.LevelReboot, w.gate(3).Disruption)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/test/testbed"
 	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 )
@@ -327,7 +327,7 @@ func TestPlanOfThePoolThatMakesARepositoryLoad(t *testing.T) {
 	}
 	w.edit("pools.yaml", pool("nas", "configs: [nas]", "nodes: [nas]")+pool("router", "configs: [router]", "nodes: [router]"))
 	planned := parsePlan(t, simmer(t, 0, "plan", w.Work, "--base", "HEAD", "-o", "json").Stdout.String())
-	assert.Equal(t, policy.LevelReboot, planned.Disruption)
+	assert.Equal(t, disruption.LevelReboot, planned.Disruption)
 	assert.Contains(t, strings.Join(planned.Warnings, "\n"), "everything counts as new")
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
 )
@@ -24,7 +24,7 @@ func TestPlanAgainstABase(t *testing.T) {
 	w.edit("build/stale.bu", "{")
 	unchanged := simmer(t, 0, planArgs("--detailed-exitcode", "-o", "json")...).Stdout.String()
 	assert.Contains(t, unchanged, `"groups": []`)
-	assert.Equal(t, policy.LevelUnchanged, parsePlan(t, unchanged).Pools[0].Disruption)
+	assert.Equal(t, disruption.LevelUnchanged, parsePlan(t, unchanged).Pools[0].Disruption)
 
 	w.edit(chronyFile, chrony("b"))
 	text := simmer(t, 0, planArgs()...).Stdout.String()
@@ -48,7 +48,7 @@ func TestPlanStepsOverABrokenBase(t *testing.T) {
 	w.edit(chronyFile, chrony("a"))
 	planned := parsePlan(t, simmer(t, 0, "plan", w.Work, "--base", "HEAD", "-o", "json").Stdout.String())
 	assert.Equal(t, good, planned.Base)
-	assert.Equal(t, policy.LevelUnchanged, planned.Disruption)
+	assert.Equal(t, disruption.LevelUnchanged, planned.Disruption)
 	assert.Contains(t, planned.Warnings[0], "does not load")
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/test/testbed"
 )
 
@@ -127,7 +127,7 @@ func TestFirstBootChanges(t *testing.T) {
 	commit := w.Commit("Add a disk", files{"x.bu": fcos("/etc/x", "2") + disk})
 	assert.Contains(t, simmer(t, 3, "plan", w.Work, "--base", "HEAD~1").Stdout.String(), "filesystem /dev/vdb is added (x.bu:8)")
 	w.once(3)
-	assert.Equal(t, policy.LevelRefused, w.committedPlan().Disruption)
+	assert.Equal(t, disruption.LevelRefused, w.committedPlan().Disruption)
 	assert.Contains(t, w.note(commit).Reason, "refused: filesystem /dev/vdb")
 	assert.Equal(t, "1", w.file("w1", "/etc/x"))
 

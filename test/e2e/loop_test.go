@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
 )
@@ -39,7 +40,7 @@ func TestChronyRebootsAndThenOnlyRestarts(t *testing.T) {
 
 	w.Commit("Change chrony", files{chronyFile: chrony("b")})
 	assert.Equal(t, []string{"w1: starting", "w1: updated", "w2: starting", "w2: updated", "w3: starting", "w3: updated"}, order(w.once(0)))
-	assert.Equal(t, policy.LevelReboot, w.committedPlan().Disruption)
+	assert.Equal(t, disruption.LevelReboot, w.committedPlan().Disruption)
 
 	w.Commit("Add a rule", files{"policy.yaml": chronyRule})
 	w.once(0)
@@ -55,10 +56,10 @@ func TestChronyRebootsAndThenOnlyRestarts(t *testing.T) {
 	assert.Equal(t, commit, planned.Commit)
 	group := planned.Pools[0].Groups[0]
 	assert.Equal(t, nodes, group.Nodes)
-	assert.Equal(t, []policy.Action{{Type: policy.Restart, Unit: "chronyd.service"}}, group.Actions)
+	assert.Equal(t, []disruption.Action{{Type: disruption.Restart, Unit: "chronyd.service"}}, group.Actions)
 	assert.Equal(t, []plan.Change{{
 		Kind: "file", Name: "/etc/chrony.conf", Op: "modified", Source: chronyFile + ":9", Rule: "policy.yaml:7",
-		Disruption: policy.LevelRestart, Reason: policy.ByRule, Lines: &plan.LineCount{Added: 1, Removed: 1},
+		Disruption: disruption.LevelRestart, Reason: policy.ByRule, Lines: &plan.LineCount{Added: 1, Removed: 1},
 	}}, group.Changes)
 	assert.Equal(t, commit, w.Git("log", "-1", "--format=%(trailers:key=Source,valueonly)", "simmer/plans/default"))
 	assert.Equal(t, "3", w.Git("rev-list", "--count", "simmer/plans/default"), "progress recommits no plan")

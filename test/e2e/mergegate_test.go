@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
 
@@ -62,7 +62,7 @@ func TestGateSeesNodesThatMove(t *testing.T) {
 			w := twoPools(t, c.a, c.b)
 			w.edit("pools.yaml", poolsAB(c.nextA, c.nextB))
 			planned := w.gate(3)
-			assert.Equal(t, policy.LevelReboot, planned.Disruption)
+			assert.Equal(t, disruption.LevelReboot, planned.Disruption)
 			assert.Contains(t, whys(planned), c.why)
 			w.Commit("Move", nil)
 			w.once(0)
@@ -95,17 +95,17 @@ func TestGateSeesHeldNodesThatWouldBeAdopted(t *testing.T) {
 	assert.Equal(t, "a may now adopt 1 node held as first seen", whys(w.gate(3)))
 
 	w.edit("pools.yaml", pool("a", "configs: [a.bu]", "adopt: Hold", "maxUnavailable: 2"))
-	assert.Equal(t, policy.LevelUnchanged, w.gate(0).Disruption, "the node stays held")
+	assert.Equal(t, disruption.LevelUnchanged, w.gate(0).Disruption, "the node stays held")
 }
 
 func TestGateSeesPendingWork(t *testing.T) {
 	gated, open := pool("a", "configs: [a.bu]", longBlackout), pool("a", "configs: [a.bu]")
 	for name, c := range map[string]struct {
 		pools string
-		level policy.Level
+		level disruption.Level
 	}{
-		"a dropped rule":    {gated, policy.LevelReboot},
-		"a lifted blackout": {open + rule("/etc/x", restartApp), policy.LevelRestart},
+		"a dropped rule":    {gated, disruption.LevelReboot},
+		"a lifted blackout": {open + rule("/etc/x", restartApp), disruption.LevelRestart},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, "n1", "n2")
@@ -133,7 +133,7 @@ func TestNotesClearALiftedBlackoutWithNothingBehindIt(t *testing.T) {
 	w.edit("pools.yaml", poolsAB("nodes: [n1, n2]", "nodes: [n3]"))
 	w.gate(3)
 	w.fetchNotes()
-	assert.Equal(t, policy.LevelUnchanged, w.gate(0).Disruption)
+	assert.Equal(t, disruption.LevelUnchanged, w.gate(0).Disruption)
 }
 
 func TestLivePlanCountsHeldNodes(t *testing.T) {
@@ -141,8 +141,8 @@ func TestLivePlanCountsHeldNodes(t *testing.T) {
 	w.Commit("Start", files{"a.bu": fcos("/etc/x", "1")})
 	process := simmer(t, 3, "plan", w.Work, "--fleet", "sandbox:"+w.nodes, "--adopt", "hold", "--max-disruption", "none", "-o", "json")
 	planned := parsePlan(t, process.Stdout.String())
-	assert.Equal(t, policy.LevelReboot, planned.Disruption)
-	assert.Equal(t, policy.LevelReboot, planned.Pools[0].Held[0].Disruption)
+	assert.Equal(t, disruption.LevelReboot, planned.Disruption)
+	assert.Equal(t, disruption.LevelReboot, planned.Pools[0].Held[0].Disruption)
 }
 
 func TestRenamedPoolsAreComparedWithThemselves(t *testing.T) {
@@ -153,7 +153,7 @@ func TestRenamedPoolsAreComparedWithThemselves(t *testing.T) {
 		"swapped": pool("b", "configs: [a.bu]", "nodes: [n1, n2]") + pool("a", "configs: [b.bu]", "nodes: [n3]"),
 	} {
 		w.edit("pools.yaml", pools)
-		assert.Equal(t, policy.LevelUnchanged, w.gate(0).Disruption, name)
+		assert.Equal(t, disruption.LevelUnchanged, w.gate(0).Disruption, name)
 	}
 
 	w.edit("pools.yaml", pool("c", "configs: [a.bu]", "nodes: [n1, n2]")+pool("b", "configs: [b.bu]", "nodes: [n3]"))

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
 	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
@@ -144,7 +144,7 @@ func (tr *trial) disturb() {
 }
 
 // propose commits one or two edits to a branch, and returns the level of their plan.
-func (tr *trial) propose() policy.Level {
+func (tr *trial) propose() disruption.Level {
 	edits := []string{tr.model.edit()}
 	if tr.random.IntN(3) == 0 {
 		edits = append(edits, tr.model.edit())
@@ -168,7 +168,7 @@ func (tr *trial) propose() policy.Level {
 	}
 
 	process := testbed.Start(tr.t, tr.program, nil, "plan", dir, "--base", "origin/main", "-o", "json")
-	level := policy.LevelUnchanged
+	level := disruption.LevelUnchanged
 	// A commit that does not load must touch no node.
 	if process.Status() == 0 {
 		level = parsePlan(tr.t, process.Stdout.String()).Disruption
@@ -208,7 +208,7 @@ func (tr *trial) checkOut(kind checkoutKind) string {
 }
 
 // run runs the loop, and returns what each node went through, by its own log and disk.
-func (tr *trial) run() map[string]policy.Level {
+func (tr *trial) run() map[string]disruption.Level {
 	tr.forgetActions()
 	before := map[string]map[string]string{}
 	for node := range modelNodes() {
@@ -218,15 +218,15 @@ func (tr *trial) run() map[string]policy.Level {
 	require.Contains(tr.t, []int{0, 1}, process.Status(), process.Output())
 	require.NotEmpty(tr.t, tr.note("main").State, process.Output())
 
-	levels := map[string]policy.Level{}
+	levels := map[string]disruption.Level{}
 	for node := range modelNodes() {
-		levels[node] = policy.LevelUnchanged
+		levels[node] = disruption.LevelUnchanged
 		if !maps.Equal(before[node], tr.etc(node)) {
-			levels[node] = policy.LevelNone
+			levels[node] = disruption.LevelNone
 		}
 		for _, line := range tr.actions(node) {
 			kind, _, _ := strings.Cut(line, " ")
-			levels[node] = levels[node].Max(policy.Action{Type: policy.ActionType(kind)}.Level())
+			levels[node] = levels[node].Max(disruption.Action{Type: disruption.ActionType(kind)}.Level())
 		}
 	}
 	tr.tell(fmt.Sprint("ran: ", tr.note("main").State, " ", levels))

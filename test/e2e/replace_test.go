@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
 )
@@ -39,7 +39,7 @@ func TestAFirstBootChangeCyclesThePoolWithinItsLimits(t *testing.T) {
 			assert.LessOrEqual(t, most, c.size+want.surge)
 			assert.GreaterOrEqual(t, fewest, c.size-want.unavailable)
 
-			assert.Equal(t, policy.LevelReplace, c.committedPlan().Disruption)
+			assert.Equal(t, disruption.LevelReplace, c.committedPlan().Disruption)
 			assert.Equal(t, "1", c.Git("rev-list", "--count", "--grep", commit, "simmer/plans/default"), "progress commits no new plan")
 			assert.Contains(t, c.Git("show", "simmer/plans/default:README.md"),
 				fmt.Sprintf("5 machines will be created and 5 deleted; the pool has at most %d node", want.surge))

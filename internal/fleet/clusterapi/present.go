@@ -10,6 +10,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/text/redact"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
@@ -119,7 +120,7 @@ func (s *site) markNewcomer(u *unit) {
 			u.admission = fleet.Admitting(target, s.group())
 		}
 		target.Change = nil
-	case target.Change != nil && target.Change.Level != policy.LevelUnchanged && u.fresh(s.pool):
+	case target.Change != nil && target.Change.Level != disruption.LevelUnchanged && u.fresh(s.pool):
 		target.Change = fleet.Admitting(target, target.Change.Group)
 	}
 }
@@ -136,7 +137,7 @@ func (s *site) markStray(target *fleet.Target) {
 		// A Node is there a moment before its Machine says so, and must not be adopted as a stranger.
 		*target = fleet.Target{
 			Name: target.Name, Pool: s.pool, Extra: true,
-			Work: &node.Work{Level: policy.LevelUnchanged, Step: "waiting for Cluster API to say whether it is a new Machine's", Since: target.Born},
+			Work: &node.Work{Level: disruption.LevelUnchanged, Step: "waiting for Cluster API to say whether it is a new Machine's", Since: target.Born},
 		}
 	default:
 		refuse(target, fmt.Sprintf("it takes a new machine, and %s is no Machine of the %s; give it a pool of its own", target.Name, s.title()))
@@ -168,7 +169,7 @@ func (s *site) step(u *unit) string {
 
 func (s *site) workOf(u *unit) *node.Work {
 	since := cmp.Or(u.DeletionTimestamp, &u.CreationTimestamp).Time
-	return &node.Work{Config: s.pool.Config.ID, Level: policy.LevelReplace, Step: node.Step(s.step(u)), Since: since}
+	return &node.Work{Config: s.pool.Config.ID, Level: disruption.LevelReplace, Step: node.Step(s.step(u)), Since: since}
 }
 
 // group is the same for as long as the pool wants the same of its machines.
@@ -182,7 +183,7 @@ func (s *site) whole() (*fleet.Target, map[*fleet.Target]bool) {
 		return nil, nil
 	}
 	whole := &fleet.Target{Name: s.title(), Pool: s.pool, Members: []fleet.Target{}, Hold: s.foreignPause(), Change: &fleet.Change{Group: s.group()}}
-	whole.Change.Level, whole.Change.Actions = policy.LevelReplace, []policy.Action{{Type: policy.Replace}}
+	whole.Change.Level, whole.Change.Actions = disruption.LevelReplace, []disruption.Action{{Type: disruption.Replace}}
 	taken := map[*fleet.Target]bool{}
 	for _, u := range s.units {
 		if target := u.node; target != nil && (target.Claim != nil || target.Lent) {
@@ -203,7 +204,7 @@ func (s *site) whole() (*fleet.Target, map[*fleet.Target]bool) {
 	}
 	r := s.record.Rollout
 	if s.covered() && r.Failure != "" {
-		whole.Halts, whole.Failure = true, &node.Failure{Config: r.Config, Level: policy.LevelReplace, Cause: r.Failure, At: r.FailedAt}
+		whole.Halts, whole.Failure = true, &node.Failure{Config: r.Config, Level: disruption.LevelReplace, Cause: r.Failure, At: r.FailedAt}
 	}
 	if s.running() {
 		whole.Work, whole.Claim = nil, &fleet.Claim{Since: r.Since, Waiting: s.waiting()}
@@ -235,7 +236,7 @@ func (s *site) member(u *unit) fleet.Target {
 		}
 	case u.newcomer() && s.covered() && r.Failure != "":
 		member.Extra, member.Work, member.Halts = true, nil, true
-		member.Failure = &node.Failure{Config: r.Config, Level: policy.LevelReplace, Cause: r.Failure, At: r.FailedAt}
+		member.Failure = &node.Failure{Config: r.Config, Level: disruption.LevelReplace, Cause: r.Failure, At: r.FailedAt}
 	case u.newcomer():
 		member.Extra, member.Work, member.Hold, member.Stuck, member.Halts = true, s.workOf(u), "", "", false
 	default:
@@ -265,7 +266,7 @@ func (s *site) inherit(whole, member *fleet.Target, u *unit) {
 	}
 	// Gates judge the whole by one member: one that lacks approval, if there is such a one.
 	if change := member.Change; member.Replaces() && len(change.Repairs) < len(change.Rulings) {
-		unapproved := s.pool.Unapproved(policy.Transition{From: member.Config, Level: policy.LevelReplace}, policy.LevelReplace) != ""
+		unapproved := s.pool.Unapproved(policy.Transition{From: member.Config, Level: disruption.LevelReplace}, disruption.LevelReplace) != ""
 		if len(whole.Change.Rulings) == 0 || unapproved {
 			whole.Config, whole.Change.Rulings, whole.Change.Repairs = member.Config, change.Rulings, change.Repairs
 		}

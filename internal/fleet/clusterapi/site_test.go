@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
@@ -89,7 +90,7 @@ func TestANewNodeIsAdmittedWithoutAHold(t *testing.T) {
 	whole := s.observe()
 	assert.Equal(t, whole.Change.Group, whole.Claim.Group)
 	assert.Empty(t, whole.Hold)
-	assert.Equal(t, policy.LevelNone, s.unit("new").admission.Level)
+	assert.Equal(t, disruption.LevelNone, s.unit("new").admission.Level)
 
 	s = newScene(t)
 	s.nodes["new"].Down = "not Ready"
@@ -228,7 +229,7 @@ func TestRefusals(t *testing.T) {
 		spoil(s)
 		whole := s.observe()
 		assert.Contains(t, whole.Change.Refusal, reason)
-		assert.Equal(t, policy.LevelRefused, whole.Members[0].Change.Level)
+		assert.Equal(t, disruption.LevelRefused, whole.Members[0].Change.Level)
 	}
 }
 
@@ -238,8 +239,8 @@ func TestANodeWithoutAMachine(t *testing.T) {
 	s.nodes["pet"] = &fleet.Target{Name: "pet", UID: "pet", Config: "before", Change: s.nodes["old1"].Change}
 	s.observe()
 	assert.Nil(t, s.nodes["new"].Change, "it is not adopted while a Machine may yet name it")
-	assert.Equal(t, policy.LevelRefused, s.nodes["pet"].Change.Level)
-	assert.Equal(t, policy.LevelReplace, s.nodes["old1"].Change.Level)
+	assert.Equal(t, disruption.LevelRefused, s.nodes["pet"].Change.Level)
+	assert.Equal(t, disruption.LevelReplace, s.nodes["old1"].Change.Level)
 }
 
 func TestAMachineWithoutANodeIsDown(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/node/local"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -145,7 +146,7 @@ func (f *Fleet) observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 	self.MachineID = f.machineID
 	seen := f.worker.Observe(ctx, assessor, &self)
 	observation := fleet.Observation{Targets: []fleet.Target{self}, FirstSoak: fleet.DefaultFirstSoak}
-	if self.Change != nil && slices.Contains(self.Change.Actions, policy.Action{Type: policy.Drain}) {
+	if self.Change != nil && slices.Contains(self.Change.Actions, disruption.Action{Type: disruption.Drain}) {
 		observation.Warnings = append(observation.Warnings, "a host has no pods to move, so Drain does nothing here")
 	}
 	if self.Pool != nil && goal.Cycles[self.Pool.Name] != 0 {
@@ -180,7 +181,7 @@ func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
 	if f.lock == nil {
 		return errors.New("the host is only being watched")
 	}
-	if roster := f.options.Roster; roster != nil && assignment.Target.Change.Level != policy.LevelUnchanged {
+	if roster := f.options.Roster; roster != nil && assignment.Target.Change.Level != disruption.LevelUnchanged {
 		work := assignment.Work(time.Now().UTC())
 		subject := fmt.Sprintf("Start a change of level %s on the host %s", work.Level, f.options.Name)
 		if err := roster.swap(ctx, f.id, subject, func(line *member) { line.Work = work }); err != nil {

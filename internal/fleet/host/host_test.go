@@ -13,6 +13,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
@@ -111,7 +112,7 @@ func TestFrozenRoster(t *testing.T) {
 	require.Len(t, peers, 2, "the host that follows another path is no peer")
 	assert.Equal(t, node.Rebooting, peers[0].Work.Step)
 	assert.Equal(t, "3f9a", peers[0].Proved)
-	assert.Equal(t, []policy.Action{{Type: policy.Restart, Unit: "app.service"}}, peers[1].Failure.Owed)
+	assert.Equal(t, []disruption.Action{{Type: disruption.Restart, Unit: "app.service"}}, peers[1].Failure.Owed)
 	assert.NotEmpty(t, peers[1].Hold)
 
 	store([]byte(`{"formatVersion": 2}`))

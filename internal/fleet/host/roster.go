@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
@@ -60,7 +61,7 @@ type member struct {
 
 func memberOf(target *fleet.Target, seen node.Requests) member {
 	m := member{Name: target.Name, Config: target.Config, Work: target.Work, Proved: target.Proved, Requests: seen, Stuck: target.Stuck != ""}
-	m.Held = target.Hold != "" || target.Change != nil && target.Change.Level == policy.LevelRefused
+	m.Held = target.Hold != "" || target.Change != nil && target.Change.Level == disruption.LevelRefused
 	if target.Pool != nil {
 		m.Pool = target.Pool.Name
 	}

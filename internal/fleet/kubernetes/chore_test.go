@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
@@ -31,7 +31,7 @@ func after(stages ...stage) situation {
 }
 
 func slotted(s *situation) {
-	s.slot = &slot{ID: "id", UID: "uid", Level: policy.LevelReboot, BootID: "old"}
+	s.slot = &slot{ID: "id", UID: "uid", Level: disruption.LevelReboot, BootID: "old"}
 }
 
 func claimed(s *situation) {
@@ -48,7 +48,7 @@ func cordoned(s *situation) {
 func offered(s *situation) {
 	cordoned(s)
 	s.object.Spec.Claim.Drained = true
-	s.object.Spec.Assignment = &nodeconfig.Assignment{ID: "id", Since: s.now, Assignment: node.Assignment{Actions: []policy.Action{{Type: policy.Reboot}}}}
+	s.object.Spec.Assignment = &nodeconfig.Assignment{ID: "id", Since: s.now, Assignment: node.Assignment{Actions: []disruption.Action{{Type: disruption.Reboot}}}}
 }
 
 func accepted(s *situation) {
@@ -114,8 +114,8 @@ func TestOnlyANodeDeletedAtWorkIsALoss(t *testing.T) {
 }
 
 func TestAnAgentCannotMakeLightOfItsWork(t *testing.T) {
-	work := after(accepted, func(s *situation) { s.object.Status.Work = &node.Work{Level: policy.LevelNone, Step: node.Acting} }).work()
-	assert.Equal(t, []any{policy.LevelReboot, node.Acting}, []any{work.Level, work.Step})
+	work := after(accepted, func(s *situation) { s.object.Status.Work = &node.Work{Level: disruption.LevelNone, Step: node.Acting} }).work()
+	assert.Equal(t, []any{disruption.LevelReboot, node.Acting}, []any{work.Level, work.Step})
 }
 
 func TestDown(t *testing.T) {

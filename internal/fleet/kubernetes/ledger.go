@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -48,19 +48,19 @@ type ledger struct {
 
 // slot is one Node's share of maxUnavailable.
 type slot struct {
-	ID     string       `json:"id"`
-	UID    types.UID    `json:"uid"`
-	Pool   string       `json:"pool"`
-	Group  string       `json:"group"`
-	Level  policy.Level `json:"level"`
-	Since  time.Time    `json:"since"`
-	BootID string       `json:"bootID,omitempty"`
+	ID     string           `json:"id"`
+	UID    types.UID        `json:"uid"`
+	Pool   string           `json:"pool"`
+	Group  string           `json:"group"`
+	Level  disruption.Level `json:"level"`
+	Since  time.Time        `json:"since"`
+	BootID string           `json:"bootID,omitempty"`
 	// Lent is set once a FleetLock client has been told that it may reboot the drained node.
 	Lent bool `json:"lent,omitempty"`
 }
 
-func drains(level policy.Level) bool {
-	return level == policy.LevelDrain || level == policy.LevelReboot || level == policy.LevelReplace
+func drains(level disruption.Level) bool {
+	return level == disruption.LevelDrain || level == disruption.LevelReboot || level == disruption.LevelReplace
 }
 
 // loss is a Node that was deleted in the middle of a change, which may have been the cause, or after it failed one.

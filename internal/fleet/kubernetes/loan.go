@@ -6,6 +6,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -17,7 +18,7 @@ func (f *Fleet) Lend(ctx context.Context, assignment fleet.Assignment) (bool, er
 	if err := f.mayLend(ctx, s, assignment.Target.Pool); err != nil {
 		return false, err
 	}
-	assignment.Target.Change = &fleet.Change{Group: fleet.LoanGroup, Decision: policy.Decision{Level: policy.LevelReboot}}
+	assignment.Target.Change = &fleet.Change{Group: fleet.LoanGroup, Decision: policy.Decision{Level: disruption.LevelReboot}}
 	if empty, err := f.Vacate(ctx, assignment); !empty {
 		return false, err
 	}

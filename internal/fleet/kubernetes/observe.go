@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
@@ -114,7 +115,7 @@ func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 		target.Config = v.seen.ledger.Dropped[target.Name]
 	}
 	if s.orphaned() {
-		target.Work = &node.Work{Level: policy.LevelUnchanged, Step: awaitingAgent}
+		target.Work = &node.Work{Level: disruption.LevelUnchanged, Step: awaitingAgent}
 		return target, nil
 	}
 	if s.slot != nil && s.object == nil && v.goal.Repository != nil && (target.Pool == nil || s.rival != "") {
@@ -156,7 +157,7 @@ func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 	case trouble != "" || assessed:
 		target.Hold = trouble
 	case v.acts && !s.object.Answered() && target.Claim == nil:
-		target.Work = &node.Work{Level: policy.LevelUnchanged, Step: awaitingAgent, Since: s.object.Spec.AskedAt}
+		target.Work = &node.Work{Level: disruption.LevelUnchanged, Step: awaitingAgent, Since: s.object.Spec.AskedAt}
 	default:
 		target.Hold = "its agent has yet to compare it with this config, and is asked to once that is on the branch that the controller follows"
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 func TestFrozenLedger(t *testing.T) {
@@ -24,7 +24,7 @@ func TestFrozenLedger(t *testing.T) {
 	assert.Equal(t, &ledger{
 		FormatVersion: 1, Name: "default", Epoch: 7, Goals: map[string]string{"worker": "rendered-worker-1"},
 		Slots: map[string]*slot{"w1": {
-			ID: "i", UID: "u", Pool: "worker", Group: "g", Level: policy.LevelReboot, Since: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), BootID: "b",
+			ID: "i", UID: "u", Pool: "worker", Group: "g", Level: disruption.LevelReboot, Since: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), BootID: "b",
 		}},
 		Losses: []loss{{"w2", "worker", nodeconfig.Reference{ID: "rendered-worker-1", Ref: "r"}, 2}},
 	}, l)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
@@ -64,7 +64,7 @@ func (s situation) lost() bool {
 }
 
 // retiring reports whether the slot is for the node's deletion, which needs no agent.
-func (s situation) retiring() bool { return s.slot != nil && s.slot.Level == policy.LevelReplace }
+func (s situation) retiring() bool { return s.slot != nil && s.slot.Level == disruption.LevelReplace }
 
 func (s situation) reported() bool { return s.object != nil && s.object.Status.ObservedGeneration > 0 }
 
@@ -127,13 +127,13 @@ func (s situation) work() *node.Work {
 	case s.claim() != nil && s.claim().Withdrawn:
 		return &node.Work{Level: s.slot.Level, Step: releasing, Since: s.slot.Since}
 	case s.slot == nil && s.node.mark == s.owner:
-		return &node.Work{Level: policy.LevelDrain, Step: releasing}
+		return &node.Work{Level: disruption.LevelDrain, Step: releasing}
 	}
 	return nil
 }
 
 func workOf(assignment *nodeconfig.Assignment, step node.Step) *node.Work {
-	return &node.Work{Config: assignment.To.ID, Group: assignment.Group, Level: policy.LevelOf(assignment.Actions), Step: step, Since: assignment.Since}
+	return &node.Work{Config: assignment.To.ID, Group: assignment.Group, Level: disruption.LevelOf(assignment.Actions), Step: step, Since: assignment.Since}
 }
 
 // agentTrouble says why the agent would not take an assignment, or returns "".

@@ -10,6 +10,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -29,14 +30,14 @@ func decide(pool *policy.Pool, rules policy.OpenShiftPolicy, m move) *fleet.Chan
 	change := &fleet.Change{Decision: rules.Decide(m.changes), Remarks: map[render.Key]string{}, LeavesUnits: true}
 	for i, ruling := range change.Rulings {
 		if reason := m.refusal(ruling, rules); reason != "" {
-			change.Rulings[i] = policy.Ruling{Change: ruling.Change, Level: policy.LevelRefused}
-			change.Level, change.Actions, change.Remarks[ruling.Key] = policy.LevelRefused, nil, reason
+			change.Rulings[i] = policy.Ruling{Change: ruling.Change, Level: disruption.LevelRefused}
+			change.Level, change.Actions, change.Remarks[ruling.Key] = disruption.LevelRefused, nil, reason
 		} else {
 			change.Remarks[ruling.Key] = remarkOn(ruling.Change)
 		}
 	}
-	if change.Level == policy.LevelUnchanged && m.rolls {
-		change.Level, change.Actions = policy.LevelNone, []policy.Action{{Type: policy.None}}
+	if change.Level == disruption.LevelUnchanged && m.rolls {
+		change.Level, change.Actions = disruption.LevelNone, []disruption.Action{{Type: disruption.None}}
 	}
 	digest := sha256.New()
 	for _, ruling := range change.Rulings {
@@ -58,7 +59,7 @@ func (m move) refusal(ruling policy.Ruling, rules policy.OpenShiftPolicy) string
 		return "the MCO cannot change this after installation; undo it"
 	case ruling.Kind == render.KindUser:
 		return m.accountRefusal()
-	case ruling.Level == policy.LevelRefused:
+	case ruling.Level == disruption.LevelRefused:
 		return "the MCO would degrade the node, as the file is not valid TOML before or after; mend it, or " + ownRule
 	case rule != nil && rule.Special && (isCompressed(m.from, ruling.Name) || isCompressed(m.to, ruling.Name)):
 		return "the MCO would degrade the node, as it cannot read the compressed copy that the cluster has; for this one change, " + ownRule
@@ -115,7 +116,7 @@ func refuse(faults diag.List) *fleet.Change {
 		lines = append(lines[:shown], fmt.Sprintf("and %d more", more))
 	}
 	change := &fleet.Change{Refusal: strings.Join(lines, "\n")}
-	change.Level, change.Group = policy.LevelRefused, digestOf(change.Refusal)
+	change.Level, change.Group = disruption.LevelRefused, digestOf(change.Refusal)
 	return change
 }
 

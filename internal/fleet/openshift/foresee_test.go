@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
 
@@ -145,7 +146,7 @@ func TestRefusesWhatTheMCOWouldRejectOrIgnore(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			planned := foreseen(t, one(""), after[0], after[1:]...)
-			assert.Equal(t, policy.LevelRefused, planned.Disruption)
+			assert.Equal(t, disruption.LevelRefused, planned.Disruption)
 			assert.Contains(t, planned.Text(false), want)
 			assert.Regexp(t, `because .*a\.yaml:\d`, planned.Text(false))
 		})
@@ -161,7 +162,7 @@ func TestEachFieldOfAPoolWorksOrIsRefused(t *testing.T) {
 		assert.Contains(t, foreseen(t, one(""), one(""), declared(field)).Text(false), "pool.yaml:4:27: `"+name+"` does not work on OpenShift")
 	}
 	const working = "adopt: Apply, firstBootChanges: Refuse, maxUnavailable: 10%, paused: true, nodeSelector: {}, approval: {from: None}"
-	assert.Equal(t, policy.LevelUnchanged, foreseen(t, one(""), one(""), declared(working)).Disruption)
+	assert.Equal(t, disruption.LevelUnchanged, foreseen(t, one(""), one(""), declared(working)).Disruption)
 }
 
 func TestARemovedUnitIsNotSaidToStop(t *testing.T) {
@@ -172,7 +173,7 @@ func TestARemovedUnitIsNotSaidToStop(t *testing.T) {
 func TestTheAdviceOfAPlanCanBeFollowed(t *testing.T) {
 	after := one(storage("/etc/chrony.conf", "1") + ", systemd: {units: [{name: a.service, contents: '[Unit]'}]}")
 	advice := foreseen(t, one(""), after).Pools[0].Groups[0].Advice
-	assert.Equal(t, policy.LevelRestart, foreseen(t, one(""), after, files{"advice.yaml": advice}).Disruption)
+	assert.Equal(t, disruption.LevelRestart, foreseen(t, one(""), after, files{"advice.yaml": advice}).Disruption)
 }
 
 func TestTheExamplesInTheDocsWork(t *testing.T) {
@@ -186,5 +187,5 @@ func TestTheExamplesInTheDocsWork(t *testing.T) {
 	}
 	require.Len(t, examples, strings.Count(string(page), "```yaml"))
 	planned := foreseen(t, one(""), files{"99-worker-chrony.bu": string(chrony)}, examples)
-	assert.Equal(t, []policy.Action{{Type: policy.Restart, Unit: "chronyd.service"}}, planned.Pools[0].Groups[0].Actions)
+	assert.Equal(t, []disruption.Action{{Type: disruption.Restart, Unit: "chronyd.service"}}, planned.Pools[0].Groups[0].Actions)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -121,9 +122,9 @@ func (l ruleLists) policy(source string) (rules policy.OpenShiftPolicy) {
 		rule := policy.OpenShiftRule{Key: render.Key{Kind: kind, Name: name}, Source: source}
 		for _, a := range actions {
 			if a.Type == "Special" {
-				rule.Special, a = true, action{Type: string(policy.Reload), Reload: service{"crio.service"}}
+				rule.Special, a = true, action{Type: string(disruption.Reload), Reload: service{"crio.service"}}
 			}
-			rule.Actions = append(rule.Actions, policy.Action{Type: policy.ActionType(a.Type), Unit: a.Reload.Name + a.Restart.Name})
+			rule.Actions = append(rule.Actions, disruption.Action{Type: disruption.ActionType(a.Type), Unit: a.Reload.Name + a.Restart.Name})
 		}
 		rules = append(rules, rule)
 	}
@@ -144,7 +145,7 @@ func listsOf(rules policy.OpenShiftPolicy) (lists ruleLists) {
 		actions := []action{}
 		for _, a := range rule.Actions {
 			written := action{Type: string(a.Type)}
-			if a.Type == policy.Reload {
+			if a.Type == disruption.Reload {
 				written.Reload.Name = a.Unit
 			} else {
 				written.Restart.Name = a.Unit

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
@@ -73,7 +74,7 @@ func TestAnInheritedModeIsPartOfTheMeaning(t *testing.T) {
 	const file = "storage: {files: [{path: /etc/x, %s contents: {source: 'data:,1'}}]}"
 	cluster := atRest(t, manifest("0", fmt.Sprintf(file, "mode: 493,")), manifest("a", fmt.Sprintf(file, "")))
 	s, whole, _ := surveyed(t, cluster, one(fmt.Sprintf(file, "mode: 420,")))
-	assert.Equal(t, policy.LevelReboot, whole.Change.Level)
+	assert.Equal(t, disruption.LevelReboot, whole.Change.Level)
 	assert.Contains(t, string(s.writes[0].object(self).Spec), `"mode":420`)
 }
 
@@ -89,7 +90,7 @@ func TestContentIsCompressedOnlyWhereTheMCOCanTakeIt(t *testing.T) {
 	s, _, _ := surveyed(t, cluster, one(storage(registries, "# one")))
 	assert.Empty(t, s.writes)
 	_, whole, text := surveyed(t, cluster, one(storage(registries, "# two")))
-	assert.Equal(t, policy.LevelRefused, whole.Change.Level)
+	assert.Equal(t, disruption.LevelRefused, whole.Change.Level)
 	assert.Contains(t, text, "cannot read the compressed copy")
 }
 
@@ -107,7 +108,7 @@ func TestAChangeByOthersIsPlannedBeforeARollingPoolGoesOn(t *testing.T) {
 	cluster.pools[0].Annotations = map[string]string{recordAnnotation: fmt.Sprintf(`{"formatVersion": 1, "to": "an ID", "claim": %q}`, before.group())}
 	cluster.configs["z"] = atRest(t, manifest("z", "", "kernelArguments: [a]")).configs["z"]
 	s, whole, _ := surveyed(t, cluster, git)
-	assert.Equal(t, policy.LevelReboot, whole.Change.Level)
+	assert.Equal(t, disruption.LevelReboot, whole.Change.Level)
 	assert.NotEqual(t, whole.Claim.Group, whole.Change.Group, "the loop withdraws such a claim")
 	assert.True(t, s.isLoose(), "which pauses the pool")
 }
@@ -192,7 +193,7 @@ func TestTheStoredFormatsAreFrozen(t *testing.T) {
 }
 
 func TestARuleOfOthersIsNotOverwritten(t *testing.T) {
-	wanted := policy.OpenShiftPolicy{{Key: render.Key{Kind: render.KindFile, Name: "/a"}, Actions: []policy.Action{{Type: policy.Drain}}}}
+	wanted := policy.OpenShiftPolicy{{Key: render.Key{Kind: render.KindFile, Name: "/a"}, Actions: []disruption.Action{{Type: disruption.Drain}}}}
 	hold := func(metadata, action string, adopts bool) string {
 		live := parsed[clusterPolicy](t, "{metadata: {"+metadata+"}, spec: {nodeDisruptionPolicy: {files: [{path: /a, actions: [{type: "+action+"}]}]}}}")
 		return updateRules(live, wanted, self, adopts).hold
@@ -261,14 +262,14 @@ func TestAChangeThatLeavesNoTraceInTheEntriesWaitsForItsRender(t *testing.T) {
 	b := func(sections string) string { return manifest("b", sections) }
 	for name, c := range map[string]struct {
 		before, after []string
-		want          policy.Level
+		want          disruption.Level
 	}{
 		"an entry moves": {
 			[]string{manifest("a", storage("/etc/x", "1", "/etc/y", "1")), b(storage("/etc/z", "1"))},
-			[]string{manifest("a", storage("/etc/y", "1")), b(storage("/etc/z", "1", "/etc/x", "1"))}, policy.LevelNone,
+			[]string{manifest("a", storage("/etc/y", "1")), b(storage("/etc/z", "1", "/etc/x", "1"))}, disruption.LevelNone,
 		},
-		"the image goes":             {[]string{manifest("a", "", image), b("")}, []string{manifest("a", ""), b("")}, policy.LevelReboot},
-		"an extensions' image comes": {[]string{manifest("a", ""), b("")}, []string{manifest("a", "", extensions), b("")}, policy.LevelNone},
+		"the image goes":             {[]string{manifest("a", "", image), b("")}, []string{manifest("a", ""), b("")}, disruption.LevelReboot},
+		"an extensions' image comes": {[]string{manifest("a", ""), b("")}, []string{manifest("a", "", extensions), b("")}, disruption.LevelNone},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cluster, git := atRest(t, c.before...), files{"a.yaml": c.after[0], "b.yaml": c.after[1]}

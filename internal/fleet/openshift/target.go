@@ -7,6 +7,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
@@ -118,7 +119,7 @@ func (s *situation) changeFrom(rendered string, retargeted bool) *fleet.Change {
 // plan gives the pool and its members their changes.
 func (s *situation) plan(whole *fleet.Target) {
 	whole.Change = &fleet.Change{Group: s.group()}
-	whole.Change.Level = policy.LevelUnchanged
+	whole.Change.Level = disruption.LevelUnchanged
 	recording, engaged, atOnce := &fleet.Change{Decision: whole.Change.Decision}, s.isEngaged(), s.atOnce()
 	type start struct {
 		rendered   string
@@ -143,14 +144,14 @@ func (s *situation) plan(whole *fleet.Target) {
 			member.Work.Level = changeFrom(start{rendered: n.current}).Level
 		}
 		member.AtOnce, member.Waiting = atOnce, "the MCO has not come to it yet"
-		if change := changeFrom(start{n.start(), n.failure != "" && n.desired != n.current}); change.Level != policy.LevelUnchanged {
+		if change := changeFrom(start{n.start(), n.failure != "" && n.desired != n.current}); change.Level != disruption.LevelUnchanged {
 			member.Change = change
 			s.include(whole, member)
 		}
 	}
 	// A pool with no node has nothing to disturb, but the MCO still renders for it.
 	if len(s.nodes) == 0 && engaged {
-		if change := changeFrom(start{rendered: s.pool.target()}); change.Level == policy.LevelRefused {
+		if change := changeFrom(start{rendered: s.pool.target()}); change.Level == disruption.LevelRefused {
 			whole.Change, whole.Members = change, nil
 		}
 	}
@@ -158,7 +159,7 @@ func (s *situation) plan(whole *fleet.Target) {
 
 // include makes the gates judge the pool by its heaviest member, and by one that no approval covers if there is one.
 func (s *situation) include(whole, member *fleet.Target) {
-	if whole.Change.Level == policy.LevelUnchanged || s.declared.Unapproved(policy.Transition{From: whole.Config, Level: policy.LevelNone}, policy.LevelNone) == "" {
+	if whole.Change.Level == disruption.LevelUnchanged || s.declared.Unapproved(policy.Transition{From: whole.Config, Level: disruption.LevelNone}, disruption.LevelNone) == "" {
 		whole.Config = member.Config
 	}
 	if change := member.Change; change.Level.Above(whole.Change.Level) || change.Level == whole.Change.Level && len(whole.Change.Rulings) == 0 {
@@ -204,7 +205,7 @@ func (v *survey) holdOfWrite(s *situation, w write) string {
 		case other == s:
 		case other.pool.whyHeld(s.self) != "":
 			return shares + ", and " + other.pool.whyHeld(s.self)
-		case v.faultsOf(other).HasErrors() || other.unreadable != "" || other.changeFrom(other.pool.target(), false).Level == policy.LevelRefused:
+		case v.faultsOf(other).HasErrors() || other.unreadable != "" || other.changeFrom(other.pool.target(), false).Level == disruption.LevelRefused:
 			return shares + ", and cannot take the change; the plan says why"
 		}
 	}

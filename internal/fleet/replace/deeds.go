@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
@@ -31,7 +32,7 @@ func (f *Fleet) perform(ctx context.Context, o *round, d deed) (err error) {
 	case forget:
 		err = f.Forget(ctx, *d.target)
 	case vacate:
-		assignment.Target.Change = &fleet.Change{Group: r.Group, Decision: policy.Decision{Level: policy.LevelReplace}}
+		assignment.Target.Change = &fleet.Change{Group: r.Group, Decision: policy.Decision{Level: disruption.LevelReplace}}
 		var empty bool
 		if empty, err = f.Vacate(ctx, assignment); empty {
 			err = f.condemn(ctx, o, r)

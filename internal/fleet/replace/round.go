@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
@@ -98,7 +99,7 @@ func (o *round) fail(r *record, cause string) {
 		p.Failure.Cause += "; " + cause
 	default:
 		p.Failure = &failure{
-			Failure: node.Failure{Config: pool.Config.ID, Level: policy.LevelReplace, Cause: cause, At: o.now},
+			Failure: node.Failure{Config: pool.Config.ID, Level: disruption.LevelReplace, Cause: cause, At: o.now},
 			Node:    r.Old, Retries: o.goal.Requests[r.Pool].Retry,
 		}
 	}

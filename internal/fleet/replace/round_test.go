@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -35,7 +36,7 @@ func TestNoNodeFromBeforeARequestIsItsMachine(t *testing.T) {
 
 func TestARevertDuringTheDrainSparesTheOldNode(t *testing.T) {
 	// The second is what the revert of a commit that also set firstBootChanges comes to.
-	for level, want := range map[policy.Level]stage{policy.LevelReplace: evacuating, policy.LevelRefused: evacuating, policy.LevelReboot: draining} {
+	for level, want := range map[disruption.Level]stage{disruption.LevelReplace: evacuating, disruption.LevelRefused: evacuating, disruption.LevelReboot: draining} {
 		o, r := roundAt(draining)
 		o.nodes["new"].Change = &fleet.Change{Decision: policy.Decision{Level: level}}
 		o.advance()
@@ -49,7 +50,7 @@ func TestAnAdoptedMachineOfAFailedTryMustPassTheChecks(t *testing.T) {
 	o.advance()
 	assert.Equal(t, proving, r.Stage)
 	require.Equal(t, []deed{{admit, r, o.nodes["new"]}}, o.deeds)
-	assert.Equal(t, policy.LevelNone, admission(r, o.nodes["new"], false).Level)
+	assert.Equal(t, disruption.LevelNone, admission(r, o.nodes["new"], false).Level)
 
 	o.nodes["new"].Proved = r.Group
 	o.advance()

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
@@ -57,7 +57,7 @@ func (o *round) show(observation *fleet.Observation) {
 }
 
 func (o *round) setAside(target *fleet.Target, step node.Step) {
-	target.Extra, target.Work = true, &node.Work{Level: policy.LevelUnchanged, Step: step}
+	target.Extra, target.Work = true, &node.Work{Level: disruption.LevelUnchanged, Step: step}
 	target.Change, target.Failure, target.Halts, target.Hold, target.Stuck, target.Down = nil, nil, false, "", "", ""
 	o.hideClaim(target)
 }
@@ -73,7 +73,7 @@ func (o *round) hideClaim(target *fleet.Target) {
 
 func (o *round) showOld(r *record, old *fleet.Target, step string) {
 	if old.Surged = r.Surge; !r.Parked {
-		old.Work = &node.Work{Config: r.To, Group: r.Group, Level: policy.LevelReplace, Step: node.Step(step), Since: r.Started}
+		old.Work = &node.Work{Config: r.To, Group: r.Group, Level: disruption.LevelReplace, Step: node.Step(step), Since: r.Started}
 		old.Change, old.Hold, old.Stuck = nil, "", ""
 		o.hideClaim(old)
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -117,7 +117,7 @@ func (o *round) lacks(r *record) string {
 		return "it is " + string(successor.Work.Step)
 	case o.blank && change != nil:
 		return ""
-	case change != nil && change.Level == policy.LevelRefused:
+	case change != nil && change.Level == disruption.LevelRefused:
 		return "this fleet refuses its config"
 	}
 	return successor.Hold
@@ -141,13 +141,13 @@ func admission(r *record, successor *fleet.Target, blank bool) *fleet.Change {
 	if successor.Change == nil {
 		return fleet.Admitting(&fleet.Target{Change: &fleet.Change{}}, r.Group)
 	}
-	if blank || successor.Change.Level == policy.LevelUnchanged {
+	if blank || successor.Change.Level == disruption.LevelUnchanged {
 		return fleet.Admitting(successor, r.Group)
 	}
 	// It came up different from its config, and the pool says to apply that.
 	change := *successor.Change
-	if change.Group = r.Group; change.Level == policy.LevelReplace {
-		change.Level, change.Actions = policy.LevelReboot, []policy.Action{{Type: policy.Reboot}}
+	if change.Group = r.Group; change.Level == disruption.LevelReplace {
+		change.Level, change.Actions = disruption.LevelReboot, []disruption.Action{{Type: disruption.Reboot}}
 	}
 	return &change
 }

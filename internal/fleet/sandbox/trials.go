@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
@@ -45,7 +45,7 @@ func trialOf(target *fleet.Target, seen node.Requests, goal fleet.Goal) (trial, 
 		found.Config = target.Failure.Config
 		found.Revision = target.Failure.Revision
 		found.Retry = seen.Retry
-	case target.Work != nil && target.Work.Level != policy.LevelUnchanged && target.Pool != nil:
+	case target.Work != nil && target.Work.Level != disruption.LevelUnchanged && target.Pool != nil:
 		found.Config = target.Work.Config
 		found.Retry = goal.Requests[target.Pool.Name].Retry
 	default:

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -134,7 +134,7 @@ func (n *NodeConfig) steps() Steps {
 	}
 	steps.Applied = reached(node.Acting, node.Rebooting, node.Verifying)
 	steps.Acted = reached(node.Rebooting, node.Verifying)
-	steps.Rebooted = reached(node.Verifying) && policy.LevelOf(assignment.Actions) == policy.LevelReboot
+	steps.Rebooted = reached(node.Verifying) && disruption.LevelOf(assignment.Actions) == disruption.LevelReboot
 	return steps
 }
 

@@ -15,14 +15,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
 func TestPhasesAndSteps(t *testing.T) {
 	from, to := bundleOf([]byte("old")), bundleOf([]byte("new"))
 	target := to.Key.Refer(to.Config)
-	assigned := Spec{Assignment: &Assignment{ID: "id", To: target, Assignment: node.Assignment{Actions: []policy.Action{{Type: policy.Reboot}}}}}
+	assigned := Spec{Assignment: &Assignment{ID: "id", To: target, Assignment: node.Assignment{Actions: []disruption.Action{{Type: disruption.Reboot}}}}}
 	old := node.Report{Current: from.Config}
 	at := func(step node.Step) Facts {
 		return Facts{Assignment: "id", Report: node.Report{Current: from.Config, Work: &node.Work{Step: step}}}

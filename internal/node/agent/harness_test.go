@@ -26,7 +26,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/internal/node/local"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
@@ -159,7 +159,7 @@ func (b *bench) edit(change func(*nodeconfig.Spec)) {
 // offer assigns a change with one restart. from is nil for a first-seen node.
 func (b *bench) offer(from, to *nodeconfig.Bundle) {
 	assignment := &nodeconfig.Assignment{ID: rand.Text(), Since: time.Now().UTC(), To: to.Key.Refer(to.Config), Assignment: node.Assignment{
-		Plan: "plan", Write: []render.Key{appConf}, Actions: []policy.Action{{Type: policy.Restart, Unit: "app.service"}},
+		Plan: "plan", Write: []render.Key{appConf}, Actions: []disruption.Action{{Type: disruption.Restart, Unit: "app.service"}},
 	}}
 	if from != nil {
 		assignment.From = string(from.Ref())

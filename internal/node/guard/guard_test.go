@@ -16,7 +16,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -152,7 +152,7 @@ func TestFire(t *testing.T) {
 			file := &render.File{Path: key.Name, Parts: []render.Part{{Data: []byte("new")}}}
 			err = agent.Apply(ctx, node.Assignment{
 				To: render.NewConfig("test", []render.Entry{{Key: key, File: file}}), Write: []render.Key{key},
-				Actions: []policy.Action{{Type: policy.Restart, Unit: "app.service"}},
+				Actions: []disruption.Action{{Type: disruption.Restart, Unit: "app.service"}},
 			})
 			if agentDies {
 				require.ErrorIs(t, err, context.Canceled)

@@ -8,10 +8,10 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
-func (h *host) RunCheck(ctx context.Context, check policy.Check) (string, error) {
+func (h *host) RunCheck(ctx context.Context, check disruption.Check) (string, error) {
 	if len(check.Command) == 0 {
 		return checkHTTP(ctx, check)
 	}
@@ -21,7 +21,7 @@ func (h *host) RunCheck(ctx context.Context, check policy.Check) (string, error)
 }
 
 // checkHTTP asks the URL itself: a proxy's answer, or that of a page it redirects to, says nothing of it.
-func checkHTTP(ctx context.Context, check policy.Check) (string, error) {
+func checkHTTP(ctx context.Context, check disruption.Check) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, check.Timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, check.HTTP, nil)

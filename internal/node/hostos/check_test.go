@@ -13,13 +13,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 func TestCommandChecks(t *testing.T) {
 	onMachine(t, map[string]string{"/opt/bin/probe": "#!/bin/sh\necho \"$1\"\n"}, func(h *host) {
 		run := func(timeout time.Duration, command ...string) (string, error) {
-			return h.RunCheck(t.Context(), policy.Check{Command: command, Timeout: timeout})
+			return h.RunCheck(t.Context(), disruption.Check{Command: command, Timeout: timeout})
 		}
 		t.Setenv("SIMMER_TOKEN", "Marker")
 		assert.NotContains(t, must(run(time.Minute, "env")), "Marker")
@@ -57,7 +57,7 @@ func TestHTTPChecks(t *testing.T) {
 	}))
 	defer server.Close()
 	get := func(path string, timeout time.Duration) (string, error) {
-		return inFolder(t, nil).RunCheck(t.Context(), policy.Check{HTTP: server.URL + path, Timeout: timeout})
+		return inFolder(t, nil).RunCheck(t.Context(), disruption.Check{HTTP: server.URL + path, Timeout: timeout})
 	}
 
 	_, err := get("/well", time.Minute)

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 const pollInterval = 100 * time.Millisecond
@@ -46,7 +46,7 @@ func (h *host) BootID(context.Context) (string, error) {
 	return strings.TrimSpace(string(id)), err
 }
 
-func (*host) Announce(context.Context, policy.Action) error { return nil }
+func (*host) Announce(context.Context, disruption.Action) error { return nil }
 
 // Drain has nothing to do: a fleet that has workloads moves them itself.
 func (*host) Drain(context.Context) error { return nil }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/node/machine"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -172,5 +172,5 @@ func TestFromAContainer(t *testing.T) {
 	require.NoError(t, h.Restart(ctx, "app.service"))
 	require.NoError(t, h.CreateUser(ctx, render.User{Name: "guest", Groups: []string{"docker"}}))
 	assert.Equal(t, ignitionKeys, h.SSHKeysFile())
-	assert.Equal(t, "node\n", must(h.RunCheck(ctx, policy.Check{Command: []string{"cat", "etc/hostname"}, Timeout: time.Minute})))
+	assert.Equal(t, "node\n", must(h.RunCheck(ctx, disruption.Check{Command: []string{"cat", "etc/hostname"}, Timeout: time.Minute})))
 }

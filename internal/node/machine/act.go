@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -72,19 +72,19 @@ func (r *run) actBack(ctx context.Context) error {
 }
 
 // noteFailedAction degrades the node if a failed action back leaves the new config in effect.
-func (r *run) noteFailedAction(action policy.Action, err error) {
+func (r *run) noteFailedAction(action disruption.Action, err error) {
 	r.remark(fmt.Errorf("on the way back, %w", err))
 	// No later change could act on a unit that only the failed config had.
 	if action.Unit == "" || r.journal.unit(action.Unit).Existed {
 		r.owe(action)
 	}
-	if action.Type != policy.Drain && action.Type != policy.Reboot && r.work.Setback == "" && r.needsUndoing(action) {
+	if action.Type != disruption.Drain && action.Type != disruption.Reboot && r.work.Setback == "" && r.needsUndoing(action) {
 		r.work.Setback = cmp.Or(action.Unit, "systemd") + " may still run on a config that failed"
 	}
 }
 
 // needsUndoing reports whether what an action is about has taken up a config that failed, this one or an earlier.
-func (r *run) needsUndoing(action policy.Action) bool {
+func (r *run) needsUndoing(action disruption.Action) bool {
 	forward := r.journal.forwardTasks()
 	succeeded := forward[:min(r.work.Succeeded, len(forward))]
 	return r.bootedOnNew() || slices.ContainsFunc(succeeded, func(t task) bool { return t.Action == action }) ||
@@ -113,11 +113,11 @@ func (r *run) backTasks() []task {
 func (r *run) bootedOnNew() bool { return r.work.Wrote && r.work.WholeBoot != r.work.FirstBoot }
 
 func (r *run) askedToReboot(tasks []task) bool {
-	return r.work.Done < len(tasks) && tasks[r.work.Done].Type == policy.Reboot && r.work.Task.Count > 0
+	return r.work.Done < len(tasks) && tasks[r.work.Done].Type == disruption.Reboot && r.work.Task.Count > 0
 }
 
-func (r *run) owe(action policy.Action) {
-	if action.Type != policy.Drain && !slices.Contains(r.work.Owed, action) {
+func (r *run) owe(action disruption.Action) {
+	if action.Type != disruption.Drain && !slices.Contains(r.work.Owed, action) {
 		r.work.Owed = append(r.work.Owed, action)
 	}
 }
@@ -127,15 +127,15 @@ func (r *run) goingBack() bool { return r.work.Cause != "" }
 func (r *run) runTask(ctx context.Context, t task) error {
 	var err error
 	switch t.Type {
-	case policy.Reboot:
+	case disruption.Reboot:
 		err = r.reboot(ctx, t)
-	case policy.Restart, policy.Reload:
+	case disruption.Restart, disruption.Reload:
 		err = r.actOnUnit(ctx, t)
-	case policy.DaemonReload:
+	case disruption.DaemonReload:
 		if err = r.begin(ctx, t); err == nil {
 			err = r.system.DaemonReload(ctx)
 		}
-	case policy.Drain:
+	case disruption.Drain:
 		if err = r.begin(ctx, t); err == nil {
 			err = r.system.Drain(ctx)
 		}
@@ -156,7 +156,7 @@ func (r *run) begin(ctx context.Context, t task) error {
 	r.work.Task.Count++
 	if r.work.Phase == phaseAct {
 		r.work.Acted = true
-		if t.Type == policy.Reboot {
+		if t.Type == disruption.Reboot {
 			r.work.Step = node.Rebooting
 		}
 	}
@@ -164,7 +164,7 @@ func (r *run) begin(ctx context.Context, t task) error {
 		return err
 	}
 	r.log.Debug("running an action", "action", t.String())
-	return r.system.Announce(ctx, policy.Action{Type: t.Type, Unit: render.FillName(t.Unit, r.node)})
+	return r.system.Announce(ctx, disruption.Action{Type: t.Type, Unit: render.FillName(t.Unit, r.node)})
 }
 
 func (r *run) actOnUnit(ctx context.Context, t task) error {
@@ -173,7 +173,7 @@ func (r *run) actOnUnit(ctx context.Context, t task) error {
 	if err != nil {
 		return err
 	}
-	if tried := r.work.Task; tried.Count > 0 && t.Type == policy.Restart {
+	if tried := r.work.Task; tried.Count > 0 && t.Type == disruption.Restart {
 		// A restart of Simmer ends this process: without an ID to go by, once must do.
 		ran := state.Invocation != "" && state.Invocation != tried.Invocation || state.Invocation == "" && isSimmer(name)
 		if ran && state.ActiveState == "failed" {
@@ -193,7 +193,7 @@ func (r *run) actOnUnit(ctx context.Context, t task) error {
 			return nil
 		}
 		return r.system.Stop(ctx, name)
-	case t.Type == policy.Restart, back && unit.Ran && !state.running():
+	case t.Type == disruption.Restart, back && unit.Ran && !state.running():
 		return r.system.Restart(ctx, name)
 	case state.running():
 		return r.system.Reload(ctx, name)

@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/simmer-gitops/simmer/internal/text/redact"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -80,7 +80,7 @@ func (r *run) configs() []*render.Config {
 }
 
 // maskOutput makes what a check said fit for the log. A program that tests a file tends to quote the line that is wrong.
-func (r *run) maskOutput(check policy.Check, text string) string {
+func (r *run) maskOutput(check disruption.Check, text string) string {
 	text = redact.Text(r.mask(text))
 	for _, config := range r.configs() {
 		text = config.MaskEchoes(text)

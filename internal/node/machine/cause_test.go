@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 func TestAFailedCheckLogsNoContents(t *testing.T) {
@@ -15,7 +15,7 @@ func TestAFailedCheckLogsNoContents(t *testing.T) {
 		return "/etc/app.conf:1: unknown directive 'markerfile', as user markerflag", errors.New(`Get "http://localhost/markerpath": EOF`)
 	}
 	a := b.plan(app("markerfile"), "Reboot")
-	a.Checks = []policy.Check{{Command: []string{"app", "--test", "-u", "markerflag"}, HTTP: "http://localhost/markerpath"}}
+	a.Checks = []disruption.Check{{Command: []string{"app", "--test", "-u", "markerflag"}, HTTP: "http://localhost/markerpath"}}
 
 	assert.NotContains(t, b.run(a).Failure.Cause, "marker")
 	assert.Contains(t, b.log.String(), "/etc/app.conf:1: unknown directive '(redacted)'")

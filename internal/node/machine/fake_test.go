@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -110,15 +110,15 @@ func (f *fakeSystem) scan() {
 
 func nothing() error { return nil }
 
-func (f *fakeSystem) BootID(context.Context) (string, error)        { return fmt.Sprint(f.bootID), nil }
-func (f *fakeSystem) Announce(context.Context, policy.Action) error { return nil }
-func (f *fakeSystem) Drain(context.Context) error                   { return f.do("Drain", nothing) }
+func (f *fakeSystem) BootID(context.Context) (string, error)            { return fmt.Sprint(f.bootID), nil }
+func (f *fakeSystem) Announce(context.Context, disruption.Action) error { return nil }
+func (f *fakeSystem) Drain(context.Context) error                       { return f.do("Drain", nothing) }
 
 func (f *fakeSystem) Reboot(context.Context) error {
 	return f.do("Reboot", func() error { f.rebootAsked = true; return nil })
 }
 
-func (f *fakeSystem) RunCheck(context.Context, policy.Check) (string, error) { return f.check() }
+func (f *fakeSystem) RunCheck(context.Context, disruption.Check) (string, error) { return f.check() }
 
 func (f *fakeSystem) Unit(_ context.Context, name string) (UnitState, error) {
 	u := f.units[name]

@@ -10,7 +10,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/internal/wait"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
@@ -46,7 +46,7 @@ var vitalUnit = regexp.MustCompile(`(?i)^(kube|k3s|k0s|rke2|microshift|container
 
 // evidence spares only a change that is far from the kubelet, on a node that does not soak, the wait for a heartbeat.
 func (j *journal) evidence() Evidence {
-	vital := func(t task) bool { return t.Type == policy.Reboot || vitalUnit.MatchString(t.Unit) }
+	vital := func(t task) bool { return t.Type == disruption.Reboot || vitalUnit.MatchString(t.Unit) }
 	if j.Assignment.Soak > 0 || slices.ContainsFunc(j.forwardTasks(), vital) {
 		return Heartbeat
 	}
@@ -88,7 +88,7 @@ func (r *run) armGuard(ctx context.Context) error {
 	if err := r.guard.Install(ctx); err != nil {
 		return fmt.Errorf("installing the guard: %w", err)
 	}
-	risky := func(t task) bool { return t.Type == policy.Restart || t.Type == policy.Reboot }
+	risky := func(t task) bool { return t.Type == disruption.Restart || t.Type == disruption.Reboot }
 	if !slices.ContainsFunc(r.journal.forwardTasks(), risky) {
 		return nil
 	}

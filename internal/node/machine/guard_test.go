@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
@@ -71,7 +71,9 @@ func TestGuardIsArmedOnlyForRestartsAndReboots(t *testing.T) {
 }
 
 func TestAHeartbeatIsAwaitedWhereTheKubeletIsAtRisk(t *testing.T) {
-	restart := func(unit string) []policy.Action { return []policy.Action{{Type: policy.Restart, Unit: unit}} }
+	restart := func(unit string) []disruption.Action {
+		return []disruption.Action{{Type: disruption.Restart, Unit: unit}}
+	}
 	for _, c := range []struct {
 		assignment node.Assignment
 		want       Evidence
@@ -80,7 +82,7 @@ func TestAHeartbeatIsAwaitedWhereTheKubeletIsAtRisk(t *testing.T) {
 		{node.Assignment{Actions: restart("chronyd.service"), Soak: time.Second}, Heartbeat},
 		{node.Assignment{Actions: restart("kubelet.service")}, Heartbeat},
 		{node.Assignment{Actions: restart("NetworkManager.service")}, Heartbeat},
-		{node.Assignment{Actions: []policy.Action{{Type: policy.Reboot}}}, Heartbeat},
+		{node.Assignment{Actions: []disruption.Action{{Type: disruption.Reboot}}}, Heartbeat},
 	} {
 		assert.Equal(t, c.want, (&journal{Assignment: c.assignment}).evidence(), "%+v", c.assignment)
 	}

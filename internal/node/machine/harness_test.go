@@ -18,7 +18,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -95,11 +95,11 @@ func (b *box) plan(to *render.Config, actions ...string) node.Assignment {
 	return a
 }
 
-func parseActions(lines ...string) []policy.Action {
-	var actions []policy.Action
+func parseActions(lines ...string) []disruption.Action {
+	var actions []disruption.Action
 	for _, line := range lines {
 		kind, unit, _ := strings.Cut(line, " ")
-		actions = append(actions, policy.Action{Type: policy.ActionType(kind), Unit: unit})
+		actions = append(actions, disruption.Action{Type: disruption.ActionType(kind), Unit: unit})
 	}
 	return actions
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
@@ -35,15 +35,15 @@ type journal struct {
 
 // task is an action to run. An implied one is not in the plan, but follows from it.
 type task struct {
-	policy.Action
+	disruption.Action
 	implied bool
 }
 
-func (j *journal) has(action policy.ActionType) bool {
-	return slices.Contains(j.Assignment.Actions, policy.Action{Type: action})
+func (j *journal) has(action disruption.ActionType) bool {
+	return slices.Contains(j.Assignment.Actions, disruption.Action{Type: action})
 }
 
-func (j *journal) reboots() bool { return j.has(policy.Reboot) }
+func (j *journal) reboots() bool { return j.has(disruption.Reboot) }
 
 func (j *journal) changesAccounts() bool { return len(j.Users)+len(j.Groups) > 0 }
 
@@ -56,30 +56,30 @@ func (j *journal) unit(name string) touchedUnit {
 
 // forwardTasks leaves out Drain, which runs before the first write.
 func (j *journal) forwardTasks() []task {
-	return j.ordered(j.planned(func(a policy.Action) bool { return a.Type != policy.Drain }))
+	return j.ordered(j.planned(func(a disruption.Action) bool { return a.Type != disruption.Drain }))
 }
 
 // backTasks undoes what has happened to running services. acted is set if any
 // action had started, and booted if the machine has booted on the new config.
 func (j *journal) backTasks(acted, booted bool) []task {
-	tasks := j.planned(func(a policy.Action) bool { return booted || acted && a.Type != policy.Reboot })
+	tasks := j.planned(func(a disruption.Action) bool { return booted || acted && a.Type != disruption.Reboot })
 	if booted && j.reboots() {
 		return j.ordered(tasks)
 	}
 	for _, unit := range j.Units {
 		actedOn := slices.ContainsFunc(tasks, func(t task) bool { return t.Unit == unit.Name })
 		if unit.Removed && unit.Ran && !actedOn && !isSimmer(unit.Name) {
-			tasks = append(tasks, task{policy.Action{Type: policy.Restart, Unit: unit.Name}, true})
+			tasks = append(tasks, task{disruption.Action{Type: disruption.Restart, Unit: unit.Name}, true})
 		}
 	}
 	return j.ordered(tasks)
 }
 
-func (j *journal) planned(pick func(policy.Action) bool) []task {
+func (j *journal) planned(pick func(disruption.Action) bool) []task {
 	var tasks []task
 	for _, action := range j.Assignment.Actions {
-		again := action.Type == policy.Reboot && slices.Contains(tasks, task{Action: action})
-		if action.Type != policy.None && pick(action) && !again {
+		again := action.Type == disruption.Reboot && slices.Contains(tasks, task{Action: action})
+		if action.Type != disruption.None && pick(action) && !again {
 			tasks = append(tasks, task{Action: action})
 		}
 	}
@@ -91,20 +91,20 @@ func (j *journal) planned(pick func(policy.Action) bool) []task {
 func (j *journal) ordered(tasks []task) []task {
 	rank := func(t task) int {
 		return slices.Index([]bool{
-			t.Type == policy.Restart && t.Unit == "kubelet.service",
-			t.Type == policy.Restart && isSimmer(t.Unit),
-			t.Type == policy.Reboot,
+			t.Type == disruption.Restart && t.Unit == "kubelet.service",
+			t.Type == disruption.Restart && isSimmer(t.Unit),
+			t.Type == disruption.Reboot,
 		}, true)
 	}
 	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(rank(a), rank(b)) })
 
-	first := slices.IndexFunc(tasks, func(t task) bool { return t.Type != policy.Drain })
+	first := slices.IndexFunc(tasks, func(t task) bool { return t.Type != disruption.Drain })
 	needed := slices.ContainsFunc(j.Units, func(u touchedUnit) bool { return u.Removed })
 	if first >= 0 {
 		needed = tasks[first].Unit != ""
 	}
 	if needed && touchesUnitFiles(j.Edits) {
-		return slices.Insert(tasks, 0, task{policy.Action{Type: policy.DaemonReload}, true})
+		return slices.Insert(tasks, 0, task{disruption.Action{Type: disruption.DaemonReload}, true})
 	}
 	return tasks
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -17,11 +17,11 @@ func (r *run) prepare(ctx context.Context) error {
 	}
 	a := &r.journal.Assignment
 	// A new machine that has nothing to write is given None, and must still pass its checks and soak.
-	if len(a.Write) == 0 && len(r.journal.forwardTasks()) == 0 && !r.journal.has(policy.Drain) && !r.journal.has(policy.None) {
+	if len(a.Write) == 0 && len(r.journal.forwardTasks()) == 0 && !r.journal.has(disruption.Drain) && !r.journal.has(disruption.None) {
 		return r.enter(phaseCommit)
 	}
-	if r.journal.has(policy.Drain) {
-		if err := r.runTask(ctx, task{Action: policy.Action{Type: policy.Drain}}); err != nil {
+	if r.journal.has(disruption.Drain) {
+		if err := r.runTask(ctx, task{Action: disruption.Action{Type: disruption.Drain}}); err != nil {
 			return r.fail(ctx, err)
 		}
 	}

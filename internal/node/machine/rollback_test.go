@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -35,7 +35,7 @@ func TestFailureIsUndoneAndRevertClearsIt(t *testing.T) {
 	assert.Equal(t, []string{"Reload app.service", "Restart app.service"}, f.calls, "a reload cannot bring back a service that has died")
 	assert.Equal(t, "good", f.units["app.service"].loaded)
 	assert.Equal(t, &node.Failure{
-		Config: a.To.ID, Revision: a.To.Revision(), Level: policy.LevelReload,
+		Config: a.To.ID, Revision: a.To.Revision(), Level: disruption.LevelReload,
 		Cause: "Reload app.service failed: the job failed", At: report.Failure.At,
 	}, report.Failure)
 	assert.Equal(t, a.Requests, report.Requests)
@@ -70,7 +70,7 @@ func TestFailedActionBackIsOwedIfItsChangeTookEffect(t *testing.T) {
 		return "", assert.AnError
 	}
 	a := b.plan(app("new"), "Reload app.service")
-	a.Checks = []policy.Check{{Command: []string{"probe"}}}
+	a.Checks = []disruption.Check{{Command: []string{"probe"}}}
 	for range 2 {
 		failure := b.run(a).Failure
 		assert.Equal(t, "new", f.units["app.service"].loaded)
@@ -138,7 +138,7 @@ func TestFailedCheckAfterARebootRebootsBack(t *testing.T) {
 	f.check = func() (string, error) { return "output with hunter2secret", errors.New("exit status 1") }
 	a := b.plan(app("new"), "Reboot")
 	a.To.Secrets = map[string]render.Secret{"token": render.Secret("hunter2secret\n")}
-	a.Checks = []policy.Check{{Command: []string{"curl", "-u", "me:password"}}}
+	a.Checks = []disruption.Check{{Command: []string{"curl", "-u", "me:password"}}}
 
 	failure := b.run(a).Failure
 	assert.Equal(t, "check 1 (curl) failed; its output is in Simmer's log on the node, which in a cluster is the agent's", failure.Cause)
@@ -159,7 +159,7 @@ func TestCheckIsTriedUntilItsTimeout(t *testing.T) {
 		return "", nil
 	}
 	a := b.plan(app("new"), "Restart app.service")
-	a.Checks = []policy.Check{{HTTP: "http://localhost/", Timeout: time.Hour}}
+	a.Checks = []disruption.Check{{HTTP: "http://localhost/", Timeout: time.Hour}}
 	assert.Nil(t, b.run(a).Failure)
 }
 
@@ -167,7 +167,7 @@ func TestANewMachineWithNothingToWriteIsChecked(t *testing.T) {
 	b, f := runningApp(t)
 	f.check = func() (string, error) { return "", assert.AnError }
 	a := b.plan(app("new"), "None")
-	a.Write, a.Checks = nil, []policy.Check{{HTTP: "http://localhost/", Timeout: time.Millisecond}}
+	a.Write, a.Checks = nil, []disruption.Check{{HTTP: "http://localhost/", Timeout: time.Millisecond}}
 	assert.NotNil(t, b.run(a).Failure)
 }
 
@@ -254,7 +254,7 @@ type killedInAction struct {
 	kill context.CancelFunc
 }
 
-func (k killedInAction) Announce(ctx context.Context, action policy.Action) error {
+func (k killedInAction) Announce(ctx context.Context, action disruption.Action) error {
 	_ = k.System.Announce(ctx, action)
 	k.kill()
 	return ctx.Err()

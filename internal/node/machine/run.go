@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
@@ -206,9 +206,9 @@ func (r *run) failure() *node.Failure {
 	}
 	// A node that was degraded before stays so, unless what it was owed has run.
 	if earlier := r.status.Failure; earlier != nil && earlier.Degraded &&
-		(!r.work.Acted || slices.Contains(earlier.Owed, policy.Action{Type: policy.Reboot}) && !r.bootedOnNew()) {
+		(!r.work.Acted || slices.Contains(earlier.Owed, disruption.Action{Type: disruption.Reboot}) && !r.bootedOnNew()) {
 		failure.Degraded = true
-		failure.Owed = append(slices.Clone(earlier.Owed), slices.DeleteFunc(failure.Owed, func(a policy.Action) bool {
+		failure.Owed = append(slices.Clone(earlier.Owed), slices.DeleteFunc(failure.Owed, func(a disruption.Action) bool {
 			return slices.Contains(earlier.Owed, a)
 		})...)
 	}

@@ -14,7 +14,7 @@ import (
 	"sync"
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 const (
@@ -89,7 +89,7 @@ func (s *simulated) BootID(context.Context) (string, error) {
 	return "boot" + sim.Boot, err
 }
 
-func (s *simulated) fails(action policy.Action) (bool, error) {
+func (s *simulated) fails(action disruption.Action) (bool, error) {
 	listed, err := s.read(failFile)
 	for line := range strings.Lines(strings.TrimPrefix(listed, "\ufeff")) {
 		if strings.Join(strings.Fields(line), " ") == action.String() {
@@ -99,13 +99,13 @@ func (s *simulated) fails(action policy.Action) (bool, error) {
 	return false, err
 }
 
-func (s *simulated) Announce(ctx context.Context, action policy.Action) error {
+func (s *simulated) Announce(ctx context.Context, action disruption.Action) error {
 	fails, err := s.fails(action)
 	if err != nil {
 		return err
 	}
 	line := action.String() + "\n"
-	if err := s.prepareLine(ctx, line, action.Type == policy.Reboot && !fails); err != nil {
+	if err := s.prepareLine(ctx, line, action.Type == disruption.Reboot && !fails); err != nil {
 		return err
 	}
 	log, err := os.OpenFile(filepath.Join(s.dir, actionsFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
@@ -139,7 +139,7 @@ func (s *simulated) prepareLine(ctx context.Context, line string, reboots bool) 
 // Unit gives a unit a new invocation with each restart in the log, unless its restarts
 // fail: after a kill, a new one would pass for a restart that had worked.
 func (s *simulated) Unit(_ context.Context, name string) (UnitState, error) {
-	restart, restarts := policy.Action{Type: policy.Restart, Unit: name}, 0
+	restart, restarts := disruption.Action{Type: disruption.Restart, Unit: name}, 0
 	log, errLog := s.read(actionsFile)
 	fails, errFails := s.fails(restart)
 	if !fails {
@@ -148,15 +148,15 @@ func (s *simulated) Unit(_ context.Context, name string) (UnitState, error) {
 	return UnitState{Exists: true, CanReload: true, ActiveState: "active", Invocation: fmt.Sprint(restarts)}, errors.Join(errLog, errFails)
 }
 
-func (*simulated) BootServices(context.Context) ([]string, error)         { return nil, nil }
-func (*simulated) Drain(context.Context) error                            { return nil }
-func (*simulated) Reboot(context.Context) error                           { return nil }
-func (*simulated) RunCheck(context.Context, policy.Check) (string, error) { return "", nil }
-func (*simulated) DaemonReload(context.Context) error                     { return nil }
-func (*simulated) Reload(context.Context, string) error                   { return nil }
-func (*simulated) Restart(context.Context, string) error                  { return nil }
-func (*simulated) Stop(context.Context, string) error                     { return nil }
-func (*simulated) Label(context.Context, *os.File, string, string) error  { return nil }
+func (*simulated) BootServices(context.Context) ([]string, error)             { return nil, nil }
+func (*simulated) Drain(context.Context) error                                { return nil }
+func (*simulated) Reboot(context.Context) error                               { return nil }
+func (*simulated) RunCheck(context.Context, disruption.Check) (string, error) { return "", nil }
+func (*simulated) DaemonReload(context.Context) error                         { return nil }
+func (*simulated) Reload(context.Context, string) error                       { return nil }
+func (*simulated) Restart(context.Context, string) error                      { return nil }
+func (*simulated) Stop(context.Context, string) error                         { return nil }
+func (*simulated) Label(context.Context, *os.File, string, string) error      { return nil }
 
 func (s *simulated) RunningArguments(ctx context.Context) ([]string, error) {
 	return s.StagedArguments(ctx)

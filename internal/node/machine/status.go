@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
@@ -73,9 +73,9 @@ type progress struct {
 	Task attempt `json:"task,omitzero"`
 
 	// Cause is why the change is undone; Setback what went wrong in undoing it.
-	Cause   string          `json:"cause,omitempty"`
-	Setback string          `json:"setback,omitempty"`
-	Owed    []policy.Action `json:"owed,omitempty"`
+	Cause   string              `json:"cause,omitempty"`
+	Setback string              `json:"setback,omitempty"`
+	Owed    []disruption.Action `json:"owed,omitempty"`
 	// Succeeded counts the forward tasks that had taken effect when the change failed.
 	Succeeded int `json:"succeeded,omitempty"`
 	// Remarks are faults of the rollback that do not by themselves degrade the node.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -30,7 +30,7 @@ type Host interface {
 	BootID(ctx context.Context) (string, error)
 	// Announce is called before each action of an assignment or its rollback,
 	// and for nothing else. An error fails the action. A real machine returns nil.
-	Announce(ctx context.Context, action policy.Action) error
+	Announce(ctx context.Context, action disruption.Action) error
 	// Drain moves workloads away. Where there are none, or the fleet has moved
 	// them already, it returns nil.
 	Drain(ctx context.Context) error
@@ -39,7 +39,7 @@ type Host interface {
 	Reboot(ctx context.Context) error
 	// RunCheck runs a check once, within its Timeout, and returns a bounded part
 	// of its output. Neither the output nor the error leaves the machine.
-	RunCheck(ctx context.Context, check policy.Check) (output string, err error)
+	RunCheck(ctx context.Context, check disruption.Check) (output string, err error)
 }
 
 // Units is the service manager. Each method that starts a job waits for it, for

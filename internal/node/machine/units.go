@@ -11,7 +11,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -139,8 +139,8 @@ func (r *run) planUnits(ctx context.Context, p *planner) error {
 func (r *run) planUnit(ctx context.Context, p *planner, changes unitChanges, declared string) error {
 	a := &r.journal.Assignment
 	key, name := render.Key{Kind: render.KindUnit, Name: declared}, unitfile.Name(render.FillName(declared, r.node))
-	reloads := slices.Contains(a.Actions, policy.Action{Type: policy.Reload, Unit: declared})
-	acted := reloads || slices.Contains(a.Actions, policy.Action{Type: policy.Restart, Unit: declared})
+	reloads := slices.Contains(a.Actions, disruption.Action{Type: disruption.Reload, Unit: declared})
+	acted := reloads || slices.Contains(a.Actions, disruption.Action{Type: disruption.Restart, Unit: declared})
 	if name.IsTemplate() && !acted {
 		return nil
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/wait"
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -73,13 +73,13 @@ func (w *watch) observe(state UnitState, booting bool, steady time.Duration, now
 
 // watches lists the units whose health counts after tasks.
 func (j *journal) watches(tasks []task, back bool) []*watch {
-	rebooted := slices.Contains(tasks, task{Action: policy.Action{Type: policy.Reboot}})
+	rebooted := slices.Contains(tasks, task{Action: disruption.Action{Type: disruption.Reboot}})
 	var watches []*watch
 	for _, unit := range j.Units {
-		does := func(action policy.ActionType) bool {
+		does := func(action disruption.ActionType) bool {
 			return slices.ContainsFunc(tasks, func(t task) bool { return t.Type == action && t.Unit == unit.Name })
 		}
-		restarted, reloaded := does(policy.Restart), does(policy.Reload) && unit.Ran
+		restarted, reloaded := does(disruption.Restart), does(disruption.Reload) && unit.Ran
 		switch {
 		case back && !unit.Existed, !back && unit.leaves():
 		case rebooted:
@@ -154,7 +154,7 @@ func (r *run) verifyBack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	reboot := policy.Action{Type: policy.Reboot}
+	reboot := disruption.Action{Type: disruption.Reboot}
 	var faults []error
 	if slices.Contains(r.work.Owed, reboot) {
 		faults = append(faults, errors.New("the reboot back failed"))
@@ -167,7 +167,7 @@ func (r *run) verifyBack(ctx context.Context) error {
 	for _, w := range r.journal.watches(r.backTasks(), true) {
 		if err := r.awaitUnits(ctx, []*watch{w}, boot != r.work.FirstBoot); err != nil && ctx.Err() == nil {
 			faults = append(faults, err)
-			r.owe(policy.Action{Type: policy.Restart, Unit: w.name})
+			r.owe(disruption.Action{Type: disruption.Restart, Unit: w.name})
 		}
 	}
 	if r.bootedOnNew() && !slices.Contains(r.work.Owed, reboot) {

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
@@ -59,7 +59,7 @@ func (m *Metrics) Looked(err error) {
 }
 
 // Started counts a change.
-func (m *Metrics) Started(pool string, level policy.Level) {
+func (m *Metrics) Started(pool string, level disruption.Level) {
 	m.starts.WithLabelValues(pool, string(level)).Inc()
 }
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -38,14 +38,14 @@ type Assignment struct {
 	Reset []render.Key `json:"reset,omitempty"`
 	// Keep names entries that differ on a first-seen node and are accepted as
 	// they are: they are not drift until a later assignment writes them.
-	Keep    []render.Key    `json:"keep,omitempty"`
-	Actions []policy.Action `json:"actions,omitempty"`
+	Keep    []render.Key        `json:"keep,omitempty"`
+	Actions []disruption.Action `json:"actions,omitempty"`
 	// Group names the change; it is the same for all nodes that get the same one.
 	Group string `json:"group,omitempty"`
 	// Soak is how long the node must stay healthy before the change counts as done.
-	Soak     time.Duration  `json:"soak,omitempty"`
-	Checks   []policy.Check `json:"checks,omitempty"`
-	Requests Requests       `json:"requests,omitzero"`
+	Soak     time.Duration      `json:"soak,omitempty"`
+	Checks   []disruption.Check `json:"checks,omitempty"`
+	Requests Requests           `json:"requests,omitzero"`
 }
 
 // Report is what a node says of itself. No text in it holds a secret, bytes of
@@ -95,27 +95,27 @@ const (
 
 // Work is a change in flight.
 type Work struct {
-	Config string       `json:"config"`
-	Group  string       `json:"group,omitempty"`
-	Level  policy.Level `json:"level"`
-	Step   Step         `json:"step"`
-	Since  time.Time    `json:"since"`
+	Config string           `json:"config"`
+	Group  string           `json:"group,omitempty"`
+	Level  disruption.Level `json:"level"`
+	Step   Step             `json:"step"`
+	Since  time.Time        `json:"since"`
 }
 
 // Failure is an assignment that was refused by the node or undone.
 type Failure struct {
 	// Config and Revision are those of the config that failed.
-	Config   string       `json:"config"`
-	Revision string       `json:"revision,omitempty"`
-	Level    policy.Level `json:"level"`
-	Cause    string       `json:"cause"`
-	At       time.Time    `json:"at"`
+	Config   string           `json:"config"`
+	Revision string           `json:"revision,omitempty"`
+	Level    disruption.Level `json:"level"`
+	Cause    string           `json:"cause"`
+	At       time.Time        `json:"at"`
 	// Degraded is set if the node is not healthy on its old config either.
 	Degraded bool `json:"degraded,omitempty"`
 	// Retry is set if the cause may lie outside the config, so that this node may try it once more.
 	Retry bool `json:"retry,omitempty"`
 	// Owed are the actions that a degraded node still needs.
-	Owed []policy.Action `json:"owed,omitempty"`
+	Owed []disruption.Action `json:"owed,omitempty"`
 }
 
 // QuadletDir is where podman looks for the quadlets of an administrator.

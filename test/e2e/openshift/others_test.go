@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
 
@@ -82,7 +82,7 @@ systemd: {units: [{name: app-a.service, contents: "[Service]\nExecStart=/bin/tru
 passwd: {users: [{name: core, ssh_authorized_keys: [ssh-ed25519 AAAA]}]}
 `
 	w.push("first", "rules.yaml", declared, "unit.bu", unit)
-	want := []policy.Action{{Type: policy.DaemonReload}, {Type: policy.Restart, Unit: "app-a.service"}, {Type: policy.Reload, Unit: "sshd.service"}}
+	want := []disruption.Action{{Type: disruption.DaemonReload}, {Type: disruption.Restart, Unit: "app-a.service"}, {Type: disruption.Reload, Unit: "sshd.service"}}
 	assert.Equal(t, want, w.plan().Pools[0].Groups[0].Actions)
 	w.once(0)
 	assert.Contains(t, rules(), `{"actions":[{"type":"DaemonReload"},{"restart":{"serviceName":"app-a.service"},"type":"Restart"}],"name":"app-a.service"}`)

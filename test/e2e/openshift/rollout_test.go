@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
 )
@@ -30,7 +31,7 @@ func theChronyChangeSucceeds(t *testing.T, w *world) {
 	require.NoError(t, os.CopyFS(w.repo.Work, os.DirFS("../../../examples/openshift-chrony")))
 	commit := w.repo.Commit("Set the time server", nil)
 	group := w.plan().Pools[0].Groups[0]
-	assert.Equal(t, []policy.Action{{Type: policy.Restart, Unit: "chronyd.service"}}, group.Actions)
+	assert.Equal(t, []disruption.Action{{Type: disruption.Restart, Unit: "chronyd.service"}}, group.Actions)
 	assert.Equal(t, []string{"worker-1", "worker-2"}, group.Nodes)
 
 	// Each controller of the MCO is held back in turn. A controller that starts afresh then shows what it waits for.
@@ -130,7 +131,7 @@ func aReencodedFileStartsNoRollout(t *testing.T, w *world) {
 	}
 	for _, same := range []string{"contents: {inline: same}", "mode: 0644, contents: {source: 'data:;base64,c2FtZQ=='}"} {
 		commit := push(w.config(), "first", same)
-		assert.Equal(t, policy.LevelUnchanged, w.plan().Disruption)
+		assert.Equal(t, disruption.LevelUnchanged, w.plan().Disruption)
 		w.once(0)
 		w.requireNote(commit, plan.Succeeded, "")
 	}

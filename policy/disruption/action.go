@@ -1,4 +1,6 @@
-package policy
+// Package disruption names what a change costs a node: its level, its actions, and the checks that follow them.
+// It is a leaf, so that the code on a node needs nothing of the loader.
+package disruption
 
 import (
 	"slices"
