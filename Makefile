@@ -54,7 +54,7 @@ SEED ?= 1
 chaos:
 	SIMMER_CHAOS_FAULTS=$(FAULTS) SIMMER_CHAOS_SEED=$(SEED) go test ./test/e2e/cluster -run '^TestChaos$$' -count=1 -parallel 4 -timeout 2h -v
 
-# docs/cli.md
+# docs/reference/cli.md
 reference:
 	go test ./cmd/simmer -run TestReferenceIsCurrent -update
 

@@ -39,7 +39,7 @@ func checkSchema(t *testing.T, schema *jsonschema.Schema, text string) (err erro
 func TestExamplesInTheDocsLoad(t *testing.T) {
 	schema := compileSchema(t)
 	for _, page := range []string{"repository.md", "policy.md", "gates.md"} {
-		text, err := os.ReadFile("../docs/" + page)
+		text, err := os.ReadFile("../docs/reference/" + page)
 		require.NoError(t, err)
 		f := files{}
 		for _, example := range regexp.MustCompile("(?s)```yaml\n# (\\S+)\n(.*?)```").FindAllStringSubmatch(string(text), -1) {

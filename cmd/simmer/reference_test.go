@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const referencePage = "../../docs/cli.md"
+const referencePage = "../../docs/reference/cli.md"
 
 var update = flag.Bool("update", false, "write "+referencePage)
 

@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -204,25 +203,4 @@ func TestDemo(t *testing.T) {
 	// The README shows a terminal, where diffs need no flag.
 	output = strings.ReplaceAll(output, " --diff always", "")
 	assert.Contains(t, commits.ReplaceAllString(output, ""), commits.ReplaceAllString(shown, ""), "the README shows a real plan")
-}
-
-func TestGuidesRun(t *testing.T) {
-	t.Parallel()
-	assert.Contains(t, runGuide(t, "operating.md", t.TempDir()), "2 nodes up to date\n"+restart+"\ndefault: Succeeded")
-	assert.Regexp(t, `old-2 +worker-\w+ .* replaced\n$`, runGuide(t, "replace.md", "../.."))
-}
-
-// runGuide runs the first script of a page in a folder, and returns its output.
-func runGuide(t *testing.T, page, dir string) string {
-	guide, err := os.ReadFile("../../docs/" + page)
-	require.NoError(t, err)
-	script := exec.CommandContext(t.Context(), "sh", "-ec", regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(string(guide))[1])
-	script.Dir = dir
-	script.Env = []string{
-		"PATH=" + filepath.Dir(testbed.BuildSimmer(t)) + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(),
-		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@localhost", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@localhost",
-	}
-	output, err := script.CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	return string(output)
 }

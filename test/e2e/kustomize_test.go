@@ -42,7 +42,7 @@ func TestAChangeToABaseReachesTheOverlaysNodes(t *testing.T) {
 	w.once(0, "--path", overlay)
 	before := len(w.actions("w1"))
 
-	page, err := os.ReadFile("../../docs/repository.md")
+	page, err := os.ReadFile("../../docs/reference/repository.md")
 	require.NoError(t, err)
 	plan := strings.Fields(regexp.MustCompile("```sh\nsimmer (plan .*)").FindStringSubmatch(string(page))[1])
 	plan[1] = filepath.Join(w.Work, plan[1])

@@ -21,8 +21,11 @@ func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	}
 	pages, err := filepath.Glob("../../docs/*.md")
 	require.NoError(t, err)
+	nested, err := filepath.Glob("../../docs/*/*.md")
+	require.NoError(t, err)
+	pages = append(pages, nested...)
 	for _, page := range pages {
-		assert.Contains(t, read("../../README.md"), "(docs/"+filepath.Base(page)+")", "the README lists each page")
+		assert.Contains(t, read("../../README.md"), "("+strings.TrimPrefix(page, "../../")+")", "the README lists each page")
 	}
 	for _, page := range append(pages, "../../README.md") {
 		for _, found := range link.FindAllStringSubmatch(read(page), -1) {

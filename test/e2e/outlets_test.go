@@ -119,7 +119,7 @@ func TestProbesMetricsAndJSONLogs(t *testing.T) {
 	assert.Equal(t, http.StatusOK, loop.status(http.MethodGet, "/readyz", nil))
 	metrics := loop.metrics()
 	assert.Contains(t, metrics, `simmer_changes_started_total{level="Reboot",pool="worker"} 2`)
-	for _, file := range []string{"../../examples/monitoring/alerts.yaml", "../../docs/monitoring.md"} {
+	for _, file := range []string{"../../examples/monitoring/alerts.yaml", "../../docs/reference/monitoring.md"} {
 		for _, name := range regexp.MustCompile(`simmer_\w+`).FindAllString(w.read(file), -1) {
 			assert.Contains(t, metrics, "# TYPE "+name+" ", file)
 		}

@@ -96,7 +96,7 @@ func TestKubeadmRefuses(t *testing.T) {
 }
 
 func TestTheManualsPoolIsServed(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/clusterapi.md")
+	manual, err := os.ReadFile("../../../docs/reference/clusterapi.md")
 	require.NoError(t, err)
 	example := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(manual)[1]
 	tree := fstest.MapFS{"pool.yaml": {Data: example}, "worker/a.bu": {Data: []byte("variant: flatcar\nversion: 1.1.0\n")}}

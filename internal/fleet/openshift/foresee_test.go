@@ -177,7 +177,7 @@ func TestTheAdviceOfAPlanCanBeFollowed(t *testing.T) {
 }
 
 func TestTheExamplesInTheDocsWork(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/openshift.md")
+	page, err := os.ReadFile("../../../docs/reference/openshift.md")
 	require.NoError(t, err)
 	chrony, err := os.ReadFile("../../../examples/openshift-chrony/99-worker-chrony.bu")
 	require.NoError(t, err)
