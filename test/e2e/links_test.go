@@ -11,36 +11,63 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
-	t.Parallel()
-	link, heading := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`)
-	read := func(name string) string {
-		text, err := os.ReadFile(name)
-		require.NoError(t, err)
-		return string(text)
-	}
+const readmePage = "../../README.md"
+
+var (
+	relativeLink = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
+	codeBlock    = regexp.MustCompile("(?ms)^ *```.*?^ *```$")
+	pageHeading  = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInAnchor  = regexp.MustCompile(`[^\w -]`)
+)
+
+// manualPages returns the path of each page under docs/.
+func manualPages(t *testing.T) []string {
 	pages, err := filepath.Glob("../../docs/*.md")
 	require.NoError(t, err)
 	nested, err := filepath.Glob("../../docs/*/*.md")
 	require.NoError(t, err)
-	pages = append(pages, nested...)
-	for _, page := range pages {
-		assert.Contains(t, read("../../README.md"), "("+strings.TrimPrefix(page, "../../")+")", "the README lists each page")
+	return append(pages, nested...)
+}
+
+func readPage(t *testing.T, page string) string {
+	text, err := os.ReadFile(page)
+	require.NoError(t, err)
+	return string(text)
+}
+
+// anchorsOf returns the anchors that a forge makes of a page's headings.
+func anchorsOf(t *testing.T, page string) []string {
+	prose := codeBlock.ReplaceAllString(readPage(t, page), "")
+	var anchors []string
+	for _, heading := range pageHeading.FindAllStringSubmatch(prose, -1) {
+		words := notInAnchor.ReplaceAllString(strings.ToLower(heading[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
 	}
-	for _, page := range append(pages, "../../README.md") {
-		for _, found := range link.FindAllStringSubmatch(read(page), -1) {
+	return anchors
+}
+
+func TestTheReadmeListsEachPage(t *testing.T) {
+	t.Parallel()
+	readme := readPage(t, readmePage)
+	for _, page := range manualPages(t) {
+		link := "(" + strings.TrimPrefix(page, "../../") + ")"
+		assert.True(t, strings.Contains(readme, link), "the README has no link %s", link)
+	}
+}
+
+func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
+	t.Parallel()
+	for _, page := range append(manualPages(t), readmePage) {
+		for _, link := range relativeLink.FindAllStringSubmatch(readPage(t, page), -1) {
+			path, anchor := link[1], link[2]
 			target := page
-			if found[1] != "" {
-				target = filepath.Join(filepath.Dir(page), found[1])
+			if path != "" {
+				target = filepath.Join(filepath.Dir(page), path)
 			}
-			if _, err := os.Stat(target); !assert.NoError(t, err, page) || found[2] == "" {
-				continue
+			_, err := os.Stat(target)
+			if assert.NoError(t, err, page) && anchor != "" {
+				assert.Contains(t, anchorsOf(t, target), anchor, "%s links to %s", page, target)
 			}
-			var anchors []string
-			for _, title := range heading.FindAllStringSubmatch(read(target), -1) {
-				anchors = append(anchors, strings.NewReplacer(" ", "-", "`", "", ",", "", ":", "", "'", "").Replace(strings.ToLower(title[1])))
-			}
-			assert.Contains(t, anchors, found[2], page)
 		}
 	}
 }
