@@ -13,12 +13,11 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/node/agent"
 	"github.com/simmer-gitops/simmer/internal/node/guard"
 	"github.com/simmer-gitops/simmer/internal/node/hostos"
-	"github.com/simmer-gitops/simmer/internal/node/local"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/internal/server/listen"
 )
 
@@ -115,7 +114,7 @@ func (f *agentFlags) useSandbox(options *agent.Options) error {
 		return fmt.Errorf("--sandbox: %q is not a folder; make one for the node with mkdir -p", f.sandbox)
 	}
 	options.Machine.Root, options.Machine.System = filepath.Join(f.sandbox, "root"), machine.Simulated(f.sandbox)
-	options.Lock, options.Sandbox = func() (io.Closer, error) { return local.Lock(f.sandbox) }, true
+	options.Lock, options.Sandbox = func() (io.Closer, error) { return worker.LockDir(f.sandbox) }, true
 	return nil
 }
 
@@ -142,6 +141,6 @@ func (f *agentFlags) useHost(options *agent.Options) error {
 	options.Machine.Guard = guard.New(guard.Options{
 		Root: root, Node: f.node, System: system, Program: "/proc/self/exe", Timeout: f.guardTimeout, AwaitCluster: kubelet.Await,
 	})
-	options.Lock = func() (io.Closer, error) { return host.Lock(root) }
+	options.Lock = func() (io.Closer, error) { return worker.LockHost(root) }
 	return nil
 }

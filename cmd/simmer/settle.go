@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/node/worker"
 )
 
 func newSettleCommand(c *console) *cobra.Command {
@@ -21,7 +21,7 @@ It needs no network, and "simmer run" does the rest.`,
 			if err != nil {
 				return err
 			}
-			lock, err := host.Lock("/")
+			lock, err := worker.LockHost("/")
 			if err != nil {
 				return err
 			}

@@ -124,10 +124,10 @@ func owed(report node.Report) []disruption.Action {
 }
 
 func describe(difference node.Difference) string {
-	if difference.Missing {
+	if difference.Missing() {
 		return "missing on the node"
 	}
-	return "differs on the node: " + difference.What
+	return "differs on the node: " + difference.Aspects.String()
 }
 
 // adopt plans a first-seen node. Its first-boot sections are taken as done.
@@ -144,7 +144,7 @@ func (a *Assessor) adopt(target *Target, report node.Report) *Change {
 			continue
 		}
 		change := render.Change{Key: difference.Key, Op: render.Added, New: pool.Config.Lookup(difference.Key)}
-		if !difference.Missing {
+		if !difference.Missing() {
 			change.Op, remarks[change.Key] = render.Modified, describe(difference)
 		}
 		if mode == policy.AdoptKeep {

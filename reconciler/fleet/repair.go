@@ -25,7 +25,7 @@ func (a *Assessor) whyNotRepaired(pool *policy.Pool, repair render.Change, diffe
 		return "only a new machine can get it, so mend it by hand"
 	case requested:
 		return ""
-	case difference.Own != "" && difference.Own == difference.What:
+	case difference.OnlyOwn():
 		return "a repair would discard what was set there" + wayOut
 	case pool.Drift == policy.DriftReport:
 		return "the pool only reports drift" + wayOut
@@ -42,7 +42,7 @@ func (a *Assessor) whyNotRepaired(pool *policy.Pool, repair render.Change, diffe
 func describeRepair(difference node.Difference, requested bool) string {
 	remark := "drift, " + describe(difference)
 	if difference.Own != "" && !requested {
-		remark += "; the node keeps its " + difference.Own
+		remark += "; the node keeps its " + string(difference.Own)
 	}
 	return remark
 }
@@ -63,7 +63,7 @@ func leftovers(changes []render.Change, differences []node.Difference) []render.
 	var keys []render.Key
 	for _, difference := range differences {
 		key := difference.Key
-		if key.Kind != render.KindFile || node.IsUnitFile(key.Name) || !strings.Contains(difference.What, "contents") {
+		if key.Kind != render.KindFile || node.IsUnitFile(key.Name) || !difference.Aspects.Has(node.AspectContents) {
 			continue
 		}
 		if slices.ContainsFunc(changes, func(c render.Change) bool { return c.Key == key && c.Op == render.Removed }) {

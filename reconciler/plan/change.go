@@ -10,6 +10,7 @@ import (
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -139,7 +140,7 @@ func (b *builder) warnOf(pool *policy.Pool, change *fleet.Change) {
 			b.warn(fmt.Sprintf("%s: %s is %s for new machines only; the running nodes of %s stay as they are", at, ruling.Key, ruling.Op, pool.Name))
 		case ruling.Kind == render.KindKernelArguments && change.Level != disruption.LevelReplace:
 			b.warn(at + ": Simmer cannot roll back a kernel that will not boot; have console access to the first node")
-		case ruling.Kind == render.KindUnit && ruling.Name == "simmer.service" && ruling.Op == render.Removed:
+		case ruling.Kind == render.KindUnit && ruling.Name == node.SimmerUnit && ruling.Op == render.Removed:
 			b.warn(at + ": removing simmer.service stops Simmer for good on a host that has no earlier copy of the unit, and that host keeps its slot until `simmer forget`")
 		case ruling.Kind == render.KindUser && hasKeys(ruling.Old) && !hasKeys(ruling.New):
 			b.warn(fmt.Sprintf("%s: the user %s loses the last SSH key that the config gave it", at, ruling.Name))

@@ -15,8 +15,9 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/node/local"
+	"github.com/simmer-gitops/simmer/internal/fleet/local"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
@@ -53,9 +54,9 @@ type Options struct {
 
 // Fleet is this host, and the others as its peers.
 type Fleet struct {
-	*local.Crew
+	*worker.Group
 	options       Options
-	worker        *local.Worker
+	worker        *worker.Worker
 	lock          io.Closer
 	id, machineID string
 	// formerNames are those whose lines in the roster it has yet to take over.
@@ -64,10 +65,10 @@ type Fleet struct {
 
 // Watch returns a Fleet that is only for observing. It takes no lock, and writes nothing to the roster.
 func Watch(ctx context.Context, options Options) *Fleet {
-	crew := local.NewCrew(ctx)
-	worker := crew.NewWorker(machine.Options{Root: options.Root, Node: options.Name, System: options.System, Log: options.Log})
+	group := worker.NewGroup(ctx)
+	w := group.NewWorker(machine.Options{Root: options.Root, Node: options.Name, System: options.System, Log: options.Log})
 	machineID, _ := os.ReadFile(filepath.Join(options.Root, "etc/machine-id")) // Without one, the name must do.
-	return &Fleet{Crew: crew, options: options, worker: worker, machineID: string(machineID), id: rosterID(options.Name, string(machineID))}
+	return &Fleet{Group: group, options: options, worker: w, machineID: string(machineID), id: rosterID(options.Name, string(machineID))}
 }
 
 // rosterID tells a machine from another of the same name. The machine ID is confidential, so only a digest of it goes to git.
@@ -75,25 +76,16 @@ func rosterID(name, machineID string) string {
 	return fmt.Sprintf("%s@%.4x", name, sha256.Sum256([]byte("simmer host\n"+machineID)))
 }
 
-// Lock claims the machine under root for this process.
-func Lock(root string) (io.Closer, error) {
-	dir := filepath.Join(root, "run/simmer")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	return local.Lock(dir)
-}
-
 // Open locks the machine, and takes up any work that an earlier process or boot left.
 func Open(ctx context.Context, options Options) (*Fleet, error) {
-	lock, err := Lock(options.Root)
+	lock, err := worker.LockHost(options.Root)
 	if err != nil {
 		return nil, err
 	}
 	f := Watch(ctx, options)
 	f.lock, f.formerNames = lock, formerNames(options.Root, options.Name)
 	f.keepNames()
-	f.worker.Resume(ctx)
+	f.worker.Resume()
 	return f, nil
 }
 
@@ -121,7 +113,7 @@ func (f *Fleet) publish(ctx context.Context, line member) error {
 
 // Close stops the work and unlocks the machine.
 func (f *Fleet) Close() {
-	f.Crew.Close()
+	f.Group.Close()
 	if f.lock != nil {
 		f.lock.Close()
 	}
@@ -144,7 +136,7 @@ func (f *Fleet) observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 	assessor := fleet.NewAssessor(traits, goal)
 	self := assessor.Place(f.options.Name, f.options.Labels)
 	self.MachineID = f.machineID
-	seen := f.worker.Observe(ctx, assessor, &self)
+	seen := local.Observe(ctx, f.worker, assessor, &self)
 	observation := fleet.Observation{Targets: []fleet.Target{self}, FirstSoak: fleet.DefaultFirstSoak}
 	if self.Change != nil && slices.Contains(self.Change.Actions, disruption.Action{Type: disruption.Drain}) {
 		observation.Warnings = append(observation.Warnings, "a host has no pods to move, so Drain does nothing here")
@@ -188,7 +180,7 @@ func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
 			return err
 		}
 	}
-	f.worker.Assign(assignment)
+	f.worker.Apply(assignment.ForNode())
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -39,7 +40,7 @@ var errCannotStart = errors.New("it kept Simmer from starting; `journalctl -u si
 // Rescue rolls back the change in flight, if that touches Simmer itself. It is for a process that
 // cannot start its loop: no later one would get far enough to fetch a revert.
 func Rescue(ctx context.Context, options Options) error {
-	lock, err := Lock(options.Root)
+	lock, err := worker.LockHost(options.Root)
 	if err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func (v *view) report(ctx context.Context, object *nodeconfig.NodeConfig) (repor
 	status := &object.Status
 	report.Requests, report.Group = status.Requests, object.Proved()
 	for _, difference := range status.Differences {
-		report.Differences = append(report.Differences, node.Difference(difference))
+		report.Differences = append(report.Differences, difference.Parse())
 	}
 	if status.Failure != nil {
 		report.Failure = new(*status.Failure)

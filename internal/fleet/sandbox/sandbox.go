@@ -14,9 +14,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/fleet/local"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
-	"github.com/simmer-gitops/simmer/internal/node/local"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
@@ -26,11 +27,11 @@ func Traits() fleet.Traits { return fleet.Traits{Adopt: policy.AdoptApply} }
 
 // Fleet is the nodes in one folder.
 type Fleet struct {
-	*local.Crew
+	*worker.Group
 	dir     string
 	log     *slog.Logger
 	acts    bool
-	workers map[string]*local.Worker
+	workers map[string]*worker.Worker
 	locks   map[string]io.Closer
 	// uids tell each worker's folder from a later one of the same name.
 	uids map[string]string
@@ -38,14 +39,14 @@ type Fleet struct {
 
 // Watch returns a Fleet that is only for observing. It takes no lock.
 func Watch(ctx context.Context, dir string, log *slog.Logger) *Fleet {
-	return &Fleet{Crew: local.NewCrew(ctx), dir: dir, log: log, workers: map[string]*local.Worker{}, locks: map[string]io.Closer{}, uids: map[string]string{}}
+	return &Fleet{Group: worker.NewGroup(ctx), dir: dir, log: log, workers: map[string]*worker.Worker{}, locks: map[string]io.Closer{}, uids: map[string]string{}}
 }
 
 // Open locks the nodes, and takes up any work that an earlier process left.
 func Open(ctx context.Context, dir string, log *slog.Logger) (*Fleet, error) {
 	f := Watch(ctx, dir, log)
 	f.acts = true
-	if _, err := f.nodes(ctx); err != nil {
+	if _, err := f.nodes(); err != nil {
 		f.Close()
 		return nil, err
 	}
@@ -54,14 +55,14 @@ func Open(ctx context.Context, dir string, log *slog.Logger) (*Fleet, error) {
 
 // Close stops the work and unlocks the nodes.
 func (f *Fleet) Close() {
-	f.Crew.Close()
+	f.Group.Close()
 	for _, lock := range f.locks {
 		lock.Close()
 	}
 }
 
 // nodes lists the nodes, and gives each new one a worker.
-func (f *Fleet) nodes(ctx context.Context) ([]string, error) {
+func (f *Fleet) nodes() ([]string, error) {
 	entries, err := os.ReadDir(f.dir)
 	if err != nil {
 		return nil, fmt.Errorf("a sandbox is a folder that holds a folder for each node (mkdir -p %s): %w", filepath.Join(f.dir, "node1"), err)
@@ -72,7 +73,7 @@ func (f *Fleet) nodes(ctx context.Context) ([]string, error) {
 		if !entry.IsDir() || strings.HasPrefix(name, ".") {
 			continue
 		}
-		if err := f.hire(ctx, name); err == nil {
+		if err := f.hire(name); err == nil {
 			names = append(names, name)
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
@@ -87,6 +88,9 @@ func (f *Fleet) nodes(ctx context.Context) ([]string, error) {
 }
 
 func (f *Fleet) dismiss(name string) {
+	if w := f.workers[name]; w != nil {
+		w.Stop()
+	}
 	if lock := f.locks[name]; lock != nil {
 		lock.Close()
 	}
@@ -95,7 +99,7 @@ func (f *Fleet) dismiss(name string) {
 	delete(f.uids, name)
 }
 
-func (f *Fleet) hire(ctx context.Context, name string) error {
+func (f *Fleet) hire(name string) error {
 	dir := filepath.Join(f.dir, name)
 	uid, err := uidOf(dir)
 	if err != nil || f.workers[name] != nil && f.uids[name] == uid {
@@ -103,23 +107,23 @@ func (f *Fleet) hire(ctx context.Context, name string) error {
 	}
 	// A new node may take the name of one that was deleted.
 	f.dismiss(name)
-	worker := f.NewWorker(machine.Options{Root: filepath.Join(dir, "root"), Node: name, System: machine.Simulated(dir), Log: f.log.With("node", name)})
+	w := f.NewWorker(machine.Options{Root: filepath.Join(dir, "root"), Node: name, System: machine.Simulated(dir), Log: f.log.With("node", name)})
 	if f.acts {
-		lock, err := local.Lock(dir)
+		lock, err := worker.LockDir(dir)
 		if err != nil {
 			return err
 		}
 		f.locks[name] = lock
-		worker.Resume(ctx)
+		w.Resume()
 	}
-	f.workers[name], f.uids[name] = worker, uid
+	f.workers[name], f.uids[name] = w, uid
 	return nil
 }
 
 // Observe reads every node.
 func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
 	var observation fleet.Observation
-	names, err := f.nodes(ctx)
+	names, err := f.nodes()
 	if err != nil {
 		return observation, err
 	}
@@ -132,7 +136,7 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 		}
 		target := assessor.Place(name, labels)
 		target.UID = f.uids[name]
-		seen := f.workers[name].Observe(ctx, assessor, &target)
+		seen := local.Observe(ctx, f.workers[name], assessor, &target)
 		if found, ok := trialOf(&target, seen, goal); ok {
 			trials = append(trials, found)
 		}
@@ -150,7 +154,7 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 
 // Assign starts a node's change.
 func (f *Fleet) Assign(_ context.Context, assignment fleet.Assignment) error {
-	f.workers[assignment.Target.Name].Assign(assignment)
+	f.workers[assignment.Target.Name].Apply(assignment.ForNode())
 	return nil
 }
 

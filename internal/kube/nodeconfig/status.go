@@ -79,7 +79,7 @@ func reportOf(from node.Report, target *Bundle) Report {
 		}
 	}
 	for _, difference := range from.Differences {
-		report.Differences = append(report.Differences, Difference(difference))
+		report.Differences = append(report.Differences, differenceOf(difference))
 	}
 	if from.Failure != nil {
 		report.Failure = new(*from.Failure)

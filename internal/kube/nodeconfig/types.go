@@ -138,13 +138,26 @@ type Change struct {
 	Op render.Op `json:"op"`
 }
 
-// Difference is a node.Difference.
+// Difference is a node.Difference as it is stored, with its aspects in words.
 type Difference struct {
 	Key     render.Key `json:"key"`
 	Missing bool       `json:"missing,omitempty"`
 	What    string     `json:"what,omitempty"`
 	Own     string     `json:"own,omitempty"`
 	Repairs int        `json:"repairs,omitempty"`
+}
+
+func differenceOf(d node.Difference) Difference {
+	return Difference{Key: d.Key, Missing: d.Missing(), What: d.Aspects.String(), Own: string(d.Own), Repairs: d.Repairs}
+}
+
+// Parse returns the difference that the agent reported.
+func (d Difference) Parse() node.Difference {
+	aspects := node.ParseAspects(d.What)
+	if d.Missing {
+		aspects = node.Aspects{node.AspectMissing}
+	}
+	return node.Difference{Key: d.Key, Aspects: aspects, Own: node.Aspect(d.Own), Repairs: d.Repairs}
 }
 
 // Steps are those of the latest change that the agent has taken. The others are in Claim.

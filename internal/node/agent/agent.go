@@ -19,7 +19,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
-	"github.com/simmer-gitops/simmer/internal/wait"
+	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
@@ -51,9 +51,11 @@ type Agent struct {
 	configs  *nodeconfig.Client
 	secrets  nodeconfig.SecretGetter
 	informer cache.SharedIndexInformer
-	worker   *worker
-	wake     wait.Signal
-	ready    atomic.Bool
+	// workers has only the one worker. Its signal wakes the agent for any news, the informer's too.
+	workers *worker.Group
+	worker  *worker.Worker
+	lock    atomic.Pointer[lockState]
+	ready   atomic.Bool
 
 	// The rest belongs to the goroutine of Run.
 	target *nodeconfig.Bundle
@@ -76,10 +78,13 @@ func New(options Options) (*Agent, error) {
 		return nil, err
 	}
 	a := &Agent{
-		options: options, log: options.Machine.Log, configs: configs, secrets: core.Secrets(nodeconfig.Namespace),
-		informer: configs.Informer(options.Machine.Node), wake: wait.NewSignal(),
+		options:  options,
+		log:      options.Machine.Log,
+		configs:  configs,
+		secrets:  core.Secrets(nodeconfig.Namespace),
+		informer: configs.Informer(options.Machine.Node),
 	}
-	a.worker = newWorker(options.Machine, options.Lock, a.wake.Raise)
+	a.lock.Store(&lockState{})
 	return a, nil
 }
 
@@ -88,16 +93,18 @@ func (a *Agent) Ready() bool { return a.ready.Load() }
 
 // Run serves the node until ctx ends. What is unfinished then stays in the machine's journal.
 func (a *Agent) Run(ctx context.Context) error {
+	a.workers = worker.NewGroup(ctx)
+	a.worker = a.workers.NewWorker(a.options.Machine)
 	_, err := a.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(any) { a.wake.Raise() },
-		UpdateFunc: func(_, _ any) { a.wake.Raise() },
+		AddFunc:    func(any) { a.workers.Signal() },
+		UpdateFunc: func(_, _ any) { a.workers.Signal() },
 	})
 	if err != nil {
 		return fmt.Errorf("watching the NodeConfig: %w", err)
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
-	running.Go(func() { a.worker.run(ctx) })
+	running.Go(func() { a.holdMachine(ctx) })
 	// The informer is not waited for: it can be slow to give up on an API server that is away.
 	go a.informer.RunWithContext(ctx)
 	if cache.WaitForCacheSync(ctx.Done(), a.informer.HasSynced) {
@@ -116,7 +123,7 @@ func (a *Agent) serve(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		a.ready.Store(err == nil && a.worker.state().locked)
+		a.ready.Store(err == nil && a.lock.Load().held)
 		if err == nil {
 			retry, trouble = firstRetry, ""
 		} else {
@@ -128,7 +135,7 @@ func (a *Agent) serve(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-a.wake:
+		case <-a.workers.Changed():
 		case <-time.After(utilwait.Jitter(next, jitter)):
 		}
 	}

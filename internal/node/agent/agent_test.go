@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
-	"github.com/simmer-gitops/simmer/internal/node/local"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
 )
 
@@ -162,7 +162,7 @@ func resumesWithoutAPIServer(t *testing.T, b *bench) {
 }
 
 func waitsForLock(t *testing.T, b *bench) {
-	lock, err := local.Lock(b.dir)
+	lock, err := worker.LockDir(b.dir)
 	require.NoError(t, err)
 	config := b.config("new")
 	b.create(config)

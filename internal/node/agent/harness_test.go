@@ -24,8 +24,8 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
-	"github.com/simmer-gitops/simmer/internal/node/local"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
@@ -106,7 +106,7 @@ func (b *bench) start() (a *Agent, stop func()) {
 	})
 	a, err := New(Options{
 		Cluster: config, Sandbox: true, DriftInterval: 20 * time.Millisecond,
-		Machine: b.machineOptions(), Lock: func() (io.Closer, error) { return local.Lock(b.dir) },
+		Machine: b.machineOptions(), Lock: func() (io.Closer, error) { return worker.LockDir(b.dir) },
 	})
 	require.NoError(b.t, err)
 	ctx, cancel := context.WithCancel(b.t.Context())

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
+	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -22,26 +23,31 @@ const briefStep = time.Second
 
 // sync answers the NodeConfig once, and returns when to look again if nothing happens.
 func (a *Agent) sync(ctx context.Context) (time.Duration, error) {
-	idle, object := a.options.DriftInterval, a.object()
+	idle := a.options.DriftInterval
+	object := a.object()
 	if object == nil {
 		return idle, nil
 	}
 	loadErr := a.load(ctx, object.Spec.Target.Ref)
-	// This comes before the report, so that a change is never shown as ended with a report from before its end.
-	work := a.worker.state()
-	if !work.locked && (work.trouble == nil || object.Answered()) {
+	lock := *a.lock.Load()
+	if !lock.held && (lock.err == nil || object.Answered()) {
 		// The status may be another agent's to write.
 		return idle, loadErr
 	}
-	facts := a.facts(ctx, object, work, loadErr)
+	status := a.readMachine(ctx)
+	facts := a.facts(object, status, lock, loadErr)
 
-	assignment := a.startable(object, facts, work)
+	assignment := a.startable(object, facts)
+	untilWorthWriting := briefStep - time.Since(status.LastStep)
 	if assignment != nil {
-		a.accepting, facts.Assignment, facts.Ended = assignment.ID, assignment.ID, false
-	} else if wait := briefStep - time.Since(a.worker.state().stepped); wait > 0 && onlyProgress(object, facts, work) {
-		return wait, loadErr
+		a.accepting = assignment.ID
+		facts.Assignment = assignment.ID
+		facts.Ended = false
+	} else if untilWorthWriting > 0 && onlyProgress(object, facts) {
+		return untilWorthWriting, loadErr
 	}
-	switch err := a.write(ctx, object, facts); {
+	err := a.write(ctx, object, facts)
+	switch {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 		// The informer is about to bring the news.
 		return lastRetry, loadErr
@@ -82,26 +88,44 @@ func (a *Agent) load(ctx context.Context, ref nodeconfig.Ref) error {
 	return nil
 }
 
-func (a *Agent) facts(ctx context.Context, object *nodeconfig.NodeConfig, work workState, loadErr error) nodeconfig.Facts {
+// readMachine keeps the last good report while the machine cannot be read, so that it does not pass for first-seen.
+func (a *Agent) readMachine(ctx context.Context) worker.Status {
 	var target *render.Config
 	if a.target != nil {
 		target = a.target.Config
 	}
-	report, reportErr := a.worker.machine.Report(ctx, target)
-	if reportErr == nil {
-		a.report = report
-	}
-	facts := nodeconfig.Facts{Report: a.report, Target: a.target, Assignment: object.Status.Assignment, Sandbox: a.options.Sandbox}
-	facts.Ended = object.Status.Ended || facts.Assignment != "" && !work.busy && reportErr == nil
-	if work.locked {
-		facts.Stuck, facts.Unready = text(cmp.Or(work.trouble, reportErr)), text(loadErr)
+	status := a.worker.Status(ctx, target)
+	if status.ReadErr == nil {
+		a.report = status.Report
 	} else {
-		facts.Unready = text(work.trouble)
+		a.report.Work = cmp.Or(status.Report.Work, a.report.Work)
 	}
+	return status
+}
+
+func (a *Agent) facts(
+	object *nodeconfig.NodeConfig, status worker.Status, lock lockState, loadErr error,
+) nodeconfig.Facts {
+	facts := nodeconfig.Facts{
+		Report:     a.report,
+		Target:     a.target,
+		Assignment: object.Status.Assignment,
+		Ended:      object.Status.Ended,
+		Sandbox:    a.options.Sandbox,
+	}
+	if !lock.held {
+		facts.Unready = errorText(lock.err)
+		return facts
+	}
+	if facts.Assignment != "" && status.ReadErr == nil && status.Report.Work == nil {
+		facts.Ended = true
+	}
+	facts.Stuck = errorText(status.Stuck)
+	facts.Unready = errorText(loadErr)
 	return facts
 }
 
-func text(err error) string {
+func errorText(err error) string {
 	if err == nil {
 		return ""
 	}
@@ -109,22 +133,27 @@ func text(err error) string {
 }
 
 // startable returns the assignment to accept and begin now, if there is one.
-func (a *Agent) startable(object *nodeconfig.NodeConfig, facts nodeconfig.Facts, work workState) *nodeconfig.Assignment {
+func (a *Agent) startable(object *nodeconfig.NodeConfig, facts nodeconfig.Facts) *nodeconfig.Assignment {
 	assignment := object.Offered()
 	if running := object.Running(); running != nil && running.ID == a.accepting {
 		// The write that accepted it went through, and only its answer was lost.
 		assignment = running
 	}
-	if assignment == nil || work.busy || facts.Stuck != "" || facts.Unready != "" || assignment.To.Ref != a.target.Ref() {
+	ready := facts.Report.Work == nil && facts.Stuck == "" && facts.Unready == ""
+	if assignment == nil || !ready || assignment.To.Ref != a.target.Ref() {
 		return nil
 	}
 	return assignment
 }
 
 // onlyProgress reports whether nobody waits for the facts. A reboot is told at once, while it still can be.
-func onlyProgress(object *nodeconfig.NodeConfig, facts nodeconfig.Facts, work workState) bool {
-	rebooting := facts.Report.Work != nil && facts.Report.Work.Step == node.Rebooting && !facts.Sandbox
-	return work.busy && object.Answered() && facts.Stuck == "" && !rebooting
+func onlyProgress(object *nodeconfig.NodeConfig, facts nodeconfig.Facts) bool {
+	work := facts.Report.Work
+	if work == nil {
+		return false
+	}
+	rebooting := work.Step == node.Rebooting && !facts.Sandbox
+	return object.Answered() && facts.Stuck == "" && !rebooting
 }
 
 func (a *Agent) write(ctx context.Context, object *nodeconfig.NodeConfig, facts nodeconfig.Facts) error {
@@ -153,9 +182,9 @@ func (a *Agent) begin(assignment *nodeconfig.Assignment, current *render.Config)
 	resolved, err := a.target.Resolve(assignment, current)
 	if err != nil {
 		a.log.Warn("leaving a change to be planned again", "reason", err)
-		a.wake.Raise()
+		a.workers.Signal()
 		return
 	}
 	a.log.Info("starting a change", "config", assignment.To.ID, "plan", assignment.Plan)
-	a.worker.apply(resolved)
+	a.worker.Apply(resolved)
 }

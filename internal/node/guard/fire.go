@@ -7,8 +7,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
@@ -53,7 +53,7 @@ func Fire(ctx context.Context, root, node string, system machine.System, log *sl
 // awaitLock returns no lock and no error if its holder has ended the change.
 func awaitLock(ctx context.Context, root string, m *machine.Machine, log *slog.Logger) (io.Closer, error) {
 	for first := true; ; first = false {
-		lock, err := host.Lock(root)
+		lock, err := worker.LockHost(root)
 		if err == nil {
 			return lock, nil
 		}

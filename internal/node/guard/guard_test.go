@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
@@ -144,7 +144,7 @@ func TestFire(t *testing.T) {
 				}
 				return ctx.Err()
 			}
-			lock, err := host.Lock(options.Root)
+			lock, err := worker.LockHost(options.Root)
 			require.NoError(t, err)
 			defer lock.Close()
 			agent := machine.New(machine.Options{Root: options.Root, Node: options.Node, System: s, Guard: New(options)})

@@ -101,7 +101,7 @@ func (r *run) setUser(ctx context.Context, c userChange) error {
 	if c.Before != nil && r.sparesPassword(have.PasswordHash, c.Before.PasswordHash, want.PasswordHash) {
 		wanted.PasswordHash = have.PasswordHash
 	}
-	if len(userSides(*have, wanted)) == 0 {
+	if len(userAspects(*have, wanted)) == 0 {
 		return nil
 	}
 	return r.system.ModifyUser(ctx, *have, wanted)

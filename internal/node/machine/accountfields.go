@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -80,31 +81,31 @@ func grantsOf(declared *render.User) userOriginal {
 	return original
 }
 
-func userDifferences(have *User, declared *render.User) []string {
+func userDifferences(have *User, declared *render.User) node.Aspects {
 	if have == nil || declared.Absent {
 		return existenceDifference(have != nil, declared.Absent)
 	}
 	want, _ := changeUser(*have, userOriginal{}, declared)
-	return userSides(*have, want)
+	return userAspects(*have, want)
 }
 
-func userSides(a, b User) []string {
+func userAspects(a, b User) node.Aspects {
 	return slices.Concat(
-		unless(a.UID == b.UID, "uid"),
-		unless(a.PrimaryGroup == b.PrimaryGroup, "primary group"),
-		unless(slices.Equal(a.Groups, b.Groups), "groups"),
-		unless(a.Gecos == b.Gecos, "gecos"),
-		unless(a.Home == b.Home, "home"),
-		unless(a.Shell == b.Shell, "shell"),
-		unless(a.PasswordHash == b.PasswordHash, sidePassword),
+		unless(a.UID == b.UID, node.AspectUID),
+		unless(a.PrimaryGroup == b.PrimaryGroup, node.AspectPrimaryGroup),
+		unless(slices.Equal(a.Groups, b.Groups), node.AspectGroups),
+		unless(a.Gecos == b.Gecos, node.AspectGecos),
+		unless(a.Home == b.Home, node.AspectHome),
+		unless(a.Shell == b.Shell, node.AspectShell),
+		unless(a.PasswordHash == b.PasswordHash, node.AspectPassword),
 	)
 }
 
-func existenceDifference(exists, wantedAbsent bool) []string {
+func existenceDifference(exists, wantedAbsent bool) node.Aspects {
 	if wantedAbsent {
-		return unless(!exists, "exists")
+		return unless(!exists, node.AspectExists)
 	}
-	return unless(exists, sideMissing)
+	return unless(exists, node.AspectMissing)
 }
 
 func changeGroup(have Group, was *string, declared *render.Group) (Group, *string) {
@@ -116,10 +117,10 @@ func changeGroup(have Group, was *string, declared *render.Group) (Group, *strin
 	return want, original
 }
 
-func groupDifferences(have *Group, declared *render.Group) []string {
+func groupDifferences(have *Group, declared *render.Group) node.Aspects {
 	if have == nil || declared.Absent {
 		return existenceDifference(have != nil, declared.Absent)
 	}
 	want, _ := changeGroup(*have, nil, declared)
-	return slices.Concat(unless(want.GID == have.GID, "gid"), unless(want.PasswordHash == have.PasswordHash, sidePassword))
+	return slices.Concat(unless(want.GID == have.GID, node.AspectGID), unless(want.PasswordHash == have.PasswordHash, node.AspectPassword))
 }

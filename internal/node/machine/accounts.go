@@ -104,7 +104,7 @@ func (r *run) planUser(ctx context.Context, e *render.Entry, adopts bool) error 
 		if want.PasswordHash, err = r.hashToSet(e.Key, have.PasswordHash, want.PasswordHash); err != nil {
 			return err
 		}
-		change.After, changes = &want, len(userSides(*have, want)) > 0
+		change.After, changes = &want, len(userAspects(*have, want)) > 0
 		if !kept.empty() {
 			originals[declared.Name] = kept
 		}

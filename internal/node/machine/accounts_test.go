@@ -33,7 +33,7 @@ func TestKeysAreASet(t *testing.T) {
 	f := b.fake()
 	b.put(coreKeys, "# comment\nb\r\n\na\nb", 0o600)
 	assert.Empty(t, b.report(coreWith("a", "b")).Differences)
-	assert.Equal(t, "SSH keys", b.report(coreWith("a")).Differences[0].What)
+	assert.Equal(t, "SSH keys", b.report(coreWith("a")).Differences[0].Aspects.String())
 
 	b.apply(coreWith("a"))
 	assert.Equal(t, "a\n", b.read(coreKeys))
@@ -154,7 +154,7 @@ func TestDeclaredGroupsJoinTheUsersOwn(t *testing.T) {
 	coreIn := func(groups ...string) *render.Config { return config(user(render.User{Name: "core", Groups: groups})) }
 	require.NoError(t, b.system.CreateUser(t.Context(), render.User{Name: "core", Groups: []string{"docker", "sudo", "wheel"}}))
 	assert.Empty(t, b.report(coreIn("docker")).Differences)
-	assert.Equal(t, "groups", b.report(coreIn("docker", "kvm")).Differences[0].What)
+	assert.Equal(t, "groups", b.report(coreIn("docker", "kvm")).Differences[0].Aspects.String())
 
 	for _, step := range []struct{ declared, want []string }{
 		{[]string{"docker"}, []string{"docker", "sudo", "wheel"}},

@@ -175,7 +175,7 @@ func (r *run) actOnUnit(ctx context.Context, t task) error {
 	}
 	if tried := r.work.Task; tried.Count > 0 && t.Type == disruption.Restart {
 		// A restart of Simmer ends this process: without an ID to go by, once must do.
-		ran := state.Invocation != "" && state.Invocation != tried.Invocation || state.Invocation == "" && isSimmer(name)
+		ran := state.Invocation != "" && state.Invocation != tried.Invocation || state.Invocation == "" && node.IsSimmerUnit(name)
 		if ran && state.ActiveState == "failed" {
 			return errors.New("the unit has failed; see its journal on the node")
 		}
@@ -189,7 +189,7 @@ func (r *run) actOnUnit(ctx context.Context, t task) error {
 	}
 	switch back := r.goingBack(); {
 	case back && !unit.Existed, !back && unit.leaves():
-		if isSimmer(name) {
+		if node.IsSimmerUnit(name) {
 			return nil
 		}
 		return r.system.Stop(ctx, name)

@@ -101,11 +101,11 @@ func TestDriftIsNamedAndRepairsAreCounted(t *testing.T) {
 		b.symlink("/etc/c", "y")
 		b.put("/etc/d", "", 0o644)
 		assert.Equal(t, []node.Difference{
-			{Key: to.Entries[0].Key, What: "contents, mode", Repairs: repairs},
-			{Key: to.Entries[1].Key, What: "missing", Missing: true, Repairs: repairs},
-			{Key: to.Entries[2].Key, What: "target", Repairs: repairs},
-			{Key: to.Entries[3].Key, What: "kind", Repairs: repairs},
-			{Key: to.Entries[4].Key, What: "drop-ins", Repairs: repairs},
+			{Key: to.Entries[0].Key, Aspects: node.Aspects{node.AspectContents, node.AspectMode}, Repairs: repairs},
+			{Key: to.Entries[1].Key, Aspects: node.Aspects{node.AspectMissing}, Repairs: repairs},
+			{Key: to.Entries[2].Key, Aspects: node.Aspects{node.AspectTarget}, Repairs: repairs},
+			{Key: to.Entries[3].Key, Aspects: node.Aspects{node.AspectKind}, Repairs: repairs},
+			{Key: to.Entries[4].Key, Aspects: node.Aspects{node.AspectDropins}, Repairs: repairs},
 		}, b.report(nil).Differences)
 		b.apply(to)
 	}

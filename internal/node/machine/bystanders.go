@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/wait"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -31,7 +32,7 @@ func (r *run) planBystanders(ctx context.Context) error {
 	}
 	for _, name := range services {
 		is := func(declared string) bool { return render.FillName(declared, r.node) == name }
-		if isSimmer(name) || slices.ContainsFunc(r.journal.Units, func(u touchedUnit) bool { return is(u.Name) }) {
+		if node.IsSimmerUnit(name) || slices.ContainsFunc(r.journal.Units, func(u touchedUnit) bool { return is(u.Name) }) {
 			continue
 		}
 		enabled := slices.ContainsFunc(r.journal.Assignment.To.Entries, func(e render.Entry) bool {

@@ -30,7 +30,7 @@ func (p *planner) adopt(ctx context.Context, w want) error {
 	if err != nil || p.isOwn(at) || w.role == roleAbsent {
 		return nil //nolint:nilerr // A path that cannot be reached is not as wanted.
 	}
-	if sides, err := p.compare(ctx, p.accounts, w, at, hold{}); err != nil || len(sides) > 0 {
+	if aspects, err := p.compare(ctx, p.accounts, w, at, hold{}); err != nil || len(aspects) > 0 {
 		return nil //nolint:nilerr // Nor is one that cannot be read.
 	}
 	if held, found := p.holds[at]; found {
@@ -95,8 +95,8 @@ func (p *planner) claim(ctx context.Context, w want) error {
 			return err
 		}
 	} else if len(held.Owners) > 0 {
-		sides, err := p.compare(ctx, p.accounts, w, at, hold{})
-		if err == nil && len(sides) > 0 {
+		aspects, err := p.compare(ctx, p.accounts, w, at, hold{})
+		if err == nil && len(aspects) > 0 {
 			err = fmt.Errorf("on the node this is the same path as %s, which asks for something else; keep one of them", held.Owners[0].Key)
 		}
 		p.holds[at] = held.sharedWith(w.owner)

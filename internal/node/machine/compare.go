@@ -8,14 +8,13 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
 
-const sideMissing = "missing"
-
-// compare names the sides on which the object at a resolved path is not as
+// compare names the aspects on which the object at a resolved path is not as
 // wanted. held is what is recorded of the path, if anything.
-func (v *view) compare(ctx context.Context, ids ownerIDs, w want, at string, held hold) ([]string, error) {
+func (v *view) compare(ctx context.Context, ids ownerIDs, w want, at string, held hold) (node.Aspects, error) {
 	found, err := v.at(at)
 	switch {
 	case err != nil:
@@ -23,30 +22,30 @@ func (v *view) compare(ctx context.Context, ids ownerIDs, w want, at string, hel
 	case found.Kind == rootfs.Absent && w.role == roleAbsent:
 		return nil, nil
 	case found.Kind == rootfs.Absent:
-		return []string{sideMissing}, nil
+		return node.Aspects{node.AspectMissing}, nil
 	case w.role == roleHardLink:
 		_, target, err := v.reach(rootfs.Resolve, w.target)
-		return unless(found.Stamp.SameFile(target.Stamp), "target"), err
+		return unless(found.Stamp.SameFile(target.Stamp), node.AspectTarget), err
 	case found.Kind != w.role.kind():
-		return []string{"kind"}, nil
+		return node.Aspects{node.AspectKind}, nil
 	}
 
-	var sides []string
+	var aspects node.Aspects
 	switch w.role {
 	case roleSymlink:
-		sides = unless(found.Target == w.target, "target")
+		aspects = unless(found.Target == w.target, node.AspectTarget)
 	case roleEnabling:
-		return unless(enables(found, w), "target"), nil
+		return unless(enables(found, w), node.AspectTarget), nil
 	case roleKeys:
 		// sshd passes over a file that others can write.
 		same, err := v.hasKeys(found.content, string(w.parts[0].Data))
-		return unless(same && found.Mode&0o022 == 0, "contents"), err
+		return unless(same && found.Mode&0o022 == 0, node.AspectContents), err
 	case roleFile, roleKept:
 		same, err := v.hasParts(ctx, found.content, w, held)
 		if err != nil {
 			return nil, err
 		}
-		sides = unless(same, "contents")
+		aspects = unless(same, node.AspectContents)
 	default:
 	}
 	wanted, err := v.withAccess(ctx, ids, found, w.access)
@@ -54,16 +53,16 @@ func (v *view) compare(ctx context.Context, ids ownerIDs, w want, at string, hel
 	if err != nil && !unknown {
 		return nil, err
 	}
-	return slices.Concat(sides,
-		unless(found.Mode == wanted.Mode, "mode"),
-		unless(!unknown && found.UID == wanted.UID && found.GID == wanted.GID, "owner")), nil
+	return slices.Concat(aspects,
+		unless(found.Mode == wanted.Mode, node.AspectMode),
+		unless(!unknown && found.UID == wanted.UID && found.GID == wanted.GID, node.AspectOwner)), nil
 }
 
-func unless(same bool, side string) []string {
+func unless(same bool, aspect node.Aspect) node.Aspects {
 	if same {
 		return nil
 	}
-	return []string{side}
+	return node.Aspects{aspect}
 }
 
 // enables goes by names, as systemd does, whichever directory the link points into.

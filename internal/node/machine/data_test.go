@@ -143,7 +143,7 @@ func TestOnlyARequestOrNewContentsResetAFilledFile(t *testing.T) {
 		entry := fileWith(database, 0o644, data(seed))
 		b.apply(config(entry))
 		b.add(database, filling)
-		assert.Equal(t, []node.Difference{{Key: entry.Key, What: "contents", Own: "contents"}}, b.report(nil).Differences)
+		assert.Equal(t, []node.Difference{{Key: entry.Key, Aspects: node.Aspects{node.AspectContents}, Own: "contents"}}, b.report(nil).Differences)
 
 		closed := config(fileWith(database, 0o600, data(seed)))
 		require.Nil(t, b.run(b.plan(closed)).Failure)
@@ -258,7 +258,7 @@ func TestArrivingEntryKeepsData(t *testing.T) {
 		b.apply(config())
 		require.Nil(t, b.run(b.plan(config(entry))).Failure)
 		assert.True(t, seed+filling == b.read("/etc/acme.json"))
-		assert.Equal(t, []node.Difference{{Key: entry.Key, What: "contents", Own: "contents"}}, b.report(nil).Differences)
+		assert.Equal(t, []node.Difference{{Key: entry.Key, Aspects: node.Aspects{node.AspectContents}, Own: "contents"}}, b.report(nil).Differences)
 
 		repair := b.plan(config(entry))
 		repair.Reset = repair.Repairs

@@ -68,7 +68,7 @@ func (j *journal) backTasks(acted, booted bool) []task {
 	}
 	for _, unit := range j.Units {
 		actedOn := slices.ContainsFunc(tasks, func(t task) bool { return t.Unit == unit.Name })
-		if unit.Removed && unit.Ran && !actedOn && !isSimmer(unit.Name) {
+		if unit.Removed && unit.Ran && !actedOn && !node.IsSimmerUnit(unit.Name) {
 			tasks = append(tasks, task{disruption.Action{Type: disruption.Restart, Unit: unit.Name}, true})
 		}
 	}
@@ -92,7 +92,7 @@ func (j *journal) ordered(tasks []task) []task {
 	rank := func(t task) int {
 		return slices.Index([]bool{
 			t.Type == disruption.Restart && t.Unit == "kubelet.service",
-			t.Type == disruption.Restart && isSimmer(t.Unit),
+			t.Type == disruption.Restart && node.IsSimmerUnit(t.Unit),
 			t.Type == disruption.Reboot,
 		}, true)
 	}

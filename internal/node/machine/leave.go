@@ -26,17 +26,17 @@ func outgrown(size, given int64) bool {
 	return size > given+largestEdit || size > given+smallEdit && size > 2*given
 }
 
-// dataSide names the side on which a path differs because it holds a service's data, if there is one.
-func dataSide(w want, at string, found object, held hold) string {
+// dataAspect names the aspect on which a path differs because it holds a service's data, if there is one.
+func dataAspect(w want, at string, found object, held hold) node.Aspect {
 	size, l := found.content.size(), layoutOf(w.parts)
 	given := max(held.Size, int64(len(l.before)))
 	switch {
 	case !canHoldData(w.owner.Key, at):
 	case w.role.kind() != rootfs.File && size > largestEdit:
-		return "kind"
+		return node.AspectKind
 	// Older states do not have the size of a download.
 	case w.role == roleFile && (l.remotes == nil || held.Size > 0) && holdsData(size, given):
-		return "contents"
+		return node.AspectContents
 	}
 	return ""
 }
@@ -58,7 +58,7 @@ func (p *planner) takeBack(at string, w want) {
 func (p *planner) keepsData(at string, w want, held hold) bool {
 	gone := p.released[at]
 	return gone.Role == roleFile && gone.Digest == held.Digest && !gone.intact && !slices.Contains(p.assignment.Reset, w.owner.Key) &&
-		dataSide(w, at, gone.found, held) == "contents"
+		dataAspect(w, at, gone.found, held) == node.AspectContents
 }
 
 // findsData reports whether an entry that arrives finds a service's data, which stays. Size alone
@@ -70,7 +70,7 @@ func (p *planner) findsData(at string, w want, was object, held hold) bool {
 	if wasHeld || wasReleased || was.Kind != rootfs.File || slices.Contains(p.assignment.Reset, w.owner.Key) {
 		return false
 	}
-	return dataSide(w, at, was, held) == "contents" && (p.current.Left[at] == held.Digest || held.Size == 0 && within(at, "/var"))
+	return dataAspect(w, at, was, held) == node.AspectContents && (p.current.Left[at] == held.Digest || held.Size == 0 && within(at, "/var"))
 }
 
 // leftFiles returns the next state's Left. A file that is gone or declared again is forgotten.

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
-	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -103,10 +102,7 @@ func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
 	}
 	r.journal.Assignment = assignment
 	r.work = &progress{
-		Work: node.Work{
-			Config: assignment.To.ID, Group: assignment.Group, Level: disruption.LevelOf(assignment.Actions),
-			Step: node.Preparing, Since: now,
-		},
+		Work:     assignment.Work(now),
 		Revision: assignment.To.Revision(), Requests: assignment.Requests, Archive: archive,
 	}
 	r.status.Work = r.work

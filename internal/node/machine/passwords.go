@@ -7,8 +7,6 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-const sidePassword = "password hash"
-
 // password is what decides the hash of an account that a change writes.
 type password struct {
 	// have is the account's hash, and planned what the new config alone would make of it.

@@ -35,7 +35,7 @@ func TestChangedPasswordStays(t *testing.T) {
 		b.apply(config(first))
 		b.passwd("core", "own")
 		b.put(coreKeys, "", 0o600)
-		assert.Equal(t, []node.Difference{{Key: first.Key, What: "password hash, SSH keys", Own: "password hash"}}, b.report(nil).Differences)
+		assert.Equal(t, []node.Difference{{Key: first.Key, Aspects: node.Aspects{node.AspectPassword, node.AspectSSHKeys}, Own: "password hash"}}, b.report(nil).Differences)
 
 		a := b.plan(test.to)
 		if test.reset {
@@ -45,7 +45,7 @@ func TestChangedPasswordStays(t *testing.T) {
 		require.Nil(t, report.Failure, name)
 		assert.Equal(t, test.want, b.user("core").PasswordHash, name)
 		for _, difference := range report.Differences {
-			assert.Equal(t, "password hash", difference.What, name)
+			assert.Equal(t, "password hash", difference.Aspects.String(), name)
 		}
 	}
 }
@@ -68,5 +68,5 @@ func TestChangedGroupPasswordStays(t *testing.T) {
 	staff, err := b.system.Group(t.Context(), "staff")
 	require.NoError(t, err)
 	assert.Equal(t, &Group{"staff", 71, "own"}, staff)
-	assert.Equal(t, "password hash", report.Differences[0].Own)
+	assert.Equal(t, node.AspectPassword, report.Differences[0].Own)
 }

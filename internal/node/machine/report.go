@@ -77,23 +77,25 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 		if err != nil {
 			return node.Report{}, about(key, err)
 		}
-		sides, err := m.differences(ctx, v, current, target, &entry)
+		aspects, err := m.differences(ctx, v, current, target, &entry)
 		if err != nil {
 			return node.Report{}, about(key, err)
 		}
-		if len(sides) > 0 {
+		if len(aspects) > 0 {
 			report.Differences = append(report.Differences, node.Difference{
-				Key: key, Missing: slices.Equal(sides, []string{sideMissing}), What: strings.Join(sides, ", "),
-				Own: m.ownSide(v, current, &entry, sides), Repairs: current.repairsOf(key, time.Now()),
+				Key:     key,
+				Aspects: aspects,
+				Own:     m.ownAspect(v, current, &entry, aspects),
+				Repairs: current.repairsOf(key, time.Now()),
 			})
 		}
 	}
 	return report, nil
 }
 
-// ownSide returns the one of an entry's differing sides that holds the node's own data, if there is one.
-func (m *Machine) ownSide(v *view, current *state, e *render.Entry, sides []string) string {
-	side := sidePassword
+// ownAspect returns the one of an entry's differing aspects that holds the node's own data, if there is one.
+func (m *Machine) ownAspect(v *view, current *state, e *render.Entry, aspects node.Aspects) node.Aspect {
+	aspect := node.AspectPassword
 	if e.Kind.IsPath() {
 		wants, err := m.wants(v, e, nil)
 		if err != nil {
@@ -103,20 +105,20 @@ func (m *Machine) ownSide(v *view, current *state, e *render.Entry, sides []stri
 		if err != nil {
 			return ""
 		}
-		side = dataSide(wants[0], at, found, current.Paths[at])
+		aspect = dataAspect(wants[0], at, found, current.Paths[at])
 	}
-	if slices.Contains(sides, side) {
-		return side
+	if aspects.Has(aspect) {
+		return aspect
 	}
 	return ""
 }
 
-// differences names the sides on which the machine is not as a filled entry says.
-func (m *Machine) differences(ctx context.Context, v *view, current *state, config *render.Config, e *render.Entry) ([]string, error) {
+// differences names the aspects on which the machine is not as a filled entry says.
+func (m *Machine) differences(ctx context.Context, v *view, current *state, config *render.Config, e *render.Entry) (node.Aspects, error) {
 	switch {
 	case e.KernelArguments != nil:
 		running, err := m.system.RunningArguments(ctx)
-		return unless(satisfies(running, *e.KernelArguments), "running arguments"), err
+		return unless(satisfies(running, *e.KernelArguments), node.AspectRunningArguments), err
 	case e.Group != nil:
 		group, err := m.system.Group(ctx, e.Group.Name)
 		return groupDifferences(group, e.Group), err
@@ -134,42 +136,41 @@ func (m *Machine) differences(ctx context.Context, v *view, current *state, conf
 
 // pathDifferences counts a path that cannot be reached or read as a difference:
 // it must not hide the rest of the report, and writing it names the cause.
-func (m *Machine) pathDifferences(ctx context.Context, v *view, current *state, config *render.Config, e *render.Entry, user *User) []string {
-	const sideUnreadable = "path"
+func (m *Machine) pathDifferences(ctx context.Context, v *view, current *state, config *render.Config, e *render.Entry, user *User) node.Aspects {
 	wants, err := m.wants(v, e, user)
 	links, linksErr := m.enablementWants(v, config, e)
 	if errors.Join(err, linksErr) != nil {
-		return []string{sideUnreadable}
+		return node.Aspects{node.AspectPath}
 	}
 	if len(links) > 0 && links[0].role == roleEnabling && awaitsPreset(v, unitfile.Name(e.Unit.Name), current, links) {
 		links = nil
 	}
 	wants = append(wants, links...)
 
-	var sides []string
+	var aspects node.Aspects
 	missing := 0
 	for _, w := range wants {
-		var found []string
+		var found node.Aspects
 		at, err := v.place(w)
 		if err == nil {
 			found, err = v.compare(ctx, m.system, w, at, current.Paths[at])
 		}
 		if err != nil {
-			found = []string{sideUnreadable}
+			found = node.Aspects{node.AspectPath}
 		}
-		if slices.Contains(found, sideMissing) {
+		if found.Has(node.AspectMissing) {
 			missing++
-			found = []string{"contents"}
+			found = node.Aspects{node.AspectContents}
 		}
-		if len(found) > 0 && w.side != "" {
-			found = []string{w.side}
+		if len(found) > 0 && w.aspect != "" {
+			found = node.Aspects{w.aspect}
 		}
-		sides = append(sides, found...)
+		aspects = append(aspects, found...)
 	}
 	if missing > 0 && missing == len(wants) && (e.Kind.IsPath() || e.Unit != nil && e.Unit.Contents != "") {
-		return []string{sideMissing}
+		return node.Aspects{node.AspectMissing}
 	}
-	return slices.Compact(sides)
+	return slices.Compact(aspects)
 }
 
 // awaitsPreset reports whether Ignition has enabled a unit by a preset that

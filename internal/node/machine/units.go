@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
@@ -184,15 +183,11 @@ func (r *run) planUnit(ctx context.Context, p *planner, changes unitChanges, dec
 // stopRemoved stops units while the files that they need to stop are still there.
 func (r *run) stopRemoved(ctx context.Context, own bool) error {
 	for _, unit := range r.journal.Units {
-		if unit.Removed && isSimmer(unit.Name) == own {
+		if unit.Removed && node.IsSimmerUnit(unit.Name) == own {
 			if err := r.system.Stop(ctx, render.FillName(unit.Name, r.node)); err != nil {
 				return fmt.Errorf("stopping the removed unit %s: %w", unit.Name, err)
 			}
 		}
 	}
 	return nil
-}
-
-func isSimmer(unit string) bool {
-	return strings.HasPrefix(unit, "simmer") && strings.HasSuffix(unit, ".service")
 }

@@ -206,7 +206,7 @@ func TestDisablingGivesLinksBack(t *testing.T) {
 	assert.Empty(t, b.links())
 
 	require.NoError(t, os.Symlink(vendor+"a.service", b.path(etc+"x.target.wants/a.service")))
-	assert.Equal(t, "enablement", b.report(nil).Differences[0].What)
+	assert.Equal(t, "enablement", b.report(nil).Differences[0].Aspects.String())
 	b.apply(off)
 	b.apply(config())
 	assert.Equal(t, before, b.links())

@@ -10,6 +10,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -40,7 +41,7 @@ func (r role) kind() rootfs.Kind {
 	}
 }
 
-// owner is an entry, or the side of a unit that enables it. That side can
+// owner is an entry, or the aspect of a unit that enables it. That aspect can
 // change with other entries, such as the unit's template.
 type owner struct {
 	render.Key
@@ -56,8 +57,8 @@ type want struct {
 	access render.Access
 	parts  []render.Part
 	target string
-	// side names the part of a unit or user that the path stands for.
-	side string
+	// aspect names the part of a unit or user that the path stands for.
+	aspect node.Aspect
 	// home is set for SSH keys: missing directories from there down are the user's.
 	home string
 }
@@ -91,7 +92,7 @@ func (m *Machine) wants(v *view, e *render.Entry, account *User) ([]want, error)
 
 func (m *Machine) keysWant(key render.Key, account *User, keys []string) want {
 	return want{
-		owner: owner{Key: key}, role: roleKeys, side: "SSH keys",
+		owner: owner{Key: key}, role: roleKeys, aspect: node.AspectSSHKeys,
 		home: account.Home, path: path.Join(account.Home, m.system.SSHKeysFile()),
 		access: render.Access{Mode: new(0o600), User: render.Owner{ID: &account.UID}, Group: render.Owner{ID: &account.GID}},
 		parts:  []render.Part{{Data: []byte(strings.TrimSuffix(strings.Join(keys, "\n"), "\n") + "\n")}},
@@ -107,17 +108,17 @@ func unitWants(v *view, e *render.Entry) ([]want, error) {
 		return nil, errors.New("systemd does not take this as the name of a unit")
 	}
 	file := path.Join(unitfile.Dir, unit.Name)
-	text := func(side, name, contents string) want {
+	text := func(aspect node.Aspect, name, contents string) want {
 		root := render.Owner{ID: new(0)}
 		return want{
-			owner: owner{Key: e.Key}, role: roleFile, side: side, path: name,
+			owner: owner{Key: e.Key}, role: roleFile, aspect: aspect, path: name,
 			access: render.Access{Mode: new(0o644), User: root, Group: root}, parts: []render.Part{{Data: []byte(contents)}},
 		}
 	}
 	var wants []want
 	switch {
 	case isTrue(unit.Mask):
-		wants = append(wants, want{owner: owner{Key: e.Key}, role: roleSymlink, side: "mask", path: file, target: unitfile.MaskTarget})
+		wants = append(wants, want{owner: owner{Key: e.Key}, role: roleSymlink, aspect: node.AspectMask, path: file, target: unitfile.MaskTarget})
 	case unit.Contents != "":
 		wants = append(wants, text("", file, unit.Contents))
 	case isFalse(unit.Mask):
@@ -126,14 +127,14 @@ func unitWants(v *view, e *render.Entry) ([]want, error) {
 			return nil, err
 		}
 		if target == unitfile.MaskTarget {
-			wants = append(wants, want{owner: owner{Key: e.Key}, role: roleAbsent, side: "mask", path: file})
+			wants = append(wants, want{owner: owner{Key: e.Key}, role: roleAbsent, aspect: node.AspectMask, path: file})
 		}
 	}
 	for _, dropin := range unit.Dropins {
 		if strings.Contains(dropin.Name, "/") || path.Ext(dropin.Name) != ".conf" {
 			return nil, errors.New("the name of a drop-in must end in .conf and hold no slash")
 		}
-		wants = append(wants, text("drop-ins", path.Join(file+".d", dropin.Name), dropin.Contents))
+		wants = append(wants, text(node.AspectDropins, path.Join(file+".d", dropin.Name), dropin.Contents))
 	}
 	return wants, nil
 }
@@ -160,7 +161,7 @@ func (m *Machine) enablementWants(v *view, config *render.Config, e *render.Entr
 func linkWants(key render.Key, as role, links []unitfile.Link) []want {
 	var wants []want
 	for _, link := range links {
-		wants = append(wants, want{owner: owner{key, true}, role: as, side: "enablement", path: link.Path, target: link.Target})
+		wants = append(wants, want{owner: owner{key, true}, role: as, aspect: node.AspectEnablement, path: link.Path, target: link.Target})
 	}
 	return wants
 }
@@ -190,13 +191,13 @@ type ownerIDs interface {
 
 // withAccess returns o with what declared sets.
 func (v *view) withAccess(ctx context.Context, ids ownerIDs, o object, declared render.Access) (object, error) {
-	set := func(id *int, side string, owner render.Owner, lookUp func(context.Context, string) (int, bool, error)) error {
+	set := func(id *int, field string, owner render.Owner, lookUp func(context.Context, string) (int, bool, error)) error {
 		if owner.ID != nil {
 			*id = *owner.ID
 		} else if owner.Name != "" {
 			found, exists, err := lookUp(ctx, owner.Name)
 			if err == nil && !exists {
-				err = fmt.Errorf("its %s %w", side, errUnknownOwner)
+				err = fmt.Errorf("its %s %w", field, errUnknownOwner)
 			}
 			*id = found
 			return err

@@ -4,7 +4,6 @@ package node
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -48,6 +47,11 @@ type Assignment struct {
 	Requests Requests           `json:"requests,omitzero"`
 }
 
+// Work is the assignment as a change that starts now.
+func (a Assignment) Work(now time.Time) Work {
+	return Work{Config: a.To.ID, Group: a.Group, Level: disruption.LevelOf(a.Actions), Step: Preparing, Since: now}
+}
+
 // Report is what a node says of itself. No text in it holds a secret, bytes of
 // the node's files, or a check's output, because that text goes to git.
 type Report struct {
@@ -64,20 +68,6 @@ type Report struct {
 	Failure *Failure
 	// Requests are those of the last assignment, however it ended.
 	Requests Requests
-}
-
-// Difference is an entry that is not on the machine as a config says.
-type Difference struct {
-	Key render.Key
-	// Missing is set if nothing is there at all.
-	Missing bool
-	// What names the sides that differ, as in "contents, mode".
-	What string
-	// Own names the one of those sides that holds the node's own data, such as a
-	// password that its user has changed. Only an assignment's Reset puts it back.
-	Own string
-	// Repairs counts how often the entry was repaired in the last day.
-	Repairs int
 }
 
 // Step is the part of a change that a node is in.
@@ -116,12 +106,4 @@ type Failure struct {
 	Retry bool `json:"retry,omitempty"`
 	// Owed are the actions that a degraded node still needs.
 	Owed []disruption.Action `json:"owed,omitempty"`
-}
-
-// QuadletDir is where podman looks for the quadlets of an administrator.
-const QuadletDir = "/etc/containers/systemd"
-
-// IsUnitFile reports whether systemd reads a path as part of a system unit or a quadlet.
-func IsUnitFile(path string) bool {
-	return strings.Contains(path, "/systemd/system/") || strings.HasPrefix(path+"/", QuadletDir+"/")
 }

@@ -1,6 +1,6 @@
 //go:build !unix
 
-package local
+package worker
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"runtime"
 )
 
-// Lock fails: no machine can be changed from this system.
-func Lock(dir string) (io.Closer, error) {
+// LockDir fails: no machine can be changed from this system.
+func LockDir(dir string) (io.Closer, error) {
 	return nil, fmt.Errorf("changing %s needs Linux or macOS, and this is %s", dir, runtime.GOOS)
 }

@@ -1,6 +1,6 @@
 //go:build unix
 
-package local
+package worker
 
 import (
 	"errors"
@@ -10,8 +10,8 @@ import (
 	"syscall"
 )
 
-// Lock claims a machine for this process, by a lock on an existing folder, so that no file is written.
-func Lock(dir string) (io.Closer, error) {
+// LockDir claims a machine for this process, by a lock on an existing folder, so that no file is written.
+func LockDir(dir string) (io.Closer, error) {
 	folder, err := os.Open(dir)
 	if err != nil {
 		return nil, err

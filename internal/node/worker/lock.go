@@ -1,0 +1,17 @@
+package worker
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// LockHost claims the real machine whose "/" is at root. The host fleet, the agent, the guard
+// and the early-boot unit all take this lock, so only one of them changes the machine at a time.
+func LockHost(root string) (io.Closer, error) {
+	dir := filepath.Join(root, "run/simmer")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return LockDir(dir)
+}
