@@ -14,6 +14,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 )
 
@@ -31,52 +32,52 @@ func with(base, more files) files {
 }
 
 // readersRefuse requires each command that reads the working tree to fail, and to say all the words.
-func (w *world) readersRefuse(words ...string) {
-	w.t.Helper()
+func (s *sandbox) readersRefuse(words ...string) {
+	s.t.Helper()
 	for _, command := range [][]string{{"validate"}, {"render"}, {"plan", "--base", "HEAD"}, {"approve", "--base", "HEAD"}} {
-		output := simmer(w.t, 1, append(command, w.Work)...).Output()
+		output := simmer(s.t, 1, append(command, s.Work)...).Output()
 		for _, word := range words {
-			assert.Contains(w.t, output, word, command[0])
+			assert.Contains(s.t, output, word, command[0])
 		}
 	}
 }
 
 // runRefuses requires the loop to fail, to say all the words, and to touch no node.
-func (w *world) runRefuses(words ...string) {
-	w.t.Helper()
-	before := w.actions("n1")
-	output := w.once(1).Output()
+func (s *sandbox) runRefuses(words ...string) {
+	s.t.Helper()
+	before := s.Actions("n1")
+	output := s.Once(1).Output()
 	for _, word := range words {
-		assert.Contains(w.t, output, word, "run")
+		assert.Contains(s.t, output, word, "run")
 	}
-	assert.Equal(w.t, before, w.actions("n1"))
+	assert.Equal(s.t, before, s.Actions("n1"))
 }
 
 // allAgree requires validate --strict and the loop to pass, with the same config.
-func (w *world) allAgree() {
-	w.t.Helper()
-	id := regexp.MustCompile(`rendered-\S+`).FindString(simmer(w.t, 0, "validate", "--strict", w.Work).Output())
-	w.once(0)
-	assert.Equal(w.t, id, w.committedPlan().Pools[0].Config)
+func (s *sandbox) allAgree() {
+	s.t.Helper()
+	id := regexp.MustCompile(`rendered-\S+`).FindString(simmer(s.t, 0, "validate", "--strict", s.Work).Output())
+	s.Once(0)
+	assert.Equal(s.t, id, s.CommittedPlan().Pools[0].Config)
 }
 
 // moveToSubmodule leaves the folder's files on disk as they were.
-func (w *world) moveToSubmodule(folder string) {
-	other := gitbed.New(w.t)
-	require.NoError(w.t, os.CopyFS(other.Work, os.DirFS(filepath.Join(w.Work, folder))))
+func (s *sandbox) moveToSubmodule(folder string) {
+	other := gitbed.New(s.t)
+	require.NoError(s.t, os.CopyFS(other.Work, os.DirFS(filepath.Join(s.Work, folder))))
 	other.Commit("Move here", nil)
-	w.WorkGit("rm", "-rq", folder)
-	w.WorkGit("-c", "protocol.file.allow=always", "submodule", "add", "--quiet", other.URL, folder)
+	s.WorkGit("rm", "-rq", folder)
+	s.WorkGit("-c", "protocol.file.allow=always", "submodule", "add", "--quiet", other.URL, folder)
 }
 
 func TestASubmoduleThatAConfigReachesIsRefused(t *testing.T) {
 	t.Parallel()
-	base := files{"a.bu": fcos("/etc/a", "a"), "data/b.bu": fcos("/etc/b", "b"), "data/tool.bin": "tool"}
-	onlyA := pool("p", "configs: [a.bu]")
+	base := files{"a.bu": driver.FCOS("/etc/a", "a"), "data/b.bu": driver.FCOS("/etc/b", "b"), "data/tool.bin": "tool"}
+	onlyA := driver.Pool("p", "configs: [a.bu]")
 	for name, more := range map[string]files{
-		"any depth":     {"pools.yaml": pool("p", "configs: ['**/*.bu']")},
-		"glob":          {"pools.yaml": pool("p", "configs: [a.bu, data/*.bu]")},
-		"folder":        {"pools.yaml": pool("p", "configs: [a.bu, data]")},
+		"any depth":     {"pools.yaml": driver.Pool("p", "configs: ['**/*.bu']")},
+		"glob":          {"pools.yaml": driver.Pool("p", "configs: [a.bu, data/*.bu]")},
+		"folder":        {"pools.yaml": driver.Pool("p", "configs: [a.bu, data]")},
 		"implied pool":  {"a.bu": butaneHeader + "ignition: {config: {merge: [{local: x.ign}]}}\n", "x.bu": butaneHeader, "data/b.bu": "", ".keep": "x"},
 		"roles":         {"a.bu": chrony("a"), "data/b.bu": strings.Replace(chrony("b"), "99-", "98-", 1)},
 		"local":         {"pools.yaml": onlyA, "a.bu": usesTool},
@@ -85,65 +86,65 @@ func TestASubmoduleThatAConfigReachesIsRefused(t *testing.T) {
 		"kustomization": {"pools.yaml": onlyA, "kustomization.yaml": "resources: [data, pools.yaml]", "data/kustomization.yaml": "resources: []"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, "n1")
+			s := newSandbox(t, "n1")
 			first := with(base, more)
 			maps.DeleteFunc(first, func(_, text string) bool { return text == "" })
-			w.Commit("Start", first)
-			w.once(0)
-			w.moveToSubmodule("data")
-			w.readersRefuse("data is a submodule")
-			w.Commit("Move", nil)
-			w.runRefuses("data is a submodule")
-			w.WorkGit("submodule", "deinit", "--quiet", "--force", "data")
-			assert.Contains(t, simmer(t, 1, "validate", w.Work).Output(), "data is a submodule")
+			s.Commit("Start", first)
+			s.Once(0)
+			s.moveToSubmodule("data")
+			s.readersRefuse("data is a submodule")
+			s.Commit("Move", nil)
+			s.runRefuses("data is a submodule")
+			s.WorkGit("submodule", "deinit", "--quiet", "--force", "data")
+			assert.Contains(t, simmer(t, 1, "validate", s.Work).Output(), "data is a submodule")
 		})
 	}
 }
 
 func TestANestedRepositoryIsASubmodule(t *testing.T) {
-	w := newWorld(t, "n1")
-	w.Commit("Start", files{"pools.yaml": pool("p", "configs: ['**/*.bu']"), "a.bu": fcos("/etc/a", "a")})
+	s := newSandbox(t, "n1")
+	s.Commit("Start", files{"pools.yaml": driver.Pool("p", "configs: ['**/*.bu']"), "a.bu": driver.FCOS("/etc/a", "a")})
 	other := gitbed.New(t)
-	other.Commit("Start", files{"b.bu": fcos("/etc/b", "b")})
-	w.WorkGit("clone", "--quiet", other.URL, "common")
-	w.readersRefuse("common is a submodule or a nested repository")
-	w.Commit("Add", nil)
-	w.runRefuses("common is a submodule or a nested repository")
+	other.Commit("Start", files{"b.bu": driver.FCOS("/etc/b", "b")})
+	s.WorkGit("clone", "--quiet", other.URL, "common")
+	s.readersRefuse("common is a submodule or a nested repository")
+	s.Commit("Add", nil)
+	s.runRefuses("common is a submodule or a nested repository")
 }
 
 func TestASubmoduleThatNothingReachesIsNoFault(t *testing.T) {
 	t.Parallel()
 	for name, more := range map[string]files{
-		"beside the globs": {"pools.yaml": pool("p", "configs: ['*.bu']")},
-		"ignored":          {"pools.yaml": pool("p", "configs: ['**/*.bu']"), ".simmerignore": "theme.d/\n"},
+		"beside the globs": {"pools.yaml": driver.Pool("p", "configs: ['*.bu']")},
+		"ignored":          {"pools.yaml": driver.Pool("p", "configs: ['**/*.bu']"), ".simmerignore": "theme.d/\n"},
 		"ignored, no Pool": {".simmerignore": "/vendor\n"},
 		"ignored resource": {
-			"pools.yaml": pool("p", "configs: ['**/*.bu']"), ".simmerignore": "theme.d/\n",
+			"pools.yaml": driver.Pool("p", "configs: ['**/*.bu']"), ".simmerignore": "theme.d/\n",
 			"kustomization.yaml": "resources: [pools.yaml, vendor/theme.d]",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, "n1")
-			w.Commit("Start", with(more, files{"a.bu": fcos("/etc/a", "a"), "vendor/theme.d/broken.bu": "broken"}))
-			w.moveToSubmodule("vendor/theme.d")
-			w.Commit("Move", nil)
-			w.allAgree()
+			s := newSandbox(t, "n1")
+			s.Commit("Start", with(more, files{"a.bu": driver.FCOS("/etc/a", "a"), "vendor/theme.d/broken.bu": "broken"}))
+			s.moveToSubmodule("vendor/theme.d")
+			s.Commit("Move", nil)
+			s.allAgree()
 		})
 	}
 }
 
 // useFilter sets up a filter that stores one text, and checks out another.
-func (w *world) useFilter(name, stored, checkedOut string) {
+func (s *sandbox) useFilter(name, stored, checkedOut string) {
 	for command, text := range map[string]string{"clean": stored, "smudge": checkedOut} {
-		file := filepath.Join(w.t.TempDir(), command)
-		writeFile(w.t, file, text)
-		w.WorkGit("config", "filter."+name+"."+command, "cat >/dev/null; cat "+file)
+		file := filepath.Join(s.t.TempDir(), command)
+		driver.WriteFile(s.t, file, text)
+		s.WorkGit("config", "filter."+name+"."+command, "cat >/dev/null; cat "+file)
 	}
 }
 
 func TestAFilteredFileIsRefused(t *testing.T) {
 	t.Parallel()
-	pools := pool("p", "configs: [a.bu]")
+	pools := driver.Pool("p", "configs: [a.bu]")
 	for name, c := range map[string]struct{ config, file, filter, stored, cause string }{
 		"local":     {usesTool, "data/tool.bin", "lfs", lfsPointer, "remote source with a hash"},
 		"tree":      {usesTree, "data/tool.bin", "lfs", lfsPointer, "Git LFS"},
@@ -153,46 +154,46 @@ func TestAFilteredFileIsRefused(t *testing.T) {
 		"any other": {usesTool, "pools.yaml", "crypt", "U2FsdGVk", "filter crypt"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, "n1")
+			s := newSandbox(t, "n1")
 			first := files{"pools.yaml": pools, "a.bu": c.config, "data/tool.bin": "tool"}
-			w.Commit("Start", first)
-			w.once(0)
-			w.edit(".gitattributes", c.file+" filter="+c.filter+" -text\n")
-			w.readersRefuse(c.file, c.cause)
+			s.Commit("Start", first)
+			s.Once(0)
+			s.Edit(".gitattributes", c.file+" filter="+c.filter+" -text\n")
+			s.readersRefuse(c.file, c.cause)
 
-			w.useFilter(c.filter, c.stored, first[c.file])
-			w.WorkGit("add", "--renormalize", ".")
-			w.Commit("Filter", nil)
-			require.Equal(t, strings.TrimSpace(c.stored), w.Git("show", "main:"+c.file))
-			w.runRefuses(c.file, c.cause)
-			assert.Contains(t, simmer(t, 1, "validate", w.Work).Output(), c.cause)
-			assert.Contains(t, simmer(t, 1, "validate", w.clone()).Output(), c.cause, "in a clone without the filter")
+			s.useFilter(c.filter, c.stored, first[c.file])
+			s.WorkGit("add", "--renormalize", ".")
+			s.Commit("Filter", nil)
+			require.Equal(t, strings.TrimSpace(c.stored), s.Git("show", "main:"+c.file))
+			s.runRefuses(c.file, c.cause)
+			assert.Contains(t, simmer(t, 1, "validate", s.Work).Output(), c.cause)
+			assert.Contains(t, simmer(t, 1, "validate", s.clone()).Output(), c.cause, "in a clone without the filter")
 		})
 	}
 }
 
 func TestAPointerIsRefusedWithoutItsAttribute(t *testing.T) {
-	w := newWorld(t, "n1")
-	w.Commit("Start", files{"a.bu": usesTool, "data/tool.bin": lfsPointer})
-	w.readersRefuse("Git LFS")
-	w.runRefuses("Git LFS")
+	s := newSandbox(t, "n1")
+	s.Commit("Start", files{"a.bu": usesTool, "data/tool.bin": lfsPointer})
+	s.readersRefuse("Git LFS")
+	s.runRefuses("Git LFS")
 }
 
 func TestFiltersThatChangeNothingOfOursAreNoFault(t *testing.T) {
-	w := newWorld(t, "n1")
-	w.Commit("Start", files{
+	s := newSandbox(t, "n1")
+	s.Commit("Start", files{
 		".gitattributes": "*.png filter=lfs\n*.bin filter=lfs\nsecret.* filter=git-crypt\n", ".simmerignore": "secret.yaml\n",
 		"a.bu": usesTool, "data/tool.bin": "never migrated", "logo.png": lfsPointer, "secret.yaml": "\x00GITCRYPT\x00", "secret.key": "\x00GITCRYPT\x00",
 	})
-	w.allAgree()
-	assert.Equal(t, "never migrated", w.file("n1", "/etc/tool"))
+	s.allAgree()
+	assert.Equal(t, "never migrated", s.File("n1", "/etc/tool"))
 }
 
 // clone makes another clone, with more arguments for git clone.
-func (w *world) clone(more ...string) string {
-	dir := filepath.Join(w.t.TempDir(), "clone")
-	w.Git("config", "uploadpack.allowFilter", "true")
-	w.WorkGit(append([]string{"clone", "--quiet", "file://" + w.URL, dir}, more...)...)
+func (s *sandbox) clone(more ...string) string {
+	dir := filepath.Join(s.t.TempDir(), "clone")
+	s.Git("config", "uploadpack.allowFilter", "true")
+	s.WorkGit(append([]string{"clone", "--quiet", "file://" + s.URL, dir}, more...)...)
 	return dir
 }
 
@@ -211,30 +212,30 @@ func TestEveryKindOfCloneIsReadAsItsCommit(t *testing.T) {
 		"sparse":      {arguments: []string{"--sparse"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, "n1")
-			w.edit("data/run.sh", "#!/bin/sh\n")
-			require.NoError(t, os.Chmod(filepath.Join(w.Work, "data/run.sh"), 0o755))
-			require.NoError(t, os.Symlink("run.sh", filepath.Join(w.Work, "data/link")))
-			w.Commit("Start", files{"pools.yaml": pool("p", "configs: ['*.bu']"), "a.bu": usesTree, "data/app.conf": "# $Id$\nkey\n"})
-			w.edit(".gitattributes", c.attributes+"\n")
-			w.WorkGit("add", ".gitattributes")
-			w.WorkGit("commit", "--quiet", "--message", "Attributes")
-			w.WorkGit("push", "--quiet", "origin", "main")
-			w.once(0)
+			s := newSandbox(t, "n1")
+			s.Edit("data/run.sh", "#!/bin/sh\n")
+			require.NoError(t, os.Chmod(filepath.Join(s.Work, "data/run.sh"), 0o755))
+			require.NoError(t, os.Symlink("run.sh", filepath.Join(s.Work, "data/link")))
+			s.Commit("Start", files{"pools.yaml": driver.Pool("p", "configs: ['*.bu']"), "a.bu": usesTree, "data/app.conf": "# $Id$\nkey\n"})
+			s.Edit(".gitattributes", c.attributes+"\n")
+			s.WorkGit("add", ".gitattributes")
+			s.WorkGit("commit", "--quiet", "--message", "Attributes")
+			s.WorkGit("push", "--quiet", "origin", "main")
+			s.Once(0)
 
-			w.Work = w.clone(c.arguments...)
+			s.Work = s.clone(c.arguments...)
 			if name == "no modes" {
-				require.NoError(t, os.Chmod(filepath.Join(w.Work, "data/run.sh"), 0o644))
+				require.NoError(t, os.Chmod(filepath.Join(s.Work, "data/run.sh"), 0o644))
 			}
-			require.NoError(t, os.MkdirAll(filepath.Join(w.Work, "data/empty"), 0o755))
-			simmer(t, 0, "plan", w.Work, "--base", "HEAD", "--detailed-exitcode")
+			require.NoError(t, os.MkdirAll(filepath.Join(s.Work, "data/empty"), 0o755))
+			simmer(t, 0, "plan", s.Work, "--base", "HEAD", "--detailed-exitcode")
 
-			w.edit("b.bu", fcos("/etc/b", "b"))
-			simmer(t, 0, "approve", w.Work, "--base", "HEAD")
-			w.WorkGit("add", "--sparse", "b.bu", ".simmer")
-			w.Commit("Change", nil)
-			w.once(0, "--require-approval", "none")
-			assert.Equal(t, "b", w.file("n1", "/etc/b"))
+			s.Edit("b.bu", driver.FCOS("/etc/b", "b"))
+			simmer(t, 0, "approve", s.Work, "--base", "HEAD")
+			s.WorkGit("add", "--sparse", "b.bu", ".simmer")
+			s.Commit("Change", nil)
+			s.Once(0, "--require-approval", "none")
+			assert.Equal(t, "b", s.File("n1", "/etc/b"))
 		})
 	}
 }
@@ -243,41 +244,41 @@ func TestAMissingObjectIsNoBrokenBase(t *testing.T) {
 	t.Parallel()
 	for _, filter := range []string{"blob:none", "tree:0"} {
 		t.Run(filter, func(t *testing.T) {
-			w := newWorld(t)
-			w.Commit("Start", files{"a.bu": fcos("/etc/a", "1")})
-			w.Commit("Change", files{"a.bu": fcos("/etc/a", "2")})
-			w.WorkGit("checkout", "--quiet", "-b", "topic")
-			w.WorkGit("revert", "--no-edit", "HEAD")
-			w.WorkGit("push", "--quiet", "origin", "topic")
+			s := newSandbox(t)
+			s.Commit("Start", files{"a.bu": driver.FCOS("/etc/a", "1")})
+			s.Commit("Change", files{"a.bu": driver.FCOS("/etc/a", "2")})
+			s.WorkGit("checkout", "--quiet", "-b", "topic")
+			s.WorkGit("revert", "--no-edit", "HEAD")
+			s.WorkGit("push", "--quiet", "origin", "topic")
 
-			w.Work = w.clone("--filter="+filter, "--branch=topic")
-			gate := []string{"plan", w.Work, "--base", "origin/main", "--max-disruption", "none"}
+			s.Work = s.clone("--filter="+filter, "--branch=topic")
+			gate := []string{"plan", s.Work, "--base", "origin/main", "--max-disruption", "none"}
 			advice := regexp.MustCompile(`run git (fetch [^,]+),`).FindStringSubmatch(simmer(t, 1, gate...).Output())
 			require.NotNil(t, advice)
-			w.WorkGit(strings.Fields(advice[1])...)
+			s.WorkGit(strings.Fields(advice[1])...)
 			simmer(t, 3, gate...)
 		})
 	}
 }
 
 func TestABrokenBaseAtTheEdgeOfAShallowCloneSaysWhatToFetch(t *testing.T) {
-	w := newWorld(t)
-	w.Commit("Start", files{"a.bu": fcos("/etc/a", "1")})
-	w.Commit("Break", files{"a.bu": "broken"})
-	w.Work = w.clone("--depth=1")
-	w.edit("a.bu", fcos("/etc/a", "1"))
-	assert.Contains(t, simmer(t, 1, "plan", w.Work, "--base", "HEAD").Output(), "git fetch --unshallow")
-	w.WorkGit("fetch", "--quiet", "--unshallow")
-	simmer(t, 0, "plan", w.Work, "--base", "HEAD", "--detailed-exitcode")
+	s := newSandbox(t)
+	s.Commit("Start", files{"a.bu": driver.FCOS("/etc/a", "1")})
+	s.Commit("Break", files{"a.bu": "broken"})
+	s.Work = s.clone("--depth=1")
+	s.Edit("a.bu", driver.FCOS("/etc/a", "1"))
+	assert.Contains(t, simmer(t, 1, "plan", s.Work, "--base", "HEAD").Output(), "git fetch --unshallow")
+	s.WorkGit("fetch", "--quiet", "--unshallow")
+	simmer(t, 0, "plan", s.Work, "--base", "HEAD", "--detailed-exitcode")
 }
 
 func TestASHA256CheckoutNamesItsCause(t *testing.T) {
-	w := newWorld(t)
+	s := newSandbox(t)
 	dir := t.TempDir()
-	w.WorkGit("init", "--quiet", "--object-format=sha256", dir)
-	w.Work = dir
-	w.edit("a.bu", fcos("/etc/a", "1"))
-	w.readersRefuse("SHA-256")
+	s.WorkGit("init", "--quiet", "--object-format=sha256", dir)
+	s.Work = dir
+	s.Edit("a.bu", driver.FCOS("/etc/a", "1"))
+	s.readersRefuse("SHA-256")
 }
 
 func TestAllSayThatGitIgnoresAFile(t *testing.T) {
@@ -288,50 +289,50 @@ func TestAllSayThatGitIgnoresAFile(t *testing.T) {
 		"tree":          {"a.bu": usesTree, ".gitignore": "data/\n"},
 		"all of a tree": {"a.bu": usesTree, ".gitignore": "data/*\n"},
 		"merged":        {"a.bu": butaneHeader + "ignition: {config: {merge: [{local: x.ign}]}}\n", "x.ign": "{}", ".gitignore": "*.ign\n"},
-		"config":        {"a.bu": butaneHeader, "pools.yaml": pool("p", "configs: [a.bu]"), ".gitignore": "a.bu\n"},
+		"config":        {"a.bu": butaneHeader, "pools.yaml": driver.Pool("p", "configs: [a.bu]"), ".gitignore": "a.bu\n"},
 		"resource":      {"kustomization.yaml": "resources: [x.yaml]", "x.yaml": "{}", ".gitignore": "x.yaml\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, "n1")
-			w.Commit("Start", with(more, files{"data/tool.bin": "tool"}))
-			w.readersRefuse("git ignores it")
-			w.runRefuses("git ignores it")
+			s := newSandbox(t, "n1")
+			s.Commit("Start", with(more, files{"data/tool.bin": "tool"}))
+			s.readersRefuse("git ignores it")
+			s.runRefuses("git ignores it")
 		})
 	}
 }
 
 func TestTheUsersOwnIgnoreFileCounts(t *testing.T) {
-	w := newWorld(t)
-	w.edit("a.bu", usesTool)
-	w.edit("data/tool.bin", "tool")
+	s := newSandbox(t)
+	s.Edit("a.bu", usesTool)
+	s.Edit("data/tool.bin", "tool")
 	config := t.TempDir()
-	writeFile(t, filepath.Join(config, "git", "ignore"), "*.bin\n")
+	driver.WriteFile(t, filepath.Join(config, "git", "ignore"), "*.bin\n")
 	environment := []string{"HOME=" + config, "XDG_CONFIG_HOME=" + config}
-	assert.Contains(t, testbed.StartSimmer(t, environment, "validate", w.Work).Wait(1).Output(), "git ignores it")
+	assert.Contains(t, testbed.StartSimmer(t, environment, "validate", s.Work).Wait(1).Output(), "git ignores it")
 }
 
 func TestIgnoredBuildOutputIsNoFault(t *testing.T) {
-	w := newWorld(t, "n1")
-	w.Commit("Start", files{
+	s := newSandbox(t, "n1")
+	s.Commit("Start", files{
 		".gitignore": "*.ign\n.DS_Store\n", "data/tool.bin": "tool", "data/.DS_Store": "junk",
-		"a.bu": usesTree + "ignition: {config: {merge: [{local: x.ign}]}}\n", "x.bu": fcos("/etc/x", "new"), "x.ign": "stale",
+		"a.bu": usesTree + "ignition: {config: {merge: [{local: x.ign}]}}\n", "x.bu": driver.FCOS("/etc/x", "new"), "x.ign": "stale",
 	})
-	w.allAgree()
-	assert.Equal(t, "new", w.file("n1", "/etc/x"))
+	s.allAgree()
+	assert.Equal(t, "new", s.File("n1", "/etc/x"))
 }
 
 func TestPlanOfThePoolThatMakesARepositoryLoad(t *testing.T) {
-	w := newWorld(t)
+	s := newSandbox(t)
 	for i := range 2 {
-		w.Commit("No Pool", files{"nas/a.bu": fcos("/etc/a", fmt.Sprint(i)), "router/a.bu": fcos("/etc/a", "router")})
+		s.Commit("No Pool", files{"nas/a.bu": driver.FCOS("/etc/a", fmt.Sprint(i)), "router/a.bu": driver.FCOS("/etc/a", "router")})
 	}
-	w.edit("pools.yaml", pool("nas", "configs: [nas]", "nodes: [nas]")+pool("router", "configs: [router]", "nodes: [router]"))
-	planned := parsePlan(t, simmer(t, 0, "plan", w.Work, "--base", "HEAD", "-o", "json").Stdout.String())
+	s.Edit("pools.yaml", driver.Pool("nas", "configs: [nas]", "nodes: [nas]")+driver.Pool("router", "configs: [router]", "nodes: [router]"))
+	planned := driver.ParsePlan(t, simmer(t, 0, "plan", s.Work, "--base", "HEAD", "-o", "json").Stdout.String())
 	assert.Equal(t, disruption.LevelReboot, planned.Disruption)
 	assert.Contains(t, strings.Join(planned.Warnings, "\n"), "everything counts as new")
 }
 
 func TestALivePlanOfAFolderWithNoPoolIsAnError(t *testing.T) {
-	w := newWorld(t, "n1")
-	assert.Contains(t, simmer(t, 1, "plan", t.TempDir(), "--fleet", "sandbox:"+w.nodes).Output(), "has no pool")
+	s := newSandbox(t, "n1")
+	assert.Contains(t, simmer(t, 1, "plan", t.TempDir(), "--fleet", "sandbox:"+s.Dir).Output(), "has no pool")
 }

@@ -8,104 +8,95 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
-	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
-// gatedWorld has one node on a config with two files, of which only /etc/app.conf has a rule.
-func gatedWorld(t *testing.T, spec ...string) *world {
-	w := newWorld(t, "w1")
-	w.Commit("Start", files{"x.bu": fcos("/etc/app.conf", "1", "/etc/x", "1"), "policy.yaml": rule("/etc/app.conf", restartApp)})
-	w.once(0)
-	w.forgetActions()
-	w.Commit("Gate", files{"pool.yaml": pool("default", append(spec, "configs: [x.bu]")...)})
-	return w
+// gatedSandbox has one node on a config with two files, of which only /etc/app.conf has a rule.
+func gatedSandbox(t *testing.T, spec ...string) *sandbox {
+	s := newSandbox(t, "w1")
+	s.Commit("Start", files{"x.bu": driver.FCOS("/etc/app.conf", "1", "/etc/x", "1"), "policy.yaml": driver.Rule("/etc/app.conf", driver.RestartApp)})
+	s.Once(0)
+	s.ForgetActions()
+	s.Commit("Gate", files{"pool.yaml": driver.Pool("default", append(spec, "configs: [x.bu]")...)})
+	return s
 }
 
-func (w *world) approve(args ...string) {
-	w.t.Helper()
-	simmer(w.t, 0, append([]string{"approve", w.Work}, args...)...)
-	w.WorkGit("add", "--all")
-	w.WorkGit("commit", "--message", "Approve")
-	w.WorkGit("push", "origin", "HEAD:main")
-}
-
-func (w *world) requireWaiting(reason string, args ...string) {
-	w.t.Helper()
-	disk := w.disk()
-	w.once(0, args...)
-	assert.Equal(w.t, plan.Waiting, w.note("main").State)
-	assert.Contains(w.t, w.note("main").Reason, reason)
-	assert.Equal(w.t, disk, w.disk())
+func (s *sandbox) requireWaiting(reason string, args ...string) {
+	s.t.Helper()
+	disk := s.Snapshot()
+	s.Once(0, args...)
+	assert.Equal(s.t, plan.Waiting, s.Note("main").State)
+	assert.Contains(s.t, s.Note("main").Reason, reason)
+	assert.Equal(s.t, disk, s.Snapshot())
 }
 
 func TestRebootWaitsForItsApproval(t *testing.T) {
-	w := gatedWorld(t, "approval: {from: Reboot}")
-	w.Commit("Restart", files{"x.bu": fcos("/etc/app.conf", "2", "/etc/x", "1")})
-	w.once(0)
-	w.Commit("Reboot", files{"x.bu": fcos("/etc/app.conf", "2", "/etc/x", "2")})
-	assert.Contains(t, simmer(t, 0, "plan", w.Work, "--base", "HEAD~1").Stdout.String(), "Waits: a change of level Reboot needs approval")
-	w.requireWaiting("there is no .simmer/approvals/default.yaml")
+	s := gatedSandbox(t, "approval: {from: Reboot}")
+	s.Commit("Restart", files{"x.bu": driver.FCOS("/etc/app.conf", "2", "/etc/x", "1")})
+	s.Once(0)
+	s.Commit("Reboot", files{"x.bu": driver.FCOS("/etc/app.conf", "2", "/etc/x", "2")})
+	assert.Contains(t, simmer(t, 0, "plan", s.Work, "--base", "HEAD~1").Stdout.String(), "Waits: a change of level Reboot needs approval")
+	s.requireWaiting("there is no .simmer/approvals/default.yaml")
 
-	w.approve("--base", "HEAD~1")
-	w.Commit("A later edit", files{"x.bu": fcos("/etc/app.conf", "2", "/etc/x", "3")})
-	w.requireWaiting("is for another config")
+	s.Approve("--base", "HEAD~1")
+	s.Commit("A later edit", files{"x.bu": driver.FCOS("/etc/app.conf", "2", "/etc/x", "3")})
+	s.requireWaiting("is for another config")
 
-	w.approve("--fleet", "sandbox:"+w.nodes)
-	w.once(0)
-	assert.Equal(t, []string{"Restart app.service", "Reboot"}, w.actions("w1"))
+	s.Approve("--fleet", "sandbox:"+s.Dir)
+	s.Once(0)
+	assert.Equal(t, []string{"Restart app.service", "Reboot"}, s.Actions("w1"))
 }
 
 func TestFloorCannotBeLoweredAndApprovalCoversNoHigherLevel(t *testing.T) {
-	w := gatedWorld(t, "approval: {from: Replace}")
+	s := gatedSandbox(t, "approval: {from: Replace}")
 	floor := []string{"--require-approval", "restart"}
-	w.Commit("Restart", files{"x.bu": fcos("/etc/app.conf", "2", "/etc/x", "1")})
-	w.requireWaiting("Restart needs approval", floor...)
+	s.Commit("Restart", files{"x.bu": driver.FCOS("/etc/app.conf", "2", "/etc/x", "1")})
+	s.requireWaiting("Restart needs approval", floor...)
 
-	w.approve("--base", "HEAD~1")
-	w.Commit("Drop the rule", files{"policy.yaml": ""})
-	w.requireWaiting("allows only Restart", floor...)
+	s.Approve("--base", "HEAD~1")
+	s.Commit("Drop the rule", files{"policy.yaml": ""})
+	s.requireWaiting("allows only Restart", floor...)
 }
 
 func TestRevertOfAFailedNodeNeedsNoApprovalOrWindow(t *testing.T) {
-	w := gatedWorld(t, "approval: {from: None}", "blackouts: [{start: 2000-01-01, end: 2999-01-01, reason: freeze}]")
-	w.put("w1", "fail", "Restart app.service\n")
-	bad := w.Commit("Break", files{"x.bu": fcos("/etc/app.conf", "2", "/etc/x", "1")})
-	w.approve("--base", "HEAD~1")
-	w.requireWaiting("(freeze)")
+	s := gatedSandbox(t, "approval: {from: None}", "blackouts: [{start: 2000-01-01, end: 2999-01-01, reason: freeze}]")
+	s.Put("w1", "fail", "Restart app.service\n")
+	bad := s.Commit("Break", files{"x.bu": driver.FCOS("/etc/app.conf", "2", "/etc/x", "1")})
+	s.Approve("--base", "HEAD~1")
+	s.requireWaiting("(freeze)")
 
-	simmer(t, 1, "approve", w.Work, "--base", bad+"~1", "--now")
-	w.approve("--base", bad+"~1", "--now", "--reason", "an outage")
-	assert.Contains(t, w.once(1).Stderr.String(), "lifts windows and blackouts until")
-	w.WorkGit("revert", "--no-edit", bad)
-	w.WorkGit("push", "origin", "HEAD:main")
-	w.once(0)
-	assert.Equal(t, plan.Succeeded, w.note("main").State)
+	simmer(t, 1, "approve", s.Work, "--base", bad+"~1", "--now")
+	s.Approve("--base", bad+"~1", "--now", "--reason", "an outage")
+	assert.Contains(t, s.Once(1).Stderr.String(), "lifts windows and blackouts until")
+	s.Revert(bad)
+	s.Once(0)
+	assert.Equal(t, plan.Succeeded, s.Note("main").State)
 }
 
 func TestLighterChangesGoAheadOutsideAWindow(t *testing.T) {
 	later := time.Now().UTC().Add(48 * time.Hour)
-	w := gatedWorld(t, fmt.Sprintf(`windows: [{schedule: "0 3 %d %d *", duration: 1h}]`, later.Day(), later.Month()))
-	w.Commit("Restart", files{"x.bu": fcos("/etc/app.conf", "2", "/etc/x", "1")})
-	w.once(0)
-	assert.Equal(t, []string{"Restart app.service"}, w.actions("w1"))
-	w.Commit("Reboot", files{"x.bu": fcos("/etc/app.conf", "2", "/etc/x", "2")})
-	w.requireWaiting(later.Format("Mon 2006-01-02") + " 03:00 UTC")
+	s := gatedSandbox(t, fmt.Sprintf(`windows: [{schedule: "0 3 %d %d *", duration: 1h}]`, later.Day(), later.Month()))
+	s.Commit("Restart", files{"x.bu": driver.FCOS("/etc/app.conf", "2", "/etc/x", "1")})
+	s.Once(0)
+	assert.Equal(t, []string{"Restart app.service"}, s.Actions("w1"))
+	s.Commit("Reboot", files{"x.bu": driver.FCOS("/etc/app.conf", "2", "/etc/x", "2")})
+	s.requireWaiting(later.Format("Mon 2006-01-02") + " 03:00 UTC")
 }
 
 func TestLoopWakesWhenAGateOpens(t *testing.T) {
-	w := gatedWorld(t, fmt.Sprintf("blackouts: [{start: 2000-01-01, end: %s}]", time.Now().Add(8*time.Second).Format(time.RFC3339)))
-	commit := w.Commit("Reboot", files{"x.bu": fcos("/etc/app.conf", "1", "/etc/x", "2")})
-	loop := testbed.StartSimmer(t, nil, w.runArgs("--schedule", "@every 24h")...)
-	w.awaitSuccess(commit)
+	s := gatedSandbox(t, fmt.Sprintf("blackouts: [{start: 2000-01-01, end: %s}]", time.Now().Add(8*time.Second).Format(time.RFC3339)))
+	commit := s.Commit("Reboot", files{"x.bu": driver.FCOS("/etc/app.conf", "1", "/etc/x", "2")})
+	loop := s.Start("--schedule", "@every 24h")
+	s.AwaitNote(commit, plan.Succeeded)
 	loop.Terminate()
 }
 
 func TestPlanShowsLoosenedSettings(t *testing.T) {
-	w := gatedWorld(t, "approval: {from: Reboot}")
-	w.edit("pool.yaml", pool("default", "configs: [x.bu]", "maxUnavailable: 100%"))
-	w.edit("policy.yaml", rule("/etc/app.conf", "{type: None}"))
+	s := gatedSandbox(t, "approval: {from: Reboot}")
+	s.Edit("pool.yaml", driver.Pool("default", "configs: [x.bu]", "maxUnavailable: 100%"))
+	s.Edit("policy.yaml", driver.Rule("/etc/app.conf", "{type: None}"))
 	for _, format := range []string{"text", "markdown"} {
-		shown := simmer(t, 0, "plan", w.Work, "--base", "HEAD", "-o", format).Stdout.String()
+		shown := simmer(t, 0, "plan", s.Work, "--base", "HEAD", "-o", format).Stdout.String()
 		for _, want := range []string{
 			"Unchanged: no node changes, but settings or rules do", `approval: {"from": "Reboot"} -> unset`,
 			`maxUnavailable: unset -> "100%"`, "the rule for /etc/app.conf: Restart app.service -> None",
@@ -113,6 +104,6 @@ func TestPlanShowsLoosenedSettings(t *testing.T) {
 			assert.Contains(t, shown, want)
 		}
 	}
-	w.edit("policy.yaml", rule("/etc/app.conf", "{type: Restart, restart: {serviceName: systemd-reboot.service}}"))
-	assert.Contains(t, simmer(t, 1, "validate", w.Work).Stdout.String(), "use the action Reboot")
+	s.Edit("policy.yaml", driver.Rule("/etc/app.conf", "{type: Restart, restart: {serviceName: systemd-reboot.service}}"))
+	assert.Contains(t, simmer(t, 1, "validate", s.Work).Stdout.String(), "use the action Reboot")
 }

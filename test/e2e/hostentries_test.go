@@ -51,9 +51,9 @@ func (h *host) facts() map[string]string {
 
 func TestHostUndoesEveryKindOfEntryAndRetries(t *testing.T) {
 	const sleeper = "[Install]\nWantedBy=multi-user.target\n[Service]\nExecStart=/bin/sleep infinity\n"
-	w := newWorld(t)
-	w.Commit("Start", files{"app.bu": app("1"), "pool.yaml": hosts()})
-	h := w.boot("one", files{
+	s := newSandbox(t)
+	s.Commit("Start", files{"app.bu": app("1"), "pool.yaml": hosts()})
+	h := s.boot("one", files{
 		"/usr/share/zoneinfo/Fake":              "zone",
 		"/etc/other.conf":                       "base\n",
 		"/usr/lib/systemd/system/spare.service": sleeper,
@@ -67,15 +67,15 @@ func TestHostUndoesEveryKindOfEntryAndRetries(t *testing.T) {
 	require.Contains(t, before["arguments"], "console=tty0 console=ttyS0")
 	require.Contains(t, before["groups"], "sudo")
 
-	commit := w.Commit("Change everything", files{"all.bu": everyEntry})
-	assert.Contains(t, h.awaitNote(commit, plan.Failed).Reason, "unit other.service ran before the change, and has failed")
+	commit := s.Commit("Change everything", files{"all.bu": everyEntry})
+	assert.Contains(t, h.AwaitNote(commit, plan.Failed).Reason, "unit other.service ran before the change, and has failed")
 	assert.Equal(t, before, h.facts())
 	assert.Equal(t, 4, h.Boots(), "one reboot forward and one back")
 	h.MustRun("sh", "-c", "test -d /var/lib/simmer/archive/*/var/home/ops")
 
 	h.MustRun("touch", "/var/go")
-	w.remote("retry", "--pool", "hosts")
-	h.awaitNote(commit, plan.Succeeded)
+	s.Remote("retry", "--pool", "hosts")
+	h.AwaitNote(commit, plan.Succeeded)
 	after := h.facts()
 	assert.ElementsMatch(t, append(strings.Fields(before["groups"]), "team"), strings.Fields(after["groups"]))
 	delete(after, "groups")
@@ -92,7 +92,7 @@ func TestHostUndoesEveryKindOfEntryAndRetries(t *testing.T) {
 	assert.Equal(t, 5, h.Boots())
 
 	journal := h.MustRun("journalctl", "--no-pager")
-	assert.NotRegexp(t, "(user|group)-marker", journal+w.Git("log", "--patch", "--all", "--not", "main"))
+	assert.NotRegexp(t, "(user|group)-marker", journal+s.Git("log", "--patch", "--all", "--not", "main"))
 	assert.NotContains(t, journal, "ordering cycle")
 	assert.Contains(t, h.MustRun("systemctl", "show", "-p", "After", "systemd-tmpfiles-setup"), "simmer-settle.service")
 }
@@ -103,12 +103,12 @@ echo begin >> /var/log/app.log
 until [ -e /var/go ]; do sleep 0.05; done
 /usr/sbin/useradd "$@" && echo end >> /var/log/app.log
 `
-	w, h := managedHost(t, nil)
+	s, h := managedHost(t, nil)
 	h.WriteFile("/usr/local/sbin/useradd", useradd, 0o755)
-	w.Commit("Add a user", files{"user.bu": "variant: fcos\nversion: 1.6.0\npasswd: {users: [{name: ops}]}\n"})
+	s.Commit("Add a user", files{"user.bu": "variant: fcos\nversion: 1.6.0\npasswd: {users: [{name: ops}]}\n"})
 	h.awaitAppLog("begin")
 	h.MustRun("systemctl", "stop", "--no-block", "simmer.service")
-	w.await("the stop to begin", func() bool {
+	s.Await("the stop to begin", func() bool {
 		return h.MustRun("systemctl", "show", "--value", "-p", "ActiveState", "simmer.service") != "active\n"
 	})
 	h.MustRun("sh", "-c", "touch /var/go; systemctl stop simmer.service")

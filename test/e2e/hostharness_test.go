@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/nspawn"
 )
 
@@ -37,22 +37,23 @@ while grep -q slow /etc/app.conf && [ ! -e /var/go ]; do sleep 0.05; done
 )
 
 // app is a config that gives the app its setting.
-func app(setting string) string { return fcos("/etc/app.conf", setting) }
+func app(setting string) string { return driver.FCOS("/etc/app.conf", setting) }
 
 // hosts is a Pool for test machines, which soaks only as long as the tests need.
 func hosts(spec ...string) string {
-	return pool("hosts", append([]string{`configs: ["*.bu"]`, "soak: {first: 200ms}"}, spec...)...)
+	return driver.Pool("hosts", append([]string{`configs: ["*.bu"]`, "soak: {first: 200ms}"}, spec...)...)
 }
 
 // host is a test machine that runs Simmer by the units of deploy/host.
 type host struct {
 	*nspawn.Machine
-	world *world
-	name  string
+	// The driver reads the notes of the host's own Simmer, and runs no loop.
+	*driver.Driver
+	t *testing.T
 }
 
 // boot starts a machine whose app runs on the setting "1". Simmer is not yet running.
-func (w *world) boot(name string, more files) *host {
+func (s *sandbox) boot(name string, more files) *host {
 	contents := files{
 		"/usr/lib/systemd/system/app.service": appUnit,
 		"/usr/bin/app-start":                  appStart,
@@ -60,17 +61,17 @@ func (w *world) boot(name string, more files) *host {
 		"/etc/simmer/simmer.env":              "SIMMER_REPO=/var/config.git\nSIMMER_SCHEDULE=@every 1s\nSIMMER_VERBOSE=true\n",
 	}
 	for _, unit := range []string{"simmer.service", "simmer-settle.service"} {
-		contents["/etc/systemd/system/"+unit] = w.read("../../deploy/host/" + unit)
+		contents["/etc/systemd/system/"+unit] = driver.ReadFile(s.t, "../../deploy/host/"+unit)
 	}
 	maps.Copy(contents, more)
-	h := &host{world: w, name: name}
-	h.Machine = nspawn.Start(w.t, nspawn.Options{Name: name, Files: contents, Binds: []nspawn.Bind{{Source: w.URL, Target: "/var/config.git"}}})
-	h.MustRun("install", "-D", h.Install(testbed.BuildSimmer(w.t)), "/opt/bin/simmer")
+	h := &host{Driver: driver.New(s.t, s.Repo, name), t: s.t}
+	h.Machine = nspawn.Start(s.t, nspawn.Options{Name: name, Files: contents, Binds: []nspawn.Bind{{Source: s.URL, Target: "/var/config.git"}}})
+	h.MustRun("install", "-D", h.Install(testbed.BuildSimmer(s.t)), "/opt/bin/simmer")
 	h.MustRun("systemctl", "enable", "--now", "app.service")
-	w.t.Cleanup(func() {
-		if w.t.Failed() {
+	s.t.Cleanup(func() {
+		if s.t.Failed() {
 			log, _ := h.Run("journalctl", "--no-pager", "--lines=60", "--unit=simmer*", "--unit=app")
-			w.t.Logf("%s:\n%s", name, log)
+			s.t.Logf("%s:\n%s", name, log)
 		}
 	})
 	return h
@@ -80,34 +81,24 @@ func (w *world) boot(name string, more files) *host {
 func (h *host) install(state plan.State) {
 	h.MustRun("systemctl", "enable", "simmer-settle.service")
 	h.MustRun("systemctl", "enable", "--now", "simmer.service")
-	h.awaitNote("main", state)
+	h.AwaitNote("main", state)
 }
 
 // managedHost returns a machine that Simmer has adopted, with more files in the first commit.
-func managedHost(t *testing.T, more files) (*world, *host) {
-	w := newWorld(t)
+func managedHost(t *testing.T, more files) (*sandbox, *host) {
+	s := newSandbox(t)
 	first := files{"app.bu": app("1"), "pool.yaml": hosts()}
 	maps.Copy(first, more)
-	w.Commit("Start", first)
-	h := w.boot("one", nil)
+	s.Commit("Start", first)
+	h := s.boot("one", nil)
 	h.install(plan.Succeeded)
-	return w, h
-}
-
-func (h *host) awaitNote(commit string, state plan.State) (note plan.Status) {
-	w := h.world
-	w.t.Helper()
-	w.await(fmt.Sprintf("the note of %s to say %s", h.name, state), func() bool {
-		note = w.noteOf(h.name, commit)
-		return note.State == state
-	})
-	return note
+	return s, h
 }
 
 // awaitTicks waits until the loop has seen a commit that changes nothing, so it has had its chance to act.
 func (h *host) awaitTicks(state plan.State) {
-	h.world.t.Helper()
-	h.awaitNote(h.world.Commit("Tick", files{"TICK": h.world.Git("rev-parse", "main")}), state)
+	h.t.Helper()
+	h.AwaitNote(h.Commit("Tick", files{"TICK": h.Git("rev-parse", "main")}), state)
 }
 
 func (h *host) pid(unit string) string {
@@ -119,22 +110,16 @@ func (h *host) appLog() []string {
 }
 
 func (h *host) awaitAppLog(line string) {
-	h.world.t.Helper()
-	h.world.await(line, func() bool {
+	h.t.Helper()
+	h.Await(line, func() bool {
 		_, err := h.Run("grep", "-qx", line, "/var/log/app.log")
 		return err == nil
 	})
 }
 
-func (w *world) revert(commit string) string {
-	w.WorkGit("revert", "--no-edit", commit)
-	w.WorkGit("push", "origin", "HEAD:main")
-	return w.Git("rev-parse", "main")
-}
-
 // unlockRefs is for a host that is stopped and about to be cut off. Its git stands for a server's, which would go on and let go.
-func (w *world) unlockRefs() {
-	require.NoError(w.t, filepath.WalkDir(w.URL, func(name string, _ fs.DirEntry, err error) error {
+func (s *sandbox) unlockRefs() {
+	require.NoError(s.t, filepath.WalkDir(s.URL, func(name string, _ fs.DirEntry, err error) error {
 		if err == nil && filepath.Ext(name) == ".lock" {
 			err = os.Remove(name)
 		}

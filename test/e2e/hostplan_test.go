@@ -11,9 +11,9 @@ import (
 )
 
 func TestPlanOnAHostFollowsTheWatchedBranch(t *testing.T) {
-	w := newWorld(t)
-	commit := w.Commit("Start", files{"nodes/app.bu": app("2"), "nodes/pool.yaml": hosts(), "other/broken.bu": "broken"})
-	h := w.boot("one", files{"/etc/simmer/local.env": "SIMMER_PATH=nodes\n"})
+	s := newSandbox(t)
+	commit := s.Commit("Start", files{"nodes/app.bu": app("2"), "nodes/pool.yaml": hosts(), "other/broken.bu": "broken"})
+	h := s.boot("one", files{"/etc/simmer/local.env": "SIMMER_PATH=nodes\n"})
 	h.install(plan.Waiting)
 
 	output := h.MustRun("/opt/bin/simmer", "plan", "--fleet", "host")
@@ -21,7 +21,7 @@ func TestPlanOnAHostFollowsTheWatchedBranch(t *testing.T) {
 	assert.Contains(t, output, "/etc/app.conf")
 	assert.NotContains(t, output, "Unchanged")
 
-	w.Commit("Break", files{"nodes/app.bu": "broken"})
+	s.Commit("Break", files{"nodes/app.bu": "broken"})
 	output, err := h.Run("sh", "-c", "/opt/bin/simmer plan --fleet host 2>&1")
 	assert.Error(t, err)
 	assert.Contains(t, output, "app.bu")

@@ -15,18 +15,18 @@ import (
 
 const kustomizeExample = "examples/openshift-kustomize"
 
-func kustomizeWorld(t *testing.T) *world {
-	w := newWorld(t)
-	require.NoError(t, os.CopyFS(filepath.Join(w.Work, kustomizeExample), os.DirFS("../../"+kustomizeExample)))
-	w.WorkGit("add", "--all")
-	w.Commit("Start", files{"NOTES": "Copied\n"})
-	return w
+func kustomizeWorld(t *testing.T) *sandbox {
+	s := newSandbox(t)
+	require.NoError(t, os.CopyFS(filepath.Join(s.Work, kustomizeExample), os.DirFS("../../"+kustomizeExample)))
+	s.WorkGit("add", "--all")
+	s.Commit("Start", files{"NOTES": "Copied\n"})
+	return s
 }
 
 func TestOverlaysRenderAsKubectlBuildsThem(t *testing.T) {
-	w := kustomizeWorld(t)
+	s := kustomizeWorld(t)
 	for _, overlay := range []string{"staging", "production"} {
-		dir, flat := filepath.Join(w.Work, kustomizeExample, "overlays", overlay), t.TempDir()
+		dir, flat := filepath.Join(s.Work, kustomizeExample, "overlays", overlay), t.TempDir()
 		built, err := kubebed.Kustomize(t, dir)
 		require.NoError(t, err)
 		require.NoError(t, os.WriteFile(filepath.Join(flat, "all.yaml"), []byte(built), 0o644))
@@ -36,28 +36,28 @@ func TestOverlaysRenderAsKubectlBuildsThem(t *testing.T) {
 
 func TestAChangeToABaseReachesTheOverlaysNodes(t *testing.T) {
 	const overlay, source = kustomizeExample + "/overlays/production", kustomizeExample + "/base/" + chronyFile
-	w := kustomizeWorld(t)
-	dir := filepath.Join(w.Work, overlay)
-	w.put("w1", "node.yaml", workerLabel)
-	w.once(0, "--path", overlay)
-	before := len(w.actions("w1"))
+	s := kustomizeWorld(t)
+	dir := filepath.Join(s.Work, overlay)
+	s.Put("w1", "node.yaml", workerLabel)
+	s.Once(0, "--path", overlay)
+	before := len(s.Actions("w1"))
 
 	page, err := os.ReadFile("../../docs/reference/repository.md")
 	require.NoError(t, err)
 	plan := strings.Fields(regexp.MustCompile("```sh\nsimmer (plan .*)").FindStringSubmatch(string(page))[1])
-	plan[1] = filepath.Join(w.Work, plan[1])
-	require.NoError(t, os.WriteFile(filepath.Join(w.Work, source), []byte(chrony("b.example")), 0o644))
+	plan[1] = filepath.Join(s.Work, plan[1])
+	require.NoError(t, os.WriteFile(filepath.Join(s.Work, source), []byte(chrony("b.example")), 0o644))
 	assert.Contains(t, simmer(t, 0, plan...).Stdout.String(), "../../base/99-worker-chrony.bu:9  Restart: the rule at ../../base/disruption.yaml:9")
 	simmer(t, 0, "approve", dir, "--base", "HEAD")
 	assert.FileExists(t, filepath.Join(dir, ".simmer/approvals/worker.yaml"))
 	assert.Contains(t, simmer(t, 0, "render", dir, "--format", "machineconfig").Stdout.String(), "crashkernel=512M")
 
-	w.Commit("Change the base", files{source: chrony("b.example")})
-	w.once(0, "--path", overlay)
-	assert.Equal(t, []string{restart}, w.actions("w1")[before:])
+	s.Commit("Change the base", files{source: chrony("b.example")})
+	s.Once(0, "--path", overlay)
+	assert.Equal(t, []string{restart}, s.Actions("w1")[before:])
 
-	require.NoError(t, os.WriteFile(filepath.Join(w.Work, source), []byte(chrony("b.example")+"typo: 1\n"), 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(s.Work, source), []byte(chrony("b.example")+"typo: 1\n"), 0o644))
 	assert.Contains(t, simmer(t, 1, "validate", dir).Stdout.String(), "../../base/"+chronyFile+":14:1: error: unknown field")
-	require.NoError(t, os.RemoveAll(filepath.Join(w.Work, ".git")))
+	require.NoError(t, os.RemoveAll(filepath.Join(s.Work, ".git")))
 	assert.Contains(t, simmer(t, 1, "validate", dir).Stdout.String(), "outside the git repository")
 }

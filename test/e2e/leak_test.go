@@ -19,12 +19,13 @@ import (
 	"github.com/simmer-gitops/simmer/internal/notify/forge/forgetest"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/marked"
 )
 
 // audit runs Simmer on configs full of markers, and keeps all that it publishes.
 type audit struct {
-	*world
+	*sandbox
 	*marked.Generator
 	kind   forge.Kind
 	forge  *forgetest.Server
@@ -37,10 +38,10 @@ type audit struct {
 	published map[string]string
 }
 
-func newAudit(w *world, seed uint64) *audit {
+func newAudit(s *sandbox, seed uint64) *audit {
 	kind := []forge.Kind{forge.GitHub, forge.GitLab, forge.Gitea}[seed%3]
-	a := &audit{world: w, Generator: marked.New(seed), kind: kind, forge: forgetest.New(w.t, kind), published: map[string]string{}}
-	a.notify, a.posts = inbox(w.t)
+	a := &audit{sandbox: s, Generator: marked.New(seed), kind: kind, forge: forgetest.New(s.t, kind), published: map[string]string{}}
+	a.notify, a.posts = inbox(s.t)
 	downloaded := a.Text()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if a.garbled.Load() {
@@ -49,7 +50,7 @@ func newAudit(w *world, seed uint64) *audit {
 		}
 		_, _ = io.WriteString(w, downloaded)
 	}))
-	w.t.Cleanup(server.Close)
+	s.t.Cleanup(server.Close)
 	a.server = server.URL
 	return a
 }
@@ -59,9 +60,9 @@ func (a *audit) generate() files {
 	checks := fmt.Sprintf(`checks: [{command: [redis-cli, -a, %s]}, {http: "http://localhost/%s"}]`, a.Marker(), a.Marker())
 	return files{
 		"a.bu":      a.Butane(a.server),
-		"b.bu":      fcos("/etc/filled", "${tenant}"),
+		"b.bu":      driver.FCOS("/etc/filled", "${tenant}"),
 		"local.txt": a.Text(),
-		"pool.yaml": pool("worker", "configs: [a.bu, b.bu]", "vars: {tenant: "+a.Marker()+"}", "drift: Report", "firstBootChanges: Replace", checks),
+		"pool.yaml": driver.Pool("worker", "configs: [a.bu, b.bu]", "vars: {tenant: "+a.Marker()+"}", "drift: Report", "firstBootChanges: Replace", checks),
 	}
 }
 
@@ -75,12 +76,12 @@ func (a *audit) command(outlet string, status int, args ...string) {
 func (a *audit) review(status int, changed files, more ...string) {
 	a.t.Helper()
 	for name, contents := range changed {
-		a.edit(name, contents)
+		a.Edit(name, contents)
 	}
 	planning := append([]string{"plan", a.Work}, more...)
 	for _, format := range []string{"text", "markdown", "json"} {
 		a.command("plans", status, slices.Concat(planning, []string{"-o", format, "--base", "HEAD", "--comment"})...)
-		a.command("plans", status, slices.Concat(planning, []string{"-o", format, "--fleet", "sandbox:" + a.nodes})...)
+		a.command("plans", status, slices.Concat(planning, []string{"-o", format, "--fleet", "sandbox:" + a.Dir})...)
 	}
 	a.command("logs", status, "validate", a.Work)
 	for _, comment := range a.forge.Comments() {
@@ -92,19 +93,19 @@ func (a *audit) review(status int, changed files, more ...string) {
 func (a *audit) merge(status int, more ...string) plan.Status {
 	a.t.Helper()
 	commit := a.Commit("Change", nil)
-	a.command("logs", status, a.runArgs(append(more, "--once", "--verbose", "--notify-url-file", secretFile(a.t, a.notify),
+	a.command("logs", status, a.RunArgs(append(more, "--once", "--verbose", "--notify-url-file", secretFile(a.t, a.notify),
 		"--forge", string(a.kind), "--forge-token-file", secretFile(a.t, forgetest.Token), "--forge-url", a.forge.API, "--forge-project", forgetest.Project)...)...)
-	a.published["logs"] += testbed.StartSimmer(a.t, nil, "status", "--repo", a.URL, "--fleet", "sandbox:"+a.nodes, "-o", "json").Wait(0).Output()
-	return a.note(commit)
+	a.published["logs"] += testbed.StartSimmer(a.t, nil, "status", "--repo", a.URL, "--fleet", "sandbox:"+a.Dir, "-o", "json").Wait(0).Output()
+	return a.Note(commit)
 }
 
 // simmerObjects is every git object that the watched branch does not reach, and the names of all refs.
-func (w *world) simmerObjects() string {
-	text := w.refs()
-	users := w.Git("rev-list", "--objects", "--no-object-names", "main")
-	for id := range strings.FieldsSeq(w.Git("cat-file", "--batch-all-objects", "--batch-check=%(objectname)")) {
+func (s *sandbox) simmerObjects() string {
+	text := s.Refs()
+	users := s.Git("rev-list", "--objects", "--no-object-names", "main")
+	for id := range strings.FieldsSeq(s.Git("cat-file", "--batch-all-objects", "--batch-check=%(objectname)")) {
 		if !strings.Contains(users, id) {
-			text += w.Git("cat-file", "-p", id) + "\n"
+			text += s.Git("cat-file", "-p", id) + "\n"
 		}
 	}
 	return text
@@ -129,14 +130,14 @@ func (a *audit) leaks() map[string][]string {
 func TestNoContentsArePublished(t *testing.T) {
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			a := newAudit(newWorld(t, "n1", "n2"), seed)
-			a.Commit("Start", files{"a.bu": fcos("/etc/app.conf", "one")})
-			a.put("n1", "root/etc/app.conf", a.Text())
+			a := newAudit(newSandbox(t, "n1", "n2"), seed)
+			a.Commit("Start", files{"a.bu": driver.FCOS("/etc/app.conf", "one")})
+			a.Put("n1", "root/etc/app.conf", a.Text())
 			a.review(0, a.generate())
 			a.merge(0)
-			require.NotEmpty(t, a.Find(a.file("n2", "/etc/local.conf")), "the markers do reach the nodes")
+			require.NotEmpty(t, a.Find(a.File("n2", "/etc/local.conf")), "the markers do reach the nodes")
 
-			a.put("n1", "root/etc/local.conf", a.Text())
+			a.Put("n1", "root/etc/local.conf", a.Text())
 			a.review(0, a.generate())
 			a.garbled.Store(true)
 			assert.Contains(t, a.merge(1).Reason, "downloading /opt/download")
@@ -148,9 +149,9 @@ func TestNoContentsArePublished(t *testing.T) {
 			a.review(1, broken)
 			assert.Regexp(t, `^[ab]\.bu:\d+`, a.merge(1).Reason)
 
-			a.review(0, files{"a.bu": fcos("/etc/other", "one"), "b.bu": fcos("/etc/filled", "one")})
-			a.put("n1", "fail", "Reboot\n")
-			a.put("n2", "fail", "Reboot\n")
+			a.review(0, files{"a.bu": driver.FCOS("/etc/other", "one"), "b.bu": driver.FCOS("/etc/filled", "one")})
+			a.Put("n1", "fail", "Reboot\n")
+			a.Put("n2", "fail", "Reboot\n")
 			assert.Contains(t, a.merge(1).Reason, "Reboot")
 
 			assert.Empty(t, a.leaks())
@@ -159,8 +160,8 @@ func TestNoContentsArePublished(t *testing.T) {
 }
 
 func TestTheAuditFindsContentsThatArePublished(t *testing.T) {
-	a := newAudit(newWorld(t, "n1"), 0)
-	a.Commit("Start", files{"a.bu": fcos("/etc/app.conf", "one")})
+	a := newAudit(newSandbox(t, "n1"), 0)
+	a.Commit("Start", files{"a.bu": driver.FCOS("/etc/app.conf", "one")})
 	a.review(0, a.generate(), "--diff", "always")
 	a.merge(0)
 	leaks := a.leaks()
@@ -169,14 +170,14 @@ func TestTheAuditFindsContentsThatArePublished(t *testing.T) {
 	assert.Len(t, leaks, 2, "the loop has no such flag")
 
 	// A file's name is published, so a marker there stands for a leak into every outlet of the loop.
-	a.edit(a.Marker()+".bu", "{")
+	a.Edit(a.Marker()+".bu", "{")
 	a.merge(1)
 	assert.Len(t, a.leaks(), len(a.published))
 }
 
 func TestAProviderThatQuotesItsConfigLeaksNothing(t *testing.T) {
 	c := newCloud(t, 1)
-	a := newAudit(c.world, 1)
+	a := newAudit(c.sandbox, 1)
 	changed := a.generate()
 	changed["b.bu"] = strings.Replace(onDisk("xfs"), "/etc/app.conf", "/etc/b.conf", 1)
 	provider := []string{"--provider", "exec:" + c.provider()}
@@ -186,19 +187,19 @@ func TestAProviderThatQuotesItsConfigLeaksNothing(t *testing.T) {
 
 	assert.Contains(t, a.merge(1, provider...).Reason, "rejected near (redacted)")
 	require.NoError(t, os.Remove(filepath.Join(c.dir, "before-create")))
-	c.remote("retry", "--pool", "worker")
+	c.Remote("retry", "--pool", "worker")
 	assert.Equal(t, plan.Succeeded, a.merge(0, provider...).State)
 	assert.Empty(t, a.leaks())
 }
 
 func TestNoContentsAreInAnOpenShiftPrediction(t *testing.T) {
-	w := newWorld(t)
+	s := newSandbox(t)
 	g := marked.New(1)
-	w.Commit("Start", files{"a.bu": g.OpenShift("a", "worker"), "b.yaml": g.MachineConfig()})
-	w.edit("a.bu", g.OpenShift("a", "worker"))
-	w.edit("b.yaml", g.MachineConfig())
+	s.Commit("Start", files{"a.bu": g.OpenShift("a", "worker"), "b.yaml": g.MachineConfig()})
+	s.Edit("a.bu", g.OpenShift("a", "worker"))
+	s.Edit("b.yaml", g.MachineConfig())
 	for _, format := range []string{"text", "markdown", "json"} {
-		args := []string{"plan", w.Work, "--base", "HEAD", "--fleet", "openshift", "-o", format}
+		args := []string{"plan", s.Work, "--base", "HEAD", "--fleet", "openshift", "-o", format}
 		assert.Empty(t, g.Find(simmer(t, 0, args...).Output()), format)
 		assert.NotEmpty(t, g.Find(simmer(t, 0, append(args, "--diff", "always")...).Output()), format)
 	}

@@ -9,35 +9,36 @@ import (
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
 const longBlackout = `blackouts: [{start: "2000-01-01", end: "2999-01-01"}]`
 
 // twoPools has the pools a and b, whose configs differ in a file that no rule covers.
-func twoPools(t *testing.T, a, b string) *world {
-	w := newWorld(t)
-	w.put("n1", "node.yaml", "labels: {zone: a}\n")
-	w.put("n2", "node.yaml", "labels: {zone: a}\n")
-	w.put("n3", "node.yaml", "labels: {zone: b}\n")
-	w.Commit("Start", files{"a.bu": fcos("/etc/x", "a"), "b.bu": fcos("/etc/x", "b"), "pools.yaml": poolsAB(a, b)})
-	w.once(0)
-	w.forgetActions()
-	return w
+func twoPools(t *testing.T, a, b string) *sandbox {
+	s := newSandbox(t)
+	s.Put("n1", "node.yaml", "labels: {zone: a}\n")
+	s.Put("n2", "node.yaml", "labels: {zone: a}\n")
+	s.Put("n3", "node.yaml", "labels: {zone: b}\n")
+	s.Commit("Start", files{"a.bu": driver.FCOS("/etc/x", "a"), "b.bu": driver.FCOS("/etc/x", "b"), "pools.yaml": poolsAB(a, b)})
+	s.Once(0)
+	s.ForgetActions()
+	return s
 }
 
 func poolsAB(a, b string) string {
-	return pool("a", "configs: [a.bu]", a) + pool("b", "configs: [b.bu]", b)
+	return driver.Pool("a", "configs: [a.bu]", a) + driver.Pool("b", "configs: [b.bu]", b)
 }
 
-func (w *world) fetchNotes() {
-	w.WorkGit("fetch", "--quiet", "origin", "+refs/notes/simmer/*:refs/notes/simmer/*")
+func (s *sandbox) fetchNotes() {
+	s.WorkGit("fetch", "--quiet", "origin", "+refs/notes/simmer/*:refs/notes/simmer/*")
 }
 
 // gate plans the working tree as a merge gate that allows no action, and requires that exit status.
-func (w *world) gate(status int) *plan.Plan {
-	w.t.Helper()
-	process := simmer(w.t, status, "plan", w.Work, "--base", "origin/main", "--max-disruption", "none", "-o", "json")
-	return parsePlan(w.t, process.Stdout.String())
+func (s *sandbox) gate(status int) *plan.Plan {
+	s.t.Helper()
+	process := simmer(s.t, status, "plan", s.Work, "--base", "origin/main", "--max-disruption", "none", "-o", "json")
+	return driver.ParsePlan(s.t, process.Stdout.String())
 }
 
 func whys(p *plan.Plan) string {
@@ -59,64 +60,64 @@ func TestGateSeesNodesThatMove(t *testing.T) {
 		"from two":    {"nodes: [n1, n2]", "nodes: [n2, n3]", "nodes: [n1]", "nodes: [n2, n3]", "b may take nodes that several pools claimed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := twoPools(t, c.a, c.b)
-			w.edit("pools.yaml", poolsAB(c.nextA, c.nextB))
-			planned := w.gate(3)
+			s := twoPools(t, c.a, c.b)
+			s.Edit("pools.yaml", poolsAB(c.nextA, c.nextB))
+			planned := s.gate(3)
 			assert.Equal(t, disruption.LevelReboot, planned.Disruption)
 			assert.Contains(t, whys(planned), c.why)
-			w.Commit("Move", nil)
-			w.once(0)
-			assert.Equal(t, []string{"Reboot"}, w.actions("n2"))
+			s.Commit("Move", nil)
+			s.Once(0)
+			assert.Equal(t, []string{"Reboot"}, s.Actions("n2"))
 		})
 	}
 }
 
 func TestGateSeesARoleThatChanges(t *testing.T) {
-	w := newWorld(t)
-	w.put("n1", "node.yaml", workerLabel+"  node-role.kubernetes.io/infra: \"\"\n")
+	s := newSandbox(t)
+	s.Put("n1", "node.yaml", workerLabel+"  node-role.kubernetes.io/infra: \"\"\n")
 	infra := strings.NewReplacer("role: worker", "role: infra", "99-worker", "99-infra").Replace(chrony("infra"))
-	w.Commit("Start", files{chronyFile: chrony("worker"), "infra.bu": infra})
-	w.once(0)
-	w.forgetActions()
-	w.WorkGit("rm", "--quiet", "infra.bu")
-	assert.Contains(t, whys(w.gate(3)), "worker may take nodes from infra")
-	w.Commit("Drop the role", nil)
-	w.once(0)
-	assert.Equal(t, []string{"Reboot"}, w.actions("n1"))
+	s.Commit("Start", files{chronyFile: chrony("worker"), "infra.bu": infra})
+	s.Once(0)
+	s.ForgetActions()
+	s.WorkGit("rm", "--quiet", "infra.bu")
+	assert.Contains(t, whys(s.gate(3)), "worker may take nodes from infra")
+	s.Commit("Drop the role", nil)
+	s.Once(0)
+	assert.Equal(t, []string{"Reboot"}, s.Actions("n1"))
 }
 
 func TestGateSeesHeldNodesThatWouldBeAdopted(t *testing.T) {
-	w := newWorld(t, "n1")
-	w.Commit("Start", files{"a.bu": fcos("/etc/x", "1"), "pools.yaml": pool("a", "configs: [a.bu]", "adopt: Hold")})
-	w.once(0)
-	w.edit("pools.yaml", pool("a", "configs: [a.bu]", "adopt: Apply"))
-	assert.Contains(t, whys(w.gate(3)), "fetch refs/notes/simmer/* to rule that out")
-	w.fetchNotes()
-	assert.Equal(t, "a may now adopt 1 node held as first seen", whys(w.gate(3)))
+	s := newSandbox(t, "n1")
+	s.Commit("Start", files{"a.bu": driver.FCOS("/etc/x", "1"), "pools.yaml": driver.Pool("a", "configs: [a.bu]", "adopt: Hold")})
+	s.Once(0)
+	s.Edit("pools.yaml", driver.Pool("a", "configs: [a.bu]", "adopt: Apply"))
+	assert.Contains(t, whys(s.gate(3)), "fetch refs/notes/simmer/* to rule that out")
+	s.fetchNotes()
+	assert.Equal(t, "a may now adopt 1 node held as first seen", whys(s.gate(3)))
 
-	w.edit("pools.yaml", pool("a", "configs: [a.bu]", "adopt: Hold", "maxUnavailable: 2"))
-	assert.Equal(t, disruption.LevelUnchanged, w.gate(0).Disruption, "the node stays held")
+	s.Edit("pools.yaml", driver.Pool("a", "configs: [a.bu]", "adopt: Hold", "maxUnavailable: 2"))
+	assert.Equal(t, disruption.LevelUnchanged, s.gate(0).Disruption, "the node stays held")
 }
 
 func TestGateSeesPendingWork(t *testing.T) {
-	gated, open := pool("a", "configs: [a.bu]", longBlackout), pool("a", "configs: [a.bu]")
+	gated, open := driver.Pool("a", "configs: [a.bu]", longBlackout), driver.Pool("a", "configs: [a.bu]")
 	for name, c := range map[string]struct {
 		pools string
 		level disruption.Level
 	}{
 		"a dropped rule":    {gated, disruption.LevelReboot},
-		"a lifted blackout": {open + rule("/etc/x", restartApp), disruption.LevelRestart},
+		"a lifted blackout": {open + driver.Rule("/etc/x", driver.RestartApp), disruption.LevelRestart},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, "n1", "n2")
-			w.Commit("Start", files{"a.bu": fcos("/etc/x", "1"), "pools.yaml": open + rule("/etc/x", restartApp)})
-			w.once(0)
-			w.Commit("Change", files{"a.bu": fcos("/etc/x", "2"), "pools.yaml": gated + rule("/etc/x", restartApp)})
-			w.once(0)
-			w.edit("pools.yaml", c.pools)
-			assert.Contains(t, whys(w.gate(3)), "fetch refs/notes/simmer/* to rule that out")
-			w.fetchNotes()
-			planned := w.gate(3)
+			s := newSandbox(t, "n1", "n2")
+			s.Commit("Start", files{"a.bu": driver.FCOS("/etc/x", "1"), "pools.yaml": open + driver.Rule("/etc/x", driver.RestartApp)})
+			s.Once(0)
+			s.Commit("Change", files{"a.bu": driver.FCOS("/etc/x", "2"), "pools.yaml": gated + driver.Rule("/etc/x", driver.RestartApp)})
+			s.Once(0)
+			s.Edit("pools.yaml", c.pools)
+			assert.Contains(t, whys(s.gate(3)), "fetch refs/notes/simmer/* to rule that out")
+			s.fetchNotes()
+			planned := s.gate(3)
 			assert.Equal(t, c.level, planned.Disruption)
 			assert.Equal(t, "earlier work is still pending on 2 nodes of a", whys(planned))
 			assert.Equal(t, "/etc/x", planned.Pools[0].Groups[0].Changes[0].Name)
@@ -125,40 +126,40 @@ func TestGateSeesPendingWork(t *testing.T) {
 }
 
 func TestNotesClearALiftedBlackoutWithNothingBehindIt(t *testing.T) {
-	w := twoPools(t, "nodes: [n1, n2]", "nodes: [n3]")
-	w.Commit("Change", files{"a.bu": fcos("/etc/x", "2")})
-	w.once(0)
-	w.Commit("Freeze", files{"pools.yaml": poolsAB("nodes: [n1, n2]\n  "+longBlackout, "nodes: [n3]")})
-	w.once(0)
-	w.edit("pools.yaml", poolsAB("nodes: [n1, n2]", "nodes: [n3]"))
-	w.gate(3)
-	w.fetchNotes()
-	assert.Equal(t, disruption.LevelUnchanged, w.gate(0).Disruption)
+	s := twoPools(t, "nodes: [n1, n2]", "nodes: [n3]")
+	s.Commit("Change", files{"a.bu": driver.FCOS("/etc/x", "2")})
+	s.Once(0)
+	s.Commit("Freeze", files{"pools.yaml": poolsAB("nodes: [n1, n2]\n  "+longBlackout, "nodes: [n3]")})
+	s.Once(0)
+	s.Edit("pools.yaml", poolsAB("nodes: [n1, n2]", "nodes: [n3]"))
+	s.gate(3)
+	s.fetchNotes()
+	assert.Equal(t, disruption.LevelUnchanged, s.gate(0).Disruption)
 }
 
 func TestLivePlanCountsHeldNodes(t *testing.T) {
-	w := newWorld(t, "n1")
-	w.Commit("Start", files{"a.bu": fcos("/etc/x", "1")})
-	process := simmer(t, 3, "plan", w.Work, "--fleet", "sandbox:"+w.nodes, "--adopt", "hold", "--max-disruption", "none", "-o", "json")
-	planned := parsePlan(t, process.Stdout.String())
+	s := newSandbox(t, "n1")
+	s.Commit("Start", files{"a.bu": driver.FCOS("/etc/x", "1")})
+	process := simmer(t, 3, "plan", s.Work, "--fleet", "sandbox:"+s.Dir, "--adopt", "hold", "--max-disruption", "none", "-o", "json")
+	planned := driver.ParsePlan(t, process.Stdout.String())
 	assert.Equal(t, disruption.LevelReboot, planned.Disruption)
 	assert.Equal(t, disruption.LevelReboot, planned.Pools[0].Held[0].Disruption)
 }
 
 func TestRenamedPoolsAreComparedWithThemselves(t *testing.T) {
-	w := twoPools(t, "nodes: [n1, n2]", "nodes: [n3]")
+	s := twoPools(t, "nodes: [n1, n2]", "nodes: [n3]")
 	for name, pools := range map[string]string{
-		"one":     pool("c", "configs: [a.bu]", "nodes: [n1, n2]") + pool("b", "configs: [b.bu]", "nodes: [n3]"),
-		"two":     pool("d", "configs: [a.bu]", "nodes: [n1, n2]") + pool("c", "configs: [b.bu]", "nodes: [n3]"),
-		"swapped": pool("b", "configs: [a.bu]", "nodes: [n1, n2]") + pool("a", "configs: [b.bu]", "nodes: [n3]"),
+		"one":     driver.Pool("c", "configs: [a.bu]", "nodes: [n1, n2]") + driver.Pool("b", "configs: [b.bu]", "nodes: [n3]"),
+		"two":     driver.Pool("d", "configs: [a.bu]", "nodes: [n1, n2]") + driver.Pool("c", "configs: [b.bu]", "nodes: [n3]"),
+		"swapped": driver.Pool("b", "configs: [a.bu]", "nodes: [n1, n2]") + driver.Pool("a", "configs: [b.bu]", "nodes: [n3]"),
 	} {
-		w.edit("pools.yaml", pools)
-		assert.Equal(t, disruption.LevelUnchanged, w.gate(0).Disruption, name)
+		s.Edit("pools.yaml", pools)
+		assert.Equal(t, disruption.LevelUnchanged, s.gate(0).Disruption, name)
 	}
 
-	w.edit("pools.yaml", pool("c", "configs: [a.bu]", "nodes: [n1, n2]")+pool("b", "configs: [b.bu]", "nodes: [n3]"))
-	w.edit("a.bu", fcos("/etc/y", "a"))
-	renamed := w.gate(3).Pools[1]
+	s.Edit("pools.yaml", driver.Pool("c", "configs: [a.bu]", "nodes: [n1, n2]")+driver.Pool("b", "configs: [b.bu]", "nodes: [n3]"))
+	s.Edit("a.bu", driver.FCOS("/etc/y", "a"))
+	renamed := s.gate(3).Pools[1]
 	assert.Equal(t, []string{"name: a -> c"}, renamed.Settings)
 	require.Len(t, renamed.Groups, 1)
 	removal := renamed.Groups[0].Changes[0]

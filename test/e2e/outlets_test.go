@@ -22,6 +22,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/server/webhook"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
 // served is a loop that listens on a free port.
@@ -31,55 +32,55 @@ type served struct {
 	url string
 }
 
-func (w *world) serve(args ...string) served {
-	loop := testbed.StartSimmer(w.t, nil, w.runArgs(append(args, "--listen", "127.0.0.1:0", "--log-format", "json")...)...)
+func (s *sandbox) serve(args ...string) served {
+	loop := s.Start(append(args, "--listen", "127.0.0.1:0", "--log-format", "json")...)
 	address := regexp.MustCompile(`"address":"(.*?)"`)
 	// The address is logged before every route is there.
 	loop.AwaitOutput(`"msg":"watching"`)
-	return served{loop, w.t, "http://" + address.FindStringSubmatch(loop.Stderr.String())[1]}
+	return served{loop, s.t, "http://" + address.FindStringSubmatch(loop.Stderr.String())[1]}
 }
 
-func (s served) call(method, path string, body []byte, header ...string) (int, string) {
-	request, err := http.NewRequestWithContext(s.t.Context(), method, s.url+path, bytes.NewReader(body))
-	require.NoError(s.t, err)
+func (loop served) call(method, path string, body []byte, header ...string) (int, string) {
+	request, err := http.NewRequestWithContext(loop.t.Context(), method, loop.url+path, bytes.NewReader(body))
+	require.NoError(loop.t, err)
 	if len(header) > 0 {
 		request.Header.Set(header[0], header[1])
 	}
 	response, err := http.DefaultClient.Do(request)
-	require.NoError(s.t, err)
+	require.NoError(loop.t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	require.NoError(s.t, err)
+	require.NoError(loop.t, err)
 	return response.StatusCode, string(text)
 }
 
-func (s served) status(method, path string, body []byte, header ...string) int {
-	status, _ := s.call(method, path, body, header...)
+func (loop served) status(method, path string, body []byte, header ...string) int {
+	status, _ := loop.call(method, path, body, header...)
 	return status
 }
 
-func (s served) metrics() string {
-	_, text := s.call(http.MethodGet, "/metrics", nil)
+func (loop served) metrics() string {
+	_, text := loop.call(http.MethodGet, "/metrics", nil)
 	return text
 }
 
-func (s served) fetches() int {
-	count, err := strconv.Atoi(regexp.MustCompile(`simmer_fetches_total\{result="ok"\} (\d+)`).FindStringSubmatch(s.metrics())[1])
-	require.NoError(s.t, err)
+func (loop served) fetches() int {
+	count, err := strconv.Atoi(regexp.MustCompile(`simmer_fetches_total\{result="ok"\} (\d+)`).FindStringSubmatch(loop.metrics())[1])
+	require.NoError(loop.t, err)
 	return count
 }
 
 // secretFile writes a value as an editor would.
 func secretFile(t *testing.T, value string) string {
 	file := filepath.Join(t.TempDir(), "secret")
-	writeFile(t, file, value+"\n")
+	driver.WriteFile(t, file, value+"\n")
 	return file
 }
 
 func TestWebhookStartsAReconcile(t *testing.T) {
-	w := onChrony(t, "w1")
-	loop := w.serve("--schedule", "@every 24h", "--webhook-secret-file", secretFile(t, "shared"))
-	w.await("the first step", func() bool { return strings.Contains(loop.metrics(), `simmer_state{state="Succeeded"} 1`) })
+	s := onChrony(t, "w1")
+	loop := s.serve("--schedule", "@every 24h", "--webhook-secret-file", secretFile(t, "shared"))
+	s.Await("the first step", func() bool { return strings.Contains(loop.metrics(), `simmer_state{state="Succeeded"} 1`) })
 	body := []byte(`{"ref": "refs/heads/main"}`)
 	sign := func(secret string) string {
 		mac := hmac.New(sha256.New, []byte(secret))
@@ -87,7 +88,7 @@ func TestWebhookStartsAReconcile(t *testing.T) {
 		return fmt.Sprintf("%x", mac.Sum(nil))
 	}
 
-	commit := w.Commit("Change", files{chronyFile: chrony("b")})
+	commit := s.Commit("Change", files{chronyFile: chrony("b")})
 	for _, header := range [][]string{nil, {"X-Hub-Signature-256", "sha256=" + sign("wrong")}, {"X-Gitlab-Token", "wrong"}} {
 		assert.Equal(t, http.StatusUnauthorized, loop.status(http.MethodPost, "/webhook", body, header...))
 	}
@@ -95,7 +96,7 @@ func TestWebhookStartsAReconcile(t *testing.T) {
 	assert.Equal(t, 1, loop.fetches())
 
 	assert.Equal(t, http.StatusAccepted, loop.status(http.MethodPost, "/webhook", body, "X-Hub-Signature-256", "sha256="+sign("shared")))
-	w.awaitSuccess(commit)
+	s.AwaitNote(commit, plan.Succeeded)
 
 	before, began := loop.fetches(), time.Now()
 	for i := range 1000 {
@@ -108,19 +109,19 @@ func TestWebhookStartsAReconcile(t *testing.T) {
 }
 
 func TestProbesMetricsAndJSONLogs(t *testing.T) {
-	w := newWorld(t, "w1", "w2")
-	loop := w.serve("--schedule", "@every 1s")
-	w.await("an empty remote to show", func() bool { return loop.status(http.MethodGet, "/readyz", nil) == http.StatusServiceUnavailable })
+	s := newSandbox(t, "w1", "w2")
+	loop := s.serve("--schedule", "@every 1s")
+	s.Await("an empty remote to show", func() bool { return loop.status(http.MethodGet, "/readyz", nil) == http.StatusServiceUnavailable })
 	assert.Equal(t, http.StatusOK, loop.status(http.MethodGet, "/healthz", nil))
 	assert.Equal(t, http.StatusNotFound, loop.status(http.MethodPost, "/webhook", nil))
 
-	w.Commit("Start", files{chronyFile: chrony("a")})
-	w.await("the rollout", func() bool { return strings.Contains(loop.metrics(), `simmer_nodes{pool="worker",state="Updated"} 2`) })
+	s.Commit("Start", files{chronyFile: chrony("a")})
+	s.Await("the rollout", func() bool { return strings.Contains(loop.metrics(), `simmer_nodes{pool="worker",state="Updated"} 2`) })
 	assert.Equal(t, http.StatusOK, loop.status(http.MethodGet, "/readyz", nil))
 	metrics := loop.metrics()
 	assert.Contains(t, metrics, `simmer_changes_started_total{level="Reboot",pool="worker"} 2`)
 	for _, file := range []string{"../../examples/monitoring/alerts.yaml", "../../docs/reference/monitoring.md"} {
-		for _, name := range regexp.MustCompile(`simmer_\w+`).FindAllString(w.read(file), -1) {
+		for _, name := range regexp.MustCompile(`simmer_\w+`).FindAllString(driver.ReadFile(s.t, file), -1) {
 			assert.Contains(t, metrics, "# TYPE "+name+" ", file)
 		}
 	}
@@ -142,16 +143,16 @@ func inbox(t *testing.T) (url string, posts *testbed.Buffer) {
 }
 
 func TestNotificationsAndHistory(t *testing.T) {
-	w := onChrony(t, "w1")
+	s := onChrony(t, "w1")
 	url, posts := inbox(t)
 	notify := []string{"--notify-url-file", secretFile(t, url)}
-	w.Commit("Explain", files{"README.md": "Hello\n"})
-	w.once(0, notify...)
-	w.Commit("Break", files{"<!channel>.bu": "{"})
-	w.once(1, notify...)
-	w.once(1, notify...)
-	mended := w.Commit("Mend", files{"<!channel>.bu": "", chronyFile: chrony("b")})
-	w.once(0, notify...)
+	s.Commit("Explain", files{"README.md": "Hello\n"})
+	s.Once(0, notify...)
+	s.Commit("Break", files{"<!channel>.bu": "{"})
+	s.Once(1, notify...)
+	s.Once(1, notify...)
+	mended := s.Commit("Mend", files{"<!channel>.bu": "", chronyFile: chrony("b")})
+	s.Once(0, notify...)
 
 	var texts []string
 	for line := range strings.Lines(posts.String()) {
@@ -164,11 +165,11 @@ func TestNotificationsAndHistory(t *testing.T) {
 	assert.Equal(t, "Simmer default: Succeeded at "+mended[:12]+": 1 node up to date", texts[1])
 
 	var history plan.History
-	require.NoError(t, json.Unmarshal([]byte(w.remote("history", "-o", "json", "-n", "3").Stdout.String()), &history))
+	require.NoError(t, json.Unmarshal([]byte(s.Remote("history", "-o", "json", "-n", "3").Stdout.String()), &history))
 	require.Len(t, history.Rollouts, 3)
 	assert.Equal(t, mended, history.Rollouts[0].Commit)
 	assert.Equal(t, plan.Superseded, history.Rollouts[1].State)
-	assert.Len(t, strings.Split(strings.TrimSpace(w.remote("history").Stdout.String()), "\n"), 5)
+	assert.Len(t, strings.Split(strings.TrimSpace(s.Remote("history").Stdout.String()), "\n"), 5)
 }
 
 func TestEveryCommandHasAnExampleAndCompletes(t *testing.T) {
@@ -197,23 +198,23 @@ storage:
   - {path: /etc/proxy, contents: {inline: "https://user:MARKurl@proxy.example/?sig=MARKquery"}}
   - {path: /etc/join, contents: {inline: "${join}"}}
 `
-	w := newWorld(t, "w1", "w2")
+	s := newSandbox(t, "w1", "w2")
 	secrets := t.TempDir()
-	writeFile(t, filepath.Join(secrets, "join"), "markersecret")
+	driver.WriteFile(t, filepath.Join(secrets, "join"), "markersecret")
 	url, posts := inbox(t)
-	w.Commit("Start", files{"x.bu": strings.ReplaceAll(config, "MARK", "marker1"), "pool.yaml": pool("p", "configs: [x.bu]", "secrets: [join]")})
-	loop := w.serve("--secrets-dir", secrets, "--schedule", "@every 1s", "--verbose", "--notify-url-file", secretFile(t, url+"/markerwebhook"))
-	w.awaitSuccess("main")
-	require.Equal(t, "markersecret", w.file("w2", "/etc/join"))
+	s.Commit("Start", files{"x.bu": strings.ReplaceAll(config, "MARK", "marker1"), "pool.yaml": driver.Pool("p", "configs: [x.bu]", "secrets: [join]")})
+	loop := s.serve("--secrets-dir", secrets, "--schedule", "@every 1s", "--verbose", "--notify-url-file", secretFile(t, url+"/markerwebhook"))
+	s.AwaitNote("main", plan.Succeeded)
+	require.Equal(t, "markersecret", s.File("w2", "/etc/join"))
 
-	w.put("w2", "fail", "Reboot\n")
-	w.Commit("Change", files{"x.bu": strings.ReplaceAll(config, "MARK", "marker2")})
-	w.await("the failure to be told", func() bool { return strings.Contains(posts.String(), "Failed") })
+	s.Put("w2", "fail", "Reboot\n")
+	s.Commit("Change", files{"x.bu": strings.ReplaceAll(config, "MARK", "marker2")})
+	s.Await("the failure to be told", func() bool { return strings.Contains(posts.String(), "Failed") })
 	published := loop.metrics()
 	loop.Terminate()
-	published += loop.Output() + posts.String() + w.Git("log", "--patch", "--all", "--not", "main") + w.remote("status").Output() + w.remote("history").Output()
+	published += loop.Output() + posts.String() + s.Git("log", "--patch", "--all", "--not", "main") + s.Remote("status").Output() + s.Remote("history").Output()
 	for _, format := range []string{"text", "markdown", "json"} {
-		published += simmer(t, 0, "plan", w.Work, "--base", "HEAD~1", "-o", format, "--secrets-dir", secrets).Output()
+		published += simmer(t, 0, "plan", s.Work, "--base", "HEAD~1", "-o", format, "--secrets-dir", secrets).Output()
 	}
 	require.Contains(t, published, "/etc/private")
 	// Plain, in hex, and in base64 at each of its three offsets.

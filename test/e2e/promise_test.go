@@ -18,6 +18,7 @@ import (
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 )
 
@@ -65,10 +66,9 @@ func TestAPlanThatOverlooksSomethingIsCaught(t *testing.T) {
 
 // trial plans each commit of a random history as a pull request would, merges it, and runs it on a sandbox.
 type trial struct {
-	*world
-	program string
-	random  *rand.Rand
-	model   *fleetModel
+	*sandbox
+	random *rand.Rand
+	model  *fleetModel
 	// resume is the command that lifts the pause, if there is one.
 	resume []string
 	story  []string
@@ -76,12 +76,13 @@ type trial struct {
 
 func newTrial(t *testing.T, program string, seed int) *trial {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
-	w := (&world{Repo: gitbed.New(t), t: t}).beside()
+	s := sandboxOn(t, gitbed.New(t))
+	s.Program = program
 	for name, labels := range modelNodes() {
-		w.put(name, "node.yaml", "labels: "+labels+"\n")
+		s.Put(name, "node.yaml", "labels: "+labels+"\n")
 	}
-	w.Git("config", "uploadpack.allowFilter", "true")
-	return &trial{world: w, program: program, random: random, model: newFleetModel(random)}
+	s.Git("config", "uploadpack.allowFilter", "true")
+	return &trial{sandbox: s, random: random, model: newFleetModel(random)}
 }
 
 // firstBreach tells the history up to the first commit that did more than its plan said; "" if none did.
@@ -114,7 +115,7 @@ func (tr *trial) firstBreach() string {
 func (tr *trial) tell(event string) { tr.story = append(tr.story, event) }
 
 func (tr *trial) command(args []string) {
-	tr.remote(args[0], args[1:]...)
+	tr.Remote(args[0], args[1:]...)
 	tr.tell(strings.Join(args, " "))
 }
 
@@ -130,14 +131,14 @@ func (tr *trial) disturb() {
 		}
 	case 3:
 		failing := oneOf(tr.random, "", "Restart app.service\n")
-		tr.put(node, "fail", failing)
+		tr.Put(node, "fail", failing)
 		tr.tell(fmt.Sprintf("%s fails %q", node, failing))
 	case 4:
 		// No plan can know of drift before the loop has seen it, which takes a commit that loads.
 		if tr.model.undeclared {
 			return
 		}
-		tr.put(node, "root/etc/a.conf", "by hand\n")
+		tr.Put(node, "root/etc/a.conf", "by hand\n")
 		tr.tell(node + " drifts")
 		tr.run()
 	}
@@ -151,7 +152,7 @@ func (tr *trial) propose() disruption.Level {
 	}
 	tr.WorkGit("rm", "-r", "--quiet", ".")
 	for name, contents := range tr.model.files() {
-		tr.edit(name, contents)
+		tr.Edit(name, contents)
 	}
 	tr.WorkGit("add", "--all")
 	tr.WorkGit("commit", "--quiet", "--message", "Change")
@@ -160,18 +161,18 @@ func (tr *trial) propose() disruption.Level {
 	kind := oneOf(tr.random, checkoutKinds()...)
 	dir := tr.checkOut(kind)
 	// Without notes a plan takes the nodes to be on the base, so they are left out only when that is so.
-	note := tr.note("main")
+	note := tr.Note("main")
 	settled := note.State == plan.Succeeded && !slices.ContainsFunc(note.Pools, func(p plan.PoolStatus) bool { return p.Drifted > 0 })
 	withNotes := !settled || tr.random.IntN(2) == 0
 	if withNotes {
 		tr.WorkGit("-C", dir, "fetch", "--quiet", "origin", "refs/notes/simmer/*:refs/notes/simmer/*")
 	}
 
-	process := testbed.Start(tr.t, tr.program, nil, "plan", dir, "--base", "origin/main", "-o", "json")
+	process := tr.Simmer("plan", dir, "--base", "origin/main", "-o", "json")
 	level := disruption.LevelUnchanged
 	// A commit that does not load must touch no node.
 	if process.Status() == 0 {
-		level = parsePlan(tr.t, process.Stdout.String()).Disruption
+		level = driver.ParsePlan(tr.t, process.Stdout.String()).Disruption
 	} else {
 		require.True(tr.t, tr.model.undeclared, "%s\n%s\n%s", strings.Join(tr.story, "\n"), edits, process.Output())
 	}
@@ -209,14 +210,14 @@ func (tr *trial) checkOut(kind checkoutKind) string {
 
 // run runs the loop, and returns what each node went through, by its own log and disk.
 func (tr *trial) run() map[string]disruption.Level {
-	tr.forgetActions()
+	tr.ForgetActions()
 	before := map[string]map[string]string{}
 	for node := range modelNodes() {
 		before[node] = tr.etc(node)
 	}
-	process := testbed.Start(tr.t, tr.program, nil, tr.runArgs("--once")...)
+	process := tr.Start("--once")
 	require.Contains(tr.t, []int{0, 1}, process.Status(), process.Output())
-	require.NotEmpty(tr.t, tr.note("main").State, process.Output())
+	require.NotEmpty(tr.t, tr.Note("main").State, process.Output())
 
 	levels := map[string]disruption.Level{}
 	for node := range modelNodes() {
@@ -224,19 +225,19 @@ func (tr *trial) run() map[string]disruption.Level {
 		if !maps.Equal(before[node], tr.etc(node)) {
 			levels[node] = disruption.LevelNone
 		}
-		for _, line := range tr.actions(node) {
+		for _, line := range tr.Actions(node) {
 			kind, _, _ := strings.Cut(line, " ")
 			levels[node] = levels[node].Max(disruption.Action{Type: disruption.ActionType(kind)}.Level())
 		}
 	}
-	tr.tell(fmt.Sprint("ran: ", tr.note("main").State, " ", levels))
+	tr.tell(fmt.Sprint("ran: ", tr.Note("main").State, " ", levels))
 	return levels
 }
 
 // etc describes the files that configs declare, down to times of change.
 func (tr *trial) etc(node string) map[string]string {
 	state := map[string]string{}
-	entries, err := os.ReadDir(filepath.Join(tr.nodes, node, "root/etc"))
+	entries, err := os.ReadDir(filepath.Join(tr.Dir, node, "root/etc"))
 	if err != nil {
 		require.ErrorIs(tr.t, err, fs.ErrNotExist)
 	}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
 // fleetModel is a config repository as a few values, which random edits change.
@@ -40,7 +42,7 @@ func modelPaths() []string { return []string{"/etc/a.conf", "/etc/b.conf", "/etc
 func oneOf[T any](random *rand.Rand, values ...T) T { return values[random.IntN(len(values))] }
 
 func newFleetModel(random *rand.Rand) *fleetModel {
-	m := &fleetModel{random: random, rules: map[string]string{"/etc/a.conf": restartApp, "/etc/b.conf": "{type: None}"}}
+	m := &fleetModel{random: random, rules: map[string]string{"/etc/a.conf": driver.RestartApp, "/etc/b.conf": "{type: None}"}}
 	first, second := m.newPool(), m.newPool()
 	if random.IntN(2) == 0 {
 		first.nodes, second.nodes = []string{"n1", "n2"}, []string{"n3"}
@@ -72,7 +74,7 @@ func (m *fleetModel) newPool() *poolModel {
 func (m *fleetModel) files() files {
 	all := files{"rules.yaml": "# Rules\n", "NOTES": m.next("note ") + "\n"}
 	for _, path := range slices.Sorted(maps.Keys(m.rules)) {
-		all["rules.yaml"] += rule(path, m.rules[path])
+		all["rules.yaml"] += driver.Rule(path, m.rules[path])
 	}
 	for _, p := range m.pools {
 		all[p.file] = "variant: fcos\nversion: 1.6.0\nstorage:\n  files:\n  - {path: /etc/shared, contents: {local: shared.txt}}\n"
@@ -80,7 +82,7 @@ func (m *fleetModel) files() files {
 			all[p.file] += fmt.Sprintf("  - path: %s\n    contents:\n      inline: |\n        %s\n", path, p.contents[path])
 		}
 		if !m.undeclared {
-			all["pools.yaml"] += pool(p.name, p.spec()...)
+			all["pools.yaml"] += driver.Pool(p.name, p.spec()...)
 		}
 	}
 	all["configs/shared.txt"] = "one\ntwo\n"
@@ -118,7 +120,7 @@ func (m *fleetModel) edit() string {
 		toggle(p.contents, path, "shared")
 		return "add or remove " + path + " in " + p.name
 	case 4, 5:
-		toggle(m.rules, path, oneOf(m.random, restartApp, "{type: None}", "{type: Reload, reload: {serviceName: app.service}}"))
+		toggle(m.rules, path, oneOf(m.random, driver.RestartApp, "{type: None}", "{type: Reload, reload: {serviceName: app.service}}"))
 		return "add or drop the rule for " + path
 	case 6:
 		p.name = m.next("p")

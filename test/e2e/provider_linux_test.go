@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
 // startChild is for a hook. The child runs until the test ends, and removes any file named "ping".
@@ -33,11 +34,11 @@ func TestAKillDoesNotCutTheProvidersConfigShort(t *testing.T) {
 	}
 	c.Commit("Grow", files{"a.bu": strings.Replace(onDisk("xfs"), `"1"`, strconv.Quote(moreThanAPipeHolds.String()), 1)})
 	c.hookOnce("before-create", `setsid sh -c 'kill -9 $0; until [ -f read ]; do sleep 0.05; done; cat >part; mv part given' $PPID; exit 1`)
-	c.once(killed)
+	c.Once(killed)
 
-	writeFile(t, filepath.Join(c.dir, "read"), "")
-	c.await("the config to be read", func() bool { return c.has("given") })
-	given := c.read(filepath.Join(c.dir, "given"))
+	driver.WriteFile(t, filepath.Join(c.dir, "read"), "")
+	c.Await("the config to be read", func() bool { return c.has("given") })
+	given := driver.ReadFile(c.t, filepath.Join(c.dir, "given"))
 	assert.Greater(t, len(given), 100_000)
 	assert.True(t, json.Valid([]byte(given)))
 }
@@ -48,10 +49,10 @@ func TestTheChildrenOfARunningProviderDieWithSimmer(t *testing.T) {
 			c := newCloud(t, 1)
 			c.reformat()
 			c.hookOnce("before-create", "exec "+wrapper+" sh -c '"+startChild+"kill -9 $0; wait' $PPID")
-			c.once(killed)
+			c.Once(killed)
 
 			require.Len(t, c.lines("child"), 1)
-			c.await("the child to end", func() bool {
+			c.Await("the child to end", func() bool {
 				// Not every init reaps an orphan.
 				stat, err := os.ReadFile(filepath.Join("/proc", c.lines("child")[0], "stat"))
 				return err != nil || strings.Contains(string(stat), ") Z ")
@@ -64,8 +65,8 @@ func TestTheNoteSaysWhyAProviderCannotBeStarted(t *testing.T) {
 	c := newCloud(t, 1)
 	commit := c.reformat()
 	testbed.WriteProgram(t, c.provider(), "echo there is no first line\n")
-	c.once(1)
-	assert.Contains(t, c.note(commit).Reason, "it cannot be started: exec format error")
+	c.Once(1)
+	assert.Contains(t, c.Note(commit).Reason, "it cannot be started: exec format error")
 	assert.Equal(t, c.old, c.present())
 }
 
@@ -74,8 +75,8 @@ func TestTheChildOfAFinishedCallOutlivesSimmer(t *testing.T) {
 	c.reformat()
 	c.hookOnce("after-create", startChild)
 	c.hookOnce("before-delete", "kill -9 $PPID; exit 1")
-	c.once(killed)
+	c.Once(killed)
 
-	writeFile(t, filepath.Join(c.dir, "ping"), "")
-	c.await("the child to answer", func() bool { return !c.has("ping") })
+	driver.WriteFile(t, filepath.Join(c.dir, "ping"), "")
+	c.Await("the child to answer", func() bool { return !c.has("ping") })
 }

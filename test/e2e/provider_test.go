@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
 // providerScript wraps the example provider. It runs the hooks that a test has put beside it, and after
@@ -36,9 +37,9 @@ hook "after-$1" "$2"
 cat "answer.$$"
 `
 
-// cloud is a world whose nodes a provider makes.
+// cloud is a sandbox whose nodes a provider makes.
 type cloud struct {
-	*world
+	*sandbox
 	dir  string
 	size int
 	old  []string
@@ -50,38 +51,40 @@ func newCloud(t *testing.T, size int, spec ...string) *cloud {
 	for i := range size {
 		c.old = append(c.old, fmt.Sprintf("old-%d", i+1))
 	}
-	c.world = newWorld(t, c.old...)
+	c.sandbox = newSandbox(t, c.old...)
 	example, err := filepath.Abs("../../examples/providers/sandbox.sh")
 	require.NoError(t, err)
-	testbed.WriteProgram(t, c.provider(), fmt.Sprintf(providerScript, c.nodes, example))
-	c.Commit("Start", files{"pool.yaml": pool("worker", "configs: [a.bu]"), "a.bu": onDisk("ext4")})
-	c.world.once(0)
-	c.Commit("Allow replacement", files{"pool.yaml": pool("worker", append(spec, "configs: [a.bu]", "firstBootChanges: Replace")...)})
+	testbed.WriteProgram(t, c.provider(), fmt.Sprintf(providerScript, c.Dir, example))
+	c.Commit("Start", files{"pool.yaml": driver.Pool("worker", "configs: [a.bu]"), "a.bu": onDisk("ext4")})
+	c.sandbox.Once(0)
+	c.Commit("Allow replacement", files{"pool.yaml": driver.Pool("worker", append(spec, "configs: [a.bu]", "firstBootChanges: Replace")...)})
 	return c
 }
 
 // onDisk is a config with a data disk of that format.
 func onDisk(format string) string {
-	return fcos("/etc/app.conf", "1") + "  filesystems:\n  - {device: /dev/vdb, format: " + format + ", wipe_filesystem: true}\n"
+	return driver.FCOS("/etc/app.conf", "1") + "  filesystems:\n  - {device: /dev/vdb, format: " + format + ", wipe_filesystem: true}\n"
 }
 
 func (c *cloud) reformat() string { return c.Commit("Reformat", files{"a.bu": onDisk("xfs")}) }
 
 func (c *cloud) provider() string { return filepath.Join(c.dir, "provider") }
 
-func (c *cloud) once(status int, more ...string) *testbed.Process {
+func (c *cloud) Once(status int, more ...string) *testbed.Process {
 	c.t.Helper()
-	return c.world.once(status, append(more, "--provider", "exec:"+c.provider())...)
+	return c.sandbox.Once(status, append(more, "--provider", "exec:"+c.provider())...)
 }
 
 // hook has the provider run a script, in which $2 is the pool or the node, at a moment such as "after-create".
-func (c *cloud) hook(moment, script string) { writeFile(c.t, filepath.Join(c.dir, moment), script) }
+func (c *cloud) hook(moment, script string) {
+	driver.WriteFile(c.t, filepath.Join(c.dir, moment), script)
+}
 
 // hookOnce is hook for the next call only.
 func (c *cloud) hookOnce(moment, script string) { c.hook(moment, "rm -f "+moment+"\n"+script) }
 
 func (c *cloud) lines(name string) []string {
-	return strings.FieldsFunc(c.read(filepath.Join(c.dir, name)), func(r rune) bool { return r == '\n' })
+	return driver.Lines(driver.ReadFile(c.t, filepath.Join(c.dir, name)))
 }
 
 // calls returns the different request IDs or nodes that the provider was given for a verb.
@@ -96,7 +99,7 @@ func (c *cloud) calls(verb string) (subjects []string) {
 }
 
 func (c *cloud) present() (names []string) {
-	entries, err := os.ReadDir(c.nodes)
+	entries, err := os.ReadDir(c.Dir)
 	require.NoError(c.t, err)
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), ".") {
@@ -124,8 +127,8 @@ func (c *cloud) requireReplaced(text string) {
 	require.Len(c.t, c.present(), c.size)
 	for _, name := range c.present() {
 		require.NotContains(c.t, c.old, name)
-		require.Contains(c.t, c.read(filepath.Join(c.nodes, name, "config.ign")), text)
-		require.NotEmpty(c.t, c.file(name, "/etc/app.conf"))
-		require.Empty(c.t, c.actions(name))
+		require.Contains(c.t, driver.ReadFile(c.t, filepath.Join(c.Dir, name, "config.ign")), text)
+		require.NotEmpty(c.t, c.File(name, "/etc/app.conf"))
+		require.Empty(c.t, c.Actions(name))
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
 // killed is the exit status of a process that a signal has ended.
@@ -32,65 +33,65 @@ func TestAFirstBootChangeCyclesThePoolWithinItsLimits(t *testing.T) {
 		t.Run(limits, func(t *testing.T) {
 			c := newCloud(t, 5, "replace: "+limits)
 			commit := c.reformat()
-			c.once(0)
+			c.Once(0)
 			c.requireReplaced(`"xfs"`)
 			assert.Equal(t, c.old, c.calls("delete"))
 			most, fewest := c.extremes()
 			assert.LessOrEqual(t, most, c.size+want.surge)
 			assert.GreaterOrEqual(t, fewest, c.size-want.unavailable)
 
-			assert.Equal(t, disruption.LevelReplace, c.committedPlan().Disruption)
+			assert.Equal(t, disruption.LevelReplace, c.CommittedPlan().Disruption)
 			assert.Equal(t, "1", c.Git("rev-list", "--count", "--grep", commit, "simmer/plans/default"), "progress commits no new plan")
 			assert.Contains(t, c.Git("show", "simmer/plans/default:README.md"),
 				fmt.Sprintf("5 machines will be created and 5 deleted; the pool has at most %d node", want.surge))
-			note := c.note(commit)
+			note := c.Note(commit)
 			assert.Equal(t, plan.Succeeded, note.State)
 			assert.Equal(t, c.size, note.Pools[0].Updated)
 			require.Len(t, note.Pools[0].Replacements, c.size)
-			status := c.remote("status").Stdout.String()
+			status := c.Remote("status").Stdout.String()
 			for _, r := range note.Pools[0].Replacements {
 				assert.Regexp(t, r.Old+" +"+r.New+" .* replaced", status)
 				assert.NotContains(t, []time.Time{r.Started, r.Created, r.Ready, r.Deleted}, time.Time{})
 			}
 
-			before, disk := c.refs(), c.disk()
-			c.once(0)
-			assert.Equal(t, before, c.refs())
-			assert.Equal(t, disk, c.disk())
+			before, disk := c.Refs(), c.Snapshot()
+			c.Once(0)
+			assert.Equal(t, before, c.Refs())
+			assert.Equal(t, disk, c.Snapshot())
 		})
 	}
 }
 
 func TestReplacementIsRefusedWithoutAProvider(t *testing.T) {
 	c := newCloud(t, 2)
-	c.remote("cycle", "--pool", "worker")
-	assert.Contains(t, c.world.once(3).Stdout.String(), "simmer cycle --cancel --pool worker")
-	c.remote("cycle", "--pool", "worker", "--cancel")
-	c.world.once(0)
+	c.Remote("cycle", "--pool", "worker")
+	assert.Contains(t, c.sandbox.Once(3).Stdout.String(), "simmer cycle --cancel --pool worker")
+	c.Remote("cycle", "--pool", "worker", "--cancel")
+	c.sandbox.Once(0)
 
 	c.reformat()
-	assert.Contains(t, c.world.once(3).Stdout.String(), "there is no --provider")
-	simmer(t, 3, "plan", c.Work, "--fleet", "sandbox:"+c.nodes)
-	assert.Contains(t, simmer(t, 0, "plan", c.Work, "--fleet", "sandbox:"+c.nodes, "--provider", "exec:elsewhere").Stdout.String(), "2 machines will be created")
-	assert.Contains(t, c.world.once(1, "--provider", "exec:/no/such").Stderr.String(), "--provider takes the path of a program")
-	assert.Contains(t, c.world.once(1, "--provider", "exec:"+filepath.Join(c.Work, "a.bu")).Stderr.String(), "see that it is executable")
-	assert.Contains(t, c.world.once(1, "--provider", "aws").Stderr.String(), `the provider "aws" is not supported`)
+	assert.Contains(t, c.sandbox.Once(3).Stdout.String(), "there is no --provider")
+	simmer(t, 3, "plan", c.Work, "--fleet", "sandbox:"+c.Dir)
+	assert.Contains(t, simmer(t, 0, "plan", c.Work, "--fleet", "sandbox:"+c.Dir, "--provider", "exec:elsewhere").Stdout.String(), "2 machines will be created")
+	assert.Contains(t, c.sandbox.Once(1, "--provider", "exec:/no/such").Stderr.String(), "--provider takes the path of a program")
+	assert.Contains(t, c.sandbox.Once(1, "--provider", "exec:"+filepath.Join(c.Work, "a.bu")).Stderr.String(), "see that it is executable")
+	assert.Contains(t, c.sandbox.Once(1, "--provider", "aws").Stderr.String(), `the provider "aws" is not supported`)
 	assert.Equal(t, c.old, c.present())
 }
 
 func TestCycleAndAlways(t *testing.T) {
 	c := newCloud(t, 2, "replace: {always: true}")
-	c.remote("cycle", "--pool", "worker")
-	c.once(0)
+	c.Remote("cycle", "--pool", "worker")
+	c.Once(0)
 	c.requireReplaced(`"ext4"`)
 	assert.Contains(t, c.Git("show", "simmer/plans/default:README.md"), "a cycle of the pool `worker` was asked for")
 
 	c.old = c.present()
-	c.once(0)
+	c.Once(0)
 	assert.Equal(t, c.old, c.present(), "a request is good for one cycle")
 
 	c.Commit("Edit a file", files{"a.bu": strings.Replace(onDisk("ext4"), `"1"`, `"second"`, 1)})
-	c.once(0)
+	c.Once(0)
 	c.requireReplaced("second")
 }
 
@@ -121,9 +122,9 @@ func TestAFailedCreationHaltsWithEveryOldNodeIntact(t *testing.T) {
 			if name == "hangs" {
 				timeout = "--provider-timeout=10s"
 			}
-			c.once(1, timeout)
-			c.once(1)
-			note := c.note(commit)
+			c.Once(1, timeout)
+			c.Once(1)
+			note := c.Note(commit)
 			assert.Equal(t, plan.Failed, note.State)
 			for _, text := range fault.said {
 				assert.Contains(t, note.Reason, text)
@@ -135,9 +136,9 @@ func TestAFailedCreationHaltsWithEveryOldNodeIntact(t *testing.T) {
 				assert.Contains(t, note.Reason, left)
 			}
 
-			c.Commit("Be patient", files{"pool.yaml": pool("worker", "configs: [a.bu]", "firstBootChanges: Replace")})
-			c.remote("retry", "--pool", "worker")
-			c.once(0)
+			c.Commit("Be patient", files{"pool.yaml": driver.Pool("worker", "configs: [a.bu]", "firstBootChanges: Replace")})
+			c.Remote("retry", "--pool", "worker")
+			c.Once(0)
 			c.requireReplaced(`"xfs"`)
 			most, fewest := c.extremes()
 			assert.Equal(t, []int{c.size + 1, c.size}, []int{most, fewest})
@@ -149,18 +150,18 @@ func TestAMachineOfAnOvertakenConfigIsUndone(t *testing.T) {
 	c := newCloud(t, 1)
 	c.reformat()
 	c.hookOnce("after-create", "exit 1")
-	c.once(1)
+	c.Once(1)
 	c.Commit("Another format", files{"a.bu": onDisk("btrfs")})
-	c.once(0)
+	c.Once(0)
 	c.requireReplaced(`"btrfs"`)
 	assert.Len(t, c.calls("create"), 2)
 
 	c.old = c.present()
 	c.reformat()
 	c.hookOnce("after-create", "kill -9 $PPID")
-	c.once(killed)
+	c.Once(killed)
 	c.Commit("Revert", files{"a.bu": onDisk("btrfs")})
-	c.once(0)
+	c.Once(0)
 	assert.Equal(t, c.old, c.present())
 }
 
@@ -168,10 +169,10 @@ func TestNoMachineIsMadeFromAnUnapprovedConfig(t *testing.T) {
 	c := newCloud(t, 1)
 	c.reformat()
 	c.hookOnce("before-create", "kill -9 $PPID; exit 1")
-	c.once(killed)
-	c.Commit("Another format", files{"a.bu": onDisk("btrfs"), "pool.yaml": pool("worker", "configs: [a.bu]", "firstBootChanges: Replace", "approval: {from: Reboot}")})
+	c.Once(killed)
+	c.Commit("Another format", files{"a.bu": onDisk("btrfs"), "pool.yaml": driver.Pool("worker", "configs: [a.bu]", "firstBootChanges: Replace", "approval: {from: Reboot}")})
 	c.hook("after-create", `cat "$NODES/$SIMMER_NODE_NAME/config.ign" >>given`)
-	assert.Contains(t, c.once(0).Stdout.String(), "needs approval")
+	assert.Contains(t, c.Once(0).Stdout.String(), "needs approval")
 	assert.Equal(t, []string{`{"ignition":{"version":"3.0.0"}}`}, c.lines("given"))
 	assert.Equal(t, c.old, c.present())
 }
@@ -180,9 +181,9 @@ func TestARetryTakesNoOldNodeForANewOne(t *testing.T) {
 	c := newCloud(t, 2)
 	c.reformat()
 	c.hook("before-create", "echo old-2; exit")
-	c.once(1)
-	c.remote("retry", "--pool", "worker")
-	assert.Contains(t, c.once(1).Stdout.String(), "printed old-2, which is not a new node")
+	c.Once(1)
+	c.Remote("retry", "--pool", "worker")
+	assert.Contains(t, c.Once(1).Stdout.String(), "printed old-2, which is not a new node")
 	assert.Equal(t, c.old, c.present())
 }
 
@@ -190,11 +191,11 @@ func TestARequestThatWasOvertakenIsRepeatedOnce(t *testing.T) {
 	c := newCloud(t, 1)
 	c.reformat()
 	c.hook("before-create", `[ "$(head -n 1 calls)" != "create $SIMMER_REQUEST_ID" ]`)
-	c.once(1)
+	c.Once(1)
 	c.Commit("Another format", files{"a.bu": onDisk("btrfs")})
-	assert.Contains(t, c.once(1).Stdout.String(), "which is not repeated")
-	c.remote("retry", "--pool", "worker")
-	c.once(0)
+	assert.Contains(t, c.Once(1).Stdout.String(), "which is not repeated")
+	c.Remote("retry", "--pool", "worker")
+	c.Once(0)
 	c.requireReplaced(`"btrfs"`)
 }
 
@@ -207,11 +208,11 @@ func TestALeftOverMachineThatWasAdopted(t *testing.T) {
 			// Its name comes before the old node's, and it boots with its files.
 			c.hook("before-create", "SIMMER_NODE_NAME=a-$SIMMER_NODE_NAME")
 			c.hookOnce("after-create", `umask 022; cd "$NODES/$SIMMER_NODE_NAME"; mkdir -p root/etc; printf 1 >root/etc/app.conf; exit 1`)
-			c.once(1)
-			require.DirExists(t, filepath.Join(c.nodes, c.present()[0], "root/var/lib/simmer"))
+			c.Once(1)
+			require.DirExists(t, filepath.Join(c.Dir, c.present()[0], "root/var/lib/simmer"))
 			c.Commit("Go on", files{"a.bu": onDisk(format) + "# again\n"})
-			c.remote("retry", "--pool", "worker")
-			c.once(0)
+			c.Remote("retry", "--pool", "worker")
+			c.Once(0)
 			c.requireReplaced(`"` + format + `"`)
 		})
 	}
@@ -227,7 +228,7 @@ func TestANameIsGivenOutAgainWhileItsDeletionReturns(t *testing.T) {
 	c.hook("before-create", `if [ "$(grep -c create calls)" = 2 ]; then
 		until [ ! -d "$NODES/old-3" ]; do sleep 0.05; done; SIMMER_NODE_NAME=old-3; fi`)
 	c.hook("after-delete", `if [ "$2" = old-3 ]; then until [ -d "$NODES/old-3" ]; do sleep 0.05; done; fi`)
-	c.once(0)
+	c.Once(0)
 	assert.Contains(t, c.present(), "old-3")
 	c.old = c.old[:2]
 	c.requireReplaced(`"xfs"`)
@@ -240,11 +241,11 @@ func TestAFailedDeletionIsTakenUpAgain(t *testing.T) {
 			c := newCloud(t, 2, "replace: "+limits)
 			c.reformat()
 			c.hookOnce("before-delete", "echo 'termination protection is on' >&2; exit 1")
-			assert.Contains(t, c.once(1).Stdout.String(), "`delete old-1` failed: exit status 1: termination protection is on")
-			assert.Contains(t, c.remote("status").Stdout.String(), "waiting for the pool's halt to end")
+			assert.Contains(t, c.Once(1).Stdout.String(), "`delete old-1` failed: exit status 1: termination protection is on")
+			assert.Contains(t, c.Remote("status").Stdout.String(), "waiting for the pool's halt to end")
 			assert.Subset(t, c.present(), c.old)
-			c.remote("retry", "--pool", "worker")
-			c.once(0)
+			c.Remote("retry", "--pool", "worker")
+			c.Once(0)
 			c.requireReplaced(`"xfs"`)
 			assert.Len(t, c.calls("create"), c.size)
 		})
@@ -255,15 +256,15 @@ func TestAPoolThatIsShortOfANodeGetsItAfterAFix(t *testing.T) {
 	c := newCloud(t, 2, "replace: {maxSurge: 0, maxUnavailable: 1}")
 	c.reformat()
 	c.hookOnce("before-create", "exit 1")
-	assert.Contains(t, c.once(1).Stdout.String(), "old-1 (gone)")
+	assert.Contains(t, c.Once(1).Stdout.String(), "old-1 (gone)")
 	assert.Equal(t, []string{"old-2"}, c.present())
 
 	c.Commit("Revert", files{"a.bu": onDisk("ext4")})
-	c.once(0)
+	c.Once(0)
 	require.Len(t, c.present(), 2)
 	assert.Equal(t, "old-2", c.present()[0])
 	assert.Contains(t, c.Git("show", "simmer/plans/default:README.md"), "1 machine will be created and 0 deleted")
-	assert.Contains(t, c.read(filepath.Join(c.nodes, c.present()[1], "config.ign")), `"ext4"`)
+	assert.Contains(t, driver.ReadFile(c.t, filepath.Join(c.Dir, c.present()[1], "config.ign")), `"ext4"`)
 }
 
 func TestKillsLeakNoMachineAndDeleteNoWrongOne(t *testing.T) {
@@ -277,22 +278,22 @@ func TestKillsLeakNoMachineAndDeleteNoWrongOne(t *testing.T) {
 				c.hookOnce(moment, "kill -9 $PPID; exit 1")
 			}
 			for range moments {
-				c.once(killed)
+				c.Once(killed)
 			}
 			// And between the calls: each process lives until the journal has changed a few times.
 			random := rand.New(rand.NewPCG(1, 2))
-			for journal := filepath.Join(c.nodes, ".replacements.json"); len(c.calls("delete")) < c.size; {
-				running := testbed.StartSimmer(t, nil, c.runArgs("--provider", "exec:"+c.provider())...)
+			for journal := filepath.Join(c.Dir, ".replacements.json"); len(c.calls("delete")) < c.size; {
+				running := c.Start("--provider", "exec:"+c.provider())
 				for range 1 + random.IntN(2) {
-					last := c.read(journal)
-					c.await("the journal to change", func() bool {
+					last := driver.ReadFile(c.t, journal)
+					c.Await("the journal to change", func() bool {
 						require.True(t, running.Running())
-						return c.read(journal) != last || len(c.calls("delete")) == c.size
+						return driver.ReadFile(c.t, journal) != last || len(c.calls("delete")) == c.size
 					})
 				}
 				running.Kill()
 			}
-			c.once(0)
+			c.Once(0)
 			c.requireReplaced(`"xfs"`)
 			assert.Len(t, c.calls("create"), c.size)
 			assert.Equal(t, c.old, c.calls("delete"))
@@ -306,13 +307,13 @@ func TestAPauseStopsACycleBetweenNodes(t *testing.T) {
 	c := newCloud(t, 3)
 	commit := c.reformat()
 	c.hookOnce("before-create", fmt.Sprintf("%q pause --repo %q >&2", testbed.BuildSimmer(t), c.URL))
-	c.once(0)
-	assert.Equal(t, plan.Paused, c.note(commit).State)
+	c.Once(0)
+	assert.Equal(t, plan.Paused, c.Note(commit).State)
 	assert.Equal(t, []string{"old-1"}, c.calls("delete"))
 	assert.Len(t, c.present(), c.size)
 
-	c.remote("resume")
-	c.once(0)
+	c.Remote("resume")
+	c.Once(0)
 	c.requireReplaced(`"xfs"`)
 }
 
@@ -320,27 +321,27 @@ func TestOneDeadNodeIsReplacedAndManyAreNot(t *testing.T) {
 	c := newCloud(t, 5, "replace: {unhealthyAfter: 10m}")
 	die := func(ago time.Duration, nodes ...string) {
 		for _, node := range nodes {
-			c.put(node, "down", "")
-			require.NoError(t, os.Chtimes(filepath.Join(c.nodes, node, "down"), time.Time{}, time.Now().Add(-ago)))
+			c.Put(node, "down", "")
+			require.NoError(t, os.Chtimes(filepath.Join(c.Dir, node, "down"), time.Time{}, time.Now().Add(-ago)))
 		}
 	}
 	die(time.Minute, "old-1")
-	c.once(0)
+	c.Once(0)
 	die(time.Hour, "old-1")
-	c.remote("pause")
-	c.once(0)
+	c.Remote("pause")
+	c.Once(0)
 	assert.Empty(t, c.lines("calls"))
 
-	c.remote("resume")
-	c.once(0)
+	c.Remote("resume")
+	c.Once(0)
 	assert.Equal(t, []string{"old-1"}, c.calls("delete"))
 	assert.Len(t, c.present(), c.size)
 
 	die(time.Hour, "old-2", "old-3", "old-4")
-	assert.Contains(t, c.once(0).Stdout.String(), "one of 3 nodes that are not Ready, and replace.maxUnhealthy is 2")
+	assert.Contains(t, c.Once(0).Stdout.String(), "one of 3 nodes that are not Ready, and replace.maxUnhealthy is 2")
 	// The stragglers of an outage get their time afresh.
-	require.NoError(t, os.Remove(filepath.Join(c.nodes, "old-2", "down")))
-	c.once(0)
+	require.NoError(t, os.Remove(filepath.Join(c.Dir, "old-2", "down")))
+	c.Once(0)
 	assert.Len(t, c.calls("create"), 1)
 }
 

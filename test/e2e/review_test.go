@@ -15,6 +15,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/notify/forge"
 	"github.com/simmer-gitops/simmer/internal/notify/forge/forgetest"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
 func jobEnvironment(variables map[string]string) (environment []string) {
@@ -25,37 +26,37 @@ func jobEnvironment(variables map[string]string) (environment []string) {
 }
 
 // propose pushes files as the branch "proposal", and leaves main as it is.
-func (w *world) propose(changed files) {
-	w.WorkGit("checkout", "--quiet", "-B", "proposal")
+func (s *sandbox) propose(changed files) {
+	s.WorkGit("checkout", "--quiet", "-B", "proposal")
 	for name, contents := range changed {
-		w.edit(name, contents)
+		s.Edit(name, contents)
 	}
-	w.WorkGit("add", "--all")
-	w.WorkGit("commit", "--quiet", "--message", "Propose")
-	w.WorkGit("push", "--quiet", "--force", "origin", "proposal")
-	w.WorkGit("checkout", "--quiet", "main")
+	s.WorkGit("add", "--all")
+	s.WorkGit("commit", "--quiet", "--message", "Propose")
+	s.WorkGit("push", "--quiet", "--force", "origin", "proposal")
+	s.WorkGit("checkout", "--quiet", "main")
 }
 
 // jobCheckout clones the proposal as CI does, with a detached HEAD.
-func (w *world) jobCheckout(flags ...string) string {
-	dir := filepath.Join(w.t.TempDir(), "job")
-	w.WorkGit(slices.Concat([]string{"clone", "--quiet", "--branch", "proposal"}, flags, []string{"file://" + w.URL, dir})...)
-	w.WorkGit("-C", dir, "checkout", "--quiet", "--detach")
+func (s *sandbox) jobCheckout(flags ...string) string {
+	dir := filepath.Join(s.t.TempDir(), "job")
+	s.WorkGit(slices.Concat([]string{"clone", "--quiet", "--branch", "proposal"}, flags, []string{"file://" + s.URL, dir})...)
+	s.WorkGit("-C", dir, "checkout", "--quiet", "--detach")
 	return dir
 }
 
 func TestCommentFollowsThePullRequest(t *testing.T) {
-	w := newWorld(t)
-	w.Commit("Start", files{"edge/a.bu": fcos("/etc/motd", "one"), "core/a.bu": fcos("/etc/motd", "one")})
+	s := newSandbox(t)
+	s.Commit("Start", files{"edge/a.bu": driver.FCOS("/etc/motd", "one"), "core/a.bu": driver.FCOS("/etc/motd", "one")})
 	server := forgetest.New(t, forge.GitHub)
 	job := server.Variables(false)
 	review := func(status int, folder string, more ...string) *testbed.Process {
-		args := append([]string{"plan", filepath.Join(w.Work, folder), "--base", "origin/main", "--comment"}, more...)
+		args := append([]string{"plan", filepath.Join(s.Work, folder), "--base", "origin/main", "--comment"}, more...)
 		return testbed.StartSimmer(t, jobEnvironment(job), args...).Wait(status)
 	}
 	first := func() string { return server.Comments()[0].Body }
 
-	w.edit("edge/a.bu", fcos("/etc/motd", "two", "/etc/app/token", "marker-secret"))
+	s.Edit("edge/a.bu", driver.FCOS("/etc/motd", "two", "/etc/app/token", "marker-secret"))
 	assert.Contains(t, review(2, "edge", "--detailed-exitcode").Stdout.String(), "Reboot: 1 pool")
 	assert.Contains(t, first(), "## Reboot: 1 pool to be rebooted\n")
 	assert.Contains(t, first(), "| On merge |")
@@ -67,16 +68,16 @@ func TestCommentFollowsThePullRequest(t *testing.T) {
 	review(0, "core")
 	assert.Contains(t, server.Comments()[1].Body, "## Unchanged")
 
-	w.edit("edge/pools.yaml", pool("default", "configs: [a.bu]", "paused: true", "approval: {from: Reboot}"))
+	s.Edit("edge/pools.yaml", driver.Pool("default", "configs: [a.bu]", "paused: true", "approval: {from: Reboot}"))
 	review(3, "edge", "--max-disruption", "restart")
 	assert.Regexp(t, "(?s)Waits, see below.*simmer approve.*paused: true.*allows no more than Restart", first())
 
-	w.edit("edge/a.bu", "variant: fcos\nversion: 1.6.0\nstorag: {}\nsystemd: {units: [{name: x}]}\n")
+	s.Edit("edge/a.bu", "variant: fcos\nversion: 1.6.0\nstorag: {}\nsystemd: {units: [{name: x}]}\n")
 	review(1, "edge")
 	assert.Regexp(t, `(?s)## Failed.*a\.bu:4`, first())
 	assert.NotContains(t, first(), "Reboot")
 
-	require.NoError(t, os.RemoveAll(filepath.Join(w.Work, "edge")))
+	require.NoError(t, os.RemoveAll(filepath.Join(s.Work, "edge")))
 	review(1, "edge")
 	assert.Contains(t, first(), "name the folder")
 	assert.Len(t, server.Comments(), 2)
@@ -86,84 +87,84 @@ func TestCommentFollowsThePullRequest(t *testing.T) {
 }
 
 func TestForkGetsAWarningAndTheJobSummary(t *testing.T) {
-	w := newWorld(t)
-	w.Commit("Start", files{"a.bu": fcos("/etc/motd", "one")})
-	w.edit("a.bu", fcos("/etc/motd", "two"))
+	s := newSandbox(t)
+	s.Commit("Start", files{"a.bu": driver.FCOS("/etc/motd", "one")})
+	s.Edit("a.bu", driver.FCOS("/etc/motd", "two"))
 	server := forgetest.New(t, forge.GitHub)
 	server.Change(func(b *forgetest.Behaviour) { b.ReadOnly = true })
 	job := server.Variables(true)
 
-	review := testbed.StartSimmer(t, jobEnvironment(job), "plan", w.Work, "--base", "HEAD", "--comment", "--detailed-exitcode").Wait(2)
+	review := testbed.StartSimmer(t, jobEnvironment(job), "plan", s.Work, "--base", "HEAD", "--comment", "--detailed-exitcode").Wait(2)
 	assert.Contains(t, review.Stderr.String(), "the comment was not written")
-	assert.Contains(t, w.read(job["GITHUB_STEP_SUMMARY"]), "## Reboot")
+	assert.Contains(t, driver.ReadFile(s.t, job["GITHUB_STEP_SUMMARY"]), "## Reboot")
 }
 
 func TestShallowCheckoutSaysHowToDeepenIt(t *testing.T) {
-	w := newWorld(t)
-	base := w.Commit("Start", files{"a.bu": fcos("/etc/motd", "one")})
-	w.propose(files{"a.bu": fcos("/etc/motd", "two")})
-	w.Commit("Move on", files{"b.bu": fcos("/etc/other", "one")})
+	s := newSandbox(t)
+	base := s.Commit("Start", files{"a.bu": driver.FCOS("/etc/motd", "one")})
+	s.propose(files{"a.bu": driver.FCOS("/etc/motd", "two")})
+	s.Commit("Move on", files{"b.bu": driver.FCOS("/etc/other", "one")})
 
 	for _, flags := range [][]string{{"--depth=1"}, {"--depth=1", "--no-single-branch"}} {
-		dir := w.jobCheckout(flags...)
+		dir := s.jobCheckout(flags...)
 		_, advice, found := strings.Cut(simmer(t, 1, "plan", dir, "--base", "origin/main").Stderr.String(), "shallow: run git ")
 		require.True(t, found)
 		command, _, _ := strings.Cut(strings.ReplaceAll(advice, "'", ""), ",")
-		w.WorkGit(append([]string{"-C", dir}, strings.Fields(command)...)...)
+		s.WorkGit(append([]string{"-C", dir}, strings.Fields(command)...)...)
 
-		planned := parsePlan(t, simmer(t, 0, "plan", dir, "--base", "origin/main", "-o", "json").Stdout.String())
+		planned := driver.ParsePlan(t, simmer(t, 0, "plan", dir, "--base", "origin/main", "-o", "json").Stdout.String())
 		assert.Equal(t, base, planned.Base)
 		assert.Len(t, planned.Pools[0].Groups[0].Changes, 1, "what main gained since is not undone")
 	}
 }
 
 func TestNotesGiveNodeCountsAndWhatIsPending(t *testing.T) {
-	w := newWorld(t, "n1", "n2", "n3")
-	original := fcos("/etc/motd", "one")
-	pools := pool("default", "configs: [a.bu]") + rule("/etc/app.conf", restartApp)
-	w.Commit("Start", files{"edge/a.bu": original, "edge/pools.yaml": pools, "core/a.bu": original})
-	w.once(0, "--path", "./edge/")
-	w.beside("other").once(0, "--path", "core", "--name", "core")
-	w.remote("pause")
-	reboot := w.Commit("Reboot", files{"edge/a.bu": fcos("/etc/motd", "two")})
-	w.once(0, "--path", "edge")
-	w.Commit("Restart", files{"edge/a.bu": fcos("/etc/motd", "two", "/etc/app.conf", "one")})
-	w.once(0, "--path", "edge")
-	w.Commit("Not seen yet", files{"NOTES": "text\n"})
+	s := newSandbox(t, "n1", "n2", "n3")
+	original := driver.FCOS("/etc/motd", "one")
+	pools := driver.Pool("default", "configs: [a.bu]") + driver.Rule("/etc/app.conf", driver.RestartApp)
+	s.Commit("Start", files{"edge/a.bu": original, "edge/pools.yaml": pools, "core/a.bu": original})
+	s.Once(0, "--path", "./edge/")
+	sandboxOn(s.t, s.Repo, "other").Once(0, "--path", "core", "--name", "core")
+	s.Remote("pause")
+	reboot := s.Commit("Reboot", files{"edge/a.bu": driver.FCOS("/etc/motd", "two")})
+	s.Once(0, "--path", "edge")
+	s.Commit("Restart", files{"edge/a.bu": driver.FCOS("/etc/motd", "two", "/etc/app.conf", "one")})
+	s.Once(0, "--path", "edge")
+	s.Commit("Not seen yet", files{"NOTES": "text\n"})
 
 	view := func() string {
 		// With no PATH, no program can be run.
-		return testbed.StartSimmer(t, []string{"PATH="}, "plan", filepath.Join(w.Work, "edge"), "--base", "origin/main", "-o", "markdown").Wait(0).Stdout.String()
+		return testbed.StartSimmer(t, []string{"PATH="}, "plan", filepath.Join(s.Work, "edge"), "--base", "origin/main", "-o", "markdown").Wait(0).Stdout.String()
 	}
-	w.edit("edge/a.bu", fcos("/etc/motd", "two", "/etc/app.conf", "two"))
+	s.Edit("edge/a.bu", driver.FCOS("/etc/motd", "two", "/etc/app.conf", "two"))
 	assert.Contains(t, view(), "1 pool to be changed with a restart")
 
-	w.WorkGit("fetch", "--quiet", "origin", "refs/notes/simmer/*:refs/notes/simmer/*")
-	w.WorkGit("pack-refs", "--all")
+	s.WorkGit("fetch", "--quiet", "origin", "refs/notes/simmer/*:refs/notes/simmer/*")
+	s.WorkGit("pack-refs", "--all")
 	assert.Contains(t, view(), "Reboot: 3 nodes to be rebooted\n")
 	assert.Contains(t, view(), "`default` waits behind a reboot from commit "+reboot[:12]+", still pending on 3 nodes")
 
-	w.edit("edge/a.bu", original)
+	s.Edit("edge/a.bu", original)
 	assert.Contains(t, view(), "undoes a reboot from commit "+reboot[:12])
 
-	w.WorkGit("notes", "--ref=simmer/default", "add", "--force", "--message", "formatVersion: 2", reboot)
+	s.WorkGit("notes", "--ref=simmer/default", "add", "--force", "--message", "formatVersion: 2", reboot)
 	assert.Regexp(t, "no node counts.*newer Simmer", view())
 }
 
 func TestRunSetsCommitStatuses(t *testing.T) {
-	w := newWorld(t, "n1")
+	s := newSandbox(t, "n1")
 	server, token := forgetest.New(t, forge.GitLab), filepath.Join(t.TempDir(), "token")
-	writeFile(t, token, forgetest.Token+"\n")
+	driver.WriteFile(t, token, forgetest.Token+"\n")
 	flags := []string{"--name", "edge", "--forge", "gitlab", "--forge-token-file", token, "--forge-url", server.API, "--forge-project", forgetest.Project}
-	first := w.Commit("Start", files{"a.bu": fcos("/etc/motd", "one")})
-	assert.Contains(t, w.once(1, flags[:6:6]...).Output(), "pass --forge-url and --forge-project")
-	assert.Contains(t, w.once(1, flags[:4:4]...).Output(), "needs --forge-token-file")
+	first := s.Commit("Start", files{"a.bu": driver.FCOS("/etc/motd", "one")})
+	assert.Contains(t, s.Once(1, flags[:6:6]...).Output(), "pass --forge-url and --forge-project")
+	assert.Contains(t, s.Once(1, flags[:4:4]...).Output(), "needs --forge-token-file")
 
-	w.remote("pause")
-	w.once(0, flags...)
-	second := w.Commit("Change", files{"a.bu": fcos("/etc/motd", "two")})
-	w.remote("resume")
-	w.once(0, flags...)
+	s.Remote("pause")
+	s.Once(0, flags...)
+	second := s.Commit("Change", files{"a.bu": driver.FCOS("/etc/motd", "two")})
+	s.Remote("resume")
+	s.Once(0, flags...)
 	states := map[string][]string{}
 	for _, status := range server.Statuses() {
 		assert.Equal(t, "simmer/edge", status.Context)
@@ -217,11 +218,11 @@ func gitLabScript(t *testing.T) string {
 }
 
 func TestExampleWorkflows(t *testing.T) {
-	w := newWorld(t, "n1", "n2")
-	base := w.Commit("Start", files{"a.bu": fcos("/etc/motd", "one")})
-	w.propose(files{"a.bu": fcos("/etc/motd", "two")})
-	w.Commit("Move on", files{"NOTES": "text\n"})
-	w.once(0)
+	s := newSandbox(t, "n1", "n2")
+	base := s.Commit("Start", files{"a.bu": driver.FCOS("/etc/motd", "one")})
+	s.propose(files{"a.bu": driver.FCOS("/etc/motd", "two")})
+	s.Commit("Move on", files{"NOTES": "text\n"})
+	s.Once(0)
 	programs := t.TempDir()
 	require.NoError(t, os.Symlink(testbed.BuildSimmer(t), filepath.Join(programs, "simmer")))
 
@@ -230,7 +231,7 @@ func TestExampleWorkflows(t *testing.T) {
 			server := forgetest.New(t, kind)
 			server.Change(func(b *forgetest.Behaviour) { b.ReadOnly = fork })
 			job := exec.CommandContext(t.Context(), "sh", "-euc", script)
-			job.Dir = w.jobCheckout()
+			job.Dir = s.jobCheckout()
 			job.Env = append(jobEnvironment(server.Variables(fork)),
 				"PATH="+programs+string(os.PathListSeparator)+os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "CI_MERGE_REQUEST_DIFF_BASE_SHA="+base)
 			output, err := job.CombinedOutput()

@@ -15,6 +15,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/notify/forge"
 	"github.com/simmer-gitops/simmer/internal/notify/forge/forgetest"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
 // onTerminal returns what Simmer writes to a pseudo-terminal.
@@ -33,16 +34,16 @@ func onTerminal(t *testing.T, status int, environment []string, args ...string) 
 }
 
 func TestDiffDecidesWhereContentsShow(t *testing.T) {
-	w := newWorld(t)
-	w.Commit("Start", files{"a.bu": fcos("/etc/app.conf", "kept\nold-line\n")})
-	w.edit("a.bu", fcos("/etc/app.conf", "kept\nnew-line\npassword=marker\n"))
+	s := newSandbox(t)
+	s.Commit("Start", files{"a.bu": driver.FCOS("/etc/app.conf", "kept\nold-line\n")})
+	s.Edit("a.bu", driver.FCOS("/etc/app.conf", "kept\nnew-line\npassword=marker\n"))
 	counts := map[string]string{"text": "+2 -1 lines", "markdown": "+2 -1 lines", "json": `"added": 2`}
 
 	for _, diff := range []string{"", "auto", "always", "never"} {
 		for format, count := range counts {
 			server := forgetest.New(t, forge.GitHub)
 			job := jobEnvironment(server.Variables(false))
-			args := []string{"plan", w.Work, "--base", "HEAD", "--comment", "-o", format}
+			args := []string{"plan", s.Work, "--base", "HEAD", "--comment", "-o", format}
 			if diff != "" {
 				args = append(args, "--diff", diff)
 			}
@@ -62,15 +63,15 @@ func TestDiffDecidesWhereContentsShow(t *testing.T) {
 			check("in the comment of a job that has a terminal", server.Comments()[0].Body, diff == "always")
 		}
 	}
-	assert.Contains(t, simmer(t, 1, "plan", w.Work, "--base", "HEAD", "--diff", "yes").Output(), "always")
+	assert.Contains(t, simmer(t, 1, "plan", s.Work, "--base", "HEAD", "--diff", "yes").Output(), "always")
 }
 
 func TestOnlyATerminalGetsTheLineOfAFault(t *testing.T) {
-	w := newWorld(t)
-	w.edit("a.bu", "variant: fcos\nversion: 1.6.0\nstorage:\n  file: [text]\n")
+	s := newSandbox(t)
+	s.Edit("a.bu", "variant: fcos\nversion: 1.6.0\nstorage:\n  file: [text]\n")
 	const fault = "a.bu:4:3: error: unknown field \"file\"; did you mean \"files\"?\n"
-	assert.Contains(t, onTerminal(t, 1, nil, "validate", w.Work), fault+"    4 |   file: [text]\n      |   ^\n")
-	piped := simmer(t, 1, "validate", w.Work).Output()
+	assert.Contains(t, onTerminal(t, 1, nil, "validate", s.Work), fault+"    4 |   file: [text]\n      |   ^\n")
+	piped := simmer(t, 1, "validate", s.Work).Output()
 	assert.Contains(t, piped, fault)
 	assert.NotContains(t, piped, "[text]")
 }

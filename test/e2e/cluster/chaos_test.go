@@ -21,6 +21,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
 )
 
@@ -41,14 +42,14 @@ func TestChaos(t *testing.T) {
 	for seed := first; faults > 0 && seed < first+clusters; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			assert.Empty(t, newCampaign(newWorld(t, newControlPlane(t), "chaos"), seed).run((faults+clusters-1)/clusters))
+			assert.Empty(t, newCampaign(newInstallation(t, newControlPlane(t), "chaos"), seed).run((faults+clusters-1)/clusters))
 		})
 	}
 	if faults > 0 {
 		t.Run("a budget bug is caught", func(t *testing.T) {
-			c := newControlPlane(t)
-			c.program = buildWithBudgetBug(t)
-			broken := newCampaign(newWorld(t, c, "chaos"), first).run(10 * shortCampaign)
+			in := newInstallation(t, newControlPlane(t), "chaos")
+			in.Program = buildWithBudgetBug(t)
+			broken := newCampaign(in, first).run(10 * shortCampaign)
 			t.Log(broken)
 			assert.Contains(t, strings.Join(broken, "\n"), "promise 5")
 		})
@@ -63,7 +64,7 @@ func buildWithBudgetBug(t *testing.T) string {
 
 // campaign injects faults in rounds. Each round pushes a change, strikes while that rolls out, mends all, and lets it settle.
 type campaign struct {
-	*world
+	*installation
 	random   *rand.Rand
 	checker  *checker
 	api, git *cable
@@ -97,29 +98,28 @@ type chaosRound struct {
 	story   []string
 }
 
-func newCampaign(w *world, seed uint64) *campaign {
-	c := &campaign{world: w, random: rand.New(rand.NewPCG(seed, 0)), secrets: w.t.TempDir(), injected: map[string]int{}, mends: map[string]mend{}}
-	remote, err := url.Parse(w.repo.ServeHTTP())
-	require.NoError(w.t, err)
-	c.api, c.git = newCable(w.t, strings.TrimPrefix(w.Config.Host, "https://")), newCable(w.t, remote.Host)
+func newCampaign(in *installation, seed uint64) *campaign {
+	c := &campaign{installation: in, random: rand.New(rand.NewPCG(seed, 0)), secrets: in.t.TempDir(), injected: map[string]int{}, mends: map[string]mend{}}
+	remote, err := url.Parse(in.ServeHTTP())
+	require.NoError(in.t, err)
+	c.api, c.git = newCable(in.t, strings.TrimPrefix(in.Config.Host, "https://")), newCable(in.t, remote.Host)
 	remote.Host = c.git.address
-	rerouted := *w.controlPlane
-	rerouted.controllerKubeconfig, rerouted.agentKubeconfig = c.api.reroute(w.t, w.controllerKubeconfig), c.api.reroute(w.t, w.Kubeconfig)
-	w.controlPlane = &rerouted
-	c.arguments = []string{"--repo", remote.String(), "--secrets-dir", c.secrets, "--adopt", "apply", "--cache-dir", w.t.TempDir()}
-	w.settings = []string{fmt.Sprint("maxUnavailable: ", chaosBudget), "secrets: [token]"}
-	w.files[badFile], w.files[secretFile] = "0", "${token}"
-	w.fileRules = "  - {path: " + badFile + ", actions: [{type: Restart, restart: {serviceName: bad.service}}]}\n"
-	c.checker = newChecker(w)
+	in.Flags = append(in.Flags, "--kubeconfig", c.api.reroute(in.t, in.controllerKubeconfig))
+	in.agentKubeconfig = c.api.reroute(in.t, in.Kubeconfig)
+	c.arguments = []string{"--repo", remote.String(), "--secrets-dir", c.secrets, "--adopt", "apply", "--cache-dir", in.t.TempDir()}
+	in.settings = []string{fmt.Sprint("maxUnavailable: ", chaosBudget), "secrets: [token]"}
+	in.files[badFile], in.files[secretFile] = "0", "${token}"
+	in.moreRules = driver.Rule(badFile, "{type: Restart, restart: {serviceName: bad.service}}")
+	c.checker = newChecker(in)
 	c.rotateSecret()
 	for range chaosNodes {
-		c.addNode(w.files)
+		c.addNode(in.files)
 	}
 	c.startLeader()
 	c.commit()
 	c.settle()
-	w.deploy("Deployment", chaosPods)
-	w.budget(chaosMinPods)
+	in.deploy("Deployment", chaosPods)
+	in.budget(chaosMinPods)
 	return c
 }
 
@@ -158,7 +158,7 @@ func (c *campaign) endRound() {
 		c.checker.awaitState(c.head, plan.Failed)
 		c.checker.checkHalted()
 		for _, name := range c.nodes {
-			require.NoError(c.t, os.RemoveAll(filepath.Join(c.dir, name, "fail")))
+			require.NoError(c.t, os.RemoveAll(filepath.Join(c.Dir, name, "fail")))
 		}
 		c.files, c.round.good = c.round.good, nil
 		c.commit()
@@ -170,7 +170,7 @@ func (c *campaign) endRound() {
 func (c *campaign) settle() {
 	// A Node that was deleted in the middle of a change halts its pool, by design, until somebody says to go on.
 	if c.round.deleted && c.checker.awaitState(c.head, plan.Succeeded, plan.Failed) == plan.Failed {
-		c.remote("retry", "--pool", "worker")
+		c.Remote("retry", "--pool", "worker")
 	}
 	c.checker.awaitSuccess(c.head, c.files)
 }
@@ -216,7 +216,7 @@ func (c *campaign) pushBadChange() {
 }
 
 func (c *campaign) arm(node string) {
-	require.NoError(c.t, os.WriteFile(filepath.Join(c.dir, node, "fail"), []byte(badAction+"\n"), 0o644))
+	c.Put(node, "fail", badAction+"\n")
 }
 
 func (c *campaign) rotateSecret() {
@@ -229,7 +229,7 @@ func (c *campaign) rotateSecret() {
 
 // addNode provisions a machine from a config.
 func (c *campaign) addNode(files map[string]string) {
-	name, current := c.name+"-"+c.next(), c.files
+	name, current := c.Name+"-"+c.next(), c.files
 	c.files = c.checker.filled(files)
 	c.addBareNodes(kubebed.NodeOptions{}, name)
 	if c.files = current; c.round.good != nil {
@@ -250,7 +250,7 @@ func (c *campaign) restartAgent(name string) {
 
 // startLeader starts the controller, and again whenever it exits by itself, as a pod's container is.
 func (c *campaign) startLeader() {
-	c.leader = c.world.run(c.arguments...)
+	c.leader = c.installation.Start(c.arguments...)
 	c.processes = append(c.processes, c.leader)
 	c.checker.tend = func() {
 		if !c.leader.Running() {
@@ -305,9 +305,9 @@ func (c *campaign) faults() []fault {
 		{"second leader", 2, c.startRival},
 		{"API outage", 2, pull(c.api)},
 		{"git outage", 3, pull(c.git)},
-		{"plans rejected", 2, func() func() { return c.repo.RejectPushes("refs/heads/simmer/plans") }},
-		{"notes rejected", 2, func() func() { return c.repo.RejectPushes("refs/notes") }},
-		{"pause", 3, func() func() { c.remote("pause"); return func() { c.remote("resume") } }},
+		{"plans rejected", 2, func() func() { return c.RejectPushes("refs/heads/simmer/plans") }},
+		{"notes rejected", 2, func() func() { return c.RejectPushes("refs/notes") }},
+		{"pause", 3, func() func() { c.Remote("pause"); return func() { c.Remote("resume") } }},
 		{"admin's cordon", 2, func() func() { return c.cordonAsAdmin(node) }},
 		{"node deleted", 1, instant(func() { c.replaceNode(cmp.Or(c.checker.awaitBusy(), node)) })},
 		{"new commit", pushes, instant(c.change)},
@@ -319,7 +319,7 @@ func (c *campaign) faults() []fault {
 
 // startRival starts a controller under the leader's name, so that both take themselves for the leader.
 func (c *campaign) startRival() (stop func()) {
-	rival := c.world.run(append(slices.Clone(c.arguments), "--cache-dir", c.t.TempDir())...)
+	rival := c.installation.Start(append(slices.Clone(c.arguments), "--cache-dir", c.t.TempDir())...)
 	c.processes = append(c.processes, rival)
 	return rival.Kill
 }
@@ -359,11 +359,11 @@ func (c *campaign) forcePush() {
 	c.files[restartFile] = c.next()
 	c.checker.willPush(c.files)
 	for name, text := range c.tree() {
-		require.NoError(c.t, os.WriteFile(filepath.Join(c.repo.Work, name), []byte(text), 0o644))
+		c.Edit(name, text)
 	}
-	c.repo.WorkGit("commit", "--quiet", "--all", "--amend", "--allow-empty", "--message", "Rewrite history")
-	c.repo.WorkGit("push", "--quiet", "--force", "origin", "HEAD:refs/heads/main")
-	c.head = c.repo.WorkGit("rev-parse", "HEAD")
+	c.WorkGit("commit", "--quiet", "--all", "--amend", "--allow-empty", "--message", "Rewrite history")
+	c.WorkGit("push", "--quiet", "--force", "origin", "HEAD:refs/heads/main")
+	c.head = c.WorkGit("rev-parse", "HEAD")
 	c.checker.pushed(c.head, c.files)
 	c.history = append(c.history, maps.Clone(c.files))
 }

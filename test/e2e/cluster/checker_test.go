@@ -21,12 +21,13 @@ import (
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
 )
 
 // checker holds Simmer to its seven promises from outside: by the nodes' disks, by git and by the API server.
 type checker struct {
-	*world
+	*installation
 	// tend is called during each wait.
 	tend func()
 
@@ -57,19 +58,19 @@ type disk struct {
 	earlier int
 }
 
-func newChecker(w *world) *checker {
+func newChecker(in *installation) *checker {
 	k := &checker{
-		world: w, disks: map[string]*disk{}, commits: map[string]map[string]string{}, plans: map[string]*plan.Plan{},
+		installation: in, disks: map[string]*disk{}, commits: map[string]map[string]string{}, plans: map[string]*plan.Plan{},
 		edits: map[string]int{}, badRuns: map[string]bool{},
 	}
 	var watching sync.WaitGroup
-	ctx, stop := context.WithCancel(w.t.Context())
+	ctx, stop := context.WithCancel(in.t.Context())
 	watching.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 			k.scan()
 		}
 	})
-	w.t.Cleanup(func() { stop(); watching.Wait() })
+	in.t.Cleanup(func() { stop(); watching.Wait() })
 	k.watchCluster(ctx)
 	return k
 }
@@ -113,7 +114,7 @@ func (k *checker) filled(files map[string]string) map[string]string {
 func (k *checker) filesOf(node string) map[string]string {
 	files := map[string]string{}
 	for _, path := range []string{noneFile, restartFile, rebootFile, badFile, secretFile} {
-		files[path] = k.file(node, path)
+		files[path] = k.File(node, path)
 	}
 	return files
 }
@@ -133,7 +134,7 @@ func (k *checker) drop(node string) {
 }
 
 func (k *checker) beginRound(files map[string]string) {
-	k.AwaitPods("default", "app="+k.name, chaosPods)
+	k.AwaitPods("default", "app="+k.Name, chaosPods)
 	k.locked(func() {
 		k.last, k.edits, k.badRuns, k.lostPods = maps.Clone(files), map[string]int{}, map[string]bool{}, false
 		for _, d := range k.disks {
@@ -166,11 +167,11 @@ func (k *checker) scan() {
 	down := slices.DeleteFunc(k.disrupted(), func(node string) bool { return !k.isDisrupted(node) })
 	k.expect(len(down) <= chaosBudget, 5, "%v were restarting or rebooting at once", down)
 	for node, d := range k.disks {
-		actions := strings.Split(k.read(node, "actions.log"), "\n")
+		actions := strings.Split(k.Get(node, "actions.log"), "\n")
 		for _, action := range actions[min(len(d.actions), len(actions)-1) : len(actions)-1] {
 			planned := k.planned(node, func(_ *plan.Plan, g plan.Group) bool { return strings.Contains(fmt.Sprint(g.Actions), action) })
 			k.expect(planned, 1, "%s ran %q with no plan for it", node, action)
-			if d.actions = append(d.actions, action); action == badAction && k.read(node, "fail") != "" {
+			if d.actions = append(d.actions, action); action == badAction && k.Get(node, "fail") != "" {
 				k.badRuns[node] = true
 			}
 		}
@@ -207,9 +208,9 @@ func (k *checker) planned(node string, fits func(*plan.Plan, plan.Group) bool) b
 	if known() {
 		return true
 	}
-	for commit := range strings.FieldsSeq(k.repo.Git("rev-list", "--branches=simmer/plans/*")) {
+	for commit := range strings.FieldsSeq(k.Git("rev-list", "--branches=simmer/plans/*")) {
 		if k.plans[commit] == nil {
-			p, err := plan.Parse([]byte(k.repo.Git("show", commit+":plan.json")))
+			p, err := plan.Parse([]byte(k.Git("show", commit+":plan.json")))
 			require.NoError(k.t, err)
 			k.plans[commit] = p
 		}
@@ -218,7 +219,7 @@ func (k *checker) planned(node string, fits func(*plan.Plan, plan.Group) bool) b
 }
 
 func (k *checker) journal(node string) string {
-	data, _ := os.ReadFile(filepath.Join(k.dir, node, "root/var/lib/simmer/work/journal.json")) // There is none while the node is idle.
+	data, _ := os.ReadFile(filepath.Join(k.Dir, node, "root/var/lib/simmer/work/journal.json")) // There is none while the node is idle.
 	return strings.Join(strings.Fields(string(data)), "")
 }
 
@@ -258,7 +259,7 @@ func (k *checker) watchCluster(ctx context.Context) {
 			k.expect(len(cordoned) <= chaosBudget, 5, "%v were cordoned at once", sortedKeys(cordoned))
 		case *corev1.Pod:
 			was := ready[object.Name]
-			if delete(ready, object.Name); !deleted && object.Labels["app"] == k.name && kubebed.PodReady(object) {
+			if delete(ready, object.Name); !deleted && object.Labels["app"] == k.Name && kubebed.PodReady(object) {
 				ready[object.Name] = true
 			}
 			k.expect(!was || len(ready) >= chaosMinPods || k.lostPods, 5, "the pod %s went, and left only %d", object.Name, len(ready))
@@ -279,16 +280,16 @@ func (k *checker) watchCluster(ctx context.Context) {
 
 // within waits for something that a promise says will come.
 func (k *checker) within(promise int, commit, what string, done func() bool) {
-	for deadline := time.Now().Add(patience); len(k.broken()) == 0 && !done(); time.Sleep(2 * poll) {
+	for deadline := time.Now().Add(driver.Timeout); len(k.broken()) == 0 && !done(); time.Sleep(2 * driver.PollInterval) {
 		if k.tend(); time.Now().After(deadline) {
-			k.require(false, promise, "%s did not come; the note says %+v\n%s", what, k.note(commit), k.kubectl("get", "nodeconfigs,nodes"))
+			k.require(false, promise, "%s did not come; the note says %+v\n%s", what, k.Note(commit), k.kubectl("get", "nodeconfigs,nodes"))
 		}
 	}
 }
 
 func (k *checker) awaitState(commit string, states ...plan.State) (state plan.State) {
 	k.within(6, commit, fmt.Sprint(states), func() bool {
-		state = k.note(commit).State
+		state = k.Note(commit).State
 		return slices.Contains(states, state)
 	})
 	return state
@@ -320,7 +321,7 @@ func (k *checker) awaitRest(commit string, history []map[string]string) {
 func (k *checker) awaitSuccess(commit string, files map[string]string) {
 	files = k.filled(files)
 	k.within(3, commit, "the end of the rollout", func() bool {
-		return k.note(commit).State == plan.Succeeded && k.atRest(func(found map[string]string) bool { return maps.Equal(found, files) })
+		return k.Note(commit).State == plan.Succeeded && k.atRest(func(found map[string]string) bool { return maps.Equal(found, files) })
 	})
 }
 
@@ -351,15 +352,15 @@ func (k *checker) checkSettled(files map[string]string) {
 
 // checkRecords reads all that was ever published, for promises 6 and 7.
 func (k *checker) checkRecords(processes []*testbed.Process) {
-	for line := range strings.Lines(k.repo.Git("log", "--format=", "--raw", "--no-abbrev", "--diff-filter=AM", "refs/notes/simmer/"+k.name)) {
-		note, err := plan.ParseNote([]byte(k.repo.Git("cat-file", "blob", strings.Fields(line)[3])))
+	for line := range strings.Lines(k.Git("log", "--format=", "--raw", "--no-abbrev", "--diff-filter=AM", "refs/notes/simmer/"+k.Name)) {
+		note, err := plan.ParseNote([]byte(k.Git("cat-file", "blob", strings.Fields(line)[3])))
 		require.NoError(k.t, err)
 		waits := note.State == plan.Waiting || note.State == plan.Paused
 		released := strings.Contains(note.Reason, "`") || strings.Contains(note.Reason, "; ")
 		k.require(note.Reason != "" && !note.Since.IsZero() && (released || !waits), 6, "a note says only %s: %s", note.State, note.Reason)
 	}
 	places := map[string]string{
-		"git":         k.repo.Git("cat-file", "--batch-all-objects", "--batch"),
+		"git":         k.Git("cat-file", "--batch-all-objects", "--batch"),
 		"the cluster": k.kubectl("get", "nodeconfigs,nodes,events,configmaps,leases", "--all-namespaces", "-o", "json"),
 	}
 	for i, p := range processes {

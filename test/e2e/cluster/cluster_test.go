@@ -20,7 +20,7 @@ func TestInstallations(t *testing.T) {
 	running.SetLimit(scenariosAtOnce)
 	for _, scenario := range []struct {
 		name string
-		run  func(*testing.T, *world)
+		run  func(*testing.T, *installation)
 	}{
 		{"surge", aFilesystemChangeCyclesWithSurge},
 		{"percent", aCycleKeepsPercentages},
@@ -52,7 +52,7 @@ func TestInstallations(t *testing.T) {
 		{"untrusted", aStatusCannotBreakTheController},
 	} {
 		running.Go(func() error {
-			t.Run(scenario.name, func(t *testing.T) { scenario.run(t, newWorld(t, c, scenario.name)) })
+			t.Run(scenario.name, func(t *testing.T) { scenario.run(t, newInstallation(t, c, scenario.name)) })
 			return nil
 		})
 	}
@@ -63,6 +63,6 @@ func TestInstallations(t *testing.T) {
 func TestWholeCluster(t *testing.T) {
 	t.Parallel()
 	c := newControlPlane(t)
-	t.Run("full", func(t *testing.T) { aBlockedDrainTimesOutAndGoesOn(t, newWorld(t, c, "full")) })
-	t.Run("chaos", func(t *testing.T) { assert.Empty(t, newCampaign(newWorld(t, c, "chaos"), 1).run(shortCampaign)) })
+	t.Run("full", func(t *testing.T) { aBlockedDrainTimesOutAndGoesOn(t, newInstallation(t, c, "full")) })
+	t.Run("chaos", func(t *testing.T) { assert.Empty(t, newCampaign(newInstallation(t, c, "chaos"), 1).run(shortCampaign)) })
 }

@@ -47,7 +47,9 @@ func TestClusterAPI(t *testing.T) {
 		{"rotated", otherMachines, theManagementKubeconfigIsReadAgain},
 	} {
 		running.Go(func() error {
-			t.Run(scenario.name, func(t *testing.T) { scenario.run(t, newEstate(newWorld(t, c, scenario.name), scenario.namespace)) })
+			t.Run(scenario.name, func(t *testing.T) {
+				scenario.run(t, newEstate(newInstallation(t, c, scenario.name), scenario.namespace))
+			})
 			return nil
 		})
 	}
@@ -73,8 +75,8 @@ func (e *estate) requireReplaced(old []string, made int) {
 	for _, name := range e.names() {
 		require.NotContains(e.t, old, name)
 		require.Equal(e.t, e.disk, e.disks[name])
-		require.Equal(e.t, e.files[rebootFile], e.file(name, rebootFile))
-		e.requireActions(nil, name)
+		require.Equal(e.t, e.files[rebootFile], e.File(name, rebootFile))
+		e.RequireActions(nil, name)
 	}
 	require.Len(e.t, e.seen, made)
 	require.Equal(e.t, len(old), e.least, "the fewest nodes in service")
@@ -83,17 +85,17 @@ func (e *estate) requireReplaced(old []string, made int) {
 	require.NotContains(e.t, e.deployment().GetAnnotations(), pausedAnnotation)
 }
 
-func (e *estate) plans() string { return e.repo.Git("rev-list", "--count", "simmer/plans/"+e.name) }
+func (e *estate) plans() string { return e.Git("rev-list", "--count", "simmer/plans/"+e.Name) }
 
 // cycle returns once all the machines are new.
 func (e *estate) cycle(commit string) {
 	e.t.Helper()
 	old := e.names()
-	e.remote("cycle", "--pool", "worker")
-	e.await("the old machines to go", func() bool {
+	e.Remote("cycle", "--pool", "worker")
+	e.Await("the old machines to go", func() bool {
 		return !slices.ContainsFunc(old, func(name string) bool { return e.machines[name] != nil })
 	})
-	e.awaitNote(commit, plan.Succeeded)
+	e.AwaitNote(commit, plan.Succeeded)
 }
 
 func aPauseStopsARolloutBetweenNodes(t *testing.T, e *estate) {
@@ -102,34 +104,34 @@ func aPauseStopsARolloutBetweenNodes(t *testing.T, e *estate) {
 
 	e.disk, e.stillborn = "data", true
 	commit := e.push(rebootFile, "1")
-	e.await("the first new machine", func() bool { return len(e.machines) == 3 })
+	e.Await("the first new machine", func() bool { return len(e.machines) == 3 })
 	plans := e.plans()
-	assert.Contains(t, e.repo.Git("show", "simmer/plans/"+e.name+":README.md"), "2 machines will be created and 2 deleted")
-	e.remote("pause")
-	e.await("the pause", func() bool {
-		return e.deployment().GetAnnotations()[pausedAnnotation] == "simmer simmer-system/"+e.name
+	assert.Contains(t, e.Git("show", "simmer/plans/"+e.Name+":README.md"), "2 machines will be created and 2 deleted")
+	e.Remote("pause")
+	e.Await("the pause", func() bool {
+		return e.deployment().GetAnnotations()[pausedAnnotation] == "simmer simmer-system/"+e.Name
 	})
 
 	// The machine that was on its way is seen through, and counts, and yet no old one goes.
 	e.stillborn = false
-	e.awaitNote(commit, plan.Paused)
-	e.await("the new machine to be available", func() bool {
+	e.AwaitNote(commit, plan.Paused)
+	e.Await("the new machine to be available", func() bool {
 		return strings.Contains(field(e.machines[e.seen[2]], "status.conditions"), "reason:Available status:True type:Available")
 	})
 	require.ElementsMatch(t, e.seen, e.names())
 	require.Len(t, e.seen, 3)
 	var status string
-	e.await("the status to show the swap", func() bool {
-		status = e.look(append([]string{"status", "--repo", e.repo.URL}, e.flags...)...).Wait(0).Output()
+	e.Await("the status to show the swap", func() bool {
+		status = e.look(append([]string{"status", "--repo", e.URL}, e.flags...)...).Wait(0).Output()
 		return strings.Contains(status, "waiting for Cluster API to delete an old machine")
 	})
 	assert.Contains(t, status, e.seen[2])
 
-	e.remote("resume")
-	note := e.awaitNote(commit, plan.Succeeded)
+	e.Remote("resume")
+	note := e.AwaitNote(commit, plan.Succeeded)
 	e.requireReplaced(old, 4)
 	require.Equal(t, plans, e.plans(), "progress commits no plan")
-	require.Equal(t, "first-token", e.file(e.seen[3], joinFile))
+	require.Equal(t, "first-token", e.File(e.seen[3], joinFile))
 	require.Equal(t, "map[rollingUpdate:map[maxSurge:1 maxUnavailable:0] type:RollingUpdate]", field(e.deployment(), "spec.rollout.strategy"))
 	replacements := note.Pools[0].Replacements
 	require.Len(t, replacements, 2)
@@ -161,18 +163,18 @@ func aKilledControllerResumesTheRollout(t *testing.T, e *estate) {
 	e.replace(", always: true")
 	commit := e.push(rebootFile, "1")
 	for done := false; !done; kills++ {
-		e.await("the next step", func() bool {
-			done = e.note(commit).State == plan.Succeeded
+		e.Await("the next step", func() bool {
+			done = e.Note(commit).State == plan.Succeeded
 			return done || state() != last
 		})
 		controller.Kill()
-		last, controller = state(), e.run()
+		last, controller = state(), e.Start()
 	}
 	e.provision()
 	require.GreaterOrEqual(t, kills, 8)
 	e.requireReplaced(old, 4)
-	require.Equal(t, []string{e.name + "-simmer-1"}, e.supplied())
-	require.Len(t, e.note(commit).Pools[0].Replacements, 2)
+	require.Equal(t, []string{e.Name + "-simmer-1"}, e.supplied())
+	require.Len(t, e.Note(commit).Pools[0].Replacements, 2)
 }
 
 func aMachineThatNeverComesUpFails(t *testing.T, e *estate) {
@@ -185,24 +187,24 @@ func aMachineThatNeverComesUpFails(t *testing.T, e *estate) {
 	}
 	e.disk, e.stillborn = "data", true
 	timeout("1h")
-	e.await("a new machine", func() bool { return len(e.seen) == 3 })
-	e.awaitNote(timeout("1s"), plan.Failed, "the new machine "+e.seen[2]+" was no healthy node within replace.readyTimeout (1s), and is waiting for its Node", "simmer retry")
+	e.Await("a new machine", func() bool { return len(e.seen) == 3 })
+	e.AwaitNote(timeout("1s"), plan.Failed, "the new machine "+e.seen[2]+" was no healthy node within replace.readyTimeout (1s), and is waiting for its Node", "simmer retry")
 	require.Len(t, e.seen, 3, "one machine goes first")
 
-	e.awaitNote(timeout("1h"), plan.Failed)
-	e.remote("retry", "--pool", "worker")
-	e.await("another machine in its place", func() bool { return len(e.seen) == 4 && e.machines[e.seen[2]] == nil })
-	e.awaitNote(timeout("1s"), plan.Failed, "the new machine "+e.seen[3]+" was no healthy node")
+	e.AwaitNote(timeout("1h"), plan.Failed)
+	e.Remote("retry", "--pool", "worker")
+	e.Await("another machine in its place", func() bool { return len(e.seen) == 4 && e.machines[e.seen[2]] == nil })
+	e.AwaitNote(timeout("1s"), plan.Failed, "the new machine "+e.seen[3]+" was no healthy node")
 
 	// A revert takes the failed machine away, and leaves the old ones be.
 	e.replace("")
 	e.disk = ""
-	e.awaitNote(e.push(), plan.Succeeded)
+	e.AwaitNote(e.push(), plan.Succeeded)
 	require.Equal(t, old, e.names())
 	require.Len(t, e.seen, 4)
 	require.Equal(t, 2, e.least)
-	require.Equal(t, e.name+"-join", field(e.deployment(), "spec.template.spec.bootstrap.dataSecretName"))
-	e.await("the unused bootstrap data to go", func() bool { return len(e.supplied()) == 0 })
+	require.Equal(t, e.Name+"-join", field(e.deployment(), "spec.template.spec.bootstrap.dataSecretName"))
+	e.Await("the unused bootstrap data to go", func() bool { return len(e.supplied()) == 0 })
 	require.NotContains(t, controller.Output(), "no longer boots", "it was Simmer that took the template back")
 }
 
@@ -219,14 +221,14 @@ spec:
         containerLinuxConfig:
           strict: true
           additionalConfig: "storage: {files: [{path: /etc/extra, filesystem: root, mode: 0644, contents: {inline: kept}}]}"
-`, e.namespace, e.name))
+`, e.namespace, e.Name))
 	secrets := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(secrets, "password"), []byte("open-sesame"), 0o600))
 	e.flags, e.disk = append(e.flags, "--secrets-dir", secrets), "data"
-	e.found(1, "{configRef: {apiGroup: bootstrap.cluster.x-k8s.io, kind: KubeadmConfigTemplate, name: "+e.name+"}}")
+	e.found(1, "{configRef: {apiGroup: bootstrap.cluster.x-k8s.io, kind: KubeadmConfigTemplate, name: "+e.Name+"}}")
 	e.settings = append(e.settings, "secrets: [password]")
 	commit := e.push(noneFile, "${password}")
-	e.awaitNote(commit, plan.Succeeded)
+	e.AwaitNote(commit, plan.Succeeded)
 
 	joins := map[string]bool{}
 	for round := range 2 {
@@ -234,30 +236,30 @@ spec:
 		e.cycle(commit)
 		e.requireReplaced(old, 2+round)
 		node := e.names()[0]
-		joins[e.file(node, "/etc/kubeadm.yml")] = true
-		require.Contains(t, e.file(node, "/etc/kubeadm.yml"), "token: ")
-		require.Equal(t, []string{"kept\n", "kept", "open-sesame"}, []string{e.file(node, "/etc/theirs"), e.file(node, "/etc/extra"), e.file(node, noneFile)})
+		joins[e.File(node, "/etc/kubeadm.yml")] = true
+		require.Contains(t, e.File(node, "/etc/kubeadm.yml"), "token: ")
+		require.Equal(t, []string{"kept\n", "kept", "open-sesame"}, []string{e.File(node, "/etc/theirs"), e.File(node, "/etc/extra"), e.File(node, noneFile)})
 		require.Empty(t, e.object(node).Spec.Assignment.Write, "it was born with its config")
 		// The first cycle gives the template Simmer's data, and the second only a time.
-		require.Equal(t, e.name+"-simmer-1", field(e.deployment(), "spec.template.spec.bootstrap.configRef.name"))
+		require.Equal(t, e.Name+"-simmer-1", field(e.deployment(), "spec.template.spec.bootstrap.configRef.name"))
 		require.Equal(t, round == 1, field(e.deployment(), "spec.rollout.after") != "")
 	}
 	require.Len(t, joins, 2, "each machine has a token of its own")
 
 	old := e.names()
 	e.stillborn = true
-	e.remote("cycle", "--pool", "worker")
-	e.await("a new machine", func() bool { return len(e.machines) == 2 })
-	e.remote("cycle", "--pool", "worker", "--cancel")
-	e.await("the new machine to go", func() bool { return len(e.machines) == 1 })
-	e.awaitNote(commit, plan.Succeeded)
+	e.Remote("cycle", "--pool", "worker")
+	e.Await("a new machine", func() bool { return len(e.machines) == 2 })
+	e.Remote("cycle", "--pool", "worker", "--cancel")
+	e.Await("the new machine to go", func() bool { return len(e.machines) == 1 })
+	e.AwaitNote(commit, plan.Succeeded)
 	require.Equal(t, old, e.names())
 }
 
 func changesInPlaceReachTheTemplate(t *testing.T, e *estate) {
 	controller := e.joiningBySecret(1)
 	e.disk = "data"
-	e.awaitNote(e.push(), plan.Succeeded)
+	e.AwaitNote(e.push(), plan.Succeeded)
 	node := e.names()[0]
 	shield := func() string { return e.machines[node].GetAnnotations()[skipRemediation] }
 
@@ -266,47 +268,47 @@ kind: MachineHealthCheck
 metadata: {namespace: %[1]s, name: %[2]s}
 spec:
   clusterName: %[2]s
-  selector: {matchLabels: {world: %[2]s}}
+  selector: {matchLabels: {installation: %[2]s}}
   checks: {unhealthyNodeConditions: [{type: Ready, status: "False", timeoutSeconds: 0}]}
-`, e.namespace, e.name))
+`, e.namespace, e.Name))
 	awaitChecked := func(count string) {
-		e.await("the MachineHealthCheck to watch "+count, func() bool {
-			check, err := e.Dynamic.Resource(clusterAPIResource("machinehealthchecks")).Namespace(e.namespace).Get(t.Context(), e.name, metav1.GetOptions{})
+		e.Await("the MachineHealthCheck to watch "+count, func() bool {
+			check, err := e.Dynamic.Resource(clusterAPIResource("machinehealthchecks")).Namespace(e.namespace).Get(t.Context(), e.Name, metav1.GetOptions{})
 			return err == nil && field(check, "status.expectedMachines") == count
 		})
 	}
 	awaitChecked("1")
 
 	e.setJoin("second-token")
-	action := e.gate(node)
+	action := e.BreakBeforeAction(node)
 	commit := e.push(rebootFile, "1")
-	action.awaitArrival()
+	action.AwaitHit()
 	e.provision()
-	require.Equal(t, "simmer simmer-system/"+e.name, shield())
+	require.Equal(t, "simmer simmer-system/"+e.Name, shield())
 	controller.Kill()
 	awaitChecked("0")
 	e.StopKwokNode(node)
-	e.await("Cluster API to see the Node down", func() bool {
+	e.Await("Cluster API to see the Node down", func() bool {
 		return strings.Contains(field(e.machines[node], "status.conditions"), "status:False type:NodeReady")
 	})
 	e.StartKwokNode(node)
-	action.open("")
-	e.run()
-	e.awaitNote(commit, plan.Succeeded)
+	action.Continue()
+	e.Start()
+	e.AwaitNote(commit, plan.Succeeded)
 	awaitChecked("1")
 	require.Empty(t, shield())
-	e.requireActions([]string{reboot}, node)
+	e.RequireActions([]string{reboot}, node)
 
-	e.patch("machinedeployments", e.name, `{"spec": {"replicas": 2}}`)
-	e.awaitNote(commit, plan.Succeeded, "2 nodes up to date")
+	e.patch("machinedeployments", e.Name, `{"spec": {"replicas": 2}}`)
+	e.AwaitNote(commit, plan.Succeeded, "2 nodes up to date")
 	require.Len(t, e.seen, 3, "the new data starts no rollout")
 	later := e.seen[2]
-	require.Equal(t, []string{"1", "second-token"}, []string{e.file(later, rebootFile), e.file(later, joinFile)})
+	require.Equal(t, []string{"1", "second-token"}, []string{e.File(later, rebootFile), e.File(later, joinFile)})
 	require.Empty(t, e.object(later).Spec.Assignment.Write, "it was born with its config")
 
 	e.patch("machines", node, fmt.Sprintf(`{"metadata": {"annotations": {%q: "theirs"}}}`, skipRemediation))
-	e.awaitNote(e.push(restartFile, "1"), plan.Succeeded)
-	e.await("the other Machine to be given back", func() bool { return e.machines[later].GetAnnotations()[skipRemediation] == "" })
+	e.AwaitNote(e.push(restartFile, "1"), plan.Succeeded)
+	e.Await("the other Machine to be given back", func() bool { return e.machines[later].GetAnnotations()[skipRemediation] == "" })
 	require.Equal(t, "theirs", shield())
 }
 
@@ -316,25 +318,25 @@ func othersPausesStandAndFaultsAreNamed(t *testing.T, e *estate) {
 	// Only this scenario has a pod: Cluster API looks at a drain again after 20 seconds.
 	e.deploy("Deployment", 1)
 	e.replace(", unhealthyAfter: 10m")
-	e.awaitNote(e.push(), plan.Failed, "pool.yaml:9: replace.unhealthyAfter", "MachineHealthCheck")
+	e.AwaitNote(e.push(), plan.Failed, "pool.yaml:10: replace.unhealthyAfter", "MachineHealthCheck")
 	e.disk, e.settings = "data", []string{"firstBootChanges: Replace"}
-	e.awaitNote(e.push(), plan.Failed, "refused", "replace.machineDeployment")
+	e.AwaitNote(e.push(), plan.Failed, "refused", "replace.machineDeployment")
 	e.replace("")
-	e.awaitNote(e.push(noneFile, "${node.name}"), plan.Failed, "refused", "${node.name} has no value")
+	e.AwaitNote(e.push(noneFile, "${node.name}"), plan.Failed, "refused", "${node.name} has no value")
 
-	e.patch("machinedeployments", e.name, fmt.Sprintf(`{"metadata": {"annotations": {%q: ""}}, "spec": {"paused": true}}`, pausedAnnotation))
-	e.patch("clusters", e.name, `{"spec": {"paused": true}}`)
+	e.patch("machinedeployments", e.Name, fmt.Sprintf(`{"metadata": {"annotations": {%q: ""}}, "spec": {"paused": true}}`, pausedAnnotation))
+	e.patch("clusters", e.Name, `{"spec": {"paused": true}}`)
 	commit := e.push(noneFile, "0")
-	e.awaitNote(commit, plan.Waiting, "the Cluster own/"+e.name+" is paused")
-	e.patch("clusters", e.name, `{"spec": {"paused": false}}`)
-	e.awaitNote(commit, plan.Waiting, "the MachineDeployment own/"+e.name+" is paused, until its spec.paused is false")
-	e.patch("machinedeployments", e.name, `{"spec": {"paused": false}}`)
-	e.awaitNote(commit, plan.Waiting, "until its annotation "+pausedAnnotation+" is removed")
+	e.AwaitNote(commit, plan.Waiting, "the Cluster own/"+e.Name+" is paused")
+	e.patch("clusters", e.Name, `{"spec": {"paused": false}}`)
+	e.AwaitNote(commit, plan.Waiting, "the MachineDeployment own/"+e.Name+" is paused, until its spec.paused is false")
+	e.patch("machinedeployments", e.Name, `{"spec": {"paused": false}}`)
+	e.AwaitNote(commit, plan.Waiting, "until its annotation "+pausedAnnotation+" is removed")
 	require.Empty(t, e.supplied())
 	require.Equal(t, old, e.seen)
 
-	e.patch("machinedeployments", e.name, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, pausedAnnotation))
-	e.awaitNote(commit, plan.Succeeded)
+	e.patch("machinedeployments", e.Name, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, pausedAnnotation))
+	e.AwaitNote(commit, plan.Succeeded)
 	e.requireReplaced(old, 2)
 	require.Equal(t, e.seen[1], e.pods(1)[0].Spec.NodeName)
 }
@@ -344,18 +346,18 @@ func aTemplateThatIsResetHoldsItsMachines(t *testing.T, e *estate) {
 	controller := e.joiningBySecret(1)
 	e.disk, e.settings = "data", append(e.settings, "adopt: Apply")
 	commit := e.push()
-	e.awaitNote(commit, plan.Succeeded)
+	e.AwaitNote(commit, plan.Succeeded)
 	require.NotContains(t, controller.Output(), warning)
 
-	e.patch("machinedeployments", e.name, fmt.Sprintf(`{"spec": {"template": {"spec": {"bootstrap": {"dataSecretName": %q}}}}}`, e.name+"-join"))
-	e.await("Simmer's data to go with its machine", func() bool { return len(e.supplied()) == 0 })
+	e.patch("machinedeployments", e.Name, fmt.Sprintf(`{"spec": {"template": {"spec": {"bootstrap": {"dataSecretName": %q}}}}}`, e.Name+"-join"))
+	e.Await("Simmer's data to go with its machine", func() bool { return len(e.supplied()) == 0 })
 	commit = e.push(noneFile, "1")
-	e.awaitNote(commit, plan.Waiting, warning)
+	e.AwaitNote(commit, plan.Waiting, warning)
 	bare := e.names()[0]
 	require.Empty(t, e.disks[bare])
 	require.Contains(t, controller.Output(), warning)
 	// Another process has nothing but the cluster to go by.
-	livePlan := func() string { return e.look(append([]string{"plan", e.repo.Work}, e.flags...)...).Wait(0).Output() }
+	livePlan := func() string { return e.look(append([]string{"plan", e.Work}, e.flags...)...).Wait(0).Output() }
 	planned := livePlan()
 	for _, text := range []string{warning, bare, "simmer cycle --pool worker"} {
 		require.Contains(t, planned, text)
@@ -372,27 +374,27 @@ func aLiftedPauseStaysLiftedOnceNoPoolNamesIt(t *testing.T, e *estate) {
 	paused := func() bool { return e.deployment().GetAnnotations()[pausedAnnotation] != "" }
 	e.disk, e.stillborn = "data", true
 	e.push()
-	e.await("a new machine", func() bool { return len(e.machines) == 2 })
+	e.Await("a new machine", func() bool { return len(e.machines) == 2 })
 
 	// The second round shows that a pool which names it again has it in hand again.
 	for round := range 2 {
 		e.disk, e.settings = "", nil
-		e.awaitNote(e.push(), plan.Succeeded)
+		e.AwaitNote(e.push(), plan.Succeeded)
 		require.True(t, paused())
-		e.await("the warning", func() bool {
+		e.Await("the warning", func() bool {
 			return strings.Count(controller.Output(), "stays paused until a pool names it again") > round
 		})
 
-		e.patch("machinedeployments", e.name, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, pausedAnnotation))
+		e.patch("machinedeployments", e.Name, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, pausedAnnotation))
 		// The loop pauses before it writes a note.
-		e.awaitNote(e.push(noneFile, fmt.Sprint("lifted ", round)), plan.Succeeded)
+		e.AwaitNote(e.push(noneFile, fmt.Sprint("lifted ", round)), plan.Succeeded)
 		require.False(t, paused())
 		e.settings = []string{"misspelt: true"}
-		e.awaitNote(e.push(), plan.Failed)
+		e.AwaitNote(e.push(), plan.Failed)
 		require.False(t, paused(), "a commit that does not load names it no more than the last")
 
 		e.disk, e.settings = "data", named
-		e.awaitNote(e.push(), plan.Progressing)
+		e.AwaitNote(e.push(), plan.Progressing)
 	}
 	require.Contains(t, controller.Output(), "to take it back")
 }
@@ -414,12 +416,12 @@ func theManagementKubeconfigIsReadAgain(t *testing.T, e *estate) {
 	rotate("expired")
 	e.disk = "data"
 	commit := e.push()
-	e.awaitNote(commit, plan.Waiting, "Unauthorized", "the management kubeconfig "+path)
+	e.AwaitNote(commit, plan.Waiting, "Unauthorized", "the management kubeconfig "+path)
 	rotate(e.ConfigFrom(e.ServiceAccountKubeconfig(e.namespace, "simmer-clusterapi")).BearerToken)
-	e.awaitNote(commit, plan.Succeeded)
+	e.AwaitNote(commit, plan.Succeeded)
 	e.requireReplaced(old, 2)
 
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
-	e.awaitNote(e.push(restartFile, "1"), plan.Succeeded)
+	e.AwaitNote(e.push(restartFile, "1"), plan.Succeeded)
 	require.Contains(t, controller.Output(), "so the last one stays in use")
 }

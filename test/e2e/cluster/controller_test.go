@@ -10,88 +10,89 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
 )
 
-func absentAgentsHoldTheirNodes(t *testing.T, w *world) {
-	w.adopted("absent-1")
-	w.agents["absent-1"].Terminate()
-	w.addBareNodes(kubebed.NodeOptions{}, "absent-2")
-	commit := w.push(rebootFile, "1")
-	w.once(0, "--adopt", "apply")
-	attention := w.note(commit).Pools[0].Attention
+func absentAgentsHoldTheirNodes(t *testing.T, in *installation) {
+	in.adopted("absent-1")
+	in.agents["absent-1"].Terminate()
+	in.addBareNodes(kubebed.NodeOptions{}, "absent-2")
+	commit := in.push(rebootFile, "1")
+	in.Once(0, "--adopt", "apply")
+	attention := in.Note(commit).Pools[0].Attention
 	require.Len(t, attention, 2)
 	for _, node := range attention {
 		assert.Equal(t, plan.NodeHeld, node.State)
 		assert.Contains(t, node.Reason, "no agent has reported since")
 	}
-	w.requireCordons()
+	in.requireCordons()
 
-	w.run("--adopt", "apply")
-	w.startAgent("absent-1")
-	w.startAgent("absent-2")
-	w.awaitNote(commit, plan.Succeeded)
-	w.requireActions([]string{reboot}, "absent-1", "absent-2")
+	in.Start("--adopt", "apply")
+	in.startAgent("absent-1")
+	in.startAgent("absent-2")
+	in.AwaitNote(commit, plan.Succeeded)
+	in.RequireActions([]string{reboot}, "absent-1", "absent-2")
 }
 
-func onlyTheLeaderActs(t *testing.T, w *world) {
-	w.adopted("leader-1")
-	lease := "lease/simmer-" + w.object("leader-1").Labels["simmer.dev/owner"]
-	first := w.controller(nil)
+func onlyTheLeaderActs(t *testing.T, in *installation) {
+	in.adopted("leader-1")
+	lease := "lease/simmer-" + in.object("leader-1").Labels["simmer.dev/owner"]
+	first := in.StartWithEnv(nil)
 	first.AwaitOutput("watching")
-	second := w.controller([]string{"POD_NAME=second"})
+	second := in.StartWithEnv([]string{"POD_NAME=second"})
 	second.AwaitOutput("standing by")
-	w.awaitNote(w.push(noneFile, "1"), plan.Succeeded)
+	in.AwaitNote(in.push(noneFile, "1"), plan.Succeeded)
 	assert.NotContains(t, second.Output(), "watching")
 
 	first.Terminate()
-	holder := w.kubectl("get", lease, "-n", "simmer-system", "-o", "jsonpath={.spec.holderIdentity}")
+	holder := in.kubectl("get", lease, "-n", "simmer-system", "-o", "jsonpath={.spec.holderIdentity}")
 	assert.Contains(t, []string{"", "second"}, holder, "the lease is given up on SIGTERM")
-	w.awaitNote(w.push(noneFile, "2"), plan.Succeeded)
+	in.AwaitNote(in.push(noneFile, "2"), plan.Succeeded)
 
 	hold := func(identity string) {
-		w.kubectl("patch", lease, "-n", "simmer-system", "--type=merge", "-p", `{"spec": {"holderIdentity": "`+identity+`", "leaseDurationSeconds": 3600}}`)
+		in.kubectl("patch", lease, "-n", "simmer-system", "--type=merge", "-p", `{"spec": {"holderIdentity": "`+identity+`", "leaseDurationSeconds": 3600}}`)
 	}
 	hold("another")
 	second.AwaitOutput("the lease is lost")
-	commit := w.push(noneFile, "3")
-	third := w.controller(nil, "--once")
+	commit := in.push(noneFile, "3")
+	third := in.StartWithEnv(nil, "--once")
 	third.AwaitOutput("standing by")
 	third.Terminate()
-	assert.Equal(t, "2", w.file("leader-1", noneFile))
+	assert.Equal(t, "2", in.File("leader-1", noneFile))
 	hold("")
-	w.awaitNote(commit, plan.Succeeded)
+	in.AwaitNote(commit, plan.Succeeded)
 }
 
-func aSecondInstallationRefusesNodes(t *testing.T, w *world) {
-	w.adopted("rival-1")
-	w.kubectl("create", "namespace", "rival")
-	w.push(restartFile, "1")
+func aSecondInstallationRefusesNodes(t *testing.T, in *installation) {
+	in.adopted("rival-1")
+	in.kubectl("create", "namespace", "rival")
+	in.push(restartFile, "1")
 	const refusal = "it belongs to the installation simmer-system/rival"
-	assert.Contains(t, w.once(0, "--name", "rival-too").Stdout.String(), refusal)
-	assert.Contains(t, w.once(0, "-n", "rival", "--kubeconfig", w.Kubeconfig).Stdout.String(), refusal)
-	assert.Contains(t, w.once(1, "-n", "nowhere", "--kubeconfig", w.Kubeconfig).Stderr.String(), "--namespace names another")
-	w.requireActions(nil, "rival-1")
+	assert.Contains(t, in.Once(0, "--name", "rival-too").Stdout.String(), refusal)
+	assert.Contains(t, in.Once(0, "-n", "rival", "--kubeconfig", in.Kubeconfig).Stdout.String(), refusal)
+	assert.Contains(t, in.Once(1, "-n", "nowhere", "--kubeconfig", in.Kubeconfig).Stderr.String(), "--namespace names another")
+	in.RequireActions(nil, "rival-1")
 
 	// The node is handed over in the middle of a drain, which its first owner then gives up.
-	release := w.stall("rival-1")
-	w.push(rebootFile, "1")
-	first := w.run()
-	w.awaitCordoned("rival-1", true)
+	release := in.stall("rival-1")
+	in.push(rebootFile, "1")
+	first := in.Start()
+	in.awaitCordoned("rival-1", true)
 	first.Terminate()
 	release()
-	w.kubectl("delete", "nodeconfig", "rival-1")
-	assert.Contains(t, w.once(0, "--name", "rival-too").Stdout.String(), "cordoned by simmer-system/rival")
-	assert.Contains(t, w.once(0).Stdout.String(), "it belongs to the installation simmer-system/rival-too")
-	w.once(0, "--name", "rival-too")
-	w.requireActions([]string{reboot}, "rival-1")
+	in.kubectl("delete", "nodeconfig", "rival-1")
+	assert.Contains(t, in.Once(0, "--name", "rival-too").Stdout.String(), "cordoned by simmer-system/rival")
+	assert.Contains(t, in.Once(0).Stdout.String(), "it belongs to the installation simmer-system/rival-too")
+	in.Once(0, "--name", "rival-too")
+	in.RequireActions([]string{reboot}, "rival-1")
 }
 
-func aStatusCannotBreakTheController(t *testing.T, w *world) {
-	w.adopted("untrusted-1", "untrusted-2")
-	w.agents["untrusted-1"].Terminate()
+func aStatusCannotBreakTheController(t *testing.T, in *installation) {
+	in.adopted("untrusted-1", "untrusted-2")
+	in.agents["untrusted-1"].Terminate()
 	patch := func(status string) error {
-		_, err := w.Kubectl("patch", "nodeconfig", "untrusted-1", "--subresource=status", "--type=merge", "-p", `{"status": `+status+`}`)
+		_, err := in.Kubectl("patch", "nodeconfig", "untrusted-1", "--subresource=status", "--type=merge", "-p", `{"status": `+status+`}`)
 		return err
 	}
 	for _, status := range []string{
@@ -102,35 +103,35 @@ func aStatusCannotBreakTheController(t *testing.T, w *world) {
 	}
 
 	// A config that is nowhere, and changes that make no sense.
-	commit := w.push(noneFile, "1")
+	commit := in.push(noneFile, "1")
 	require.NoError(t, patch(`{"current": {"id": "made-up", "ref": "`+strings.Repeat("0", 32)+`"}}`))
-	w.kubectl("annotate", "node", "untrusted-1", "simmer.dev/hold=")
-	w.run()
-	await(t, "the other node to change", func() bool { return w.file("untrusted-2", noneFile) == "1" })
-	require.NoError(t, patch(`{"observedGeneration": 1000, "compared": "`+string(w.object("untrusted-2").Spec.Target.Ref)+`", "changes": [
+	in.kubectl("annotate", "node", "untrusted-1", "simmer.dev/hold=")
+	in.Start()
+	driver.Await(t, "the other node to change", func() bool { return in.File("untrusted-2", noneFile) == "1" })
+	require.NoError(t, patch(`{"observedGeneration": 1000, "compared": "`+string(in.object("untrusted-2").Spec.Target.Ref)+`", "changes": [
 		{"kind": "unit", "name": "", "op": "removed"}, {"kind": "user", "name": "x", "op": "removed"}, {"kind": "file", "name": "/", "op": "removed"},
 		{"kind": "what", "name": "x", "op": "removed"}, {"kind": "file", "name": "/x", "op": "added"}, {"kind": "file", "name": "/etc/none"}]}`))
-	w.awaitNote(commit, plan.Waiting, "simmer.dev/hold")
-	assert.Contains(t, w.look("plan", w.repo.Work).Wait(0).Output(), "untrusted-1")
+	in.AwaitNote(commit, plan.Waiting, "simmer.dev/hold")
+	assert.Contains(t, in.look("plan", in.Work).Wait(0).Output(), "untrusted-1")
 }
 
-func newLabelsFreeNeitherSlotNorHalt(t *testing.T, w *world) {
-	w.adopted("moved-1", "moved-2")
-	gate := w.gate("moved-1")
-	commit := w.push(rebootFile, "1")
-	w.run()
-	gate.awaitArrival()
-	w.kubectl("label", "--overwrite", "node", "moved-1", "world=elsewhere")
-	gate.open(reboot)
-	w.awaitNote(commit, plan.Failed, "moved-1 failed")
+func newLabelsFreeNeitherSlotNorHalt(t *testing.T, in *installation) {
+	in.adopted("moved-1", "moved-2")
+	breakpoint := in.BreakBeforeAction("moved-1")
+	commit := in.push(rebootFile, "1")
+	in.Start()
+	breakpoint.AwaitHit()
+	in.kubectl("label", "--overwrite", "node", "moved-1", "installation=elsewhere")
+	breakpoint.Fail(reboot)
+	in.AwaitNote(commit, plan.Failed, "moved-1 failed")
 
-	w.agents["moved-1"].Terminate()
-	w.kubectl("delete", "node", "moved-1")
-	w.awaitNote(commit, plan.Failed, "its Node was deleted")
-	w.requireActions(nil, "moved-2")
+	in.agents["moved-1"].Terminate()
+	in.kubectl("delete", "node", "moved-1")
+	in.AwaitNote(commit, plan.Failed, "its Node was deleted")
+	in.RequireActions(nil, "moved-2")
 
-	w.remote("retry", "--pool", "worker")
-	w.awaitNote(commit, plan.Succeeded)
-	w.kubectl("label", "--overwrite", "node", "moved-2", "world=elsewhere")
-	await(t, "the NodeConfig to go", func() bool { return w.kubectl("get", "nodeconfig", "moved-2", "--ignore-not-found") == "" })
+	in.Remote("retry", "--pool", "worker")
+	in.AwaitNote(commit, plan.Succeeded)
+	in.kubectl("label", "--overwrite", "node", "moved-2", "installation=elsewhere")
+	driver.Await(t, "the NodeConfig to go", func() bool { return in.kubectl("get", "nodeconfig", "moved-2", "--ignore-not-found") == "" })
 }

@@ -24,31 +24,31 @@ const crowdWriters = 32
 
 // crowd is the agents of many Nodes in one process. They write what real ones do, and have no disks.
 type crowd struct {
-	*world
+	*installation
 	names    []string
 	informer cache.SharedIndexInformer
 	stop     func()
 	bundles  sync.Map
 }
 
-func newCrowd(w *world, names []string) *crowd {
-	c := &crowd{world: w, names: names, informer: w.objects.Informer("")}
+func newCrowd(in *installation, names []string) *crowd {
+	c := &crowd{installation: in, names: names, informer: in.objects.Informer("")}
 	c.each(func(ctx context.Context, name string, _ int) error {
 		ready := corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}
-		_, err := w.Client.CoreV1().Nodes().Create(ctx,
-			&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"world": w.name}}, Status: ready}, metav1.CreateOptions{})
+		_, err := in.Client.CoreV1().Nodes().Create(ctx,
+			&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"installation": in.Name}}, Status: ready}, metav1.CreateOptions{})
 		return err
 	})
 	queue := workqueue.NewTyped[string]()
 	enqueue := func(object any) { queue.Add(object.(*nodeconfig.NodeConfig).Name) }
 	_, err := c.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, object any) { enqueue(object) }})
-	require.NoError(w.t, err)
-	go c.informer.RunWithContext(w.t.Context())
+	require.NoError(in.t, err)
+	go c.informer.RunWithContext(in.t.Context())
 	var working sync.WaitGroup
 	for range crowdWriters {
 		working.Go(func() {
 			for name, closed := queue.Get(); !closed; name, closed = queue.Get() {
-				if c.answer(w.t.Context(), c.known(name)) != nil {
+				if c.answer(in.t.Context(), c.known(name)) != nil {
 					queue.Add(name)
 				}
 				queue.Done(name)
@@ -56,7 +56,7 @@ func newCrowd(w *world, names []string) *crowd {
 		})
 	}
 	c.stop = func() { queue.ShutDown(); working.Wait() }
-	w.t.Cleanup(c.stop)
+	in.t.Cleanup(c.stop)
 	return c
 }
 

@@ -5,13 +5,7 @@
 package cluster
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -21,52 +15,42 @@ import (
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
 )
 
 const (
-	patience = 2 * time.Minute
-	poll     = 50 * time.Millisecond
-	deploy   = "../../../deploy/"
+	deploy = "../../../deploy/"
 
 	// The files of the config: a change to each needs what its name says.
-	noneFile, restartFile, rebootFile = "/etc/none", "/etc/restart", "/etc/reboot"
-	rules                             = `apiVersion: simmer.dev/v1
-kind: DisruptionPolicy
-metadata: {name: rules}
-spec:
-  files:
-  - {path: /etc/none*, actions: [{type: None}]}
-  - {path: /etc/restart, actions: [{type: Restart, restart: {serviceName: app.service}}]}
-`
-	restart, reboot = "Restart app.service", "Reboot"
-)
+	noneFile    = "/etc/none"
+	restartFile = "/etc/restart"
+	rebootFile  = "/etc/reboot"
 
-func await(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(poll) {
-		require.True(t, time.Now().Before(deadline), "waiting for %s", what)
-	}
-}
+	// The lines that a sandbox node logs for its actions.
+	restart = "Restart app.service"
+	reboot  = "Reboot"
+)
 
 // controlPlane has the CRD, and the controller's account with the rights that deploy/ gives it.
 type controlPlane struct {
 	*kubebed.Cluster
-	objects *nodeconfig.Client
-	// program is the simmer that runs the loop.
-	program                               string
-	controllerKubeconfig, agentKubeconfig string
+	objects              *nodeconfig.Client
+	controllerKubeconfig string
 }
 
-func newControlPlane(t testing.TB) *controlPlane { return startControlPlane(t, kubebed.Options{}) }
+func newControlPlane(t testing.TB) *controlPlane {
+	return startControlPlane(t, kubebed.Options{}, deploy)
+}
 
-func startControlPlane(t testing.TB, options kubebed.Options) *controlPlane {
+// startControlPlane takes the CRD and the rights from a folder of manifests.
+func startControlPlane(t testing.TB, options kubebed.Options, manifests string) *controlPlane {
 	// No node here goes silent by itself, however busy the machine is.
-	options.NodeGrace, options.CRDs = 5*time.Minute, []string{deploy + "crd.yaml"}
-	c := &controlPlane{program: testbed.BuildSimmer(t), Cluster: kubebed.Start(t, options)}
-	c.agentKubeconfig = c.Kubeconfig
-	c.MustKubectl("apply", "-f", deploy+"namespaces.yaml", "-f", deploy+"controller-rbac.yaml", "-f", deploy+"replace/rbac.yaml")
+	options.NodeGrace = 5 * time.Minute
+	c := &controlPlane{Cluster: kubebed.Start(t, options)}
+	testbed.BuildSimmer(t)
+	c.install(manifests)
 	c.controllerKubeconfig = c.ServiceAccountKubeconfig("simmer-system", "simmer-controller")
 	var err error
 	c.objects, err = nodeconfig.NewClient(c.Config)
@@ -74,204 +58,133 @@ func startControlPlane(t testing.TB, options kubebed.Options) *controlPlane {
 	return c
 }
 
-// world is an installation of its own name, with its own repository and nodes.
-type world struct {
+// install applies all that a controller needs from a folder of manifests. The controller itself runs outside the cluster.
+func (c *controlPlane) install(manifests string) {
+	c.InstallCRDs(filepath.Join(manifests, "crd.yaml"))
+	args := []string{"apply"}
+	for _, file := range []string{"namespaces.yaml", "controller-rbac.yaml", "replace/rbac.yaml"} {
+		args = append(args, "-f", filepath.Join(manifests, file))
+	}
+	c.MustKubectl(args...)
+}
+
+// installation is a controller with its own name, repository, Nodes and agents. Several can share a control plane.
+type installation struct {
 	*controlPlane
-	repo    *gitbed.Repo
-	t       testing.TB
-	name    string
-	dir     string
-	agents  map[string]*testbed.Process
-	cordons *cordonWatch
+	*driver.Driver
+	*driver.SandboxNodes
+	t               testing.TB
+	agents          map[string]*testbed.Process
+	agentKubeconfig string
+	cordons         *cordonWatch
 	// files are the config's, and settings more lines of the Pool's spec.
 	files    map[string]string
 	settings []string
-	// storage is more lines of the config's storage section, and fileRules more rules.
-	storage, fileRules string
+	// storage is more lines of the config's storage section, and moreRules more DisruptionPolicies.
+	storage, moreRules string
 }
 
-func newWorld(t testing.TB, c *controlPlane, name string) *world {
-	w := &world{
-		controlPlane: c, repo: gitbed.New(t), t: t, name: name, dir: t.TempDir(), agents: map[string]*testbed.Process{},
-		files: map[string]string{noneFile: "0", restartFile: "0", rebootFile: "0"},
+func newInstallation(t testing.TB, c *controlPlane, name string) *installation {
+	in := &installation{
+		controlPlane:    c,
+		Driver:          driver.New(t, gitbed.New(t), name, "--fleet", "kubernetes", "--kubeconfig", c.controllerKubeconfig, "--schedule", "@every 1s"),
+		SandboxNodes:    driver.NewSandboxNodes(t),
+		t:               t,
+		agents:          map[string]*testbed.Process{},
+		agentKubeconfig: c.Kubeconfig,
+		cordons:         watchCordons(t, c, "installation="+name),
+		files:           map[string]string{noneFile: "0", restartFile: "0", rebootFile: "0"},
 	}
-	w.cordons = watchCordons(t, c, "world="+name)
-	return w
+	// Under the same name a controller that is started again leads at once, as a pod's container does.
+	in.Env = []string{"POD_NAME=" + name}
+	return in
 }
 
 // addNodes adds Nodes that hold the config's files, and starts their agents.
 // No controller may be running: an agent that finds its NodeConfig does not say that it waits for one.
-func (w *world) addNodes(options kubebed.NodeOptions, names ...string) {
-	w.t.Helper()
-	w.addBareNodes(options, names...)
+func (in *installation) addNodes(options kubebed.NodeOptions, names ...string) {
+	in.t.Helper()
+	in.addBareNodes(options, names...)
 	for _, name := range names {
-		w.startAgent(name)
+		in.startAgent(name)
 	}
 	for _, name := range names {
-		w.agents[name].AwaitOutput("waiting for a NodeConfig")
+		in.agents[name].AwaitOutput("waiting for a NodeConfig")
 	}
 }
 
-func (w *world) addBareNodes(options kubebed.NodeOptions, names ...string) {
-	w.t.Helper()
+func (in *installation) addBareNodes(options kubebed.NodeOptions, names ...string) {
+	in.t.Helper()
 	if options.Labels == nil {
 		options.Labels = map[string]string{}
 	}
-	options.Labels["world"] = w.name
-	w.AddKwokNodes(options, names...)
+	options.Labels["installation"] = in.Name
+	in.AddKwokNodes(options, names...)
 	for _, name := range names {
-		require.NoError(w.t, os.MkdirAll(filepath.Join(w.dir, name, "root/etc"), 0o755))
-		for path, contents := range w.files {
-			file := filepath.Join(w.dir, name, "root", path)
-			require.NoError(w.t, errors.Join(os.WriteFile(file, []byte(contents), 0o644), os.Chmod(file, 0o644)))
+		for path, contents := range in.files {
+			in.Put(name, "root"+path, contents)
 		}
 	}
 }
 
-func (w *world) startAgent(node string) {
-	w.agents[node] = testbed.StartSimmer(w.t, nil, "agent", "--node", node, "--sandbox", filepath.Join(w.dir, node), "--kubeconfig", w.agentKubeconfig)
+func (in *installation) startAgent(node string) {
+	in.agents[node] = in.Simmer("agent", "--node", node, "--sandbox", filepath.Join(in.Dir, node), "--kubeconfig", in.agentKubeconfig)
 }
 
-// adopted gives a world nodes that are on its first commit.
-func (w *world) adopted(names ...string) *world {
-	w.t.Helper()
-	w.addNodes(kubebed.NodeOptions{}, names...)
-	w.adopt()
-	return w
+// adopted gives an installation nodes that are on its first commit.
+func (in *installation) adopted(names ...string) *installation {
+	in.t.Helper()
+	in.addNodes(kubebed.NodeOptions{}, names...)
+	in.adopt()
+	return in
 }
 
-func (w *world) adopt() {
-	w.t.Helper()
-	commit := w.push()
-	w.once(0)
-	require.Equal(w.t, plan.Succeeded, w.note(commit).State)
+func (in *installation) adopt() {
+	in.t.Helper()
+	commit := in.push()
+	in.Once(0)
+	require.Equal(in.t, plan.Succeeded, in.Note(commit).State)
 }
 
 // push commits the config, with new contents for files given as path, contents, path, contents, ...
-func (w *world) push(pathsAndContents ...string) string {
+func (in *installation) push(pathsAndContents ...string) string {
 	for i := 0; i < len(pathsAndContents); i += 2 {
-		w.files[pathsAndContents[i]] = pathsAndContents[i+1]
+		in.files[pathsAndContents[i]] = pathsAndContents[i+1]
 	}
-	return w.repo.Commit("Change the config", w.tree())
+	return in.Commit("Change the config", in.tree())
 }
 
 // tree is the files of the repository.
-func (w *world) tree() map[string]string {
-	config := "variant: fcos\nversion: 1.6.0\nstorage:\n  files:\n"
-	for _, path := range sortedKeys(w.files) {
-		config += fmt.Sprintf("  - {path: %s, contents: {inline: %q}}\n", path, w.files[path])
+func (in *installation) tree() map[string]string {
+	return in.treeWith(driver.FCOS(in.pathsAndContents()...)+in.storage, "0s")
+}
+
+// treeWith is the files of a repository with that config, and a Pool whose first node soaks for that long.
+func (in *installation) treeWith(config, soak string) map[string]string {
+	spec := []string{"configs: [config.bu]", "soak: {first: " + soak + "}", "nodeSelector: {matchLabels: {installation: " + in.Name + "}}"}
+	return map[string]string{
+		"config.bu":  config,
+		"pool.yaml":  driver.Pool("worker", append(spec, in.settings...)...),
+		"rules.yaml": driver.Rule(noneFile+"*", "{type: None}") + driver.Rule(restartFile, driver.RestartApp) + in.moreRules,
 	}
-	pool := "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: worker}\nspec:\n  configs: [config.bu]\n  soak: {first: 0s}\n" +
-		"  nodeSelector: {matchLabels: {world: " + w.name + "}}\n  " + strings.Join(w.settings, "\n  ") + "\n"
-	return map[string]string{"config.bu": config + w.storage, "pool.yaml": pool, "rules.yaml": rules + w.fileRules}
 }
 
-// controller starts the loop with the controller's own rights. Later arguments override earlier ones.
-func (w *world) controller(environment []string, more ...string) *testbed.Process {
-	w.t.Helper()
-	return testbed.Start(w.t, w.program, environment, append([]string{
-		"run", "--name", w.name, "--repo", w.repo.URL, "--fleet", "kubernetes", "--kubeconfig", w.controllerKubeconfig,
-		"--cache-dir", w.t.TempDir(), "--schedule", "@every 1s",
-	}, more...)...)
-}
-
-// run starts a controller that leads at once when it is started again, as a pod's container does.
-func (w *world) run(more ...string) *testbed.Process {
-	w.t.Helper()
-	return w.controller([]string{"POD_NAME=" + w.name}, more...)
-}
-
-func (w *world) once(status int, more ...string) *testbed.Process {
-	w.t.Helper()
-	return w.run(append(more, "--once")...).Wait(status)
+func (in *installation) pathsAndContents() (pairs []string) {
+	for _, path := range sortedKeys(in.files) {
+		pairs = append(pairs, path, in.files[path])
+	}
+	return pairs
 }
 
 // look runs a command on the cluster as its admin.
-func (w *world) look(args ...string) *testbed.Process {
-	w.t.Helper()
-	return testbed.StartSimmer(w.t, nil, append(args, "--fleet", "kubernetes", "--name", w.name, "--kubeconfig", w.Kubeconfig)...)
+func (in *installation) look(args ...string) *testbed.Process {
+	in.t.Helper()
+	return in.Simmer(append(args, "--fleet", "kubernetes", "--name", in.Name, "--kubeconfig", in.Kubeconfig)...)
 }
 
-func (w *world) remote(command string, more ...string) {
-	w.t.Helper()
-	testbed.StartSimmer(w.t, nil, append([]string{command, "--repo", w.repo.URL}, more...)...).Wait(0)
-}
-
-// note is zero if there is none.
-func (w *world) note(commit string) plan.Status {
-	w.t.Helper()
-	if w.repo.Git("for-each-ref", "refs/notes/simmer/"+w.name) == "" {
-		return plan.Status{}
-	}
-	status, err := plan.ParseNote([]byte(w.repo.Git("log", "-1", "--format=%N", "--notes=simmer/"+w.name, commit)))
-	require.NoError(w.t, err)
-	return status
-}
-
-// awaitNote waits for a note of that state which holds each of the texts.
-func (w *world) awaitNote(commit string, state plan.State, texts ...string) {
-	w.t.Helper()
-	await(w.t, fmt.Sprintf("the note to say %s %q", state, texts), func() bool {
-		note := w.note(commit)
-		for _, text := range texts {
-			if !strings.Contains(fmt.Sprint(note), text) {
-				return false
-			}
-		}
-		return note.State == state
-	})
-}
-
-func (w *world) read(node, name string) string {
-	data, err := os.ReadFile(filepath.Join(w.dir, node, name))
-	if !errors.Is(err, fs.ErrNotExist) {
-		require.NoError(w.t, err)
-	}
-	return string(data)
-}
-
-func (w *world) file(node, path string) string { return w.read(node, "root"+path) }
-
-// requireActions requires each of the nodes to have run just these actions since it joined.
-func (w *world) requireActions(actions []string, nodes ...string) {
-	w.t.Helper()
-	for _, node := range nodes {
-		require.Equal(w.t, strings.Join(actions, "\n"), strings.TrimSpace(w.read(node, "actions.log")), node)
-	}
-}
-
-func (w *world) object(node string) *nodeconfig.NodeConfig {
-	w.t.Helper()
-	object, err := w.objects.Get(w.t.Context(), node, metav1.GetOptions{})
-	require.NoError(w.t, err)
+func (in *installation) object(node string) *nodeconfig.NodeConfig {
+	in.t.Helper()
+	object, err := in.objects.Get(in.t.Context(), node, metav1.GetOptions{})
+	require.NoError(in.t, err)
 	return object
-}
-
-// gate stops a node just before its next action, by making a pipe of its list of failing actions.
-type gate struct {
-	t    testing.TB
-	path string
-	pipe *os.File
-}
-
-func (w *world) gate(node string) *gate {
-	g := &gate{t: w.t, path: filepath.Join(w.dir, node, "fail")}
-	require.NoError(w.t, syscall.Mkfifo(g.path, 0o600))
-	return g
-}
-
-func (g *gate) awaitArrival() {
-	g.t.Helper()
-	await(g.t, "the node to come to its action", func() bool {
-		g.pipe, _ = os.OpenFile(g.path, os.O_WRONLY|syscall.O_NONBLOCK, 0) // It fails until there is a reader.
-		return g.pipe != nil
-	})
-	require.NoError(g.t, os.Remove(g.path))
-}
-
-// open lets the node go on. Its action fails if it is the one given.
-func (g *gate) open(failing string) {
-	g.t.Helper()
-	_, err := g.pipe.WriteString(failing)
-	require.NoError(g.t, errors.Join(err, g.pipe.Close()))
 }

@@ -4,11 +4,8 @@ package cluster
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -23,6 +20,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
 )
 
@@ -38,10 +36,10 @@ func clusterAPIResource(name string) schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: "cluster.x-k8s.io", Version: "v1beta2", Resource: name}
 }
 
-// estate is a world whose nodes are a MachineDeployment's. It stands in for the infrastructure
+// estate is an installation whose nodes are a MachineDeployment's. It stands in for the infrastructure
 // provider whenever the test waits: each Machine boots as a kwok Node with a sandbox agent.
 type estate struct {
-	*world
+	*installation
 	namespace string
 	flags     []string
 	// disk, if set, is the label of a partition in the config.
@@ -58,52 +56,47 @@ type estate struct {
 	least, most int
 }
 
-func newEstate(w *world, namespace string) *estate {
-	e := &estate{world: w, namespace: namespace, flags: []string{"--provider", "clusterapi"}, disks: map[string]string{}}
+func newEstate(in *installation, namespace string) *estate {
+	e := &estate{installation: in, namespace: namespace, flags: []string{"--provider", "clusterapi"}, disks: map[string]string{}}
 	if namespace == otherMachines {
-		e.flags = append(e.flags, "--management-kubeconfig", w.ServiceAccountKubeconfig(namespace, "simmer-clusterapi"))
+		e.flags = append(e.flags, "--management-kubeconfig", in.ServiceAccountKubeconfig(namespace, "simmer-clusterapi"))
 	}
+	in.CustomAwait = e.awaitProvisioning
 	e.replace("")
 	return e
 }
 
 // replace sets the Pool's replace field, with more of its keys.
 func (e *estate) replace(more string) {
-	e.settings = []string{"firstBootChanges: Replace", fmt.Sprintf("replace: {machineDeployment: %s/%s%s}", e.namespace, e.name, more)}
+	e.settings = []string{"firstBootChanges: Replace", fmt.Sprintf("replace: {machineDeployment: %s/%s%s}", e.namespace, e.Name, more)}
 }
 
 func (e *estate) push(pathsAndContents ...string) string {
 	for pair := range slices.Chunk(pathsAndContents, 2) {
 		e.files[pair[0]] = pair[1]
 	}
-	config := "variant: flatcar\nversion: 1.1.0\nstorage:\n"
+	config := "variant: flatcar\nversion: 1.1.0\n" + driver.Storage(e.pathsAndContents()...)
 	if e.disk != "" {
 		config += "  disks: [{device: /dev/vdb, partitions: [{label: " + e.disk + ", number: 1}]}]\n"
 	}
-	config += "  files:\n"
-	for _, path := range sortedKeys(e.files) {
-		config += fmt.Sprintf("  - {path: %s, contents: {inline: %q}}\n", path, e.files[path])
-	}
-	pool := "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: worker}\nspec:\n  configs: [config.bu]\n  soak: {first: 2s}\n" +
-		"  nodeSelector: {matchLabels: {world: " + e.name + "}}\n  " + strings.Join(e.settings, "\n  ") + "\n"
-	return e.repo.Commit("Change the config", map[string]string{"config.bu": config, "pool.yaml": pool, "rules.yaml": rules})
+	return e.Commit("Change the config", e.treeWith(config, "2s"))
 }
 
 // joiningBySecret gives the MachineDeployment bootstrap data of the user's own.
 func (e *estate) joiningBySecret(replicas int) *testbed.Process {
 	e.setJoin("first-token")
-	return e.found(replicas, "{dataSecretName: "+e.name+"-join}")
+	return e.found(replicas, "{dataSecretName: "+e.Name+"-join}")
 }
 
 func (e *estate) setJoin(token string) {
 	join := fmt.Sprintf(`{"ignition": {"version": "3.0.0"}, "storage": {"files": [{"path": %q, "contents": {"source": "data:,%s"}}]}}`, joinFile, token)
-	e.Apply(fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {namespace: %s, name: %s-join}\nstringData: {value: %q}\n", e.namespace, e.name, join))
+	e.Apply(fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {namespace: %s, name: %s-join}\nstringData: {value: %q}\n", e.namespace, e.Name, join))
 }
 
 // found makes the MachineDeployment, and returns a controller that has adopted its nodes.
 func (e *estate) found(replicas int, bootstrap string) *testbed.Process {
 	e.t.Helper()
-	e.AddWorkloadCluster(e.namespace, e.name)
+	e.AddWorkloadCluster(e.namespace, e.Name)
 	e.Apply(fmt.Sprintf(`apiVersion: testbed.simmer.dev/v1
 kind: StandInMachineTemplate
 metadata: {namespace: %[1]s, name: %[2]s}
@@ -115,34 +108,34 @@ metadata: {namespace: %[1]s, name: %[2]s}
 spec:
   clusterName: %[2]s
   replicas: %[3]d
-  selector: {matchLabels: {world: %[2]s}}
+  selector: {matchLabels: {installation: %[2]s}}
   rollout: {strategy: {type: OnDelete}}
   template:
-    metadata: {labels: {world: %[2]s}}
+    metadata: {labels: {installation: %[2]s}}
     spec:
       clusterName: %[2]s
       version: v1.34.3
       bootstrap: %[4]s
       infrastructureRef: {apiGroup: testbed.simmer.dev, kind: StandInMachineTemplate, name: %[2]s}
-`, e.namespace, e.name, replicas, bootstrap))
-	e.await("the first machines", func() bool {
+`, e.namespace, e.Name, replicas, bootstrap))
+	e.Await("the first machines", func() bool {
 		return len(e.machines) == replicas && !slices.ContainsFunc(e.names(), func(name string) bool { return field(e.machines[name], "status.nodeRef.name") == "" })
 	})
 	// Their image had the config's files in it.
 	for _, name := range e.names() {
 		for path, contents := range e.files {
-			e.write(name, path, contents)
+			e.Put(name, "root"+path, contents)
 		}
 		e.startAgent(name)
 	}
 	commit := e.push()
-	controller := e.run()
-	e.awaitNote(commit, plan.Succeeded, fmt.Sprint(replicas, " node"))
+	controller := e.Start()
+	e.AwaitNote(commit, plan.Succeeded, fmt.Sprint(replicas, " node"))
 	e.least, e.most = replicas, replicas
 	return controller
 }
 
-func (e *estate) run() *testbed.Process { return e.world.run(e.flags...) }
+func (e *estate) Start() *testbed.Process { return e.installation.Start(e.flags...) }
 
 func (e *estate) names() []string { return sortedKeys(e.machines) }
 
@@ -156,7 +149,7 @@ func field(object *unstructured.Unstructured, path string) string {
 
 func (e *estate) deployment() *unstructured.Unstructured {
 	e.t.Helper()
-	object, err := e.Dynamic.Resource(clusterAPIResource("machinedeployments")).Namespace(e.namespace).Get(e.t.Context(), e.name, metav1.GetOptions{})
+	object, err := e.Dynamic.Resource(clusterAPIResource("machinedeployments")).Namespace(e.namespace).Get(e.t.Context(), e.Name, metav1.GetOptions{})
 	require.NoError(e.t, err)
 	return object
 }
@@ -170,7 +163,7 @@ func (e *estate) patch(resource, name, patch string) {
 // supplied names the Secrets that Simmer has made.
 func (e *estate) supplied() (names []string) {
 	e.t.Helper()
-	list, err := e.Client.CoreV1().Secrets(e.namespace).List(e.t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=simmer,cluster.x-k8s.io/cluster-name=" + e.name})
+	list, err := e.Client.CoreV1().Secrets(e.namespace).List(e.t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=simmer,cluster.x-k8s.io/cluster-name=" + e.Name})
 	require.NoError(e.t, err)
 	for _, secret := range list.Items {
 		names = append(names, secret.Name)
@@ -178,40 +171,34 @@ func (e *estate) supplied() (names []string) {
 	return names
 }
 
-func (e *estate) await(what string, done func() bool) {
+// awaitProvisioning boots the Machines that Cluster API makes while the test waits.
+func (e *estate) awaitProvisioning(what string, done func() bool) {
 	e.t.Helper()
 	// Each look lists Machines and runs git, so it comes less often than other tests' do.
-	for deadline := time.Now().Add(patience); ; time.Sleep(5 * poll) {
+	for deadline := time.Now().Add(driver.Timeout); ; time.Sleep(5 * driver.PollInterval) {
 		before := len(e.disks) - len(e.machines)
 		if e.provision(); done() {
 			return
 		}
-		// A rollout has many steps, and patience is for one.
+		// A rollout has many steps, and the timeout is for one.
 		if len(e.disks)-len(e.machines) != before {
-			deadline = time.Now().Add(patience)
+			deadline = time.Now().Add(driver.Timeout)
 		}
 		require.True(e.t, time.Now().Before(deadline), "waiting for %s", what)
 	}
 }
 
-func (e *estate) awaitNote(commit string, state plan.State, texts ...string) (note plan.Status) {
+// AwaitNote also brings the list of Machines up to the moment of the note.
+func (e *estate) AwaitNote(commit string, state plan.State, texts ...string) plan.Status {
 	e.t.Helper()
-	defer func() {
-		if e.t.Failed() {
-			e.t.Logf("the last note: %+v", note)
-		}
-	}()
-	e.await(fmt.Sprintf("the note to say %s %q", state, texts), func() bool {
-		note = e.note(commit)
-		return note.State == state && !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(fmt.Sprint(note), text) })
-	})
+	note := e.installation.AwaitNote(commit, state, texts...)
 	e.provision()
 	return note
 }
 
 func (e *estate) provision() {
 	e.t.Helper()
-	list, err := e.Dynamic.Resource(clusterAPIResource("machines")).Namespace(e.namespace).List(e.t.Context(), metav1.ListOptions{LabelSelector: "world=" + e.name})
+	list, err := e.Dynamic.Resource(clusterAPIResource("machines")).Namespace(e.namespace).List(e.t.Context(), metav1.ListOptions{LabelSelector: "installation=" + e.Name})
 	require.NoError(e.t, err)
 	// One list, so that the count is of one moment.
 	objects, err := e.objects.List(e.t.Context(), metav1.ListOptions{})
@@ -249,23 +236,18 @@ func (e *estate) provision() {
 	}
 }
 
-func (e *estate) write(node, path, contents string) {
-	file := filepath.Join(e.dir, node, "root", path)
-	require.NoError(e.t, errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(contents), 0o644), os.Chmod(file, 0o644)))
-}
-
 func (e *estate) boot(name, secretName, infrastructure string) {
 	e.t.Helper()
 	secret, err := e.Client.CoreV1().Secrets(e.namespace).Get(e.t.Context(), secretName, metav1.GetOptions{})
 	require.NoError(e.t, err)
 	files, disk := ignite(e.t, secret.Data["value"])
 	for path, contents := range files {
-		e.write(name, path, contents)
+		e.Put(name, "root"+path, contents)
 	}
 	if e.disks[name] = disk; e.most > 0 {
 		e.startAgent(name)
 	}
-	e.AddKwokNodes(kubebed.NodeOptions{Labels: map[string]string{"world": e.name}}, name)
+	e.AddKwokNodes(kubebed.NodeOptions{Labels: map[string]string{"installation": e.Name}}, name)
 	identity := fmt.Sprintf(`"spec": {"providerID": "standin://%s"}`, name)
 	_, err = e.Client.CoreV1().Nodes().Patch(e.t.Context(), name, types.MergePatchType, []byte("{"+identity+"}"), metav1.PatchOptions{})
 	require.NoError(e.t, err)

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
 )
 
@@ -33,19 +34,19 @@ type cordonWatch struct {
 }
 
 func watchCordons(t testing.TB, c *controlPlane, selector string) *cordonWatch {
-	w := &cordonWatch{}
+	cw := &cordonWatch{}
 	var watching sync.WaitGroup
 	t.Cleanup(watching.Wait)
 	watching.Go(func() {
 		// Errors come from a restart of the API server, and are cured by starting again.
-		for ctx := t.Context(); ctx.Err() == nil; time.Sleep(poll) {
-			w.follow(ctx, c, selector)
+		for ctx := t.Context(); ctx.Err() == nil; time.Sleep(driver.PollInterval) {
+			cw.follow(ctx, c, selector)
 		}
 	})
-	return w
+	return cw
 }
 
-func (w *cordonWatch) follow(ctx context.Context, c *controlPlane, selector string) {
+func (cw *cordonWatch) follow(ctx context.Context, c *controlPlane, selector string) {
 	list, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return
@@ -54,7 +55,7 @@ func (w *cordonWatch) follow(ctx context.Context, c *controlPlane, selector stri
 	for _, node := range list.Items {
 		now[node.Name] = &node
 	}
-	w.see(now)
+	cw.see(now)
 	events, err := c.Client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{LabelSelector: selector, ResourceVersion: list.ResourceVersion})
 	if err != nil {
 		return
@@ -65,114 +66,116 @@ func (w *cordonWatch) follow(ctx context.Context, c *controlPlane, selector stri
 			if now[node.Name] = node; event.Type == watch.Deleted {
 				delete(now, node.Name)
 			}
-			w.see(now)
+			cw.see(now)
 		}
 	}
 }
 
-func (w *cordonWatch) see(nodes map[string]*corev1.Node) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (cw *cordonWatch) see(nodes map[string]*corev1.Node) {
+	cw.mu.Lock()
+	defer cw.mu.Unlock()
 	now := map[string]bool{}
-	w.nodes, w.serving = len(nodes), 0
+	cw.nodes, cw.serving = len(nodes), 0
 	for name, node := range nodes {
 		if node.Spec.Unschedulable {
 			now[name] = true
 		} else if kubebed.NodeReady(node) {
-			w.serving++
+			cw.serving++
 		}
 	}
-	w.mostNodes, w.fewestServing = max(w.mostNodes, w.nodes), min(w.fewestServing, w.serving)
+	cw.mostNodes, cw.fewestServing = max(cw.mostNodes, cw.nodes), min(cw.fewestServing, cw.serving)
 	for _, name := range sortedKeys(now) {
-		if !w.cordoned[name] {
-			w.order = append(w.order, name)
+		if !cw.cordoned[name] {
+			cw.order = append(cw.order, name)
 		}
 	}
-	w.cordoned, w.most = now, max(w.most, len(now))
+	cw.cordoned, cw.most = now, max(cw.most, len(now))
 }
 
 // countAfresh reports whether the watch sees that many nodes, all serving, and forgets earlier extremes.
-func (w *cordonWatch) countAfresh(size int) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.mostNodes, w.fewestServing = w.nodes, w.serving
-	return w.nodes == size && w.serving == size
+func (cw *cordonWatch) countAfresh(size int) bool {
+	cw.mu.Lock()
+	defer cw.mu.Unlock()
+	cw.mostNodes, cw.fewestServing = cw.nodes, cw.serving
+	return cw.nodes == size && cw.serving == size
 }
 
-func (w *cordonWatch) extremes() (mostNodes, fewestServing int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.mostNodes, w.fewestServing
+func (cw *cordonWatch) extremes() (mostNodes, fewestServing int) {
+	cw.mu.Lock()
+	defer cw.mu.Unlock()
+	return cw.mostNodes, cw.fewestServing
 }
 
 // history returns the nodes in the order in which they were cordoned, and the most that were at once.
-func (w *cordonWatch) history() (order []string, most int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return slices.Clone(w.order), w.most
+func (cw *cordonWatch) history() (order []string, most int) {
+	cw.mu.Lock()
+	defer cw.mu.Unlock()
+	return slices.Clone(cw.order), cw.most
 }
 
 // requireCordons requires that just these nodes have been cordoned, in this order and one at a time.
-func (w *world) requireCordons(nodes ...string) {
-	w.t.Helper()
-	await(w.t, "the watch to catch up", func() bool {
-		order, _ := w.cordons.history()
+func (in *installation) requireCordons(nodes ...string) {
+	in.t.Helper()
+	driver.Await(in.t, "the watch to catch up", func() bool {
+		order, _ := in.cordons.history()
 		return len(order) >= len(nodes)
 	})
-	order, most := w.cordons.history()
-	require.Equal(w.t, nodes, order)
-	require.LessOrEqual(w.t, most, 1)
+	order, most := in.cordons.history()
+	require.Equal(in.t, nodes, order)
+	require.LessOrEqual(in.t, most, 1)
 }
 
-func (w *world) cordoned(node string) bool { return w.Node(node).Spec.Unschedulable }
+func (in *installation) cordoned(node string) bool { return in.Node(node).Spec.Unschedulable }
 
-func (w *world) awaitCordoned(node string, cordoned bool) {
-	w.t.Helper()
-	await(w.t, fmt.Sprintf("%s to be cordoned: %t", node, cordoned), func() bool { return w.cordoned(node) == cordoned })
+func (in *installation) awaitCordoned(node string, cordoned bool) {
+	in.t.Helper()
+	driver.Await(in.t, fmt.Sprintf("%s to be cordoned: %t", node, cordoned), func() bool { return in.cordoned(node) == cordoned })
 }
 
-func (w *world) kubectl(args ...string) string {
-	w.t.Helper()
-	out, err := w.Kubectl(args...)
-	require.NoError(w.t, err)
+func (in *installation) kubectl(args ...string) string {
+	in.t.Helper()
+	out, err := in.Kubectl(args...)
+	require.NoError(in.t, err)
 	return out
 }
 
-// template is that of pods which run only on the world's nodes, evenly.
-func (w *world) template(app string) string {
+// template is that of pods which run only on the installation's nodes, evenly.
+func (in *installation) template(app string) string {
 	return fmt.Sprintf(`selector: {matchLabels: {app: %[1]s}}
   template:
     metadata: {labels: {app: %[1]s}}
     spec:
-      nodeSelector: {world: %[2]s}
+      nodeSelector: {installation: %[2]s}
       containers: [{name: main, image: %[3]s}]
       topologySpreadConstraints:
       - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: %[1]s}}}
-`, app, w.name, kubebed.WorkloadImage)
+`, app, in.Name, kubebed.WorkloadImage)
 }
 
-// deploy starts a Deployment or StatefulSet that has the world's name.
-func (w *world) deploy(kind string, replicas int) []corev1.Pod {
-	w.t.Helper()
-	w.Apply(fmt.Sprintf("apiVersion: apps/v1\nkind: %s\nmetadata: {name: %s}\nspec:\n  replicas: %d\n  %s", kind, w.name, replicas, w.template(w.name)))
-	return w.pods(replicas)
+// deploy starts a Deployment or StatefulSet that has the installation's name.
+func (in *installation) deploy(kind string, replicas int) []corev1.Pod {
+	in.t.Helper()
+	in.Apply(fmt.Sprintf("apiVersion: apps/v1\nkind: %s\nmetadata: {name: %s}\nspec:\n  replicas: %d\n  %s", kind, in.Name, replicas, in.template(in.Name)))
+	return in.pods(replicas)
 }
 
-func (w *world) pods(count int) []corev1.Pod { return w.AwaitPods("default", "app="+w.name, count) }
+func (in *installation) pods(count int) []corev1.Pod {
+	return in.AwaitPods("default", "app="+in.Name, count)
+}
 
-func (w *world) budget(minAvailable int) {
-	w.t.Helper()
-	w.Apply(fmt.Sprintf("apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: %[1]s}\nspec: {minAvailable: %d, selector: {matchLabels: {app: %[1]s}}}\n", w.name, minAvailable))
-	await(w.t, "the budget's status", func() bool {
-		budget, err := w.Client.PolicyV1().PodDisruptionBudgets("default").Get(w.t.Context(), w.name, metav1.GetOptions{})
+func (in *installation) budget(minAvailable int) {
+	in.t.Helper()
+	in.Apply(fmt.Sprintf("apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: %[1]s}\nspec: {minAvailable: %d, selector: {matchLabels: {app: %[1]s}}}\n", in.Name, minAvailable))
+	driver.Await(in.t, "the budget's status", func() bool {
+		budget, err := in.Client.PolicyV1().PodDisruptionBudgets("default").Get(in.t.Context(), in.Name, metav1.GetOptions{})
 		return err == nil && budget.Status.ObservedGeneration == budget.Generation && budget.Status.CurrentHealthy > 0
 	})
 }
 
-func (w *world) podsOn(node string) (names []string) {
-	w.t.Helper()
-	list, err := w.Client.CoreV1().Pods("").List(w.t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
-	require.NoError(w.t, err)
+func (in *installation) podsOn(node string) (names []string) {
+	in.t.Helper()
+	list, err := in.Client.CoreV1().Pods("").List(in.t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	require.NoError(in.t, err)
 	for _, pod := range list.Items {
 		names = append(names, pod.Name)
 	}
@@ -180,36 +183,36 @@ func (w *world) podsOn(node string) (names []string) {
 }
 
 // barePod puts a pod without a controller on a node. metadata is more of that, as YAML.
-func (w *world) barePod(node, name, metadata string) {
-	w.t.Helper()
-	w.Apply(fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s, %s}\nspec: {nodeName: %s, containers: [{name: main, image: %s}]}\n", name, metadata, node, kubebed.WorkloadImage))
+func (in *installation) barePod(node, name, metadata string) {
+	in.t.Helper()
+	in.Apply(fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s, %s}\nspec: {nodeName: %s, containers: [{name: main, image: %s}]}\n", name, metadata, node, kubebed.WorkloadImage))
 }
 
 // stall gives a node a pod that does not go until the function is called. Its drain needs force.
-func (w *world) stall(node string) (release func()) {
-	w.t.Helper()
-	w.settings = append(slices.DeleteFunc(w.settings, func(s string) bool { return strings.HasPrefix(s, "drain:") }), "drain: {force: true}")
-	w.barePod(node, node, "finalizers: [example.com/stall]")
-	return func() { w.kubectl("patch", "pod", node, "--type=merge", "-p", `{"metadata": {"finalizers": null}}`) }
+func (in *installation) stall(node string) (release func()) {
+	in.t.Helper()
+	in.settings = append(slices.DeleteFunc(in.settings, func(s string) bool { return strings.HasPrefix(s, "drain:") }), "drain: {force: true}")
+	in.barePod(node, node, "finalizers: [example.com/stall]")
+	return func() { in.kubectl("patch", "pod", node, "--type=merge", "-p", `{"metadata": {"finalizers": null}}`) }
 }
 
-func (w *world) awaitEvents(node string, reasons ...string) {
-	w.t.Helper()
-	await(w.t, fmt.Sprintf("the Events %v on %s", reasons, node), func() bool {
-		list, err := w.Client.CoreV1().Events("default").List(w.t.Context(), metav1.ListOptions{FieldSelector: "source=simmer,involvedObject.name=" + node})
-		require.NoError(w.t, err)
+func (in *installation) awaitEvents(node string, reasons ...string) {
+	in.t.Helper()
+	driver.Await(in.t, fmt.Sprintf("the Events %v on %s", reasons, node), func() bool {
+		list, err := in.Client.CoreV1().Events("default").List(in.t.Context(), metav1.ListOptions{FieldSelector: "source=simmer,involvedObject.name=" + node})
+		require.NoError(in.t, err)
 		return !slices.ContainsFunc(reasons, func(reason string) bool {
 			return !slices.ContainsFunc(list.Items, func(e corev1.Event) bool { return e.Reason == reason })
 		})
 	})
 }
 
-// configSecrets are the names of the Secrets that hold the world's configs.
-func (w *world) configSecrets(node string) (names []string) {
-	w.t.Helper()
-	selector := "simmer.dev/ref,simmer.dev/owner=" + w.object(node).Labels["simmer.dev/owner"]
-	list, err := w.Client.CoreV1().Secrets("simmer-configs").List(w.t.Context(), metav1.ListOptions{LabelSelector: selector})
-	require.NoError(w.t, err)
+// configSecrets are the names of the Secrets that hold the installation's configs.
+func (in *installation) configSecrets(node string) (names []string) {
+	in.t.Helper()
+	selector := "simmer.dev/ref,simmer.dev/owner=" + in.object(node).Labels["simmer.dev/owner"]
+	list, err := in.Client.CoreV1().Secrets("simmer-configs").List(in.t.Context(), metav1.ListOptions{LabelSelector: selector})
+	require.NoError(in.t, err)
 	for _, secret := range list.Items {
 		names = append(names, secret.Name)
 	}

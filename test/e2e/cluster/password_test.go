@@ -12,29 +12,30 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
-func onlyRepairResetsAChangedPassword(t *testing.T, w *world) {
+func onlyRepairResetsAChangedPassword(t *testing.T, in *installation) {
 	const node = "password-1"
-	w.adopted(node)
-	w.run()
+	in.adopted(node)
+	in.Start()
 	pushKey := func(key string) string {
-		w.storage = "passwd:\n  users:\n  - {name: ops, password_hash: $6$salt$first, ssh_authorized_keys: [" + key + "]}\n"
-		commit := w.push()
-		w.awaitNote(commit, plan.Succeeded)
+		in.storage = "passwd:\n  users:\n  - {name: ops, password_hash: $6$salt$first, ssh_authorized_keys: [" + key + "]}\n"
+		commit := in.push()
+		in.AwaitNote(commit, plan.Succeeded)
 		return commit
 	}
 	pushKey("one")
-	accounts := func() string { return w.read(node, "simulated.json") }
-	changed := filepath.Join(w.dir, node, "changed.json")
+	accounts := func() string { return in.Get(node, "simulated.json") }
+	changed := filepath.Join(in.Dir, node, "changed.json")
 	require.NoError(t, os.WriteFile(changed, []byte(strings.Replace(accounts(), "$first", "$own", 1)), 0o600))
-	require.NoError(t, os.Rename(changed, filepath.Join(w.dir, node, "simulated.json")))
+	require.NoError(t, os.Rename(changed, filepath.Join(in.Dir, node, "simulated.json")))
 
-	w.awaitNote(pushKey("two"), plan.Succeeded, "password hash", "simmer repair --pool worker")
-	assert.Equal(t, "two\n", w.file(node, "/home/ops/.ssh/authorized_keys.d/ignition"))
+	in.AwaitNote(pushKey("two"), plan.Succeeded, "password hash", "simmer repair --pool worker")
+	assert.Equal(t, "two\n", in.File(node, "/home/ops/.ssh/authorized_keys.d/ignition"))
 	assert.Contains(t, accounts(), "$own")
-	assert.Equal(t, "password hash", w.object(node).Status.Differences[0].Own)
+	assert.Equal(t, "password hash", in.object(node).Status.Differences[0].Own)
 
-	w.remote("repair", "--pool", "worker")
-	await(t, "the password to be reset", func() bool { return strings.Contains(accounts(), "$first") })
+	in.Remote("repair", "--pool", "worker")
+	driver.Await(t, "the password to be reset", func() bool { return strings.Contains(accounts(), "$first") })
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
 )
 
@@ -29,7 +30,7 @@ echo "${SIMMER_NODE_NAME:-}"
 
 // cloud makes kwok nodes for a provider.
 type cloud struct {
-	*world
+	*installation
 	mailbox          string
 	old              []string
 	created, deleted []string
@@ -39,18 +40,18 @@ type cloud struct {
 	joined func(name string)
 }
 
-// inCloud gives a world adopted nodes, and then more lines of the Pool's spec.
-func inCloud(w *world, size int, settings ...string) *cloud {
-	c := &cloud{world: w, mailbox: w.t.TempDir()}
-	c.boot = func(name string) { w.addBareNodes(kubebed.NodeOptions{}, name) }
-	testbed.WriteProgram(w.t, filepath.Join(c.mailbox, "provider"), mailboxProvider)
-	require.NoError(w.t, os.Mkdir(filepath.Join(c.mailbox, "calls"), 0o755))
+// inCloud gives an installation adopted nodes, and then more lines of the Pool's spec.
+func inCloud(in *installation, size int, settings ...string) *cloud {
+	c := &cloud{installation: in, mailbox: in.t.TempDir()}
+	c.boot = func(name string) { in.addBareNodes(kubebed.NodeOptions{}, name) }
+	testbed.WriteProgram(in.t, filepath.Join(c.mailbox, "provider"), mailboxProvider)
+	require.NoError(in.t, os.Mkdir(filepath.Join(c.mailbox, "calls"), 0o755))
 	for i := range size {
-		c.old = append(c.old, fmt.Sprintf("%s-%d", w.name, i+1))
+		c.old = append(c.old, fmt.Sprintf("%s-%d", in.Name, i+1))
 	}
-	w.adopted(c.old...)
-	await(w.t, "the watch to see the pool", func() bool { return w.cordons.countAfresh(size) })
-	w.settings = append([]string{"firstBootChanges: Replace"}, settings...)
+	in.adopted(c.old...)
+	driver.Await(in.t, "the watch to see the pool", func() bool { return in.cordons.countAfresh(size) })
+	in.settings = append([]string{"firstBootChanges: Replace"}, settings...)
 	return c
 }
 
@@ -59,14 +60,14 @@ func (c *cloud) reformat() string {
 	return c.push()
 }
 
-func (c *cloud) run(more ...string) *testbed.Process {
-	return c.world.run(append(more, "--provider", "exec:"+filepath.Join(c.mailbox, "provider"))...)
+func (c *cloud) Start(more ...string) *testbed.Process {
+	return c.installation.Start(append(more, "--provider", "exec:"+filepath.Join(c.mailbox, "provider"))...)
 }
 
 // serve answers the provider's calls until something is so. It deletes only empty machines, and leaves their Nodes.
 func (c *cloud) serve(what string, done func() bool) {
 	c.t.Helper()
-	await(c.t, what, func() bool {
+	driver.Await(c.t, what, func() bool {
 		calls, err := os.ReadDir(filepath.Join(c.mailbox, "calls"))
 		require.NoError(c.t, err)
 		for _, call := range calls {
@@ -87,15 +88,15 @@ func (c *cloud) serve(what string, done func() bool) {
 	})
 }
 
-func (c *cloud) once(status int) *testbed.Process {
+func (c *cloud) Once(status int) *testbed.Process {
 	c.t.Helper()
-	controller := c.run("--once")
+	controller := c.Start("--once")
 	c.serve("the controller to exit", func() bool { return !controller.Running() })
 	return controller.Wait(status)
 }
 
 func (c *cloud) present() []string {
-	return strings.Fields(c.kubectl("get", "nodes", "-l", "world="+c.name, "-o", "jsonpath={.items[*].metadata.name}"))
+	return strings.Fields(c.kubectl("get", "nodes", "-l", "installation="+c.Name, "-o", "jsonpath={.items[*].metadata.name}"))
 }
 
 func (c *cloud) requireCycled(surge, unavailable int) {
@@ -103,105 +104,105 @@ func (c *cloud) requireCycled(surge, unavailable int) {
 	assert.ElementsMatch(c.t, c.old, c.deleted)
 	assert.ElementsMatch(c.t, c.created, c.present())
 	assert.Len(c.t, c.created, len(c.old))
-	c.requireActions(nil, c.created...)
+	c.RequireActions(nil, c.created...)
 	most, fewest := c.cordons.extremes()
 	assert.Equal(c.t, len(c.old)+surge, most)
 	assert.Equal(c.t, len(c.old)-unavailable, fewest)
 }
 
-func aFilesystemChangeCyclesWithSurge(t *testing.T, w *world) {
-	c := inCloud(w, 3)
-	w.deploy("Deployment", 3)
-	w.budget(2)
+func aFilesystemChangeCyclesWithSurge(t *testing.T, in *installation) {
+	c := inCloud(in, 3)
+	in.deploy("Deployment", 3)
+	in.budget(2)
 	commit := c.reformat()
-	w.once(3)
+	in.Once(3)
 
 	// A controller is killed with a new node half-way in, and another with an old one half-way out.
 	for _, calls := range []*[]string{&c.created, &c.deleted} {
-		controller := c.run()
+		controller := c.Start()
 		c.serve("a call", func() bool { return len(*calls) > 0 })
 		controller.Kill()
 	}
-	c.once(0)
+	c.Once(0)
 	c.deleted = slices.Compact(c.deleted)
 	c.requireCycled(1, 0)
-	w.pods(3)
-	assert.Equal(t, plan.Succeeded, w.note(commit).State)
-	assert.Contains(t, w.look("status").Wait(0).Stdout.String(), "replaced")
+	in.pods(3)
+	assert.Equal(t, plan.Succeeded, in.Note(commit).State)
+	assert.Contains(t, in.look("status").Wait(0).Stdout.String(), "replaced")
 }
 
-func aCycleKeepsPercentages(_ *testing.T, w *world) {
-	c := inCloud(w, 4, "replace: {maxSurge: 10%, maxUnavailable: 49%}")
-	w.deploy("Deployment", 4)
-	w.budget(3)
+func aCycleKeepsPercentages(_ *testing.T, in *installation) {
+	c := inCloud(in, 4, "replace: {maxSurge: 10%, maxUnavailable: 49%}")
+	in.deploy("Deployment", 4)
+	in.budget(3)
 	c.reformat()
-	c.once(0)
+	c.Once(0)
 	c.requireCycled(1, 1)
-	w.pods(4)
+	in.pods(4)
 }
 
-func aNodeThatIsNotFitIsUndone(t *testing.T, w *world) {
-	c := inCloud(w, 1, "replace: {readyTimeout: 2s}")
-	w.push()
-	w.remote("cycle", "--pool", "worker")
+func aNodeThatIsNotFitIsUndone(t *testing.T, in *installation) {
+	c := inCloud(in, 1, "replace: {readyTimeout: 2s}")
+	in.push()
+	in.Remote("cycle", "--pool", "worker")
 	c.boot = func(name string) {
-		w.addBareNodes(kubebed.NodeOptions{}, name)
-		w.StopKwokNode(name)
+		in.addBareNodes(kubebed.NodeOptions{}, name)
+		in.StopKwokNode(name)
 	}
-	assert.Contains(t, c.once(1).Stdout.String(), "it is not Ready")
+	assert.Contains(t, c.Once(1).Stdout.String(), "it is not Ready")
 
 	// This one is Ready, but Ignition has not done its work.
 	c.boot = func(name string) {
-		w.addBareNodes(kubebed.NodeOptions{}, name)
-		require.NoError(t, os.Remove(filepath.Join(w.dir, name, "root", noneFile)))
+		in.addBareNodes(kubebed.NodeOptions{}, name)
+		require.NoError(t, os.Remove(filepath.Join(in.Dir, name, "root", noneFile)))
 	}
 	// The timeout runs from the provider's answer, and is too short to start an agent in.
 	c.joined = func(name string) {
-		await(t, "the new agent to report", func() bool {
-			object, err := w.objects.Get(t.Context(), name, metav1.GetOptions{})
+		driver.Await(t, "the new agent to report", func() bool {
+			object, err := in.objects.Get(t.Context(), name, metav1.GetOptions{})
 			return err == nil && object.Answered()
 		})
 	}
-	w.remote("retry", "--pool", "worker")
-	assert.Contains(t, c.once(1).Stdout.String(), "was not in service")
+	in.Remote("retry", "--pool", "worker")
+	assert.Contains(t, c.Once(1).Stdout.String(), "was not in service")
 	assert.Len(t, c.created, 2)
 	assert.Equal(t, c.created, c.deleted)
 	assert.Equal(t, c.old, c.present())
-	w.requireCordons(c.created[1])
+	in.requireCordons(c.created[1])
 }
 
-func aBlockedDrainParksAReplacement(t *testing.T, w *world) {
-	c := inCloud(w, 1)
-	release := w.stall(c.old[0])
-	w.settings = []string{"firstBootChanges: Replace", "drain: {force: true, timeout: 1s}"}
-	commit := w.push()
-	w.remote("cycle", "--pool", "worker")
-	c.once(0)
-	assert.Contains(t, w.note(commit).Reason, "its drain timed out")
-	assert.False(t, w.cordoned(c.old[0]))
+func aBlockedDrainParksAReplacement(t *testing.T, in *installation) {
+	c := inCloud(in, 1)
+	release := in.stall(c.old[0])
+	in.settings = []string{"firstBootChanges: Replace", "drain: {force: true, timeout: 1s}"}
+	commit := in.push()
+	in.Remote("cycle", "--pool", "worker")
+	c.Once(0)
+	assert.Contains(t, in.Note(commit).Reason, "its drain timed out")
+	assert.False(t, in.cordoned(c.old[0]))
 	assert.Len(t, c.present(), 2)
 
 	release()
-	w.settings = []string{"drain: {force: true}"}
-	w.push()
-	w.remote("retry", "--pool", "worker")
-	c.once(0)
+	in.settings = []string{"drain: {force: true}"}
+	in.push()
+	in.Remote("retry", "--pool", "worker")
+	c.Once(0)
 	c.requireCycled(1, 0)
 }
 
-func oneDeadNodeIsReplaced(t *testing.T, w *world) {
-	c := inCloud(w, 3, "replace: {unhealthyAfter: 1s}")
-	commit := w.push()
-	w.agents["dead-1"].Kill()
-	w.StopKwokNode("dead-1")
-	controller := c.run()
+func oneDeadNodeIsReplaced(t *testing.T, in *installation) {
+	c := inCloud(in, 3, "replace: {unhealthyAfter: 1s}")
+	commit := in.push()
+	in.agents["dead-1"].Kill()
+	in.StopKwokNode("dead-1")
+	controller := c.Start()
 	c.serve("the dead node to go", func() bool { return len(c.deleted) > 0 && len(c.present()) == 3 })
 	controller.Terminate()
 	assert.Equal(t, []string{"dead-1"}, c.deleted)
 
-	w.StopKwokNode("dead-2")
-	w.StopKwokNode("dead-3")
-	c.run()
-	w.awaitNote(commit, plan.Waiting, "replace.maxUnhealthy is 1")
-	assert.Len(t, w.note(commit).Pools[0].Replacements, 1)
+	in.StopKwokNode("dead-2")
+	in.StopKwokNode("dead-3")
+	c.Start()
+	in.AwaitNote(commit, plan.Waiting, "replace.maxUnhealthy is 1")
+	assert.Len(t, in.Note(commit).Pools[0].Replacements, 1)
 }

@@ -19,33 +19,34 @@ import (
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
 // BenchmarkRealNodes times a restart on three nodes from the webhook to the note, and then watches an idle agent. Use -benchtime 1x.
 func BenchmarkRealNodes(b *testing.B) {
-	w, names := newWorld(b), []string{"a", "b", "c"}
+	c, names := newMachineCluster(b), []string{"a", "b", "c"}
 	for _, name := range names {
-		w.addNode(name)
+		c.addNode(name)
 	}
 	unsoaked := strings.NewReplacer("first: 1s", "first: 0s", "  checks: [{command: [systemctl, is-active, app.service]}]\n", "").Replace(pool)
-	w.repo.Commit("Start", files{"pool.yaml": unsoaked, "app.bu": app})
-	remote := w.repo.ServeHTTPOn(w.Listen())
-	w.install(map[string]string{"SIMMER_REPO": remote, "SIMMER_SCHEDULE": "@every 1s"})
-	w.push("Adopt", nil, plan.Succeeded)
-	hook := w.moveControllerOut()
+	c.Commit("Start", files{"pool.yaml": unsoaked, "app.bu": app})
+	remote := c.ServeHTTPOn(c.Listen())
+	c.install(map[string]string{"SIMMER_REPO": remote, "SIMMER_SCHEDULE": "@every 1s"})
+	c.push("Adopt", nil, plan.Succeeded)
+	hook := c.moveControllerOut()
 
 	var simmer, direct []time.Duration
 	for i := range 7 {
-		commit := w.repo.Commit("Restart", files{"settings.bu": fileConfig("/etc/app.conf", fmt.Sprint(i))})
+		commit := c.Commit("Restart", files{"settings.bu": driver.FCOS("/etc/app.conf", fmt.Sprint(i))})
 		start := time.Now()
 		hook()
-		for !strings.HasPrefix(w.repo.Git("log", "-1", "--format=%N", "--notes=simmer/default", commit), "state: Succeeded") {
+		for !strings.HasPrefix(c.Git("log", "-1", "--format=%N", "--notes=simmer/default", commit), "state: Succeeded") {
 			require.Less(b, time.Since(start), time.Minute)
 			time.Sleep(20 * time.Millisecond)
 		}
 		simmer, start = append(simmer, time.Since(start)), time.Now()
 		for _, name := range names {
-			w.machines[name].MustRun("sh", "-c", "echo direct >/etc/direct.conf && systemctl restart app.service")
+			c.machines[name].MustRun("sh", "-c", "echo direct >/etc/direct.conf && systemctl restart app.service")
 		}
 		direct = append(direct, time.Since(start))
 		// systemd refuses more than five starts in ten seconds.
@@ -56,9 +57,9 @@ func BenchmarkRealNodes(b *testing.B) {
 	b.ReportMetric(median(direct).Seconds(), "s/direct")
 
 	const idle = 2 * time.Minute
-	before, _ := w.agentUse("a")
+	before, _ := c.agentUse("a")
 	time.Sleep(idle)
-	after, megabytes := w.agentUse("a")
+	after, megabytes := c.agentUse("a")
 	b.ReportMetric(100*(after-before).Seconds()/idle.Seconds(), "%core/idle-agent")
 	b.ReportMetric(megabytes, "MB/idle-agent")
 }
@@ -68,20 +69,20 @@ func median(times []time.Duration) time.Duration {
 }
 
 // moveControllerOut runs the controller where a webhook can reach it, and returns what sends one.
-func (w *world) moveControllerOut() (hook func()) {
-	w.MustKubectl("delete", "--namespace", system, "deployment", "simmer-controller", "--cascade=foreground")
-	free, err := new(net.ListenConfig).Listen(w.t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(w.t, err)
-	require.NoError(w.t, free.Close())
-	secret := filepath.Join(w.t.TempDir(), "secret")
-	require.NoError(w.t, os.WriteFile(secret, []byte("shared"), 0o600))
-	controller := exec.CommandContext(w.t.Context(), testbed.BuildSimmer(w.t), "run", "--repo", w.repo.ServeHTTP(), "--fleet", "kubernetes",
-		"--kubeconfig", w.Kubeconfig, "--cache-dir", w.t.TempDir(), "--schedule", "@every 1h", "--listen", free.Addr().String(), "--webhook-secret-file", secret)
-	require.NoError(w.t, controller.Start())
-	w.t.Cleanup(func() { _ = controller.Wait() })
+func (c *machineCluster) moveControllerOut() (hook func()) {
+	c.MustKubectl("delete", "--namespace", system, "deployment", "simmer-controller", "--cascade=foreground")
+	free, err := new(net.ListenConfig).Listen(c.t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(c.t, err)
+	require.NoError(c.t, free.Close())
+	secret := filepath.Join(c.t.TempDir(), "secret")
+	require.NoError(c.t, os.WriteFile(secret, []byte("shared"), 0o600))
+	controller := exec.CommandContext(c.t.Context(), testbed.BuildSimmer(c.t), "run", "--repo", c.ServeHTTP(), "--fleet", "kubernetes",
+		"--kubeconfig", c.Kubeconfig, "--cache-dir", c.t.TempDir(), "--schedule", "@every 1h", "--listen", free.Addr().String(), "--webhook-secret-file", secret)
+	require.NoError(c.t, controller.Start())
+	c.t.Cleanup(func() { _ = controller.Wait() })
 	send := func(ctx context.Context) error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+free.Addr().String()+"/webhook", strings.NewReader("{}"))
-		require.NoError(w.t, err)
+		require.NoError(c.t, err)
 		request.Header.Set("X-Gitlab-Token", "shared")
 		response, err := http.DefaultClient.Do(request)
 		if err != nil {
@@ -89,14 +90,14 @@ func (w *world) moveControllerOut() (hook func()) {
 		}
 		return response.Body.Close()
 	}
-	w.Await("the controller", send)
-	return func() { require.NoError(w.t, send(w.t.Context())) }
+	c.Cluster.Await("the controller", send)
+	return func() { require.NoError(c.t, send(c.t.Context())) }
 }
 
 // agentUse gives the processor time that all threads of a node's agent have had, and its resident memory.
-func (w *world) agentUse(node string) (cpu time.Duration, megabytes float64) {
+func (c *machineCluster) agentUse(node string) (cpu time.Duration, megabytes float64) {
 	const script = `cd /proc/$(pgrep -x -f '[^ ]*simmer agent.*') && cat task/*/schedstat | awk '{n += $1} END {printf "%.0f ", n}' && awk '/VmRSS/ {print $2 * 1024 / 1e6}' status`
-	_, err := fmt.Sscan(w.machines[node].MustRun("sh", "-c", script), &cpu, &megabytes)
-	require.NoError(w.t, err)
+	_, err := fmt.Sscan(c.machines[node].MustRun("sh", "-c", script), &cpu, &megabytes)
+	require.NoError(c.t, err)
 	return cpu, megabytes
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
 )
 
@@ -107,162 +108,158 @@ spec:
 `
 )
 
-func fileConfig(path, contents string) string {
-	return fmt.Sprintf("variant: fcos\nversion: 1.6.0\nstorage:\n  files:\n  - path: %s\n    contents: {inline: %q}\n", path, contents)
-}
-
 // TestCluster is one story, since a cluster is slow to make: each step starts where the last has ended.
 func TestCluster(t *testing.T) {
-	w := newWorld(t)
-	w.addNode("a")
-	w.repo.Commit("Start", files{"pool.yaml": pool, "app.bu": app})
-	w.install(map[string]string{"SIMMER_REPO": w.repo.ServeHTTPOn(w.Listen()), "SIMMER_SCHEDULE": "@every 1s"})
-	w.push("Adopt the first node", nil, plan.Succeeded)
+	c := newMachineCluster(t)
+	c.addNode("a")
+	c.Commit("Start", files{"pool.yaml": pool, "app.bu": app})
+	c.install(map[string]string{"SIMMER_REPO": c.ServeHTTPOn(c.Listen()), "SIMMER_SCHEDULE": "@every 1s"})
+	c.push("Adopt the first node", nil, plan.Succeeded)
 
-	w.onlyNodeReboots()
-	w.secondNodeJoins()
-	w.restartEvictsNothing()
-	w.agentHasFewRights()
-	w.nodesRebootInTurn()
+	c.onlyNodeReboots()
+	c.secondNodeJoins()
+	c.restartEvictsNothing()
+	c.agentHasFewRights()
+	c.nodesRebootInTurn()
 
 	// Good changes had the default, which no load on this machine can exhaust.
-	w.install(map[string]string{"SIMMER_GUARD_TIMEOUT": "10s"})
-	w.requireSeen()
-	w.guardRollsBackWithNoAgent()
-	w.agentOutlivesItsKubelet()
-	w.uninstallLeavesNodes()
+	c.install(map[string]string{"SIMMER_GUARD_TIMEOUT": "10s"})
+	c.requireSeen()
+	c.guardRollsBackWithNoAgent()
+	c.agentOutlivesItsKubelet()
+	c.uninstallLeavesNodes()
 }
 
-func (w *world) onlyNodeReboots() {
-	w.push("Reboot the only node", files{"tuning.bu": fileConfig("/etc/tuning.conf", "one")}, plan.Succeeded)
-	w.requireSeen("a cordoned", "a rebooted", "a uncordoned")
-	assert.Equal(w.t, 2, w.machines["a"].Boots())
-	assert.Equal(w.t, "one", w.machines["a"].ReadFile("/etc/tuning.conf"))
-	assert.Equal(w.t, "active", w.unitProperty("a", "simmer-guard-settle.service", "ActiveState"), "it runs in a boot during a change")
-	w.assertNothingArmed()
+func (c *machineCluster) onlyNodeReboots() {
+	c.push("Reboot the only node", files{"tuning.bu": driver.FCOS("/etc/tuning.conf", "one")}, plan.Succeeded)
+	c.requireSeen("a cordoned", "a rebooted", "a uncordoned")
+	assert.Equal(c.t, 2, c.machines["a"].Boots())
+	assert.Equal(c.t, "one", c.machines["a"].ReadFile("/etc/tuning.conf"))
+	assert.Equal(c.t, "active", c.unitProperty("a", "simmer-guard-settle.service", "ActiveState"), "it runs in a boot during a change")
+	c.assertNothingArmed()
 }
 
 // secondNodeJoins has a new node brought to the pool's config with no push.
-func (w *world) secondNodeJoins() {
-	w.t.Log("Add a node")
-	w.addNode("b")
-	w.requireSeen("b cordoned", "b rebooted", "b uncordoned")
-	assert.Equal(w.t, "one", w.machines["b"].ReadFile("/etc/tuning.conf"))
+func (c *machineCluster) secondNodeJoins() {
+	c.t.Log("Add a node")
+	c.addNode("b")
+	c.requireSeen("b cordoned", "b rebooted", "b uncordoned")
+	assert.Equal(c.t, "one", c.machines["b"].ReadFile("/etc/tuning.conf"))
 }
 
-func (w *world) restartEvictsNothing() {
-	w.Deploy(kubebed.Workload{Name: "web", Replicas: 2, MinAvailable: 1})
-	pods, invocations, boots := w.webPods(), map[string]string{}, map[string]string{}
-	for name, machine := range w.machines {
-		invocations[name], boots[name] = w.unitProperty(name, "app.service", "InvocationID"), machine.BootID()
+func (c *machineCluster) restartEvictsNothing() {
+	c.Deploy(kubebed.Workload{Name: "web", Replicas: 2, MinAvailable: 1})
+	pods, invocations, boots := c.webPods(), map[string]string{}, map[string]string{}
+	for name, machine := range c.machines {
+		invocations[name], boots[name] = c.unitProperty(name, "app.service", "InvocationID"), machine.BootID()
 	}
 
-	w.push("Restart a service", files{"settings.bu": fileConfig("/etc/app.conf", "new")}, plan.Succeeded)
-	for name, machine := range w.machines {
-		assert.Equal(w.t, "new", machine.ReadFile("/etc/app.conf"))
-		assert.NotEqual(w.t, invocations[name], w.unitProperty(name, "app.service", "InvocationID"))
-		assert.Equal(w.t, boots[name], machine.BootID())
+	c.push("Restart a service", files{"settings.bu": driver.FCOS("/etc/app.conf", "new")}, plan.Succeeded)
+	for name, machine := range c.machines {
+		assert.Equal(c.t, "new", machine.ReadFile("/etc/app.conf"))
+		assert.NotEqual(c.t, invocations[name], c.unitProperty(name, "app.service", "InvocationID"))
+		assert.Equal(c.t, boots[name], machine.BootID())
 	}
-	assert.ElementsMatch(w.t, pods, w.webPods())
-	w.requireSeen()
-	w.assertNothingArmed()
+	assert.ElementsMatch(c.t, pods, c.webPods())
+	c.requireSeen()
+	c.assertNothingArmed()
 }
 
-func (w *world) nodesRebootInTurn() {
-	controller, pods := w.AwaitPods(system, controllers, 1)[0], w.webPods()
-	require.Equal(w.t, "a", controller.Spec.NodeName)
-	bootsA, bootsB := w.machines["a"].Boots(), w.machines["b"].Boots()
+func (c *machineCluster) nodesRebootInTurn() {
+	controller, pods := c.AwaitPods(system, controllers, 1)[0], c.webPods()
+	require.Equal(c.t, "a", controller.Spec.NodeName)
+	bootsA, bootsB := c.machines["a"].Boots(), c.machines["b"].Boots()
 
-	w.push("Reboot both nodes", files{"tuning.bu": fileConfig("/etc/tuning.conf", "two")}, plan.Succeeded)
-	w.requireSeen("b cordoned", "b rebooted", "b uncordoned", "a cordoned", "a rebooted", "a uncordoned")
-	assert.Equal(w.t, []int{bootsA + 1, bootsB + 1}, []int{w.machines["a"].Boots(), w.machines["b"].Boots()})
-	for _, machine := range w.machines {
-		assert.Equal(w.t, "two", machine.ReadFile("/etc/tuning.conf"))
+	c.push("Reboot both nodes", files{"tuning.bu": driver.FCOS("/etc/tuning.conf", "two")}, plan.Succeeded)
+	c.requireSeen("b cordoned", "b rebooted", "b uncordoned", "a cordoned", "a rebooted", "a uncordoned")
+	assert.Equal(c.t, []int{bootsA + 1, bootsB + 1}, []int{c.machines["a"].Boots(), c.machines["b"].Boots()})
+	for _, machine := range c.machines {
+		assert.Equal(c.t, "two", machine.ReadFile("/etc/tuning.conf"))
 	}
-	for _, pod := range w.webPods() {
-		assert.NotContains(w.t, pods, pod, "each node was drained")
+	for _, pod := range c.webPods() {
+		assert.NotContains(c.t, pods, pod, "each node was drained")
 	}
-	assert.Equal(w.t, controller.UID, w.AwaitPods(system, controllers, 1)[0].UID, "Simmer does not evict itself")
-	w.assertNothingArmed()
+	assert.Equal(c.t, controller.UID, c.AwaitPods(system, controllers, 1)[0].UID, "Simmer does not evict itself")
+	c.assertNothingArmed()
 }
 
 // guardRollsBackWithNoAgent has a boot that hangs at the first try, and only a broken kubelet at the second.
-func (w *world) guardRollsBackWithNoAgent() {
-	b := w.machines["b"]
+func (c *machineCluster) guardRollsBackWithNoAgent() {
+	b := c.machines["b"]
 	boots := b.Boots()
-	w.breakKubelet("Break the kubelet with a reboot", files{"kubelet.bu": deafKubelet, "hang.bu": hangingBoot})
+	c.breakKubelet("Break the kubelet with a reboot", files{"kubelet.bu": deafKubelet, "hang.bu": hangingBoot})
 	b.MustRun("test", "-e", "/var/has-hung")
-	assert.Equal(w.t, boots+4, b.Boots(), "one reboot forward and one back, and the same for the one retry")
-	assert.Equal(w.t, 2, strings.Count(w.guardLog("b"), "the change failed"), "the guard itself has rolled back")
+	assert.Equal(c.t, boots+4, b.Boots(), "one reboot forward and one back, and the same for the one retry")
+	assert.Equal(c.t, 2, strings.Count(c.guardLog("b"), "the change failed"), "the guard itself has rolled back")
 
-	w.push("Revert", files{"kubelet.bu": "", "hang.bu": ""}, plan.Succeeded)
-	assert.Equal(w.t, boots+4, b.Boots())
+	c.push("Revert", files{"kubelet.bu": "", "hang.bu": ""}, plan.Succeeded)
+	assert.Equal(c.t, boots+4, b.Boots())
 }
 
-func (w *world) agentOutlivesItsKubelet() {
-	boots := w.machines["b"].Boots()
-	note := w.breakKubelet("Break the kubelet with a restart", files{"kubelet.bu": deafKubelet, "rule.yaml": kubeletRule})
-	assert.Contains(w.t, note.Reason, "the kubelet has renewed neither its lease nor its status")
-	assert.Equal(w.t, boots, w.machines["b"].Boots())
+func (c *machineCluster) agentOutlivesItsKubelet() {
+	boots := c.machines["b"].Boots()
+	note := c.breakKubelet("Break the kubelet with a restart", files{"kubelet.bu": deafKubelet, "rule.yaml": kubeletRule})
+	assert.Contains(c.t, note.Reason, "the kubelet has renewed neither its lease nor its status")
+	assert.Equal(c.t, boots, c.machines["b"].Boots())
 }
 
-func (w *world) uninstallLeavesNodes() {
-	w.t.Log("Uninstall")
-	boots := map[string]int{"a": w.machines["a"].Boots(), "b": w.machines["b"].Boots()}
-	for name := range w.machines {
-		w.Apply(fmt.Sprintf(undrainable, name, kubebed.WorkloadImage))
-		w.AwaitPods(corev1.NamespaceDefault, "undrainable="+name, 1)
+func (c *machineCluster) uninstallLeavesNodes() {
+	c.t.Log("Uninstall")
+	boots := map[string]int{"a": c.machines["a"].Boots(), "b": c.machines["b"].Boots()}
+	for name := range c.machines {
+		c.Apply(fmt.Sprintf(undrainable, name, kubebed.WorkloadImage))
+		c.AwaitPods(corev1.NamespaceDefault, "undrainable="+name, 1)
 	}
-	w.repo.Commit("Begin a drain", files{"tuning.bu": fileConfig("/etc/tuning.conf", "never")})
-	w.Await("a cordon", func(context.Context) error {
-		if !w.Node("a").Spec.Unschedulable && !w.Node("b").Spec.Unschedulable {
+	c.Commit("Begin a drain", files{"tuning.bu": driver.FCOS("/etc/tuning.conf", "never")})
+	c.Cluster.Await("a cordon", func(context.Context) error {
+		if !c.Node("a").Spec.Unschedulable && !c.Node("b").Spec.Unschedulable {
 			return errors.New("there is none")
 		}
 		return nil
 	})
-	w.MustKubectl("delete", "--namespace", system, "deployment", "simmer-controller", "--cascade=foreground")
+	c.MustKubectl("delete", "--namespace", system, "deployment", "simmer-controller", "--cascade=foreground")
 	// A namespace is slow to go.
-	w.MustKubectl("delete", "-k", w.deploy, "--ignore-not-found", "--wait=false")
-	for name, machine := range w.machines {
-		w.Await("the agent on "+name+" to stop", func(context.Context) error {
+	c.MustKubectl("delete", "-k", c.deploy, "--ignore-not-found", "--wait=false")
+	for name, machine := range c.machines {
+		c.Cluster.Await("the agent on "+name+" to stop", func(context.Context) error {
 			_, err := machine.Run("flock", "--nonblock", "/run/simmer", "true")
 			return err
 		})
-		assert.False(w.t, w.Node(name).Spec.Unschedulable)
-		assert.Equal(w.t, boots[name], machine.Boots())
-		assert.Equal(w.t, "two", machine.ReadFile("/etc/tuning.conf"))
+		assert.False(c.t, c.Node(name).Spec.Unschedulable)
+		assert.Equal(c.t, boots[name], machine.Boots())
+		assert.Equal(c.t, "two", machine.ReadFile("/etc/tuning.conf"))
 	}
-	w.assertNothingArmed()
+	c.assertNothingArmed()
 }
 
 // breakKubelet requires that the first node comes back on its old config, and that the other is untouched.
-func (w *world) breakKubelet(subject string, changed files) plan.Status {
+func (c *machineCluster) breakKubelet(subject string, changed files) plan.Status {
 	const dropIn = "/etc/systemd/system/kubelet.service.d"
-	bootA, kubeletA := w.machines["a"].BootID(), w.unitProperty("a", "kubelet.service", "InvocationID")
-	good := w.nodeConfig("b").Status.Current.ID
+	bootA, kubeletA := c.machines["a"].BootID(), c.unitProperty("a", "kubelet.service", "InvocationID")
+	good := c.nodeConfig("b").Status.Current.ID
 
-	note := w.push(subject, changed, plan.Failed)
-	assert.Contains(w.t, note.Reason, "the guard rolled it back")
-	assert.Contains(w.t, w.controllerLog(), "trying once more")
-	w.machines["b"].AwaitJoined()
-	w.Await("b to be uncordoned", func(context.Context) error {
-		if node := w.Node("b"); node.Spec.Unschedulable {
+	note := c.push(subject, changed, plan.Failed)
+	assert.Contains(c.t, note.Reason, "the guard rolled it back")
+	assert.Contains(c.t, c.controllerLog(), "trying once more")
+	c.machines["b"].AwaitJoined()
+	c.Cluster.Await("b to be uncordoned", func(context.Context) error {
+		if node := c.Node("b"); node.Spec.Unschedulable {
 			return fmt.Errorf("it has the annotations %v", node.Annotations)
 		}
 		return nil
 	})
-	status := w.nodeConfig("b").Status
-	assert.Equal(w.t, nodeconfig.Failed, status.Phase)
-	assert.Equal(w.t, good, status.Current.ID)
-	for name, machine := range w.machines {
+	status := c.nodeConfig("b").Status
+	assert.Equal(c.t, nodeconfig.Failed, status.Phase)
+	assert.Equal(c.t, good, status.Current.ID)
+	for name, machine := range c.machines {
 		_, err := machine.Run("test", "!", "-e", dropIn)
-		assert.NoError(w.t, err, name)
+		assert.NoError(c.t, err, name)
 	}
-	assert.Equal(w.t, bootA, w.machines["a"].BootID())
-	assert.Equal(w.t, kubeletA, w.unitProperty("a", "kubelet.service", "InvocationID"))
-	w.mu.Lock()
-	assert.NotContains(w.t, w.seen, "a cordoned")
-	w.mu.Unlock()
-	w.assertNothingArmed()
+	assert.Equal(c.t, bootA, c.machines["a"].BootID())
+	assert.Equal(c.t, kubeletA, c.unitProperty("a", "kubelet.service", "InvocationID"))
+	c.mu.Lock()
+	assert.NotContains(c.t, c.seen, "a cordoned")
+	c.mu.Unlock()
+	c.assertNothingArmed()
 	return note
 }

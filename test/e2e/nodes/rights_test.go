@@ -16,12 +16,12 @@ import (
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 )
 
-func (w *world) agentHasFewRights() {
-	t := w.t
-	pods := w.AwaitPods(system, agents, 2)
+func (c *machineCluster) agentHasFewRights() {
+	t := c.t
+	pods := c.AwaitPods(system, agents, 2)
 	pod := &pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "a" })]
-	token := w.PodKubeconfig(pod)
-	w.MustKubectl("create", "secret", "generic", "--namespace", system, "credentials", "--from-literal=token=example")
+	token := c.PodKubeconfig(pod)
+	c.MustKubectl("create", "secret", "generic", "--namespace", system, "credentials", "--from-literal=token=example")
 
 	for _, args := range [][]string{
 		{"patch", "node", "a", "--patch", `{"spec": {"unschedulable": true}}`},
@@ -33,7 +33,7 @@ func (w *world) agentHasFewRights() {
 		{"get", "secrets", "--namespace", nodeconfig.Namespace},
 		{"get", "secrets", "--namespace", system, "credentials"},
 	} {
-		stdout, err := w.Kubectl(append(args, "--kubeconfig", token)...)
+		stdout, err := c.Kubectl(append(args, "--kubeconfig", token)...)
 		assert.ErrorContains(t, err, "forbidden", "%v: %s", args, stdout)
 	}
 
@@ -46,14 +46,14 @@ func (w *world) agentHasFewRights() {
 			update = client.UpdateStatus
 		}
 		for {
-			object := w.nodeConfig(node)
+			object := c.nodeConfig(node)
 			object.Spec.Pool, object.Status.Unready = "changed", "changed"
 			if written, err = update(t.Context(), object, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}}); !apierrors.IsConflict(err) {
 				return written, err
 			}
 		}
 	}
-	agent := w.ConfigFrom(token)
+	agent := c.ConfigFrom(token)
 	own, err := write(agent, "a", true)
 	require.NoError(t, err)
 	assert.Equal(t, "changed", own.Status.Unready)
@@ -65,11 +65,11 @@ func (w *world) agentHasFewRights() {
 	const refusal = "may write only the status of the node that its token is bound to"
 	_, err = write(agent, "b", true)
 	assert.ErrorContains(t, err, refusal)
-	_, err = write(w.ConfigFrom(w.ServiceAccountKubeconfig(system, "simmer-agent")), "a", true)
+	_, err = write(c.ConfigFrom(c.ServiceAccountKubeconfig(system, "simmer-agent")), "a", true)
 	assert.ErrorContains(t, err, refusal, "a token that is bound to no node")
 
-	outside := w.ConfigFrom(token)
-	outside.BearerToken = strings.TrimSpace(w.MustKubectl("create", "token", "--namespace", system, "simmer-agent",
+	outside := c.ConfigFrom(token)
+	outside.BearerToken = strings.TrimSpace(c.MustKubectl("create", "token", "--namespace", system, "simmer-agent",
 		"--bound-object-kind=Node", "--bound-object-name=b"))
 	_, err = write(outside, "b", true)
 	assert.NoError(t, err, "a token for an agent outside a pod")

@@ -19,14 +19,12 @@ import (
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
 )
 
 const (
-	patience = 2 * time.Minute
-	poll     = 50 * time.Millisecond
-
 	apiModule = "github.com/openshift/api@v0.0.0-20260810132456-8f52beb625b5"
 	apiSum    = "h1:/UAIG4kF4dXdamTuN9rL5kSjbQZ9wDES9O2q/wS8Bsk="
 
@@ -63,8 +61,9 @@ type controlPlane struct {
 }
 
 func newControlPlane(t *testing.T) *controlPlane {
+	c := &controlPlane{Cluster: kubebed.Start(t, kubebed.Options{NodeGrace: 5 * time.Minute})}
+	c.InstallCRDs(definitions(t)...)
 	testbed.BuildSimmer(t)
-	c := &controlPlane{Cluster: kubebed.Start(t, kubebed.Options{NodeGrace: 5 * time.Minute, CRDs: definitions(t)})}
 	// A warning would mean that the namespace does not admit the controller's pod.
 	c.MustKubectl("apply", "--warnings-as-errors", "-k", "../../../deploy/openshift")
 	c.Apply(`
@@ -78,26 +77,30 @@ metadata: {name: reader}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: simmer-openshift-reader}
 subjects: [{kind: ServiceAccount, name: reader, namespace: default}]
 `)
-	c.controllerKubeconfig, c.readerKubeconfig = c.ServiceAccountKubeconfig("simmer-system", "simmer-openshift"), c.ServiceAccountKubeconfig("default", "reader")
+	c.controllerKubeconfig = c.ServiceAccountKubeconfig("simmer-system", "simmer-openshift")
+	c.readerKubeconfig = c.ServiceAccountKubeconfig("default", "reader")
 	return c
 }
 
-// world is an installation with a repository and a pool, all of one name.
-type world struct {
+// mcoInstallation is a controller with a repository and a MachineConfigPool, all of one name.
+type mcoInstallation struct {
 	*controlPlane
-	*standIn
+	*driver.Driver
+	*fakeMCO
 	t     *testing.T
-	name  string
-	repo  *gitbed.Repo
 	proxy *proxy
 }
 
-func newWorld(t *testing.T, c *controlPlane, name string) *world {
-	w := &world{controlPlane: c, standIn: newStandIn(t, c.Cluster), t: t, name: name, repo: gitbed.New(t), proxy: newProxy(t, c.ConfigFrom(c.controllerKubeconfig))}
-	w.createConfig("00-"+name, object{"annotations": object{mco + "/generated-by-controller-version": "1"}},
+func newMCOInstallation(t *testing.T, c *controlPlane, name string) *mcoInstallation {
+	in := &mcoInstallation{controlPlane: c, fakeMCO: newFakeMCO(t, c.Cluster), t: t, proxy: newProxy(t, c.ConfigFrom(c.controllerKubeconfig))}
+	in.Driver = driver.New(t, gitbed.New(t), name, "--fleet", "openshift", "--kubeconfig", in.proxy.kubeconfig, "--schedule", "@every 1s")
+	// Under the same name a controller that is started again leads at once, as a pod's container does.
+	in.Env = []string{"POD_NAME=" + name}
+	in.CustomAwait = in.awaitRunningMCO
+	in.createConfig("00-"+name, object{"annotations": object{mco + "/generated-by-controller-version": "1"}},
 		file("/etc/pull-secret", "data:,"+pullSecret), file("/etc/of-the-release", "data:,"+pullSecret))
-	w.addPool(name, 2, name)
-	return w
+	in.addPool(name, 2, name)
+	return in
 }
 
 func file(path, source string) object {
@@ -105,9 +108,9 @@ func file(path, source string) object {
 }
 
 // createConfig makes a MachineConfig as somebody other than Simmer.
-func (w *world) createConfig(name string, metadata object, files ...object) {
-	metadata["name"], metadata["labels"] = name, object{mco + "/role": w.name}
-	w.create(configs, "MachineConfig", object{"metadata": metadata, "spec": object{
+func (in *mcoInstallation) createConfig(name string, metadata object, files ...object) {
+	metadata["name"], metadata["labels"] = name, object{mco + "/role": in.Name}
+	in.create(configs, "MachineConfig", object{"metadata": metadata, "spec": object{
 		"config": object{"ignition": object{"version": "3.2.0"}, "storage": object{"files": files}},
 	}})
 }
@@ -121,41 +124,46 @@ func poolManifest(name string, roles ...string) object {
 }
 
 // addPool makes a pool whose nodes are NAME-1, NAME-2, ...
-func (w *world) addPool(name string, size int, roles ...string) {
-	w.create(pools, "MachineConfigPool", poolManifest(name, roles...))
+func (in *mcoInstallation) addPool(name string, size int, roles ...string) {
+	in.create(pools, "MachineConfigPool", poolManifest(name, roles...))
 	var names []string
 	for i := range size {
 		names = append(names, fmt.Sprintf("%s-%d", name, i+1))
 	}
-	w.AddKwokNodes(kubebed.NodeOptions{Labels: map[string]string{"node-role.kubernetes.io/" + name: ""}}, names...)
-	w.pools = append(w.pools, name)
-	w.settle()
+	in.AddKwokNodes(kubebed.NodeOptions{Labels: map[string]string{"node-role.kubernetes.io/" + name: ""}}, names...)
+	in.pools = append(in.pools, name)
+	in.settle()
 }
 
 // settle lets the MCO finish what it can see, and forgets that it did.
-func (w *world) settle() {
-	w.step()
-	for _, name := range w.pools {
-		w.await("the pool "+name, func() bool {
-			pool := w.pool(name)
+func (in *mcoInstallation) settle() {
+	in.step()
+	for _, name := range in.pools {
+		in.Await("the pool "+name, func() bool {
+			pool := in.pool(name)
 			return pool.Spec.Configuration.Name != "" && pool.Status.Configuration.Name == pool.Spec.Configuration.Name
 		})
 	}
-	clear(w.rollouts)
-	clear(w.updates)
+	clear(in.rollouts)
+	clear(in.updates)
 }
 
-// await keeps the MCO going. To spare the API server, that looks only after a write, or else once a second.
-func (w *world) await(what string, done func() bool) {
-	w.t.Helper()
-	var last [3]int64
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(poll) {
-		require.True(w.t, time.Now().Before(deadline), "waiting for %s", what)
-		if now := [3]int64{w.proxy.total.Load(), w.writes, time.Now().Unix()}; now != last {
-			last = now
-			w.step()
+// awaitRunningMCO keeps the MCO going while the test waits. To spare the API server, the MCO takes a step
+// only after a write, or else once a second.
+func (in *mcoInstallation) awaitRunningMCO(what string, done func() bool) {
+	in.t.Helper()
+	type moment struct{ controllerWrites, otherWrites, second int64 }
+	var last moment
+	driver.Await(in.t, what, func() bool {
+		if done() {
+			return true
 		}
-	}
+		if now := (moment{in.proxy.total.Load(), in.writes, time.Now().Unix()}); now != last {
+			last = now
+			in.step()
+		}
+		return false
+	})
 }
 
 // butane gives a config with files as path, contents, path, contents, ...
@@ -167,122 +175,71 @@ func butane(name, role string, pathsAndContents ...string) string {
 	return text
 }
 
-func (w *world) config() string { return "50-" + w.name }
+func (in *mcoInstallation) config() string { return "50-" + in.Name }
 
-// push commits the world's main config, and more files as name, contents, name, contents, ...
-func (w *world) push(contents string, more ...string) string {
-	files := map[string]string{"config.bu": butane(w.config(), w.name, "/etc/app.conf", contents)}
+// push commits the installation's main config, and more files as name, contents, name, contents, ...
+func (in *mcoInstallation) push(contents string, more ...string) string {
+	files := map[string]string{"config.bu": butane(in.config(), in.Name, "/etc/app.conf", contents)}
 	for i := 0; i < len(more); i += 2 {
 		files[more[i]] = more[i+1]
 	}
-	return w.repo.Commit("Change the config", files)
+	return in.Commit("Change the config", files)
 }
 
-func (w *world) declaration(settings string) string {
-	return fmt.Sprintf("apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: %s}\nspec: {configs: ['*.bu'], %s}\n", w.name, settings)
+// declaration is the Pool with more lines of spec.
+func (in *mcoInstallation) declaration(settings ...string) string {
+	return driver.Pool(in.Name, append([]string{"configs: ['*.bu']"}, settings...)...)
 }
 
 // installed puts the nodes on a first commit, by a config that was there before Simmer.
-func (w *world) installed(more ...string) {
-	w.createConfig(w.config(), object{}, file("/etc/app.conf", "data:,first"))
-	w.settle()
-	w.push("first", more...)
-	w.once(0)
-	require.Empty(w.t, w.rollouts, "installing Simmer disturbs nothing")
-	w.proxy.takeWrites()
-}
-
-func (w *world) run(more ...string) *testbed.Process {
-	w.t.Helper()
-	return w.start(append([]string{
-		"run", "--fleet", "openshift", "--name", w.name, "--repo", w.repo.URL, "--kubeconfig", w.proxy.kubeconfig,
-		"--cache-dir", w.t.TempDir(), "--schedule", "@every 1s",
-	}, more...)...)
-}
-
-func (w *world) once(status int, more ...string) *testbed.Process {
-	w.t.Helper()
-	return w.ended(w.run(append(more, "--once")...)).Wait(status)
-}
-
-// ended keeps the MCO going until a controller has exited, which waiting on the process alone does not.
-func (w *world) ended(controller *testbed.Process) *testbed.Process {
-	w.t.Helper()
-	w.await("the controller to exit", func() bool { return !controller.Running() })
-	return controller
+func (in *mcoInstallation) installed(more ...string) {
+	in.createConfig(in.config(), object{}, file("/etc/app.conf", "data:,first"))
+	in.settle()
+	in.push("first", more...)
+	in.Once(0)
+	require.Empty(in.t, in.rollouts, "installing Simmer disturbs nothing")
+	in.proxy.takeWrites()
 }
 
 // look runs a command that has read access alone.
-func (w *world) look(args ...string) string {
-	w.t.Helper()
-	return w.start(append(args, "--fleet", "openshift", "--name", w.name, "--kubeconfig", w.readerKubeconfig)...).Wait(0).Stdout.String()
+func (in *mcoInstallation) look(args ...string) string {
+	in.t.Helper()
+	return in.Simmer(append(args, "--fleet", "openshift", "--name", in.Name, "--kubeconfig", in.readerKubeconfig)...).Wait(0).Stdout.String()
 }
 
-func (w *world) plan() *plan.Plan {
-	w.t.Helper()
-	planned, err := plan.Parse([]byte(w.look("plan", w.repo.Work, "-o", "json")))
-	require.NoError(w.t, err)
-	return planned
+func (in *mcoInstallation) plan() *plan.Plan {
+	in.t.Helper()
+	return driver.ParsePlan(in.t, in.look("plan", in.Work, "-o", "json"))
 }
 
-// note is zero if there is none.
-func (w *world) note(commit string) plan.Status {
-	w.t.Helper()
-	if w.repo.Git("for-each-ref", "refs/notes/simmer/"+w.name) == "" {
-		return plan.Status{}
-	}
-	status, err := plan.ParseNote([]byte(w.repo.Git("log", "-1", "--format=%N", "--notes=simmer/"+w.name, commit)))
-	require.NoError(w.t, err)
-	return status
+func (in *mcoInstallation) isPausedByUs(name string) bool {
+	pool := in.pool(name)
+	return pool.Spec.Paused && pool.Annotations["simmer.dev/paused-by"] == "simmer-system/"+in.Name
 }
 
-func (w *world) awaitNote(commit string, state plan.State) plan.Status {
-	w.t.Helper()
-	w.await("the note to say "+string(state), func() bool { return w.note(commit).State == state })
-	return w.note(commit)
-}
-
-func (w *world) requireNote(commit string, state plan.State, reason string) {
-	w.t.Helper()
-	note := w.note(commit)
-	require.Equal(w.t, state, note.State, note.Reason)
-	require.Contains(w.t, note.Reason, reason)
-}
-
-func (w *world) isPausedByUs(name string) bool {
-	pool := w.pool(name)
-	return pool.Spec.Paused && pool.Annotations["simmer.dev/paused-by"] == "simmer-system/"+w.name
-}
-
-func (w *world) setPaused(paused bool) {
-	w.patch(pools, w.name, object{"spec": object{"paused": paused}})
+func (in *mcoInstallation) setPaused(paused bool) {
+	in.patch(pools, in.Name, object{"spec": object{"paused": paused}})
 }
 
 // requireOn requires a pool to be at rest and not paused, with each node on a config that holds the text.
-func (w *world) requireOn(name, text string) {
-	w.t.Helper()
-	pool := w.pool(name)
-	require.False(w.t, pool.Spec.Paused)
-	require.NotContains(w.t, pool.Annotations, "simmer.dev/paused-by")
-	for _, node := range w.nodesOf(name) {
-		require.Equal(w.t, pool.Spec.Configuration.Name, node.Annotations[mco+"/currentConfig"], node.Name)
+func (in *mcoInstallation) requireOn(name, text string) {
+	in.t.Helper()
+	pool := in.pool(name)
+	require.False(in.t, pool.Spec.Paused)
+	require.NotContains(in.t, pool.Annotations, "simmer.dev/paused-by")
+	for _, node := range in.nodesOf(name) {
+		require.Equal(in.t, pool.Spec.Configuration.Name, node.Annotations[mco+"/currentConfig"], node.Name)
 	}
-	require.Contains(w.t, w.text(pool.Spec.Configuration.Name), text)
+	require.Contains(in.t, in.text(pool.Spec.Configuration.Name), text)
 }
 
 // text gives the spec of a MachineConfig.
-func (w *world) text(name string) string {
-	return string(toJSON(w.t, w.get(configs, name).Object["spec"]))
+func (in *mcoInstallation) text(name string) string {
+	return string(toJSON(in.t, in.get(configs, name).Object["spec"]))
 }
 
 // requireNoLeak looks through all that was ever written to git.
-func (w *world) requireNoLeak(outputs ...string) {
-	w.t.Helper()
-	require.NotContains(w.t, w.repo.Git("log", "--all", "--patch")+strings.Join(outputs, ""), pullSecret)
-}
-
-// start runs the binary. As in a pod, a restarted controller leads at once.
-func (w *world) start(args ...string) *testbed.Process {
-	w.t.Helper()
-	return testbed.StartSimmer(w.t, []string{"POD_NAME=" + w.name}, args...)
+func (in *mcoInstallation) requireNoLeak(outputs ...string) {
+	in.t.Helper()
+	require.NotContains(in.t, in.Git("log", "--all", "--patch")+strings.Join(outputs, ""), pullSecret)
 }

@@ -53,9 +53,9 @@ type poolObject struct {
 	Status struct{ Configuration struct{ Name string } }
 }
 
-// standIn does the Machine Config Operator's part for some pools, a little at each
+// fakeMCO does the Machine Config Operator's part for some pools, a little at each
 // step. It shares no code with the fleet, and updates one node of a pool at a time.
-type standIn struct {
+type fakeMCO struct {
 	t       *testing.T
 	cluster *kubebed.Cluster
 	pools   []string
@@ -75,8 +75,8 @@ type standIn struct {
 	writes     int64
 }
 
-func newStandIn(t *testing.T, cluster *kubebed.Cluster) *standIn {
-	return &standIn{
+func newFakeMCO(t *testing.T, cluster *kubebed.Cluster) *fakeMCO {
+	return &fakeMCO{
 		t: t, cluster: cluster, rollouts: map[string]int{}, updates: map[string]int{},
 		sent: map[string]string{}, renderFailures: map[string]string{}, said: map[string]string{}, read: map[string]string{},
 	}
@@ -88,14 +88,14 @@ func toJSON(t *testing.T, value any) []byte {
 	return data
 }
 
-func (s *standIn) get(resource schema.GroupVersionResource, name string) *unstructured.Unstructured {
+func (s *fakeMCO) get(resource schema.GroupVersionResource, name string) *unstructured.Unstructured {
 	s.t.Helper()
 	found, err := s.cluster.Dynamic.Resource(resource).Get(s.t.Context(), name, metav1.GetOptions{})
 	require.NoError(s.t, err)
 	return found
 }
 
-func (s *standIn) create(resource schema.GroupVersionResource, kind string, content object) {
+func (s *fakeMCO) create(resource schema.GroupVersionResource, kind string, content object) {
 	s.t.Helper()
 	s.writes++
 	content["apiVersion"], content["kind"] = resource.GroupVersion().String(), kind
@@ -106,7 +106,7 @@ func (s *standIn) create(resource schema.GroupVersionResource, kind string, cont
 	}
 }
 
-func (s *standIn) patch(resource schema.GroupVersionResource, name string, patch object, subresource ...string) {
+func (s *fakeMCO) patch(resource schema.GroupVersionResource, name string, patch object, subresource ...string) {
 	s.t.Helper()
 	s.writes++
 	_, err := s.cluster.Dynamic.Resource(resource).Patch(s.t.Context(), name, patches.MergePatchType, toJSON(s.t, patch), metav1.PatchOptions{FieldManager: "someone"}, subresource...)
@@ -115,18 +115,18 @@ func (s *standIn) patch(resource schema.GroupVersionResource, name string, patch
 	}
 }
 
-func (s *standIn) pool(name string) (pool poolObject) {
+func (s *fakeMCO) pool(name string) (pool poolObject) {
 	require.NoError(s.t, json.Unmarshal(toJSON(s.t, s.get(pools, name)), &pool))
 	return pool
 }
 
-func (s *standIn) nodesOf(pool string) []corev1.Node {
+func (s *fakeMCO) nodesOf(pool string) []corev1.Node {
 	found, err := s.cluster.Client.CoreV1().Nodes().List(s.t.Context(), metav1.ListOptions{LabelSelector: "node-role.kubernetes.io/" + pool})
 	require.NoError(s.t, err)
 	return found.Items
 }
 
-func (s *standIn) step() {
+func (s *fakeMCO) step() {
 	if !s.ignoresPolicy {
 		s.observePolicy()
 	}
@@ -139,7 +139,7 @@ func (s *standIn) step() {
 	}
 }
 
-func (s *standIn) observePolicy() {
+func (s *fakeMCO) observePolicy() {
 	policy := s.get(policies, "cluster")
 	if observed, _, _ := unstructured.NestedInt64(policy.Object, "status", "observedGeneration"); observed == policy.GetGeneration() {
 		return
@@ -159,7 +159,7 @@ func (s *standIn) observePolicy() {
 }
 
 // render reports whether it has changed the pool.
-func (s *standIn) render(pool poolObject) bool {
+func (s *fakeMCO) render(pool poolObject) bool {
 	selected, err := s.cluster.Dynamic.Resource(configs).List(s.t.Context(), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(&pool.Spec.MachineConfigSelector)})
 	require.NoError(s.t, err)
 	text := string(toJSON(s.t, selected.Items))
@@ -204,7 +204,7 @@ func condition(name, status, message string) object {
 	return object{"type": name, "status": status, "reason": "Test", "message": message, "lastTransitionTime": "2026-01-01T00:00:00Z"}
 }
 
-func (s *standIn) setNode(name, pool, current, desired, state, reason string) {
+func (s *fakeMCO) setNode(name, pool, current, desired, state, reason string) {
 	s.patch(nodes, name, object{"metadata": object{"annotations": object{
 		mco + "/currentConfig": current, mco + "/desiredConfig": desired, mco + "/state": state, mco + "/reason": reason,
 	}}})
@@ -218,7 +218,7 @@ func (s *standIn) setNode(name, pool, current, desired, state, reason string) {
 	s.patch(progress, name, object{"status": object{"configVersion": object{"current": current, "desired": desired}, "conditions": conditions}}, "status")
 }
 
-func (s *standIn) roll(pool poolObject) {
+func (s *fakeMCO) roll(pool poolObject) {
 	target, members := pool.Spec.Configuration.Name, s.nodesOf(pool.Name)
 	read := func(node corev1.Node, name string) string { return node.Annotations[mco+"/"+name] }
 	// The one slot is taken by a node that is at work, or has failed.

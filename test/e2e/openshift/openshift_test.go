@@ -15,14 +15,14 @@ func TestOpenShift(t *testing.T) {
 	c := newControlPlane(t)
 	t.Run("validation", func(t *testing.T) { policyValidationAgreesWithTheCRD(t, c) })
 	// These depend on the one policy that all pools share.
-	t.Run("worker", func(t *testing.T) { theChronyChangeSucceeds(t, newWorld(t, c, "worker")) })
-	t.Run("rules", func(t *testing.T) { rulesJoinThoseOfOthers(t, newWorld(t, c, "rules")) })
+	t.Run("worker", func(t *testing.T) { theChronyChangeSucceeds(t, newMCOInstallation(t, c, "worker")) })
+	t.Run("rules", func(t *testing.T) { rulesJoinThoseOfOthers(t, newMCOInstallation(t, c, "rules")) })
 
 	var running errgroup.Group
 	running.SetLimit(scenariosAtOnce)
 	for _, scenario := range []struct {
 		name string
-		run  func(*testing.T, *world)
+		run  func(*testing.T, *mcoInstallation)
 	}{
 		{"kills", aKillAfterEachWriteLosesNothing},
 		{"shared", aSharedConfigWaitsForEachPoolsGates},
@@ -39,12 +39,12 @@ func TestOpenShift(t *testing.T) {
 		{"foreign", aRolloutOfOthersIsLeftAlone},
 	} {
 		running.Go(func() error {
-			t.Run(scenario.name, func(t *testing.T) { scenario.run(t, newWorld(t, c, scenario.name)) })
+			t.Run(scenario.name, func(t *testing.T) { scenario.run(t, newMCOInstallation(t, c, scenario.name)) })
 			return nil
 		})
 	}
 	_ = running.Wait() // No function returns an error.
 
 	// This takes things out of the cluster, so it goes last.
-	t.Run("sparse", func(t *testing.T) { aClusterMayLackThePolicyAndNodeReports(t, newWorld(t, c, "sparse")) })
+	t.Run("sparse", func(t *testing.T) { aClusterMayLackThePolicyAndNodeReports(t, newMCOInstallation(t, c, "sparse")) })
 }

@@ -15,98 +15,98 @@ import (
 )
 
 // rolling pushes a change, and returns once the MCO has begun it on the first node, where it stays.
-func (w *world) rolling(contents string) (commit string, controller *testbed.Process) {
-	w.stopsNodes = true
-	commit, controller = w.push(contents), w.run()
-	w.await("the rollout to start", func() bool { return w.rollouts[w.name] == 1 })
+func (in *mcoInstallation) rolling(contents string) (commit string, controller *testbed.Process) {
+	in.stopsNodes = true
+	commit, controller = in.push(contents), in.Start()
+	in.Await("the rollout to start", func() bool { return in.rollouts[in.Name] == 1 })
 	return commit, controller
 }
 
-func (w *world) awaitPause(paused bool) {
-	w.t.Helper()
-	w.await("the pause to change", func() bool { return w.isPausedByUs(w.name) == paused })
+func (in *mcoInstallation) awaitPause(paused bool) {
+	in.t.Helper()
+	in.Await("the pause to change", func() bool { return in.isPausedByUs(in.Name) == paused })
 }
 
-func aClosingGatePausesARollingPool(t *testing.T, w *world) {
-	w.installed()
-	_, controller := w.rolling("second")
+func aClosingGatePausesARollingPool(t *testing.T, in *mcoInstallation) {
+	in.installed()
+	_, controller := in.rolling("second")
 
 	// Without git, nobody can tell whether the gates are still open.
-	require.NoError(t, os.Rename(w.repo.URL, w.repo.URL+".away"))
-	w.awaitPause(true)
-	require.NoError(t, os.Rename(w.repo.URL+".away", w.repo.URL))
-	w.awaitPause(false)
+	require.NoError(t, os.Rename(in.URL, in.URL+".away"))
+	in.awaitPause(true)
+	require.NoError(t, os.Rename(in.URL+".away", in.URL))
+	in.awaitPause(false)
 
-	w.start("pause", "--repo", w.repo.URL).Wait(0)
-	w.awaitPause(true)
+	in.Remote("pause")
+	in.awaitPause(true)
 	// Lifting Simmer's pause by hand does not open the gate.
-	w.setPaused(false)
-	w.awaitPause(true)
+	in.setPaused(false)
+	in.awaitPause(true)
 
-	commit := w.push("third")
-	w.stopsNodes = false
-	w.awaitNote(commit, plan.Paused)
-	assert.Equal(t, map[string]int{"gates-1": 1}, w.updates, "the node in flight finishes")
-	assert.Contains(t, w.text(w.config()), "data:,second")
+	commit := in.push("third")
+	in.stopsNodes = false
+	in.AwaitNote(commit, plan.Paused)
+	assert.Equal(t, map[string]int{"gates-1": 1}, in.updates, "the node in flight finishes")
+	assert.Contains(t, in.text(in.config()), "data:,second")
 
 	controller.Signal(syscall.SIGINT)
 	assert.Contains(t, controller.Wait(0).Output(), "oc patch mcp/gates")
-	assert.True(t, w.isPausedByUs(w.name), "stopping Simmer starts no node")
+	assert.True(t, in.isPausedByUs(in.Name), "stopping Simmer starts no node")
 
-	w.start("resume", "--repo", w.repo.URL).Wait(0)
-	w.once(0)
-	w.requireOn(w.name, "data:,third")
-	assert.Equal(t, map[string]int{"gates-1": 2, "gates-2": 1}, w.updates)
+	in.Remote("resume")
+	in.Once(0)
+	in.requireOn(in.Name, "data:,third")
+	assert.Equal(t, map[string]int{"gates-1": 2, "gates-2": 1}, in.updates)
 }
 
-func anAdminsPauseIsNeverLifted(t *testing.T, w *world) {
-	w.installed()
-	w.setPaused(true)
-	commit := w.push("second")
-	w.once(0)
-	w.requireNote(commit, plan.Waiting, "somebody else has paused it")
-	assert.Empty(t, w.proxy.takeWrites())
+func anAdminsPauseIsNeverLifted(t *testing.T, in *mcoInstallation) {
+	in.installed()
+	in.setPaused(true)
+	commit := in.push("second")
+	in.Once(0)
+	in.RequireNote(commit, plan.Waiting, "somebody else has paused it")
+	assert.Empty(t, in.proxy.takeWrites())
 
 	// The admin lifts Simmer's pause and makes their own, while Simmer's annotation is still there.
-	w.setPaused(false)
-	w.stopsRendering = true
-	controller := w.run()
-	w.await("the write", func() bool { return w.get(configs, w.config()).GetGeneration() == 2 })
+	in.setPaused(false)
+	in.stopsRendering = true
+	controller := in.Start()
+	in.Await("the write", func() bool { return in.get(configs, in.config()).GetGeneration() == 2 })
 	controller.Kill()
-	w.setPaused(false)
-	w.setPaused(true)
-	w.stopsRendering = false
-	w.once(0)
-	w.requireNote(commit, plan.Waiting, "somebody else has paused it")
-	assert.True(t, w.pool(w.name).Spec.Paused)
-	assert.Empty(t, w.rollouts)
+	in.setPaused(false)
+	in.setPaused(true)
+	in.stopsRendering = false
+	in.Once(0)
+	in.RequireNote(commit, plan.Waiting, "somebody else has paused it")
+	assert.True(t, in.pool(in.Name).Spec.Paused)
+	assert.Empty(t, in.rollouts)
 
-	w.setPaused(false)
-	w.once(0)
-	w.requireNote(commit, plan.Succeeded, "")
-	w.requireOn(w.name, "data:,second")
+	in.setPaused(false)
+	in.Once(0)
+	in.RequireNote(commit, plan.Succeeded, "")
+	in.requireOn(in.Name, "data:,second")
 }
 
-func aSharedConfigWaitsForEachPoolsGates(t *testing.T, w *world) {
+func aSharedConfigWaitsForEachPoolsGates(t *testing.T, in *mcoInstallation) {
 	const infra = "shared-infra"
-	w.addPool(infra, 1, w.name, infra)
-	commit := w.push("first")
-	w.once(0)
-	w.requireNote(commit, plan.Waiting, "mcp/shared-infra also selects the MachineConfig 50-shared")
-	assert.Empty(t, w.proxy.takeWrites())
+	in.addPool(infra, 1, in.Name, infra)
+	commit := in.push("first")
+	in.Once(0)
+	in.RequireNote(commit, plan.Waiting, "mcp/shared-infra also selects the MachineConfig 50-shared")
+	assert.Empty(t, in.proxy.takeWrites())
 
-	inGit := poolManifest(infra, w.name, infra)
+	inGit := poolManifest(infra, in.Name, infra)
 	inGit["spec"].(object)["paused"] = true
-	own := poolManifest(w.name, w.name)
-	commit = w.push("first", "own.yaml", string(toJSON(t, own)), "infra.yaml", string(toJSON(t, inGit)))
-	w.once(0)
-	w.requireNote(commit, plan.Paused, "paused: true")
-	w.requireOn(w.name, "data:,first")
-	assert.True(t, w.isPausedByUs(infra))
-	assert.Equal(t, map[string]int{"shared": 1}, w.rollouts)
+	own := poolManifest(in.Name, in.Name)
+	commit = in.push("first", "own.yaml", string(toJSON(t, own)), "infra.yaml", string(toJSON(t, inGit)))
+	in.Once(0)
+	in.RequireNote(commit, plan.Paused, "paused: true")
+	in.requireOn(in.Name, "data:,first")
+	assert.True(t, in.isPausedByUs(infra))
+	assert.Equal(t, map[string]int{"shared": 1}, in.rollouts)
 
-	commit = w.push("first", "infra.yaml", string(toJSON(t, poolManifest(infra, w.name, infra))))
-	w.once(0)
-	w.requireNote(commit, plan.Succeeded, "3 nodes")
-	w.requireOn(infra, "data:,first")
+	commit = in.push("first", "infra.yaml", string(toJSON(t, poolManifest(infra, in.Name, infra))))
+	in.Once(0)
+	in.RequireNote(commit, plan.Succeeded, "3 nodes")
+	in.requireOn(infra, "data:,first")
 }
