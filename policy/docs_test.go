@@ -3,6 +3,7 @@ package policy_test
 import (
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"regexp"
 	"strings"
@@ -35,23 +36,41 @@ func checkSchema(t *testing.T, schema *jsonschema.Schema, text string) (err erro
 	}
 }
 
-// The examples of a page, each headed by its file's name, form one repository.
+// yamlExample is a YAML block in the manual. Its first line names its file, and says if it adds to an earlier block.
+var yamlExample = regexp.MustCompile("(?s)```yaml\n# ([^\\s,]+)(, continued)?\n(.*?)```")
+
+// The examples of a page form one repository.
 func TestExamplesInTheDocsLoad(t *testing.T) {
 	schema := compileSchema(t)
-	for _, page := range []string{"repository.md", "policy.md", "gates.md"} {
-		text, err := os.ReadFile("../docs/reference/" + page)
-		require.NoError(t, err)
-		f := files{}
-		for _, example := range regexp.MustCompile("(?s)```yaml\n# (\\S+)\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
-			f[example[1]] = example[2]
-			assert.NoError(t, checkSchema(t, schema, example[2]), example[1])
-		}
-		require.Len(t, f, strings.Count(string(text), "```yaml"))
-		if page == "gates.md" {
-			f["a.bu"] = fcos
-		}
-		_, faults := load(t, f)
-		assert.Empty(t, faults.Strings(), page)
+	// Some pages show a Pool without the config that it names.
+	for page, notShown := range map[string]files{
+		"guides/clusterapi.md":    nil,
+		"guides/kubernetes.md":    nil,
+		"reference/clusterapi.md": {"worker/a.bu": fcos},
+		"reference/gates.md":      {"a.bu": fcos},
+		"reference/kubernetes.md": {"worker.bu": fcos},
+		"reference/policy.md":     nil,
+		"reference/replace.md":    {"worker.bu": fcos},
+		"reference/repository.md": nil,
+	} {
+		t.Run(page, func(t *testing.T) {
+			text, err := os.ReadFile("../docs/" + page)
+			require.NoError(t, err)
+			examples := yamlExample.FindAllStringSubmatch(string(text), -1)
+			require.NotEmpty(t, examples)
+			require.Len(t, examples, strings.Count(string(text), "```yaml"), "each example names its file")
+
+			repository := files{}
+			maps.Copy(repository, notShown)
+			for _, example := range examples {
+				name, continued, body := example[1], example[2] != "", example[3]
+				require.Equal(t, continued, repository[name] != "", "only a later part of %s is marked as continued", name)
+				repository[name] += body
+				assert.NoError(t, checkSchema(t, schema, body), name)
+			}
+			_, faults := load(t, repository)
+			assert.Empty(t, faults.Strings())
+		})
 	}
 }
 
@@ -66,7 +85,8 @@ func TestSchemaAgreesWithLoad(t *testing.T) {
 		inFileRule(): true, inFileRule(drain, restart("a")): true, rules("r", "{"+list("units", onUnit("a*", itself))+"}"): true,
 
 		pool("p", "{}"): false, pool("-p", "{configs: [a.bu]}"): false, inPool("maxLive: 0"): false, inPool("maxLive: 101%"): false,
-		inPool("soak: {first: 5}"): false, inPool("windows: [{}]"): false, inPool("replace: {maxSurge: -1}"): false, inPool("checks: [{}]"): false, inPool("secrets: [node.name]"): false,
+		inPool("soak: {first: 5}"): false, inPool("windows: [{}]"): false, inPool("replace: {maxSurge: -1}"): false,
+		inPool("checks: [{}]"): false, inPool("secrets: [node.name]"): false,
 		inPool("nodes: "): false, inPool("paused: 1"): false, inPool("files: []"): false, rules("r", "{pools: []}"): false,
 		inFileRule(itself): false, inFileRule(none, drain): false, inFileRule("{type: Special}"): false,
 		inFileRule("{type: Drain, reload: {serviceName: a.service}}"): false,
