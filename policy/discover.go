@@ -72,8 +72,10 @@ type reading struct {
 	faults  diag.List
 	// hidesPool is set for a broken file that seems to declare a pool.
 	hidesPool bool
-	// seemsButane is set for a broken file that seems to be Butane.
+	// seemsButane is set for a broken file that may be Butane.
 	seemsButane bool
+	// undecodable is set if the file's encoding hides what it holds.
+	undecodable bool
 }
 
 func discover(fsys fs.FS, cache *Cache) *contents {

@@ -60,16 +60,21 @@ func (i *ignorer) load(up, folder string) {
 	if i.read[up+folder] {
 		return
 	}
-	if i.read[up+folder] = true; folder != "." {
+	i.read[up+folder] = true
+	if folder != "." {
 		i.load(up, path.Dir(folder))
 	}
 	file := path.Join(up, folder, ignoreFile)
 	data, err := tree.Read(i.tree, file, maxIgnoreFile)
-	if err == nil {
-		i.rules[up].Add(folder, string(yamldoc.Normalize(data)))
-	} else if !errors.Is(err, fs.ErrNotExist) && !i.isSubmodule(path.Dir(file)) {
-		i.faults.Errorf(diag.Position{File: file}, "%v", err)
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) && !i.isSubmodule(path.Dir(file)) {
+			i.faults.Errorf(diag.Position{File: file}, "%v", err)
+		}
+		return
 	}
+	patterns := yamldoc.Normalize(data)
+	i.faults = append(i.faults, yamldoc.CheckEncoding(file, patterns)...)
+	i.rules[up].Add(folder, string(patterns))
 }
 
 // isSubmodule also takes a folder that lies in one. Whatever leads there reports that.

@@ -196,9 +196,13 @@ func (l *loader) lintOverlay() {
 				continue
 			}
 			at := diag.Position{File: name, Line: 1}
-			if o.isButane(name) {
+			r := o.read(name)
+			switch {
+			case r.undecodable:
+				l.faults.Warnf(at, "%s", r.faults[0].Message)
+			case o.isButane(name):
 				l.faults.Warnf(at, "this config is not used, as the kustomization reaches no MachineConfig made from it; list that in resources, or name this in %s", ignoreFile)
-			} else if slices.ContainsFunc(o.read(name).objects, func(d yamldoc.Document) bool { return d.Group() == "simmer.dev" }) {
+			case slices.ContainsFunc(r.objects, func(d yamldoc.Document) bool { return d.Group() == groupSimmer }):
 				l.faults.Warnf(at, "this file has no effect, as the kustomization does not reach it; list it in resources, or name it in %s", ignoreFile)
 			}
 		}

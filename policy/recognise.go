@@ -3,6 +3,7 @@ package policy
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"regexp"
 	"slices"
@@ -42,41 +43,68 @@ func readFile(fsys fs.FS, name, resolved string, info fs.FileInfo, cache *Cache)
 	return cache.reading(name, data)
 }
 
-func recognise(name string, data []byte, err error) (r reading) {
+// recognise finds the configs, pools and rules in a file. If readErr is tree.ErrTooLarge, data is the file's start.
+func recognise(name string, data []byte, readErr error) reading {
 	text := yamldoc.Normalize(data)
+	if faults := yamldoc.CheckEncoding(name, text); faults != nil {
+		return undecodable(name, faults[0])
+	}
 	isButane := render.IsButaneFile(name)
-	looksOurs := func() bool {
-		return isButane || mayBeOurs(text) && (looksLikeButane.Match(text) || looksLikeObject.Match(text))
-	}
 	switch {
-	case errors.Is(err, tree.ErrTooLarge) && !looksOurs():
-		return r
-	case err != nil:
-		return unreadable(diag.Position{File: name, Line: 1}, err)
-	case !isButane && !mayBeOurs(text):
+	case errors.Is(readErr, tree.ErrTooLarge) && !isButane && !looksLikeOurs(text):
+		return reading{}
+	case readErr != nil:
+		return unreadable(diag.Position{File: name, Line: 1}, readErr)
+	case isButane:
+		return recogniseConfigs(name, text)
+	case mayBeOurs(text):
+		return recogniseYAML(name, text)
+	}
+	return reading{}
+}
+
+// undecodable assumes that the file could hold anything, since skipping a config would take it off the nodes.
+func undecodable(name string, fault diag.Diagnostic) reading {
+	r := unreadable(fault.Position, fmt.Errorf("%s, or name it in %s", fault.Message, ignoreFile))
+	r.undecodable = true
+	r.seemsButane = true
+	r.hidesPool = !render.IsButaneFile(name)
+	return r
+}
+
+// looksLikeOurs decides whether the faults of a file that cannot be parsed are Simmer's to report.
+func looksLikeOurs(text []byte) bool {
+	return mayBeOurs(text) && (looksLikeButane.Match(text) || looksLikeObject.Match(text))
+}
+
+// recogniseYAML reads a file whose name does not tell whether it is meant for Simmer.
+func recogniseYAML(name string, text []byte) reading {
+	documents, faults := yamldoc.Parse(name, text)
+	if faults.HasErrors() && !looksLikeOurs(text) {
+		return reading{}
+	}
+	isOneScalar := !faults.HasErrors() && len(documents) == 1 && documents[0].Text() != ""
+	if isOneScalar && looksLikeOurs(text) {
+		cause := errors.New("YAML reads this as one text; put an ordinary space after each colon")
+		r := unreadable(documents[0].Position(), cause)
+		r.hidesPool = true
 		return r
 	}
-	if !isButane {
-		documents, faults := yamldoc.Parse(name, text)
-		if faults.HasErrors() && !looksOurs() {
-			return r
-		}
-		if !faults.HasErrors() && len(documents) == 1 && documents[0].Text() != "" && looksOurs() {
-			r = unreadable(documents[0].Position(), errors.New("YAML reads this as one text; put an ordinary space after each colon"))
-			r.hidesPool = true
-			return r
-		}
-		objects := yamldoc.Objects(documents)
-		if r.faults = findNearMisses(objects); r.faults.HasErrors() {
-			r.broken, r.hidesPool = true, true
-			return r
-		}
-		r.objects = slices.DeleteFunc(objects, func(d yamldoc.Document) bool { return !isPolicyObject(d) })
+	objects := yamldoc.Objects(documents)
+	if typos := findNearMisses(objects); typos.HasErrors() {
+		return reading{configFile: configFile{broken: true}, faults: typos, hidesPool: true}
 	}
+	r := recogniseConfigs(name, text)
+	r.objects = slices.DeleteFunc(objects, func(d yamldoc.Document) bool { return !isPolicyObject(d) })
+	r.hidesPool = r.broken && looksLikePool.Match(text)
+	return r
+}
+
+// recogniseConfigs reads the Butane config or the MachineConfigs of a file.
+func recogniseConfigs(name string, text []byte) (r reading) {
 	r.sources, r.faults = render.ParseSources(name, text)
 	r.broken = r.faults.HasErrors()
 	r.seemsButane = r.broken && looksLikeButane.Match(text)
-	r.hidesPool = r.broken && !isButane && looksLikePool.Match(text)
 	return r
 }
 

@@ -11,7 +11,6 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -53,11 +52,10 @@ func assertLoadsTheSame(t *testing.T, f files) {
 
 func TestEncodingsAndLineEnds(t *testing.T) {
 	for name, codec := range map[string]encoding.Encoding{
-		"UTF-8": unicode.UTF8, "UTF-8 BOM": unicode.UTF8BOM,
-		"UTF-16LE": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "UTF-16LE BOM": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "UTF-16BE BOM": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-32LE": utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), "UTF-32LE BOM": utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
-		"UTF-32BE": utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM), "UTF-32BE BOM": utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
+		"UTF-8":        unicode.UTF8,
+		"UTF-8 BOM":    unicode.UTF8BOM,
+		"UTF-16LE BOM": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE BOM": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	} {
 		for endName, end := range map[string]string{"LF": "\n", "CRLF": "\r\n", "CR": "\r"} {
 			t.Run(name+" "+endName, func(t *testing.T) {

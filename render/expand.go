@@ -139,6 +139,10 @@ func (c *compilation) fetchConfig(ctx context.Context, parent *parsedConfig, rem
 // ignitionChild expands a merged Ignition config, whose entries all get the origin at.
 func (c *compilation) ignitionChild(ctx context.Context, name string, data []byte, at diag.Position) {
 	data = yamldoc.Normalize(data)
+	if faults := yamldoc.CheckEncoding(name, data); faults != nil {
+		c.errorf(at, "%s", faults[0].Message)
+		return
+	}
 	weight := yamldoc.Weight(data)
 	if weight > yamldoc.MaxWeight {
 		c.errorf(at, "the merged config passes the limit of %d lines and list items; split it", yamldoc.MaxWeight)

@@ -64,6 +64,9 @@ func (b *builder) file(dir string, entry text) (name string, file parsedFile, fo
 			return "", file, false
 		}
 		file.text = yamldoc.Normalize(data)
+		if !b.report(yamldoc.CheckEncoding(name, file.text)) {
+			return "", file, false
+		}
 		if !b.spend(entry.Position, &b.values, yamldoc.Weight(file.text)+len(data)/bytesPerValue, maxValues, "values") {
 			return "", file, false
 		}

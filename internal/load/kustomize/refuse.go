@@ -122,14 +122,7 @@ func (b *builder) configure(k *kustomization) {
 		b.vars = append(b.vars, k.Vars...)
 	}
 	for _, entry := range k.CRDs {
-		if name, _, found := b.find(k.dir, entry); found {
-			data, err := tree.Read(b.tree, name, yamldoc.MaxFileSize)
-			if err != nil {
-				b.Faults.Errorf(entry.Position, "%s: %v", path.Base(name), err)
-			} else if b.spendWork(entry.Position, len(data)/bytesPerValue) && mentionsOurKind.Match(data) {
-				b.Faults.Errorf(entry.Position, "crds that describe one of Simmer's kinds are not supported; remove this entry, and %s", usePatch)
-			}
-		}
+		b.refuseOurCRDs(k.dir, entry)
 	}
 	for _, entry := range k.Configurations {
 		if _, file, found := b.file(k.dir, entry); found && b.report(file.faults) && b.spendWork(entry.Position, len(file.text)) {
@@ -137,6 +130,27 @@ func (b *builder) configure(k *kustomization) {
 				b.fieldSpecs = append(b.fieldSpecs, configuredFields(document.Node)...)
 			}
 		}
+	}
+}
+
+// refuseOurCRDs refuses a file of crds that describes one of Simmer's kinds, as it changes what transformers do to it.
+func (b *builder) refuseOurCRDs(dir string, entry text) {
+	name, _, found := b.find(dir, entry)
+	if !found {
+		return
+	}
+	data, err := tree.Read(b.tree, name, yamldoc.MaxFileSize)
+	if err != nil {
+		b.Faults.Errorf(entry.Position, "%s: %v", path.Base(name), err)
+		return
+	}
+	if !b.spendWork(entry.Position, len(data)/bytesPerValue) {
+		return
+	}
+	definitions := yamldoc.Normalize(data)
+	if b.report(yamldoc.CheckEncoding(name, definitions)) && mentionsOurKind.Match(definitions) {
+		b.Faults.Errorf(entry.Position,
+			"crds that describe one of Simmer's kinds are not supported; remove this entry, and %s", usePatch)
 	}
 }
 

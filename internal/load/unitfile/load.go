@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/text/utf"
 )
 
 // Dir is where the administrator's units and links are.
@@ -131,7 +133,9 @@ func parse(text string) []setting {
 		settings           []setting
 		section, continued string
 	)
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff") + "\n\n") {
+	decoded := string(utf.Decode([]byte(text)))
+	// The blank lines end a continuation on the last line.
+	for line := range strings.Lines(decoded + "\n\n") {
 		line = strings.TrimSpace(line)
 		if strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";") {
 			continue

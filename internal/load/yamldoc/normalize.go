@@ -4,25 +4,22 @@ import (
 	"bytes"
 	"regexp"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/text/utf"
 )
 
 var (
-	// The library knows only 1.1, and reads both versions the same way.
+	// versionDirective matches "%YAML 1.2". The library accepts only 1.1, and reads both versions the same way.
 	versionDirective = regexp.MustCompile(`(?m)^%YAML[ \t]+1\.2((?:[ \t].*)?\n(?:(?:%.*|[ \t]*(?:#.*)?)\n)*---)`)
-	// Joining files that each start with a byte order mark leaves marks between documents.
+	// markAtBoundary matches the byte order marks that are left at the start of a document when files
+	// are concatenated or converted. YAML allows one there, but the library would make it part of a key.
 	markAtBoundary = regexp.MustCompile(`(?m)(\A|^---[ \t]*\n)\x{FEFF}+|^\x{FEFF}(---)`)
 )
 
 // Normalize turns a file into UTF-8 with LF line ends and no byte order mark.
-func Normalize(data []byte) []byte {
-	if wide := wideEncoding(data); wide != nil {
-		if decoded, err := wide.NewDecoder().Bytes(data); err == nil {
-			data = decoded
-		}
-	}
+// CheckEncoding tells whether the file was in an encoding that it cannot decode.
+func Normalize(saved []byte) []byte {
+	data := utf.Decode(saved)
 	if bytes.ContainsRune(data, '\r') {
 		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
@@ -36,22 +33,13 @@ func Normalize(data []byte) []byte {
 	return data
 }
 
-// wideEncoding tells UTF-16 and UTF-32 by a byte order mark, or by the zero
-// bytes of a first ASCII character, as the YAML specification does.
-func wideEncoding(data []byte) encoding.Encoding {
-	if len(data) < 4 {
+// CheckEncoding reports text from Normalize that is still UTF-16 or UTF-32. Parse does this by itself.
+// Callers that search the text before parsing it must check first, as no word matches in such text.
+func CheckEncoding(file string, text []byte) diag.List {
+	offset := bytes.IndexByte(text, 0)
+	if offset < 0 {
 		return nil
 	}
-	littleMark, bigMark := data[0] == 0xff && data[1] == 0xfe, data[0] == 0xfe && data[1] == 0xff
-	switch {
-	case data[0] == 0 && data[1] == 0:
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
-	case (littleMark || data[1] == 0) && data[2] == 0 && data[3] == 0:
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
-	case bigMark || data[0] == 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case littleMark || data[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	}
-	return nil
+	return faultAt(file, lineAt(text, offset),
+		"this file holds NUL bytes, as UTF-32 does, and UTF-16 with no byte order mark; save it as UTF-8")
 }

@@ -23,6 +23,9 @@ type Document struct {
 // Parse splits text from Normalize into documents, with aliases and merge keys
 // expanded. It returns the documents before a syntax error, and that error.
 func Parse(file string, text []byte) ([]Document, diag.List) {
+	if faults := CheckEncoding(file, text); faults != nil {
+		return nil, faults
+	}
 	if faults := checkCharacters(file, text); faults != nil {
 		return nil, faults
 	}

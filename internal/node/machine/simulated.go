@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/internal/text/utf"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
@@ -91,7 +92,7 @@ func (s *simulated) BootID(context.Context) (string, error) {
 
 func (s *simulated) fails(action disruption.Action) (bool, error) {
 	listed, err := s.read(failFile)
-	for line := range strings.Lines(strings.TrimPrefix(listed, "\ufeff")) {
+	for line := range strings.Lines(string(utf.Decode([]byte(listed)))) {
 		if strings.Join(strings.Fields(line), " ") == action.String() {
 			return true, err
 		}
