@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // Move is a way for nodes to get from the pools of one commit into a pool of a later one.
@@ -21,7 +23,12 @@ type Move struct {
 // Moves lists each way into a pool of later that a node of any name and labels could take. Staying in
 // a pool is one of them. On a cluster, a pool with neither nodes nor nodeSelector takes no node.
 func Moves(earlier, later *Repository, cluster bool) []Move {
-	search := &moveSearch{cluster: cluster, found: map[route][]string{}, labels: map[string]label{}}
+	search := &moveSearch{
+		cluster: cluster,
+		found:   map[route][]string{},
+		labels:  labels.Set{},
+		decided: map[string]bool{},
+	}
 	if !slices.EqualFunc(earlier.Pools, later.Pools, (*Pool).TakesSameNodes) {
 		search.run(earlier.Pools, later.Pools)
 	}
@@ -61,7 +68,7 @@ func (p *Pool) TakesSameNodes(other *Pool) bool {
 		p.TakesAll() == other.TakesAll() &&
 		p.followsPrecedence() == other.followsPrecedence() &&
 		slices.Equal(p.nodes, other.nodes) &&
-		p.selector.equal(other.selector)
+		sameSelector(p.selector, other.selector)
 }
 
 type route struct {
@@ -90,14 +97,16 @@ type label struct {
 	present bool
 }
 
-// moveSearch tries each node that the pools could tell from another, deciding one label at a time.
+// moveSearch enumerates one node for each combination of name and labels that the pools treat differently.
+// It is a backtracking search that fixes one label key at a time.
 type moveSearch struct {
 	cluster bool
-	// values holds by key each label that selectors tell apart.
+	// values holds, for each key, the states of the label that the selectors distinguish.
 	values map[string][]label
-	// names and labels describe the nodes that are being tried.
-	names  []string
-	labels map[string]label
+	// names and labels describe the nodes that are being tried. A key that is decided but not in labels is absent.
+	names   []string
+	labels  labels.Set
+	decided map[string]bool
 	// found holds the names that can take each route.
 	found map[route][]string
 	steps int
@@ -131,21 +140,22 @@ func namesOf(pools []*Pool) [][]string {
 func labelsOf(pools []*Pool) map[string][]label {
 	// No selector can name this value, so it stands for all that none names.
 	const other = "\x00"
-	labels := map[string][]label{}
+	states := map[string][]label{}
 	for _, pool := range pools {
-		for _, r := range pool.selector.requirements() {
-			if labels[r.Key] == nil {
-				labels[r.Key] = []label{{}, {value: other, present: true}}
+		for _, requirement := range requirementsOf(pool.selector) {
+			key := requirement.Key()
+			if states[key] == nil {
+				states[key] = []label{{present: false}, {value: other, present: true}}
 			}
-			for _, value := range r.Values {
+			for _, value := range requirement.ValuesUnsorted() {
 				named := label{value: value, present: true}
-				if !slices.Contains(labels[r.Key], named) {
-					labels[r.Key] = append(labels[r.Key], named)
+				if !slices.Contains(states[key], named) {
+					states[key] = append(states[key], named)
 				}
 			}
 		}
 	}
-	return labels
+	return states
 }
 
 // claims are the pools of one commit that take the nodes being tried, and those that still may.
@@ -166,7 +176,8 @@ func (s *moveSearch) claimsOf(pools []*Pool) claims {
 	return c
 }
 
-// settle moves the pools that the labels so far decide out of the open ones, and names a key that is still to be decided.
+// settle takes out of the open pools those that the labels so far accept or reject.
+// It also returns a key that one of the remaining pools depends on.
 func (s *moveSearch) settle(c claims) (settled claims, key string) {
 	settled.sure = slices.Clone(c.sure)
 	for _, pool := range c.open {
@@ -182,11 +193,12 @@ func (s *moveSearch) settle(c claims) (settled claims, key string) {
 	return settled, key
 }
 
-func (s *moveSearch) try(selector *selector) (possible bool, undecided string) {
-	for _, r := range selector.requirements() {
-		if l, decided := s.labels[r.Key]; !decided {
-			undecided = r.Key
-		} else if !r.accepts(l.value, l.present) {
+// try reports whether the selector can still match and, if that depends on a key that is not decided, which.
+func (s *moveSearch) try(selector labels.Selector) (possible bool, undecided string) {
+	for _, requirement := range requirementsOf(selector) {
+		if !s.decided[requirement.Key()] {
+			undecided = requirement.Key()
+		} else if !requirement.Matches(s.labels) {
 			return false, ""
 		}
 	}
@@ -213,11 +225,15 @@ func (s *moveSearch) visit(earlier, later claims) {
 		s.record(from, to[0])
 		return
 	}
-	for _, l := range s.values[key] {
-		s.labels[key] = l
+	s.decided[key] = true
+	for _, state := range s.values[key] {
+		if state.present {
+			s.labels[key] = state.value
+		}
 		s.visit(earlier, later)
+		delete(s.labels, key)
 	}
-	delete(s.labels, key)
+	delete(s.decided, key)
 }
 
 func (s *moveSearch) record(from []*Pool, to *Pool) {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 	"pgregory.net/rapid"
-
-	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
 func drawRepository(t *rapid.T) *Repository {
@@ -24,17 +24,17 @@ func drawRepository(t *rapid.T) *Repository {
 			pool.nodes = []string{rapid.SampledFrom([]string{"n1", "n2"}).Draw(t, "node")}
 		}
 		for range rapid.IntRange(0, 2).Draw(t, "requirements") {
-			r := requirement{
-				Key:      rapid.SampledFrom([]string{"x", "y"}).Draw(t, "key"),
-				Operator: rapid.SampledFrom([]operator{operatorIn, operatorNotIn, operatorExists, operatorDoesNotExist}).Draw(t, "operator"),
-			}
-			if r.Operator == operatorIn || r.Operator == operatorNotIn {
-				r.Values = []string{rapid.SampledFrom([]string{"1", "2"}).Draw(t, "value")}
+			key := rapid.SampledFrom([]string{"x", "y"}).Draw(t, "key")
+			operators := []selection.Operator{selection.In, selection.NotIn, selection.Exists, selection.DoesNotExist}
+			op := rapid.SampledFrom(operators).Draw(t, "operator")
+			var values []string
+			if op == selection.In || op == selection.NotIn {
+				values = []string{rapid.SampledFrom([]string{"1", "2"}).Draw(t, "value")}
 			}
 			if pool.selector == nil {
-				pool.selector = &selector{}
+				pool.selector = labels.NewSelector()
 			}
-			pool.selector.MatchExpressions = append(pool.selector.MatchExpressions, yamldoc.At[requirement]{Value: r})
+			pool.selector = pool.selector.Add(newRequirement(key, op, values...))
 		}
 		repository.Pools = append(repository.Pools, pool)
 	}
@@ -91,7 +91,7 @@ func TestMovesAmongManyPoolsAreExact(t *testing.T) {
 	earlier, later := &Repository{}, &Repository{}
 	for i := range 100 {
 		role := fmt.Sprint("role", i)
-		earlier.Pools = append(earlier.Pools, &Pool{Name: role, selector: roleSelector(role)})
+		earlier.Pools = append(earlier.Pools, &Pool{Name: role, selector: nodesOfRole(role)})
 	}
 	later.Pools = append(slices.Clone(earlier.Pools), &Pool{Name: "spare", nodes: []string{"n1"}})
 	moves := Moves(earlier, later, false)

@@ -151,8 +151,3 @@ func (p *Pool) Declares(field string) (diag.Position, bool) {
 	declared, found := p.spec.Field(field)
 	return declared.Key.Position(), found && declared.Value.Exists()
 }
-
-// Selects reports whether the pool would take a node if no other pool did.
-func (p *Pool) Selects(node string, labels map[string]string) bool {
-	return p.TakesAll() || slices.Contains(p.nodes, node) || p.selector.matches(labels)
-}

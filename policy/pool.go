@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -45,7 +47,8 @@ type Pool struct {
 	approvalFrom disruption.Level
 	approval     Approval
 
-	selector *selector
+	// selector and nodes are nil if the declaration leaves them out.
+	selector labels.Selector
 	nodes    []string
 	// byRole is set for the pools that OpenShift would have, which take part in its precedence.
 	byRole bool

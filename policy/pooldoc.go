@@ -31,17 +31,17 @@ type object[Spec any] struct {
 type text = yamldoc.At[string]
 
 type poolSpec struct {
-	Configs        []text               `yaml:"configs"`
-	NodeSelector   yamldoc.At[selector] `yaml:"nodeSelector"`
-	Nodes          []string             `yaml:"nodes"`
-	FilesDir       text                 `yaml:"filesDir"`
-	Vars           map[string]text      `yaml:"vars"`
-	Secrets        []text               `yaml:"secrets"`
-	FirstBootOnly  []text               `yaml:"firstBootOnly"`
-	Paused         bool                 `yaml:"paused"`
-	After          []string             `yaml:"after"`
-	MaxUnavailable yamldoc.At[Amount]   `yaml:"maxUnavailable"`
-	MaxLive        yamldoc.At[Amount]   `yaml:"maxLive"`
+	Configs        []text                   `yaml:"configs"`
+	NodeSelector   yamldoc.At[selectorSpec] `yaml:"nodeSelector"`
+	Nodes          []string                 `yaml:"nodes"`
+	FilesDir       text                     `yaml:"filesDir"`
+	Vars           map[string]text          `yaml:"vars"`
+	Secrets        []text                   `yaml:"secrets"`
+	FirstBootOnly  []text                   `yaml:"firstBootOnly"`
+	Paused         bool                     `yaml:"paused"`
+	After          []string                 `yaml:"after"`
+	MaxUnavailable yamldoc.At[Amount]       `yaml:"maxUnavailable"`
+	MaxLive        yamldoc.At[Amount]       `yaml:"maxLive"`
 	Soak           struct {
 		First yamldoc.At[duration] `yaml:"first"`
 		Each  yamldoc.At[duration] `yaml:"each"`
@@ -194,9 +194,7 @@ func (c checkSpec) problem() string {
 func (s *poolSpec) configure(pool *Pool) {
 	pool.calendar, _ = s.calendar() // check has reported its faults.
 	pool.approvalFrom = s.approvalFrom()
-	if s.NodeSelector.IsSet() {
-		pool.selector = &s.NodeSelector.Value
-	}
+	pool.selector = selectorOr(s.NodeSelector, nil)
 	pool.nodes, pool.Paused, pool.After, pool.Adopt = s.Nodes, s.Paused, s.After, s.Adopt
 	pool.MaxUnavailable, pool.MaxLive = s.MaxUnavailable.Or(pool.MaxUnavailable), s.MaxLive.Or(pool.MaxLive)
 	pool.FirstSoak, pool.EachSoak = optionalDuration(s.Soak.First), optionalDuration(s.Soak.Each)

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 	"github.com/simmer-gitops/simmer/render"
@@ -19,10 +22,10 @@ const (
 )
 
 type machineConfigPoolSpec struct {
-	MachineConfigSelector yamldoc.At[selector] `yaml:"machineConfigSelector"`
-	NodeSelector          yamldoc.At[selector] `yaml:"nodeSelector"`
-	MaxUnavailable        yamldoc.At[Amount]   `yaml:"maxUnavailable"`
-	Paused                bool                 `yaml:"paused"`
+	MachineConfigSelector yamldoc.At[selectorSpec] `yaml:"machineConfigSelector"`
+	NodeSelector          yamldoc.At[selectorSpec] `yaml:"nodeSelector"`
+	MaxUnavailable        yamldoc.At[Amount]       `yaml:"maxUnavailable"`
+	Paused                bool                     `yaml:"paused"`
 
 	// These are OpenShift's own business.
 	Configuration   yamldoc.Node `yaml:"configuration"`
@@ -44,17 +47,21 @@ func (l *loader) declareMachineConfigPool(root yamldoc.Node) bool {
 	}
 	// A manifest that only tunes a built-in pool leaves the selectors out.
 	name := root.Get("metadata", "name").Text()
-	configs := spec.MachineConfigSelector.Or(*labelSelector(render.RoleLabel, name))
+	configs := selectorOr(spec.MachineConfigSelector, configsOfRole(name))
 	pool := newPool(name, root.Position())
-	pool.settings, pool.spec = settingsOf(root.Get("spec")), root.Get("spec")
-	pool.byRole, pool.Paused, pool.MaxUnavailable = true, spec.Paused, spec.MaxUnavailable.Or(pool.MaxUnavailable)
-	pool.selector = new(spec.NodeSelector.Or(*roleSelector(name)))
+	pool.spec = root.Get("spec")
+	pool.settings = settingsOf(pool.spec)
+	pool.byRole = true
+	pool.Paused = spec.Paused
+	pool.MaxUnavailable = spec.MaxUnavailable.Or(pool.MaxUnavailable)
+	pool.selector = selectorOr(spec.NodeSelector, nodesOfRole(name))
 	// OpenShift reads an empty selector as "nothing", unlike Kubernetes.
-	if pool.selector.isEmpty() {
-		pool.selector, pool.nodes = nil, []string{}
+	if pool.selector.Empty() {
+		pool.selector = nil
+		pool.nodes = []string{}
 	}
-	if !configs.isEmpty() {
-		pool.input.Sources = l.selectConfigs(&configs)
+	if !configs.Empty() {
+		pool.input.Sources = l.selectConfigs(configs)
 	}
 	if len(pool.input.Sources) == 0 && !l.hasBrokenFile() {
 		l.faults.Errorf(root.Position(), "the pool %s matches no config, which would strip its nodes; add a config with its role, or name this file in %s", name, ignoreFile)
@@ -74,14 +81,21 @@ func checkObjectFields(root yamldoc.Node) diag.List {
 	return yamldoc.Decode(root, &object)
 }
 
-// roleSelector takes a node that has the role's label, whatever its value.
-func roleSelector(role string) *selector {
-	return &selector{MatchExpressions: []yamldoc.At[requirement]{{Value: requirement{Key: nodeRolePrefix + role, Operator: operatorExists}}}}
+// nodesOfRole selects the nodes that have the role's label, whatever its value.
+func nodesOfRole(role string) labels.Selector {
+	return labels.NewSelector().Add(newRequirement(nodeRolePrefix+role, selection.Exists))
+}
+
+// configsOfRole selects the MachineConfigs, and the Butane configs for OpenShift, that have the role.
+func configsOfRole(role string) labels.Selector {
+	return labels.NewSelector().Add(newRequirement(render.RoleLabel, selection.In, role))
 }
 
 // selectConfigs returns configs in OpenShift's order: worker's by name, then the others by name.
-func (l *loader) selectConfigs(s *selector) []*render.Source {
-	sources := slices.DeleteFunc(l.sources(), func(source *render.Source) bool { return !source.IsOpenShift() || !s.matches(source.Labels) })
+func (l *loader) selectConfigs(selector labels.Selector) []*render.Source {
+	sources := slices.DeleteFunc(l.sources(), func(source *render.Source) bool {
+		return !source.IsOpenShift() || !selector.Matches(labels.Set(source.Labels))
+	})
 	rank := func(source *render.Source) int {
 		if source.Labels[render.RoleLabel] == roleWorker {
 			return 0
@@ -111,12 +125,14 @@ func (l *loader) addImplicitPools() {
 		if slices.ContainsFunc(declared, func(p *Pool) bool { return p.standsFor(role) }) {
 			continue
 		}
-		sources := l.selectConfigs(labelSelector(render.RoleLabel, role))
+		sources := l.selectConfigs(configsOfRole(role))
 		if len(sources) == 0 {
 			continue
 		}
 		pool := newPool(role, sources[0].Position)
-		pool.byRole, pool.selector, pool.input.Sources = true, roleSelector(role), sources
+		pool.byRole = true
+		pool.selector = nodesOfRole(role)
+		pool.input.Sources = sources
 		if l.addPool(pool) && roles[roleWorker] && role != roleWorker && role != roleMaster {
 			l.faults.Warnf(pool.Position, "the pool %s does not get the worker configs; to inherit them, add a MachineConfigPool that selects both roles", role)
 		}
