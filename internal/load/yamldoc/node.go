@@ -1,6 +1,7 @@
 package yamldoc
 
 import (
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -8,15 +9,49 @@ import (
 	"github.com/simmer-gitops/simmer/diag"
 )
 
-// Node is a value in a document. Looking up what is not there gives a Node
-// that does not exist, so lookups can be chained.
+// Node is a value in a document, with the file and line that it came from. Looking up what is not there gives a
+// Node that does not exist, so lookups can be chained. A Node is immutable: an edit returns a new one.
 type Node struct {
 	file string
+	// yaml gives the kind, tag, text and line. Its Content is not used, as yaml.Node has no place for a file.
 	yaml *yaml.Node
+	// content is nil for a scalar. It is a pointer so that a Node can be the key of a map.
+	content *content
+}
+
+// content is the inside of a mapping or a list. After a patch, its parts can come from different files.
+type content struct {
+	// children are the items of a list, or the keys and values of a mapping in turn.
+	children []Node
+	// edited is set once the children are no longer the lines of one file in their order.
+	edited bool
 }
 
 // Field is a key of a mapping and its value.
 type Field struct{ Key, Value Node }
+
+// newNode records the file in each value of a parsed tree. It does not follow aliases.
+func newNode(file string, parsed *yaml.Node) Node {
+	n := Node{file: file, yaml: parsed}
+	if len(parsed.Content) == 0 {
+		return n
+	}
+	children := make([]Node, len(parsed.Content))
+	for i, child := range parsed.Content {
+		children[i] = newNode(file, child)
+	}
+	n.content = &content{children: children}
+	return n
+}
+
+func (n Node) children() []Node {
+	if n.content == nil {
+		return nil
+	}
+	return n.content.children
+}
+
+func (n Node) isEdited() bool { return n.content != nil && n.content.edited }
 
 // Exists reports whether there is a value other than null.
 func (n Node) Exists() bool {
@@ -44,8 +79,8 @@ func (n Node) HasAnchor() bool {
 	if n.yaml == nil {
 		return false
 	}
-	for _, child := range n.yaml.Content {
-		if child.Anchor != "" {
+	for _, child := range n.children() {
+		if child.yaml.Anchor != "" {
 			return true
 		}
 	}
@@ -65,21 +100,36 @@ func (n Node) Fields() []Field {
 	if !n.IsMapping() {
 		return nil
 	}
-	fields := make([]Field, 0, len(n.yaml.Content)/2)
-	for i := 0; i+1 < len(n.yaml.Content); i += 2 {
-		fields = append(fields, Field{n.child(i), n.child(i + 1)})
+	children := n.children()
+	fields := make([]Field, 0, len(children)/2)
+	for i := 0; i+1 < len(children); i += 2 {
+		fields = append(fields, Field{children[i], children[i+1]})
 	}
 	return fields
 }
 
 // Field returns the field of that name.
 func (n Node) Field(name string) (Field, bool) {
-	for i := 0; n.IsMapping() && i+1 < len(n.yaml.Content); i += 2 {
-		if n.yaml.Content[i].Value == name {
-			return Field{n.child(i), n.child(i + 1)}, true
+	i := n.indexOf(name)
+	if i < 0 {
+		return Field{Node{file: n.file}, Node{file: n.file}}, false
+	}
+	children := n.children()
+	return Field{children[i], children[i+1]}, true
+}
+
+// indexOf returns where a key stands among the children of a mapping, or -1.
+func (n Node) indexOf(key string) int {
+	if !n.IsMapping() {
+		return -1
+	}
+	children := n.children()
+	for i := 0; i+1 < len(children); i += 2 {
+		if children[i].yaml.Value == key {
+			return i
 		}
 	}
-	return Field{Node{file: n.file}, Node{file: n.file}}, false
+	return -1
 }
 
 // Get follows keys through nested mappings.
@@ -96,19 +146,15 @@ func (n Node) Items() []Node {
 	if !n.is(yaml.SequenceNode) {
 		return nil
 	}
-	items := make([]Node, len(n.yaml.Content))
-	for i := range items {
-		items[i] = n.child(i)
-	}
-	return items
+	return slices.Clone(n.children())
 }
 
 // Item returns one item of a sequence.
 func (n Node) Item(index int) (Node, bool) {
-	if !n.is(yaml.SequenceNode) || index >= len(n.yaml.Content) {
+	if !n.IsList() || index >= len(n.children()) {
 		return Node{file: n.file}, false
 	}
-	return n.child(index), true
+	return n.children()[index], true
 }
 
 // Size counts the values in a tree from Parse, and the bytes of their text.
@@ -116,10 +162,12 @@ func (n Node) Size() (values, text int) {
 	if n.yaml == nil {
 		return 0, 0
 	}
-	values, text = 1, len(n.yaml.Value)
-	for _, child := range n.yaml.Content {
-		moreValues, moreText := Node{yaml: child}.Size()
-		values, text = values+moreValues, text+moreText
+	values = 1
+	text = len(n.yaml.Value)
+	for _, child := range n.children() {
+		childValues, childText := child.Size()
+		values += childValues
+		text += childText
 	}
 	return values, text
 }
@@ -127,59 +175,22 @@ func (n Node) Size() (values, text int) {
 // IsBinary reports whether the value is tagged as base64.
 func (n Node) IsBinary() bool { return n.yaml != nil && n.yaml.Tag == "!!binary" }
 
-// Without returns a mapping less the fields that drop picks.
-func (n Node) Without(drop func(Field) bool) Node {
-	if !n.IsMapping() {
-		return n
+// Equal reports whether two values mean the same as JSON.
+func (n Node) Equal(other Node) bool {
+	switch {
+	case !n.Exists() || !other.Exists():
+		return n.Exists() == other.Exists()
+	case n.yaml.Kind != other.yaml.Kind || len(n.children()) != len(other.children()):
+		return false
+	case n.IsMapping():
+		return !slices.ContainsFunc(n.Fields(), func(field Field) bool {
+			theirs, found := other.Field(field.Key.Text())
+			return !found || !field.Value.Equal(theirs.Value)
+		})
+	case n.IsList():
+		return slices.EqualFunc(n.children(), other.children(), Node.Equal)
 	}
-	out := *n.yaml
-	out.Content = nil
-	for _, field := range n.Fields() {
-		if !drop(field) {
-			out.Content = append(out.Content, field.Key.yaml, field.Value.yaml)
-		}
-	}
-	return Node{n.file, &out}
-}
-
-// MapScalars returns a copy with the text of each value replaced, and with no
-// empty list items, which Butane passes over. The path holds the keys that
-// lead to the value, and is valid only during the call.
-func (n Node) MapScalars(replace func(path []string, value Node) string) Node {
-	return n.mapScalars(nil, replace)
-}
-
-func (n Node) mapScalars(path []string, replace func([]string, Node) string) Node {
-	if !n.Exists() {
-		return n
-	}
-	if n.is(yaml.ScalarNode) {
-		return n.withText(replace(path, n))
-	}
-	out := *n.yaml
-	out.Content = make([]*yaml.Node, 0, len(n.yaml.Content))
-	for _, field := range n.Fields() {
-		out.Content = append(out.Content, field.Key.yaml, field.Value.mapScalars(append(path, field.Key.Text()), replace).yaml)
-	}
-	for _, item := range n.Items() {
-		if item.Exists() {
-			out.Content = append(out.Content, item.mapScalars(path, replace).yaml)
-		}
-	}
-	return Node{n.file, &out}
-}
-
-func (n Node) withText(text string) Node {
-	if text == n.yaml.Value {
-		return n
-	}
-	out := *n.yaml
-	out.Value, out.Tag = text, "!!str"
-	// So that `uid: ${uid}` becomes a number.
-	if tag := (&yaml.Node{Kind: yaml.ScalarNode, Value: text}).ShortTag(); out.Style == 0 && (tag == "!!int" || tag == "!!bool") {
-		out.Tag = tag
-	}
-	return Node{n.file, &out}
+	return n.yaml == other.yaml || jsonScalar(n.yaml) == jsonScalar(other.yaml)
 }
 
 // PositionIn is the line of the byte at offset in a scalar's text.

@@ -48,9 +48,43 @@ func Parse(file string, text []byte) ([]Document, diag.List) {
 			continue
 		}
 		root, faults := expander.document(document.Content[0])
-		if node := (Node{file: file, yaml: root}); node.Exists() {
+		if node := newNode(file, root); node.Exists() {
 			documents = append(documents, Document{node, faults})
 		}
+	}
+}
+
+// ParseText reads the YAML that a string holds. Its positions are those in the outer file.
+func (n Node) ParseText() ([]Document, diag.List) {
+	documents, faults := Parse(n.file, Normalize([]byte(n.Text())))
+	n.relocateFaults(faults)
+	for _, document := range documents {
+		n.relocateFaults(document.Faults)
+		n.relocate(document.Node)
+	}
+	return documents, faults
+}
+
+// outerLine turns a line of the string's text into one of its file. Only a | block keeps its lines apart.
+func (n Node) outerLine(line int) int {
+	if n.yaml.Style&yaml.LiteralStyle != 0 {
+		return n.yaml.Line + line
+	}
+	return n.yaml.Line
+}
+
+func (n Node) relocateFaults(faults diag.List) {
+	for i := range faults {
+		faults[i].Position = diag.Position{File: n.file, Line: n.outerLine(faults[i].Position.Line)}
+	}
+}
+
+// relocate changes a tree in place, which is safe only because it has just been parsed.
+func (n Node) relocate(inner Node) {
+	inner.yaml.Line = n.outerLine(inner.yaml.Line)
+	inner.yaml.Column = 0
+	for _, child := range inner.children() {
+		n.relocate(child)
 	}
 }
 

@@ -151,3 +151,25 @@ func requireSameText(t *testing.T, want yamldoc.Node, got *yaml.Node) {
 		require.Equal(t, want.Text(), got.Value)
 	}
 }
+
+func TestEditedValuesKeepTheirFileAndLine(t *testing.T) {
+	base := parseOne(t, "a:\n  kept: 1\n  list: [x]\n")
+	patches, faults := yamldoc.Parse("patch", []byte("\n\n\n\nadded:\n  deep: 2\n# a comment below\n"))
+	require.Empty(t, faults)
+	added := patches[0].Get("added")
+	list := base.Get("a", "list").Splice(0, 0, added)
+	edited := base.Set(added, "a", "added").Set(list, "a", "list")
+
+	unchangedText := func(_ []string, value yamldoc.Node) string { return value.Text() }
+	for _, root := range []yamldoc.Node{edited, edited.Delete("other"), edited.MapScalars(unchangedText)} {
+		assert.Equal(t, "f:2", root.Get("a", "kept").Position().FileLine())
+		assert.Equal(t, "patch:6", root.Get("a", "added", "deep").Position().FileLine())
+		items := root.Get("a", "list").Items()
+		assert.Equal(t, "patch:6", items[0].Get("deep").Position().FileLine())
+		assert.Equal(t, "f:3", items[1].Position().FileLine())
+
+		before, _, _ := strings.Cut(string(root.JSON()), "2")
+		assert.Equal(t, "patch:6", root.PositionOfLine(1+strings.Count(before, "\n")).FileLine())
+	}
+	assert.JSONEq(t, `{"a": {"kept": 1, "list": ["x"]}}`, string(base.JSON()), "an edit leaves the original alone")
+}
