@@ -149,10 +149,6 @@ func (r *rule) matchGlob(name string, folder int) int {
 	return noMatch
 }
 
-func isTemplate(unit string) bool {
-	return strings.HasSuffix(strings.TrimSuffix(unit, path.Ext(unit)), "@")
-}
-
 // standing breaks a tie: a rule for the pool, then one for all pools, then a default.
 func (r *rule) standing() int {
 	switch {

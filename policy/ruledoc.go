@@ -7,6 +7,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/load/glob"
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
@@ -205,7 +206,7 @@ func (r *ruleReader) checkUnit(name text, at diag.Position, isPattern bool) {
 		r.faults.Errorf(at, "a unit rule needs a name")
 	case isPattern && !r.openShift && glob.Is(value):
 		r.faults = append(r.faults, checkGlob(name)...)
-	case isPattern && !r.openShift && quadletService(value, nil) != "":
+	case isPattern && !r.openShift && unitfile.FromQuadlet(value, "") != "":
 	case !unitSuffix.MatchString(value):
 		r.faults.Errorf(name.Position, "%q must end in a unit type, as in %s.service", value, value)
 	case len(value) > maxUnitName:

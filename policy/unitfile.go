@@ -2,18 +2,18 @@ package policy
 
 import (
 	"path"
-	"regexp"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/render"
 )
 
 const (
-	unitFolder    = "/etc/systemd/system/"
+	unitFolder    = unitfile.Dir + "/"
 	quadletFolder = "/etc/containers/systemd/"
 )
-
-var serviceName = regexp.MustCompile(`(?m)^\s*ServiceName\s*=\s*([\w:.@-]+)\s*$`)
 
 // unitOfFile returns the unit that a file defines or extends, and the folder of
 // such files. The unit is "" for any other file.
@@ -31,29 +31,28 @@ func unitOfFile(entry *render.Entry) (unit, folder string) {
 	}
 	// Rootless quadlets belong to a user's systemd, which Simmer does not drive.
 	if strings.HasPrefix(name, quadletFolder) && !strings.HasPrefix(name, quadletFolder+"users/") {
-		return quadletService(path.Base(name), entry.File), quadletFolder
+		return quadletService(name, entry), quadletFolder
 	}
 	return "", ""
 }
 
-// quadletService is the service that Podman generates from a quadlet.
-func quadletService(name string, file *render.File) string {
-	kind := path.Ext(name)
-	stem, instance, isInstance := strings.Cut(strings.TrimSuffix(name, kind), "@")
-	switch kind {
-	case ".container", ".kube":
-	case ".volume", ".network", ".pod", ".image", ".build", ".artifact":
-		stem += "-" + kind[1:]
-	default:
-		return ""
+// quadletService returns the service that Podman generates from a quadlet, or "" if the name is not that of one.
+// The entry is the quadlet or one of its drop-ins.
+func quadletService(quadlet string, entry *render.Entry) string {
+	byFileName := unitfile.FromQuadlet(quadlet, "")
+	if byFileName == "" || entry.File == nil {
+		return string(byFileName)
 	}
-	if isInstance {
-		return stem + "@" + instance + ".service"
+	var contents strings.Builder
+	for _, part := range entry.Symbolic().File.Parts {
+		contents.Write(part.Data)
 	}
-	if file != nil && len(file.Parts) > 0 {
-		if match := serviceName.FindSubmatch(file.Parts[0].Data); match != nil {
-			stem = strings.TrimSuffix(string(match[1]), ".service")
-		}
+	// ServiceName is meant to be written without the suffix, but rules also match one that has it.
+	service := string(unitfile.FromQuadlet(quadlet, contents.String()))
+	stem := strings.TrimSuffix(strings.TrimSuffix(service, ".service"), ".service")
+	// The name is shown in plans and passed to systemctl, so it must not be arbitrary text from a file.
+	if !systemdUnit.MatchString(stem) {
+		return string(byFileName)
 	}
 	return stem + ".service"
 }
@@ -67,10 +66,12 @@ func unitOf(entry *render.Entry) string {
 	return unit
 }
 
+func isTemplate(unit string) bool { return unitfile.Name(unit).IsTemplate() }
+
 // templateOf returns the template of an instance, and "" for any other unit.
 func templateOf(unit string) string {
-	if prefix, _, isInstance := strings.Cut(unit, "@"); isInstance && !isTemplate(unit) {
-		return prefix + "@" + path.Ext(unit)
+	if template := string(unitfile.Name(unit).Template()); template != unit {
+		return template
 	}
 	return ""
 }
@@ -83,10 +84,13 @@ func runnable(unit string, config *render.Config) []string {
 	var instances []string
 	for i := range config.Entries {
 		entry := &config.Entries[i]
-		switchedOff := entry.Unit != nil && (entry.Unit.Enabled != nil && !*entry.Unit.Enabled || entry.Unit.Mask != nil && *entry.Unit.Mask)
-		if instance := unitOf(entry); templateOf(instance) == unit && !switchedOff {
+		if instance := unitOf(entry); templateOf(instance) == unit && !isSwitchedOff(entry.Unit) {
 			instances = append(instances, instance)
 		}
 	}
 	return unique(instances)
+}
+
+func isSwitchedOff(unit *render.Unit) bool {
+	return unit != nil && (!ptr.Deref(unit.Enabled, true) || ptr.Deref(unit.Mask, false))
 }
