@@ -42,13 +42,16 @@ func (c *compilation) butane(source *Source) *parsedConfig {
 		// Every spec version is a subset of the newest, and Butane has validated this one.
 		err = json.Unmarshal(output, &parsed.config)
 	}
+	if err == nil {
+		err = parsed.version.Set(parsed.config.Ignition.Version)
+	}
 	if err != nil {
 		c.errorf(source.Position, "reading Butane's output: %v", err)
 		return nil
 	}
-	parsed.version = parsed.config.Ignition.Version
 	maskSpecialModes(&parsed.config, parsed.version)
-	parsed.position, parsed.origins = source.Position, butaneOrigins(root, &parsed.config)
+	parsed.position = source.Position
+	parsed.origins = butaneOrigins(root, &parsed.config)
 	return parsed
 }
 

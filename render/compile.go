@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/coreos/go-semver/semver"
 	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
 
 	"github.com/simmer-gitops/simmer/diag"
@@ -48,8 +49,9 @@ type Pool struct {
 
 // fragment is one config as Ignition would read it, with no merge or replace left.
 type fragment struct {
-	config  types.Config
-	version string
+	config types.Config
+	// version is that of the Ignition spec in which the config was written.
+	version semver.Version
 	// extras are the fields of a MachineConfig beside its Ignition config.
 	extras machineConfigExtras
 	// position is where the config starts, and origins where its entries do.

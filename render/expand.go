@@ -173,7 +173,10 @@ func (c *compilation) parseIgnition(data []byte, root yamldoc.Node, at diag.Posi
 		return nil
 	}
 	version, _, _ := util.GetConfigVersion(data) // It has just been parsed.
-	return &parsedConfig{root: root, fragment: fragment{config: config, version: version.String(), position: at, origins: map[Key]diag.Position{}}}
+	return &parsedConfig{
+		root:     root,
+		fragment: fragment{config: config, version: version, position: at, origins: map[Key]diag.Position{}},
+	}
 }
 
 // parseAnyVersion keeps a config that makes Ignition panic from ending the process.
@@ -184,24 +187,6 @@ func parseAnyVersion(data []byte) (config types.Config, findings report.Report, 
 		}
 	}()
 	return ignition.ParseCompatibleVersion(data)
-}
-
-// maskSpecialModes drops the setuid, setgid and sticky bits, as Ignition does below spec 3.6.
-func maskSpecialModes(config *types.Config, version string) {
-	if version >= "3.6" {
-		return
-	}
-	mask := func(mode *int) {
-		if mode != nil {
-			*mode &^= 0o7000
-		}
-	}
-	for _, file := range config.Storage.Files {
-		mask(file.Mode)
-	}
-	for _, directory := range config.Storage.Directories {
-		mask(directory.Mode)
-	}
 }
 
 func knownSecrets(secrets map[string]Secret) map[string]Secret {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coreos/go-semver/semver"
 	"github.com/coreos/ignition/v2/config/merge"
 	ignition "github.com/coreos/ignition/v2/config/v3_7_experimental"
 	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
@@ -30,9 +31,10 @@ type merger struct {
 	accounts  []Key
 	arguments argumentMerger
 	// rest holds the short sections: disks and settings.
-	rest    types.Config
-	extras  machineConfigExtras
-	version string
+	rest   types.Config
+	extras machineConfigExtras
+	// version is the highest spec version among the fragments.
+	version semver.Version
 	origins map[Key][]diag.Position
 	data    map[inlineKey][]byte
 	faults  diag.List
@@ -48,7 +50,7 @@ func newMerger() *merger {
 }
 
 func (m *merger) add(f *fragment) {
-	m.version = max(m.version, f.version)
+	m.version = laterVersion(m.version, f.version)
 	maps.Copy(m.data, f.data)
 	for key := range pathKeys(&f.config) {
 		m.dropOtherKinds(key, f)

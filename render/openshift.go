@@ -125,7 +125,7 @@ func specOf(source *Source, result compiled) ([]byte, error) {
 		return nil, errors.New("OpenShift ignores a proxy, certificate authorities and timeouts under `ignition`; take them out")
 	}
 	config := m.rest
-	config.Ignition.Version = m.version
+	config.Ignition.Version = m.version.String()
 	document, err := (&provisioning{merged: m}).document(config, "")
 	if err != nil {
 		return nil, err

@@ -60,7 +60,7 @@ func (p *provisioning) ignition(node string, standalone bool) (output []byte, le
 		return nil, nil, errNotRendered
 	}
 	config := p.merged.rest
-	config.Ignition.Version = p.merged.version
+	version := p.merged.version
 	for kind, settings := range p.merged.extras.settings() {
 		if len(settings) > 0 {
 			leftOut = append(leftOut, kind)
@@ -77,7 +77,9 @@ func (p *provisioning) ignition(node string, standalone bool) (output []byte, le
 		leftOut = append(leftOut, KindKernelArguments)
 	default:
 		config = withKernelArguments(config, arguments)
+		version = laterVersion(version, specWithKernelArguments())
 	}
+	config.Ignition.Version = version.String()
 	slices.Sort(leftOut)
 	document, err := p.document(config, node)
 	if err != nil {
@@ -88,17 +90,13 @@ func (p *provisioning) ignition(node string, standalone bool) (output []byte, le
 }
 
 func withKernelArguments(config types.Config, arguments []string) types.Config {
-	const firstWithArguments = "3.3.0"
-	version := max(config.Ignition.Version, firstWithArguments)
 	var more types.Config
 	for _, argument := range arguments {
 		if !slices.Contains(more.KernelArguments.ShouldExist, types.KernelArgument(argument)) {
 			more.KernelArguments.ShouldExist = append(more.KernelArguments.ShouldExist, types.KernelArgument(argument))
 		}
 	}
-	config = ignition.Merge(config, more)
-	config.Ignition.Version = version
-	return config
+	return ignition.Merge(config, more)
 }
 
 // MachineConfig returns the config as one MachineConfig in YAML, with the pool as its role.
@@ -108,7 +106,7 @@ func (c *Config) MachineConfig(pool, node string) ([]byte, error) {
 		return nil, errNotRendered
 	}
 	config, extras := p.merged.rest, p.merged.extras
-	config.Ignition.Version = max(p.merged.version, "3.2.0")
+	config.Ignition.Version = laterVersion(p.merged.version, specForMachineConfigs()).String()
 	document, err := p.document(config, node)
 	if err != nil {
 		return nil, err
