@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/internal/load/glob"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
@@ -81,10 +82,10 @@ func (p *Pool) Advise(decision Decision) string {
 	advice := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s-%s}\nspec:\n  pools: [%s]\n",
 		apiVersion, kindPolicy, p.Name, p.Config.ID[len(p.Config.ID)-6:], yamlText(p.Name))
 	if len(files) > 0 {
-		advice += "  files:\n" + strings.Join(unique(files), "")
+		advice += "  files:\n" + strings.Join(dedupe.InOrder(files), "")
 	}
 	if len(units) > 0 {
-		advice += "  units:\n" + strings.Join(unique(units), "")
+		advice += "  units:\n" + strings.Join(dedupe.InOrder(units), "")
 	}
 	return advice
 }

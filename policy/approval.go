@@ -7,19 +7,21 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/internal/load/tree"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 const (
-	approvalVersion = "1"
+	approvalVersion = 1
 	// firstSeen stands in an approval's file for nodes that are on no config yet.
 	firstSeen = "first-seen"
 )
@@ -65,7 +67,8 @@ func (a Approval) YAML() []byte {
 	if i := slices.Index(document.From, ""); i >= 0 {
 		document.From[i] = firstSeen
 	}
-	out := bytes.NewBufferString("# Written by `simmer approve`. It covers this one transition, and no later edit.\nformatVersion: " + approvalVersion + "\n")
+	out := bytes.NewBufferString("# Written by `simmer approve`. It covers this one transition, and no later edit.\n")
+	fmt.Fprintf(out, "formatVersion: %d\n", approvalVersion)
 	encoder := yaml.NewEncoder(out)
 	encoder.SetIndent(2)
 	_ = encoder.Encode(document) // It holds nothing that YAML cannot.
@@ -88,8 +91,8 @@ func readApproval(fsys fs.FS, pool string) (approval Approval, faults diag.List)
 		return approval, faults
 	}
 	document := documents[0]
-	if version := document.Get("formatVersion").Text(); version != approvalVersion || len(documents) > 1 {
-		faults.Errorf(at, "an approval is one document with formatVersion %s; run `simmer approve` again, or upgrade this Simmer if a newer one wrote it", approvalVersion)
+	if err := checkApprovalVersion(documents); err != nil {
+		faults.Errorf(at, "%v", err)
 		return approval, faults
 	}
 	var stored struct {
@@ -117,6 +120,17 @@ func readApproval(fsys fs.FS, pool string) (approval Approval, faults diag.List)
 		approval.Actions = parseActions(stored.Actions)
 	}
 	return approval, faults
+}
+
+func checkApprovalVersion(documents []yamldoc.Document) error {
+	version, _ := strconv.Atoi(documents[0].Get("formatVersion").Text()) // What is no number counts as 0.
+	if err := format.Check("this approval", version, approvalVersion); err != nil {
+		return err
+	}
+	if version != approvalVersion || len(documents) > 1 {
+		return fmt.Errorf("an approval is one document with formatVersion %d; run `simmer approve` again", approvalVersion)
+	}
+	return nil
 }
 
 // parseActions reads what Action.String wrote. A text that names no action covers none.

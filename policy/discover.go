@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/internal/load/tree"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 	"github.com/simmer-gitops/simmer/render"
@@ -53,16 +54,7 @@ func (c *contents) sources() []*render.Source {
 			sources = append(sources, file.sources...)
 		}
 	}
-	return unique(sources)
-}
-
-func unique[T comparable](values []T) []T {
-	seen := map[T]bool{}
-	return slices.DeleteFunc(values, func(value T) bool {
-		repeated := seen[value]
-		seen[value] = true
-		return repeated
-	})
+	return dedupe.InOrder(sources)
 }
 
 // reading is what one file holds.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -110,7 +111,7 @@ func splitByMachine(configs []render.Outline) []machine {
 		byFolder[folderOf(config)] = append(byFolder[folderOf(config)], config)
 	}
 	var machines []machine
-	for _, folder := range unique(folders) {
+	for _, folder := range dedupe.InOrder(folders) {
 		var files []string
 		for _, config := range byFolder[folder] {
 			files = append(files, config.Source.Position.File)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/internal/load/glob"
 	"github.com/simmer-gitops/simmer/internal/load/tree"
 	"github.com/simmer-gitops/simmer/render"
@@ -48,7 +49,7 @@ func (l *loader) matchConfigs(pool *Pool, patterns []text) []*render.Source {
 	if !explained {
 		l.faults.Errorf(patterns[0].Position, "the pool %s matches no config, which would strip its nodes; correct spec.configs, or remove the Pool", pool.Name)
 	}
-	return unique(sources)
+	return dedupe.InOrder(sources)
 }
 
 // match returns the files that a pattern of configs takes, and the closed folders where it could take more.

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
@@ -64,7 +65,7 @@ func TestListsThatAgreeRepeatNothing(t *testing.T) {
 		words := rapid.SliceOfN(rapid.StringMatching(strings.Join(order, "?")+"?"), 1, 6).Draw(t, "lists")
 		merged := mergeActions(restarts(words))
 		require.True(t, keepsAll(words, lettersOf(merged)))
-		require.Equal(t, merged, unique(slices.Clone(merged)))
+		require.Equal(t, merged, dedupe.InOrder(slices.Clone(merged)))
 	})
 }
 

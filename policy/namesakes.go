@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -29,7 +30,7 @@ func (l *loader) butaneNamedLike(generated string) []*render.Source {
 	// A kustomization's tree is never read whole, so only the folders around the file count.
 	if l.overlay != nil {
 		folder := path.Dir(generated)
-		return unique(append(l.overlay.butaneNamedLike(generated, folder), l.overlay.butaneNamedLike(generated, path.Join(folder, ".."))...))
+		return dedupe.InOrder(append(l.overlay.butaneNamedLike(generated, folder), l.overlay.butaneNamedLike(generated, path.Join(folder, ".."))...))
 	}
 	if l.butaneByName == nil {
 		l.butaneByName = map[string][]*render.Source{}

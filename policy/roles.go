@@ -1,10 +1,8 @@
 package policy
 
 import (
-	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -96,15 +94,7 @@ func (l *loader) selectConfigs(selector labels.Selector) []*render.Source {
 	sources := slices.DeleteFunc(l.sources(), func(source *render.Source) bool {
 		return !source.IsOpenShift() || !selector.Matches(labels.Set(source.Labels))
 	})
-	rank := func(source *render.Source) int {
-		if source.Labels[render.RoleLabel] == roleWorker {
-			return 0
-		}
-		return 1
-	}
-	slices.SortStableFunc(sources, func(a, b *render.Source) int {
-		return cmp.Or(rank(a)-rank(b), strings.Compare(a.Name, b.Name))
-	})
+	slices.SortStableFunc(sources, render.CompareSources)
 	return sources
 }
 

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/internal/load/kustomize"
 	"github.com/simmer-gitops/simmer/internal/load/tree"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
@@ -41,7 +42,7 @@ func (o *overlay) near(folder string) *neighbours {
 	for _, name := range found.names {
 		near.files = append(near.files, o.followed(name))
 	}
-	near.files = unique(near.files)
+	near.files = dedupe.InOrder(near.files)
 	for _, name := range near.files {
 		if !o.isButane(name) {
 			continue

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -88,7 +89,7 @@ func runnable(unit string, config *render.Config) []string {
 			instances = append(instances, instance)
 		}
 	}
-	return unique(instances)
+	return dedupe.InOrder(instances)
 }
 
 func isSwitchedOff(unit *render.Unit) bool {

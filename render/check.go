@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/simmer-gitops/simmer/diag"
 )
 
@@ -33,7 +35,7 @@ func problemOf(entry *Entry, pool *Pool) string {
 		return "a path or name has at most 4096 characters, and no NUL"
 	case entry.Name == "/" && (entry.File != nil || entry.Link != nil):
 		return "/ can only be a directory"
-	case slices.ContainsFunc(numericIDs(entry), func(id *int) bool { return valueOf(id) < 0 || int64(valueOf(id)) >= math.MaxUint32 }):
+	case slices.ContainsFunc(numericIDs(entry), func(id *int) bool { return ptr.Deref(id, 0) < 0 || int64(ptr.Deref(id, 0)) >= math.MaxUint32 }):
 		return "the number of a user or group lies between 0 and 4294967294"
 	case entry.Kind == KindMountUnit && strings.Contains(entry.Name, strings.ReplaceAll(markPrefix, "~", `\x7e`)):
 		return "with_mount_unit cannot name a unit after ${node.name}; write the mount unit yourself"

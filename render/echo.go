@@ -3,6 +3,8 @@ package render
 import (
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/simmer-gitops/simmer/internal/text/redact"
 )
 
@@ -18,7 +20,7 @@ func (c *Config) MaskEchoes(message string) string {
 		entry := &c.Entries[i]
 		entry.mapText(collect)
 		// That visits a file's bytes only if they hold a placeholder.
-		for _, part := range valueOf(entry.File).Parts {
+		for _, part := range ptr.Deref(entry.File, File{}).Parts {
 			collect(string(part.Data))
 		}
 		names = append(names, entry.Name)
@@ -27,7 +29,7 @@ func (c *Config) MaskEchoes(message string) string {
 				names = append(names, field)
 			}
 		}
-		for _, dropin := range valueOf(entry.Unit).Dropins {
+		for _, dropin := range ptr.Deref(entry.Unit, Unit{}).Dropins {
 			names = append(names, dropin.Name)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
+	"k8s.io/utils/ptr"
 )
 
 // device is one of Ignition's storage types, which are read by reflection.
@@ -39,7 +40,7 @@ func flatten(name string, value reflect.Value, data map[inlineKey][]byte) []stri
 			// This is a disk's key. Neither a plan nor a running node has any use for it.
 			return []string{fmt.Sprintf("%s: %.8x", name, sha256.Sum256(data[resource.Source]))}
 		}
-		return []string{fmt.Sprintf("%s: %s %s", name, *resource.Source, valueOf(resource.Verification.Hash))}
+		return []string{fmt.Sprintf("%s: %s %s", name, *resource.Source, ptr.Deref(resource.Verification.Hash, ""))}
 	}
 	var lines []string
 	switch value.Kind() {

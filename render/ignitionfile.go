@@ -22,10 +22,5 @@ func (r Rendered) IgnitionFiles() []IgnitionFile {
 
 // Config is what the file means by itself.
 func (f IgnitionFile) Config() *Config {
-	m := newMerger()
-	for _, fragment := range f.fragments {
-		m.add(fragment)
-	}
-	m.finish()
-	return m.config(&Pool{})
+	return mergeFragments(f.fragments...).config(&Pool{})
 }

@@ -12,7 +12,10 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
 	"github.com/coreos/ignition/v2/config/validate"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 )
 
 // merger folds fragments by Ignition's rules. Ignition's own merge copies the
@@ -40,13 +43,25 @@ type merger struct {
 	faults  diag.List
 }
 
-func newMerger() *merger {
-	return &merger{
-		files: map[Key]types.File{}, directories: map[Key]types.Directory{}, links: map[Key]types.Link{}, units: map[Key]types.Unit{},
-		users: map[Key]types.PasswdUser{}, groups: map[Key]types.PasswdGroup{},
-		appends: map[Key][]types.Resource{}, keys: map[Key][]types.SSHAuthorizedKey{},
-		origins: map[Key][]diag.Position{}, data: map[inlineKey][]byte{},
+// mergeFragments merges configs in the order given, so that later ones win.
+func mergeFragments(fragments ...*fragment) *merger {
+	m := &merger{
+		files:       map[Key]types.File{},
+		directories: map[Key]types.Directory{},
+		links:       map[Key]types.Link{},
+		units:       map[Key]types.Unit{},
+		users:       map[Key]types.PasswdUser{},
+		groups:      map[Key]types.PasswdGroup{},
+		appends:     map[Key][]types.Resource{},
+		keys:        map[Key][]types.SSHAuthorizedKey{},
+		origins:     map[Key][]diag.Position{},
+		data:        map[inlineKey][]byte{},
 	}
+	for _, f := range fragments {
+		m.add(f)
+	}
+	m.finish()
+	return m
 }
 
 func (m *merger) add(f *fragment) {
@@ -63,7 +78,7 @@ func (m *merger) add(f *fragment) {
 	}
 	for _, link := range f.config.Storage.Links {
 		key := newKey(KindLink, link.Path)
-		if earlier, found := m.links[key]; found && valueOf(earlier.Target) != valueOf(link.Target) {
+		if earlier, found := m.links[key]; found && ptr.Deref(earlier.Target, "") != ptr.Deref(link.Target, "") {
 			m.warnOverridden(key, f)
 		}
 		mergeEntry(m, m.links, key, link, f)
@@ -113,7 +128,7 @@ func (m *merger) finish() {
 	for _, key := range m.accounts {
 		if key.Kind == KindUser {
 			user := m.users[key]
-			user.SSHAuthorizedKeys = firstOfEach(m.keys[key])
+			user.SSHAuthorizedKeys = dedupe.InOrder(m.keys[key])
 			m.rest.Passwd.Users = append(m.rest.Passwd.Users, user)
 		} else {
 			m.rest.Passwd.Groups = append(m.rest.Passwd.Groups, m.groups[key])
@@ -128,15 +143,6 @@ func (m *merger) finish() {
 	checkMerged(m, m.links)
 	checkMerged(m, m.units)
 	checkMerged(m, storageDevices(&m.rest))
-}
-
-func firstOfEach[T comparable](values []T) []T {
-	seen := map[T]bool{}
-	return slices.DeleteFunc(values, func(value T) bool {
-		repeated := seen[value]
-		seen[value] = true
-		return repeated
-	})
 }
 
 // note records that a fragment declares an entry.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
+	"k8s.io/utils/ptr"
 )
 
 const defaultFileMode = 0o644
@@ -43,7 +44,7 @@ func (m *merger) entries() []Entry {
 	}
 	for _, group := range m.rest.Passwd.Groups {
 		add(Entry{Key: newKey(KindGroup, group.Name), Group: &Group{
-			Name: group.Name, Absent: isFalse(group.ShouldExist), GID: group.Gid, PasswordHash: valueOf(group.PasswordHash), System: valueOf(group.System),
+			Name: group.Name, Absent: isFalse(group.ShouldExist), GID: group.Gid, PasswordHash: ptr.Deref(group.PasswordHash, ""), System: ptr.Deref(group.System, false),
 		}})
 	}
 	if arguments := m.kernelArguments(); len(arguments.Present)+len(arguments.Absent) > 0 {
@@ -64,10 +65,10 @@ func isFalse(value *bool) bool { return value != nil && !*value }
 
 // normalOwner writes root one way.
 func normalOwner(id *int, name *string) Owner {
-	if valueOf(name) == "root" {
+	if ptr.Deref(name, "") == "root" {
 		return Owner{ID: new(0)}
 	}
-	return Owner{ID: id, Name: valueOf(name)}
+	return Owner{ID: id, Name: ptr.Deref(name, "")}
 }
 
 func (o Owner) orRoot() Owner {
@@ -99,7 +100,7 @@ func normalFile(file types.File, data map[inlineKey][]byte) *File {
 }
 
 func normalLink(link types.Link) *Link {
-	normal := &Link{Path: link.Path, Target: valueOf(link.Target), Hard: valueOf(link.Hard)}
+	normal := &Link{Path: link.Path, Target: ptr.Deref(link.Target, ""), Hard: ptr.Deref(link.Hard, false)}
 	if !normal.Hard {
 		access := normalAccess(link.Node, nil)
 		normal.User, normal.Group = access.User.orRoot(), access.Group.orRoot()
@@ -108,7 +109,7 @@ func normalLink(link types.Link) *Link {
 }
 
 func normalUnit(unit types.Unit) *Unit {
-	normal := &Unit{Name: unit.Name, Contents: valueOf(unit.Contents), Enabled: unit.Enabled, Mask: unit.Mask}
+	normal := &Unit{Name: unit.Name, Contents: ptr.Deref(unit.Contents, ""), Enabled: unit.Enabled, Mask: unit.Mask}
 	for _, dropin := range unit.Dropins {
 		if dropin.Contents != nil {
 			normal.Dropins = append(normal.Dropins, Dropin{dropin.Name, *dropin.Contents})
@@ -127,11 +128,11 @@ func isGeneratedMount(unit *Unit) bool {
 func normalUser(user types.PasswdUser) *User {
 	normal := &User{
 		Name: user.Name, Absent: isFalse(user.ShouldExist), UID: user.UID,
-		Gecos: valueOf(user.Gecos), Home: valueOf(user.HomeDir), Shell: valueOf(user.Shell),
-		PrimaryGroup: valueOf(user.PrimaryGroup), Groups: sortedSet(user.Groups),
-		PasswordHash: valueOf(user.PasswordHash), SSHKeys: sortedSet(user.SSHAuthorizedKeys),
-		NoCreateHome: valueOf(user.NoCreateHome), NoUserGroup: valueOf(user.NoUserGroup),
-		NoLogInit: valueOf(user.NoLogInit), System: valueOf(user.System),
+		Gecos: ptr.Deref(user.Gecos, ""), Home: ptr.Deref(user.HomeDir, ""), Shell: ptr.Deref(user.Shell, ""),
+		PrimaryGroup: ptr.Deref(user.PrimaryGroup, ""), Groups: sortedSet(user.Groups),
+		PasswordHash: ptr.Deref(user.PasswordHash, ""), SSHKeys: sortedSet(user.SSHAuthorizedKeys),
+		NoCreateHome: ptr.Deref(user.NoCreateHome, false), NoUserGroup: ptr.Deref(user.NoUserGroup, false),
+		NoLogInit: ptr.Deref(user.NoLogInit, false), System: ptr.Deref(user.System, false),
 	}
 	if user.PasswordHash != nil && normal.PasswordHash == "" {
 		normal.PasswordHash = "*"

@@ -81,6 +81,11 @@ func CompareManifests(a, b Manifest) int {
 	return cmp.Or(rank(a)-rank(b), strings.Compare(a.Name, b.Name))
 }
 
+// CompareSources is CompareManifests for configs that are not yet compiled.
+func CompareSources(a, b *Source) int {
+	return CompareManifests(Manifest{Name: a.Name, Labels: a.Labels}, Manifest{Name: b.Name, Labels: b.Labels})
+}
+
 // checkOrder finds a pool whose own order of configs gives another result than OpenShift's.
 func (c *Config) checkOrder(in inputs) (faults diag.List) {
 	results := map[*Source]compiled{}
@@ -88,9 +93,7 @@ func (c *Config) checkOrder(in inputs) (faults diag.List) {
 		results[source] = in.results[i]
 	}
 	sorted := *in.pool
-	sorted.Sources = slices.SortedStableFunc(slices.Values(in.pool.Sources), func(a, b *Source) int {
-		return CompareManifests(Manifest{Name: a.Name, Labels: a.Labels}, Manifest{Name: b.Name, Labels: b.Labels})
-	})
+	sorted.Sources = slices.SortedStableFunc(slices.Values(in.pool.Sources), CompareSources)
 	if slices.Equal(sorted.Sources, in.pool.Sources) {
 		return nil
 	}
@@ -111,11 +114,7 @@ func specOf(source *Source, result compiled) ([]byte, error) {
 	if !source.IsOpenShift() {
 		return nil, fmt.Errorf("OpenShift takes no config of the variant %s; use `variant: openshift`, with a name and a role", source.Variant)
 	}
-	m := newMerger()
-	for _, fragment := range result.fragments {
-		m.add(fragment)
-	}
-	m.finish()
+	m := mergeFragments(result.fragments...)
 	for _, entry := range m.entries() {
 		if names := entry.Placeholders(); len(names) > 0 {
 			return nil, fmt.Errorf("%s uses ${%s}, but a MachineConfig is the same for all nodes and keeps no secret; use a var, or a unit that finds the value", entry.Key, names[0])
@@ -153,10 +152,7 @@ func ReadSpec(data []byte) (*Config, error) {
 	if parsed == nil || !c.decodeInline(parsed) {
 		return nil, errors.New(c.result.faults.Of(diag.Error)[0].Message)
 	}
-	m := newMerger()
-	m.add(&parsed.fragment)
-	m.finish()
-	return NewConfig("", m.entries()), nil
+	return NewConfig("", mergeFragments(&parsed.fragment).entries()), nil
 }
 
 func (c *compilation) machineConfigJSON(spec machineConfigSpec) *parsedConfig {

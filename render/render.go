@@ -71,15 +71,13 @@ func (r *Renderer) Render(ctx context.Context, pool Pool) Rendered {
 
 func mergePool(pool *Pool, results []compiled, merged []string) (*Config, diag.List) {
 	merged = slices.Sorted(slices.Values(merged))
-	m := newMerger()
+	var fragments []*fragment
 	for i, result := range results {
 		if _, isChild := slices.BinarySearch(merged, pool.Sources[i].Position.File); !isChild {
-			for _, fragment := range result.fragments {
-				m.add(fragment)
-			}
+			fragments = append(fragments, result.fragments...)
 		}
 	}
-	m.finish()
+	m := mergeFragments(fragments...)
 	config := m.config(pool)
 	config.provisioning.inputs = inputs{pool, results, merged}
 	return config, append(m.faults, checkEntries(config.provisioning.entries, pool)...)

@@ -13,20 +13,14 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_7_experimental/types"
 	"github.com/vincent-petithory/dataurl"
+	"k8s.io/utils/ptr"
 )
 
 // inlineKey identifies an inline resource: the merge keeps the pointer to its source.
 type inlineKey = *string
 
-func valueOf[T any](pointer *T) (value T) {
-	if pointer != nil {
-		value = *pointer
-	}
-	return value
-}
-
 func isInline(resource types.Resource) bool {
-	source := valueOf(resource.Source)
+	source := ptr.Deref(resource.Source, "")
 	return source == "" || strings.HasPrefix(source, "data:")
 }
 
@@ -62,7 +56,7 @@ func (c *compilation) decodePart(resource types.Resource, held map[string][]byte
 	if !isInline(resource) {
 		return Part{Remote: remoteOf(resource)}, nil
 	}
-	if valueOf(resource.Source) == "" {
+	if ptr.Deref(resource.Source, "") == "" {
 		return Part{}, nil
 	}
 	decoded, err := dataurl.DecodeString(*resource.Source)
@@ -79,13 +73,13 @@ func (c *compilation) decodePart(resource types.Resource, held map[string][]byte
 
 // unpack decompresses a resource's bytes and checks them against its hash.
 func (c *compilation) unpack(data []byte, resource types.Resource) ([]byte, error) {
-	if valueOf(resource.Compression) == "gzip" {
+	if ptr.Deref(resource.Compression, "") == "gzip" {
 		var err error
 		if data, err = c.gunzip(data); err != nil {
 			return nil, err
 		}
 	}
-	if want := strings.ToLower(valueOf(resource.Verification.Hash)); want != "" &&
+	if want := strings.ToLower(ptr.Deref(resource.Verification.Hash, "")); want != "" &&
 		want != fmt.Sprintf("sha256-%x", sha256.Sum256(data)) && want != fmt.Sprintf("sha512-%x", sha512.Sum512(data)) {
 		return nil, errors.New("the contents do not match verification.hash")
 	}
@@ -119,8 +113,8 @@ func (c *compilation) gunzip(data []byte) ([]byte, error) {
 func remoteOf(resource types.Resource) *Remote {
 	remote := &Remote{
 		URL:  *resource.Source,
-		Gzip: valueOf(resource.Compression) == "gzip",
-		Hash: strings.ToLower(valueOf(resource.Verification.Hash)),
+		Gzip: ptr.Deref(resource.Compression, "") == "gzip",
+		Hash: strings.ToLower(ptr.Deref(resource.Verification.Hash, "")),
 	}
 	for _, header := range resource.HTTPHeaders {
 		if header.Value != nil {
@@ -160,7 +154,7 @@ func joinData(parts []Part) []Part {
 }
 
 func networkOf(settings types.Ignition, data map[inlineKey][]byte) Network {
-	network := Network{HTTPProxy: valueOf(settings.Proxy.HTTPProxy), HTTPSProxy: valueOf(settings.Proxy.HTTPSProxy)}
+	network := Network{HTTPProxy: ptr.Deref(settings.Proxy.HTTPProxy, ""), HTTPSProxy: ptr.Deref(settings.Proxy.HTTPSProxy, "")}
 	for _, host := range settings.Proxy.NoProxy {
 		network.NoProxy = append(network.NoProxy, string(host))
 	}

@@ -18,10 +18,7 @@ func TestAMergeHasTheHighestVersion(t *testing.T) {
 		"3.7.0-experimental": "3.7.0",
 	} {
 		for _, order := range [][]string{{lower, higher}, {higher, lower}} {
-			m := newMerger()
-			for _, version := range order {
-				m.add(&fragment{version: *semver.New(version)})
-			}
+			m := mergeFragments(&fragment{version: *semver.New(order[0])}, &fragment{version: *semver.New(order[1])})
 			assert.Equal(t, higher, m.version.String(), order)
 		}
 	}
