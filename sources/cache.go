@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -51,15 +52,16 @@ type cache struct {
 	marker   cacheMarker
 	refs     map[string]Commit
 	lock     *flock.Flock // nil in memory
+	log      *slog.Logger
 }
 
-func newCache(dir billy.Filesystem) *cache {
-	return &cache{objects: &objects{packs: packSet{dir: dir}}, dir: dir}
+func newCache(dir billy.Filesystem, log *slog.Logger) *cache {
+	return &cache{objects: &objects{packs: newPackSet(dir)}, dir: dir, log: log}
 }
 
-func openCache(path, remoteName string) (*cache, error) {
+func openCache(path, remoteName string, log *slog.Logger) (*cache, error) {
 	if path == "" {
-		return newCache(memfs.New()), nil
+		return newCache(memfs.New(), log), nil
 	}
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -71,7 +73,7 @@ func openCache(path, remoteName string) (*cache, error) {
 	if path, err = filepath.EvalSymlinks(path); err != nil {
 		return nil, err
 	}
-	c := newCache(osfs.New(path, osfs.WithBoundOS()))
+	c := newCache(osfs.New(path, osfs.WithBoundOS()), log)
 	if c.isForeign() {
 		return nil, errors.New("it holds files that Simmer did not put there: choose an empty folder")
 	}
@@ -98,11 +100,12 @@ func lockCache(path string) (*flock.Flock, error) {
 
 // isForeign reports whether using the folder would overwrite somebody's files.
 func (c *cache) isForeign() bool {
-	exists := func(name string) bool {
-		_, err := c.dir.Lstat(name)
-		return err == nil
-	}
-	return slices.ContainsFunc([]string{".git", "HEAD", "objects", "refs", refsFile}, exists) && !exists(markerFile)
+	return slices.ContainsFunc([]string{".git", "HEAD", "objects", "refs", refsFile}, c.exists) && !c.exists(markerFile)
+}
+
+func (c *cache) exists(name string) bool {
+	_, err := c.dir.Lstat(name)
+	return err == nil
 }
 
 func (c *cache) load(remoteName string) error {
@@ -122,6 +125,9 @@ func (c *cache) load(remoteName string) error {
 		if err := c.claim(cacheMarker{FormatVersion: cacheVersion, Remote: remoteName}); err != nil {
 			return err
 		}
+	}
+	if err := c.recoverPruning(); err != nil {
+		return err
 	}
 	if err := errors.Join(c.dir.MkdirAll(packDir, 0o700), c.dir.MkdirAll("refs", 0o700)); err != nil {
 		return err
@@ -180,10 +186,9 @@ func (c *cache) close() error {
 }
 
 func (c *cache) has(commit Commit) bool {
-	return c.locked(func() error {
-		_, err := c.packs.find(commit.hash())
-		return err
-	}) == nil
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.closed && c.packs.has(commit.hash())
 }
 
 func (c *cache) ref(name string) Commit {

@@ -131,7 +131,7 @@ func TestPacksDoNotPileUp(t *testing.T) {
 		for i := range writes {
 			require.NoError(t, setNote(t, r, "default", madeUpCommit(i), strconv.Itoa(i)))
 		}
-		packs, err := r.cache.storedPacks()
+		packs, err := r.cache.packs.list()
 		require.NoError(t, err)
 		assert.LessOrEqual(t, len(packs), maxSmallPacks)
 		assert.Equal(t, "two\n", readFile(t, early.Tree, "pools/b.bu"))

@@ -69,7 +69,7 @@ func OpenCheckout(dir string) (*Checkout, error) {
 	files := dotgit.NewRepositoryFilesystem(osfs.New(gitDir), osfs.New(commonDir))
 	volume := osfs.New(filepath.VolumeName(commonDir) + string(filepath.Separator))
 	c := &Checkout{
-		objects:   &objects{packs: packSet{dir: files}, store: newStore(files, filesystem.Options{AlternatesFS: volume})},
+		objects:   &objects{packs: newPackSet(files), store: newStore(files, filesystem.Options{AlternatesFS: volume})},
 		top:       top,
 		dir:       filepath.ToSlash(inside),
 		gitDir:    gitDir,

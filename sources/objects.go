@@ -20,7 +20,7 @@ var errClosed = errors.New("the repository is closed")
 // plain data, detached from the store.
 type objects struct {
 	mu    sync.Mutex
-	packs packSet
+	packs *packSet
 	// store is go-git's view of a user's repository, for the objects that are loose or kept
 	// elsewhere, and for packs that cannot be read here. A cache has none.
 	store *filesystem.Storage
@@ -43,7 +43,7 @@ func (o *objects) locked(use func() error) error {
 	return use()
 }
 
-// encoded returns a copy of an object. The caller holds the lock.
+// encoded returns an object, which must not be changed. The caller holds the lock.
 func (o *objects) encoded(kind plumbing.ObjectType, hash plumbing.Hash) (plumbing.EncodedObject, error) {
 	packed, err := o.packs.read(hash)
 	switch {
@@ -51,13 +51,10 @@ func (o *objects) encoded(kind plumbing.ObjectType, hash plumbing.Hash) (plumbin
 		return o.store.EncodedObject(kind, hash)
 	case err != nil:
 		return nil, err
-	case kind != plumbing.AnyObject && kind != packed.kind:
+	case kind != plumbing.AnyObject && kind != packed.Type():
 		return nil, plumbing.ErrObjectNotFound
 	}
-	var copied plumbing.MemoryObject
-	copied.SetType(packed.kind)
-	_, err = copied.Write(packed.content)
-	return &copied, err
+	return packed, nil
 }
 
 func (o *objects) read(kind plumbing.ObjectType, hash plumbing.Hash, decode func(plumbing.EncodedObject) error) error {
@@ -102,7 +99,9 @@ func contentOf(encoded plumbing.EncodedObject) ([]byte, error) {
 		return nil, err
 	}
 	defer reader.Close()
-	content := bytes.NewBuffer(make([]byte, 0, min(max(encoded.Size(), 0), maxRecent)+bytes.MinRead))
+	// The size comes from the repository, which may be damaged, so only a bounded amount is reserved.
+	const maxReserved = 4 << 20
+	content := bytes.NewBuffer(make([]byte, 0, min(max(encoded.Size(), 0), maxReserved)+bytes.MinRead))
 	_, err = content.ReadFrom(reader)
 	return content.Bytes(), err
 }

@@ -2,19 +2,16 @@ package sources
 
 import (
 	"bytes"
-	"crypto/sha1"
-	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/go-git/go-billy/v5"
-	"github.com/go-git/go-billy/v5/util"
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+	"github.com/go-git/go-git/v5/storage/memory"
 )
 
 const (
@@ -23,7 +20,8 @@ const (
 	indexSuffix = ".idx"
 )
 
-// incomingPack is a pack on its way into the cache.
+// incomingPack is a pack that is being written to the cache. go-git's PackWriter does not
+// sync its files, so a power cut could cost the plans and notes that exist only in the cache.
 type incomingPack struct {
 	cache *cache
 	name  string
@@ -58,7 +56,8 @@ func (p *incomingPack) Write(data []byte) (int, error) {
 	return p.file.Write(data)
 }
 
-// keep checks the pack and makes its objects readable.
+// keep checks the pack and makes its objects readable. The index is stored
+// first, so that a killed process leaves no pack without one.
 func (p *incomingPack) keep() error {
 	if _, err := p.file.Seek(0, io.SeekStart); err != nil {
 		return err
@@ -70,6 +69,7 @@ func (p *incomingPack) keep() error {
 	if err := syncAndClose(p.file); err != nil {
 		return err
 	}
+	name = filepath.Join(packDir, name)
 	c := p.cache
 	return c.locked(func() error {
 		if err := c.replaceFile(name+indexSuffix, index); err != nil {
@@ -78,15 +78,15 @@ func (p *incomingPack) keep() error {
 		if err := c.dir.Rename(p.name, name+packSuffix); err != nil {
 			return err
 		}
-		c.packs.listed = false
+		c.packs.upToDate = false
 		if err := c.compact(); err != nil {
-			slog.Warn("cannot compact the git cache", "error", err)
+			c.log.Warn("cannot compact the git cache", "error", err)
 		}
 		return nil
 	})
 }
 
-// discard removes what keep did not take. The next open removes what it cannot.
+// discard removes the temporary file, unless keep has renamed it. If that fails, the next Open removes it.
 func (p *incomingPack) discard() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -94,7 +94,7 @@ func (p *incomingPack) discard() {
 	_ = p.cache.locked(func() error { return p.cache.dir.Remove(p.name) })
 }
 
-// indexPack returns a pack's path in the cache, without a suffix, and its index.
+// indexPack returns the name that git gives a pack, without a suffix, and its index.
 func indexPack(pack io.ReadSeeker) (name string, index []byte, err error) {
 	var indexer idxfile.Writer
 	parser, err := packfile.NewParser(packfile.NewScanner(pack), &indexer)
@@ -111,74 +111,33 @@ func indexPack(pack io.ReadSeeker) (name string, index []byte, err error) {
 	}
 	var encoded bytes.Buffer
 	_, err = idxfile.NewEncoder(&encoded).Encode(entries)
-	return filepath.Join(packDir, "pack-"+checksum.String()), encoded.Bytes(), err
+	return "pack-" + checksum.String(), encoded.Bytes(), err
 }
 
-// storedPack is a pack in the cache. Its name has no suffix.
-type storedPack struct {
-	name string
-	size int64
-}
-
-func (c *cache) storedPacks() ([]storedPack, error) {
-	files, err := c.dir.ReadDir(packDir)
-	var packs []storedPack
-	for _, file := range files {
-		if name, ok := strings.CutSuffix(file.Name(), packSuffix); ok {
-			packs = append(packs, storedPack{filepath.Join(packDir, name), file.Size()})
+// writePack copies objects of the cache into one new pack in dir. The caller holds the lock.
+func (c *cache) writePack(dir string, hashes []plumbing.Hash) (storedPack, error) {
+	const deltaWindow = 4
+	batch := memory.NewStorage()
+	for _, hash := range hashes {
+		object, err := c.packs.read(hash)
+		if err != nil {
+			return storedPack{}, err
+		}
+		if _, err := batch.SetEncodedObject(object); err != nil {
+			return storedPack{}, err
 		}
 	}
-	return packs, err
-}
-
-// sweepPacks removes each index whose pack never arrived. If a pack is
-// damaged it empties the cache, since the other packs may build on that one.
-func (c *cache) sweepPacks() error {
-	packs, err := c.storedPacks()
+	content, err := encodePack(batch, deltaWindow)
 	if err != nil {
-		return err
+		return storedPack{}, err
 	}
-	sound := map[string]bool{}
-	for _, pack := range packs {
-		if !c.matchesChecksum(pack.name+packSuffix) || !c.matchesChecksum(pack.name+indexSuffix) {
-			slog.Warn("the git cache is damaged and will be fetched again", "pack", pack.name)
-			return c.dropPacks()
-		}
-		sound[pack.name+packSuffix], sound[pack.name+indexSuffix] = true, true
-	}
-	files, err := c.dir.ReadDir(packDir)
-	for _, file := range files {
-		if name := filepath.Join(packDir, file.Name()); !sound[name] {
-			err = errors.Join(err, util.RemoveAll(c.dir, name))
-		}
-	}
-	return err
-}
-
-// dropPacks moves all packs away in one step, so that a kill cannot leave some.
-func (c *cache) dropPacks() error {
-	scratch := scratchName()
-	if err := c.dir.Rename(packDir, scratch); err != nil {
-		return err
-	}
-	return errors.Join(util.RemoveAll(c.dir, scratch), util.RemoveAll(c.dir, refsFile), c.dir.MkdirAll(packDir, 0o700))
-}
-
-// matchesChecksum checks the SHA-1 that ends a pack or an index.
-func (c *cache) matchesChecksum(name string) bool {
-	info, err := c.dir.Stat(name)
+	name, index, err := indexPack(bytes.NewReader(content))
 	if err != nil {
-		return false
+		return storedPack{}, err
 	}
-	file, err := c.dir.Open(name)
-	if err != nil {
-		return false
+	pack := storedPack{name: filepath.Join(dir, name), size: int64(len(content))}
+	if err := c.replaceFile(pack.name+indexSuffix, index); err != nil {
+		return storedPack{}, err
 	}
-	defer file.Close()
-	sum := sha1.New()
-	if _, err := io.CopyN(sum, file, info.Size()-sha1.Size); err != nil {
-		return false
-	}
-	stored, err := io.ReadAll(file)
-	return err == nil && bytes.Equal(stored, sum.Sum(nil))
+	return pack, c.replaceFile(pack.name+packSuffix, content)
 }

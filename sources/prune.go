@@ -1,18 +1,16 @@
 package sources
 
 import (
-	"bytes"
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"github.com/go-git/go-billy/v5/util"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/revlist"
 	"github.com/go-git/go-git/v5/storage/filesystem"
-	"github.com/go-git/go-git/v5/storage/memory"
 )
 
 const (
@@ -20,6 +18,8 @@ const (
 	pruneSlack = 2 << 20
 	// pruneBatch bounds the objects that a rewrite holds in memory.
 	pruneBatch = 16 << 20
+	// prunedPackDir collects the packs that are to replace those in packDir.
+	prunedPackDir = "objects/pruned"
 )
 
 // worthPruning reports whether the packs have doubled since the first fetch or
@@ -27,12 +27,13 @@ const (
 func worthPruning(packs []storedPack, kept int64) bool {
 	var total int64
 	for _, pack := range packs {
-		total, kept = total+pack.size, max(kept, pack.size)
+		total += pack.size
+		kept = max(kept, pack.size)
 	}
 	return total > 2*kept+pruneSlack
 }
 
-// prune drops what force pushes have left behind, if there may be much of it.
+// prune drops the objects that force pushes have made unreachable, if there may be many.
 func (r *Repository) prune(ctx context.Context) error {
 	if err := r.turn.Acquire(ctx, 1); err != nil {
 		return err
@@ -40,7 +41,7 @@ func (r *Repository) prune(ctx context.Context) error {
 	defer r.turn.Release(1)
 	c := r.cache
 	return c.locked(func() error {
-		packs, err := c.storedPacks()
+		packs, err := c.packs.list()
 		if err != nil || !worthPruning(packs, c.marker.KeptBytes) {
 			return err
 		}
@@ -49,63 +50,71 @@ func (r *Repository) prune(ctx context.Context) error {
 			// A commit is fetched before the cache has a ref to it.
 			commits = slices.AppendSeq(commits, maps.Values(seen.commits))
 		}
-		var roots []plumbing.Hash
-		for _, commit := range commits {
-			if _, err := c.packs.find(commit.hash()); err == nil {
-				roots = append(roots, commit.hash())
-			}
-		}
-		return c.keepOnly(ctx, roots)
+		return c.keepOnly(ctx, commits)
 	})
 }
 
-// keepOnly replaces all packs by those of what the roots reach. A kill between
-// its two renames leaves an empty cache. The caller holds the lock.
-func (c *cache) keepOnly(ctx context.Context, roots []plumbing.Hash) (err error) {
-	live, err := revlist.Objects(newStore(c.dir, filesystem.Options{}), roots, nil)
+// keepOnly replaces all packs by new ones that hold only what the commits reach.
+// It passes over commits that the cache lacks. The caller holds the lock.
+func (c *cache) keepOnly(ctx context.Context, commits []Commit) (err error) {
+	var roots []plumbing.Hash
+	for _, commit := range commits {
+		if c.packs.has(commit.hash()) {
+			roots = append(roots, commit.hash())
+		}
+	}
+	reachable, err := revlist.Objects(newStore(c.dir, filesystem.Options{}), roots, nil)
 	if err != nil {
 		return err
 	}
-	fresh, stale := scratchName(), scratchName()
-	defer func() { err = errors.Join(err, util.RemoveAll(c.dir, fresh), util.RemoveAll(c.dir, stale)) }()
+	oldPackDir := scratchName()
+	defer func() { err = errors.Join(err, c.recoverPruning(), util.RemoveAll(c.dir, oldPackDir)) }()
 	marker := c.marker
-	if marker.KeptBytes, err = c.repack(ctx, live, fresh); err != nil {
+	marker.KeptBytes, err = c.writePacks(ctx, prunedPackDir, reachable)
+	if err != nil {
 		return err
 	}
 	c.packs.close()
-	if err := c.dir.Rename(packDir, stale); err != nil {
+	if err := c.dir.Rename(packDir, oldPackDir); err != nil {
 		return err
 	}
-	if err := c.dir.Rename(fresh, packDir); err != nil {
-		return errors.Join(err, c.dir.Rename(stale, packDir))
+	if err := c.dir.Rename(prunedPackDir, packDir); err != nil {
+		return errors.Join(err, c.dir.Rename(oldPackDir, packDir))
 	}
 	return c.writeMarker(marker)
 }
 
-// repack writes objects as packs in dir, and returns the size of those.
-func (c *cache) repack(ctx context.Context, hashes []plumbing.Hash, dir string) (written int64, err error) {
-	batch, batchSize := memory.NewStorage(), int64(0)
+// recoverPruning cleans up after a pruning that failed or was killed. The old packs are moved away
+// only once the new ones are complete, so the new ones are put in place if the old ones are gone,
+// and are removed otherwise. Either way, the cache keeps the refs that no remote has.
+func (c *cache) recoverPruning() error {
+	_, err := c.dir.Lstat(packDir)
+	if errors.Is(err, fs.ErrNotExist) && c.exists(prunedPackDir) {
+		return c.dir.Rename(prunedPackDir, packDir)
+	}
+	return util.RemoveAll(c.dir, prunedPackDir)
+}
+
+// writePacks copies objects into packs in dir, a batch at a time, and returns the size of those packs.
+func (c *cache) writePacks(ctx context.Context, dir string, hashes []plumbing.Hash) (int64, error) {
+	var written, batchSize int64
+	start := 0
 	for i, hash := range hashes {
-		if err := errors.Join(ctx.Err(), c.copyObject(hash, batch)); err != nil {
+		size, err := c.packs.size(hash)
+		if err := errors.Join(ctx.Err(), err); err != nil {
 			return 0, err
 		}
-		if batchSize += batch.Objects[hash].Size(); batchSize < pruneBatch && i < len(hashes)-1 {
+		batchSize += size
+		if batchSize < pruneBatch && i < len(hashes)-1 {
 			continue
 		}
-		content, err := encodePack(batch, deltaWindow)
+		pack, err := c.writePack(dir, hashes[start:i+1])
 		if err != nil {
 			return 0, err
 		}
-		name, index, err := indexPack(bytes.NewReader(content))
-		if err != nil {
-			return 0, err
-		}
-		name = filepath.Join(dir, filepath.Base(name))
-		if err := errors.Join(c.replaceFile(name+indexSuffix, index), c.replaceFile(name+packSuffix, content)); err != nil {
-			return 0, err
-		}
-		written += int64(len(content))
-		batch, batchSize = memory.NewStorage(), 0
+		written += pack.size
+		start = i + 1
+		batchSize = 0
 	}
 	return written, nil
 }

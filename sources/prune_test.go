@@ -25,7 +25,7 @@ func noise(seed byte, size int) string {
 
 func packBytes(t testing.TB, r *Repository) (total int64) {
 	t.Helper()
-	packs, err := r.cache.storedPacks()
+	packs, err := r.cache.packs.list()
 	require.NoError(t, err)
 	for _, pack := range packs {
 		total += pack.size
@@ -109,7 +109,7 @@ func BenchmarkFetches(b *testing.B) {
 		_, err = r.Snapshot(b.Context(), "main", "")
 		require.NoError(b, err)
 	}
-	packs, err := r.cache.storedPacks()
+	packs, err := r.cache.packs.list()
 	require.NoError(b, err)
 	b.ReportMetric(float64(len(packs)), "packs")
 	b.ReportMetric(float64(packBytes(b, r))/(1<<20), "MiB")

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,6 +46,8 @@ type Options struct {
 	Timeout time.Duration
 	// Author is "Name <mail>". The default is "Simmer <simmer@localhost>".
 	Author string
+	// Log gets warnings about the cache. The default is to drop them.
+	Log *slog.Logger
 }
 
 // Repository is a remote and the cache of it. It is safe for concurrent use.
@@ -56,6 +59,7 @@ type Repository struct {
 	cache    *cache
 	author   identity
 	readOnly bool
+	log      *slog.Logger
 
 	// turn allows one exchange with the remote at a time, so that an older
 	// answer never replaces a newer one in seen.
@@ -78,7 +82,8 @@ func Open(options Options) (*Repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	cache, err := openCache(options.CacheDir, addr.name)
+	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	cache, err := openCache(options.CacheDir, addr.name, log)
 	if err != nil {
 		return nil, fmt.Errorf("opening the cache %s: %w", options.CacheDir, err)
 	}
@@ -87,6 +92,7 @@ func Open(options Options) (*Repository, error) {
 		cache:    cache,
 		author:   parseIdentity(options.Author),
 		readOnly: options.ReadOnly,
+		log:      log,
 		turn:     semaphore.NewWeighted(1),
 	}, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"path"
 	"path/filepath"
 	"slices"
@@ -68,7 +67,7 @@ func (r *Repository) Snapshot(ctx context.Context, branch, dir string) (Snapshot
 	}
 	if !descends {
 		if err := r.prune(ctx); err != nil {
-			slog.WarnContext(ctx, "cannot prune the git cache", "error", err)
+			r.log.WarnContext(ctx, "cannot prune the git cache", "error", err)
 		}
 	}
 	snapshot, err := r.cache.snapshot(head, folder)

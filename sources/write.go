@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"time"
 
@@ -110,12 +109,12 @@ func (r *Repository) send(ctx context.Context, m move) error {
 	// The push has happened whatever the cache does, and a later read fetches it.
 	if m.to != "" {
 		if err := r.cache.addPack(m.pack); err != nil {
-			slog.WarnContext(ctx, "cannot cache a pushed commit", "ref", m.ref, "error", err)
+			r.log.WarnContext(ctx, "cannot cache a pushed commit", "ref", m.ref, "error", err)
 			return nil
 		}
 	}
 	if err := r.cache.track(m.ref, m.to); err != nil {
-		slog.WarnContext(ctx, "cannot cache a pushed ref", "ref", m.ref, "error", err)
+		r.log.WarnContext(ctx, "cannot cache a pushed ref", "ref", m.ref, "error", err)
 	}
 	return nil
 }

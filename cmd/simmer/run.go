@@ -117,7 +117,7 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 			return err
 		}
 	}
-	source, err := f.remote.openWith(sources.Options{CacheDir: f.cacheDir, ReadOnly: f.readOnly})
+	source, err := f.remote.openWith(sources.Options{CacheDir: f.cacheDir, ReadOnly: f.readOnly, Log: c.log()})
 	if err != nil {
 		return err
 	}
