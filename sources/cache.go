@@ -21,6 +21,8 @@ import (
 	"github.com/go-git/go-billy/v5/util"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/gofrs/flock"
+
+	"github.com/simmer-gitops/simmer/internal/format"
 )
 
 const (
@@ -108,20 +110,21 @@ func (c *cache) exists(name string) bool {
 	return err == nil
 }
 
+// load prepares the folder for a remote, and clears away what a killed process has left.
 func (c *cache) load(remoteName string) error {
 	content, err := util.ReadFile(c.dir, markerFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	var found cacheMarker
-	isReadable := json.Unmarshal(content, &found) == nil
-	if found.FormatVersion > cacheVersion {
-		return fmt.Errorf("a newer Simmer wrote it (format %d): upgrade, or choose another cache folder", found.FormatVersion)
+	// A marker that is missing or damaged decodes as an empty one, which fits no remote.
+	c.marker, err = format.DecodeJSON[cacheMarker]("it", content, cacheVersion)
+	if format.IsNewer(err) {
+		return fmt.Errorf("%w, or choose another cache folder", err)
 	}
 	if err := util.RemoveAll(c.dir, scratchDir); err != nil {
 		return err
 	}
-	if c.marker = found; !isReadable || found.FormatVersion != cacheVersion || found.Remote != remoteName {
+	if c.marker.FormatVersion != cacheVersion || c.marker.Remote != remoteName {
 		if err := c.claim(cacheMarker{FormatVersion: cacheVersion, Remote: remoteName}); err != nil {
 			return err
 		}

@@ -63,7 +63,7 @@ func TestCacheLeavesOtherFilesAlone(t *testing.T) {
 	dir, newer := t.TempDir(), `{"formatVersion": 2, "remote": {}}`
 	writeFile(t, filepath.Join(dir, "simmer-cache.json"), newer)
 	_, err := Open(Options{URL: b.url, CacheDir: dir})
-	require.ErrorContains(t, err, "a newer Simmer wrote it")
+	require.ErrorContains(t, err, "format version 2, which a newer Simmer wrote")
 	assert.Equal(t, newer, readFile(t, os.DirFS(dir), "simmer-cache.json"))
 }
 

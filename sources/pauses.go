@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/simmer-gitops/simmer/internal/format"
 )
 
 const (
@@ -74,13 +76,14 @@ func (r *Repository) Pauses(ctx context.Context, base string) ([]Pause, error) {
 
 // describedBy adds who, why and when. The branch pauses whatever it holds.
 func (p Pause) describedBy(content []byte) Pause {
-	var stored storedPause
-	err := json.Unmarshal(content, &stored)
+	stored, err := format.DecodeJSON[storedPause](pauseFile, content, pauseVersion)
 	switch {
-	case stored.FormatVersion > pauseVersion:
+	case format.IsNewer(err):
 		p.Reason = "paused by a newer Simmer: upgrade to read the reason"
 	case err == nil && stored.FormatVersion == pauseVersion:
-		p.By, p.Reason, p.Since = oneLine(stored.By), oneLine(stored.Reason), stored.Since
+		p.By = oneLine(stored.By)
+		p.Reason = oneLine(stored.Reason)
+		p.Since = stored.Since
 	}
 	return p
 }
