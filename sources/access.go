@@ -5,10 +5,6 @@ import (
 	"time"
 )
 
-const (
-	byteOrderMark = "\ufeff"
-)
-
 // Access says how to prove who is calling, and whom to trust. Each file is
 // read again for every call to the remote.
 type Access struct {

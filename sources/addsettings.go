@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/glob"
+	"github.com/simmer-gitops/simmer/sources/internal/bom"
 	"github.com/simmer-gitops/simmer/sources/internal/gitattr"
 	"github.com/simmer-gitops/simmer/sources/internal/gitconfig"
 )
@@ -71,5 +72,5 @@ func (c *Checkout) localRules(ignoreCase bool, read func(name string) (string, e
 // readOptional passes over a file of rules that it cannot read, as git does.
 func readOptional(name string) string {
 	content, _ := os.ReadFile(name)
-	return strings.TrimPrefix(string(content), "\ufeff")
+	return bom.Skip(string(content))
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 
+	"github.com/simmer-gitops/simmer/internal/credentials/capool"
 	"github.com/simmer-gitops/simmer/internal/credentials/keyfile"
 )
 
@@ -74,15 +75,17 @@ func (r *httpRoute) credentials() (*githttp.BasicAuth, error) {
 	}
 	token := strings.TrimSpace(string(content))
 	if token == "" || strings.ContainsFunc(token, unicode.IsControl) {
-		return nil, errors.New("the file that --token-file names must hold the token alone, on one line")
+		return nil, errors.New("the file that --token-file names must hold the token alone, on one line of UTF-8")
 	}
 	return &githttp.BasicAuth{Username: cmp.Or(r.access.Username, r.user.Username(), defaultTokenUser), Password: token}, nil
 }
 
+// currentClient returns the HTTP client, and replaces it if the CA file has changed.
 func (r *httpRoute) currentClient() (client *http.Client, err error) {
 	var authorities []byte
 	if r.access.CAFile != "" {
-		if authorities, err = keyfile.Read("--ca-file", r.access.CAFile); err != nil {
+		authorities, err = keyfile.Read("--ca-file", r.access.CAFile)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -93,17 +96,16 @@ func (r *httpRoute) currentClient() (client *http.Client, err error) {
 	}
 	var roots *x509.CertPool
 	if r.access.CAFile != "" {
-		if roots, err = x509.SystemCertPool(); err != nil {
-			roots = x509.NewCertPool()
-		}
-		if !roots.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("--ca-file: %s holds no certificate in PEM form", r.access.CAFile)
+		roots, err = capool.SystemWith(authorities)
+		if err != nil {
+			return nil, fmt.Errorf("--ca-file: %s %w", r.access.CAFile, err)
 		}
 	}
 	if r.client != nil {
 		r.client.CloseIdleConnections()
 	}
-	r.client, r.authorities = newHTTPClient(roots, r.timeout), authorities
+	r.client = newHTTPClient(roots, r.timeout)
+	r.authorities = authorities
 	return r.client, nil
 }
 

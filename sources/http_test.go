@@ -55,11 +55,11 @@ func TestTokenAndCAAreReadOnEachUse(t *testing.T) {
 func TestBadTokenFiles(t *testing.T) {
 	url := newBed(t).ServeHTTP()
 	for path, want := range map[string]string{
-		filepath.Join(t.TempDir(), "s3cret"):     "no such file",
-		t.TempDir():                              "regular file",
-		gitbed.TempFile(t, "\n"):                 "the token alone",
-		gitbed.TempFile(t, "s3cret\ns3cret\n"):   "the token alone",
-		gitbed.TempFile(t, "\xff\xfes\x003\x00"): "UTF-16",
+		filepath.Join(t.TempDir(), "s3cret"):   "no such file",
+		t.TempDir():                            "regular file",
+		gitbed.TempFile(t, "\n"):               "the token alone",
+		gitbed.TempFile(t, "s3cret\ns3cret\n"): "the token alone",
+		gitbed.TempFile(t, "s\x003\x00"):       "UTF-8",
 	} {
 		message := lookError(t, open(t, Options{URL: url, Access: Access{TokenFile: path}}))
 		assert.Contains(t, message, want)

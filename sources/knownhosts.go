@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/simmer-gitops/simmer/internal/credentials/keyfile"
+	"github.com/simmer-gitops/simmer/internal/text/utf"
 )
 
 const systemKnownHosts = "/etc/ssh/ssh_known_hosts"
@@ -37,9 +38,10 @@ func readKnownHosts(named string) (knownHosts, error) {
 		if err != nil {
 			continue
 		}
-		// The library reads only from files, and takes the mark for part of a host's name.
-		if content, marked := bytes.CutPrefix(content, []byte(byteOrderMark)); marked {
-			if path, err = temporaryCopy(content); err != nil {
+		// The library reads only from files, and takes a byte order mark for part of a host's name.
+		if text := utf.Decode(content); !bytes.Equal(text, content) {
+			path, err = temporaryCopy(text)
+			if err != nil {
 				return hosts, fmt.Errorf("the known hosts start with a byte order mark: remove it (%w)", err)
 			}
 			defer os.Remove(path)

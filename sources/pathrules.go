@@ -2,10 +2,10 @@ package sources
 
 import (
 	"path"
-	"strings"
 	"sync"
 
 	"github.com/simmer-gitops/simmer/internal/load/glob"
+	"github.com/simmer-gitops/simmer/sources/internal/bom"
 	"github.com/simmer-gitops/simmer/sources/internal/gitattr"
 )
 
@@ -45,7 +45,7 @@ func (r *pathRules) ignoresIn(folder string) (glob.Ignore, error) {
 			}
 		}
 		text, err := r.read(path.Join(folder, ".gitignore"))
-		rules.Add(folder, strings.TrimPrefix(text, "\ufeff"))
+		rules.Add(folder, bom.Skip(text))
 		return rules, err
 	})
 }

@@ -9,11 +9,13 @@ import (
 	"net"
 	"os"
 	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/text/utf"
 )
 
 const maxSize = 16 << 20
 
-// Read returns a file's text without a byte order mark. Its errors name
+// Read returns a file's text as UTF-8 with LF line ends. Its errors name
 // the flag and not the path, which may be a secret given in the path's place.
 func Read(flag, path string) ([]byte, error) {
 	content, err := Raw(path)
@@ -23,11 +25,7 @@ func Read(flag, path string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the file that %s names: %w", flag, err)
 	}
-	if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
-		return nil, fmt.Errorf("the file that %s names is UTF-16: save it as UTF-8", flag)
-	}
-	content = bytes.TrimPrefix(content, []byte("\ufeff"))
-	return bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), nil
+	return bytes.ReplaceAll(utf.Decode(content), []byte("\r\n"), []byte("\n")), nil
 }
 
 // Raw returns a regular file of a bounded size as it is.
@@ -47,10 +45,17 @@ func Raw(path string) ([]byte, error) {
 // Value returns the one value that a file holds, without the space around it.
 func Value(flag, path string) ([]byte, error) {
 	content, err := Read(flag, path)
-	if content = bytes.TrimSpace(content); err == nil && len(content) == 0 {
-		err = fmt.Errorf("the file that %s names is empty", flag)
+	if err != nil {
+		return nil, err
 	}
-	return content, err
+	value := bytes.TrimSpace(content)
+	switch {
+	case len(value) == 0:
+		return nil, fmt.Errorf("the file that %s names is empty", flag)
+	case bytes.ContainsRune(value, 0):
+		return nil, fmt.Errorf("the file that %s names holds NUL bytes: save it as UTF-8 text", flag)
+	}
+	return value, nil
 }
 
 // IsLoopback reports whether a credential may go to a host unencrypted. It

@@ -53,7 +53,10 @@ func TestTextMeansTheSameHoweverItIsSaved(t *testing.T) {
 }
 
 func TestBinarySecretsAreNotDecoded(t *testing.T) {
-	for _, key := range []string{"\x00\x01\x80\xff", "\x00\x00\x00\x00", "\x01\x9c\n\n", "\xff\xfe\x01\x00\x9c\x41", "\xfe\xff\xd8\x00\x41\x41", "\xff\xfe\x41\x41\x41"} {
+	for _, key := range []string{
+		"\x00\x01\x80\xff", "\x00\x00\x00\x00", "\x01\x9c\n\n",
+		"\xff\xfe\x01\x00\x9c\x41", "\xfe\xff\xd8\x00\x41\x41", "\xff\xfe\x41\x41\x41",
+	} {
 		value, err := read(t, encoding.Nop, key)
 		require.NoError(t, err)
 		assert.Equal(t, key, value)

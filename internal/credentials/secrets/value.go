@@ -6,8 +6,7 @@ import (
 	"regexp"
 	"unicode"
 
-	encodings "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/simmer-gitops/simmer/internal/text/utf"
 )
 
 // wideASCII is ASCII in UTF-16 with no byte order mark, or in UTF-32. The bytes of
@@ -17,11 +16,8 @@ var wideASCII = regexp.MustCompile(`^\x00{0,3}(\x{FFFD}{2}\x00{2,3})?([\t\n\r -~
 // valueOf gives the secret that a file was meant to hold. One line of text loses its line
 // end and the blank lines below it. Several lines, such as a key, keep theirs.
 func valueOf(saved []byte) ([]byte, error) {
-	value, _, err := transform.Bytes(encodings.BOMOverride(transform.Nop), saved)
-	if err != nil {
-		return nil, err
-	}
-	// A binary key can start with the two bytes of a mark by chance.
+	value := utf.Decode(saved)
+	// A binary key can start with the two bytes of a UTF-16 mark by chance, and must not be decoded.
 	if bytes.ContainsFunc(value, isUnprintable) {
 		value = bytes.TrimPrefix(saved, []byte("\ufeff"))
 	}

@@ -7,8 +7,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/sha512"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -19,8 +17,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"github.com/simmer-gitops/simmer/internal/text/redact"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -29,15 +25,15 @@ const (
 	// MaxFile is the largest file that is downloaded, after decompression.
 	MaxFile = 8 << 30
 
-	maxCertificates = 4 << 20
-	maxRedirects    = 10
+	maxRedirects = 10
 	// stallTimeout ends a download that delivers nothing for this long.
 	stallTimeout = time.Minute
 )
 
 var errInvalidURL = errors.New("the URL is not valid; percent-encode any secret in it")
 
-// quoted matches what net/http repeats in an error: a header, the address of a redirect, or the start of an answer that is not HTTP.
+// quoted matches what net/http repeats in an error:
+// a header, the address of a redirect, or the start of an answer that is not HTTP.
 var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 // Supported reports whether Get can fetch the URL.
@@ -50,9 +46,11 @@ func Supported(address string) bool {
 // "sha256-HEX". It fails, after writing, if they do not match remote's digest.
 // Its errors never hold the URL, which can hold secrets: callers name the entry.
 func Get(ctx context.Context, remote *render.Remote, network render.Network, limit int64, w io.Writer) (string, error) {
-	if address, err := url.Parse(remote.URL); err != nil {
+	address, err := url.Parse(remote.URL)
+	if err != nil {
 		return "", errInvalidURL
-	} else if !Supported(remote.URL) {
+	}
+	if !Supported(remote.URL) {
 		return "", fmt.Errorf("the scheme %q is not supported; serve the file over https", address.Scheme)
 	}
 	transport, err := newTransport(ctx, network)
@@ -86,7 +84,7 @@ func Bytes(ctx context.Context, remote *render.Remote, network render.Network, l
 	return buffer.Bytes(), nil
 }
 
-// watchdog puts its timer off whenever bytes arrive.
+// watchdog restarts its timer whenever bytes arrive.
 type watchdog struct{ timer *time.Timer }
 
 func (w watchdog) Write(p []byte) (int, error) {
@@ -112,11 +110,14 @@ func request(ctx context.Context, transport http.RoundTripper, remote *render.Re
 	}}
 	response, err := client.Do(req)
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		return nil, redact.Error(withURL.Err, func(message string) string { return quoted.ReplaceAllLiteralString(message, redact.Mask) })
+		return nil, redact.Error(withURL.Err, maskQuoted)
 	}
 	return response, err
 }
 
+func maskQuoted(message string) string { return quoted.ReplaceAllLiteralString(message, redact.Mask) }
+
+// verify copies the decompressed body to w, and checks its size and digest.
 func verify(remote *render.Remote, body io.Reader, limit int64, w io.Writer) (string, error) {
 	if remote.Gzip {
 		unzipped, err := gzip.NewReader(body)
@@ -125,55 +126,23 @@ func verify(remote *render.Remote, body io.Reader, limit int64, w io.Writer) (st
 		}
 		body = unzipped
 	}
-	short, long := sha256.New(), sha512.New()
-	size, err := io.Copy(io.MultiWriter(w, short, long), io.LimitReader(body, limit+1))
+	hash256 := sha256.New()
+	hash512 := sha512.New()
+	size, err := io.Copy(io.MultiWriter(w, hash256, hash512), io.LimitReader(body, limit+1))
 	if err != nil {
 		return "", err
 	}
 	if size > limit {
 		return "", fmt.Errorf("the download is larger than the limit of %d MiB", limit>>20)
 	}
-	digest := "sha256-" + hex.EncodeToString(short.Sum(nil))
+	digest := "sha256-" + hex.EncodeToString(hash256.Sum(nil))
 	switch want := remote.Digest(); {
-	case want == "", want == digest, want == "sha512-"+hex.EncodeToString(long.Sum(nil)):
+	case want == "", want == digest, want == "sha512-"+hex.EncodeToString(hash512.Sum(nil)):
 		return digest, nil
 	case remote.Hash == "":
-		return "", fmt.Errorf("the download has changed since it was pinned; to accept it, declare verification.hash: %s", digest)
+		return "", fmt.Errorf("the download has changed since it was pinned; "+
+			"to accept it, declare verification.hash: %s", digest)
 	default:
 		return "", fmt.Errorf("the download does not match verification.hash; it has the digest %s", digest)
 	}
-}
-
-func newTransport(ctx context.Context, network render.Network) (*http.Transport, error) {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, ForceAttemptHTTP2: true}
-	if network.HTTPProxy != "" || network.HTTPSProxy != "" {
-		settings := httpproxy.Config{HTTPProxy: network.HTTPProxy, HTTPSProxy: network.HTTPSProxy, NoProxy: strings.Join(network.NoProxy, ",")}
-		if settings.HTTPSProxy == "" {
-			settings.HTTPSProxy = settings.HTTPProxy
-		}
-		choose := settings.ProxyFunc()
-		transport.Proxy = func(r *http.Request) (*url.URL, error) { return choose(r.URL) }
-	}
-	if len(network.CertificateAuthorities) == 0 {
-		return transport, nil
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	withoutAuthorities := network
-	withoutAuthorities.CertificateAuthorities = nil
-	for _, authority := range network.CertificateAuthorities {
-		pem := authority.Data
-		if authority.Remote != nil {
-			if pem, err = Bytes(ctx, authority.Remote, withoutAuthorities, maxCertificates); err != nil {
-				return nil, fmt.Errorf("fetching a certificate authority: %w", err)
-			}
-		}
-		if !roots.AppendCertsFromPEM(pem) {
-			return nil, errors.New("an entry of ignition.security.tls.certificate_authorities holds no PEM certificate")
-		}
-	}
-	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
-	return transport, nil
 }

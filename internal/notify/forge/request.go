@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/simmer-gitops/simmer/internal/credentials/capool"
 	"github.com/simmer-gitops/simmer/internal/text/inert"
 )
 
@@ -90,12 +90,9 @@ func (p *Project) client() (*http.Client, error) {
 		if err != nil {
 			return nil, fmt.Errorf("reading the certificates to trust: %w", err)
 		}
-		roots, err := x509.SystemCertPool()
+		roots, err := capool.SystemWith(authorities)
 		if err != nil {
-			roots = x509.NewCertPool()
-		}
-		if !roots.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("%s holds no certificate in PEM form", p.caFile)
+			return nil, fmt.Errorf("%s %w", p.caFile, err)
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/glob"
+	"github.com/simmer-gitops/simmer/sources/internal/bom"
 )
 
 // The states of an attribute that has no value. No value holds a space.
@@ -50,7 +51,7 @@ type Rules struct {
 // With returns the rules with a folder's file added. Only the top folder, ".", can define macros.
 func (r Rules) With(folder, text string) Rules {
 	r.lines = slices.Clip(r.lines)
-	for written := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+	for written := range strings.Lines(bom.Skip(text)) {
 		pattern, rest := cutPattern(strings.TrimSpace(written))
 		macro, isMacro := strings.CutPrefix(pattern, "[attr]")
 		switch {

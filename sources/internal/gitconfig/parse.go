@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/simmer-gitops/simmer/sources/internal/bom"
 )
 
 var (
@@ -19,7 +21,7 @@ type setting struct{ key, value string }
 // parse returns a file's settings in order. go-git's decoder loses that order, which
 // includes depend on, and cannot tell a bare name, which is true, from an empty value.
 func parse(file string) ([]setting, error) {
-	text := strings.ReplaceAll(strings.TrimPrefix(file, "\ufeff"), "\r\n", "\n")
+	text := strings.ReplaceAll(bom.Skip(file), "\r\n", "\n")
 	var settings []setting
 	section := ""
 	for rest := text; ; {
