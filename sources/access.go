@@ -22,10 +22,11 @@ type Access struct {
 	KnownHostsFile string
 }
 
-// routeTo refuses a setting that would have no effect on the address.
+// routeTo picks the transport for an address. It refuses a setting that would have no effect there.
 func routeTo(addr address, access Access, timeout time.Duration) (route, error) {
 	protocol := addr.endpoint.Protocol
-	isHTTP, isSSH := protocol == "http" || protocol == "https", protocol == "ssh"
+	isHTTP := protocol == "http" || protocol == "https"
+	isSSH := protocol == "ssh"
 	for _, setting := range []struct {
 		flag, value string
 		applies     bool
@@ -38,7 +39,8 @@ func routeTo(addr address, access Access, timeout time.Duration) (route, error) 
 		{"--username", access.Username, isSSH || access.TokenFile != "", "--token-file or an ssh URL"},
 	} {
 		if setting.value != "" && !setting.applies {
-			return nil, fmt.Errorf("%s needs %s, and the repository is %s: leave it out, or change --repo", setting.flag, setting.needs, addr.name)
+			return nil, fmt.Errorf("%s needs %s, and the repository is %s: leave it out, or change --repo",
+				setting.flag, setting.needs, addr.name)
 		}
 	}
 	switch {

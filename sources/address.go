@@ -35,7 +35,8 @@ func parseAddress(raw string) (address, error) {
 		}
 		return localAddress(raw)
 	}
-	switch scheme = strings.ToLower(scheme); scheme {
+	scheme = strings.ToLower(scheme)
+	switch scheme {
 	case "file":
 		return fileAddress(raw)
 	case "http", "https":
@@ -98,7 +99,8 @@ const sshPort = 22
 
 var (
 	scpPattern      = regexp.MustCompile(`^(?:([^:/]+)@)?(\[[0-9A-Fa-f:.]+\]|[^@:/\[\]]+):(.+)$`)
-	errMalformedSSH = errors.New("the repository's URL is malformed: write it as ssh://USER@HOST[:PORT]/PATH or USER@HOST:PATH, with no password")
+	errMalformedSSH = errors.New("the repository's URL is malformed: " +
+		"write it as ssh://USER@HOST[:PORT]/PATH or USER@HOST:PATH, with no password")
 )
 
 func sshAddress(raw string) (address, error) {
@@ -114,7 +116,8 @@ func sshAddress(raw string) (address, error) {
 	if strings.HasPrefix(path, "/~") {
 		path = path[1:]
 	}
-	return checkedSSHAddress(raw, transport.Endpoint{User: parsed.User.Username(), Host: parsed.Hostname(), Port: int(port), Path: path})
+	endpoint := transport.Endpoint{User: parsed.User.Username(), Host: parsed.Hostname(), Port: int(port), Path: path}
+	return checkedSSHAddress(raw, endpoint)
 }
 
 func scpAddress(raw string) (address, error) {
@@ -123,12 +126,14 @@ func scpAddress(raw string) (address, error) {
 	if parts == nil || slices.Contains([]string{"file", "http", "https", "ssh"}, parts[2]) {
 		return address{}, errMalformedSSH
 	}
-	return checkedSSHAddress(raw, transport.Endpoint{User: parts[1], Host: strings.Trim(parts[2], "[]"), Port: sshPort, Path: parts[3]})
+	endpoint := transport.Endpoint{User: parts[1], Host: strings.Trim(parts[2], "[]"), Port: sshPort, Path: parts[3]}
+	return checkedSSHAddress(raw, endpoint)
 }
 
 func checkedSSHAddress(name string, endpoint transport.Endpoint) (address, error) {
 	// git would take a leading dash for an option, and an @ here is what is left of a password.
-	if path := endpoint.Path; endpoint.Host == "" || strings.Trim(path, "/") == "" || path[0] == '-' || strings.Contains(path, "@") {
+	isUnsafe := strings.HasPrefix(endpoint.Path, "-") || strings.Contains(endpoint.Path, "@")
+	if endpoint.Host == "" || strings.Trim(endpoint.Path, "/") == "" || isUnsafe {
 		return address{}, errMalformedSSH
 	}
 	endpoint.Protocol = "ssh"

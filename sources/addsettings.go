@@ -23,8 +23,9 @@ type addSettings struct {
 }
 
 func (c *Checkout) addSettings() addSettings {
+	convertsOnInput := strings.EqualFold(c.config.Text("core.autocrlf"), "input")
 	settings := addSettings{
-		autoCRLF:          c.config.Bool("core.autocrlf", false) || strings.EqualFold(c.config.Text("core.autocrlf"), "input"),
+		autoCRLF:          c.config.Bool("core.autocrlf", false) || convertsOnInput,
 		fileMode:          c.config.Bool("core.filemode", true),
 		symlinks:          c.config.Bool("core.symlinks", true),
 		ignoreCase:        c.config.Bool("core.ignorecase", false),
@@ -52,7 +53,8 @@ func (s addSettings) isOutsideSparse(name string) bool {
 	return true
 }
 
-// localRules returns the rules of the system, the user and the git folder, around those that read gives.
+// localRules combines the ignore and attributes files of the system, the user and the git folder
+// with the repository's own, which read supplies.
 func (c *Checkout) localRules(ignoreCase bool, read func(name string) (string, error)) *pathRules {
 	rules := &pathRules{
 		read:      read,
@@ -65,7 +67,8 @@ func (c *Checkout) localRules(ignoreCase bool, read func(name string) (string, e
 	if os.Getenv("GIT_ATTR_NOSYSTEM") == "" {
 		rules.defaults = rules.defaults.With(".", readOptional(gitconfig.SystemFile("gitattributes")))
 	}
-	rules.defaults = rules.defaults.With(".", readOptional(c.config.Path("core.attributesfile", c.top, gitconfig.UserFile("attributes"))))
+	userAttributes := c.config.Path("core.attributesfile", c.top, gitconfig.UserFile("attributes"))
+	rules.defaults = rules.defaults.With(".", readOptional(userAttributes))
 	return rules
 }
 

@@ -8,18 +8,15 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-git/go-billy/v5"
 	"github.com/go-git/go-billy/v5/memfs"
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-billy/v5/util"
-	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/gofrs/flock"
 
 	"github.com/simmer-gitops/simmer/internal/format"
@@ -32,12 +29,9 @@ const (
 	lockFile   = "simmer-cache.lock"
 	refsFile   = "packed-refs"
 	scratchDir = "simmer-scratch"
-
-	// trackingPrefix replaces "refs/" for the cache's copy of a remote ref.
-	// Read-only plans and notes go by their usual names.
-	trackingPrefix = "refs/remotes/origin/"
 )
 
+// cacheMarker is the content of markerFile, which says that the folder is a cache, and of which remote.
 type cacheMarker struct {
 	FormatVersion int    `json:"formatVersion"`
 	Remote        string `json:"remote"`
@@ -72,14 +66,16 @@ func openCache(path, remoteName string, log *slog.Logger) (*cache, error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
-	if path, err = filepath.EvalSymlinks(path); err != nil {
+	path, err = filepath.EvalSymlinks(path)
+	if err != nil {
 		return nil, err
 	}
 	c := newCache(osfs.New(path, osfs.WithBoundOS()), log)
 	if c.isForeign() {
 		return nil, errors.New("it holds files that Simmer did not put there: choose an empty folder")
 	}
-	if c.lock, err = lockCache(path); err != nil {
+	c.lock, err = lockCache(path)
+	if err != nil {
 		return nil, err
 	}
 	if err := c.load(remoteName); err != nil {
@@ -88,7 +84,8 @@ func openCache(path, remoteName string, log *slog.Logger) (*cache, error) {
 	return c, nil
 }
 
-// lockCache waits a moment: a child that a killed Simmer had just forked holds its locks until it starts its program.
+// lockCache takes the lock of a cache folder. It waits a few seconds for it, since a child
+// that a killed Simmer had just forked holds the lock until it starts its own program.
 func lockCache(path string) (*flock.Flock, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
@@ -144,8 +141,8 @@ func (c *cache) load(remoteName string) error {
 	return c.loadRefs()
 }
 
-// claim starts the cache for a remote. Refs of another remote would look like
-// a force push, so they go.
+// claim resets the cache for a new remote. The old remote's refs are removed,
+// since the new remote would otherwise look like a force push.
 func (c *cache) claim(marker cacheMarker) error {
 	if err := util.RemoveAll(c.dir, refsFile); err != nil {
 		return err
@@ -160,21 +157,6 @@ func (c *cache) writeMarker(marker cacheMarker) error {
 		return err
 	}
 	return c.replaceFile(markerFile, append(content, '\n'))
-}
-
-func (c *cache) loadRefs() error {
-	content, err := util.ReadFile(c.dir, refsFile)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	c.refs = map[string]Commit{}
-	for line := range strings.Lines(string(content)) {
-		id, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if commit := Commit(id); commit.check() == nil && c.has(commit) {
-			c.refs[ref] = commit
-		}
-	}
-	return nil
 }
 
 func (c *cache) close() error {
@@ -194,75 +176,9 @@ func (c *cache) has(commit Commit) bool {
 	return !c.closed && c.packs.has(commit.hash())
 }
 
-func (c *cache) ref(name string) Commit {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.refs[name]
-}
-
-// landmarks returns commits that the remote need not send again: the cache's
-// refs, and ancestors of theirs ever further apart. After a force push the
-// remote may know only those, and would otherwise send the whole history.
-func (c *cache) landmarks() (hashes []plumbing.Hash) {
-	const reach = 64
-	c.mu.Lock()
-	refs := c.refs
-	c.mu.Unlock()
-	for ref, id := range refs {
-		hashes = append(hashes, id.hash())
-		if strings.HasPrefix(ref, trackingRef(notesPrefix)) || strings.HasPrefix(ref, trackingRef(recordPrefix)) {
-			continue // Simmer's own refs only grow.
-		}
-		for distance := 1; distance <= reach; distance++ {
-			commit, err := c.commit(id)
-			if err != nil || len(commit.ParentHashes) == 0 {
-				hashes = append(hashes, id.hash())
-				break
-			}
-			if id = commitOf(commit.ParentHashes[0]); distance&(distance-1) == 0 {
-				hashes = append(hashes, id.hash())
-			}
-		}
-	}
-	return hashes
-}
-
-func trackingRef(ref string) string { return trackingPrefix + strings.TrimPrefix(ref, "refs/") }
-
-// track stores where a remote ref was last seen.
-func (c *cache) track(ref string, at Commit) error {
-	return c.locked(func() error { return c.setRef(trackingRef(ref), at) })
-}
-
-// moveLocal moves a ref that exists only in the cache. Its first commit may
-// have the remote's as a parent.
-func (c *cache) moveLocal(m move) error {
-	return c.locked(func() error {
-		if current := c.refs[m.ref]; current != "" && current != m.from {
-			return ErrConflict
-		}
-		return c.setRef(m.ref, m.to)
-	})
-}
-
-func (c *cache) setRef(name string, at Commit) error {
-	if c.refs[name] == at {
-		return nil
-	}
-	refs := withRef(c.refs, name, at)
-	var content []byte
-	for _, ref := range slices.Sorted(maps.Keys(refs)) {
-		content = fmt.Appendf(content, "%s %s\n", refs[ref], ref)
-	}
-	if err := c.replaceFile(refsFile, content); err != nil {
-		return fmt.Errorf("writing to the cache: %w", err)
-	}
-	c.refs = refs
-	return nil
-}
-
 func scratchName() string { return filepath.Join(scratchDir, rand.Text()) }
 
+// replaceFile writes a file atomically and syncs it.
 func (c *cache) replaceFile(name string, content []byte) error {
 	scratch := scratchName()
 	file, err := c.dir.Create(scratch)
@@ -270,7 +186,8 @@ func (c *cache) replaceFile(name string, content []byte) error {
 		return err
 	}
 	_, err = file.Write(content)
-	if err = errors.Join(err, syncAndClose(file)); err == nil {
+	err = errors.Join(err, syncAndClose(file))
+	if err == nil {
 		err = c.dir.Rename(scratch, name)
 	}
 	if err != nil {

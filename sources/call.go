@@ -13,12 +13,12 @@ import (
 
 const (
 	maxRemoteText = 1000
-	// minProgress is how much of a pack buys a call another timeout. A mere
-	// trickle does not, nor do a server's keep-alives.
+	// minProgress is how many bytes of a pack must arrive to restart the timeout,
+	// so that neither a trickle of data nor a server's keep-alives hold a call open.
 	minProgress = 64 << 10
 )
 
-// line is one call to the remote.
+// line is the connection of one call, with a way to extend its timeout.
 type line struct {
 	link
 	// extend starts the timeout again.
@@ -33,7 +33,8 @@ type progressWriter struct {
 }
 
 func (w *progressWriter) Write(data []byte) (int, error) {
-	if w.pending += len(data); w.pending >= minProgress {
+	w.pending += len(data)
+	if w.pending >= minProgress {
 		w.pending = 0
 		w.extend()
 	}
@@ -88,6 +89,7 @@ type remoteError struct {
 func (e *remoteError) Error() string { return e.text }
 func (e *remoteError) Unwrap() error { return e.cause }
 
+// explain makes an error of the remote fit to show, and adds advice on what to do.
 func explain(link link, err error) error {
 	if err == nil {
 		return nil
@@ -96,14 +98,15 @@ func explain(link link, err error) error {
 		return errEmpty
 	}
 	text := err.Error()
-	// go-git stumbles over the first ID, and quotes the rest of its line.
+	// go-git fails to parse the first SHA-256 ID, and its error quotes the capabilities that follow it.
 	if strings.Contains(text, "object-format=sha256") {
 		return errSHA256
 	}
 	for _, secret := range link.secrets() {
 		text = strings.ReplaceAll(text, secret, "***")
 	}
-	if text = oneLine(text); len(text) > maxRemoteText {
+	text = oneLine(text)
+	if len(text) > maxRemoteText {
 		text = strings.ToValidUTF8(text[:maxRemoteText], "") + "..."
 	}
 	text = strings.TrimSuffix(text, ":")

@@ -47,7 +47,8 @@ func OpenCheckout(dir string) (*Checkout, error) {
 	if err != nil {
 		return nil, err
 	}
-	if resolved, err = filepath.EvalSymlinks(resolved); err != nil {
+	resolved, err = filepath.EvalSymlinks(resolved)
+	if err != nil {
 		return nil, err
 	}
 	top, gitDir := findWorkTree(resolved)
@@ -83,7 +84,8 @@ func OpenCheckout(dir string) (*Checkout, error) {
 
 func findWorkTree(dir string) (top, gitDir string) {
 	for {
-		if gitDir = gitDirOf(dir); gitDir != "" {
+		gitDir = gitDirOf(dir)
+		if gitDir != "" {
 			return dir, gitDir
 		}
 		if filepath.Dir(dir) == dir {
@@ -163,7 +165,8 @@ func (c *Checkout) At(commit Commit) (Snapshot, error) {
 	return snapshot, err
 }
 
-// Parent returns a commit's first parent, or "" if it has none. One that the clone lacks is an error that wraps ErrUnreadable.
+// Parent returns a commit's first parent, or "" if it has none.
+// One that the clone lacks is an error that wraps ErrUnreadable.
 func (c *Checkout) Parent(id Commit) (Commit, error) {
 	commit, err := c.objects.commit(id)
 	if err != nil || len(commit.ParentHashes) == 0 {
@@ -176,7 +179,7 @@ func (c *Checkout) Parent(id Commit) (Commit, error) {
 	return parent, nil
 }
 
-// whatToFetch is the way to the trees and files that the clone lacks.
+// whatToFetch tells the user how to get the trees and files that the clone lacks.
 func (c *Checkout) whatToFetch() string {
 	remote := c.config.Text("extensions.partialclone")
 	for _, name := range c.config.Subsections("remote") {

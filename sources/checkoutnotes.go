@@ -1,12 +1,10 @@
 package sources
 
 import (
-	"cmp"
 	"errors"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
 // Dir returns the folder from the top of the work tree, with slashes; "." is the top.
@@ -21,7 +19,8 @@ func (c *Checkout) Notes() (map[string]Notes, error) {
 			return err
 		}
 		return refs.ForEach(func(ref *plumbing.Reference) error {
-			if name, ok := strings.CutPrefix(ref.Name().String(), notesPrefix); ok && !isUnusable(name) && !ref.Hash().IsZero() {
+			name, ok := strings.CutPrefix(ref.Name().String(), notesPrefix)
+			if ok && !isUnusable(name) && !ref.Hash().IsZero() {
 				heads[name] = commitOf(ref.Hash())
 			}
 			return nil
@@ -32,13 +31,7 @@ func (c *Checkout) Notes() (map[string]Notes, error) {
 	}
 	all := map[string]Notes{}
 	for name, head := range heads {
-		notes := Notes{objects: c.objects, head: head}
-		// Commits by git notes have no trailer.
-		err := c.objects.walk(head, func(commit *object.Commit) bool {
-			notes.tree = cmp.Or(notes.tree, commit.TreeHash)
-			notes.Latest = cmp.Or(trailers(commit.Message, latestTrailer)...)
-			return notes.Latest == ""
-		})
+		notes, err := c.objects.notesAt(head)
 		if err != nil {
 			return nil, err
 		}
@@ -63,7 +56,8 @@ func (c *Checkout) History(revision string, limit int) ([]Commit, error) {
 		if err != nil {
 			return nil, err
 		}
-		if history = append(history, next); len(commit.ParentHashes) == 0 {
+		history = append(history, next)
+		if len(commit.ParentHashes) == 0 {
 			break
 		}
 		next = commitOf(commit.ParentHashes[0])

@@ -2,6 +2,7 @@ package sources
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -18,7 +19,7 @@ import (
 )
 
 // draft collects the objects of one new commit outside the cache, so that a
-// push that fails leaves nothing behind. Its errors are reported by commit.
+// push that fails leaves nothing behind. Errors are kept, and its method commit returns them.
 type draft struct {
 	store *memory.Storage
 	err   error
@@ -52,7 +53,7 @@ func (d *draft) tree(entries ...object.TreeEntry) plumbing.Hash {
 	return d.add((&object.Tree{Entries: entries}).Encode)
 }
 
-// commit finishes the draft as the move of ref from parent to a new commit.
+// commit finishes the draft as an update of ref from parent to a new commit.
 func (d *draft) commit(ref string, parent Commit, tree plumbing.Hash, by identity, message string) (move, error) {
 	signature := object.Signature{Name: by.name, Email: by.mail, When: time.Now().UTC()}
 	commit := object.Commit{Author: signature, Committer: signature, TreeHash: tree, Message: message}
@@ -75,9 +76,7 @@ func encodePack(store *memory.Storage, deltaWindow uint) ([]byte, error) {
 
 // commitMessage keeps each part to one line, so that no text can pass for a trailer.
 func commitMessage(subject, trailer string) string {
-	if subject = oneLine(subject); subject == "" {
-		subject = "Update"
-	}
+	subject = cmp.Or(oneLine(subject), "Update")
 	if trailer == "" {
 		return subject + "\n"
 	}

@@ -43,7 +43,8 @@ func newHTTPRoute(addr address, access Access, timeout time.Duration) (route, er
 	}
 	hasCredentials := addr.user != nil || access.TokenFile != ""
 	if hasCredentials && addr.endpoint.Protocol == "http" && !keyfile.IsLoopback(addr.endpoint.Host) {
-		return nil, fmt.Errorf("will not send credentials to %s unencrypted: use https, with --ca-file for a private CA", addr.name)
+		return nil, fmt.Errorf("will not send credentials to %s unencrypted: "+
+			"use https, with --ca-file for a private CA", addr.name)
 	}
 	return &httpRoute{address: addr, access: access, timeout: timeout}, nil
 }
@@ -77,7 +78,8 @@ func (r *httpRoute) credentials() (*githttp.BasicAuth, error) {
 	if token == "" || strings.ContainsFunc(token, unicode.IsControl) {
 		return nil, errors.New("the file that --token-file names must hold the token alone, on one line of UTF-8")
 	}
-	return &githttp.BasicAuth{Username: cmp.Or(r.access.Username, r.user.Username(), defaultTokenUser), Password: token}, nil
+	username := cmp.Or(r.access.Username, r.user.Username(), defaultTokenUser)
+	return &githttp.BasicAuth{Username: username, Password: token}, nil
 }
 
 // currentClient returns the HTTP client, and replaces it if the CA file has changed.
@@ -110,12 +112,12 @@ func (r *httpRoute) currentClient() (client *http.Client, err error) {
 }
 
 func newHTTPClient(roots *x509.CertPool, timeout time.Duration) *http.Client {
-	// net/http goes on connecting after its request has given up.
-	abandoned := timeout + 10*time.Second
+	// net/http goes on connecting after its request was cancelled, so that needs a limit of its own.
+	connectTimeout := timeout + 10*time.Second
 	return &http.Client{Transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: abandoned}).DialContext,
-		TLSHandshakeTimeout: abandoned,
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout: connectTimeout,
 		TLSClientConfig:     &tls.Config{RootCAs: roots},
 		IdleConnTimeout:     90 * time.Second,
 		// Without pings, a dead HTTP/2 connection is used again after each timeout.
@@ -165,14 +167,16 @@ func (l *httpLink) secrets() []string {
 
 func (l *httpLink) advice(err error) string {
 	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
-	unauthorized, forbidden := errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed)
+	unauthorized := errors.Is(err, transport.ErrAuthenticationRequired)
+	forbidden := errors.Is(err, transport.ErrAuthorizationFailed)
 	switch {
 	case unknownAuthority:
 		return "name the certificate of the server's CA with --ca-file"
 	case (unauthorized || forbidden) && l.auth == nil:
 		return "name a file that holds a token with --token-file"
 	case unauthorized:
-		return "the token was not accepted: check that it is right and has not expired, and --username; it does not follow a redirect to another host"
+		return "the token was not accepted: check that it is right and has not expired, and --username; " +
+			"it does not follow a redirect to another host"
 	case forbidden:
 		return "check that the token may read and write this repository"
 	}

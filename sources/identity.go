@@ -15,7 +15,8 @@ type identity struct{ name, mail string }
 
 func newIdentity(name, mail string) identity {
 	brackets := strings.NewReplacer("<", "", ">", "")
-	name, mail = oneLine(brackets.Replace(name)), oneLine(brackets.Replace(mail))
+	name = oneLine(brackets.Replace(name))
+	mail = oneLine(brackets.Replace(mail))
 	return identity{name: cmp.Or(name, mail, "Simmer"), mail: cmp.Or(mail, "simmer@localhost")}
 }
 

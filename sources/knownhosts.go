@@ -24,7 +24,7 @@ type knownHosts struct {
 	files []string
 }
 
-// readKnownHosts reads the named file, or else those of the defaults that it may.
+// readKnownHosts reads the named file, or else those of the user's and the system's that are readable.
 func readKnownHosts(named string) (knownHosts, error) {
 	hosts := knownHosts{files: []string{named}}
 	if named == "" {
@@ -49,7 +49,8 @@ func readKnownHosts(named string) (knownHosts, error) {
 		paths = append(paths, path)
 	}
 	var err error
-	if hosts.keys, err = knownhosts.NewDB(paths...); err != nil {
+	hosts.keys, err = knownhosts.NewDB(paths...)
+	if err != nil {
 		return hosts, fmt.Errorf("%w: correct that line, or name another file with --known-hosts", err)
 	}
 	return hosts, nil
@@ -67,12 +68,14 @@ func temporaryCopy(content []byte) (string, error) {
 	return file.Name(), nil
 }
 
-// algorithms puts the kinds of the known keys first, or a host with several
-// keys would show one that looks changed. The rest let check name what it shows.
+// algorithms returns the host key types to accept. Those of the known keys come first, or a host
+// with several keys could present one that looks changed. The others are accepted too, so that
+// the error for an unknown key can give its fingerprint.
 func (h knownHosts) algorithms(hostPort string) []string {
 	algorithms := h.keys.HostKeyAlgorithms(hostPort)
 	for _, other := range []string{
-		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
+		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
+		ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
 	} {
 		if !slices.Contains(algorithms, other) {
 			algorithms = append(algorithms, other)
@@ -83,15 +86,19 @@ func (h knownHosts) algorithms(hostPort string) []string {
 
 func (h knownHosts) check(hostPort string, remote net.Addr, key ssh.PublicKey) error {
 	err := h.keys.HostKeyCallback()(hostPort, remote, key)
-	host, shown := knownhosts.Normalize(hostPort), key.Type()+" "+ssh.FingerprintSHA256(key)
+	host := knownhosts.Normalize(hostPort)
+	shown := key.Type() + " " + ssh.FingerprintSHA256(key)
 	name, port, _ := net.SplitHostPort(hostPort)
 	add := fmt.Sprintf("`ssh-keyscan -p %s %s >> %s`", port, name, h.files[0])
 	switch {
 	case knownhosts.IsHostUnknown(err):
-		return fmt.Errorf("the host key of %s (%s) is not in %s. If that is the server's fingerprint, add it with %s, or name another file with --known-hosts",
+		return fmt.Errorf("the host key of %s (%s) is not in %s. "+
+			"If that is the server's fingerprint, add it with %s, or name another file with --known-hosts",
 			host, shown, strings.Join(h.files, " or "), add)
 	case knownhosts.IsHostKeyChanged(err):
-		return fmt.Errorf("the host key of %s has changed to %s, so this may be another machine. If the server's key was replaced, remove the old one from %s with `ssh-keygen -R %s -f FILE` and add the new with %s",
+		return fmt.Errorf("the host key of %s has changed to %s, so this may be another machine. "+
+			"If the server's key was replaced, remove the old one from %s with `ssh-keygen -R %s -f FILE` "+
+			"and add the new with %s",
 			host, shown, strings.Join(h.files, " or "), shellQuote(host), add)
 	}
 	return err

@@ -17,6 +17,7 @@ const (
 	// pushGrace is how long a local git gets to finish a push that was cancelled. go-git would
 	// kill it at once, and a ref that it had locked would stay locked until someone removed the file.
 	pushGrace = 10 * time.Second
+	// allPushes is the whole weight of a semaphore of which each running push holds 1.
 	allPushes = math.MaxInt64
 )
 
@@ -58,19 +59,22 @@ func (localRoute) advice(err error) string {
 	return ""
 }
 
-// localPush outlasts its context by pushGrace.
+// localPush is a push that goes on for up to pushGrace after its context has ended.
 type localPush struct {
 	receiveSession
 	pushes *semaphore.Weighted
 }
 
-func (p localPush) ReceivePack(ctx context.Context, request *packp.ReferenceUpdateRequest) (*packp.ReportStatus, error) {
+func (p localPush) ReceivePack(
+	ctx context.Context, request *packp.ReferenceUpdateRequest,
+) (*packp.ReportStatus, error) {
 	if err := p.pushes.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	defer p.pushes.Release(1)
 	lenient, kill := context.WithCancel(context.WithoutCancel(ctx))
 	defer kill()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(pushGrace, kill) })()
+	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(pushGrace, kill) })
+	defer stopWatching()
 	return p.receiveSession.ReceivePack(lenient, request)
 }

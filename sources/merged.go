@@ -12,7 +12,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
-var errConflict = errors.New("both branches have changed it")
+var errMergeConflict = errors.New("both branches have changed it")
 
 // Tip returns the folder at a revision.
 func (c *Checkout) Tip(revision string) (Snapshot, error) {
@@ -50,35 +50,58 @@ type mergedTree struct {
 	dir          string
 }
 
+// side is one of the trees of a merge.
 type side interface {
 	fs.ReadDirFS
 	fs.ReadLinkFS
 }
 
-// sideOf returns the tree that decides a path from the top; nil if both have changed it.
+// sideOf returns the tree to take a path from, which is given from the top of the repository.
+// It returns nil for a file that both sides have changed, whose lines must be merged.
 func (m mergedTree) sideOf(name string) (side, error) {
 	base, errBase := m.base.find(name)
 	theirs, errTheirs := m.theirs.find(name)
 	if errors.Is(errBase, ErrUnreadable) || errors.Is(errTheirs, ErrUnreadable) {
 		return nil, errors.Join(errBase, errTheirs)
 	}
-	inBase, inTheirs := errBase == nil, errTheirs == nil
-	ours, errOurs := m.ours.Lstat(name)
+	change := theirChange{inBase: errBase == nil, inTheirs: errTheirs == nil}
+	change.isFolder = change.inTheirs && theirs.Mode == filemode.Dir
+	if change.inBase == change.inTheirs && (!change.inBase || base == theirs) {
+		return m.ours, nil
+	}
+	return m.sideOfChanged(name, change)
+}
+
+// theirChange describes a path that the other branch has added, removed or modified.
+type theirChange struct {
+	inBase, inTheirs bool
+	// isFolder is set if the path is a folder on the other branch.
+	isFolder bool
+}
+
+// sideOfChanged is sideOf for a path that the other branch has changed.
+func (m mergedTree) sideOfChanged(name string, change theirChange) (side, error) {
+	conflict := &fs.PathError{Op: "merge", Path: name, Err: errMergeConflict}
+	modified := change.inBase && change.inTheirs
+	ours, err := m.ours.Lstat(name)
+	if err != nil {
+		if modified && !change.isFolder {
+			// We have deleted a file that they have modified.
+			return nil, conflict
+		}
+		return m.theirs, nil
+	}
 	switch {
-	case inBase == inTheirs && (!inBase || base == theirs):
+	case ours.IsDir() && (!change.inTheirs || change.isFolder):
 		return m.ours, nil
-	case errOurs == nil && ours.IsDir() && (!inTheirs || theirs.Mode == filemode.Dir):
-		return m.ours, nil
-	case errOurs != nil && (!inBase || !inTheirs || theirs.Mode == filemode.Dir):
+	case change.inBase && sameFile(m.ours, m.base, name):
 		return m.theirs, nil
-	case errOurs == nil && inBase && sameFile(m.ours, m.base, name):
-		return m.theirs, nil
-	case errOurs == nil && inTheirs && sameFile(m.ours, m.theirs, name):
+	case change.inTheirs && sameFile(m.ours, m.theirs, name):
 		return m.ours, nil
-	case errOurs == nil && inBase && inTheirs && ours.Mode().IsRegular():
+	case modified && ours.Mode().IsRegular():
 		return nil, nil
 	}
-	return nil, &fs.PathError{Op: "merge", Path: name, Err: errConflict}
+	return nil, conflict
 }
 
 func sameFile(a, b side, name string) bool {
@@ -113,7 +136,7 @@ func (m mergedTree) mergeLines(name string) (mergedFile, error) {
 	}
 	edits, clean := udiff.Merge(udiff.Lines(string(base), string(ours)), udiff.Lines(string(base), string(theirs)))
 	if !clean {
-		return mergedFile{}, &fs.PathError{Op: "merge", Path: name, Err: errConflict}
+		return mergedFile{}, &fs.PathError{Op: "merge", Path: name, Err: errMergeConflict}
 	}
 	merged, err := udiff.ApplyBytes(base, edits)
 	return mergedFile{bytes.NewReader(merged), info}, err

@@ -56,9 +56,14 @@ func (r *Repository) Notes(ctx context.Context, name string) (Notes, error) {
 	if err != nil || head == "" {
 		return Notes{}, err
 	}
-	notes := Notes{objects: r.cache.objects, head: head}
-	// Commits by git notes have no trailer.
-	err = r.cache.walk(head, func(commit *object.Commit) bool {
+	return r.cache.notesAt(head)
+}
+
+// notesAt returns the notes whose ref is at head.
+func (o *objects) notesAt(head Commit) (Notes, error) {
+	notes := Notes{objects: o, head: head}
+	// A commit that git notes made has no trailer, so the search goes on to its ancestors.
+	err := o.walk(head, func(commit *object.Commit) bool {
 		if commit.Hash == head.hash() {
 			notes.tree = commit.TreeHash
 		}

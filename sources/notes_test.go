@@ -115,7 +115,8 @@ func TestEditRunsAgainAfterALostRace(t *testing.T) {
 		var saw []Commit
 		require.NoError(t, r.UpdateNotes(t.Context(), "default", func(notes Notes) (NoteUpdate, error) {
 			look(t, r)
-			if saw = append(saw, notes.Latest); len(saw) == 1 {
+			saw = append(saw, notes.Latest)
+			if len(saw) == 1 {
 				require.NoError(t, setNote(t, rival, "default", madeUpCommit(1), "rival"))
 			}
 			return NoteUpdate{Latest: b.first}, nil

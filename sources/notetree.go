@@ -37,7 +37,9 @@ func readNote(o *objects, tree plumbing.Hash, id string) ([]byte, error) {
 // editNotes returns the entries of tree with the notes replaced. It removes an
 // old note at whatever depth it is, or git would show both. New notes go one
 // folder down if fanOut is set, and otherwise into tree itself.
-func editNotes(o *objects, d *draft, tree plumbing.Hash, notes map[string][]byte, fanOut bool) ([]object.TreeEntry, error) {
+func editNotes(
+	o *objects, d *draft, tree plumbing.Hash, notes map[string][]byte, fanOut bool,
+) ([]object.TreeEntry, error) {
 	stored, err := o.entries(tree)
 	if err != nil {
 		return nil, err

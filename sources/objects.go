@@ -24,7 +24,7 @@ type objects struct {
 	// store is go-git's view of a user's repository, for the objects that are loose or kept
 	// elsewhere, and for packs that cannot be read here. A cache has none.
 	store *filesystem.Storage
-	// whatToFetch is the way out when an object is missing.
+	// whatToFetch is the advice to give when an object is missing.
 	whatToFetch string
 	closed      bool
 }
@@ -108,7 +108,8 @@ func contentOf(encoded plumbing.EncodedObject) ([]byte, error) {
 
 func (o *objects) size(hash plumbing.Hash) (size int64, err error) {
 	err = o.locked(func() error {
-		if size, err = o.packs.size(hash); err != nil && o.store != nil {
+		size, err = o.packs.size(hash)
+		if err != nil && o.store != nil {
 			size, err = o.store.EncodedObjectSize(hash)
 		}
 		return err

@@ -9,7 +9,8 @@ import (
 	"github.com/simmer-gitops/simmer/sources/internal/gitattr"
 )
 
-const whyIgnored = "git ignores it, so no commit holds it; add it with git add --force, or remove the line that git check-ignore -v shows"
+const whyIgnored = "git ignores it, so no commit holds it; " +
+	"add it with git add --force, or remove the line that git check-ignore -v shows"
 
 // pathRules reads each folder's .gitignore and .gitattributes when it is first asked about a path there.
 // Paths start at the top of the repository.
@@ -40,7 +41,8 @@ func (r *pathRules) ignoresIn(folder string) (glob.Ignore, error) {
 	return r.ignores.get(folder, func() (rules glob.Ignore, err error) {
 		rules = r.excludes
 		if folder != "." {
-			if rules, err = r.ignoresIn(path.Dir(folder)); err != nil {
+			rules, err = r.ignoresIn(path.Dir(folder))
+			if err != nil {
 				return rules, err
 			}
 		}
@@ -62,7 +64,8 @@ func (r *pathRules) ignored(name string, isFolder bool) (bool, error) {
 	return rules.Matches(name, isFolder), err
 }
 
-// wouldIgnore is for a path that does not exist. It also takes a folder in which any file would be ignored.
+// wouldIgnore reports whether git would ignore a path that does not exist, either as a file
+// or as a folder in which every file is ignored.
 func (r *pathRules) wouldIgnore(name string) bool {
 	asFile, _ := r.ignored(name, false) // An error only costs the explanation.
 	asFolder, _ := r.ignored(path.Join(name, "?"), false)
@@ -73,7 +76,8 @@ func (r *pathRules) attributesIn(folder string) (folderAttributes, error) {
 	return r.attributes.get(folder, func() (above folderAttributes, err error) {
 		above.inherited = r.defaults
 		if folder != "." {
-			if above, err = r.attributesIn(path.Dir(folder)); err != nil {
+			above, err = r.attributesIn(path.Dir(folder))
+			if err != nil {
 				return above, err
 			}
 		}

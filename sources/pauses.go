@@ -74,7 +74,7 @@ func (r *Repository) Pauses(ctx context.Context, base string) ([]Pause, error) {
 	return pauses, nil
 }
 
-// describedBy adds who, why and when. The branch pauses whatever it holds.
+// describedBy adds who paused, why and when. A pause counts even if that cannot be read.
 func (p Pause) describedBy(content []byte) Pause {
 	stored, err := format.DecodeJSON[storedPause](pauseFile, content, pauseVersion)
 	switch {
@@ -158,7 +158,8 @@ func (r *Repository) Resume(ctx context.Context, base, pool string) (removed boo
 }
 
 func (r *Repository) lookForPause(ctx context.Context, base, pool string) (branch string, err error) {
-	if branch, err = pauseBranch(base, pool); err != nil {
+	branch, err = pauseBranch(base, pool)
+	if err != nil {
 		return "", err
 	}
 	if r.readOnly {

@@ -25,10 +25,12 @@ func (r *Repository) LastPlan(ctx context.Context, name string) (at Commit, json
 	if err := CheckName(name); err != nil {
 		return "", nil, err
 	}
-	if at, err = r.head(ctx, planPrefix+name); err != nil {
+	at, err = r.head(ctx, planPrefix+name)
+	if err != nil {
 		return "", nil, err
 	}
-	if json, err = r.cache.file(at, planJSONFile); err != nil || json == nil {
+	json, err = r.cache.file(at, planJSONFile)
+	if err != nil || json == nil {
 		return "", nil, err
 	}
 	return at, json, nil

@@ -12,8 +12,8 @@ import (
 // ErrUnreadable means that a clone lacks an object or cannot read it. That says nothing about the commit.
 var ErrUnreadable = errors.New("cannot read it from git")
 
-// reader reads the objects of one tree, and keeps the first failure: whoever
-// loads the tree turns errors into faults, which would blame the commit.
+// reader reads the objects of one tree, and keeps the first failure: the loader
+// reports any error as a fault of the commit, and ReadError must tell that it was the clone's.
 type reader struct {
 	objects *objects
 	failure atomic.Pointer[error]

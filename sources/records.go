@@ -50,7 +50,9 @@ func (r *Repository) ReadRecord(ctx context.Context, name string) (Record, error
 // old is empty, and returns the new version. If the record is not at old, the
 // error wraps ErrConflict and ReadRecord returns the winner's. Of any number of
 // swaps from one version at most one wins, even if their data is the same.
-func (r *Repository) SwapRecord(ctx context.Context, name string, old Commit, data []byte, subject string) (Commit, error) {
+func (r *Repository) SwapRecord(
+	ctx context.Context, name string, old Commit, data []byte, subject string,
+) (Commit, error) {
 	if err := r.checkRecordWrite(name); err != nil {
 		return "", err
 	}
@@ -72,7 +74,7 @@ func (r *Repository) SwapRecord(ctx context.Context, name string, old Commit, da
 	return m.to, nil
 }
 
-// fetchVersion sees to it that the cache has the parent of a swap, which the
+// fetchVersion makes sure that the cache has the parent of a swap, which the
 // caller may know from before a restart.
 func (r *Repository) fetchVersion(ctx context.Context, ref string, version Commit) error {
 	if err := version.check(); err != nil || r.cache.has(version) {

@@ -85,18 +85,18 @@ func dataChannel(capabilities *capability.List, response io.Reader, messages sid
 
 // refusal is the remote's answer that it did not move a ref. After any other
 // error from push, it may have.
-type refusal struct{ words string }
+type refusal struct{ reason string }
 
-func (r *refusal) Error() string { return "the remote refused: " + r.words }
+func (r *refusal) Error() string { return "the remote refused: " + r.reason }
 
 // refWasBusy reports whether the remote failed to lock the ref, as it does
 // while another push to that ref is under way.
 func (r *refusal) refWasBusy() bool {
-	return strings.Contains(r.words, "cannot lock ref") || strings.Contains(r.words, "failed to lock")
+	return strings.Contains(r.reason, "cannot lock ref") || strings.Contains(r.reason, "failed to lock")
 }
 
-// push asks the remote to make the move, which it does only if the ref is
-// still where the move starts.
+// push asks the remote to update a ref, which it does only if the ref is
+// still at the update's old commit.
 func (r *remote) push(ctx context.Context, m move) error {
 	_, err := call(ctx, r, func(ctx context.Context, line line) (*packp.ReportStatus, error) {
 		session, err := line.receive(ctx)
@@ -109,7 +109,7 @@ func (r *remote) push(ctx context.Context, m move) error {
 			return nil, err
 		}
 		if commitOf(advertised.References[m.ref]) != m.from {
-			return nil, &refusal{words: "the ref is not where it was last seen"}
+			return nil, &refusal{reason: "the ref is not where it was last seen"}
 		}
 		var messages bytes.Buffer
 		request, err := pushRequest(m, advertised.Capabilities, &messages)
@@ -119,7 +119,7 @@ func (r *remote) push(ctx context.Context, m move) error {
 		report, err := session.ReceivePack(ctx, request)
 		switch {
 		case report != nil && report.Error() != nil:
-			return nil, &refusal{words: refusalWords(report, messages.String())}
+			return nil, &refusal{reason: rejectionReason(report, messages.String())}
 		case err == nil && (report == nil || len(report.CommandStatuses) == 0):
 			return nil, errors.New("the remote did not say whether it took the push")
 		}
@@ -144,13 +144,14 @@ func pushRequest(m move, offered *capability.List, messages io.Writer) (*packp.R
 	return request, request.Capabilities.Set(capability.Sideband64k)
 }
 
-func refusalWords(report *packp.ReportStatus, messages string) string {
-	words := report.UnpackStatus
-	if words == "ok" {
-		words = report.CommandStatuses[0].Status
+func rejectionReason(report *packp.ReportStatus, messages string) string {
+	reason := report.UnpackStatus
+	if reason == "ok" {
+		reason = report.CommandStatuses[0].Status
 	}
-	if messages = strings.TrimSpace(messages); messages != "" {
-		words += ": " + messages
+	messages = strings.TrimSpace(messages)
+	if messages != "" {
+		reason += ": " + messages
 	}
-	return words
+	return reason
 }

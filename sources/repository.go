@@ -62,7 +62,7 @@ type Repository struct {
 	log      *slog.Logger
 
 	// turn allows one exchange with the remote at a time, so that an older
-	// answer never replaces a newer one in seen.
+	// answer never replaces a newer one in lastRefs.
 	turn    *semaphore.Weighted
 	seen    atomic.Pointer[Refs]
 	watched sync.Map // the refs that Snapshot has read, which are never written
@@ -120,6 +120,7 @@ func (r *Repository) Look(ctx context.Context) (Refs, error) {
 	return refs, nil
 }
 
+// lastLook returns the refs as last seen, and asks the remote only if there are none.
 func (r *Repository) lastLook(ctx context.Context) (Refs, error) {
 	if refs := r.seen.Load(); refs != nil {
 		return *refs, nil
@@ -127,14 +128,14 @@ func (r *Repository) lastLook(ctx context.Context) (Refs, error) {
 	return r.Look(ctx)
 }
 
-// remember notes where the remote has ref. The caller holds the turn.
+// remember records in lastRefs where the remote has ref. The caller holds remoteLock.
 func (r *Repository) remember(ref string, at Commit) {
 	if refs := r.seen.Load(); refs != nil {
 		r.seen.Store(new(refs.with(ref, at)))
 	}
 }
 
-// head returns where ref is, or nothing if it does not exist, and sees to it
+// head returns where ref is, or nothing if it does not exist, and makes sure
 // that the cache has that commit.
 func (r *Repository) head(ctx context.Context, ref string) (Commit, error) {
 	if local := r.cache.ref(ref); r.readOnly && local != "" {
@@ -146,7 +147,8 @@ func (r *Repository) head(ctx context.Context, ref string) (Commit, error) {
 	}
 	head := refs.commits[ref]
 	if head != "" && !r.cache.has(head) {
-		if head, err = r.fetchMoving(ctx, ref, head); err != nil {
+		head, err = r.fetchMoving(ctx, ref, head)
+		if err != nil {
 			return "", fmt.Errorf("cannot fetch %s from %s: %w", ref, r.remote.name, err)
 		}
 	}

@@ -37,12 +37,16 @@ func (c *Checkout) resolve(revision string) (Commit, error) {
 		if err != nil {
 			return "", err
 		}
-		generations, parent := number, 1
+		// ~N goes back N first parents. ^N goes to the Nth parent, and ^0 stays.
+		generations := number
+		parent := 1
 		if step[1] == "^" {
-			generations, parent = min(number, 1), number
+			generations = min(number, 1)
+			parent = number
 		}
 		for range generations {
-			if commit, err = c.objects.parent(commit, parent); err != nil {
+			commit, err = c.objects.parent(commit, parent)
+			if err != nil {
 				return "", err
 			}
 		}

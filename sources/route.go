@@ -7,20 +7,20 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 )
 
-// route is one way of reaching a remote.
+// route reaches a remote by one protocol: a local path, HTTP or SSH.
 type route interface {
-	// link reads the credentials as they are now.
+	// link reads the credentials as they are now, for one call.
 	link() (link, error)
 	close()
 }
 
-// link is a route with the credentials for one call.
+// link starts git's services on a remote, with the credentials for one call.
 type link interface {
 	upload(context.Context) (uploadSession, error)
 	receive(context.Context) (receiveSession, error)
 	// secrets are what a server might echo and an error must not show.
 	secrets() []string
-	// advice is the way out of an error, or "".
+	// advice tells the user what to do about an error, or is "".
 	advice(error) string
 }
 

@@ -1,27 +1,21 @@
 package sources
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
-	"github.com/ProtonMail/go-crypto/openpgp/armor"
-	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
-	"github.com/ProtonMail/go-crypto/openpgp/packet"
-	"github.com/hiddeco/sshsig"
 	"golang.org/x/crypto/ssh"
 )
 
 const (
-	pgpKeyStart       = "-----BEGIN PGP PUBLIC KEY BLOCK-----"
-	pgpKeyEnd         = "-----END PGP PUBLIC KEY BLOCK-----"
-	pgpSignatureStart = "-----BEGIN PGP SIGNATURE-----"
-	sshSignatureStart = "-----BEGIN SSH SIGNATURE-----"
-	gitNamespace      = "git"
+	pgpKeyStart  = "-----BEGIN PGP PUBLIC KEY BLOCK-----"
+	pgpKeyEnd    = "-----END PGP PUBLIC KEY BLOCK-----"
+	gitNamespace = "git"
 )
 
 // signers are the keys that may sign a commit.
@@ -42,22 +36,20 @@ func parseSigners(text string) (signers, error) {
 	var found signers
 	lines := strings.Split(text, "\n")
 	for i := 0; i < len(lines); i++ {
-		switch line, number := strings.TrimSpace(lines[i]), i+1; {
+		line := strings.TrimSpace(lines[i])
+		switch {
 		case line == "" || line[0] == '#':
 		case line == pgpKeyStart:
-			var block strings.Builder
-			for ; i < len(lines) && strings.TrimSpace(lines[i]) != pgpKeyEnd; i++ {
-				block.WriteString(strings.TrimSpace(lines[i]) + "\n")
-			}
-			keys, err := openpgp.ReadArmoredKeyRing(strings.NewReader(block.String() + pgpKeyEnd))
-			if err != nil || i == len(lines) || strings.Count(block.String(), pgpKeyStart) > 1 {
-				return found, fmt.Errorf("%d: this PGP key is damaged or of an unsupported kind: write it again with `gpg --armor --export`", number)
+			keys, lineCount, err := parsePGPBlock(lines[i:])
+			if err != nil {
+				return found, fmt.Errorf("%d: %w", i+1, err)
 			}
 			found.pgp = append(found.pgp, keys...)
+			i += lineCount - 1
 		default:
 			signer, err := parseSSHSigner(line)
 			if err != nil {
-				return found, fmt.Errorf("%d: %w", number, err)
+				return found, fmt.Errorf("%d: %w", i+1, err)
 			}
 			found.ssh = append(found.ssh, signer)
 		}
@@ -66,6 +58,25 @@ func parseSigners(text string) (signers, error) {
 		return found, errors.New("1: there is no key in the file")
 	}
 	return found, nil
+}
+
+// parsePGPBlock reads the armored block that lines start with, and says how many lines it has.
+func parsePGPBlock(lines []string) (keys openpgp.EntityList, lineCount int, err error) {
+	errDamaged := errors.New("this PGP key is damaged or of an unsupported kind: " +
+		"write it again with `gpg --armor --export`")
+	end := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) == pgpKeyEnd })
+	if end < 0 {
+		return nil, 0, errDamaged
+	}
+	var block strings.Builder
+	for _, line := range lines[:end] {
+		block.WriteString(strings.TrimSpace(line) + "\n")
+	}
+	keys, err = openpgp.ReadArmoredKeyRing(strings.NewReader(block.String() + pgpKeyEnd))
+	if err != nil || strings.Count(block.String(), pgpKeyStart) > 1 {
+		return nil, 0, errDamaged
+	}
+	return keys, end + 1, nil
 }
 
 // parseSSHSigner reads a line of allowed_signers, which is one of
@@ -84,7 +95,8 @@ func parseSSHSigner(line string) (sshSigner, error) {
 	// Principals that stand alone look like options, and are passed over like those of authorized_keys.
 	for _, option := range options {
 		name, value, _ := strings.Cut(option, "=")
-		switch value = strings.Trim(value, `"`); strings.ToLower(name) {
+		value = strings.Trim(value, `"`)
+		switch strings.ToLower(name) {
 		case "cert-authority":
 			err = errors.New("cert-authority is not supported: list the signers' own keys")
 		case "namespaces":
@@ -121,11 +133,11 @@ func withoutFirstField(line string) string {
 func matchesPatternList(list, name string) (matched bool) {
 	for pattern := range strings.SplitSeq(list, ",") {
 		pattern, negated := strings.CutPrefix(pattern, "!")
-		if ok, _ := path.Match(pattern, name); ok && negated {
+		ok, _ := path.Match(pattern, name) // A malformed pattern matches nothing.
+		if ok && negated {
 			return false
-		} else if ok {
-			matched = true
 		}
+		matched = matched || ok
 	}
 	return matched
 }
@@ -142,81 +154,4 @@ func parseSSHTime(value string) (time.Time, error) {
 		}
 	}
 	return time.Time{}, errors.New("write the time as YYYYMMDD[Z] or YYYYMMDDHHMM[SS][Z]")
-}
-
-// fault says what is wrong with a signature, as the rest of "the commit ...", or "".
-// Keys must be valid now: a commit's own date is whatever its signer likes.
-func (s signers) fault(payload []byte, signature string, now time.Time) string {
-	switch {
-	case signature == "":
-		return "is not signed"
-	case strings.HasPrefix(signature, sshSignatureStart):
-		return s.sshFault(payload, signature, now)
-	case strings.HasPrefix(signature, pgpSignatureStart):
-		return s.pgpFault(payload, signature, now)
-	}
-	return "has a signature that is neither PGP nor SSH"
-}
-
-const badSignature = "does not match its signature"
-
-func (s signers) sshFault(payload []byte, armored string, now time.Time) string {
-	signature, err := sshsig.Unarmor([]byte(armored))
-	if err != nil || sshsig.Verify(bytes.NewReader(payload), signature, signature.PublicKey, signature.HashAlgorithm, gitNamespace) != nil {
-		return badSignature
-	}
-	fault := "is not in --verify-keys"
-	for _, signer := range s.ssh {
-		switch {
-		case !bytes.Equal(signer.key.Marshal(), signature.PublicKey.Marshal()):
-		case signer.notForGit:
-			fault = "--verify-keys does not allow in the namespace git"
-		case now.Before(signer.after):
-			fault = "is not valid yet"
-		case !signer.before.IsZero() && now.After(signer.before):
-			fault = "has expired"
-		default:
-			return ""
-		}
-	}
-	return fmt.Sprintf("is signed by the SSH key %s, which %s", ssh.FingerprintSHA256(signature.PublicKey), fault)
-}
-
-func (s signers) pgpFault(payload []byte, armored string, now time.Time) string {
-	issuer, ok := pgpIssuer(armored)
-	if !ok {
-		return badSignature
-	}
-	// A key may be listed twice, and only its later copy be revoked.
-	for _, key := range s.pgp.KeysById(issuer) {
-		if key.Revoked(now) || key.Entity.Revoked(now) {
-			return fmt.Sprintf("is signed by the PGP key %016X, which is revoked", issuer)
-		}
-	}
-	config := &packet.Config{Time: func() time.Time { return now }}
-	_, err := openpgp.CheckArmoredDetachedSignature(s.pgp, bytes.NewReader(payload), strings.NewReader(armored), config)
-	switch {
-	case err == nil:
-		return ""
-	case errors.Is(err, pgperrors.ErrUnknownIssuer):
-		return fmt.Sprintf("is signed by the PGP key %016X, which is not in --verify-keys", issuer)
-	case errors.Is(err, pgperrors.ErrKeyRevoked), errors.Is(err, pgperrors.ErrKeyExpired):
-		return fmt.Sprintf("is signed by the PGP key %016X, which has expired or is revoked", issuer)
-	case errors.Is(err, pgperrors.ErrSignatureExpired):
-		return "has a signature that has expired, or is dated later than this machine's clock"
-	}
-	return badSignature
-}
-
-func pgpIssuer(armored string) (uint64, bool) {
-	block, err := armor.Decode(strings.NewReader(armored))
-	if err != nil {
-		return 0, false
-	}
-	first, err := packet.Read(block.Body)
-	signature, ok := first.(*packet.Signature)
-	if err != nil || !ok || signature.IssuerKeyId == nil {
-		return 0, false
-	}
-	return *signature.IssuerKeyId, true
 }

@@ -59,24 +59,31 @@ func (r *Repository) Snapshot(ctx context.Context, branch, dir string) (Snapshot
 	if head == "" {
 		return Snapshot{}, r.missingBranch(ctx, branch)
 	}
-	descends := true
-	if previous != "" {
-		if descends, err = r.cache.descends(head, previous); err != nil {
-			return Snapshot{}, err
-		}
+	rewritten, err := r.wasRewritten(previous, head)
+	if err != nil {
+		return Snapshot{}, err
 	}
-	if !descends {
-		if err := r.prune(ctx); err != nil {
-			r.log.WarnContext(ctx, "cannot prune the git cache", "error", err)
-		}
+	if !rewritten {
+		return r.cache.snapshot(head, folder)
+	}
+	if err := r.prune(ctx); err != nil {
+		r.log.WarnContext(ctx, "cannot prune the git cache", "error", err)
 	}
 	snapshot, err := r.cache.snapshot(head, folder)
-	if !descends {
-		snapshot.RewrittenFrom = previous
-	}
+	snapshot.RewrittenFrom = previous
 	return snapshot, err
 }
 
+// wasRewritten reports whether a force push has taken the previous head off its branch.
+func (r *Repository) wasRewritten(previous, head Commit) (bool, error) {
+	if previous == "" {
+		return false, nil
+	}
+	descends, err := r.cache.descends(head, previous)
+	return !descends, err
+}
+
+// missingBranch returns the error for a branch that does not exist, which lists those that do.
 func (r *Repository) missingBranch(ctx context.Context, branch string) error {
 	refs, err := r.lastLook(ctx)
 	if err != nil {

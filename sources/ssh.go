@@ -46,7 +46,8 @@ func (sshRoute) secrets() []string     { return nil }
 func (r sshRoute) advice(err error) string {
 	// The library gives this error no type.
 	if strings.Contains(err.Error(), "unable to authenticate") {
-		return fmt.Sprintf("the server took no key for the user %q: add the public key there, or name another with --ssh-key-file", r.user)
+		return fmt.Sprintf("the server took no key for the user %q: "+
+			"add the public key there, or name another with --ssh-key-file", r.user)
 	}
 	return ""
 }
@@ -107,7 +108,8 @@ func (r sshRoute) keys(ctx context.Context) ([]ssh.Signer, error) {
 		}
 	}
 	if len(keys) == 0 {
-		return nil, errors.Join(errors.New("there is no SSH key: name one with --ssh-key-file, or give one to the agent with ssh-add"), agentErr)
+		err := errors.New("there is no SSH key: name one with --ssh-key-file, or give one to the agent with ssh-add")
+		return nil, errors.Join(err, agentErr)
 	}
 	return keys, nil
 }
@@ -119,9 +121,12 @@ func readPrivateKey(path string) (ssh.Signer, error) {
 	}
 	key, err := ssh.ParsePrivateKey(content)
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
-		return nil, fmt.Errorf("--ssh-key-file: %s has a passphrase: leave the flag out, and give the key to the agent with ssh-add", path)
-	} else if err != nil {
-		return nil, fmt.Errorf("--ssh-key-file: %s holds no Ed25519, ECDSA or RSA private key: name the file without .pub", path)
+		return nil, fmt.Errorf("--ssh-key-file: %s has a passphrase: "+
+			"leave the flag out, and give the key to the agent with ssh-add", path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--ssh-key-file: %s holds no Ed25519, ECDSA or RSA private key: "+
+			"name the file without .pub", path)
 	}
 	return key, nil
 }

@@ -21,28 +21,32 @@ type sshSession struct {
 	service string
 	stdin   io.WriteCloser
 	stdout  io.Reader
-	stderr  firstWords
-	asked   bool
+	stderr  cappedBuffer
+	// requestSent is set once the service has been asked for more than its refs.
+	requestSent bool
 }
 
-// firstWords keeps the start of what is written to it.
-type firstWords struct{ text []byte }
+// cappedBuffer keeps the first maxRemoteText bytes that are written to it.
+type cappedBuffer struct{ text []byte }
 
-func (w *firstWords) Write(data []byte) (int, error) {
+func (w *cappedBuffer) Write(data []byte) (int, error) {
 	w.text = append(w.text, data[:min(len(data), maxRemoteText-len(w.text))]...)
 	return len(data), nil
 }
 
 func startSSHSession(client *ssh.Client, service, path string) (s *sshSession, err error) {
 	s = &sshSession{client: client, service: service}
-	if s.command, err = client.NewSession(); err != nil {
+	s.command, err = client.NewSession()
+	if err != nil {
 		return nil, err
 	}
 	s.command.Stderr = &s.stderr
-	if s.stdin, err = s.command.StdinPipe(); err != nil {
+	s.stdin, err = s.command.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
-	if s.stdout, err = s.command.StdoutPipe(); err != nil {
+	s.stdout, err = s.command.StdoutPipe()
+	if err != nil {
 		return nil, err
 	}
 	return s, s.command.Start(service + " " + shellQuote(path))
@@ -57,7 +61,7 @@ func (s *sshSession) AdvertisedReferencesContext(context.Context) (*packp.AdvRef
 	advertised := packp.NewAdvRefs()
 	switch err := advertised.Decode(s.stdout); {
 	case errors.Is(err, packp.ErrEmptyInput):
-		return nil, s.lastWords()
+		return nil, s.exitError()
 	case err != nil && !errors.Is(err, packp.ErrEmptyAdvRefs):
 		return nil, err
 	case advertised.IsEmpty() && s.service == transport.UploadPackServiceName:
@@ -67,21 +71,23 @@ func (s *sshSession) AdvertisedReferencesContext(context.Context) (*packp.AdvRef
 	return advertised, nil
 }
 
-// lastWords says why the service ended without an answer.
-func (s *sshSession) lastWords() error {
-	_ = s.command.Wait() // Its words say more than its exit status.
-	words := strings.TrimSpace(string(s.stderr.text))
+// exitError says, from its stderr, why the service ended without an answer.
+func (s *sshSession) exitError() error {
+	_ = s.command.Wait() // Its stderr says more than its exit status.
+	message := strings.TrimSpace(string(s.stderr.text))
 	switch {
-	case words == "":
+	case message == "":
 		return fmt.Errorf("%s ended without an answer", s.service)
-	case strings.Contains(words, "does not appear to be a git repository"):
-		return fmt.Errorf("%w: %s", transport.ErrRepositoryNotFound, words)
+	case strings.Contains(message, "does not appear to be a git repository"):
+		return fmt.Errorf("%w: %s", transport.ErrRepositoryNotFound, message)
 	}
-	return fmt.Errorf("the server said: %s (check the address, and what the key may do there)", words)
+	return fmt.Errorf("the server said: %s (check the address, and what the key may do there)", message)
 }
 
-func (s *sshSession) UploadPack(_ context.Context, request *packp.UploadPackRequest) (*packp.UploadPackResponse, error) {
-	s.asked = true
+func (s *sshSession) UploadPack(
+	_ context.Context, request *packp.UploadPackRequest,
+) (*packp.UploadPackResponse, error) {
+	s.requestSent = true
 	if err := request.UploadRequest.Encode(s.stdin); err != nil {
 		return nil, err
 	}
@@ -95,8 +101,10 @@ func (s *sshSession) UploadPack(_ context.Context, request *packp.UploadPackRequ
 	return response, response.Decode(io.NopCloser(s.stdout))
 }
 
-func (s *sshSession) ReceivePack(_ context.Context, request *packp.ReferenceUpdateRequest) (*packp.ReportStatus, error) {
-	s.asked = true
+func (s *sshSession) ReceivePack(
+	_ context.Context, request *packp.ReferenceUpdateRequest,
+) (*packp.ReportStatus, error) {
+	s.requestSent = true
 	if err := request.Encode(s.stdin); err != nil {
 		return nil, err
 	}
@@ -106,14 +114,14 @@ func (s *sshSession) ReceivePack(_ context.Context, request *packp.ReferenceUpda
 	if err := report.Decode(dataChannel(request.Capabilities, s.stdout, request.Progress)); err != nil {
 		return nil, err
 	}
-	// Hanging up now could cut the server's post-receive hook short.
+	// Closing the connection now could cut the server's post-receive hook short.
 	_, _ = io.Copy(io.Discard, s.stdout)
 	return report, report.Error()
 }
 
-// Close says goodbye as git does, so that the server logs no error.
+// Close ends an unused session with a flush packet, as git does, so that the server logs no error.
 func (s *sshSession) Close() error {
-	if !s.asked {
+	if !s.requestSent {
 		_, _ = s.stdin.Write(pktline.FlushPkt)
 	}
 	_ = s.command.Close()

@@ -28,7 +28,8 @@ func nestIndex(entries []gitindex.Entry) *staged {
 	top := newStagedFolder()
 	for _, entry := range entries {
 		parts := strings.Split(strings.TrimSuffix(entry.Name, "/"), "/")
-		folder, last := top, len(parts)-1
+		folder := top
+		last := len(parts) - 1
 		for _, part := range parts[:last] {
 			if !folder.below[part].isFolder() {
 				folder.below[part] = newStagedFolder()
@@ -53,7 +54,8 @@ func (s *staged) children(store *reader) (map[string]*staged, error) {
 	s.expand.Do(func() {
 		entries, err := store.entries(s.Hash)
 		for _, entry := range entries {
-			s.below[entry.Name] = &staged{Entry: gitindex.Entry{Mode: entry.Mode, Hash: entry.Hash, SkipWorktree: true}, below: map[string]*staged{}}
+			skipped := gitindex.Entry{Mode: entry.Mode, Hash: entry.Hash, SkipWorktree: true}
+			s.below[entry.Name] = &staged{Entry: skipped, below: map[string]*staged{}}
 		}
 		s.err = err
 	})

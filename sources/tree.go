@@ -23,8 +23,9 @@ func (w wrongKind) Error() string { return string(w) }
 func (wrongKind) Unwrap() error   { return fs.ErrInvalid }
 
 const (
-	errSymlink    wrongKind = "is or leads through a symbolic link"
-	errSubmodule  wrongKind = "is in a submodule, which Simmer does not fetch; commit its files here, or follow that repository with --repo"
+	errSymlink   wrongKind = "is or leads through a symbolic link"
+	errSubmodule wrongKind = "is in a submodule, which Simmer does not fetch; " +
+		"commit its files here, or follow that repository with --repo"
 	errFolder     wrongKind = "is a folder"
 	errNotFolder  wrongKind = "is not a folder"
 	errNotSymlink wrongKind = "is not a symbolic link"
@@ -119,7 +120,8 @@ func isRefusedName(name string) bool {
 	return name == "" || name == "." || name == ".." || strings.EqualFold(name, ".git") || strings.Contains(name, "/")
 }
 
-// isValidPath takes names that are not UTF-8: git allows them, and what ReadDir lists must open.
+// isValidPath is fs.ValidPath, but accepts names that are not UTF-8:
+// git allows them, and what ReadDir lists must open.
 func isValidPath(name string) bool { return fs.ValidPath(strings.ToValidUTF8(name, "?")) }
 
 func checkFolder(mode filemode.FileMode) error {
@@ -229,7 +231,14 @@ func (t *tree) sub(dir string) (*tree, error) {
 	if err != nil {
 		return nil, fmt.Errorf("folder %q: %w", dir, err)
 	}
-	return &tree{store: t.store, root: entry.Hash, rules: t.rules, top: t, dir: dir, folders: map[plumbing.Hash][]object.TreeEntry{}}, nil
+	return &tree{
+		store:   t.store,
+		root:    entry.Hash,
+		rules:   t.rules,
+		top:     t,
+		dir:     dir,
+		folders: map[plumbing.Hash][]object.TreeEntry{},
+	}, nil
 }
 
 // Repository returns the whole commit, and where the folder lies in it.

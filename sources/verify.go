@@ -45,17 +45,23 @@ func (r *Repository) Verify(ctx context.Context, name string, commit Commit, key
 	if err != nil {
 		return err
 	}
-	if fault, err := r.cache.signatureFault(commit, keys); err != nil {
+	fault, err := r.cache.signatureFault(commit, keys)
+	if err != nil {
 		return err
-	} else if fault != "" {
-		return fmt.Errorf("%w: commit %s %s; push a commit that is signed by a trusted key", ErrUntrusted, commit.Short(), fault)
+	}
+	if fault != "" {
+		return fmt.Errorf("%w: commit %s %s; push a commit that is signed by a trusted key",
+			ErrUntrusted, commit.Short(), fault)
 	}
 	for _, last := range slices.Compact([]Commit{r.cache.ref(verifiedPrefix + name), notes.verified}) {
-		if follows, err := r.cache.follows(commit, last, keys); err != nil {
+		follows, err := r.cache.follows(commit, last, keys)
+		if err != nil {
 			return err
-		} else if !follows {
-			return fmt.Errorf("%w: the branch was rewound, and %s lacks the verified commit %s; put that back, or accept this with "+
-				"`git commit -S --allow-empty -m Rewind -m '%s%s'` and push", ErrUntrusted, commit.Short(), last.Short(), rewindsTrailer, last)
+		}
+		if !follows {
+			return fmt.Errorf("%w: the branch was rewound, and %s lacks the verified commit %s; put that back, "+
+				"or accept this with `git commit -S --allow-empty -m Rewind -m '%s%s'` and push",
+				ErrUntrusted, commit.Short(), last.Short(), rewindsTrailer, last)
 		}
 	}
 	return r.cache.locked(func() error { return r.cache.setRef(verifiedPrefix+name, commit) })
@@ -87,7 +93,7 @@ func (o *objects) signed(id Commit) (payload []byte, signature string, err error
 }
 
 // follows reports whether the history of head holds last, or a signed commit
-// that gives last up. The cache need not have last.
+// that names last in a Rewinds trailer. The cache need not have last.
 func (o *objects) follows(head, last Commit, keys signers) (found bool, err error) {
 	if last == "" {
 		return true, nil

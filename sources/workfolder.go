@@ -50,7 +50,9 @@ func (e *workEntry) lookup(name string) (*workEntry, error) {
 		if err != nil {
 			return nil, err
 		}
-		i, found := slices.BinarySearchFunc(below, part, func(e *workEntry, name string) int { return strings.Compare(e.Name(), name) })
+		i, found := slices.BinarySearchFunc(below, part, func(e *workEntry, name string) int {
+			return strings.Compare(e.Name(), name)
+		})
 		if !found {
 			return nil, fs.ErrNotExist
 		}
@@ -98,7 +100,8 @@ func (e *workEntry) readFolder() ([]*workEntry, error) {
 	for _, name := range names {
 		entry := &workEntry{work: e.work, path: path.Join(e.path, name), staged: inIndex[name]}
 		if e.disk != nil {
-			if entry.disk, err = os.Lstat(e.onDisk(entry.path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			entry.disk, err = os.Lstat(e.onDisk(entry.path))
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return nil, err
 			}
 		}
@@ -112,7 +115,7 @@ func (e *workEntry) readFolder() ([]*workEntry, error) {
 	return below, nil
 }
 
-// names returns what a folder has in the index or on disk. Where case is ignored, the index has the say on it.
+// names returns what a folder has in the index or on disk. Where case is ignored, the index's spelling wins.
 func (e *workEntry) names(inIndex map[string]*staged) ([]string, error) {
 	names := slices.Collect(maps.Keys(inIndex))
 	if e.disk != nil {
@@ -141,7 +144,8 @@ func (e *workEntry) names(inIndex map[string]*staged) ([]string, error) {
 // decide sets the mode that git would commit the entry with, and leaves it empty if git would not.
 func (e *workEntry) decide() error {
 	if e.keepsIndexVersion() || e.staged.isFolder() && e.disk == nil {
-		e.mode, e.disk = e.staged.Mode, nil
+		e.mode = e.staged.Mode
+		e.disk = nil
 		return nil
 	}
 	if e.disk == nil {
@@ -171,10 +175,16 @@ func (e *workEntry) keepsIndexVersion() bool {
 	return isSkipped || e.staged.AssumeUnchanged || e.isOutsideSparse(e.path)
 }
 
+// isSubmodule reports whether a folder is a submodule in the index, or an untracked repository that would become one.
+func (e *workEntry) isSubmodule() bool {
+	return e.staged.is(filemode.Submodule) || !e.staged.isFolder() && gitDirOf(e.onDisk(e.path)) != ""
+}
+
 func (e *workEntry) modeOnDisk() filemode.FileMode {
 	const ownerMayRun = 0o100
-	switch mode := e.disk.Mode(); {
-	case mode.IsDir() && (e.staged.is(filemode.Submodule) || !e.staged.isFolder() && gitDirOf(e.onDisk(e.path)) != ""):
+	mode := e.disk.Mode()
+	switch {
+	case mode.IsDir() && e.isSubmodule():
 		return filemode.Submodule
 	case mode.IsDir():
 		return filemode.Dir

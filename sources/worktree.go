@@ -30,7 +30,8 @@ func (c *Checkout) WorkingTree() (fs.FS, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%s: %w", c.dir, ErrIgnoredFolder)
 	case errors.Is(err, errSubmodule) || err == nil && folder.mode == filemode.Submodule:
-		return nil, fmt.Errorf("the folder %s is in a submodule that is not checked out; run git submodule update --init", c.dir)
+		return nil, fmt.Errorf("the folder %s is in a submodule that is not checked out; "+
+			"run git submodule update --init", c.dir)
 	case err != nil:
 		return nil, fmt.Errorf("the folder %s: %w", c.dir, err)
 	}
@@ -169,7 +170,8 @@ func (t workTree) Repository() (top fs.FS, dir string) {
 
 // WhyMissing says why git would leave a path out, or returns "".
 func (t workTree) WhyMissing(name string) string {
-	w, name := t.root.work, path.Join(t.root.path, name)
+	w := t.root.work
+	name = path.Join(t.root.path, name)
 	info, err := os.Lstat(w.onDisk(name))
 	switch {
 	case w.rules.wouldIgnore(name):
@@ -177,7 +179,8 @@ func (t workTree) WhyMissing(name string) string {
 	case err != nil:
 		return ""
 	case info.IsDir() && !w.isOutsideSparse(path.Join(name, "?")):
-		return "it is empty, or git ignores all that is in it, so no commit holds it; add a file there, with git add --force if need be"
+		return "it is empty, or git ignores all that is in it, so no commit holds it; " +
+			"add a file there, with git add --force if need be"
 	case w.isOutsideSparse(name):
 		return "it lies outside the sparse checkout, so git does not add it; add it with git add --sparse"
 	}

@@ -106,7 +106,8 @@ func (w *workbench) assertAgreesWithGit() {
 
 func TestWorkingTreeIsWhatGitWouldCommit(t *testing.T) {
 	const (
-		lineEnds = `put lf 'a\nb\n'; put crlf 'a\r\nb\r\n'; put mixed 'a\r\nb\n'; put cr 'a\rb\r\n'; put nul 'a\0\r\n'; put control '\1\2\r\n'; put eof 'a\r\n\032'; put d/crlf 'a\r\n'; put empty ''; `
+		lineEnds = `put lf 'a\nb\n'; put crlf 'a\r\nb\r\n'; put mixed 'a\r\nb\n'; put cr 'a\rb\r\n'; put nul 'a\0\r\n'; ` +
+			`put control '\1\2\r\n'; put eof 'a\r\n\032'; put d/crlf 'a\r\n'; put empty ''; `
 		folders  = `put top 1; put in/a 2; put in/deep/b 3; put out/c 4; put out/deep/d 5; chmod +x out/c; ln -s c out/link; ci; `
 		other    = `git init -q "$HOME/other"; (cd "$HOME/other"; put f 1; ci); `
 		addOther = other + `git -c protocol.file.allow=always submodule add -q "$HOME/other" sub; ci; `
@@ -130,8 +131,9 @@ func TestWorkingTreeIsWhatGitWouldCommit(t *testing.T) {
 		"old crlf":          lineEnds + `git config core.autocrlf true; put .gitattributes 'crlf -crlf\ncr crlf=input'`,
 		"precedence": lineEnds + `put "$HOME/.config/git/attributes" '* text'; put .gitattributes '[attr]raw -text\ncrlf raw\nmixed raw\nd/ -text\n!cr -text'
 			put d/.gitattributes '[attr]own -text\n* text own'; put .git/info/attributes 'mixed text'`,
-		"odd patterns": `put 'a b' '\r\n'; put 'c d' '\r\n'; put e/f/g '\r\n'; put h/i '\r\n'; put .gitattributes '"a b" text\nc[[:space:]]d text\ne/** text\nh text'`,
-		"ident":        `put .gitattributes '* ident'; put a '$Id$ $Id: 12 $ $Id: x\n$ $Id:$Id: y $ $Id'; put b '$Id$'; ci; rm b; git checkout -q b`,
+		"odd patterns": `put 'a b' '\r\n'; put 'c d' '\r\n'; put e/f/g '\r\n'; put h/i '\r\n'; ` +
+			`put .gitattributes '"a b" text\nc[[:space:]]d text\ne/** text\nh text'`,
+		"ident": `put .gitattributes '* ident'; put a '$Id$ $Id: 12 $ $Id: x\n$ $Id:$Id: y $ $Id'; put b '$Id$'; ci; rm b; git checkout -q b`,
 		"encodings": `put .gitattributes 'le working-tree-encoding=UTF-16 text\nbe working-tree-encoding=UTF-16\nbare working-tree-encoding=UTF-16LE
 wide working-tree-encoding=UTF-32BE\nlatin working-tree-encoding=ISO-8859-1\nwin working-tree-encoding=CP1252\njis working-tree-encoding=SHIFT-JIS'
 			put le '\377\376a\0\r\0\n\0'; put be '\376\377\0a'; put bare 'a\0'; put wide '\0\0\0a'; put latin '\351\200'; put win '\200'; put jis '\202\240'`,
@@ -148,14 +150,17 @@ wide working-tree-encoding=UTF-32BE\nlatin working-tree-encoding=ISO-8859-1\nwin
 			git config --global includeIf.onbranch:main.path ignore; git config -f "$HOME/ignore" core.excludesFile '~/list'; put "$HOME/list" lf
 			git config --global 'includeIf.hasconfig:remote.*.url:https://example.com/**.path' attr
 			git config -f "$HOME/attr" core.attributesFile '~/attributes'; put "$HOME/attributes" 'mixed -text'`,
-		"sparse":            folders + `git sparse-checkout set in; put in/new 1; rm in/a; put out/new 1; put out/c 9`,
-		"sparse index":      folders + `git sparse-checkout set --sparse-index in/deep; put in/deep/new 1`,
-		"sparse patterns":   `put .gitattributes '* text'; put .gitignore '*.log'; ` + folders + `git sparse-checkout set --no-cone /in/ '!deep/'; put in/a '\r\n'; put in/x.log 1`,
-		"skip-worktree":     folders + `git update-index --skip-worktree top in/a; put top 9; rm in/a`,
-		"assume-unchanged":  folders + `git update-index --assume-unchanged top in/a; put top 9; rm in/a`,
-		"intent to add":     folders + `put .gitignore new; put new 1; git add -Nf new`,
-		"index version 4":   folders + `git update-index --index-version 4; put .gitignore '*'`,
-		"split index":       `for i in $(seq 200); do put f$i $i; done; ci; git config splitIndex.maxPercentChange 100; git update-index --split-index; put .gitignore '*'; git rm -q --cached 'f1*'; git update-index --assume-unchanged f99; put f99 x; put g 1; git add -f g`,
+		"sparse":       folders + `git sparse-checkout set in; put in/new 1; rm in/a; put out/new 1; put out/c 9`,
+		"sparse index": folders + `git sparse-checkout set --sparse-index in/deep; put in/deep/new 1`,
+		"sparse patterns": `put .gitattributes '* text'; put .gitignore '*.log'; ` + folders +
+			`git sparse-checkout set --no-cone /in/ '!deep/'; put in/a '\r\n'; put in/x.log 1`,
+		"skip-worktree":    folders + `git update-index --skip-worktree top in/a; put top 9; rm in/a`,
+		"assume-unchanged": folders + `git update-index --assume-unchanged top in/a; put top 9; rm in/a`,
+		"intent to add":    folders + `put .gitignore new; put new 1; git add -Nf new`,
+		"index version 4":  folders + `git update-index --index-version 4; put .gitignore '*'`,
+		"split index": `for i in $(seq 200); do put f$i $i; done; ci; git config splitIndex.maxPercentChange 100; ` +
+			`git update-index --split-index; put .gitignore '*'; git rm -q --cached 'f1*'; ` +
+			`git update-index --assume-unchanged f99; put f99 x; put g 1; git add -f g`,
 		"merge conflict":    folders + `git checkout -qb b; put top b; ci; git checkout -q main; put top m; ci; git merge b || true`,
 		"submodule":         addOther + `put sub/more 1`,
 		"submodule, absent": addOther + `git submodule deinit -q -f sub`,
@@ -203,8 +208,14 @@ func TestRandomCheckoutsAgreeWithGit(t *testing.T) {
 	names := []string{"a", "b.txt", "d/a", "d/b.txt", "d/e/c.txt", "f/g"}
 	steps := [][]string{
 		{`put NAME 'x\n'`, `put NAME 'x\r\ny\r\n'`, `put NAME 'x\r\n\0'`, `put NAME '$Id: 1 $\r\n'`, `rm -f NAME`, `chmod +x NAME || true`},
-		{`echo '*.txt text' >> .gitattributes`, `put d/.gitattributes 'a ident eol=crlf'`, `echo '* text=auto' >> .gitattributes`, `echo e/ >> .gitignore`, `echo a >> .gitignore`},
-		{`git config core.autocrlf true`, `git config core.autocrlf false`, `git config core.fileMode false`, `git update-index --split-index`, `git add NAME || true`},
+		{
+			`echo '*.txt text' >> .gitattributes`, `put d/.gitattributes 'a ident eol=crlf'`, `echo '* text=auto' >> .gitattributes`,
+			`echo e/ >> .gitignore`, `echo a >> .gitignore`,
+		},
+		{
+			`git config core.autocrlf true`, `git config core.autocrlf false`, `git config core.fileMode false`,
+			`git update-index --split-index`, `git add NAME || true`,
+		},
 	}
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -72,7 +72,7 @@ func (r *Repository) publish(ctx context.Context, m move) error {
 	return r.cache.moveLocal(m)
 }
 
-// push makes the move on the remote. The error wraps ErrConflict if the ref
+// push updates a ref on the remote. The error wraps ErrConflict if the ref
 // was somewhere else; the last look then says where.
 func (r *Repository) push(ctx context.Context, m move) error {
 	if _, watched := r.watched.Load(m.ref); watched {
@@ -136,7 +136,8 @@ func (r *Repository) judge(ctx context.Context, m move, failure error) error {
 	}
 	landed := head == m.to
 	if !landed && head != "" && m.to != "" {
-		if landed, err = r.cache.descends(head, m.to); err != nil {
+		landed, err = r.cache.descends(head, m.to)
+		if err != nil {
 			return failure
 		}
 	}

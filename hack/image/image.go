@@ -38,7 +38,8 @@ func Write(w io.Writer, binary []byte, name string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	tree, blobs := filepath.Join(dir, "tree"), filepath.Join(dir, "layout")
+	tree := filepath.Join(dir, "tree")
+	blobs := filepath.Join(dir, "layout")
 	if err := WriteTree(tree, binary); err != nil {
 		return err
 	}
@@ -84,8 +85,10 @@ func assemble(tree fs.FS, platform v1.Platform) (v1.Image, error) {
 	}
 	base := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
 	base, err = mutate.ConfigFile(base, &v1.ConfigFile{
-		OS: platform.OS, Architecture: platform.Architecture, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Entrypoint: []string{entrypoint}, User: user, Env: []string{"PATH=/usr/bin"}},
+		OS:           platform.OS,
+		Architecture: platform.Architecture,
+		RootFS:       v1.RootFS{Type: "layers"},
+		Config:       v1.Config{Entrypoint: []string{entrypoint}, User: user, Env: []string{"PATH=/usr/bin"}},
 	})
 	if err != nil {
 		return nil, err
@@ -107,7 +110,8 @@ func archive(w io.Writer, tree fs.FS) error {
 		if err != nil {
 			return err
 		}
-		if err := out.WriteHeader(&tar.Header{Name: name, Mode: int64(modeOf("/" + name)), Size: int64(len(data))}); err != nil {
+		header := &tar.Header{Name: name, Mode: int64(modeOf("/" + name)), Size: int64(len(data))}
+		if err := out.WriteHeader(header); err != nil {
 			return err
 		}
 		_, err = out.Write(data)

@@ -45,13 +45,15 @@ func FromEnvironment(getenv func(string) string) (*PullRequest, error) {
 	case GitHub:
 		return fromActions(getenv, GitHub, "GITHUB_TOKEN")
 	}
-	return nil, errors.New("this is not a job of GitHub Actions, GitLab CI, or Gitea or Forgejo Actions; elsewhere, post the output of -o markdown")
+	return nil, errors.New("this is not a job of GitHub Actions, GitLab CI, or Gitea or Forgejo Actions; " +
+		"elsewhere, post the output of -o markdown")
 }
 
 func fromGitLab(getenv func(string) string) (*PullRequest, error) {
 	number, err := strconv.ParseUint(getenv("CI_MERGE_REQUEST_IID"), 10, 64)
 	if err != nil {
-		return nil, errors.New(`this job is not for a merge request; give it the rule $CI_PIPELINE_SOURCE == "merge_request_event"`)
+		return nil, errors.New("this job is not for a merge request; " +
+			`give it the rule $CI_PIPELINE_SOURCE == "merge_request_event"`)
 	}
 	target := getenv("CI_MERGE_REQUEST_PROJECT_ID")
 	fork := cmp.Or(getenv("CI_MERGE_REQUEST_SOURCE_PROJECT_ID"), target) != target
@@ -87,19 +89,27 @@ func fromActions(getenv func(string) string, kind Kind, tokenNames ...string) (*
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the job's event from GITHUB_EVENT_PATH: %w", err)
 	}
-	pull, name := event.PullRequest, getenv("GITHUB_REPOSITORY")
+	pull := event.PullRequest
+	name := getenv("GITHUB_REPOSITORY")
 	if pull.Number == 0 {
 		return nil, errors.New("this job is not for a pull request; run it on the pull_request event")
 	}
 	fork := !strings.EqualFold(pull.Head.Repo.FullName, name)
-	project, err := newProject(Location{Kind: kind, API: getenv("GITHUB_API_URL"), Project: name}, tokenVariable(getenv, fork, tokenNames...))
+	at := Location{Kind: kind, API: getenv("GITHUB_API_URL"), Project: name}
+	project, err := newProject(at, tokenVariable(getenv, fork, tokenNames...))
 	if err != nil {
 		return nil, fmt.Errorf("GITHUB_API_URL and GITHUB_REPOSITORY: %w", err)
 	}
-	return &PullRequest{head: pull.Head.SHA, project: project, number: strconv.FormatUint(pull.Number, 10), summary: getenv("GITHUB_STEP_SUMMARY")}, nil
+	return &PullRequest{
+		head:    pull.Head.SHA,
+		project: project,
+		number:  strconv.FormatUint(pull.Number, 10),
+		summary: getenv("GITHUB_STEP_SUMMARY"),
+	}, nil
 }
 
-// tokenVariable reads the first variable that is set. A fork's job gets no secrets, so there none is no mistake.
+// tokenVariable reads the first variable that is set. A job for a fork gets no
+// secrets, so there a missing token means read-only access and not a mistake.
 func tokenVariable(getenv func(string) string, fork bool, names ...string) Token {
 	return func() (string, error) {
 		if i := slices.IndexFunc(names, func(name string) bool { return getenv(name) != "" }); i >= 0 {

@@ -46,12 +46,14 @@ func (c comment) isBy(who account) bool {
 	return who.Login != "" && author.Login == who.Login
 }
 
-// marker starts the comment of a folder, whose name could otherwise end the HTML comment.
+// marker is the hidden first line by which Simmer finds a folder's comment again.
+// The folder's name is hashed, since it could otherwise end the HTML comment.
 func marker(folder string) string {
 	return fmt.Sprintf("<!-- simmer-plan %.8x -->", sha256.Sum256([]byte(folder)))
 }
 
-// commentLimit is in characters, of which no text has more than it has bytes. Gitea states none.
+// commentLimit is the forge's limit in characters, so a text of as many bytes always fits.
+// Gitea states no limit, and is given GitHub's.
 func (k Kind) commentLimit() int {
 	if k == GitLab {
 		return 1_000_000
@@ -61,7 +63,7 @@ func (k Kind) commentLimit() int {
 
 var commitID = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
 
-// Footer ends a view with what it is of, so that a reader can tell if it is behind the branch.
+// Footer names the folder and commit that a comment is about, so that a reader can tell if it is stale.
 func (r *PullRequest) Footer(folder string) string {
 	subject := "this pull request"
 	if commitID.MatchString(r.head) {
@@ -96,7 +98,8 @@ func (r *PullRequest) comment(ctx context.Context, marker string, view View) err
 	if len(own) == 0 {
 		created, err := decode[comment](r.project.call(ctx, http.MethodPost, r.comments(), fields{"body": body}))
 		if err == nil && !created.isBy(self) {
-			return errors.New("the comment is written, but the next run will not know it as its own; let the token read its user (read:user)")
+			return errors.New("the comment is written, but the next run will not know it as its own; " +
+				"let the token read its user (read:user)")
 		}
 		return err
 	}
@@ -118,9 +121,11 @@ func (r *PullRequest) comments() *url.URL {
 
 func (r *PullRequest) edit(ctx context.Context, old comment, body string) error {
 	id := strconv.FormatInt(old.ID, 10)
-	method, address := http.MethodPatch, r.project.endpoint("issues", "comments", id)
+	method := http.MethodPatch
+	address := r.project.endpoint("issues", "comments", id)
 	if r.project.kind == GitLab {
-		method, address = http.MethodPut, r.comments().JoinPath(id)
+		method = http.MethodPut
+		address = r.comments().JoinPath(id)
 	}
 	_, err := r.project.call(ctx, method, address, fields{"body": body})
 	return err

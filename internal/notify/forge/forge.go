@@ -56,13 +56,13 @@ type Project struct {
 	token Token
 	// caFile holds certificates to trust besides the system's.
 	caFile string
-	// quietUntil is when the forge will take requests again. It outlasts a call that gives up.
-	quietUntil time.Time
+	// retryAfter is when the forge will take requests again. It is kept from one call to the next.
+	retryAfter time.Time
 }
 
 func newProject(at Location, token Token) (*Project, error) {
 	address, err := url.Parse(strings.TrimRight(at.API, "/"))
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" || address.User != nil || address.RawQuery != "" {
+	if err != nil || !isWeb(address) || address.Host == "" || address.User != nil || address.RawQuery != "" {
 		return nil, errors.New("the forge's API address must look like https://HOST/PATH, with no credentials")
 	}
 	parts := strings.Split(at.Project, "/")
@@ -73,6 +73,8 @@ func newProject(at Location, token Token) (*Project, error) {
 	}
 	return &Project{kind: at.Kind, api: address, name: at.Project, token: token, caFile: at.CAFile}, nil
 }
+
+func isWeb(address *url.URL) bool { return address.Scheme == "http" || address.Scheme == "https" }
 
 // endpoint is the address of something in the project.
 func (p *Project) endpoint(path ...string) *url.URL {

@@ -133,7 +133,8 @@ func TestRateLimitsAreWaitedOutWithinBounds(t *testing.T) {
 		server := forgetest.New(t, forge.GitHub)
 		server.Change(func(b *forgetest.Behaviour) {
 			b.Before = func(w http.ResponseWriter, _ *http.Request) bool {
-				if times--; times >= 0 {
+				times--
+				if times >= 0 {
 					w.Header().Set("Retry-After", after)
 					w.WriteHeader(http.StatusForbidden)
 					then()
@@ -190,7 +191,8 @@ func TestOwnCertificateAuthority(t *testing.T) {
 	authority := filepath.Join(t.TempDir(), "ca.pem")
 	require.NoError(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 	set := func(caFile string) error {
-		project, err := forge.Open(forge.Location{Kind: forge.Gitea, Remote: server.URL + "/a/b", CAFile: caFile}, func() (string, error) { return forgetest.Token, nil })
+		at := forge.Location{Kind: forge.Gitea, Remote: server.URL + "/a/b", CAFile: caFile}
+		project, err := forge.Open(at, func() (string, error) { return forgetest.Token, nil })
 		require.NoError(t, err)
 		return project.SetStatus(t.Context(), "edge", forgetest.Head, plan.Status{State: plan.Succeeded})
 	}

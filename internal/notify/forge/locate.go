@@ -34,14 +34,16 @@ func Open(at Location, token Token) (*Project, error) {
 			return nil, ErrNotDerived
 		}
 		folder, name := at.split(repositoryPath(remote))
-		at.API, at.Project = cmp.Or(at.API, apiOf(at.Kind, remote, folder)), cmp.Or(at.Project, name)
+		at.API = cmp.Or(at.API, apiOf(at.Kind, remote, folder))
+		at.Project = cmp.Or(at.Project, name)
 	}
 	if _, err := token(); err != nil {
 		return nil, err
 	}
 	project, err := newProject(at, token)
 	if err == nil && project.api.Scheme == "http" && !keyfile.IsLoopback(project.api.Hostname()) {
-		return nil, fmt.Errorf("will not send the forge's token to %s unencrypted: give an https address with --forge-url", project.api.Host)
+		return nil, fmt.Errorf("will not send the forge's token to %s unencrypted: "+
+			"give an https address with --forge-url", project.api.Host)
 	}
 	return project, err
 }
@@ -53,7 +55,7 @@ func repositoryPath(remote *transport.Endpoint) string {
 	return strings.TrimSuffix(strings.Trim(name, "/"), ".git")
 }
 
-// split parts a repository's path into the folder that the forge is served from, and the project.
+// split divides a repository's path into the folder that the forge is served from, and the project.
 func (at Location) split(repository string) (folder, project string) {
 	if at.Kind != GitLab {
 		parts := strings.Split(repository, "/")
@@ -70,7 +72,8 @@ func (at Location) split(repository string) (folder, project string) {
 func apiOf(kind Kind, remote *transport.Endpoint, folder string) string {
 	site := url.URL{Scheme: "https", Host: strings.ToLower(remote.Host)}
 	if remote.Protocol == "http" || remote.Protocol == "https" {
-		if site.Scheme = remote.Protocol; remote.Port != 0 {
+		site.Scheme = remote.Protocol
+		if remote.Port != 0 {
 			site.Host = net.JoinHostPort(strings.Trim(site.Host, "[]"), strconv.Itoa(remote.Port))
 		}
 	}

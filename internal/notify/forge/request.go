@@ -54,15 +54,16 @@ func isForbidden(err error) bool {
 	return errors.As(err, &refused) && refused.status == http.StatusForbidden
 }
 
-// call makes a request, and again if the forge asks for patience.
+// call makes a request, and repeats it after a rate limit or a gateway's failure.
 func (p *Project) call(ctx context.Context, method string, address *url.URL, body fields) (answer, error) {
 	giveUp := time.Now().Add(maxWait)
 	for attempt := 1; ; attempt++ {
-		if p.quietUntil.After(giveUp) || attempt > maxAttempts {
-			return answer{}, fmt.Errorf("%s %s: the token has reached the forge's rate limit; try again after %s", method, address, p.quietUntil.UTC().Format(time.RFC3339))
+		if p.retryAfter.After(giveUp) || attempt > maxAttempts {
+			return answer{}, fmt.Errorf("%s %s: the token has reached the forge's rate limit; try again after %s",
+				method, address, p.retryAfter.UTC().Format(time.RFC3339))
 		}
 		select {
-		case <-time.After(time.Until(p.quietUntil)):
+		case <-time.After(time.Until(p.retryAfter)):
 		case <-ctx.Done():
 			return answer{}, fmt.Errorf("waiting until the forge takes requests again: %w", ctx.Err())
 		}
@@ -78,7 +79,7 @@ func (p *Project) call(ctx context.Context, method string, address *url.URL, bod
 			}
 			wait = time.Duration(attempt) * time.Second
 		}
-		p.quietUntil = time.Now().Add(wait)
+		p.retryAfter = time.Now().Add(wait)
 	}
 }
 
@@ -124,7 +125,8 @@ func (p *Project) send(ctx context.Context, method string, address *url.URL, bod
 	response, err := client.Do(request)
 	if err == nil {
 		defer response.Body.Close()
-		got.status, got.header = response.StatusCode, response.Header
+		got.status = response.StatusCode
+		got.header = response.Header
 		got.body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	}
 	// A proxy's error page or a redirect may repeat the token.
@@ -141,7 +143,8 @@ func (p *Project) send(ctx context.Context, method string, address *url.URL, bod
 // checkRedirect keeps the token on its host, and a write from turning into a read that succeeds.
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	first := via[0]
-	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || next.Method != first.Method || len(via) > maxRedirects {
+	sameServer := next.URL.Scheme == first.URL.Scheme && next.URL.Host == first.URL.Host
+	if !sameServer || next.Method != first.Method || len(via) > maxRedirects {
 		return errors.New("the forge redirects here, which is not followed; check the API address and the project")
 	}
 	return nil
@@ -150,8 +153,9 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 // rateLimit reports whether the request was turned away for coming too soon, and how long to wait.
 func (a answer) rateLimit(now time.Time) (wait time.Duration, limited bool) {
 	header := func(name string) string { return cmp.Or(a.header.Get("X-"+name), a.header.Get(name)) }
-	after, spent := a.header.Get("Retry-After"), header("RateLimit-Remaining") == "0"
-	// GitHub also answers 403.
+	after := a.header.Get("Retry-After")
+	spent := header("RateLimit-Remaining") == "0"
+	// GitHub reports a rate limit with 403 as well as with 429.
 	saysSo := after != "" || spent || strings.Contains(strings.ToLower(a.message()), "rate limit")
 	if a.status != http.StatusTooManyRequests && (a.status != http.StatusForbidden || !saysSo) {
 		return 0, false

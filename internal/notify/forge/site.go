@@ -26,7 +26,7 @@ var (
 // newSite returns nil unless server is a web address.
 func newSite(kind Kind, server, project string) *Site {
 	address, err := url.Parse(server)
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" || !plainHost.MatchString(address.Host) {
+	if err != nil || !isWeb(address) || !plainHost.MatchString(address.Host) {
 		return nil
 	}
 	path := strings.Trim(strings.TrimRight(address.Path, "/")+"/"+project, "/")
@@ -57,10 +57,12 @@ func SiteOfJob(getenv func(string) string) *Site {
 	case kind == "" || getenv("GITHUB_REPOSITORY") == "":
 		return nil
 	}
-	return newSite(kind, cmp.Or(getenv("GITHUB_SERVER_URL"), serverOf(getenv("GITHUB_API_URL"))), getenv("GITHUB_REPOSITORY"))
+	server := cmp.Or(getenv("GITHUB_SERVER_URL"), serverOf(getenv("GITHUB_API_URL")))
+	return newSite(kind, server, getenv("GITHUB_REPOSITORY"))
 }
 
-// Site returns the project's pages, or nil if they are not known. Without a Kind, the remote's host must tell it.
+// Site returns the project's pages, or nil if they are not known.
+// Without a Kind, the remote's host must tell it.
 func (at Location) Site() *Site {
 	// A GitLab project's ID is no part of its pages' addresses.
 	if projectID.MatchString(at.Project) {
@@ -81,7 +83,8 @@ func (at Location) Site() *Site {
 
 // kindOfHost knows the public forges.
 func kindOfHost(host string) Kind {
-	switch host = strings.ToLower(host); {
+	host = strings.ToLower(host)
+	switch {
 	case host == "github.com", host == "ssh.github.com", strings.HasSuffix(host, ".ghe.com"):
 		return GitHub
 	case host == "gitlab.com", host == "altssh.gitlab.com":
@@ -97,7 +100,8 @@ func serverOf(api string) string {
 	if apiSuffix.MatchString(api) {
 		return apiSuffix.ReplaceAllString(api, "")
 	}
-	if host, found := strings.CutPrefix(strings.TrimRight(api, "/"), "https://api."); found && kindOfHost(host) == GitHub {
+	host, found := strings.CutPrefix(strings.TrimRight(api, "/"), "https://api.")
+	if found && kindOfHost(host) == GitHub {
 		return "https://" + host
 	}
 	return ""

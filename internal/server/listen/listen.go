@@ -23,9 +23,13 @@ func Start(address string, ready func() bool, log *slog.Logger) (*Server, error)
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
-	const headerTimeout, bodyTimeout, idleTimeout = 10 * time.Second, 30 * time.Second, time.Minute
 	s := &Server{ServeMux: http.NewServeMux()}
-	s.server = &http.Server{Handler: s, ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout}
+	s.server = &http.Server{
+		Handler:           s,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		IdleTimeout:       time.Minute,
+	}
 	s.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	s.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !ready() {

@@ -1,4 +1,4 @@
-// Package webhook receives a forge's word that something was pushed.
+// Package webhook receives a forge's push events.
 package webhook
 
 import (
@@ -16,7 +16,7 @@ import (
 // MaxBody is the largest payload that is read.
 const MaxBody = 5 << 20
 
-// Handler wakes the loop for each request that proves the secret. The payload
+// Handler wakes the loop for each request that is authenticated with the secret. The payload
 // is never trusted for more: the loop asks the remote itself.
 type Handler struct {
 	// Secret is read for each request, so that it can be rotated.
@@ -30,7 +30,8 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		http.Error(w, "the payload is larger than 5 MiB", http.StatusRequestEntityTooLarge)
 		return
-	} else if err != nil {
+	}
+	if err != nil {
 		http.Error(w, "the payload could not be read", http.StatusBadRequest)
 		return
 	}
@@ -40,7 +41,7 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the secret cannot be read", http.StatusServiceUnavailable)
 		return
 	}
-	if !proves(r.Header, body, secret) {
+	if !isAuthentic(r.Header, body, secret) {
 		http.Error(w, "the signature or token is missing or wrong", http.StatusUnauthorized)
 		return
 	}
@@ -50,24 +51,29 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusAccepted)
 }
 
-// proves takes the signatures of GitHub, Gitea and Forgejo, and GitLab's token.
-func proves(header http.Header, body, secret []byte) bool {
+// isAuthentic checks the signature of GitHub, Gitea or Forgejo, or the token of GitLab.
+func isAuthentic(header http.Header, body, secret []byte) bool {
 	mac := hmac.New(sha256.New, secret)
 	mac.Write(body)
 	for _, name := range []string{"X-Hub-Signature-256", "X-Gitea-Signature", "X-Forgejo-Signature"} {
-		if signature, err := hex.DecodeString(strings.TrimPrefix(header.Get(name), "sha256=")); err == nil && hmac.Equal(signature, mac.Sum(nil)) {
+		signature, err := hex.DecodeString(strings.TrimPrefix(header.Get(name), "sha256="))
+		if err == nil && hmac.Equal(signature, mac.Sum(nil)) {
 			return true
 		}
 	}
-	// Digests, so that not even the secret's length can be timed.
-	token, want := sha256.Sum256([]byte(header.Get("X-Gitlab-Token"))), sha256.Sum256(secret)
+	// Digests are compared, so that timing does not even reveal the secret's length.
+	token := sha256.Sum256([]byte(header.Get("X-Gitlab-Token")))
+	want := sha256.Sum256(secret)
 	return hmac.Equal(token[:], want[:])
 }
 
-// isOwnPush tells the echo of a plan or a note, which holds nothing new.
+// isOwnPush reports whether the event is for a plan or a note, which gives the loop nothing to do.
 func isOwnPush(body []byte) bool {
 	var push struct {
 		Ref string `json:"ref"`
 	}
-	return json.Unmarshal(body, &push) == nil && (strings.HasPrefix(push.Ref, "refs/heads/simmer/plans/") || strings.HasPrefix(push.Ref, "refs/notes/"))
+	if err := json.Unmarshal(body, &push); err != nil {
+		return false
+	}
+	return strings.HasPrefix(push.Ref, "refs/heads/simmer/plans/") || strings.HasPrefix(push.Ref, "refs/notes/")
 }

@@ -54,7 +54,8 @@ func Fenced(language, text string) string {
 func fenceFor(text string, shortest int) string {
 	run := 0
 	for _, r := range text {
-		if run++; r != '`' {
+		run++
+		if r != '`' {
 			run = 0
 		}
 		shortest = max(shortest, run+1)

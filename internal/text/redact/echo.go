@@ -7,14 +7,17 @@ import (
 	"unicode"
 )
 
-// commonWords are what tools say in errors and scripts say in comments. To mask them would hide no secret, and much sense.
-const commonWords = `about access active address after again already argument arguments available before between cannot change
-check command config configuration connect connection container content contents could create current delete denied directory disk
-does done drain during empty enabled error errors exist exists exit expected failed failure false fatal file files format found from have
-host image info invalid kernel line load machine message missing mode more must name network node none only open option output
-path permission pods pool process progress read ready reason redacted refused reload remove request required restart running server
-service should start started state status stop such syntax system than that then there this time timeout true type unable unexpected
-unit unknown update user using valid value version wait waiting warning were when while will with without write`
+// commonWords are what tools say in errors and scripts say in comments.
+// Masking them would hide no secret, and would make messages unreadable.
+const commonWords = `
+about access active address after again already argument arguments available before between cannot change check
+command config configuration connect connection container content contents could create current delete denied
+directory disk does done drain during empty enabled error errors exist exists exit expected failed failure false
+fatal file files format found from have host image info invalid kernel line load machine message missing mode
+more must name network node none only open option output path permission pods pool process progress read ready
+reason redacted refused reload remove request required restart running server service should start started state
+status stop such syntax system than that then there this time timeout true type unable unexpected unit unknown
+update user using valid value version wait waiting warning were when while will with without write`
 
 // escape matches how a message may write the white space or punctuation before a word.
 var escape = regexp.MustCompile(`\\+(?:[nrt]|x[[:xdigit:]]{2}|u[[:xdigit:]]{4})|%[[:xdigit:]]{2}`)
@@ -22,25 +25,25 @@ var escape = regexp.MustCompile(`\\+(?:[nrt]|x[[:xdigit:]]{2}|u[[:xdigit:]]{4})|
 // Echoes masks what another program's message repeats of some private texts, whatever it looks like.
 // Words that also stand in the public texts, such as paths, are left.
 func Echoes(message string, private, public []string) string {
-	suspects := map[string]bool{}
+	candidates := map[string]bool{}
 	for word := range words(message + " " + escape.ReplaceAllLiteralString(message, " ")) {
-		suspects[word] = true
+		candidates[word] = true
 	}
 	for _, text := range public {
 		for word := range words(text) {
-			delete(suspects, word)
+			delete(candidates, word)
 		}
 	}
 	for word := range words(commonWords) {
-		delete(suspects, word)
-		delete(suspects, strings.ToUpper(word))
-		delete(suspects, strings.ToUpper(word[:1])+word[1:])
+		delete(candidates, word)
+		delete(candidates, strings.ToUpper(word))
+		delete(candidates, strings.ToUpper(word[:1])+word[1:])
 	}
 	var echoed []string
 	for _, text := range private {
 		for word := range words(text) {
-			if suspects[word] {
-				delete(suspects, word)
+			if candidates[word] {
+				delete(candidates, word)
 				echoed = append(echoed, word)
 			}
 		}
@@ -55,7 +58,8 @@ func words(text string) iter.Seq[string] {
 	endsRun := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	return func(yield func(string) bool) {
 		for value := range strings.FieldsFuncSeq(text, endsValue) {
-			if value = strings.TrimRight(value, "."); !yield(value) {
+			value = strings.TrimRight(value, ".")
+			if !yield(value) {
 				return
 			}
 			for run := range strings.FieldsFuncSeq(value, endsRun) {

@@ -12,21 +12,30 @@ import (
 const Mask = "(redacted)"
 
 var (
-	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|\z)`)
+	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----.*?` +
+		`(?:-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|\z)`)
 	// Tokens and hashes that can be told by their shape alone.
-	shaped = regexp.MustCompile(`\$(?:[156y7]|2[abxy]|gy|apr1|sha1|argon2i?d?|scrypt|pbkdf2[a-z0-9-]*)\$[./A-Za-z0-9$=,+_-]{4,}` +
+	shaped = regexp.MustCompile(`\$(?:[156y7]|2[abxy]|gy|apr1|sha1|argon2i?d?|scrypt|pbkdf2[a-z0-9-]*)` +
+		`\$[./A-Za-z0-9$=,+_-]{4,}` +
 		`|grub\.pbkdf2\.\S+|AGE-SECRET-KEY-1\w+|\bgh[pousr]_\w{20,}|\bgithub_pat_\w+|\bglpat-[\w-]+|\btskey-[\w-]+` +
 		`|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|\bK10[0-9a-f]{64}::\S+|\bxox[abprs]-[\w-]+|\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*`)
 	url = regexp.MustCompile(`\b[A-Za-z][A-Za-z0-9+.-]*://[^\s"'<>]+`)
 	// A password can hold a slash or a hash that nobody escaped; a port is all digits.
-	userinfo    = regexp.MustCompile(`^([^/]+//)(?:[^/?#:@\[]*:\d*[^\d/?#].*|[^/?#]*)@`)
-	origin      = regexp.MustCompile(`^(?:[A-Za-z][A-Za-z0-9+.-]*://[^/?#]*|[^:/?#]*:?)`)
-	queryValue  = regexp.MustCompile(`([?&#](?:[^=&#]*=)?)[^&#=][^&#]*`)
-	login       = regexp.MustCompile(`(\s(?:-u|--user|--creds)[ =]["']?[^\s:]*:)[^\s"']+|((?:\blogin[ \t]+\S+[ \t]+|(?m:^)[ \t]*)password[ \t]+)[^\s=:]\S*(?m:$)`)
-	environment = regexp.MustCompile(`(?m)(\b(?:Default)?Environment[ \t]*=|\bSetCredential(?:Encrypted)?[ \t]*=)(?:.*\\\r?\n)*.*`)
-	header      = regexp.MustCompile(`(?i)(\b(?:authorization|cookie|x-[a-z-]*(?:key|auth))["']?[ \t]*[:=][ \t]*|\bbearer[ \t]+)\S.*`)
+	userinfo   = regexp.MustCompile(`^([^/]+//)(?:[^/?#:@\[]*:\d*[^\d/?#].*|[^/?#]*)@`)
+	origin     = regexp.MustCompile(`^(?:[A-Za-z][A-Za-z0-9+.-]*://[^/?#]*|[^:/?#]*:?)`)
+	queryValue = regexp.MustCompile(`([?&#](?:[^=&#]*=)?)[^&#=][^&#]*`)
+	// The password of curl -u, of --creds, and of a .netrc file.
+	login = regexp.MustCompile(`(\s(?:-u|--user|--creds)[ =]["']?[^\s:]*:)[^\s"']+` +
+		`|((?:\blogin[ \t]+\S+[ \t]+|(?m:^)[ \t]*)password[ \t]+)[^\s=:]\S*(?m:$)`)
+	// systemd's settings that pass values to a service, with their continuation lines.
+	environment = regexp.MustCompile(`(?m)(\b(?:Default)?Environment[ \t]*=|\bSetCredential(?:Encrypted)?[ \t]*=)` +
+		`(?:.*\\\r?\n)*.*`)
+	// HTTP headers that carry credentials.
+	header = regexp.MustCompile(`(?i)(\b(?:authorization|cookie|x-[a-z-]*(?:key|auth))["']?[ \t]*[:=][ \t]*` +
+		`|\bbearer[ \t]+)\S.*`)
 	// A setting or flag whose name says that its value is a credential.
-	named = regexp.MustCompile(`(?i)((?:password|passwd|passphrase|(?:\b|_)(?:pass|pwd)|secret|token|psk|credentials?|(?:api|auth|access|private|preshared|secret|encryption|certificate|license)[_-]?key|key-data|"auth)` +
+	named = regexp.MustCompile(`(?i)((?:password|passwd|passphrase|(?:\b|_)(?:pass|pwd)|secret|token|psk|credentials?` +
+		`|(?:api|auth|access|private|preshared|secret|encryption|certificate|license)[_-]?key|key-data|"auth)` +
 		`(?:[_-]?(?:hash|base))?["']?[ \t]*[:=][ \t]*|--[a-z-]*(?:password|secret|token|key)[ \t]+)[^\s].*`)
 	placeholderOnly = regexp.MustCompile(`^["']?\$\{[A-Za-z_][\w.-]*\}["']?,?\s*$`)
 )
@@ -78,15 +87,8 @@ func Values(text string, values []string) string {
 	// All are found before any is masked, so that no part of one that overlaps another is left.
 	hidden := make([]bool, len(text))
 	for _, value := range values {
-		for from, marked := 0, 0; len(value) >= shortest; from++ {
-			found := strings.Index(text[from:], value)
-			if found < 0 {
-				break
-			}
-			from += found
-			for marked = max(marked, from); marked < from+len(value); marked++ {
-				hidden[marked] = true
-			}
+		if len(value) >= shortest {
+			markOccurrences(hidden, text, value)
 		}
 	}
 	var masked strings.Builder
@@ -98,4 +100,21 @@ func Values(text string, values []string) string {
 		}
 	}
 	return masked.String()
+}
+
+// markOccurrences sets hidden for each byte of text that lies in an occurrence of value, overlapping ones too.
+func markOccurrences(hidden []bool, text, value string) {
+	markedUpTo := 0
+	for from := 0; ; from++ {
+		found := strings.Index(text[from:], value)
+		if found < 0 {
+			return
+		}
+		from += found
+		end := from + len(value)
+		for i := max(markedUpTo, from); i < end; i++ {
+			hidden[i] = true
+		}
+		markedUpTo = end
+	}
 }

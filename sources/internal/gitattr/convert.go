@@ -32,7 +32,8 @@ type Conversion struct {
 func (c Conversion) Apply(data []byte) ([]byte, error) {
 	if name := c.Attributes.value("working-tree-encoding"); name != "" && len(data) > 0 {
 		var err error
-		if data, err = toUTF8(data, name); err != nil {
+		data, err = toUTF8(data, name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -95,12 +96,14 @@ func isBinary(data []byte) bool {
 func toUTF8(data []byte, name string) ([]byte, error) {
 	from, err := encodingNamed(name)
 	if err != nil || from == nil {
-		return nil, fmt.Errorf("its working-tree-encoding %s is not supported; use the encoding's IANA name in .gitattributes", name)
+		return nil, fmt.Errorf("its working-tree-encoding %s is not supported; "+
+			"use the encoding's IANA name in .gitattributes", name)
 	}
 	text, err := from.NewDecoder().Bytes(data)
 	// A decoder replaces what it cannot read, where git refuses the file.
 	if err != nil || from != encoding.Nop && bytes.ContainsRune(text, '\ufffd') && !encodesTo(from, text, data) {
-		return nil, fmt.Errorf("it is not in %s, its working-tree-encoding, so git will not add it; save it so, or correct .gitattributes", name)
+		return nil, fmt.Errorf("it is not in %s, its working-tree-encoding, so git will not add it; "+
+			"save it so, or correct .gitattributes", name)
 	}
 	return text, nil
 }

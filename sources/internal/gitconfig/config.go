@@ -77,8 +77,11 @@ func (c *Config) readEnvironment() {
 	for i := range count {
 		parts := strings.Split(os.Getenv("GIT_CONFIG_KEY_"+strconv.Itoa(i)), ".")
 		last := len(parts) - 1
-		parts[0], parts[last] = strings.ToLower(parts[0]), strings.ToLower(parts[last])
-		c.settings = append(c.settings, setting{strings.Join(parts, "."), os.Getenv("GIT_CONFIG_VALUE_" + strconv.Itoa(i))})
+		// A subsection keeps its case.
+		parts[0] = strings.ToLower(parts[0])
+		parts[last] = strings.ToLower(parts[last])
+		value := os.Getenv("GIT_CONFIG_VALUE_" + strconv.Itoa(i))
+		c.settings = append(c.settings, setting{strings.Join(parts, "."), value})
 	}
 }
 
@@ -124,14 +127,16 @@ func (c *Config) includes(key, file string) bool {
 	case "gitdir":
 		return doublestar.MatchUnvalidated(gitDirPattern(pattern, file), filepath.ToSlash(c.gitDir))
 	case "gitdir/i":
-		return doublestar.MatchUnvalidated(strings.ToLower(gitDirPattern(pattern, file)), strings.ToLower(filepath.ToSlash(c.gitDir)))
+		lowerPattern := strings.ToLower(gitDirPattern(pattern, file))
+		return doublestar.MatchUnvalidated(lowerPattern, strings.ToLower(filepath.ToSlash(c.gitDir)))
 	case "onbranch":
 		head, err := os.ReadFile(filepath.Join(c.gitDir, "HEAD"))
 		branch, onBranch := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: refs/heads/")
 		return err == nil && onBranch && doublestar.MatchUnvalidated(pattern, branch)
 	case "hasconfig":
 		pattern, isURL := strings.CutPrefix(pattern, "remote.*.url:")
-		return isURL && slices.ContainsFunc(c.remotes, func(url string) bool { return doublestar.MatchUnvalidated(pattern, url) })
+		matches := func(url string) bool { return doublestar.MatchUnvalidated(pattern, url) }
+		return isURL && slices.ContainsFunc(c.remotes, matches)
 	}
 	return false
 }
@@ -215,7 +220,8 @@ func SystemFile(name string) string {
 }
 
 func resolvePath(name, dir string) string {
-	if name = expandHome(name); filepath.IsAbs(name) {
+	name = expandHome(name)
+	if filepath.IsAbs(name) {
 		return name
 	}
 	return filepath.Join(dir, name)

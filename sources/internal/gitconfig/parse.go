@@ -13,6 +13,9 @@ var (
 	sectionHeader = regexp.MustCompile(`^\[([A-Za-z0-9.-]+)(?:[ \t]+"((?:[^"\\\n]|\\.)*)")?\]`)
 	variableName  = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9-]*)[ \t]*`)
 	escapedByte   = regexp.MustCompile(`\\(.)`)
+
+	// escapes gives the meaning of the byte after a backslash. A line end there continues the value.
+	escapes = map[byte]string{'\n': "", 'n': "\n", 't': "\t", 'b': "\b", '\\': `\`, '"': `"`}
 )
 
 // setting is one variable. Its key is SECTION.NAME or SECTION.SUBSECTION.NAME, and only the subsection keeps its case.
@@ -63,17 +66,16 @@ func parseVariable(text string) (variable setting, rest string, err error) {
 	return variable, rest, err
 }
 
+// parseValue reads a value up to the end of its line or the start of a comment.
 func parseValue(text string) (value, rest string, err error) {
 	var out strings.Builder
-	// Blanks count only once something follows them.
-	blanks, quoted := "", false
-	i := 0
-	for ; i < len(text) && text[i] != '\n'; i++ {
-		c := text[i]
-		if !quoted && (c == '#' || c == ';') {
-			break
-		}
-		if !quoted && (c == ' ' || c == '\t' || c == '\r') {
+	// Unquoted blanks are held back, since those at the end are no part of the value.
+	blanks := ""
+	quoted := false
+	for rest = text; rest != "" && !endsValue(rest[0], quoted); {
+		c := rest[0]
+		rest = rest[1:]
+		if !quoted && strings.IndexByte(" \t\r", c) >= 0 {
 			if out.Len() > 0 {
 				blanks += " "
 			}
@@ -86,17 +88,21 @@ func parseValue(text string) (value, rest string, err error) {
 			quoted = !quoted
 		case c != '\\':
 			out.WriteByte(c)
-		case i+1 < len(text):
-			i++
-			meaning, known := map[byte]string{'\n': "", 'n': "\n", 't': "\t", 'b': "\b", '\\': `\`, '"': `"`}[text[i]]
+		case rest != "":
+			meaning, known := escapes[rest[0]]
 			if !known {
 				return "", "", errors.New("a backslash starts no escape that git knows")
 			}
 			out.WriteString(meaning)
+			rest = rest[1:]
 		}
 	}
 	if quoted {
 		return "", "", errors.New("a quote is not closed")
 	}
-	return out.String(), text[i:], nil
+	return out.String(), rest, nil
+}
+
+func endsValue(c byte, quoted bool) bool {
+	return c == '\n' || !quoted && (c == '#' || c == ';')
 }

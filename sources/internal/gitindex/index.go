@@ -36,13 +36,13 @@ type Entry struct {
 	// SkipWorktree and AssumeUnchanged each make git take Hash, whatever is on disk.
 	SkipWorktree, AssumeUnchanged bool
 
-	stamp stamp
-	// doubtful is set if the stamp cannot vouch for the contents.
-	doubtful bool
+	statData statData
+	// mustRead is set if the file may have changed although its stat data has not. Git calls one such case racy.
+	mustRead bool
 }
 
-// stamp is what git noted of a file when it last read it.
-type stamp struct {
+// statData is a file's times and size when git last read it.
+type statData struct {
 	changed, modified time.Time
 	size              uint32
 }
@@ -50,8 +50,8 @@ type stamp struct {
 // Unchanged reports whether git would take Hash for a file without reading it.
 func (e Entry) Unchanged(info fs.FileInfo) bool {
 	changed, known := changeTime(info)
-	return !e.doubtful && e.stamp.size == uint32(info.Size()) && e.stamp.modified.Equal(info.ModTime()) &&
-		(!known || e.stamp.changed.Equal(changed))
+	return !e.mustRead && e.statData.size == uint32(info.Size()) && e.statData.modified.Equal(info.ModTime()) &&
+		(!known || e.statData.changed.Equal(changed))
 }
 
 // Read returns the entries of the index in a git folder, or none if there is no index yet.
@@ -73,8 +73,8 @@ func Read(gitDir string) ([]Entry, error) {
 	}
 	for i, entry := range entries {
 		// The file may have been written again within the second. Git marks such an entry with the size 0 later on.
-		if entry.stamp.modified.Unix() >= info.ModTime().Unix() || entry.stamp.size == 0 {
-			entries[i].doubtful = true
+		if entry.statData.modified.Unix() >= info.ModTime().Unix() || entry.statData.size == 0 {
+			entries[i].mustRead = true
 		}
 	}
 	return entries, nil
@@ -99,7 +99,8 @@ func readFile(file string) (entries []Entry, link []byte, err error) {
 	}
 	var entry Entry
 	for range header.Count {
-		if entry, err = readEntry(in, header.Version, entry.Name); err != nil {
+		entry, err = readEntry(in, header.Version, entry.Name)
+		if err != nil {
 			return nil, nil, errDamaged
 		}
 		entries = append(entries, entry)
@@ -133,11 +134,13 @@ func readEntry(in *bytes.Buffer, version uint32, previous string) (Entry, error)
 	}
 	timeOf := func(t [2]uint32) time.Time { return time.Unix(int64(t[0]), int64(t[1])) }
 	return Entry{
-		Name: name, Mode: filemode.FileMode(stored.Mode), Hash: stored.Hash,
+		Name:            name,
+		Mode:            filemode.FileMode(stored.Mode),
+		Hash:            stored.Hash,
 		SkipWorktree:    extended&flagSkipWorktree != 0,
 		AssumeUnchanged: stored.Flags&flagAssumeUnchanged != 0,
-		stamp:           stamp{timeOf(stored.Changed), timeOf(stored.Modified), stored.Size},
-		doubtful:        stored.Flags&flagsOfStage != 0 || extended&flagIntentToAdd != 0,
+		statData:        statData{timeOf(stored.Changed), timeOf(stored.Modified), stored.Size},
+		mustRead:        stored.Flags&flagsOfStage != 0 || extended&flagIntentToAdd != 0,
 	}, err
 }
 

@@ -60,7 +60,10 @@ func readBitmap(in *bytes.Buffer, count int) ([]bool, error) {
 	}
 	var bits []bool
 	for len(words) > 0 && len(bits) < count {
-		runBit, runWords, plainWords := words[0]&1 == 1, uint64(uint32(words[0]>>1)), words[0]>>33
+		marker := words[0]
+		runBit := marker&1 == 1
+		runWords := uint64(uint32(marker >> 1))
+		plainWords := marker >> 33
 		if plainWords >= uint64(len(words)) {
 			return nil, errDamaged
 		}

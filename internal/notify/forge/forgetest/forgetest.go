@@ -2,20 +2,17 @@
 package forgetest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"unicode/utf8"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/notify/forge"
 )
@@ -67,9 +64,11 @@ func New(t testing.TB, kind forge.Kind) *Server {
 	s := &Server{kind: kind, t: t, behaviour: Behaviour{Token: Token}}
 	prefix := map[forge.Kind]string{forge.GitHub: "/api/v3", forge.GitLab: "/api/v4", forge.Gitea: "/api/v1"}[kind]
 	project := prefix + "/repos/" + Project
-	comments, edit := project+"/issues/7/comments", "PATCH "+project+"/issues/comments/{id}"
+	comments := project + "/issues/7/comments"
+	edit := "PATCH " + project + "/issues/comments/{id}"
 	if kind == forge.GitLab {
-		project, comments = prefix+"/projects/ops%2Fconfig", prefix+"/projects/42/merge_requests/7/notes"
+		project = prefix + "/projects/ops%2Fconfig"
+		comments = prefix + "/projects/42/merge_requests/7/notes"
 		edit = "PUT " + comments + "/{id}"
 	}
 	mux := http.NewServeMux()
@@ -127,37 +126,6 @@ func (s *Server) Statuses() []Status {
 	return slices.Clone(s.statuses)
 }
 
-// Variables are those of a job for the pull request. Some are empty, to hide those of a CI that runs the tests.
-func (s *Server) Variables(fork bool) map[string]string {
-	variables := map[string]string{}
-	for name := range strings.FieldsSeq(`GITLAB_CI GITHUB_ACTIONS GITEA_ACTIONS FORGEJO_ACTIONS GITLAB_TOKEN GITEA_TOKEN FORGEJO_TOKEN
-		CI_SERVER_TLS_CA_FILE CI_MERGE_REQUEST_SOURCE_BRANCH_SHA`) {
-		variables[name] = ""
-	}
-	set := func(pairs ...string) {
-		for pair := range slices.Chunk(pairs, 2) {
-			variables[pair[0]] = pair[1]
-		}
-	}
-	if s.kind == forge.GitLab {
-		set("GITLAB_CI", "true", "CI_API_V4_URL", s.API, "CI_MERGE_REQUEST_IID", "7", "CI_MERGE_REQUEST_PROJECT_ID", "42", "CI_COMMIT_SHA", Head,
-			"CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "main", "CI_PROJECT_ID", "42", "CI_MERGE_REQUEST_SOURCE_PROJECT_ID", "42", "GITLAB_TOKEN", Token)
-		if fork {
-			set("CI_PROJECT_ID", "43", "CI_MERGE_REQUEST_SOURCE_PROJECT_ID", "43", "GITLAB_TOKEN", "")
-		}
-		return variables
-	}
-	source, dir := Project, s.t.TempDir()
-	if fork {
-		source = "fork/config"
-	}
-	event := fmt.Sprintf(`{"pull_request": {"number": 7, "head": {"sha": %q, "repo": {"full_name": %q}}}}`, Head, source)
-	require.NoError(s.t, os.WriteFile(filepath.Join(dir, "event.json"), []byte(event), 0o600))
-	set("GITHUB_ACTIONS", "true", "GITEA_ACTIONS", strconv.FormatBool(s.kind == forge.Gitea), "GITHUB_API_URL", s.API, "GITHUB_REPOSITORY", Project,
-		"GITHUB_EVENT_PATH", filepath.Join(dir, "event.json"), "GITHUB_STEP_SUMMARY", filepath.Join(dir, "summary.md"), "GITHUB_BASE_REF", "main", "GITHUB_TOKEN", Token)
-	return variables
-}
-
 func refuse(w http.ResponseWriter, status int, message string) {
 	w.WriteHeader(status)
 	fmt.Fprintf(w, `{"message": %q}`, message)
@@ -206,15 +174,15 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request) {
 	if s.kind != forge.Gitea {
 		page, _ := strconv.Atoi(query.Get("page"))
 		size, _ := strconv.Atoi(query.Get("per_page"))
-		page, size = max(page, 1), min(max(size, 20), 100)
-		if all = all[min(len(all), (page-1)*size):]; len(all) > size {
+		page = max(page, 1)
+		size = min(max(size, 20), 100)
+		all = all[min(len(all), (page-1)*size):]
+		if len(all) > size {
 			all = all[:size]
 			query.Set("page", strconv.Itoa(page+1))
-			host := s.behaviour.LinkHost
-			if host == "" {
-				host = "http://" + r.Host
-			}
-			w.Header().Set("Link", fmt.Sprintf(`<%[1]s?page=1>; rel="first", <%[1]s?%[2]s>; rel="next"`, host+r.URL.Path, query.Encode()))
+			address := cmp.Or(s.behaviour.LinkHost, "http://"+r.Host) + r.URL.Path
+			links := fmt.Sprintf(`<%[1]s?page=1>; rel="first", <%[1]s?%[2]s>; rel="next"`, address, query.Encode())
+			w.Header().Set("Link", links)
 		}
 	}
 	fmt.Fprintf(w, "[%s]", strings.Join(all, ","))
@@ -254,7 +222,8 @@ func (s *Server) write(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) setStatus(w http.ResponseWriter, r *http.Request) {
 	fields, ok := s.accepts(w, r)
-	next, last := Status{r.PathValue("commit"), fields["context"], fields["state"], fields["description"]}, ""
+	next := Status{r.PathValue("commit"), fields["context"], fields["state"], fields["description"]}
+	last := ""
 	for _, status := range s.statuses {
 		if status.Commit == next.Commit && status.Context == next.Context {
 			last = status.State
@@ -266,11 +235,13 @@ func (s *Server) setStatus(w http.ResponseWriter, r *http.Request) {
 		forge.Gitea:  "error failure pending success warning",
 	}
 	tooWide := strings.ContainsFunc(next.Description, func(r rune) bool { return utf8.RuneLen(r) == utf8.UTFMax })
+	tooLong := utf8.RuneCountInString(next.Description) > 140
+	unfinished := last == "pending" || last == "running"
 	switch {
 	case !ok:
-	case !slices.Contains(strings.Fields(states[s.kind]), next.State) || utf8.RuneCountInString(next.Description) > 140 || tooWide:
+	case !slices.Contains(strings.Fields(states[s.kind]), next.State) || tooLong || tooWide:
 		refuse(w, http.StatusUnprocessableEntity, "Validation Failed")
-	case s.kind == forge.GitLab && (last == "pending" || last == "running") && (next.State == last || next.State == "pending"):
+	case s.kind == forge.GitLab && unfinished && (next.State == last || next.State == "pending"):
 		refuse(w, http.StatusBadRequest, "Cannot transition status via :enqueue from :"+last)
 	default:
 		s.statuses = append(s.statuses, next)
