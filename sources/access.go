@@ -22,8 +22,8 @@ type Access struct {
 	KnownHostsFile string
 }
 
-// routeTo picks the transport for an address. It refuses a setting that would have no effect there.
-func routeTo(addr address, access Access, timeout time.Duration) (route, error) {
+// newConnector picks the transport for an address. It refuses a setting that would have no effect there.
+func newConnector(addr address, access Access, timeout time.Duration) (connector, error) {
 	protocol := addr.endpoint.Protocol
 	isHTTP := protocol == "http" || protocol == "https"
 	isSSH := protocol == "ssh"
@@ -45,10 +45,10 @@ func routeTo(addr address, access Access, timeout time.Duration) (route, error) 
 	}
 	switch {
 	case isHTTP:
-		return newHTTPRoute(addr, access, timeout)
+		return newHTTPConnector(addr, access, timeout)
 	case isSSH:
-		return newSSHRoute(addr, access)
+		return newSSHConnector(addr, access)
 	default:
-		return newLocalRoute(addr.endpoint), nil
+		return newLocalConnector(addr.endpoint), nil
 	}
 }

@@ -43,16 +43,16 @@ type cacheMarker struct {
 // rename, and a pack before the refs into it, so a killed process does no harm.
 // A commit that is in the cache has its whole history there.
 type cache struct {
-	*objects // its lock also guards dir, marker and refs
-	dir      billy.Filesystem
-	marker   cacheMarker
-	refs     map[string]Commit
-	lock     *flock.Flock // nil in memory
-	log      *slog.Logger
+	*objectStore // its lock also guards dir, marker and refs
+	dir          billy.Filesystem
+	marker       cacheMarker
+	refs         map[string]Commit
+	lock         *flock.Flock // nil in memory
+	log          *slog.Logger
 }
 
 func newCache(dir billy.Filesystem, log *slog.Logger) *cache {
-	return &cache{objects: &objects{packs: newPackSet(dir)}, dir: dir, log: log}
+	return &cache{objectStore: &objectStore{packs: newPackSet(dir)}, dir: dir, log: log}
 }
 
 func openCache(path, remoteName string, log *slog.Logger) (*cache, error) {
@@ -71,7 +71,7 @@ func openCache(path, remoteName string, log *slog.Logger) (*cache, error) {
 		return nil, err
 	}
 	c := newCache(osfs.New(path, osfs.WithBoundOS()), log)
-	if c.isForeign() {
+	if c.holdsOtherFiles() {
 		return nil, errors.New("it holds files that Simmer did not put there: choose an empty folder")
 	}
 	c.lock, err = lockCache(path)
@@ -97,8 +97,8 @@ func lockCache(path string) (*flock.Flock, error) {
 	return lock, err
 }
 
-// isForeign reports whether using the folder would overwrite somebody's files.
-func (c *cache) isForeign() bool {
+// holdsOtherFiles reports whether using the folder would overwrite somebody's files.
+func (c *cache) holdsOtherFiles() bool {
 	return slices.ContainsFunc([]string{".git", "HEAD", "objects", "refs", refsFile}, c.exists) && !c.exists(markerFile)
 }
 
@@ -122,7 +122,7 @@ func (c *cache) load(remoteName string) error {
 		return err
 	}
 	if c.marker.FormatVersion != cacheVersion || c.marker.Remote != remoteName {
-		if err := c.claim(cacheMarker{FormatVersion: cacheVersion, Remote: remoteName}); err != nil {
+		if err := c.reset(cacheMarker{FormatVersion: cacheVersion, Remote: remoteName}); err != nil {
 			return err
 		}
 	}
@@ -135,15 +135,15 @@ func (c *cache) load(remoteName string) error {
 	if err := c.replaceFile("HEAD", []byte("ref: refs/heads/main\n")); err != nil {
 		return err
 	}
-	if err := c.sweepPacks(); err != nil {
+	if err := c.checkPacks(); err != nil {
 		return err
 	}
 	return c.loadRefs()
 }
 
-// claim resets the cache for a new remote. The old remote's refs are removed,
+// reset resets the cache for a new remote. The old remote's refs are removed,
 // since the new remote would otherwise look like a force push.
-func (c *cache) claim(marker cacheMarker) error {
+func (c *cache) reset(marker cacheMarker) error {
 	if err := util.RemoveAll(c.dir, refsFile); err != nil {
 		return err
 	}

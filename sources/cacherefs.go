@@ -38,10 +38,10 @@ func (c *cache) ref(name string) Commit {
 	return c.refs[name]
 }
 
-// landmarks returns the commits that a fetch tells the remote it already has: the
+// haves returns the commits that a fetch tells the remote it already has: the
 // cache's refs, and some of their ancestors. After a force push the remote may
 // know only the ancestors, and would otherwise send the whole history.
-func (c *cache) landmarks() []plumbing.Hash {
+func (c *cache) haves() []plumbing.Hash {
 	c.mu.Lock()
 	refs := c.refs
 	c.mu.Unlock()
@@ -84,14 +84,14 @@ func (c *cache) track(ref string, at Commit) error {
 	return c.locked(func() error { return c.setRef(trackingRef(ref), at) })
 }
 
-// moveLocal moves a ref that exists only in the cache. Its first commit may
+// updateLocalRef moves a ref that exists only in the cache. Its first commit may
 // have the remote's as a parent.
-func (c *cache) moveLocal(m move) error {
+func (c *cache) updateLocalRef(change refUpdate) error {
 	return c.locked(func() error {
-		if current := c.refs[m.ref]; current != "" && current != m.from {
+		if current := c.refs[change.ref]; current != "" && current != change.from {
 			return ErrConflict
 		}
-		return c.setRef(m.ref, m.to)
+		return c.setRef(change.ref, change.to)
 	})
 }
 

@@ -18,9 +18,9 @@ const (
 	minProgress = 64 << 10
 )
 
-// line is the connection of one call, with a way to extend its timeout.
-type line struct {
-	link
+// callClient is the connection of one call, with a way to extend its timeout.
+type callClient struct {
+	gitClient
 	// extend starts the timeout again.
 	extend func()
 }
@@ -43,7 +43,7 @@ func (w *progressWriter) Write(data []byte) (int, error) {
 
 // call runs one exchange under the timeout. It has a goroutine of its own
 // because go-git waits for a local git process whatever the context says.
-func call[T any](ctx context.Context, r *remote, exchange func(context.Context, line) (T, error)) (T, error) {
+func call[T any](ctx context.Context, r *remote, exchange func(context.Context, callClient) (T, error)) (T, error) {
 	var none T
 	if err := ctx.Err(); err != nil {
 		return none, err
@@ -59,10 +59,10 @@ func call[T any](ctx context.Context, r *remote, exchange func(context.Context, 
 	var value T
 	done := make(chan error, 1)
 	go func() {
-		link, err := r.route.link()
+		client, err := r.connector.newClient()
 		if err == nil {
-			value, err = exchange(ctx, line{link, func() { watchdog.Reset(r.timeout) }})
-			err = explain(link, err)
+			value, err = exchange(ctx, callClient{client, func() { watchdog.Reset(r.timeout) }})
+			err = describeError(client, err)
 		}
 		done <- err
 	}()
@@ -89,8 +89,8 @@ type remoteError struct {
 func (e *remoteError) Error() string { return e.text }
 func (e *remoteError) Unwrap() error { return e.cause }
 
-// explain makes an error of the remote fit to show, and adds advice on what to do.
-func explain(link link, err error) error {
+// describeError makes an error of the remote fit to show, and adds advice on what to do.
+func describeError(client gitClient, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -102,7 +102,7 @@ func explain(link link, err error) error {
 	if strings.Contains(text, "object-format=sha256") {
 		return errSHA256
 	}
-	for _, secret := range link.secrets() {
+	for _, secret := range client.secrets() {
 		text = strings.ReplaceAll(text, secret, "***")
 	}
 	text = oneLine(text)
@@ -110,7 +110,7 @@ func explain(link link, err error) error {
 		text = strings.ToValidUTF8(text[:maxRemoteText], "") + "..."
 	}
 	text = strings.TrimSuffix(text, ":")
-	advice := link.advice(err)
+	advice := client.advice(err)
 	if errors.Is(err, transport.ErrRepositoryNotFound) {
 		advice = "check the address, and that you may read it"
 	}

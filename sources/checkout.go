@@ -21,7 +21,7 @@ import (
 // Checkout is a folder in a user's work tree. It only reads, runs no program,
 // and is safe for concurrent use.
 type Checkout struct {
-	objects   *objects
+	objects   *objectStore
 	top       string // the top of the work tree
 	dir       string // the folder, from top, with slashes
 	gitDir    string
@@ -70,14 +70,14 @@ func OpenCheckout(dir string) (*Checkout, error) {
 	files := dotgit.NewRepositoryFilesystem(osfs.New(gitDir), osfs.New(commonDir))
 	volume := osfs.New(filepath.VolumeName(commonDir) + string(filepath.Separator))
 	c := &Checkout{
-		objects:   &objects{packs: newPackSet(files), store: newStore(files, filesystem.Options{AlternatesFS: volume})},
+		objects:   &objectStore{packs: newPackSet(files), store: newStore(files, filesystem.Options{AlternatesFS: volume})},
 		top:       top,
 		dir:       filepath.ToSlash(inside),
 		gitDir:    gitDir,
 		commonDir: commonDir,
 		config:    config,
 	}
-	c.objects.whatToFetch = c.whatToFetch()
+	c.objects.fetchAdvice = c.fetchAdvice()
 	c.work = sync.OnceValues(c.openWork)
 	return c, nil
 }
@@ -179,8 +179,8 @@ func (c *Checkout) Parent(id Commit) (Commit, error) {
 	return parent, nil
 }
 
-// whatToFetch tells the user how to get the trees and files that the clone lacks.
-func (c *Checkout) whatToFetch() string {
+// fetchAdvice tells the user how to get the trees and files that the clone lacks.
+func (c *Checkout) fetchAdvice() string {
 	remote := c.config.Text("extensions.partialclone")
 	for _, name := range c.config.Subsections("remote") {
 		if c.config.Bool("remote."+name+".promisor", false) {

@@ -20,7 +20,7 @@ func (c *Checkout) Notes() (map[string]Notes, error) {
 		}
 		return refs.ForEach(func(ref *plumbing.Reference) error {
 			name, ok := strings.CutPrefix(ref.Name().String(), notesPrefix)
-			if ok && !isUnusable(name) && !ref.Hash().IsZero() {
+			if ok && !isInvalidName(name) && !ref.Hash().IsZero() {
 				heads[name] = commitOf(ref.Hash())
 			}
 			return nil

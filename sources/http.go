@@ -26,8 +26,8 @@ import (
 // GitHub asks for this name with an app's token. GitLab and Gitea take any.
 const defaultTokenUser = "x-access-token"
 
-// httpRoute keeps its connections for as long as the CA file stays the same.
-type httpRoute struct {
+// httpConnector keeps its connections for as long as the CA file stays the same.
+type httpConnector struct {
 	address
 	access  Access
 	timeout time.Duration
@@ -37,7 +37,7 @@ type httpRoute struct {
 	authorities []byte
 }
 
-func newHTTPRoute(addr address, access Access, timeout time.Duration) (route, error) {
+func newHTTPConnector(addr address, access Access, timeout time.Duration) (connector, error) {
 	if _, hasPassword := addr.user.Password(); hasPassword && access.TokenFile != "" {
 		return nil, errors.New("there is both a password in the repository's URL and --token-file: leave one out")
 	}
@@ -46,31 +46,31 @@ func newHTTPRoute(addr address, access Access, timeout time.Duration) (route, er
 		return nil, fmt.Errorf("will not send credentials to %s unencrypted: "+
 			"use https, with --ca-file for a private CA", addr.name)
 	}
-	return &httpRoute{address: addr, access: access, timeout: timeout}, nil
+	return &httpConnector{address: addr, access: access, timeout: timeout}, nil
 }
 
-func (r *httpRoute) link() (link, error) {
-	auth, err := r.credentials()
+func (c *httpConnector) newClient() (gitClient, error) {
+	auth, err := c.credentials()
 	if err != nil {
 		return nil, err
 	}
-	client, err := r.currentClient()
+	client, err := c.currentClient()
 	if err != nil {
 		return nil, err
 	}
-	return &httpLink{endpoint: r.endpoint, client: githttp.NewClient(client), auth: auth}, nil
+	return &httpGitClient{endpoint: c.endpoint, client: githttp.NewClient(client), auth: auth}, nil
 }
 
 // credentials returns nil if there are none.
-func (r *httpRoute) credentials() (*githttp.BasicAuth, error) {
-	if r.access.TokenFile == "" {
-		if r.user == nil {
+func (c *httpConnector) credentials() (*githttp.BasicAuth, error) {
+	if c.access.TokenFile == "" {
+		if c.user == nil {
 			return nil, nil
 		}
-		password, _ := r.user.Password()
-		return &githttp.BasicAuth{Username: r.user.Username(), Password: password}, nil
+		password, _ := c.user.Password()
+		return &githttp.BasicAuth{Username: c.user.Username(), Password: password}, nil
 	}
-	content, err := keyfile.Read("--token-file", r.access.TokenFile)
+	content, err := keyfile.Read("--token-file", c.access.TokenFile)
 	if err != nil {
 		return nil, err
 	}
@@ -78,37 +78,37 @@ func (r *httpRoute) credentials() (*githttp.BasicAuth, error) {
 	if token == "" || strings.ContainsFunc(token, unicode.IsControl) {
 		return nil, errors.New("the file that --token-file names must hold the token alone, on one line of UTF-8")
 	}
-	username := cmp.Or(r.access.Username, r.user.Username(), defaultTokenUser)
+	username := cmp.Or(c.access.Username, c.user.Username(), defaultTokenUser)
 	return &githttp.BasicAuth{Username: username, Password: token}, nil
 }
 
 // currentClient returns the HTTP client, and replaces it if the CA file has changed.
-func (r *httpRoute) currentClient() (client *http.Client, err error) {
+func (c *httpConnector) currentClient() (client *http.Client, err error) {
 	var authorities []byte
-	if r.access.CAFile != "" {
-		authorities, err = keyfile.Read("--ca-file", r.access.CAFile)
+	if c.access.CAFile != "" {
+		authorities, err = keyfile.Read("--ca-file", c.access.CAFile)
 		if err != nil {
 			return nil, err
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.client != nil && bytes.Equal(authorities, r.authorities) {
-		return r.client, nil
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.client != nil && bytes.Equal(authorities, c.authorities) {
+		return c.client, nil
 	}
 	var roots *x509.CertPool
-	if r.access.CAFile != "" {
+	if c.access.CAFile != "" {
 		roots, err = capool.SystemWith(authorities)
 		if err != nil {
-			return nil, fmt.Errorf("--ca-file: %s %w", r.access.CAFile, err)
+			return nil, fmt.Errorf("--ca-file: %s %w", c.access.CAFile, err)
 		}
 	}
-	if r.client != nil {
-		r.client.CloseIdleConnections()
+	if c.client != nil {
+		c.client.CloseIdleConnections()
 	}
-	r.client = newHTTPClient(roots, r.timeout)
-	r.authorities = authorities
-	return r.client, nil
+	c.client = newHTTPClient(roots, c.timeout)
+	c.authorities = authorities
+	return c.client, nil
 }
 
 func newHTTPClient(roots *x509.CertPool, timeout time.Duration) *http.Client {
@@ -126,53 +126,53 @@ func newHTTPClient(roots *x509.CertPool, timeout time.Duration) *http.Client {
 	}}
 }
 
-func (r *httpRoute) close() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.client != nil {
-		r.client.CloseIdleConnections()
+func (c *httpConnector) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.client != nil {
+		c.client.CloseIdleConnections()
 	}
 }
 
-// httpLink has its own endpoint, which a redirect changes. go-git drops the
+// httpGitClient has its own endpoint, which a redirect changes. go-git drops the
 // credentials when that leads to another scheme, host or port.
-type httpLink struct {
+type httpGitClient struct {
 	endpoint transport.Endpoint
 	client   transport.Transport
 	auth     *githttp.BasicAuth
 }
 
-func (l *httpLink) upload(context.Context) (uploadSession, error) {
-	return l.client.NewUploadPackSession(&l.endpoint, l.auth)
+func (c *httpGitClient) uploadPack(context.Context) (uploadSession, error) {
+	return c.client.NewUploadPackSession(&c.endpoint, c.auth)
 }
 
-func (l *httpLink) receive(context.Context) (receiveSession, error) {
-	return l.client.NewReceivePackSession(&l.endpoint, l.auth)
+func (c *httpGitClient) receivePack(context.Context) (receiveSession, error) {
+	return c.client.NewReceivePackSession(&c.endpoint, c.auth)
 }
 
-func (l *httpLink) secrets() []string {
-	if l.auth == nil {
+func (c *httpGitClient) secrets() []string {
+	if c.auth == nil {
 		return nil
 	}
-	secrets := []string{base64.StdEncoding.EncodeToString([]byte(l.auth.Username + ":" + l.auth.Password))}
-	if l.auth.Password != "" {
-		secrets = append(secrets, l.auth.Password)
+	secrets := []string{base64.StdEncoding.EncodeToString([]byte(c.auth.Username + ":" + c.auth.Password))}
+	if c.auth.Password != "" {
+		secrets = append(secrets, c.auth.Password)
 	}
 	// A long user name may be a token. Hiding a short one ("git") would garble the text.
-	if len(l.auth.Username) >= 8 && l.auth.Username != defaultTokenUser {
-		secrets = append(secrets, l.auth.Username)
+	if len(c.auth.Username) >= 8 && c.auth.Username != defaultTokenUser {
+		secrets = append(secrets, c.auth.Username)
 	}
 	return secrets
 }
 
-func (l *httpLink) advice(err error) string {
+func (c *httpGitClient) advice(err error) string {
 	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
 	unauthorized := errors.Is(err, transport.ErrAuthenticationRequired)
 	forbidden := errors.Is(err, transport.ErrAuthorizationFailed)
 	switch {
 	case unknownAuthority:
 		return "name the certificate of the server's CA with --ca-file"
-	case (unauthorized || forbidden) && l.auth == nil:
+	case (unauthorized || forbidden) && c.auth == nil:
 		return "name a file that holds a token with --token-file"
 	case unauthorized:
 		return "the token was not accepted: check that it is right and has not expired, and --username; " +

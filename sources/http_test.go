@@ -133,8 +133,8 @@ func TestTokenFollowsNoRedirectToAnotherServer(t *testing.T) {
 func TestOnlyProgressOutlastsTheTimeout(t *testing.T) {
 	for chunk, want := range map[int]error{minProgress: nil, 1: context.DeadlineExceeded} {
 		synctest.Test(t, func(t *testing.T) {
-			_, err := call(t.Context(), &remote{route: localRoute{}, timeout: time.Minute}, func(ctx context.Context, line line) (int, error) {
-				pack := &progressWriter{to: io.Discard, extend: line.extend}
+			_, err := call(t.Context(), &remote{connector: localConnector{}, timeout: time.Minute}, func(ctx context.Context, client callClient) (int, error) {
+				pack := &progressWriter{to: io.Discard, extend: client.extend}
 				for range 100 {
 					select {
 					case <-time.After(50 * time.Second):

@@ -21,21 +21,21 @@ const (
 	allPushes = math.MaxInt64
 )
 
-// localRoute runs git on a repository of this machine.
-type localRoute struct {
+// localConnector runs git on a repository of this machine.
+type localConnector struct {
 	endpoint transport.Endpoint
 	pushes   *semaphore.Weighted
 }
 
-func newLocalRoute(endpoint transport.Endpoint) localRoute {
-	return localRoute{endpoint, semaphore.NewWeighted(allPushes)}
+func newLocalConnector(endpoint transport.Endpoint) localConnector {
+	return localConnector{endpoint, semaphore.NewWeighted(allPushes)}
 }
 
-func (l localRoute) link() (link, error) { return l, nil }
-func (localRoute) secrets() []string     { return nil }
+func (l localConnector) newClient() (gitClient, error) { return l, nil }
+func (localConnector) secrets() []string               { return nil }
 
 // close waits for cancelled pushes, since systemd kills what a service leaves running.
-func (l localRoute) close() {
+func (l localConnector) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), pushGrace)
 	defer cancel()
 	if l.pushes.Acquire(ctx, allPushes) == nil {
@@ -43,16 +43,16 @@ func (l localRoute) close() {
 	}
 }
 
-func (l localRoute) upload(context.Context) (uploadSession, error) {
+func (l localConnector) uploadPack(context.Context) (uploadSession, error) {
 	return file.DefaultClient.NewUploadPackSession(&l.endpoint, nil)
 }
 
-func (l localRoute) receive(context.Context) (receiveSession, error) {
+func (l localConnector) receivePack(context.Context) (receiveSession, error) {
 	session, err := file.DefaultClient.NewReceivePackSession(&l.endpoint, nil)
 	return localPush{session, l.pushes}, err
 }
 
-func (localRoute) advice(err error) string {
+func (localConnector) advice(err error) string {
 	if errors.Is(err, exec.ErrNotFound) {
 		return "install git to use a repository on this machine"
 	}

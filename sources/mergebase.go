@@ -16,7 +16,7 @@ var errCutShort = errors.New("the history ends too soon to tell the merge base")
 
 // mergeBase returns the newest common ancestor that is no ancestor of another,
 // or nothing. go-git's MergeBase fails at the edge of a shallow clone.
-func (o *objects) mergeBase(a, b Commit) (Commit, error) {
+func (o *objectStore) mergeBase(a, b Commit) (Commit, error) {
 	behindA, err := o.ancestry(a, b)
 	if err != nil || behindA.has(b.hash()) {
 		return b, err
@@ -54,7 +54,7 @@ type ancestor struct {
 type ancestry map[plumbing.Hash]ancestor
 
 // ancestry stops early if it comes to until.
-func (o *objects) ancestry(start, until Commit) (ancestry, error) {
+func (o *objectStore) ancestry(start, until Commit) (ancestry, error) {
 	found := ancestry{}
 	err := o.walk(start, func(commit *object.Commit) bool {
 		found[commit.Hash] = ancestor{commit.Committer.When.Unix(), commit.ParentHashes}

@@ -23,7 +23,7 @@ type Notes struct {
 
 	// verified is the last Latest that had passed Verify.
 	verified Commit
-	objects  *objects
+	objects  *objectStore
 	head     Commit
 	tree     plumbing.Hash
 }
@@ -60,7 +60,7 @@ func (r *Repository) Notes(ctx context.Context, name string) (Notes, error) {
 }
 
 // notesAt returns the notes whose ref is at head.
-func (o *objects) notesAt(head Commit) (Notes, error) {
+func (o *objectStore) notesAt(head Commit) (Notes, error) {
 	notes := Notes{objects: o, head: head}
 	// A commit that git notes made has no trailer, so the search goes on to its ancestors.
 	err := o.walk(head, func(commit *object.Commit) bool {
@@ -78,7 +78,7 @@ func (o *objects) notesAt(head Commit) (Notes, error) {
 // changes nothing. After a lost race, edit runs again on the winner's notes.
 // It may call the repository's other methods.
 func (r *Repository) UpdateNotes(ctx context.Context, name string, edit func(Notes) (NoteUpdate, error)) error {
-	return retryRaces(ctx, func() error {
+	return retryOnConflict(ctx, func() error {
 		notes, err := r.Notes(ctx, name)
 		if err != nil {
 			return err
@@ -96,16 +96,17 @@ func (r *Repository) UpdateNotes(ctx context.Context, name string, edit func(Not
 		if err != nil || (len(changed) == 0 && latest == notes.Latest && verified == notes.verified) {
 			return err
 		}
-		d := newDraft()
-		entries, err := editNotes(r.cache.objects, d, notes.tree, changed, true)
+		builder := newCommitBuilder()
+		entries, err := editNotes(r.cache.objectStore, builder, notes.tree, changed, true)
 		if err != nil {
 			return err
 		}
-		m, err := d.commit(notesPrefix+name, notes.head, d.tree(entries...), r.author, notesMessage(latest, verified))
+		message := notesMessage(latest, verified)
+		change, err := builder.commit(notesPrefix+name, notes.head, builder.tree(entries...), r.author, message)
 		if err != nil {
 			return err
 		}
-		return r.publish(ctx, m)
+		return r.publish(ctx, change)
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 const fanOutDigits = 2
 
 // readNote returns the note below tree, where id is what is left of the name.
-func readNote(o *objects, tree plumbing.Hash, id string) ([]byte, error) {
+func readNote(o *objectStore, tree plumbing.Hash, id string) ([]byte, error) {
 	entries, err := o.entries(tree)
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func readNote(o *objects, tree plumbing.Hash, id string) ([]byte, error) {
 // old note at whatever depth it is, or git would show both. New notes go one
 // folder down if fanOut is set, and otherwise into tree itself.
 func editNotes(
-	o *objects, d *draft, tree plumbing.Hash, notes map[string][]byte, fanOut bool,
+	o *objectStore, builder *commitBuilder, tree plumbing.Hash, notes map[string][]byte, fanOut bool,
 ) ([]object.TreeEntry, error) {
 	stored, err := o.entries(tree)
 	if err != nil {
@@ -56,7 +56,7 @@ func editNotes(
 		existing, exists := entries[folder]
 		canDescend := rest != "" && (existing.Mode == filemode.Dir || (fanOut && !exists))
 		if len(content) > 0 && (!fanOut || !canDescend) {
-			entries[id] = d.file(id, content)
+			entries[id] = builder.file(id, content)
 			content = nil
 		}
 		if canDescend {
@@ -68,13 +68,13 @@ func editNotes(
 	}
 
 	for folder, notes := range below {
-		inside, err := editNotes(o, d, entries[folder].Hash, notes, false)
+		inside, err := editNotes(o, builder, entries[folder].Hash, notes, false)
 		if err != nil {
 			return nil, err
 		}
 		delete(entries, folder)
 		if len(inside) > 0 {
-			entries[folder] = object.TreeEntry{Name: folder, Mode: filemode.Dir, Hash: d.tree(inside...)}
+			entries[folder] = object.TreeEntry{Name: folder, Mode: filemode.Dir, Hash: builder.tree(inside...)}
 		}
 	}
 	return slices.Collect(maps.Values(entries)), nil

@@ -10,9 +10,9 @@ import (
 	"github.com/go-git/go-billy/v5/util"
 )
 
-// sweepPacks removes each index that has no pack, as a killed process leaves one. If a pack is
+// checkPacks removes each index that has no pack, as a killed process leaves one. If a pack is
 // damaged it empties the cache, since the other packs may build on that one.
-func (c *cache) sweepPacks() error {
+func (c *cache) checkPacks() error {
 	packs, err := c.packs.list()
 	if err != nil {
 		return err

@@ -53,7 +53,7 @@ func (r *Repository) Pauses(ctx context.Context, base string) ([]Pause, error) {
 		return nil, err
 	}
 	candidates := []Pause{{Branch: base}}
-	for _, pool := range slices.DeleteFunc(refs.below(branchPrefix+base+"-"), isUnusable) {
+	for _, pool := range slices.DeleteFunc(refs.below(branchPrefix+base+"-"), isInvalidName) {
 		candidates = append(candidates, Pause{Branch: base + "-" + pool, Pool: pool})
 	}
 	var pauses []Pause
@@ -96,23 +96,23 @@ func (r *Repository) Pause(ctx context.Context, base, pool, reason string) (crea
 	if err != nil {
 		return false, err
 	}
-	m, err := r.pauseCommit(branch, pool, oneLine(reason))
+	change, err := r.pauseCommit(branch, pool, oneLine(reason))
 	if err != nil {
 		return false, err
 	}
-	err = retryRaces(ctx, func() error {
+	err = retryOnConflict(ctx, func() error {
 		refs, err := r.lastLook(ctx)
 		if _, exists := refs.Branch(branch); err != nil || exists {
 			return err
 		}
-		err = r.push(ctx, m)
+		err = r.push(ctx, change)
 		created = err == nil
 		return err
 	})
 	return created, err
 }
 
-func (r *Repository) pauseCommit(branch, pool, reason string) (move, error) {
+func (r *Repository) pauseCommit(branch, pool, reason string) (refUpdate, error) {
 	content, err := json.MarshalIndent(storedPause{
 		FormatVersion: pauseVersion,
 		By:            r.author.String(),
@@ -120,7 +120,7 @@ func (r *Repository) pauseCommit(branch, pool, reason string) (move, error) {
 		Since:         time.Now().UTC().Truncate(time.Second),
 	}, "", "  ")
 	if err != nil {
-		return move{}, err
+		return refUpdate{}, err
 	}
 	subject := "Pause all pools"
 	if pool != "" {
@@ -129,9 +129,9 @@ func (r *Repository) pauseCommit(branch, pool, reason string) (move, error) {
 	if reason != "" {
 		subject += ": " + reason
 	}
-	d := newDraft()
-	files := d.tree(d.file(pauseFile, append(content, '\n')))
-	return d.commit(branchPrefix+branch, "", files, r.author, commitMessage(subject, ""))
+	builder := newCommitBuilder()
+	files := builder.tree(builder.file(pauseFile, append(content, '\n')))
+	return builder.commit(branchPrefix+branch, "", files, r.author, commitMessage(subject, ""))
 }
 
 // Resume takes a fresh look and deletes the branch that Pause would create.
@@ -141,7 +141,7 @@ func (r *Repository) Resume(ctx context.Context, base, pool string) (removed boo
 	if err != nil {
 		return false, err
 	}
-	err = retryRaces(ctx, func() error {
+	err = retryOnConflict(ctx, func() error {
 		refs, err := r.lastLook(ctx)
 		head, exists := refs.Branch(branch)
 		if err != nil || !exists {
@@ -150,7 +150,7 @@ func (r *Repository) Resume(ctx context.Context, base, pool string) (removed boo
 		if branch == refs.DefaultBranch() {
 			return fmt.Errorf("will not delete %q: it is the default branch of %s", branch, r.remote.name)
 		}
-		err = r.push(ctx, move{ref: branchPrefix + branch, from: head})
+		err = r.push(ctx, refUpdate{ref: branchPrefix + branch, from: head})
 		removed = err == nil
 		return err
 	})

@@ -46,7 +46,7 @@ func (r *Repository) CommitPlan(ctx context.Context, name string, p Plan) (Commi
 		return "", fmt.Errorf("the plan's source: %w", err)
 	}
 	var at Commit
-	err := retryRaces(ctx, func() (err error) {
+	err := retryOnConflict(ctx, func() (err error) {
 		at, err = r.tryPlan(ctx, planPrefix+name, p)
 		return err
 	})
@@ -61,17 +61,17 @@ func (r *Repository) tryPlan(ctx context.Context, ref string, p Plan) (Commit, e
 	if err != nil {
 		return "", err
 	}
-	d := newDraft()
-	files := d.tree(d.file(planJSONFile, p.JSON), d.file(planMarkdownFile, p.Markdown))
+	builder := newCommitBuilder()
+	files := builder.tree(builder.file(planJSONFile, p.JSON), builder.file(planMarkdownFile, p.Markdown))
 	if head != "" {
 		last, err := r.cache.commit(head)
 		if err != nil || last.TreeHash == files {
 			return head, err
 		}
 	}
-	m, err := d.commit(ref, head, files, r.author, commitMessage(p.Subject, sourceTrailer+string(p.Source)))
+	change, err := builder.commit(ref, head, files, r.author, commitMessage(p.Subject, sourceTrailer+string(p.Source)))
 	if err != nil {
 		return "", err
 	}
-	return m.to, r.publish(ctx, m)
+	return change.to, r.publish(ctx, change)
 }

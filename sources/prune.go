@@ -35,10 +35,10 @@ func worthPruning(packs []storedPack, kept int64) bool {
 
 // prune drops the objects that force pushes have made unreachable, if there may be many.
 func (r *Repository) prune(ctx context.Context) error {
-	if err := r.turn.Acquire(ctx, 1); err != nil {
+	if err := r.remoteLock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer r.turn.Release(1)
+	defer r.remoteLock.Release(1)
 	c := r.cache
 	return c.locked(func() error {
 		packs, err := c.packs.list()
@@ -46,7 +46,7 @@ func (r *Repository) prune(ctx context.Context) error {
 			return err
 		}
 		commits := slices.Collect(maps.Values(c.refs))
-		if seen := r.seen.Load(); seen != nil {
+		if seen := r.lastRefs.Load(); seen != nil {
 			// A commit is fetched before the cache has a ref to it.
 			commits = slices.AppendSeq(commits, maps.Values(seen.commits))
 		}

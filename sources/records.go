@@ -62,16 +62,16 @@ func (r *Repository) SwapRecord(
 			return "", err
 		}
 	}
-	d := newDraft()
-	files := d.tree(d.file(name+recordSuffix, data))
-	m, err := d.commit(ref, old, files, r.author, commitMessage(subject, nonceTrailer+rand.Text()))
+	builder := newCommitBuilder()
+	files := builder.tree(builder.file(name+recordSuffix, data))
+	change, err := builder.commit(ref, old, files, r.author, commitMessage(subject, nonceTrailer+rand.Text()))
 	if err != nil {
 		return "", err
 	}
-	if err := r.push(ctx, m); err != nil {
+	if err := r.push(ctx, change); err != nil {
 		return "", err
 	}
-	return m.to, nil
+	return change.to, nil
 }
 
 // fetchVersion makes sure that the cache has the parent of a swap, which the
@@ -99,7 +99,7 @@ func (r *Repository) UpdateRecord(ctx context.Context, name, subject string, edi
 	if _, err := r.Look(ctx); err != nil {
 		return err
 	}
-	return retryRaces(ctx, func() error {
+	return retryOnConflict(ctx, func() error {
 		record, err := r.ReadRecord(ctx, name)
 		if err != nil {
 			return err

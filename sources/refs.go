@@ -46,9 +46,9 @@ func (r Refs) DefaultBranch() string {
 }
 
 // NoteNames returns each NAME of refs/notes/simmer/NAME, sorted.
-func (r Refs) NoteNames() []string { return slices.DeleteFunc(r.below(notesPrefix), isUnusable) }
+func (r Refs) NoteNames() []string { return slices.DeleteFunc(r.below(notesPrefix), isInvalidName) }
 
-func isUnusable(name string) bool { return CheckName(name) != nil }
+func isInvalidName(name string) bool { return CheckName(name) != nil }
 
 // below returns the rest of each ref name that starts with prefix, sorted.
 func (r Refs) below(prefix string) []string {

@@ -18,15 +18,15 @@ import (
 // and Push: a push then names the exact commit that it replaces, and sends
 // only the new objects without a walk through the history.
 type remote struct {
-	name    string
-	route   route
-	timeout time.Duration
+	name      string
+	connector connector
+	timeout   time.Duration
 }
 
 // list returns the remote's refs.
 func (r *remote) list(ctx context.Context) (Refs, error) {
-	return call(ctx, r, func(ctx context.Context, line line) (Refs, error) {
-		session, err := line.upload(ctx)
+	return call(ctx, r, func(ctx context.Context, client callClient) (Refs, error) {
+		session, err := client.uploadPack(ctx)
 		if err != nil {
 			return Refs{}, err
 		}
@@ -41,8 +41,8 @@ func (r *remote) list(ctx context.Context) (Refs, error) {
 
 // fetch returns where ref is now, and writes to pack what the cache lacks of it.
 func (r *remote) fetch(ctx context.Context, ref string, have *cache, pack io.Writer) (Commit, error) {
-	return call(ctx, r, func(ctx context.Context, line line) (Commit, error) {
-		session, err := line.upload(ctx)
+	return call(ctx, r, func(ctx context.Context, client callClient) (Commit, error) {
+		session, err := client.uploadPack(ctx)
 		if err != nil {
 			return "", err
 		}
@@ -57,13 +57,13 @@ func (r *remote) fetch(ctx context.Context, ref string, have *cache, pack io.Wri
 		}
 		request := packp.NewUploadPackRequestFromCapabilities(advertised.Capabilities)
 		request.Wants = append(request.Wants, head.hash())
-		request.Haves = have.landmarks()
+		request.Haves = have.haves()
 		response, err := session.UploadPack(ctx, request)
 		if err != nil {
 			return "", err
 		}
 		defer response.Close()
-		_, err = io.Copy(&progressWriter{to: pack, extend: line.extend}, dataChannel(request.Capabilities, response, nil))
+		_, err = io.Copy(&progressWriter{to: pack, extend: client.extend}, dataChannel(request.Capabilities, response, nil))
 		return head, err
 	})
 }
@@ -83,23 +83,23 @@ func dataChannel(capabilities *capability.List, response io.Reader, messages sid
 	return channel
 }
 
-// refusal is the remote's answer that it did not move a ref. After any other
+// rejection is the remote's answer that it did not move a ref. After any other
 // error from push, it may have.
-type refusal struct{ reason string }
+type rejection struct{ reason string }
 
-func (r *refusal) Error() string { return "the remote refused: " + r.reason }
+func (r *rejection) Error() string { return "the remote refused: " + r.reason }
 
 // refWasBusy reports whether the remote failed to lock the ref, as it does
 // while another push to that ref is under way.
-func (r *refusal) refWasBusy() bool {
+func (r *rejection) refWasBusy() bool {
 	return strings.Contains(r.reason, "cannot lock ref") || strings.Contains(r.reason, "failed to lock")
 }
 
 // push asks the remote to update a ref, which it does only if the ref is
 // still at the update's old commit.
-func (r *remote) push(ctx context.Context, m move) error {
-	_, err := call(ctx, r, func(ctx context.Context, line line) (*packp.ReportStatus, error) {
-		session, err := line.receive(ctx)
+func (r *remote) push(ctx context.Context, change refUpdate) error {
+	_, err := call(ctx, r, func(ctx context.Context, client callClient) (*packp.ReportStatus, error) {
+		session, err := client.receivePack(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -108,18 +108,18 @@ func (r *remote) push(ctx context.Context, m move) error {
 		if err != nil {
 			return nil, err
 		}
-		if commitOf(advertised.References[m.ref]) != m.from {
-			return nil, &refusal{reason: "the ref is not where it was last seen"}
+		if commitOf(advertised.References[change.ref]) != change.from {
+			return nil, &rejection{reason: "the ref is not where it was last seen"}
 		}
 		var messages bytes.Buffer
-		request, err := pushRequest(m, advertised.Capabilities, &messages)
+		request, err := pushRequest(change, advertised.Capabilities, &messages)
 		if err != nil {
 			return nil, err
 		}
 		report, err := session.ReceivePack(ctx, request)
 		switch {
 		case report != nil && report.Error() != nil:
-			return nil, &refusal{reason: rejectionReason(report, messages.String())}
+			return nil, &rejection{reason: rejectionReason(report, messages.String())}
 		case err == nil && (report == nil || len(report.CommandStatuses) == 0):
 			return nil, errors.New("the remote did not say whether it took the push")
 		}
@@ -131,11 +131,13 @@ func (r *remote) push(ctx context.Context, m move) error {
 	return err
 }
 
-func pushRequest(m move, offered *capability.List, messages io.Writer) (*packp.ReferenceUpdateRequest, error) {
+func pushRequest(
+	change refUpdate, offered *capability.List, messages io.Writer,
+) (*packp.ReferenceUpdateRequest, error) {
 	request := packp.NewReferenceUpdateRequestFromCapabilities(offered)
-	request.Commands = []*packp.Command{m.command()}
-	if m.to != "" {
-		request.Packfile = io.NopCloser(bytes.NewReader(m.pack))
+	request.Commands = []*packp.Command{change.command()}
+	if change.to != "" {
+		request.Packfile = io.NopCloser(bytes.NewReader(change.pack))
 	}
 	if !offered.Supports(capability.Sideband64k) {
 		return request, nil

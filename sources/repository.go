@@ -61,11 +61,11 @@ type Repository struct {
 	readOnly bool
 	log      *slog.Logger
 
-	// turn allows one exchange with the remote at a time, so that an older
+	// remoteLock allows one exchange with the remote at a time, so that an older
 	// answer never replaces a newer one in lastRefs.
-	turn    *semaphore.Weighted
-	seen    atomic.Pointer[Refs]
-	watched sync.Map // the refs that Snapshot has read, which are never written
+	remoteLock *semaphore.Weighted
+	lastRefs   atomic.Pointer[Refs]
+	watched    sync.Map // the refs that Snapshot has read, which are never written
 }
 
 // Open prepares the cache. It does not call the remote.
@@ -78,7 +78,7 @@ func Open(options Options) (*Repository, error) {
 		return nil, fmt.Errorf("the git timeout is %s: it must be positive", options.Timeout)
 	}
 	timeout := cmp.Or(options.Timeout, DefaultTimeout)
-	route, err := routeTo(addr, options.Access, timeout)
+	connector, err := newConnector(addr, options.Access, timeout)
 	if err != nil {
 		return nil, err
 	}
@@ -88,50 +88,50 @@ func Open(options Options) (*Repository, error) {
 		return nil, fmt.Errorf("opening the cache %s: %w", options.CacheDir, err)
 	}
 	return &Repository{
-		remote:   &remote{name: addr.name, route: route, timeout: timeout},
-		cache:    cache,
-		author:   parseIdentity(options.Author),
-		readOnly: options.ReadOnly,
-		log:      log,
-		turn:     semaphore.NewWeighted(1),
+		remote:     &remote{name: addr.name, connector: connector, timeout: timeout},
+		cache:      cache,
+		author:     parseIdentity(options.Author),
+		readOnly:   options.ReadOnly,
+		log:        log,
+		remoteLock: semaphore.NewWeighted(1),
 	}, nil
 }
 
 // Close unlocks the cache. Snapshots and Notes cannot be read afterwards.
 func (r *Repository) Close() error {
-	r.remote.route.close()
+	r.remote.connector.close()
 	return r.cache.close()
 }
 
 // Look asks the remote for its refs and fetches nothing. A remote with no commits is an error.
 func (r *Repository) Look(ctx context.Context) (Refs, error) {
-	if err := r.turn.Acquire(ctx, 1); err != nil {
+	if err := r.remoteLock.Acquire(ctx, 1); err != nil {
 		return Refs{}, err
 	}
-	defer r.turn.Release(1)
+	defer r.remoteLock.Release(1)
 	refs, err := r.remote.list(ctx)
 	if errors.Is(err, errEmpty) {
-		r.seen.Store(nil)
+		r.lastRefs.Store(nil)
 	}
 	if err != nil {
 		return Refs{}, fmt.Errorf("cannot read %s: %w", r.remote.name, err)
 	}
-	r.seen.Store(&refs)
+	r.lastRefs.Store(&refs)
 	return refs, nil
 }
 
 // lastLook returns the refs as last seen, and asks the remote only if there are none.
 func (r *Repository) lastLook(ctx context.Context) (Refs, error) {
-	if refs := r.seen.Load(); refs != nil {
+	if refs := r.lastRefs.Load(); refs != nil {
 		return *refs, nil
 	}
 	return r.Look(ctx)
 }
 
-// remember records in lastRefs where the remote has ref. The caller holds remoteLock.
-func (r *Repository) remember(ref string, at Commit) {
-	if refs := r.seen.Load(); refs != nil {
-		r.seen.Store(new(refs.with(ref, at)))
+// recordRemoteRef records in lastRefs where the remote has ref. The caller holds remoteLock.
+func (r *Repository) recordRemoteRef(ref string, at Commit) {
+	if refs := r.lastRefs.Load(); refs != nil {
+		r.lastRefs.Store(new(refs.with(ref, at)))
 	}
 }
 
@@ -147,7 +147,7 @@ func (r *Repository) head(ctx context.Context, ref string) (Commit, error) {
 	}
 	head := refs.commits[ref]
 	if head != "" && !r.cache.has(head) {
-		head, err = r.fetchMoving(ctx, ref, head)
+		head, err = r.fetchWithRetry(ctx, ref, head)
 		if err != nil {
 			return "", fmt.Errorf("cannot fetch %s from %s: %w", ref, r.remote.name, err)
 		}
@@ -158,9 +158,9 @@ func (r *Repository) head(ctx context.Context, ref string) (Commit, error) {
 	return head, r.cache.track(ref, head)
 }
 
-// fetchMoving fetches ref, and again if that failed while the ref moved: over
+// fetchWithRetry fetches ref, and again if that failed while the ref moved: over
 // HTTP, the commit that one request offers can be gone by the next.
-func (r *Repository) fetchMoving(ctx context.Context, ref string, expected Commit) (Commit, error) {
+func (r *Repository) fetchWithRetry(ctx context.Context, ref string, expected Commit) (Commit, error) {
 	for attempt := 1; ; attempt++ {
 		head, err := r.fetch(ctx, ref)
 		if err == nil || attempt == fetchAttempts || errors.Is(err, context.DeadlineExceeded) {
@@ -175,10 +175,10 @@ func (r *Repository) fetchMoving(ctx context.Context, ref string, expected Commi
 }
 
 func (r *Repository) fetch(ctx context.Context, ref string) (Commit, error) {
-	if err := r.turn.Acquire(ctx, 1); err != nil {
+	if err := r.remoteLock.Acquire(ctx, 1); err != nil {
 		return "", err
 	}
-	defer r.turn.Release(1)
+	defer r.remoteLock.Release(1)
 	pack, err := r.cache.newPack()
 	if err != nil {
 		return "", err
@@ -193,6 +193,6 @@ func (r *Repository) fetch(ctx context.Context, ref string) (Commit, error) {
 			return "", err
 		}
 	}
-	r.remember(ref, head)
+	r.recordRemoteRef(ref, head)
 	return head, nil
 }

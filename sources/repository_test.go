@@ -121,7 +121,7 @@ func TestHangingRemote(t *testing.T) {
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		require.ErrorContains(t, err, "no complete answer within 20ms")
 		assert.NotContains(t, err.Error(), "go through")
-		err = open(t, Options{URL: url, Timeout: 20 * time.Millisecond}).remote.push(t.Context(), move{})
+		err = open(t, Options{URL: url, Timeout: 20 * time.Millisecond}).remote.push(t.Context(), refUpdate{})
 		require.ErrorContains(t, err, "the push may still go through")
 	})
 }

@@ -90,7 +90,7 @@ func (c *Checkout) refTarget(name plumbing.ReferenceName) (hash plumbing.Hash, e
 	return hash, err
 }
 
-func (o *objects) commitsStartingWith(digits string) ([]Commit, error) {
+func (o *objectStore) commitsStartingWith(digits string) ([]Commit, error) {
 	if !abbreviatedID.MatchString(digits) {
 		return nil, nil
 	}
@@ -116,7 +116,7 @@ func (o *objects) commitsStartingWith(digits string) ([]Commit, error) {
 }
 
 // peel follows annotated tags to a commit.
-func (o *objects) peel(hash plumbing.Hash) (Commit, error) {
+func (o *objectStore) peel(hash plumbing.Hash) (Commit, error) {
 	var tag object.Tag
 	if o.read(plumbing.TagObject, hash, tag.Decode) == nil {
 		return o.peel(tag.Target)
@@ -126,7 +126,7 @@ func (o *objects) peel(hash plumbing.Hash) (Commit, error) {
 }
 
 // parent returns a commit's parent, counted from 1.
-func (o *objects) parent(id Commit, number int) (Commit, error) {
+func (o *objectStore) parent(id Commit, number int) (Commit, error) {
 	commit, err := o.commit(id)
 	if err != nil {
 		return "", err

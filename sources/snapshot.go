@@ -101,7 +101,7 @@ func (r *Repository) missingBranch(ctx context.Context, branch string) error {
 	return fmt.Errorf("%s has no branch %q; it has: %s", r.remote.name, branch, oneLine(strings.Join(names, ", ")))
 }
 
-func (o *objects) snapshot(id Commit, dir string) (Snapshot, error) {
+func (o *objectStore) snapshot(id Commit, dir string) (Snapshot, error) {
 	commit, err := o.commit(id)
 	if err != nil {
 		return Snapshot{}, err

@@ -19,14 +19,14 @@ import (
 	"github.com/simmer-gitops/simmer/internal/credentials/keyfile"
 )
 
-// sshRoute makes a connection for each call. go-git's own client is of no use
+// sshConnector makes a connection for each call. go-git's own client is of no use
 // here: its handshake ignores the context, and only global state can bound it.
-type sshRoute struct {
+type sshConnector struct {
 	hostPort, user, path string
 	access               Access
 }
 
-func newSSHRoute(addr address, access Access) (route, error) {
+func newSSHConnector(addr address, access Access) (connector, error) {
 	name := cmp.Or(access.Username, addr.endpoint.User)
 	if name == "" {
 		current, err := user.Current()
@@ -36,54 +36,54 @@ func newSSHRoute(addr address, access Access) (route, error) {
 		name = current.Username
 	}
 	hostPort := net.JoinHostPort(addr.endpoint.Host, strconv.Itoa(addr.endpoint.Port))
-	return sshRoute{hostPort: hostPort, user: name, path: addr.endpoint.Path, access: access}, nil
+	return sshConnector{hostPort: hostPort, user: name, path: addr.endpoint.Path, access: access}, nil
 }
 
-func (r sshRoute) link() (link, error) { return r, nil }
-func (sshRoute) close()                {}
-func (sshRoute) secrets() []string     { return nil }
+func (c sshConnector) newClient() (gitClient, error) { return c, nil }
+func (sshConnector) close()                          {}
+func (sshConnector) secrets() []string               { return nil }
 
-func (r sshRoute) advice(err error) string {
+func (c sshConnector) advice(err error) string {
 	// The library gives this error no type.
 	if strings.Contains(err.Error(), "unable to authenticate") {
 		return fmt.Sprintf("the server took no key for the user %q: "+
-			"add the public key there, or name another with --ssh-key-file", r.user)
+			"add the public key there, or name another with --ssh-key-file", c.user)
 	}
 	return ""
 }
 
-func (r sshRoute) upload(ctx context.Context) (uploadSession, error) {
-	return r.start(ctx, transport.UploadPackServiceName)
+func (c sshConnector) uploadPack(ctx context.Context) (uploadSession, error) {
+	return c.start(ctx, transport.UploadPackServiceName)
 }
 
-func (r sshRoute) receive(ctx context.Context) (receiveSession, error) {
-	return r.start(ctx, transport.ReceivePackServiceName)
+func (c sshConnector) receivePack(ctx context.Context) (receiveSession, error) {
+	return c.start(ctx, transport.ReceivePackServiceName)
 }
 
 // start runs a git service on the remote. The connection ends with ctx.
-func (r sshRoute) start(ctx context.Context, service string) (*sshSession, error) {
-	hosts, err := readKnownHosts(r.access.KnownHostsFile)
+func (c sshConnector) start(ctx context.Context, service string) (*sshSession, error) {
+	hosts, err := readKnownHosts(c.access.KnownHostsFile)
 	if err != nil {
 		return nil, err
 	}
-	keys, err := r.keys(ctx)
+	keys, err := c.keys(ctx)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := dialUntilDone(ctx, "tcp", r.hostPort)
+	conn, err := dialUntilDone(ctx, "tcp", c.hostPort)
 	if err != nil {
 		return nil, err
 	}
-	secured, channels, requests, err := ssh.NewClientConn(conn, r.hostPort, &ssh.ClientConfig{
-		User:              r.user,
+	secured, channels, requests, err := ssh.NewClientConn(conn, c.hostPort, &ssh.ClientConfig{
+		User:              c.user,
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(keys...)},
 		HostKeyCallback:   hosts.check,
-		HostKeyAlgorithms: hosts.algorithms(r.hostPort),
+		HostKeyAlgorithms: hosts.algorithms(c.hostPort),
 	})
 	if err != nil {
 		return nil, err
 	}
-	return startSSHSession(ssh.NewClient(secured, channels, requests), service, r.path)
+	return startSSHSession(ssh.NewClient(secured, channels, requests), service, c.path)
 }
 
 // dialUntilDone returns a connection that is closed when ctx ends.
@@ -96,9 +96,9 @@ func dialUntilDone(ctx context.Context, network, address string) (net.Conn, erro
 }
 
 // keys returns the named key alone, or else the agent's and the user's own.
-func (r sshRoute) keys(ctx context.Context) ([]ssh.Signer, error) {
-	if r.access.SSHKeyFile != "" {
-		key, err := readPrivateKey(r.access.SSHKeyFile)
+func (c sshConnector) keys(ctx context.Context) ([]ssh.Signer, error) {
+	if c.access.SSHKeyFile != "" {
+		key, err := readPrivateKey(c.access.SSHKeyFile)
 		return []ssh.Signer{key}, err
 	}
 	keys, agentErr := agentKeys(ctx)

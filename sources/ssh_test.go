@@ -23,16 +23,16 @@ func accessTo(server *gitbed.SSH) Access {
 }
 
 func TestSSHAddresses(t *testing.T) {
-	for url, want := range map[string]sshRoute{
+	for url, want := range map[string]sshConnector{
 		"git@localhost:org/a.git":       {hostPort: "localhost:22", user: "git", path: "org/a.git"},
 		"git@[::1]:/srv/a.git":          {hostPort: "[::1]:22", user: "git", path: "/srv/a.git"},
 		"ssh://git@[::1]:2222/a%20b":    {hostPort: "[::1]:2222", user: "git", path: "/a b"},
 		"ssh://git@localhost/~me/a.git": {hostPort: "localhost:22", user: "git", path: "~me/a.git"},
 	} {
-		assert.Equal(t, want, open(t, Options{URL: url}).remote.route, url)
+		assert.Equal(t, want, open(t, Options{URL: url}).remote.connector, url)
 	}
-	assert.Equal(t, sshRoute{hostPort: "localhost:22", user: "bot", path: "a", access: Access{Username: "bot"}},
-		open(t, Options{URL: "localhost:a", Access: Access{Username: "bot"}}).remote.route)
+	assert.Equal(t, sshConnector{hostPort: "localhost:22", user: "bot", path: "a", access: Access{Username: "bot"}},
+		open(t, Options{URL: "localhost:a", Access: Access{Username: "bot"}}).remote.connector)
 }
 
 func TestSSHRepositories(t *testing.T) {
@@ -147,6 +147,6 @@ func TestSilentHandshakeIsHungUpOn(t *testing.T) {
 	// The exchange itself must end too, or each tick would leave a connection behind.
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	_, err := sshRoute{hostPort: gitbed.ServeSilence(t), access: access["ssh"]}.upload(ctx)
+	_, err := sshConnector{hostPort: gitbed.ServeSilence(t), access: access["ssh"]}.uploadPack(ctx)
 	require.Error(t, err)
 }

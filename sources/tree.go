@@ -33,7 +33,7 @@ const (
 
 // tree is a git tree as a file system that follows no symbolic link.
 type tree struct {
-	store *reader
+	store *treeReader
 	root  plumbing.Hash
 	// rules are those of the whole commit. Simmer's own refs have none.
 	rules *pathRules
@@ -50,12 +50,17 @@ var (
 	_ fs.ReadLinkFS = (*tree)(nil)
 )
 
-func newTree(objects *objects, root plumbing.Hash) *tree {
-	return &tree{store: &reader{objects: objects}, root: root, dir: ".", folders: map[plumbing.Hash][]object.TreeEntry{}}
+func newTree(objects *objectStore, root plumbing.Hash) *tree {
+	return &tree{
+		store:   &treeReader{objects: objects},
+		root:    root,
+		dir:     ".",
+		folders: map[plumbing.Hash][]object.TreeEntry{},
+	}
 }
 
 // newCommitTree returns a user's commit, whose .gitattributes and .gitignore files count.
-func newCommitTree(objects *objects, root plumbing.Hash) *tree {
+func newCommitTree(objects *objectStore, root plumbing.Hash) *tree {
 	t := newTree(objects, root)
 	t.rules = &pathRules{read: t.readRules}
 	return t
@@ -164,8 +169,8 @@ func (t *tree) find(name string) (object.TreeEntry, error) {
 	return entry, nil
 }
 
-// at runs use on the entry of that name, and gives any error the path.
-func at[T any](t *tree, operation, name string, use func(object.TreeEntry) (T, error)) (value T, err error) {
+// withEntry runs use on the entry of that name, and gives any error the path.
+func withEntry[T any](t *tree, operation, name string, use func(object.TreeEntry) (T, error)) (value T, err error) {
 	entry, err := t.find(name)
 	if err == nil {
 		value, err = use(entry)
@@ -177,7 +182,7 @@ func at[T any](t *tree, operation, name string, use func(object.TreeEntry) (T, e
 }
 
 func (t *tree) Open(name string) (fs.File, error) {
-	return at(t, "open", name, func(entry object.TreeEntry) (fs.File, error) {
+	return withEntry(t, "open", name, func(entry object.TreeEntry) (fs.File, error) {
 		file := treeEntry{t.store, entry}
 		if file.Type().IsRegular() {
 			if err := t.checkUnfiltered(name); err != nil {
@@ -194,7 +199,7 @@ func (t *tree) Open(name string) (fs.File, error) {
 }
 
 func (t *tree) ReadDir(name string) ([]fs.DirEntry, error) {
-	return at(t, "readdir", name, t.dirEntries)
+	return withEntry(t, "readdir", name, t.dirEntries)
 }
 
 func (t *tree) dirEntries(folder object.TreeEntry) ([]fs.DirEntry, error) {
@@ -207,13 +212,13 @@ func (t *tree) dirEntries(folder object.TreeEntry) ([]fs.DirEntry, error) {
 }
 
 func (t *tree) Lstat(name string) (fs.FileInfo, error) {
-	return at(t, "lstat", name, func(entry object.TreeEntry) (fs.FileInfo, error) {
+	return withEntry(t, "lstat", name, func(entry object.TreeEntry) (fs.FileInfo, error) {
 		return treeEntry{t.store, entry}.Info()
 	})
 }
 
 func (t *tree) ReadLink(name string) (string, error) {
-	return at(t, "readlink", name, func(entry object.TreeEntry) (string, error) {
+	return withEntry(t, "readlink", name, func(entry object.TreeEntry) (string, error) {
 		if entry.Mode != filemode.Symlink {
 			return "", errNotSymlink
 		}

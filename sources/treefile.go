@@ -12,7 +12,7 @@ import (
 
 // treeEntry is an fs.DirEntry.
 type treeEntry struct {
-	store  *reader
+	store  *treeReader
 	stored object.TreeEntry
 }
 

@@ -68,7 +68,7 @@ func (r *Repository) Verify(ctx context.Context, name string, commit Commit, key
 }
 
 // signatureFault returns "" for a commit that one of the keys has signed.
-func (o *objects) signatureFault(id Commit, keys signers) (string, error) {
+func (o *objectStore) signatureFault(id Commit, keys signers) (string, error) {
 	payload, signature, err := o.signed(id)
 	if err != nil {
 		return "", err
@@ -77,7 +77,7 @@ func (o *objects) signatureFault(id Commit, keys signers) (string, error) {
 }
 
 // signed returns a commit's signature, and the bytes that it covers.
-func (o *objects) signed(id Commit) (payload []byte, signature string, err error) {
+func (o *objectStore) signed(id Commit) (payload []byte, signature string, err error) {
 	var commit object.Commit
 	var unsigned plumbing.MemoryObject
 	err = o.read(plumbing.CommitObject, id.hash(), func(encoded plumbing.EncodedObject) error {
@@ -94,7 +94,7 @@ func (o *objects) signed(id Commit) (payload []byte, signature string, err error
 
 // follows reports whether the history of head holds last, or a signed commit
 // that names last in a Rewinds trailer. The cache need not have last.
-func (o *objects) follows(head, last Commit, keys signers) (found bool, err error) {
+func (o *objectStore) follows(head, last Commit, keys signers) (found bool, err error) {
 	if last == "" {
 		return true, nil
 	}

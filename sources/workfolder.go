@@ -20,7 +20,7 @@ type workEntry struct {
 	// path starts at the top of the working tree.
 	path   string
 	mode   filemode.FileMode
-	staged *staged
+	staged *indexNode
 	// disk is nil where git takes the index's version.
 	disk fs.FileInfo
 
@@ -105,7 +105,7 @@ func (e *workEntry) readFolder() ([]*workEntry, error) {
 				return nil, err
 			}
 		}
-		if err := entry.decide(); err != nil {
+		if err := entry.chooseMode(); err != nil {
 			return nil, err
 		}
 		if entry.mode != filemode.Empty {
@@ -116,7 +116,7 @@ func (e *workEntry) readFolder() ([]*workEntry, error) {
 }
 
 // names returns what a folder has in the index or on disk. Where case is ignored, the index's spelling wins.
-func (e *workEntry) names(inIndex map[string]*staged) ([]string, error) {
+func (e *workEntry) names(inIndex map[string]*indexNode) ([]string, error) {
 	names := slices.Collect(maps.Keys(inIndex))
 	if e.disk != nil {
 		files, err := os.ReadDir(e.onDisk(e.path))
@@ -141,8 +141,8 @@ func (e *workEntry) names(inIndex map[string]*staged) ([]string, error) {
 	return slices.DeleteFunc(slices.Compact(names), isRefusedName), nil
 }
 
-// decide sets the mode that git would commit the entry with, and leaves it empty if git would not.
-func (e *workEntry) decide() error {
+// chooseMode sets the mode that git would commit the entry with, and leaves it empty if git would not.
+func (e *workEntry) chooseMode() error {
 	if e.keepsIndexVersion() || e.staged.isFolder() && e.disk == nil {
 		e.mode = e.staged.Mode
 		e.disk = nil

@@ -55,7 +55,7 @@ func (c *Checkout) Ignored(name string) bool {
 type work struct {
 	addSettings
 	checkout *Checkout
-	store    *reader
+	store    *treeReader
 	rules    *pathRules
 	root     *workEntry
 	// head is the checked-out commit, or nil.
@@ -71,7 +71,7 @@ func (c *Checkout) openWork() (*work, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &work{addSettings: c.addSettings(), checkout: c, store: &reader{objects: c.objects}}
+	w := &work{addSettings: c.addSettings(), checkout: c, store: &treeReader{objects: c.objects}}
 	w.rules = c.localRules(w.ignoreCase, w.readRules)
 	w.root = &workEntry{work: w, path: ".", mode: filemode.Dir, staged: nestIndex(entries), disk: top}
 	if head, err := c.Head(); err == nil && head != "" {
@@ -86,7 +86,7 @@ func (w *work) onDisk(name string) string {
 	return filepath.Join(w.checkout.top, filepath.FromSlash(name))
 }
 
-func (w *work) stagedAt(name string) *staged {
+func (w *work) stagedAt(name string) *indexNode {
 	found := w.root.staged
 	for part := range strings.SplitSeq(name, "/") {
 		children, _ := found.children(w.store) // Listing the folder reports the error.
@@ -115,8 +115,8 @@ var (
 	_ fs.ReadLinkFS = workTree{}
 )
 
-// inWork runs use on the entry of that name, and gives any error the path.
-func inWork[T any](t workTree, operation, name string, use func(*workEntry) (T, error)) (value T, err error) {
+// withWorkEntry runs use on the entry of that name, and gives any error the path.
+func withWorkEntry[T any](t workTree, operation, name string, use func(*workEntry) (T, error)) (value T, err error) {
 	entry, err := t.root.lookup(name)
 	if err == nil && entry != t.root && entry.isEmpty() {
 		err = fs.ErrNotExist
@@ -131,7 +131,7 @@ func inWork[T any](t workTree, operation, name string, use func(*workEntry) (T, 
 }
 
 func (t workTree) Open(name string) (fs.File, error) {
-	return inWork(t, "open", name, func(entry *workEntry) (fs.File, error) {
+	return withWorkEntry(t, "open", name, func(entry *workEntry) (fs.File, error) {
 		if !entry.Type().IsRegular() {
 			entries, err := entry.dirEntries()
 			if err != nil {
@@ -151,15 +151,15 @@ func (t workTree) Open(name string) (fs.File, error) {
 }
 
 func (t workTree) ReadDir(name string) ([]fs.DirEntry, error) {
-	return inWork(t, "readdir", name, (*workEntry).dirEntries)
+	return withWorkEntry(t, "readdir", name, (*workEntry).dirEntries)
 }
 
 func (t workTree) Lstat(name string) (fs.FileInfo, error) {
-	return inWork(t, "lstat", name, (*workEntry).Info)
+	return withWorkEntry(t, "lstat", name, (*workEntry).Info)
 }
 
 func (t workTree) ReadLink(name string) (string, error) {
-	return inWork(t, "readlink", name, (*workEntry).linkTarget)
+	return withWorkEntry(t, "readlink", name, (*workEntry).linkTarget)
 }
 
 // Repository returns the whole working tree, and where the folder lies in it.

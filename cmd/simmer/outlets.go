@@ -92,8 +92,8 @@ func (o *outletFlags) serve(ctx context.Context, options *reconciler.Options) (*
 		troubled.Store(err != nil)
 		measured.Show(event)
 	}
-	bell := webhook.NewBell(ctx)
-	hook := webhook.Handler{Wake: bell.Ring, Log: options.Log}
+	throttle := webhook.NewThrottle(ctx)
+	hook := webhook.Handler{Wake: throttle.Request, Log: options.Log}
 	var err error
 	if o.webhookSecretFile != "" {
 		if hook.Secret, err = secretFile("webhook-secret-file", o.webhookSecretFile); err != nil {
@@ -106,7 +106,7 @@ func (o *outletFlags) serve(ctx context.Context, options *reconciler.Options) (*
 	}
 	server.Handle("GET /metrics", measured.Handler())
 	if hook.Secret != nil {
-		options.Wake = bell.Wakes()
+		options.Wake = throttle.Wakes()
 		server.Handle("POST /webhook", hook)
 	}
 	return server, nil

@@ -26,46 +26,46 @@ const (
 	maxWait      = 2 * time.Minute
 	maxAttempts  = 4
 	maxRedirects = 5
-	maxAnswer    = 128 << 20
+	maxResponse  = 128 << 20
 	maxMessage   = 200
 )
 
 // fields is the JSON object that a request sends.
 type fields map[string]string
 
-// answer is what the forge said to a request.
-type answer struct {
+// apiResponse is what the forge said to a request.
+type apiResponse struct {
 	request string
 	status  int
 	header  http.Header
 	body    []byte
 }
 
-// refusal is an answer other than success.
-type refusal struct {
+// statusError is an answer other than success.
+type statusError struct {
 	status int
 	text   string
 }
 
-func (r refusal) Error() string { return r.text }
+func (r statusError) Error() string { return r.text }
 
 func isForbidden(err error) bool {
-	var refused refusal
+	var refused statusError
 	return errors.As(err, &refused) && refused.status == http.StatusForbidden
 }
 
 // call makes a request, and repeats it after a rate limit or a gateway's failure.
-func (p *Project) call(ctx context.Context, method string, address *url.URL, body fields) (answer, error) {
+func (p *Project) call(ctx context.Context, method string, address *url.URL, body fields) (apiResponse, error) {
 	giveUp := time.Now().Add(maxWait)
 	for attempt := 1; ; attempt++ {
 		if p.retryAfter.After(giveUp) || attempt > maxAttempts {
-			return answer{}, fmt.Errorf("%s %s: the token has reached the forge's rate limit; try again after %s",
+			return apiResponse{}, fmt.Errorf("%s %s: the token has reached the forge's rate limit; try again after %s",
 				method, address, p.retryAfter.UTC().Format(time.RFC3339))
 		}
 		select {
 		case <-time.After(time.Until(p.retryAfter)):
 		case <-ctx.Done():
-			return answer{}, fmt.Errorf("waiting until the forge takes requests again: %w", ctx.Err())
+			return apiResponse{}, fmt.Errorf("waiting until the forge takes requests again: %w", ctx.Err())
 		}
 		got, err := p.send(ctx, method, address, body)
 		if err != nil || got.status/100 == 2 {
@@ -75,7 +75,7 @@ func (p *Project) call(ctx context.Context, method string, address *url.URL, bod
 		if !limited {
 			// A POST may have been carried out behind a gateway that failed.
 			if got.status < http.StatusBadGateway || method == http.MethodPost || attempt == maxAttempts {
-				return got, got.refusal()
+				return got, got.statusError()
 			}
 			wait = time.Duration(attempt) * time.Second
 		}
@@ -100,8 +100,8 @@ func (p *Project) client() (*http.Client, error) {
 	return &http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: checkRedirect}, nil
 }
 
-func (p *Project) send(ctx context.Context, method string, address *url.URL, body fields) (answer, error) {
-	got := answer{request: method + " " + address.String()}
+func (p *Project) send(ctx context.Context, method string, address *url.URL, body fields) (apiResponse, error) {
+	got := apiResponse{request: method + " " + address.String()}
 	token, err := p.token()
 	if err != nil {
 		return got, err
@@ -127,7 +127,7 @@ func (p *Project) send(ctx context.Context, method string, address *url.URL, bod
 		defer response.Body.Close()
 		got.status = response.StatusCode
 		got.header = response.Header
-		got.body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+		got.body, err = io.ReadAll(io.LimitReader(response.Body, maxResponse))
 	}
 	// A proxy's error page or a redirect may repeat the token.
 	const masked = "[token]"
@@ -151,7 +151,7 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 }
 
 // rateLimit reports whether the request was turned away for coming too soon, and how long to wait.
-func (a answer) rateLimit(now time.Time) (wait time.Duration, limited bool) {
+func (a apiResponse) rateLimit(now time.Time) (wait time.Duration, limited bool) {
 	header := func(name string) string { return cmp.Or(a.header.Get("X-"+name), a.header.Get(name)) }
 	after := a.header.Get("Retry-After")
 	spent := header("RateLimit-Remaining") == "0"
@@ -175,30 +175,30 @@ func (a answer) rateLimit(now time.Time) (wait time.Duration, limited bool) {
 	return time.Minute, true
 }
 
-func (a answer) message() string {
+func (a apiResponse) message() string {
 	var said struct{ Message, Error string }
 	_ = json.Unmarshal(a.body, &said) // Any other body is shown as it is.
-	return clip(inert.Line(strings.TrimSpace(cmp.Or(said.Message, said.Error, string(a.body)))), maxMessage)
+	return truncate(inert.Line(strings.TrimSpace(cmp.Or(said.Message, said.Error, string(a.body)))), maxMessage)
 }
 
-func (a answer) refusal() refusal {
+func (a apiResponse) statusError() statusError {
 	advice := map[int]string{
 		http.StatusUnauthorized: "; check that the token is right and has not expired",
 		http.StatusNotFound:     "; check the API address, the project, and that the token may see it",
 	}
-	return refusal{a.status, fmt.Sprintf("%s: status %d: %s%s", a.request, a.status, a.message(), advice[a.status])}
+	return statusError{a.status, fmt.Sprintf("%s: status %d: %s%s", a.request, a.status, a.message(), advice[a.status])}
 }
 
 // decode reads the answer to a call.
-func decode[T any](got answer, err error) (value T, _ error) {
+func decode[T any](got apiResponse, err error) (value T, _ error) {
 	if err == nil && json.Unmarshal(got.body, &value) != nil {
 		err = fmt.Errorf("%s: the answer is not from a forge's API; check the API address", got.request)
 	}
 	return value, err
 }
 
-// clip shortens text to that many characters.
-func clip(text string, limit int) string {
+// truncate shortens text to that many characters.
+func truncate(text string, limit int) string {
 	if runes := []rune(text); len(runes) > limit {
 		return string(runes[:limit-1]) + "…"
 	}

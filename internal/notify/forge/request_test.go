@@ -12,7 +12,7 @@ import (
 func TestRateLimitHeaders(t *testing.T) {
 	now := time.Unix(1000, 0)
 	date := func(second int64) []string { return []string{time.Unix(second, 0).UTC().Format(http.TimeFormat)} }
-	for want, got := range map[time.Duration]answer{
+	for want, got := range map[time.Duration]apiResponse{
 		7 * time.Second:  {status: 429, header: http.Header{"Retry-After": {"7"}}},
 		9 * time.Second:  {status: 429, header: http.Header{"Retry-After": date(1009)}},
 		21 * time.Second: {status: 403, header: http.Header{"X-Ratelimit-Remaining": {"0"}, "X-Ratelimit-Reset": {"1020"}}},

@@ -22,7 +22,7 @@ func (p *Project) SetStatus(ctx context.Context, name, commit string, status pla
 		return err
 	}
 	err := post(body)
-	var refused refusal
+	var refused statusError
 	if p.kind != GitLab || !errors.As(err, &refused) || !strings.Contains(refused.text, "Cannot transition status") {
 		return err
 	}
@@ -52,7 +52,7 @@ func (k Kind) stateOf(state plan.State) string {
 // describe keeps to GitHub's limits: 140 characters, and none of four bytes.
 func describe(s plan.Status) string {
 	const limit, lastOfThreeBytes = 140, 0xffff
-	return clip(strings.Map(func(r rune) rune {
+	return truncate(strings.Map(func(r rune) rune {
 		if r > lastOfThreeBytes {
 			return '?'
 		}

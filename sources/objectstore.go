@@ -16,16 +16,16 @@ import (
 
 var errClosed = errors.New("the repository is closed")
 
-// objects reads a git object store, one caller at a time. What it returns is
+// objectStore reads a git object store, one caller at a time. What it returns is
 // plain data, detached from the store.
-type objects struct {
+type objectStore struct {
 	mu    sync.Mutex
 	packs *packSet
 	// store is go-git's view of a user's repository, for the objects that are loose or kept
 	// elsewhere, and for packs that cannot be read here. A cache has none.
 	store *filesystem.Storage
-	// whatToFetch is the advice to give when an object is missing.
-	whatToFetch string
+	// fetchAdvice is the advice to give when an object is missing.
+	fetchAdvice string
 	closed      bool
 }
 
@@ -34,7 +34,7 @@ func newStore(gitDir billy.Filesystem, options filesystem.Options) *filesystem.S
 }
 
 // locked runs use with the store to itself.
-func (o *objects) locked(use func() error) error {
+func (o *objectStore) locked(use func() error) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.closed {
@@ -44,7 +44,7 @@ func (o *objects) locked(use func() error) error {
 }
 
 // encoded returns an object, which must not be changed. The caller holds the lock.
-func (o *objects) encoded(kind plumbing.ObjectType, hash plumbing.Hash) (plumbing.EncodedObject, error) {
+func (o *objectStore) encoded(kind plumbing.ObjectType, hash plumbing.Hash) (plumbing.EncodedObject, error) {
 	packed, err := o.packs.read(hash)
 	switch {
 	case err != nil && o.store != nil:
@@ -57,7 +57,9 @@ func (o *objects) encoded(kind plumbing.ObjectType, hash plumbing.Hash) (plumbin
 	return packed, nil
 }
 
-func (o *objects) read(kind plumbing.ObjectType, hash plumbing.Hash, decode func(plumbing.EncodedObject) error) error {
+func (o *objectStore) read(
+	kind plumbing.ObjectType, hash plumbing.Hash, decode func(plumbing.EncodedObject) error,
+) error {
 	return o.locked(func() error {
 		encoded, err := o.encoded(kind, hash)
 		if err == nil {
@@ -70,13 +72,13 @@ func (o *objects) read(kind plumbing.ObjectType, hash plumbing.Hash, decode func
 	})
 }
 
-func (o *objects) commit(id Commit) (*object.Commit, error) {
+func (o *objectStore) commit(id Commit) (*object.Commit, error) {
 	var commit object.Commit
 	return &commit, o.read(plumbing.CommitObject, id.hash(), commit.Decode)
 }
 
 // entries returns what a tree holds. The zero hash is an empty tree.
-func (o *objects) entries(hash plumbing.Hash) ([]object.TreeEntry, error) {
+func (o *objectStore) entries(hash plumbing.Hash) ([]object.TreeEntry, error) {
 	if hash.IsZero() {
 		return nil, nil
 	}
@@ -85,7 +87,7 @@ func (o *objects) entries(hash plumbing.Hash) ([]object.TreeEntry, error) {
 	return tree.Entries, err
 }
 
-func (o *objects) blob(hash plumbing.Hash) (content []byte, err error) {
+func (o *objectStore) blob(hash plumbing.Hash) (content []byte, err error) {
 	err = o.read(plumbing.BlobObject, hash, func(encoded plumbing.EncodedObject) error {
 		content, err = contentOf(encoded)
 		return err
@@ -106,7 +108,7 @@ func contentOf(encoded plumbing.EncodedObject) ([]byte, error) {
 	return content.Bytes(), err
 }
 
-func (o *objects) size(hash plumbing.Hash) (size int64, err error) {
+func (o *objectStore) size(hash plumbing.Hash) (size int64, err error) {
 	err = o.locked(func() error {
 		size, err = o.packs.size(hash)
 		if err != nil && o.store != nil {
@@ -125,7 +127,7 @@ func (o *objects) size(hash plumbing.Hash) (size int64, err error) {
 }
 
 // file returns a file of a commit, or nil if there is no commit or no such file.
-func (o *objects) file(id Commit, name string) ([]byte, error) {
+func (o *objectStore) file(id Commit, name string) ([]byte, error) {
 	if id == "" {
 		return nil, nil
 	}
@@ -142,7 +144,7 @@ func (o *objects) file(id Commit, name string) ([]byte, error) {
 
 // walk visits start and its ancestors, nearest first, while visit returns
 // true. It passes over parents that a shallow repository lacks.
-func (o *objects) walk(start Commit, visit func(*object.Commit) bool) error {
+func (o *objectStore) walk(start Commit, visit func(*object.Commit) bool) error {
 	queued := map[Commit]bool{start: true}
 	for queue := []Commit{start}; len(queue) > 0; queue = queue[1:] {
 		commit, err := o.commit(queue[0])
@@ -166,7 +168,7 @@ func (o *objects) walk(start Commit, visit func(*object.Commit) bool) error {
 }
 
 // descends reports whether ancestor is head or lies in its history.
-func (o *objects) descends(head, ancestor Commit) (found bool, err error) {
+func (o *objectStore) descends(head, ancestor Commit) (found bool, err error) {
 	err = o.walk(head, func(commit *object.Commit) bool {
 		found = commit.Hash == ancestor.hash()
 		return !found

@@ -18,25 +18,25 @@ import (
 	"github.com/go-git/go-git/v5/storage/memory"
 )
 
-// draft collects the objects of one new commit outside the cache, so that a
+// commitBuilder collects the objects of one new commit outside the cache, so that a
 // push that fails leaves nothing behind. Errors are kept, and its method commit returns them.
-type draft struct {
+type commitBuilder struct {
 	store *memory.Storage
 	err   error
 }
 
-func newDraft() *draft { return &draft{store: memory.NewStorage()} }
+func newCommitBuilder() *commitBuilder { return &commitBuilder{store: memory.NewStorage()} }
 
-func (d *draft) add(encode func(plumbing.EncodedObject) error) plumbing.Hash {
-	encoded := d.store.NewEncodedObject()
+func (b *commitBuilder) add(encode func(plumbing.EncodedObject) error) plumbing.Hash {
+	encoded := b.store.NewEncodedObject()
 	encodeErr := encode(encoded)
-	hash, err := d.store.SetEncodedObject(encoded)
-	d.err = errors.Join(d.err, encodeErr, err)
+	hash, err := b.store.SetEncodedObject(encoded)
+	b.err = errors.Join(b.err, encodeErr, err)
 	return hash
 }
 
-func (d *draft) file(name string, content []byte) object.TreeEntry {
-	hash := d.add(func(blob plumbing.EncodedObject) error {
+func (b *commitBuilder) file(name string, content []byte) object.TreeEntry {
+	hash := b.add(func(blob plumbing.EncodedObject) error {
 		blob.SetType(plumbing.BlobObject)
 		writer, err := blob.Writer()
 		if err != nil {
@@ -48,24 +48,26 @@ func (d *draft) file(name string, content []byte) object.TreeEntry {
 	return object.TreeEntry{Name: name, Mode: filemode.Regular, Hash: hash}
 }
 
-func (d *draft) tree(entries ...object.TreeEntry) plumbing.Hash {
+func (b *commitBuilder) tree(entries ...object.TreeEntry) plumbing.Hash {
 	sort.Sort(object.TreeEntrySorter(entries))
-	return d.add((&object.Tree{Entries: entries}).Encode)
+	return b.add((&object.Tree{Entries: entries}).Encode)
 }
 
-// commit finishes the draft as an update of ref from parent to a new commit.
-func (d *draft) commit(ref string, parent Commit, tree plumbing.Hash, by identity, message string) (move, error) {
+// commit adds the commit itself, and returns the update of ref from parent to it.
+func (b *commitBuilder) commit(
+	ref string, parent Commit, tree plumbing.Hash, by identity, message string,
+) (refUpdate, error) {
 	signature := object.Signature{Name: by.name, Email: by.mail, When: time.Now().UTC()}
 	commit := object.Commit{Author: signature, Committer: signature, TreeHash: tree, Message: message}
 	if parent != "" {
 		commit.ParentHashes = []plumbing.Hash{parent.hash()}
 	}
-	hash := d.add(commit.Encode)
-	if d.err != nil {
-		return move{}, d.err
+	hash := b.add(commit.Encode)
+	if b.err != nil {
+		return refUpdate{}, b.err
 	}
-	pack, err := encodePack(d.store, 0)
-	return move{ref: ref, from: parent, to: commitOf(hash), pack: pack}, err
+	pack, err := encodePack(b.store, 0)
+	return refUpdate{ref: ref, from: parent, to: commitOf(hash), pack: pack}, err
 }
 
 func encodePack(store *memory.Storage, deltaWindow uint) ([]byte, error) {

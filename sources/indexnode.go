@@ -9,45 +9,45 @@ import (
 	"github.com/simmer-gitops/simmer/sources/internal/gitindex"
 )
 
-// staged is a file, submodule or folder of the index. Its methods take nil for a path that is not there.
-type staged struct {
+// indexNode is a file, submodule or folder of the index. Its methods take nil for a path that is not there.
+type indexNode struct {
 	gitindex.Entry
-	below map[string]*staged
+	below map[string]*indexNode
 
 	// A sparse index holds a folder as its tree, which is read when it is first needed.
 	expand sync.Once
 	err    error
 }
 
-func newStagedFolder() *staged {
-	return &staged{Entry: gitindex.Entry{Mode: filemode.Dir}, below: map[string]*staged{}}
+func newIndexFolder() *indexNode {
+	return &indexNode{Entry: gitindex.Entry{Mode: filemode.Dir}, below: map[string]*indexNode{}}
 }
 
 // nestIndex returns the top folder of an index.
-func nestIndex(entries []gitindex.Entry) *staged {
-	top := newStagedFolder()
+func nestIndex(entries []gitindex.Entry) *indexNode {
+	top := newIndexFolder()
 	for _, entry := range entries {
 		parts := strings.Split(strings.TrimSuffix(entry.Name, "/"), "/")
 		folder := top
 		last := len(parts) - 1
 		for _, part := range parts[:last] {
 			if !folder.below[part].isFolder() {
-				folder.below[part] = newStagedFolder()
+				folder.below[part] = newIndexFolder()
 			}
 			folder = folder.below[part]
 		}
-		folder.below[parts[last]] = &staged{Entry: entry, below: map[string]*staged{}}
+		folder.below[parts[last]] = &indexNode{Entry: entry, below: map[string]*indexNode{}}
 	}
 	return top
 }
 
-func (s *staged) is(mode filemode.FileMode) bool { return s != nil && s.Mode == mode }
-func (s *staged) isFolder() bool                 { return s.is(filemode.Dir) }
+func (s *indexNode) is(mode filemode.FileMode) bool { return s != nil && s.Mode == mode }
+func (s *indexNode) isFolder() bool                 { return s.is(filemode.Dir) }
 
 // isLeaf reports whether the path is a file, a symlink or a submodule.
-func (s *staged) isLeaf() bool { return s != nil && !s.isFolder() }
+func (s *indexNode) isLeaf() bool { return s != nil && !s.isFolder() }
 
-func (s *staged) children(store *reader) (map[string]*staged, error) {
+func (s *indexNode) children(store *treeReader) (map[string]*indexNode, error) {
 	if !s.isFolder() {
 		return nil, nil
 	}
@@ -55,7 +55,7 @@ func (s *staged) children(store *reader) (map[string]*staged, error) {
 		entries, err := store.entries(s.Hash)
 		for _, entry := range entries {
 			skipped := gitindex.Entry{Mode: entry.Mode, Hash: entry.Hash, SkipWorktree: true}
-			s.below[entry.Name] = &staged{Entry: skipped, below: map[string]*staged{}}
+			s.below[entry.Name] = &indexNode{Entry: skipped, below: map[string]*indexNode{}}
 		}
 		s.err = err
 	})
