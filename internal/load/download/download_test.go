@@ -104,7 +104,7 @@ func TestCertificateAuthorities(t *testing.T) {
 		return err
 	}
 	assert.ErrorContains(t, get(), "certificate")
-	assert.ErrorContains(t, get(render.Part{Data: []byte("text")}), "no PEM")
+	assert.ErrorContains(t, get(render.Part{Data: []byte("text")}), "certificate_authorities holds no certificate in PEM form")
 	assert.NoError(t, get(render.Part{Data: authority}))
 	assert.NoError(t, get(render.Part{Remote: &render.Remote{URL: publisher.URL}}))
 }
