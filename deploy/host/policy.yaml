@@ -1,4 +1,4 @@
-# With these rules, a commit upgrades or reconfigures Simmer by restarting only Simmer.
+# With these rules, a commit that upgrades or reconfigures Simmer restarts only Simmer, and does not reboot the host.
 apiVersion: simmer.dev/v1
 kind: DisruptionPolicy
 metadata:
