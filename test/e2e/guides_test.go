@@ -21,6 +21,7 @@ package e2e
 // 127.0.0.1:8080 is replaced by a free one, and jobs that were started with "&" are stopped at the end.
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"os"
@@ -29,7 +30,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -42,6 +45,8 @@ const (
 	exampleAddress = "127.0.0.1:8080"
 	// endOfOutput separates the output of one command from that of the next. It is ASCII's record separator.
 	endOfOutput = "\x1e"
+	// pageTimeout ends an example that waits in a loop for something that never comes.
+	pageTimeout = 5 * time.Minute
 )
 
 var (
@@ -169,7 +174,12 @@ func runExamples(t *testing.T, examples []example) []string {
 	checkout, err := filepath.Abs("../..")
 	require.NoError(t, err)
 	address := unusedAddress(t)
-	shell := exec.CommandContext(t.Context(), "bash", "-c", strings.ReplaceAll(script, exampleAddress, address))
+	ctx, cancel := context.WithTimeout(t.Context(), pageTimeout)
+	defer cancel()
+	shell := exec.CommandContext(ctx, "bash", "-c", strings.ReplaceAll(script, exampleAddress, address))
+	// Unlike the default SIGKILL, this lets the shell stop its jobs.
+	shell.Cancel = func() error { return shell.Process.Signal(syscall.SIGTERM) }
+	shell.WaitDelay = time.Minute
 	shell.Dir = t.TempDir()
 	shell.Env = []string{
 		"PATH=" + filepath.Dir(testbed.BuildSimmer(t)) + string(os.PathListSeparator) + os.Getenv("PATH"),
