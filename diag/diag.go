@@ -47,7 +47,8 @@ type Diagnostic struct {
 	Message  string
 	// Snippet is whole lines to paste, for the few faults that have some. String leaves it out.
 	Snippet string
-	// Ambiguous is set if the files can be read in several ways. Nodes may be on one of those, from an earlier release.
+	// Ambiguous marks an error about files that can be read in several ways. An earlier
+	// release may have chosen one of those ways, so nodes can be running such a config.
 	Ambiguous bool
 }
 

@@ -12,14 +12,14 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// wellKnown is what makes a change take effect under paths that start with one of the prefixes.
+// wellKnown is the action that makes a change take effect, for the paths that start with one of the prefixes.
 type wellKnown struct {
 	prefixes []string
 	action   disruption.Action
 	remark   string
 }
 
-// wellKnownPaths lists the first choice first.
+// wellKnownPaths lists the actions to suggest. The first entry that fits a path is used.
 func (p *Pool) wellKnownPaths() []wellKnown {
 	nothing := disruption.Action{Type: disruption.None}
 	var own []wellKnown
@@ -31,34 +31,50 @@ func (p *Pool) wellKnownPaths() []wellKnown {
 		}
 	case p.isOpenShift():
 		// As in OpenShift's own default rule.
-		own = []wellKnown{{[]string{"/etc/pki/ca-trust/"}, restart("coreos-update-ca-trust.service"), "if the unit has ConditionFirstBoot, clear that in a drop-in; also restart what must trust it"}}
+		const remark = "if the unit has ConditionFirstBoot, clear that in a drop-in; also restart what must trust it"
+		own = []wellKnown{{[]string{"/etc/pki/ca-trust/"}, restart("coreos-update-ca-trust.service"), remark}}
 	}
 	return append(own, []wellKnown{
 		{[]string{"/etc/chrony", "/etc/sysconfig/chronyd"}, restart("chronyd.service"), ""},
 		{[]string{"/etc/ssh/sshd_config"}, reload("sshd.service"), ""},
 		{[]string{"/etc/sudoers"}, nothing, "sudo reads it each time"},
-		{[]string{"/etc/sysctl."}, restart("systemd-sysctl.service"), "a setting that is removed keeps its value until a reboot"},
+		{
+			[]string{"/etc/sysctl."},
+			restart("systemd-sysctl.service"),
+			"a setting that is removed keeps its value until a reboot",
+		},
 		{[]string{"/etc/udev/rules.d/"}, reload("systemd-udevd.service"), "the rules apply to later device events"},
 		{[]string{"/etc/pki/ca-trust/"}, restart("rebuild-ca-trust.service"), trustRemark("update-ca-trust")},
 		{[]string{"/etc/containerd/"}, restart("containerd.service"), ""},
 		{[]string{"/etc/crio/", "/etc/sysconfig/crio"}, restart("crio.service"), ""},
 		{[]string{"/etc/containers/registries."}, reload("crio.service"), "None without CRI-O: Podman reads it each time"},
-		{[]string{"/etc/kubernetes/kubelet", "/etc/openshift/kubelet", "/var/lib/kubelet/config.yaml", "/etc/sysconfig/kubelet", "/etc/default/kubelet"}, restart("kubelet.service"), ""},
-		{[]string{"/etc/NetworkManager/system-connections/"}, restart("NetworkManager.service"), "an active connection keeps its settings until it is activated again"},
+		{
+			[]string{
+				"/etc/kubernetes/kubelet", "/etc/openshift/kubelet", "/var/lib/kubelet/config.yaml",
+				"/etc/sysconfig/kubelet", "/etc/default/kubelet",
+			},
+			restart("kubelet.service"),
+			"",
+		},
+		{
+			[]string{"/etc/NetworkManager/system-connections/"},
+			restart("NetworkManager.service"),
+			"an active connection keeps its settings until it is activated again",
+		},
 		{[]string{"/etc/NetworkManager/"}, reload("NetworkManager.service"), ""},
 		{[]string{"/etc/systemd/journald.conf"}, restart("systemd-journald.service"), ""},
 		{[]string{"/etc/motd", "/etc/issue", "/etc/profile.d/"}, nothing, "read at each login"},
 	}...)
 }
 
-// trustRemark asks for a unit, as a restart skips the systems' own: Fedora CoreOS's has
-// ConditionFirstBoot, and Flatcar's does nothing until the command has run once.
+// trustRemark asks the user for a unit that rebuilds the trust store, because restarting the OS's own has no effect:
+// Fedora CoreOS's has ConditionFirstBoot, and Flatcar's does nothing until the command has run once.
 func trustRemark(command string) string {
 	return "add this unit yourself, a oneshot that runs " + command + "; also restart what must trust it"
 }
 
-// Advise returns a DisruptionPolicy to paste that would spare a reboot which
-// only missing rules cause, and "" for any other decision.
+// Advise returns a DisruptionPolicy, ready to paste, that would avoid a reboot whose only cause
+// is that no rule covers some changes. For any other decision it returns "".
 func (p *Pool) Advise(decision Decision) string {
 	if decision.Level != disruption.LevelReboot {
 		return ""
@@ -91,23 +107,32 @@ func (p *Pool) Advise(decision Decision) string {
 }
 
 func (p *Pool) adviseFile(key render.Key) string {
-	known := wellKnown{action: disruption.Action{Type: disruption.None}, remark: "if a service reads it: [{type: Restart, restart: {serviceName: NAME.service}}]"}
-	table := p.wellKnownPaths()
-	if i := slices.IndexFunc(table, func(w wellKnown) bool {
-		return slices.ContainsFunc(w.prefixes, func(prefix string) bool { return strings.HasPrefix(key.Name, prefix) })
-	}); i >= 0 {
-		known = table[i]
-	} else if unit := p.unitThatNames(key.Name); unit != "" {
-		known = wellKnown{action: restart(unit), remark: "this unit names the path"}
-	}
+	known := p.suggestionFor(key.Name)
 	action := fmt.Sprintf("{type: %s}", known.action.Type)
 	if known.action.Unit != "" {
-		action = fmt.Sprintf("{type: %s, %s: {serviceName: %s}}", known.action.Type, strings.ToLower(string(known.action.Type)), yamlText(known.action.Unit))
+		field := strings.ToLower(string(known.action.Type))
+		action = fmt.Sprintf("{type: %s, %s: {serviceName: %s}}", known.action.Type, field, yamlText(known.action.Unit))
 	}
 	if known.remark != "" {
 		known.remark = "  # " + known.remark
 	}
 	return fmt.Sprintf("  - path: %s\n    actions: [%s]%s\n", yamlText(asPattern(key.Name)), action, known.remark)
+}
+
+// suggestionFor guesses what makes a change to a path take effect.
+func (p *Pool) suggestionFor(path string) wellKnown {
+	for _, known := range p.wellKnownPaths() {
+		if slices.ContainsFunc(known.prefixes, func(prefix string) bool { return strings.HasPrefix(path, prefix) }) {
+			return known
+		}
+	}
+	if unit := p.unitThatNames(path); unit != "" {
+		return wellKnown{action: restart(unit), remark: "this unit names the path"}
+	}
+	return wellKnown{
+		action: disruption.Action{Type: disruption.None},
+		remark: "if a service reads it: [{type: Restart, restart: {serviceName: NAME.service}}]",
+	}
 }
 
 // unitThatNames returns the first unit of the config whose text holds a path.
@@ -130,7 +155,12 @@ func asPattern(path string) string {
 	if !glob.Is(path) {
 		return path
 	}
-	return strings.NewReplacer("${node.name}", "${node.name}", `\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`, "}", `\}`).Replace(path)
+	// The braces of the placeholder are no glob, so the first pair keeps it as it is.
+	escape := strings.NewReplacer(
+		"${node.name}", "${node.name}",
+		`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`, "}", `\}`,
+	)
+	return escape.Replace(path)
 }
 
 // yamlText quotes a name unless it is plain.

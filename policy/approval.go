@@ -58,8 +58,12 @@ func (a Approval) YAML() []byte {
 		Until   time.Time        `yaml:"until,omitempty"`
 		Reason  string           `yaml:"reason,omitempty"`
 	}{
-		From: slices.Clone(a.From), To: a.To, Level: a.Level, Checks: a.Checks,
-		Until: a.Until.UTC().Truncate(time.Second), Reason: a.Reason,
+		From:   slices.Clone(a.From),
+		To:     a.To,
+		Level:  a.Level,
+		Checks: a.Checks,
+		Until:  a.Until.UTC().Truncate(time.Second),
+		Reason: a.Reason,
 	}
 	for _, action := range a.Actions {
 		document.Actions = append(document.Actions, action.String())
@@ -107,14 +111,19 @@ func readApproval(fsys fs.FS, pool string) (approval Approval, faults diag.List)
 	}
 	faults = slices.Concat(faults, document.Faults, yamldoc.Decode(document.Node, &stored))
 	if !stored.Until.value.IsZero() && stored.Reason == "" {
-		faults.Errorf(at, "an approval that lifts windows and blackouts needs a reason; run `simmer approve --now --reason TEXT`")
+		faults.Errorf(at,
+			"an approval that lifts windows and blackouts needs a reason; run `simmer approve --now --reason TEXT`")
 	}
 	if i := slices.Index(stored.From, firstSeen); i >= 0 {
 		stored.From[i] = ""
 	}
 	approval = Approval{
-		From: stored.From, To: stored.To, Level: stored.Level.or(disruption.LevelUnchanged), Checks: stored.Checks,
-		Until: stored.Until.value, Reason: stored.Reason,
+		From:   stored.From,
+		To:     stored.To,
+		Level:  stored.Level.or(disruption.LevelUnchanged),
+		Checks: stored.Checks,
+		Until:  stored.Until.value,
+		Reason: stored.Reason,
 	}
 	if _, listed := document.Field("actions"); listed {
 		approval.Actions = parseActions(stored.Actions)
@@ -133,7 +142,7 @@ func checkApprovalVersion(documents []yamldoc.Document) error {
 	return nil
 }
 
-// parseActions reads what Action.String wrote. A text that names no action covers none.
+// parseActions reads what Action.String wrote. A text that is not an action never equals one, so it approves nothing.
 func parseActions(texts []string) []disruption.Action {
 	actions := []disruption.Action{}
 	for _, text := range texts {
@@ -143,7 +152,8 @@ func parseActions(texts []string) []disruption.Action {
 	return actions
 }
 
-// ChecksDigest tells the pool's checks from others. It is "" if the pool has none.
+// ChecksDigest is a hash of the pool's checks, by which an approval notices that they have changed.
+// It is "" if the pool has none.
 func (p *Pool) ChecksDigest() string {
 	if len(p.Checks) == 0 {
 		return ""

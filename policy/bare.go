@@ -7,8 +7,8 @@ import (
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
-// checkBareFields finds the fields with no value, at any depth. YAML reads a bare
-// `approval:` as no approval, and a pool whose last node was deleted would take every node.
+// checkBareFields reports the fields that have no value, at any depth. YAML reads them as unset, which is dangerous:
+// an empty `approval:` would need no approval, and `nodes:` with its last name deleted would take every node.
 func checkBareFields(value yamldoc.Node) (faults diag.List) {
 	for _, item := range value.Items() {
 		faults = append(faults, checkBareFields(item)...)
@@ -22,7 +22,7 @@ func checkBareFields(value yamldoc.Node) (faults diag.List) {
 // checkBareField checks one field of a mapping, if it is there, and what that holds.
 func checkBareField(mapping yamldoc.Node, name string) (faults diag.List) {
 	field, found := mapping.Field(name)
-	// Nothing is lost where these are bare.
+	// For these fields, unset means the same as empty.
 	harmless := []string{"vars", "secrets", "reason", "values", "reload", "restart"}
 	if found && !field.Value.Exists() && !slices.Contains(harmless, name) {
 		faults.Errorf(field.Key.Position(), "%s is empty; %s", name, bareFieldAdvice(name))

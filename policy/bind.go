@@ -26,7 +26,7 @@ func (l *loader) bindRules() {
 	}
 }
 
-// checkRepeats finds ties between rules that say the same, whether or not they match anything.
+// checkRepeats reports rules with the same pattern and different actions, whether or not they match any entry.
 func (l *loader) checkRepeats(rules []*rule) {
 	type scope struct {
 		subject  subject
@@ -43,12 +43,14 @@ func (l *loader) checkRepeats(rules []*rule) {
 	}
 }
 
+// checkEntry notes which rules match an entry, and reports those that match equally well but disagree.
 func (l *loader) checkEntry(rules []*rule, entry *render.Entry) {
 	var fitting []*rule
 	t := targetOf(entry)
 	for _, r := range rules {
 		if r.specificity(t) != noMatch {
-			fitting, l.matched[r] = append(fitting, r), true
+			fitting = append(fitting, r)
+			l.matched[r] = true
 		}
 	}
 	tied := bestRules(fitting, entry)
@@ -61,7 +63,9 @@ func (l *loader) checkEntry(rules []*rule, entry *render.Entry) {
 
 func (l *loader) checkTie(first, second *rule, what string) {
 	if !slices.Equal(first.actions, second.actions) {
-		l.faults.Errorf(second.position, "this rule and the one at %s fit %s equally well and ask for different actions; make one more specific, or remove one",
+		l.faults.Errorf(second.position,
+			"this rule and the one at %s fit %s equally well and ask for different actions; "+
+				"make one more specific, or remove one",
 			first.position.FileLine(), what)
 	}
 }

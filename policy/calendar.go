@@ -33,7 +33,8 @@ func wallClock(instant time.Time, zone *time.Location) time.Time {
 func instantOf(wall time.Time, zone *time.Location) time.Time {
 	const day = 24 * time.Hour
 	withOffsetOf := func(near time.Time) time.Time { return wall.Add(-wallClock(near, zone).Sub(near)) }
-	before, after := withOffsetOf(wall.Add(-day)), withOffsetOf(wall.Add(day))
+	before := withOffsetOf(wall.Add(-day))
+	after := withOffsetOf(wall.Add(day))
 	if !wallClock(before, zone).Equal(wall) && wallClock(after, zone).Equal(wall) {
 		return after
 	}
@@ -90,7 +91,8 @@ func (c calendar) blackoutAt(level disruption.Level, t time.Time) *blackout {
 // windowFrom is the first instant from t on at which a window that gates the
 // level is open. It is t if none gates it, and zero if none ever opens.
 func (c calendar) windowFrom(level disruption.Level, t time.Time) time.Time {
-	// Only the windows that begin nearest below the level count, so that a loose one for restarts does not open the way for reboots.
+	// Of the windows whose `from` is at or below the level, only those with the highest `from` count.
+	// Otherwise a generous window for restarts would also admit reboots that have a narrower one.
 	nearest := disruption.LevelUnchanged
 	for _, w := range c.windows {
 		if !w.from.Above(level) {
@@ -114,7 +116,7 @@ func (c calendar) windowFrom(level disruption.Level, t time.Time) time.Time {
 
 // openFrom is the first instant from t on at which a change of that level may start; zero if there is none.
 func (c calendar) openFrom(level disruption.Level, t time.Time) time.Time {
-	// Each turn leaves one blackout behind for good.
+	// The loop ends, because each turn moves t past the end of one blackout.
 	for t = c.windowFrom(level, t); !t.IsZero(); t = c.windowFrom(level, t) {
 		b := c.blackoutAt(level, t)
 		if b == nil {

@@ -39,7 +39,8 @@ func readCase(t *testing.T, cases fs.FS, folder string) (input fs.FS, expected f
 		require.NoError(t, err)
 		info, err := entry.Info()
 		require.NoError(t, err)
-		if name = strings.TrimPrefix(name, folder+"/"); strings.HasPrefix(name, "expected.") {
+		name = strings.TrimPrefix(name, folder+"/")
+		if strings.HasPrefix(name, "expected.") {
 			expected[name] = string(data)
 		} else {
 			tree[name] = files{name: string(data)}.tree()[name]

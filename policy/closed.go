@@ -20,13 +20,13 @@ func (c closedFolder) isSubmodule() bool {
 	return errors.Is(c.cause, tree.SubmoduleError{Path: c.resolved})
 }
 
-// reach is a closed folder that a pool would take configs from, and the place that says so.
+// reach is an unreadable folder that a pool would take configs from, and the pattern or link that leads there.
 type reach struct {
 	closedFolder
 	by diag.Position
 }
 
-// reachedBy returns the closed folders in which a pattern of a Pool's configs could match.
+// reachedBy returns the unreadable folders in which a pattern of a Pool's configs could match.
 func (c *contents) reachedBy(pattern string, at diag.Position) []reach {
 	var reached []reach
 	for _, folder := range c.closed {
@@ -37,15 +37,17 @@ func (c *contents) reachedBy(pattern string, at diag.Position) []reach {
 	return reached
 }
 
-// takesAnyConfig reports whether a config could join a pool, or form one, wherever it lies.
+// takesAnyConfig reports whether a config in any folder would join a pool, or form one.
 func (l *loader) takesAnyConfig() bool {
 	if l.overlay != nil || l.poolsUnknown {
 		return false
 	}
-	return l.implied != nil || len(l.repository.Pools) == 0 || slices.ContainsFunc(l.repository.Pools, func(p *Pool) bool { return p.byRole })
+	hasRolePool := slices.ContainsFunc(l.repository.Pools, func(p *Pool) bool { return p.byRole })
+	return l.implied != nil || len(l.repository.Pools) == 0 || hasRolePool
 }
 
-// checkClosedFolders follows rendering, which finds the trees: a symlink in one is only copied to the machine.
+// checkClosedFolders reports the unreadable folders that could hold a pool's configs. It must run after rendering,
+// which finds Butane's storage.trees: a symlink in a tree is copied to the machine as a link, so it is no fault.
 func (l *loader) checkClosedFolders() {
 	if l.takesAnyConfig() {
 		for _, folder := range l.closed {

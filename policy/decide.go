@@ -20,7 +20,7 @@ const (
 	FirstBoot Reason = "firstBoot"
 	// AlwaysReplaces is for every other change in a pool with replace.always.
 	AlwaysReplaces Reason = "alwaysReplaces"
-	// NewNodesOnly changes pass running nodes by.
+	// NewNodesOnly changes reach only new machines, and leave running nodes as they are.
 	NewNodesOnly Reason = "newNodesOnly"
 )
 
@@ -43,7 +43,7 @@ type Decision struct {
 }
 
 // Decide gives the least disruptive actions that the pool's rules allow for
-// the changes. Actions that a node still owes are merged in last.
+// the changes. owed are actions that a node has yet to run for an earlier change; they are merged in last.
 func (p *Pool) Decide(changes []render.Change, owed ...disruption.Action) Decision {
 	decision := Decision{Level: disruption.LevelOf(owed)}
 	changedUnits := map[string]bool{}
@@ -77,33 +77,42 @@ func inActionOrder(a, b Ruling) int {
 	return cmp.Or(cmp.Compare(first, second), a.Compare(b.Key))
 }
 
+// rule decides on one change.
 func (p *Pool) rule(change render.Change) Ruling {
-	ruling := Ruling{Change: change, Level: disruption.LevelReboot, Actions: []disruption.Action{{Type: disruption.Reboot}}}
-	_, ruled := subjectOf(change.Kind)
+	only := func(action disruption.ActionType, reason Reason) Ruling {
+		actions := []disruption.Action{{Type: action}}
+		return Ruling{Change: change, Level: disruption.LevelOf(actions), Actions: actions, Reason: reason}
+	}
+	_, canHaveRule := subjectOf(change.Kind)
 	rules := bestRules(p.rules, change.Entry())
 	switch {
 	case change.Kind.IsFirstBoot() && p.FirstBootChanges == FirstBootNewNodesOnly:
 		return Ruling{Change: change, Level: disruption.LevelUnchanged, Reason: NewNodesOnly}
 	case change.Kind.IsFirstBoot() && (p.FirstBootChanges == FirstBootReplace || p.Replace.Always):
-		return Ruling{Change: change, Level: disruption.LevelReplace, Actions: []disruption.Action{{Type: disruption.Replace}}, Reason: FirstBoot}
+		return only(disruption.Replace, FirstBoot)
 	case change.Kind.IsFirstBoot():
 		return Ruling{Change: change, Level: disruption.LevelRefused, Reason: FirstBoot}
 	case p.Replace.Always:
-		return Ruling{Change: change, Level: disruption.LevelReplace, Actions: []disruption.Action{{Type: disruption.Replace}}, Reason: AlwaysReplaces}
-	case !ruled:
-		ruling.Reason = AlwaysReboots
+		return only(disruption.Replace, AlwaysReplaces)
+	case !canHaveRule:
+		return only(disruption.Reboot, AlwaysReboots)
 	case len(rules) == 0:
-		ruling.Reason = NoRule
-	default:
-		// Load refuses a conflicting tie over an entry that it sees. Over a removed one, all the rules count.
-		var lists [][]disruption.Action
-		for _, r := range rules {
-			lists = append(lists, p.actionsOf(r, change))
-		}
-		ruling.Actions = mergeActions(lists)
-		ruling.Level, ruling.Reason, ruling.Rule = disruption.LevelOf(ruling.Actions), ByRule, rules[0].source()
+		return only(disruption.Reboot, NoRule)
 	}
-	return ruling
+	// Load refuses rules that match an entry equally well and disagree, but it cannot see an entry
+	// that is being removed. For such an entry, the actions of all those rules are run.
+	var lists [][]disruption.Action
+	for _, r := range rules {
+		lists = append(lists, p.actionsOf(r, change))
+	}
+	actions := mergeActions(lists)
+	return Ruling{
+		Change:  change,
+		Level:   disruption.LevelOf(actions),
+		Actions: actions,
+		Reason:  ByRule,
+		Rule:    rules[0].source(),
+	}
 }
 
 // actionsOf spells out a rule's actions for one change.

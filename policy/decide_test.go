@@ -78,21 +78,46 @@ func TestDecide(t *testing.T) {
 		"reboot absorbs":      {paths("/a", "/b"), list("files", onPath("/a", drain, a), onPath("/b", reboot)), "Reboot"},
 		"accounts by default": {user, "", "None"},
 		"files, units, accounts": {
-			user + units("a.service") + paths("/z"), list("files", onPath("/z", restart("z"))) + "," + list("units", onUnit("a.service", itself)) + ", sshkey: {actions: [" + b + "]}",
+			user + units("a.service") + paths("/z"),
+			list("files", onPath("/z", restart("z"))) + "," + list("units", onUnit("a.service", itself)) + ", sshkey: {actions: [" + b + "]}",
 			"Restart z.service, DaemonReload, Restart a.service, Restart b.service",
 		},
-		"daemon reload before a file's restart": {units("a.service") + paths("/a"), list("files", onPath("/a", a)) + "," + list("units", onUnit("a.service", none)), "DaemonReload, Restart a.service"},
-		"unit glob":                             {units("a1.service", "a2.timer"), list("units", onUnit("a*", "{type: Reload}")), "DaemonReload, Reload a1.service, Reload a2.timer"},
-		"template":                              {units("a@.service", "a@1.service"), list("units", onUnit("a@.service", itself)), "DaemonReload, Restart a@1.service"},
-		"template alone":                        {units("a@.service"), list("units", onUnit("a@.service", itself)), "DaemonReload"},
-		"unit as a file":                        {paths("/etc/systemd/system/a.service", "/etc/systemd/system/b.service.d/c.conf"), list("units", onUnit("*", itself)), "DaemonReload, Restart a.service, Restart b.service"},
-		"quadlets":                              {paths("/etc/containers/systemd/a.container", "/etc/containers/systemd/d/b.volume"), list("units", onUnit("a.container", itself), onUnit("b-volume.service", itself)), "DaemonReload, Restart a.service, Restart b-volume.service"},
-		"renamed quadlet":                       {fileAt("/etc/containers/systemd/a.container", `"[Container]\nServiceName=b\n"`), list("units", onUnit("b.service", itself)), "DaemonReload, Restart b.service"},
-		"rootless quadlet":                      {paths("/etc/containers/systemd/users/a.container"), list("units", onUnit("*", itself)), "Reboot"},
-		"file rules cover no unit":              {units("a.service"), list("files", onPath("/", none)), "Reboot"},
-		"kernel arguments":                      {"kernel_arguments: {should_exist: [a]}", list("files", onPath("/", none)), "Reboot"},
-		"first boot":                            {"storage: {disks: [{device: /dev/a}]}", "", "Refused"},
-		"no OpenShift defaults":                 {paths("/etc/containers/policy.json"), "", "Reboot"},
+		"daemon reload before a file's restart": {
+			units("a.service") + paths("/a"),
+			list("files", onPath("/a", a)) + "," + list("units", onUnit("a.service", none)),
+			"DaemonReload, Restart a.service",
+		},
+		"unit glob": {
+			units("a1.service", "a2.timer"),
+			list("units", onUnit("a*", "{type: Reload}")),
+			"DaemonReload, Reload a1.service, Reload a2.timer",
+		},
+		"template": {
+			units("a@.service", "a@1.service"),
+			list("units", onUnit("a@.service", itself)),
+			"DaemonReload, Restart a@1.service",
+		},
+		"template alone": {units("a@.service"), list("units", onUnit("a@.service", itself)), "DaemonReload"},
+		"unit as a file": {
+			paths("/etc/systemd/system/a.service", "/etc/systemd/system/b.service.d/c.conf"),
+			list("units", onUnit("*", itself)),
+			"DaemonReload, Restart a.service, Restart b.service",
+		},
+		"quadlets": {
+			paths("/etc/containers/systemd/a.container", "/etc/containers/systemd/d/b.volume"),
+			list("units", onUnit("a.container", itself), onUnit("b-volume.service", itself)),
+			"DaemonReload, Restart a.service, Restart b-volume.service",
+		},
+		"renamed quadlet": {
+			fileAt("/etc/containers/systemd/a.container", `"[Container]\nServiceName=b\n"`),
+			list("units", onUnit("b.service", itself)),
+			"DaemonReload, Restart b.service",
+		},
+		"rootless quadlet":         {paths("/etc/containers/systemd/users/a.container"), list("units", onUnit("*", itself)), "Reboot"},
+		"file rules cover no unit": {units("a.service"), list("files", onPath("/", none)), "Reboot"},
+		"kernel arguments":         {"kernel_arguments: {should_exist: [a]}", list("files", onPath("/", none)), "Reboot"},
+		"first boot":               {"storage: {disks: [{device: /dev/a}]}", "", "Refused"},
+		"no OpenShift defaults":    {paths("/etc/containers/policy.json"), "", "Reboot"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, decision := adding(t, files{"a.bu": fcos + c.config, "r.yaml": rules("r", "{"+c.rules+"}")})
@@ -214,12 +239,15 @@ func TestRuleFaults(t *testing.T) {
 func TestPastedAdviceSparesTheReboot(t *testing.T) {
 	const flatcar = "variant: flatcar\nversion: 1.1.0\n"
 	for config, want := range map[string]string{
-		fcos + paths("/etc/chrony.conf", "/etc/sudoers.d/a", "/etc/motd"):                                                   "Restart chronyd.service",
-		fcos + paths("/etc/ssh/sshd_config.d/a.conf"):                                                                       "Reload sshd.service",
-		flatcar + paths("/etc/ssh/sshd_config.d/a.conf"):                                                                    "None",
-		fcos + paths("/etc/sysctl.d/a.conf", "/etc/udev/rules.d/a.rules"):                                                   "Restart systemd-sysctl.service, Reload systemd-udevd.service",
-		fcos + paths("/etc/containerd/config.toml", "/etc/crio/crio.conf"):                                                  "Restart containerd.service, Restart crio.service",
-		fcos + paths("/etc/NetworkManager/conf.d/a", "/etc/kubernetes/kubelet.conf"):                                        "Reload NetworkManager.service, Restart kubelet.service",
+		fcos + paths("/etc/chrony.conf", "/etc/sudoers.d/a", "/etc/motd"):  "Restart chronyd.service",
+		fcos + paths("/etc/ssh/sshd_config.d/a.conf"):                      "Reload sshd.service",
+		flatcar + paths("/etc/ssh/sshd_config.d/a.conf"):                   "None",
+		fcos + paths("/etc/sysctl.d/a.conf", "/etc/udev/rules.d/a.rules"):  "Restart systemd-sysctl.service, Reload systemd-udevd.service",
+		fcos + paths("/etc/containerd/config.toml", "/etc/crio/crio.conf"): "Restart containerd.service, Restart crio.service",
+		fcos + paths(
+			"/etc/NetworkManager/conf.d/a",
+			"/etc/kubernetes/kubelet.conf",
+		): "Reload NetworkManager.service, Restart kubelet.service",
 		fcos + paths("/etc/systemd/journald.conf.d/a.conf"):                                                                 "Restart systemd-journald.service",
 		fcos + paths("/etc/pki/ca-trust/source/anchors/a.crt"):                                                              "Restart rebuild-ca-trust.service",
 		flatcar + paths("/etc/ssl/certs/a.pem"):                                                                             "Restart rebuild-ca-trust.service",

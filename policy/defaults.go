@@ -10,7 +10,7 @@ func reload(unit string) disruption.Action {
 	return disruption.Action{Type: disruption.Reload, Unit: unit}
 }
 
-// defaultRules lie under the user's. Pools of OpenShift configs get OpenShift's own.
+// defaultRules apply where no rule of the user's does. Pools of OpenShift configs get OpenShift's own defaults.
 func defaultRules(openShift bool) []*rule {
 	builtIn := func(subject subject, pattern string, actions ...disruption.Action) *rule {
 		r := newRule(subject, pattern, true)
@@ -18,12 +18,18 @@ func defaultRules(openShift bool) []*rule {
 		return r
 	}
 	file := func(path string, actions ...disruption.Action) *rule { return builtIn(subjectFile, path, actions...) }
-	nothing, daemonReload := disruption.Action{Type: disruption.None}, disruption.Action{Type: disruption.DaemonReload}
+	nothing := disruption.Action{Type: disruption.None}
+	daemonReload := disruption.Action{Type: disruption.DaemonReload}
 	accounts := builtIn(subjectAccount, "", nothing)
 	if !openShift {
 		return []*rule{accounts}
 	}
-	const crio, kubelet, trust, registry = "crio.service", "kubelet.service", "coreos-update-ca-trust.service", "iri-registry.service"
+	const (
+		crio     = "crio.service"
+		kubelet  = "kubelet.service"
+		trust    = "coreos-update-ca-trust.service"
+		registry = "iri-registry.service"
+	)
 	registries := file(registriesPath, reload(crio))
 	registries.special = true
 	return []*rule{
@@ -37,7 +43,8 @@ func defaultRules(openShift bool) []*rule {
 		file("/etc/nmstate/openshift", nothing),
 		file("/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt", restart(trust), restart(crio)),
 		file("/etc/kubernetes/credential-providers", restart(kubelet)),
-		file("/etc/systemd/system/kubelet.service.d/40-kubelet-crio-image-credential-provider.conf", daemonReload, restart(kubelet)),
+		file("/etc/systemd/system/kubelet.service.d/40-kubelet-crio-image-credential-provider.conf",
+			daemonReload, restart(kubelet)),
 		file("/etc/iri-registry", restart(registry)),
 		file("/usr/local/bin/load-registry-image.sh", restart(registry)),
 		file("/etc/pki/ca-trust/source/anchors/iri-root-ca.crt", restart(trust)),

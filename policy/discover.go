@@ -28,14 +28,15 @@ type contents struct {
 	files []configFile
 	// objects are the documents that declare pools and rules.
 	objects []yamldoc.Document
-	// poolsUnknown is set once a pool's declaration is unusable, so that its effects are not reported too.
+	// poolsUnknown is set if a pool's declaration is unusable. It suppresses the faults that would only follow from that.
 	poolsUnknown bool
 	faults       diag.List
 	// overlay is set if a kustomization chose the files.
 	overlay *overlay
 	ignore  *ignorer
-	// sameAs and closed are those of the walks' listings.
+	// sameAs maps a name that leads through a symlinked folder to the file's real name.
 	sameAs map[string]string
+	// closed are the submodules, and the symlinks to folders that could not be followed.
 	closed []closedFolder
 }
 
@@ -73,7 +74,12 @@ type reading struct {
 func discover(fsys fs.FS, cache *Cache) *contents {
 	ignore := newIgnorer(fsys)
 	found := candidates(fsys, ignore, ".", everyFolder)
-	c := &contents{ignore: ignore, sameAs: found.sameAs, closed: found.closed, faults: slices.Concat(found.faults, ignore.faults)}
+	c := &contents{
+		ignore: ignore,
+		sameAs: found.sameAs,
+		closed: found.closed,
+		faults: slices.Concat(found.faults, ignore.faults),
+	}
 	names := found.names
 	readings := readAll(fsys, names, cache)
 	counted := map[*reading]bool{}
@@ -83,22 +89,25 @@ func discover(fsys fs.FS, cache *Cache) *contents {
 		}
 		if !counted[r] {
 			counted[r] = true
-			c.objects, c.faults = append(c.objects, r.objects...), append(c.faults, r.faults...)
+			c.objects = append(c.objects, r.objects...)
+			c.faults = append(c.faults, r.faults...)
 			c.poolsUnknown = c.poolsUnknown || r.hidesPool
 		}
 	}
 	return c
 }
 
-// readAll gives a reading for each name. Names that symlinks lead to one file share theirs.
+// readAll reads the files in parallel. Names that are symlinks to the same file share one result.
 func readAll(fsys fs.FS, names []string, cache *Cache) []*reading {
-	readings, byPath := make([]*reading, len(names)), map[string]*reading{}
+	readings := make([]*reading, len(names))
+	byPath := map[string]*reading{}
 	var size atomic.Int64
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for i, name := range names {
 		resolved, info, err := tree.Resolve(fsys, name)
-		if readings[i] = byPath[resolved]; readings[i] != nil {
+		if known := byPath[resolved]; known != nil {
+			readings[i] = known
 			continue
 		}
 		r := &reading{}
@@ -111,26 +120,30 @@ func readAll(fsys fs.FS, names []string, cache *Cache) []*reading {
 		if info.IsDir() || size.Load() > maxYAML {
 			continue
 		}
-		// A config's own name, and not a link's, is where its local files lie.
+		// A config's local files are looked up beside its real name, not beside a symlink to it.
 		if _, listed := slices.BinarySearch(names, resolved); listed {
 			name = resolved
 		}
 		workers.Go(func() error {
-			if *r = readFile(fsys, name, resolved, info, cache); len(r.sources)+len(r.objects) > 0 && size.Add(info.Size()) > maxYAML {
+			*r = readFile(fsys, name, resolved, info, cache)
+			if r.holdsDocuments() && size.Add(info.Size()) > maxYAML {
 				*r = unreadable(diag.Position{File: name}, errTooMuchYAML)
 				r.hidesPool = true
 			}
 			return nil
 		})
 	}
-	_ = workers.Wait() // Faults are in the readings.
+	_ = workers.Wait() // The workers record their faults, and return none.
 	return readings
 }
+
+// holdsDocuments reports whether parsed YAML is kept for the file, which then counts towards maxYAML.
+func (r *reading) holdsDocuments() bool { return len(r.sources)+len(r.objects) > 0 }
 
 func unreadable(at diag.Position, err error) reading {
 	r := reading{configFile: configFile{broken: true}}
 	r.faults.Errorf(at, "%v", err)
-	// What a filter hides may be a Pool.
+	// A file that a git filter has replaced may be a Pool.
 	if _, isFiltered := errors.AsType[tree.FilterError](err); isFiltered && !render.IsButaneFile(at.File) {
 		r.hidesPool = true
 	}

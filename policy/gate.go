@@ -31,12 +31,15 @@ func (p *Pool) Unapproved(t Transition, floor disruption.Level) string {
 	if gap == "" {
 		return ""
 	}
-	return fmt.Sprintf("a change of level %s needs approval, and %s; run `simmer approve` with --base or --fleet, and merge the file", t.Level, gap)
+	return fmt.Sprintf("a change of level %s needs approval, and %s; "+
+		"run `simmer approve` with --base or --fleet, and merge the file", t.Level, gap)
 }
 
 // approvalGap says how the pool's approval falls short of a transition, or returns "".
 func (p *Pool) approvalGap(t Transition) string {
-	switch a, file := p.approval, ApprovalFile(p.Name); {
+	a := p.approval
+	file := ApprovalFile(p.Name)
+	switch {
 	case a.To == "":
 		return "there is no " + file
 	case a.To != p.Config.ID:
@@ -61,14 +64,17 @@ func (p *Pool) approvalGap(t Transition) string {
 	return ""
 }
 
-// Lifted says so, and why, if an urgent approval lets a transition pass windows and blackouts. Otherwise it returns "".
+// Lifted returns a sentence that names the urgent approval which lets a transition pass windows and blackouts.
+// If there is none, it returns "".
 func (p *Pool) Lifted(t Transition, now time.Time) string {
-	// The slack is for the clock of the machine that wrote the approval.
-	a, latest := p.approval, now.Add(Urgency+time.Hour)
+	a := p.approval
+	// The extra hour allows for a wrong clock on the machine that wrote the approval.
+	latest := now.Add(Urgency + time.Hour)
 	if t.Foreign || !now.Before(a.Until) || a.Until.After(latest) || p.approvalGap(t) != "" {
 		return ""
 	}
-	return fmt.Sprintf("%s lifts windows and blackouts until %s: %s", ApprovalFile(p.Name), a.Until.UTC().Format("2006-01-02 15:04 MST"), a.Reason)
+	until := a.Until.UTC().Format("2006-01-02 15:04 MST")
+	return fmt.Sprintf("%s lifts windows and blackouts until %s: %s", ApprovalFile(p.Name), until, a.Reason)
 }
 
 // Closed says which window or blackout keeps a transition from starting now,
@@ -77,7 +83,8 @@ func (p *Pool) Closed(t Transition, now time.Time) (reason string, opens time.Ti
 	if p.Lifted(t, now) != "" {
 		return "", now
 	}
-	if opens = p.calendar.openFrom(t.Level, now); opens.Equal(now) {
+	opens = p.calendar.openFrom(t.Level, now)
+	if opens.Equal(now) {
 		return "", now
 	}
 	reason = fmt.Sprintf("a change of level %s needs a window", t.Level)
@@ -100,7 +107,8 @@ func (p *Pool) Closed(t Transition, now time.Time) (reason string, opens time.Ti
 // HasGates reports whether the pool's own settings can keep a change waiting.
 func (p *Pool) HasGates() bool { return newPool(p.Name, p.Position).Loosens(p) != "" }
 
-// Loosens names a gate of an earlier pool that this one may open where that was shut, or returns "".
+// Loosens names a gate that the earlier version of a pool had, and that this one has removed
+// or may have weakened. It returns "" if there is none.
 func (p *Pool) Loosens(earlier *Pool) string {
 	switch {
 	case earlier.Paused && !p.Paused:
@@ -116,7 +124,8 @@ func (p *Pool) Loosens(earlier *Pool) string {
 	return ""
 }
 
-// ApprovedFrom returns the config IDs that the pool's approval lets nodes leave for its config; "" stands for first-seen nodes.
+// ApprovedFrom returns the IDs of the configs from which nodes are approved to go to the pool's config.
+// The ID "" stands for first-seen nodes.
 func (p *Pool) ApprovedFrom() []string {
 	if p.approval.To != p.Config.ID {
 		return nil

@@ -135,7 +135,13 @@ func TestApprovalCoversOneTransition(t *testing.T) {
 	id := mustGatedPool(t, spec, "").Config.ID
 	frozen := "# Written by `simmer approve`. It covers this one transition, and no later edit.\nformatVersion: 1\n" +
 		"from:\n  - first-seen\n  - rendered-p-0b50\nto: " + id + "\nlevel: Drain\nuntil: 2026-06-02T00:00:00Z\nreason: urgent\n"
-	approval := policy.Approval{From: []string{"", "rendered-p-0b50"}, To: id, Level: disruption.LevelDrain, Until: instant(t, "2026-06-02 00:00"), Reason: "urgent"}
+	approval := policy.Approval{
+		From:   []string{"", "rendered-p-0b50"},
+		To:     id,
+		Level:  disruption.LevelDrain,
+		Until:  instant(t, "2026-06-02 00:00"),
+		Reason: "urgent",
+	}
 	require.Equal(t, frozen, string(approval.YAML()))
 
 	pool := mustGatedPool(t, spec, frozen)

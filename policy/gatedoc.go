@@ -44,7 +44,9 @@ type approvalSpec struct {
 type threshold disruption.Level
 
 func (t *threshold) UnmarshalText(text []byte) error {
-	return oneOf((*disruption.Level)(t), text, disruption.LevelNone, disruption.LevelReload, disruption.LevelRestart, disruption.LevelDrain, disruption.LevelReboot, disruption.LevelReplace)
+	return oneOf((*disruption.Level)(t), text,
+		disruption.LevelNone, disruption.LevelReload, disruption.LevelRestart,
+		disruption.LevelDrain, disruption.LevelReboot, disruption.LevelReplace)
 }
 
 func (t threshold) or(fallback disruption.Level) disruption.Level {
@@ -60,7 +62,8 @@ func (s *wallSchedule) UnmarshalText(text []byte) (err error) {
 	case strings.Contains(expression, "@every"):
 		return fmt.Errorf(`%q has no fixed times; write five fields, as in "0 2 * * SAT"`, text)
 	default:
-		if s.Schedule, err = schedule.Parse(expression); err != nil {
+		s.Schedule, err = schedule.Parse(expression)
+		if err != nil {
 			return fmt.Errorf(`%w; write five fields, as in "0 2 * * SAT"`, err)
 		}
 		return nil
@@ -70,8 +73,9 @@ func (s *wallSchedule) UnmarshalText(text []byte) (err error) {
 type timeZone struct{ location *time.Location }
 
 func (z *timeZone) UnmarshalText(text []byte) (err error) {
+	z.location, err = time.LoadLocation(string(text))
 	// "Local" would mean one thing in review and another on the controller, and "" would mean UTC.
-	if z.location, err = time.LoadLocation(string(text)); err != nil || z.location == time.Local || len(text) == 0 {
+	if err != nil || z.location == time.Local || len(text) == 0 {
 		return fmt.Errorf("%q is not a time zone, such as Europe/Berlin or UTC", text)
 	}
 	return nil
@@ -109,10 +113,16 @@ func (s *gateSpec) calendar() (c calendar, faults diag.List) {
 			faults.Errorf(spec.Position, `a window needs a schedule and a duration, such as "0 2 * * SAT" and 4h`)
 			continue
 		}
-		c.windows = append(c.windows, window{w.Schedule.Schedule, time.Duration(w.Duration), w.TimeZone.orUTC(), w.From.or(disruption.LevelDrain)})
+		c.windows = append(c.windows, window{
+			schedule: w.Schedule.Schedule,
+			duration: time.Duration(w.Duration),
+			zone:     w.TimeZone.orUTC(),
+			from:     w.From.or(disruption.LevelDrain),
+		})
 	}
 	for _, spec := range s.Blackouts {
-		b, zone := spec.Value, spec.Value.TimeZone.orUTC()
+		b := spec.Value
+		zone := b.TimeZone.orUTC()
 		if b.Start.value.IsZero() || b.End.value.IsZero() {
 			faults.Errorf(spec.Position, "a blackout needs a start and an end, such as 2026-12-20 and 2027-01-04")
 			continue

@@ -20,7 +20,7 @@ const (
 // ignorer reads each folder's .simmerignore when it is first asked about a name there.
 type ignorer struct {
 	tree fs.FS
-	// rules are by the "../" that names start with: each way up has ignore files of its own.
+	// rules are keyed by the "../" prefix of a name, because each folder above --path has ignore files of its own.
 	rules  map[string]*glob.Ignore
 	read   map[string]bool
 	faults diag.List
@@ -77,7 +77,7 @@ func (i *ignorer) load(up, folder string) {
 	i.rules[up].Add(folder, string(patterns))
 }
 
-// isSubmodule also takes a folder that lies in one. Whatever leads there reports that.
+// isSubmodule reports whether a folder is a submodule or lies in one. The code that enters it reports the fault.
 func (i *ignorer) isSubmodule(folder string) bool {
 	_, _, err := tree.Resolve(i.tree, folder)
 	_, inSubmodule := errors.AsType[tree.SubmoduleError](err)

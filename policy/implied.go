@@ -28,7 +28,9 @@ func (l *loader) checkImpliedPool(rendered render.Rendered) (faults diag.List) {
 	if l.hasBrokenFile() {
 		return nil
 	}
-	roots := slices.DeleteFunc(rendered.Outlines(), func(o render.Outline) bool { return l.merged[o.Source.Position.File] })
+	roots := slices.DeleteFunc(rendered.Outlines(), func(o render.Outline) bool {
+		return l.merged[o.Source.Position.File]
+	})
 	doubt, found := findSecondFolder(roots)
 	if !found {
 		doubt, found = findOverlap(roots)
@@ -46,7 +48,7 @@ func (l *loader) checkImpliedPool(rendered render.Rendered) (faults diag.List) {
 	}}
 }
 
-// impliedConfigs is the spec.configs of a Pool that has the implied pool's config.
+// impliedConfigs returns the spec.configs with which a declared Pool gets the same config as the implied one.
 func (l *loader) impliedConfigs() []string {
 	sources := l.implied.input.Sources
 	// The whole folder would also take MachineConfigs, and what a kustomization leaves out.
@@ -87,7 +89,8 @@ func findOverlap(configs []render.Outline) (doubt, bool) {
 				key.Kind = render.KindFile
 			}
 			if owner := owners[key]; owner != nil && owner != config.Source {
-				reason := fmt.Sprintf("both %s and %s declare the %s", owner.Position.File, config.Source.Position.File, declared.Key)
+				reason := fmt.Sprintf("both %s and %s declare the %s",
+					owner.Position.File, config.Source.Position.File, declared.Key)
 				return doubt{declared.Position, reason}, true
 			}
 			owners[key] = config.Source
@@ -96,13 +99,13 @@ func findOverlap(configs []render.Outline) (doubt, bool) {
 	return doubt{}, false
 }
 
-// machine is a proposal for one of several Pools.
+// machine is a Pool that is suggested to the user, for what seems to be one machine's configs.
 type machine struct {
 	name  string
 	files []string
 }
 
-// splitByMachine takes each folder for a machine, or each of its configs where those overlap.
+// splitByMachine suggests a Pool for each folder, or for each of its configs if they declare the same entry.
 func splitByMachine(configs []render.Outline) []machine {
 	var folders []string
 	byFolder := map[string][]render.Outline{}

@@ -37,9 +37,14 @@ func (l *loader) matchConfigs(pool *Pool, patterns []text) []*render.Source {
 		case !glob.Is(pattern) && tree.WhyMissing(l.tree, pattern) != "":
 			l.faults.Errorf(written.Position, "%q: %s", written.Value, tree.WhyMissing(l.tree, pattern))
 		case !glob.Is(pattern) && l.overlay != nil:
-			l.faults.Errorf(written.Position, "%q is neither a Butane file nor a MachineConfig that the kustomization reaches; paths start at --path", written.Value)
+			l.faults.Errorf(written.Position,
+				"%q is neither a Butane file nor a MachineConfig that the kustomization reaches; paths start at --path",
+				written.Value)
 		case !glob.Is(pattern):
-			l.faults.Errorf(written.Position, "%q is not a Butane file or MachineConfig in this repository; paths start at --path, and templates are not run", written.Value)
+			l.faults.Errorf(written.Position,
+				"%q is not a Butane file or MachineConfig in this repository; "+
+					"paths start at --path, and templates are not run",
+				written.Value)
 		default:
 			l.faults.Warnf(written.Position, "%q matches no config", written.Value)
 			continue
@@ -47,19 +52,22 @@ func (l *loader) matchConfigs(pool *Pool, patterns []text) []*render.Source {
 		explained = true
 	}
 	if !explained {
-		l.faults.Errorf(patterns[0].Position, "the pool %s matches no config, which would strip its nodes; correct spec.configs, or remove the Pool", pool.Name)
+		l.faults.Errorf(patterns[0].Position,
+			"the pool %s matches no config, which would strip its nodes; correct spec.configs, or remove the Pool",
+			pool.Name)
 	}
 	return dedupe.InOrder(sources)
 }
 
-// match returns the files that a pattern of configs takes, and the closed folders where it could take more.
-// followed is the pattern after followFolder.
+// match returns the files that a pattern of configs takes, and the unreadable folders where it could take more.
+// followed is the pattern with its symlinked folders resolved.
 func (l *loader) match(followed string, written text) ([]configFile, []reach) {
 	if l.overlay != nil {
 		l.overlay.addButane(followed)
 	}
-	pattern, files := followed, l.filesUnder(followed)
-	// A symlink is the only way to a folder that is passed over under its own name.
+	pattern := followed
+	files := l.filesUnder(pattern)
+	// If the real folder is hidden or ignored, its files are listed only under the name of the symlink.
 	if len(files) == 0 {
 		pattern = path.Clean(written.Value)
 		files = l.filesUnder(pattern)
@@ -67,7 +75,8 @@ func (l *loader) match(followed string, written text) ([]configFile, []reach) {
 	return files, slices.Concat(l.reachedBy(followed, written.Position), l.reachedBy(pattern, written.Position))
 }
 
-// filesUnder gives a file that the pattern also takes by its real name its place in the order by that.
+// filesUnder lists the files that a pattern matches. One that it matches both through a symlinked
+// folder and by its real name is listed once, by its real name.
 func (c *contents) filesUnder(pattern string) []configFile {
 	var files []configFile
 	for _, file := range c.files {
@@ -103,7 +112,7 @@ func (l *loader) followFolder(pattern string) (string, error) {
 	return path.Join(resolved, rest), nil
 }
 
-// isFile goes by the name where a path cannot be resolved.
+// isFile reports whether a path is a file. If it cannot be resolved, that is guessed from its name.
 func (l *loader) isFile(name string) bool {
 	_, info, err := tree.Resolve(l.tree, name)
 	if err != nil {

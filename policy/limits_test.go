@@ -80,7 +80,11 @@ func TestSymlinksOutOfTheTreeAreRefused(t *testing.T) {
 func TestLinkInATreeIsOnlyALink(t *testing.T) {
 	top := t.TempDir()
 	onDisk(t, top, files{"out/x": "outside"})
-	repository, faults := policy.Load(t.Context(), onDisk(t, top+"/in", files{"a.bu": fcos + "storage: {trees: [{local: d}]}", "d/x": "-> " + top + "/out"}), policy.Options{})
+	repository, faults := policy.Load(
+		t.Context(),
+		onDisk(t, top+"/in", files{"a.bu": fcos + "storage: {trees: [{local: d}]}", "d/x": "-> " + top + "/out"}),
+		policy.Options{},
+	)
 	require.Empty(t, faults)
 	entries := repository.Pools[0].Config.Entries
 	require.Len(t, entries, 1)
@@ -152,12 +156,21 @@ func bombs(t testing.TB) map[string]bomb {
 		"many gzip over":  {manyPacked(17), "limit of 64 MiB"},
 		"many gzip under": {manyPacked(16), "limit of 64 MiB"},
 		"one local often": {files{"a.bu": fcos + "storage:\n files:\n" + lines(5000, " - {path: /%d, contents: {local: big}}"), "big": megabyte}, "limit of 64 MiB"},
-		"one var often":   {files{"a.bu": fcos + fileAt("/a", "'"+strings.Repeat("${v}", 5000)+"'"), "p.yaml": pool("p", "{configs: [a.bu], vars: {v: "+megabyte+"}}")}, "limit of 64 MiB"},
-		"nested JSON":     {files{"a.bu": merges("b.ign"), "b.ign": `{"ignition": {"version": "3.0.0"}, "a": ` + strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000) + "}"}, ""},
-		"many large":      {numbered(40, "#%d"+megabyte), "limit of 32 MiB"},
-		"merge cycle":     {files{"a.bu": merges("b.ign"), "b.bu": merges("a.ign")}, "a.bu -> b.bu -> a.bu"},
-		"merge depth":     {deep, "deeper than the limit"},
-		"merge fan-out":   {fanOut, "limit of 200 configs"},
+		"one var often": {
+			files{"a.bu": fcos + fileAt("/a", "'"+strings.Repeat("${v}", 5000)+"'"), "p.yaml": pool("p", "{configs: [a.bu], vars: {v: "+megabyte+"}}")},
+			"limit of 64 MiB",
+		},
+		"nested JSON": {
+			files{
+				"a.bu":  merges("b.ign"),
+				"b.ign": `{"ignition": {"version": "3.0.0"}, "a": ` + strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000) + "}",
+			},
+			"",
+		},
+		"many large":    {numbered(40, "#%d"+megabyte), "limit of 32 MiB"},
+		"merge cycle":   {files{"a.bu": merges("b.ign"), "b.bu": merges("a.ign")}, "a.bu -> b.bu -> a.bu"},
+		"merge depth":   {deep, "deeper than the limit"},
+		"merge fan-out": {fanOut, "limit of 200 configs"},
 	}
 }
 

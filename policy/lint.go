@@ -20,7 +20,9 @@ func (l *loader) lint() {
 	if l.overlay != nil {
 		l.lintOverlay()
 	} else if len(l.repository.Pools) == 0 {
-		l.faults.Warnf(diag.Position{}, "there is no Butane config or MachineConfig with a pool here, so no node is managed; check --path, or start with `simmer init`")
+		l.faults.Warnf(diag.Position{},
+			"there is no Butane config or MachineConfig with a pool here, so no node is managed; "+
+				"check --path, or start with `simmer init`")
 	}
 	l.lintUnused()
 	for _, pool := range l.repository.Pools {
@@ -40,7 +42,9 @@ func (l *loader) unusedSources() []*render.Source {
 			used[source] = true
 		}
 	}
-	return slices.DeleteFunc(l.sources(), func(source *render.Source) bool { return used[source] || l.merged[source.Position.File] })
+	return slices.DeleteFunc(l.sources(), func(source *render.Source) bool {
+		return used[source] || l.merged[source.Position.File]
+	})
 }
 
 func (l *loader) lintUnused() {
@@ -61,25 +65,42 @@ func (l *loader) lintUnused() {
 var readOnlyPath = regexp.MustCompile(`^/(usr|bin|sbin|lib|lib64|sysroot|ostree)/`)
 
 func (p *Pool) lintPaths() (faults diag.List) {
-	system, writable, instead := "CoreOS", "/usr/local/", "/etc, /var or /usr/local"
+	system := "CoreOS"
+	writable := "/usr/local/"
+	instead := "/etc, /var or /usr/local"
 	if p.isFlatcar() {
-		system, writable, instead = "Flatcar", "/usr/share/oem/", "/etc, /var or /opt"
+		system = "Flatcar"
+		writable = "/usr/share/oem/"
+		instead = "/etc, /var or /opt"
 	}
 	for i := range p.Config.Entries {
 		entry := &p.Config.Entries[i]
 		if entry.Kind.IsPath() && readOnlyPath.MatchString(entry.Name) && !strings.HasPrefix(entry.Name+"/", writable) {
 			faults.Warnf(entry.Origin(), "%s is read-only on %s, so a node will refuse it; use %s", entry.Name, system, instead)
 		}
-		if entry.Name == registriesPath && slices.ContainsFunc(bestRules(p.rules, entry), func(r *rule) bool { return r.special }) {
-			if _, err := parseRegistries(entry); err != nil && !errors.Is(err, errNotInGit) {
-				line := 0
-				if parse, ok := errors.AsType[toml.ParseError](err); ok {
-					line = parse.Position.Line
-				}
-				faults.Warnf(entry.Origin(), "%s is not valid (line %d of its TOML), so CRI-O may fail to reload, and a change to it drains", entry.Name, max(line, 1))
-			}
+		if entry.Name == registriesPath {
+			faults = append(faults, p.lintRegistries(entry)...)
 		}
 	}
+	return faults
+}
+
+// lintRegistries warns of an invalid registries.conf, if the pool's rule for it depends on what it says.
+func (p *Pool) lintRegistries(entry *render.Entry) (faults diag.List) {
+	if !slices.ContainsFunc(bestRules(p.rules, entry), func(r *rule) bool { return r.special }) {
+		return nil
+	}
+	_, err := parseRegistries(entry)
+	if err == nil || errors.Is(err, errNotInGit) {
+		return nil
+	}
+	line := 1
+	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
+		line = max(syntax.Position.Line, 1)
+	}
+	faults.Warnf(entry.Origin(),
+		"%s is not valid (line %d of its TOML), so CRI-O may fail to reload, and a change to it drains",
+		entry.Name, line)
 	return faults
 }
 
@@ -88,9 +109,14 @@ func (p *Pool) lintDownloads() (faults diag.List) {
 		scheme, _, _ := strings.Cut(d.Remote.URL, ":")
 		switch {
 		case !download.Supported(d.Remote.URL):
-			faults.Warnf(d.Entry.Origin(), "%s comes over %s, which `simmer run` refuses; serve it over https, or list it in the Pool's firstBootOnly", d.Entry.Name, scheme)
+			faults.Warnf(d.Entry.Origin(),
+				"%s comes over %s, which `simmer run` refuses; "+
+					"serve it over https, or list it in the Pool's firstBootOnly",
+				d.Entry.Name, scheme)
 		case d.Remote.Hash == "":
-			faults.Warnf(d.Entry.Origin(), "%s declares no verification.hash, so `simmer run` pins whatever it first gets from %s", d.Entry.Name, redact.URL(d.Remote.Symbolic()))
+			faults.Warnf(d.Entry.Origin(),
+				"%s declares no verification.hash, so `simmer run` pins whatever it first gets from %s",
+				d.Entry.Name, redact.URL(d.Remote.Symbolic()))
 		}
 	}
 	return faults
@@ -100,7 +126,10 @@ func (p *Pool) lintDownloads() (faults diag.List) {
 func (p *Pool) LintShared() (faults diag.List) {
 	hostname := p.Config.Lookup(render.Key{Kind: render.KindFile, Name: "/etc/hostname"})
 	if hostname != nil && !hostname.File.KeepsExisting && !slices.Contains(hostname.Placeholders(), "node.name") {
-		faults.Warnf(hostname.Origin(), "every node of the pool %s gets the same /etc/hostname; write ${node.name} in it, or list it in firstBootOnly", p.Name)
+		faults.Warnf(hostname.Origin(),
+			"every node of the pool %s gets the same /etc/hostname; "+
+				"write ${node.name} in it, or list it in firstBootOnly",
+			p.Name)
 	}
 	return faults
 }

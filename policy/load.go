@@ -47,9 +47,14 @@ func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.L
 		found = discover(fsys, options.Cache)
 	}
 	l := &loader{
-		contents: found, tree: fsys, options: options, renderer: render.NewRenderer(fsys, options.Fetch),
-		policies: map[string]diag.Position{}, merged: map[string]bool{}, matched: map[*rule]bool{},
-		twins: map[diag.Position][]resource{},
+		contents: found,
+		tree:     fsys,
+		options:  options,
+		renderer: render.NewRenderer(fsys, options.Fetch),
+		policies: map[string]diag.Position{},
+		merged:   map[string]bool{},
+		matched:  map[*rule]bool{},
+		twins:    map[diag.Position][]resource{},
 	}
 	if l.overlay == nil {
 		l.resolveNames(ctx)
@@ -87,13 +92,13 @@ type loader struct {
 	policies map[string]diag.Position
 	// merged are the files that some config merges.
 	merged map[string]bool
-	// twins are the generated MachineConfigs that give way to a Butane config, by where that starts.
+	// twins are the MachineConfigs that are replaced by their Butane source, keyed by the position of that source.
 	twins map[diag.Position][]resource
 	// butaneByName holds the Butane configs by baseName, once that is needed.
 	butaneByName map[string][]*render.Source
 	// trees are the folders that some config copies to the machine.
 	trees []string
-	// reached are the closed folders in which the Pools' configs could match.
+	// reached are the unreadable folders in which the Pools' configs could match.
 	reached []reach
 	// implied is the pool of a repository that has no other, or nil.
 	implied *Pool
@@ -123,13 +128,15 @@ func (l *loader) declare(object yamldoc.Document) {
 		declared := l.report(object.Check(apiVersion)) && l.declarePool(object.Node)
 		l.poolsUnknown = l.poolsUnknown || !declared
 	default:
-		if l.poolsUnknown = true; l.report(object.CheckNotEncrypted()) {
-			l.faults.Errorf(object.Position(), "unknown kind %q; %s", kind, yamldoc.Suggest(kind, []string{kindPool, kindPolicy}))
+		l.poolsUnknown = true
+		if l.report(object.CheckNotEncrypted()) {
+			l.faults.Errorf(object.Position(), "unknown kind %q; %s",
+				kind, yamldoc.Suggest(kind, []string{kindPool, kindPolicy}))
 		}
 	}
 }
 
-// resolveNames lets a Butane file stand for the MachineConfig that was generated from it.
+// resolveNames replaces each generated MachineConfig by its Butane source, and reports other repeated names.
 func (l *loader) resolveNames(ctx context.Context) {
 	sources := l.sources()
 	// Butane first, so that it is the one that stays.
@@ -163,7 +170,9 @@ func (l *loader) isGeneratedFrom(ctx context.Context, generated, butane *render.
 	if generated.IsButane() || !butane.IsButane() {
 		return false
 	}
-	return generated.Generated || stem(generated.Position.File) == stem(butane.Position.File) || l.meanTheSame(ctx, render.Pool{}, generated, butane)
+	return generated.Generated ||
+		stem(generated.Position.File) == stem(butane.Position.File) ||
+		l.meanTheSame(ctx, render.Pool{}, generated, butane)
 }
 
 // stem is a file's name up to the first dot.
@@ -178,17 +187,23 @@ func (l *loader) meanTheSame(ctx context.Context, pool render.Pool, one, other *
 		pool.Sources = []*render.Source{s}
 		return l.renderer.Render(ctx, pool).Config
 	}
-	a, b := alone(one), alone(other)
+	a := alone(one)
+	b := alone(other)
 	return a != nil && b != nil && a.ID == b.ID
 }
 
 func (l *loader) addPool(pool *Pool) bool {
 	if !isName(pool.Name) {
-		l.faults.Errorf(pool.Position, "%q cannot name a pool; use up to 63 letters, digits, dashes, dots and underscores, with a letter or digit at each end", pool.Name)
+		l.faults.Errorf(pool.Position,
+			"%q cannot name a pool; "+
+				"use up to 63 letters, digits, dashes, dots and underscores, with a letter or digit at each end",
+			pool.Name)
 		return false
 	}
 	if other := l.repository.Pool(pool.Name); other != nil {
-		l.faults.Errorf(pool.Position, "the pool %q is also declared at %s; keep one, or if these are overlays, name the folder of one", pool.Name, other.Position.FileLine())
+		l.faults.Errorf(pool.Position,
+			"the pool %q is also declared at %s; keep one, or if these are overlays, name the folder of one",
+			pool.Name, other.Position.FileLine())
 		return false
 	}
 	l.repository.Pools = append(l.repository.Pools, pool)
@@ -203,7 +218,7 @@ func (l *loader) render(ctx context.Context) {
 			l.merged[file] = true
 		}
 		l.checkIgnitionFiles(ctx, pool, rendered.IgnitionFiles())
-		// The faults of a merge that was never meant would only distract.
+		// If the configs may be for different machines, the faults of merging them would only distract.
 		if pool == l.implied && !l.report(l.checkImpliedPool(rendered)) {
 			continue
 		}
@@ -237,7 +252,8 @@ func (l *loader) hasBrokenFile() bool {
 	return slices.ContainsFunc(l.files, func(f configFile) bool { return f.broken })
 }
 
-// checkOrder makes sure that following `after` always ends.
+// checkOrder reports unknown pools and cycles in `after`. It removes the pools that wait for
+// no other until none is left to remove; those that remain are in a cycle or wait for one.
 func (l *loader) checkOrder() {
 	waiting := map[string]*Pool{}
 	for _, pool := range l.repository.Pools {
@@ -253,6 +269,7 @@ func (l *loader) checkOrder() {
 		})
 	}
 	if names := slices.Sorted(maps.Keys(waiting)); len(names) > 0 {
-		l.faults.Errorf(waiting[names[0]].Position, "`after` forms a cycle, so these pools could never start: %s", strings.Join(names, ", "))
+		l.faults.Errorf(waiting[names[0]].Position, "`after` forms a cycle, so these pools could never start: %s",
+			strings.Join(names, ", "))
 	}
 }

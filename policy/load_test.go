@@ -131,7 +131,11 @@ func TestPoolsOf(t *testing.T) {
 	declared := mustLoad(t, files{
 		"a.bu": fcos, "1.yaml": pool("all", "{configs: [a.bu]}"), "2.yaml": pool("none", "{configs: [a.bu], nodes: []}"),
 		"3.yaml": pool("edge", "{configs: [a.bu], nodes: [n1], nodeSelector: {matchLabels: {site: edge}}}"),
-		"4.yaml": pool("gpu", "{configs: [a.bu], nodeSelector: {matchExpressions: [{key: gpu, operator: Exists}, {key: site, operator: NotIn, values: [edge]}, {key: old, operator: DoesNotExist}]}}"),
+		"4.yaml": pool(
+			"gpu",
+			"{configs: [a.bu], nodeSelector: {matchExpressions: [{key: gpu, operator: Exists}, "+
+				"{key: site, operator: NotIn, values: [edge]}, {key: old, operator: DoesNotExist}]}}",
+		),
 	})
 	assert.Equal(t, "all edge", names(declared, "n1", nil))
 	assert.Equal(t, "all edge", names(declared, "n2", map[string]string{"site": "edge", "gpu": ""}))
@@ -257,10 +261,15 @@ func TestWarnings(t *testing.T) {
 		"merged config":        {fcos + "ignition: {config: {merge: [{local: b.ign}]}}", files{"p.yaml": shared["p.yaml"], "b.bu": fcos}, "", ""},
 		"idle glob":            {fcos, files{"p.yaml": pool("p", "{configs: [a.bu, d/*]}")}, "p.yaml:4", "matches no config"},
 		"idle rule":            {fcos, files{"r.yaml": rules("r", "{files: [{path: /a, actions: []}]}")}, "r.yaml:4", "matches nothing"},
-		"glob for OpenShift":   {fcos + fileAt("/a", "a"), files{"r.yaml": openShiftRules("{files: [{path: /*, actions: []}]}")}, "r.yaml:5", "OpenShift has no globs"},
-		"role without a pool":  {openShift("a", "infra"), files{"b.bu": openShift("b", "worker")}, "a.bu:1", "does not get the worker configs"},
-		"broken registries":    {openShift("a", "worker") + fileAt("/etc/containers/registries.conf", "'='"), nil, "a.bu:4", "TOML"},
-		"nothing to manage":    {"", files{".simmerignore": "*"}, "", "simmer init"},
+		"glob for OpenShift": {
+			fcos + fileAt("/a", "a"),
+			files{"r.yaml": openShiftRules("{files: [{path: /*, actions: []}]}")},
+			"r.yaml:5",
+			"OpenShift has no globs",
+		},
+		"role without a pool": {openShift("a", "infra"), files{"b.bu": openShift("b", "worker")}, "a.bu:1", "does not get the worker configs"},
+		"broken registries":   {openShift("a", "worker") + fileAt("/etc/containers/registries.conf", "'='"), nil, "a.bu:4", "TOML"},
+		"nothing to manage":   {"", files{".simmerignore": "*"}, "", "simmer init"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := files{"a.bu": c.butane}

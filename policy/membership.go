@@ -51,7 +51,8 @@ func byPrecedence(pools []*Pool) []*Pool {
 		return pools
 	}
 	pools = slices.DeleteFunc(pools, func(p *Pool) bool { return p.Name == roleWorker })
-	if master := slices.IndexFunc(pools, func(p *Pool) bool { return p.Name == roleMaster }); master >= 0 && len(pools) == 2 {
+	master := slices.IndexFunc(pools, func(p *Pool) bool { return p.Name == roleMaster })
+	if master >= 0 && len(pools) == 2 {
 		return pools[master : master+1]
 	}
 	return pools

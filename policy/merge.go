@@ -19,8 +19,11 @@ func mergeActions(lists [][]disruption.Action) []disruption.Action {
 		if slices.Contains(list, disruption.Action{Type: disruption.Drain}) {
 			merged = []disruption.Action{{Type: disruption.Drain}}
 		}
-		list = slices.DeleteFunc(slices.Clone(list), func(a disruption.Action) bool { return a.Type == disruption.None || a.Type == disruption.Drain })
-		if len(list) > 0 && !slices.ContainsFunc(pending, func(other []disruption.Action) bool { return slices.Equal(other, list) }) {
+		list = slices.DeleteFunc(slices.Clone(list), func(a disruption.Action) bool {
+			return a.Type == disruption.None || a.Type == disruption.Drain
+		})
+		isSameList := func(other []disruption.Action) bool { return slices.Equal(other, list) }
+		if len(list) > 0 && !slices.ContainsFunc(pending, isSameList) {
 			pending = append(pending, list)
 		}
 	}
@@ -53,7 +56,10 @@ func withoutNeedlessRepeats(merged []disruption.Action, lists [][]disruption.Act
 			continue
 		}
 		shorter := slices.Delete(slices.Clone(merged), i, i+1)
-		if !slices.ContainsFunc(lists, func(list []disruption.Action) bool { return slices.Contains(list, action) && !inOrder(list, shorter) }) {
+		needsRepeat := func(list []disruption.Action) bool {
+			return slices.Contains(list, action) && !inOrder(list, shorter)
+		}
+		if !slices.ContainsFunc(lists, needsRepeat) {
 			merged = shorter
 		}
 	}

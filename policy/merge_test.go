@@ -70,7 +70,14 @@ func TestListsThatAgreeRepeatNothing(t *testing.T) {
 }
 
 func TestDrainGoesFirstAndRebootAlone(t *testing.T) {
-	action := rapid.SampledFrom([]disruption.Action{{Type: disruption.None}, {Type: disruption.Drain}, {Type: disruption.DaemonReload}, reload("a"), restart("a"), {Type: disruption.Reboot}})
+	action := rapid.SampledFrom([]disruption.Action{
+		{Type: disruption.None},
+		{Type: disruption.Drain},
+		{Type: disruption.DaemonReload},
+		reload("a"),
+		restart("a"),
+		{Type: disruption.Reboot},
+	})
 	rapid.Check(t, func(t *rapid.T) {
 		lists := rapid.SliceOfN(rapid.SliceOfN(action, 1, 3), 1, 3).Draw(t, "lists")
 		merged, level := mergeActions(lists), disruption.LevelOf(slices.Concat(lists...))

@@ -14,7 +14,7 @@ type Move struct {
 	From, To *Pool
 	// Contested is set if several pools claimed the nodes, which held them.
 	Contested bool
-	// Vacated is set for the stay in a pool of the same name, if all its nodes are now others.
+	// Vacated is set on the move from a pool to the pool of the same name, if none of its nodes can stay in it.
 	Vacated bool
 	// Nodes are the names of those that move. It is nil if labels decide.
 	Nodes []string

@@ -9,7 +9,7 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// namesake is a Butane config with the name of a generated file.
+// namesake is a Butane config that may be the source of a generated file, because it has the same base name.
 type namesake struct {
 	*render.Source
 	// distance counts the steps between their folders.
@@ -27,10 +27,12 @@ func (l *loader) namesakesOf(generated string) []namesake {
 }
 
 func (l *loader) butaneNamedLike(generated string) []*render.Source {
-	// A kustomization's tree is never read whole, so only the folders around the file count.
+	// With a kustomization the tree is never read whole, so only the folders around the file are searched.
 	if l.overlay != nil {
 		folder := path.Dir(generated)
-		return dedupe.InOrder(append(l.overlay.butaneNamedLike(generated, folder), l.overlay.butaneNamedLike(generated, path.Join(folder, ".."))...))
+		here := l.overlay.butaneNamedLike(generated, folder)
+		above := l.overlay.butaneNamedLike(generated, path.Join(folder, ".."))
+		return dedupe.InOrder(append(here, above...))
 	}
 	if l.butaneByName == nil {
 		l.butaneByName = map[string][]*render.Source{}
@@ -43,7 +45,7 @@ func (l *loader) butaneNamedLike(generated string) []*render.Source {
 	return l.butaneByName[baseName(generated)]
 }
 
-// butaneBeside lists the namesakes of a generated file in its own folder.
+// butaneBeside lists the Butane configs that are named like a generated file and lie in its folder.
 func (l *loader) butaneBeside(generated string) []*render.Source {
 	folder := path.Dir(generated)
 	var sources []*render.Source
@@ -80,7 +82,8 @@ func stepsBetween(one, other string) int {
 	split := func(folder string) []string {
 		return slices.DeleteFunc(strings.Split(folder, "/"), func(name string) bool { return name == "." })
 	}
-	up, down := split(one), split(other)
+	up := split(one)
+	down := split(other)
 	for len(up) > 0 && len(down) > 0 && up[0] == down[0] {
 		up, down = up[1:], down[1:]
 	}

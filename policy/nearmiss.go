@@ -32,9 +32,13 @@ func knownKinds() []knownKind {
 		}},
 		{groupSimmer, kindPolicy, "simmer", hasField("files", "units", "sshkey")},
 		{groupMachineConfig, "MachineConfig", "openshift", func(spec yamldoc.Node) bool {
-			return spec.Get("config", "ignition").Exists() || hasField("kernelArguments", "kernelType", "extensions", "fips")(spec)
+			return spec.Get("config", "ignition").Exists() ||
+				hasField("kernelArguments", "kernelType", "extensions", "fips")(spec)
 		}},
-		{groupMachineConfig, kindMachineConfigPool, "openshift", hasField("machineConfigSelector", "paused", "maxUnavailable")},
+		{
+			groupMachineConfig, kindMachineConfigPool, "openshift",
+			hasField("machineConfigSelector", "paused", "maxUnavailable"),
+		},
 		{groupOperator, kindMachineConfiguration, "openshift", hasField("nodeDisruptionPolicy")},
 	}
 }
@@ -45,13 +49,15 @@ func hasField(names ...string) func(spec yamldoc.Node) bool {
 	}
 }
 
-// findNearMisses reports the objects that were meant to be of a known kind. If
-// they were passed over, their files would leave the nodes, or their gates would open.
+// findNearMisses reports the objects whose kind or apiVersion looks like a typo for one that Simmer reads.
+// If they were skipped, their files would leave the nodes, or their gates would open.
 func findNearMisses(objects []yamldoc.Document) (faults diag.List) {
+	isKnownItem := func(item yamldoc.Node) bool { return isRead(yamldoc.Document{Node: item}) }
 	for _, object := range objects {
 		kind := object.Get("kind")
-		if !isRead(object) && slices.ContainsFunc(object.Get("items").Items(), func(item yamldoc.Node) bool { return isRead(yamldoc.Document{Node: item}) }) {
-			faults.Errorf(object.Position(), "these items would be passed over; write `kind: List`, or name the file in %s", ignoreFile)
+		if !isRead(object) && slices.ContainsFunc(object.Get("items").Items(), isKnownItem) {
+			faults.Errorf(object.Position(),
+				"these items would be passed over; write `kind: List`, or name the file in %s", ignoreFile)
 		}
 		meant, found := meantKind(object)
 		if !found {
@@ -61,7 +67,9 @@ func findNearMisses(objects []yamldoc.Document) (faults diag.List) {
 		if object.Group() == meant.group && kind.Exists() {
 			at = kind.Position()
 		}
-		faults.Errorf(at, "this is nearly a %s, and would be passed over; use %s/v1 as its apiVersion and %[1]s as its kind, or name the file in %[3]s",
+		faults.Errorf(at,
+			"this is nearly a %s, and would be passed over; "+
+				"use %s/v1 as its apiVersion and %[1]s as its kind, or name the file in %[3]s",
 			meant.name, meant.group, ignoreFile)
 	}
 	return faults
@@ -72,7 +80,7 @@ func isRead(object yamldoc.Document) bool {
 	return slices.ContainsFunc(knownKinds(), func(known knownKind) bool { return object.Is(known.group, known.name) })
 }
 
-// meantKind gives the known kind that an object misses narrowly.
+// meantKind returns the known kind that an object was probably meant to have.
 func meantKind(object yamldoc.Document) (knownKind, bool) {
 	// MachineOSConfig is a real kind, two letters from MachineConfig.
 	if isRead(object) || object.Is(groupMachineConfig, "MachineOSConfig") {
@@ -86,8 +94,8 @@ func meantKind(object yamldoc.Document) (knownKind, bool) {
 	return knownKind{}, false
 }
 
-// isMissedBy asks for two signs among the kind, the group and the spec, as other
-// projects have a Pool or a MachineConfig too, and OpenShift's groups have many kinds.
+// isMissedBy reports whether an object is a mistyped one of this kind. Two of its kind, group and spec must fit,
+// as other projects have a Pool or a MachineConfig too, and OpenShift's groups have many kinds.
 func (k knownKind) isMissedBy(object yamldoc.Document) bool {
 	kind := object.GetNear("kind").Text()
 	group, _, hasGroup := strings.Cut(object.GetNear("apiVersion").Text(), "/")
@@ -114,7 +122,9 @@ func (l *loader) checkRoleLabels() {
 		}
 		// Butane's openshift variant always needs a role.
 		if source.IsButane() || triesToGiveRole(source.Document().Get("metadata")) {
-			l.faults.Errorf(source.Position, "this config has no role, so no pool takes it; set %s in metadata.labels, or name the file in %s", render.RoleLabel, ignoreFile)
+			l.faults.Errorf(source.Position,
+				"this config has no role, so no pool takes it; set %s in metadata.labels, or name the file in %s",
+				render.RoleLabel, ignoreFile)
 		}
 	}
 }

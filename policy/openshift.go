@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -33,7 +32,12 @@ func DefaultOpenShiftPolicy() (rules OpenShiftPolicy) {
 }
 
 func (r *rule) forOpenShift(name string, actions []disruption.Action) OpenShiftRule {
-	kind := map[subject]render.Kind{subjectFile: render.KindFile, subjectUnit: render.KindUnit, subjectAccount: render.KindUser}[r.subject]
+	kinds := map[subject]render.Kind{
+		subjectFile:    render.KindFile,
+		subjectUnit:    render.KindUnit,
+		subjectAccount: render.KindUser,
+	}
+	kind := kinds[r.subject]
 	return OpenShiftRule{render.Key{Kind: kind, Name: name}, actions, r.special, r.source()}
 }
 
@@ -78,7 +82,8 @@ func (p OpenShiftPolicy) Decide(changes []render.Change) Decision {
 	decision := Decision{Level: disruption.LevelUnchanged}
 	for _, change := range changes {
 		ruling := p.ruling(change)
-		decision.Rulings, decision.Level = append(decision.Rulings, ruling), decision.Level.Max(ruling.Level)
+		decision.Rulings = append(decision.Rulings, ruling)
+		decision.Level = decision.Level.Max(ruling.Level)
 	}
 	switch decision.Level {
 	case disruption.LevelUnchanged, disruption.LevelRefused:
@@ -91,7 +96,12 @@ func (p OpenShiftPolicy) Decide(changes []render.Change) Decision {
 }
 
 func (p OpenShiftPolicy) ruling(change render.Change) Ruling {
-	ruling := Ruling{Change: change, Level: disruption.LevelReboot, Actions: []disruption.Action{{Type: disruption.Reboot}}, Reason: AlwaysReboots}
+	ruling := Ruling{
+		Change:  change,
+		Level:   disruption.LevelReboot,
+		Actions: []disruption.Action{{Type: disruption.Reboot}},
+		Reason:  AlwaysReboots,
+	}
 	if _, ruled := subjectOf(change.Kind); !ruled {
 		return ruling
 	}
@@ -100,7 +110,9 @@ func (p OpenShiftPolicy) ruling(change render.Change) Ruling {
 		ruling.Reason = NoRule
 		return ruling
 	}
-	ruling.Actions, ruling.Reason, ruling.Rule = r.Actions, ByRule, r.Source
+	ruling.Actions = r.Actions
+	ruling.Reason = ByRule
+	ruling.Rule = r.Source
 	if r.Special && change.Name == registriesPath {
 		for _, side := range []*render.Entry{change.Old, change.New} {
 			if _, err := parseRegistries(side); err != nil && !errors.Is(err, errNotInGit) {
@@ -144,10 +156,4 @@ func concatenate(rulings []Ruling) (actions []disruption.Action) {
 		actions = slices.Insert(actions, 0, drain)
 	}
 	return actions
-}
-
-// Declares returns the place of a field of the pool's spec, if its declaration sets that.
-func (p *Pool) Declares(field string) (diag.Position, bool) {
-	declared, found := p.spec.Field(field)
-	return declared.Key.Position(), found && declared.Value.Exists()
 }

@@ -13,7 +13,8 @@ func (p *Pool) IsDeclared() bool { return p.settings != nil }
 // IsCatchAll reports whether this is the pool that a repository without any pool or role implies.
 func (p *Pool) IsCatchAll() bool { return p.Name == defaultPool && !p.IsDeclared() && !p.byRole }
 
-// Heirs returns the pools that have a config: the one that it was rendered for or, if that name is gone, each with the same contents.
+// Heirs returns the pools whose current config has that ID. That is the pool that the ID names or,
+// if that pool was renamed or removed, each pool whose config has the same contents.
 func (r *Repository) Heirs(configID string) []*Pool {
 	pools := r.Pools
 	if same := r.Pool(render.PoolOf(configID)); same != nil {
@@ -23,7 +24,7 @@ func (r *Repository) Heirs(configID string) []*Pool {
 }
 
 // KnownPools are the names of all the pools that a reconciler has had, and whether each was ever declared.
-// Deleting a Pool deletes its gates too, so only this memory can keep its nodes where they are.
+// Deleting a Pool deletes its gates too, so without this record its nodes would move to another pool ungated.
 type KnownPools map[string]Origin
 
 // Origin says how a pool came to be.

@@ -25,11 +25,12 @@ type overlay struct {
 	readings   map[string]*reading
 	size       int64
 	neighbours map[string]*neighbours
-	// used are the files that the kustomization or a Pool has taken.
+	// used are the files that the kustomization lists or a Pool names.
 	used map[string]bool
 	// resources are the configs that the build was given, by where their object starts.
 	resources map[diag.Position]resource
-	// patched are the configs that come from a generated file, as a patch has changed its spec.
+	// patched are the generated MachineConfigs that are used in place of their Butane source,
+	// because a patch has changed their spec.
 	patched map[*render.Source]resource
 }
 
@@ -40,8 +41,14 @@ func isKustomized(fsys fs.FS) bool {
 
 func discoverOverlay(fsys fs.FS, cache *Cache) *contents {
 	o := &overlay{
-		contents: &contents{ignore: newIgnorer(fsys)}, tree: fsys, cache: cache, readings: map[string]*reading{}, neighbours: map[string]*neighbours{},
-		used: map[string]bool{}, resources: map[diag.Position]resource{}, patched: map[*render.Source]resource{},
+		contents:   &contents{ignore: newIgnorer(fsys)},
+		tree:       fsys,
+		cache:      cache,
+		readings:   map[string]*reading{},
+		neighbours: map[string]*neighbours{},
+		used:       map[string]bool{},
+		resources:  map[diag.Position]resource{},
+		patched:    map[*render.Source]resource{},
 	}
 	o.overlay = o
 	o.built = kustomize.Build(fsys, o)
@@ -60,7 +67,8 @@ func discoverOverlay(fsys fs.FS, cache *Cache) *contents {
 		}
 		source := o.finish(r, built)
 		if first, taken := names[source.Name]; taken {
-			o.faults.Errorf(source.Position, "the name %q is also used at %s; rename one, or list it only once", source.Name, first.FileLine())
+			o.faults.Errorf(source.Position, "the name %q is also used at %s; rename one, or list it only once",
+				source.Name, first.FileLine())
 			continue
 		}
 		names[source.Name] = source.Position
@@ -85,27 +93,35 @@ func (o *overlay) read(name string) *reading {
 		return r
 	}
 	r := &reading{}
-	if o.readings[name] = r; o.size > maxYAML {
+	o.readings[name] = r
+	if o.size > maxYAML {
 		return r
 	}
 	resolved, info, err := tree.Resolve(o.tree, name)
 	if err != nil {
 		*r = unreadable(diag.Position{File: name, Line: 1}, err)
-	} else if *r = readFile(o.tree, name, resolved, info, o.cache); len(r.sources)+len(r.objects) > 0 {
-		if o.size += info.Size(); o.size > maxYAML {
-			o.faults.Errorf(diag.Position{File: name}, "%v", errTooMuchYAML)
-			o.poolsUnknown = true
-		}
+		return r
+	}
+	*r = readFile(o.tree, name, resolved, info, o.cache)
+	if r.holdsDocuments() {
+		o.size += info.Size()
+	}
+	if o.size > maxYAML {
+		o.faults.Errorf(diag.Position{File: name}, "%v", errTooMuchYAML)
+		o.poolsUnknown = true
 	}
 	return r
 }
 
-// use reads a file that counts, and reports its faults once.
+// use reads a file that is part of the result, and reports its faults the first time.
 func (o *overlay) use(name string) (r *reading, isFirst bool) {
-	if r = o.read(name); o.used[name] {
+	r = o.read(name)
+	if o.used[name] {
 		return r, false
 	}
-	o.used[name], o.faults, o.poolsUnknown = true, append(o.faults, r.faults...), o.poolsUnknown || r.hidesPool
+	o.used[name] = true
+	o.faults = append(o.faults, r.faults...)
+	o.poolsUnknown = o.poolsUnknown || r.hidesPool
 	if r.broken {
 		o.files = append(o.files, configFile{name: name, broken: true})
 	}
@@ -135,7 +151,7 @@ func (o *overlay) Objects(file string) []yamldoc.Document {
 	return objects
 }
 
-// followed is the path that a name's symlinks lead to. If they lead nowhere, reading the name says why.
+// followed resolves the symlinks in a name. If that fails it returns the name, and reading it reports the cause.
 func (o *overlay) followed(name string) string {
 	if resolved, _, err := tree.Resolve(o.tree, name); err == nil {
 		return resolved
@@ -143,7 +159,7 @@ func (o *overlay) followed(name string) string {
 	return name
 }
 
-// isButane also takes a file that is so by its name, and cannot be read.
+// isButane reports whether a file is Butane, or cannot be read and may be.
 func (o *overlay) isButane(name string) bool {
 	r := o.read(name)
 	return render.IsButaneFile(name) || len(r.sources) > 0 && r.sources[0].IsButane() || r.broken && r.seemsButane
@@ -160,7 +176,8 @@ func (o *overlay) addButane(pattern string) {
 		return
 	}
 	found := candidates(o.tree, o.ignore, folder, everyFolder)
-	o.faults, o.closed = slices.Concat(o.faults, found.faults, o.ignore.faults), append(o.closed, found.closed...)
+	o.faults = slices.Concat(o.faults, found.faults, o.ignore.faults)
+	o.closed = append(o.closed, found.closed...)
 	for _, name := range found.names {
 		if same := found.sameAs[name]; same != "" && covers(pattern, same) {
 			continue
@@ -182,7 +199,7 @@ func (o *overlay) addButane(pattern string) {
 	o.sortFiles()
 }
 
-// lintOverlay warns of the files that only Simmer could use, and that it was not led to.
+// lintOverlay warns of Butane files, Pools and policies that lie beside a kustomization which does not reach them.
 func (l *loader) lintOverlay() {
 	o := l.overlay
 	top := kustomize.Files(o.tree, ".")[0]
@@ -201,9 +218,15 @@ func (l *loader) lintOverlay() {
 			case r.undecodable:
 				l.faults.Warnf(at, "%s", r.faults[0].Message)
 			case o.isButane(name):
-				l.faults.Warnf(at, "this config is not used, as the kustomization reaches no MachineConfig made from it; list that in resources, or name this in %s", ignoreFile)
+				l.faults.Warnf(at,
+					"this config is not used, as the kustomization reaches no MachineConfig made from it; "+
+						"list that in resources, or name this in %s",
+					ignoreFile)
 			case slices.ContainsFunc(r.objects, func(d yamldoc.Document) bool { return d.Group() == groupSimmer }):
-				l.faults.Warnf(at, "this file has no effect, as the kustomization does not reach it; list it in resources, or name it in %s", ignoreFile)
+				l.faults.Warnf(at,
+					"this file has no effect, as the kustomization does not reach it; "+
+						"list it in resources, or name it in %s",
+					ignoreFile)
 			}
 		}
 	}

@@ -57,9 +57,15 @@ func TestOverlayFindsEachConfig(t *testing.T) {
 		changes                files
 		pool, origin, contents string
 	}{
-		"a newer source":       {"", files{"base/motd.bu": motd("newer")}, "worker", "../../base/motd.bu:4", "newer"},
-		"a source just below":  {"", files{"base/motd.bu": "", "base/butane/x.yaml": motd("below")}, "worker", "../../base/butane/x.yaml:4", "below"},
-		"another base's":       {"", files{"base/motd.bu": "", "base/b/motd.bu": motd("b"), "base/b/kustomization.yaml": "{}"}, "worker", "../../base/motd.yaml:5", "hello"},
+		"a newer source":      {"", files{"base/motd.bu": motd("newer")}, "worker", "../../base/motd.bu:4", "newer"},
+		"a source just below": {"", files{"base/motd.bu": "", "base/butane/x.yaml": motd("below")}, "worker", "../../base/butane/x.yaml:4", "below"},
+		"another base's": {
+			"",
+			files{"base/motd.bu": "", "base/b/motd.bu": motd("b"), "base/b/kustomization.yaml": "{}"},
+			"worker",
+			"../../base/motd.yaml:5",
+			"hello",
+		},
 		"nothing generated":    {"namePrefix: a-", files{"base/motd.yaml": ""}, "worker", "../../base/motd.bu:4", "hello"},
 		"generated is ignored": {"", files{".simmerignore": "motd.yaml"}, "worker", "../../base/motd.bu:4", "hello"},
 		"source is ignored":    {"", files{"base/.simmerignore": "*.bu"}, "worker", "../../base/motd.yaml:5", "hello"},
@@ -70,13 +76,21 @@ func TestOverlayFindsEachConfig(t *testing.T) {
 			nil, "worker", "kustomization.yaml:5", "patched"},
 		"local files": {"", files{"base/motd.bu": strings.Replace(motd("text"), "inline", "local", 1), "base/text": "-> ../shared/text", "shared/text": "local"},
 			"worker", "../../base/motd.bu:4", "local"},
-		"an ignored chart": {"", files{overlayFile: "resources: [../../base, chart]", "clusters/a/.simmerignore": "chart/", "clusters/a/chart/kustomization.yaml": "helmCharts: [{}]"},
+		"an ignored chart": {"", files{
+			overlayFile:                           "resources: [../../base, chart]",
+			"clusters/a/.simmerignore":            "chart/",
+			"clusters/a/chart/kustomization.yaml": "helmCharts: [{}]",
+		},
 			"worker", "../../base/motd.bu:4", "hello"},
 		"an ignored kustomization": {"", files{"clusters/a/.simmerignore": "kustomization.yaml", "clusters/a/x.bu": motd("plain")}, "worker", "x.bu:4", "plain"},
-		"a Pool of the base's": {"", files{overlayFile: withPool + "namespace: a", "clusters/a/pool.yaml": localPool + "{configs: [../../base/*.bu, ../../base/motd.yaml]}"},
+		"a Pool of the base's": {"", files{
+			overlayFile:            withPool + "namespace: a",
+			"clusters/a/pool.yaml": localPool + "{configs: [../../base/*.bu, ../../base/motd.yaml]}",
+		},
 			"edge", "../../base/motd.bu:4", "hello"},
-		"a Pool of plain Butane": {"", files{overlayFile: "resources: [pool.yaml]", "clusters/a/pool.yaml": localPool + "{configs: ['**/*.bu'], filesDir: ../../shared}",
-			"clusters/a/x/y/z.bu": fcos + strings.Replace(fileAt("/etc/motd", "text"), "inline", "local", 1), "shared/text": "plain"}, "edge", "x/y/z.bu:3", "plain"},
+		"a Pool of plain Butane": {"", files{overlayFile: "resources: [pool.yaml]",
+			"clusters/a/pool.yaml": localPool + "{configs: ['**/*.bu'], filesDir: ../../shared}",
+			"clusters/a/x/y/z.bu":  fcos + strings.Replace(fileAt("/etc/motd", "text"), "inline", "local", 1), "shared/text": "plain"}, "edge", "x/y/z.bu:3", "plain"},
 		"as Windows saves it": {"", files{overlayFile: "\ufeff# comment\r\n---\r\nresources:\r\n- ../../base\r\n---\r\n"}, "worker", "../../base/motd.bu:4", "hello"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -147,12 +147,22 @@ func (a Amount) Of(size int) int {
 
 func newPool(name string, at diag.Position) *Pool {
 	return &Pool{
-		Name: name, Position: at,
-		MaxUnavailable: Amount{Value: 1}, MaxLive: Amount{Value: 25, Percent: true},
-		Drift: DriftRepair, FirstBootChanges: FirstBootRefuse, Replace: defaultReplaceOptions(),
-		Drain: DrainOptions{Timeout: 10 * time.Minute, DeleteEmptyDirData: true},
-		input: render.Pool{Name: name},
+		Name:             name,
+		Position:         at,
+		MaxUnavailable:   Amount{Value: 1},
+		MaxLive:          Amount{Value: 25, Percent: true},
+		Drift:            DriftRepair,
+		FirstBootChanges: FirstBootRefuse,
+		Replace:          defaultReplaceOptions(),
+		Drain:            DrainOptions{Timeout: 10 * time.Minute, DeleteEmptyDirData: true},
+		input:            render.Pool{Name: name},
 	}
+}
+
+// Declares returns the place of a field of the pool's spec, if its declaration sets that.
+func (p *Pool) Declares(field string) (diag.Position, bool) {
+	declared, found := p.spec.Field(field)
+	return declared.Key.Position(), found && declared.Value.Exists()
 }
 
 // isOpenShift reports whether the pool is made of OpenShift configs alone.

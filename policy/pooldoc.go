@@ -104,7 +104,7 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 		faults = checkBareFields(root.Get("spec"))
 	}
 	spec := &document.Spec
-	// After a misspelt or bare field, what it leaves unset is no fault of its own.
+	// The checks below would only report again, as missing, a field that is misspelt or empty.
 	if !faults.HasErrors() {
 		faults = spec.check(l.tree, root.Position())
 	}
@@ -112,12 +112,14 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 		faults.Errorf(root.Position(), "a Pool needs metadata.name")
 	}
 	// A Pool with a fault is still rendered where it can be, so that its configs' faults are reported too.
-	if !l.report(faults) && (document.Metadata.Name == "" || len(spec.Configs) == 0 || spec.checkPatterns(l.tree).HasErrors()) {
+	canRender := document.Metadata.Name != "" && len(spec.Configs) > 0 && !spec.checkPatterns(l.tree).HasErrors()
+	if !l.report(faults) && !canRender {
 		return false
 	}
 	pool := newPool(document.Metadata.Name, root.Position())
 	spec.configure(pool)
-	pool.settings, pool.spec = settingsOf(root.Get("spec")), root.Get("spec")
+	pool.spec = root.Get("spec")
+	pool.settings = settingsOf(pool.spec)
 	pool.input.Sources = l.matchConfigs(pool, spec.Configs)
 	pool.input.Secrets = l.readSecrets(spec.Secrets)
 	return l.addPool(pool)
@@ -159,7 +161,10 @@ func (s *poolSpec) checkPatterns(fsys fs.FS) (faults diag.List) {
 func (s *poolSpec) checkVariables(at diag.Position) (faults diag.List) {
 	check := func(name string, at diag.Position) {
 		if !variablePattern.MatchString(name) || name == "node.name" {
-			faults.Errorf(at, "%s cannot name a var or secret; use letters, digits and _ . -, starting with a letter, and not node.name", yamldoc.QuoteKey(name))
+			faults.Errorf(at,
+				"%s cannot name a var or secret; "+
+					"use letters, digits and _ . -, starting with a letter, and not node.name",
+				yamldoc.QuoteKey(name))
 		}
 	}
 	for name, value := range s.Vars {
@@ -195,13 +200,23 @@ func (s *poolSpec) configure(pool *Pool) {
 	pool.calendar, _ = s.calendar() // check has reported its faults.
 	pool.approvalFrom = s.approvalFrom()
 	pool.selector = selectorOr(s.NodeSelector, nil)
-	pool.nodes, pool.Paused, pool.After, pool.Adopt = s.Nodes, s.Paused, s.After, s.Adopt
-	pool.MaxUnavailable, pool.MaxLive = s.MaxUnavailable.Or(pool.MaxUnavailable), s.MaxLive.Or(pool.MaxLive)
-	pool.FirstSoak, pool.EachSoak = optionalDuration(s.Soak.First), optionalDuration(s.Soak.Each)
-	pool.Drift, pool.FirstBootChanges = s.Drift.Or(pool.Drift), s.FirstBootChanges.Or(pool.FirstBootChanges)
+	pool.nodes = s.Nodes
+	pool.Paused = s.Paused
+	pool.After = s.After
+	pool.Adopt = s.Adopt
+	pool.MaxUnavailable = s.MaxUnavailable.Or(pool.MaxUnavailable)
+	pool.MaxLive = s.MaxLive.Or(pool.MaxLive)
+	pool.FirstSoak = optionalDuration(s.Soak.First)
+	pool.EachSoak = optionalDuration(s.Soak.Each)
+	pool.Drift = s.Drift.Or(pool.Drift)
+	pool.FirstBootChanges = s.FirstBootChanges.Or(pool.FirstBootChanges)
 	if drain := s.Drain.Value; s.Drain.IsSet() {
-		timeout := time.Duration(drain.Timeout.Or(duration(pool.Drain.Timeout)))
-		pool.Drain = DrainOptions{s.Drain.Position, timeout, drain.DeleteEmptyDirData.Or(pool.Drain.DeleteEmptyDirData), drain.Force}
+		pool.Drain = DrainOptions{
+			Position:           s.Drain.Position,
+			Timeout:            time.Duration(drain.Timeout.Or(duration(pool.Drain.Timeout))),
+			DeleteEmptyDirData: drain.DeleteEmptyDirData.Or(pool.Drain.DeleteEmptyDirData),
+			Force:              drain.Force,
+		}
 	}
 	pool.Replace = s.Replace.Value.options(s.Replace.Position)
 	for _, check := range s.Checks {

@@ -22,7 +22,8 @@ func mayBeOurs(text []byte) bool {
 		"simmer", "pool", "disruption", "configs", "machineconf", "ignition",
 		"variant", "fcos", "flatcar", "\nstorage:", "systemd", "passwd", "kernel", "boot_device", "grub",
 	}
-	return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(lower, []byte(word)) }) || bytes.HasPrefix(lower, []byte("storage:"))
+	occurs := func(word string) bool { return bytes.Contains(lower, []byte(word)) }
+	return slices.ContainsFunc(words, occurs) || bytes.HasPrefix(lower, []byte("storage:"))
 }
 
 // These tell, in a file that cannot be parsed, whether that is ours to report.
@@ -30,8 +31,9 @@ var (
 	looksLikeObject = regexp.MustCompile(`(?mi)^[^#\n]*apiVersion\W{1,12}simmer\.dev/|` +
 		`^(?:\s*"kind"|kind):\s*["']?MachineConfig(?:Pool|uration|List|PoolList)?["']?,?\s*(?:#.*)?$|` +
 		`^(?:- |  - |    )apiVersion:\s*["']?machineconfiguration\.openshift\.io/`)
-	looksLikeButane = regexp.MustCompile(`(?mi)^(?:variant|\{?\s*"variant"|\{\s*variant)\s*:[\s\x{A0}]*["']?(?:fcos|flatcar|openshift|r4e|fiot|rhcos|ENC\[|\{\{|\$\{)`)
-	looksLikePool   = regexp.MustCompile(`kind["']?\s*:\s*["']?(?:MachineConfig)?Pool`)
+	looksLikeButane = regexp.MustCompile(`(?mi)^(?:variant|\{?\s*"variant"|\{\s*variant)\s*:[\s\x{A0}]*["']?` +
+		`(?:fcos|flatcar|openshift|r4e|fiot|rhcos|ENC\[|\{\{|\$\{)`)
+	looksLikePool = regexp.MustCompile(`kind["']?\s*:\s*["']?(?:MachineConfig)?Pool`)
 )
 
 // readFile reads the file that tree.Resolve has found for a name.
@@ -117,5 +119,6 @@ func isPolicyObject(d yamldoc.Document) bool {
 // reported: without its Pool, a config would go to no node, or to every one.
 func isEncryptedObject(d yamldoc.Document) bool {
 	spec := d.Get("spec")
-	return strings.HasPrefix(d.Get("kind").Text(), "ENC[") && (spec.Get("configs").IsList() || spec.Get("files").Exists() || spec.Get("units").Exists())
+	hasOurFields := spec.Get("configs").IsList() || spec.Get("files").Exists() || spec.Get("units").Exists()
+	return strings.HasPrefix(d.Get("kind").Text(), "ENC[") && hasOurFields
 }

@@ -43,7 +43,8 @@ func parseRegistries(entry *render.Entry) (conf registriesConf, err error) {
 		return conf, nil
 	}
 	file := entry.File
-	if file == nil || file.KeepsExisting || slices.ContainsFunc(file.Parts, func(p render.Part) bool { return p.Remote != nil }) {
+	isRemote := func(p render.Part) bool { return p.Remote != nil }
+	if file == nil || file.KeepsExisting || slices.ContainsFunc(file.Parts, isRemote) {
 		return conf, errNotInGit
 	}
 	if len(file.Parts) == 0 {
@@ -65,34 +66,44 @@ func isTooDeep(text []byte) bool {
 			return true
 		}
 	}
-	return len(text) > maxSize || bytes.Count(text, []byte("[")) > maxBrackets || bytes.Count(text, []byte("{")) > maxBraces
+	return len(text) > maxSize ||
+		bytes.Count(text, []byte("[")) > maxBrackets ||
+		bytes.Count(text, []byte("{")) > maxBraces
 }
 
 // registriesChangeIsSafe is OpenShift's test of whether running pods would
 // still pull the same images. Whatever cannot be read is not safe.
 func registriesChangeIsSafe(change render.Change) bool {
-	if change.Op == render.Modified && change.Old == nil {
-		return false // The other side is known only to a node.
+	// The old contents may be known only to the node, and a rotated secret can change any setting.
+	oldIsUnknown := change.Op == render.Modified && (change.Old == nil || change.Old == change.New)
+	if oldIsUnknown || len(change.Rotated) > 0 {
+		return false
 	}
 	before, oldErr := parseRegistries(change.Old)
 	after, newErr := parseRegistries(change.New)
-	unknownBefore := change.Op == render.Modified && (change.Old == nil || change.Old == change.New) || len(change.Rotated) > 0
-	if oldErr != nil || newErr != nil || unknownBefore || len(before.Search) > len(after.Search) || !slices.Equal(before.Search, after.Search[:len(before.Search)]) {
-		return false
+	return oldErr == nil && newErr == nil && after.extendsSearch(before) && after.keepsRegistries(before)
+}
+
+// extendsSearch reports whether the search list starts with the old one.
+func (c registriesConf) extendsSearch(old registriesConf) bool {
+	return len(c.Search) >= len(old.Search) && slices.Equal(old.Search, c.Search[:len(old.Search)])
+}
+
+// keepsRegistries reports whether no registry was removed, and each was added or changed in a safe way.
+func (c registriesConf) keepsRegistries(old registriesConf) bool {
+	remaining := map[string]registry{}
+	for _, r := range old.Registries {
+		remaining[cmp.Or(r.Prefix, r.Location)] = r
 	}
-	old := map[string]registry{}
-	for _, r := range before.Registries {
-		old[cmp.Or(r.Prefix, r.Location)] = r
-	}
-	for _, r := range after.Registries {
+	for _, r := range c.Registries {
 		name := cmp.Or(r.Prefix, r.Location)
-		previous, kept := old[name]
+		previous, kept := remaining[name]
 		if kept && !r.keeps(previous) || !kept && !r.isSafeToAdd() {
 			return false
 		}
-		delete(old, name)
+		delete(remaining, name)
 	}
-	return len(old) == 0
+	return len(remaining) == 0
 }
 
 func (r registry) isSafeToAdd() bool {

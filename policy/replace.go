@@ -26,7 +26,11 @@ type ReplaceOptions struct {
 }
 
 func defaultReplaceOptions() ReplaceOptions {
-	return ReplaceOptions{MaxSurge: Amount{Value: 1}, ReadyTimeout: 20 * time.Minute, MaxUnhealthy: Amount{Value: 40, Percent: true}}
+	return ReplaceOptions{
+		MaxSurge:     Amount{Value: 1},
+		ReadyTimeout: 20 * time.Minute,
+		MaxUnhealthy: Amount{Value: 40, Percent: true},
+	}
 }
 
 // Limits gives how many nodes a pool of that size may have too many, and too few.
@@ -55,24 +59,29 @@ type replaceSpec struct {
 	MachineDeployment text                 `yaml:"machineDeployment"`
 }
 
-var namespacedPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?/[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$`)
+var namespacedPattern = regexp.MustCompile(
+	`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?/[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$`)
 
 func (s replaceSpec) check() (faults diag.List) {
 	if s.MaxSurge.IsSet() && s.MaxSurge.Value.Value == 0 && s.MaxUnavailable.Value == 0 {
-		faults.Errorf(s.MaxSurge.Position, "with maxSurge and maxUnavailable both 0 no node could ever be replaced; raise one of them")
+		faults.Errorf(s.MaxSurge.Position,
+			"with maxSurge and maxUnavailable both 0 no node could ever be replaced; raise one of them")
 	}
 	if s.ReadyTimeout.IsSet() && s.ReadyTimeout.Value == 0 {
 		faults.Errorf(s.ReadyTimeout.Position, "readyTimeout must be more than 0")
 	}
 	if s.UnhealthyAfter.IsSet() && s.UnhealthyAfter.Value == 0 {
-		faults.Errorf(s.UnhealthyAfter.Position, "unhealthyAfter must be more than 0; leave it out to replace no node for its health")
+		faults.Errorf(s.UnhealthyAfter.Position,
+			"unhealthyAfter must be more than 0; leave it out to replace no node for its health")
 	}
 	switch {
 	case !s.MaxUnhealthy.IsSet():
 	case !s.UnhealthyAfter.IsSet():
-		faults.Errorf(s.MaxUnhealthy.Position, "maxUnhealthy has no effect without unhealthyAfter; set that too, or remove this")
+		faults.Errorf(s.MaxUnhealthy.Position,
+			"maxUnhealthy has no effect without unhealthyAfter; set that too, or remove this")
 	case s.MaxUnhealthy.Value.Value == 0:
-		faults.Errorf(s.MaxUnhealthy.Position, "with 0 no node could ever be replaced for its health; use at least 1, or remove unhealthyAfter")
+		faults.Errorf(s.MaxUnhealthy.Position,
+			"with 0 no node could ever be replaced for its health; use at least 1, or remove unhealthyAfter")
 	}
 	if s.MachineDeployment.IsSet() && !namespacedPattern.MatchString(s.MachineDeployment.Value) {
 		faults.Errorf(s.MachineDeployment.Position, "name the MachineDeployment as NAMESPACE/NAME")
@@ -83,9 +92,13 @@ func (s replaceSpec) check() (faults diag.List) {
 func (s replaceSpec) options(at diag.Position) ReplaceOptions {
 	defaults := defaultReplaceOptions()
 	return ReplaceOptions{
-		Position: at, MaxSurge: s.MaxSurge.Or(defaults.MaxSurge), MaxUnavailable: s.MaxUnavailable, Always: s.Always,
-		ReadyTimeout:   time.Duration(s.ReadyTimeout.Or(duration(defaults.ReadyTimeout))),
-		UnhealthyAfter: time.Duration(s.UnhealthyAfter.Value), MaxUnhealthy: s.MaxUnhealthy.Or(defaults.MaxUnhealthy),
+		Position:          at,
+		MaxSurge:          s.MaxSurge.Or(defaults.MaxSurge),
+		MaxUnavailable:    s.MaxUnavailable,
+		Always:            s.Always,
+		ReadyTimeout:      time.Duration(s.ReadyTimeout.Or(duration(defaults.ReadyTimeout))),
+		UnhealthyAfter:    time.Duration(s.UnhealthyAfter.Value),
+		MaxUnhealthy:      s.MaxUnhealthy.Or(defaults.MaxUnhealthy),
 		MachineDeployment: s.MachineDeployment.Value,
 	}
 }

@@ -25,7 +25,7 @@ type machineConfigPoolSpec struct {
 	MaxUnavailable        yamldoc.At[Amount]       `yaml:"maxUnavailable"`
 	Paused                bool                     `yaml:"paused"`
 
-	// These are OpenShift's own business.
+	// Simmer accepts these fields of OpenShift's, and ignores them.
 	Configuration   yamldoc.Node `yaml:"configuration"`
 	PinnedImageSets yamldoc.Node `yaml:"pinnedImageSets"`
 	OSImageStream   yamldoc.Node `yaml:"osImageStream"`
@@ -62,7 +62,10 @@ func (l *loader) declareMachineConfigPool(root yamldoc.Node) bool {
 		pool.input.Sources = l.selectConfigs(configs)
 	}
 	if len(pool.input.Sources) == 0 && !l.hasBrokenFile() {
-		l.faults.Errorf(root.Position(), "the pool %s matches no config, which would strip its nodes; add a config with its role, or name this file in %s", name, ignoreFile)
+		l.faults.Errorf(root.Position(),
+			"the pool %s matches no config, which would strip its nodes; "+
+				"add a config with its role, or name this file in %s",
+			name, ignoreFile)
 	}
 	return l.addPool(pool)
 }
@@ -124,13 +127,16 @@ func (l *loader) addImplicitPools() {
 		pool.selector = nodesOfRole(role)
 		pool.input.Sources = sources
 		if l.addPool(pool) && roles[roleWorker] && role != roleWorker && role != roleMaster {
-			l.faults.Warnf(pool.Position, "the pool %s does not get the worker configs; to inherit them, add a MachineConfigPool that selects both roles", role)
+			l.faults.Warnf(pool.Position,
+				"the pool %s does not get the worker configs; "+
+					"to inherit them, add a MachineConfigPool that selects both roles",
+				role)
 		}
 	}
 	l.addImpliedPool()
 }
 
-// standsFor reports whether a declared pool makes a pool for the role needless.
+// standsFor reports whether a declared pool takes care of a role, so that no implicit pool is made for it.
 func (p *Pool) standsFor(role string) bool {
 	// Custom pools inherit the configs of the built-in ones, which exist all the same.
 	inherited := p.byRole && (role == roleWorker || role == roleMaster)

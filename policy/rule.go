@@ -50,7 +50,12 @@ type rule struct {
 }
 
 func newRule(subject subject, pattern string, openShift bool) *rule {
-	r := &rule{subject: subject, pattern: pattern, openShift: openShift, prefix: strings.TrimSuffix(path.Clean(pattern), "/")}
+	r := &rule{
+		subject:   subject,
+		pattern:   pattern,
+		openShift: openShift,
+		prefix:    strings.TrimSuffix(path.Clean(pattern), "/"),
+	}
 	if subject == subjectUnit && isTemplate(pattern) {
 		pattern = strings.Replace(pattern, "@.", "@*.", 1)
 	}
@@ -79,11 +84,12 @@ const (
 	noMatch   = -1
 )
 
-// target is an entry as rules see it.
+// target is what rules are matched against: an entry's name and sort, and the unit that it belongs to.
 type target struct {
 	name    string
 	subject subject
-	ruled   bool
+	// ruled is false for the kinds that no rule can cover, such as kernel arguments.
+	ruled bool
 	// unit is the unit that a file in folder defines or extends.
 	unit, folder string
 }
@@ -149,7 +155,7 @@ func (r *rule) matchGlob(name string, folder int) int {
 	return noMatch
 }
 
-// standing breaks a tie: a rule for the pool, then one for all pools, then a default.
+// standing ranks rules that are equally specific: one for the pool beats one for all pools, which beats a default.
 func (r *rule) standing() int {
 	switch {
 	case r.builtIn:
@@ -163,7 +169,8 @@ func (r *rule) standing() int {
 // bestRules returns the most specific rules for an entry. There is more than one only in a tie.
 func bestRules(rules []*rule, entry *render.Entry) []*rule {
 	var best []*rule
-	t, bestFit := targetOf(entry), noMatch
+	t := targetOf(entry)
+	bestFit := noMatch
 	for _, r := range rules {
 		fit := r.specificity(t)
 		if fit == noMatch {

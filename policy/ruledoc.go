@@ -77,7 +77,7 @@ func (l *loader) declareMachineConfiguration(root yamldoc.Node) {
 	if name := root.Get("metadata", "name"); name.Text() != "cluster" {
 		l.faults.Warnf(root.Position(), "OpenShift takes a MachineConfiguration only with the name cluster")
 	}
-	// The other fields are OpenShift's own business, unless they look like a misplaced policy.
+	// Other fields are ignored, unless they look like a policy under the wrong name.
 	for _, field := range root.Get("spec").Fields() {
 		key := field.Key.Text()
 		holdsRules := slices.ContainsFunc([]string{"files", "units", "sshkey"}, func(list string) bool {
@@ -90,9 +90,13 @@ func (l *loader) declareMachineConfiguration(root yamldoc.Node) {
 	var rules ruleSet
 	// The section itself may be null, which is how tools write OpenShift's defaults.
 	written := root.Get("spec", section)
-	if l.report(checkObjectFields(root)) && l.report(yamldoc.Decode(written, &rules)) && l.report(checkBareFields(written)) {
+	if l.report(checkObjectFields(root)) &&
+		l.report(yamldoc.Decode(written, &rules)) &&
+		l.report(checkBareFields(written)) {
 		if max(len(rules.Files), len(rules.Units)) > maxOpenShiftRules {
-			l.faults.Errorf(root.Position(), "OpenShift takes at most %d file rules and %[1]d unit rules; a DisruptionPolicy has no such limit", maxOpenShiftRules)
+			l.faults.Errorf(root.Position(),
+				"OpenShift takes at most %d file rules and %[1]d unit rules; a DisruptionPolicy has no such limit",
+				maxOpenShiftRules)
 		}
 		l.addRules(ruleReader{openShift: true}, &rules)
 	}
@@ -112,7 +116,7 @@ func (l *loader) addRules(r ruleReader, set *ruleSet) {
 		r.add(subjectFile, file.Value.Path.Value, file.Position, file.Value.actionList)
 	}
 	for _, unit := range set.Units {
-		r.checkUnit(unit.Value.Name, unit.Position, true)
+		r.checkUnitPattern(unit.Value.Name, unit.Position)
 		r.add(subjectUnit, unit.Value.Name.Value, unit.Position, unit.Value.actionList)
 	}
 	// An empty list here leaves the default in place, as in OpenShift.
@@ -127,7 +131,8 @@ func (l *loader) addRules(r ruleReader, set *ruleSet) {
 func (r *ruleReader) add(subject subject, pattern string, at diag.Position, list actionList) {
 	added := newRule(subject, pattern, r.openShift)
 	added.position, added.pools = at, r.pools
-	if i := slices.IndexFunc(r.rules, func(other *rule) bool { return other.subject == subject && other.pattern == pattern }); i >= 0 {
+	isSame := func(other *rule) bool { return other.subject == subject && other.pattern == pattern }
+	if i := slices.IndexFunc(r.rules, isSame); i >= 0 {
 		r.faults.Errorf(at, "%s already has a rule at %s; keep one", pattern, r.rules[i].position.FileLine())
 	}
 	actions := list.Actions.Value
@@ -148,21 +153,28 @@ func (r *ruleReader) add(subject subject, pattern string, at diag.Position, list
 }
 
 func (r *ruleReader) action(spec yamldoc.At[actionSpec], subject subject) disruption.Action {
-	types := []string{string(disruption.None), string(disruption.DaemonReload), string(disruption.Reload), string(disruption.Restart), string(disruption.Drain), string(disruption.Reboot)}
+	types := []string{
+		string(disruption.None), string(disruption.DaemonReload), string(disruption.Reload),
+		string(disruption.Restart), string(disruption.Drain), string(disruption.Reboot),
+	}
 	name := spec.Value.Type.Value
 	if !slices.Contains(types, name) {
 		r.faults.Errorf(spec.Position, "unknown action type %q; %s", name, yamldoc.Suggest(name, types))
 		return disruption.Action{}
 	}
 	action := disruption.Action{Type: disruption.ActionType(name)}
-	for owner, service := range map[disruption.ActionType]yamldoc.At[serviceSpec]{disruption.Reload: spec.Value.Reload, disruption.Restart: spec.Value.Restart} {
+	services := map[disruption.ActionType]yamldoc.At[serviceSpec]{
+		disruption.Reload:  spec.Value.Reload,
+		disruption.Restart: spec.Value.Restart,
+	}
+	for owner, service := range services {
 		field := strings.ToLower(string(owner))
 		switch unit := service.Value.ServiceName; {
 		case owner != action.Type && service.IsSet():
 			r.faults.Errorf(service.Position, "%s goes only with the type %s", field, owner)
 		case owner != action.Type:
 		case unit.IsSet():
-			r.checkUnit(unit, spec.Position, false)
+			r.checkServiceName(unit)
 			action.Unit = unit.Value
 		case r.openShift || subject != subjectUnit:
 			r.faults.Errorf(spec.Position, "%s needs `%s: {serviceName: NAME.service}`", owner, field)
@@ -192,32 +204,54 @@ func checkGlob(pattern text) (faults diag.List) {
 }
 
 var (
-	unitSuffix = regexp.MustCompile(`\.(service|socket|device|mount|automount|swap|target|path|timer|snapshot|slice|scope)$`)
+	unitSuffix = regexp.MustCompile(
+		`\.(service|socket|device|mount|automount|swap|target|path|timer|snapshot|slice|scope)$`)
 	// OpenShift's own test, which has no end anchor.
 	openShiftUnit = regexp.MustCompile(`^[a-zA-Z0-9:._\\-]+\..`)
 	systemdUnit   = regexp.MustCompile(`^([a-zA-Z0-9:._\\@-]|\$\{node\.name\})+$`)
 )
 
-var powerUnit = regexp.MustCompile(`^(systemd-)?(reboot|soft-reboot|kexec|poweroff|halt|shutdown|ctrl-alt-del|runlevel[016]|rescue|emergency)\.(service|target)$`)
+// powerUnit matches the units whose start reboots or stops the machine.
+var powerUnit = regexp.MustCompile(`^(systemd-)?` +
+	`(reboot|soft-reboot|kexec|poweroff|halt|shutdown|ctrl-alt-del|runlevel[016]|rescue|emergency)\.(service|target)$`)
 
-func (r *ruleReader) checkUnit(name text, at diag.Position, isPattern bool) {
-	switch value := name.Value; {
+// checkUnitPattern checks the name of a unit rule. In a DisruptionPolicy that can also be a glob or a quadlet's file.
+func (r *ruleReader) checkUnitPattern(name text, at diag.Position) {
+	switch {
 	case !name.IsSet():
 		r.faults.Errorf(at, "a unit rule needs a name")
-	case isPattern && !r.openShift && glob.Is(value):
+	case !r.openShift && glob.Is(name.Value):
 		r.faults = append(r.faults, checkGlob(name)...)
-	case isPattern && !r.openShift && unitfile.FromQuadlet(value, "") != "":
+	case !r.openShift && unitfile.FromQuadlet(name.Value, "") != "":
+	default:
+		r.checkUnitName(name)
+	}
+}
+
+// checkServiceName checks the unit that an action restarts or reloads.
+func (r *ruleReader) checkServiceName(name text) {
+	switch {
+	case !r.checkUnitName(name):
+	case powerUnit.MatchString(name.Value):
+		r.faults.Errorf(name.Position, "%s takes the node down, past its budget and gates; use the action Reboot", name.Value)
+	case isTemplate(name.Value):
+		r.faults.Errorf(name.Position, "%s is a template; name one of its instances", name.Value)
+	}
+}
+
+func (r *ruleReader) checkUnitName(name text) (valid bool) {
+	switch value := name.Value; {
 	case !unitSuffix.MatchString(value):
 		r.faults.Errorf(name.Position, "%q must end in a unit type, as in %s.service", value, value)
 	case len(value) > maxUnitName:
 		r.faults.Errorf(name.Position, "a unit's name has at most %d characters", maxUnitName)
 	case r.openShift && !openShiftUnit.MatchString(value):
-		r.faults.Errorf(name.Position, "OpenShift does not take the name %q; a DisruptionPolicy takes globs and unit instances", value)
+		r.faults.Errorf(name.Position,
+			"OpenShift does not take the name %q; a DisruptionPolicy takes globs and unit instances", value)
 	case !r.openShift && !systemdUnit.MatchString(value):
 		r.faults.Errorf(name.Position, "%q is not the name of a unit", value)
-	case !isPattern && powerUnit.MatchString(value):
-		r.faults.Errorf(name.Position, "%s takes the node down, past its budget and gates; use the action Reboot", value)
-	case !isPattern && isTemplate(value):
-		r.faults.Errorf(name.Position, "%s is a template; name one of its instances", value)
+	default:
+		return true
 	}
+	return false
 }

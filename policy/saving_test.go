@@ -112,9 +112,10 @@ func TestAnchors(t *testing.T) {
 	f := savedRepository()
 	maps.Copy(f, files{
 		".simmerignore": "# left over\n\nold.bu  \nlast.bu",
-		"a.bu":          fcos + "private: &private {mode: 0600, path: /other}\nx-text: &text \"café ${v}\\ntwo\\n\"\nstorage: {files: [{<<: *private, path: /etc/a, contents: {inline: *text}}]}",
-		"pool.yaml":     pool("p", "{configs: [&first a.bu, b.yaml, *first], vars: {<<: {v: 😀}}}"),
-		"rules.yaml":    rules("r", "{files: [{path: /etc/a, actions: &drain [{type: Drain}]}], units: [{name: b.service, actions: *drain}]}"),
+		"a.bu": fcos + "private: &private {mode: 0600, path: /other}\nx-text: &text \"café ${v}\\ntwo\\n\"\n" +
+			"storage: {files: [{<<: *private, path: /etc/a, contents: {inline: *text}}]}",
+		"pool.yaml":  pool("p", "{configs: [&first a.bu, b.yaml, *first], vars: {<<: {v: 😀}}}"),
+		"rules.yaml": rules("r", "{files: [{path: /etc/a, actions: &drain [{type: Drain}]}], units: [{name: b.service, actions: *drain}]}"),
 	})
 	assertLoadsTheSame(t, f)
 }

@@ -14,11 +14,13 @@ import (
 
 var lineBreaks = regexp.MustCompile(`\n *`)
 
-// settingsOf gives the fields of a pool's spec as text, but for those that only shape its config.
+// settingsOf gives the fields of a pool's spec as text. It leaves out those that only shape the
+// pool's config, as a change to them shows in the config's diff.
 func settingsOf(spec yamldoc.Node) map[string]string {
+	configFields := []string{"configs", "filesDir", "vars", "machineConfigSelector"}
 	settings := map[string]string{}
 	for _, field := range spec.Fields() {
-		if name := field.Key.Text(); !slices.Contains([]string{"configs", "filesDir", "vars", "machineConfigSelector"}, name) {
+		if name := field.Key.Text(); !slices.Contains(configFields, name) {
 			settings[name] = string(lineBreaks.ReplaceAll(field.Value.JSON(), nil))
 		}
 	}
@@ -53,7 +55,8 @@ func (p *Pool) ruleTexts() map[string]string {
 // SettingsChanged lists how the pool's own fields and rules differ from those of an earlier commit's.
 // They change no node by themselves, but decide how every later change goes.
 func (p *Pool) SettingsChanged(earlier *Pool) []string {
-	before, after := earlier.settingsAndRules(), p.settingsAndRules()
+	before := earlier.settingsAndRules()
+	after := p.settingsAndRules()
 	all := maps.Clone(before)
 	maps.Copy(all, after)
 	var changes []string
@@ -63,7 +66,9 @@ func (p *Pool) SettingsChanged(earlier *Pool) []string {
 		case name == "checks":
 			changes = append(changes, checksChanged(earlier.Checks, p.Checks))
 		default:
-			changes = append(changes, fmt.Sprintf("%s: %s -> %s", name, cmp.Or(before[name], "unset"), cmp.Or(after[name], "unset")))
+			from := cmp.Or(before[name], "unset")
+			to := cmp.Or(after[name], "unset")
+			changes = append(changes, fmt.Sprintf("%s: %s -> %s", name, from, to))
 		}
 	}
 	return changes

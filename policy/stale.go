@@ -44,10 +44,14 @@ type compiledSource struct {
 func (s compiledSource) faultsAgainst(file render.IgnitionFile) (faults diag.List) {
 	if s.Config == nil {
 		faults = s.Faults.Of(diag.Error)
-		faults.Errorf(file.MergedAt, "%s may be stale, as its source %s does not compile; correct that, or name it in %s", file.Name, s.file, ignoreFile)
+		faults.Errorf(file.MergedAt,
+			"%s may be stale, as its source %s does not compile; correct that, or name it in %s",
+			file.Name, s.file, ignoreFile)
 	} else if what := firstDifference(file.Config(), s.Config); what != "" {
-		faults.Errorf(file.MergedAt, "%s is stale: it differs from its source %s in %s; run butane again, or merge the source in its place. "+
-			"If that is not its source, rename one of them", file.Name, s.file, what)
+		faults.Errorf(file.MergedAt,
+			"%s is stale: it differs from its source %s in %s; run butane again, or merge the source in its place. "+
+				"If that is not its source, rename one of them",
+			file.Name, s.file, what)
 	}
 	return faults
 }
@@ -63,7 +67,7 @@ func firstDifference(one, other *render.Config) string {
 	return ""
 }
 
-// renderAlone gives all that one config means in a pool, its entries for first boot too.
+// renderAlone renders one config with a pool's vars and secrets, and keeps the entries that are only for first boot.
 func (l *loader) renderAlone(ctx context.Context, pool *Pool, source *render.Source) render.Rendered {
 	alone := pool.input
 	alone.Sources, alone.FirstBootOnly = []*render.Source{source}, nil
@@ -73,8 +77,11 @@ func (l *loader) renderAlone(ctx context.Context, pool *Pool, source *render.Sou
 // siblingDistance is the number of steps from a folder to one beside it.
 const siblingDistance = 2
 
-// findSourceOf takes the nearest Butane config with the file's name and, of several as near, one that agrees with it.
-func (l *loader) findSourceOf(ctx context.Context, pool *Pool, file render.IgnitionFile) (best compiledSource, found bool) {
+// findSourceOf returns the nearest Butane config that is named like the Ignition file.
+// Of several that are equally near, it prefers one that compiles to the same config.
+func (l *loader) findSourceOf(
+	ctx context.Context, pool *Pool, file render.IgnitionFile,
+) (best compiledSource, found bool) {
 	nearest := 0
 	for _, namesake := range l.namesakesOf(file.Name) {
 		if found && namesake.distance > nearest {
@@ -88,11 +95,13 @@ func (l *loader) findSourceOf(ctx context.Context, pool *Pool, file render.Ignit
 		case slices.Contains(source.Merged, file.Name):
 			// worker.bu can merge an installer's worker.ign, and is not its source.
 		case namesake.distance > siblingDistance && !shareAnEntry(file.Config(), source.Config):
-			// So far away, the name alone says too little.
+			// In a distant folder, the same name without a single common entry is taken for a coincidence.
 		case !source.faultsAgainst(file).HasErrors():
 			return source, true
 		case !found:
-			best, found, nearest = source, true, namesake.distance
+			best = source
+			found = true
+			nearest = namesake.distance
 		}
 	}
 	return best, found

@@ -38,50 +38,82 @@ func (r *Repository) OpenShiftPolicy(others map[string][]*render.Entry) (OpenShi
 
 type translation struct {
 	rules OpenShiftPolicy
-	// effective is rules over the defaults; nil while it is out of date.
+	// effective caches the default rules with rules laid over them. It is nil while it is out of date.
 	effective OpenShiftPolicy
 	origins   map[render.Key]*rule
 	faults    diag.List
 }
 
 func (t *translation) add(translated OpenShiftRule, origin *rule) {
-	t.rules, t.effective, t.origins[translated.Key] = t.rules.With(translated), nil, origin
+	t.rules = t.rules.With(translated)
+	t.origins[translated.Key] = origin
+	t.effective = nil
 }
 
+// addAsItStands adds a rule that has a direct equivalent in OpenShift's policy.
 func (t *translation) addAsItStands(r *rule) {
-	translated := r.forOpenShift(r.pattern, r.actions)
-	switch {
-	case r.builtIn:
+	if r.builtIn {
 		return
-	case r.openShift:
-	case r.glob != "" || len(r.pools) > 0 || r.subject == subjectFile && r.prefix == "" || r.subject == subjectUnit && !unitSuffix.MatchString(r.pattern):
-		return
-	case r.subject == subjectFile:
-		translated.Name = r.prefix
-	case r.subject == subjectUnit && !openShiftUnit.MatchString(r.pattern):
-		// It may be meant for a unit that is written as a file.
-		return
-	case r.subject == subjectUnit:
-		translated.Actions = slices.Clone(r.actions)
-		for i, action := range r.actions {
-			if action.Type == disruption.Reload || action.Type == disruption.Restart {
-				translated.Actions[i].Unit = cmp.Or(action.Unit, r.pattern)
-			}
-		}
-		translated.Actions = withDaemonReload(translated.Actions, map[string]bool{r.pattern: true})
 	}
-	if r.openShift || t.origins[translated.Key] == nil {
+	translated := r.forOpenShift(r.pattern, r.actions)
+	if r.openShift {
+		t.add(translated, r)
+		return
+	}
+	if !r.hasOpenShiftEquivalent() {
+		return
+	}
+	if r.subject == subjectFile {
+		translated.Name = r.prefix
+	}
+	if r.subject == subjectUnit {
+		translated.Actions = withUnitNamed(r.actions, r.pattern)
+	}
+	if t.origins[translated.Key] == nil {
 		t.add(translated, r)
 	}
 }
 
-// compare returns the DisruptionPolicy rule that decides on an entry, if one does, and what the
-// pool would do for it. differs is set if OpenShift would do something else, by the rule got.
-func (t *translation) compare(pool *Pool, entry *render.Entry) (own *rule, want []disruption.Action, got *OpenShiftRule, differs bool) {
+// hasOpenShiftEquivalent is false for a glob, a rule for some pools, a rule for /, and a name
+// that OpenShift does not take for a unit, such as a quadlet's.
+func (r *rule) hasOpenShiftEquivalent() bool {
+	switch {
+	case r.glob != "" || len(r.pools) > 0:
+		return false
+	case r.subject == subjectFile:
+		return r.prefix != ""
+	case r.subject == subjectUnit:
+		return isOpenShiftUnit(r.pattern)
+	}
+	return true
+}
+
+func isOpenShiftUnit(name string) bool {
+	return openShiftUnit.MatchString(name) && unitSuffix.MatchString(name)
+}
+
+// withUnitNamed spells out what a DisruptionPolicy implies and OpenShift does not: that a Reload or Restart
+// with no unit means the changed one, and that a DaemonReload comes before it.
+func withUnitNamed(actions []disruption.Action, unit string) []disruption.Action {
+	named := slices.Clone(actions)
+	for i, action := range named {
+		if action.Type == disruption.Reload || action.Type == disruption.Restart {
+			named[i].Unit = cmp.Or(action.Unit, unit)
+		}
+	}
+	return withDaemonReload(named, map[string]bool{unit: true})
+}
+
+// compare returns the DisruptionPolicy rule that decides on an entry, if one does, and the actions that the pool
+// wants for it. It also returns the rule that OpenShift would use, and whether that gives other actions.
+func (t *translation) compare(
+	pool *Pool, entry *render.Entry,
+) (own *rule, want []disruption.Action, got *OpenShiftRule, differs bool) {
 	if entry.Kind != render.KindFile && entry.Kind != render.KindUnit && entry.Kind != render.KindUser {
 		return nil, nil, nil, false
 	}
-	if best := bestRules(pool.rules, entry); len(best) > 0 && !slices.ContainsFunc(best, func(r *rule) bool { return r.openShift }) {
+	best := bestRules(pool.rules, entry)
+	if len(best) > 0 && !slices.ContainsFunc(best, func(r *rule) bool { return r.openShift }) {
 		own = best[0]
 	}
 	want = pool.rule(render.Change{Key: entry.Key, Op: render.Added, New: entry}).Actions
@@ -91,12 +123,14 @@ func (t *translation) compare(pool *Pool, entry *render.Entry) (own *rule, want 
 	if t.effective == nil {
 		t.effective = DefaultOpenShiftPolicy().With(t.rules...)
 	}
-	if got = t.effective.Match(entry.Key); got == nil {
+	got = t.effective.Match(entry.Key)
+	if got == nil {
 		return own, want, nil, disruption.LevelOf(want) != disruption.LevelReboot
 	}
 	return own, want, got, got.Special || !slices.Equal(want, mergeActions([][]disruption.Action{got.Actions}))
 }
 
+// addFor adds a rule for one entry, if OpenShift would otherwise treat it differently from the pool's rules.
 func (t *translation) addFor(pool *Pool, entry *render.Entry) {
 	own, want, _, differs := t.compare(pool, entry)
 	if own == nil || !differs || t.isOverLimit() {
@@ -108,33 +142,43 @@ func (t *translation) addFor(pool *Pool, entry *render.Entry) {
 	}
 	t.add(translated, own)
 	if len(own.pools) > 0 {
-		t.faults.Warnf(own.position, "OpenShift has one policy, so what this rule says of the pool's entries also holds for them in every other pool")
+		t.faults.Warnf(own.position,
+			"OpenShift has one policy, "+
+				"so what this rule says of the pool's entries also holds for them in every other pool")
 	}
 }
 
-// verify finds an entry that has lost its rule to one that was added for another pool.
+// verify reports an entry for which OpenShift would use a rule that was added for another pool.
 func (t *translation) verify(pool *Pool, entry *render.Entry) {
 	_, _, got, differs := t.compare(pool, entry)
 	if !differs || got == nil || t.isOverLimit() {
 		return
 	}
 	if origin := t.origins[got.Key]; origin != nil && !origin.openShift {
-		t.faults.Errorf(origin.position, "OpenShift has one policy for all pools, and this rule would change what the pool %s does for %s; give the pools the same rule", pool.Name, entry.Key)
+		t.faults.Errorf(origin.position,
+			"OpenShift has one policy for all pools, and this rule would change what the pool %s does for %s; "+
+				"give the pools the same rule",
+			pool.Name, entry.Key)
 	}
 }
 
-// isOverLimit spares a glob over thousands of entries the rest of the work.
+// isOverLimit ends the translation early once it cannot fit, as a glob can match thousands of entries.
 func (t *translation) isOverLimit() bool { return len(t.rules) > 2*maxOpenShiftRules+1 }
 
 func (t *translation) checkLimits() {
 	counts := map[render.Kind]int{}
 	for _, r := range t.rules {
 		at := t.origins[r.Key].position
-		if counts[r.Kind]++; counts[r.Kind] == maxOpenShiftRules+1 {
-			t.faults.Errorf(at, "OpenShift takes at most %d %s rules, and a glob needs one for each entry; use fewer rules, or a directory for a glob", maxOpenShiftRules, r.Kind)
+		counts[r.Kind]++
+		if counts[r.Kind] == maxOpenShiftRules+1 {
+			t.faults.Errorf(at,
+				"OpenShift takes at most %d %s rules, and a glob needs one for each entry; "+
+					"use fewer rules, or a directory for a glob",
+				maxOpenShiftRules, r.Kind)
 		}
 		if len(r.Actions) > maxActions {
-			t.faults.Errorf(at, "OpenShift takes at most %d actions in a rule, and %s needs %d; use fewer", maxActions, r.Key, len(r.Actions))
+			t.faults.Errorf(at, "OpenShift takes at most %d actions in a rule, and %s needs %d; use fewer",
+				maxActions, r.Key, len(r.Actions))
 		}
 		var units []string
 		if r.Kind == render.KindUnit {
@@ -144,8 +188,11 @@ func (t *translation) checkLimits() {
 			units = append(units, action.Unit)
 		}
 		for _, unit := range units {
-			if unit != "" && (!openShiftUnit.MatchString(unit) || !unitSuffix.MatchString(unit) || strings.Contains(unit, "${")) {
-				t.faults.Errorf(at, "OpenShift takes no rule that names the unit %s; take it out of this rule, so that a change reboots", unit)
+			if unit != "" && (!isOpenShiftUnit(unit) || strings.Contains(unit, "${")) {
+				t.faults.Errorf(at,
+					"OpenShift takes no rule that names the unit %s; "+
+						"take it out of this rule, so that a change reboots",
+					unit)
 			}
 		}
 	}

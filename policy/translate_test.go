@@ -31,23 +31,35 @@ func TestADisruptionPolicyInOpenShiftsTerms(t *testing.T) {
 		rules []string
 		fault string
 	}{
-		"a plain path":           {spec: "files: [{path: /etc/app/, " + none + "}]", rules: []string{"file /etc/app [None]"}},
-		"a glob, with a removal": {spec: "files: [{path: '/etc/app/*.conf', " + none + "}]", rules: []string{"file /etc/app/a.conf [None]", "file /etc/app/gone.conf [None]"}},
+		"a plain path": {spec: "files: [{path: /etc/app/, " + none + "}]", rules: []string{"file /etc/app [None]"}},
+		"a glob, with a removal": {
+			spec:  "files: [{path: '/etc/app/*.conf', " + none + "}]",
+			rules: []string{"file /etc/app/a.conf [None]", "file /etc/app/gone.conf [None]"},
+		},
 		"a glob under a folder": {
 			spec:  "files: [{path: /etc/app, " + none + "}, {path: '/etc/app/a*', actions: [{type: Reboot}]}]",
 			rules: []string{"file /etc/app [None]", "file /etc/app/a.conf [Reboot]"},
 		},
-		"the changed unit": {spec: "units: [{name: worker.service, actions: [{type: Restart}]}]", rules: []string{"unit worker.service [DaemonReload Restart worker.service]"}},
+		"the changed unit": {
+			spec:  "units: [{name: worker.service, actions: [{type: Restart}]}]",
+			rules: []string{"unit worker.service [DaemonReload Restart worker.service]"},
+		},
 		"a quadlet": {
 			spec:  "units: [{name: web.container, actions: [{type: Restart}]}]",
 			rules: []string{"file /etc/containers/systemd/web.container [DaemonReload Restart web.service]"},
 		},
 		"accounts":            {spec: "sshkey: {actions: [{type: Drain}]}", rules: []string{"user  [Drain]"}},
 		"one pool's own file": {spec: "pools: [worker], files: [{path: /etc/app/a.conf, " + none + "}]", rules: []string{"file /etc/app/a.conf [None]"}},
-		"a file of two pools": {spec: "pools: [worker], files: [{path: /etc/both, " + none + "}]", fault: "would change what the pool master does for file /etc/both"},
-		"an instance":         {spec: "units: [{name: worker@1.service, " + none + "}]", fault: "names the unit worker@1.service"},
-		"its restart":         {spec: "files: [{path: /etc/both, actions: [{type: Restart, restart: {serviceName: a@1.service}}]}]", fault: "names the unit a@1.service"},
-		"too many entries":    {spec: "files: [{path: '/var/many/*', " + none + "}]", fault: "at most 50 file rules"},
+		"a file of two pools": {
+			spec:  "pools: [worker], files: [{path: /etc/both, " + none + "}]",
+			fault: "would change what the pool master does for file /etc/both",
+		},
+		"an instance": {spec: "units: [{name: worker@1.service, " + none + "}]", fault: "names the unit worker@1.service"},
+		"its restart": {
+			spec:  "files: [{path: /etc/both, actions: [{type: Restart, restart: {serviceName: a@1.service}}]}]",
+			fault: "names the unit a@1.service",
+		},
+		"too many entries": {spec: "files: [{path: '/var/many/*', " + none + "}]", fault: "at most 50 file rules"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			repository, faults := load(t, files{

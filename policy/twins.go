@@ -12,14 +12,15 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// resource is a MachineConfig that a kustomization lists, and the Butane config that it is made from. Either may be nil.
+// resource is a MachineConfig and the Butane config that it is generated from.
+// In a kustomization, either may be nil.
 type resource struct{ generated, butane *render.Source }
 
 // neighbours are the files in a folder, and in the folders just below it that have no kustomization.
 // The sources of its generated files are among them.
 type neighbours struct {
 	files []string
-	// These hold only Butane.
+	// These index the Butane files: by metadata.name, by file name up to the first dot, and those that cannot be read.
 	byName map[string][]*render.Source
 	byStem map[string][]string
 	broken []string
@@ -57,6 +58,7 @@ func (o *overlay) near(folder string) *neighbours {
 	return near
 }
 
+// resourceOf pairs a config that the kustomization lists with its Butane source, if one lies nearby.
 func (o *overlay) resourceOf(source *render.Source) resource {
 	if source.IsButane() {
 		return resource{butane: source}
@@ -64,7 +66,7 @@ func (o *overlay) resourceOf(source *render.Source) resource {
 	file := source.Position.File
 	near := o.near(path.Dir(file))
 	for _, name := range near.broken {
-		// It may be the source, whose change must not go unseen.
+		// A broken file may be the source. It is reported, so that a change to it is not silently without effect.
 		if source.Generated || stem(name) == stem(file) {
 			o.use(name)
 		}
@@ -78,7 +80,8 @@ func (o *overlay) resourceOf(source *render.Source) resource {
 		return resource{generated: source}
 	}
 	if len(twins) > 1 {
-		o.faults.Errorf(twins[1].Position, "both this and %s could be the source of %s; rename one, or name it in %s", twins[0].Position.File, file, ignoreFile)
+		o.faults.Errorf(twins[1].Position, "both this and %s could be the source of %s; rename one, or name it in %s",
+			twins[0].Position.File, file, ignoreFile)
 	}
 	o.use(twins[0].Position.File)
 	return resource{source, twins[0]}
@@ -110,13 +113,15 @@ func (r resource) object() yamldoc.Node {
 	return r.generated.Document()
 }
 
-// finish gives the config that a built object stands for: the Butane one, unless a patch has changed more than metadata.
+// finish returns the config to render for a built object: the Butane source, unless a patch has changed the spec.
 func (o *overlay) finish(r resource, built kustomize.Built) *render.Source {
 	switch unchanged := built.Final.Delete("metadata").Equal(built.Read.Delete("metadata")); {
 	case r.butane != nil && unchanged:
 		return r.butane.Patched(built.Final)
 	case r.generated == nil:
-		o.faults.Errorf(built.Final.Get("spec").Position(), "this patch changes the spec of %s, which needs the MachineConfig that Butane makes of %s; commit that and list it in resources",
+		o.faults.Errorf(built.Final.Get("spec").Position(),
+			"this patch changes the spec of %s, which needs the MachineConfig that Butane makes of %s; "+
+				"commit that and list it in resources",
 			r.butane.Name, r.butane.Position.File)
 		return r.butane.Patched(built.Final)
 	}
@@ -135,12 +140,14 @@ func (l *loader) checkTwins(ctx context.Context) {
 		case l.isGeneratedFrom(ctx, r.generated, r.butane):
 			l.twins[r.butane.Position] = append(l.twins[r.butane.Position], r)
 		default:
-			l.faults.Errorf(r.generated.Position, "the name %q is also used at %s; rename one, or name one in %s", r.butane.Name, r.butane.Position.FileLine(), ignoreFile)
+			l.faults.Errorf(r.generated.Position, "the name %q is also used at %s; rename one, or name one in %s",
+				r.butane.Name, r.butane.Position.FileLine(), ignoreFile)
 		}
 	}
 }
 
-// checkPatchedTwins makes sure that a change to a Butane config is not lost where its generated file is used.
+// checkPatchedTwins refuses a stale MachineConfig that is patched. It is used in place of its Butane
+// source, so a change to the source would be lost.
 func (l *loader) checkPatchedTwins(ctx context.Context, pool *Pool) {
 	if l.overlay == nil {
 		return
@@ -151,8 +158,11 @@ func (l *loader) checkPatchedTwins(ctx context.Context, pool *Pool) {
 			continue
 		}
 		alone := pool.input
-		if alone.Sources = []*render.Source{r.butane}; l.report(l.renderer.Render(ctx, alone).Faults) {
-			l.faults.Errorf(r.butane.Position, "%s is patched, and no longer says the same as this, its source; run butane again, and use no placeholders here",
+		alone.Sources = []*render.Source{r.butane}
+		if l.report(l.renderer.Render(ctx, alone).Faults) {
+			l.faults.Errorf(r.butane.Position,
+				"%s is patched, and no longer says the same as this, its source; "+
+					"run butane again, and use no placeholders here",
 				r.generated.Position.File)
 		}
 	}
@@ -171,8 +181,10 @@ func (l *loader) checkReplacedTwins(ctx context.Context, pool *Pool) {
 	}
 }
 
+// twinsDifferIn names a difference between a generated MachineConfig and its source, or returns "".
 func (l *loader) twinsDifferIn(ctx context.Context, pool *Pool, twin resource) string {
-	generated, source := l.renderAlone(ctx, pool, twin.generated).Config, l.renderAlone(ctx, pool, twin.butane).Config
+	generated := l.renderAlone(ctx, pool, twin.generated).Config
+	source := l.renderAlone(ctx, pool, twin.butane).Config
 	switch {
 	case generated == nil:
 		return "that it is not valid"
@@ -185,7 +197,7 @@ func (l *loader) twinsDifferIn(ctx context.Context, pool *Pool, twin resource) s
 }
 
 // checkRenamedTwins refuses a generated MachineConfig whose source has a new metadata.name.
-// It no longer gives way to that source, so the nodes would keep all that it says.
+// The source then no longer replaces it, so the nodes would get both.
 func (l *loader) checkRenamedTwins() {
 	for _, generated := range l.sources() {
 		hasSource := l.overlay != nil && l.overlay.patched[generated].butane != nil
@@ -194,7 +206,9 @@ func (l *loader) checkRenamedTwins() {
 		}
 		for _, source := range l.butaneBeside(generated.Position.File) {
 			if source.IsOpenShift() && len(l.twins[source.Position]) == 0 {
-				l.faults.Errorf(generated.Position, "this is stale: its source %s has another metadata.name; run butane again, or delete this", source.Position.File)
+				l.faults.Errorf(generated.Position,
+					"this is stale: its source %s has another metadata.name; run butane again, or delete this",
+					source.Position.File)
 			}
 		}
 	}

@@ -17,7 +17,7 @@ var errDangling = errors.New("this symlink leads to a path that no commit holds,
 
 // listing is what a walk has found.
 type listing struct {
-	// names are the Butane and YAML files that are not passed over, sorted.
+	// names are the Butane and YAML files that are neither hidden nor ignored, sorted.
 	names []string
 	// sameAs maps a name that leads through a symlinked folder to the one in names that does not.
 	sameAs map[string]string
@@ -56,7 +56,8 @@ func everyFolder(string) bool { return true }
 // walk lists a folder. links are the symlinks that have led to it.
 func (w *walker) walk(top place, links []string) error {
 	return tree.Walk(w.tree, top.resolved, func(resolved string, entry fs.DirEntry) error {
-		if w.visited++; w.visited > tree.MaxFiles {
+		w.visited++
+		if w.visited > tree.MaxFiles {
 			return tree.ErrTooManyFiles
 		}
 		at := place{path.Join(top.name, tree.Relative(top.resolved, resolved)), resolved}
@@ -77,7 +78,7 @@ func (w *walker) walk(top place, links []string) error {
 	})
 }
 
-// follow takes a symlink, which is the last of links, for what it leads to.
+// follow lists the file or folder that a symlink leads to. The symlink is the last of links.
 func (w *walker) follow(link place, links []string) error {
 	target, info, err := tree.Resolve(w.tree, link.resolved)
 	switch {
@@ -102,7 +103,8 @@ func isNixResult(link string) bool {
 	return base == "result" || strings.HasPrefix(base, "result-")
 }
 
-// mayBeFolder is for a symlink that cannot be followed. The rest of the repository may tell what it leads to.
+// mayBeFolder guesses whether a symlink that cannot be followed leads to a folder. If it leads
+// above --path, the rest of the repository can tell.
 func (w *walker) mayBeFolder(link string) bool {
 	_, info, err := tree.Resolve(tree.Widen(w.tree), link)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -131,7 +133,7 @@ func (w *walker) close(folder place, cause error) {
 
 func (w *walker) takesFolder(at place) bool { return !w.passesOver(at, true) && w.enter(at.name) }
 
-// passesOver picks hidden folders, the files that editors and macOS leave beside others, and what .simmerignore names.
+// passesOver is true for hidden folders, the files that editors and macOS leave behind, and what .simmerignore names.
 func (w *walker) passesOver(at place, isFolder bool) bool {
 	base := path.Base(at.name)
 	isHidden := isFolder && strings.HasPrefix(base, ".") || strings.HasPrefix(base, "._") || strings.HasPrefix(base, ".#")

@@ -21,7 +21,7 @@ const (
 	valuesPerFile = 20
 )
 
-// errSpent is not reported: the fault that spent the budget has been.
+// errSpent is never shown to the user, who has had the error of the config that passed the limit.
 var errSpent = errors.New("the budget is spent")
 
 // budget bounds the work on one tree, however its configs multiply each other.
@@ -39,7 +39,9 @@ func (b *budget) spend(values, content int) error {
 	case b.spent.Load():
 		return errSpent
 	case b.content.Add(int64(content)) > maxTotalContent:
-		return b.stop(fmt.Errorf("together the configs hold more than the limit of %d MiB; serve large files over https", maxTotalContent>>20))
+		return b.stop(fmt.Errorf(
+			"together the configs hold more than the limit of %d MiB; serve large files over https",
+			maxTotalContent>>20))
 	case b.values.Add(int64(values)) > maxTotalValues:
 		return b.stop(fmt.Errorf("together the configs hold more than the limit of %d values; narrow --path", maxTotalValues))
 	}

@@ -24,7 +24,9 @@ func (c *compilation) butane(source *Source) *parsedConfig {
 	if c.errors > before {
 		return nil
 	}
-	options := common.TranslateBytesOptions{TranslateOptions: common.TranslateOptions{FilesDir: stage.dir, NoResourceAutoCompression: true}}
+	options := common.TranslateBytesOptions{
+		TranslateOptions: common.TranslateOptions{FilesDir: stage.dir, NoResourceAutoCompression: true},
+	}
 	output, findings, err := translate(input.YAML(), options)
 	c.report(findings, root, source.Position)
 	if err != nil && !findings.IsFatal() {

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/simmer-gitops/simmer/diag"
 )
 
@@ -24,6 +22,7 @@ func checkEntries(entries []Entry, pool *Pool) (faults diag.List) {
 	return checkPaths(entries)
 }
 
+// problemOf returns what is wrong with an entry, or "".
 func problemOf(entry *Entry, pool *Pool) string {
 	for _, name := range entry.Placeholders() {
 		if !strings.Contains(pool.binding(name).text, mark(name)) {
@@ -35,21 +34,34 @@ func problemOf(entry *Entry, pool *Pool) string {
 		return "a path or name has at most 4096 characters, and no NUL"
 	case entry.Name == "/" && (entry.File != nil || entry.Link != nil):
 		return "/ can only be a directory"
-	case slices.ContainsFunc(numericIDs(entry), func(id *int) bool { return ptr.Deref(id, 0) < 0 || int64(ptr.Deref(id, 0)) >= math.MaxUint32 }):
+	case slices.ContainsFunc(numericIDs(entry), isOutOfRange):
 		return "the number of a user or group lies between 0 and 4294967294"
 	case entry.Kind == KindMountUnit && strings.Contains(entry.Name, strings.ReplaceAll(markPrefix, "~", `\x7e`)):
 		return "with_mount_unit cannot name a unit after ${node.name}; write the mount unit yourself"
-	case entry.User != nil || entry.Group != nil:
-		if entry.Name == "" || entry.Name[0] == '-' || strings.ContainsAny(entry.Name, ":/, \t\n") {
-			return "an account needs a name that does not start with a dash, and holds no colon, slash, comma or white space"
-		}
-	case entry.Unit != nil:
-		names := entry.Name + strings.Join(mapSlice(entry.Unit.Dropins, func(d Dropin) string { return d.Name }), "")
-		if strings.ContainsAny(names, "/ \t\n\x00") {
-			return "the name of a unit or drop-in cannot hold a slash or white space"
-		}
+	case hasBadAccountName(entry):
+		return "an account needs a name that does not start with a dash, and holds no colon, slash, comma or white space"
+	case hasBadUnitName(entry):
+		return "the name of a unit or drop-in cannot hold a slash or white space"
 	}
 	return ""
+}
+
+func isOutOfRange(id *int) bool { return id != nil && (*id < 0 || int64(*id) >= math.MaxUint32) }
+
+func hasBadAccountName(entry *Entry) bool {
+	if entry.User == nil && entry.Group == nil {
+		return false
+	}
+	return entry.Name == "" || entry.Name[0] == '-' || strings.ContainsAny(entry.Name, ":/, \t\n")
+}
+
+func hasBadUnitName(entry *Entry) bool {
+	if entry.Unit == nil {
+		return false
+	}
+	const forbidden = "/ \t\n\x00"
+	isBad := func(dropin Dropin) bool { return strings.ContainsAny(dropin.Name, forbidden) }
+	return strings.ContainsAny(entry.Name, forbidden) || slices.ContainsFunc(entry.Unit.Dropins, isBad)
 }
 
 func numericIDs(entry *Entry) []*int {
@@ -68,12 +80,13 @@ func numericIDs(entry *Entry) []*int {
 	return nil
 }
 
-// checkPaths finds entries that are sound alone and clash once they are merged.
+// checkPaths finds entries that are valid alone, but write the same path or lie below a file once they are merged.
 func checkPaths(entries []Entry) (faults diag.List) {
 	owners := map[string]*Entry{}
 	claim := func(name string, entry *Entry) {
 		if other := owners[name]; other != nil {
-			faults.Errorf(entry.Origin(), "%s and %s (%s) both write %s; keep one", entry.Key, other.Key, other.Origin().FileLine(), name)
+			faults.Errorf(entry.Origin(), "%s and %s (%s) both write %s; keep one",
+				entry.Key, other.Key, other.Origin().FileLine(), name)
 		}
 		owners[name] = entry
 	}
@@ -94,8 +107,10 @@ func checkPaths(entries []Entry) (faults diag.List) {
 	}
 	for name, entry := range owners {
 		for parent := path.Dir(name); parent != "/" && parent != "."; parent = path.Dir(parent) {
-			if above := owners[parent]; above != nil && above.Kind != KindDirectory && (entry.Kind.IsPath() || above.Kind == KindFile) {
-				faults.Errorf(entry.Origin(), "%s lies below %s (%s), which is not a directory", entry.Key, above.Key, above.Origin().FileLine())
+			above := owners[parent]
+			if above != nil && above.Kind != KindDirectory && (entry.Kind.IsPath() || above.Kind == KindFile) {
+				faults.Errorf(entry.Origin(), "%s lies below %s (%s), which is not a directory",
+					entry.Key, above.Key, above.Origin().FileLine())
 			}
 		}
 	}

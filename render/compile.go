@@ -80,7 +80,7 @@ type compiled struct {
 	faults diag.List
 	// bindings are the placeholders that the result depends on.
 	bindings map[string]binding
-	// private is set if the result holds for no other pool.
+	// private is set if the result must not be reused for another pool.
 	private bool
 	// usesTree is set if the result depends on other files than the source.
 	usesTree bool
@@ -118,7 +118,7 @@ func (r *Renderer) compileOnce(ctx context.Context, source *Source, pool *Pool) 
 	return result
 }
 
-// compile takes what an earlier Renderer made of the same Source, if that needed nothing else.
+// compile reuses the result that an earlier Renderer stored in the Source, if that depends on no other file.
 func (r *Renderer) compile(ctx context.Context, source *Source, pool *Pool) compiled {
 	c := compilation{Renderer: r, pool: pool, result: compiled{bindings: map[string]binding{}}}
 	if known := source.compiled.Load(); known != nil && known.holdsFor(pool) {
@@ -157,7 +157,7 @@ func (c *compilation) errorf(at diag.Position, format string, args ...any) {
 	c.result.faults.Errorf(at, "%s", unmark(fmt.Sprintf(format, args...)))
 }
 
-// fail reports err, if there is one, and whether there was.
+// fail records err as a fault, and reports whether it was non-nil.
 func (c *compilation) fail(at diag.Position, err error) bool {
 	if errors.Is(err, errSpent) {
 		c.errors++
@@ -193,17 +193,21 @@ func (c *compilation) source(ctx context.Context, source *Source) {
 	}
 }
 
-// enter says why no further config may be merged at this point.
+// enter counts one more merge, and returns an error if it forms a cycle or passes a limit.
 func (c *compilation) enter(name string) error {
 	c.merges++
 	switch {
 	case name != "" && slices.Contains(c.chain, name):
-		return fmt.Errorf("configs merge each other in a cycle: %s -> %s; remove one of these merges", strings.Join(c.chain, " -> "), name)
+		return fmt.Errorf("configs merge each other in a cycle: %s -> %s; remove one of these merges",
+			strings.Join(c.chain, " -> "), name)
 	case len(c.chain) > maxMergeDepth:
-		return fmt.Errorf("configs are merged deeper than the limit of %d; list them in a Pool's configs instead", maxMergeDepth)
+		return fmt.Errorf("configs are merged deeper than the limit of %d; list them in a Pool's configs instead",
+			maxMergeDepth)
 	case c.merges > maxMerges:
-		// Every other config could lead to the same merges.
-		return c.budget.stop(fmt.Errorf("%s merges more than the limit of %d configs; list them in a Pool's configs instead", c.chain[0], maxMerges))
+		// The whole Renderer stops, because every other config could lead to the same merges.
+		err := fmt.Errorf("%s merges more than the limit of %d configs; list them in a Pool's configs instead",
+			c.chain[0], maxMerges)
+		return c.budget.stop(err)
 	}
 	return nil
 }

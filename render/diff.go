@@ -38,7 +38,8 @@ func (c Change) Entry() *Entry {
 // Diff lists the entries whose meaning differs, in key order. Either config
 // can be nil. A secret or pin that one side does not know counts as the same.
 func Diff(from, to *Config) []Change {
-	from, to = orEmpty(from), orEmpty(to)
+	from = orEmpty(from)
+	to = orEmpty(to)
 	var changes []Change
 	for i := range from.Entries {
 		if old := &from.Entries[i]; to.Lookup(old.Key) == nil && !to.LeavesAlone(old.Key) {
@@ -94,9 +95,11 @@ func sameMeaning(a, b *Entry) bool {
 		return true // Far quicker than hashing, and by far the commonest case.
 	}
 	if allDigestsKnown(a.File) && allDigestsKnown(b.File) {
-		a, b = withPinsAsHashes(a), withPinsAsHashes(b)
+		a = withPinsAsHashes(a)
+		b = withPinsAsHashes(b)
 	}
-	first, second := newEncoder(), newEncoder()
+	first := newEncoder()
+	second := newEncoder()
 	first.entry(a)
 	second.entry(b)
 	return first.sum() == second.sum()

@@ -30,7 +30,8 @@ func TestDiff(t *testing.T) {
 func TestSameMeaningInOtherWords(t *testing.T) {
 	hash := "verification: {hash: sha256-" + strings.Repeat("a", 64) + "}"
 	for a, b := range map[string]string{
-		file("contents: {inline: a}"):                                      file("contents: {inline: a}, mode: 0644, overwrite: true, user: {name: root}, group: {id: 0}"),
+		file("contents: {inline: a}"): file("contents: {inline: a}, mode: 0644, overwrite: true, " +
+			"user: {name: root}, group: {id: 0}"),
 		file("contents: {inline: ab}"):                                     file("contents: {inline: a}, append: [{inline: b}]"),
 		file(`contents: {source: "https://a.test", ` + hash + "}"):         file(`contents: {source: "https://b.test", ` + hash + "}"),
 		"passwd: {users: [{name: a, groups: [x, z]}]}":                     "passwd: {users: [{name: a, groups: [z, x], should_exist: true}]}",
@@ -93,7 +94,8 @@ func TestRevisionChangesWithTheWayToADownload(t *testing.T) {
 }
 
 func TestOutputOfOpenShiftFields(t *testing.T) {
-	f := files{"a.bu": openShift + "openshift: {kernel_arguments: [a], extensions: [usbguard], fips: true, kernel_type: realtime}\n" + file("contents: {inline: a}")}
+	f := files{"a.bu": openShift + "openshift: {kernel_arguments: [a], extensions: [usbguard], fips: true, kernel_type: realtime}\n" +
+		file("contents: {inline: a}")}
 	config := mustRender(t, f)
 	output, leftOut, err := config.Ignition("")
 	require.NoError(t, err)

@@ -8,7 +8,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/text/redact"
 )
 
-// MaskEchoes takes out of another program's message what it repeats of the config's
+// MaskEchoes redacts, in another program's message, whatever that quotes from the config's
 // files, units, kernel arguments, URLs and secrets. The names of entries stay.
 func (c *Config) MaskEchoes(message string) string {
 	var contents, names []string
@@ -19,7 +19,7 @@ func (c *Config) MaskEchoes(message string) string {
 	for i := range c.Entries {
 		entry := &c.Entries[i]
 		entry.mapText(collect)
-		// That visits a file's bytes only if they hold a placeholder.
+		// mapText visits a file's bytes only if they hold a placeholder.
 		for _, part := range ptr.Deref(entry.File, File{}).Parts {
 			collect(string(part.Data))
 		}

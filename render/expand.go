@@ -23,7 +23,7 @@ type parsedConfig struct {
 	root yamldoc.Node
 	// locals maps each merged `local` to its file.
 	locals map[string]string
-	// held maps the stand-ins among its data URLs to their bytes.
+	// held maps the tokens that Butane was given in place of file contents to those contents.
 	held map[string][]byte
 }
 
@@ -109,7 +109,9 @@ func (c *compilation) localChild(ctx context.Context, file string, reference typ
 	}
 }
 
-func (c *compilation) fetchConfig(ctx context.Context, parent *parsedConfig, remote *Remote, at diag.Position) ([]byte, error) {
+func (c *compilation) fetchConfig(
+	ctx context.Context, parent *parsedConfig, remote *Remote, at diag.Position,
+) ([]byte, error) {
 	shown := redact.URL(remote.URL)
 	if c.fetch == nil {
 		return nil, fmt.Errorf("this config merges %s, and nothing is fetched without --fetch", shown)
@@ -121,7 +123,8 @@ func (c *compilation) fetchConfig(ctx context.Context, parent *parsedConfig, rem
 	c.result.private = true
 	network := networkOf(parent.config.Ignition, parent.data)
 	for _, earlier := range c.result.fragments {
-		network.CertificateAuthorities = append(network.CertificateAuthorities, networkOf(earlier.config.Ignition, earlier.data).CertificateAuthorities...)
+		authorities := networkOf(earlier.config.Ignition, earlier.data).CertificateAuthorities
+		network.CertificateAuthorities = append(network.CertificateAuthorities, authorities...)
 	}
 	f := filler{config: &Config{Secrets: knownSecrets(c.pool.Secrets)}}
 	filled := textMap(f.fill).parts([]Part{{Remote: remote}})[0].Remote

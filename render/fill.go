@@ -96,14 +96,24 @@ func (e *Entry) mapText(change textMap) Entry {
 	out := Entry{Key: e.Key, Origins: e.Origins, Settings: change.list(e.Settings)}
 	switch {
 	case e.File != nil:
-		out.File = &File{change(e.File.Path), change.access(e.File.Access), e.File.KeepsExisting, change.parts(e.File.Parts)}
+		out.File = &File{
+			Path:          change(e.File.Path),
+			Access:        change.access(e.File.Access),
+			KeepsExisting: e.File.KeepsExisting,
+			Parts:         change.parts(e.File.Parts),
+		}
 	case e.Directory != nil:
 		out.Directory = &Directory{change(e.Directory.Path), change.access(e.Directory.Access)}
 	case e.Link != nil:
 		l := e.Link
 		out.Link = &Link{change(l.Path), change(l.Target), l.Hard, change.owner(l.User), change.owner(l.Group)}
 	case e.Unit != nil:
-		out.Unit = &Unit{Name: change(e.Unit.Name), Contents: change(e.Unit.Contents), Enabled: e.Unit.Enabled, Mask: e.Unit.Mask}
+		out.Unit = &Unit{
+			Name:     change(e.Unit.Name),
+			Contents: change(e.Unit.Contents),
+			Enabled:  e.Unit.Enabled,
+			Mask:     e.Unit.Mask,
+		}
 		for _, d := range e.Unit.Dropins {
 			out.Unit.Dropins = append(out.Unit.Dropins, Dropin{change(d.Name), change(d.Contents)})
 		}
@@ -112,11 +122,13 @@ func (e *Entry) mapText(change textMap) Entry {
 		for _, field := range []*string{&u.Name, &u.Gecos, &u.Home, &u.Shell, &u.PrimaryGroup, &u.PasswordHash} {
 			*field = change(*field)
 		}
-		u.Groups, u.SSHKeys = change.list(u.Groups), change.list(u.SSHKeys)
+		u.Groups = change.list(u.Groups)
+		u.SSHKeys = change.list(u.SSHKeys)
 		out.User = &u
 	case e.Group != nil:
 		g := *e.Group
-		g.Name, g.PasswordHash = change(g.Name), change(g.PasswordHash)
+		g.Name = change(g.Name)
+		g.PasswordHash = change(g.PasswordHash)
 		out.Group = &g
 	case e.KernelArguments != nil:
 		out.KernelArguments = &KernelArguments{change.list(e.KernelArguments.Present), change.list(e.KernelArguments.Absent)}
@@ -168,5 +180,10 @@ func (c *Config) FilledNetwork(node string) (Network, error) {
 }
 
 func (n Network) mapText(change textMap) Network {
-	return Network{change.parts(n.CertificateAuthorities), change(n.HTTPProxy), change(n.HTTPSProxy), change.list(n.NoProxy)}
+	return Network{
+		CertificateAuthorities: change.parts(n.CertificateAuthorities),
+		HTTPProxy:              change(n.HTTPProxy),
+		HTTPSProxy:             change(n.HTTPSProxy),
+		NoProxy:                change.list(n.NoProxy),
+	}
 }

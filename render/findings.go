@@ -68,7 +68,8 @@ var (
 func withoutValues(message string) string {
 	switch match := jsonType.FindStringSubmatch(message); {
 	case match != nil:
-		return fmt.Sprintf("%s must be %s, not %s", cmp.Or(match[2], "the config"), describeType(match[3]), describeType(match[1]))
+		field := cmp.Or(match[2], "the config")
+		return fmt.Sprintf("%s must be %s, not %s", field, describeType(match[3]), describeType(match[1]))
 	case strings.HasPrefix(message, "invalid unit content"):
 		return "invalid unit content: look for a broken [Section] header, a line without =, or one of over 2048 characters"
 	case dataURLFault.MatchString(message):
@@ -88,8 +89,10 @@ func (c *compilation) butaneError(err error, root yamldoc.Node) {
 		if isVariant(unknown.Variant) {
 			field = "version"
 		}
-		c.errorf(root.Get(field).Position(), "Butane has no variant %q at version %s; the newest stable ones are "+
-			"fcos 1.7.0, flatcar 1.1.0, openshift 4.22.0, r4e 1.1.0 and fiot 1.0.0", unknown.Variant, unknown.Version)
+		c.errorf(root.Get(field).Position(),
+			"Butane has no variant %q at version %s; "+
+				"the newest stable ones are fcos 1.7.0, flatcar 1.1.0, openshift 4.22.0, r4e 1.1.0 and fiot 1.0.0",
+			unknown.Variant, unknown.Version)
 		return
 	}
 	if errors.Is(err, common.ErrInvalidVersion) {
@@ -101,7 +104,8 @@ func (c *compilation) butaneError(err error, root yamldoc.Node) {
 		line, rest := yamldoc.LineFault("line " + strings.ReplaceAll(text, "\n", " "))
 		if match := wrongType.FindStringSubmatch(rest); match != nil && line > 0 {
 			found = true
-			c.errorf(diag.Position{File: root.Position().File, Line: line}, "Butane expects %s here, not %s", describeType(match[2]), describeType(match[1]))
+			at := diag.Position{File: root.Position().File, Line: line}
+			c.errorf(at, "Butane expects %s here, not %s", describeType(match[2]), describeType(match[1]))
 		}
 	}
 	if !found {

@@ -46,7 +46,8 @@ func flatten(name string, value reflect.Value, data map[inlineKey][]byte) []stri
 	switch value.Kind() {
 	case reflect.Struct:
 		for _, field := range sortedFields(value.Type()) {
-			lines = append(lines, flatten(strings.TrimPrefix(name+"."+jsonName(field), "."), value.FieldByIndex(field.Index), data)...)
+			fieldName := strings.TrimPrefix(name+"."+jsonName(field), ".")
+			lines = append(lines, flatten(fieldName, value.FieldByIndex(field.Index), data)...)
 		}
 	case reflect.Slice:
 		for i := range value.Len() {
@@ -73,7 +74,9 @@ func isDefault(name string, value reflect.Value) bool {
 }
 
 func sortedFields(t reflect.Type) []reflect.StructField {
-	return slices.SortedFunc(t.Fields(), func(a, b reflect.StructField) int { return strings.Compare(jsonName(a), jsonName(b)) })
+	return slices.SortedFunc(t.Fields(), func(a, b reflect.StructField) int {
+		return strings.Compare(jsonName(a), jsonName(b))
+	})
 }
 
 func jsonName(field reflect.StructField) string {

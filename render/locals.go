@@ -15,7 +15,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
-// emptyIgnition stands in, for Butane, for a config that is merged afterwards.
+// emptyIgnition is what Butane gets in place of a merged config. The real one is merged afterwards.
 const emptyIgnition = `{"ignition":{"version":"3.0.0"}}`
 
 // stage is what Butane sees of one config's contents. Butane reads only a real
@@ -29,12 +29,18 @@ type stage struct {
 	slots int
 	// configs maps each `local` under ignition.config to the file that supplies it.
 	configs map[string]string
-	// held maps a stand-in to a file's bytes, which Butane would only encode for us to decode.
+	// held maps tokens to file contents. Butane gets only the token, which saves encoding and decoding large files.
 	held map[string][]byte
 }
 
 func (c *compilation) newStage(file string) *stage {
-	s := &stage{compilation: c, file: file, bases: []string{c.pool.FilesDir}, configs: map[string]string{}, held: map[string][]byte{}}
+	s := &stage{
+		compilation: c,
+		file:        file,
+		bases:       []string{c.pool.FilesDir},
+		configs:     map[string]string{},
+		held:        map[string][]byte{},
+	}
 	if c.pool.FilesDir == "" {
 		s.bases = slices.Compact([]string{path.Dir(file), "."})
 	}
@@ -48,9 +54,9 @@ func (s *stage) remove() {
 }
 
 func (s *stage) hold(data []byte) string {
-	standIn := markPrefix + strconv.Itoa(len(s.held))
-	s.held[standIn] = data
-	return standIn
+	token := markPrefix + strconv.Itoa(len(s.held))
+	s.held[token] = data
+	return token
 }
 
 // prepare stages all that a config names, and returns the config for Butane.
@@ -74,11 +80,12 @@ func (s *stage) prepare(root yamldoc.Node) yamldoc.Node {
 	})
 }
 
-// local has copyIn fill a new slot, and returns the slot's name.
+// local stages one `local` path. copyIn copies it to a new name in the staging folder, which is returned.
 func (s *stage) local(value yamldoc.Node, copyIn func(name, slot string) error) string {
 	s.slots++
 	s.result.usesTree = true
-	name, slot := path.Join(".", value.Text()), "local-"+strconv.Itoa(s.slots)
+	name := path.Join(".", value.Text())
+	slot := "local-" + strconv.Itoa(s.slots)
 	var err error
 	switch {
 	case strings.Contains(name, markPrefix):
@@ -86,9 +93,11 @@ func (s *stage) local(value yamldoc.Node, copyIn func(name, slot string) error) 
 	case value.Text() == "":
 		err = errors.New("it is empty; name a file, or remove the field")
 	case !fs.ValidPath(name):
-		err = errors.New("it leaves its base folder; set the Pool's filesDir to a folder above both, and write the path from there")
+		err = errors.New("it leaves its base folder; " +
+			"set the Pool's filesDir to a folder above both, and write the path from there")
 	default:
-		if err = s.makeDir(); err == nil {
+		err = s.makeDir()
+		if err == nil {
 			err = copyIn(name, filepath.Join(s.dir, slot))
 		}
 	}
@@ -98,7 +107,7 @@ func (s *stage) local(value yamldoc.Node, copyIn func(name, slot string) error) 
 	return slot
 }
 
-// makeDir is put off because most configs have no local files.
+// makeDir creates the staging folder on first use, because most configs have no local files.
 func (s *stage) makeDir() (err error) {
 	if s.dir == "" {
 		s.dir, err = os.MkdirTemp("", "simmer-files-")
@@ -113,7 +122,8 @@ func (s *stage) find(names ...string) (string, fs.FileInfo, error) {
 		for i, name := range names {
 			resolved, info, err := tree.Resolve(s.tree, path.Join(base, name))
 			// worker.bu can merge an installer's worker.ign, and is not its source.
-			if isOwnTwin := i > 0 && resolved == s.file; !errors.Is(err, fs.ErrNotExist) && !isOwnTwin {
+			isOwnSource := i > 0 && resolved == s.file
+			if !errors.Is(err, fs.ErrNotExist) && !isOwnSource {
 				return resolved, info, err
 			}
 		}
@@ -124,7 +134,8 @@ func (s *stage) find(names ...string) (string, fs.FileInfo, error) {
 			return "", nil, errors.New(why)
 		}
 	}
-	return "", nil, fmt.Errorf("it does not exist (looked for %s); commit it, or set the Pool's filesDir", strings.Join(tried, " and "))
+	return "", nil, fmt.Errorf("it does not exist (looked for %s); commit it, or set the Pool's filesDir",
+		strings.Join(tried, " and "))
 }
 
 func (c *compilation) read(name string, limit int64) ([]byte, error) {
@@ -206,7 +217,8 @@ func (s *stage) copyTree(name, slot string) error {
 	s.result.trees = append(s.result.trees, top)
 	count := 0
 	return tree.Walk(s.tree, top, func(source string, entry fs.DirEntry) error {
-		switch count++; {
+		count++
+		switch {
 		case count > maxTreeFiles:
 			return fmt.Errorf("the tree passes the limit of %d files; serve it over https as one archive", maxTreeFiles)
 		case tree.IsSubmodule(entry.Type()):

@@ -34,7 +34,8 @@ func (c *compilation) machineConfig(root yamldoc.Node) *parsedConfig {
 		faults.Errorf(spec.KernelType.Position, "kernelType must be default, realtime or 64k-pages")
 	}
 	if version := spec.Config.Get("ignition", "version"); strings.HasPrefix(version.Text(), "2.") {
-		faults.Errorf(version.Position(), "Ignition spec %s is not supported; rewrite the config as 3.2.0, or as Butane", version.Text())
+		faults.Errorf(version.Position(),
+			"Ignition spec %s is not supported; rewrite the config as 3.2.0, or as Butane", version.Text())
 	}
 	if c.include(faults) || c.refuseMachineConfigTemplates(root.Get("spec")) {
 		return nil
@@ -48,10 +49,14 @@ func (c *compilation) machineConfig(root yamldoc.Node) *parsedConfig {
 		return nil
 	}
 	c.checkMachineConfigModes(spec.Config)
-	parsed.extras, parsed.origins = spec, ignitionOrigins(spec.Config)
+	parsed.extras = spec
+	parsed.origins = ignitionOrigins(spec.Config)
 	addFieldOrigins(parsed.origins, root.Get("spec"), map[string]Kind{
-		"kernelArguments": KindKernelArguments, "kernelType": KindKernelType, "extensions": KindExtensions, "fips": KindFIPS,
-		"osImageURL": KindOSImage,
+		"kernelArguments": KindKernelArguments,
+		"kernelType":      KindKernelType,
+		"extensions":      KindExtensions,
+		"fips":            KindFIPS,
+		"osImageURL":      KindOSImage,
 	})
 	return parsed
 }

@@ -92,7 +92,8 @@ func (m *merger) add(f *fragment) {
 	}
 	for _, user := range f.config.Passwd.Users {
 		key := newKey(KindUser, user.Name)
-		m.keys[key], user.SSHAuthorizedKeys = append(m.keys[key], user.SSHAuthorizedKeys...), nil
+		m.keys[key] = append(m.keys[key], user.SSHAuthorizedKeys...)
+		user.SSHAuthorizedKeys = nil
 		mergeAccount(m, m.users, key, user, f)
 	}
 	for _, group := range f.config.Passwd.Groups {
@@ -159,7 +160,8 @@ func checkMerged[T any](m *merger, entries map[Key]T) {
 		for _, finding := range validate.ValidateWithContext(entry, nil).Entries {
 			if finding.Kind.IsFatal() {
 				places := strings.Join(mapSlice(origins, diag.Position.FileLine), " and ")
-				m.faults.Errorf(origins[len(origins)-1], "%s is not valid once merged from %s: %s", key, places, withoutValues(finding.Message))
+				m.faults.Errorf(origins[len(origins)-1], "%s is not valid once merged from %s: %s",
+					key, places, withoutValues(finding.Message))
 			}
 		}
 	}
@@ -196,27 +198,36 @@ func (m *merger) addFile(file types.File, f *fragment) {
 		earlier.Contents = types.Resource{}
 		m.files[key] = earlier
 	}
-	m.appends[key], file.Append = append(m.appends[key], file.Append...), nil
+	m.appends[key] = append(m.appends[key], file.Append...)
+	file.Append = nil
 	mergeEntry(m, m.files, key, file, f)
 }
 
 func overridesUnit(earlier, later types.Unit) bool {
 	for _, dropin := range later.Dropins {
-		if slices.ContainsFunc(earlier.Dropins, func(d types.Dropin) bool { return d.Name == dropin.Name && differ(d.Contents, dropin.Contents) }) {
+		overrides := func(d types.Dropin) bool { return d.Name == dropin.Name && differ(d.Contents, dropin.Contents) }
+		if slices.ContainsFunc(earlier.Dropins, overrides) {
 			return true
 		}
 	}
-	return differ(earlier.Contents, later.Contents) || differ(earlier.Enabled, later.Enabled) || differ(earlier.Mask, later.Mask)
+	return differ(earlier.Contents, later.Contents) ||
+		differ(earlier.Enabled, later.Enabled) ||
+		differ(earlier.Mask, later.Mask)
 }
 
 // differ reports whether both values are set, and not the same.
 func differ[T comparable](a, b *T) bool { return a != nil && b != nil && *a != *b }
 
+// addRest merges, with Ignition's own function, all sections that the merger does not keep by key.
 func (m *merger) addRest(f *fragment) {
 	rest := f.config
 	rest.Ignition.Version = ""
-	rest.Passwd, rest.KernelArguments = types.Passwd{}, types.KernelArguments{}
-	rest.Systemd, rest.Storage.Files, rest.Storage.Directories, rest.Storage.Links = types.Systemd{}, nil, nil, nil
+	rest.Passwd = types.Passwd{}
+	rest.KernelArguments = types.KernelArguments{}
+	rest.Systemd = types.Systemd{}
+	rest.Storage.Files = nil
+	rest.Storage.Directories = nil
+	rest.Storage.Links = nil
 	if reflect.ValueOf(rest).IsZero() {
 		return
 	}
@@ -225,7 +236,9 @@ func (m *merger) addRest(f *fragment) {
 	}
 	m.rest.Storage.Luks = slices.Clone(m.rest.Storage.Luks)
 	for i, earlier := range m.rest.Storage.Luks {
-		if slices.ContainsFunc(rest.Storage.Luks, func(l types.Luks) bool { return l.Name == earlier.Name && l.KeyFile.Source != nil }) {
+		// As for a file, a new source must not inherit the old one's compression, hash and headers.
+		replacesKey := func(l types.Luks) bool { return l.Name == earlier.Name && l.KeyFile.Source != nil }
+		if slices.ContainsFunc(rest.Storage.Luks, replacesKey) {
 			m.rest.Storage.Luks[i].KeyFile = types.Resource{}
 		}
 	}

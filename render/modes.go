@@ -20,7 +20,8 @@ func (c *compilation) checkButaneModes(root yamldoc.Node) {
 			c.errorf(mode.Position(), "the mode %s is not octal, which has the digits 0 to 7", mode.Text())
 		}
 		if got, meant, isSlip := readDecimalMode(mode.Text()); isSlip {
-			c.errorf(mode.Position(), "the mode %d is decimal, and gives %#o; write %#o, or %#[2]o if that is meant", got, got, meant)
+			c.errorf(mode.Position(), "the mode %d is decimal, and gives %#o; write %#o, or %#[2]o if that is meant",
+				got, got, meant)
 		}
 	}
 }
@@ -69,8 +70,8 @@ func writtenModes(config yamldoc.Node) []yamldoc.Node {
 
 var octalDigits = regexp.MustCompile(`^[1-7][0-7]{2,3}$`)
 
-// readDecimalMode reads a mode both ways. It is a slip if only the octal reading
-// makes sense: 700 is one, and 420, which is 0644, is not.
+// readDecimalMode reads a mode as decimal and as octal. It counts as a mistake if only
+// the octal reading makes sense: 700 is a mistake, and 420, which is 0644, is not.
 func readDecimalMode(text string) (decimal, octal int64, isSlip bool) {
 	if !octalDigits.MatchString(text) {
 		return 0, 0, false
@@ -102,5 +103,7 @@ func isUsualMode(mode int64) bool {
 		return false
 	}
 	needed := mayRead | owner&mayExecute
-	return !slices.ContainsFunc([]int64{group, others}, func(rights int64) bool { return rights&mayWrite != 0 && rights&needed != needed })
+	return !slices.ContainsFunc([]int64{group, others}, func(rights int64) bool {
+		return rights&mayWrite != 0 && rights&needed != needed
+	})
 }

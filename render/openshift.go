@@ -47,11 +47,18 @@ func (c *Config) Manifests() (manifests []Manifest, faults diag.List) {
 			faults.Errorf(source.Position, "%v", err)
 			continue
 		}
-		manifest := Manifest{Position: source.Position, Name: source.Name, Labels: source.Labels, Annotations: map[string]string{}, Spec: spec}
+		manifest := Manifest{
+			Position:    source.Position,
+			Name:        source.Name,
+			Labels:      source.Labels,
+			Annotations: map[string]string{},
+			Spec:        spec,
+		}
 		for _, annotation := range source.root.Get("metadata", "annotations").Fields() {
 			manifest.Annotations[annotation.Key.Text()] = annotation.Value.Text()
 		}
-		manifests, faults = append(manifests, manifest), append(faults, specialModes(source)...)
+		manifests = append(manifests, manifest)
+		faults = append(faults, specialModes(source)...)
 	}
 	if !faults.HasErrors() {
 		faults = c.checkOrder(in)
@@ -59,7 +66,7 @@ func (c *Config) Manifests() (manifests []Manifest, faults diag.List) {
 	return manifests, faults
 }
 
-// specialModes looks at the text, because parsing has masked these bits.
+// specialModes reports setuid, setgid and sticky bits. It reads the YAML, because parsing has masked them.
 func specialModes(source *Source) (faults diag.List) {
 	for _, file := range source.root.Get("spec", "config", "storage", "files").Items() {
 		var mode int
@@ -99,7 +106,10 @@ func (c *Config) checkOrder(in inputs) (faults diag.List) {
 	}
 	theirs, _ := mergePool(&sorted, mapSlice(sorted.Sources, func(s *Source) compiled { return results[s] }), in.merged)
 	for _, change := range Diff(theirs, c) {
-		faults.Errorf(change.Entry().Origin(), "%s depends on the order of the Pool's configs, and OpenShift merges by name, the workers' first; list them in that order, or rename them", change.Key)
+		faults.Errorf(change.Entry().Origin(),
+			"%s depends on the order of the Pool's configs, and OpenShift merges by name, the workers' first; "+
+				"list them in that order, or rename them",
+			change.Key)
 	}
 	return faults
 }
@@ -112,16 +122,22 @@ type machineConfigSpec struct {
 
 func specOf(source *Source, result compiled) ([]byte, error) {
 	if !source.IsOpenShift() {
-		return nil, fmt.Errorf("OpenShift takes no config of the variant %s; use `variant: openshift`, with a name and a role", source.Variant)
+		return nil, fmt.Errorf(
+			"OpenShift takes no config of the variant %s; use `variant: openshift`, with a name and a role",
+			source.Variant)
 	}
 	m := mergeFragments(result.fragments...)
 	for _, entry := range m.entries() {
 		if names := entry.Placeholders(); len(names) > 0 {
-			return nil, fmt.Errorf("%s uses ${%s}, but a MachineConfig is the same for all nodes and keeps no secret; use a var, or a unit that finds the value", entry.Key, names[0])
+			return nil, fmt.Errorf(
+				"%s uses ${%s}, but a MachineConfig is the same for all nodes and keeps no secret; "+
+					"use a var, or a unit that finds the value",
+				entry.Key, names[0])
 		}
 	}
 	if !reflect.ValueOf(m.rest.Ignition).IsZero() {
-		return nil, errors.New("OpenShift ignores a proxy, certificate authorities and timeouts under `ignition`; take them out")
+		return nil, errors.New(
+			"OpenShift ignores a proxy, certificate authorities and timeouts under `ignition`; take them out")
 	}
 	config := m.rest
 	config.Ignition.Version = m.version.String()
@@ -131,10 +147,15 @@ func specOf(source *Source, result compiled) ([]byte, error) {
 	}
 	extras := m.extras
 	spec := machineConfigSpec{Extras: machineconfig.Extras{
-		KernelArguments: extras.KernelArguments, KernelType: extras.KernelType.Value, Extensions: extras.Extensions,
-		FIPS: extras.FIPS, OSImageURL: extras.OSImageURL, ExtensionsImage: extras.ExtensionsImage,
+		KernelArguments: extras.KernelArguments,
+		KernelType:      extras.KernelType.Value,
+		Extensions:      extras.Extensions,
+		FIPS:            extras.FIPS,
+		OSImageURL:      extras.OSImageURL,
+		ExtensionsImage: extras.ExtensionsImage,
 	}}
-	if spec.Config, err = json.Marshal(document); err != nil {
+	spec.Config, err = json.Marshal(document)
+	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(spec)
@@ -164,7 +185,11 @@ func (c *compilation) machineConfigJSON(spec machineConfigSpec) *parsedConfig {
 		parsed.config.Storage.Files[i].Contents.Verification.Hash = nil
 	}
 	parsed.extras = machineConfigExtras{
-		KernelArguments: spec.KernelArguments, Extensions: spec.Extensions, FIPS: spec.FIPS, OSImageURL: spec.OSImageURL, ExtensionsImage: spec.ExtensionsImage,
+		KernelArguments: spec.KernelArguments,
+		Extensions:      spec.Extensions,
+		FIPS:            spec.FIPS,
+		OSImageURL:      spec.OSImageURL,
+		ExtensionsImage: spec.ExtensionsImage,
 	}
 	parsed.extras.KernelType.Value = spec.KernelType
 	return parsed

@@ -19,7 +19,8 @@ func soleKey(kind Kind) Key { return Key{kind, string(kind)} }
 
 // locate follows a path from one of Butane's or Ignition's findings as far as the YAML goes.
 func locate(root yamldoc.Node, context vpath.ContextPath) diag.Position {
-	node, at := root, root.Position()
+	node := root
+	at := root.Position()
 	for _, step := range context.Path {
 		if key, isKey := step.(vtree.Key); isKey {
 			step = string(key)
@@ -30,13 +31,15 @@ func locate(root yamldoc.Node, context vpath.ContextPath) diag.Position {
 			if !found {
 				return at
 			}
-			node, at = field.Value, field.Key.Position()
+			node = field.Value
+			at = field.Key.Position()
 		case int:
 			item, found := node.Item(step)
 			if !found {
 				return at
 			}
-			node, at = item, item.Position()
+			node = item
+			at = item.Position()
 		}
 	}
 	return at
@@ -71,7 +74,10 @@ func ignitionOrigins(root yamldoc.Node) map[Key]diag.Position {
 			origins[newKey(list.kind, item.Get(list.keyed).Text())] = item.Position()
 		}
 	}
-	addFieldOrigins(origins, root, map[string]Kind{"kernel_arguments": KindKernelArguments, "kernelArguments": KindKernelArguments})
+	addFieldOrigins(origins, root, map[string]Kind{
+		"kernel_arguments": KindKernelArguments,
+		"kernelArguments":  KindKernelArguments,
+	})
 	return origins
 }
 
@@ -87,7 +93,10 @@ func addFieldOrigins(origins map[Key]diag.Position, mapping yamldoc.Node, kinds 
 func butaneOrigins(root yamldoc.Node, config *types.Config) map[Key]diag.Position {
 	origins := ignitionOrigins(root)
 	addFieldOrigins(origins, root.Get("openshift"), map[string]Kind{
-		"kernel_arguments": KindKernelArguments, "kernel_type": KindKernelType, "extensions": KindExtensions, "fips": KindFIPS,
+		"kernel_arguments": KindKernelArguments,
+		"kernel_type":      KindKernelType,
+		"extensions":       KindExtensions,
+		"fips":             KindFIPS,
 	})
 	generated := func(key Key, stanza func() yamldoc.Node) {
 		if _, written := origins[key]; !written {
@@ -128,7 +137,8 @@ func pathStanza(root yamldoc.Node, name string) yamldoc.Node {
 	for _, tree := range root.Get("storage", "trees").Items() {
 		top := strings.TrimSuffix(unmark(tree.Get("path").Text()), "/")
 		if strings.HasPrefix(name+"/", top+"/") && len(top) > longest {
-			best, longest = tree, len(top)
+			best = tree
+			longest = len(top)
 		}
 	}
 	return best

@@ -129,12 +129,18 @@ func (c *Config) MachineConfig(pool, node string) ([]byte, error) {
 			ExtensionsImage string    `yaml:"baseOSExtensionsContainerImage,omitempty"`
 		} `yaml:"spec"`
 	}
-	object.APIVersion, object.Kind = "machineconfiguration.openshift.io/v1", "MachineConfig"
-	object.Metadata.Name, object.Metadata.Labels = "99-"+pool+"-simmer", map[string]string{RoleLabel: pool}
+	object.APIVersion = "machineconfiguration.openshift.io/v1"
+	object.Kind = "MachineConfig"
+	object.Metadata.Name = "99-" + pool + "-simmer"
+	object.Metadata.Labels = map[string]string{RoleLabel: pool}
 	spec := &object.Spec
-	spec.Config, spec.KernelArguments = document, textMap(f.fill).list(extras.KernelArguments)
-	spec.KernelType, spec.Extensions, spec.FIPS = extras.KernelType.Value, sortedSet(extras.Extensions), extras.FIPS
-	spec.OSImageURL, spec.ExtensionsImage = extras.OSImageURL, extras.ExtensionsImage
+	spec.Config = document
+	spec.KernelArguments = textMap(f.fill).list(extras.KernelArguments)
+	spec.KernelType = extras.KernelType.Value
+	spec.Extensions = sortedSet(extras.Extensions)
+	spec.FIPS = extras.FIPS
+	spec.OSImageURL = extras.OSImageURL
+	spec.ExtensionsImage = extras.ExtensionsImage
 
 	var output bytes.Buffer
 	encoder := yaml.NewEncoder(&output)
@@ -159,10 +165,13 @@ func (p *provisioning) document(config types.Config, node string) (jsonValue, er
 		return types.Resource{Source: new(dataURL([]byte(f.fill(string(m.data[resource.Source])))))}
 	}
 	for _, file := range inKeyOrder(m.files) {
-		file.Contents, file.Append = encode(file.Contents), mapSlice(file.Append, encode)
+		file.Contents = encode(file.Contents)
+		file.Append = mapSlice(file.Append, encode)
 		config.Storage.Files = append(config.Storage.Files, file)
 	}
-	config.Storage.Directories, config.Storage.Links, config.Systemd.Units = inKeyOrder(m.directories), inKeyOrder(m.links), inKeyOrder(m.units)
+	config.Storage.Directories = inKeyOrder(m.directories)
+	config.Storage.Links = inKeyOrder(m.links)
+	config.Systemd.Units = inKeyOrder(m.units)
 	config.Storage.Luks = mapSlice(config.Storage.Luks, func(volume types.Luks) types.Luks {
 		volume.KeyFile = encode(volume.KeyFile)
 		return volume
@@ -179,18 +188,19 @@ func (p *provisioning) document(config types.Config, node string) (jsonValue, er
 	if err == nil {
 		encoded, err = json.Marshal(document)
 	}
-	if err = errors.Join(err, f.err); err != nil {
+	if err := errors.Join(err, f.err); err != nil {
 		return nil, err
 	}
 	return document, checkIgnition(encoded)
 }
 
-// checkIgnition finds what only the values of secrets, or a node's name, make wrong.
+// checkIgnition validates a config again, as a secret's value or a node's name can make it invalid.
 func checkIgnition(config []byte) error {
 	_, findings, err := parseAnyVersion(config)
 	for _, finding := range findings.Entries {
 		if finding.Kind.IsFatal() {
-			return fmt.Errorf("once filled in, the config is not valid at %s: %s", finding.Context, withoutValues(finding.Message))
+			return fmt.Errorf("once filled in, the config is not valid at %s: %s",
+				finding.Context, withoutValues(finding.Message))
 		}
 	}
 	return err

@@ -11,16 +11,16 @@ import (
 
 var placeholder = regexp.MustCompile(`\$?\$\{([A-Za-z_][A-Za-z0-9_.-]*)\}`)
 
-// valueRole says how a leftover placeholder in a value is judged.
+// valueRole decides how a placeholder that no var or secret defines is reported.
 type valueRole int
 
 const (
-	roleText     valueRole = iota // a warning
-	roleProgram                   // normal: units and scripts have variables of their own
-	roleIdentity                  // an error: paths, SSH keys and password hashes
+	roleText     valueRole = iota // It gets a warning.
+	roleProgram                   // It is not reported, as units and scripts have variables of their own.
+	roleIdentity                  // It is an error in paths, SSH keys and password hashes.
 )
 
-// binding is what a pool makes of a placeholder.
+// binding is a pool's definition of a placeholder: a var's value, or the mark for what is filled in on the node.
 type binding struct {
 	defined, secret bool
 	text            string
@@ -87,7 +87,8 @@ func (c *compilation) replacement(match string) string {
 }
 
 func (c *compilation) checkPlaceholders(keys []string, value yamldoc.Node, role valueRole) {
-	text, field := value.Text(), keys[len(keys)-1]
+	text := value.Text()
+	field := keys[len(keys)-1]
 	for _, match := range placeholder.FindAllStringSubmatchIndex(text, maxReported) {
 		name := text[match[2]:match[3]]
 		bound := c.binding(name)
@@ -114,7 +115,8 @@ const maxReported = 100
 func (c *compilation) unfilledAdvice(name string) string {
 	c.result.private = true
 	advice := "add it to the vars or secrets of the Pool " + c.pool.Name
-	if known := slices.Concat(slices.Sorted(maps.Keys(c.pool.Vars)), slices.Sorted(maps.Keys(c.pool.Secrets))); len(known) > 0 {
+	known := slices.Concat(slices.Sorted(maps.Keys(c.pool.Vars)), slices.Sorted(maps.Keys(c.pool.Secrets)))
+	if len(known) > 0 {
 		advice += ", or " + yamldoc.Suggest(name, known)
 	}
 	return advice
@@ -145,7 +147,8 @@ func inlineFiles(root yamldoc.Node) map[yamldoc.Node]yamldoc.Node {
 }
 
 var (
-	programPath    = regexp.MustCompile(`/systemd/(system|user)/|/containers/systemd/|\.(ba)?sh$|/\.?(bashrc|bash_profile|profile|zshrc)$`)
+	programPath = regexp.MustCompile(
+		`/systemd/(system|user)/|/containers/systemd/|\.(ba)?sh$|/\.?(bashrc|bash_profile|profile|zshrc)$`)
 	executableMode = regexp.MustCompile(`^0o?[0-7]?[1357][0-7]{2}$`)
 )
 

@@ -102,7 +102,11 @@ func TestUnfilledPlaceholders(t *testing.T) {
 }
 
 func TestUnfilledPlaceholderHasItsOwnLine(t *testing.T) {
-	faults := renderPool(t, files{"a.bu": fcos + "storage:\n  files:\n  - path: /a\n    contents:\n      inline: |\n        a\n        ${hots}\n"}, withSecret("")).Faults
+	faults := renderPool(
+		t,
+		files{"a.bu": fcos + "storage:\n  files:\n  - path: /a\n    contents:\n      inline: |\n        a\n        ${hots}\n"},
+		withSecret(""),
+	).Faults
 	require.Len(t, faults, 1)
 	assert.Equal(t, 9, faults[0].Position.Line)
 	assert.Contains(t, faults[0].Message, `did you mean "host"`)

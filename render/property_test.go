@@ -113,7 +113,8 @@ func (d *draft) addFile(t *rapid.T, f files, name, contents string) {
 func (d *draft) write(t *rapid.T, f files, name string) {
 	reorder := func(items []any) []any { return rapid.Permutation(items).Draw(t, "order") }
 	header := rapid.SampledFrom([][2]string{
-		{"fcos", "1.1.0"}, {"fcos", "1.4.0"}, {"fcos", "1.7.0"}, {"fcos", "1.8.0-experimental"}, {"flatcar", "1.1.0"}, {"openshift", "4.12.0"}, {"openshift", "4.22.0"},
+		{"fcos", "1.1.0"}, {"fcos", "1.4.0"}, {"fcos", "1.7.0"}, {"fcos", "1.8.0-experimental"},
+		{"flatcar", "1.1.0"}, {"openshift", "4.12.0"}, {"openshift", "4.22.0"},
 	}).Draw(t, "version")
 	config := object{
 		"variant": header[0], "version": header[1],
@@ -127,7 +128,8 @@ func (d *draft) write(t *rapid.T, f files, name string) {
 		return
 	}
 	config["metadata"] = object{"name": "n", "labels": object{render.RoleLabel: "worker"}}
-	if f[name+".bu"] = asJSON(t, config); rapid.Bool().Draw(t, "twin") {
+	f[name+".bu"] = asJSON(t, config)
+	if rapid.Bool().Draw(t, "twin") {
 		f[name+".yaml"] = machineConfigOf(t, f, f[name+".bu"])
 		delete(f, name+".bu")
 	}

@@ -13,7 +13,10 @@ func variants() []string { return []string{"fcos", "flatcar", "openshift", "r4e"
 
 // butaneKeys are the top-level keys of every variant.
 func butaneKeys() []string {
-	return []string{"variant", "version", "metadata", "openshift", "ignition", "storage", "systemd", "passwd", "kernel_arguments", "boot_device", "grub"}
+	return []string{
+		"variant", "version", "metadata", "openshift", "ignition",
+		"storage", "systemd", "passwd", "kernel_arguments", "boot_device", "grub",
+	}
 }
 
 // IsButaneFile reports whether a file is Butane by its name alone, in any case.
@@ -33,8 +36,8 @@ func isButane(document yamldoc.Document) bool {
 	return document.Get("variant").Text() != "" && document.Get("version").Exists()
 }
 
-// meansButane also takes a config whose variant or version is missing or mistyped.
-// If that were passed over, its entries would leave the nodes.
+// meansButane reports whether a document is meant as Butane, even if its variant or version is missing or mistyped.
+// If such a config were skipped, its entries would leave the nodes.
 func meansButane(document yamldoc.Document) bool {
 	variant := document.GetNear("variant").Text()
 	hasVersion := document.GetNear("version").Exists()
@@ -73,8 +76,14 @@ func hasButaneEntries(document yamldoc.Document) bool {
 		}
 	}
 	lists := [][]string{
-		{"storage", "trees"}, {"ignition", "config", "merge"}, {"kernel_arguments", "should_exist"}, {"kernel_arguments", "should_not_exist"},
-		{"openshift", "kernel_arguments"}, {"openshift", "extensions"}, {"grub", "users"},
+		{"storage", "trees"},
+		{"ignition", "config", "merge"},
+		{"kernel_arguments", "should_exist"},
+		{"kernel_arguments", "should_not_exist"},
+		{"openshift", "kernel_arguments"},
+		{"openshift", "extensions"},
+		{"grub", "users"},
 	}
-	return document.Get("boot_device").IsMapping() || slices.ContainsFunc(lists, func(keys []string) bool { return document.Get(keys...).IsList() })
+	isList := func(keys []string) bool { return document.Get(keys...).IsList() }
+	return document.Get("boot_device").IsMapping() || slices.ContainsFunc(lists, isList)
 }

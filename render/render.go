@@ -61,7 +61,8 @@ func (r *Renderer) Render(ctx context.Context, pool Pool) Rendered {
 	if !rendered.Faults.HasErrors() {
 		rendered.sources, rendered.results = pool.Sources, results
 		config, faults := mergePool(&pool, results, rendered.Merged)
-		if rendered.Faults = append(rendered.Faults, faults...); !faults.HasErrors() {
+		rendered.Faults = append(rendered.Faults, faults...)
+		if !faults.HasErrors() {
 			rendered.Config = config
 		}
 	}
@@ -92,7 +93,9 @@ func (m *merger) config(pool *Pool) *Config {
 	config.FirstBootOnly = pool.FirstBootOnly
 	config.Network = networkOf(m.rest.Ignition, m.data)
 	config.provisioning = &provisioning{
-		merged: m, entries: all, secrets: knownSecrets(pool.Secrets),
+		merged:       m,
+		entries:      all,
+		secrets:      knownSecrets(pool.Secrets),
 		allOpenShift: !slices.ContainsFunc(pool.Sources, func(s *Source) bool { return !s.IsOpenShift() }),
 	}
 	config.Secrets = usedSecrets(config, config.provisioning.secrets)

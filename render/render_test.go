@@ -117,8 +117,12 @@ func TestMergingOfFiles(t *testing.T) {
 	}{
 		"mode is inherited":        {"mode: 0600, contents: {inline: old}", "contents: {inline: new}", whole(0o600, data("new"))},
 		"append survives contents": {"append: [{inline: b}]", "contents: {inline: a}, append: [{inline: b}]", whole(0o644, data("abb"))},
-		"no contents":              {"append: [{inline: a}]", "append: [{inline: b}]", &render.File{Path: "/etc/a", KeepsExisting: true, Parts: []render.Part{data("a"), data("b")}}},
-		"empty contents":           {"contents: {inline: a}", `contents: {inline: ""}`, whole(0o644)},
+		"no contents": {
+			"append: [{inline: a}]",
+			"append: [{inline: b}]",
+			&render.File{Path: "/etc/a", KeepsExisting: true, Parts: []render.Part{data("a"), data("b")}},
+		},
+		"empty contents": {"contents: {inline: a}", `contents: {inline: ""}`, whole(0o644)},
 		"a source inherits nothing": {
 			`contents: {source: "https://a.test/1", compression: gzip, verification: {hash: ` + hash + `}, http_headers: [{name: Authorization, value: x}]}`,
 			`contents: {source: "https://b.test/2"}`, whole(0o644, render.Part{Remote: &render.Remote{URL: "https://b.test/2"}}),
@@ -177,10 +181,24 @@ func TestMergeAndReplace(t *testing.T) {
 		"a committed file wins":                  {files{"a.bu": fcos + merges("b.ign") + appends("A"), "b.bu": fcos + appends("B"), "b.ign": ignition}, "AI"},
 		"a namesake is not its own source":       {files{"worker.bu": fcos + merges("worker.ign") + appends("A"), "worker.ign": ignition}, "AI"},
 		"after an empty item":                    {files{"a.bu": fcos + "ignition: {config: {merge: [~, {local: b.ign}]}}", "b.ign": ignition}, "I"},
-		"depth first":                            {files{"z.bu": fcos + merges("b.ign", "a.ign"), "b.bu": fcos + merges("c.bu") + appends("B"), "a.bu": fcos + appends("A"), "c.bu": fcos + appends("C")}, "BCA"},
-		"replace":                                {files{"a.bu": fcos + "ignition: {config: {replace: {local: b.ign}}}\n" + appends("A"), "b.bu": fcos + appends("B")}, "B"},
-		"inline":                                 {files{"a.bu": fcos + "ignition: {config: {merge: [{inline: '" + ignition + "'}]}}\n" + appends("A")}, "AI"},
-		"compressed":                             {files{"a.bu": fcos + "ignition: {config: {merge: [{local: b.gz, compression: gzip}]}}", "b.gz": gzipped(ignition)}, "I"},
+		"depth first": {
+			files{
+				"z.bu": fcos + merges("b.ign", "a.ign"),
+				"b.bu": fcos + merges("c.bu") + appends("B"),
+				"a.bu": fcos + appends("A"),
+				"c.bu": fcos + appends("C"),
+			},
+			"BCA",
+		},
+		"replace": {
+			files{"a.bu": fcos + "ignition: {config: {replace: {local: b.ign}}}\n" + appends("A"), "b.bu": fcos + appends("B")},
+			"B",
+		},
+		"inline": {files{"a.bu": fcos + "ignition: {config: {merge: [{inline: '" + ignition + "'}]}}\n" + appends("A")}, "AI"},
+		"compressed": {
+			files{"a.bu": fcos + "ignition: {config: {merge: [{local: b.gz, compression: gzip}]}}", "b.gz": gzipped(ignition)},
+			"I",
+		},
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, contentsOf(t, mustRender(t, c.files), "/etc/a", "")) })
 	}
@@ -189,7 +207,11 @@ func TestMergeAndReplace(t *testing.T) {
 func TestRemoteConfigIsFetchedWithItsSecrets(t *testing.T) {
 	f := files{"a.bu": fcos + `ignition: {config: {merge: [{source: "https://config.test/a", http_headers: [{name: X-Key, value: "${key}"}]}]}}`}
 	renderer := render.NewRenderer(f.tree(), func(_ context.Context, remote *render.Remote, _ render.Network, _ int64) ([]byte, error) {
-		return fmt.Appendf(nil, `{"ignition": {"version": "3.0.0"}, "storage": {"files": [{"path": "/etc/a", "contents": {"source": "data:,%s"}}]}}`, remote.Headers[0].Value), nil
+		return fmt.Appendf(
+			nil,
+			`{"ignition": {"version": "3.0.0"}, "storage": {"files": [{"path": "/etc/a", "contents": {"source": "data:,%s"}}]}}`,
+			remote.Headers[0].Value,
+		), nil
 	})
 	pool := render.Pool{Sources: f.sources(t)}
 	for _, key := range []string{"first", "second"} {
@@ -226,39 +248,44 @@ func TestFaults(t *testing.T) {
 		severity    diag.Severity
 		at, message string
 	}{
-		"invented field":      {one("storage:\n  bogus: 1"), E, "a.bu:4", "the nearest known name is"},
-		"misspelt field":      {one("storage:\n  files:\n  - path: /a\n    contnets: {}"), E, "a.bu:6", `did you mean "contents"`},
-		"misplaced field":     {one("files: []"), E, "a.bu:3", "check its indentation"},
-		"wrong type":          {one("storage:\n  files: nothing"), E, "a.bu:4", "expects a list here, not text"},
-		"relative path":       {one("storage:\n  files:\n  - mode: 0600\n    path: a"), E, "a.bu:6", "path not absolute"},
-		"unknown version":     {files{"a.bu": "variant: fcos\nversion: 9.0.0"}, E, "a.bu:2", "newest stable"},
-		"negative owner":      {one(file("user: {id: -1}")), E, "a.bu:3", "between 0 and"},
-		"the root as a file":  {one("storage: {files: [{path: /}]}"), E, "a.bu:3", "only be a directory"},
-		"short version":       {files{"a.bu": "variant: fcos\nversion: 1.6"}, E, "a.bu:2", "three parts"},
-		"missing local":       {files{"d/a.bu": fcos + file("contents: {local: x}")}, E, "d/a.bu:3", "looked for d/x and x"},
-		"local above":         {files{"d/a.bu": fcos + file("contents: {local: ../x}"), "x": ""}, E, "d/a.bu:3", "filesDir"},
-		"tree is a file":      {one("storage: {trees: [{local: a.bu}]}"), E, "a.bu:3", "must be a folder"},
-		"wrong hash":          {one(file("contents: {inline: a, verification: {hash: sha256-" + strings.Repeat("0", 64) + "}}")), E, "a.bu:3", "do not match"},
-		"not gzip":            {one(file("contents: {inline: a, compression: gzip}")), E, "a.bu:3", "declared as gzip"},
-		"remote merge":        {one(`ignition: {config: {merge: [{source: "https://a.test/b"}]}}`), E, "a.bu:3", "--fetch"},
-		"uncommitted self":    {one(merges("a.ign")), E, "a.bu:3", "does not exist"},
-		"broken child":        {files{"a.bu": fcos + merges("b.ign"), "b.ign": "{\n,}"}, E, "b.ign:2", "invalid character"},
-		"id and name":         {two(file("user: {id: 1}"), file("user: {name: x}")), E, "b.bu:3", "a.bu:3 and b.bu:3"},
-		"unit and file":       {two("storage: {files: [{path: /etc/systemd/system/a.service}]}", unit), E, "b.bu:3", "both write"},
-		"below a file":        {two(file("mode: 0600"), "storage: {files: [{path: /etc/a/b}]}"), E, "b.bu:3", "not a directory"},
-		"drop-in with slash":  {one("systemd: {units: [{name: a.service, dropins: [{name: ../b.conf, contents: ''}]}]}"), E, "a.bu:3", "slash"},
-		"account as a flag":   {one("passwd: {users: [{name: --root}]}"), E, "a.bu:3", "dash"},
-		"long path":           {one("storage: {files: [{path: " + strings.Repeat("/a", 3000) + "}]}"), E, "a.bu:3", "4096"},
-		"overridden file":     {two(file("contents: {inline: a}"), file("contents: {inline: b}")), W, "a.bu:3", "overridden by b.bu:3"},
-		"overridden unit":     {two(unit, "systemd: {units: [{name: a.service, contents: '[Service]'}]}"), W, "a.bu:3", "overridden by b.bu:3"},
-		"overridden by link":  {two(file("mode: 0600"), "storage: {links: [{path: /etc/a, target: b}]}"), W, "a.bu:3", "overridden by a link"},
-		"forged mark":         {files{"a.bu": fcos + file("contents: {local: x}"), "x": "simmer~fill~key~"}, E, "a.bu:3", "reserved"},
-		"mount named by node": {one("storage: {filesystems: [{device: /dev/a, format: xfs, path: '/var/${node.name}', with_mount_unit: true}]}"), E, "a.bu:3", "write the mount unit"},
-		"Ignition field":      {spec("storage: {flies: []}"), E, "a.yaml:7", `unknown field "flies"`},
-		"leftover of spec 2":  {spec("storage: {files: [{path: /a, filesystem: root}]}"), W, "a.yaml:7", "no effect"},
-		"Ignition type":       {spec("storage:\n      files:\n      - path: /a\n        mode: rw"), E, "a.yaml:10", "mode must be a number, not text"},
-		"spec 2":              {files{"a.yaml": machineConfig + "spec: {config: {ignition: {version: 2.2.0}}}"}, E, "a.yaml:4", "3.2.0"},
-		"kernel type":         {files{"a.yaml": machineConfig + "spec: {kernelType: fast}"}, E, "a.yaml:4", "realtime"},
+		"invented field":     {one("storage:\n  bogus: 1"), E, "a.bu:4", "the nearest known name is"},
+		"misspelt field":     {one("storage:\n  files:\n  - path: /a\n    contnets: {}"), E, "a.bu:6", `did you mean "contents"`},
+		"misplaced field":    {one("files: []"), E, "a.bu:3", "check its indentation"},
+		"wrong type":         {one("storage:\n  files: nothing"), E, "a.bu:4", "expects a list here, not text"},
+		"relative path":      {one("storage:\n  files:\n  - mode: 0600\n    path: a"), E, "a.bu:6", "path not absolute"},
+		"unknown version":    {files{"a.bu": "variant: fcos\nversion: 9.0.0"}, E, "a.bu:2", "newest stable"},
+		"negative owner":     {one(file("user: {id: -1}")), E, "a.bu:3", "between 0 and"},
+		"the root as a file": {one("storage: {files: [{path: /}]}"), E, "a.bu:3", "only be a directory"},
+		"short version":      {files{"a.bu": "variant: fcos\nversion: 1.6"}, E, "a.bu:2", "three parts"},
+		"missing local":      {files{"d/a.bu": fcos + file("contents: {local: x}")}, E, "d/a.bu:3", "looked for d/x and x"},
+		"local above":        {files{"d/a.bu": fcos + file("contents: {local: ../x}"), "x": ""}, E, "d/a.bu:3", "filesDir"},
+		"tree is a file":     {one("storage: {trees: [{local: a.bu}]}"), E, "a.bu:3", "must be a folder"},
+		"wrong hash":         {one(file("contents: {inline: a, verification: {hash: sha256-" + strings.Repeat("0", 64) + "}}")), E, "a.bu:3", "do not match"},
+		"not gzip":           {one(file("contents: {inline: a, compression: gzip}")), E, "a.bu:3", "declared as gzip"},
+		"remote merge":       {one(`ignition: {config: {merge: [{source: "https://a.test/b"}]}}`), E, "a.bu:3", "--fetch"},
+		"uncommitted self":   {one(merges("a.ign")), E, "a.bu:3", "does not exist"},
+		"broken child":       {files{"a.bu": fcos + merges("b.ign"), "b.ign": "{\n,}"}, E, "b.ign:2", "invalid character"},
+		"id and name":        {two(file("user: {id: 1}"), file("user: {name: x}")), E, "b.bu:3", "a.bu:3 and b.bu:3"},
+		"unit and file":      {two("storage: {files: [{path: /etc/systemd/system/a.service}]}", unit), E, "b.bu:3", "both write"},
+		"below a file":       {two(file("mode: 0600"), "storage: {files: [{path: /etc/a/b}]}"), E, "b.bu:3", "not a directory"},
+		"drop-in with slash": {one("systemd: {units: [{name: a.service, dropins: [{name: ../b.conf, contents: ''}]}]}"), E, "a.bu:3", "slash"},
+		"account as a flag":  {one("passwd: {users: [{name: --root}]}"), E, "a.bu:3", "dash"},
+		"long path":          {one("storage: {files: [{path: " + strings.Repeat("/a", 3000) + "}]}"), E, "a.bu:3", "4096"},
+		"overridden file":    {two(file("contents: {inline: a}"), file("contents: {inline: b}")), W, "a.bu:3", "overridden by b.bu:3"},
+		"overridden unit":    {two(unit, "systemd: {units: [{name: a.service, contents: '[Service]'}]}"), W, "a.bu:3", "overridden by b.bu:3"},
+		"overridden by link": {two(file("mode: 0600"), "storage: {links: [{path: /etc/a, target: b}]}"), W, "a.bu:3", "overridden by a link"},
+		"forged mark":        {files{"a.bu": fcos + file("contents: {local: x}"), "x": "simmer~fill~key~"}, E, "a.bu:3", "reserved"},
+		"mount named by node": {
+			one("storage: {filesystems: [{device: /dev/a, format: xfs, path: '/var/${node.name}', with_mount_unit: true}]}"),
+			E,
+			"a.bu:3",
+			"write the mount unit",
+		},
+		"Ignition field":     {spec("storage: {flies: []}"), E, "a.yaml:7", `unknown field "flies"`},
+		"leftover of spec 2": {spec("storage: {files: [{path: /a, filesystem: root}]}"), W, "a.yaml:7", "no effect"},
+		"Ignition type":      {spec("storage:\n      files:\n      - path: /a\n        mode: rw"), E, "a.yaml:10", "mode must be a number, not text"},
+		"spec 2":             {files{"a.yaml": machineConfig + "spec: {config: {ignition: {version: 2.2.0}}}"}, E, "a.yaml:4", "3.2.0"},
+		"kernel type":        {files{"a.yaml": machineConfig + "spec: {kernelType: fast}"}, E, "a.yaml:4", "realtime"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rendered := renderPool(t, c.files, render.Pool{})

@@ -75,7 +75,8 @@ func (c *compilation) decodePart(resource types.Resource, held map[string][]byte
 func (c *compilation) unpack(data []byte, resource types.Resource) ([]byte, error) {
 	if ptr.Deref(resource.Compression, "") == "gzip" {
 		var err error
-		if data, err = c.gunzip(data); err != nil {
+		data, err = c.gunzip(data)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -100,7 +101,8 @@ func (c *compilation) gunzip(data []byte) ([]byte, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the contents are declared as gzip, but are not: %w", err)
 	case size > maxContent:
-		return nil, fmt.Errorf("decompressed, the contents are larger than the limit of %d MiB; serve the file over https", maxContent>>20)
+		return nil, fmt.Errorf(
+			"decompressed, the contents are larger than the limit of %d MiB; serve the file over https", maxContent>>20)
 	}
 	if err := reader.Reset(bytes.NewReader(data)); err != nil {
 		return nil, err
@@ -154,7 +156,10 @@ func joinData(parts []Part) []Part {
 }
 
 func networkOf(settings types.Ignition, data map[inlineKey][]byte) Network {
-	network := Network{HTTPProxy: ptr.Deref(settings.Proxy.HTTPProxy, ""), HTTPSProxy: ptr.Deref(settings.Proxy.HTTPSProxy, "")}
+	network := Network{
+		HTTPProxy:  ptr.Deref(settings.Proxy.HTTPProxy, ""),
+		HTTPSProxy: ptr.Deref(settings.Proxy.HTTPSProxy, ""),
+	}
 	for _, host := range settings.Proxy.NoProxy {
 		network.NoProxy = append(network.NoProxy, string(host))
 	}

@@ -42,14 +42,16 @@ func (s *Source) Document() yamldoc.Node { return s.root }
 // Patched returns the source as a patched MachineConfig has it. Butane takes only the name and the labels.
 func (s *Source) Patched(machineConfig yamldoc.Node) *Source {
 	patched := newSource(machineConfig)
-	patched.Position, patched.Variant, patched.Generated = s.Position, s.Variant, s.Generated
+	patched.Position = s.Position
+	patched.Variant = s.Variant
+	patched.Generated = s.Generated
 	if s.IsButane() {
 		patched.root, patched.compiled = s.root, s.compiled
 	}
 	return patched
 }
 
-// ParseSources returns the configs in one YAML file, and passes over other documents.
+// ParseSources returns the configs in one YAML file, and skips other documents.
 func ParseSources(file string, data []byte) ([]*Source, diag.List) {
 	text := yamldoc.Normalize(data)
 	documents, faults := yamldoc.Parse(file, text)
@@ -81,22 +83,29 @@ func ParseSources(file string, data []byte) ([]*Source, diag.List) {
 
 func parseButane(file string, documents []yamldoc.Document) (sources []*Source, faults diag.List) {
 	if len(documents) == 0 {
-		faults.Errorf(diag.Position{File: file, Line: 1}, "the Butane file is empty; start it with variant and version, or delete it")
+		faults.Errorf(diag.Position{File: file, Line: 1},
+			"the Butane file is empty; start it with variant and version, or delete it")
 		return nil, faults
 	}
 	document := documents[0]
 	faults = append(faults, document.Faults...)
 	faults = append(faults, document.CheckNotEncrypted()...)
 	if len(documents) > 1 {
-		faults.Errorf(documents[1].Position(), "a Butane file holds one YAML document, and Butane would drop this second one; move it to a file of its own")
+		faults.Errorf(documents[1].Position(),
+			"a Butane file holds one YAML document, and Butane would drop this second one; "+
+				"move it to a file of its own")
 	}
 	if !faults.HasErrors() && !isButane(document) {
-		faults.Errorf(document.Position(), "a Butane config needs both variant and version, such as `variant: fcos` and `version: 1.6.0`; "+
-			"add them, or name %s in .simmerignore if it is only a fragment", path.Base(file))
+		faults.Errorf(document.Position(),
+			"a Butane config needs both variant and version, such as `variant: fcos` and `version: 1.6.0`; "+
+				"add them, or name %s in .simmerignore if it is only a fragment",
+			path.Base(file))
 	}
 	// A config of a mistyped variant may be in no pool, and so never reach Butane.
-	if variant := document.Get("variant"); !faults.HasErrors() && !isVariant(variant.Text()) && !placeholder.MatchString(variant.Text()) {
-		faults.Errorf(variant.Position(), "Butane has no variant %s; %s", yamldoc.QuoteKey(variant.Text()), yamldoc.Suggest(variant.Text(), variants()))
+	variant := document.Get("variant")
+	if !faults.HasErrors() && !isVariant(variant.Text()) && !placeholder.MatchString(variant.Text()) {
+		faults.Errorf(variant.Position(), "Butane has no variant %s; %s",
+			yamldoc.QuoteKey(variant.Text()), yamldoc.Suggest(variant.Text(), variants()))
 	}
 	if faults.HasErrors() {
 		return nil, faults
@@ -107,8 +116,13 @@ func parseButane(file string, documents []yamldoc.Document) (sources []*Source, 
 }
 
 func newSource(root yamldoc.Node) *Source {
-	source := &Source{Position: root.Position(), Name: root.Get("metadata", "name").Text(), Labels: map[string]string{}, root: root}
-	source.compiled = new(atomic.Pointer[compiled])
+	source := &Source{
+		Position: root.Position(),
+		Name:     root.Get("metadata", "name").Text(),
+		Labels:   map[string]string{},
+		root:     root,
+		compiled: new(atomic.Pointer[compiled]),
+	}
 	for _, label := range root.Get("metadata", "labels").Fields() {
 		source.Labels[label.Key.Text()] = label.Value.Text()
 	}

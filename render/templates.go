@@ -20,18 +20,23 @@ var (
 	terraformTemplate = regexp.MustCompile(strings.Join([]string{
 		`(?:^|[^%])%\{~?\s*(?:if[\s(!]|for\s+[\w, ]+\sin\s|(?:else|endif|endfor)\s*~?\})`,
 		`(?:^|[^$])\$\{(?:~\s|\s*[A-Za-z_][\w.]*\s*~\}|[^{}\n:#%/]*[)\]]\s*~\})`,
-		`(?:^|[^$])\$\{\s*(?:indent|jsonencode|yamlencode|base64encode|base64gzip|filebase64|templatefile|chomp|trimspace|cidrhost)\(`,
+		`(?:^|[^$])\$\{\s*` +
+			`(?:indent|jsonencode|yamlencode|base64encode|base64gzip|filebase64|templatefile|chomp|trimspace|cidrhost)\(`,
 	}, "|"))
 	// helmOrAnsible names the values that only the tool which renders a config has.
-	helmOrAnsible = regexp.MustCompile(`\{\{-?\s*(?:\$?\.(?:Values|Release|Chart)\.|ansible_\w|inventory_hostname|hostvars\[)`)
+	helmOrAnsible = regexp.MustCompile(
+		`\{\{-?\s*(?:\$?\.(?:Values|Release|Chart)\.|ansible_\w|inventory_hostname|hostvars\[)`)
 	// wholeExpression is a file that holds nothing but a Jinja variable or a Go template's field.
 	wholeExpression = regexp.MustCompile(`^\s*\{\{-?\s*\.?[A-Za-z_][\w.]*\s*(?:\|[^{}]*)?-?\}\}\s*$`)
 	// unitTemplate is a Jinja statement on a line of its own, or an expression as the whole value of a setting.
-	unitTemplate = regexp.MustCompile(`(?m)^[ \t]*(?:\{%-?\s*(?:if|for|endif|endfor|include|set)\b.*%\}|\w+=\{\{[^{}]*\}\})[ \t]*$`)
+	unitTemplate = regexp.MustCompile(
+		`(?m)^[ \t]*(?:\{%-?\s*(?:if|for|endif|endfor|include|set)\b.*%\}|\w+=\{\{[^{}]*\}\})[ \t]*$`)
 
 	// templatePath is a file for a program on the node that runs templates itself.
-	templatePath = regexp.MustCompile(`(?i)\.(tf|tfvars|hcl|nomad|tftpl|tpl|tmpl|ctmpl|gotmpl|template|j2|jinja2?)$|/(templates|ansible|playbooks|roles)/`)
-	unitPath     = regexp.MustCompile(`/systemd/(system|user)/|/containers/systemd/.*\.(container|volume|network|pod|kube|image|build)$`)
+	templatePath = regexp.MustCompile(`(?i)\.(tf|tfvars|hcl|nomad|tftpl|tpl|tmpl|ctmpl|gotmpl|template|j2|jinja2?)$` +
+		`|/(templates|ansible|playbooks|roles)/`)
+	unitPath = regexp.MustCompile(
+		`/systemd/(system|user)/|/containers/systemd/.*\.(container|volume|network|pod|kube|image|build)$`)
 )
 
 const templateAdvice = "which Simmer does not run; commit the rendered file, or use ${name} with a Pool's vars"
@@ -39,19 +44,25 @@ const templateAdvice = "which Simmer does not run; commit the rendered file, or 
 // refuseTemplate reports a value that another tool was meant to render, and whether it
 // is one. filePath is set if the value is a file's contents.
 func (c *compilation) refuseTemplate(keys []string, value yamldoc.Node, filePath string) bool {
-	text, field := value.Text(), keys[len(keys)-1]
+	text := value.Text()
+	field := keys[len(keys)-1]
 	switch {
 	case keys[0] == "metadata", field == "source" && strings.HasPrefix(text, "data:"):
 		return false
 	case field == "inline", field == "contents":
 		tool, offset := findTemplate(text, filePath, field == "contents" || unitPath.MatchString(filePath))
 		if tool != "" {
-			c.errorf(value.PositionIn(offset), "this is a %s template, %s. Text that a node should get as it stands can be in a local file of a Butane config", tool, templateAdvice)
+			c.errorf(value.PositionIn(offset),
+				"this is a %s template, "+
+					"%s. Text that a node should get as it stands can be in a local file of a Butane config",
+				tool, templateAdvice)
 		}
 		return tool != ""
 	}
 	rest := placeholder.ReplaceAllString(text, "")
-	isTemplate := anyTemplate.MatchString(rest) || terraformTemplate.MatchString(text) || roleOf(keys) == roleIdentity && expression.MatchString(rest)
+	isTemplate := anyTemplate.MatchString(rest) ||
+		terraformTemplate.MatchString(text) ||
+		roleOf(keys) == roleIdentity && expression.MatchString(rest)
 	if isTemplate {
 		c.errorf(value.Position(), "%s holds a template expression (Jinja, Helm or Terraform), %s", field, templateAdvice)
 	}

@@ -1,5 +1,5 @@
 // Package disruption names what a change costs a node: its level, its actions, and the checks that follow them.
-// It is a leaf, so that the code on a node needs nothing of the loader.
+// It imports neither Butane nor the loader, so that the code that runs on a node need not either.
 package disruption
 
 import (
@@ -23,7 +23,9 @@ const (
 )
 
 func levels() []Level {
-	return []Level{LevelUnchanged, LevelNone, LevelReload, LevelRestart, LevelDrain, LevelReboot, LevelReplace, LevelRefused}
+	return []Level{
+		LevelUnchanged, LevelNone, LevelReload, LevelRestart, LevelDrain, LevelReboot, LevelReplace, LevelRefused,
+	}
 }
 
 // Above reports whether l disturbs more than other.

@@ -15,7 +15,7 @@ type Check struct {
 	Timeout time.Duration `json:"timeout"`
 }
 
-// programName ends where a command that was written as one string goes on with a value.
+// programName matches up to the first space or "=", in case a command was written as one string with its arguments.
 var programName = regexp.MustCompile(`^[^\s=]*`)
 
 // Name is the check's program or host. It leaves out arguments and paths, which can hold credentials.

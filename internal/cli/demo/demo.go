@@ -36,7 +36,8 @@ func (d Demo) Run(ctx context.Context) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if d.Dir, err = filepath.Abs(d.Dir); err != nil {
+	d.Dir, err = filepath.Abs(d.Dir)
+	if err != nil {
 		return err
 	}
 	s := &stage{Demo: d, ctx: ctx}
@@ -73,7 +74,8 @@ func (s *stage) git(dir string, args ...string) string {
 	if s.err != nil {
 		return ""
 	}
-	command := exec.CommandContext(s.ctx, "git", append([]string{"-c", "user.name=Simmer demo", "-c", "user.email=demo@localhost"}, args...)...)
+	identity := []string{"-c", "user.name=Simmer demo", "-c", "user.email=demo@localhost"}
+	command := exec.CommandContext(s.ctx, "git", append(identity, args...)...)
 	command.Dir = s.path(dir)
 	command.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_") }),
 		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
@@ -95,7 +97,8 @@ func (s *stage) push(subject string) {
 func (s *stage) simmer(args ...string) {
 	shown := make([]string, len(args))
 	for i, arg := range args {
-		if shown[i] = strings.ReplaceAll(arg, s.Dir+string(filepath.Separator), ""); strings.Contains(shown[i], " ") {
+		shown[i] = strings.ReplaceAll(arg, s.Dir+string(filepath.Separator), "")
+		if strings.Contains(shown[i], " ") {
 			shown[i] = fmt.Sprintf("%q", shown[i])
 		}
 	}

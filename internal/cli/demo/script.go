@@ -85,12 +85,15 @@ func play(s *stage) {
 	s.cat(sandbox + "/w1/root/etc/chrony.conf")
 
 	s.say("\n== 5. Git holds what was planned, and what came of it\n")
-	s.say("$ git log --oneline simmer/plans/default\n%s", strings.TrimSpace(s.git(remote, "log", "--oneline", "simmer/plans/default")))
-	s.say("$ git log --oneline --notes='simmer/*' -2\n%s", strings.TrimSpace(s.git(remote, "log", "--oneline", "--notes=simmer/*", "-2")))
+	plans := s.git(remote, "log", "--oneline", "simmer/plans/default")
+	s.say("$ git log --oneline simmer/plans/default\n%s", strings.TrimSpace(plans))
+	notes := s.git(remote, "log", "--oneline", "--notes=simmer/*", "-2")
+	s.say("$ git log --oneline --notes='simmer/*' -2\n%s", strings.TrimSpace(notes))
 	simmer("status")
 	if s.Keep {
 		s.say("\nAll of it is in %s. Edit config/, push, and repeat the commands above from there.", s.Dir)
 	} else {
-		s.say("\nTo keep the repository and the nodes, run `simmer demo --dir DIR`. To start your own, run `simmer init DIR`.")
+		s.say("\nTo keep the repository and the nodes, run `simmer demo --dir DIR`. " +
+			"To start your own, run `simmer init DIR`.")
 	}
 }

@@ -53,7 +53,8 @@ func Print(w io.Writer, fsys fs.FS, faults diag.List) {
 	}
 }
 
-// insidePrivateKey reports whether the last line is part of one, which it does not show by itself.
+// insidePrivateKey reports whether the last of the lines lies in a PEM private key.
+// Such a line is plain base64, so it cannot be recognised by itself.
 func insidePrivateKey(lines []string) bool {
 	for i := len(lines) - 1; i >= 0; i-- {
 		if strings.Contains(lines[i], "PRIVATE KEY") {

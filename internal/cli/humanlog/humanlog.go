@@ -1,4 +1,5 @@
-// Package humanlog is a slog handler for people: one short, inert line a record.
+// Package humanlog is a slog handler for people. It writes one short line for each record,
+// with no character that could control a terminal.
 package humanlog
 
 import (

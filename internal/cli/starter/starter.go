@@ -41,7 +41,8 @@ func Write(dir string) ([]string, error) {
 	if _, err := sources.OpenCheckout(dir); err == nil {
 		return names, nil
 	}
-	_, err = git.PlainInitWithOptions(dir, &git.PlainInitOptions{InitOptions: git.InitOptions{DefaultBranch: plumbing.Main}})
+	options := git.InitOptions{DefaultBranch: plumbing.Main}
+	_, err = git.PlainInitWithOptions(dir, &git.PlainInitOptions{InitOptions: options})
 	if errors.Is(err, git.ErrRepositoryAlreadyExists) {
 		err = nil
 	}

@@ -35,12 +35,15 @@ type ignoreLine struct {
 
 // Add reads the ignore file of a folder. Add a folder's file before those below it.
 func (i *Ignore) Add(folder, text string) {
-	if folder += "/"; folder == "./" {
+	folder += "/"
+	if folder == "./" {
 		folder = ""
 	}
+	// Clipping makes the first append copy the lines, which copies of the Ignore share.
 	i.lines = slices.Clip(i.lines)
 	if i.IgnoreCase {
-		folder, text = strings.ToLower(folder), strings.ToLower(text)
+		folder = strings.ToLower(folder)
+		text = strings.ToLower(text)
 	}
 	for written := range strings.SplitSeq(text, "\n") {
 		written = strings.TrimSuffix(written, "\r")

@@ -20,17 +20,17 @@ const (
 	maxDepth   = 50
 	maxEntries = 20_000
 	maxValues  = 1_000_000
-	// maxWork counts the values that patches and selectors pass over.
+	// maxWork bounds the values that patches and selectors visit.
 	maxWork = 20_000_000
 )
 
-// Resources is the caller's side of a build.
+// Resources is how a build gets at the files that a kustomization lists.
 type Resources interface {
 	// Objects returns the objects of Simmer's kinds in a file, and reports the file's faults itself.
 	Objects(file string) []yamldoc.Document
-	// StandIn names a file to read in place of one that is missing or ignored.
+	// StandIn names a file to read in place of one that is missing or ignored, such as its Butane source.
 	StandIn(missing string) (file string, found bool)
-	// Ignored reports whether a resource or a generator is to be passed over.
+	// Ignored reports whether a resource or a generator is to be skipped.
 	Ignored(name string, isFolder bool) bool
 }
 
@@ -38,11 +38,11 @@ type Resources interface {
 type Built struct {
 	// Read is the object as Resources gave it.
 	Read yamldoc.Document
-	// Final has no namespace, which none of the kinds has on a cluster.
+	// Final is the object after all transformers. Its namespace is removed, as Simmer's kinds are cluster-scoped.
 	Final yamldoc.Node
 }
 
-// Result is what a kustomization comes to.
+// Result is the output of a build.
 type Result struct {
 	Objects []Built
 	// Folders are those whose kustomization was read, and Patches the files that were read as patches.
@@ -53,8 +53,11 @@ type Result struct {
 // Build builds the kustomization at the top of fsys.
 func Build(fsys fs.FS, resources Resources) Result {
 	b := &builder{
-		Result: Result{Folders: map[string]bool{}, Patches: map[string]bool{}},
-		tree:   fsys, resources: resources, kustomizations: map[string]*kustomization{}, files: map[string]parsedFile{},
+		Result:         Result{Folders: map[string]bool{}, Patches: map[string]bool{}},
+		tree:           fsys,
+		resources:      resources,
+		kustomizations: map[string]*kustomization{},
+		files:          map[string]parsedFile{},
 	}
 	objects := b.folder(".", diag.Position{}, "", nil)
 	b.checkLate(objects)
@@ -91,9 +94,10 @@ func (b *builder) report(faults diag.List) (sound bool) {
 	return !faults.HasErrors()
 }
 
-// spend counts towards a limit, and reports whether the build goes on.
+// spend adds amount to a counter, and stops the build if that passes its limit. It reports whether the build goes on.
 func (b *builder) spend(at diag.Position, spent *int, amount, limit int, what string) bool {
-	if *spent += amount; *spent > limit && !b.stopped {
+	*spent += amount
+	if *spent > limit && !b.stopped {
 		b.Faults.Errorf(at, "the kustomization passes the limit of %d %s; choose a smaller overlay", limit, what)
 		b.stopped = true
 	}
@@ -111,7 +115,8 @@ func (b *builder) folder(dir string, at diag.Position, listedIn string, objects 
 	case k == nil:
 		return objects
 	case slices.Contains(b.chain, dir):
-		b.Faults.Errorf(at, "kustomizations include each other in a cycle: %s -> %s; remove one of these entries", strings.Join(b.chain, " -> "), dir)
+		b.Faults.Errorf(at, "kustomizations include each other in a cycle: %s -> %s; remove one of these entries",
+			strings.Join(b.chain, " -> "), dir)
 		b.stopped = true
 		return objects
 	case len(b.chain) == maxDepth:
@@ -123,7 +128,8 @@ func (b *builder) folder(dir string, at diag.Position, listedIn string, objects 
 	case listedIn == "components" && k.Kind.Value != kindComponent:
 		b.Faults.Errorf(at, "%s is not a Component; list it under resources, or give it `kind: Component`", dir)
 	}
-	b.Folders[dir], b.chain = true, append(b.chain, dir)
+	b.Folders[dir] = true
+	b.chain = append(b.chain, dir)
 	defer func() { b.chain = b.chain[:len(b.chain)-1] }()
 
 	b.configure(k)
@@ -142,7 +148,8 @@ func (b *builder) folder(dir string, at diag.Position, listedIn string, objects 
 func (b *builder) resource(dir string, entry text) (objects []*object) {
 	written := path.Join(dir, entry.Value)
 	_, _, err := tree.Resolve(b.tree, written)
-	if ignored := b.isIgnored(dir, entry); ignored || errors.Is(err, fs.ErrNotExist) && !remote.MatchString(entry.Value) {
+	isMissing := errors.Is(err, fs.ErrNotExist) && !remote.MatchString(entry.Value)
+	if ignored := b.isIgnored(dir, entry); ignored || isMissing {
 		if file, found := b.resources.StandIn(written); found {
 			dir, entry.Value = ".", file
 		} else if ignored {
@@ -157,7 +164,7 @@ func (b *builder) resource(dir string, entry text) (objects []*object) {
 		return b.folder(name, entry.Position, "resources", nil)
 	}
 	for _, document := range b.resources.Objects(name) {
-		// Faults mean that its aliases may not have been expanded.
+		// A document with faults may still hold its aliases, so it cannot be patched.
 		if !b.report(document.Faults) {
 			continue
 		}
@@ -168,7 +175,7 @@ func (b *builder) resource(dir string, entry text) (objects []*object) {
 	return objects
 }
 
-// isIgnored goes by the path as it is written, which need not exist.
+// isIgnored reports whether .simmerignore names an entry. The path need not exist.
 func (b *builder) isIgnored(dir string, entry text) bool {
 	name := path.Join(dir, entry.Value)
 	if remote.MatchString(entry.Value) || path.IsAbs(entry.Value) || !tree.Contains(b.tree, name) {
@@ -178,5 +185,10 @@ func (b *builder) isIgnored(dir string, entry text) bool {
 	if submodule, ok := errors.AsType[tree.SubmoduleError](err); ok && b.resources.Ignored(submodule.Path, true) {
 		return true
 	}
-	return b.resources.Ignored(name, err == nil && info.IsDir() || err != nil && path.Ext(name) == "")
+	// A path that cannot be resolved counts as a folder if it has no extension.
+	isFolder := path.Ext(name) == ""
+	if err == nil {
+		isFolder = info.IsDir()
+	}
+	return b.resources.Ignored(name, isFolder)
 }

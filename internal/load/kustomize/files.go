@@ -13,9 +13,12 @@ import (
 	"github.com/simmer-gitops/simmer/internal/text/redact"
 )
 
-var remote = regexp.MustCompile(`^(?:git::)?(?:[A-Za-z][\w+.-]*://|[\w.-]+@[\w.-]+[:/]|github\.com[:/])|\?(?:ref|version)=`)
+// remote matches the URLs and git addresses that kustomize would fetch.
+var remote = regexp.MustCompile(
+	`^(?:git::)?(?:[A-Za-z][\w+.-]*://|[\w.-]+@[\w.-]+[:/]|github\.com[:/])|\?(?:ref|version)=`)
 
-const keepApart = "if it makes and changes none of Simmer's kinds, move it to a base of its own and name that folder in .simmerignore"
+const keepApart = "if it makes and changes none of Simmer's kinds, " +
+	"move it to a base of its own and name that folder in .simmerignore"
 
 // find resolves a path that a kustomization names, and reports one that cannot be read.
 func (b *builder) find(dir string, entry text) (name string, info fs.FileInfo, found bool) {
@@ -28,9 +31,12 @@ func (b *builder) find(dir string, entry text) (name string, info fs.FileInfo, f
 	case entry.Value == "":
 		b.Faults.Errorf(at, "this path is empty; fill it in or remove it")
 	case err != nil && remote.MatchString(entry.Value):
-		b.Faults.Errorf(at, "%s is remote, and Simmer fetches no base; commit a copy or, %s", redact.URL(entry.Value), keepApart)
+		b.Faults.Errorf(at, "%s is remote, and Simmer fetches no base; commit a copy or, %s",
+			redact.URL(entry.Value), keepApart)
 	case path.IsAbs(entry.Value) || !tree.Contains(b.tree, path.Join(dir, entry.Value)):
-		b.Faults.Errorf(at, "%q lies outside the git repository, or this folder is in none; keep bases in the same repository", entry.Value)
+		b.Faults.Errorf(at,
+			"%q lies outside the git repository, or this folder is in none; keep bases in the same repository",
+			entry.Value)
 	case errors.Is(err, fs.ErrNotExist) && tree.WhyMissing(b.tree, path.Join(dir, entry.Value)) != "":
 		b.Faults.Errorf(at, "%q: %s", entry.Value, tree.WhyMissing(b.tree, path.Join(dir, entry.Value)))
 	case errors.Is(err, fs.ErrNotExist):
@@ -46,7 +52,7 @@ func (b *builder) find(dir string, entry text) (name string, info fs.FileInfo, f
 type parsedFile struct {
 	text      []byte
 	documents []yamldoc.Document
-	// faults say why the file cannot be used. They matter only if it could be meant for our kinds.
+	// faults say why the file cannot be used. They are reported only if it could be meant for Simmer's kinds.
 	faults diag.List
 }
 

@@ -12,10 +12,14 @@ func FuzzBuild(f *testing.F) {
 	f.Add("patches: [{path: p.yaml}]", head("MachineConfig", "one")+"spec: {fips: null, config: {ignition: {$patch: delete}, systemd: {$patch: replace}}}")
 	f.Add("patches: [{path: p.yaml, target: {name: 'o.*', labelSelector: role}, options: {allowNameChange: true}}]", anyConfig+"spec: {a: &a [1], b: *a}")
 	f.Add("patchesJson6902: [{path: p.yaml, target: {kind: MachineConfig, name: one}}]", setFIPS+
-		"\n- {op: move, from: /spec/kernelArguments/0, path: /spec/kernelArguments/-}\n- {op: copy, from: /spec, path: /spec/a}\n- {op: remove, path: /metadata/labels}")
+		"\n- {op: move, from: /spec/kernelArguments/0, path: /spec/kernelArguments/-}"+
+		"\n- {op: copy, from: /spec, path: /spec/a}\n- {op: remove, path: /metadata/labels}")
 	f.Add("transformers: [p.yaml]", builtin("LabelTransformer")+"labels: {a: b}\nfieldSpecs: [{path: metadata/labels, create: true}]")
 	f.Add("components: [../c]\nconfigurations: [p.yaml]", component+"nameSuffix: -c\npatches:"+targeted("kind: MachineConfig", setFIPS))
-	f.Add("replacements: [{source: {kind: ConfigMap}, targets: [{select: {name: one}, reject: [{kind: MachineConfig}]}]}]\ngenerators: [p.yaml]", builtin("ConfigMapGenerator"))
+	f.Add(
+		"replacements: [{source: {kind: ConfigMap}, targets: [{select: {name: one}, reject: [{kind: MachineConfig}]}]}]\ngenerators: [p.yaml]",
+		builtin("ConfigMapGenerator"),
+	)
 	f.Fuzz(func(t *testing.T, kustomization, other string) {
 		result := build(t, overlay(kustomization, "top/p.yaml", other, "c/kustomization.yaml", other))
 		for _, fault := range result.Faults {

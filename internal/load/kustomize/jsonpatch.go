@@ -35,10 +35,12 @@ func applyOperation(root, written yamldoc.Node) (patched, added yamldoc.Node, er
 		return root, added, err
 	}
 	value, hasValue := written.Field("value")
-	switch added = value.Value; {
+	added = value.Value
+	switch {
 	case op == opRemove:
 	case op == opMove || op == opCopy:
-		if root, added, err = take(root, written, op); err != nil {
+		root, added, err = take(root, written, op)
+		if err != nil {
 			return root, added, err
 		}
 		op = opAdd
@@ -124,7 +126,8 @@ func (p pointer) edit(node yamldoc.Node, steps []string, op operation, value yam
 }
 
 func (p pointer) editList(list yamldoc.Node, steps []string, op operation, value yamldoc.Node) (yamldoc.Node, error) {
-	length, isLast := len(list.Items()), len(steps) == 1
+	length := len(list.Items())
+	isLast := len(steps) == 1
 	index, err := strconv.Atoi(steps[0])
 	if steps[0] == "-" {
 		index, err = length, nil

@@ -86,7 +86,8 @@ func TestBuildsAsKubectlDoes(t *testing.T) {
 			"top/b/Kustomization", "resources: [../../link]\nnamePrefix: b-\npatches:"+targeted("kind: MachineConfig", setFIPS), "link", "-> base"),
 		"components": overlay("components: [../c, ../d]\nnamePrefix: p-",
 			"c/kustomization.yaml", component+"resources: [list.json]\npatches:"+targeted("kind: MachineConfig", setFIPS),
-			"c/list.json", `{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "machineconfiguration.openshift.io/v1", "kind": "MachineConfig", "metadata": {"name": "c"}, "spec": {}}]}`,
+			"c/list.json", `{"apiVersion": "v1", "kind": "List", "items": [`+
+				`{"apiVersion": "machineconfiguration.openshift.io/v1", "kind": "MachineConfig", "metadata": {"name": "c"}, "spec": {}}]}`,
 			"d/kustomization.yaml", component+"resources: [d.yaml]\nnameSuffix: -d", "d/d.yaml", head("MachineConfig", "d")+spec),
 		"transformers": overlay("transformers: [sub/t.yaml]", "top/p.yaml", head("MachineConfigPool", "worker")+"  namespace: other\nspec: {paused: true}",
 			"top/sub/t.yaml", strings.Join([]string{

@@ -99,7 +99,8 @@ func (b *builder) readKustomization(dir string, at diag.Position) *kustomization
 		return nil
 	case 1:
 	default:
-		b.Faults.Errorf(diag.Position{File: files[1], Line: 1}, "a folder has one kustomization, and this has %s; keep one", strings.Join(files, " and "))
+		b.Faults.Errorf(diag.Position{File: files[1], Line: 1},
+			"a folder has one kustomization, and this has %s; keep one", strings.Join(files, " and "))
 		return nil
 	}
 	start := diag.Position{File: files[0], Line: 1}
@@ -115,7 +116,8 @@ func (b *builder) readKustomization(dir string, at diag.Position) *kustomization
 		b.Faults.Errorf(start, "the kustomization is empty; list its resources, or delete it")
 		return nil
 	case len(file.documents) > 1:
-		b.Faults.Errorf(file.documents[1].Position(), "a kustomization is one YAML document, and kustomize would drop this second one; remove it")
+		b.Faults.Errorf(file.documents[1].Position(),
+			"a kustomization is one YAML document, and kustomize would drop this second one; remove it")
 		return nil
 	}
 	k := &kustomization{dir: dir}

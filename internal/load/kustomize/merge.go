@@ -10,18 +10,21 @@ import (
 
 const directive = "$patch"
 
-// mergeValue applies a strategic merge patch as kustomize does for a kind whose schema it
-// lacks: mappings merge, null deletes, and a list is replaced whole. A deleted value does not exist.
+// mergeValue applies a strategic merge patch as kustomize does for a kind whose schema it lacks: mappings
+// merge, null deletes, and a list is replaced whole. For a deleted value it returns a Node that does not exist.
 func mergeValue(base, patch yamldoc.Node) (merged yamldoc.Node, faults diag.List) {
 	switch {
 	case !patch.Exists():
 		return merged, nil
 	case base.Exists() && (base.IsMapping() != patch.IsMapping() || base.IsList() != patch.IsList()):
-		faults.Errorf(patch.Position(), "this value is of another type than the one at %s that it patches", base.Position().FileLine())
+		faults.Errorf(patch.Position(), "this value is of another type than the one at %s that it patches",
+			base.Position().FileLine())
 		return base, faults
 	case patch.IsList():
 		if key := firstDirective(patch); key.Exists() {
-			faults.Errorf(key.Position(), "%s in a list is not supported: a patch replaces the whole list; to change one item, use a JSON patch", key.Text())
+			faults.Errorf(key.Position(),
+				"%s in a list is not supported: a patch replaces the whole list; to change one item, use a JSON patch",
+				key.Text())
 		}
 		return patch, faults
 	case !patch.IsMapping():
@@ -52,7 +55,8 @@ func mergeFields(merged, patch yamldoc.Node) (_ yamldoc.Node, faults diag.List) 
 		}
 		old, _ := merged.Field(name)
 		value, more := mergeValue(old.Value, field.Value)
-		switch faults = append(faults, more...); {
+		faults = append(faults, more...)
+		switch {
 		case !value.Exists():
 			merged = merged.Delete(name)
 		case old.Value.IsMapping():

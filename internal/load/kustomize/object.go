@@ -49,9 +49,12 @@ func (id identity) mayBeOurs() bool {
 	})
 }
 
-// resembles tells a slip in a patch's apiVersion, or in the case of its kind, from a patch for something that was never read.
+// resembles reports whether the object has this name and kind, whatever the apiVersion and the kind's case.
+// That tells a patch with a typo from one for a kind that Simmer does not read.
 func (id identity) resembles(o *object) bool {
-	return slices.ContainsFunc(o.identities(), func(its identity) bool { return its.name == id.name && strings.EqualFold(its.kind, id.kind) })
+	return slices.ContainsFunc(o.identities(), func(its identity) bool {
+		return its.name == id.name && strings.EqualFold(its.kind, id.kind)
+	})
 }
 
 // object is a resource on its way through the transformers.
@@ -72,8 +75,8 @@ func (o *object) remember() {
 
 func (o *object) identities() []identity { return append(slices.Clone(o.earlier), o.identity()) }
 
-// isLocalConfig tells what kustomize leaves out of its output. That is how to
-// keep Simmer's own kinds from a cluster that does not know them, so those stay.
+// isLocalConfig reports whether kustomize leaves the object out of its output. Pools and DisruptionPolicies
+// are kept all the same, since users annotate them so to hide them from a cluster that lacks these kinds.
 func (o *object) isLocalConfig() bool {
 	field, found := o.node.Get("metadata", "annotations").Field("config.kubernetes.io/local-config")
 	return found && field.Value.Text() != "false" && o.identity().group != simmerGroup
@@ -129,7 +132,7 @@ func (s *selector) matchesLabels(o *object) bool {
 	return s.LabelSelector.matches(metadata.Get("labels")) && s.AnnotationSelector.matches(metadata.Get("annotations"))
 }
 
-// matches goes by an object's first name and its present one, as kustomize does.
+// matches accepts both an object's original name and its current one, as kustomize does.
 func (s *selector) matches(o *object) bool {
 	now := o.identity()
 	first := now
@@ -154,7 +157,7 @@ func (s *selector) namesOurKind() bool {
 	return s.namesKind() && slices.ContainsFunc(ourKinds(), s.matchesKind)
 }
 
-// valuesPerMatch is what testing one object counts for.
+// valuesPerMatch is how much of maxWork it costs to test one object.
 const valuesPerMatch = 10
 
 func (b *builder) pick(at diag.Position, objects []*object, wanted func(*object) bool) []*object {

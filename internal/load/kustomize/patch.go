@@ -16,7 +16,7 @@ type patchEntry struct {
 		AllowKindChange bool `yaml:"allowKindChange"`
 	} `yaml:"options"`
 
-	// oldJSON is set for patchesJson6902, after which an object's earlier name is forgotten.
+	// oldJSON is set for patchesJson6902. After such a patch, an object's earlier name no longer matches.
 	oldJSON bool
 }
 
@@ -33,14 +33,7 @@ func (b *builder) patch(dir string, entry patchEntry, objects []*object) []*obje
 	if !found {
 		return objects
 	}
-	var targets []*object
-	target := &entry.Target.Value
-	if entry.Target.IsSet() {
-		targets = b.pick(at, objects, target.matches)
-		if len(targets) == 0 && (target.namesOurKind() || len(b.pick(at, objects, target.resembles)) > 0) && !b.stopped {
-			b.Faults.Warnf(entry.Target.Position, "this target matches nothing, so its patch has no effect")
-		}
-	}
+	targets := b.targetsOf(entry, at, objects)
 	if file.faults.HasErrors() {
 		if len(targets) > 0 || !entry.Target.IsSet() && mentionsOurKind.Match(file.text) {
 			b.report(file.faults)
@@ -53,10 +46,7 @@ func (b *builder) patch(dir string, entry patchEntry, objects []*object) []*obje
 	case !entry.Target.IsSet() && (isJSON || entry.oldJSON):
 		b.Faults.Errorf(at, "a JSON patch needs a target")
 	case !entry.Target.IsSet():
-		for _, patch := range patches {
-			b.merge(entry, patch.Node, b.named(patch.Node, objects))
-			objects = withoutDeleted(objects)
-		}
+		objects = b.mergeByName(entry, patches, objects)
 	case len(targets) == 0:
 	case len(patches) != 1:
 		b.Faults.Errorf(at, "a patch with a target is one YAML document, and this has %d", len(patches))
@@ -68,6 +58,22 @@ func (b *builder) patch(dir string, entry patchEntry, objects []*object) []*obje
 		b.merge(entry, patches[0].Node, targets)
 	}
 	return withoutDeleted(objects)
+}
+
+// targetsOf returns the objects that a patch's target selects, and warns if it was meant to select one but does not.
+func (b *builder) targetsOf(entry patchEntry, at diag.Position, objects []*object) []*object {
+	if !entry.Target.IsSet() {
+		return nil
+	}
+	target := &entry.Target.Value
+	if targets := b.pick(at, objects, target.matches); len(targets) > 0 {
+		return targets
+	}
+	meantForOurs := target.namesOurKind() || len(b.pick(at, objects, target.resembles)) > 0
+	if meantForOurs && !b.stopped {
+		b.Faults.Warnf(entry.Target.Position, "this target matches nothing, so its patch has no effect")
+	}
+	return nil
 }
 
 func withoutDeleted(objects []*object) []*object {
@@ -96,6 +102,15 @@ func (b *builder) readPatch(dir string, entry patchEntry) (file parsedFile, at d
 	return file, at, false
 }
 
+// mergeByName applies patches that have no target, each to the object that it names.
+func (b *builder) mergeByName(entry patchEntry, patches []yamldoc.Document, objects []*object) []*object {
+	for _, patch := range patches {
+		b.merge(entry, patch.Node, b.named(patch.Node, objects))
+		objects = withoutDeleted(objects)
+	}
+	return objects
+}
+
 // named finds the one object that a patch with no target is for.
 func (b *builder) named(patch yamldoc.Node, objects []*object) []*object {
 	id := identityOf(patch)
@@ -108,7 +123,10 @@ func (b *builder) named(patch yamldoc.Node, objects []*object) []*object {
 	case id.kind == "":
 		b.Faults.Errorf(patch.Position(), "a patch with no target needs apiVersion, kind and metadata.name")
 	case len(found) == 0 && (id.mayBeOurs() || len(b.pick(patch.Position(), objects, id.resembles)) > 0):
-		b.Faults.Errorf(patch.Position(), "this patch is for %s, which no resource declares with this apiVersion and namespace; list it in resources, or remove the patch", id)
+		b.Faults.Errorf(patch.Position(),
+			"this patch is for %s, which no resource declares with this apiVersion and namespace; "+
+				"list it in resources, or remove the patch",
+			id)
 	}
 	return found
 }
@@ -122,19 +140,12 @@ func (b *builder) merge(entry patchEntry, patch yamldoc.Node, targets []*object)
 		return
 	}
 	if list := firstList(patch); list.Exists() && b.schema.File != "" {
-		b.Faults.Errorf(list.Position(), "openapi, at %s, may change how this list merges, and is not supported; use a JSON patch", b.schema.FileLine())
+		b.Faults.Errorf(list.Position(),
+			"openapi, at %s, may change how this list merges, and is not supported; use a JSON patch",
+			b.schema.FileLine())
 		return
 	}
-	// These say whom the patch is for, and change nothing unless that is allowed.
-	if patch = patch.Delete("apiVersion"); !entry.Options.AllowKindChange {
-		patch = patch.Delete("kind")
-	}
-	if metadata := patch.Get("metadata").Delete("namespace"); metadata.IsMapping() {
-		if !entry.Options.AllowNameChange {
-			metadata = metadata.Delete("name")
-		}
-		patch = patch.Set(metadata, "metadata")
-	}
+	patch = withoutIdentity(patch, entry)
 	values, _ := patch.Size()
 	for _, o := range targets {
 		if !b.spend(patch.Position(), &b.values, values, maxValues, "values") || !b.spendEdits(patch.Position(), o, values) {
@@ -148,16 +159,37 @@ func (b *builder) merge(entry patchEntry, patch yamldoc.Node, targets []*object)
 		if !b.report(faults) {
 			return
 		}
-		// Kustomize puts these back after a patch that replaces all of the metadata.
-		for _, key := range []string{"name", "namespace"} {
-			if merged.Exists() && before.Get(key).Exists() && !merged.Get("metadata", key).Exists() {
-				merged = merged.Set(before.Get(key), "metadata", key)
-			}
-		}
-		b.replace(o, merged, patch.Position())
+		b.replace(o, withNameRestored(merged, before), patch.Position())
 	}
 }
 
+// withoutIdentity removes the fields that only say which object a patch is for, unless its options allow changing them.
+func withoutIdentity(patch yamldoc.Node, entry patchEntry) yamldoc.Node {
+	patch = patch.Delete("apiVersion")
+	if !entry.Options.AllowKindChange {
+		patch = patch.Delete("kind")
+	}
+	metadata := patch.Get("metadata").Delete("namespace")
+	if !metadata.IsMapping() {
+		return patch
+	}
+	if !entry.Options.AllowNameChange {
+		metadata = metadata.Delete("name")
+	}
+	return patch.Set(metadata, "metadata")
+}
+
+// withNameRestored puts back the name and namespace after a patch that replaces all metadata, as kustomize does.
+func withNameRestored(patched, oldMetadata yamldoc.Node) yamldoc.Node {
+	for _, key := range []string{"name", "namespace"} {
+		if patched.Exists() && oldMetadata.Get(key).Exists() && !patched.Get("metadata", key).Exists() {
+			patched = patched.Set(oldMetadata.Get(key), "metadata", key)
+		}
+	}
+	return patched
+}
+
+// operate applies a JSON patch to each target.
 func (b *builder) operate(entry patchEntry, operations yamldoc.Node, targets []*object) {
 	for _, o := range targets {
 		if !b.spendEdits(operations.Position(), o, len(operations.Items())) {
@@ -183,20 +215,25 @@ func (b *builder) operate(entry patchEntry, operations yamldoc.Node, targets []*
 	}
 }
 
-// spendEdits counts edits before they are made. Each copies the lists and mappings on its way, which is cheap for each value.
+// spendEdits counts the work of edits before they are made. Each edit copies the lists and mappings
+// that lead to its value, so it is counted as a fraction of the object's size.
 func (b *builder) spendEdits(at diag.Position, o *object, edits int) bool {
 	const valuesPerStep = 4
 	size, _ := o.node.Size()
 	return b.spendWork(at, size+edits*(size+edits)/valuesPerStep)
 }
 
-// replace takes a patch's result, which does not exist if the patch deletes the object.
+// replace stores a patch's result, which does not exist if the patch deletes the object.
 func (b *builder) replace(o *object, patched yamldoc.Node, at diag.Position) {
-	before, after := o.identity(), identityOf(patched)
+	before := o.identity()
+	after := identityOf(patched)
 	switch {
 	case !patched.Exists():
 	case after.kind != before.kind || after.group != before.group || after.version != before.version:
-		b.Faults.Errorf(at, "this patch changes the kind or apiVersion of %s, which is not supported; keep both, or use `$patch: delete`", before)
+		b.Faults.Errorf(at,
+			"this patch changes the kind or apiVersion of %s, which is not supported; "+
+				"keep both, or use `$patch: delete`",
+			before)
 		return
 	case after.name == "" && before.name != "":
 		b.Faults.Errorf(at, "this patch leaves %s with no metadata.name", before)
@@ -205,7 +242,7 @@ func (b *builder) replace(o *object, patched yamldoc.Node, at diag.Position) {
 	o.node = patched
 }
 
-// refuseNewKind keeps a patch from making one of our kinds out of an object that was never read.
+// refuseNewKind refuses a patch that turns another kind into one of Simmer's, as objects of other kinds are not loaded.
 func (b *builder) refuseNewKind(entry patchEntry, patches []yamldoc.Document) {
 	if entry.Target.Value.namesOurKind() {
 		return
@@ -223,7 +260,9 @@ func (b *builder) refuseNewKind(entry patchEntry, patches []yamldoc.Document) {
 	}
 	for _, kind := range kinds {
 		if (identity{kind: kind.Text()}).mayBeOurs() {
-			b.Faults.Errorf(kind.Position(), "this patch turns another kind into a %s, which is not supported; list the %[1]s in resources", kind.Text())
+			b.Faults.Errorf(kind.Position(),
+				"this patch turns another kind into a %s, which is not supported; list the %[1]s in resources",
+				kind.Text())
 		}
 	}
 }

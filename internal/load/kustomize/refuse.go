@@ -15,7 +15,7 @@ const usePatch = "use patches for that"
 // fieldSpec names a field that a transformer sets.
 type fieldSpec struct{ yamldoc.Node }
 
-// fieldSpecs leaves out those for one path.
+// fieldSpecs reads a list of field specs, less those whose path is except.
 func fieldSpecs(items []yamldoc.Node, except string) (specs []fieldSpec) {
 	for _, item := range items {
 		if spec := (fieldSpec{item}); spec.path() != except {
@@ -27,9 +27,16 @@ func fieldSpecs(items []yamldoc.Node, except string) (specs []fieldSpec) {
 
 func (f fieldSpec) path() string { return strings.TrimPrefix(f.Get("path").Text(), "/") }
 
-// fits reports whether each part of an identity that a mapping gives is the same.
+// fits reports whether an identity has the group, version, kind, name and namespace that a mapping sets.
 func fits(mapping yamldoc.Node, id identity) bool {
-	for key, value := range map[string]string{"group": id.group, "version": id.version, "kind": id.kind, "name": id.name, "namespace": id.namespace} {
+	parts := map[string]string{
+		"group":     id.group,
+		"version":   id.version,
+		"kind":      id.kind,
+		"name":      id.name,
+		"namespace": id.namespace,
+	}
+	for key, value := range parts {
 		if cmp.Or(mapping.Get(key).Text(), value) != value {
 			return false
 		}
@@ -38,15 +45,18 @@ func fits(mapping yamldoc.Node, id identity) bool {
 }
 
 func (f fieldSpec) touches(o *object) bool {
-	// The start of the path is enough to tell a field of another kind.
-	start := strings.SplitN(strings.ReplaceAll(f.path(), "[]", ""), "/", 3)
-	return fits(f.Node, o.identity()) && (f.Get("create").Text() == "true" || o.node.Get(start[:min(2, len(start))]...).Exists())
+	// The first two steps of the path are enough to tell that it is meant for another kind.
+	steps := strings.Split(strings.ReplaceAll(f.path(), "[]", ""), "/")
+	hasField := o.node.Get(steps[:min(2, len(steps))]...).Exists()
+	createsField := f.Get("create").Text() == "true"
+	return fits(f.Node, o.identity()) && (createsField || hasField)
 }
 
 func (b *builder) refuseFields(transformer string, specs []fieldSpec, objects []*object) {
 	for _, spec := range specs {
 		if touched := b.pick(spec.Position(), objects, spec.touches); len(touched) > 0 {
-			b.Faults.Errorf(spec.Position(), "%s would set %s of %s, which is not supported; %s, or give this field another kind",
+			b.Faults.Errorf(spec.Position(),
+				"%s would set %s of %s, which is not supported; %s, or give this field another kind",
 				transformer, spec.path(), touched[0].identity(), usePatch)
 		}
 	}
@@ -68,8 +78,11 @@ func (b *builder) refuseReplacements(dir string, entries []yamldoc.Node, objects
 	}
 	for _, replacement := range replacements {
 		for _, target := range replacement.Get("targets").Items() {
-			if touched := b.pick(target.Position(), objects, func(o *object) bool { return isReplaced(o, target) }); len(touched) > 0 {
-				b.Faults.Errorf(target.Position(), "replacements would change %s, which is not supported; %s, or list it under reject", touched[0].identity(), usePatch)
+			touched := b.pick(target.Position(), objects, func(o *object) bool { return isReplaced(o, target) })
+			if len(touched) > 0 {
+				b.Faults.Errorf(target.Position(),
+					"replacements would change %s, which is not supported; %s, or list it under reject",
+					touched[0].identity(), usePatch)
 			}
 		}
 	}
@@ -89,7 +102,9 @@ func isReplaced(o *object, target yamldoc.Node) bool {
 		return len(selectors.Fields()) > 0, s.matchesLabels(o)
 	}
 	for _, reject := range target.Get("reject").Items() {
-		if given, matches := byLabels(reject); given && matches || len(reject.Without(isSelector).Fields()) > 0 && byName(reject) {
+		hasSelector, matches := byLabels(reject)
+		hasIdentity := len(reject.Without(isSelector).Fields()) > 0
+		if hasSelector && matches || hasIdentity && byName(reject) {
 			return false
 		}
 	}
@@ -99,7 +114,8 @@ func isReplaced(o *object, target yamldoc.Node) bool {
 
 func (b *builder) checkGenerators(k *kustomization) {
 	for _, chart := range slices.Concat(k.HelmCharts, k.OldHelmCharts) {
-		b.Faults.Errorf(chart.Position(), "helmCharts is not supported, as Simmer runs nothing; commit the chart's output or, %s", keepApart)
+		b.Faults.Errorf(chart.Position(),
+			"helmCharts is not supported, as Simmer runs nothing; commit the chart's output or, %s", keepApart)
 	}
 	for _, entry := range k.Generators {
 		if !isInline(entry) && b.isIgnored(k.dir, textOf(entry)) {
@@ -107,7 +123,8 @@ func (b *builder) checkGenerators(k *kustomization) {
 		}
 		for _, config := range b.plugins(k.dir, entry, "generators") {
 			if kind := config.Get("kind").Text(); kind != "ConfigMapGenerator" && kind != "SecretGenerator" {
-				b.Faults.Errorf(config.Position(), "the generator %s is not supported; commit its output or, %s", yamldoc.QuoteKey(kind), keepApart)
+				b.Faults.Errorf(config.Position(), "the generator %s is not supported; commit its output or, %s",
+					yamldoc.QuoteKey(kind), keepApart)
 			}
 		}
 	}
@@ -125,7 +142,8 @@ func (b *builder) configure(k *kustomization) {
 		b.refuseOurCRDs(k.dir, entry)
 	}
 	for _, entry := range k.Configurations {
-		if _, file, found := b.file(k.dir, entry); found && b.report(file.faults) && b.spendWork(entry.Position, len(file.text)) {
+		_, file, found := b.file(k.dir, entry)
+		if found && b.report(file.faults) && b.spendWork(entry.Position, len(file.text)) {
 			for _, document := range file.documents {
 				b.fieldSpecs = append(b.fieldSpecs, configuredFields(document.Node)...)
 			}
@@ -154,7 +172,7 @@ func (b *builder) refuseOurCRDs(dir string, entry text) {
 	}
 }
 
-// configuredFields leaves out what a file of configurations only repeats of kustomize's defaults.
+// configuredFields returns the fields that a file of configurations adds to kustomize's defaults.
 func configuredFields(configuration yamldoc.Node) (specs []fieldSpec) {
 	defaults := map[string]string{
 		"commonLabels": "metadata/labels", "labels": "metadata/labels", "commonAnnotations": "metadata/annotations",
@@ -176,7 +194,7 @@ func configuredFields(configuration yamldoc.Node) (specs []fieldSpec) {
 	return specs
 }
 
-// checkLate refuses what kustomize would do to the finished objects.
+// checkLate refuses the configurations and vars that kustomize would apply to the finished objects.
 func (b *builder) checkLate(objects []*object) {
 	b.refuseFields("configurations", b.fieldSpecs, objects)
 	for _, declared := range b.vars {
@@ -187,7 +205,8 @@ func (b *builder) checkLate(objects []*object) {
 			}
 			found := search(o.node, func(node yamldoc.Node, _ bool) bool { return strings.Contains(node.Text(), use) })
 			if found.Exists() {
-				b.Faults.Errorf(found.Position(), "vars, at %s, may fill in %s here, which is not supported; %s", declared.Position().FileLine(), use, usePatch)
+				b.Faults.Errorf(found.Position(), "vars, at %s, may fill in %s here, which is not supported; %s",
+					declared.Position().FileLine(), use, usePatch)
 			}
 		}
 	}

@@ -84,7 +84,8 @@ func (b *builder) plugins(dir string, entry yamldoc.Node, list string) (configs 
 		if config.Get("apiVersion").Text() == "builtin" {
 			configs = append(configs, config.Node)
 		} else {
-			b.Faults.Errorf(config.Position(), "%s: %s is a plugin, and Simmer runs nothing; %s", list, yamldoc.QuoteKey(config.Get("kind").Text()), keepApart)
+			b.Faults.Errorf(config.Position(), "%s: %s is a plugin, and Simmer runs nothing; %s",
+				list, yamldoc.QuoteKey(config.Get("kind").Text()), keepApart)
 		}
 	}
 	return configs
@@ -92,7 +93,8 @@ func (b *builder) plugins(dir string, entry yamldoc.Node, list string) (configs 
 
 // plugin runs one of kustomize's own transformers, configured by a file.
 func (b *builder) plugin(dir string, config yamldoc.Node, objects []*object) []*object {
-	kind, specs := config.Get("kind").Text(), config.Get("fieldSpecs").Items()
+	kind := config.Get("kind").Text()
+	specs := config.Get("fieldSpecs").Items()
 	switch kind {
 	case "PatchTransformer", "PatchJson6902Transformer":
 		settings := config.Delete("apiVersion").Delete("kind").Delete("metadata")
@@ -124,11 +126,13 @@ func (b *builder) plugin(dir string, config yamldoc.Node, objects []*object) []*
 		})
 	case "ReplacementTransformer":
 		b.refuseReplacements(dir, config.Get("replacements").Items(), objects)
-	case "PrefixTransformer", "SuffixTransformer", "PrefixSuffixTransformer", "ImageTagTransformer", "ReplicaCountTransformer":
+	case "PrefixTransformer", "SuffixTransformer", "PrefixSuffixTransformer",
+		"ImageTagTransformer", "ReplicaCountTransformer":
 		b.refuseFields(kind, fieldSpecs(specs, ""), objects)
 	default:
 		if len(objects) > 0 {
-			b.Faults.Errorf(config.Position(), "the transformer %s is not supported, and could change %s; %s", yamldoc.QuoteKey(kind), objects[0].identity(), usePatch)
+			b.Faults.Errorf(config.Position(), "the transformer %s is not supported, and could change %s; %s",
+				yamldoc.QuoteKey(kind), objects[0].identity(), usePatch)
 		}
 	}
 	return objects

@@ -32,13 +32,16 @@ func (e FilterError) Error() string {
 		return "Git LFS tracks it, so a commit holds only a pointer; serve it over https as a remote source with a hash, " +
 			"take it out of LFS with git lfs untrack and git add --renormalize, " + orIgnore
 	}
-	return fmt.Sprintf("it goes through the git filter %s, which Simmer does not run, so a commit does not hold its contents; "+
+	return fmt.Sprintf("it goes through the git filter %s, which Simmer does not run, "+
+		"so a commit does not hold its contents; "+
 		"take it out of the filter in .gitattributes and use a Pool's secrets for what is private, %s", e.Filter, orIgnore)
 }
 
-var lfsPointer = regexp.MustCompile(`^version https://(?:git-lfs|hawser)\.github\.com/spec/v1\r?\n(?:ext-.*\n)*oid sha256:[0-9a-f]+\r?\nsize [0-9]+\s*$`)
+var lfsPointer = regexp.MustCompile(`^version https://(?:git-lfs|hawser)\.github\.com/spec/v1\r?\n` +
+	`(?:ext-.*\n)*oid sha256:[0-9a-f]+\r?\nsize [0-9]+\s*$`)
 
-// checkUnfiltered knows the output of the usual filters, which stays when their attribute is gone.
+// checkUnfiltered recognises a Git LFS pointer and git-crypt's ciphertext by their contents,
+// because they stay in the commit after the filter is removed from .gitattributes.
 func checkUnfiltered(data []byte) error {
 	switch {
 	case lfsPointer.Match(data):
@@ -49,7 +52,7 @@ func checkUnfiltered(data []byte) error {
 	return nil
 }
 
-// explainer is a repository that knows what git leaves out of it.
+// explainer is a repository that can say why git leaves a path out, such as a line of .gitignore.
 type explainer interface {
 	// WhyMissing returns a cause and a way out, or "" if git would add such a path.
 	WhyMissing(name string) string

@@ -32,7 +32,8 @@ type nestedFolder struct {
 
 func (n nestedFolder) Repository() (fs.FS, string) { return n.repository, n.place }
 
-// Widen returns a folder whose names may start with "..", as far up as its repository goes.
+// Widen returns a view of a folder in which a name may start with "..", up to the top of the repository.
+// A kustomization needs that to reach its bases.
 func Widen(folder fs.FS) fs.FS {
 	if wide, ok := folder.(widened); ok {
 		return wide
@@ -52,16 +53,18 @@ func Contains(fsys fs.FS, name string) bool {
 // Encloses reports whether name is folder or lies below it. Both are clean, and have no symlinked folder in them.
 func Encloses(fsys fs.FS, folder, name string) bool {
 	if wide, ok := fsys.(widened); ok {
-		folder, name = path.Join(wide.dir, folder), path.Join(wide.dir, name)
+		folder = path.Join(wide.dir, folder)
+		name = path.Join(wide.dir, name)
 	}
 	return folder == "." || strings.HasPrefix(name+"/", folder+"/")
 }
 
-// Relative is the way from dir to name, both given from the same top.
+// Relative returns the path that leads from dir to name. Both are relative to the same top.
 func Relative(dir, name string) string {
 	up := ""
 	for dir != "." && name != dir && !strings.HasPrefix(name, dir+"/") {
-		dir, up = path.Dir(dir), up+"../"
+		dir = path.Dir(dir)
+		up += "../"
 	}
 	if dir != "." {
 		name = "." + strings.TrimPrefix(name, dir)

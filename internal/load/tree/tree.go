@@ -14,12 +14,14 @@ import (
 const MaxFiles = 100_000
 
 // ErrTooManyFiles means that a walk has passed MaxFiles.
-var ErrTooManyFiles = fmt.Errorf("there are more than %d files; narrow --path, or name folders in .simmerignore", MaxFiles)
+var ErrTooManyFiles = fmt.Errorf(
+	"there are more than %d files; narrow --path, or name folders in .simmerignore", MaxFiles)
 
 const maxLinks = 40
 
 // ErrEscapes means that a path is, or goes through, a symlink out of the tree.
-var ErrEscapes = errors.New("a symlink leads out of the config tree and was not followed; commit what it points to in its place, or name it in .simmerignore if no config needs it")
+var ErrEscapes = errors.New("a symlink leads out of the config tree and was not followed; " +
+	"commit what it points to in its place, or name it in .simmerignore if no config needs it")
 
 // ErrLoop means that following a path's symlinks never ends.
 var ErrLoop = errors.New("its symlinks form a loop; remove one, or name it in .simmerignore if no config needs it")
@@ -39,7 +41,8 @@ func Resolve(fsys fs.FS, name string) (string, fs.FileInfo, error) {
 
 // follow is Resolve, but if the name does not exist it still returns where that would be.
 func follow(fsys fs.FS, name string) (string, fs.FileInfo, error) {
-	resolved, rest := ".", strings.Split(name, "/")
+	resolved := "."
+	rest := strings.Split(name, "/")
 	var reached fs.FileInfo
 	for links := 0; len(rest) > 0; {
 		next := path.Join(resolved, rest[0])
@@ -47,7 +50,7 @@ func follow(fsys fs.FS, name string) (string, fs.FileInfo, error) {
 		if !fs.ValidPath(next) {
 			return "", nil, ErrEscapes
 		}
-		// No commit holds it, and in CI it can hold a token.
+		// No commit holds .git, and in CI its config can hold a token.
 		if strings.EqualFold(path.Base(next), ".git") {
 			return "", nil, fs.ErrNotExist
 		}
@@ -69,7 +72,8 @@ func follow(fsys fs.FS, name string) (string, fs.FileInfo, error) {
 		if path.IsAbs(target) {
 			return "", nil, ErrEscapes
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", nil, ErrLoop
 		}
 		rest = append(strings.Split(target, "/"), rest...)
@@ -101,7 +105,8 @@ func ReadResolved(fsys fs.FS, resolved string, info fs.FileInfo, limit int64) ([
 	}
 	defer file.Close()
 	// A working tree knows the size of a file only once it has converted it.
-	if info, err = file.Stat(); err != nil {
+	info, err = file.Stat()
+	if err != nil {
 		return nil, plain(err)
 	}
 	data := make([]byte, min(info.Size(), limit))
@@ -124,14 +129,15 @@ func Walk(fsys fs.FS, root string, visit func(name string, entry fs.DirEntry) er
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, plain(err))
 		}
-		if visited++; visited > MaxFiles {
+		visited++
+		if visited > MaxFiles {
 			return ErrTooManyFiles
 		}
 		return visit(name, entry)
 	})
 }
 
-// plain drops the operation and path, which differ between a commit and a folder.
+// plain drops the operation and path from an error, so that a commit and a folder give the same message.
 func plain(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return fs.ErrNotExist

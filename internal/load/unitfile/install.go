@@ -21,8 +21,8 @@ func dependencies() map[string]string {
 	return map[string]string{"WantedBy": ".wants", "RequiredBy": ".requires", "UpheldBy": ".upholds"}
 }
 
-// Enable returns the links that `systemctl enable` makes, sorted. It passes over
-// invalid names, as a preset does, and over the units of Also= that skip names.
+// Enable returns the links that `systemctl enable` makes, sorted. Like a preset, it ignores
+// invalid names. It does not follow Also= to a unit for which skip is true.
 func Enable(tree Tree, name Name, skip func(Name) bool) ([]Link, error) {
 	units, err := withAlso(tree, name, skip)
 	var links []Link
@@ -32,8 +32,8 @@ func Enable(tree Tree, name Name, skip func(Name) bool) ([]Link, error) {
 	return sorted(links), err
 }
 
-// Disable returns the links that `systemctl disable` removes, but for the
-// instances and the units of Also= that skip names.
+// Disable returns the links that `systemctl disable` removes. It leaves out those of
+// instances, and of units in Also=, for which skip is true.
 func Disable(tree Tree, name Name, skip func(Name) bool) ([]Link, error) {
 	units, err := withAlso(tree, name, skip)
 	if err != nil {
@@ -74,13 +74,15 @@ func withAlso(tree Tree, name Name, skip func(Name) bool) ([]Unit, error) {
 	return units, nil
 }
 
-// DependsOnHost reports whether a unit's [Install] has a specifier, such as %H, that only the running machine can fill in.
+// DependsOnHost reports whether a unit's [Install] has a specifier, such as %H, that only the running
+// machine can fill in.
 func (u Unit) DependsOnHost() bool {
+	staysUnexpanded := func(word string) bool { return strings.Contains(string(u.Name.expand(word)), "%") }
 	for _, key := range slices.AppendSeq([]string{"Alias", "Also", "DefaultInstance"}, maps.Keys(dependencies())) {
 		if key == "DefaultInstance" && !u.Name.IsTemplate() {
 			continue
 		}
-		if slices.ContainsFunc(u.words("Install", key), func(word string) bool { return strings.Contains(string(u.Name.expand(word)), "%") }) {
+		if slices.ContainsFunc(u.words("Install", key), staysUnexpanded) {
 			return true
 		}
 	}
@@ -89,7 +91,8 @@ func (u Unit) DependsOnHost() bool {
 
 // installedName is the unit's name, with the default instance for a template.
 func (u Unit) installedName() Name {
-	if named := u.Name.withInstance(string(u.Name.expand(u.last("Install", "DefaultInstance")))); u.Name.IsTemplate() && named.Valid() {
+	instance := u.Name.expand(u.last("Install", "DefaultInstance"))
+	if named := u.Name.withInstance(string(instance)); u.Name.IsTemplate() && named.Valid() {
 		return named
 	}
 	return u.Name
@@ -140,7 +143,8 @@ func linksTo(tree Tree, wanted func(Name) bool) ([]Link, error) {
 		}
 		for _, candidate := range candidates {
 			link := Link{Path: path.Join(Dir, candidate)}
-			if link.Target, err = tree.Target(link.Path); err != nil {
+			link.Target, err = tree.Target(link.Path)
+			if err != nil {
 				return nil, err
 			}
 			if link.enables(wanted) {

@@ -51,7 +51,8 @@ func Load(tree Tree, name Name) (Unit, error) {
 	file, err := find(tree, name)
 	for aliases := 0; err == nil && file != ""; aliases++ {
 		var target string
-		if target, err = tree.Target(file); err != nil || target == "" {
+		target, err = tree.Target(file)
+		if err != nil || target == "" {
 			break
 		}
 		if aliases == maxAliases {
@@ -79,7 +80,8 @@ func Load(tree Tree, name Name) (Unit, error) {
 		return unit, err
 	}
 	dropins, err := readDropins(tree, unit.Name)
-	unit.Path, unit.settings = file, append(parse(text), dropins...)
+	unit.Path = file
+	unit.settings = append(parse(text), dropins...)
 	return unit, err
 }
 
@@ -180,5 +182,7 @@ func (u Unit) last(section, key string) string {
 
 // CanReload reports whether the unit's files give it a way to reload.
 func (u Unit) CanReload() bool {
-	return u.Name.Type() == ".mount" || u.last("Service", "ExecReload") != "" || u.last("Service", "Type") == "notify-reload"
+	return u.Name.Type() == ".mount" ||
+		u.last("Service", "ExecReload") != "" ||
+		u.last("Service", "Type") == "notify-reload"
 }

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-var validName = regexp.MustCompile(`^[\w:.\\-]+(@[\w:.\\@-]*)?\.(service|socket|target|device|mount|automount|swap|timer|path|slice|scope)$`)
+var validName = regexp.MustCompile(`^[\w:.\\-]+(@[\w:.\\@-]*)?` +
+	`\.(service|socket|target|device|mount|automount|swap|timer|path|slice|scope)$`)
 
 // Name is the name of a unit, as in "getty@tty1.service".
 type Name string
@@ -64,7 +65,8 @@ func FromQuadlet(file, contents string) Name {
 	case "container", "kube":
 	case "volume", "network", "pod", "image", "build", "artifact":
 		prefix, instance, templated := strings.Cut(name, "@")
-		if name = prefix + "-" + kind; templated {
+		name = prefix + "-" + kind
+		if templated {
 			name += "@" + instance
 		}
 	default:

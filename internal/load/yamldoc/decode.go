@@ -45,8 +45,8 @@ func Decode[T any](n Node, target *T) diag.List {
 	return d.faults
 }
 
-// DecodeConfig is Decode for a document that holds the contents of files. A slip
-// can turn those into keys, so it names only a key that resembles a field.
+// DecodeConfig is Decode for a document that holds the contents of files. A wrong indent can turn
+// such contents into keys, so its messages quote an unknown key only if that resembles a known field.
 func DecodeConfig[T any](n Node, target *T) diag.List {
 	d := decoder{unknown: UnknownField}
 	d.decode(n, reflect.ValueOf(target).Elem(), "the document")
@@ -84,16 +84,7 @@ func (d *decoder) decode(n Node, v reflect.Value, name string) {
 	case reflect.Map:
 		d.decodeMap(n, v, name)
 	case reflect.Slice:
-		if d.expect(n, yaml.SequenceNode, name, "a list") {
-			items := n.Items()
-			v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
-			for i, item := range items {
-				if !item.Exists() {
-					d.faults.Errorf(item.Position(), "an item of %s is empty; fill it in or remove it", name)
-				}
-				d.decode(item, v.Index(i), "an item of "+name)
-			}
-		}
+		d.decodeList(n, v, name)
 	case reflect.Bool:
 		if n.yaml.Decode(v.Addr().Interface()) != nil {
 			d.faults.Errorf(n.Position(), "%s must be true or false", name)
@@ -129,6 +120,20 @@ func (d *decoder) decodeStruct(n Node, v reflect.Value, name string) {
 		} else {
 			d.faults.Errorf(field.Key.Position(), "%s", d.unknown(key, slices.Sorted(maps.Keys(known))))
 		}
+	}
+}
+
+func (d *decoder) decodeList(n Node, v reflect.Value, name string) {
+	if !d.expect(n, yaml.SequenceNode, name, "a list") {
+		return
+	}
+	items := n.Items()
+	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+	for i, item := range items {
+		if !item.Exists() {
+			d.faults.Errorf(item.Position(), "an item of %s is empty; fill it in or remove it", name)
+		}
+		d.decode(item, v.Index(i), "an item of "+name)
 	}
 }
 

@@ -11,9 +11,9 @@ import (
 	"github.com/simmer-gitops/simmer/diag"
 )
 
-// YAML writes the value for another parser, each value on the line that it came
-// from, so that the line in that parser's errors is the author's. For a value
-// that was edited, PositionOfLine translates.
+// YAML writes the value for another parser. Each part is put on the line that it came from, so that
+// the line numbers in that parser's errors are those of the author's file. That is not possible for
+// an edited value, whose parts come from several files; use PositionOfLine to translate its lines.
 func (n Node) YAML() []byte { return n.encode(yamlScalar) }
 
 // JSON is like YAML, and reads scalars as kubectl does.
@@ -25,7 +25,7 @@ func (n Node) encode(scalar func(*yaml.Node) string) []byte {
 	return w.out.Bytes()
 }
 
-// PositionOfLine is where a line of YAML's or JSON's output was written.
+// PositionOfLine returns where the author wrote what stands on a line of the output of YAML or JSON.
 func (n Node) PositionOfLine(line int) diag.Position {
 	if !n.isEdited() {
 		return diag.Position{File: n.file, Line: line}
@@ -46,7 +46,8 @@ type flowWriter struct {
 
 func (w *flowWriter) moveTo(n Node) {
 	if w.edited {
-		if w.origins = append(w.origins, n.Position()); len(w.origins) > 1 {
+		w.origins = append(w.origins, n.Position())
+		if len(w.origins) > 1 {
 			w.out.WriteString("\n ")
 		}
 		return
@@ -70,7 +71,8 @@ func (w *flowWriter) write(n Node) {
 		for i, field := range n.Fields() {
 			w.separate(i)
 			w.moveTo(field.Key)
-			w.out.WriteString(w.scalar(&yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: field.Key.yaml.Value}) + ": ")
+			key := &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: field.Key.yaml.Value}
+			w.out.WriteString(w.scalar(key) + ": ")
 			w.write(field.Value)
 		}
 		w.out.WriteByte('}')

@@ -14,11 +14,12 @@ const (
 	// MaxWeight bounds the memory that parsing takes; see Weight.
 	MaxWeight = 200_000
 	maxDepth  = 100
-	// The libraries that read a config next take quadratic time over these.
+	// Butane and Ignition, which read a config next, take time quadratic in the size of a mapping or list.
 	maxKeys  = 1000
 	maxItems = 10_000
 
-	// Aliases may expand a file to spareValues and two values for each of its bytes, and to maxText.
+	// Against alias bombs, an expanded file may have spareValues plus two values for each of its bytes,
+	// at most maxValues in all, and at most maxText bytes of text.
 	spareValues = 1000
 	maxValues   = 200_000
 	maxText     = 2 * MaxFileSize
@@ -36,7 +37,8 @@ func newExpander(file string, size int) *expander {
 	return &expander{file: file, valuesLeft: min(maxValues, spareValues+2*size), textLeft: maxText}
 }
 
-// document returns the root as it is if it passes a limit, so that its kind can still be read.
+// document expands one document. If that passes a limit, it returns the root unexpanded, so that the
+// caller can still read its kind and decide whether the fault matters.
 func (e *expander) document(root *yaml.Node) (*yaml.Node, diag.List) {
 	e.faults, e.tooLarge = nil, false
 	expanded := e.expand(root, 0)
@@ -56,7 +58,8 @@ func (e *expander) withinLimits(n *yaml.Node, depth int) bool {
 	case depth > maxDepth:
 		e.faults.Errorf(e.at(n), "values are nested deeper than the limit of %d, or an alias refers to itself", maxDepth)
 	case e.valuesLeft < 0 || e.textLeft < 0:
-		e.faults.Errorf(e.at(n), "with its aliases expanded the file passes the limit on its size; use fewer aliases or split it")
+		e.faults.Errorf(e.at(n),
+			"with its aliases expanded the file passes the limit on its size; use fewer aliases or split it")
 	case n.Kind == yaml.MappingNode && len(n.Content) > 2*maxKeys:
 		e.faults.Errorf(e.at(n), "this mapping passes the limit of %d keys", maxKeys)
 	case len(n.Content) > maxItems:

@@ -8,17 +8,20 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// IsNear reports whether a name is the known one but for its case and a typo, or two in a long name.
+// IsNear reports whether a name differs from the known one only by case and one typo, or two in a long name.
 func IsNear(name, known string) bool {
 	const shortName = 5
 	typos := 2
 	if len(known) <= shortName {
 		typos = 1
 	}
-	return len(name) <= len(known)+typos && levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(known)) <= typos
+	if len(name) > len(known)+typos {
+		return false
+	}
+	return levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(known)) <= typos
 }
 
-// GetNear is Get for one key, which may be mistyped.
+// GetNear returns the value of a key, or else of a key that looks like a misspelling of it.
 func (n Node) GetNear(key string) Node {
 	if field, found := n.Field(key); found {
 		return field.Value
@@ -31,7 +34,7 @@ func (n Node) GetNear(key string) Node {
 	return Node{file: n.file}
 }
 
-// nearestOf returns the known name that is most like name, and whether name could be a slip for it.
+// nearestOf returns the known name that is most like name, and whether name could be a misspelling of it.
 func nearestOf(name string, known []string) (nearest string, isNear bool) {
 	const longestName = 100
 	if len(known) == 0 {
@@ -43,14 +46,14 @@ func nearestOf(name string, known []string) (nearest string, isNear bool) {
 	return nearest, distance(nearest) <= max(2, len(nearest)/3)
 }
 
-// Resembles reports whether name is one of the known names, or a slip for one. Only then is it safe to repeat:
-// a wrong indent or a comma makes a key out of a file's contents, and messages are published.
+// Resembles reports whether name is one of the known names, or a misspelling of one. Only then is it safe to
+// quote: a wrong indent or a comma turns a file's contents into a key, and messages are published.
 func Resembles(name string, known []string) bool {
 	_, isNear := nearestOf(name, known)
 	return isNear
 }
 
-// Suggest names the nearest of the known names, and the others if none is near.
+// Suggest words a hint that names the most similar known name. If none is similar, it lists them all.
 func Suggest(name string, known []string) string {
 	const mostListed = 20
 	switch nearest, isNear := nearestOf(name, known); {

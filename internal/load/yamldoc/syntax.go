@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/simmer-gitops/simmer/diag"
@@ -45,7 +46,8 @@ func syntaxFault(file string, text []byte, err error) diag.List {
 	line, message := LineFault(strings.TrimPrefix(err.Error(), "yaml: "))
 	if match := unknownAnchor.FindStringSubmatch(message); match != nil {
 		offset := max(0, bytes.Index(text, []byte("*"+match[1])))
-		return faultAt(file, lineAt(text, offset), "not valid YAML: this alias has no anchor before it; quote a value that starts with *")
+		return faultAt(file, lineAt(text, offset),
+			"not valid YAML: this alias has no anchor before it; quote a value that starts with *")
 	}
 	if at := conflictStart.FindIndex(text); at != nil {
 		return faultAt(file, lineAt(text, at[0]), "not valid YAML: a merge conflict starts here; resolve it")
@@ -68,11 +70,13 @@ func syntaxFault(file string, text []byte, err error) diag.List {
 	return faultAt(file, line, "not valid YAML: "+message)
 }
 
-// findNear looks around a line, as the library can name one next to the fault.
+// findNear returns the number of a line around near that matches sign, or 0.
+// The library often blames a line next to the faulty one.
 func findNear(text []byte, near int, sign *regexp.Regexp) int {
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; number >= near-1 && number <= near+2 && sign.Match(line) {
+		number++
+		if number >= near-1 && number <= near+2 && sign.Match(line) {
 			return number
 		}
 	}
@@ -81,15 +85,27 @@ func findNear(text []byte, near int, sign *regexp.Regexp) int {
 
 func lineAt(text []byte, offset int) int { return bytes.Count(text[:offset], []byte("\n")) + 1 }
 
-// checkCharacters finds what the library refuses without naming a line.
+// isControl reports whether YAML forbids a character in a file.
+func isControl(r rune) bool {
+	switch r {
+	case '\t', '\n', '\r', '\u0085':
+		return false
+	case 0xfffe, 0xffff:
+		return true
+	}
+	return unicode.IsControl(r)
+}
+
+// checkCharacters finds invalid UTF-8 and control characters, which the library refuses without naming a line.
 func checkCharacters(file string, text []byte) diag.List {
 	for offset := 0; offset < len(text); {
 		r, size := utf8.DecodeRune(text[offset:])
 		switch {
 		case r == utf8.RuneError && size == 1:
 			return faultAt(file, lineAt(text, offset), "this line is not UTF-8 text; save the file as UTF-8")
-		case r < ' ' && r != '\t' && r != '\n' && r != '\r', r >= 0x7f && r <= 0x9f && r != 0x85, r == 0xfffe, r == 0xffff:
-			return faultAt(file, lineAt(text, offset), "not valid YAML: this line holds the control character "+strconv.QuoteRuneToASCII(r)+"; remove it")
+		case isControl(r):
+			return faultAt(file, lineAt(text, offset),
+				"not valid YAML: this line holds the control character "+strconv.QuoteRuneToASCII(r)+"; remove it")
 		}
 		offset += size
 	}
