@@ -7,34 +7,34 @@ import (
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
-// checkBareFields reports the fields that have no value, at any depth. YAML reads them as unset, which is dangerous:
+// checkEmptyFields reports the fields that have no value, at any depth. YAML reads them as unset, which is dangerous:
 // an empty `approval:` would need no approval, and `nodes:` with its last name deleted would take every node.
-func checkBareFields(value yamldoc.Node) (faults diag.List) {
+func checkEmptyFields(value yamldoc.Node) (faults diag.List) {
 	for _, item := range value.Items() {
-		faults = append(faults, checkBareFields(item)...)
+		faults = append(faults, checkEmptyFields(item)...)
 	}
 	for _, field := range value.Fields() {
-		faults = append(faults, checkBareField(value, field.Key.Text())...)
+		faults = append(faults, checkEmptyField(value, field.Key.Text())...)
 	}
 	return faults
 }
 
-// checkBareField checks one field of a mapping, if it is there, and what that holds.
-func checkBareField(mapping yamldoc.Node, name string) (faults diag.List) {
+// checkEmptyField checks one field of a mapping, if it is there, and what that holds.
+func checkEmptyField(mapping yamldoc.Node, name string) (faults diag.List) {
 	field, found := mapping.Field(name)
 	// For these fields, unset means the same as empty.
 	harmless := []string{"vars", "secrets", "reason", "values", "reload", "restart"}
 	if found && !field.Value.Exists() && !slices.Contains(harmless, name) {
-		faults.Errorf(field.Key.Position(), "%s is empty; %s", name, bareFieldAdvice(name))
+		faults.Errorf(field.Key.Position(), "%s is empty; %s", name, emptyFieldAdvice(name))
 	}
 	// A label's value may be empty, as a role's is, and vars have a check of their own.
 	if name != "matchLabels" && name != "vars" {
-		faults = append(faults, checkBareFields(field.Value)...)
+		faults = append(faults, checkEmptyFields(field.Value)...)
 	}
 	return faults
 }
 
-func bareFieldAdvice(name string) string {
+func emptyFieldAdvice(name string) string {
 	switch name {
 	case "approval":
 		return "write `approval: {from: Reboot}`, or remove it to need none"

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestBareFieldsAreErrors(t *testing.T) {
+func TestEmptyFieldsAreErrors(t *testing.T) {
 	inPool := func(field string) string { return pool("p", "{configs: [a.bu], "+field+"}") }
 	inWindow := func(field string) string {
 		return inPool("windows: [{schedule: '@daily', duration: 1h, " + field + "}]")

@@ -29,13 +29,13 @@ func (l *loader) bindRules() {
 // checkRepeats reports rules with the same pattern and different actions, whether or not they match any entry.
 func (l *loader) checkRepeats(rules []*rule) {
 	type scope struct {
-		subject  subject
-		pattern  string
-		standing int
+		subject    subject
+		pattern    string
+		precedence int
 	}
 	first := map[scope]*rule{}
 	for _, r := range rules {
-		key := scope{r.subject, r.pattern, r.standing()}
+		key := scope{r.subject, r.pattern, r.precedence()}
 		if first[key] == nil {
 			first[key] = r
 		}

@@ -15,18 +15,18 @@ type Cache struct {
 
 type cachedFile struct {
 	digest [sha256.Size]byte
-	reading
+	scanResult
 }
 
-func (c *Cache) reading(name string, data []byte) reading {
+func (c *Cache) scan(name string, data []byte) scanResult {
 	digest := sha256.Sum256(data)
 	c.mu.Lock()
 	known := c.files[name]
 	c.mu.Unlock()
 	if known.digest == digest {
-		return known.reading
+		return known.scanResult
 	}
-	r := recognise(name, data, nil)
+	r := scanFile(name, data, nil)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.files == nil {

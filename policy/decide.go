@@ -126,7 +126,7 @@ func (p *Pool) actionsOf(r *rule, change render.Change) []disruption.Action {
 			actions = append(actions, action)
 			continue
 		}
-		units := runnable(unitOf(change.Entry()), p.Config)
+		units := unitsToActOn(unitOf(change.Entry()), p.Config)
 		if len(units) == 0 {
 			actions = append(actions, disruption.Action{Type: disruption.DaemonReload})
 		}

@@ -36,8 +36,8 @@ type contents struct {
 	ignore  *ignorer
 	// sameAs maps a name that leads through a symlinked folder to the file's real name.
 	sameAs map[string]string
-	// closed are the submodules, and the symlinks to folders that could not be followed.
-	closed []closedFolder
+	// unreadable are the submodules, and the symlinks to folders that could not be followed.
+	unreadable []unreadableFolder
 }
 
 type configFile struct {
@@ -58,8 +58,8 @@ func (c *contents) sources() []*render.Source {
 	return dedupe.InOrder(sources)
 }
 
-// reading is what one file holds.
-type reading struct {
+// scanResult is what one file holds.
+type scanResult struct {
 	configFile
 	objects []yamldoc.Document
 	faults  diag.List
@@ -73,17 +73,17 @@ type reading struct {
 
 func discover(fsys fs.FS, cache *Cache) *contents {
 	ignore := newIgnorer(fsys)
-	found := candidates(fsys, ignore, ".", everyFolder)
+	found := listFiles(fsys, ignore, ".", everyFolder)
 	c := &contents{
-		ignore: ignore,
-		sameAs: found.sameAs,
-		closed: found.closed,
-		faults: slices.Concat(found.faults, ignore.faults),
+		ignore:     ignore,
+		sameAs:     found.sameAs,
+		unreadable: found.unreadable,
+		faults:     slices.Concat(found.faults, ignore.faults),
 	}
 	names := found.names
-	readings := readAll(fsys, names, cache)
-	counted := map[*reading]bool{}
-	for i, r := range readings {
+	scans := readAll(fsys, names, cache)
+	counted := map[*scanResult]bool{}
+	for i, r := range scans {
 		if r.broken || len(r.sources) > 0 {
 			c.files = append(c.files, configFile{names[i], slices.Clone(r.sources), r.broken})
 		}
@@ -98,22 +98,22 @@ func discover(fsys fs.FS, cache *Cache) *contents {
 }
 
 // readAll reads the files in parallel. Names that are symlinks to the same file share one result.
-func readAll(fsys fs.FS, names []string, cache *Cache) []*reading {
-	readings := make([]*reading, len(names))
-	byPath := map[string]*reading{}
+func readAll(fsys fs.FS, names []string, cache *Cache) []*scanResult {
+	scans := make([]*scanResult, len(names))
+	byPath := map[string]*scanResult{}
 	var size atomic.Int64
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for i, name := range names {
 		resolved, info, err := tree.Resolve(fsys, name)
 		if known := byPath[resolved]; known != nil {
-			readings[i] = known
+			scans[i] = known
 			continue
 		}
-		r := &reading{}
-		readings[i] = r
+		r := &scanResult{}
+		scans[i] = r
 		if err != nil {
-			*r = unreadable(diag.Position{File: name}, err)
+			*r = failedScan(diag.Position{File: name}, err)
 			continue
 		}
 		byPath[resolved] = r
@@ -127,21 +127,21 @@ func readAll(fsys fs.FS, names []string, cache *Cache) []*reading {
 		workers.Go(func() error {
 			*r = readFile(fsys, name, resolved, info, cache)
 			if r.holdsDocuments() && size.Add(info.Size()) > maxYAML {
-				*r = unreadable(diag.Position{File: name}, errTooMuchYAML)
+				*r = failedScan(diag.Position{File: name}, errTooMuchYAML)
 				r.hidesPool = true
 			}
 			return nil
 		})
 	}
 	_ = workers.Wait() // The workers record their faults, and return none.
-	return readings
+	return scans
 }
 
 // holdsDocuments reports whether parsed YAML is kept for the file, which then counts towards maxYAML.
-func (r *reading) holdsDocuments() bool { return len(r.sources)+len(r.objects) > 0 }
+func (r *scanResult) holdsDocuments() bool { return len(r.sources)+len(r.objects) > 0 }
 
-func unreadable(at diag.Position, err error) reading {
-	r := reading{configFile: configFile{broken: true}}
+func failedScan(at diag.Position, err error) scanResult {
+	r := scanResult{configFile: configFile{broken: true}}
 	r.faults.Errorf(at, "%v", err)
 	// A file that a git filter has replaced may be a Pool.
 	if _, isFiltered := errors.AsType[tree.FilterError](err); isFiltered && !render.IsButaneFile(at.File) {

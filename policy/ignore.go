@@ -38,8 +38,8 @@ func splitUp(name string) (up, below string) {
 	return up, below
 }
 
-// names reports whether the path itself is ignored.
-func (i *ignorer) names(name string, isFolder bool) bool {
+// matches reports whether the path itself is ignored.
+func (i *ignorer) matches(name string, isFolder bool) bool {
 	up, below := splitUp(name)
 	if i.rules[up] == nil {
 		i.rules[up] = &glob.Ignore{}
@@ -53,7 +53,7 @@ func (i *ignorer) covers(name string, isFolder bool) bool {
 	if last := path.Base(name); last == "." || last == ".." {
 		return false
 	}
-	return i.covers(path.Dir(name), true) || i.names(name, isFolder)
+	return i.covers(path.Dir(name), true) || i.matches(name, isFolder)
 }
 
 func (i *ignorer) load(up, folder string) {

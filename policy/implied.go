@@ -31,18 +31,18 @@ func (l *loader) checkImpliedPool(rendered render.Rendered) (faults diag.List) {
 	roots := slices.DeleteFunc(rendered.Outlines(), func(o render.Outline) bool {
 		return l.merged[o.Source.Position.File]
 	})
-	doubt, found := findSecondFolder(roots)
+	sign, found := findSecondFolder(roots)
 	if !found {
-		doubt, found = findOverlap(roots)
+		sign, found = findOverlap(roots)
 	}
 	if !found {
 		return nil
 	}
 	return diag.List{{
-		Position:  doubt.at,
+		Position:  sign.at,
 		Severity:  diag.Error,
 		Ambiguous: true,
-		Message: doubt.reason + ", and no Pool says whether these configs are for one machine or for several; " +
+		Message: sign.reason + ", and no Pool says whether these configs are for one machine or for several; " +
 			"add one of the sets of Pools that `simmer validate` prints",
 		Snippet: suggestPools(l.impliedConfigs(), splitByMachine(roots)),
 	}}
@@ -62,24 +62,25 @@ func (l *loader) impliedConfigs() []string {
 	return files
 }
 
-// doubt is a sign that configs are for different machines.
-type doubt struct {
+// ambiguity is a sign that configs are for different machines.
+type ambiguity struct {
 	at     diag.Position
 	reason string
 }
 
 func folderOf(config render.Outline) string { return path.Dir(config.Source.Position.File) }
 
-func findSecondFolder(configs []render.Outline) (doubt, bool) {
+func findSecondFolder(configs []render.Outline) (ambiguity, bool) {
 	for _, config := range configs {
 		if first := configs[0]; folderOf(config) != folderOf(first) {
-			return doubt{config.Source.Position, "this config lies in another folder than " + first.Source.Position.File}, true
+			reason := "this config lies in another folder than " + first.Source.Position.File
+			return ambiguity{config.Source.Position, reason}, true
 		}
 	}
-	return doubt{}, false
+	return ambiguity{}, false
 }
 
-func findOverlap(configs []render.Outline) (doubt, bool) {
+func findOverlap(configs []render.Outline) (ambiguity, bool) {
 	owners := map[render.Key]*render.Source{}
 	for _, config := range configs {
 		for _, declared := range config.Declarations {
@@ -91,29 +92,29 @@ func findOverlap(configs []render.Outline) (doubt, bool) {
 			if owner := owners[key]; owner != nil && owner != config.Source {
 				reason := fmt.Sprintf("both %s and %s declare the %s",
 					owner.Position.File, config.Source.Position.File, declared.Key)
-				return doubt{declared.Position, reason}, true
+				return ambiguity{declared.Position, reason}, true
 			}
 			owners[key] = config.Source
 		}
 	}
-	return doubt{}, false
+	return ambiguity{}, false
 }
 
-// machine is a Pool that is suggested to the user, for what seems to be one machine's configs.
-type machine struct {
+// suggestedPool is a Pool that is suggested to the user, for what seems to be one machine's configs.
+type suggestedPool struct {
 	name  string
 	files []string
 }
 
 // splitByMachine suggests a Pool for each folder, or for each of its configs if they declare the same entry.
-func splitByMachine(configs []render.Outline) []machine {
+func splitByMachine(configs []render.Outline) []suggestedPool {
 	var folders []string
 	byFolder := map[string][]render.Outline{}
 	for _, config := range configs {
 		folders = append(folders, folderOf(config))
 		byFolder[folderOf(config)] = append(byFolder[folderOf(config)], config)
 	}
-	var machines []machine
+	var suggested []suggestedPool
 	for _, folder := range dedupe.InOrder(folders) {
 		var files []string
 		for _, config := range byFolder[folder] {
@@ -121,13 +122,13 @@ func splitByMachine(configs []render.Outline) []machine {
 		}
 		if _, overlaps := findOverlap(byFolder[folder]); overlaps {
 			for _, file := range files {
-				machines = append(machines, machine{stem(file), []string{file}})
+				suggested = append(suggested, suggestedPool{stem(file), []string{file}})
 			}
 		} else if folder == "." {
-			machines = append(machines, machine{stem(files[0]), files})
+			suggested = append(suggested, suggestedPool{stem(files[0]), files})
 		} else {
-			machines = append(machines, machine{path.Base(folder), files})
+			suggested = append(suggested, suggestedPool{path.Base(folder), files})
 		}
 	}
-	return machines
+	return suggested
 }

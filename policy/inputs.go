@@ -20,18 +20,18 @@ func (l *loader) matchConfigs(pool *Pool, patterns []text) []*render.Source {
 	for _, written := range patterns {
 		pattern, err := l.followFolder(path.Clean(written.Value))
 		var files []configFile
-		var reached []reach
+		var unreadableMatches []unreadableMatch
 		if err == nil {
-			files, reached = l.match(pattern, written)
+			files, unreadableMatches = l.match(pattern, written)
 		}
 		for _, file := range files {
 			sources = append(sources, file.sources...)
 		}
 		switch {
 		case len(files) > 0:
-			l.reached = append(l.reached, reached...)
-		case len(reached) > 0:
-			l.reportReach(reached[0])
+			l.unreadableMatches = append(l.unreadableMatches, unreadableMatches...)
+		case len(unreadableMatches) > 0:
+			l.reportUnreadable(unreadableMatches[0])
 		case err != nil:
 			l.faults.Errorf(written.Position, "%q: %v", written.Value, err)
 		case !glob.Is(pattern) && tree.WhyMissing(l.tree, pattern) != "":
@@ -61,7 +61,7 @@ func (l *loader) matchConfigs(pool *Pool, patterns []text) []*render.Source {
 
 // match returns the files that a pattern of configs takes, and the unreadable folders where it could take more.
 // followed is the pattern with its symlinked folders resolved.
-func (l *loader) match(followed string, written text) ([]configFile, []reach) {
+func (l *loader) match(followed string, written text) ([]configFile, []unreadableMatch) {
 	if l.overlay != nil {
 		l.overlay.addButane(followed)
 	}
@@ -72,7 +72,10 @@ func (l *loader) match(followed string, written text) ([]configFile, []reach) {
 		pattern = path.Clean(written.Value)
 		files = l.filesUnder(pattern)
 	}
-	return files, slices.Concat(l.reachedBy(followed, written.Position), l.reachedBy(pattern, written.Position))
+	return files, slices.Concat(
+		l.unreadableMatching(followed, written.Position),
+		l.unreadableMatching(pattern, written.Position),
+	)
 }
 
 // filesUnder lists the files that a pattern matches. One that it matches both through a symlinked

@@ -47,21 +47,21 @@ func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.L
 		found = discover(fsys, options.Cache)
 	}
 	l := &loader{
-		contents: found,
-		tree:     fsys,
-		options:  options,
-		renderer: render.NewRenderer(fsys, options.Fetch),
-		policies: map[string]diag.Position{},
-		merged:   map[string]bool{},
-		matched:  map[*rule]bool{},
-		twins:    map[diag.Position][]resource{},
+		contents:   found,
+		tree:       fsys,
+		options:    options,
+		renderer:   render.NewRenderer(fsys, options.Fetch),
+		policies:   map[string]diag.Position{},
+		merged:     map[string]bool{},
+		matched:    map[*rule]bool{},
+		superseded: map[diag.Position][]generatedPair{},
 	}
 	if l.overlay == nil {
 		l.resolveNames(ctx)
 	} else {
-		l.checkTwins(ctx)
+		l.checkSharedNames(ctx)
 	}
-	l.checkRenamedTwins()
+	l.checkRenamedSources()
 	for _, object := range l.objects {
 		l.declare(object)
 	}
@@ -69,7 +69,7 @@ func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.L
 	slices.SortFunc(l.repository.Pools, func(a, b *Pool) int { return strings.Compare(a.Name, b.Name) })
 	l.checkOrder()
 	l.render(ctx)
-	l.checkClosedFolders()
+	l.checkUnreadableFolders()
 	l.bindRules()
 	l.checkRoleLabels()
 	if l.faults.HasErrors() {
@@ -92,19 +92,19 @@ type loader struct {
 	policies map[string]diag.Position
 	// merged are the files that some config merges.
 	merged map[string]bool
-	// twins are the MachineConfigs that are replaced by their Butane source, keyed by the position of that source.
-	twins map[diag.Position][]resource
+	// superseded are the MachineConfigs that are replaced by their Butane source, keyed by the position of that source.
+	superseded map[diag.Position][]generatedPair
 	// butaneByName holds the Butane configs by baseName, once that is needed.
 	butaneByName map[string][]*render.Source
 	// trees are the folders that some config copies to the machine.
 	trees []string
-	// reached are the unreadable folders in which the Pools' configs could match.
-	reached []reach
+	// unreadableMatches are the unreadable folders in which the Pools' configs could match.
+	unreadableMatches []unreadableMatch
 	// implied is the pool of a repository that has no other, or nil.
 	implied *Pool
 }
 
-func (l *loader) report(faults diag.List) (sound bool) {
+func (l *loader) report(faults diag.List) (ok bool) {
 	l.faults = append(l.faults, faults...)
 	return !faults.HasErrors()
 }
@@ -150,7 +150,7 @@ func (l *loader) resolveNames(ctx context.Context) {
 			byName[source.Name] = source
 		case l.isGeneratedFrom(ctx, source, first):
 			replaced[source] = first
-			l.twins[first.Position] = append(l.twins[first.Position], resource{source, first})
+			l.superseded[first.Position] = append(l.superseded[first.Position], generatedPair{source, first})
 		default:
 			replaced[source] = first
 			l.faults.Errorf(source.Position, "the name %q is also used at %s; rename one, or keep one out with --path or %s",
@@ -172,7 +172,7 @@ func (l *loader) isGeneratedFrom(ctx context.Context, generated, butane *render.
 	}
 	return generated.Generated ||
 		stem(generated.Position.File) == stem(butane.Position.File) ||
-		l.meanTheSame(ctx, render.Pool{}, generated, butane)
+		l.renderTheSame(ctx, render.Pool{}, generated, butane)
 }
 
 // stem is a file's name up to the first dot.
@@ -181,8 +181,8 @@ func stem(file string) string {
 	return stem
 }
 
-// meanTheSame reports whether each config, alone in the pool, gives the same result.
-func (l *loader) meanTheSame(ctx context.Context, pool render.Pool, one, other *render.Source) bool {
+// renderTheSame reports whether each config, alone in the pool, gives the same result.
+func (l *loader) renderTheSame(ctx context.Context, pool render.Pool, one, other *render.Source) bool {
 	alone := func(s *render.Source) *render.Config {
 		pool.Sources = []*render.Source{s}
 		return l.renderer.Render(ctx, pool).Config
@@ -223,8 +223,8 @@ func (l *loader) render(ctx context.Context) {
 			continue
 		}
 		if l.report(rendered.Faults) {
-			l.checkPatchedTwins(ctx, pool)
-			l.checkReplacedTwins(ctx, pool)
+			l.checkPatchedGenerated(ctx, pool)
+			l.checkSuperseded(ctx, pool)
 		}
 		pool.Config = rendered.Config
 		approval, faults := readApproval(l.tree, pool.Name)

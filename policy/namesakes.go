@@ -9,21 +9,22 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// namesake is a Butane config that may be the source of a generated file, because it has the same base name.
-type namesake struct {
+// sourceCandidate is a Butane config that may be the source of a generated file, because it has the same base name.
+type sourceCandidate struct {
 	*render.Source
 	// distance counts the steps between their folders.
 	distance int
 }
 
-// namesakesOf lists the Butane configs that are named like a generated file, the nearest first.
-func (l *loader) namesakesOf(generated string) []namesake {
-	var namesakes []namesake
+// sourceCandidatesOf lists the Butane configs that are named like a generated file, the nearest first.
+func (l *loader) sourceCandidatesOf(generated string) []sourceCandidate {
+	var candidates []sourceCandidate
 	for _, source := range l.butaneNamedLike(generated) {
-		namesakes = append(namesakes, namesake{source, stepsBetween(path.Dir(generated), path.Dir(source.Position.File))})
+		distance := stepsBetween(path.Dir(generated), path.Dir(source.Position.File))
+		candidates = append(candidates, sourceCandidate{source, distance})
 	}
-	slices.SortStableFunc(namesakes, func(a, b namesake) int { return a.distance - b.distance })
-	return namesakes
+	slices.SortStableFunc(candidates, func(a, b sourceCandidate) int { return a.distance - b.distance })
+	return candidates
 }
 
 func (l *loader) butaneNamedLike(generated string) []*render.Source {

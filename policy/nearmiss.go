@@ -49,17 +49,17 @@ func hasField(names ...string) func(spec yamldoc.Node) bool {
 	}
 }
 
-// findNearMisses reports the objects whose kind or apiVersion looks like a typo for one that Simmer reads.
+// findMistypedObjects reports the objects whose kind or apiVersion looks like a typo for one that Simmer reads.
 // If they were skipped, their files would leave the nodes, or their gates would open.
-func findNearMisses(objects []yamldoc.Document) (faults diag.List) {
-	isKnownItem := func(item yamldoc.Node) bool { return isRead(yamldoc.Document{Node: item}) }
+func findMistypedObjects(objects []yamldoc.Document) (faults diag.List) {
+	isKnownItem := func(item yamldoc.Node) bool { return hasKnownKind(yamldoc.Document{Node: item}) }
 	for _, object := range objects {
 		kind := object.Get("kind")
-		if !isRead(object) && slices.ContainsFunc(object.Get("items").Items(), isKnownItem) {
+		if !hasKnownKind(object) && slices.ContainsFunc(object.Get("items").Items(), isKnownItem) {
 			faults.Errorf(object.Position(),
 				"these items would be passed over; write `kind: List`, or name the file in %s", ignoreFile)
 		}
-		meant, found := meantKind(object)
+		meant, found := intendedKind(object)
 		if !found {
 			continue
 		}
@@ -75,28 +75,28 @@ func findNearMisses(objects []yamldoc.Document) (faults diag.List) {
 	return faults
 }
 
-// isRead reports whether an object is of a known kind, in any version.
-func isRead(object yamldoc.Document) bool {
+// hasKnownKind reports whether an object is of a known kind, in any version.
+func hasKnownKind(object yamldoc.Document) bool {
 	return slices.ContainsFunc(knownKinds(), func(known knownKind) bool { return object.Is(known.group, known.name) })
 }
 
-// meantKind returns the known kind that an object was probably meant to have.
-func meantKind(object yamldoc.Document) (knownKind, bool) {
+// intendedKind returns the known kind that an object was probably meant to have.
+func intendedKind(object yamldoc.Document) (knownKind, bool) {
 	// MachineOSConfig is a real kind, two letters from MachineConfig.
-	if isRead(object) || object.Is(groupMachineConfig, "MachineOSConfig") {
+	if hasKnownKind(object) || object.Is(groupMachineConfig, "MachineOSConfig") {
 		return knownKind{}, false
 	}
 	for _, known := range knownKinds() {
-		if known.isMissedBy(object) {
+		if known.isMistypedAs(object) {
 			return known, true
 		}
 	}
 	return knownKind{}, false
 }
 
-// isMissedBy reports whether an object is a mistyped one of this kind. Two of its kind, group and spec must fit,
+// isMistypedAs reports whether an object is a mistyped one of this kind. Two of its kind, group and spec must fit,
 // as other projects have a Pool or a MachineConfig too, and OpenShift's groups have many kinds.
-func (k knownKind) isMissedBy(object yamldoc.Document) bool {
+func (k knownKind) isMistypedAs(object yamldoc.Document) bool {
 	kind := object.GetNear("kind").Text()
 	group, _, hasGroup := strings.Cut(object.GetNear("apiVersion").Text(), "/")
 	spec := object.Get("spec")

@@ -23,7 +23,7 @@ func typos(word string) []string {
 	return all
 }
 
-// assertRefused wants an error in b.yaml, which stands beside a sound config.
+// assertRefused wants an error in b.yaml, which stands beside a valid config.
 func assertRefused(t *testing.T, text string) {
 	t.Helper()
 	repository, faults := load(t, files{"a.bu": openShift("a", "worker"), "b.yaml": text})
@@ -54,7 +54,7 @@ func TestEveryTypoInAHeaderIsAnError(t *testing.T) {
 	}
 }
 
-func TestOtherNearMissesAreErrors(t *testing.T) {
+func TestOtherTyposAreErrors(t *testing.T) {
 	const spec = "metadata: {name: b}\nspec: {config: {ignition: {version: 3.2.0}}}\n"
 	for _, text := range []string{
 		"kind: MachineConfig\n" + spec,
@@ -82,13 +82,13 @@ func TestOtherNearMissesAreErrors(t *testing.T) {
 	}
 }
 
-func TestANearMissInAKustomizationIsAnError(t *testing.T) {
+func TestATypoInAKustomizationIsAnError(t *testing.T) {
 	text := strings.Replace(generatedFile("hello"), "kind: MachineConfig", "kind: Machineconfig", 1)
 	_, faults := loadOverlay(t, "", files{"base/motd.yaml": text})
 	assertFault(t, faults, "../../base/motd.yaml:3", "nearly a MachineConfig")
 }
 
-func TestOtherProjectsFilesAreNoNearMisses(t *testing.T) {
+func TestOtherProjectsFilesAreNotTakenForTypos(t *testing.T) {
 	object := func(apiVersion, kind, spec string) string {
 		return "apiVersion: " + apiVersion + "\nkind: " + kind + "\nmetadata: {name: pool}\nspec: " + spec
 	}

@@ -22,33 +22,33 @@ type overlay struct {
 	cache *Cache
 	built kustomize.Result
 
-	readings   map[string]*reading
-	size       int64
-	neighbours map[string]*neighbours
+	scans       map[string]*scanResult
+	size        int64
+	nearbyFiles map[string]*nearbyFiles
 	// used are the files that the kustomization lists or a Pool names.
 	used map[string]bool
-	// resources are the configs that the build was given, by where their object starts.
-	resources map[diag.Position]resource
+	// pairs are the configs that the build was given, by where their object starts.
+	pairs map[diag.Position]generatedPair
 	// patched are the generated MachineConfigs that are used in place of their Butane source,
 	// because a patch has changed their spec.
-	patched map[*render.Source]resource
+	patched map[*render.Source]generatedPair
 }
 
 func isKustomized(fsys fs.FS) bool {
 	files := kustomize.Files(fsys, ".")
-	return len(files) > 0 && !newIgnorer(fsys).names(files[0], false)
+	return len(files) > 0 && !newIgnorer(fsys).matches(files[0], false)
 }
 
 func discoverOverlay(fsys fs.FS, cache *Cache) *contents {
 	o := &overlay{
-		contents:   &contents{ignore: newIgnorer(fsys)},
-		tree:       fsys,
-		cache:      cache,
-		readings:   map[string]*reading{},
-		neighbours: map[string]*neighbours{},
-		used:       map[string]bool{},
-		resources:  map[diag.Position]resource{},
-		patched:    map[*render.Source]resource{},
+		contents:    &contents{ignore: newIgnorer(fsys)},
+		tree:        fsys,
+		cache:       cache,
+		scans:       map[string]*scanResult{},
+		nearbyFiles: map[string]*nearbyFiles{},
+		used:        map[string]bool{},
+		pairs:       map[diag.Position]generatedPair{},
+		patched:     map[*render.Source]generatedPair{},
 	}
 	o.overlay = o
 	o.built = kustomize.Build(fsys, o)
@@ -60,7 +60,7 @@ func discoverOverlay(fsys fs.FS, cache *Cache) *contents {
 	}
 	names := map[string]diag.Position{}
 	for _, built := range o.built.Objects {
-		r, isConfig := o.resources[built.Read.Position()]
+		r, isConfig := o.pairs[built.Read.Position()]
 		if !isConfig {
 			o.objects = append(o.objects, yamldoc.Document{Node: built.Final})
 			continue
@@ -88,18 +88,18 @@ func (o *overlay) sortFiles() {
 }
 
 // read reads a file once, and reports nothing.
-func (o *overlay) read(name string) *reading {
-	if r := o.readings[name]; r != nil {
+func (o *overlay) read(name string) *scanResult {
+	if r := o.scans[name]; r != nil {
 		return r
 	}
-	r := &reading{}
-	o.readings[name] = r
+	r := &scanResult{}
+	o.scans[name] = r
 	if o.size > maxYAML {
 		return r
 	}
 	resolved, info, err := tree.Resolve(o.tree, name)
 	if err != nil {
-		*r = unreadable(diag.Position{File: name, Line: 1}, err)
+		*r = failedScan(diag.Position{File: name, Line: 1}, err)
 		return r
 	}
 	*r = readFile(o.tree, name, resolved, info, o.cache)
@@ -114,7 +114,7 @@ func (o *overlay) read(name string) *reading {
 }
 
 // use reads a file that is part of the result, and reports its faults the first time.
-func (o *overlay) use(name string) (r *reading, isFirst bool) {
+func (o *overlay) use(name string) (r *scanResult, isFirst bool) {
 	r = o.read(name)
 	if o.used[name] {
 		return r, false
@@ -143,10 +143,10 @@ func (o *overlay) Objects(file string) []yamldoc.Document {
 			o.files = append(o.files, configFile{name: file, sources: r.sources})
 			continue
 		}
-		if _, known := o.resources[source.Position]; !known {
-			o.resources[source.Position] = o.resourceOf(source)
+		if _, known := o.pairs[source.Position]; !known {
+			o.pairs[source.Position] = o.pairOf(source)
 		}
-		objects = append(objects, yamldoc.Document{Node: o.resources[source.Position].object()})
+		objects = append(objects, yamldoc.Document{Node: o.pairs[source.Position].object()})
 	}
 	return objects
 }
@@ -175,9 +175,9 @@ func (o *overlay) addButane(pattern string) {
 	if err != nil || o.ignore.covers(folder, info.IsDir()) {
 		return
 	}
-	found := candidates(o.tree, o.ignore, folder, everyFolder)
+	found := listFiles(o.tree, o.ignore, folder, everyFolder)
 	o.faults = slices.Concat(o.faults, found.faults, o.ignore.faults)
-	o.closed = append(o.closed, found.closed...)
+	o.unreadable = append(o.unreadable, found.unreadable...)
 	for _, name := range found.names {
 		if same := found.sameAs[name]; same != "" && covers(pattern, same) {
 			continue

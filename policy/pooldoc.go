@@ -101,7 +101,7 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 	var document object[poolSpec]
 	faults := yamldoc.Decode(root, &document)
 	if !faults.HasErrors() {
-		faults = checkBareFields(root.Get("spec"))
+		faults = checkEmptyFields(root.Get("spec"))
 	}
 	spec := &document.Spec
 	// The checks below would only report again, as missing, a field that is misspelt or empty.

@@ -37,16 +37,16 @@ var (
 )
 
 // readFile reads the file that tree.Resolve has found for a name.
-func readFile(fsys fs.FS, name, resolved string, info fs.FileInfo, cache *Cache) reading {
+func readFile(fsys fs.FS, name, resolved string, info fs.FileInfo, cache *Cache) scanResult {
 	data, err := tree.ReadResolved(fsys, resolved, info, yamldoc.MaxFileSize)
 	if err != nil || cache == nil {
-		return recognise(name, data, err)
+		return scanFile(name, data, err)
 	}
-	return cache.reading(name, data)
+	return cache.scan(name, data)
 }
 
-// recognise finds the configs, pools and rules in a file. If readErr is tree.ErrTooLarge, data is the file's start.
-func recognise(name string, data []byte, readErr error) reading {
+// scanFile finds the configs, pools and rules in a file. If readErr is tree.ErrTooLarge, data is the file's start.
+func scanFile(name string, data []byte, readErr error) scanResult {
 	text := yamldoc.Normalize(data)
 	if faults := yamldoc.CheckEncoding(name, text); faults != nil {
 		return undecodable(name, faults[0])
@@ -54,20 +54,20 @@ func recognise(name string, data []byte, readErr error) reading {
 	isButane := render.IsButaneFile(name)
 	switch {
 	case errors.Is(readErr, tree.ErrTooLarge) && !isButane && !looksLikeOurs(text):
-		return reading{}
+		return scanResult{}
 	case readErr != nil:
-		return unreadable(diag.Position{File: name, Line: 1}, readErr)
+		return failedScan(diag.Position{File: name, Line: 1}, readErr)
 	case isButane:
-		return recogniseConfigs(name, text)
+		return scanConfigs(name, text)
 	case mayBeOurs(text):
-		return recogniseYAML(name, text)
+		return scanYAML(name, text)
 	}
-	return reading{}
+	return scanResult{}
 }
 
 // undecodable assumes that the file could hold anything, since skipping a config would take it off the nodes.
-func undecodable(name string, fault diag.Diagnostic) reading {
-	r := unreadable(fault.Position, fmt.Errorf("%s, or name it in %s", fault.Message, ignoreFile))
+func undecodable(name string, fault diag.Diagnostic) scanResult {
+	r := failedScan(fault.Position, fmt.Errorf("%s, or name it in %s", fault.Message, ignoreFile))
 	r.undecodable = true
 	r.seemsButane = true
 	r.hidesPool = !render.IsButaneFile(name)
@@ -79,31 +79,31 @@ func looksLikeOurs(text []byte) bool {
 	return mayBeOurs(text) && (looksLikeButane.Match(text) || looksLikeObject.Match(text))
 }
 
-// recogniseYAML reads a file whose name does not tell whether it is meant for Simmer.
-func recogniseYAML(name string, text []byte) reading {
+// scanYAML reads a file whose name does not tell whether it is meant for Simmer.
+func scanYAML(name string, text []byte) scanResult {
 	documents, faults := yamldoc.Parse(name, text)
 	if faults.HasErrors() && !looksLikeOurs(text) {
-		return reading{}
+		return scanResult{}
 	}
 	isOneScalar := !faults.HasErrors() && len(documents) == 1 && documents[0].Text() != ""
 	if isOneScalar && looksLikeOurs(text) {
 		cause := errors.New("YAML reads this as one text; put an ordinary space after each colon")
-		r := unreadable(documents[0].Position(), cause)
+		r := failedScan(documents[0].Position(), cause)
 		r.hidesPool = true
 		return r
 	}
 	objects := yamldoc.Objects(documents)
-	if typos := findNearMisses(objects); typos.HasErrors() {
-		return reading{configFile: configFile{broken: true}, faults: typos, hidesPool: true}
+	if typos := findMistypedObjects(objects); typos.HasErrors() {
+		return scanResult{configFile: configFile{broken: true}, faults: typos, hidesPool: true}
 	}
-	r := recogniseConfigs(name, text)
+	r := scanConfigs(name, text)
 	r.objects = slices.DeleteFunc(objects, func(d yamldoc.Document) bool { return !isPolicyObject(d) })
 	r.hidesPool = r.broken && looksLikePool.Match(text)
 	return r
 }
 
-// recogniseConfigs reads the Butane config or the MachineConfigs of a file.
-func recogniseConfigs(name string, text []byte) (r reading) {
+// scanConfigs reads the Butane config or the MachineConfigs of a file.
+func scanConfigs(name string, text []byte) (r scanResult) {
 	r.sources, r.faults = render.ParseSources(name, text)
 	r.broken = r.faults.HasErrors()
 	r.seemsButane = r.broken && looksLikeButane.Match(text)

@@ -38,7 +38,7 @@ func (l *loader) declareMachineConfigPool(root yamldoc.Node) bool {
 	}
 	faults := append(spec.MachineConfigSelector.Value.check(), spec.NodeSelector.Value.check()...)
 	for _, name := range []string{"machineConfigSelector", "nodeSelector", "paused"} {
-		faults = append(faults, checkBareField(root.Get("spec"), name)...)
+		faults = append(faults, checkEmptyField(root.Get("spec"), name)...)
 	}
 	if !l.report(faults) {
 		return false
@@ -115,7 +115,7 @@ func (l *loader) addImplicitPools() {
 	}
 	declared := slices.Clone(l.repository.Pools)
 	for _, role := range slices.Sorted(maps.Keys(roles)) {
-		if slices.ContainsFunc(declared, func(p *Pool) bool { return p.standsFor(role) }) {
+		if slices.ContainsFunc(declared, func(p *Pool) bool { return p.coversRole(role) }) {
 			continue
 		}
 		sources := l.selectConfigs(configsOfRole(role))
@@ -136,8 +136,8 @@ func (l *loader) addImplicitPools() {
 	l.addImpliedPool()
 }
 
-// standsFor reports whether a declared pool takes care of a role, so that no implicit pool is made for it.
-func (p *Pool) standsFor(role string) bool {
+// coversRole reports whether a declared pool takes care of a role, so that no implicit pool is made for it.
+func (p *Pool) coversRole(role string) bool {
 	// Custom pools inherit the configs of the built-in ones, which exist all the same.
 	inherited := p.byRole && (role == roleWorker || role == roleMaster)
 	return p.Name == role || !inherited && slices.ContainsFunc(p.input.Sources, func(s *render.Source) bool {

@@ -155,8 +155,8 @@ func (r *rule) matchGlob(name string, folder int) int {
 	return noMatch
 }
 
-// standing ranks rules that are equally specific: one for the pool beats one for all pools, which beats a default.
-func (r *rule) standing() int {
+// precedence ranks rules that are equally specific: one for the pool beats one for all pools, which beats a default.
+func (r *rule) precedence() int {
 	switch {
 	case r.builtIn:
 		return 0
@@ -178,7 +178,7 @@ func bestRules(rules []*rule, entry *render.Entry) []*rule {
 		}
 		order := cmp.Compare(fit, bestFit)
 		if order == 0 {
-			order = cmp.Compare(r.standing(), best[0].standing())
+			order = cmp.Compare(r.precedence(), best[0].precedence())
 		}
 		if order > 0 {
 			best, bestFit = []*rule{r}, fit

@@ -56,7 +56,7 @@ type serviceSpec struct {
 
 func (l *loader) declarePolicy(root yamldoc.Node) {
 	var document object[policySpec]
-	if !l.report(yamldoc.Decode(root, &document)) || !l.report(checkBareField(root, "spec")) {
+	if !l.report(yamldoc.Decode(root, &document)) || !l.report(checkEmptyField(root, "spec")) {
 		return
 	}
 	name := document.Metadata.Name
@@ -92,7 +92,7 @@ func (l *loader) declareMachineConfiguration(root yamldoc.Node) {
 	written := root.Get("spec", section)
 	if l.report(checkObjectFields(root)) &&
 		l.report(yamldoc.Decode(written, &rules)) &&
-		l.report(checkBareFields(written)) {
+		l.report(checkEmptyFields(written)) {
 		if max(len(rules.Files), len(rules.Units)) > maxOpenShiftRules {
 			l.faults.Errorf(root.Position(),
 				"OpenShift takes at most %d file rules and %[1]d unit rules; a DisruptionPolicy has no such limit",

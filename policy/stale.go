@@ -83,25 +83,25 @@ func (l *loader) findSourceOf(
 	ctx context.Context, pool *Pool, file render.IgnitionFile,
 ) (best compiledSource, found bool) {
 	nearest := 0
-	for _, namesake := range l.namesakesOf(file.Name) {
-		if found && namesake.distance > nearest {
+	for _, candidate := range l.sourceCandidatesOf(file.Name) {
+		if found && candidate.distance > nearest {
 			break
 		}
-		if namesake.distance > 0 && l.hasOwnIgnitionFile(namesake.Position.File) {
+		if candidate.distance > 0 && l.hasOwnIgnitionFile(candidate.Position.File) {
 			continue
 		}
-		source := compiledSource{namesake.Position.File, l.renderAlone(ctx, pool, namesake.Source)}
+		source := compiledSource{candidate.Position.File, l.renderAlone(ctx, pool, candidate.Source)}
 		switch {
 		case slices.Contains(source.Merged, file.Name):
 			// worker.bu can merge an installer's worker.ign, and is not its source.
-		case namesake.distance > siblingDistance && !shareAnEntry(file.Config(), source.Config):
+		case candidate.distance > siblingDistance && !shareAnEntry(file.Config(), source.Config):
 			// In a distant folder, the same name without a single common entry is taken for a coincidence.
 		case !source.faultsAgainst(file).HasErrors():
 			return source, true
 		case !found:
 			best = source
 			found = true
-			nearest = namesake.distance
+			nearest = candidate.distance
 		}
 	}
 	return best, found

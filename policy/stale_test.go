@@ -82,12 +82,12 @@ func TestAnIgnitionFileWithNoSourceIsTakenAsItIs(t *testing.T) {
 	old, other := fcos+coreKey("old"), fcos+coreKey("other")
 	host := files{"host.bu": fcos + merges("out/base.ign"), "out/base.ign": runButane(t, old), "p.yaml": pool("p", "{configs: [host.bu]}")}
 	for name, changes := range map[string]files{
-		"no namesake":                 {"base.v2.bu": other},
-		"a namesake that merges it":   {"base.bu": other + merges("out/base.ign")},
-		"a namesake with its own":     {"nas/base.bu": other, "nas/base.ign": runButane(t, other)},
-		"a far and unrelated one":     {"a/b/base.bu": fcos + fileAt("/a", "a")},
-		"an ignored one":              {"base.bu": other, ".simmerignore": "base.bu"},
-		"one of two siblings matches": {"a/base.bu": other, "b/base.bu": old},
+		"no Butane of its name":          {"base.v2.bu": other},
+		"one of its name that merges it": {"base.bu": other + merges("out/base.ign")},
+		"one of its name with its own":   {"nas/base.bu": other, "nas/base.ign": runButane(t, other)},
+		"a far and unrelated one":        {"a/b/base.bu": fcos + fileAt("/a", "a")},
+		"an ignored one":                 {"base.bu": other, ".simmerignore": "base.bu"},
+		"one of two siblings matches":    {"a/base.bu": other, "b/base.bu": old},
 	} {
 		t.Run(name, func(t *testing.T) {
 			assert.Equal(t, []string{"old"}, onlyPool(t, host.with(changes)).Config.Entries[0].User.SSHKeys)

@@ -8,14 +8,14 @@ import (
 )
 
 // suggestPools writes two YAML files for the user to choose from: one Pool with all configs, or one for each machine.
-func suggestPools(allConfigs []string, machines []machine) string {
+func suggestPools(allConfigs []string, suggested []suggestedPool) string {
 	var text strings.Builder
 	text.WriteString("# pools.yaml for one machine, or for several that all get every config:\n")
 	text.WriteString(poolDocument(defaultPool, allConfigs))
 	text.WriteString("\n# pools.yaml for several machines. " +
 		"Put their names in nodes, and what they share first in each configs:\n")
 	taken := map[string]bool{}
-	for i, m := range machines {
+	for i, m := range suggested {
 		name := freePoolName(m.name, taken)
 		taken[name] = true
 		if i > 0 {

@@ -17,7 +17,7 @@ func (r *Repository) OpenShiftPolicy(others map[string][]*render.Entry) (OpenShi
 	t := translation{origins: map[render.Key]*rule{}}
 	for _, pool := range r.Pools {
 		for _, own := range pool.rules {
-			t.addAsItStands(own)
+			t.addEquivalent(own)
 		}
 	}
 	each := func(visit func(*Pool, *render.Entry)) {
@@ -50,8 +50,8 @@ func (t *translation) add(translated OpenShiftRule, origin *rule) {
 	t.effective = nil
 }
 
-// addAsItStands adds a rule that has a direct equivalent in OpenShift's policy.
-func (t *translation) addAsItStands(r *rule) {
+// addEquivalent adds a rule that has a direct equivalent in OpenShift's policy.
+func (t *translation) addEquivalent(r *rule) {
 	if r.builtIn {
 		return
 	}

@@ -12,13 +12,13 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// resource is a MachineConfig and the Butane config that it is generated from.
+// generatedPair is a MachineConfig and the Butane config that it is generated from.
 // In a kustomization, either may be nil.
-type resource struct{ generated, butane *render.Source }
+type generatedPair struct{ generated, butane *render.Source }
 
-// neighbours are the files in a folder, and in the folders just below it that have no kustomization.
+// nearbyFiles are the files in a folder, and in the folders just below it that have no kustomization.
 // The sources of its generated files are among them.
-type neighbours struct {
+type nearbyFiles struct {
 	files []string
 	// These index the Butane files: by metadata.name, by file name up to the first dot, and those that cannot be read.
 	byName map[string][]*render.Source
@@ -26,17 +26,17 @@ type neighbours struct {
 	broken []string
 }
 
-func (o *overlay) near(folder string) *neighbours {
-	if known := o.neighbours[folder]; known != nil {
+func (o *overlay) near(folder string) *nearbyFiles {
+	if known := o.nearbyFiles[folder]; known != nil {
 		return known
 	}
-	near := &neighbours{byName: map[string][]*render.Source{}, byStem: map[string][]string{}}
-	o.neighbours[folder] = near
+	near := &nearbyFiles{byName: map[string][]*render.Source{}, byStem: map[string][]string{}}
+	o.nearbyFiles[folder] = near
 	resolved, info, err := tree.Resolve(o.tree, folder)
 	if err != nil || !info.IsDir() || o.ignore.covers(resolved, true) {
 		return near
 	}
-	found := candidates(o.tree, o.ignore, resolved, func(below string) bool {
+	found := listFiles(o.tree, o.ignore, resolved, func(below string) bool {
 		return path.Dir(below) == resolved && len(kustomize.Files(o.tree, below)) == 0
 	})
 	o.faults = append(o.faults, found.faults...)
@@ -58,10 +58,10 @@ func (o *overlay) near(folder string) *neighbours {
 	return near
 }
 
-// resourceOf pairs a config that the kustomization lists with its Butane source, if one lies nearby.
-func (o *overlay) resourceOf(source *render.Source) resource {
+// pairOf pairs a config that the kustomization lists with its Butane source, if one lies nearby.
+func (o *overlay) pairOf(source *render.Source) generatedPair {
 	if source.IsButane() {
-		return resource{butane: source}
+		return generatedPair{butane: source}
 	}
 	file := source.Position.File
 	near := o.near(path.Dir(file))
@@ -71,24 +71,24 @@ func (o *overlay) resourceOf(source *render.Source) resource {
 			o.use(name)
 		}
 	}
-	twins := slices.Clone(near.byName[source.Name])
-	isBeside := func(twin *render.Source) bool { return path.Dir(twin.Position.File) == path.Dir(file) }
-	if slices.ContainsFunc(twins, isBeside) {
-		twins = slices.DeleteFunc(twins, func(twin *render.Source) bool { return !isBeside(twin) })
+	sources := slices.Clone(near.byName[source.Name])
+	isBeside := func(butane *render.Source) bool { return path.Dir(butane.Position.File) == path.Dir(file) }
+	if slices.ContainsFunc(sources, isBeside) {
+		sources = slices.DeleteFunc(sources, func(butane *render.Source) bool { return !isBeside(butane) })
 	}
-	if len(twins) == 0 {
-		return resource{generated: source}
+	if len(sources) == 0 {
+		return generatedPair{generated: source}
 	}
-	if len(twins) > 1 {
-		o.faults.Errorf(twins[1].Position, "both this and %s could be the source of %s; rename one, or name it in %s",
-			twins[0].Position.File, file, ignoreFile)
+	if len(sources) > 1 {
+		o.faults.Errorf(sources[1].Position, "both this and %s could be the source of %s; rename one, or name it in %s",
+			sources[0].Position.File, file, ignoreFile)
 	}
-	o.use(twins[0].Position.File)
-	return resource{source, twins[0]}
+	o.use(sources[0].Position.File)
+	return generatedPair{source, sources[0]}
 }
 
-// StandIn implements kustomize.Resources: a generated file need not be committed.
-func (o *overlay) StandIn(missing string) (string, bool) {
+// Substitute implements kustomize.Resources. If a generated file is not committed, its Butane source is read.
+func (o *overlay) Substitute(missing string) (string, bool) {
 	names := o.near(path.Dir(missing)).byStem[stem(missing)]
 	if len(names) != 1 || path.Ext(missing) == "" {
 		return "", false
@@ -97,7 +97,7 @@ func (o *overlay) StandIn(missing string) (string, bool) {
 }
 
 // object is the MachineConfig that patches see. Its labels are those of the Butane config, which may be newer.
-func (r resource) object() yamldoc.Node {
+func (r generatedPair) object() yamldoc.Node {
 	if r.butane == nil {
 		return r.generated.Document()
 	}
@@ -114,7 +114,7 @@ func (r resource) object() yamldoc.Node {
 }
 
 // finish returns the config to render for a built object: the Butane source, unless a patch has changed the spec.
-func (o *overlay) finish(r resource, built kustomize.Built) *render.Source {
+func (o *overlay) finish(r generatedPair, built kustomize.Built) *render.Source {
 	switch unchanged := built.Final.Delete("metadata").Equal(built.Read.Delete("metadata")); {
 	case r.butane != nil && unchanged:
 		return r.butane.Patched(built.Final)
@@ -132,13 +132,13 @@ func (o *overlay) finish(r resource, built kustomize.Built) *render.Source {
 	return source
 }
 
-// checkTwins refuses a Butane config that shares only its name with a MachineConfig.
-func (l *loader) checkTwins(ctx context.Context) {
-	for _, r := range l.overlay.resources {
+// checkSharedNames refuses a Butane config that shares only its name with a MachineConfig.
+func (l *loader) checkSharedNames(ctx context.Context) {
+	for _, r := range l.overlay.pairs {
 		switch {
 		case r.generated == nil || r.butane == nil:
 		case l.isGeneratedFrom(ctx, r.generated, r.butane):
-			l.twins[r.butane.Position] = append(l.twins[r.butane.Position], r)
+			l.superseded[r.butane.Position] = append(l.superseded[r.butane.Position], r)
 		default:
 			l.faults.Errorf(r.generated.Position, "the name %q is also used at %s; rename one, or name one in %s",
 				r.butane.Name, r.butane.Position.FileLine(), ignoreFile)
@@ -146,15 +146,15 @@ func (l *loader) checkTwins(ctx context.Context) {
 	}
 }
 
-// checkPatchedTwins refuses a stale MachineConfig that is patched. It is used in place of its Butane
+// checkPatchedGenerated refuses a stale MachineConfig that is patched. It is used in place of its Butane
 // source, so a change to the source would be lost.
-func (l *loader) checkPatchedTwins(ctx context.Context, pool *Pool) {
+func (l *loader) checkPatchedGenerated(ctx context.Context, pool *Pool) {
 	if l.overlay == nil {
 		return
 	}
 	for _, source := range pool.input.Sources {
 		r, isPatched := l.overlay.patched[source]
-		if !isPatched || l.meanTheSame(ctx, pool.input, r.generated, r.butane) {
+		if !isPatched || l.renderTheSame(ctx, pool.input, r.generated, r.butane) {
 			continue
 		}
 		alone := pool.input
@@ -168,27 +168,27 @@ func (l *loader) checkPatchedTwins(ctx context.Context, pool *Pool) {
 	}
 }
 
-// checkReplacedTwins warns of a generated MachineConfig that says something else than its Butane
+// checkSuperseded warns of a generated MachineConfig that says something else than its Butane
 // source. The source counts, so the nodes are right, but an edit to the generated file does nothing.
-func (l *loader) checkReplacedTwins(ctx context.Context, pool *Pool) {
+func (l *loader) checkSuperseded(ctx context.Context, pool *Pool) {
 	for _, source := range pool.input.Sources {
-		for _, twin := range l.twins[source.Position] {
-			if what := l.twinsDifferIn(ctx, pool, twin); what != "" {
-				l.faults.Warnf(twin.generated.Position, "this differs from its source %s in %s, and only the source counts; "+
-					"make any change there, then run butane again or delete this", twin.butane.Position.File, what)
+		for _, pair := range l.superseded[source.Position] {
+			if what := l.differenceFromSource(ctx, pool, pair); what != "" {
+				l.faults.Warnf(pair.generated.Position, "this differs from its source %s in %s, and only the source counts; "+
+					"make any change there, then run butane again or delete this", pair.butane.Position.File, what)
 			}
 		}
 	}
 }
 
-// twinsDifferIn names a difference between a generated MachineConfig and its source, or returns "".
-func (l *loader) twinsDifferIn(ctx context.Context, pool *Pool, twin resource) string {
-	generated := l.renderAlone(ctx, pool, twin.generated).Config
-	source := l.renderAlone(ctx, pool, twin.butane).Config
+// differenceFromSource names a difference between a generated MachineConfig and its source, or returns "".
+func (l *loader) differenceFromSource(ctx context.Context, pool *Pool, pair generatedPair) string {
+	generated := l.renderAlone(ctx, pool, pair.generated).Config
+	source := l.renderAlone(ctx, pool, pair.butane).Config
 	switch {
 	case generated == nil:
 		return "that it is not valid"
-	case twin.generated.Labels[render.RoleLabel] != twin.butane.Labels[render.RoleLabel]:
+	case pair.generated.Labels[render.RoleLabel] != pair.butane.Labels[render.RoleLabel]:
 		return "its role"
 	case source == nil:
 		return ""
@@ -196,16 +196,16 @@ func (l *loader) twinsDifferIn(ctx context.Context, pool *Pool, twin resource) s
 	return firstDifference(generated, source)
 }
 
-// checkRenamedTwins refuses a generated MachineConfig whose source has a new metadata.name.
+// checkRenamedSources refuses a generated MachineConfig whose source has a new metadata.name.
 // The source then no longer replaces it, so the nodes would get both.
-func (l *loader) checkRenamedTwins() {
+func (l *loader) checkRenamedSources() {
 	for _, generated := range l.sources() {
 		hasSource := l.overlay != nil && l.overlay.patched[generated].butane != nil
 		if generated.IsButane() || !generated.Generated || hasSource {
 			continue
 		}
 		for _, source := range l.butaneBeside(generated.Position.File) {
-			if source.IsOpenShift() && len(l.twins[source.Position]) == 0 {
+			if source.IsOpenShift() && len(l.superseded[source.Position]) == 0 {
 				l.faults.Errorf(generated.Position,
 					"this is stale: its source %s has another metadata.name; run butane again, or delete this",
 					source.Position.File)

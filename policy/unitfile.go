@@ -77,8 +77,8 @@ func templateOf(unit string) string {
 	return ""
 }
 
-// runnable returns a unit itself or, for a template, the instances that the config declares.
-func runnable(unit string, config *render.Config) []string {
+// unitsToActOn returns a unit itself or, for a template, the instances that the config declares.
+func unitsToActOn(unit string, config *render.Config) []string {
 	if !isTemplate(unit) {
 		return []string{unit}
 	}

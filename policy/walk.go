@@ -20,9 +20,9 @@ type listing struct {
 	// names are the Butane and YAML files that are neither hidden nor ignored, sorted.
 	names []string
 	// sameAs maps a name that leads through a symlinked folder to the one in names that does not.
-	sameAs map[string]string
-	closed []closedFolder
-	faults diag.List
+	sameAs     map[string]string
+	unreadable []unreadableFolder
+	faults     diag.List
 }
 
 // place is a path as the walk has reached it, and with its symlinked folders resolved.
@@ -36,8 +36,8 @@ type walker struct {
 	visited int
 }
 
-// candidates walks top and the folders that enter picks, symlinked ones too.
-func candidates(fsys fs.FS, ignore *ignorer, top string, enter func(folder string) bool) listing {
+// listFiles walks top and the folders that enter picks, symlinked ones too.
+func listFiles(fsys fs.FS, ignore *ignorer, top string, enter func(folder string) bool) listing {
 	w := walker{listing: listing{sameAs: map[string]string{}}, tree: fsys, ignore: ignore, enter: enter}
 	if err := w.walk(place{top, top}, nil); err != nil {
 		w.faults.Errorf(diag.Position{}, "reading the repository: %v", err)
@@ -67,8 +67,8 @@ func (w *walker) walk(top place, links []string) error {
 				return fs.SkipDir
 			}
 		case tree.IsSubmodule(entry.Type()):
-			w.close(at, tree.SubmoduleError{Path: resolved})
-		case resolved != top.resolved && w.passesOver(at, false):
+			w.addUnreadable(at, tree.SubmoduleError{Path: resolved})
+		case resolved != top.resolved && w.skips(at, false):
 		case entry.Type() == fs.ModeSymlink:
 			return w.follow(at, append(slices.Clip(links), resolved))
 		default:
@@ -86,11 +86,11 @@ func (w *walker) follow(link place, links []string) error {
 		w.add(link)
 	case err != nil && isNixResult(link.name):
 	case errors.Is(err, fs.ErrNotExist):
-		w.close(link, errDangling)
+		w.addUnreadable(link, errDangling)
 	case err != nil:
-		w.close(link, err)
+		w.addUnreadable(link, err)
 	case slices.ContainsFunc(links, func(l string) bool { return tree.Encloses(w.tree, target, l) }):
-		w.close(link, tree.ErrLoop)
+		w.addUnreadable(link, tree.ErrLoop)
 	case w.takesFolder(link):
 		return w.walk(place{link.name, target}, links)
 	}
@@ -125,19 +125,21 @@ func (w *walker) add(file place) {
 	}
 }
 
-func (w *walker) close(folder place, cause error) {
+func (w *walker) addUnreadable(folder place, cause error) {
 	if w.takesFolder(folder) {
-		w.closed = append(w.closed, closedFolder{folder, cause})
+		w.unreadable = append(w.unreadable, unreadableFolder{folder, cause})
 	}
 }
 
-func (w *walker) takesFolder(at place) bool { return !w.passesOver(at, true) && w.enter(at.name) }
+func (w *walker) takesFolder(at place) bool { return !w.skips(at, true) && w.enter(at.name) }
 
-// passesOver is true for hidden folders, the files that editors and macOS leave behind, and what .simmerignore names.
-func (w *walker) passesOver(at place, isFolder bool) bool {
+// skips is true for hidden folders, the files that editors and macOS leave behind, and what .simmerignore names.
+func (w *walker) skips(at place, isFolder bool) bool {
 	base := path.Base(at.name)
 	isHidden := isFolder && strings.HasPrefix(base, ".") || strings.HasPrefix(base, "._") || strings.HasPrefix(base, ".#")
-	return isHidden || w.ignore.names(at.name, isFolder) || at.resolved != at.name && w.ignore.names(at.resolved, isFolder)
+	return isHidden ||
+		w.ignore.matches(at.name, isFolder) ||
+		at.resolved != at.name && w.ignore.matches(at.resolved, isFolder)
 }
 
 func mayHoldYAML(name string) bool { return render.IsButaneFile(name) || render.IsYAMLFile(name) }

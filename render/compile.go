@@ -80,8 +80,8 @@ type compiled struct {
 	faults diag.List
 	// bindings are the placeholders that the result depends on.
 	bindings map[string]binding
-	// private is set if the result must not be reused for another pool.
-	private bool
+	// poolSpecific is set if the result must not be reused for another pool.
+	poolSpecific bool
 	// usesTree is set if the result depends on other files than the source.
 	usesTree bool
 	cost     cost
@@ -110,7 +110,7 @@ func (r *Renderer) compileOnce(ctx context.Context, source *Source, pool *Pool) 
 		return result
 	}
 	result = r.compile(ctx, source, pool)
-	if !result.private {
+	if !result.poolSpecific {
 		r.mu.Lock()
 		r.compiled[key] = result
 		r.mu.Unlock()
@@ -128,7 +128,7 @@ func (r *Renderer) compile(ctx context.Context, source *Source, pool *Pool) comp
 		return *known
 	}
 	c.source(ctx, source)
-	if result := c.result; c.errors == 0 && !result.private && !result.usesTree {
+	if result := c.result; c.errors == 0 && !result.poolSpecific && !result.usesTree {
 		source.compiled.Store(&result)
 	}
 	return c.result

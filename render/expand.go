@@ -78,8 +78,10 @@ func (c *compilation) child(ctx context.Context, parent *parsedConfig, reference
 }
 
 func (c *compilation) localChild(ctx context.Context, file string, reference types.Resource, at diag.Position) {
-	twins := slices.DeleteFunc(butaneTwins(file), func(twin string) bool { return slices.Contains(c.chain, twin) })
-	c.result.merged = append(append(c.result.merged, file), twins...)
+	sourceNames := slices.DeleteFunc(butaneSourceNames(file), func(source string) bool {
+		return slices.Contains(c.chain, source)
+	})
+	c.result.merged = append(append(c.result.merged, file), sourceNames...)
 	isButane := IsButaneFile(file) || IsYAMLFile(file)
 	limit := int64(maxContent)
 	if isButane {
@@ -120,7 +122,7 @@ func (c *compilation) fetchConfig(
 		c.result.faults.Warnf(at, "%s has no verification.hash, so the config can change with no commit", unmark(shown))
 	}
 	// What comes over the network can depend on a secret's value.
-	c.result.private = true
+	c.result.poolSpecific = true
 	network := networkOf(parent.config.Ignition, parent.data)
 	for _, earlier := range c.result.fragments {
 		authorities := networkOf(earlier.config.Ignition, earlier.data).CertificateAuthorities

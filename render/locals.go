@@ -182,7 +182,7 @@ func (s *stage) holdFile(name, slot string) error {
 
 // findConfig finds a merged config: the Ignition file, or else the Butane file beside it.
 func (s *stage) findConfig(name, slot, written string) error {
-	resolved, _, err := s.find(append([]string{name}, butaneTwins(name)...)...)
+	resolved, _, err := s.find(append([]string{name}, butaneSourceNames(name)...)...)
 	if err != nil {
 		return err
 	}
@@ -191,17 +191,17 @@ func (s *stage) findConfig(name, slot, written string) error {
 	return os.WriteFile(slot, []byte(emptyIgnition+strings.Repeat(" ", s.slots)), 0o600)
 }
 
-// butaneTwins are the names that the source of an Ignition file can have.
-func butaneTwins(name string) []string {
+// butaneSourceNames are the names that the source of an Ignition file can have.
+func butaneSourceNames(name string) []string {
 	stem, isIgnition := strings.CutSuffix(name, ".ign")
 	if !isIgnition {
 		return nil
 	}
-	var twins []string
+	var sourceNames []string
 	for _, suffix := range append(butaneSuffixes(), ".yaml", ".yml") {
-		twins = append(twins, stem+suffix)
+		sourceNames = append(sourceNames, stem+suffix)
 	}
-	return twins
+	return sourceNames
 }
 
 // copyTree stages a folder. A symlink in it is copied as a link and never

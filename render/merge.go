@@ -100,7 +100,7 @@ func (m *merger) add(f *fragment) {
 		mergeAccount(m, m.groups, newKey(KindGroup, group.Name), group, f)
 	}
 	if arguments := f.config.KernelArguments; len(arguments.ShouldExist)+len(arguments.ShouldNotExist) > 0 {
-		m.note(soleKey(KindKernelArguments), f)
+		m.addOrigin(soleKey(KindKernelArguments), f)
 		m.arguments.add(arguments)
 	}
 	m.addRest(f)
@@ -108,7 +108,7 @@ func (m *merger) add(f *fragment) {
 }
 
 func mergeEntry[T any](m *merger, entries map[Key]T, key Key, entry T, f *fragment) {
-	m.note(key, f)
+	m.addOrigin(key, f)
 	if earlier, found := entries[key]; found {
 		merged, _ := merge.MergeStructTranscribe(earlier, entry)
 		entry = merged.(T)
@@ -146,8 +146,8 @@ func (m *merger) finish() {
 	checkMerged(m, storageDevices(&m.rest))
 }
 
-// note records that a fragment declares an entry.
-func (m *merger) note(key Key, f *fragment) {
+// addOrigin records that a fragment declares an entry.
+func (m *merger) addOrigin(key Key, f *fragment) {
 	m.origins[key] = append(m.origins[key], f.origin(key))
 }
 
@@ -232,7 +232,7 @@ func (m *merger) addRest(f *fragment) {
 		return
 	}
 	for key := range storageDevices(&rest) {
-		m.note(key, f)
+		m.addOrigin(key, f)
 	}
 	m.rest.Storage.Luks = slices.Clone(m.rest.Storage.Luks)
 	for i, earlier := range m.rest.Storage.Luks {
@@ -249,7 +249,7 @@ func (m *merger) addRest(f *fragment) {
 func (m *merger) addExtras(f *fragment) {
 	set := func(kind Kind, given bool) bool {
 		if given {
-			m.note(soleKey(kind), f)
+			m.addOrigin(soleKey(kind), f)
 		}
 		return given
 	}

@@ -19,7 +19,7 @@ func (c *compilation) checkButaneModes(root yamldoc.Node) {
 		if brokenOctal.MatchString(mode.Text()) {
 			c.errorf(mode.Position(), "the mode %s is not octal, which has the digits 0 to 7", mode.Text())
 		}
-		if got, meant, isSlip := readDecimalMode(mode.Text()); isSlip {
+		if got, meant, isMistake := readDecimalMode(mode.Text()); isMistake {
 			c.errorf(mode.Position(), "the mode %d is decimal, and gives %#o; write %#o, or %#[2]o if that is meant",
 				got, got, meant)
 		}
@@ -50,7 +50,7 @@ func (c *compilation) checkIgnitionModes(data []byte, at diag.Position) {
 }
 
 func (c *compilation) warnOfDecimalMode(text string, at diag.Position) {
-	if got, meant, isSlip := readDecimalMode(text); isSlip {
+	if got, meant, isMistake := readDecimalMode(text); isMistake {
 		c.result.faults.Warnf(at, "the mode %d is decimal, and gives %#o; for %#o, write %[3]d", got, got, meant)
 	}
 }
@@ -72,7 +72,7 @@ var octalDigits = regexp.MustCompile(`^[1-7][0-7]{2,3}$`)
 
 // readDecimalMode reads a mode as decimal and as octal. It counts as a mistake if only
 // the octal reading makes sense: 700 is a mistake, and 420, which is 0644, is not.
-func readDecimalMode(text string) (decimal, octal int64, isSlip bool) {
+func readDecimalMode(text string) (decimal, octal int64, isMistake bool) {
 	if !octalDigits.MatchString(text) {
 		return 0, 0, false
 	}

@@ -184,7 +184,7 @@ func (p *provisioning) document(config types.Config, node string) (jsonValue, er
 	if err == nil {
 		err = json.Unmarshal(encoded, &document)
 	}
-	document = tidy(document, f.fill)
+	document = fillAndPrune(document, f.fill)
 	if err == nil {
 		encoded, err = json.Marshal(document)
 	}
@@ -206,19 +206,19 @@ func checkIgnition(config []byte) error {
 	return err
 }
 
-// tidy fills in strings, and drops the empty objects that Ignition's types
+// fillAndPrune fills in strings, and drops the empty objects that Ignition's types
 // leave behind: an older spec version does not know some of them.
-func tidy(value jsonValue, fill textMap) jsonValue {
+func fillAndPrune(value jsonValue, fill textMap) jsonValue {
 	switch value := value.(type) {
 	case string:
 		return fill(value)
 	case float64:
 		return int64(value)
 	case []jsonValue:
-		return mapSlice(value, func(item jsonValue) jsonValue { return tidy(item, fill) })
+		return mapSlice(value, func(item jsonValue) jsonValue { return fillAndPrune(item, fill) })
 	case map[string]jsonValue:
 		for key, field := range value {
-			value[key] = tidy(field, fill)
+			value[key] = fillAndPrune(field, fill)
 			if object, isObject := value[key].(map[string]jsonValue); isObject && len(object) == 0 {
 				delete(value, key)
 			}

@@ -113,7 +113,7 @@ func (c *compilation) checkPlaceholders(keys []string, value yamldoc.Node, role 
 const maxReported = 100
 
 func (c *compilation) unfilledAdvice(name string) string {
-	c.result.private = true
+	c.result.poolSpecific = true
 	advice := "add it to the vars or secrets of the Pool " + c.pool.Name
 	known := slices.Concat(slices.Sorted(maps.Keys(c.pool.Vars)), slices.Sorted(maps.Keys(c.pool.Secrets)))
 	if len(known) > 0 {

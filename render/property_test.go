@@ -129,13 +129,13 @@ func (d *draft) write(t *rapid.T, f files, name string) {
 	}
 	config["metadata"] = object{"name": "n", "labels": object{render.RoleLabel: "worker"}}
 	f[name+".bu"] = asJSON(t, config)
-	if rapid.Bool().Draw(t, "twin") {
+	if rapid.Bool().Draw(t, "generated") {
 		f[name+".yaml"] = machineConfigOf(t, f, f[name+".bu"])
 		delete(f, name+".bu")
 	}
 }
 
-// machineConfigOf has Butane itself generate a config's twin.
+// machineConfigOf has Butane itself generate the MachineConfig.
 func machineConfigOf(t *rapid.T, f files, config string) string {
 	dir, err := os.MkdirTemp("", "simmer-test-")
 	require.NoError(t, err)

@@ -36,9 +36,9 @@ func isButane(document yamldoc.Document) bool {
 	return document.Get("variant").Text() != "" && document.Get("version").Exists()
 }
 
-// meansButane reports whether a document is meant as Butane, even if its variant or version is missing or mistyped.
+// looksLikeButane reports whether a document is meant as Butane, even if its variant or version is missing or mistyped.
 // If such a config were skipped, its entries would leave the nodes.
-func meansButane(document yamldoc.Document) bool {
+func looksLikeButane(document yamldoc.Document) bool {
 	variant := document.GetNear("variant").Text()
 	hasVersion := document.GetNear("version").Exists()
 	hasSection := slices.ContainsFunc(document.Fields(), func(field yamldoc.Field) bool {

@@ -177,10 +177,10 @@ func TestMergeAndReplace(t *testing.T) {
 		files files
 		want  string
 	}{
-		"compiled from the file beside it, once": {files{"a.bu": fcos + merges("b.ign") + appends("A"), "b.bu": fcos + appends("B")}, "AB"},
-		"a committed file wins":                  {files{"a.bu": fcos + merges("b.ign") + appends("A"), "b.bu": fcos + appends("B"), "b.ign": ignition}, "AI"},
-		"a namesake is not its own source":       {files{"worker.bu": fcos + merges("worker.ign") + appends("A"), "worker.ign": ignition}, "AI"},
-		"after an empty item":                    {files{"a.bu": fcos + "ignition: {config: {merge: [~, {local: b.ign}]}}", "b.ign": ignition}, "I"},
+		"compiled from the file beside it, once":       {files{"a.bu": fcos + merges("b.ign") + appends("A"), "b.bu": fcos + appends("B")}, "AB"},
+		"a committed file wins":                        {files{"a.bu": fcos + merges("b.ign") + appends("A"), "b.bu": fcos + appends("B"), "b.ign": ignition}, "AI"},
+		"a config is not the source of what it merges": {files{"worker.bu": fcos + merges("worker.ign") + appends("A"), "worker.ign": ignition}, "AI"},
+		"after an empty item":                          {files{"a.bu": fcos + "ignition: {config: {merge: [~, {local: b.ign}]}}", "b.ign": ignition}, "I"},
 		"depth first": {
 			files{
 				"z.bu": fcos + merges("b.ign", "a.ign"),

@@ -24,7 +24,7 @@ func isInline(resource types.Resource) bool {
 	return source == "" || strings.HasPrefix(source, "data:")
 }
 
-// decodeInline decodes the data URLs of a fragment, and reports whether all were sound.
+// decodeInline decodes the data URLs of a fragment, and reports whether all were valid.
 func (c *compilation) decodeInline(f *parsedConfig) bool {
 	f.data = map[inlineKey][]byte{}
 	decode := func(key Key, resources ...types.Resource) bool {
@@ -41,15 +41,15 @@ func (c *compilation) decodeInline(f *parsedConfig) bool {
 		}
 		return true
 	}
-	sound := decode(Key{Name: "certificate_authorities"}, f.config.Ignition.Security.TLS.CertificateAuthorities...)
+	ok := decode(Key{Name: "certificate_authorities"}, f.config.Ignition.Security.TLS.CertificateAuthorities...)
 	for _, file := range f.config.Storage.Files {
 		key := newKey(KindFile, file.Path)
-		sound = sound && decode(key, file.Contents) && decode(key, file.Append...)
+		ok = ok && decode(key, file.Contents) && decode(key, file.Append...)
 	}
 	for _, volume := range f.config.Storage.Luks {
-		sound = sound && decode(newKey(KindLUKS, volume.Name), volume.KeyFile)
+		ok = ok && decode(newKey(KindLUKS, volume.Name), volume.KeyFile)
 	}
-	return sound
+	return ok
 }
 
 func (c *compilation) decodePart(resource types.Resource, held map[string][]byte) (Part, error) {

@@ -58,7 +58,7 @@ func ParseSources(file string, data []byte) ([]*Source, diag.List) {
 	if faults.HasErrors() {
 		return nil, faults
 	}
-	if IsButaneFile(file) || slices.ContainsFunc(documents, meansButane) {
+	if IsButaneFile(file) || slices.ContainsFunc(documents, looksLikeButane) {
 		return parseButane(file, documents)
 	}
 	var sources []*Source

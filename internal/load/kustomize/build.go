@@ -28,8 +28,8 @@ const (
 type Resources interface {
 	// Objects returns the objects of Simmer's kinds in a file, and reports the file's faults itself.
 	Objects(file string) []yamldoc.Document
-	// StandIn names a file to read in place of one that is missing or ignored, such as its Butane source.
-	StandIn(missing string) (file string, found bool)
+	// Substitute names a file to read in place of one that is missing or ignored, such as its Butane source.
+	Substitute(missing string) (file string, found bool)
 	// Ignored reports whether a resource or a generator is to be skipped.
 	Ignored(name string, isFolder bool) bool
 }
@@ -60,7 +60,7 @@ func Build(fsys fs.FS, resources Resources) Result {
 		files:          map[string]parsedFile{},
 	}
 	objects := b.folder(".", diag.Position{}, "", nil)
-	b.checkLate(objects)
+	b.checkFinished(objects)
 	for _, o := range objects {
 		if !o.isLocalConfig() {
 			final := o.node.Set(o.node.Get("metadata").Delete("namespace"), "metadata")
@@ -89,7 +89,7 @@ type builder struct {
 	vars       []yamldoc.Node
 }
 
-func (b *builder) report(faults diag.List) (sound bool) {
+func (b *builder) report(faults diag.List) (ok bool) {
 	b.Faults = append(b.Faults, faults...)
 	return !faults.HasErrors()
 }
@@ -150,7 +150,7 @@ func (b *builder) resource(dir string, entry text) (objects []*object) {
 	_, _, err := tree.Resolve(b.tree, written)
 	isMissing := errors.Is(err, fs.ErrNotExist) && !remote.MatchString(entry.Value)
 	if ignored := b.isIgnored(dir, entry); ignored || isMissing {
-		if file, found := b.resources.StandIn(written); found {
+		if file, found := b.resources.Substitute(written); found {
 			dir, entry.Value = ".", file
 		} else if ignored {
 			return nil

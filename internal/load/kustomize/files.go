@@ -17,7 +17,7 @@ import (
 var remote = regexp.MustCompile(
 	`^(?:git::)?(?:[A-Za-z][\w+.-]*://|[\w.-]+@[\w.-]+[:/]|github\.com[:/])|\?(?:ref|version)=`)
 
-const keepApart = "if it makes and changes none of Simmer's kinds, " +
+const ignoreBaseAdvice = "if it makes and changes none of Simmer's kinds, " +
 	"move it to a base of its own and name that folder in .simmerignore"
 
 // find resolves a path that a kustomization names, and reports one that cannot be read.
@@ -32,7 +32,7 @@ func (b *builder) find(dir string, entry text) (name string, info fs.FileInfo, f
 		b.Faults.Errorf(at, "this path is empty; fill it in or remove it")
 	case err != nil && remote.MatchString(entry.Value):
 		b.Faults.Errorf(at, "%s is remote, and Simmer fetches no base; commit a copy or, %s",
-			redact.URL(entry.Value), keepApart)
+			redact.URL(entry.Value), ignoreBaseAdvice)
 	case path.IsAbs(entry.Value) || !tree.Contains(b.tree, path.Join(dir, entry.Value)):
 		b.Faults.Errorf(at,
 			"%q lies outside the git repository, or this folder is in none; keep bases in the same repository",

@@ -23,8 +23,8 @@ func (r resources) Objects(file string) []yamldoc.Document {
 	data, _ := tree.Read(r.FS, file, yamldoc.MaxFileSize)
 	return ours(file, string(data))
 }
-func (resources) StandIn(string) (string, bool) { return "", false }
-func (resources) Ignored(string, bool) bool     { return false }
+func (resources) Substitute(string) (string, bool) { return "", false }
+func (resources) Ignored(string, bool) bool        { return false }
 
 func ours(file, text string) (objects []yamldoc.Document) {
 	documents, _ := yamldoc.Parse(file, []byte(text))

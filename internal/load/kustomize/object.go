@@ -67,7 +67,7 @@ type object struct {
 
 func (o *object) identity() identity { return identityOf(o.node) }
 
-func (o *object) remember() {
+func (o *object) rememberIdentity() {
 	if id := o.identity(); !slices.Contains(o.earlier, id) {
 		o.earlier = append(o.earlier, id)
 	}
@@ -160,7 +160,7 @@ func (s *selector) namesOurKind() bool {
 // valuesPerMatch is how much of maxWork it costs to test one object.
 const valuesPerMatch = 10
 
-func (b *builder) pick(at diag.Position, objects []*object, wanted func(*object) bool) []*object {
+func (b *builder) filter(at diag.Position, objects []*object, wanted func(*object) bool) []*object {
 	if !b.spendWork(at, 1+valuesPerMatch*len(objects)) {
 		return nil
 	}

@@ -51,11 +51,11 @@ func (b *builder) patch(dir string, entry patchEntry, objects []*object) []*obje
 	case len(patches) != 1:
 		b.Faults.Errorf(at, "a patch with a target is one YAML document, and this has %d", len(patches))
 	case isJSON:
-		b.operate(entry, patches[0].Node, targets)
+		b.applyJSONPatch(entry, patches[0].Node, targets)
 	case entry.oldJSON:
 		b.Faults.Errorf(patches[0].Position(), "a JSON patch is a list of operations")
 	default:
-		b.merge(entry, patches[0].Node, targets)
+		b.applyMergePatch(entry, patches[0].Node, targets)
 	}
 	return withoutDeleted(objects)
 }
@@ -66,10 +66,10 @@ func (b *builder) targetsOf(entry patchEntry, at diag.Position, objects []*objec
 		return nil
 	}
 	target := &entry.Target.Value
-	if targets := b.pick(at, objects, target.matches); len(targets) > 0 {
+	if targets := b.filter(at, objects, target.matches); len(targets) > 0 {
 		return targets
 	}
-	meantForOurs := target.namesOurKind() || len(b.pick(at, objects, target.resembles)) > 0
+	meantForOurs := target.namesOurKind() || len(b.filter(at, objects, target.resembles)) > 0
 	if meantForOurs && !b.stopped {
 		b.Faults.Warnf(entry.Target.Position, "this target matches nothing, so its patch has no effect")
 	}
@@ -105,7 +105,7 @@ func (b *builder) readPatch(dir string, entry patchEntry) (file parsedFile, at d
 // mergeByName applies patches that have no target, each to the object that it names.
 func (b *builder) mergeByName(entry patchEntry, patches []yamldoc.Document, objects []*object) []*object {
 	for _, patch := range patches {
-		b.merge(entry, patch.Node, b.named(patch.Node, objects))
+		b.applyMergePatch(entry, patch.Node, b.named(patch.Node, objects))
 		objects = withoutDeleted(objects)
 	}
 	return objects
@@ -114,7 +114,7 @@ func (b *builder) mergeByName(entry patchEntry, patches []yamldoc.Document, obje
 // named finds the one object that a patch with no target is for.
 func (b *builder) named(patch yamldoc.Node, objects []*object) []*object {
 	id := identityOf(patch)
-	found := b.pick(patch.Position(), objects, func(o *object) bool { return slices.Contains(o.identities(), id) })
+	found := b.filter(patch.Position(), objects, func(o *object) bool { return slices.Contains(o.identities(), id) })
 	switch {
 	case b.stopped:
 	case len(found) > 1:
@@ -122,7 +122,7 @@ func (b *builder) named(patch yamldoc.Node, objects []*object) []*object {
 		return nil
 	case id.kind == "":
 		b.Faults.Errorf(patch.Position(), "a patch with no target needs apiVersion, kind and metadata.name")
-	case len(found) == 0 && (id.mayBeOurs() || len(b.pick(patch.Position(), objects, id.resembles)) > 0):
+	case len(found) == 0 && (id.mayBeOurs() || len(b.filter(patch.Position(), objects, id.resembles)) > 0):
 		b.Faults.Errorf(patch.Position(),
 			"this patch is for %s, which no resource declares with this apiVersion and namespace; "+
 				"list it in resources, or remove the patch",
@@ -131,7 +131,7 @@ func (b *builder) named(patch yamldoc.Node, objects []*object) []*object {
 	return found
 }
 
-func (b *builder) merge(entry patchEntry, patch yamldoc.Node, targets []*object) {
+func (b *builder) applyMergePatch(entry patchEntry, patch yamldoc.Node, targets []*object) {
 	if len(targets) == 0 {
 		return
 	}
@@ -152,7 +152,7 @@ func (b *builder) merge(entry patchEntry, patch yamldoc.Node, targets []*object)
 			return
 		}
 		if entry.Options.AllowNameChange || entry.Options.AllowKindChange {
-			o.remember()
+			o.rememberIdentity()
 		}
 		before := o.node.Get("metadata")
 		merged, faults := mergeValue(o.node, patch)
@@ -189,14 +189,14 @@ func withNameRestored(patched, oldMetadata yamldoc.Node) yamldoc.Node {
 	return patched
 }
 
-// operate applies a JSON patch to each target.
-func (b *builder) operate(entry patchEntry, operations yamldoc.Node, targets []*object) {
+// applyJSONPatch applies a JSON patch to each target.
+func (b *builder) applyJSONPatch(entry patchEntry, operations yamldoc.Node, targets []*object) {
 	for _, o := range targets {
 		if !b.spendEdits(operations.Position(), o, len(operations.Items())) {
 			return
 		}
 		if !entry.oldJSON {
-			o.remember()
+			o.rememberIdentity()
 		}
 		patched := o.node
 		for _, operation := range operations.Items() {

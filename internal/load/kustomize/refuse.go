@@ -10,7 +10,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
-const usePatch = "use patches for that"
+const usePatchAdvice = "use patches for that"
 
 // fieldSpec names a field that a transformer sets.
 type fieldSpec struct{ yamldoc.Node }
@@ -54,10 +54,10 @@ func (f fieldSpec) touches(o *object) bool {
 
 func (b *builder) refuseFields(transformer string, specs []fieldSpec, objects []*object) {
 	for _, spec := range specs {
-		if touched := b.pick(spec.Position(), objects, spec.touches); len(touched) > 0 {
+		if touched := b.filter(spec.Position(), objects, spec.touches); len(touched) > 0 {
 			b.Faults.Errorf(spec.Position(),
 				"%s would set %s of %s, which is not supported; %s, or give this field another kind",
-				transformer, spec.path(), touched[0].identity(), usePatch)
+				transformer, spec.path(), touched[0].identity(), usePatchAdvice)
 		}
 	}
 }
@@ -78,11 +78,11 @@ func (b *builder) refuseReplacements(dir string, entries []yamldoc.Node, objects
 	}
 	for _, replacement := range replacements {
 		for _, target := range replacement.Get("targets").Items() {
-			touched := b.pick(target.Position(), objects, func(o *object) bool { return isReplaced(o, target) })
+			touched := b.filter(target.Position(), objects, func(o *object) bool { return isReplaced(o, target) })
 			if len(touched) > 0 {
 				b.Faults.Errorf(target.Position(),
 					"replacements would change %s, which is not supported; %s, or list it under reject",
-					touched[0].identity(), usePatch)
+					touched[0].identity(), usePatchAdvice)
 			}
 		}
 	}
@@ -115,7 +115,7 @@ func isReplaced(o *object, target yamldoc.Node) bool {
 func (b *builder) checkGenerators(k *kustomization) {
 	for _, chart := range slices.Concat(k.HelmCharts, k.OldHelmCharts) {
 		b.Faults.Errorf(chart.Position(),
-			"helmCharts is not supported, as Simmer runs nothing; commit the chart's output or, %s", keepApart)
+			"helmCharts is not supported, as Simmer runs nothing; commit the chart's output or, %s", ignoreBaseAdvice)
 	}
 	for _, entry := range k.Generators {
 		if !isInline(entry) && b.isIgnored(k.dir, textOf(entry)) {
@@ -124,7 +124,7 @@ func (b *builder) checkGenerators(k *kustomization) {
 		for _, config := range b.plugins(k.dir, entry, "generators") {
 			if kind := config.Get("kind").Text(); kind != "ConfigMapGenerator" && kind != "SecretGenerator" {
 				b.Faults.Errorf(config.Position(), "the generator %s is not supported; commit its output or, %s",
-					yamldoc.QuoteKey(kind), keepApart)
+					yamldoc.QuoteKey(kind), ignoreBaseAdvice)
 			}
 		}
 	}
@@ -168,7 +168,7 @@ func (b *builder) refuseOurCRDs(dir string, entry text) {
 	definitions := yamldoc.Normalize(data)
 	if b.report(yamldoc.CheckEncoding(name, definitions)) && mentionsOurKind.Match(definitions) {
 		b.Faults.Errorf(entry.Position,
-			"crds that describe one of Simmer's kinds are not supported; remove this entry, and %s", usePatch)
+			"crds that describe one of Simmer's kinds are not supported; remove this entry, and %s", usePatchAdvice)
 	}
 }
 
@@ -186,7 +186,7 @@ func configuredFields(configuration yamldoc.Node) (specs []fieldSpec) {
 				specs = append(specs, fieldSpecs(item.Get("fieldSpecs").Items(), "")...)
 			}
 		case "varReference":
-			// checkLate looks for vars in every field.
+			// checkFinished looks for vars in every field.
 		default:
 			specs = append(specs, fieldSpecs(items, defaults[name])...)
 		}
@@ -194,8 +194,8 @@ func configuredFields(configuration yamldoc.Node) (specs []fieldSpec) {
 	return specs
 }
 
-// checkLate refuses the configurations and vars that kustomize would apply to the finished objects.
-func (b *builder) checkLate(objects []*object) {
+// checkFinished refuses the configurations and vars that kustomize would apply to the finished objects.
+func (b *builder) checkFinished(objects []*object) {
 	b.refuseFields("configurations", b.fieldSpecs, objects)
 	for _, declared := range b.vars {
 		use := "$(" + declared.Get("name").Text() + ")"
@@ -206,7 +206,7 @@ func (b *builder) checkLate(objects []*object) {
 			found := search(o.node, func(node yamldoc.Node, _ bool) bool { return strings.Contains(node.Text(), use) })
 			if found.Exists() {
 				b.Faults.Errorf(found.Position(), "vars, at %s, may fill in %s here, which is not supported; %s",
-					declared.Position().FileLine(), use, usePatch)
+					declared.Position().FileLine(), use, usePatchAdvice)
 			}
 		}
 	}

@@ -39,8 +39,8 @@ func (b *builder) rename(objects []*object, setting text, field string, change f
 	if setting.Value == "" {
 		return
 	}
-	for _, o := range b.pick(setting.Position, objects, func(*object) bool { return true }) {
-		o.remember()
+	for _, o := range b.filter(setting.Position, objects, func(*object) bool { return true }) {
+		o.rememberIdentity()
 		changed := change(o.node.Get("metadata", field).Text())
 		if len(changed) > longest {
 			b.Faults.Errorf(setting.Position, "this makes a %s of more than %d characters", field, longest)
@@ -85,7 +85,7 @@ func (b *builder) plugins(dir string, entry yamldoc.Node, list string) (configs 
 			configs = append(configs, config.Node)
 		} else {
 			b.Faults.Errorf(config.Position(), "%s: %s is a plugin, and Simmer runs nothing; %s",
-				list, yamldoc.QuoteKey(config.Get("kind").Text()), keepApart)
+				list, yamldoc.QuoteKey(config.Get("kind").Text()), ignoreBaseAdvice)
 		}
 	}
 	return configs
@@ -132,7 +132,7 @@ func (b *builder) plugin(dir string, config yamldoc.Node, objects []*object) []*
 	default:
 		if len(objects) > 0 {
 			b.Faults.Errorf(config.Position(), "the transformer %s is not supported, and could change %s; %s",
-				yamldoc.QuoteKey(kind), objects[0].identity(), usePatch)
+				yamldoc.QuoteKey(kind), objects[0].identity(), usePatchAdvice)
 		}
 	}
 	return objects
@@ -141,7 +141,7 @@ func (b *builder) plugin(dir string, config yamldoc.Node, objects []*object) []*
 func (b *builder) pairsPlugin(config yamldoc.Node, field string, objects []*object) {
 	for _, spec := range fieldSpecs(config.Get("fieldSpecs").Items(), "") {
 		if spec.path() == "metadata/"+field {
-			b.setPairs(b.pick(spec.Position(), objects, spec.touches), field, config.Get(field))
+			b.setPairs(b.filter(spec.Position(), objects, spec.touches), field, config.Get(field))
 		} else {
 			b.refuseFields(config.Get("kind").Text(), []fieldSpec{spec}, objects)
 		}

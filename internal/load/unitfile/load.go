@@ -129,7 +129,7 @@ func readDropins(tree Tree, name Name) ([]setting, error) {
 	return settings, nil
 }
 
-// parse is as lenient as systemd, which passes over what it cannot read.
+// parse is as lenient as systemd, which ignores what it cannot read.
 func parse(text string) []setting {
 	var (
 		settings           []setting
