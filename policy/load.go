@@ -4,7 +4,6 @@ import (
 	"context"
 	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -134,62 +133,6 @@ func (l *loader) declare(object yamldoc.Document) {
 				kind, yamldoc.Suggest(kind, []string{kindPool, kindPolicy}))
 		}
 	}
-}
-
-// resolveNames replaces each generated MachineConfig by its Butane source, and reports other repeated names.
-func (l *loader) resolveNames(ctx context.Context) {
-	sources := l.sources()
-	// Butane first, so that it is the one that stays.
-	slices.SortStableFunc(sources, func(a, b *render.Source) int { return strings.Compare(b.Variant, a.Variant) })
-	byName := map[string]*render.Source{}
-	replaced := map[*render.Source]*render.Source{}
-	for _, source := range sources {
-		switch first := byName[source.Name]; {
-		case source.Name == "":
-		case first == nil:
-			byName[source.Name] = source
-		case l.isGeneratedFrom(ctx, source, first):
-			replaced[source] = first
-			l.superseded[first.Position] = append(l.superseded[first.Position], generatedPair{source, first})
-		default:
-			replaced[source] = first
-			l.faults.Errorf(source.Position, "the name %q is also used at %s; rename one, or keep one out with --path or %s",
-				source.Name, first.Position.FileLine(), ignoreFile)
-		}
-	}
-	for _, file := range l.files {
-		for i, source := range file.sources {
-			if winner := replaced[source]; winner != nil {
-				file.sources[i] = winner
-			}
-		}
-	}
-}
-
-func (l *loader) isGeneratedFrom(ctx context.Context, generated, butane *render.Source) bool {
-	if generated.IsButane() || !butane.IsButane() {
-		return false
-	}
-	return generated.Generated ||
-		stem(generated.Position.File) == stem(butane.Position.File) ||
-		l.renderTheSame(ctx, render.Pool{}, generated, butane)
-}
-
-// stem is a file's name up to the first dot.
-func stem(file string) string {
-	stem, _, _ := strings.Cut(path.Base(file), ".")
-	return stem
-}
-
-// renderTheSame reports whether each config, alone in the pool, gives the same result.
-func (l *loader) renderTheSame(ctx context.Context, pool render.Pool, one, other *render.Source) bool {
-	alone := func(s *render.Source) *render.Config {
-		pool.Sources = []*render.Source{s}
-		return l.renderer.Render(ctx, pool).Config
-	}
-	a := alone(one)
-	b := alone(other)
-	return a != nil && b != nil && a.ID == b.ID
 }
 
 func (l *loader) addPool(pool *Pool) bool {

@@ -4,10 +4,9 @@ import (
 	"context"
 	"path"
 	"slices"
+	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/internal/load/kustomize"
-	"github.com/simmer-gitops/simmer/internal/load/tree"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -15,48 +14,6 @@ import (
 // generatedPair is a MachineConfig and the Butane config that it is generated from.
 // In a kustomization, either may be nil.
 type generatedPair struct{ generated, butane *render.Source }
-
-// nearbyFiles are the files in a folder, and in the folders just below it that have no kustomization.
-// The sources of its generated files are among them.
-type nearbyFiles struct {
-	files []string
-	// These index the Butane files: by metadata.name, by file name up to the first dot, and those that cannot be read.
-	byName map[string][]*render.Source
-	byStem map[string][]string
-	broken []string
-}
-
-func (o *overlay) near(folder string) *nearbyFiles {
-	if known := o.nearbyFiles[folder]; known != nil {
-		return known
-	}
-	near := &nearbyFiles{byName: map[string][]*render.Source{}, byStem: map[string][]string{}}
-	o.nearbyFiles[folder] = near
-	resolved, info, err := tree.Resolve(o.tree, folder)
-	if err != nil || !info.IsDir() || o.ignore.covers(resolved, true) {
-		return near
-	}
-	found := listFiles(o.tree, o.ignore, resolved, func(below string) bool {
-		return path.Dir(below) == resolved && len(kustomize.Files(o.tree, below)) == 0
-	})
-	o.faults = append(o.faults, found.faults...)
-	for _, name := range found.names {
-		near.files = append(near.files, o.followed(name))
-	}
-	near.files = dedupe.InOrder(near.files)
-	for _, name := range near.files {
-		if !o.isButane(name) {
-			continue
-		}
-		near.byStem[stem(name)] = append(near.byStem[stem(name)], name)
-		if r := o.read(name); len(r.sources) > 0 {
-			near.byName[r.sources[0].Name] = append(near.byName[r.sources[0].Name], r.sources[0])
-		} else {
-			near.broken = append(near.broken, name)
-		}
-	}
-	return near
-}
 
 // pairOf pairs a config that the kustomization lists with its Butane source, if one lies nearby.
 func (o *overlay) pairOf(source *render.Source) generatedPair {
@@ -212,4 +169,54 @@ func (l *loader) checkRenamedSources() {
 			}
 		}
 	}
+}
+
+// resolveNames replaces each generated MachineConfig by its Butane source, and reports other repeated names.
+func (l *loader) resolveNames(ctx context.Context) {
+	sources := l.sources()
+	// Butane first, so that it is the one that stays.
+	slices.SortStableFunc(sources, func(a, b *render.Source) int { return strings.Compare(b.Variant, a.Variant) })
+	byName := map[string]*render.Source{}
+	replaced := map[*render.Source]*render.Source{}
+	for _, source := range sources {
+		switch first := byName[source.Name]; {
+		case source.Name == "":
+		case first == nil:
+			byName[source.Name] = source
+		case l.isGeneratedFrom(ctx, source, first):
+			replaced[source] = first
+			l.superseded[first.Position] = append(l.superseded[first.Position], generatedPair{source, first})
+		default:
+			replaced[source] = first
+			l.faults.Errorf(source.Position, "the name %q is also used at %s; rename one, or keep one out with --path or %s",
+				source.Name, first.Position.FileLine(), ignoreFile)
+		}
+	}
+	for _, file := range l.files {
+		for i, source := range file.sources {
+			if winner := replaced[source]; winner != nil {
+				file.sources[i] = winner
+			}
+		}
+	}
+}
+
+func (l *loader) isGeneratedFrom(ctx context.Context, generated, butane *render.Source) bool {
+	if generated.IsButane() || !butane.IsButane() {
+		return false
+	}
+	return generated.Generated ||
+		stem(generated.Position.File) == stem(butane.Position.File) ||
+		l.renderTheSame(ctx, render.Pool{}, generated, butane)
+}
+
+// renderTheSame reports whether each config, alone in the pool, gives the same result.
+func (l *loader) renderTheSame(ctx context.Context, pool render.Pool, one, other *render.Source) bool {
+	alone := func(s *render.Source) *render.Config {
+		pool.Sources = []*render.Source{s}
+		return l.renderer.Render(ctx, pool).Config
+	}
+	a := alone(one)
+	b := alone(other)
+	return a != nil && b != nil && a.ID == b.ID
 }

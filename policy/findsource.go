@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/dedupe"
+	"github.com/simmer-gitops/simmer/internal/load/kustomize"
+	"github.com/simmer-gitops/simmer/internal/load/tree"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -89,4 +91,52 @@ func stepsBetween(one, other string) int {
 		up, down = up[1:], down[1:]
 	}
 	return len(up) + len(down)
+}
+
+// stem is a file's name up to the first dot.
+func stem(file string) string {
+	stem, _, _ := strings.Cut(path.Base(file), ".")
+	return stem
+}
+
+// nearbyFiles are the files in a folder, and in the folders just below it that have no kustomization.
+// The sources of its generated files are among them.
+type nearbyFiles struct {
+	files []string
+	// These index the Butane files: by metadata.name, by file name up to the first dot, and those that cannot be read.
+	byName map[string][]*render.Source
+	byStem map[string][]string
+	broken []string
+}
+
+func (o *overlay) near(folder string) *nearbyFiles {
+	if known := o.nearbyFiles[folder]; known != nil {
+		return known
+	}
+	near := &nearbyFiles{byName: map[string][]*render.Source{}, byStem: map[string][]string{}}
+	o.nearbyFiles[folder] = near
+	resolved, info, err := tree.Resolve(o.tree, folder)
+	if err != nil || !info.IsDir() || o.ignore.covers(resolved, true) {
+		return near
+	}
+	found := listFiles(o.tree, o.ignore, resolved, func(below string) bool {
+		return path.Dir(below) == resolved && len(kustomize.Files(o.tree, below)) == 0
+	})
+	o.faults = append(o.faults, found.faults...)
+	for _, name := range found.names {
+		near.files = append(near.files, o.followed(name))
+	}
+	near.files = dedupe.InOrder(near.files)
+	for _, name := range near.files {
+		if !o.isButane(name) {
+			continue
+		}
+		near.byStem[stem(name)] = append(near.byStem[stem(name)], name)
+		if r := o.read(name); len(r.sources) > 0 {
+			near.byName[r.sources[0].Name] = append(near.byName[r.sources[0].Name], r.sources[0])
+		} else {
+			near.broken = append(near.broken, name)
+		}
+	}
+	return near
 }
