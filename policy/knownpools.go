@@ -13,9 +13,9 @@ func (p *Pool) IsDeclared() bool { return p.settings != nil }
 // IsCatchAll reports whether this is the pool that a repository without any pool or role implies.
 func (p *Pool) IsCatchAll() bool { return p.Name == defaultPool && !p.IsDeclared() && !p.byRole }
 
-// Heirs returns the pools whose current config has that ID. That is the pool that the ID names or,
+// PoolsWithConfig returns the pools whose current config has that ID. That is the pool that the ID names or,
 // if that pool was renamed or removed, each pool whose config has the same contents.
-func (r *Repository) Heirs(configID string) []*Pool {
+func (r *Repository) PoolsWithConfig(configID string) []*Pool {
 	pools := r.Pools
 	if same := r.Pool(render.PoolOf(configID)); same != nil {
 		pools = []*Pool{same}

@@ -8,9 +8,9 @@ import (
 	"github.com/simmer-gitops/simmer/internal/text/redact"
 )
 
-// MaskEchoes redacts, in another program's message, whatever that quotes from the config's
+// RedactContents redacts, in another program's message, whatever that quotes from the config's
 // files, units, kernel arguments, URLs and secrets. The names of entries stay.
-func (c *Config) MaskEchoes(message string) string {
+func (c *Config) RedactContents(message string) string {
 	var contents, names []string
 	collect := func(text string) string {
 		contents = append(contents, text)

@@ -20,7 +20,7 @@ func (a *Assessor) Halted(failure *node.Failure, seen node.Requests) []*policy.P
 	if failure == nil || a.goal.Repository == nil {
 		return nil
 	}
-	return slices.DeleteFunc(a.goal.Repository.Heirs(failure.Config), func(pool *policy.Pool) bool { return !a.stands(failure, pool, seen) })
+	return slices.DeleteFunc(a.goal.Repository.PoolsWithConfig(failure.Config), func(pool *policy.Pool) bool { return !a.stands(failure, pool, seen) })
 }
 
 // Binds returns the pool in which a failed node must stay, so that moving it does not send the config on to the next.

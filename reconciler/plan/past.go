@@ -76,7 +76,7 @@ func (p Past) indexOf(commit string) int {
 // poolWith returns the newest pool that had a config, or nil.
 func (p Past) poolWith(configID string) *policy.Pool {
 	for _, revision := range p.revisions() {
-		if pools := revision.Repository.Heirs(configID); len(pools) > 0 {
+		if pools := revision.Repository.PoolsWithConfig(configID); len(pools) > 0 {
 			return pools[0]
 		}
 	}

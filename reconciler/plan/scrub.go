@@ -36,7 +36,7 @@ func (s Scrubber) Text(text string) string { return redact.Text(s.Message(text))
 func (s Scrubber) Output(text string) string {
 	text = s.Text(text)
 	for _, config := range s.configs {
-		text = config.MaskEchoes(text)
+		text = config.RedactContents(text)
 	}
 	return text
 }

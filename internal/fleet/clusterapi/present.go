@@ -283,5 +283,5 @@ func (s *site) waiting() string {
 
 // quotable takes the bootstrap data out of what a controller or the API server says.
 func (s *site) quotable(message string) string {
-	return s.pool.Config.MaskEchoes(redact.Encoded(message))
+	return s.pool.Config.RedactContents(redact.Encoded(message))
 }

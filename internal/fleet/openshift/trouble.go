@@ -94,5 +94,5 @@ func (s *situation) maskEchoes(message string) string {
 			}
 		}
 	}
-	return involved.MaskEchoes(message)
+	return involved.RedactContents(message)
 }

@@ -46,7 +46,7 @@ func (o *round) followRenames() {
 			continue
 		}
 		halt := gone.Failure
-		for _, heir := range o.goal.Repository.Heirs(halt.Config) {
+		for _, heir := range o.goal.Repository.PoolsWithConfig(halt.Config) {
 			o.pool(heir.Name).Failure = new(*halt)
 			gone.Failure = nil
 		}

@@ -83,7 +83,7 @@ func (r *run) configs() []*render.Config {
 func (r *run) maskOutput(check disruption.Check, text string) string {
 	text = redact.Text(r.mask(text))
 	for _, config := range r.configs() {
-		text = config.MaskEchoes(text)
+		text = config.RedactContents(text)
 	}
 	return redact.Echoes(text, slices.Concat(check.Command, []string{check.HTTP}), []string{check.Name()})
 }
