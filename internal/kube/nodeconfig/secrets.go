@@ -12,11 +12,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -27,7 +29,7 @@ const (
 	// RefLabel gives the Ref of the config that a Secret holds part of.
 	RefLabel = "simmer.dev/ref"
 
-	formatVersion = "1"
+	formatVersion = 1
 	// partSize leaves room for the other fields in a Secret's 1 MiB.
 	partSize = 900 << 10
 )
@@ -85,7 +87,9 @@ func (b *Bundle) Secrets() ([]*corev1.Secret, error) {
 	secret := func(name string, part []byte) *corev1.Secret {
 		return &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: Namespace, Labels: map[string]string{RefLabel: string(ref)}},
-			Type:       "simmer.dev/config", Immutable: new(true), Data: map[string][]byte{"part": part},
+			Type:       "simmer.dev/config",
+			Immutable:  new(true),
+			Data:       map[string][]byte{"part": part},
 		}
 	}
 	parts := slices.Collect(slices.Chunk(packed.Bytes(), partSize))
@@ -94,10 +98,13 @@ func (b *Bundle) Secrets() ([]*corev1.Secret, error) {
 	for _, part := range parts[1:] {
 		// One revision can have several encodings, whose parts must not mix.
 		name := ref.SecretName() + "-" + b.Key.sum(part)[:16]
-		secrets, names = append(secrets, secret(name, part)), append(names, name)
+		secrets = append(secrets, secret(name, part))
+		names = append(names, name)
 	}
 	first := secret(ref.SecretName(), parts[0])
-	first.Data["formatVersion"], first.Data["key"], first.Data["more"] = []byte(formatVersion), b.Key, []byte(strings.Join(names, " "))
+	first.Data["formatVersion"] = []byte(strconv.Itoa(formatVersion))
+	first.Data["key"] = b.Key
+	first.Data["more"] = []byte(strings.Join(names, " "))
 	return append(secrets, first), nil
 }
 
@@ -112,8 +119,8 @@ func Load(ctx context.Context, secrets SecretGetter, ref Ref) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	if version := string(first.Data["formatVersion"]); version != formatVersion {
-		return nil, fmt.Errorf("the Secret %s has format %q, and this Simmer reads only %s; upgrade it", first.Name, version, formatVersion)
+	if err := checkVersion(first); err != nil {
+		return nil, err
 	}
 	packed := slices.Clone(first.Data["part"])
 	for name := range strings.FieldsSeq(string(first.Data["more"])) {
@@ -126,9 +133,20 @@ func Load(ctx context.Context, secrets SecretGetter, ref Ref) (*Bundle, error) {
 	bundle := &Bundle{Config: &render.Config{}, Key: first.Data["key"]}
 	// The cause is left out, since it could quote the config.
 	if unpack(packed, bundle.Config) != nil || bundle.Ref() != ref {
-		return nil, fmt.Errorf("the Secret %s/%s is %w; delete it, and the controller writes it again", Namespace, first.Name, ErrDamaged)
+		return nil, fmt.Errorf("the Secret %s/%s is %w; delete it, and the controller writes it again",
+			Namespace, first.Name, ErrDamaged)
 	}
 	return bundle, nil
+}
+
+func checkVersion(first *corev1.Secret) error {
+	version, err := strconv.Atoi(string(first.Data["formatVersion"]))
+	if err != nil || version < 1 {
+		// It is not ErrDamaged, since the controller must not write over a format that it does not know.
+		return fmt.Errorf("the Secret %s has the format %q, which this Simmer does not know; upgrade it",
+			first.Name, first.Data["formatVersion"])
+	}
+	return format.Check("the Secret "+first.Name, version, formatVersion)
 }
 
 func unpack(packed []byte, config *render.Config) error {
@@ -147,7 +165,8 @@ func unpack(packed []byte, config *render.Config) error {
 // is first-seen. It returns node.ErrMismatch if that is not where the assignment starts.
 func (b *Bundle) Resolve(assignment *Assignment, current *render.Config) (node.Assignment, error) {
 	if assignment.To.Ref != b.Ref() {
-		return node.Assignment{}, fmt.Errorf("the assignment is for %s, which is not the config that was loaded", assignment.To.ID)
+		return node.Assignment{}, fmt.Errorf("the assignment is for %s, which is not the config that was loaded",
+			assignment.To.ID)
 	}
 	resolved, to := assignment.Assignment, *b.Config
 	to.FirstBootOnly = assignment.FirstBootOnly

@@ -51,11 +51,17 @@ type Facts struct {
 // the same, it has the same JSON as the last.
 func NextStatus(object *NodeConfig, facts Facts) Status {
 	next := NodeConfig{ObjectMeta: object.ObjectMeta, Spec: object.Spec, Status: Status{
-		Report: reportOf(facts.Report, facts.Target), ObservedGeneration: object.Generation,
-		Assignment: facts.Assignment, Ended: facts.Ended, Stuck: facts.Stuck, Unready: facts.Unready, Sandbox: facts.Sandbox,
-		Conditions: slices.Clone(object.Status.Conditions),
+		Report:             reportOf(facts.Report, facts.Target),
+		ObservedGeneration: object.Generation,
+		Assignment:         facts.Assignment,
+		Ended:              facts.Ended,
+		Stuck:              facts.Stuck,
+		Unready:            facts.Unready,
+		Sandbox:            facts.Sandbox,
+		Conditions:         slices.Clone(object.Status.Conditions),
 	}}
-	next.Status.Phase, next.Status.Steps = next.phase(), next.steps()
+	next.Status.Phase = next.phase()
+	next.Status.Steps = next.steps()
 	next.setConditions()
 	return clone(&next).Status
 }
@@ -68,7 +74,8 @@ func reportOf(from node.Report, target *Bundle) Report {
 	}
 	var key Key
 	if target != nil {
-		key, report.Compared = target.Key, target.Ref()
+		key = target.Key
+		report.Compared = target.Ref()
 	}
 	if from.Current != nil {
 		report.Current = new(key.Refer(from.Current))
@@ -83,7 +90,8 @@ func reportOf(from node.Report, target *Bundle) Report {
 	}
 	if from.Failure != nil {
 		report.Failure = new(*from.Failure)
-		report.Failure.Revision, report.Failure.At = string(key.Ref(from.Failure.Revision)), from.Failure.At.UTC()
+		report.Failure.Revision = string(key.Ref(from.Failure.Revision))
+		report.Failure.At = from.Failure.At.UTC()
 	}
 	return report
 }
@@ -141,7 +149,12 @@ func (n *NodeConfig) steps() Steps {
 func (n *NodeConfig) setConditions() {
 	status := &n.Status
 	set := func(kind string, holds bool, message string) {
-		condition := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: string(status.Phase), ObservedGeneration: n.Generation}
+		condition := metav1.Condition{
+			Type:               kind,
+			Status:             metav1.ConditionFalse,
+			Reason:             string(status.Phase),
+			ObservedGeneration: n.Generation,
+		}
 		if holds {
 			condition.Status, condition.Message = metav1.ConditionTrue, message
 		}
@@ -152,8 +165,10 @@ func (n *NodeConfig) setConditions() {
 		trouble = status.Failure.Cause
 	}
 	target := n.Spec.Target.ID
+	progressing := slices.Contains([]Phase{Draining, Updating, Rebooting, Verifying, RollingBack}, status.Phase)
+	drifted := status.Current != nil && len(status.Differences) > 0
 	set("Updated", status.Phase == Updated, "The node is on "+target)
-	set("Progressing", slices.Contains([]Phase{Draining, Updating, Rebooting, Verifying, RollingBack}, status.Phase), "The target is "+target)
+	set("Progressing", progressing, "The target is "+target)
 	set("Degraded", status.Stuck != "" || status.Failure != nil, trouble)
-	set("Drifted", status.Current != nil && len(status.Differences) > 0, fmt.Sprintf("Entries that differ from the config: %d", len(status.Differences)))
+	set("Drifted", drifted, fmt.Sprintf("Entries that differ from the config: %d", len(status.Differences)))
 }

@@ -194,8 +194,12 @@ func (n *NodeConfig) Ended() *Assignment {
 
 // Succeeded reports whether the assignment has ended with the node on its config.
 func (n *NodeConfig) Succeeded() bool {
-	ended, status := n.Ended(), &n.Status
-	return ended != nil && status.Work == nil && status.Failure == nil && status.Current != nil && *status.Current == ended.To
+	ended := n.Ended()
+	status := &n.Status
+	if ended == nil || status.Work != nil || status.Failure != nil {
+		return false
+	}
+	return status.Current != nil && *status.Current == ended.To
 }
 
 // Proved returns the group that the agent reports, if the node was ever assigned

@@ -130,7 +130,9 @@ func (a *Agent) serve(ctx context.Context) {
 			if err.Error() != trouble {
 				a.log.Warn("trying again", "error", err)
 			}
-			next, retry, trouble = retry, min(2*retry, lastRetry), err.Error()
+			next = retry
+			retry = min(2*retry, lastRetry)
+			trouble = err.Error()
 		}
 		select {
 		case <-ctx.Done():

@@ -62,7 +62,8 @@ type system struct {
 }
 
 func (s *system) Restart(ctx context.Context, unit string) error {
-	if s.restarting.Store(true); s.hangs.Load() {
+	s.restarting.Store(true)
+	if s.hangs.Load() {
 		<-ctx.Done()
 		return ctx.Err()
 	}

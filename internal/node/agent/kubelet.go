@@ -61,7 +61,14 @@ func NewKubelet(cluster *rest.Config, node string, host machine.Host, log *slog.
 	if err != nil {
 		return nil, err
 	}
-	return &Kubelet{node, host, core.Nodes(), coordination.Leases(corev1.NamespaceNodeLease), client, log}, nil
+	return &Kubelet{
+		node:   node,
+		host:   host,
+		nodes:  core.Nodes(),
+		leases: coordination.Leases(corev1.NamespaceNodeLease),
+		client: client,
+		log:    log,
+	}, nil
 }
 
 // pulse is what the kubelet has last told the API server.
@@ -137,7 +144,8 @@ func (k *Kubelet) Await(ctx context.Context, evidence machine.Evidence) error {
 			if first == nil {
 				first = &now
 			}
-			if doubt = now.doubt(*first, boot); doubt == nil {
+			doubt = now.doubt(*first, boot)
+			if doubt == nil {
 				return nil
 			}
 		case doubt == nil || ctx.Err() == nil && !errors.Is(doubt, errNoAPI):

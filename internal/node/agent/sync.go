@@ -66,7 +66,8 @@ func (a *Agent) object() *nodeconfig.NodeConfig {
 	item, _, _ := a.informer.GetStore().GetByKey(a.options.Machine.Node) // A store in memory has no errors.
 	cached, _ := item.(*nodeconfig.NodeConfig)
 	if cached != nil && a.written != nil {
-		if order, err := resourceversion.CompareResourceVersion(a.written.ResourceVersion, cached.ResourceVersion); err == nil && order > 0 {
+		order, err := resourceversion.CompareResourceVersion(a.written.ResourceVersion, cached.ResourceVersion)
+		if err == nil && order > 0 {
 			return a.written
 		}
 	}
@@ -158,7 +159,8 @@ func onlyProgress(object *nodeconfig.NodeConfig, facts nodeconfig.Facts) bool {
 
 func (a *Agent) write(ctx context.Context, object *nodeconfig.NodeConfig, facts nodeconfig.Facts) error {
 	next := *object
-	if next.Status = nodeconfig.NextStatus(object, facts); sameStatus(next.Status, object.Status) {
+	next.Status = nodeconfig.NextStatus(object, facts)
+	if sameStatus(next.Status, object.Status) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -23,7 +23,8 @@ func (t *Timer) Install(ctx context.Context) error {
 	}
 	for name, text := range units(program, t.options.Node, t.options.Timeout) {
 		wrote, err := t.put(ctx, path.Join(unitDir, name), 0o644, strings.NewReader(text))
-		if t.unread = t.unread || wrote; err != nil {
+		t.unread = t.unread || wrote
+		if err != nil {
 			return err
 		}
 	}
@@ -54,13 +55,12 @@ func (t *Timer) installProgram(ctx context.Context) (string, error) {
 }
 
 func (t *Timer) stat(name string) (info rootfs.Info, resolved string, err error) {
-	if resolved, err = rootfs.Resolve(t.fs, name); err == nil {
+	resolved, err = rootfs.Resolve(t.fs, name)
+	if err == nil {
 		info, err = t.fs.Stat(resolved)
 	}
 	return info, resolved, err
 }
-
-func access(mode int) rootfs.Access { return rootfs.Access{Mode: mode, UID: -1, GID: -1} }
 
 func (t *Timer) put(ctx context.Context, name string, mode int, content io.ReadSeeker) (wrote bool, err error) {
 	info, final, err := t.stat(name)
@@ -71,7 +71,7 @@ func (t *Timer) put(ctx context.Context, name string, mode int, content io.ReadS
 		return false, err
 	}
 	return true, t.replace(ctx, final, func(staged string) error {
-		return t.fs.Create(staged, access(mode), func(w io.Writer) error {
+		return t.fs.Create(staged, rootfs.ModeOnly(mode), func(w io.Writer) error {
 			_, err := io.Copy(w, content)
 			return err
 		})
@@ -84,7 +84,8 @@ func (t *Timer) holds(name string, content io.Reader) bool {
 		return false
 	}
 	defer file.Close()
-	have, want := sha256.New(), sha256.New()
+	have := sha256.New()
+	want := sha256.New()
 	_, errHave := io.Copy(have, file)
 	_, errWant := io.Copy(want, content)
 	return errors.Join(errHave, errWant) == nil && bytes.Equal(have.Sum(nil), want.Sum(nil))
@@ -92,29 +93,15 @@ func (t *Timer) holds(name string, content io.Reader) bool {
 
 // replace makes a path in one durable step, with its SELinux label.
 func (t *Timer) replace(ctx context.Context, final string, create func(staged string) error) error {
-	if err := t.fs.MkdirAll(path.Dir(final), access(0o755)); err != nil {
+	if err := t.fs.MkdirAll(path.Dir(final), rootfs.ModeOnly(0o755)); err != nil {
 		return err
 	}
-	dir, err := t.fs.OpenDir(path.Dir(final))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-
 	staged := path.Join(path.Dir(final), "."+path.Base(final)+".new")
-	if err = t.fs.RemoveAll(staged); err == nil {
-		err = create(staged)
+	label := func(dir *os.File, base string) error { return t.options.System.Label(ctx, dir, base, final) }
+	if err := t.fs.PutLabeled(final, staged, func() error { return create(staged) }, label); err != nil {
+		return fmt.Errorf("writing %s: %w", path.Base(final), err)
 	}
-	if err == nil {
-		err = t.options.System.Label(ctx, dir, path.Base(staged), final)
-	}
-	if err == nil {
-		err = t.fs.Rename(staged, final)
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("writing %s: %w", path.Base(final), err), t.fs.RemoveAll(staged))
-	}
-	return dir.Sync()
+	return nil
 }
 
 func (t *Timer) enable(ctx context.Context, unit string) error {
@@ -123,7 +110,7 @@ func (t *Timer) enable(ctx context.Context, unit string) error {
 	if err != nil || info.Target == target {
 		return err
 	}
-	return t.replace(ctx, link, func(staged string) error { return t.fs.Symlink(staged, target, access(0o777)) })
+	return t.replace(ctx, link, func(staged string) error { return t.fs.Symlink(staged, target, rootfs.ModeOnly(0o777)) })
 }
 
 func (t *Timer) disable(unit string) error {

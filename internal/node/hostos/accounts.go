@@ -43,8 +43,10 @@ func (h *host) accountTool(ctx context.Context, program string, o options, name 
 // checkAccount refuses what a tool would read as more than one value, or as an option.
 func checkAccount(hash string, names ...string) error {
 	for _, name := range names {
-		if name == "" || name[0] == '-' || strings.ContainsAny(name, ":, ") || strings.ContainsFunc(name, unicode.IsControl) {
-			return fmt.Errorf("%q cannot name a user or group; use letters, digits, \"_\" and \"-\", and start with a letter", name)
+		hasSeparator := strings.ContainsAny(name, ":, ") || strings.ContainsFunc(name, unicode.IsControl)
+		if name == "" || name[0] == '-' || hasSeparator {
+			return fmt.Errorf("%q cannot name a user or group; "+
+				"use letters, digits, \"_\" and \"-\", and start with a letter", name)
 		}
 	}
 	if strings.Contains(hash, ":") || strings.ContainsFunc(hash, unicode.IsControl) {
@@ -78,8 +80,11 @@ func (h *host) CreateUser(ctx context.Context, user render.User) error {
 	if err := h.promote(ctx, group, user.Groups...); err != nil {
 		return err
 	}
-	if err := h.accountTool(ctx, "useradd", o, user.Name); err != nil || user.PasswordHash == "" || user.PasswordHash == noPassword {
+	if err := h.accountTool(ctx, "useradd", o, user.Name); err != nil {
 		return err
+	}
+	if user.PasswordHash == "" || user.PasswordHash == noPassword {
+		return nil
 	}
 	return h.setHash(ctx, "chpasswd", user.Name, user.PasswordHash)
 }

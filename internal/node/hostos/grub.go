@@ -30,7 +30,8 @@ func (h *host) findOEMGrub() (bootLoader, error) {
 			return oemGrub{h, path.Join(resolved, "grub.cfg")}, h.fs.CheckMount(resolved)
 		}
 	}
-	return nil, errors.New("kernel arguments go on Flatcar's OEM partition, which is at neither /oem nor /usr/share/oem; mount it, or remove them from the config")
+	return nil, errors.New("kernel arguments go on Flatcar's OEM partition, " +
+		"which is at neither /oem nor /usr/share/oem; mount it, or remove them from the config")
 }
 
 func (g oemGrub) staged(context.Context) ([]string, error) {

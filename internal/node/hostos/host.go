@@ -88,32 +88,17 @@ func (h *host) replace(ctx context.Context, name, text string) error {
 		return err
 	}
 	if info.Kind == rootfs.Absent {
-		info.Access = rootfs.Access{Mode: 0o644, UID: -1, GID: -1}
+		info.Access = rootfs.ModeOnly(0o644)
 	}
-	dir, err := h.fs.OpenDir(path.Dir(final))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-
 	staged := final + ".simmer-new"
-	err = h.fs.RemoveAll(staged)
-	if err == nil {
-		err = h.fs.Create(staged, info.Access, func(w io.Writer) error {
+	create := func() error {
+		return h.fs.Create(staged, info.Access, func(w io.Writer) error {
 			_, err := io.WriteString(w, text)
 			return err
 		})
 	}
-	if err == nil {
-		err = h.Label(ctx, dir, path.Base(staged), final)
-	}
-	if err == nil {
-		err = h.fs.Rename(staged, final)
-	}
-	if err != nil {
-		return errors.Join(err, h.fs.RemoveAll(staged))
-	}
-	return dir.Sync()
+	label := func(dir *os.File, base string) error { return h.Label(ctx, dir, base, final) }
+	return h.fs.PutLabeled(final, staged, create, label)
 }
 
 // withLine returns text with one more line.

@@ -207,7 +207,8 @@ func (h *host) promote(ctx context.Context, d database, names ...string) error {
 			// With any other value, chpasswd would put a hash in this file, which all can read.
 			found.fields[hashField], found.inImage = "x", false
 			text = withLine(text, strings.Join(found.fields, ":"))
-			h.log.Info("copying an account of the OS image, so that it can be changed", "name", found.fields[nameField], "to", d.etc())
+			h.log.Info("copying an account of the OS image, so that it can be changed",
+				"name", found.fields[nameField], "to", d.etc())
 		}
 	}
 	if text == before {

@@ -77,7 +77,9 @@ func filledPipe(text string) (*os.File, error) {
 
 // execute runs a program on the machine's root, with none of this process's
 // environment. At the timeout it kills the program's whole process group.
-func (h *host) execute(ctx context.Context, timeout time.Duration, args []string, stdin string, stdout, stderr io.Writer) error {
+func (h *host) execute(
+	ctx context.Context, timeout time.Duration, args []string, stdin string, stdout, stderr io.Writer,
+) error {
 	program, err := h.lookPath(args[0])
 	if err != nil {
 		return err
@@ -92,7 +94,9 @@ func (h *host) execute(ctx context.Context, timeout time.Duration, args []string
 	cmd := exec.CommandContext(ctx, program, args[1:]...)
 	cmd.Dir = "/"
 	cmd.Env = []string{"PATH=" + searchPath, "HOME=/root", "LC_ALL=C.UTF-8"}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, stdout, stderr
+	cmd.Stdin = input
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if h.fs.Root != "/" {
 		cmd.SysProcAttr.Chroot = h.fs.Root

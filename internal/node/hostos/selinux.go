@@ -40,7 +40,8 @@ func (h *host) Label(ctx context.Context, dir *os.File, staged, final string) er
 	if err != nil {
 		return fmt.Errorf("finding the SELinux label of %s: %w", final, err)
 	}
-	if label = strings.TrimSpace(label); label == noLabel {
+	label = strings.TrimSpace(label)
+	if label == noLabel {
 		return nil
 	}
 	// Going through the descriptor follows no link, neither on the way nor at the end.

@@ -36,14 +36,24 @@ func (s *systemd) BootServices(ctx context.Context) ([]string, error) {
 
 // startsAtBoot also holds for a quadlet, and for what the OS image enables in /usr.
 func (p properties) startsAtBoot() bool {
-	pulledBy := slices.Concat(property[[]string](p, "WantedBy"), property[[]string](p, "RequiredBy"), property[[]string](p, "UpheldBy"))
+	pulledBy := slices.Concat(
+		property[[]string](p, "WantedBy"),
+		property[[]string](p, "RequiredBy"),
+		property[[]string](p, "UpheldBy"),
+	)
 	state := property[string](p, "UnitFileState")
-	return state == "enabled" || state == "generated" || state != "enabled-runtime" && slices.Contains(pulledBy, "multi-user.target")
+	if state == "enabled" || state == "generated" {
+		return true
+	}
+	return state != "enabled-runtime" && slices.Contains(pulledBy, "multi-user.target")
 }
 
 // failsByItself reports whether a service's failure would say little about a config: it
 // is restarting already, or only waits for the network or the clock, which can be slow.
 func (p properties) failsByItself(now time.Time) bool {
-	state, started := p.state(), time.UnixMicro(int64(property[uint64](p, "ActiveEnterTimestamp")))
-	return state.Restarts > 0 && now.Sub(started) < time.Minute || state.Oneshot && strings.Contains(property[string](p, "Id"), "-wait")
+	state := p.state()
+	started := time.UnixMicro(int64(property[uint64](p, "ActiveEnterTimestamp")))
+	justRestarted := state.Restarts > 0 && now.Sub(started) < time.Minute
+	onlyWaits := state.Oneshot && strings.Contains(property[string](p, "Id"), "-wait")
+	return justRestarted || onlyWaits
 }

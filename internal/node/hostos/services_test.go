@@ -14,7 +14,8 @@ func TestBootServices(t *testing.T) {
 	onMachine(t, units(map[string]string{
 		"t-app.service": sleeper + install, "t-stopped.service": sleeper + install, "t-by-hand.service": sleeper + install,
 		"t-vendor.service": sleeper, "t-once.service": once + install, "t-wait-online.service": once + install,
-		"t-relapsing.service":             "[Service]\nExecStart=sh -c 'test -e /run/again || { touch /run/again; exit 1; }; sleep infinity'\nRestart=always\n" + install,
+		"t-relapsing.service": "[Service]\nExecStart=sh -c 'test -e /run/again || { touch /run/again; exit 1; }; sleep infinity'\n" +
+			"Restart=always\n" + install,
 		"multi-user.target.d/vendor.conf": "[Unit]\nWants=t-vendor.service\n",
 	}), func(h *host) {
 		sh(t, `systemctl enable t-stopped; systemctl enable --now t-app t-once t-wait-online t-relapsing; systemctl start t-by-hand t-vendor

@@ -113,6 +113,7 @@ func (h *host) usersText(file string, user *machine.User) (string, error) {
 
 // updateSSHKeys sets the umask, since the tool writes every file of keys anew.
 func (h *host) updateSSHKeys(ctx context.Context, stdin string, args ...string) error {
-	err := h.change(ctx, tool{args: append([]string{"sh", "-c", `umask 077 && exec update-ssh-keys "$@"`, "sh"}, args...), stdin: stdin})
+	command := []string{"sh", "-c", `umask 077 && exec update-ssh-keys "$@"`, "sh"}
+	err := h.change(ctx, tool{args: append(command, args...), stdin: stdin})
 	return redact.Error(err, func(message string) string { return redact.Echoes(message, []string{stdin}, args) })
 }

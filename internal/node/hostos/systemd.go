@@ -40,7 +40,8 @@ func property[T any](p properties, name string) T {
 }
 
 func (p properties) state() machine.UnitState {
-	load, job := property[string](p, "LoadState"), property[[]any](p, "Job")
+	load := property[string](p, "LoadState")
+	job := property[[]any](p, "Job")
 	return machine.UnitState{
 		Exists:      load != "not-found",
 		Masked:      load == "masked",
@@ -67,7 +68,8 @@ func (s *systemd) properties(ctx context.Context, unit string) (p properties, er
 func (s *systemd) Unit(ctx context.Context, name string) (machine.UnitState, error) {
 	p, err := s.properties(ctx, name)
 	// systemd can load neither a template nor what is not a unit's name.
-	if answered(err, "org.freedesktop.DBus.Error.InvalidArgs") || answered(err, "org.freedesktop.DBus.Error.UnknownObject") {
+	if answered(err, "org.freedesktop.DBus.Error.InvalidArgs") ||
+		answered(err, "org.freedesktop.DBus.Error.UnknownObject") {
 		return machine.UnitState{ActiveState: "inactive"}, nil
 	}
 	if err != nil {

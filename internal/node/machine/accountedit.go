@@ -77,7 +77,9 @@ func (r *run) rejoin(ctx context.Context, name, group string) error {
 
 // setUser brings an account from whatever it is to where a change leads.
 func (r *run) setUser(ctx context.Context, c userChange) error {
-	name, want, create := c.Name, c.After, c.Create
+	name := c.Name
+	want := c.After
+	create := c.Create
 	have, err := r.system.User(ctx, name)
 	switch {
 	case err != nil:
@@ -119,14 +121,24 @@ func (r *run) recreateUser(ctx context.Context, user User) error {
 		}
 	}
 	return r.system.CreateUser(ctx, render.User{
-		Name: user.Name, UID: &user.UID, Gecos: user.Gecos, Home: user.Home, Shell: user.Shell, PasswordHash: user.PasswordHash,
-		PrimaryGroup: user.PrimaryGroup, Groups: user.Groups, NoCreateHome: true, NoUserGroup: true,
+		Name:         user.Name,
+		UID:          &user.UID,
+		Gecos:        user.Gecos,
+		Home:         user.Home,
+		Shell:        user.Shell,
+		PasswordHash: user.PasswordHash,
+		PrimaryGroup: user.PrimaryGroup,
+		Groups:       user.Groups,
+		NoCreateHome: true,
+		NoUserGroup:  true,
 	})
 }
 
 // setGroup is setUser for a group.
 func (r *run) setGroup(ctx context.Context, c groupChange) error {
-	name, want, create := c.Name, c.After, c.Create
+	name := c.Name
+	want := c.After
+	create := c.Create
 	have, err := r.system.Group(ctx, name)
 	switch {
 	case err != nil:

@@ -49,7 +49,8 @@ func declare(field *string, declared string, original *string) *string {
 
 // changeUser returns the account as declared, and the originals of what is declared.
 func changeUser(have User, was userOriginal, declared *render.User) (User, userOriginal) {
-	want, own := have, without(have.Groups, was.Granted)
+	want := have
+	own := without(have.Groups, was.Granted)
 	want.Groups = distinct(slices.Concat(own, declared.Groups))
 	originals := userOriginal{
 		PasswordHash: declare(&want.PasswordHash, declared.PasswordHash, was.PasswordHash),
@@ -122,5 +123,8 @@ func groupDifferences(have *Group, declared *render.Group) node.Aspects {
 		return existenceDifference(have != nil, declared.Absent)
 	}
 	want, _ := changeGroup(*have, nil, declared)
-	return slices.Concat(unless(want.GID == have.GID, node.AspectGID), unless(want.PasswordHash == have.PasswordHash, node.AspectPassword))
+	return slices.Concat(
+		unless(want.GID == have.GID, node.AspectGID),
+		unless(want.PasswordHash == have.PasswordHash, node.AspectPassword),
+	)
 }

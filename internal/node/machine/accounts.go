@@ -57,7 +57,8 @@ func (r *run) planAccounts(ctx context.Context) error {
 		entry := render.Entry{Key: key, User: &render.User{Name: name}, Group: &render.Group{Name: name}}
 		var err error
 		if declared := a.To.Lookup(key); declared != nil {
-			if entry, err = a.To.Fill(declared, r.node); err != nil {
+			entry, err = a.To.Fill(declared, r.node)
+			if err != nil {
 				return about(key, err)
 			}
 		}
@@ -73,46 +74,65 @@ func (r *run) planAccounts(ctx context.Context) error {
 	return nil
 }
 
+// planUser records the originals of a user that is adopted, and the change to one that is written.
 func (r *run) planUser(ctx context.Context, e *render.Entry, adopts bool) error {
-	a, originals, declared := &r.journal.Assignment, r.journal.Originals.Accounts.Users, e.User
-	if !adopts && !writes(a, e.Key) {
+	written := writes(&r.journal.Assignment, e.Key)
+	if !adopts && !written {
 		return nil
 	}
+	declared := e.User
 	have, err := r.system.User(ctx, declared.Name)
 	if err != nil {
 		return err
 	}
 	if adopts && have != nil && len(userDifferences(have, declared)) == 0 {
-		originals[declared.Name] = grantsOf(declared)
+		r.journal.Originals.Accounts.Users[declared.Name] = grantsOf(declared)
 	}
-	if !writes(a, e.Key) {
+	if !written {
 		return nil
 	}
-	change := userChange{Key: e.Key, Name: declared.Name, Before: have}
-	was, changes := originals[declared.Name], have != nil
+	if err := r.planUserChange(e, have); err != nil {
+		return err
+	}
+	return r.checkGroupsOf(ctx, declared)
+}
+
+// planUserChange adds to the journal what makes a user as declared, unless it is so already.
+func (r *run) planUserChange(e *render.Entry, have *User) error {
+	declared := e.User
+	originals := r.journal.Originals.Accounts.Users
+	was := originals[declared.Name]
 	delete(originals, declared.Name)
+
+	planned := userChange{Key: e.Key, Name: declared.Name, Before: have}
 	switch {
-	case declared.Absent, have == nil && a.To.Lookup(e.Key) == nil:
+	case have == nil && (declared.Absent || r.journal.Assignment.To.Lookup(e.Key) == nil):
+		return nil
+	case declared.Absent:
+		// A change with neither After nor Create deletes the account.
 	case have == nil:
-		change.Create, changes = declared, true
+		planned.Create = declared
 		originals[declared.Name] = grantsOf(declared)
 		if err := r.planHome(declared); err != nil {
 			return err
 		}
 	default:
 		want, kept := changeUser(*have, was, declared)
-		if want.PasswordHash, err = r.hashToSet(e.Key, have.PasswordHash, want.PasswordHash); err != nil {
+		hash, err := r.hashToSet(e.Key, have.PasswordHash, want.PasswordHash)
+		if err != nil {
 			return err
 		}
-		change.After, changes = &want, len(userAspects(*have, want)) > 0
+		want.PasswordHash = hash
 		if !kept.empty() {
 			originals[declared.Name] = kept
 		}
+		if len(userAspects(*have, want)) == 0 {
+			return nil
+		}
+		planned.After = &want
 	}
-	if changes {
-		r.journal.Users = append(r.journal.Users, change)
-	}
-	return r.checkGroupsOf(ctx, declared)
+	r.journal.Users = append(r.journal.Users, planned)
+	return nil
 }
 
 // checkGroupsOf relies on groups being planned before users.
@@ -132,49 +152,67 @@ func (r *run) checkGroupsOf(ctx context.Context, user *render.User) error {
 	return nil
 }
 
+// planGroup records the original of a group that is adopted, and the change to one that is written.
 func (r *run) planGroup(ctx context.Context, e *render.Entry, adopts bool) error {
-	a, originals, declared := &r.journal.Assignment, r.journal.Originals.Accounts.Groups, e.Group
-	if !adopts && !writes(a, e.Key) {
+	written := writes(&r.journal.Assignment, e.Key)
+	if !adopts && !written {
 		return nil
 	}
+	declared := e.Group
 	have, err := r.system.Group(ctx, declared.Name)
 	if err != nil {
 		return err
 	}
 	if adopts && have != nil && declared.PasswordHash != "" && declared.PasswordHash == have.PasswordHash {
-		originals[declared.Name] = noPassword
+		r.journal.Originals.Accounts.Groups[declared.Name] = noPassword
 	}
-	if !writes(a, e.Key) {
+	if !written {
 		return nil
 	}
+	return r.planGroupChange(ctx, e, have)
+}
+
+// planGroupChange adds to the journal what makes a group as declared, unless it is so already.
+func (r *run) planGroupChange(ctx context.Context, e *render.Entry, have *Group) error {
+	declared := e.Group
+	originals := r.journal.Originals.Accounts.Groups
 	var was *string
 	if hash, found := originals[declared.Name]; found {
 		was = &hash
 	}
-	change, changes := groupChange{Key: e.Key, Name: declared.Name, Before: have}, have != nil
 	delete(originals, declared.Name)
+
+	planned := groupChange{Key: e.Key, Name: declared.Name, Before: have}
 	switch {
-	case declared.Absent && have != nil:
-		if change.Members, err = r.system.Members(ctx, declared.Name); err != nil {
+	case have == nil && (declared.Absent || r.journal.Assignment.To.Lookup(e.Key) == nil):
+		return nil
+	case declared.Absent:
+		members, err := r.system.Members(ctx, declared.Name)
+		if err != nil {
 			return err
 		}
-	case declared.Absent, have == nil && a.To.Lookup(e.Key) == nil:
+		planned.Members = members
 	case have == nil:
-		if change.Create, changes = declared, true; declared.PasswordHash != "" {
+		planned.Create = declared
+		if declared.PasswordHash != "" {
 			originals[declared.Name] = noPassword
 		}
 	default:
 		want, kept := changeGroup(*have, was, declared)
-		if want.PasswordHash, err = r.hashToSet(e.Key, have.PasswordHash, want.PasswordHash); err != nil {
+		hash, err := r.hashToSet(e.Key, have.PasswordHash, want.PasswordHash)
+		if err != nil {
 			return err
 		}
-		if change.After, changes = &want, want != *have; kept != nil {
+		want.PasswordHash = hash
+		if kept != nil {
 			originals[declared.Name] = *kept
 		}
+		if want == *have {
+			return nil
+		}
+		planned.After = &want
 	}
-	if changes {
-		r.journal.Groups = append(r.journal.Groups, change)
-	}
+	r.journal.Groups = append(r.journal.Groups, planned)
 	return nil
 }
 

@@ -96,7 +96,8 @@ func TestNewUserOwnsFilesOfTheSameChange(t *testing.T) {
 func TestAccountsAreRolledBack(t *testing.T) {
 	b := newBox(t)
 	f := b.fake()
-	b.apply(config(group(render.Group{Name: "staff", PasswordHash: "old"}), user(render.User{Name: "deploy", Groups: []string{"staff"}, PasswordHash: "$6$deploys-hash"})))
+	b.apply(config(group(render.Group{Name: "staff", PasswordHash: "old"}),
+		user(render.User{Name: "deploy", Groups: []string{"staff"}, PasswordHash: "$6$deploys-hash"})))
 	before := b.user("deploy")
 
 	f.errs["CreateUser web"] = errors.New("useradd -p $6$webs-hash failed")

@@ -27,7 +27,7 @@ func (r *run) act(ctx context.Context) error {
 			return r.fail(ctx, err)
 		}
 	}
-	if r.work.Done == 0 && r.work.Task.Count == 0 {
+	if r.work.beforeFirstTask() {
 		err := r.announceKeys(ctx)
 		if err == nil && r.bootedOnNew() {
 			// A boot before the files were gone has started them again.
@@ -41,7 +41,7 @@ func (r *run) act(ctx context.Context) error {
 		if err := r.runTask(ctx, tasks[r.work.Done]); err != nil {
 			return r.fail(ctx, err)
 		}
-		r.work.Done, r.work.Task = r.work.Done+1, attempt{}
+		r.work.finishTask()
 	}
 	return r.enter(phaseVerify)
 }
@@ -49,7 +49,7 @@ func (r *run) act(ctx context.Context) error {
 // actBack carries on whatever fails: each action that works is a service back.
 func (r *run) actBack(ctx context.Context) error {
 	tasks := r.backTasks()
-	if r.work.Done == 0 && r.work.Task.Count == 0 {
+	if r.work.beforeFirstTask() {
 		if err := r.noteSetback(ctx, errors.Join(r.undoAccounts(ctx), r.announceKeys(ctx))); err != nil {
 			return err
 		}
@@ -61,12 +61,14 @@ func (r *run) actBack(ctx context.Context) error {
 	}
 	for r.work.Done < len(tasks) {
 		t := tasks[r.work.Done]
-		if err := r.runTask(ctx, t); halts(ctx, err) {
+		err := r.runTask(ctx, t)
+		if halts(ctx, err) {
 			return halt(ctx, err)
-		} else if err != nil {
+		}
+		if err != nil {
 			r.noteFailedAction(t.Action, err)
 		}
-		r.work.Done, r.work.Task = r.work.Done+1, attempt{}
+		r.work.finishTask()
 	}
 	return r.enter(phaseVerifyBack)
 }
@@ -78,7 +80,8 @@ func (r *run) noteFailedAction(action disruption.Action, err error) {
 	if action.Unit == "" || r.journal.unit(action.Unit).Existed {
 		r.owe(action)
 	}
-	if action.Type != disruption.Drain && action.Type != disruption.Reboot && r.work.Setback == "" && r.needsUndoing(action) {
+	appliesConfig := action.Type != disruption.Drain && action.Type != disruption.Reboot
+	if appliesConfig && r.work.Setback == "" && r.needsUndoing(action) {
 		r.work.Setback = cmp.Or(action.Unit, "systemd") + " may still run on a config that failed"
 	}
 }
@@ -167,31 +170,30 @@ func (r *run) begin(ctx context.Context, t task) error {
 	return r.system.Announce(ctx, disruption.Action{Type: t.Type, Unit: render.FillName(t.Unit, r.node)})
 }
 
+// actOnUnit restarts or reloads a unit, or stops it if the config that is being applied has no such unit.
 func (r *run) actOnUnit(ctx context.Context, t task) error {
-	name, unit := render.FillName(t.Unit, r.node), r.journal.unit(t.Unit)
+	name := render.FillName(t.Unit, r.node)
 	state, err := r.system.Unit(ctx, name)
 	if err != nil {
 		return err
 	}
-	if tried := r.work.Task; tried.Count > 0 && t.Type == disruption.Restart {
-		// A restart of Simmer ends this process: without an ID to go by, once must do.
-		ran := state.Invocation != "" && state.Invocation != tried.Invocation || state.Invocation == "" && node.IsSimmerUnit(name)
-		if ran && state.ActiveState == "failed" {
+	if t.Type == disruption.Restart && r.work.Task.hasRestarted(name, state) {
+		if state.ActiveState == "failed" {
 			return errors.New("the unit has failed; see its journal on the node")
 		}
-		if ran {
-			return nil
-		}
+		return nil
 	}
 	r.work.Task.Invocation = state.Invocation
 	if err := r.begin(ctx, t); err != nil {
 		return err
 	}
-	switch back := r.goingBack(); {
-	case back && !unit.Existed, !back && unit.leaves():
-		if node.IsSimmerUnit(name) {
-			return nil
-		}
+	unit := r.journal.unit(t.Unit)
+	back := r.goingBack()
+	switch {
+	case unit.isGone(back) && node.IsSimmerUnit(name):
+		// Stopping it would end this process. That waits until the change is committed.
+		return nil
+	case unit.isGone(back):
 		return r.system.Stop(ctx, name)
 	case t.Type == disruption.Restart, back && unit.Ran && !state.running():
 		return r.system.Restart(ctx, name)
@@ -201,6 +203,18 @@ func (r *run) actOnUnit(ctx context.Context, t task) error {
 		// A unit that is not running reads its config when it starts.
 		return nil
 	}
+}
+
+// hasRestarted reports whether a restart that an earlier process began has taken place.
+func (a attempt) hasRestarted(unit string, state UnitState) bool {
+	if a.Count == 0 {
+		return false
+	}
+	if state.Invocation == "" {
+		// A restart of Simmer ends this process, so with no ID to go by it must not be tried twice.
+		return node.IsSimmerUnit(unit)
+	}
+	return state.Invocation != a.Invocation
 }
 
 // rebootIsDone reports whether the machine has booted since its disk was whole,

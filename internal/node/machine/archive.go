@@ -52,7 +52,7 @@ func (r *run) aside(at string) string {
 
 // moveAside keeps the file from, which stood at the path at, beside that path. It needs no free space.
 func (r *run) moveAside(from, at string) error {
-	if err := r.fs.MkdirAll(path.Dir(at), private(0o700)); err != nil {
+	if err := r.fs.MkdirAll(path.Dir(at), rootfs.ModeOnly(0o700)); err != nil {
 		return err
 	}
 	if err := r.fs.Rename(from, r.aside(at)); err != nil {
@@ -68,9 +68,9 @@ func (r *run) rescue(e *edit, from string, file content) error {
 		return r.moveAside(from, e.Path)
 	}
 	archived := r.store.path(r.archive(), e.Path)
-	err := r.fs.MkdirAll(path.Dir(archived), private(0o700))
+	err := r.fs.MkdirAll(path.Dir(archived), rootfs.ModeOnly(0o700))
 	if err == nil {
-		err = r.fs.Put(archived, private(0o600), r.reader.filler(file))
+		err = r.fs.Put(archived, rootfs.ModeOnly(0o600), r.reader.filler(file))
 	}
 	switch {
 	case err == nil:
@@ -99,17 +99,23 @@ func (r *run) keepDisplaced() error {
 		if backup.Kind != rootfs.File {
 			continue
 		}
-		same := false
-		if e.Aside {
-			err = r.moveAside(e.backup(), e.Path)
-		} else if same, err = v.hasDigest(backup.content, e.Displaced); err == nil && !same {
-			err = r.rescue(e, e.backup(), backup.content)
-		}
-		if err != nil {
+		if err := r.keepBackup(e, backup.content); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// keepBackup saves the file that an edit has displaced, if that holds data or was written to after the staging.
+func (r *run) keepBackup(e *edit, backup content) error {
+	if e.Aside {
+		return r.moveAside(e.backup(), e.Path)
+	}
+	same, err := r.reader.hasDigest(backup, e.Displaced)
+	if err != nil || same {
+		return err
+	}
+	return r.rescue(e, e.backup(), backup)
 }
 
 // trimArchive deletes the oldest changes that are beyond the bounds.
@@ -126,7 +132,8 @@ func (r *run) trimArchive(mostChanges int, mostBytes int64) error {
 		if err != nil {
 			return err
 		}
-		if total += size; i == 0 || change == r.stamp() || i < mostChanges && total <= mostBytes {
+		total += size
+		if i == 0 || change == r.stamp() || i < mostChanges && total <= mostBytes {
 			continue
 		}
 		r.log.Warn("trimming the archive: deleting the files of an old change", "path", dir, "bytes", size)

@@ -11,7 +11,8 @@ import (
 
 var (
 	errNoTarget  = errors.New("the target of the hard link is not a file; declare it, or use a symbolic link")
-	errHardChain = errors.New("the target of the hard link is itself a hard link that comes later; name the file that both share")
+	errHardChain = errors.New("the target of the hard link is itself a hard link that comes later; " +
+		"name the file that both share")
 )
 
 // build returns the object that a want makes of was, and notes its digests in held.
@@ -30,7 +31,8 @@ func (p *planner) build(ctx context.Context, w want, at string, was object, held
 	case roleHardLink:
 		return p.hardLink(w)
 	case roleEnabling:
-		if wanted.Target = w.target; enables(was, w) {
+		wanted.Target = w.target
+		if enables(was, w) {
 			return was, nil
 		}
 	case roleSymlink:
@@ -39,15 +41,12 @@ func (p *planner) build(ctx context.Context, w want, at string, was object, held
 		wanted.attributes = was.attributes
 		wanted.content, err = p.appended(ctx, w, at, was, held)
 	case roleFile, roleKeys:
-		if wanted.content, err = p.wholeContent(ctx, w, at); err == nil {
-			held.Size = wanted.content.size()
-			held.Digest, err = p.digest(wanted.content)
+		wanted.content, err = p.wholeContent(ctx, w, at)
+		if err == nil {
+			err = p.recordDigest(held, wanted.content)
 		}
-		if p.keepsData(at, w, *held) {
-			wanted = p.released[at].found
-		} else if p.findsData(at, w, was, *held) {
-			p.machine.log.Warn("kept the data in a file that the config now declares; `simmer repair` resets it", "path", at)
-			wanted = was
+		if data, stays := p.dataThatStays(at, w, was, *held); stays {
+			wanted = data
 		}
 	case roleDirectory:
 	}
@@ -55,6 +54,25 @@ func (p *planner) build(ctx context.Context, w want, at string, was object, held
 		return object{}, err
 	}
 	return p.withAccess(ctx, p.accounts, wanted, w.access)
+}
+
+func (p *planner) recordDigest(held *hold, file content) (err error) {
+	held.Size = file.size()
+	held.Digest, err = p.digest(file)
+	return err
+}
+
+// dataThatStays returns the file on the node, if that holds a service's data which the declared contents must not
+// replace.
+func (p *planner) dataThatStays(at string, w want, was object, held hold) (_ object, stays bool) {
+	if p.keepsData(at, w, held) {
+		return p.released[at].found, true
+	}
+	if p.findsData(at, w, was, held) {
+		p.machine.log.Warn("kept the data in a file that the config now declares; `simmer repair` resets it", "path", at)
+		return was, true
+	}
+	return object{}, false
 }
 
 func (p *planner) hardLink(w want) (object, error) {
@@ -75,7 +93,7 @@ func (p *planner) hardLink(w want) (object, error) {
 }
 
 // appended returns a kept file's bytes with the wanted fragments. base is the file without the old ones.
-func (p *planner) appended(ctx context.Context, w want, at string, base object, held *hold) (spliced content, err error) {
+func (p *planner) appended(ctx context.Context, w want, at string, base object, held *hold) (content, error) {
 	if base.damaged != nil {
 		return nil, errDamagedOriginal
 	}
@@ -91,7 +109,8 @@ func (p *planner) appended(ctx context.Context, w want, at string, base object, 
 	if gone := p.released[at]; gone.remains.Kind == rootfs.File {
 		e = gone.exchange()
 	}
-	spliced, held.Fragments, err = p.splice(e, wanted)
+	spliced, fragments, err := p.splice(e, wanted)
+	held.Fragments = fragments
 	return spliced, err
 }
 

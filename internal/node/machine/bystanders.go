@@ -60,7 +60,9 @@ func (w *lenientWatch) look(state UnitState, p patience, now time.Time) (wait bo
 	state.Restarts = max(state.Restarts-w.forgiven, 0)
 	up, fault := w.observe(state, true, p.steady, now)
 	if up {
-		w.downSince, w.forgiven, w.restarts = time.Time{}, w.forgiven+state.Restarts, 0
+		w.downSince = time.Time{}
+		w.forgiven = w.forgiven + state.Restarts
+		w.restarts = 0
 		return false, ""
 	}
 	if w.downSince.IsZero() {

@@ -79,7 +79,8 @@ func (r *run) configs() []*render.Config {
 	return configs
 }
 
-// maskOutput makes what a check said fit for the log. A program that tests a file tends to quote the line that is wrong.
+// maskOutput makes what a check said fit for the log. A program that tests a file tends to quote the line that is
+// wrong, and that line can hold a secret.
 func (r *run) maskOutput(check disruption.Check, text string) string {
 	text = redact.Text(r.mask(text))
 	for _, config := range r.configs() {

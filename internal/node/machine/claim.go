@@ -12,10 +12,13 @@ import (
 )
 
 var (
-	errOwnState = errors.New("a config cannot change " + StateDir + ", which holds Simmer's own state; choose another path")
-	errNotEmpty = errors.New("a directory that is not empty is in the way; move its contents away on the node, or choose another path")
-	errKeptLink = errors.New("it is a link on the node, so it has no bytes to keep; give its whole contents, or name the link's target")
-	errSpecial  = errors.New("a device, socket or pipe is in the way; remove it on the node, or choose another path")
+	errOwnState = errors.New("a config cannot change " + StateDir + ", which holds Simmer's own state; " +
+		"choose another path")
+	errNotEmpty = errors.New("a directory that is not empty is in the way; " +
+		"move its contents away on the node, or choose another path")
+	errKeptLink = errors.New("it is a link on the node, so it has no bytes to keep; " +
+		"give its whole contents, or name the link's target")
+	errSpecial = errors.New("a device, socket or pipe is in the way; remove it on the node, or choose another path")
 )
 
 func within(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
@@ -44,10 +47,10 @@ func (p *planner) adopt(ctx context.Context, w want) error {
 	held := hold{Owners: []owner{w.owner}, Role: w.role, Adopted: true, Sets: sidesOf(w.access)}
 	switch w.role {
 	case roleFile, roleKeys:
-		held.Size = found.content.size()
-		held.Digest, err = p.digest(found.content)
+		err = p.recordDigest(&held, found.content)
 	case roleKept:
-		if held.Fragments, _, err = p.findParts(ctx, found.content, w.parts); err == nil {
+		held.Fragments, _, err = p.findParts(ctx, found.content, w.parts)
+		if err == nil {
 			// What stands around the fragments is not the config's, and so is the original.
 			found.content, err = p.without(found.content, held.Fragments)
 		}
@@ -95,13 +98,25 @@ func (p *planner) claim(ctx context.Context, w want) error {
 			return err
 		}
 	} else if len(held.Owners) > 0 {
-		aspects, err := p.compare(ctx, p.accounts, w, at, hold{})
-		if err == nil && len(aspects) > 0 {
-			err = fmt.Errorf("on the node this is the same path as %s, which asks for something else; keep one of them", held.Owners[0].Key)
-		}
-		p.holds[at] = held.sharedWith(w.owner)
-		return err
+		return p.share(ctx, at, w)
 	}
+	return p.claimUnowned(ctx, at, w)
+}
+
+// share adds an owner to a path that another entry has claimed. Both must ask for the same.
+func (p *planner) share(ctx context.Context, at string, w want) error {
+	held := p.holds[at]
+	aspects, err := p.compare(ctx, p.accounts, w, at, hold{})
+	if err == nil && len(aspects) > 0 {
+		err = fmt.Errorf("on the node this is the same path as %s, which asks for something else; keep one of them",
+			held.Owners[0].Key)
+	}
+	p.holds[at] = held.sharedWith(w.owner)
+	return err
+}
+
+// claimUnowned plans a resolved path that no entry has at present.
+func (p *planner) claimUnowned(ctx context.Context, at string, w want) error {
 	if w.role == roleDirectory {
 		p.revive(at)
 	}
@@ -150,7 +165,8 @@ func (p *planner) inherit(at string, was object, held *hold) (err error) {
 		held.Adopted = released.Adopted
 	case held.Role == roleKept && p.current.Config == nil:
 		// On a first-seen node, some of the fragments can have been there.
-		if was.content, err = p.without(was.content, held.Fragments); err == nil {
+		was.content, err = p.without(was.content, held.Fragments)
+		if err == nil {
 			held.Original, err = p.saveOriginal(was, len(held.Fragments) > 0)
 		}
 	default:

@@ -48,14 +48,26 @@ func (v *view) compare(ctx context.Context, ids ownerIDs, w want, at string, hel
 		aspects = unless(same, node.AspectContents)
 	default:
 	}
-	wanted, err := v.withAccess(ctx, ids, found, w.access)
+	accessAspects, err := v.compareAccess(ctx, ids, found, w.access)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(aspects, accessAspects), nil
+}
+
+// compareAccess counts an owner that does not exist on the node as a difference, and not as an error.
+func (v *view) compareAccess(
+	ctx context.Context, ids ownerIDs, found object, declared render.Access,
+) (node.Aspects, error) {
+	wanted, err := v.withAccess(ctx, ids, found, declared)
 	unknown := errors.Is(err, errUnknownOwner)
 	if err != nil && !unknown {
 		return nil, err
 	}
-	return slices.Concat(aspects,
+	return slices.Concat(
 		unless(found.Mode == wanted.Mode, node.AspectMode),
-		unless(!unknown && found.UID == wanted.UID && found.GID == wanted.GID, node.AspectOwner)), nil
+		unless(!unknown && found.UID == wanted.UID && found.GID == wanted.GID, node.AspectOwner),
+	), nil
 }
 
 func unless(same bool, aspect node.Aspect) node.Aspects {
@@ -84,7 +96,8 @@ func layoutOf(parts []render.Part) layout {
 	for _, part := range parts {
 		switch {
 		case part.Remote != nil:
-			l.remotes, l.after = append(l.remotes, part.Remote), nil
+			l.remotes = append(l.remotes, part.Remote)
+			l.after = nil
 		case l.remotes == nil:
 			l.before = append(l.before, part.Data...)
 		default:
@@ -117,11 +130,13 @@ func (v *view) hasParts(ctx context.Context, c content, w want, held hold) (bool
 	return v.equal(c, slices.Concat(parts...))
 }
 
-// findParts reports whether all the fragments of an entry stand in a file that no record tells of, and returns their records.
-func (v *view) findParts(ctx context.Context, c content, parts []render.Part) (_ []fragment, all bool, err error) {
+// findParts looks for the fragments of an entry in a file that the state has no record of. It returns their
+// records, and whether all of them are there.
+func (v *view) findParts(ctx context.Context, c content, parts []render.Part) ([]fragment, bool, error) {
 	fetched := []content{c}
 	// A file that is nothing but its parts needs no download.
-	if all, err = v.hasLayout(c, layoutOf(parts)); err == nil && !all {
+	onlyParts, err := v.hasLayout(c, layoutOf(parts))
+	if err == nil && !onlyParts {
 		fetched, err = v.fetch(ctx, parts)
 	}
 	if err != nil {
@@ -137,7 +152,8 @@ func (v *view) findParts(ctx context.Context, c content, parts []render.Part) (_
 
 // hasLayout compares a file that has one remote part, without downloading.
 func (r *reader) hasLayout(c content, l layout) (bool, error) {
-	start, end := int64(len(l.before)), c.size()-int64(len(l.after))
+	start := int64(len(l.before))
+	end := c.size() - int64(len(l.after))
 	if len(l.remotes) != 1 || start > end {
 		return false, nil
 	}

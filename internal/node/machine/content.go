@@ -44,7 +44,9 @@ func (c content) size() (size int64) {
 func (c content) slice(start, end int64) content {
 	var out content
 	for _, s := range c {
-		if from, to := max(start, 0), min(end, s.size); from < to {
+		from := max(start, 0)
+		to := min(end, s.size)
+		if from < to {
 			out = append(out, span{s.data, s.path, s.stamp, s.offset + from, to - from})
 		}
 		start, end = start-s.size, end-s.size

@@ -164,7 +164,8 @@ func (tr *trial) dieAt(n int, work func(context.Context) error) (died bool) {
 		}
 	}()
 	tr.atEveryStep(work, func(string) {
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			panic("killed")
 		}
 	})

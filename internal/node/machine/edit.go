@@ -57,7 +57,8 @@ func (r *run) standing(e *edit) (standing, error) {
 	}
 	staged, errStaged := r.fs.Stat(e.staged())
 	backup, errBackup := r.fs.Stat(e.backup())
-	return standing{found.Kind, staged.Kind != rootfs.Absent, backup.Kind != rootfs.Absent}, errors.Join(errStaged, errBackup)
+	s := standing{found: found.Kind, staged: staged.Kind != rootfs.Absent, backup: backup.Kind != rootfs.Absent}
+	return s, errors.Join(errStaged, errBackup)
 }
 
 func (r *run) eachEdit(edits []edit, step func(*edit, standing) error) error {

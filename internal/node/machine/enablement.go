@@ -12,51 +12,64 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-var errHostSpecifier = errors.New("its [Install] section has a specifier that depends on the host, such as %H, so it cannot be enabled; write the name out, or use ${node.name}")
+var errHostSpecifier = errors.New("its [Install] section has a specifier that depends on the host, " +
+	"such as %H, so it cannot be enabled; write the name out, or use ${node.name}")
 
-// claimEnablement also takes the units whose links change with another entry:
-// a template, a unit written as a file, or a unit of their Also=.
+// claimEnablement plans the links that enable units. It covers not only the units that are written, but also
+// those whose links change with another entry: a template, a unit written as a file, or a unit of their Also=.
 func (p *planner) claimEnablement(ctx context.Context) error {
 	if len(p.assignment.Write) == 0 {
 		return nil
 	}
 	var units []render.Key
 	hasLinks := func(e *render.Entry) bool { return e.Unit != nil && e.Unit.Enabled != nil && !p.keeps(e.Key) }
-	if err := p.each(ctx, hasLinks, func(e *render.Entry) error {
-		old := p.current.Config
-		if old == nil {
-			old = p.assignment.To
-		}
-		before, errBefore := p.machine.enablementWants(p.unplanned(), old, e)
-		after, errAfter := p.machine.enablementWants(p.view, p.assignment.To, e)
-		same := slices.EqualFunc(before, after, func(a, b want) bool { return a.path == b.path && a.target == b.target })
-		if p.writes(e.Key) || !same || (errBefore == nil) != (errAfter == nil) {
+	err := p.each(ctx, hasLinks, func(e *render.Entry) error {
+		if p.linksChange(e) {
 			units = append(units, e.Key)
 		}
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	if err := p.releaseAll(func(o owner) bool { return o.Enablement && slices.Contains(units, o.Key) }); err != nil {
 		return err
 	}
-	return p.each(ctx, func(e *render.Entry) bool { return slices.Contains(units, e.Key) }, func(e *render.Entry) error {
-		wants, err := p.machine.enablementWants(p.view, p.assignment.To, e)
-		if err != nil {
-			return err
-		}
-		if unit, err := unitfile.Load(p.view, unitfile.Name(e.Unit.Name)); err != nil || *e.Unit.Enabled && unit.DependsOnHost() {
-			return cmp.Or(err, errHostSpecifier)
-		}
-		if err := p.claimAll(ctx, wants); err != nil || !setsInstall(e.Unit) {
-			return err
-		}
-		stale, err := p.unheldLinks(unitfile.Existing(p.view, unitfile.Name(e.Unit.Name)))
-		if err != nil {
-			return err
-		}
-		return p.claimAll(ctx, linkWants(e.Key, roleAbsent, stale))
-	})
+	isChanged := func(e *render.Entry) bool { return slices.Contains(units, e.Key) }
+	return p.each(ctx, isChanged, func(e *render.Entry) error { return p.claimLinks(ctx, e) })
+}
+
+// linksChange reports whether a unit is written, or needs other links after the change than before it.
+func (p *planner) linksChange(e *render.Entry) bool {
+	old := cmp.Or(p.current.Config, p.assignment.To)
+	before, errBefore := p.machine.enablementWants(p.unplanned(), old, e)
+	after, errAfter := p.machine.enablementWants(p.view, p.assignment.To, e)
+	same := slices.EqualFunc(before, after, func(a, b want) bool { return a.path == b.path && a.target == b.target })
+	return p.writes(e.Key) || !same || (errBefore == nil) != (errAfter == nil)
+}
+
+// claimLinks plans the links of one unit. If the config says how the unit is enabled, its other links go.
+func (p *planner) claimLinks(ctx context.Context, e *render.Entry) error {
+	wants, err := p.machine.enablementWants(p.view, p.assignment.To, e)
+	if err != nil {
+		return err
+	}
+	name := unitfile.Name(e.Unit.Name)
+	unit, err := unitfile.Load(p.view, name)
+	if err != nil {
+		return err
+	}
+	if *e.Unit.Enabled && unit.DependsOnHost() {
+		return errHostSpecifier
+	}
+	if err := p.claimAll(ctx, wants); err != nil || !setsInstall(e.Unit) {
+		return err
+	}
+	stale, err := p.unheldLinks(unitfile.Existing(p.view, name))
+	if err != nil {
+		return err
+	}
+	return p.claimAll(ctx, linkWants(e.Key, roleAbsent, stale))
 }
 
 // setsInstall reports whether the config, and not the vendor, says how a unit is enabled.

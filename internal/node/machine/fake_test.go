@@ -65,7 +65,8 @@ func (f *fakeSystem) do(call string, effect func() error) error {
 func (f *fakeSystem) load(name string) error {
 	text, _ := os.ReadFile(f.box.path("/etc/" + strings.TrimSuffix(name, ".service") + ".conf"))
 	u := f.units[name]
-	if u.loaded, u.ActiveState = string(text), "active"; u.loaded == "broken" {
+	u.loaded, u.ActiveState = string(text), "active"
+	if u.loaded == "broken" {
 		u.ActiveState = "failed"
 		return errors.New("the job failed")
 	}
@@ -102,7 +103,8 @@ func (f *fakeSystem) scan() {
 			f.units[name] = &fakeUnit{UnitState: UnitState{ActiveState: "inactive"}}
 		}
 		_, err := os.Stat(f.box.path("/etc/systemd/system/" + name))
-		if f.units[name].Exists = err == nil; err != nil && f.units[name].Invocation == "" {
+		f.units[name].Exists = err == nil
+		if err != nil && f.units[name].Invocation == "" {
 			f.units[name].ActiveState = "inactive"
 		}
 	}

@@ -65,9 +65,9 @@ func TestFormat1IsUndone(t *testing.T) {
 func TestNewerOrDamagedStateIsLeftAlone(t *testing.T) {
 	newer := `{"version":2,"config":"of another shape"}`
 	for name, test := range map[string]struct{ text, message string }{
-		"state.json":        {newer, "run a newer Simmer"},
-		"work/journal.json": {newer, "run a newer Simmer"},
-		"status.0":          {newer + "\n" + string(checksum([]byte(newer))) + "\n", "run a newer Simmer"},
+		"state.json":        {newer, "which a newer Simmer wrote"},
+		"work/journal.json": {newer, "which a newer Simmer wrote"},
+		"status.0":          {newer + "\n" + string(checksum([]byte(newer))) + "\n", "which a newer Simmer wrote"},
 		"./state.json":      {`{"version":1,"conf`, "is damaged"},
 	} {
 		b := frozen(t)

@@ -47,7 +47,8 @@ func (r *reader) additions(parts []content) ([]addition, error) {
 	var all []addition
 	for _, part := range parts {
 		next, err := r.addition(part)
-		if last := len(all) - 1; err == nil && last >= 0 && (!all[last].endsLine || !hasWord(all[last].Head) || !hasWord(next.Head)) {
+		last := len(all) - 1
+		if err == nil && last >= 0 && !all[last].isDistinctFrom(next) {
 			next, err = r.addition(slices.Concat(all[last].content, part))
 			all = all[:last]
 		}
@@ -61,12 +62,20 @@ func (r *reader) additions(parts []content) ([]addition, error) {
 	return all, nil
 }
 
+// isDistinctFrom reports whether an addition and the one after it can each be found by itself.
+func (a addition) isDistinctFrom(next addition) bool {
+	return a.endsLine && hasWord(a.Head) && hasWord(next.Head)
+}
+
 func (r *reader) addition(c content) (a addition, err error) {
-	a.content, a.Size = c, c.size()
-	if a.Head, err = r.bytes(c.slice(0, longestHead)); err != nil {
+	a.content = c
+	a.Size = c.size()
+	a.Head, err = r.bytes(c.slice(0, longestHead))
+	if err != nil {
 		return a, err
 	}
-	if a.endsLine, err = r.startsLine(c, a.Size); err != nil {
+	a.endsLine, err = r.startsLine(c, a.Size)
+	if err != nil {
 		return a, err
 	}
 	a.Digest, err = r.digest(c)
@@ -111,92 +120,162 @@ type patch struct {
 // others, and the records of the wanted. Every other byte stays, in its order.
 // A new fragment goes where the old ones stood, or else to the end.
 func (r *reader) splice(e exchange, wanted []addition) (content, []fragment, error) {
-	places, err := r.locate(e.file, e.old)
+	s := &splicer{reader: r, exchange: e}
+	s.sameList = slices.EqualFunc(e.old, wanted, func(f fragment, a addition) bool { return f.Digest == a.Digest })
+	if err := s.findOld(); err != nil {
+		return nil, nil, err
+	}
+	for _, a := range wanted {
+		if err := s.add(a); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, unwanted := range append(slices.Concat(s.places...), s.leftovers()...) {
+		s.patches = append(s.patches, patch{extent: unwanted})
+	}
+	spliced, err := r.patched(e.file, s.patches)
 	if err != nil {
 		return nil, nil, err
 	}
-	var taken []extent
-	var lost []fragment
-	next := e.file.size()
-	for i, old := range e.old {
+	return spliced, s.records, r.notePlaces(spliced, s.records)
+}
+
+// splicer is the state of one call to splice.
+type splicer struct {
+	*reader
+	exchange
+	// sameList is set if the wanted fragments are the old ones, in the same order.
+	sameList bool
+
+	// places are where the old fragments stand. Those that no wanted fragment takes over are cut out.
+	places []place
+	// lost are the old fragments that no longer stand whole, and partial is what is left of them, by digest.
+	lost    []fragment
+	partial map[string]remnant
+	// taken are the bytes that belong to a fragment, so that no other is found in them.
+	taken []extent
+	// next is the offset at which a new fragment is inserted.
+	next int64
+
+	patches []patch
+	records []fragment
+}
+
+// findOld locates the old fragments, whole or in part. New ones will go where the first of them stands.
+func (s *splicer) findOld() error {
+	var err error
+	s.places, err = s.locate(s.file, s.old)
+	if err != nil {
+		return err
+	}
+	s.next = s.file.size()
+	for i, old := range s.old {
 		switch {
 		case old.Foreign:
-			places[i] = nil
-		case places[i] == nil:
-			lost = append(lost, old)
+			s.places[i] = nil
+		case s.places[i] == nil:
+			s.lost = append(s.lost, old)
 		default:
-			taken, next = append(taken, places[i]...), min(next, places[i][0].start)
+			s.taken = append(s.taken, s.places[i]...)
+			s.next = min(s.next, s.places[i][0].start)
 		}
 	}
-
-	remnants, err := r.remnants(e, places, taken)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, left := range remnants {
+	s.partial, err = s.remnants(s.exchange, s.places, s.taken)
+	for _, left := range s.partial {
 		if len(left.cuts) > 0 && !left.framed {
-			next = min(next, left.cuts[0].start)
+			s.next = min(s.next, left.cuts[0].start)
 		}
 	}
-	// leftovers are the lines of the remnants that no wanted fragment has taken so far.
-	leftovers := func() (cuts []extent) {
-		for _, left := range remnants {
-			cuts = append(cuts, left.cuts...)
-		}
-		return slices.DeleteFunc(cuts, func(cut extent) bool { return cut.overlapsAny(taken) })
-	}
+	return err
+}
 
-	unchanged := slices.EqualFunc(e.old, wanted, func(f fragment, a addition) bool { return f.Digest == a.Digest })
-	var patches []patch
-	var records []fragment
-	for _, a := range wanted {
-		from := next
-		if unchanged {
-			// Only a new list gives the fragments an order; others may have sorted the file.
-			from = 0
-		}
-		if i := indexStanding(e.old, places, a.Digest, from); i >= 0 {
-			a.At, a.InOnePiece = places[i][0].start, e.old[i].InOnePiece
-			next = places[i][len(places[i])-1].end
-			records, places[i] = append(records, a.fragment), nil
-			continue
-		}
-		there, err := r.find(e.file, a.unplaced(), taken)
-		if err != nil {
-			return nil, nil, err
-		}
-		if there != nil {
-			// It can be what an edit has left of a longer fragment.
-			wasOurs := slices.ContainsFunc(lost, func(f fragment) bool { return bytes.Contains(f.Head, a.Head) })
-			a.Foreign = !e.adopting && !wasOurs
-			records, taken = append(records, a.fragment), append(taken, there...)
-			continue
-		}
-		if left := remnants[a.Digest]; left.mends != nil {
-			delete(remnants, a.Digest)
-			next = left.standing[len(left.standing)-1].end
-			records, patches, taken = append(records, a.fragment), append(patches, left.mends...), append(taken, left.standing...)
-			continue
-		}
-		lookalike, err := r.findLines(e.file, a.fragment, slices.Concat(taken, leftovers()))
-		if err != nil {
-			return nil, nil, err
-		}
-		if a.InOnePiece = lookalike != nil; !a.endsLine {
-			if next, err = r.placeForUnended(e.file, slices.Concat(places...), next); err != nil {
-				return nil, nil, err
-			}
-		}
-		records, patches = append(records, a.fragment), append(patches, patch{extent{next, next}, a.content})
+// leftovers are the lines of partial fragments that no wanted fragment has taken so far.
+func (s *splicer) leftovers() []extent {
+	var cuts []extent
+	for _, left := range s.partial {
+		cuts = append(cuts, left.cuts...)
 	}
-	for _, unwanted := range append(slices.Concat(places...), leftovers()...) {
-		patches = append(patches, patch{extent: unwanted})
+	return slices.DeleteFunc(cuts, func(cut extent) bool { return cut.overlapsAny(s.taken) })
+}
+
+// add gets one wanted fragment into the file, in the way that changes the least.
+func (s *splicer) add(a addition) error {
+	if s.reuseOld(a) {
+		return nil
 	}
-	spliced, err := r.patched(e.file, patches)
+	if found, err := s.reuseUnrecorded(a); err != nil || found {
+		return err
+	}
+	if s.completePartial(a) {
+		return nil
+	}
+	return s.insert(a)
+}
+
+// reuseOld takes over an old fragment with the same bytes, if one stands in the right order.
+func (s *splicer) reuseOld(a addition) bool {
+	from := s.next
+	if s.sameList {
+		// Only a new list gives the fragments an order; others may have sorted the file.
+		from = 0
+	}
+	i := indexStanding(s.old, s.places, a.Digest, from)
+	if i < 0 {
+		return false
+	}
+	old := s.places[i]
+	s.places[i] = nil
+	s.next = old[len(old)-1].end
+	a.At = old[0].start
+	a.InOnePiece = s.old[i].InOnePiece
+	s.records = append(s.records, a.fragment)
+	return true
+}
+
+// reuseUnrecorded looks for the fragment among the bytes that no record accounts for.
+func (s *splicer) reuseUnrecorded(a addition) (found bool, err error) {
+	there, err := s.find(s.file, a.unplaced(), s.taken)
+	if err != nil || there == nil {
+		return false, err
+	}
+	// It can be what an edit has left of a longer fragment.
+	wasOurs := slices.ContainsFunc(s.lost, func(f fragment) bool { return bytes.Contains(f.Head, a.Head) })
+	a.Foreign = !s.adopting && !wasOurs
+	s.records = append(s.records, a.fragment)
+	s.taken = append(s.taken, there...)
+	return true, nil
+}
+
+// completePartial puts back the lines that a fragment has lost, if the rest of it still stands.
+func (s *splicer) completePartial(a addition) bool {
+	left := s.partial[a.Digest]
+	if left.mends == nil {
+		return false
+	}
+	delete(s.partial, a.Digest)
+	s.next = left.standing[len(left.standing)-1].end
+	s.records = append(s.records, a.fragment)
+	s.patches = append(s.patches, left.mends...)
+	s.taken = append(s.taken, left.standing...)
+	return true
+}
+
+func (s *splicer) insert(a addition) error {
+	// If others have the same lines scattered in the file, those must never pass for the fragment.
+	lookalike, err := s.findLines(s.file, a.fragment, slices.Concat(s.taken, s.leftovers()))
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	return spliced, records, r.notePlaces(spliced, records)
+	a.InOnePiece = lookalike != nil
+	if !a.endsLine {
+		s.next, err = s.placeForUnended(s.file, slices.Concat(s.places...), s.next)
+		if err != nil {
+			return err
+		}
+	}
+	s.records = append(s.records, a.fragment)
+	s.patches = append(s.patches, patch{extent{s.next, s.next}, a.content})
+	return nil
 }
 
 // placeForUnended returns where a fragment without a final line break runs into
@@ -223,7 +302,9 @@ func indexStanding(fragments []fragment, places []place, digest string, from int
 
 // patched applies patches that do not overlap.
 func (r *reader) patched(c content, patches []patch) (content, error) {
-	slices.SortStableFunc(patches, func(a, b patch) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.end, b.end)) })
+	slices.SortStableFunc(patches, func(a, b patch) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.end, b.end))
+	})
 	var out content
 	var done int64
 	for _, p := range append(patches, patch{extent: extent{c.size(), c.size()}}) {
@@ -238,7 +319,8 @@ func (r *reader) patched(c content, patches []patch) (content, error) {
 				out = append(out, literal([]byte("\n"))...)
 			}
 		}
-		out, done = slices.Concat(out, c.slice(done, p.start), p.content), p.end
+		out = slices.Concat(out, c.slice(done, p.start), p.content)
+		done = p.end
 	}
 	return out, nil
 }

@@ -65,7 +65,8 @@ func TestOnlyFragmentsAreCutOut(t *testing.T) {
 			b.apply(to)
 			b.put(subuid, test.edited, 0o644)
 			assert.Equal(t, test.repaired != "", len(b.report(nil).Differences) > 0, "drift")
-			if b.apply(to); test.repaired != "" {
+			b.apply(to)
+			if test.repaired != "" {
 				assert.Equal(t, test.repaired, b.read(subuid))
 			}
 			before := b.stat(subuid)
@@ -176,12 +177,15 @@ func TestOthersLinesOutlastEveryHistory(t *testing.T) {
 		for range 6 {
 			fragments := rapid.SliceOfDistinct(rapid.SampledFrom([]string{"a\n", "b\n", "c\nd\n"}), rapid.ID).Draw(t, "fragments")
 			entries := pick(t, []render.Entry{appending(subuid, fragments...)}, nil)
-			if insert(); pick(t, false, true) {
+			insert()
+			if pick(t, false, true) {
 				b.failAfter(f, insert, entries...)
-			} else if b.apply(withApp(entries...)); entries == nil {
-				declared = nil
 			} else {
-				declared = slices.Sorted(strings.Lines(strings.Join(fragments, "")))
+				b.apply(withApp(entries...))
+				declared = nil
+				if entries != nil {
+					declared = slices.Sorted(strings.Lines(strings.Join(fragments, "")))
+				}
 			}
 			gotOthers, gotOurs := split()
 			require.Equal(t, others, gotOthers)

@@ -41,8 +41,9 @@ const (
 )
 
 // vitalUnit matches the units without which a kubelet falls silent: itself, the container runtime and the network.
-var vitalUnit = regexp.MustCompile(`(?i)^(kube|k3s|k0s|rke2|microshift|containerd|cri-?o|cri-docker|docker|dbus|` +
-	`network|systemd-networkd|systemd-resolved|nmstate|nftables|ip6?tables|firewalld|ovs|openvswitch|wg-quick|tailscaled|keepalived|haproxy)`)
+var vitalUnit = regexp.MustCompile(`(?i)^(kube|k3s|k0s|rke2|microshift|containerd|cri-?o|cri-docker|` +
+	`docker|dbus|network|systemd-networkd|systemd-resolved|nmstate|nftables|ip6?tables|firewalld|` +
+	`ovs|openvswitch|wg-quick|tailscaled|keepalived|haproxy)`)
 
 // evidence spares only a change that is far from the kubelet, on a node that does not soak, the wait for a heartbeat.
 func (j *journal) evidence() Evidence {
@@ -61,7 +62,8 @@ const (
 	guardFired     = "work/guard.fired"
 )
 
-var errUnconfirmed = errors.New("the guard rolled it back, on its timer or started by hand, before the agent had confirmed that the node works")
+var errUnconfirmed = errors.New("the guard rolled it back, on its timer or started by hand, " +
+	"before the agent had confirmed that the node works")
 
 // FireGuard decides against the change in flight, unless that is confirmed or has
 // no guard. It needs no lock: whoever runs the change, now or later, rolls it back.

@@ -188,7 +188,8 @@ func TestGuardFiresAtEveryStep(t *testing.T) {
 				alive, steps, inTime := start.fork(), 0, false
 				alive.atEveryStep(alive.applyIt, func(string) {
 					if alive.fake.armed {
-						if steps++; steps == n {
+						steps++
+						if steps == n {
 							inTime = undecided(alive)
 							alive.fire()
 						}

@@ -87,7 +87,8 @@ func (b *box) plan(to *render.Config, actions ...string) node.Assignment {
 	}
 	for _, difference := range report.Differences {
 		if !slices.Contains(a.Write, difference.Key) {
-			if a.Write = append(a.Write, difference.Key); report.Current != nil {
+			a.Write = append(a.Write, difference.Key)
+			if report.Current != nil {
 				a.Repairs = append(a.Repairs, difference.Key)
 			}
 		}

@@ -11,7 +11,8 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-var errOthersHome = errors.New("its home exists and belongs to another UID; move that directory away, or set home_dir, or set uid to its owner's")
+var errOthersHome = errors.New("its home exists and belongs to another UID; " +
+	"move that directory away, or set home_dir, or set uid to its owner's")
 
 // homesIn returns the directory for new homes, given the text of useradd's defaults.
 func homesIn(defaults string) string {
@@ -81,9 +82,12 @@ func (p *planner) planHomes(ctx context.Context, changes []userChange) (err erro
 
 func (p *planner) closeHome(user *User) error {
 	at, home, err := p.reach(rootfs.Follow, user.Home)
-	// A directory that an entry declares has the owner that the entry says.
-	if err != nil || home.Kind != rootfs.Directory || home.UID != user.UID || user.UID == 0 || len(p.holds[at].Owners) > 0 {
+	if err != nil || home.Kind != rootfs.Directory || home.UID != user.UID || user.UID == 0 {
 		return err
+	}
+	if len(p.holds[at].Owners) > 0 {
+		// A directory that an entry declares has the owner that the entry says.
+		return nil
 	}
 	p.closedHomes[at], home.Access = home.Access, rootfs.Access{Mode: 0o700}
 	p.set(at, home)
@@ -134,7 +138,7 @@ func (r *run) archiveHome(home string) error {
 	if !near || size > largestEdit {
 		archived = path.Join(parent, ".simmer-archive-"+r.stamp(), path.Base(home))
 	}
-	if err := r.fs.MkdirAll(path.Dir(archived), private(0o700)); err != nil {
+	if err := r.fs.MkdirAll(path.Dir(archived), rootfs.ModeOnly(0o700)); err != nil {
 		return err
 	}
 	if err := r.fs.Rename(home, archived); err != nil {

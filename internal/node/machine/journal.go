@@ -45,6 +45,13 @@ func (j *journal) has(action disruption.ActionType) bool {
 
 func (j *journal) reboots() bool { return j.has(disruption.Reboot) }
 
+// onlyRecordsConfig reports whether there is nothing to write, run or verify.
+// A new machine that has nothing to write is given the action None, since it must still pass its checks and soak.
+func (j *journal) onlyRecordsConfig() bool {
+	hasActions := len(j.forwardTasks()) > 0 || j.has(disruption.Drain) || j.has(disruption.None)
+	return len(j.Assignment.Write) == 0 && !hasActions
+}
+
 func (j *journal) changesAccounts() bool { return len(j.Users)+len(j.Groups) > 0 }
 
 func (j *journal) unit(name string) touchedUnit {
@@ -90,11 +97,16 @@ func (j *journal) planned(pick func(disruption.Action) bool) []task {
 // read changed unit files before it acts on a unit.
 func (j *journal) ordered(tasks []task) []task {
 	rank := func(t task) int {
-		return slices.Index([]bool{
-			t.Type == disruption.Restart && t.Unit == "kubelet.service",
-			t.Type == disruption.Restart && node.IsSimmerUnit(t.Unit),
-			t.Type == disruption.Reboot,
-		}, true)
+		switch {
+		case t.Type == disruption.Restart && t.Unit == "kubelet.service":
+			return 1
+		case t.Type == disruption.Restart && node.IsSimmerUnit(t.Unit):
+			return 2
+		case t.Type == disruption.Reboot:
+			return 3
+		default:
+			return 0
+		}
 	}
 	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(rank(a), rank(b)) })
 

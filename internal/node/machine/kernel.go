@@ -76,15 +76,23 @@ func (c kernelChange) goal(list []string) render.KernelArguments {
 	return render.KernelArguments{Present: list, Absent: without(c.Touched, list)}
 }
 
-func changeArguments(staged []string, was kernelOriginals, wanted render.KernelArguments) (kernelChange, kernelOriginals) {
+func changeArguments(
+	staged []string, was kernelOriginals, wanted render.KernelArguments,
+) (kernelChange, kernelOriginals) {
+	// line is the command line with what earlier configs did to it taken back, but for what this one adds too.
 	line := append(without(staged, without(was.Added, wanted.Present)), without(was.Removed, staged)...)
 	line = append(only(was.Order, line), without(line, was.Order)...)
-	own, declared := without(line, was.Added), slices.Concat(wanted.Present, wanted.Absent)
+	own := without(line, was.Added)
+	declared := slices.Concat(wanted.Present, wanted.Absent)
 	named := slices.Concat(was.Added, was.Removed, was.Order, declared)
 	touched := distinct(slices.Concat(named, valuesOf(staged, named)))
 	after := withArguments(without(only(line, touched), wanted.Absent), wanted.Present)
-	return kernelChange{touched, only(staged, touched), after},
-		kernelOriginals{Added: without(wanted.Present, own), Removed: only(own, wanted.Absent), Order: valuesOf(line, declared)}
+	originals := kernelOriginals{
+		Added:   without(wanted.Present, own),
+		Removed: only(own, wanted.Absent),
+		Order:   valuesOf(line, declared),
+	}
+	return kernelChange{Touched: touched, Before: only(staged, touched), After: after}, originals
 }
 
 // withArguments ends line with present. A value that followed one of those, of the same parameter, still does.
@@ -118,7 +126,8 @@ func argumentEdits(staged, list []string) (remove, add []string) {
 }
 
 func (r *run) planKernel(ctx context.Context) error {
-	a, key := &r.journal.Assignment, kernelKey()
+	a := &r.journal.Assignment
+	key := kernelKey()
 	var (
 		wanted    render.KernelArguments
 		originals = r.current.Kernel
@@ -149,7 +158,8 @@ func (r *run) planKernel(ctx context.Context) error {
 // setArguments makes the touched arguments of the next boot those of list.
 func (r *run) setArguments(ctx context.Context, list []string) error {
 	staged, err := r.system.StagedArguments(ctx)
-	if staged = only(staged, r.journal.Kernel.Touched); err == nil && !slices.Equal(staged, list) {
+	staged = only(staged, r.journal.Kernel.Touched)
+	if err == nil && !slices.Equal(staged, list) {
 		remove, add := argumentEdits(staged, list)
 		err = r.system.SetArguments(ctx, remove, add)
 	}

@@ -9,7 +9,8 @@ import (
 func keySet(text string) []string {
 	var keys []string
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			keys = append(keys, line)
 		}
 	}

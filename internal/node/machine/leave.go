@@ -12,7 +12,8 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-var errDataInTheWay = errors.New("a file that holds bytes which the config never gave is in the way; move it away on the node, or choose another path")
+var errDataInTheWay = errors.New("a file that holds bytes which the config never gave is in the way; " +
+	"move it away on the node, or choose another path")
 
 // canHoldData reports whether a path stays when its entry goes, if others have
 // written to it. A unit does not, since it would go on running.
@@ -28,7 +29,8 @@ func outgrown(size, given int64) bool {
 
 // dataAspect names the aspect on which a path differs because it holds a service's data, if there is one.
 func dataAspect(w want, at string, found object, held hold) node.Aspect {
-	size, l := found.content.size(), layoutOf(w.parts)
+	size := found.content.size()
+	l := layoutOf(w.parts)
 	given := max(held.Size, int64(len(l.before)))
 	switch {
 	case !canHoldData(w.owner.Key, at):
@@ -57,8 +59,9 @@ func (p *planner) takeBack(at string, w want) {
 // neither git nor a request to repair asks for other bytes than it began with.
 func (p *planner) keepsData(at string, w want, held hold) bool {
 	gone := p.released[at]
-	return gone.Role == roleFile && gone.Digest == held.Digest && !gone.intact && !slices.Contains(p.assignment.Reset, w.owner.Key) &&
-		dataAspect(w, at, gone.found, held) == node.AspectContents
+	sameContents := gone.Role == roleFile && gone.Digest == held.Digest
+	reset := slices.Contains(p.assignment.Reset, w.owner.Key)
+	return sameContents && !gone.intact && !reset && dataAspect(w, at, gone.found, held) == node.AspectContents
 }
 
 // findsData reports whether an entry that arrives finds a service's data, which stays. Size alone
@@ -70,7 +73,9 @@ func (p *planner) findsData(at string, w want, was object, held hold) bool {
 	if wasHeld || wasReleased || was.Kind != rootfs.File || slices.Contains(p.assignment.Reset, w.owner.Key) {
 		return false
 	}
-	return dataAspect(w, at, was, held) == node.AspectContents && (p.current.Left[at] == held.Digest || held.Size == 0 && within(at, "/var"))
+	leftEarlier := p.current.Left[at] == held.Digest
+	emptyUnderVar := held.Size == 0 && within(at, "/var")
+	return dataAspect(w, at, was, held) == node.AspectContents && (leftEarlier || emptyUnderVar)
 }
 
 // leftFiles returns the next state's Left. A file that is gone or declared again is forgotten.
@@ -122,7 +127,8 @@ func (p *planner) settleLeft() error {
 
 // leaveOthersKeys adds to what becomes of a file of keys those that neither the old config nor the original gave.
 func (p *planner) leaveOthersKeys(at string, file object) error {
-	old, planned := p.current.Config.Lookup(p.entry), p.planned[at]
+	old := p.current.Config.Lookup(p.entry)
+	planned := p.planned[at]
 	if old == nil || old.User == nil || planned.Kind != rootfs.Absent && planned.Kind != rootfs.File {
 		return nil
 	}

@@ -40,50 +40,66 @@ func (r *reader) locate(c content, fragments []fragment) ([]place, error) {
 		if err != nil {
 			return nil, err
 		}
-		places[i], taken = found, append(taken, found...)
+		places[i] = found
+		taken = append(taken, found...)
 	}
 	return places, nil
 }
 
-// find returns where a fragment stands outside taken: where it was recorded, or else last.
+// find returns where a fragment stands outside taken: where it was recorded, or else the last place that it fits.
 func (r *reader) find(c content, f fragment, taken []extent) (place, error) {
-	var found place
-	var err error
-	try := func(start int64, joined bool) (done bool) {
-		at, fits := extent{start, start + f.Size}, false
-		if start >= 0 && at.end <= c.size() && !at.overlapsAny(taken) {
-			fits, err = r.standsAt(c, f, at, joined)
-		}
-		if fits {
-			found = place{at}
-		}
-		return fits || err != nil
-	}
-	if f.endsFile && try(c.size()-f.Size, true) || try(f.At, f.Joined && f.At > 0) {
-		return found, err
-	}
-	search := func(joined bool) error {
-		if len(f.Head) > 0 {
-			return r.eachOffset(c, f.Head, func(start int64) bool { return try(start, joined) })
-		}
-		if try(0, false) {
-			return nil
-		}
-		tries := mostHashed / f.Size
-		return r.eachOffset(c.slice(0, c.size()-f.Size), []byte("\n"), func(lineEnd int64) bool {
-			tries--
-			return try(lineEnd+1, false) || tries < 0
-		})
-	}
-	for _, joined := range slices.Compact([]bool{false, f.Joined}) {
-		if searchErr := search(joined); found != nil || cmp.Or(err, searchErr) != nil {
-			return found, cmp.Or(err, searchErr)
-		}
-	}
-	if f.Foreign || f.InOnePiece {
-		return nil, nil
+	s := &search{reader: r, file: c, fragment: f, taken: taken}
+	done := f.endsFile && s.tryAt(c.size()-f.Size, true) ||
+		s.tryAt(f.At, f.Joined && f.At > 0) ||
+		s.scan(false) ||
+		f.Joined && s.scan(true)
+	if done || f.Foreign || f.InOnePiece {
+		return s.found, s.err
 	}
 	return r.findLines(c, f, taken)
+}
+
+// search looks for a fragment in one piece. Its methods report whether the search is over, with a find or an error.
+// Their parameter joined allows the fragment to start in the middle of a line.
+type search struct {
+	*reader
+	file     content
+	fragment fragment
+	taken    []extent
+
+	found place
+	err   error
+}
+
+func (s *search) tryAt(start int64, joined bool) (done bool) {
+	at := extent{start, start + s.fragment.Size}
+	if start < 0 || at.end > s.file.size() || at.overlapsAny(s.taken) {
+		return false
+	}
+	fits, err := s.standsAt(s.file, s.fragment, at, joined)
+	if fits {
+		s.found = place{at}
+	}
+	s.err = err
+	return fits || err != nil
+}
+
+// scan tries each offset at which the fragment could start, from the last.
+func (s *search) scan(joined bool) (done bool) {
+	var err error
+	if head := s.fragment.Head; len(head) > 0 {
+		err = s.eachOffset(s.file, head, func(start int64) bool { return s.tryAt(start, joined) })
+	} else if !s.tryAt(0, false) {
+		// Only its digest is known, so each start of a line has to be hashed.
+		tries := mostHashed / s.fragment.Size
+		starts := s.file.slice(0, s.file.size()-s.fragment.Size)
+		err = s.eachOffset(starts, []byte("\n"), func(lineEnd int64) bool {
+			tries--
+			return s.tryAt(lineEnd+1, false) || tries < 0
+		})
+	}
+	s.err = cmp.Or(s.err, err)
+	return s.found != nil || s.err != nil
 }
 
 // standsAt reports whether an extent holds the fragment, and no part of a longer line.

@@ -8,6 +8,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -58,13 +59,21 @@ type Machine struct {
 // New does no I/O.
 func New(options Options) *Machine {
 	fs := &rootfs.FS{Root: options.Root}
-	if options.Log == nil {
-		options.Log = slog.New(slog.DiscardHandler)
-	}
 	return &Machine{
-		fs: fs, reader: &reader{fs: fs}, node: options.Node, system: options.System, guard: options.Guard,
-		log: options.Log, onChange: options.OnChange,
-		patience: patience{poll: 250 * time.Millisecond, start: 5 * time.Minute, steady: 10 * time.Second, bootChecks: time.Minute, reboot: 30 * time.Minute},
+		fs:       fs,
+		reader:   &reader{fs: fs},
+		node:     options.Node,
+		system:   options.System,
+		guard:    options.Guard,
+		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		onChange: options.OnChange,
+		patience: patience{
+			poll:       250 * time.Millisecond,
+			start:      5 * time.Minute,
+			steady:     10 * time.Second,
+			bootChecks: time.Minute,
+			reboot:     30 * time.Minute,
+		},
 	}
 }
 
@@ -103,7 +112,9 @@ func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
 	r.journal.Assignment = assignment
 	r.work = &progress{
 		Work:     assignment.Work(now),
-		Revision: assignment.To.Revision(), Requests: assignment.Requests, Archive: archive,
+		Revision: assignment.To.Revision(),
+		Requests: assignment.Requests,
+		Archive:  archive,
 	}
 	r.status.Work = r.work
 	if err := r.enter(phaseCheck); err != nil {
@@ -128,7 +139,8 @@ func (m *Machine) Resume(ctx context.Context) error {
 	return r.drive(ctx)
 }
 
-// Abandon rolls back the change in flight, if it has written an entry that is suspected of the cause. Its results are those of Apply.
+// Abandon rolls back the change in flight, if it has written an entry that is suspected of the cause. Its results
+// are those of Apply.
 func (m *Machine) Abandon(ctx context.Context, suspect func(render.Key) bool, cause error) error {
 	r, err := m.load()
 	if err != nil || r.work == nil || !slices.ContainsFunc(r.journal.Assignment.Write, suspect) {
@@ -174,13 +186,16 @@ func (m *Machine) load() (*run, error) {
 		return nil, err
 	}
 	r := &run{Machine: m, store: s, journal: &journal{versioned: versioned{formatVersion}}}
-	if r.status, err = s.readStatus(); err != nil {
+	r.status, err = s.readStatus()
+	if err != nil {
 		return nil, err
 	}
-	if r.current, err = m.cachedState(s); err != nil {
+	r.current, err = m.cachedState(s)
+	if err != nil {
 		return nil, err
 	}
-	if r.work = r.status.Work; r.work == nil || r.work.Phase == phaseCheck || r.work.Phase == phaseClose {
+	r.work = r.status.Work
+	if r.work == nil || r.work.Phase == phaseCheck || r.work.Phase == phaseClose {
 		return r, nil
 	}
 	stored, err := read[journal](s, journalFile, forgetStatus)

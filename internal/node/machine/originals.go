@@ -9,8 +9,10 @@ import (
 )
 
 // errDamagedOriginal names no digest, since the text is bound for git.
-var errDamagedOriginal = fmt.Errorf("its saved original in %s/%s is damaged or missing, and does not match its digest; "+
-	"restore the copy that the node's log names, or write the file on the node as it should be, and then run `simmer retry`", StateDir, originalsDir)
+var errDamagedOriginal = fmt.Errorf("its saved original in %s/%s is damaged or missing, "+
+	"and does not match its digest; "+
+	"restore the copy that the node's log names, or write the file on the node as it should be, "+
+	"and then run `simmer retry`", StateDir, originalsDir)
 
 // saveOriginal records what a path holds before an entry takes it.
 func (p *planner) saveOriginal(o object, withBytes bool) (*original, error) {
@@ -22,7 +24,8 @@ func (p *planner) saveOriginal(o object, withBytes bool) (*original, error) {
 		return saved, nil
 	}
 	var err error
-	if saved.Digest, err = p.digest(o.content); err != nil {
+	saved.Digest, err = p.digest(o.content)
+	if err != nil {
 		return nil, err
 	}
 	if _, whole, err := p.savedBytes(saved.Digest); err != nil || whole {
@@ -30,10 +33,10 @@ func (p *planner) saveOriginal(o object, withBytes bool) (*original, error) {
 	}
 	name := p.store.path(originalsDir, saved.Digest)
 	delete(p.objects, name)
-	if err := p.fs.MkdirAll(path.Dir(name), private(0o700)); err != nil {
+	if err := p.fs.MkdirAll(path.Dir(name), rootfs.ModeOnly(0o700)); err != nil {
 		return nil, err
 	}
-	return saved, p.fs.Put(name, private(0o600), p.filler(o.content))
+	return saved, p.fs.Put(name, rootfs.ModeOnly(0o600), p.filler(o.content))
 }
 
 // savedBytes returns the copy of an original, and whether that is there and has its digest.
@@ -73,7 +76,8 @@ func (p *planner) original(at string, held hold) (object, error) {
 		was.content = vendors.content
 		return was, nil
 	}
-	p.machine.log.Warn("a saved original is damaged or missing", "path", at, "copy", p.store.path(originalsDir, held.Original.Digest))
+	p.machine.log.Warn("a saved original is damaged or missing",
+		"path", at, "copy", p.store.path(originalsDir, held.Original.Digest))
 	was.damaged = held.Original
 	return was, err
 }

@@ -38,7 +38,8 @@ func (r *run) hashToSet(key render.Key, have, planned string) (string, error) {
 	a := &r.journal.Assignment
 	p := password{have: have, planned: planned, reset: slices.Contains(a.Reset, key), dropped: a.To.Lookup(key) == nil}
 	var err error
-	if p.old, err = r.declaredHash(r.current.Config, key); err != nil {
+	p.old, err = r.declaredHash(r.current.Config, key)
+	if err != nil {
 		return "", err
 	}
 	p.new, err = r.declaredHash(a.To, key)

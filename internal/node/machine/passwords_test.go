@@ -35,7 +35,8 @@ func TestChangedPasswordStays(t *testing.T) {
 		b.apply(config(first))
 		b.passwd("core", "own")
 		b.put(coreKeys, "", 0o600)
-		assert.Equal(t, []node.Difference{{Key: first.Key, Aspects: node.Aspects{node.AspectPassword, node.AspectSSHKeys}, Own: "password hash"}}, b.report(nil).Differences)
+		aspects := node.Aspects{node.AspectPassword, node.AspectSSHKeys}
+		assert.Equal(t, []node.Difference{{Key: first.Key, Aspects: aspects, Own: node.AspectPassword}}, b.report(nil).Differences)
 
 		a := b.plan(test.to)
 		if test.reset {

@@ -42,10 +42,20 @@ type planner struct {
 
 func (r *run) planPaths(ctx context.Context, accounts plannedAccounts) (*planner, error) {
 	p := &planner{
-		view: r.look(), machine: r.Machine, store: r.store, accounts: accounts, current: r.current, assignment: &r.journal.Assignment,
-		holds: map[string]hold{}, released: map[string]release{}, pruned: map[string]prunedDirectory{},
-		archive: map[string]bool{}, blame: map[string]render.Key{}, shelved: map[string]content{},
-		closedHomes: map[string]rootfs.Access{}, aside: r.aside,
+		view:        r.look(),
+		machine:     r.Machine,
+		store:       r.store,
+		accounts:    accounts,
+		current:     r.current,
+		assignment:  &r.journal.Assignment,
+		holds:       map[string]hold{},
+		released:    map[string]release{},
+		pruned:      map[string]prunedDirectory{},
+		archive:     map[string]bool{},
+		blame:       map[string]render.Key{},
+		shelved:     map[string]content{},
+		closedHomes: map[string]rootfs.Access{},
+		aside:       r.aside,
 	}
 	p.planned, p.download = map[string]object{}, r.keepDownload
 	maps.Copy(p.holds, r.current.Paths)
@@ -103,7 +113,8 @@ func (p *planner) wants(ctx context.Context, e *render.Entry) ([]want, error) {
 	var account *User
 	if e.User != nil {
 		var err error
-		if account, err = p.accounts.user(ctx, e.User.Name); err != nil {
+		account, err = p.accounts.user(ctx, e.User.Name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -119,7 +130,8 @@ func (p *planner) forget(context.Context) error {
 		held.Owners = slices.DeleteFunc(slices.Clone(held.Owners), func(o owner) bool {
 			return p.assignment.To.Lookup(o.Key) == nil && !p.writes(o.Key)
 		})
-		if p.holds[at] = held; len(held.Owners) == 0 {
+		p.holds[at] = held
+		if len(held.Owners) == 0 {
 			delete(p.holds, at)
 			if err := p.shelve(at, held); err != nil {
 				return err
@@ -131,7 +143,8 @@ func (p *planner) forget(context.Context) error {
 
 // adoptAll records the paths that are already as their entries want.
 func (p *planner) adoptAll(ctx context.Context) error {
-	return p.each(ctx, func(e *render.Entry) bool { return adopts(p.current, p.assignment, e.Key) }, func(e *render.Entry) error {
+	isAdopted := func(e *render.Entry) bool { return adopts(p.current, p.assignment, e.Key) }
+	return p.each(ctx, isAdopted, func(e *render.Entry) error {
 		wants, err := p.wants(ctx, e)
 		if err == nil {
 			var links []want
@@ -196,12 +209,14 @@ func (p *planner) revokeKeys(ctx context.Context, e *render.Entry) error {
 	if err != nil {
 		return err
 	}
-	revoked, keys := keySet(strings.Join(old.User.SSHKeys, "\n")), keySet(text)
+	revoked := keySet(strings.Join(old.User.SSHKeys, "\n"))
+	keys := keySet(text)
 	left := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(revoked, key) })
 	if len(left) == len(keys) {
 		return nil
 	}
-	if file.content = literal([]byte(strings.Join(left, "\n") + "\n")); len(left) == 0 {
+	file.content = literal([]byte(strings.Join(left, "\n") + "\n"))
+	if len(left) == 0 {
 		file = object{}
 	}
 	p.archive[at] = true
@@ -214,7 +229,8 @@ func isHardLink(e *render.Entry) bool { return e.Link != nil && e.Link.Hard }
 // claimHardLinks also takes the links whose file is replaced, which would
 // otherwise keep the old bytes.
 func (p *planner) claimHardLinks(ctx context.Context) error {
-	return p.each(ctx, func(e *render.Entry) bool { return isHardLink(e) && !p.keeps(e.Key) }, func(e *render.Entry) error {
+	isManagedLink := func(e *render.Entry) bool { return isHardLink(e) && !p.keeps(e.Key) }
+	return p.each(ctx, isManagedLink, func(e *render.Entry) error {
 		if !p.writes(e.Key) {
 			at, target, err := p.reach(rootfs.Resolve, e.Link.Target)
 			if _, planned := p.planned[at]; !planned || target.Kind == rootfs.Absent {

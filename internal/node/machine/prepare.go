@@ -15,9 +15,7 @@ func (r *run) prepare(ctx context.Context) error {
 	if err := r.check(ctx); err != nil {
 		return r.fail(ctx, err)
 	}
-	a := &r.journal.Assignment
-	// A new machine that has nothing to write is given None, and must still pass its checks and soak.
-	if len(a.Write) == 0 && len(r.journal.forwardTasks()) == 0 && !r.journal.has(disruption.Drain) && !r.journal.has(disruption.None) {
+	if r.journal.onlyRecordsConfig() {
 		return r.enter(phaseCommit)
 	}
 	if r.journal.has(disruption.Drain) {
@@ -29,7 +27,8 @@ func (r *run) prepare(ctx context.Context) error {
 		return r.fail(ctx, err)
 	}
 	var err error
-	if r.work.FirstBoot, err = r.bootID(ctx); err != nil {
+	r.work.FirstBoot, err = r.bootID(ctx)
+	if err != nil {
 		return err
 	}
 	if err := ctx.Err(); err != nil {
@@ -42,7 +41,7 @@ func (r *run) check(ctx context.Context) error {
 	if err := r.fs.RemoveAll(r.store.path(workDir)); err != nil {
 		return err
 	}
-	if err := r.fs.MkdirAll(r.store.path(workDir), private(0o700)); err != nil {
+	if err := r.fs.MkdirAll(r.store.path(workDir), rootfs.ModeOnly(0o700)); err != nil {
 		return err
 	}
 	if err := r.planAccounts(ctx); err != nil {
@@ -107,7 +106,8 @@ func (r *run) stagePaths(ctx context.Context, accounts plannedAccounts) (*planne
 	if err != nil {
 		return nil, err
 	}
-	if r.journal.Edits, err = p.edits(); err != nil {
+	r.journal.Edits, err = p.edits()
+	if err != nil {
 		return nil, err
 	}
 	r.journal.Archived, r.journal.Left = nil, nil
@@ -126,15 +126,25 @@ func (r *run) stagePaths(ctx context.Context, accounts plannedAccounts) (*planne
 }
 
 func (r *run) nextState(p *planner) *state {
-	a, now := &r.journal.Assignment, time.Now().UTC()
+	a := &r.journal.Assignment
+	now := time.Now().UTC()
 	next := &state{
-		versioned: versioned{formatVersion}, Config: a.To, Paths: p.holds, ClosedHomes: p.closedHomes, Left: p.leftFiles(), Requests: a.Requests,
-		Accounts: r.journal.Originals.Accounts, Kernel: r.journal.Originals.Kernel, Repairs: r.current.recentRepairs(now),
+		versioned:   versioned{formatVersion},
+		Config:      a.To,
+		Paths:       p.holds,
+		ClosedHomes: p.closedHomes,
+		Left:        p.leftFiles(),
+		Requests:    a.Requests,
+		Accounts:    r.journal.Originals.Accounts,
+		Kernel:      r.journal.Originals.Kernel,
+		Repairs:     r.current.recentRepairs(now),
 	}
 	for _, key := range a.Repairs {
 		next.Repairs = append(next.Repairs, repair{key, now})
 	}
 	keep := slices.SortedFunc(slices.Values(slices.Concat(r.current.Keep, a.Keep)), render.Key.Compare)
-	next.Keep = slices.DeleteFunc(slices.Compact(keep), func(key render.Key) bool { return writes(a, key) || a.To.Lookup(key) == nil })
+	next.Keep = slices.DeleteFunc(slices.Compact(keep), func(key render.Key) bool {
+		return writes(a, key) || a.To.Lookup(key) == nil
+	})
 	return next
 }

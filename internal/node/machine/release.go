@@ -47,7 +47,8 @@ func (p *planner) releaseAll(pick func(owner) bool) error {
 		}
 		p.entry = held.Owners[i].Key
 		held.Owners = slices.DeleteFunc(slices.Clone(held.Owners), pick)
-		if p.holds[at] = held; len(held.Owners) == 0 {
+		p.holds[at] = held
+		if len(held.Owners) == 0 {
 			if err := p.release(at); err != nil {
 				return err
 			}
@@ -68,27 +69,19 @@ func (p *planner) release(recorded string) error {
 		p.machine.log.Warn("left a path that can no longer be reached", "path", recorded)
 		return nil //nolint:nilerr // An entry must be able to leave the config, whatever became of its path.
 	}
-	if gone.found, err = p.inFull(at); err != nil {
+	gone.found, err = p.inFull(at)
+	if err != nil {
 		return err
 	}
-	if gone.original, err = p.original(at, gone.hold); err != nil {
+	gone.original, err = p.original(at, gone.hold)
+	if err != nil {
 		return err
 	}
-	was := gone.original
-	switch {
-	case gone.found.Kind == rootfs.Directory:
+	if gone.found.Kind == rootfs.Directory {
 		p.released[at] = gone
-		return p.releaseDirectory(at, gone.found, was, gone.hold)
-	case gone.found.Kind == rootfs.File && gone.Role == roleKept:
-		was, err = p.releaseKept(at, &gone)
-	case gone.found.Kind == rootfs.File:
-		was, err = p.releaseFile(at, &gone)
-	case gone.Role == roleKept && was.Kind == rootfs.File && !gone.Adopted && gone.Original.Digest == "":
-		// None of its bytes were saved, so there is nothing to put back.
-		was = gone.found
-	case gone.found.Kind != rootfs.Absent && gone.found.Kind != gone.Role.kind() && canHoldData(p.entry, at):
-		was, gone.left = gone.found, true
+		return p.releaseDirectory(at, gone.found, gone.original, gone.hold)
 	}
+	was, err := p.afterRelease(at, &gone)
 	if err != nil {
 		return err
 	}
@@ -102,16 +95,40 @@ func (p *planner) release(recorded string) error {
 	return nil
 }
 
+// afterRelease returns what a path that is not a directory holds once its entry has gone.
+func (p *planner) afterRelease(at string, gone *release) (object, error) {
+	found := gone.found
+	switch {
+	case found.Kind == rootfs.File && gone.Role == roleKept:
+		return p.releaseKept(at, gone)
+	case found.Kind == rootfs.File:
+		return p.releaseFile(at, gone)
+	case gone.Role == roleKept && gone.original.Kind == rootfs.File && !gone.Adopted && gone.Original.Digest == "":
+		// None of its bytes were saved, so there is nothing to put back.
+		return found, nil
+	case found.Kind != rootfs.Absent && found.Kind != gone.Role.kind() && canHoldData(p.entry, at):
+		gone.left = true
+		return found, nil
+	}
+	return gone.original, nil
+}
+
 // exchange starts from a kept file as it was found.
 func (gone *release) exchange() exchange {
-	return exchange{file: gone.found.content, old: gone.fragments(), original: gone.original.content, knowsOriginal: gone.original.damaged == nil}
+	return exchange{
+		file:          gone.found.content,
+		old:           gone.fragments(),
+		original:      gone.original.content,
+		knowsOriginal: gone.original.damaged == nil,
+	}
 }
 
 // releaseKept cuts the entry's fragments out of a file. All else in it stays.
 func (p *planner) releaseKept(at string, gone *release) (_ object, err error) {
 	found, was := gone.found, gone.original
 	gone.remains = found
-	if gone.remains.content, _, err = p.splice(gone.exchange(), nil); err != nil {
+	gone.remains.content, _, err = p.splice(gone.exchange(), nil)
+	if err != nil {
 		return object{}, err
 	}
 	// A line that stands apart from its fragment could be another's that reads the same.
@@ -119,8 +136,10 @@ func (p *planner) releaseKept(at string, gone *release) (_ object, err error) {
 	if err != nil {
 		return object{}, err
 	}
-	p.archive[at] = slices.ContainsFunc(places, func(p place) bool { return len(p) > 1 }) ||
-		gone.remains.content.size() < found.content.size() && slices.ContainsFunc(places, func(p place) bool { return p == nil })
+	scattered := slices.ContainsFunc(places, func(p place) bool { return len(p) > 1 })
+	incomplete := slices.ContainsFunc(places, func(p place) bool { return p == nil })
+	linesAreCut := gone.remains.content.size() < found.content.size()
+	p.archive[at] = scattered || incomplete && linesAreCut
 	switch {
 	case gone.Original != nil && was.Kind == rootfs.File:
 		gone.remains.Access = gone.Sets.restore(found.Access, was.Access)
@@ -140,11 +159,13 @@ func (p *planner) releaseFile(at string, gone *release) (_ object, err error) {
 	found := gone.found
 	switch gone.Role {
 	case roleHardLink:
-		if gone.original.unshared = true; found.Names > 1 {
+		gone.original.unshared = true
+		if found.Names > 1 {
 			return gone.original, nil
 		}
 	case roleFile, roleKeys:
-		if gone.intact, err = p.hasDigest(found.content, gone.Digest); err != nil {
+		gone.intact, err = p.hasDigest(found.content, gone.Digest)
+		if err != nil {
 			return object{}, err
 		}
 	default:

@@ -26,12 +26,14 @@ func placeLines(text string) (lines []placedLine, extents []extent) {
 			for len(parents) > 0 && indent(parents[len(parents)-1]) >= indent(line.text) {
 				parents = parents[:len(parents)-1]
 			}
-			if line.section = section; len(parents) > 0 {
+			line.section = section
+			if len(parents) > 0 {
 				line.parent = parents[len(parents)-1]
 			}
 			parents = append(parents, line.text)
 		}
-		lines, extents = append(lines, line), append(extents, extent{offset, offset + int64(len(whole))})
+		lines = append(lines, line)
+		extents = append(extents, extent{offset, offset + int64(len(whole))})
 		offset += int64(len(whole))
 	}
 	return lines, extents
@@ -104,7 +106,8 @@ func (l linedFile) tells(line placedLine) bool {
 
 // remnantOf returns what stands of a fragment that was written below the text above.
 func (l linedFile) remnantOf(f fragment, above string) (left remnant) {
-	head, complete := string(f.Head), int64(len(f.Head)) == f.Size
+	head := string(f.Head)
+	complete := int64(len(f.Head)) == f.Size
 	if !complete {
 		head = wholeLines(head)
 	}
@@ -115,9 +118,7 @@ func (l linedFile) remnantOf(f fragment, above string) (left remnant) {
 		return left
 	}
 	l.matchBetween(wanted, at)
-	for i, line := range wanted {
-		left.framed = left.framed || at[i] >= 0 && !hasWord([]byte(line.text)) && strings.ContainsAny(line.text, "{}[]()")
-	}
+	left.framed = keepsBracket(wanted, at)
 
 	var missing string
 	var last extent
@@ -129,8 +130,7 @@ func (l linedFile) remnantOf(f fragment, above string) (left remnant) {
 		last = l.extents[at[i]]
 		left.standing = append(left.standing, last)
 		// A block whose closing bracket stays needs the line that opens it.
-		opens := strings.TrimRight(line.text, "{[( \t\r") != strings.TrimRight(line.text, " \t\r")
-		if l.tells(line) && (!left.framed || !opens) {
+		if l.tells(line) && (!left.framed || !opensBlock(line.text)) {
 			left.cuts = append(left.cuts, last)
 		}
 		if missing != "" {
@@ -148,6 +148,20 @@ func (l linedFile) remnantOf(f fragment, above string) (left remnant) {
 		left.mends = nil
 	}
 	return left
+}
+
+// keepsBracket reports whether one of the lines that stand is a bracket alone. Such a line is never cut out.
+func keepsBracket(wanted []placedLine, at []int) bool {
+	for i, line := range wanted {
+		if at[i] >= 0 && !hasWord([]byte(line.text)) && strings.ContainsAny(line.text, "{}[]()") {
+			return true
+		}
+	}
+	return false
+}
+
+func opensBlock(line string) bool {
+	return strings.TrimRight(line, "{[( \t\r") != strings.TrimRight(line, " \t\r")
 }
 
 // match returns the index in the file of each wanted line, or -1, for the
@@ -189,7 +203,8 @@ func (l linedFile) match(wanted []placedLine) []int {
 	return at
 }
 
-// matchBetween adds to at the lines without a word that stand by the matched ones, so that a repair does not double them.
+// matchBetween adds to at the lines without a letter or digit, such as blank ones and brackets, that stand next to
+// the matched lines. Otherwise a repair would write them a second time.
 func (l linedFile) matchBetween(wanted []placedLine, at []int) {
 	matched := func(index int) bool { return index >= 0 }
 	fits := func(i, found int) bool {

@@ -27,7 +27,8 @@ func (v *view) fetch(ctx context.Context, parts []render.Part) ([]content, error
 		fetched := literal(part.Data)
 		if part.Remote != nil {
 			var err error
-			if fetched, err = v.download(ctx, part.Remote); err != nil {
+			fetched, err = v.download(ctx, part.Remote)
+			if err != nil {
 				return nil, fmt.Errorf("downloading: %w", withoutPath(err))
 			}
 		}
@@ -75,7 +76,8 @@ func (s *samples) get(ctx context.Context, remote *render.Remote, network render
 		defer cancel()
 		var data bytes.Buffer
 		_, err := download.Get(ctx, remote, network, largestSample, &data)
-		if known = (sample{err: err, at: time.Now()}); err == nil {
+		known = (sample{err: err, at: time.Now()})
+		if err == nil {
 			known.data = data.Bytes()
 		}
 		if s.known == nil {

@@ -114,7 +114,9 @@ func (m *Machine) ownAspect(v *view, current *state, e *render.Entry, aspects no
 }
 
 // differences names the aspects on which the machine is not as a filled entry says.
-func (m *Machine) differences(ctx context.Context, v *view, current *state, config *render.Config, e *render.Entry) (node.Aspects, error) {
+func (m *Machine) differences(
+	ctx context.Context, v *view, current *state, config *render.Config, e *render.Entry,
+) (node.Aspects, error) {
 	switch {
 	case e.KernelArguments != nil:
 		running, err := m.system.RunningArguments(ctx)
@@ -136,7 +138,9 @@ func (m *Machine) differences(ctx context.Context, v *view, current *state, conf
 
 // pathDifferences counts a path that cannot be reached or read as a difference:
 // it must not hide the rest of the report, and writing it names the cause.
-func (m *Machine) pathDifferences(ctx context.Context, v *view, current *state, config *render.Config, e *render.Entry, user *User) node.Aspects {
+func (m *Machine) pathDifferences(
+	ctx context.Context, v *view, current *state, config *render.Config, e *render.Entry, user *User,
+) node.Aspects {
 	wants, err := m.wants(v, e, user)
 	links, linksErr := m.enablementWants(v, config, e)
 	if errors.Join(err, linksErr) != nil {
@@ -150,14 +154,7 @@ func (m *Machine) pathDifferences(ctx context.Context, v *view, current *state, 
 	var aspects node.Aspects
 	missing := 0
 	for _, w := range wants {
-		var found node.Aspects
-		at, err := v.place(w)
-		if err == nil {
-			found, err = v.compare(ctx, m.system, w, at, current.Paths[at])
-		}
-		if err != nil {
-			found = node.Aspects{node.AspectPath}
-		}
+		found := m.comparePath(ctx, v, current, w)
 		if found.Has(node.AspectMissing) {
 			missing++
 			found = node.Aspects{node.AspectContents}
@@ -167,10 +164,24 @@ func (m *Machine) pathDifferences(ctx context.Context, v *view, current *state, 
 		}
 		aspects = append(aspects, found...)
 	}
-	if missing > 0 && missing == len(wants) && (e.Kind.IsPath() || e.Unit != nil && e.Unit.Contents != "") {
+	// A user, or a unit whose file is the vendor's, is still there without the paths that the entry asks for.
+	onlyPaths := e.Kind.IsPath() || e.Unit != nil && e.Unit.Contents != ""
+	if onlyPaths && missing > 0 && missing == len(wants) {
 		return node.Aspects{node.AspectMissing}
 	}
 	return slices.Compact(aspects)
+}
+
+func (m *Machine) comparePath(ctx context.Context, v *view, current *state, w want) node.Aspects {
+	at, err := v.place(w)
+	if err != nil {
+		return node.Aspects{node.AspectPath}
+	}
+	aspects, err := v.compare(ctx, m.system, w, at, current.Paths[at])
+	if err != nil {
+		return node.Aspects{node.AspectPath}
+	}
+	return aspects
 }
 
 // awaitsPreset reports whether Ignition has enabled a unit by a preset that
@@ -180,7 +191,8 @@ func awaitsPreset(v *view, name unitfile.Name, current *state, links []want) boo
 		return false
 	}
 	id, _, err := v.Text("/etc/machine-id")
-	if id = strings.TrimSpace(id); err != nil || id != "" && id != "uninitialized" {
+	id = strings.TrimSpace(id)
+	if err != nil || id != "" && id != "uninitialized" {
 		return false
 	}
 	preset, _, err := v.Text(ignitionPreset)

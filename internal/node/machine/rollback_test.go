@@ -153,7 +153,8 @@ func TestCheckIsTriedUntilItsTimeout(t *testing.T) {
 	b, f := runningApp(t)
 	tries := 0
 	f.check = func() (string, error) {
-		if tries++; tries < 3 {
+		tries++
+		if tries < 3 {
 			return "", assert.AnError
 		}
 		return "", nil
@@ -175,7 +176,8 @@ func TestCrashDuringTheSoakFails(t *testing.T) {
 	b, f := runningApp(t)
 	looks := 0
 	f.units["app.service"].then = func(state *UnitState) {
-		if looks++; looks == 8 {
+		looks++
+		if looks == 8 {
 			state.Restarts++
 		}
 	}
@@ -236,9 +238,12 @@ func TestSimulatedActions(t *testing.T) {
 	assert.Equal(t, []string{"Drain", "Restart old.service", "Reload app.service", "Reboot"}, b.actions())
 
 	for listed, test := range map[string]struct{ actions, logged []string }{
-		"Restart b.service": {[]string{"Restart a.service", "Restart b.service"}, []string{"Restart a.service", "Restart b.service", "Restart a.service", "Restart b.service"}},
-		"Reboot":            {[]string{"Reboot"}, []string{"Reboot"}},
-		"Drain":             {[]string{"Drain", "Restart a.service"}, []string{"Drain"}},
+		"Restart b.service": {
+			[]string{"Restart a.service", "Restart b.service"},
+			[]string{"Restart a.service", "Restart b.service", "Restart a.service", "Restart b.service"},
+		},
+		"Reboot": {[]string{"Reboot"}, []string{"Reboot"}},
+		"Drain":  {[]string{"Drain", "Restart a.service"}, []string{"Drain"}},
 	} {
 		require.NoError(t, os.Remove(filepath.Join(b.dir, actionsFile)))
 		require.NoError(t, os.WriteFile(filepath.Join(b.dir, failFile), []byte("\ufeff"+listed+" \r\n\r\n"), 0o600))

@@ -60,7 +60,9 @@ func (r *run) save() error {
 }
 
 func (r *run) enter(next phase) error {
-	r.work.Phase, r.work.Done, r.work.Task = next, 0, attempt{}
+	r.work.Phase = next
+	r.work.Done = 0
+	r.work.Task = attempt{}
 	switch next {
 	case phaseAccounts:
 		r.work.Step = node.Writing
@@ -90,7 +92,8 @@ func (r *run) fail(ctx context.Context, err error) error {
 	if halts(ctx, err) {
 		return err
 	}
-	r.work.Cause, r.work.Unconfirmed = r.publishable(err), errors.Is(err, errUnconfirmed)
+	r.work.Cause = r.publishable(err)
+	r.work.Unconfirmed = errors.Is(err, errUnconfirmed)
 	r.work.Succeeded = r.succeeded()
 	r.log.Error("the change failed", "config", r.work.Config, "cause", r.work.Cause)
 	if r.work.Phase == phaseCheck {
@@ -142,7 +145,8 @@ func (r *run) undo(ctx context.Context) (err error) {
 			return fmt.Errorf("rolling back: %w", err)
 		}
 	}
-	if r.work.WholeBoot, err = r.bootID(ctx); err != nil {
+	r.work.WholeBoot, err = r.bootID(ctx)
+	if err != nil {
 		return err
 	}
 	return r.enter(phaseActBack)
@@ -165,7 +169,10 @@ func (r *run) commit(ctx context.Context) error {
 	if err := r.clearUp(ctx); err != nil {
 		return err
 	}
-	r.status.Group, r.status.Failure, r.status.Requests, r.status.Work = r.work.Group, nil, r.work.Requests, nil
+	r.status.Group = r.work.Group
+	r.status.Failure = nil
+	r.status.Requests = r.work.Requests
+	r.status.Work = nil
 	if err := r.save(); err != nil {
 		return err
 	}
@@ -189,14 +196,22 @@ func (r *run) close(ctx context.Context) error {
 		return err
 	}
 	if r.work.Cause != "" {
-		r.status.Group, r.status.Failure, r.status.Requests = "", r.failure(), r.work.Requests
+		r.status.Group = ""
+		r.status.Failure = r.failure()
+		r.status.Requests = r.work.Requests
 	}
 	r.status.Work = nil
 	return r.save()
 }
 
 func (r *run) failure() *node.Failure {
-	failure := &node.Failure{Config: r.work.Config, Revision: r.work.Revision, Level: r.work.Level, Cause: r.work.Cause, At: time.Now().UTC()}
+	failure := &node.Failure{
+		Config:   r.work.Config,
+		Revision: r.work.Revision,
+		Level:    r.work.Level,
+		Cause:    r.work.Cause,
+		At:       time.Now().UTC(),
+	}
 	for _, remark := range r.work.Remarks {
 		failure.Cause += "; " + remark
 	}
@@ -204,16 +219,24 @@ func (r *run) failure() *node.Failure {
 		failure.Cause += "; after the rollback: " + r.work.Setback
 		failure.Degraded, failure.Owed = true, r.work.Owed
 	}
-	// A node that was degraded before stays so, unless what it was owed has run.
-	if earlier := r.status.Failure; earlier != nil && earlier.Degraded &&
-		(!r.work.Acted || slices.Contains(earlier.Owed, disruption.Action{Type: disruption.Reboot}) && !r.bootedOnNew()) {
+	if r.staysDegraded() {
+		earlier := r.status.Failure.Owed
+		added := slices.DeleteFunc(failure.Owed, func(a disruption.Action) bool { return slices.Contains(earlier, a) })
 		failure.Degraded = true
-		failure.Owed = append(slices.Clone(earlier.Owed), slices.DeleteFunc(failure.Owed, func(a disruption.Action) bool {
-			return slices.Contains(earlier.Owed, a)
-		})...)
+		failure.Owed = slices.Concat(earlier, added)
 	}
 	failure.Retry = !failure.Degraded && r.earnsRetry()
 	return failure
+}
+
+// staysDegraded reports whether the node was degraded before this change, and has not run the actions that it needed.
+func (r *run) staysDegraded() bool {
+	earlier := r.status.Failure
+	if earlier == nil || !earlier.Degraded {
+		return false
+	}
+	needsReboot := slices.Contains(earlier.Owed, disruption.Action{Type: disruption.Reboot})
+	return !r.work.Acted || needsReboot && !r.bootedOnNew()
 }
 
 func (r *run) removeStashes() error {

@@ -3,6 +3,8 @@ package machine
 import (
 	"fmt"
 	"time"
+
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 )
 
 // salvageDir holds what a deleted state file had told of. Simmer never empties it.
@@ -11,7 +13,8 @@ const salvageDir = "salvage"
 // The ways on from a state file that cannot be read. None loses a saved byte: see salvage.
 const (
 	readopt      = "delete it to have the node adopted again"
-	forgetStatus = "delete status.0 and status.1 in " + StateDir + " to have the node give up its change and be planned again"
+	forgetStatus = "delete status.0 and status.1 in " + StateDir +
+		" to have the node give up its change and be planned again"
 )
 
 func damaged(name, wayOut string) error {
@@ -37,13 +40,14 @@ func (r *run) salvage() error {
 		if len(held) == 0 {
 			continue
 		}
-		if err := r.fs.MkdirAll(to, private(0o700)); err != nil {
+		if err := r.fs.MkdirAll(to, rootfs.ModeOnly(0o700)); err != nil {
 			return err
 		}
 		if err := r.fs.Rename(r.store.path(name), to+"/"+name); err != nil {
 			return err
 		}
-		r.log.Warn("the state no longer tells of these saved files, so they are set aside", "path", r.store.path(name), "to", to)
+		r.log.Warn("the state no longer tells of these saved files, so they are set aside",
+			"path", r.store.path(name), "to", to)
 		if err := r.syncAll([]string{to, r.store.dir}); err != nil {
 			return err
 		}

@@ -64,7 +64,8 @@ func (s *simulated) load() (*simulation, error) {
 	if err != nil || text == "" {
 		return &simulation{versioned: versioned{formatVersion}}, err
 	}
-	return decode[simulation](filepath.Join(s.dir, simulationFile), []byte(text), "delete it to have the sandbox node lose its accounts and kernel arguments")
+	const wayOut = "delete it to have the sandbox node lose its accounts and kernel arguments"
+	return decode[simulation](filepath.Join(s.dir, simulationFile), []byte(text), wayOut)
 }
 
 func (s *simulated) update(change func(*simulation)) error {
@@ -73,7 +74,7 @@ func (s *simulated) update(change func(*simulation)) error {
 		return err
 	}
 	change(sim)
-	return (&rootfs.FS{Root: s.dir}).Put("/"+simulationFile, private(0o600), func(w io.Writer) error {
+	return (&rootfs.FS{Root: s.dir}).Put("/"+simulationFile, rootfs.ModeOnly(0o600), func(w io.Writer) error {
 		return json.NewEncoder(w).Encode(sim)
 	})
 }
@@ -130,9 +131,12 @@ func (s *simulated) prepareLine(ctx context.Context, line string, reboots bool) 
 		return err
 	}
 	return s.update(func(sim *simulation) {
-		sim.Boot, sim.BootAt = strings.TrimPrefix(boot, "boot"), 0
+		sim.Boot = strings.TrimPrefix(boot, "boot")
+		sim.BootAt = 0
 		if reboots {
-			sim.EarlierBoot, sim.Boot, sim.BootAt = sim.Boot, rand.Text(), len(log)+len(line)
+			sim.EarlierBoot = sim.Boot
+			sim.Boot = rand.Text()
+			sim.BootAt = len(log) + len(line)
 		}
 	})
 }
@@ -146,7 +150,8 @@ func (s *simulated) Unit(_ context.Context, name string) (UnitState, error) {
 	if !fails {
 		restarts = strings.Count(log, restart.String()+"\n")
 	}
-	return UnitState{Exists: true, CanReload: true, ActiveState: "active", Invocation: fmt.Sprint(restarts)}, errors.Join(errLog, errFails)
+	state := UnitState{Exists: true, CanReload: true, ActiveState: "active", Invocation: fmt.Sprint(restarts)}
+	return state, errors.Join(errLog, errFails)
 }
 
 func (*simulated) BootServices(context.Context) ([]string, error)             { return nil, nil }

@@ -26,7 +26,8 @@ func simulatedID(name string) int {
 }
 
 func simulatedUser(name string) User {
-	id, home := simulatedID(name), path.Join("/home", name)
+	id := simulatedID(name)
+	home := path.Join("/home", name)
 	if name == "root" {
 		home = "/root"
 	}
@@ -42,7 +43,8 @@ func (s *simulated) User(_ context.Context, name string) (*User, error) {
 	if user, known := sim.Users[name]; known {
 		return user, nil
 	}
-	user, root := simulatedUser(name), &rootfs.FS{Root: filepath.Join(s.dir, "root")}
+	user := simulatedUser(name)
+	root := &rootfs.FS{Root: filepath.Join(s.dir, "root")}
 	if home, err := rootfs.Resolve(root, user.Home); err == nil && user.UID >= firstSimulatedID {
 		if info, err := root.Stat(home); err != nil || info.Kind != rootfs.Directory {
 			return nil, err
@@ -88,7 +90,8 @@ func (s *simulated) CreateUser(ctx context.Context, declared render.User) error 
 }
 
 func (s *simulated) ModifyUser(ctx context.Context, _, want User) (err error) {
-	if want.GID, _, err = s.GroupID(ctx, want.PrimaryGroup); err != nil {
+	want.GID, _, err = s.GroupID(ctx, want.PrimaryGroup)
+	if err != nil {
 		return err
 	}
 	return s.update(func(sim *simulation) { put(&sim.Users, want.Name, &want) })

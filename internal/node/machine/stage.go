@@ -50,14 +50,16 @@ func (p *planner) edits() ([]edit, error) {
 func (p *planner) noteBytes(e *edit, was, wanted object) (err error) {
 	if wanted.Kind == rootfs.File && (e.Verb == verbCreate || e.Verb == verbReplace) {
 		e.Size = wanted.content.size()
-		if e.Digest, err = p.digest(wanted.content); err != nil {
+		e.Digest, err = p.digest(wanted.content)
+		if err != nil {
 			return err
 		}
 	}
 	if was.Kind == rootfs.File && (e.Verb == verbRemove || e.Verb == verbReplace) {
 		gone := p.released[e.Path]
 		size := was.content.size()
-		isData := size > gone.Size+largestEdit || gone.Role == roleFile && canHoldData(gone.entry, e.Path) && outgrown(size, gone.Size)
+		declaredFile := gone.Role == roleFile && canHoldData(gone.entry, e.Path)
+		isData := size > gone.Size+largestEdit || declaredFile && outgrown(size, gone.Size)
 		e.Aside = p.archive[e.Path] && !gone.intact && isData
 		e.Displaced, err = p.digest(was.content)
 	}
@@ -98,6 +100,11 @@ func (p *planner) verbs(at string) ([]verb, error) {
 	case (was.Kind == rootfs.Directory) != (wanted.Kind == rootfs.Directory):
 		return []verb{verbRemove, verbCreate}, nil
 	}
+	return p.verbsToUpdate(at, was, wanted)
+}
+
+// verbsToUpdate is for a path that exists and stays: a directory on both sides, or on neither.
+func (p *planner) verbsToUpdate(at string, was, wanted object) ([]verb, error) {
 	same, err := p.sameInside(was, wanted)
 	switch {
 	case err != nil:
@@ -127,7 +134,8 @@ func (p *planner) sameInside(was, wanted object) (bool, error) {
 		verbs, err := p.verbs(wanted.hardTo)
 		return len(verbs) == 0 && was.Stamp.SameFile(p.objects[wanted.hardTo].Stamp), err
 	}
-	if was.Kind != wanted.Kind || was.Target != wanted.Target || wanted.unshared && was.Kind == rootfs.File && was.Names > 1 {
+	mustUnshare := wanted.unshared && was.Kind == rootfs.File && was.Names > 1
+	if was.Kind != wanted.Kind || was.Target != wanted.Target || mustUnshare {
 		return false, nil
 	}
 	return p.equal(was.content, wanted.content)
@@ -201,7 +209,7 @@ func (r *run) stashFor(p *planner, e *edit, known map[string]string) (string, er
 	if err := r.save(); err != nil {
 		return "", err
 	}
-	return known[dir], r.fs.MkdirAll(known[dir], private(0o700))
+	return known[dir], r.fs.MkdirAll(known[dir], rootfs.ModeOnly(0o700))
 }
 
 // stashPlace is the state directory if a rename leads from there to dir, and
@@ -258,7 +266,7 @@ func (r *run) stageForArchive(name string, file content) error {
 		return err
 	}
 	r.journal.Archived = append(r.journal.Archived, name)
-	return r.fs.MkdirAll(r.store.path(archiveDir), private(0o700))
+	return r.fs.MkdirAll(r.store.path(archiveDir), rootfs.ModeOnly(0o700))
 }
 
 // make creates an object in a stash, labelled for its final path.

@@ -21,7 +21,8 @@ type state struct {
 	Repairs  []repair         `json:"repairs,omitempty"`
 	// ClosedHomes holds, by resolved path, the access that the homes of deleted users had.
 	ClosedHomes map[string]rootfs.Access `json:"closedHomes,omitempty"`
-	// Left holds, by resolved path, the digest of the contents that were declared for a file which stayed when its entry went.
+	// Left holds, by resolved path, the digest of the contents that were declared for a file
+	// which stayed when its entry went.
 	Left map[string]string `json:"left,omitempty"`
 	// Requests stand in for those of a status that is lost, so that no old request passes for a new one.
 	Requests node.Requests `json:"requests,omitzero"`

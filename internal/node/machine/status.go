@@ -82,6 +82,14 @@ type progress struct {
 	Remarks []string `json:"remarks,omitempty"`
 }
 
+// beforeFirstTask reports whether no task of this direction has been started yet.
+func (p *progress) beforeFirstTask() bool { return p.Done == 0 && p.Task.Count == 0 }
+
+func (p *progress) finishTask() {
+	p.Done++
+	p.Task = attempt{}
+}
+
 // attempt is what a resume needs to tell whether a task has run.
 type attempt struct {
 	Count int `json:"count,omitempty"`

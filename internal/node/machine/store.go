@@ -6,6 +6,7 @@ import (
 	"io"
 	"path"
 
+	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 )
 
@@ -26,8 +27,6 @@ const (
 	downloadsDir  = "work/downloads"
 )
 
-func private(mode int) rootfs.Access { return rootfs.Access{Mode: mode, UID: -1, GID: -1} }
-
 // store is the state directory.
 type store struct {
 	fs  *rootfs.FS
@@ -45,34 +44,38 @@ func (m *Machine) openStore() (*store, error) {
 func (s *store) path(names ...string) string { return path.Join(s.dir, path.Join(names...)) }
 
 func (s *store) create() error {
-	if err := s.fs.MkdirAll(s.dir, private(0o755)); err != nil {
+	if err := s.fs.MkdirAll(s.dir, rootfs.ModeOnly(0o755)); err != nil {
 		return err
 	}
 	if info, err := s.fs.Stat(s.dir); err != nil || info.Mode == 0o700 {
 		return err
 	}
-	return s.fs.SetAccess(s.dir, private(0o700))
+	return s.fs.SetAccess(s.dir, rootfs.ModeOnly(0o700))
 }
 
 type versioned struct {
 	Version int `json:"version"`
 }
 
-// decode refuses another version before it looks at anything else.
-func decode[T state | journal | status | simulation](name string, data []byte, wayOut string) (*T, error) {
-	var header versioned
-	value := new(T)
-	err := json.Unmarshal(data, &header)
-	if header.Version > formatVersion {
-		return nil, fmt.Errorf("%s has the format version %d, and this Simmer knows only %d: run a newer Simmer", name, header.Version, formatVersion)
+func (v versioned) version() int { return v.Version }
+
+// document is what is stored as JSON, with a version.
+type document interface{ version() int }
+
+// decode reads a stored document. wayOut tells the user what to do if it is damaged.
+func decode[T document](name string, data []byte, wayOut string) (*T, error) {
+	value, err := format.DecodeJSON[T](name, data, formatVersion)
+	if format.IsNewer(err) {
+		return nil, err
 	}
-	if err != nil || header.Version != formatVersion || json.Unmarshal(data, value) != nil {
+	// The cause is left out, since it could quote a secret.
+	if err != nil || value.version() != formatVersion {
 		return nil, damaged(name, wayOut)
 	}
-	return value, nil
+	return &value, nil
 }
 
-func read[T state | journal](s *store, name, wayOut string) (*T, error) {
+func read[T document](s *store, name, wayOut string) (*T, error) {
 	data, err := s.fs.ReadFile(s.path(name))
 	if err != nil {
 		return nil, err
@@ -80,8 +83,10 @@ func read[T state | journal](s *store, name, wayOut string) (*T, error) {
 	return decode[T](s.path(name), data, wayOut)
 }
 
-func write[T state | journal](s *store, name string, value *T) error {
-	return s.fs.Put(s.path(name), private(0o600), func(w io.Writer) error { return json.NewEncoder(w).Encode(value) })
+func write[T document](s *store, name string, value *T) error {
+	return s.fs.Put(s.path(name), rootfs.ModeOnly(0o600), func(w io.Writer) error {
+		return json.NewEncoder(w).Encode(value)
+	})
 }
 
 // readState gives an empty state for a first-seen machine.
@@ -111,7 +116,8 @@ func (m *Machine) cachedState(s *store) (*state, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.state == nil || m.stateStamp != info.Stamp {
-		if m.state, err = m.readState(s, stateFile); err != nil {
+		m.state, err = m.readState(s, stateFile)
+		if err != nil {
 			return nil, err
 		}
 		m.stateStamp = rootfs.Stamp{Size: -1}
@@ -127,10 +133,10 @@ func (s *store) keep(name string, fill func(io.Writer) error) (content, error) {
 	name = s.path(name)
 	info, err := s.fs.Stat(name)
 	if err == nil && info.Kind == rootfs.Absent {
-		if err := s.fs.MkdirAll(path.Dir(name), private(0o700)); err != nil {
+		if err := s.fs.MkdirAll(path.Dir(name), rootfs.ModeOnly(0o700)); err != nil {
 			return nil, err
 		}
-		if err := s.fs.Put(name, private(0o600), fill); err != nil {
+		if err := s.fs.Put(name, rootfs.ModeOnly(0o600), fill); err != nil {
 			return nil, err
 		}
 		info, err = s.fs.Stat(name)

@@ -33,7 +33,8 @@ func (m *Machine) describeTails(s *store, st *state) {
 			// It was appended to the original. Without that it is still found on lines of its own.
 			saved, errSaved := m.look().onDisk(s.path(originalsDir, held.Original.Digest))
 			startsLine, errLine := m.reader.startsLine(saved.content, saved.content.size())
-			f.At, f.Joined = saved.content.size(), cmp.Or(errSaved, errLine) == nil && !startsLine
+			f.At = saved.content.size()
+			f.Joined = cmp.Or(errSaved, errLine) == nil && !startsLine
 		}
 		held.tailFragment = f
 		st.Paths[at] = held

@@ -43,19 +43,7 @@ func (u undoing) edit(ctx context.Context, e *edit, s standing) error {
 		}
 		return u.fs.SetAccess(e.Path, e.Old)
 	case e.Verb == verbCreate:
-		// Where the kind changed, what is there can be the original, already back.
-		if s.staged || s.found == rootfs.Absent || isDirectory != (e.Kind == rootfs.Directory) {
-			return nil
-		}
-		if !isDirectory {
-			return u.removeNewFile(ctx, e)
-		}
-		err := u.fs.Rmdir(e.Path)
-		if errors.Is(err, syscall.ENOTEMPTY) || errors.Is(err, syscall.EBUSY) {
-			u.log.Warn("keeping a new directory that is in use", "path", e.Path)
-			return nil
-		}
-		return err
+		return u.undoCreate(ctx, e, s)
 	case !s.backup, e.Verb == verbReplace && s.staged, e.Kind == rootfs.Directory && isDirectory:
 		return nil
 	default:
@@ -63,9 +51,27 @@ func (u undoing) edit(ctx context.Context, e *edit, s standing) error {
 	}
 }
 
+func (u undoing) undoCreate(ctx context.Context, e *edit, s standing) error {
+	isDirectory := s.found == rootfs.Directory
+	// Where the kind changed, what is there can be the original, already back.
+	if s.staged || s.found == rootfs.Absent || isDirectory != (e.Kind == rootfs.Directory) {
+		return nil
+	}
+	if !isDirectory {
+		return u.removeNewFile(ctx, e)
+	}
+	err := u.fs.Rmdir(e.Path)
+	if errors.Is(err, syscall.ENOTEMPTY) || errors.Is(err, syscall.EBUSY) {
+		u.log.Warn("keeping a new directory that is in use", "path", e.Path)
+		return nil
+	}
+	return err
+}
+
 // written returns the file at an edit's path, and whether it holds other bytes than the edit gave it.
 func (u undoing) written(e *edit) (file object, changed bool, err error) {
-	if file, err = u.look().onDisk(e.Path); err != nil || file.Kind != rootfs.File {
+	file, err = u.look().onDisk(e.Path)
+	if err != nil || file.Kind != rootfs.File {
 		return file, false, err
 	}
 	held := u.next.Paths[e.Path]
@@ -146,7 +152,7 @@ func (u undoing) putBack(ctx context.Context, e *edit, s standing) error {
 	}
 	err = u.fs.Rename(e.backup(), e.Path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = u.fs.MkdirAll(path.Dir(e.Path), private(0o755)); err == nil {
+		if err = u.fs.MkdirAll(path.Dir(e.Path), rootfs.ModeOnly(0o755)); err == nil {
 			err = u.fs.Rename(e.backup(), e.Path)
 		}
 	}

@@ -37,6 +37,14 @@ type touchedUnit struct {
 
 func (u touchedUnit) leaves() bool { return u.Removed || u.Masked }
 
+// isGone reports whether the unit cannot run on the new config or, in a rollback, on the old one.
+func (u touchedUnit) isGone(rollingBack bool) bool {
+	if rollingBack {
+		return !u.Existed
+	}
+	return u.leaves()
+}
+
 // unitChanges is what a plan does to the files that units come from.
 type unitChanges struct {
 	removed, arriving []unitfile.Name
@@ -80,7 +88,9 @@ func (p *planner) unitChanges(edits []edit) (unitChanges, error) {
 	changes := unitChanges{removed: removed}
 	var quadlets []unitfile.Name
 	for _, e := range edits {
-		changes.extensions = changes.extensions || within(e.Path, "/etc/extensions") || within(e.Path, "/var/lib/extensions")
+		if within(e.Path, "/etc/extensions") || within(e.Path, "/var/lib/extensions") {
+			changes.extensions = true
+		}
 		if !within(e.Path, node.QuadletDir) || within(e.Path, node.QuadletDir+"/users") {
 			continue
 		}
@@ -135,46 +145,107 @@ func (r *run) planUnits(ctx context.Context, p *planner) error {
 	return nil
 }
 
+// planUnit records one touched unit, given its name as the config has it.
 func (r *run) planUnit(ctx context.Context, p *planner, changes unitChanges, declared string) error {
 	a := &r.journal.Assignment
-	key, name := render.Key{Kind: render.KindUnit, Name: declared}, unitfile.Name(render.FillName(declared, r.node))
-	reloads := slices.Contains(a.Actions, disruption.Action{Type: disruption.Reload, Unit: declared})
-	acted := reloads || slices.Contains(a.Actions, disruption.Action{Type: disruption.Restart, Unit: declared})
-	if name.IsTemplate() && !acted {
+	key := render.Key{Kind: render.KindUnit, Name: declared}
+	f := unitFacts{
+		declared: declared,
+		name:     unitfile.Name(render.FillName(declared, r.node)),
+		entry:    a.To.Lookup(key),
+		written:  writes(a, key),
+		reloads:  slices.Contains(a.Actions, disruption.Action{Type: disruption.Reload, Unit: declared}),
+		restarts: slices.Contains(a.Actions, disruption.Action{Type: disruption.Restart, Unit: declared}),
+		reboots:  r.journal.reboots(),
+		changes:  changes,
+	}
+	if f.name.IsTemplate() && !f.hasAction() {
 		return nil
 	}
-	state, err := r.system.Unit(ctx, string(name))
+	var err, errBefore, errAfter error
+	f.state, err = r.system.Unit(ctx, string(f.name))
 	if err != nil {
 		return err
 	}
-	before, errBefore := unitfile.Load(p.unplanned(), name)
-	after, errAfter := unitfile.Load(p.view, name)
+	f.before, errBefore = unitfile.Load(p.unplanned(), f.name)
+	f.after, errAfter = unitfile.Load(p.view, f.name)
 	if err := errors.Join(errBefore, errAfter); err != nil {
 		return err
 	}
-	entry := a.To.Lookup(key)
-	unit := touchedUnit{
-		Name: declared, Existed: state.Exists && !state.Masked, Ran: state.running(),
-		Masked:  after.Masked && (!before.Masked || entry != nil && isTrue(entry.Unit.Mask)),
-		Enabled: entry != nil && isTrue(entry.Unit.Enabled),
-	}
-	if !names(changes.arriving, name) {
-		dropped := entry == nil && writes(a, key)
-		// An instance goes with its entry if the template is the config's own.
-		instance := dropped && name != name.Template() && len(p.current.Paths[before.Path].Owners) > 0
-		unit.Removed = names(changes.removed, name) || instance || dropped && (!state.Exists || before.Masked) && after.Path == ""
-	}
-	r.journal.Units = append(r.journal.Units, unit)
+	f.fileIsManaged = len(p.current.Paths[f.before.Path].Owners) > 0
 
-	unknown := names(changes.arriving, name) || changes.extensions
-	exists := state.Exists || after.Path != "" || unknown
+	unit := f.touchedUnit()
+	r.journal.Units = append(r.journal.Units, unit)
+	return f.checkActions(unit)
+}
+
+// unitFacts are what decides how a change treats one unit.
+type unitFacts struct {
+	// declared is the name as the config gives it, and name has the node's name filled in.
+	declared string
+	name     unitfile.Name
+	// entry is that of the new config, if it has one.
+	entry *render.Entry
+	// These say what the assignment does.
+	written, reloads, restarts, reboots bool
+	changes                             unitChanges
+	state                               UnitState
+	// before and after are the unit's files as they are, and as they will be.
+	before, after unitfile.Unit
+	// fileIsManaged is set if the file that the unit comes from now is the old config's.
+	fileIsManaged bool
+}
+
+func (f unitFacts) hasAction() bool { return f.reloads || f.restarts }
+
+func (f unitFacts) touchedUnit() touchedUnit {
+	declaredMasked := f.entry != nil && isTrue(f.entry.Unit.Mask)
+	return touchedUnit{
+		Name:    f.declared,
+		Existed: f.state.Exists && !f.state.Masked,
+		Ran:     f.state.running(),
+		Removed: f.isRemoved(),
+		Masked:  f.after.Masked && (!f.before.Masked || declaredMasked),
+		Enabled: f.entry != nil && isTrue(f.entry.Unit.Enabled),
+	}
+}
+
+func (f unitFacts) isRemoved() bool {
+	leavesConfig := f.entry == nil && f.written
 	switch {
-	case unit.leaves():
-	case !exists && (acted || unit.Enabled && !r.journal.reboots()):
+	case names(f.changes.arriving, f.name):
+		return false
+	case names(f.changes.removed, f.name):
+		return true
+	case !leavesConfig:
+		return false
+	case f.name != f.name.Template() && f.fileIsManaged:
+		// An instance goes with its entry if the template is the config's own.
+		return true
+	default:
+		return (!f.state.Exists || f.before.Masked) && f.after.Path == ""
+	}
+}
+
+// willBeMasked also holds for a mask that is in none of the files, such as one in /run.
+func (f unitFacts) willBeMasked() bool { return f.after.Masked || f.state.Masked && !f.before.Masked }
+
+// checkActions fails if the unit will not be able to do what the change asks of it.
+func (f unitFacts) checkActions(unit touchedUnit) error {
+	if unit.leaves() {
+		return nil
+	}
+	// What a quadlet or a system extension brings cannot be seen until systemd has loaded it.
+	generated := names(f.changes.arriving, f.name) || f.changes.extensions
+	exists := f.state.Exists || f.after.Path != "" || generated
+	mustExist := f.hasAction() || unit.Enabled && !f.reboots
+	canReload := f.state.CanReload || f.after.CanReload() || generated
+	switch {
+	case mustExist && !exists:
 		return errNoUnit
-	case acted && (after.Masked || state.Masked && !before.Masked):
+	case f.hasAction() && f.willBeMasked():
 		return errMasked
-	case reloads && !state.CanReload && !after.CanReload() && !unknown:
+	case f.reloads && !canReload:
 		return errCannotReload
 	}
 	return nil

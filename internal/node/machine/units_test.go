@@ -28,15 +28,23 @@ func TestEnablementAgreesWithSystemctl(t *testing.T) {
 		files map[string]string
 		links map[string]string
 	}{
-		"vendor unit":      {unit: "a.service", files: map[string]string{vendor + "a.service": service("WantedBy=x.target y.target\nRequiredBy=z.service")}},
-		"unit in /lib":     {unit: "a.service", files: map[string]string{"/lib/systemd/system/a.service": service("WantedBy=x.target")}},
-		"override":         {unit: "a.service", files: map[string]string{vendor + "a.service": service("WantedBy=x.target"), etc + "a.service": service("WantedBy=y.target")}},
-		"alias":            {unit: "a.service", files: map[string]string{vendor + "a.service": service("Alias=b.service\nAlias=c.service")}},
-		"also, in a ring":  {unit: "a.service", files: map[string]string{vendor + "a.service": service("Also=a.socket"), vendor + "a.socket": service("WantedBy=sockets.target\nAlso=a.service")}},
+		"vendor unit":  {unit: "a.service", files: map[string]string{vendor + "a.service": service("WantedBy=x.target y.target\nRequiredBy=z.service")}},
+		"unit in /lib": {unit: "a.service", files: map[string]string{"/lib/systemd/system/a.service": service("WantedBy=x.target")}},
+		"override": {unit: "a.service", files: map[string]string{
+			vendor + "a.service": service("WantedBy=x.target"),
+			etc + "a.service":    service("WantedBy=y.target"),
+		}},
+		"alias": {unit: "a.service", files: map[string]string{vendor + "a.service": service("Alias=b.service\nAlias=c.service")}},
+		"also, in a ring": {unit: "a.service", files: map[string]string{
+			vendor + "a.service": service("Also=a.socket"),
+			vendor + "a.socket":  service("WantedBy=sockets.target\nAlso=a.service"),
+		}},
 		"instance":         {unit: "t@i.service", files: map[string]string{vendor + "t@.service": service("WantedBy=x.target %p-%i.target")}},
 		"default instance": {unit: "t@.service", files: map[string]string{vendor + "t@.service": service("WantedBy=x.target\nDefaultInstance=d")}},
 		"bare template":    {unit: "t@.service", files: map[string]string{vendor + "t@.service": service("WantedBy=x@.target")}},
-		"syntax":           {unit: "a.service", files: map[string]string{etc + "a.service": service("WantedBy=no.target\nWantedBy=\r\n  WantedBy = x.target \\\n# no.target\n y.target\n;WantedBy=no.target")}},
+		"syntax": {unit: "a.service", files: map[string]string{
+			etc + "a.service": service("WantedBy=no.target\nWantedBy=\r\n  WantedBy = x.target \\\n# no.target\n y.target\n;WantedBy=no.target"),
+		}},
 		"drop-ins": {unit: "a.service", files: map[string]string{
 			vendor + "a.service": service("WantedBy=x.target"), vendor + "a.service.d/1.conf": "[Install]\nWantedBy=hidden.target",
 			etc + "a.service.d/1.conf": "[Install]\nWantedBy=\nWantedBy=y.target", vendor + "a.service.d/2.conf": "[Install]\nRequiredBy=z.target",

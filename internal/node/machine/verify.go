@@ -62,6 +62,14 @@ func (w *watch) observe(state UnitState, booting bool, steady time.Duration, now
 		return !booting || state.Restarts == 0 || now.Sub(w.changed) >= steady, ""
 	case state.ActiveState != "inactive" || state.HasJob:
 		return false, ""
+	default:
+		return w.judgeInactive(state, booting)
+	}
+}
+
+// judgeInactive is observe for a unit that has stopped cleanly or was never started.
+func (w *watch) judgeInactive(state UnitState, booting bool) (up bool, fault string) {
+	switch {
 	case state.Oneshot || state.Skipped || state.Triggered || !w.mustRun:
 		return true, ""
 	case booting:
@@ -79,9 +87,10 @@ func (j *journal) watches(tasks []task, back bool) []*watch {
 		does := func(action disruption.ActionType) bool {
 			return slices.ContainsFunc(tasks, func(t task) bool { return t.Type == action && t.Unit == unit.Name })
 		}
-		restarted, reloaded := does(disruption.Restart), does(disruption.Reload) && unit.Ran
+		restarted := does(disruption.Restart)
+		reloaded := does(disruption.Reload) && unit.Ran
 		switch {
-		case back && !unit.Existed, !back && unit.leaves():
+		case unit.isGone(back):
 		case rebooted:
 			watches = append(watches, &watch{name: unit.Name, mustRun: unit.Ran && unit.Enabled, restarts: -1})
 		case restarted || reloaded:
@@ -103,7 +112,6 @@ func (r *run) verify(ctx context.Context) error {
 }
 
 func (r *run) checkHealth(ctx context.Context) error {
-	a := &r.journal.Assignment
 	boot, err := r.bootID(ctx)
 	if err != nil {
 		return err
@@ -128,7 +136,19 @@ func (r *run) checkHealth(ctx context.Context) error {
 	if err := r.awaitCluster(ctx); err != nil {
 		return err
 	}
-	for end := time.Now().Add(a.Soak); time.Now().Before(end); {
+	if err := r.soak(ctx, awaitUnits); err != nil {
+		return err
+	}
+	return awaitUnits(ctx, false)
+}
+
+// soak watches the units for as long as the assignment says, and then checks the node once more.
+func (r *run) soak(ctx context.Context, awaitUnits func(ctx context.Context, booting bool) error) error {
+	duration := r.journal.Assignment.Soak
+	if duration <= 0 {
+		return nil
+	}
+	for end := time.Now().Add(duration); time.Now().Before(end); {
 		r.postponeGuard(ctx)
 		if err := wait.For(ctx, min(r.patience.poll, time.Until(end))); err != nil {
 			return err
@@ -137,15 +157,10 @@ func (r *run) checkHealth(ctx context.Context) error {
 			return err
 		}
 	}
-	if a.Soak > 0 {
-		if err := r.runChecks(ctx, false); err != nil {
-			return err
-		}
-		if err := r.awaitCluster(ctx); err != nil {
-			return err
-		}
+	if err := r.runChecks(ctx, false); err != nil {
+		return err
 	}
-	return awaitUnits(ctx, false)
+	return r.awaitCluster(ctx)
 }
 
 // verifyBack leaves out the checks, which are those of the config that failed.
@@ -188,9 +203,13 @@ func (r *run) awaitUnits(ctx context.Context, watches []*watch, booting bool) er
 			if err != nil {
 				// The bus itself can be among what was restarted.
 				pending = fmt.Errorf("unit %s: %w", w.name, err)
-			} else if up, fault := w.observe(state, booting, r.patience.steady, time.Now()); fault != "" {
+				continue
+			}
+			up, fault := w.observe(state, booting, r.patience.steady, time.Now())
+			if fault != "" {
 				return fmt.Errorf("unit %s %s; see its journal on the node", w.name, fault)
-			} else if !up {
+			}
+			if !up {
 				pending = fmt.Errorf("unit %s did not come up within %s", w.name, r.patience.start)
 			}
 		}
@@ -216,8 +235,10 @@ func (r *run) runChecks(ctx context.Context, booting bool) error {
 				break
 			}
 			if ctx.Err() == nil && time.Now().After(deadline) {
-				r.log.Error("a check failed", "check", i+1, "error", r.maskOutput(check, err.Error()), "output", r.maskOutput(check, output))
-				return fmt.Errorf("check %d (%s) failed; its output is in Simmer's log on the node, which in a cluster is the agent's", i+1, check.Name())
+				r.log.Error("a check failed", "check", i+1,
+					"error", r.maskOutput(check, err.Error()), "output", r.maskOutput(check, output))
+				return fmt.Errorf("check %d (%s) failed; its output is in Simmer's log on the node, "+
+					"which in a cluster is the agent's", i+1, check.Name())
 			}
 			if err := wait.For(ctx, 4*r.patience.poll); err != nil {
 				return err

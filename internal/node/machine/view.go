@@ -125,7 +125,8 @@ func (v *view) children(dir string) ([]string, error) {
 	names, seen := v.listings[dir]
 	if !seen {
 		var err error
-		if names, err = v.fs.List(dir); err != nil {
+		names, err = v.fs.List(dir)
+		if err != nil {
 			return nil, err
 		}
 		v.listings[dir] = names

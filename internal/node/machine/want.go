@@ -69,16 +69,25 @@ func (m *Machine) wants(v *view, e *render.Entry, account *User) ([]want, error)
 	w := want{owner: owner{Key: e.Key}}
 	switch {
 	case e.File != nil:
-		w.role, w.path, w.access, w.parts = roleFile, e.File.Path, e.File.Access, e.File.Parts
+		w.role = roleFile
+		w.path = e.File.Path
+		w.access = e.File.Access
+		w.parts = e.File.Parts
 		if e.File.KeepsExisting {
 			w.role = roleKept
 		}
 	case e.Directory != nil:
-		w.role, w.path, w.access = roleDirectory, e.Directory.Path, e.Directory.Access
+		w.role = roleDirectory
+		w.path = e.Directory.Path
+		w.access = e.Directory.Access
 	case e.Link != nil && e.Link.Hard:
-		w.role, w.path, w.target = roleHardLink, e.Link.Path, e.Link.Target
+		w.role = roleHardLink
+		w.path = e.Link.Path
+		w.target = e.Link.Target
 	case e.Link != nil:
-		w.role, w.path, w.target = roleSymlink, e.Link.Path, e.Link.Target
+		w.role = roleSymlink
+		w.path = e.Link.Path
+		w.target = e.Link.Target
 		w.access = render.Access{User: e.Link.User, Group: e.Link.Group}
 	case e.Unit != nil:
 		return unitWants(v, e)
@@ -92,8 +101,11 @@ func (m *Machine) wants(v *view, e *render.Entry, account *User) ([]want, error)
 
 func (m *Machine) keysWant(key render.Key, account *User, keys []string) want {
 	return want{
-		owner: owner{Key: key}, role: roleKeys, aspect: node.AspectSSHKeys,
-		home: account.Home, path: path.Join(account.Home, m.system.SSHKeysFile()),
+		owner:  owner{Key: key},
+		role:   roleKeys,
+		aspect: node.AspectSSHKeys,
+		home:   account.Home,
+		path:   path.Join(account.Home, m.system.SSHKeysFile()),
 		access: render.Access{Mode: new(0o600), User: render.Owner{ID: &account.UID}, Group: render.Owner{ID: &account.GID}},
 		parts:  []render.Part{{Data: []byte(strings.TrimSuffix(strings.Join(keys, "\n"), "\n") + "\n")}},
 	}
@@ -111,14 +123,21 @@ func unitWants(v *view, e *render.Entry) ([]want, error) {
 	text := func(aspect node.Aspect, name, contents string) want {
 		root := render.Owner{ID: new(0)}
 		return want{
-			owner: owner{Key: e.Key}, role: roleFile, aspect: aspect, path: name,
-			access: render.Access{Mode: new(0o644), User: root, Group: root}, parts: []render.Part{{Data: []byte(contents)}},
+			owner:  owner{Key: e.Key},
+			role:   roleFile,
+			aspect: aspect,
+			path:   name,
+			access: render.Access{Mode: new(0o644), User: root, Group: root},
+			parts:  []render.Part{{Data: []byte(contents)}},
 		}
 	}
+	mask := want{owner: owner{Key: e.Key}, aspect: node.AspectMask, path: file}
 	var wants []want
 	switch {
 	case isTrue(unit.Mask):
-		wants = append(wants, want{owner: owner{Key: e.Key}, role: roleSymlink, aspect: node.AspectMask, path: file, target: unitfile.MaskTarget})
+		mask.role = roleSymlink
+		mask.target = unitfile.MaskTarget
+		wants = append(wants, mask)
 	case unit.Contents != "":
 		wants = append(wants, text("", file, unit.Contents))
 	case isFalse(unit.Mask):
@@ -127,7 +146,8 @@ func unitWants(v *view, e *render.Entry) ([]want, error) {
 			return nil, err
 		}
 		if target == unitfile.MaskTarget {
-			wants = append(wants, want{owner: owner{Key: e.Key}, role: roleAbsent, aspect: node.AspectMask, path: file})
+			mask.role = roleAbsent
+			wants = append(wants, mask)
 		}
 	}
 	for _, dropin := range unit.Dropins {
@@ -161,7 +181,13 @@ func (m *Machine) enablementWants(v *view, config *render.Config, e *render.Entr
 func linkWants(key render.Key, as role, links []unitfile.Link) []want {
 	var wants []want
 	for _, link := range links {
-		wants = append(wants, want{owner: owner{key, true}, role: as, aspect: node.AspectEnablement, path: link.Path, target: link.Target})
+		wants = append(wants, want{
+			owner:  owner{Key: key, Enablement: true},
+			role:   as,
+			aspect: node.AspectEnablement,
+			path:   link.Path,
+			target: link.Target,
+		})
 	}
 	return wants
 }

@@ -16,8 +16,10 @@ const (
 
 // Errors of Resolve. Neither names a path, since a link's target is the node's own data.
 var (
-	ErrPlantedLink  = errors.New("the path leads through a link that an unprivileged user controls, to a place that is not that user's; remove the link, or declare the real path")
-	ErrNotDirectory = errors.New("a parent of the path is not a directory; choose another path, or declare that parent as a directory")
+	ErrPlantedLink = errors.New("the path leads through a link that an unprivileged user controls, " +
+		"to a place that is not that user's; remove the link, or declare the real path")
+	ErrNotDirectory = errors.New("a parent of the path is not a directory; " +
+		"choose another path, or declare that parent as a directory")
 )
 
 // Tree describes resolved paths: an FS, or a plan for one.
@@ -64,7 +66,8 @@ func resolve(tree Tree, name string, followLast bool) (string, error) {
 			at = next
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", syscall.ELOOP
 		}
 		// Whoever owns the directory can move any link in it.
@@ -96,7 +99,8 @@ func checkPlanters(tree Tree, reached string, planters []int) error {
 	}
 	var place Info
 	for ; err == nil && place.Kind == Absent; reached = path.Dir(reached) {
-		if place, err = tree.Stat(reached); reached == "/" {
+		place, err = tree.Stat(reached)
+		if reached == "/" {
 			break
 		}
 	}

@@ -43,6 +43,9 @@ type Access struct {
 	GID  int `json:"gid"`
 }
 
+// ModeOnly is an Access that leaves the owners as they are.
+func ModeOnly(mode int) Access { return Access{Mode: mode, UID: -1, GID: -1} }
+
 // Info describes a path. The zero value is an absent one.
 type Info struct {
 	Kind Kind

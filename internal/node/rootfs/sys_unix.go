@@ -39,7 +39,8 @@ func statAt(dir int, base string) (Info, error) {
 	target := make([]byte, unix.PathMax)
 	n, err := unix.Readlinkat(dir, base, target)
 	if err == nil {
-		info.Mode, info.Target = 0, string(target[:n])
+		info.Mode = 0
+		info.Target = string(target[:n])
 	}
 	return info, err
 }

@@ -75,6 +75,31 @@ func (f *FS) Put(name string, access Access, fill func(io.Writer) error) error {
 	return f.Sync(path.Dir(name))
 }
 
+// PutLabeled creates or replaces a path in one durable step, with its SELinux label. The path is made at
+// staged, which is in the same directory, by create. Then label is called with that directory and the staged name.
+func (f *FS) PutLabeled(name, staged string, create func() error, label func(dir *os.File, base string) error) error {
+	dir, err := f.OpenDir(path.Dir(name))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+
+	err = f.RemoveAll(staged)
+	if err == nil {
+		err = create()
+	}
+	if err == nil {
+		err = label(dir, path.Base(staged))
+	}
+	if err == nil {
+		err = f.Rename(staged, name)
+	}
+	if err != nil {
+		return errors.Join(err, f.RemoveAll(staged))
+	}
+	return dir.Sync()
+}
+
 // Overwrite writes over the start of a file in place, and syncs it.
 func (f *FS) Overwrite(name string, data []byte) error {
 	if err := f.before(OpOverwrite, name); err != nil {
@@ -93,7 +118,8 @@ func (f *FS) Overwrite(name string, data []byte) error {
 
 // Mkdir makes a new directory.
 func (f *FS) Mkdir(name string, access Access) error {
-	if err := f.change(OpCreate, name, func(dir int, base string) error { return mkdirAt(dir, base, access) }); err != nil {
+	err := f.change(OpCreate, name, func(dir int, base string) error { return mkdirAt(dir, base, access) })
+	if err != nil {
 		return err
 	}
 	return f.SetAccess(name, access)
