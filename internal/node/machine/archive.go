@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -37,113 +38,6 @@ func (s *store) nextArchiveName(now time.Time) (string, error) {
 	return now.Format(archiveTime), err
 }
 
-// stamp names what this change keeps.
-func (r *run) stamp() string { return cmp.Or(r.work.Archive, r.work.Since.Format(archiveTime)) }
-
-// archive is this change's part of the archive.
-func (r *run) archive() string { return path.Join(archiveDir, r.stamp()) }
-
-// aside is a hidden name beside a path, for data that the archive must not take.
-func (r *run) aside(at string) string {
-	const longestBase = 200
-	dir, base := path.Split(at)
-	return fmt.Sprintf("%s.%s.simmer-%s", dir, base[:min(len(base), longestBase)], r.stamp())
-}
-
-// moveAside keeps the file from, which stood at the path at, beside that path. It needs no free space.
-func (r *run) moveAside(from, at string) error {
-	if err := r.fs.MkdirAll(path.Dir(at), rootfs.ModeOnly(0o700)); err != nil {
-		return err
-	}
-	if err := r.fs.Rename(from, r.aside(at)); err != nil {
-		return err
-	}
-	r.log.Warn("moved aside data that the config never gave", "path", at, "to", r.aside(at))
-	return r.fs.Sync(path.Dir(at))
-}
-
-// rescue keeps a file that others have written to since an edit was planned.
-func (r *run) rescue(e *edit, from string, file content) error {
-	if file.size() > e.Size+largestEdit || canHoldData(e.Key, e.Path) && outgrown(file.size(), e.Size) {
-		return r.moveAside(from, e.Path)
-	}
-	archived := r.store.path(r.archive(), e.Path)
-	err := r.fs.MkdirAll(path.Dir(archived), rootfs.ModeOnly(0o700))
-	if err == nil {
-		err = r.fs.Put(archived, rootfs.ModeOnly(0o600), r.reader.filler(file))
-	}
-	switch {
-	case err == nil:
-		r.log.Warn("archived a file that was written to during the change", "path", e.Path, "copy", archived)
-	case e.Key.Kind == render.KindUser:
-		// Beside their file, keys would still let their holders in.
-		r.log.Warn("could not archive a file of SSH keys", "path", e.Path, "error", err)
-	default:
-		return r.moveAside(from, e.Path)
-	}
-	return nil
-}
-
-// keepDisplaced saves what must outlast the stashes of a change that has succeeded.
-func (r *run) keepDisplaced() error {
-	v := r.look()
-	for i := range r.journal.Edits {
-		e := &r.journal.Edits[i]
-		if e.Displaced == "" {
-			continue
-		}
-		backup, err := v.onDisk(e.backup())
-		if err != nil {
-			return err
-		}
-		if backup.Kind != rootfs.File {
-			continue
-		}
-		if err := r.keepBackup(e, backup.content); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// keepBackup saves the file that an edit has displaced, if that holds data or was written to after the staging.
-func (r *run) keepBackup(e *edit, backup content) error {
-	if e.Aside {
-		return r.moveAside(e.backup(), e.Path)
-	}
-	same, err := r.reader.hasDigest(backup, e.Displaced)
-	if err != nil || same {
-		return err
-	}
-	return r.rescue(e, e.backup(), backup)
-}
-
-// trimArchive deletes the oldest changes that are beyond the bounds.
-func (r *run) trimArchive(mostChanges int, mostBytes int64) error {
-	changes, err := r.fs.List(r.store.path(archiveDir))
-	if err != nil {
-		return err
-	}
-	slices.Reverse(changes)
-	var total int64
-	for i, change := range changes {
-		dir := r.store.path(archiveDir, change)
-		size, err := r.store.sizeOf(dir)
-		if err != nil {
-			return err
-		}
-		total += size
-		if i == 0 || change == r.stamp() || i < mostChanges && total <= mostBytes {
-			continue
-		}
-		r.log.Warn("trimming the archive: deleting the files of an old change", "path", dir, "bytes", size)
-		if err := r.fs.RemoveAll(dir); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (s *store) sizeOf(name string) (int64, error) {
 	info, err := s.fs.Stat(name)
 	if err != nil || info.Kind != rootfs.Directory {
@@ -159,4 +53,146 @@ func (s *store) sizeOf(name string) (int64, error) {
 		total += size
 	}
 	return total, err
+}
+
+// archiver keeps the files that a change would otherwise destroy, in the archive or beside their paths.
+type archiver struct{ *change }
+
+// timestamp names what this change keeps.
+func (arc archiver) timestamp() string {
+	return cmp.Or(arc.work.Archive, arc.work.Since.Format(archiveTime))
+}
+
+// dir is this change's part of the archive.
+func (arc archiver) dir() string { return path.Join(archiveDir, arc.timestamp()) }
+
+// asidePath is a hidden name beside a path, for data that the archive must not take.
+func (arc archiver) asidePath(at string) string {
+	const longestBase = 200
+	dir, base := path.Split(at)
+	return fmt.Sprintf("%s.%s.simmer-%s", dir, base[:min(len(base), longestBase)], arc.timestamp())
+}
+
+// moveAside keeps the file from, which stood at the path at, beside that path. It needs no free space.
+func (arc archiver) moveAside(from, at string) error {
+	if err := arc.fs.MkdirAll(path.Dir(at), rootfs.ModeOnly(0o700)); err != nil {
+		return err
+	}
+	if err := arc.fs.Rename(from, arc.asidePath(at)); err != nil {
+		return err
+	}
+	arc.log.Warn("moved aside data that the config never gave", "path", at, "to", arc.asidePath(at))
+	return arc.fs.Sync(path.Dir(at))
+}
+
+// keepModified keeps a file that others have written to since an edit was planned.
+func (arc archiver) keepModified(e *edit, from string, file content) error {
+	if file.size() > e.Size+largestEdit || canHoldData(e.Key, e.Path) && outgrown(file.size(), e.Size) {
+		return arc.moveAside(from, e.Path)
+	}
+	archived := arc.store.path(arc.dir(), e.Path)
+	err := arc.fs.MkdirAll(path.Dir(archived), rootfs.ModeOnly(0o700))
+	if err == nil {
+		err = arc.fs.Put(archived, rootfs.ModeOnly(0o600), arc.reader.filler(file))
+	}
+	switch {
+	case err == nil:
+		arc.log.Warn("archived a file that was written to during the change", "path", e.Path, "copy", archived)
+	case e.Key.Kind == render.KindUser:
+		// Beside their file, keys would still let their holders in.
+		arc.log.Warn("could not archive a file of SSH keys", "path", e.Path, "error", err)
+	default:
+		return arc.moveAside(from, e.Path)
+	}
+	return nil
+}
+
+// keepDisplaced saves what must outlast the stashes of a change that has succeeded.
+func (arc archiver) keepDisplaced() error {
+	v := arc.look()
+	for i := range arc.journal.Edits {
+		e := &arc.journal.Edits[i]
+		if e.Displaced == "" {
+			continue
+		}
+		backup, err := v.onDisk(e.backup())
+		if err != nil {
+			return err
+		}
+		if backup.Kind != rootfs.File {
+			continue
+		}
+		if err := arc.keepBackup(e, backup.content); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepBackup saves the file that an edit has displaced, if that holds data or was written to after the staging.
+func (arc archiver) keepBackup(e *edit, backup content) error {
+	if e.Aside {
+		return arc.moveAside(e.backup(), e.Path)
+	}
+	same, err := arc.reader.hasDigest(backup, e.Displaced)
+	if err != nil || same {
+		return err
+	}
+	return arc.keepModified(e, e.backup(), backup)
+}
+
+// archiveHome takes a deleted user's home out of reach of whoever gets the UID next.
+func (arc archiver) archiveHome(home string) error {
+	if found, err := arc.fs.Stat(home); err != nil || found.Kind != rootfs.Directory {
+		return err
+	}
+	parent := path.Dir(home)
+	movable, errHome := arc.fs.SameMount(parent, home)
+	near, errStore := arc.fs.SameMount(parent, arc.store.dir)
+	size, errSize := arc.store.sizeOf(home)
+	if err := errors.Join(errHome, errStore, errSize); err != nil {
+		return err
+	}
+	if !movable {
+		arc.log.Warn("keeping a new home that has become a mount point", "path", home)
+		return nil
+	}
+	archived := arc.store.path(arc.dir(), home)
+	if !near || size > largestEdit {
+		archived = path.Join(parent, ".simmer-archive-"+arc.timestamp(), path.Base(home))
+	}
+	if err := arc.fs.MkdirAll(path.Dir(archived), rootfs.ModeOnly(0o700)); err != nil {
+		return err
+	}
+	if err := arc.fs.Rename(home, archived); err != nil {
+		return err
+	}
+	arc.log.Warn("archived the home of a user whose creation was undone", "path", home, "copy", archived)
+	return arc.syncAll([]string{path.Dir(archived), parent})
+}
+
+// trim deletes the oldest changes that are beyond the bounds.
+func (arc archiver) trim(mostChanges int, mostBytes int64) error {
+	changes, err := arc.fs.List(arc.store.path(archiveDir))
+	if err != nil {
+		return err
+	}
+	slices.Reverse(changes)
+	var total int64
+	for i, change := range changes {
+		dir := arc.store.path(archiveDir, change)
+		size, err := arc.store.sizeOf(dir)
+		if err != nil {
+			return err
+		}
+		total += size
+		if i == 0 || change == arc.timestamp() || i < mostChanges && total <= mostBytes {
+			continue
+		}
+		arc.log.Warn("trimming the archive: deleting the files of an old change", "path", dir, "bytes", size)
+		if err := arc.fs.RemoveAll(dir); err != nil {
+			return err
+		}
+	}
+	return nil
 }

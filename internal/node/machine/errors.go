@@ -6,16 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
-	"strings"
 	"syscall"
 
-	"github.com/simmer-gitops/simmer/internal/text/redact"
-	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
-
-const longestCause = 1000
 
 // about names an error by its entry. The resolved path goes: it comes from the
 // node's links, and the text is bound for git.
@@ -59,54 +53,4 @@ func halt(ctx context.Context, err error) error {
 		return err
 	}
 	return cmp.Or(ctx.Err(), err)
-}
-
-// publishable gives an error as one line without secrets.
-func (r *run) publishable(err error) string {
-	text := strings.ReplaceAll(r.mask(err.Error()), "\n", "; ")
-	if len(text) > longestCause {
-		text = strings.ToValidUTF8(text[:longestCause], "") + "..."
-	}
-	return text
-}
-
-// configs are the new config, and the old one if there is one.
-func (r *run) configs() []*render.Config {
-	configs := []*render.Config{r.journal.Assignment.To}
-	if r.current.Config != nil {
-		configs = append(configs, r.current.Config)
-	}
-	return configs
-}
-
-// maskOutput makes what a check said fit for the log. A program that tests a file tends to quote the line that is
-// wrong, and that line can hold a secret.
-func (r *run) maskOutput(check disruption.Check, text string) string {
-	text = redact.Text(r.mask(text))
-	for _, config := range r.configs() {
-		text = config.RedactContents(text)
-	}
-	return redact.Echoes(text, slices.Concat(check.Command, []string{check.HTTP}), []string{check.Name()})
-}
-
-// mask takes out the secrets and password hashes of the old and the new config.
-func (r *run) mask(text string) string {
-	var values []string
-	for _, config := range r.configs() {
-		for _, secret := range config.Secrets {
-			for line := range strings.Lines(string(secret)) {
-				values = append(values, strings.TrimSpace(line))
-			}
-		}
-		for _, entry := range config.Entries {
-			if entry.User != nil {
-				values = append(values, entry.User.PasswordHash)
-			} else if entry.Group != nil {
-				values = append(values, entry.Group.PasswordHash)
-			}
-		}
-	}
-	// One value can be a part of another.
-	slices.SortFunc(values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	return redact.Values(text, values)
 }

@@ -100,13 +100,14 @@ func TestArchiveIsBounded(t *testing.T) {
 		b.put(StateDir+"/archive/"+change+"/etc/file", "0123456789", 0o600)
 	}
 	s := &store{b.machine.fs, StateDir}
-	r := &run{Machine: b.machine, store: s, work: &progress{}}
+	ch := b.machine.newChange(s)
+	ch.work = &progress{}
 	for _, test := range []struct {
 		changes int
 		bytes   int64
 		left    []string
 	}{{3, 100, []string{"2", "3", "4"}}, {3, 25, []string{"3", "4"}}, {3, 1, []string{"4"}}} {
-		require.NoError(t, r.trimArchive(test.changes, test.bytes))
+		require.NoError(t, ch.archiver.trim(test.changes, test.bytes))
 		left, err := s.fs.List(s.path(archiveDir))
 		require.NoError(t, err)
 		assert.Equal(t, test.left, left)

@@ -78,29 +78,32 @@ func (m *Machine) FireGuard() error {
 	return nil
 }
 
-func (r *run) decided(decision string) bool {
-	info, err := r.fs.Stat(r.store.path(decision))
+// guardControl arms and disarms the Guard for one change, and makes the change give way if the guard fires.
+type guardControl struct{ *change }
+
+func (gc guardControl) decided(decision string) bool {
+	info, err := gc.fs.Stat(gc.store.path(decision))
 	return err == nil && info.Kind != rootfs.Absent
 }
 
-func (r *run) armGuard(ctx context.Context) error {
-	if r.guard == nil {
+func (gc guardControl) arm(ctx context.Context) error {
+	if gc.guard == nil {
 		return nil
 	}
-	if err := r.guard.Install(ctx); err != nil {
+	if err := gc.guard.Install(ctx); err != nil {
 		return fmt.Errorf("installing the guard: %w", err)
 	}
 	risky := func(t task) bool { return t.Type == disruption.Restart || t.Type == disruption.Reboot }
-	if !slices.ContainsFunc(r.journal.forwardTasks(), risky) {
+	if !slices.ContainsFunc(gc.journal.forwardTasks(), risky) {
 		return nil
 	}
-	r.work.Guarded = true
-	if err := r.save(); err != nil {
+	gc.work.Guarded = true
+	if err := gc.save(); err != nil {
 		return err
 	}
-	_, err := r.store.keep(guardArmed, func(io.Writer) error { return nil })
+	_, err := gc.store.keep(guardArmed, func(io.Writer) error { return nil })
 	if err == nil {
-		err = r.guard.Arm(ctx)
+		err = gc.guard.Arm(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("arming the guard: %w", err)
@@ -108,31 +111,31 @@ func (r *run) armGuard(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) disarmGuard(ctx context.Context) error {
-	if !r.work.Guarded || r.guard == nil {
+func (gc guardControl) disarm(ctx context.Context) error {
+	if !gc.work.Guarded || gc.guard == nil {
 		return nil
 	}
-	return r.guard.Disarm(ctx)
+	return gc.guard.Disarm(ctx)
 }
 
 // guarded makes a forward phase give way to the guard, also in the middle of a wait.
 // A reboot that has been asked for cannot be called back, so the rollback comes after it.
-func (r *run) guarded(do func(context.Context) error) func(context.Context) error {
+func (gc guardControl) guarded(do func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		switch {
-		case !r.work.Guarded, r.work.Step == node.Rebooting:
+		case !gc.work.Guarded, gc.work.Step == node.Rebooting:
 			return do(ctx)
-		case r.decided(guardConfirmed):
-			return r.enter(phaseCommit)
-		case r.decided(guardFired):
-			return r.fail(ctx, errUnconfirmed)
+		case gc.decided(guardConfirmed):
+			return gc.enter(phaseCommit)
+		case gc.decided(guardFired):
+			return gc.fail(ctx, errUnconfirmed)
 		}
 		watched, stop := context.WithCancel(ctx)
 		defer stop()
 		go func() {
 			defer stop()
-			for wait.For(watched, r.patience.poll) == nil {
-				if r.decided(guardFired) {
+			for wait.For(watched, gc.patience.poll) == nil {
+				if gc.decided(guardFired) {
 					return
 				}
 			}
@@ -142,51 +145,44 @@ func (r *run) guarded(do func(context.Context) error) func(context.Context) erro
 		case err == nil, ctx.Err() != nil, watched.Err() == nil:
 			return err
 		case errors.Is(err, errUnconfirmed):
-			return r.fail(ctx, err)
+			return gc.fail(ctx, err)
 		}
 		// The phase was cut short, and its next round finds out why.
 		return nil
 	}
 }
 
-func (r *run) awaitCluster(ctx context.Context) error {
-	if !r.work.Guarded {
+func (gc guardControl) awaitCluster(ctx context.Context) error {
+	if !gc.work.Guarded {
 		return nil
 	}
-	if r.guard == nil {
+	if gc.guard == nil {
 		return errUnconfirmed
 	}
-	if err := r.guard.AwaitCluster(ctx, r.journal.evidence()); err != nil {
+	if err := gc.guard.AwaitCluster(ctx, gc.journal.evidence()); err != nil {
 		return fmt.Errorf("%w: %w", errUnconfirmed, err)
 	}
 	return nil
 }
 
-func (r *run) postponeGuard(ctx context.Context) {
-	if !r.work.Guarded {
+func (gc guardControl) postpone(ctx context.Context) {
+	if !gc.work.Guarded {
 		return
 	}
-	if err := r.guard.Postpone(ctx); err != nil && ctx.Err() == nil {
-		r.log.Warn("could not postpone the guard", "error", err)
+	if err := gc.guard.Postpone(ctx); err != nil && ctx.Err() == nil {
+		gc.log.Warn("could not postpone the guard", "error", err)
 	}
 }
 
-func (r *run) confirm() error {
-	if !r.work.Guarded {
+func (gc guardControl) confirm() error {
+	if !gc.work.Guarded {
 		return nil
 	}
-	if err := r.store.move(guardArmed, guardConfirmed); err != nil {
+	if err := gc.store.move(guardArmed, guardConfirmed); err != nil {
 		return stalled{fmt.Errorf("confirming the change: %w", err)}
 	}
-	if !r.decided(guardConfirmed) {
+	if !gc.decided(guardConfirmed) {
 		return errUnconfirmed
 	}
 	return nil
-}
-
-// earnsRetry reports whether the guard has fired for the first time. The cause
-// may then have been an outage of the API server, and not the config.
-func (r *run) earnsRetry() bool {
-	earlier := r.status.Failure
-	return r.work.Unconfirmed && (earlier == nil || !earlier.Retry || earlier.Revision != r.work.Revision)
 }

@@ -25,44 +25,6 @@ func homesIn(defaults string) string {
 	return dir
 }
 
-// planHome records the home of a user to be created, if the change will make it.
-func (r *run) planHome(user *render.User) error {
-	if user.NoCreateHome {
-		return nil
-	}
-	v := r.look()
-	defaults, _, err := v.Text("/etc/default/useradd")
-	if err != nil {
-		return err
-	}
-	at, found, err := v.reach(rootfs.Resolve, cmp.Or(user.Home, path.Join(homesIn(defaults), user.Name)))
-	if err != nil || found.Kind != rootfs.Absent {
-		return err
-	}
-	if r.journal.NewHomes == nil {
-		r.journal.NewHomes = map[string]string{}
-	}
-	r.journal.NewHomes[user.Name] = at
-	return nil
-}
-
-// checkHome refuses a new user whose home is another user's. Only once the account
-// exists is its UID known. A home of root's, as a mount point is, is nobody's data.
-func (r *run) checkHome(ctx context.Context, declared *render.User) error {
-	if declared.NoCreateHome || !r.system.Privileged() {
-		return nil
-	}
-	user, err := r.system.User(ctx, declared.Name)
-	if err != nil || user == nil {
-		return err
-	}
-	_, home, err := r.look().reach(rootfs.Follow, user.Home)
-	if err != nil || home.Kind == rootfs.Absent || home.UID == user.UID || home.UID == 0 {
-		return err
-	}
-	return errOthersHome
-}
-
 // planHomes closes the homes of deleted users, so that whoever gets the UID next
 // cannot enter, and opens one again for a user who is made anew with it.
 func (p *planner) planHomes(ctx context.Context, changes []userChange) (err error) {
@@ -118,32 +80,40 @@ func (p *planner) reopenHome(ctx context.Context, declared *render.User) error {
 	return nil
 }
 
-// archiveHome takes a deleted user's home out of reach of whoever gets the UID next.
-func (r *run) archiveHome(home string) error {
-	if found, err := r.fs.Stat(home); err != nil || found.Kind != rootfs.Directory {
-		return err
-	}
-	parent := path.Dir(home)
-	movable, errHome := r.fs.SameMount(parent, home)
-	near, errStore := r.fs.SameMount(parent, r.store.dir)
-	size, errSize := r.store.sizeOf(home)
-	if err := errors.Join(errHome, errStore, errSize); err != nil {
-		return err
-	}
-	if !movable {
-		r.log.Warn("keeping a new home that has become a mount point", "path", home)
+// planHome records the home of a user to be created, if the change will make it.
+func (ap accountPlanner) planHome(user *render.User) error {
+	if user.NoCreateHome {
 		return nil
 	}
-	archived := r.store.path(r.archive(), home)
-	if !near || size > largestEdit {
-		archived = path.Join(parent, ".simmer-archive-"+r.stamp(), path.Base(home))
-	}
-	if err := r.fs.MkdirAll(path.Dir(archived), rootfs.ModeOnly(0o700)); err != nil {
+	v := ap.look()
+	defaults, _, err := v.Text("/etc/default/useradd")
+	if err != nil {
 		return err
 	}
-	if err := r.fs.Rename(home, archived); err != nil {
+	at, found, err := v.reach(rootfs.Resolve, cmp.Or(user.Home, path.Join(homesIn(defaults), user.Name)))
+	if err != nil || found.Kind != rootfs.Absent {
 		return err
 	}
-	r.log.Warn("archived the home of a user whose creation was undone", "path", home, "copy", archived)
-	return r.syncAll([]string{path.Dir(archived), parent})
+	if ap.journal.NewHomes == nil {
+		ap.journal.NewHomes = map[string]string{}
+	}
+	ap.journal.NewHomes[user.Name] = at
+	return nil
+}
+
+// checkHome refuses a new user whose home is another user's. Only once the account
+// exists is its UID known. A home of root's, as a mount point is, is nobody's data.
+func (ae accountEditor) checkHome(ctx context.Context, declared *render.User) error {
+	if declared.NoCreateHome || !ae.system.Privileged() {
+		return nil
+	}
+	user, err := ae.system.User(ctx, declared.Name)
+	if err != nil || user == nil {
+		return err
+	}
+	_, home, err := ae.look().reach(rootfs.Follow, user.Home)
+	if err != nil || home.Kind == rootfs.Absent || home.UID == user.UID || home.UID == 0 {
+		return err
+	}
+	return errOthersHome
 }

@@ -28,16 +28,6 @@ type kernelChange struct {
 	After   []string `json:"after,omitempty"`
 }
 
-func only(list, of []string) []string {
-	return slices.DeleteFunc(slices.Clone(list), func(s string) bool { return !slices.Contains(of, s) })
-}
-
-func without(list, these []string) []string {
-	return slices.DeleteFunc(slices.Clone(list), func(s string) bool { return slices.Contains(these, s) })
-}
-
-func distinct(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
-
 func parameterOf(argument string) string {
 	parameter, _, _ := strings.Cut(argument, "=")
 	return parameter
@@ -125,52 +115,55 @@ func argumentEdits(staged, list []string) (remove, add []string) {
 	return distinct(without(staged, stay)), list[len(stay):]
 }
 
-func (r *run) planKernel(ctx context.Context) error {
-	a := &r.journal.Assignment
+// kernelEditor plans, sets and checks the kernel arguments that a change touches.
+type kernelEditor struct{ *change }
+
+func (ke kernelEditor) plan(ctx context.Context) error {
+	a := &ke.journal.Assignment
 	key := kernelKey()
 	var (
 		wanted    render.KernelArguments
-		originals = r.current.Kernel
+		originals = ke.current.Kernel
 	)
 	if entry := a.To.Lookup(key); entry != nil {
-		filled, err := a.To.Fill(entry, r.node)
+		filled, err := a.To.Fill(entry, ke.node)
 		if err != nil {
 			return err
 		}
 		wanted = *filled.KernelArguments
-		if adopts(r.current, a, key) {
-			running, err := r.system.RunningArguments(ctx)
+		if adopts(ke.current, a, key) {
+			running, err := ke.system.RunningArguments(ctx)
 			if err != nil {
 				return err
 			}
 			originals = kernelOriginals{Added: only(wanted.Present, running)}
 		}
-		r.journal.Originals.Kernel = originals
+		ke.journal.Originals.Kernel = originals
 	}
 	if !writes(a, key) {
 		return nil
 	}
-	staged, err := r.system.StagedArguments(ctx)
-	r.journal.Kernel, r.journal.Originals.Kernel = changeArguments(staged, originals, wanted)
+	staged, err := ke.system.StagedArguments(ctx)
+	ke.journal.Kernel, ke.journal.Originals.Kernel = changeArguments(staged, originals, wanted)
 	return err
 }
 
-// setArguments makes the touched arguments of the next boot those of list.
-func (r *run) setArguments(ctx context.Context, list []string) error {
-	staged, err := r.system.StagedArguments(ctx)
-	staged = only(staged, r.journal.Kernel.Touched)
+// set makes the touched arguments of the next boot those of list.
+func (ke kernelEditor) set(ctx context.Context, list []string) error {
+	staged, err := ke.system.StagedArguments(ctx)
+	staged = only(staged, ke.journal.Kernel.Touched)
 	if err == nil && !slices.Equal(staged, list) {
 		remove, add := argumentEdits(staged, list)
-		err = r.system.SetArguments(ctx, remove, add)
+		err = ke.system.SetArguments(ctx, remove, add)
 	}
 	return about(kernelKey(), err)
 }
 
 // runsWith reports whether this boot has the touched arguments as in list.
-func (r *run) runsWith(ctx context.Context, list []string) (bool, error) {
-	if len(r.journal.Kernel.Touched) == 0 {
+func (ke kernelEditor) runsWith(ctx context.Context, list []string) (bool, error) {
+	if len(ke.journal.Kernel.Touched) == 0 {
 		return true, nil
 	}
-	running, err := r.system.RunningArguments(ctx)
-	return satisfies(running, r.journal.Kernel.goal(list)), err
+	running, err := ke.system.RunningArguments(ctx)
+	return satisfies(running, ke.journal.Kernel.goal(list)), err
 }

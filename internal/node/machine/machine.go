@@ -85,128 +85,119 @@ func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
 	if assignment.To == nil {
 		return errors.New("the assignment has no config")
 	}
-	r, err := m.load()
+	ch, err := m.load()
 	if err != nil {
 		return err
 	}
-	if r.work != nil || r.current.revision() != assignment.From {
+	if ch.work != nil || ch.current.revision() != assignment.From {
 		return node.ErrMismatch
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := r.store.create(); err != nil {
+	if err := ch.store.create(); err != nil {
 		return err
 	}
-	if err := r.salvage(); err != nil {
+	if err := ch.preparer.setOrphansAside(); err != nil {
 		return err
 	}
-	if err := r.store.reserveStatus(); err != nil {
+	if err := ch.store.reserveStatus(); err != nil {
 		return err
 	}
 	now := time.Now().UTC()
-	archive, err := r.store.nextArchiveName(now)
+	archive, err := ch.store.nextArchiveName(now)
 	if err != nil {
 		return err
 	}
-	r.journal.Assignment = assignment
-	r.work = &progress{
+	ch.journal.Assignment = assignment
+	ch.work = &progress{
 		Work:     assignment.Work(now),
 		Revision: assignment.To.Revision(),
 		Requests: assignment.Requests,
 		Archive:  archive,
 	}
-	r.status.Work = r.work
-	if err := r.enter(phaseCheck); err != nil {
+	ch.status.Work = ch.work
+	if err := ch.enter(phaseCheck); err != nil {
 		return err
 	}
-	if err := r.prepare(ctx); err != nil {
-		if r.work.Phase == phaseCheck {
-			err = errors.Join(err, r.close(ctx))
+	if err := ch.preparer.prepare(ctx); err != nil {
+		if ch.work.Phase == phaseCheck {
+			err = errors.Join(err, ch.finisher.close(ctx))
 		}
 		return halt(ctx, err)
 	}
-	return r.drive(ctx)
+	return ch.drive(ctx)
 }
 
 // Resume finishes or undoes the work in the journal, if there is any. Its results
 // are those of Apply. A change that had not yet touched the machine is dropped.
 func (m *Machine) Resume(ctx context.Context) error {
-	r, err := m.load()
+	ch, err := m.load()
 	if err != nil {
 		return err
 	}
-	return r.drive(ctx)
+	return ch.drive(ctx)
 }
 
 // Abandon rolls back the change in flight, if it has written an entry that is suspected of the cause. Its results
 // are those of Apply.
 func (m *Machine) Abandon(ctx context.Context, suspect func(render.Key) bool, cause error) error {
-	r, err := m.load()
-	if err != nil || r.work == nil || !slices.ContainsFunc(r.journal.Assignment.Write, suspect) {
+	ch, err := m.load()
+	if err != nil || ch.work == nil || !slices.ContainsFunc(ch.journal.Assignment.Write, suspect) {
 		return err
 	}
 	// A reboot that has been asked for cannot be called back, so the rollback comes after it.
-	if r.work.Step == node.Rebooting {
-		err = r.act(ctx)
+	if ch.work.Step == node.Rebooting {
+		err = ch.actionRunner.act(ctx)
 	}
-	if err == nil && (r.work.Phase == phaseAct || r.work.Phase == phaseVerify) {
-		err = r.fail(ctx, cause)
+	if err == nil && (ch.work.Phase == phaseAct || ch.work.Phase == phaseVerify) {
+		err = ch.fail(ctx, cause)
 	}
 	if err != nil {
 		return halt(ctx, err)
 	}
-	if !r.goingBack() {
+	if !ch.rollingBack() {
 		return nil
 	}
-	return r.drive(ctx)
+	return ch.drive(ctx)
 }
 
 // Settle makes half-written paths whole, old or new, early in a boot. It needs
 // neither D-Bus nor a network, and leaves the rest of the change to Resume.
 func (m *Machine) Settle(ctx context.Context) error {
-	r, err := m.load()
-	if err != nil || r.work == nil {
+	ch, err := m.load()
+	if err != nil || ch.work == nil {
 		return err
 	}
-	if r.work.Phase == phaseWrite {
-		if err := r.write(ctx); err != nil {
+	if ch.work.Phase == phaseWrite {
+		if err := ch.writer.write(ctx); err != nil {
 			return err
 		}
 	}
-	if r.work.Phase == phaseUndo {
-		return r.undo(ctx)
+	if ch.work.Phase == phaseUndo {
+		return ch.rollback.undo(ctx)
 	}
 	return nil
 }
 
-func (m *Machine) load() (*run, error) {
-	s, err := m.openStore()
-	if err != nil {
-		return nil, err
+// patience bounds the waits.
+type patience struct {
+	poll time.Duration
+	// start is how long a unit may take to come up.
+	start time.Duration
+	// steady is how long a unit that crashed while the machine booted must then stay up.
+	steady time.Duration
+	// bootChecks is how long checks are tried after a boot, at the least.
+	bootChecks time.Duration
+	// reboot is how long an accepted reboot may take to happen.
+	reboot time.Duration
+}
+
+func (m *Machine) syncAll(dirs []string) error {
+	for _, dir := range dirs {
+		if err := m.fs.Sync(dir); err != nil {
+			return err
+		}
 	}
-	r := &run{Machine: m, store: s, journal: &journal{versioned: versioned{formatVersion}}}
-	r.status, err = s.readStatus()
-	if err != nil {
-		return nil, err
-	}
-	r.current, err = m.cachedState(s)
-	if err != nil {
-		return nil, err
-	}
-	r.work = r.status.Work
-	if r.work == nil || r.work.Phase == phaseCheck || r.work.Phase == phaseClose {
-		return r, nil
-	}
-	stored, err := read[journal](s, journalFile, forgetStatus)
-	switch {
-	case !rootfs.IsAbsent(err):
-		r.journal = stored
-		return r, err
-	case r.work.Phase == phaseCommit:
-		// A commit that was cut short can have cleared the journal away.
-		return r, nil
-	default:
-		return nil, damaged(s.path(journalFile), forgetStatus)
-	}
+	return nil
 }

@@ -21,34 +21,34 @@ func damaged(name, wayOut string) error {
 	return fmt.Errorf("%s is damaged or missing: restore it, or %s", name, wayOut)
 }
 
-// salvage moves out of a change's way what it would clear up only because the
+// setOrphansAside moves out of a change's way what it would clear up only because the
 // state or the status that tells of it is gone.
-func (r *run) salvage() error {
+func (pr preparer) setOrphansAside() error {
 	var orphans []string
-	if r.current.Config == nil {
+	if pr.current.Config == nil {
 		orphans = append(orphans, originalsDir)
 	}
-	if r.status.Sequence == 0 {
+	if pr.status.Sequence == 0 {
 		orphans = append(orphans, workDir)
 	}
-	to := r.store.path(salvageDir, time.Now().UTC().Format(archiveTime))
+	to := pr.store.path(salvageDir, time.Now().UTC().Format(archiveTime))
 	for _, name := range orphans {
-		held, err := r.fs.List(r.store.path(name))
+		held, err := pr.fs.List(pr.store.path(name))
 		if err != nil {
 			return err
 		}
 		if len(held) == 0 {
 			continue
 		}
-		if err := r.fs.MkdirAll(to, rootfs.ModeOnly(0o700)); err != nil {
+		if err := pr.fs.MkdirAll(to, rootfs.ModeOnly(0o700)); err != nil {
 			return err
 		}
-		if err := r.fs.Rename(r.store.path(name), to+"/"+name); err != nil {
+		if err := pr.fs.Rename(pr.store.path(name), to+"/"+name); err != nil {
 			return err
 		}
-		r.log.Warn("the state no longer tells of these saved files, so they are set aside",
-			"path", r.store.path(name), "to", to)
-		if err := r.syncAll([]string{to, r.store.dir}); err != nil {
+		pr.log.Warn("the state no longer tells of these saved files, so they are set aside",
+			"path", pr.store.path(name), "to", to)
+		if err := pr.syncAll([]string{to, pr.store.dir}); err != nil {
 			return err
 		}
 	}

@@ -34,24 +34,24 @@ func (p password) hash() string {
 }
 
 // hashToSet returns the hash that the account of an entry ends with.
-func (r *run) hashToSet(key render.Key, have, planned string) (string, error) {
-	a := &r.journal.Assignment
+func (ap accountPlanner) hashToSet(key render.Key, have, planned string) (string, error) {
+	a := &ap.journal.Assignment
 	p := password{have: have, planned: planned, reset: slices.Contains(a.Reset, key), dropped: a.To.Lookup(key) == nil}
 	var err error
-	p.old, err = r.declaredHash(r.current.Config, key)
+	p.old, err = ap.declaredHash(ap.current.Config, key)
 	if err != nil {
 		return "", err
 	}
-	p.new, err = r.declaredHash(a.To, key)
+	p.new, err = ap.declaredHash(a.To, key)
 	return p.hash(), err
 }
 
-func (r *run) declaredHash(config *render.Config, key render.Key) (string, error) {
+func (ap accountPlanner) declaredHash(config *render.Config, key render.Key) (string, error) {
 	entry := config.Lookup(key)
 	if entry == nil {
 		return "", nil
 	}
-	filled, err := config.Fill(entry, r.node)
+	filled, err := config.Fill(entry, ap.node)
 	switch {
 	case err != nil:
 		return "", err
@@ -60,10 +60,4 @@ func (r *run) declaredHash(config *render.Config, key render.Key) (string, error
 	default:
 		return filled.Group.PasswordHash, nil
 	}
-}
-
-// sparesPassword reports whether a step from one hash to another leaves the one
-// that an account has, which its user can have set since the change was planned.
-func (r *run) sparesPassword(have, from, to string) bool {
-	return from == to || r.goingBack() && have != from
 }

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -38,37 +37,6 @@ type planner struct {
 	// entry is the one at hand; blame gives it for each planned path.
 	entry render.Key
 	blame map[string]render.Key
-}
-
-func (r *run) planPaths(ctx context.Context, accounts plannedAccounts) (*planner, error) {
-	p := &planner{
-		view:        r.look(),
-		machine:     r.Machine,
-		store:       r.store,
-		accounts:    accounts,
-		current:     r.current,
-		assignment:  &r.journal.Assignment,
-		holds:       map[string]hold{},
-		released:    map[string]release{},
-		pruned:      map[string]prunedDirectory{},
-		archive:     map[string]bool{},
-		blame:       map[string]render.Key{},
-		shelved:     map[string]content{},
-		closedHomes: map[string]rootfs.Access{},
-		aside:       r.aside,
-	}
-	p.planned, p.download = map[string]object{}, r.keepDownload
-	maps.Copy(p.holds, r.current.Paths)
-	maps.Copy(p.closedHomes, r.current.ClosedHomes)
-	planHomes := func(ctx context.Context) error { return p.planHomes(ctx, r.journal.Users) }
-	for _, step := range []func(context.Context) error{
-		p.forget, p.adoptAll, p.releaseWritten, planHomes, p.claimPaths, p.claimEnablement, p.claimHardLinks, p.finish,
-	} {
-		if err := step(ctx); err != nil {
-			return nil, about(p.entry, err)
-		}
-	}
-	return p, nil
 }
 
 func writes(a *node.Assignment, key render.Key) bool {

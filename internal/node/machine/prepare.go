@@ -2,6 +2,7 @@ package machine
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,123 +11,134 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
+// preparer does all that can be done without changing the machine: it plans the change, stages the new paths and
+// writes the journal.
+type preparer struct{ *change }
+
 // prepare does all that can be done without changing the machine, and journals the rest.
-func (r *run) prepare(ctx context.Context) error {
-	if err := r.check(ctx); err != nil {
-		return r.fail(ctx, err)
+func (pr preparer) prepare(ctx context.Context) error {
+	if err := pr.planAndStage(ctx); err != nil {
+		return pr.fail(ctx, err)
 	}
-	if r.journal.onlyRecordsConfig() {
-		return r.enter(phaseCommit)
+	if pr.journal.onlyRecordsConfig() {
+		return pr.enter(phaseCommit)
 	}
-	if r.journal.has(disruption.Drain) {
-		if err := r.runTask(ctx, task{Action: disruption.Action{Type: disruption.Drain}}); err != nil {
-			return r.fail(ctx, err)
+	if pr.journal.has(disruption.Drain) {
+		if err := pr.actionRunner.runTask(ctx, task{Action: disruption.Action{Type: disruption.Drain}}); err != nil {
+			return pr.fail(ctx, err)
 		}
 	}
-	if err := r.armGuard(ctx); err != nil {
-		return r.fail(ctx, err)
+	if err := pr.guardControl.arm(ctx); err != nil {
+		return pr.fail(ctx, err)
 	}
 	var err error
-	r.work.FirstBoot, err = r.bootID(ctx)
+	pr.work.FirstBoot, err = pr.bootID(ctx)
 	if err != nil {
 		return err
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return r.enter(phaseAccounts)
+	return pr.enter(phaseAccounts)
 }
 
-func (r *run) check(ctx context.Context) error {
-	if err := r.fs.RemoveAll(r.store.path(workDir)); err != nil {
+func (pr preparer) planAndStage(ctx context.Context) error {
+	if err := pr.fs.RemoveAll(pr.store.path(workDir)); err != nil {
 		return err
 	}
-	if err := r.fs.MkdirAll(r.store.path(workDir), rootfs.ModeOnly(0o700)); err != nil {
+	if err := pr.fs.MkdirAll(pr.store.path(workDir), rootfs.ModeOnly(0o700)); err != nil {
 		return err
 	}
-	if err := r.planAccounts(ctx); err != nil {
+	if err := pr.accountPlanner.plan(ctx); err != nil {
 		return err
 	}
-	if err := r.planKernel(ctx); err != nil {
+	if err := pr.kernelEditor.plan(ctx); err != nil {
 		return about(kernelKey(), err)
 	}
-	p, err := r.stagePaths(ctx, r.plannedAccounts())
+	p, err := pr.stagePaths(ctx, pr.accountPlanner.planned())
 	if err != nil {
 		return err
 	}
-	if err := r.planUnits(ctx, p); err != nil {
+	if err := pr.unitPlanner.planTouched(ctx, p); err != nil {
 		return err
 	}
-	if err := r.planBystanders(ctx); err != nil {
+	if err := pr.unitPlanner.planOtherServices(ctx); err != nil {
 		return err
 	}
-	return write(r.store, journalFile, r.journal)
+	return write(pr.store, journalFile, pr.journal)
 }
 
-// prepareAccounts makes the first changes to the machine. Only after them are
-// the IDs and homes known that paths depend on.
-func (r *run) prepareAccounts(ctx context.Context) error {
-	err := r.stopRemoved(ctx, false)
-	if err == nil {
-		err = r.saveOthersKeys(ctx)
-	}
-	if err == nil {
-		err = r.changeAccounts(ctx)
-	}
-	stale := r.journal.changesAccounts()
-	if err == nil && !stale {
-		// A service can have written to its files while it was drained or stopped.
-		stale, err = r.overtaken()
-	}
-	if err == nil && stale {
-		err = r.stageAgain(ctx)
-	}
-	if err != nil {
-		return r.fail(ctx, err)
-	}
-	return r.enter(phaseWrite)
-}
-
-func (r *run) stageAgain(ctx context.Context) error {
-	if err := r.removeStashes(); err != nil {
+func (pr preparer) stageAgain(ctx context.Context) error {
+	if err := pr.stager.removeStashes(); err != nil {
 		return err
 	}
-	if err := r.fs.RemoveAll(r.store.path(nextArchive)); err != nil {
+	if err := pr.fs.RemoveAll(pr.store.path(nextArchive)); err != nil {
 		return err
 	}
-	if _, err := r.stagePaths(ctx, plannedAccounts{Accounts: r.system}); err != nil {
+	if _, err := pr.stagePaths(ctx, plannedAccounts{Accounts: pr.system}); err != nil {
 		return err
 	}
-	return write(r.store, journalFile, r.journal)
+	return write(pr.store, journalFile, pr.journal)
 }
 
 // stagePaths plans and stages the edits, and writes the state that they lead to.
-func (r *run) stagePaths(ctx context.Context, accounts plannedAccounts) (*planner, error) {
-	p, err := r.planPaths(ctx, accounts)
+func (pr preparer) stagePaths(ctx context.Context, accounts plannedAccounts) (*planner, error) {
+	p, err := pr.planPaths(ctx, accounts)
 	if err != nil {
 		return nil, err
 	}
-	r.journal.Edits, err = p.edits()
+	pr.journal.Edits, err = p.edits()
 	if err != nil {
 		return nil, err
 	}
-	r.journal.Archived, r.journal.Left = nil, nil
-	if err := r.stage(ctx, p, r.journal.Edits); err != nil {
+	pr.journal.Archived, pr.journal.Left = nil, nil
+	if err := pr.stager.stage(ctx, p, pr.journal.Edits); err != nil {
 		return nil, err
 	}
 	for _, at := range deepestFirst(p.released) {
 		if _, held := p.holds[at]; !held && p.released[at].left {
-			r.journal.Left = append(r.journal.Left, at)
+			pr.journal.Left = append(pr.journal.Left, at)
 		}
 		if held, found := p.holds[at]; found && len(held.Owners) == 0 && p.planned[at].Kind == rootfs.Directory {
-			r.log.Info("keeping a directory that is not empty", "path", at)
+			pr.log.Info("keeping a directory that is not empty", "path", at)
 		}
 	}
-	return p, write(r.store, nextStateFile, r.nextState(p))
+	return p, write(pr.store, nextStateFile, pr.nextState(p))
 }
 
-func (r *run) nextState(p *planner) *state {
-	a := &r.journal.Assignment
+func (pr preparer) planPaths(ctx context.Context, accounts plannedAccounts) (*planner, error) {
+	p := &planner{
+		view:        pr.look(),
+		machine:     pr.Machine,
+		store:       pr.store,
+		accounts:    accounts,
+		current:     pr.current,
+		assignment:  &pr.journal.Assignment,
+		holds:       map[string]hold{},
+		released:    map[string]release{},
+		pruned:      map[string]prunedDirectory{},
+		archive:     map[string]bool{},
+		blame:       map[string]render.Key{},
+		shelved:     map[string]content{},
+		closedHomes: map[string]rootfs.Access{},
+		aside:       pr.archiver.asidePath,
+	}
+	p.planned, p.download = map[string]object{}, pr.download
+	maps.Copy(p.holds, pr.current.Paths)
+	maps.Copy(p.closedHomes, pr.current.ClosedHomes)
+	planHomes := func(ctx context.Context) error { return p.planHomes(ctx, pr.journal.Users) }
+	for _, step := range []func(context.Context) error{
+		p.forget, p.adoptAll, p.releaseWritten, planHomes, p.claimPaths, p.claimEnablement, p.claimHardLinks, p.finish,
+	} {
+		if err := step(ctx); err != nil {
+			return nil, about(p.entry, err)
+		}
+	}
+	return p, nil
+}
+
+func (pr preparer) nextState(p *planner) *state {
+	a := &pr.journal.Assignment
 	now := time.Now().UTC()
 	next := &state{
 		versioned:   versioned{formatVersion},
@@ -135,14 +147,14 @@ func (r *run) nextState(p *planner) *state {
 		ClosedHomes: p.closedHomes,
 		Left:        p.leftFiles(),
 		Requests:    a.Requests,
-		Accounts:    r.journal.Originals.Accounts,
-		Kernel:      r.journal.Originals.Kernel,
-		Repairs:     r.current.recentRepairs(now),
+		Accounts:    pr.journal.Originals.Accounts,
+		Kernel:      pr.journal.Originals.Kernel,
+		Repairs:     pr.current.recentRepairs(now),
 	}
 	for _, key := range a.Repairs {
 		next.Repairs = append(next.Repairs, repair{key, now})
 	}
-	keep := slices.SortedFunc(slices.Values(slices.Concat(r.current.Keep, a.Keep)), render.Key.Compare)
+	keep := slices.SortedFunc(slices.Values(slices.Concat(pr.current.Keep, a.Keep)), render.Key.Compare)
 	next.Keep = slices.DeleteFunc(slices.Compact(keep), func(key render.Key) bool {
 		return writes(a, key) || a.To.Lookup(key) == nil
 	})

@@ -37,22 +37,6 @@ func (v *view) fetch(ctx context.Context, parts []render.Part) ([]content, error
 	return all, nil
 }
 
-// keepDownload downloads into the state directory, once for each change.
-func (r *run) keepDownload(ctx context.Context, remote *render.Remote) (content, error) {
-	network, err := r.journal.Assignment.To.FilledNetwork(r.node)
-	if err != nil {
-		return nil, err
-	}
-	name, err := r.reader.digest(literal(fmt.Append(nil, *remote)))
-	if err != nil {
-		return nil, err
-	}
-	return r.store.keep(path.Join(downloadsDir, name), func(w io.Writer) error {
-		_, err := download.Get(ctx, remote, network, download.MaxFile, w)
-		return err
-	})
-}
-
 // samples are the remote parts that reports have downloaded into memory: a digest
 // alone cannot tell where such a part stands in a file that is yet to be adopted.
 type samples struct {
@@ -92,4 +76,20 @@ func (s *samples) forget() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.known = nil
+}
+
+// download downloads into the state directory, once for each change.
+func (pr preparer) download(ctx context.Context, remote *render.Remote) (content, error) {
+	network, err := pr.journal.Assignment.To.FilledNetwork(pr.node)
+	if err != nil {
+		return nil, err
+	}
+	name, err := pr.reader.digest(literal(fmt.Append(nil, *remote)))
+	if err != nil {
+		return nil, err
+	}
+	return pr.store.keep(path.Join(downloadsDir, name), func(w io.Writer) error {
+		_, err := download.Get(ctx, remote, network, download.MaxFile, w)
+		return err
+	})
 }

@@ -14,24 +14,9 @@ import (
 
 // undoing takes a change's edits back, and spares what others have written since.
 type undoing struct {
-	*run
+	*change
 	// next is the state that the change would have led to.
 	next *state
-}
-
-func (r *run) undoEdits(ctx context.Context) error {
-	next, err := r.readState(r.store, nextStateFile)
-	if err != nil {
-		// The rollback matters more. Files that were written to are then kept whole.
-		r.log.Warn("could not read which fragments the change had added", "error", err)
-		next = &state{}
-	}
-	edits := slices.Clone(r.journal.Edits)
-	slices.Reverse(edits)
-	if err := r.eachEdit(edits, func(e *edit, s standing) error { return undoing{r, next}.edit(ctx, e, s) }); err != nil {
-		return err
-	}
-	return r.syncEdits()
 }
 
 func (u undoing) edit(ctx context.Context, e *edit, s standing) error {
@@ -99,7 +84,7 @@ func (u undoing) removeNewFile(ctx context.Context, e *edit) error {
 		return u.fs.Unlink(e.Path)
 	}
 	if !canHoldData(e.Key, e.Path) {
-		if err := u.rescue(e, e.Path, file.content); err != nil {
+		if err := u.archiver.keepModified(e, e.Path, file.content); err != nil {
 			return err
 		}
 		return u.fs.RemoveAll(e.Path)
@@ -113,7 +98,7 @@ func (u undoing) removeNewFile(ctx context.Context, e *edit) error {
 	case rest.size() < file.content.size():
 		if err := u.rewrite(ctx, e, e.Path, file, rest); err != nil {
 			u.log.Warn("could not cut the new fragments out", "path", e.Path, "error", err)
-			return u.moveAside(e.Path, e.Path)
+			return u.archiver.moveAside(e.Path, e.Path)
 		}
 	}
 	u.log.Warn("keeping a new file that holds bytes which the config never gave", "path", e.Path)
@@ -131,7 +116,7 @@ func (u undoing) rewrite(ctx context.Context, e *edit, name string, file object,
 		return err
 	}
 	file.content = with
-	if err := u.make(ctx, temporary, e.Path, file); err != nil {
+	if err := u.stager.create(ctx, temporary, e.Path, file); err != nil {
 		return err
 	}
 	return u.fs.Rename(temporary, name)
@@ -141,7 +126,7 @@ func (u undoing) rewrite(ctx context.Context, e *edit, name string, file object,
 func (u undoing) putBack(ctx context.Context, e *edit, s standing) error {
 	var err error
 	if s.found != rootfs.Absent && (s.found == rootfs.Directory) != (e.Kind == rootfs.Directory) {
-		aside := u.aside(e.Path)
+		aside := u.archiver.asidePath(e.Path)
 		u.log.Warn("moved aside what stood in the way of the rollback", "path", e.Path, "to", aside)
 		err = u.fs.Rename(e.Path, aside)
 	} else {
@@ -177,7 +162,7 @@ func (u undoing) spareNewBytes(ctx context.Context, e *edit) error {
 		}
 		u.log.Warn("could not exchange only the fragments", "path", e.Path, "error", err)
 	}
-	return u.rescue(e, e.Path, file.content)
+	return u.archiver.keepModified(e, e.Path, file.content)
 }
 
 // carryOver makes the backup the kept file as it is now, with the backup's fragments for the new ones.
@@ -205,4 +190,19 @@ func (u undoing) carryOver(ctx context.Context, e *edit, file, backup object) er
 		return err
 	}
 	return u.rewrite(ctx, e, e.backup(), backup, merged)
+}
+
+func (rb rollback) undoEdits(ctx context.Context) error {
+	next, err := rb.readState(rb.store, nextStateFile)
+	if err != nil {
+		// The rollback matters more. Files that were written to are then kept whole.
+		rb.log.Warn("could not read which fragments the change had added", "error", err)
+		next = &state{}
+	}
+	edits := slices.Clone(rb.journal.Edits)
+	slices.Reverse(edits)
+	if err := rb.writer.eachEdit(edits, func(e *edit, s standing) error { return undoing{rb.change, next}.edit(ctx, e, s) }); err != nil {
+		return err
+	}
+	return rb.writer.syncEdits()
 }

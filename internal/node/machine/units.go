@@ -3,7 +3,6 @@ package machine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -13,12 +12,6 @@ import (
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
-)
-
-var (
-	errNoUnit       = errors.New("the node has no such unit; correct its name, or give its contents")
-	errMasked       = errors.New("the unit is masked on the node; set mask: false, or change the rule")
-	errCannotReload = errors.New("the unit cannot reload; give it ExecReload=, or use Restart in the rule")
 )
 
 // touchedUnit is a unit that a change acts on, writes or removes.
@@ -116,13 +109,16 @@ func touchesUnitFiles(edits []edit) bool {
 	return slices.ContainsFunc(edits, func(e edit) bool { return node.IsUnitFile(e.Path) })
 }
 
-// planUnits records the touched units, and checks that each can do its actions.
-func (r *run) planUnits(ctx context.Context, p *planner) error {
-	changes, err := p.unitChanges(r.journal.Edits)
+// unitPlanner enters in the journal the units that a change acts on, and those whose health counts afterwards.
+type unitPlanner struct{ *change }
+
+// planTouched records the touched units, and checks that each can do its actions.
+func (up unitPlanner) planTouched(ctx context.Context, p *planner) error {
+	changes, err := p.unitChanges(up.journal.Edits)
 	if err != nil {
 		return err
 	}
-	a := &r.journal.Assignment
+	a := &up.journal.Assignment
 	var touched []string
 	for _, action := range a.Actions {
 		touched = append(touched, action.Unit)
@@ -133,12 +129,12 @@ func (r *run) planUnits(ctx context.Context, p *planner) error {
 		}
 	}
 	for _, name := range changes.removed {
-		if !slices.ContainsFunc(touched, func(t string) bool { return render.FillName(t, r.node) == string(name) }) {
+		if !slices.ContainsFunc(touched, func(t string) bool { return render.FillName(t, up.node) == string(name) }) {
 			touched = append(touched, string(name))
 		}
 	}
 	for _, name := range without(distinct(touched), []string{""}) {
-		if err := r.planUnit(ctx, p, changes, name); err != nil {
+		if err := up.planUnit(ctx, p, changes, name); err != nil {
 			return about(render.Key{Kind: render.KindUnit, Name: name}, err)
 		}
 	}
@@ -146,24 +142,24 @@ func (r *run) planUnits(ctx context.Context, p *planner) error {
 }
 
 // planUnit records one touched unit, given its name as the config has it.
-func (r *run) planUnit(ctx context.Context, p *planner, changes unitChanges, declared string) error {
-	a := &r.journal.Assignment
+func (up unitPlanner) planUnit(ctx context.Context, p *planner, changes unitChanges, declared string) error {
+	a := &up.journal.Assignment
 	key := render.Key{Kind: render.KindUnit, Name: declared}
 	f := unitFacts{
 		declared: declared,
-		name:     unitfile.Name(render.FillName(declared, r.node)),
+		name:     unitfile.Name(render.FillName(declared, up.node)),
 		entry:    a.To.Lookup(key),
 		written:  writes(a, key),
 		reloads:  slices.Contains(a.Actions, disruption.Action{Type: disruption.Reload, Unit: declared}),
 		restarts: slices.Contains(a.Actions, disruption.Action{Type: disruption.Restart, Unit: declared}),
-		reboots:  r.journal.reboots(),
+		reboots:  up.journal.reboots(),
 		changes:  changes,
 	}
 	if f.name.IsTemplate() && !f.hasAction() {
 		return nil
 	}
 	var err, errBefore, errAfter error
-	f.state, err = r.system.Unit(ctx, string(f.name))
+	f.state, err = up.system.Unit(ctx, string(f.name))
 	if err != nil {
 		return err
 	}
@@ -175,90 +171,28 @@ func (r *run) planUnit(ctx context.Context, p *planner, changes unitChanges, dec
 	f.fileIsManaged = len(p.current.Paths[f.before.Path].Owners) > 0
 
 	unit := f.touchedUnit()
-	r.journal.Units = append(r.journal.Units, unit)
+	up.journal.Units = append(up.journal.Units, unit)
 	return f.checkActions(unit)
 }
 
-// unitFacts are what decides how a change treats one unit.
-type unitFacts struct {
-	// declared is the name as the config gives it, and name has the node's name filled in.
-	declared string
-	name     unitfile.Name
-	// entry is that of the new config, if it has one.
-	entry *render.Entry
-	// These say what the assignment does.
-	written, reloads, restarts, reboots bool
-	changes                             unitChanges
-	state                               UnitState
-	// before and after are the unit's files as they are, and as they will be.
-	before, after unitfile.Unit
-	// fileIsManaged is set if the file that the unit comes from now is the old config's.
-	fileIsManaged bool
-}
-
-func (f unitFacts) hasAction() bool { return f.reloads || f.restarts }
-
-func (f unitFacts) touchedUnit() touchedUnit {
-	declaredMasked := f.entry != nil && isTrue(f.entry.Unit.Mask)
-	return touchedUnit{
-		Name:    f.declared,
-		Existed: f.state.Exists && !f.state.Masked,
-		Ran:     f.state.running(),
-		Removed: f.isRemoved(),
-		Masked:  f.after.Masked && (!f.before.Masked || declaredMasked),
-		Enabled: f.entry != nil && isTrue(f.entry.Unit.Enabled),
-	}
-}
-
-func (f unitFacts) isRemoved() bool {
-	leavesConfig := f.entry == nil && f.written
-	switch {
-	case names(f.changes.arriving, f.name):
-		return false
-	case names(f.changes.removed, f.name):
-		return true
-	case !leavesConfig:
-		return false
-	case f.name != f.name.Template() && f.fileIsManaged:
-		// An instance goes with its entry if the template is the config's own.
-		return true
-	default:
-		return (!f.state.Exists || f.before.Masked) && f.after.Path == ""
-	}
-}
-
-// willBeMasked also holds for a mask that is in none of the files, such as one in /run.
-func (f unitFacts) willBeMasked() bool { return f.after.Masked || f.state.Masked && !f.before.Masked }
-
-// checkActions fails if the unit will not be able to do what the change asks of it.
-func (f unitFacts) checkActions(unit touchedUnit) error {
-	if unit.leaves() {
+// planOtherServices relies on the touched units being planned.
+func (up unitPlanner) planOtherServices(ctx context.Context) error {
+	if !up.journal.reboots() {
 		return nil
 	}
-	// What a quadlet or a system extension brings cannot be seen until systemd has loaded it.
-	generated := names(f.changes.arriving, f.name) || f.changes.extensions
-	exists := f.state.Exists || f.after.Path != "" || generated
-	mustExist := f.hasAction() || unit.Enabled && !f.reboots
-	canReload := f.state.CanReload || f.after.CanReload() || generated
-	switch {
-	case mustExist && !exists:
-		return errNoUnit
-	case f.hasAction() && f.willBeMasked():
-		return errMasked
-	case f.reloads && !canReload:
-		return errCannotReload
+	services, err := up.system.BootServices(ctx)
+	if err != nil {
+		return err
 	}
-	return nil
-}
-
-// stopRemoved stops units while the files that they need to stop are still there.
-func (r *run) stopRemoved(ctx context.Context, own bool) error {
-	for _, unit := range r.journal.Units {
-		if unit.Removed && node.IsSimmerUnit(unit.Name) == own {
-			if err := r.system.Stop(ctx, render.FillName(unit.Name, r.node)); err != nil {
-				return fmt.Errorf("stopping the removed unit %s: %w", unit.Name, err)
-			}
+	for _, name := range services {
+		is := func(declared string) bool { return render.FillName(declared, up.node) == name }
+		if node.IsSimmerUnit(name) || slices.ContainsFunc(up.journal.Units, func(u touchedUnit) bool { return is(u.Name) }) {
+			continue
 		}
+		enabled := slices.ContainsFunc(up.journal.Assignment.To.Entries, func(e render.Entry) bool {
+			return e.Unit != nil && is(e.Name) && isTrue(e.Unit.Enabled)
+		})
+		up.journal.Bystanders = append(up.journal.Bystanders, bystander{name, enabled})
 	}
 	return nil
 }

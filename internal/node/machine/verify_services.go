@@ -3,12 +3,9 @@ package machine
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/wait"
-	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
-	"github.com/simmer-gitops/simmer/render"
 )
 
 // loopRestarts is how many crashes make a loop of a service that never stays up.
@@ -19,28 +16,6 @@ type bystander struct {
 	Name string `json:"name"`
 	// Enabled is set if the new config has it started at boot, so that it must come up.
 	Enabled bool `json:"enabled,omitempty"`
-}
-
-// planBystanders relies on the touched units being planned.
-func (r *run) planBystanders(ctx context.Context) error {
-	if !r.journal.reboots() {
-		return nil
-	}
-	services, err := r.system.BootServices(ctx)
-	if err != nil {
-		return err
-	}
-	for _, name := range services {
-		is := func(declared string) bool { return render.FillName(declared, r.node) == name }
-		if node.IsSimmerUnit(name) || slices.ContainsFunc(r.journal.Units, func(u touchedUnit) bool { return is(u.Name) }) {
-			continue
-		}
-		enabled := slices.ContainsFunc(r.journal.Assignment.To.Entries, func(e render.Entry) bool {
-			return e.Unit != nil && is(e.Name) && isTrue(e.Unit.Enabled)
-		})
-		r.journal.Bystanders = append(r.journal.Bystanders, bystander{name, enabled})
-	}
-	return nil
 }
 
 // lenientWatch follows a service that may be stopped, gone or slow, but not broken.
@@ -80,17 +55,36 @@ func (w *lenientWatch) look(state UnitState, p patience, now time.Time) (wait bo
 	}
 }
 
-// awaitBystanders returns once each is up or has had its time, and fails if one is broken.
-func (r *run) awaitBystanders(ctx context.Context, watches []*lenientWatch) error {
+// unitsCheck returns what waits for all the units that count for the new config.
+func (vf verifier) unitsCheck() func(ctx context.Context, booting bool) error {
+	watches := vf.journal.watches(vf.journal.forwardTasks(), false)
+	var lenient []*lenientWatch
+	for _, b := range vf.journal.Bystanders {
+		if b.Enabled {
+			watches = append(watches, &watch{name: b.Name, mustRun: true, restarts: -1})
+		} else {
+			lenient = append(lenient, watchLeniently(b.Name))
+		}
+	}
+	return func(ctx context.Context, booting bool) error {
+		if err := vf.awaitUnits(ctx, watches, booting); err != nil {
+			return err
+		}
+		return vf.awaitOtherServices(ctx, lenient)
+	}
+}
+
+// awaitOtherServices returns once each is up or has had its time, and fails if one is broken.
+func (vf verifier) awaitOtherServices(ctx context.Context, watches []*lenientWatch) error {
 	for {
 		waiting := false
 		for _, w := range watches {
-			state, err := r.system.Unit(ctx, w.name)
+			state, err := vf.system.Unit(ctx, w.name)
 			if err != nil {
 				// No answer is no verdict.
 				state = UnitState{Restarts: w.forgiven + w.restarts}
 			}
-			wait, fault := w.look(state, r.patience, time.Now())
+			wait, fault := w.look(state, vf.patience, time.Now())
 			if fault != "" {
 				return fmt.Errorf("unit %s ran before the change, and %s; see its journal on the node", w.name, fault)
 			}
@@ -99,43 +93,12 @@ func (r *run) awaitBystanders(ctx context.Context, watches []*lenientWatch) erro
 		if !waiting {
 			return ctx.Err()
 		}
-		if !r.goingBack() {
+		if !vf.rollingBack() {
 			// Or else a slow service would have the guard roll the change back.
-			r.postponeGuard(ctx)
+			vf.guardControl.postpone(ctx)
 		}
-		if err := wait.For(ctx, r.patience.poll); err != nil {
+		if err := wait.For(ctx, vf.patience.poll); err != nil {
 			return err
 		}
-	}
-}
-
-// unitsCheck returns what waits for all the units that count for the new config.
-func (r *run) unitsCheck() func(ctx context.Context, booting bool) error {
-	watches := r.journal.watches(r.journal.forwardTasks(), false)
-	var lenient []*lenientWatch
-	for _, b := range r.journal.Bystanders {
-		if b.Enabled {
-			watches = append(watches, &watch{name: b.Name, mustRun: true, restarts: -1})
-		} else {
-			lenient = append(lenient, watchLeniently(b.Name))
-		}
-	}
-	return func(ctx context.Context, booting bool) error {
-		if err := r.awaitUnits(ctx, watches, booting); err != nil {
-			return err
-		}
-		return r.awaitBystanders(ctx, lenient)
-	}
-}
-
-// remarkOnBystanders does not degrade the node: what is broken on both configs
-// is not theirs to mend, and a restart that it was owed would fail every change.
-func (r *run) remarkOnBystanders(ctx context.Context) {
-	var watches []*lenientWatch
-	for _, b := range r.journal.Bystanders {
-		watches = append(watches, watchLeniently(b.Name))
-	}
-	if err := r.awaitBystanders(ctx, watches); err != nil && ctx.Err() == nil {
-		r.remark(fmt.Errorf("on the old config too, %w", err))
 	}
 }

@@ -1,0 +1,155 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/policy/disruption"
+)
+
+// rollback takes a failed change back: first the paths, then the accounts and the actions. Last it checks that the
+// node is healthy on its old config.
+type rollback struct{ *change }
+
+// undo keeps the change in flight if a path cannot be put back, so that the
+// backup stays and a later resume tries again.
+func (rb rollback) undo(ctx context.Context) (err error) {
+	if rb.work.Wrote {
+		if err := rb.undoEdits(ctx); err != nil {
+			return fmt.Errorf("rolling back: %w", err)
+		}
+	}
+	rb.work.WholeBoot, err = rb.bootID(ctx)
+	if err != nil {
+		return err
+	}
+	return rb.enter(phaseActBack)
+}
+
+// actBack carries on whatever fails: each action that works is a service back.
+func (rb rollback) actBack(ctx context.Context) error {
+	tasks := rb.tasks()
+	if rb.work.beforeFirstTask() {
+		if err := rb.noteError(ctx, errors.Join(rb.accountEditor.undo(ctx), rb.accountEditor.notifyKeysChanged(ctx))); err != nil {
+			return err
+		}
+	}
+	if rb.work.SetArguments && !rb.actionRunner.askedToReboot(tasks) {
+		if err := rb.noteError(ctx, rb.kernelEditor.set(ctx, rb.journal.Kernel.Before)); err != nil {
+			return err
+		}
+	}
+	for rb.work.Done < len(tasks) {
+		t := tasks[rb.work.Done]
+		err := rb.actionRunner.runTask(ctx, t)
+		if halts(ctx, err) {
+			return halt(ctx, err)
+		}
+		if err != nil {
+			rb.noteFailedAction(t.Action, err)
+		}
+		rb.work.finishTask()
+	}
+	return rb.enter(phaseVerifyBack)
+}
+
+// verifyBack leaves out the checks, which are those of the config that failed.
+func (rb rollback) verifyBack(ctx context.Context) error {
+	boot, err := rb.bootID(ctx)
+	if err != nil {
+		return err
+	}
+	reboot := disruption.Action{Type: disruption.Reboot}
+	var faults []error
+	if slices.Contains(rb.work.Owed, reboot) {
+		faults = append(faults, errors.New("the reboot back failed"))
+	} else if rb.bootedOnNew() && rb.journal.reboots() {
+		if right, err := rb.kernelEditor.runsWith(ctx, rb.journal.Kernel.Before); err != nil || !right {
+			faults = append(faults, about(kernelKey(), errArguments))
+			rb.owe(reboot)
+		}
+	}
+	for _, w := range rb.journal.watches(rb.tasks(), true) {
+		if err := rb.verifier.awaitUnits(ctx, []*watch{w}, boot != rb.work.FirstBoot); err != nil && ctx.Err() == nil {
+			faults = append(faults, err)
+			rb.owe(disruption.Action{Type: disruption.Restart, Unit: w.name})
+		}
+	}
+	if rb.bootedOnNew() && !slices.Contains(rb.work.Owed, reboot) {
+		rb.checkOtherServices(ctx)
+	}
+	if err := rb.noteError(ctx, errors.Join(faults...)); err != nil {
+		return err
+	}
+	return rb.enter(phaseClose)
+}
+
+func (rb rollback) tasks() []task {
+	return rb.journal.backTasks(rb.work.Acted, rb.bootedOnNew())
+}
+
+// noteFailedAction degrades the node if a failed action back leaves the new config in effect.
+func (rb rollback) noteFailedAction(action disruption.Action, err error) {
+	rb.remark(fmt.Errorf("on the way back, %w", err))
+	// No later change could act on a unit that only the failed config had.
+	if action.Unit == "" || rb.journal.unit(action.Unit).Existed {
+		rb.owe(action)
+	}
+	appliesConfig := action.Type != disruption.Drain && action.Type != disruption.Reboot
+	if appliesConfig && rb.work.Setback == "" && rb.needsUndoing(action) {
+		rb.work.Setback = cmp.Or(action.Unit, "systemd") + " may still run on a config that failed"
+	}
+}
+
+// needsUndoing reports whether what an action is about has taken up a config that failed, this one or an earlier.
+func (rb rollback) needsUndoing(action disruption.Action) bool {
+	forward := rb.journal.forwardTasks()
+	succeeded := forward[:min(rb.work.Succeeded, len(forward))]
+	return rb.bootedOnNew() || slices.ContainsFunc(succeeded, func(t task) bool { return t.Action == action }) ||
+		rb.status.Failure != nil && slices.Contains(rb.status.Failure.Owed, action)
+}
+
+// checkOtherServices does not degrade the node: what is broken on both configs
+// is not theirs to mend, and a restart that it was owed would fail every change.
+func (rb rollback) checkOtherServices(ctx context.Context) {
+	var watches []*lenientWatch
+	for _, b := range rb.journal.Bystanders {
+		watches = append(watches, watchLeniently(b.Name))
+	}
+	if err := rb.verifier.awaitOtherServices(ctx, watches); err != nil && ctx.Err() == nil {
+		rb.remark(fmt.Errorf("on the old config too, %w", err))
+	}
+}
+
+func (rb rollback) owe(action disruption.Action) {
+	if action.Type != disruption.Drain && !slices.Contains(rb.work.Owed, action) {
+		rb.work.Owed = append(rb.work.Owed, action)
+	}
+}
+
+// noteError records what keeps the node from being healthy on its old config.
+func (rb rollback) noteError(ctx context.Context, err error) error {
+	if ctx.Err() != nil || halts(ctx, err) {
+		return halt(ctx, err)
+	}
+	if err != nil {
+		rb.log.Error("the rollback fell short", "cause", rb.redactor.publishable(err))
+		if rb.work.Setback == "" {
+			rb.work.Setback = rb.redactor.publishable(err)
+		}
+	}
+	return nil
+}
+
+// remark adds a fault of the rollback to the cause. The status has room for only a few.
+func (rb rollback) remark(err error) {
+	const mostRemarks = 5
+	text := rb.redactor.publishable(err)
+	rb.log.Warn("the rollback met a fault", "cause", text)
+	if len(rb.work.Remarks) < mostRemarks && !slices.Contains(rb.work.Remarks, text) {
+		rb.work.Remarks = append(rb.work.Remarks, text)
+	}
+}
