@@ -117,7 +117,7 @@ func (a *Agent) serve(ctx context.Context) {
 	if a.object() == nil {
 		a.log.Info("waiting for a NodeConfig, which the controller makes once the node is in a pool")
 	}
-	retry, trouble := firstRetry, ""
+	retry, lastError := firstRetry, ""
 	for {
 		next, err := a.sync(ctx)
 		if ctx.Err() != nil {
@@ -125,14 +125,14 @@ func (a *Agent) serve(ctx context.Context) {
 		}
 		a.ready.Store(err == nil && a.lock.Load().held)
 		if err == nil {
-			retry, trouble = firstRetry, ""
+			retry, lastError = firstRetry, ""
 		} else {
-			if err.Error() != trouble {
+			if err.Error() != lastError {
 				a.log.Warn("trying again", "error", err)
 			}
 			next = retry
 			retry = min(2*retry, lastRetry)
-			trouble = err.Error()
+			lastError = err.Error()
 		}
 		select {
 		case <-ctx.Done():

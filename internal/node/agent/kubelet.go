@@ -71,41 +71,41 @@ func NewKubelet(cluster *rest.Config, node string, host machine.Host, log *slog.
 	}, nil
 }
 
-// pulse is what the kubelet has last told the API server.
-type pulse struct {
+// heartbeat is what the kubelet has last told the API server.
+type heartbeat struct {
 	lease, status time.Time
 	boot          string
 	ready         bool
 }
 
-func pulseOf(node *corev1.Node, lease *coordinationv1.Lease) pulse {
-	p := pulse{boot: node.Status.NodeInfo.BootID}
+func heartbeatOf(node *corev1.Node, lease *coordinationv1.Lease) heartbeat {
+	beat := heartbeat{boot: node.Status.NodeInfo.BootID}
 	if lease.Spec.RenewTime != nil {
-		p.lease = lease.Spec.RenewTime.Time
+		beat.lease = lease.Spec.RenewTime.Time
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
-			p.status, p.ready = condition.LastHeartbeatTime.Time, condition.Status == corev1.ConditionTrue
+			beat.status, beat.ready = condition.LastHeartbeatTime.Time, condition.Status == corev1.ConditionTrue
 		}
 	}
-	return p
+	return beat
 }
 
-// doubt says why a pulse does not show a kubelet that has worked since the first one.
-// Times are only compared for equality, so no clock has to be right.
-func (p pulse) doubt(first pulse, boot string) error {
+// check says why a heartbeat does not show that the kubelet has worked since the first one. Times are only
+// compared for equality, so no clock has to be right.
+func (beat heartbeat) check(first heartbeat, boot string) error {
 	switch {
-	case p.lease.Equal(first.lease) && p.status.Equal(first.status):
+	case beat.lease.Equal(first.lease) && beat.status.Equal(first.status):
 		return errSilent
-	case p.boot != "" && p.boot != boot:
+	case beat.boot != "" && beat.boot != boot:
 		return errOtherBoot
-	case !p.ready:
+	case !beat.ready:
 		return errNotReady
 	}
 	return nil
 }
 
-func (k *Kubelet) read(ctx context.Context) (pulse, error) {
+func (k *Kubelet) read(ctx context.Context) (heartbeat, error) {
 	ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
 	defer cancel()
 	lease, err := k.leases.Get(ctx, k.node, metav1.GetOptions{})
@@ -113,13 +113,13 @@ func (k *Kubelet) read(ctx context.Context) (pulse, error) {
 		lease, err = &coordinationv1.Lease{}, nil
 	}
 	if err != nil {
-		return pulse{}, err
+		return heartbeat{}, err
 	}
 	node, err := k.nodes.Get(ctx, k.node, metav1.GetOptions{})
 	if err != nil {
-		return pulse{}, err
+		return heartbeat{}, err
 	}
-	return pulseOf(node, lease), nil
+	return heartbeatOf(node, lease), nil
 }
 
 // Await returns nil once the Node is Ready and, for a heartbeat, its kubelet has been
@@ -132,11 +132,11 @@ func (k *Kubelet) Await(ctx context.Context, evidence machine.Evidence) error {
 	if err != nil {
 		return err
 	}
-	var first *pulse
+	var first *heartbeat
 	if evidence == machine.Reachable {
-		first = &pulse{}
+		first = &heartbeat{}
 	}
-	var doubt error
+	var missing error
 	for {
 		now, err := k.read(ctx)
 		switch {
@@ -144,16 +144,16 @@ func (k *Kubelet) Await(ctx context.Context, evidence machine.Evidence) error {
 			if first == nil {
 				first = &now
 			}
-			doubt = now.doubt(*first, boot)
-			if doubt == nil {
+			missing = now.check(*first, boot)
+			if missing == nil {
 				return nil
 			}
-		case doubt == nil || ctx.Err() == nil && !errors.Is(doubt, errNoAPI):
+		case missing == nil || ctx.Err() == nil && !errors.Is(missing, errNoAPI):
 			k.log.Warn("cannot confirm the change yet", "error", err)
-			doubt = errNoAPI
+			missing = errNoAPI
 		}
 		if wait.For(ctx, kubeletPoll) != nil {
-			return doubt
+			return missing
 		}
 	}
 }

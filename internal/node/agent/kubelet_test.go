@@ -9,18 +9,18 @@ import (
 
 func TestKubeletMustBeHeardFrom(t *testing.T) {
 	earlier, later := time.Unix(1, 0), time.Unix(2, 0)
-	first := pulse{lease: earlier, status: earlier, boot: "this", ready: true}
+	first := heartbeat{lease: earlier, status: earlier, boot: "this", ready: true}
 	for name, c := range map[string]struct {
-		now  pulse
+		now  heartbeat
 		want error
 	}{
 		"ready but silent":     {first, errSilent},
-		"lease renewed":        {pulse{later, earlier, "this", true}, nil},
-		"status renewed":       {pulse{earlier, later, "this", true}, nil},
-		"clock set back":       {pulse{time.Unix(0, 0), earlier, "this", true}, nil},
-		"not ready":            {pulse{later, later, "this", false}, errNotReady},
-		"ready in an old boot": {pulse{later, earlier, "last", true}, errOtherBoot},
+		"lease renewed":        {heartbeat{later, earlier, "this", true}, nil},
+		"status renewed":       {heartbeat{earlier, later, "this", true}, nil},
+		"clock set back":       {heartbeat{time.Unix(0, 0), earlier, "this", true}, nil},
+		"not ready":            {heartbeat{later, later, "this", false}, errNotReady},
+		"ready in an old boot": {heartbeat{later, earlier, "last", true}, errOtherBoot},
 	} {
-		assert.Equal(t, c.want, c.now.doubt(first, "this"), name)
+		assert.Equal(t, c.want, c.now.check(first, "this"), name)
 	}
 }

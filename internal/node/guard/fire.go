@@ -14,20 +14,20 @@ import (
 
 const retryInterval = time.Second
 
-// fired is the Timer as its own service sees it.
-type fired struct{ *Timer }
+// firedTimer is the Timer as simmer-guard.service uses it: that cannot confirm a change, and must not stop itself.
+type firedTimer struct{ *Timer }
 
-func (fired) AwaitCluster(context.Context, machine.Evidence) error {
+func (firedTimer) AwaitCluster(context.Context, machine.Evidence) error {
 	return errors.New("only the agent can reach the cluster")
 }
 
-func (f fired) Disarm(ctx context.Context) error { return f.stop(ctx) }
+func (f firedTimer) Disarm(ctx context.Context) error { return f.stop(ctx) }
 
 // Fire decides against the change in flight, unless it has been confirmed, and
 // sees it to its end. While an agent holds the machine, the agent does that
 // work, and Fire stands by to take over.
 func Fire(ctx context.Context, root, node string, system machine.System, log *slog.Logger) error {
-	self := fired{New(Options{Root: root, Node: node, System: system})}
+	self := firedTimer{New(Options{Root: root, Node: node, System: system})}
 	m := machine.New(machine.Options{Root: root, Node: node, System: system, Guard: self, Log: log})
 	if err := m.FireGuard(); err != nil {
 		return err

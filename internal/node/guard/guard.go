@@ -35,8 +35,8 @@ type Timer struct {
 	// installed is the host's copy of the program, when it was last known to be right.
 	installed rootfs.Stamp
 	started   time.Time
-	// unread is set while systemd has yet to read units that were written.
-	unread bool
+	// needsDaemonReload is set while systemd has yet to read units that were written.
+	needsDaemonReload bool
 }
 
 // New does no I/O.
@@ -46,11 +46,11 @@ func New(options Options) *Timer {
 
 // Arm starts the timer, and has each later boot start it too.
 func (t *Timer) Arm(ctx context.Context) error {
-	if t.unread {
+	if t.needsDaemonReload {
 		if err := t.options.System.DaemonReload(ctx); err != nil {
 			return err
 		}
-		t.unread = false
+		t.needsDaemonReload = false
 	}
 	if err := t.enable(ctx, timerUnit); err != nil {
 		return err

@@ -23,7 +23,7 @@ func (t *Timer) Install(ctx context.Context) error {
 	}
 	for name, text := range units(program, t.options.Node, t.options.Timeout) {
 		wrote, err := t.put(ctx, path.Join(unitDir, name), 0o644, strings.NewReader(text))
-		t.unread = t.unread || wrote
+		t.needsDaemonReload = t.needsDaemonReload || wrote
 		if err != nil {
 			return err
 		}

@@ -77,7 +77,7 @@ func (h *host) CreateUser(ctx context.Context, user render.User) error {
 	o.value(user.PrimaryGroup != "", "--gid", user.PrimaryGroup)
 	o.value(len(user.Groups) > 0, "--groups", strings.Join(user.Groups, ","))
 
-	if err := h.promote(ctx, group, user.Groups...); err != nil {
+	if err := h.copyToEtc(ctx, group, user.Groups...); err != nil {
 		return err
 	}
 	if err := h.accountTool(ctx, "useradd", o, user.Name); err != nil {
@@ -101,13 +101,13 @@ func (h *host) ModifyUser(ctx context.Context, have, want machine.User) error {
 	o.value(want.PrimaryGroup != have.PrimaryGroup, "--gid", want.PrimaryGroup)
 	newHash := want.PasswordHash != have.PasswordHash
 	if len(o) > 0 || newHash {
-		if err := h.promote(ctx, passwd, want.Name); err != nil {
+		if err := h.copyToEtc(ctx, passwd, want.Name); err != nil {
 			return err
 		}
 	}
 	if !slices.Equal(want.Groups, have.Groups) {
 		o.value(true, "--groups", strings.Join(want.Groups, ","))
-		if err := h.promote(ctx, group, want.Groups...); err != nil {
+		if err := h.copyToEtc(ctx, group, want.Groups...); err != nil {
 			return err
 		}
 	}
@@ -143,7 +143,7 @@ func (h *host) ModifyGroup(ctx context.Context, have, want machine.Group) error 
 	if err := checkAccount(want.PasswordHash, want.Name); err != nil || have == want {
 		return err
 	}
-	if err := h.promote(ctx, group, want.Name); err != nil {
+	if err := h.copyToEtc(ctx, group, want.Name); err != nil {
 		return err
 	}
 	if want.GID != have.GID {

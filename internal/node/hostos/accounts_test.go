@@ -182,9 +182,9 @@ func TestPromoteWaitsForTheLock(t *testing.T) {
 	unlock := must(h.lockAccounts(t.Context()))
 	impatient, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
-	require.ErrorIs(t, h.promote(impatient, group, "kvm"), context.DeadlineExceeded)
+	require.ErrorIs(t, h.copyToEtc(impatient, group, "kvm"), context.DeadlineExceeded)
 
 	unlock()
-	require.NoError(t, h.promote(t.Context(), group, "kvm", "36", "root", "unknown"))
+	require.NoError(t, h.copyToEtc(t.Context(), group, "kvm", "36", "root", "unknown"))
 	assert.Equal(t, "root:x:0:\nkvm:x:36:qemu\n", must(h.read("/etc/group")))
 }

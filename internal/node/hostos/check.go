@@ -15,7 +15,7 @@ func (h *host) RunCheck(ctx context.Context, check disruption.Check) (string, er
 	if len(check.Command) == 0 {
 		return checkHTTP(ctx, check)
 	}
-	var output tail
+	var output tailBuffer
 	err := h.execute(ctx, check.Timeout, check.Command, "", &output, &output)
 	return output.String(), err
 }

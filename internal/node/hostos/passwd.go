@@ -181,9 +181,9 @@ func (h *host) Members(_ context.Context, name string) ([]string, error) {
 	return strings.FieldsFunc(found.fields[membersField], func(r rune) bool { return r == ',' }), nil
 }
 
-// promote copies into /etc those of the accounts that only the image has. The
+// copyToEtc copies into /etc those of the accounts that only the image has. The
 // user tools edit nothing else, and usermod reports success all the same.
-func (h *host) promote(ctx context.Context, d database, names ...string) error {
+func (h *host) copyToEtc(ctx context.Context, d database, names ...string) error {
 	unlock, err := h.lockAccounts(ctx)
 	if err != nil {
 		return err

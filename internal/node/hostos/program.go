@@ -23,23 +23,23 @@ import (
 const (
 	searchPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"
 	// toolTimeout allows for a new deployment on a slow disk, or a chown of a large home.
-	toolTimeout  = 10 * time.Minute
-	maxOutput    = 16 << 10
-	maxComplaint = 400
+	toolTimeout = 10 * time.Minute
+	maxOutput   = 16 << 10
+	maxStderr   = 400
 )
 
 var errNoProgram = errors.New("is not a program on this machine")
 
-// tail keeps the last maxOutput bytes that are written to it.
-type tail struct{ data []byte }
+// tailBuffer keeps the last maxOutput bytes that are written to it.
+type tailBuffer struct{ data []byte }
 
-func (t *tail) Write(p []byte) (int, error) {
+func (t *tailBuffer) Write(p []byte) (int, error) {
 	t.data = append(t.data, p...)
 	t.data = t.data[max(0, len(t.data)-maxOutput):]
 	return len(p), nil
 }
 
-func (t *tail) String() string { return string(t.data) }
+func (t *tailBuffer) String() string { return string(t.data) }
 
 // lookPath finds a program on the machine's root, which need not be this process's.
 func (h *host) lookPath(program string) (string, error) {
@@ -129,25 +129,25 @@ type tool struct {
 
 // run returns a tool's standard output. The error holds the end of its standard error.
 func (h *host) run(ctx context.Context, t tool) (string, error) {
-	var stdout, stderr tail
+	var stdout, stderr tailBuffer
 	err := h.execute(ctx, toolTimeout, t.args, t.stdin, &stdout, &stderr)
 	if err == nil {
 		return stdout.String(), nil
 	}
-	complaint := stderr.String()
+	message := stderr.String()
 	if t.secret != "" {
-		complaint = strings.ReplaceAll(complaint, t.secret, "(hidden)")
+		message = strings.ReplaceAll(message, t.secret, "(hidden)")
 	}
-	complaint = strings.Join(strings.Fields(redact.Text(complaint)), " ")
-	if complaint == "" {
+	message = strings.Join(strings.Fields(redact.Text(message)), " ")
+	if message == "" {
 		return "", err
 	}
-	if len(complaint) > maxComplaint {
+	if len(message) > maxStderr {
 		// The word that is cut could be a secret, which would no longer be recognised.
-		_, rest, _ := strings.Cut(complaint[len(complaint)-maxComplaint:], " ")
-		complaint = "... " + rest
+		_, rest, _ := strings.Cut(message[len(message)-maxStderr:], " ")
+		message = "... " + rest
 	}
-	return "", fmt.Errorf("%w: %s", err, complaint)
+	return "", fmt.Errorf("%w: %s", err, message)
 }
 
 // change runs a tool that writes several files, and so is not stopped halfway when ctx ends.

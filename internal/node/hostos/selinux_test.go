@@ -57,7 +57,7 @@ func TestLabels(t *testing.T) {
 		assert.Empty(t, sh(t, "cd /etc/stash; mv file dir link /etc/app; "+dryRun+" /etc/app/*"))
 		assert.Contains(t, sh(t, "mv /etc/stash/other /etc/app; "+dryRun+" /etc/app/*"), "/etc/app/other")
 
-		require.NoError(t, h.promote(t.Context(), group, "docker"))
+		require.NoError(t, h.copyToEtc(t.Context(), group, "docker"))
 		assert.Equal(t, "system_u:object_r:passwd_file_t:s0", labelOf("/etc/group"))
 
 		sh(t, "mount --bind /dev/null /usr/sbin/matchpathcon")

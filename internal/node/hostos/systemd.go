@@ -68,8 +68,8 @@ func (s *systemd) properties(ctx context.Context, unit string) (p properties, er
 func (s *systemd) Unit(ctx context.Context, name string) (machine.UnitState, error) {
 	p, err := s.properties(ctx, name)
 	// systemd can load neither a template nor what is not a unit's name.
-	if answered(err, "org.freedesktop.DBus.Error.InvalidArgs") ||
-		answered(err, "org.freedesktop.DBus.Error.UnknownObject") {
+	if isDBusError(err, "org.freedesktop.DBus.Error.InvalidArgs") ||
+		isDBusError(err, "org.freedesktop.DBus.Error.UnknownObject") {
 		return machine.UnitState{ActiveState: "inactive"}, nil
 	}
 	if err != nil {
@@ -174,13 +174,13 @@ func (s *systemd) awaitJob(ctx context.Context, results <-chan string, unit stri
 	}
 }
 
-func answered(err error, name string) bool {
+func isDBusError(err error, name string) bool {
 	answer, found := errors.AsType[dbus.Error](err)
 	return found && answer.Name == name
 }
 
 func ignoreUnloaded(err error) error {
-	if answered(err, "org.freedesktop.systemd1.NoSuchUnit") {
+	if isDBusError(err, "org.freedesktop.systemd1.NoSuchUnit") {
 		return nil
 	}
 	return err

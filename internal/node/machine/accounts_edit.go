@@ -19,7 +19,7 @@ func (ae accountEditor) apply(ctx context.Context) error {
 		for _, c := range ae.journal.Groups {
 			if c.deletes() == deleted {
 				if err := ae.setGroup(ctx, c); err != nil {
-					return about(c.Key, err)
+					return entryError(c.Key, err)
 				}
 			}
 		}
@@ -34,7 +34,7 @@ func (ae accountEditor) apply(ctx context.Context) error {
 			err = ae.checkHome(ctx, c.Create)
 		}
 		if err != nil {
-			return about(c.Key, err)
+			return entryError(c.Key, err)
 		}
 	}
 	return groups(true)
@@ -46,7 +46,7 @@ func (ae accountEditor) undo(ctx context.Context) error {
 	groups := func(created bool) {
 		for _, c := range ae.journal.Groups {
 			if (c.Before == nil) == created {
-				errs = append(errs, about(c.Key, ae.setGroup(ctx, c.reversed())))
+				errs = append(errs, entryError(c.Key, ae.setGroup(ctx, c.reversed())))
 			}
 		}
 	}
@@ -56,12 +56,12 @@ func (ae accountEditor) undo(ctx context.Context) error {
 		if home := ae.journal.NewHomes[c.Name]; err == nil && home != "" {
 			err = ae.archiver.archiveHome(home)
 		}
-		errs = append(errs, about(c.Key, err))
+		errs = append(errs, entryError(c.Key, err))
 	}
 	groups(true)
 	for _, c := range ae.journal.Groups {
 		for _, member := range c.Members {
-			errs = append(errs, about(c.Key, ae.rejoin(ctx, member, c.Name)))
+			errs = append(errs, entryError(c.Key, ae.rejoin(ctx, member, c.Name)))
 		}
 	}
 	return errors.Join(errs...)
@@ -174,7 +174,7 @@ func (ae accountEditor) notifyKeysChanged(ctx context.Context) error {
 			err = ae.system.SSHKeysChanged(ctx, user.Name)
 		}
 		if err != nil {
-			return about(e.Key, err)
+			return entryError(e.Key, err)
 		}
 	}
 	return nil
@@ -195,7 +195,7 @@ func (ae accountEditor) notifyKeysChanging(ctx context.Context) error {
 			err = ae.system.SSHKeysChanging(ctx, render.FillName(e.Key.Name, ae.node), declared.User.SSHKeys)
 		}
 		if err != nil {
-			return about(e.Key, err)
+			return entryError(e.Key, err)
 		}
 	}
 	return nil

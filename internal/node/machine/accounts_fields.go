@@ -92,21 +92,21 @@ func userDifferences(have *User, declared *render.User) node.Aspects {
 
 func userAspects(a, b User) node.Aspects {
 	return slices.Concat(
-		unless(a.UID == b.UID, node.AspectUID),
-		unless(a.PrimaryGroup == b.PrimaryGroup, node.AspectPrimaryGroup),
-		unless(slices.Equal(a.Groups, b.Groups), node.AspectGroups),
-		unless(a.Gecos == b.Gecos, node.AspectGecos),
-		unless(a.Home == b.Home, node.AspectHome),
-		unless(a.Shell == b.Shell, node.AspectShell),
-		unless(a.PasswordHash == b.PasswordHash, node.AspectPassword),
+		differsUnless(a.UID == b.UID, node.AspectUID),
+		differsUnless(a.PrimaryGroup == b.PrimaryGroup, node.AspectPrimaryGroup),
+		differsUnless(slices.Equal(a.Groups, b.Groups), node.AspectGroups),
+		differsUnless(a.Gecos == b.Gecos, node.AspectGecos),
+		differsUnless(a.Home == b.Home, node.AspectHome),
+		differsUnless(a.Shell == b.Shell, node.AspectShell),
+		differsUnless(a.PasswordHash == b.PasswordHash, node.AspectPassword),
 	)
 }
 
 func existenceDifference(exists, wantedAbsent bool) node.Aspects {
 	if wantedAbsent {
-		return unless(!exists, node.AspectExists)
+		return differsUnless(!exists, node.AspectExists)
 	}
-	return unless(exists, node.AspectMissing)
+	return differsUnless(exists, node.AspectMissing)
 }
 
 func changeGroup(have Group, was *string, declared *render.Group) (Group, *string) {
@@ -124,7 +124,7 @@ func groupDifferences(have *Group, declared *render.Group) node.Aspects {
 	}
 	want, _ := changeGroup(*have, nil, declared)
 	return slices.Concat(
-		unless(want.GID == have.GID, node.AspectGID),
-		unless(want.PasswordHash == have.PasswordHash, node.AspectPassword),
+		differsUnless(want.GID == have.GID, node.AspectGID),
+		differsUnless(want.PasswordHash == have.PasswordHash, node.AspectPassword),
 	)
 }

@@ -101,7 +101,7 @@ func (ap accountPlanner) plan(ctx context.Context) error {
 		if declared := a.To.Lookup(key); declared != nil {
 			entry, err = a.To.Fill(declared, ap.node)
 			if err != nil {
-				return about(key, err)
+				return entryError(key, err)
 			}
 		}
 		if key.Kind == render.KindUser {
@@ -110,7 +110,7 @@ func (ap accountPlanner) plan(ctx context.Context) error {
 			err = ap.planGroup(ctx, &entry, adopts(ap.current, a, key))
 		}
 		if err != nil {
-			return about(key, err)
+			return entryError(key, err)
 		}
 	}
 	return nil

@@ -26,6 +26,7 @@ func (a attempt) hasRestarted(unit string, state UnitState) bool {
 // runTask.
 type actionRunner struct{ *change }
 
+// act sets the kernel arguments and runs the tasks of the new config, from the first that has not finished.
 func (ar actionRunner) act(ctx context.Context) error {
 	// A boot loses staged arguments, so they are set again until the reboot is asked for.
 	tasks := ar.journal.forwardTasks()
@@ -57,6 +58,8 @@ func (ar actionRunner) act(ctx context.Context) error {
 	return ar.enter(phaseVerify)
 }
 
+// runTask carries out one action, for the new config or in a rollback. It can be called again after a crash. Each
+// case must call begin before it has an effect.
 func (ar actionRunner) runTask(ctx context.Context, t task) error {
 	var err error
 	switch t.Type {
@@ -75,7 +78,7 @@ func (ar actionRunner) runTask(ctx context.Context, t task) error {
 	default:
 		err = errors.New("this version of Simmer does not know the action")
 	}
-	if err == nil || halts(ctx, err) {
+	if err == nil || interrupts(ctx, err) {
 		return err
 	}
 	return fmt.Errorf("%s failed: %w", t.Action, err)

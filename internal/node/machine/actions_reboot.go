@@ -11,6 +11,7 @@ import (
 
 var errNoReboot = errors.New("the reboot was accepted but has not happened")
 
+// reboot requests a reboot and returns ErrRebooting, until a later call finds the machine in a new boot.
 func (ar actionRunner) reboot(ctx context.Context, t task) error {
 	boot, err := ar.bootID(ctx)
 	if err != nil {
@@ -20,7 +21,7 @@ func (ar actionRunner) reboot(ctx context.Context, t task) error {
 		return err
 	}
 	if accepted := ar.work.Task.Accepted; !accepted.IsZero() {
-		if time.Since(accepted) > ar.patience.reboot {
+		if time.Since(accepted) > ar.timeouts.reboot {
 			return errNoReboot
 		}
 		return ErrRebooting

@@ -58,7 +58,7 @@ func (s *store) sizeOf(name string) (int64, error) {
 // archiver keeps the files that a change would otherwise destroy, in the archive or beside their paths.
 type archiver struct{ *change }
 
-// timestamp names what this change keeps.
+// timestamp is the part of a name that tells which change kept a file.
 func (arc archiver) timestamp() string {
 	return cmp.Or(arc.work.Archive, arc.work.Since.Format(archiveTime))
 }
@@ -85,7 +85,8 @@ func (arc archiver) moveAside(from, at string) error {
 	return arc.fs.Sync(path.Dir(at))
 }
 
-// keepModified keeps a file that others have written to since an edit was planned.
+// keepModified keeps a file that others have written to since its edit was planned: in the archive, or beside its
+// path if it holds data or the archive is full.
 func (arc archiver) keepModified(e *edit, from string, file content) error {
 	if file.size() > e.Size+largestEdit || canHoldData(e.Key, e.Path) && outgrown(file.size(), e.Size) {
 		return arc.moveAside(from, e.Path)
@@ -109,7 +110,7 @@ func (arc archiver) keepModified(e *edit, from string, file content) error {
 
 // keepDisplaced saves what must outlast the stashes of a change that has succeeded.
 func (arc archiver) keepDisplaced() error {
-	v := arc.look()
+	v := arc.newView()
 	for i := range arc.journal.Edits {
 		e := &arc.journal.Edits[i]
 		if e.Displaced == "" {

@@ -60,6 +60,7 @@ func (m *Machine) newChange(s *store) *change {
 	return ch
 }
 
+// load reads the machine's state and status and, if a change is in flight, its journal.
 func (m *Machine) load() (*change, error) {
 	s, err := m.openStore()
 	if err != nil {
@@ -78,7 +79,7 @@ func (m *Machine) load() (*change, error) {
 	if ch.work == nil || ch.work.Phase == phaseCheck || ch.work.Phase == phaseClose {
 		return ch, nil
 	}
-	stored, err := read[journal](s, journalFile, forgetStatus)
+	stored, err := read[journal](s, journalFile, statusWayOut)
 	switch {
 	case !rootfs.IsAbsent(err):
 		ch.journal = stored
@@ -87,11 +88,11 @@ func (m *Machine) load() (*change, error) {
 		// A commit that was cut short can have cleared the journal away.
 		return ch, nil
 	default:
-		return nil, damaged(s.path(journalFile), forgetStatus)
+		return nil, damaged(s.path(journalFile), statusWayOut)
 	}
 }
 
-// drive goes through the phases until the change is over or the run halts.
+// drive goes through the phases until the change is over or this process has to stop; see interrupts.
 func (ch *change) drive(ctx context.Context) error {
 	phases := map[phase]func(context.Context) error{
 		phaseCheck:      ch.finisher.close,
@@ -108,18 +109,19 @@ func (ch *change) drive(ctx context.Context) error {
 	for ch.status.Work != nil {
 		do := phases[ch.work.Phase]
 		if do == nil {
-			return damaged(ch.store.statusFile(ch.status.Sequence), forgetStatus)
+			return damaged(ch.store.statusFile(ch.status.Sequence), statusWayOut)
 		}
 		if err := do(ctx); err != nil {
-			return halt(ctx, err)
+			return interruption(ctx, err)
 		}
 	}
 	return nil
 }
 
+// save writes the status to disk, and calls OnChange if the step has changed.
 func (ch *change) save() error {
 	if err := ch.store.writeStatus(&ch.status); err != nil {
-		return stalled{fmt.Errorf("recording the change: %w", err)}
+		return bookkeepingError{fmt.Errorf("recording the change: %w", err)}
 	}
 	var step node.Step
 	if ch.status.Work != nil {
@@ -132,6 +134,7 @@ func (ch *change) save() error {
 	return nil
 }
 
+// enter records on disk that a phase is next, before any of its work is done.
 func (ch *change) enter(next phase) error {
 	ch.work.Phase = next
 	ch.work.Done = 0
@@ -140,7 +143,8 @@ func (ch *change) enter(next phase) error {
 	case phaseAccounts:
 		ch.work.Step = node.Writing
 	case phaseWrite:
-		ch.work.Step, ch.work.Wrote = node.Writing, true
+		ch.work.Step = node.Writing
+		ch.work.Wrote = true
 	case phaseAct:
 		ch.work.Step = node.Acting
 	case phaseVerify:
@@ -155,14 +159,15 @@ func (ch *change) enter(next phase) error {
 func (ch *change) bootID(ctx context.Context) (string, error) {
 	boot, err := ch.system.BootID(ctx)
 	if err != nil {
-		return "", stalled{fmt.Errorf("reading the boot ID: %w", err)}
+		return "", bookkeepingError{fmt.Errorf("reading the boot ID: %w", err)}
 	}
 	return boot, nil
 }
 
-// fail turns the change round, unless err only halts the run.
+// fail records the cause and makes the rollback the next phase, or the end if nothing has changed yet. An error
+// that only interrupts the change is returned instead.
 func (ch *change) fail(ctx context.Context, err error) error {
-	if halts(ctx, err) {
+	if interrupts(ctx, err) {
 		return err
 	}
 	ch.work.Cause = ch.redactor.publishable(err)
@@ -191,5 +196,6 @@ func (ch *change) countSucceededTasks() int {
 
 func (ch *change) rollingBack() bool { return ch.work.Cause != "" }
 
-// bootedOnNew reports whether a boot came between the first write and the last.
+// bootedOnNew reports whether the machine has booted since the change first wrote to it, as of the moment when its
+// disk last became whole.
 func (ch *change) bootedOnNew() bool { return ch.work.Wrote && ch.work.WholeBoot != ch.work.FirstBoot }

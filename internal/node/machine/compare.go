@@ -12,43 +12,45 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// compare names the aspects on which the object at a resolved path is not as
-// wanted. held is what is recorded of the path, if anything.
-func (v *view) compare(ctx context.Context, ids ownerIDs, w want, at string, held hold) (node.Aspects, error) {
+// compare returns the aspects in which the object at a resolved path is not as desired. record is what the state
+// says of the path, or the zero value.
+func (v *view) compare(
+	ctx context.Context, ids ownerIDs, want desiredPath, at string, record pathRecord,
+) (node.Aspects, error) {
 	found, err := v.at(at)
 	switch {
 	case err != nil:
 		return nil, err
-	case found.Kind == rootfs.Absent && w.role == roleAbsent:
+	case found.Kind == rootfs.Absent && want.role == roleAbsent:
 		return nil, nil
 	case found.Kind == rootfs.Absent:
 		return node.Aspects{node.AspectMissing}, nil
-	case w.role == roleHardLink:
-		_, target, err := v.reach(rootfs.Resolve, w.target)
-		return unless(found.Stamp.SameFile(target.Stamp), node.AspectTarget), err
-	case found.Kind != w.role.kind():
+	case want.role == roleHardLink:
+		_, target, err := v.lookUp(rootfs.Resolve, want.target)
+		return differsUnless(found.Stamp.SameFile(target.Stamp), node.AspectTarget), err
+	case found.Kind != want.role.kind():
 		return node.Aspects{node.AspectKind}, nil
 	}
 
 	var aspects node.Aspects
-	switch w.role {
+	switch want.role {
 	case roleSymlink:
-		aspects = unless(found.Target == w.target, node.AspectTarget)
+		aspects = differsUnless(found.Target == want.target, node.AspectTarget)
 	case roleEnabling:
-		return unless(enables(found, w), node.AspectTarget), nil
+		return differsUnless(enables(found, want), node.AspectTarget), nil
 	case roleKeys:
 		// sshd passes over a file that others can write.
-		same, err := v.hasKeys(found.content, string(w.parts[0].Data))
-		return unless(same && found.Mode&0o022 == 0, node.AspectContents), err
-	case roleFile, roleKept:
-		same, err := v.hasParts(ctx, found.content, w, held)
+		same, err := v.hasKeys(found.content, string(want.parts[0].Data))
+		return differsUnless(same && found.Mode&0o022 == 0, node.AspectContents), err
+	case roleFile, roleKeepExisting:
+		same, err := v.hasParts(ctx, found.content, want, record)
 		if err != nil {
 			return nil, err
 		}
-		aspects = unless(same, node.AspectContents)
+		aspects = differsUnless(same, node.AspectContents)
 	default:
 	}
-	accessAspects, err := v.compareAccess(ctx, ids, found, w.access)
+	accessAspects, err := v.compareAccess(ctx, ids, found, want.access)
 	if err != nil {
 		return nil, err
 	}
@@ -65,27 +67,30 @@ func (v *view) compareAccess(
 		return nil, err
 	}
 	return slices.Concat(
-		unless(found.Mode == wanted.Mode, node.AspectMode),
-		unless(!unknown && found.UID == wanted.UID && found.GID == wanted.GID, node.AspectOwner),
+		differsUnless(found.Mode == wanted.Mode, node.AspectMode),
+		differsUnless(!unknown && found.UID == wanted.UID && found.GID == wanted.GID, node.AspectOwner),
 	), nil
 }
 
-func unless(same bool, aspect node.Aspect) node.Aspects {
+// differsUnless returns the aspect, or nothing if the two values are the same.
+func differsUnless(same bool, aspect node.Aspect) node.Aspects {
 	if same {
 		return nil
 	}
 	return node.Aspects{aspect}
 }
 
-// enables goes by names, as systemd does, whichever directory the link points into.
-func enables(link object, w want) bool {
+// enables reports whether a link enables a unit as desired. Like systemd it goes by names, whichever directory the
+// link points into.
+func enables(link object, want desiredPath) bool {
 	if link.Kind != rootfs.Symlink || link.Target == unitfile.MaskTarget {
 		return false
 	}
-	return !(unitfile.Link{Path: w.path}).IsAlias() || path.Base(link.Target) == path.Base(w.target)
+	return !(unitfile.Link{Path: want.path}).IsAlias() || path.Base(link.Target) == path.Base(want.target)
 }
 
-// layout is a file's parts around its remote ones.
+// layout splits a file's parts into the remote ones, and the inline bytes before the first and after the last of
+// those.
 type layout struct {
 	before, after []byte
 	remotes       []*render.Remote
@@ -107,23 +112,24 @@ func layoutOf(parts []render.Part) layout {
 	return l
 }
 
-// hasParts downloads only for a file that no record tells of, and only where digests cannot decide.
-func (v *view) hasParts(ctx context.Context, c content, w want, held hold) (bool, error) {
-	l := layoutOf(w.parts)
+// hasParts reports whether a file has the declared contents or fragments. It downloads only for a file that the
+// state has no record of, and only where digests cannot decide.
+func (v *view) hasParts(ctx context.Context, c content, want desiredPath, record pathRecord) (bool, error) {
+	l := layoutOf(want.parts)
 	switch {
-	case w.role == roleKept && held.Role == roleKept:
-		return v.holdsAll(c, held.fragments())
-	case w.role == roleKept:
-		_, all, err := v.findParts(ctx, c, w.parts)
+	case want.role == roleKeepExisting && record.Role == roleKeepExisting:
+		return v.holdsAll(c, record.fragments())
+	case want.role == roleKeepExisting:
+		_, all, err := v.findParts(ctx, c, want.parts)
 		return all, err
 	case l.remotes == nil:
 		return v.equal(c, literal(l.before))
-	case held.Role == roleFile:
-		return v.hasDigest(c, held.Digest)
+	case record.Role == roleFile:
+		return v.hasDigest(c, record.Digest)
 	case len(l.remotes) == 1:
 		return v.hasLayout(c, l)
 	}
-	parts, err := v.fetch(ctx, w.parts)
+	parts, err := v.fetch(ctx, want.parts)
 	if err != nil {
 		return false, err
 	}
@@ -146,7 +152,7 @@ func (v *view) findParts(ctx context.Context, c content, parts []render.Part) ([
 	if err != nil {
 		return nil, false, err
 	}
-	spliced, records, err := v.splice(exchange{file: c, adopting: true}, wanted)
+	spliced, records, err := v.splice(spliceInput{file: c, adopting: true}, wanted)
 	return records, err == nil && spliced.size() == c.size(), err
 }
 

@@ -74,9 +74,9 @@ const (
 	longestText    = 4 << 20
 )
 
-// settled reports whether a file's next change is sure to give it a new stamp,
+// stampIsReliable reports whether a file's next change is sure to give it a new stamp,
 // which one within the same tick of the file system's clock is not.
-func settled(stamp rootfs.Stamp) bool {
+func stampIsReliable(stamp rootfs.Stamp) bool {
 	return time.Since(time.Unix(0, stamp.Ctime)).Abs() > time.Second
 }
 
@@ -129,7 +129,7 @@ func (r *reader) digest(c content) (string, error) { return r.digestBy("sha256",
 
 func (r *reader) digestBy(algorithm string, c content) (string, error) {
 	var key digestKey
-	cached := len(c) == 1 && c[0].path != "" && c[0].size >= smallestCached && settled(c[0].stamp)
+	cached := len(c) == 1 && c[0].path != "" && c[0].size >= smallestCached && stampIsReliable(c[0].stamp)
 	if cached {
 		key = digestKey{c[0].stamp, c[0].offset, c[0].size, algorithm}
 		r.mu.Lock()

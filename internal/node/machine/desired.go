@@ -18,14 +18,14 @@ import (
 type role string
 
 const (
-	roleFile      role = "file"
-	roleKept      role = "keptFile" // a file that keeps its bytes, and gets fragments after them
-	roleKeys      role = "sshKeys"
-	roleDirectory role = "directory"
-	roleSymlink   role = "link"
-	roleHardLink  role = "hardLink"
-	roleEnabling  role = "enablingLink"
-	roleAbsent    role = "absent"
+	roleFile         role = "file"
+	roleKeepExisting role = "keptFile" // a file that keeps its bytes, and gets fragments after them
+	roleKeys         role = "sshKeys"
+	roleDirectory    role = "directory"
+	roleSymlink      role = "link"
+	roleHardLink     role = "hardLink"
+	roleEnabling     role = "enablingLink"
+	roleAbsent       role = "absent"
 )
 
 func (r role) kind() rootfs.Kind {
@@ -41,16 +41,16 @@ func (r role) kind() rootfs.Kind {
 	}
 }
 
-// owner is an entry, or the aspect of a unit that enables it. That aspect can
-// change with other entries, such as the unit's template.
+// owner is who a path is managed for: an entry, or only the enablement of a unit. The two are told apart because a
+// unit's links can change with other entries, such as its template.
 type owner struct {
 	render.Key
 	Enablement bool `json:"enablement,omitempty"`
 }
 
-// want is what an entry asks of one path. Every entry but an account's fields
+// desiredPath is what an entry asks of one path. Every entry but an account's fields
 // and the kernel's arguments comes down to these.
-type want struct {
+type desiredPath struct {
 	owner  owner
 	role   role
 	path   string
@@ -63,44 +63,44 @@ type want struct {
 	home string
 }
 
-// wants lists what a filled entry asks for, apart from a unit's enablement.
+// desiredPaths lists what a filled entry asks for, apart from a unit's enablement.
 // account is the user that the entry names, if there is one.
-func (m *Machine) wants(v *view, e *render.Entry, account *User) ([]want, error) {
-	w := want{owner: owner{Key: e.Key}}
+func (m *Machine) desiredPaths(v *view, e *render.Entry, account *User) ([]desiredPath, error) {
+	want := desiredPath{owner: owner{Key: e.Key}}
 	switch {
 	case e.File != nil:
-		w.role = roleFile
-		w.path = e.File.Path
-		w.access = e.File.Access
-		w.parts = e.File.Parts
+		want.role = roleFile
+		want.path = e.File.Path
+		want.access = e.File.Access
+		want.parts = e.File.Parts
 		if e.File.KeepsExisting {
-			w.role = roleKept
+			want.role = roleKeepExisting
 		}
 	case e.Directory != nil:
-		w.role = roleDirectory
-		w.path = e.Directory.Path
-		w.access = e.Directory.Access
+		want.role = roleDirectory
+		want.path = e.Directory.Path
+		want.access = e.Directory.Access
 	case e.Link != nil && e.Link.Hard:
-		w.role = roleHardLink
-		w.path = e.Link.Path
-		w.target = e.Link.Target
+		want.role = roleHardLink
+		want.path = e.Link.Path
+		want.target = e.Link.Target
 	case e.Link != nil:
-		w.role = roleSymlink
-		w.path = e.Link.Path
-		w.target = e.Link.Target
-		w.access = render.Access{User: e.Link.User, Group: e.Link.Group}
+		want.role = roleSymlink
+		want.path = e.Link.Path
+		want.target = e.Link.Target
+		want.access = render.Access{User: e.Link.User, Group: e.Link.Group}
 	case e.Unit != nil:
-		return unitWants(v, e)
+		return desiredUnitFiles(v, e)
 	case e.User != nil && !e.User.Absent && len(e.User.SSHKeys) > 0 && account != nil:
-		w = m.keysWant(e.Key, account, e.User.SSHKeys)
+		want = m.desiredKeysFile(e.Key, account, e.User.SSHKeys)
 	default:
 		return nil, nil
 	}
-	return []want{w}, nil
+	return []desiredPath{want}, nil
 }
 
-func (m *Machine) keysWant(key render.Key, account *User, keys []string) want {
-	return want{
+func (m *Machine) desiredKeysFile(key render.Key, account *User, keys []string) desiredPath {
+	return desiredPath{
 		owner:  owner{Key: key},
 		role:   roleKeys,
 		aspect: node.AspectSSHKeys,
@@ -114,15 +114,15 @@ func (m *Machine) keysWant(key render.Key, account *User, keys []string) want {
 func isTrue(choice *bool) bool  { return choice != nil && *choice }
 func isFalse(choice *bool) bool { return choice != nil && !*choice }
 
-func unitWants(v *view, e *render.Entry) ([]want, error) {
+func desiredUnitFiles(v *view, e *render.Entry) ([]desiredPath, error) {
 	unit := e.Unit
 	if !unitfile.Name(unit.Name).Valid() {
 		return nil, errors.New("systemd does not take this as the name of a unit")
 	}
 	file := path.Join(unitfile.Dir, unit.Name)
-	text := func(aspect node.Aspect, name, contents string) want {
+	text := func(aspect node.Aspect, name, contents string) desiredPath {
 		root := render.Owner{ID: new(0)}
-		return want{
+		return desiredPath{
 			owner:  owner{Key: e.Key},
 			role:   roleFile,
 			aspect: aspect,
@@ -131,15 +131,15 @@ func unitWants(v *view, e *render.Entry) ([]want, error) {
 			parts:  []render.Part{{Data: []byte(contents)}},
 		}
 	}
-	mask := want{owner: owner{Key: e.Key}, aspect: node.AspectMask, path: file}
-	var wants []want
+	mask := desiredPath{owner: owner{Key: e.Key}, aspect: node.AspectMask, path: file}
+	var desired []desiredPath
 	switch {
 	case isTrue(unit.Mask):
 		mask.role = roleSymlink
 		mask.target = unitfile.MaskTarget
-		wants = append(wants, mask)
+		desired = append(desired, mask)
 	case unit.Contents != "":
-		wants = append(wants, text("", file, unit.Contents))
+		desired = append(desired, text("", file, unit.Contents))
 	case isFalse(unit.Mask):
 		target, err := v.Target(file)
 		if err != nil {
@@ -147,20 +147,20 @@ func unitWants(v *view, e *render.Entry) ([]want, error) {
 		}
 		if target == unitfile.MaskTarget {
 			mask.role = roleAbsent
-			wants = append(wants, mask)
+			desired = append(desired, mask)
 		}
 	}
 	for _, dropin := range unit.Dropins {
 		if strings.Contains(dropin.Name, "/") || path.Ext(dropin.Name) != ".conf" {
 			return nil, errors.New("the name of a drop-in must end in .conf and hold no slash")
 		}
-		wants = append(wants, text(node.AspectDropins, path.Join(file+".d", dropin.Name), dropin.Contents))
+		desired = append(desired, text(node.AspectDropins, path.Join(file+".d", dropin.Name), dropin.Contents))
 	}
-	return wants, nil
+	return desired, nil
 }
 
-// enablementWants lists the links that a filled unit of config must have, or must not.
-func (m *Machine) enablementWants(v *view, config *render.Config, e *render.Entry) ([]want, error) {
+// desiredLinks lists the links that a filled unit of config must have, or must not.
+func (m *Machine) desiredLinks(v *view, config *render.Config, e *render.Entry) ([]desiredPath, error) {
 	if e.Unit == nil || e.Unit.Enabled == nil {
 		return nil, nil
 	}
@@ -175,13 +175,13 @@ func (m *Machine) enablementWants(v *view, config *render.Config, e *render.Entr
 		find, as = unitfile.Disable, roleAbsent
 	}
 	links, err := find(v, unitfile.Name(e.Unit.Name), declared)
-	return linkWants(e.Key, as, links), err
+	return linksAsPaths(e.Key, as, links), err
 }
 
-func linkWants(key render.Key, as role, links []unitfile.Link) []want {
-	var wants []want
+func linksAsPaths(key render.Key, as role, links []unitfile.Link) []desiredPath {
+	var desired []desiredPath
 	for _, link := range links {
-		wants = append(wants, want{
+		desired = append(desired, desiredPath{
 			owner:  owner{Key: key, Enablement: true},
 			role:   as,
 			aspect: node.AspectEnablement,
@@ -189,22 +189,23 @@ func linkWants(key render.Key, as role, links []unitfile.Link) []want {
 			target: link.Target,
 		})
 	}
-	return wants
+	return desired
 }
 
-// isLayout reports whether a want names a directory of the sort that an OS lays out, as /opt.
-func (w want) isLayout() bool {
-	return w.role == roleDirectory && (path.Dir(w.path) == "/" || w.path == "/usr/local")
+// isLayout reports whether the path is a directory of the OS's own layout, such as /opt.
+func (want desiredPath) isLayout() bool {
+	return want.role == roleDirectory && (path.Dir(want.path) == "/" || want.path == "/usr/local")
 }
 
-// place resolves a want's path. The links of ostree's layout stand for their directories.
-func (v *view) place(w want) (string, error) {
-	if w.isLayout() {
-		if resolved, found, err := v.reach(rootfs.Follow, w.path); err == nil && found.Kind == rootfs.Directory {
+// resolve returns the real place of a desired path. On ostree, a link such as /opt stands for the directory that
+// it leads to.
+func (v *view) resolve(want desiredPath) (string, error) {
+	if want.isLayout() {
+		if resolved, found, err := v.lookUp(rootfs.Follow, want.path); err == nil && found.Kind == rootfs.Directory {
 			return resolved, nil
 		}
 	}
-	return rootfs.Resolve(v, w.path)
+	return rootfs.Resolve(v, want.path)
 }
 
 var errUnknownOwner = errors.New("does not exist on the node; declare it under passwd, or give its ID")
@@ -237,6 +238,6 @@ func (v *view) withAccess(ctx context.Context, ids ownerIDs, o object, declared 
 		return o, err
 	}
 	err := set(&o.GID, "group", declared.Group, ids.GroupID)
-	o.Access = v.possible(o.Kind, o.Access)
+	o.Access = v.settable(o.Kind, o.Access)
 	return o, err
 }

@@ -38,8 +38,8 @@ type edit struct {
 func (e *edit) staged() string { return e.Stash + ".new" }
 func (e *edit) backup() string { return e.Stash + ".old" }
 
-// standing is what is at an edit's path and in its stash.
-type standing struct {
+// editState is what is at an edit's path and in its stash.
+type editState struct {
 	found          rootfs.Kind
 	staged, backup bool
 }

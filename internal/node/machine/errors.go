@@ -11,9 +11,9 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// about names an error by its entry. The resolved path goes: it comes from the
-// node's links, and the text is bound for git.
-func about(key render.Key, err error) error {
+// entryError prefixes an error with the entry that it is about. It drops the resolved path, since that comes from
+// the node's own links and the text goes to git.
+func entryError(key render.Key, err error) error {
 	if err == nil || key == (render.Key{}) {
 		return err
 	}
@@ -35,20 +35,21 @@ func withoutPath(err error) error {
 	return err
 }
 
-// stalled is a failure to keep the journal or to read the boot ID. It says
+// bookkeepingError is a failure to keep the journal or to read the boot ID. It says
 // nothing about the config, so the change stays in flight.
-type stalled struct{ error }
+type bookkeepingError struct{ error }
 
-func (s stalled) Unwrap() error { return s.error }
+func (s bookkeepingError) Unwrap() error { return s.error }
 
-// halts reports whether err ends this run rather than the change.
-func halts(ctx context.Context, err error) bool {
-	_, isStalled := errors.AsType[stalled](err)
+// interrupts reports whether err only stops this process's work on the change, as a reboot or a cancelled context
+// does. Such an error is no failure of the config: the change stays in flight, and Resume carries on.
+func interrupts(ctx context.Context, err error) bool {
+	_, isStalled := errors.AsType[bookkeepingError](err)
 	return err != nil && (isStalled || errors.Is(err, ErrRebooting) || ctx.Err() != nil)
 }
 
-// halt is what a run that halts returns.
-func halt(ctx context.Context, err error) error {
+// interruption returns the error that the caller gets when a change is interrupted.
+func interruption(ctx context.Context, err error) error {
 	if errors.Is(err, ErrRebooting) {
 		return err
 	}

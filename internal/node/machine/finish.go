@@ -12,6 +12,7 @@ import (
 // finisher ends a change: it records how that went, and removes what was only needed while it was in flight.
 type finisher struct{ *change }
 
+// commit makes the new config the node's own. Each step can be done again after a crash.
 func (fin finisher) commit(ctx context.Context) error {
 	if err := fin.store.move(nextStateFile, stateFile); err != nil {
 		return err
@@ -42,7 +43,7 @@ func (fin finisher) commit(ctx context.Context) error {
 	for _, name := range fin.journal.Left {
 		fin.log.Warn("keeping a file that holds bytes which the config never gave", "path", name)
 	}
-	fin.samples.forget()
+	fin.downloads.forget()
 	if err := fin.actionRunner.stopRemoved(ctx, true); err != nil && ctx.Err() == nil {
 		fin.log.Warn("Simmer's own unit was removed but still runs", "error", fin.redactor.publishable(err))
 	}
@@ -75,8 +76,8 @@ func (fin finisher) failure() *node.Failure {
 	for _, remark := range fin.work.Remarks {
 		failure.Cause += "; " + remark
 	}
-	if fin.work.Setback != "" {
-		failure.Cause += "; after the rollback: " + fin.work.Setback
+	if fin.work.RollbackError != "" {
+		failure.Cause += "; after the rollback: " + fin.work.RollbackError
 		failure.Degraded, failure.Owed = true, fin.work.Owed
 	}
 	if fin.staysDegraded() {

@@ -24,7 +24,7 @@ type fragment struct {
 	// InOnePiece is set if its lines, with others between them, would not be the entry's.
 	InOnePiece bool `json:"inOnePiece,omitempty"`
 
-	// endsFile is set for a tail, which counts at the end of the file whatever precedes it.
+	// endsFile is set for a legacyTail, which counts at the end of the file whatever precedes it.
 	endsFile bool
 }
 
@@ -81,9 +81,9 @@ func (r *reader) addition(c content) (a addition, err error) {
 	return a, err
 }
 
-// unplaced is how to look for an addition in a file that no record tells of.
-// Ignition continues a last line that has no end, but one plain line that ends
-// another, as in a comment or a longer name, is more likely somebody else's.
+// unplaced says how to look for an addition in a file that the state has no record of. Ignition appends to a last
+// line that has no line break, so a fragment may start in the middle of a line. But a single plain line that is
+// the end of a longer one, as in a comment or a longer name, is more likely somebody else's.
 func (a addition) unplaced() fragment {
 	f := a.fragment
 	lines := bytes.Count(bytes.TrimSpace(f.Head), []byte("\n")) + 1

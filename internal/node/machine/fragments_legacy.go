@@ -6,38 +6,38 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// tail is how older states record a kept file's fragments: as one run of bytes,
+// legacyTail is how older states record a kept file's fragments: as one run of bytes,
 // which was put at its end. It stays in the state until its entry is written.
-type tail struct {
+type legacyTail struct {
 	Size   int64  `json:"size"`
 	Digest string `json:"digest"`
 }
 
 // fragments returns those of a kept file, however they are recorded.
-func (h hold) fragments() []fragment {
+func (h pathRecord) fragments() []fragment {
 	if h.Tail.Size > 0 {
 		return []fragment{h.tailFragment}
 	}
 	return h.Fragments
 }
 
-// describeTails works out how to find each tail of a state that has just been read.
-func (m *Machine) describeTails(s *store, st *state) {
-	for at, held := range st.Paths {
-		if held.Tail.Size == 0 || len(held.Owners) == 0 {
+// convertLegacyTails works out how to find each tail of a state that has just been read.
+func (m *Machine) convertLegacyTails(s *store, st *state) {
+	for at, record := range st.Paths {
+		if record.Tail.Size == 0 || len(record.Owners) == 0 {
 			continue
 		}
-		f := fragment{Size: held.Tail.Size, Digest: held.Tail.Digest, Foreign: !held.Appended, endsFile: true}
-		f.Head = m.inlineHead(st.Config, held.Owners[0].Key)
-		if held.Original != nil && held.Original.Digest != "" {
+		f := fragment{Size: record.Tail.Size, Digest: record.Tail.Digest, Foreign: !record.Appended, endsFile: true}
+		f.Head = m.inlineHead(st.Config, record.Owners[0].Key)
+		if record.Original != nil && record.Original.Digest != "" {
 			// It was appended to the original. Without that it is still found on lines of its own.
-			saved, errSaved := m.look().onDisk(s.path(originalsDir, held.Original.Digest))
+			saved, errSaved := m.newView().onDisk(s.path(originalsDir, record.Original.Digest))
 			startsLine, errLine := m.reader.startsLine(saved.content, saved.content.size())
 			f.At = saved.content.size()
 			f.Joined = cmp.Or(errSaved, errLine) == nil && !startsLine
 		}
-		held.tailFragment = f
-		st.Paths[at] = held
+		record.tailFragment = f
+		st.Paths[at] = record
 	}
 }
 

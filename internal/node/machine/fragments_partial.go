@@ -39,20 +39,20 @@ func placeLines(text string) (lines []placedLine, extents []extent) {
 	return lines, extents
 }
 
-// remnant is what still stands of a fragment that has lost lines.
-type remnant struct {
+// partialFragment is what still stands of a fragment that has lost lines.
+type partialFragment struct {
 	// cuts are the lines that go if the fragment is no longer wanted.
 	cuts []extent
-	// framed is set if a bracket stays, so that no new fragment belongs in the place of the cuts.
-	framed bool
-	// mends put the missing lines back. A fragment that is longer than its head has none.
-	mends []patch
+	// keepsBracket is set if a bracket stays, so that no new fragment belongs in the place of the cuts.
+	keepsBracket bool
+	// repairs put the missing lines back. A fragment that is longer than its head has none.
+	repairs []patch
 	// standing are all of its lines, those that could be another's too.
 	standing []extent
 }
 
-// remnants finds, outside taken, what stands of each of the old fragments that has no place.
-func (r *reader) remnants(e exchange, places []place, taken []extent) (map[string]remnant, error) {
+// findPartial finds, outside taken, what stands of each of the old fragments that has no place.
+func (r *reader) findPartial(e spliceInput, places []place, taken []extent) (map[string]partialFragment, error) {
 	if !e.knowsOriginal || max(e.file.size(), e.original.size()) > longestText ||
 		!slices.ContainsFunc(places, func(p place) bool { return p == nil }) {
 		return nil, nil
@@ -72,7 +72,7 @@ func (r *reader) remnants(e exchange, places []place, taken []extent) (map[strin
 		file.original[line] = true
 	}
 
-	found := map[string]remnant{}
+	found := map[string]partialFragment{}
 	var earlier string
 	for i, f := range e.old {
 		if f.Foreign {
@@ -80,7 +80,7 @@ func (r *reader) remnants(e exchange, places []place, taken []extent) (map[strin
 		}
 		if _, seen := found[f.Digest]; places[i] == nil && !f.InOnePiece && !seen {
 			above := original[:min(max(int(f.At)-len(earlier), 0), len(original))]
-			found[f.Digest] = file.remnantOf(f, wholeLines(above)+earlier)
+			found[f.Digest] = file.partialOf(f, wholeLines(above)+earlier)
 			file.taken = append(file.taken, found[f.Digest].standing...)
 		}
 		earlier += wholeLines(string(f.Head))
@@ -90,7 +90,7 @@ func (r *reader) remnants(e exchange, places []place, taken []extent) (map[strin
 
 func wholeLines(text string) string { return text[:strings.LastIndex(text, "\n")+1] }
 
-// linedFile is a kept file in which remnants are looked for.
+// linedFile is a kept file, split into lines, in which partial fragments are looked for.
 type linedFile struct {
 	text     string
 	lines    []placedLine
@@ -99,13 +99,14 @@ type linedFile struct {
 	taken    []extent
 }
 
-// tells reports whether a line that reads like one of a fragment's can only be that one.
-func (l linedFile) tells(line placedLine) bool {
+// isDistinctive reports whether a line that reads like one of a fragment's can be trusted to be that one: it has a
+// letter or digit, and the original has no such line.
+func (l linedFile) isDistinctive(line placedLine) bool {
 	return hasWord([]byte(line.text)) && !l.original[line]
 }
 
-// remnantOf returns what stands of a fragment that was written below the text above.
-func (l linedFile) remnantOf(f fragment, above string) (left remnant) {
+// partialOf returns what stands of a fragment that was written below the text above.
+func (l linedFile) partialOf(f fragment, above string) (partial partialFragment) {
 	head := string(f.Head)
 	complete := int64(len(f.Head)) == f.Size
 	if !complete {
@@ -115,10 +116,10 @@ func (l linedFile) remnantOf(f fragment, above string) (left remnant) {
 	wanted = wanted[strings.Count(above, "\n"):]
 	at := l.match(wanted)
 	if at == nil {
-		return left
+		return partial
 	}
 	l.matchBetween(wanted, at)
-	left.framed = keepsBracket(wanted, at)
+	partial.keepsBracket = keepsBracket(wanted, at)
 
 	var missing string
 	var last extent
@@ -128,13 +129,13 @@ func (l linedFile) remnantOf(f fragment, above string) (left remnant) {
 			continue
 		}
 		last = l.extents[at[i]]
-		left.standing = append(left.standing, last)
+		partial.standing = append(partial.standing, last)
 		// A block whose closing bracket stays needs the line that opens it.
-		if l.tells(line) && (!left.framed || !opensBlock(line.text)) {
-			left.cuts = append(left.cuts, last)
+		if l.isDistinctive(line) && (!partial.keepsBracket || !opensBlock(line.text)) {
+			partial.cuts = append(partial.cuts, last)
 		}
 		if missing != "" {
-			left.mends = append(left.mends, patch{extent{last.start, last.start}, literal([]byte(missing))})
+			partial.repairs = append(partial.repairs, patch{extent{last.start, last.start}, literal([]byte(missing))})
 			missing = ""
 		}
 	}
@@ -142,12 +143,12 @@ func (l linedFile) remnantOf(f fragment, above string) (left remnant) {
 		missing = "\n" + missing
 	}
 	if missing != "" {
-		left.mends = append(left.mends, patch{extent{last.end, last.end}, literal([]byte(missing))})
+		partial.repairs = append(partial.repairs, patch{extent{last.end, last.end}, literal([]byte(missing))})
 	}
 	if !complete {
-		left.mends = nil
+		partial.repairs = nil
 	}
-	return left
+	return partial
 }
 
 // keepsBracket reports whether one of the lines that stand is a bracket alone. Such a line is never cut out.
@@ -169,7 +170,7 @@ func opensBlock(line string) bool {
 func (l linedFile) match(wanted []placedLine) []int {
 	copies := map[placedLine][]int{}
 	for i, line := range slices.Backward(l.lines) {
-		if len(copies[line]) < mostRepeats && l.tells(line) && !l.extents[i].overlapsAny(l.taken) {
+		if len(copies[line]) < mostRepeats && l.isDistinctive(line) && !l.extents[i].overlapsAny(l.taken) {
 			copies[line] = append(copies[line], i)
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// exchange takes a file from one list of fragments to another.
-type exchange struct {
+// spliceInput takes a file from one list of fragments to another.
+type spliceInput struct {
 	file content
 	old  []fragment
 	// adopting is set if a wanted fragment that is there already counts as the entry's.
@@ -27,8 +27,8 @@ type patch struct {
 // splice returns the file with the wanted fragments and without the entry's
 // others, and the records of the wanted. Every other byte stays, in its order.
 // A new fragment goes where the old ones stood, or else to the end.
-func (r *reader) splice(e exchange, wanted []addition) (content, []fragment, error) {
-	s := &splicer{reader: r, exchange: e}
+func (r *reader) splice(e spliceInput, wanted []addition) (content, []fragment, error) {
+	s := &splicer{reader: r, spliceInput: e}
 	s.sameList = slices.EqualFunc(e.old, wanted, func(f fragment, a addition) bool { return f.Digest == a.Digest })
 	if err := s.findOld(); err != nil {
 		return nil, nil, err
@@ -51,7 +51,7 @@ func (r *reader) splice(e exchange, wanted []addition) (content, []fragment, err
 // splicer is the state of one call to splice.
 type splicer struct {
 	*reader
-	exchange
+	spliceInput
 	// sameList is set if the wanted fragments are the old ones, in the same order.
 	sameList bool
 
@@ -59,7 +59,7 @@ type splicer struct {
 	places []place
 	// lost are the old fragments that no longer stand whole, and partial is what is left of them, by digest.
 	lost    []fragment
-	partial map[string]remnant
+	partial map[string]partialFragment
 	// taken are the bytes that belong to a fragment, so that no other is found in them.
 	taken []extent
 	// next is the offset at which a new fragment is inserted.
@@ -88,10 +88,10 @@ func (s *splicer) findOld() error {
 			s.next = min(s.next, s.places[i][0].start)
 		}
 	}
-	s.partial, err = s.remnants(s.exchange, s.places, s.taken)
-	for _, left := range s.partial {
-		if len(left.cuts) > 0 && !left.framed {
-			s.next = min(s.next, left.cuts[0].start)
+	s.partial, err = s.findPartial(s.spliceInput, s.places, s.taken)
+	for _, partial := range s.partial {
+		if len(partial.cuts) > 0 && !partial.keepsBracket {
+			s.next = min(s.next, partial.cuts[0].start)
 		}
 	}
 	return err
@@ -100,8 +100,8 @@ func (s *splicer) findOld() error {
 // leftovers are the lines of partial fragments that no wanted fragment has taken so far.
 func (s *splicer) leftovers() []extent {
 	var cuts []extent
-	for _, left := range s.partial {
-		cuts = append(cuts, left.cuts...)
+	for _, partial := range s.partial {
+		cuts = append(cuts, partial.cuts...)
 	}
 	return slices.DeleteFunc(cuts, func(cut extent) bool { return cut.overlapsAny(s.taken) })
 }
@@ -156,15 +156,15 @@ func (s *splicer) reuseUnrecorded(a addition) (found bool, err error) {
 
 // completePartial puts back the lines that a fragment has lost, if the rest of it still stands.
 func (s *splicer) completePartial(a addition) bool {
-	left := s.partial[a.Digest]
-	if left.mends == nil {
+	partial := s.partial[a.Digest]
+	if partial.repairs == nil {
 		return false
 	}
 	delete(s.partial, a.Digest)
-	s.next = left.standing[len(left.standing)-1].end
+	s.next = partial.standing[len(partial.standing)-1].end
 	s.records = append(s.records, a.fragment)
-	s.patches = append(s.patches, left.mends...)
-	s.taken = append(s.taken, left.standing...)
+	s.patches = append(s.patches, partial.repairs...)
+	s.taken = append(s.taken, partial.standing...)
 	return true
 }
 
@@ -257,6 +257,6 @@ func (r *reader) notePlaces(c content, fragments []fragment) error {
 
 // without returns c with the entry's fragments cut out.
 func (r *reader) without(c content, fragments []fragment) (content, error) {
-	rest, _, err := r.splice(exchange{file: c, old: fragments}, nil)
+	rest, _, err := r.splice(spliceInput{file: c, old: fragments}, nil)
 	return rest, err
 }

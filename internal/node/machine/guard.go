@@ -45,7 +45,8 @@ var vitalUnit = regexp.MustCompile(`(?i)^(kube|k3s|k0s|rke2|microshift|container
 	`docker|dbus|network|systemd-networkd|systemd-resolved|nmstate|nftables|ip6?tables|firewalld|` +
 	`ovs|openvswitch|wg-quick|tailscaled|keepalived|haproxy)`)
 
-// evidence spares only a change that is far from the kubelet, on a node that does not soak, the wait for a heartbeat.
+// evidence says what must confirm a change. Waiting for a heartbeat takes up to 10 seconds, so it is skipped if
+// the change has no soak and restarts nothing that the kubelet depends on.
 func (j *journal) evidence() Evidence {
 	vital := func(t task) bool { return t.Type == disruption.Reboot || vitalUnit.MatchString(t.Unit) }
 	if j.Assignment.Soak > 0 || slices.ContainsFunc(j.forwardTasks(), vital) {
@@ -101,7 +102,7 @@ func (gc guardControl) arm(ctx context.Context) error {
 	if err := gc.save(); err != nil {
 		return err
 	}
-	_, err := gc.store.keep(guardArmed, func(io.Writer) error { return nil })
+	_, err := gc.store.putOnce(guardArmed, func(io.Writer) error { return nil })
 	if err == nil {
 		err = gc.guard.Arm(ctx)
 	}
@@ -134,7 +135,7 @@ func (gc guardControl) guarded(do func(context.Context) error) func(context.Cont
 		defer stop()
 		go func() {
 			defer stop()
-			for wait.For(watched, gc.patience.poll) == nil {
+			for wait.For(watched, gc.timeouts.poll) == nil {
 				if gc.decided(guardFired) {
 					return
 				}
@@ -179,7 +180,7 @@ func (gc guardControl) confirm() error {
 		return nil
 	}
 	if err := gc.store.move(guardArmed, guardConfirmed); err != nil {
-		return stalled{fmt.Errorf("confirming the change: %w", err)}
+		return bookkeepingError{fmt.Errorf("confirming the change: %w", err)}
 	}
 	if !gc.decided(guardConfirmed) {
 		return errUnconfirmed

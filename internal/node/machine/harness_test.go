@@ -64,7 +64,7 @@ func (b *box) restart() {
 	if f, fake := b.system.(*fakeSystem); fake && f.onCluster {
 		b.machine.guard = f
 	}
-	b.machine.patience = patience{poll: time.Millisecond, start: 100 * time.Millisecond, steady: 5 * time.Millisecond, reboot: time.Hour}
+	b.machine.timeouts = timeouts{poll: time.Millisecond, start: 100 * time.Millisecond, steady: 5 * time.Millisecond, reboot: time.Hour}
 }
 
 func (b *box) report(target *render.Config) node.Report {

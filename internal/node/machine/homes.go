@@ -43,11 +43,11 @@ func (p *planner) planHomes(ctx context.Context, changes []userChange) (err erro
 }
 
 func (p *planner) closeHome(user *User) error {
-	at, home, err := p.reach(rootfs.Follow, user.Home)
+	at, home, err := p.lookUp(rootfs.Follow, user.Home)
 	if err != nil || home.Kind != rootfs.Directory || home.UID != user.UID || user.UID == 0 {
 		return err
 	}
-	if len(p.holds[at].Owners) > 0 {
+	if len(p.records[at].Owners) > 0 {
 		// A directory that an entry declares has the owner that the entry says.
 		return nil
 	}
@@ -61,7 +61,7 @@ func (p *planner) reopenHome(ctx context.Context, declared *render.User) error {
 	if err != nil || user == nil {
 		return err
 	}
-	at, home, err := p.reach(rootfs.Follow, user.Home)
+	at, home, err := p.lookUp(rootfs.Follow, user.Home)
 	was, closed := p.closedHomes[at]
 	switch {
 	case err != nil || !closed:
@@ -85,12 +85,12 @@ func (ap accountPlanner) planHome(user *render.User) error {
 	if user.NoCreateHome {
 		return nil
 	}
-	v := ap.look()
+	v := ap.newView()
 	defaults, _, err := v.Text("/etc/default/useradd")
 	if err != nil {
 		return err
 	}
-	at, found, err := v.reach(rootfs.Resolve, cmp.Or(user.Home, path.Join(homesIn(defaults), user.Name)))
+	at, found, err := v.lookUp(rootfs.Resolve, cmp.Or(user.Home, path.Join(homesIn(defaults), user.Name)))
 	if err != nil || found.Kind != rootfs.Absent {
 		return err
 	}
@@ -111,7 +111,7 @@ func (ae accountEditor) checkHome(ctx context.Context, declared *render.User) er
 	if err != nil || user == nil {
 		return err
 	}
-	_, home, err := ae.look().reach(rootfs.Follow, user.Home)
+	_, home, err := ae.newView().lookUp(rootfs.Follow, user.Home)
 	if err != nil || home.Kind == rootfs.Absent || home.UID == user.UID || home.UID == 0 {
 		return err
 	}

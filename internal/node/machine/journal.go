@@ -18,8 +18,8 @@ type journal struct {
 	Users      []userChange    `json:"users,omitempty"`
 	Kernel     kernelChange    `json:"kernel,omitzero"`
 	Units      []touchedUnit   `json:"units,omitempty"`
-	// Bystanders are the other services whose health counts after a reboot.
-	Bystanders []bystander `json:"bystanders,omitempty"`
+	// OtherServices are the other services whose health counts after a reboot.
+	OtherServices []otherService `json:"bystanders,omitempty"`
 	// NewHomes are the resolved homes that creating a user makes, by its name.
 	NewHomes map[string]string `json:"newHomes,omitempty"`
 	// Archived are the paths whose old bytes go to the archive.
@@ -61,7 +61,7 @@ func (j *journal) unit(name string) touchedUnit {
 	return touchedUnit{}
 }
 
-// forwardTasks leaves out Drain, which runs before the first write.
+// forwardTasks returns what runs after the new config is written. Drain is left out, since it runs before.
 func (j *journal) forwardTasks() []task {
 	return j.ordered(j.planned(func(a disruption.Action) bool { return a.Type != disruption.Drain }))
 }

@@ -66,6 +66,7 @@ func (c kernelChange) goal(list []string) render.KernelArguments {
 	return render.KernelArguments{Present: list, Absent: without(c.Touched, list)}
 }
 
+// changeArguments works out the command line of the next boot, and what to remember so that it can be taken back.
 func changeArguments(
 	staged []string, was kernelOriginals, wanted render.KernelArguments,
 ) (kernelChange, kernelOriginals) {
@@ -156,7 +157,7 @@ func (ke kernelEditor) set(ctx context.Context, list []string) error {
 		remove, add := argumentEdits(staged, list)
 		err = ke.system.SetArguments(ctx, remove, add)
 	}
-	return about(kernelKey(), err)
+	return entryError(kernelKey(), err)
 }
 
 // runsWith reports whether this boot has the touched arguments as in list.

@@ -1,10 +1,23 @@
 // Package machine applies a Config to one machine, so that the machine ends on
 // its old config or its new one whenever the process or the power is cut.
 //
-// Entries come down to wants, one for each path (want.go). Report compares those
-// with the disk. Apply plans them on a view of the disk (plan.go), stages the
-// result as edits (stage.go, edit.go), and takes the change through its phases
-// (run.go), each of which can be done again after a crash.
+// Each entry of a config comes down to desired paths (desired.go), or to an account or kernel arguments.
+// Report compares those with the machine (report.go, compare.go). Apply takes a change through these
+// phases (change.go), each of which can be done again from its start after a crash:
+//
+//	preparer      prepare.go   plans the paths (plan*.go), stages them (stage.go) and writes the journal
+//	writer        write.go     changes accounts, and renames the staged paths in
+//	actionRunner  actions.go   restarts, reloads and reboots
+//	verifier      verify.go    waits for units, runs checks and soaks
+//	rollback      rollback.go  after a failure, undoes the phases above
+//	finisher      finish.go    records the result, and cleans up
+//
+// A new kind of action gets a case in actionRunner.runTask and, if it needs one, a method of System.
+// journal.forwardTasks and journal.backTasks say where it runs among the others, and whether a rollback repeats it.
+//
+// Some terms: the original of a path is what it held before an entry took it. A kept file is one that is declared
+// without `contents`, so that its bytes stay; a fragment is what an entry appends to it (fragments*.go).
+// A stash is a hidden directory that holds staged paths and backups, on the mount where they belong.
 package machine
 
 import (
@@ -41,15 +54,15 @@ type Options struct {
 
 // Machine is one machine. The caller holds the lock on it for all but Report.
 type Machine struct {
-	fs       *rootfs.FS
-	reader   *reader
-	node     string
-	system   System
-	guard    Guard
-	log      *slog.Logger
-	onChange func()
-	patience patience
-	samples  samples
+	fs        *rootfs.FS
+	reader    *reader
+	node      string
+	system    System
+	guard     Guard
+	log       *slog.Logger
+	onChange  func()
+	timeouts  timeouts
+	downloads downloadCache
 
 	mu         sync.Mutex
 	state      *state
@@ -67,7 +80,7 @@ func New(options Options) *Machine {
 		guard:    options.Guard,
 		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		onChange: options.OnChange,
-		patience: patience{
+		timeouts: timeouts{
 			poll:       250 * time.Millisecond,
 			start:      5 * time.Minute,
 			steady:     10 * time.Second,
@@ -124,7 +137,7 @@ func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
 		if ch.work.Phase == phaseCheck {
 			err = errors.Join(err, ch.finisher.close(ctx))
 		}
-		return halt(ctx, err)
+		return interruption(ctx, err)
 	}
 	return ch.drive(ctx)
 }
@@ -154,7 +167,7 @@ func (m *Machine) Abandon(ctx context.Context, suspect func(render.Key) bool, ca
 		err = ch.fail(ctx, cause)
 	}
 	if err != nil {
-		return halt(ctx, err)
+		return interruption(ctx, err)
 	}
 	if !ch.rollingBack() {
 		return nil
@@ -180,8 +193,8 @@ func (m *Machine) Settle(ctx context.Context) error {
 	return nil
 }
 
-// patience bounds the waits.
-type patience struct {
+// timeouts bounds the waits.
+type timeouts struct {
 	poll time.Duration
 	// start is how long a unit may take to come up.
 	start time.Duration

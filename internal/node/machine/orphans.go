@@ -7,13 +7,14 @@ import (
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 )
 
-// salvageDir holds what a deleted state file had told of. Simmer never empties it.
+// salvageDir holds the originals and backups whose records were lost with a deleted state or status file. Simmer
+// never empties it.
 const salvageDir = "salvage"
 
-// The ways on from a state file that cannot be read. None loses a saved byte: see salvage.
+// What a user can do about a file that cannot be read. Neither loses a saved file; see setOrphansAside.
 const (
-	readopt      = "delete it to have the node adopted again"
-	forgetStatus = "delete status.0 and status.1 in " + StateDir +
+	stateWayOut  = "delete it to have the node adopted again"
+	statusWayOut = "delete status.0 and status.1 in " + StateDir +
 		" to have the node give up its change and be planned again"
 )
 
@@ -21,8 +22,8 @@ func damaged(name, wayOut string) error {
 	return fmt.Errorf("%s is damaged or missing: restore it, or %s", name, wayOut)
 }
 
-// setOrphansAside moves out of a change's way what it would clear up only because the
-// state or the status that tells of it is gone.
+// setOrphansAside moves saved files that have no record any more to salvageDir. Otherwise the change would delete
+// them as unused.
 func (pr preparer) setOrphansAside() error {
 	var orphans []string
 	if pr.current.Config == nil {

@@ -22,23 +22,25 @@ type planner struct {
 	current    *state
 	assignment *node.Assignment
 
-	holds map[string]hold
+	// records become the Paths of the next state.
+	records map[string]pathRecord
 	// released are the paths that were given back; pruned the directories that went.
-	released map[string]release
+	released map[string]releasedPath
 	pruned   map[string]prunedDirectory
 	// archive marks the files whose bytes must not be lost.
 	archive map[string]bool
-	// shelved holds, by their names in the archive, the originals that no path gets back.
-	shelved map[string]content
+	// archivedOriginals holds, by their names in the archive, the originals that no path gets back.
+	archivedOriginals map[string]content
 	// closedHomes goes into the next state.
 	closedHomes map[string]rootfs.Access
-	// aside names the place beside a path for data that must not be lost.
-	aside func(at string) string
-	// entry is the one at hand; blame gives it for each planned path.
-	entry render.Key
-	blame map[string]render.Key
+	// asidePath names the place beside a path for data that must not be lost.
+	asidePath func(at string) string
+	// entry is the one being planned, and entryOf gives it for each planned path. Errors name it.
+	entry   render.Key
+	entryOf map[string]render.Key
 }
 
+// writes reports whether an assignment writes or removes an entry.
 func writes(a *node.Assignment, key render.Key) bool {
 	return slices.Contains(a.Write, key) && (a.To.Lookup(key) != nil || !a.To.LeavesAlone(key))
 }
@@ -51,6 +53,7 @@ func adopts(current *state, a *node.Assignment, key render.Key) bool {
 
 func (p *planner) writes(key render.Key) bool { return writes(p.assignment, key) }
 
+// keeps reports whether an entry was accepted as it is by `adopt: Keep`, and is not written now.
 func (p *planner) keeps(key render.Key) bool {
 	return !p.writes(key) && (slices.Contains(p.current.Keep, key) || slices.Contains(p.assignment.Keep, key))
 }
@@ -77,7 +80,7 @@ func (p *planner) each(ctx context.Context, pick func(*render.Entry) bool, visit
 	return nil
 }
 
-func (p *planner) wants(ctx context.Context, e *render.Entry) ([]want, error) {
+func (p *planner) desiredPaths(ctx context.Context, e *render.Entry) ([]desiredPath, error) {
 	var account *User
 	if e.User != nil {
 		var err error
@@ -86,22 +89,23 @@ func (p *planner) wants(ctx context.Context, e *render.Entry) ([]want, error) {
 			return nil, err
 		}
 	}
-	return p.machine.wants(p.view, e, account)
+	return p.machine.desiredPaths(p.view, e, account)
 }
 
-// forget lets go of the entries that leave the config without being removed.
+// forget drops the records of entries that leave the config without being removed, as one that becomes
+// firstBootOnly does.
 func (p *planner) forget(context.Context) error {
-	for at, held := range p.holds {
-		if len(held.Owners) == 0 {
+	for at, record := range p.records {
+		if len(record.Owners) == 0 {
 			continue
 		}
-		held.Owners = slices.DeleteFunc(slices.Clone(held.Owners), func(o owner) bool {
+		record.Owners = slices.DeleteFunc(slices.Clone(record.Owners), func(o owner) bool {
 			return p.assignment.To.Lookup(o.Key) == nil && !p.writes(o.Key)
 		})
-		p.holds[at] = held
-		if len(held.Owners) == 0 {
-			delete(p.holds, at)
-			if err := p.shelve(at, held); err != nil {
+		p.records[at] = record
+		if len(record.Owners) == 0 {
+			delete(p.records, at)
+			if err := p.archiveOriginal(at, record); err != nil {
 				return err
 			}
 		}
@@ -113,17 +117,17 @@ func (p *planner) forget(context.Context) error {
 func (p *planner) adoptAll(ctx context.Context) error {
 	isAdopted := func(e *render.Entry) bool { return adopts(p.current, p.assignment, e.Key) }
 	return p.each(ctx, isAdopted, func(e *render.Entry) error {
-		wants, err := p.wants(ctx, e)
+		desired, err := p.desiredPaths(ctx, e)
 		if err == nil {
-			var links []want
-			links, err = p.machine.enablementWants(p.view, p.assignment.To, e)
-			wants = append(wants, links...)
+			var links []desiredPath
+			links, err = p.machine.desiredLinks(p.view, p.assignment.To, e)
+			desired = append(desired, links...)
 		}
 		if err != nil && !p.keeps(e.Key) {
 			return err
 		}
-		for _, w := range wants {
-			if err := p.adopt(ctx, w); err != nil {
+		for _, want := range desired {
+			if err := p.adopt(ctx, want); err != nil {
 				return err
 			}
 		}
@@ -135,19 +139,20 @@ func (p *planner) releaseWritten(context.Context) error {
 	return p.releaseAll(func(o owner) bool { return p.writes(o.Key) })
 }
 
+// claimPaths plans the paths of the written entries, but for hard links and the links that enable units.
 func (p *planner) claimPaths(ctx context.Context) error {
 	// As in Ignition users come first, so that ~/.ssh is made as theirs.
 	for _, users := range []bool{true, false} {
 		pick := func(e *render.Entry) bool { return p.writes(e.Key) && (e.User != nil) == users && !isHardLink(e) }
 		if err := p.each(ctx, pick, func(e *render.Entry) error {
-			wants, err := p.wants(ctx, e)
+			desired, err := p.desiredPaths(ctx, e)
 			if err != nil {
 				return err
 			}
-			if e.User != nil && len(wants) == 0 {
+			if e.User != nil && len(desired) == 0 {
 				return p.revokeKeys(ctx, e)
 			}
-			return p.claimAll(ctx, wants)
+			return p.claimAll(ctx, desired)
 		}); err != nil {
 			return err
 		}
@@ -169,7 +174,7 @@ func (p *planner) revokeKeys(ctx context.Context, e *render.Entry) error {
 	if err != nil || account == nil {
 		return err
 	}
-	at, file, err := p.reach(rootfs.Resolve, p.machine.keysWant(e.Key, account, nil).path)
+	at, file, err := p.lookUp(rootfs.Resolve, p.machine.desiredKeysFile(e.Key, account, nil).path)
 	if err != nil || file.Kind != rootfs.File || file.damaged != nil {
 		return err
 	}
@@ -200,7 +205,7 @@ func (p *planner) claimHardLinks(ctx context.Context) error {
 	isManagedLink := func(e *render.Entry) bool { return isHardLink(e) && !p.keeps(e.Key) }
 	return p.each(ctx, isManagedLink, func(e *render.Entry) error {
 		if !p.writes(e.Key) {
-			at, target, err := p.reach(rootfs.Resolve, e.Link.Target)
+			at, target, err := p.lookUp(rootfs.Resolve, e.Link.Target)
 			if _, planned := p.planned[at]; !planned || target.Kind == rootfs.Absent {
 				return nil
 			}
@@ -211,17 +216,18 @@ func (p *planner) claimHardLinks(ctx context.Context) error {
 				return err
 			}
 		}
-		wants, err := p.wants(ctx, e)
+		desired, err := p.desiredPaths(ctx, e)
 		if err != nil {
 			return err
 		}
-		return p.claimAll(ctx, wants)
+		return p.claimAll(ctx, desired)
 	})
 }
 
-// finish clears away what removals leave behind.
+// finish removes what the removals leave behind, such as links to a removed unit and empty directories, and checks
+// the plan as a whole.
 func (p *planner) finish(context.Context) error {
-	if err := p.settleLeft(); err != nil {
+	if err := p.finishSharedPaths(); err != nil {
 		return err
 	}
 	p.entry = render.Key{}
@@ -231,7 +237,7 @@ func (p *planner) finish(context.Context) error {
 	}
 	for _, name := range removed {
 		p.entry = render.Key{Kind: render.KindUnit, Name: string(name)}
-		dangling, err := p.unheldLinks(unitfile.Disable(p.view, name, func(unitfile.Name) bool { return false }))
+		dangling, err := p.unclaimedLinks(unitfile.Disable(p.view, name, func(unitfile.Name) bool { return false }))
 		if err != nil {
 			return err
 		}
@@ -250,5 +256,5 @@ func (p *planner) finish(context.Context) error {
 }
 
 func (p *planner) set(at string, o object) {
-	p.planned[at], p.blame[at] = o, p.entry
+	p.planned[at], p.entryOf[at] = o, p.entry
 }

@@ -15,37 +15,39 @@ var (
 		"name the file that both share")
 )
 
-// build returns the object that a want makes of was, and notes its digests in held.
-func (p *planner) build(ctx context.Context, w want, at string, was object, held *hold) (object, error) {
-	if remains := p.released[at].remains; w.role == roleKept && remains.Kind == rootfs.File {
+// build returns the object that a path must become, given what it was, and notes its digests in the record.
+func (p *planner) build(
+	ctx context.Context, want desiredPath, at string, was object, record *pathRecord,
+) (object, error) {
+	if remains := p.released[at].remains; want.role == roleKeepExisting && remains.Kind == rootfs.File {
 		was = remains
 	}
-	wanted := p.fresh(w.role.kind())
+	wanted := p.defaultObject(want.role.kind())
 	if was.Kind == wanted.Kind {
 		wanted.Access = was.Access
 	}
 	var err error
-	switch w.role {
+	switch want.role {
 	case roleAbsent:
 		return object{}, nil
 	case roleHardLink:
-		return p.hardLink(w)
+		return p.hardLink(want)
 	case roleEnabling:
-		wanted.Target = w.target
-		if enables(was, w) {
+		wanted.Target = want.target
+		if enables(was, want) {
 			return was, nil
 		}
 	case roleSymlink:
-		wanted.Target = w.target
-	case roleKept:
+		wanted.Target = want.target
+	case roleKeepExisting:
 		wanted.attributes = was.attributes
-		wanted.content, err = p.appended(ctx, w, at, was, held)
+		wanted.content, err = p.appended(ctx, want, at, was, record)
 	case roleFile, roleKeys:
-		wanted.content, err = p.wholeContent(ctx, w, at)
+		wanted.content, err = p.wholeContent(ctx, want, at)
 		if err == nil {
-			err = p.recordDigest(held, wanted.content)
+			err = p.recordDigest(record, wanted.content)
 		}
-		if data, stays := p.dataThatStays(at, w, was, *held); stays {
+		if data, stays := p.dataThatStays(at, want, was, *record); stays {
 			wanted = data
 		}
 	case roleDirectory:
@@ -53,36 +55,37 @@ func (p *planner) build(ctx context.Context, w want, at string, was object, held
 	if err != nil {
 		return object{}, err
 	}
-	return p.withAccess(ctx, p.accounts, wanted, w.access)
+	return p.withAccess(ctx, p.accounts, wanted, want.access)
 }
 
-func (p *planner) recordDigest(held *hold, file content) (err error) {
-	held.Size = file.size()
-	held.Digest, err = p.digest(file)
+func (p *planner) recordDigest(record *pathRecord, file content) (err error) {
+	record.Size = file.size()
+	record.Digest, err = p.digest(file)
 	return err
 }
 
 // dataThatStays returns the file on the node, if that holds a service's data which the declared contents must not
 // replace.
-func (p *planner) dataThatStays(at string, w want, was object, held hold) (_ object, stays bool) {
-	if p.keepsData(at, w, held) {
+func (p *planner) dataThatStays(at string, want desiredPath, was object, record pathRecord) (_ object, stays bool) {
+	if p.keepsData(at, want, record) {
 		return p.released[at].found, true
 	}
-	if p.findsData(at, w, was, held) {
+	if p.findsData(at, want, was, record) {
 		p.machine.log.Warn("kept the data in a file that the config now declares; `simmer repair` resets it", "path", at)
 		return was, true
 	}
 	return object{}, false
 }
 
-func (p *planner) hardLink(w want) (object, error) {
-	at, target, err := p.reach(rootfs.Resolve, w.target)
+func (p *planner) hardLink(want desiredPath) (object, error) {
+	at, target, err := p.lookUp(rootfs.Resolve, want.target)
+	declaredLink := p.assignment.To.Lookup(render.Key{Kind: render.KindLink, Name: want.target})
 	switch {
 	case err != nil:
 		return object{}, err
-	case p.isOwn(at):
+	case p.isSimmersOwn(at):
 		return object{}, errOwnState
-	case target.Kind == rootfs.Absent && p.assignment.To.Lookup(render.Key{Kind: render.KindLink, Name: w.target}) != nil:
+	case target.Kind == rootfs.Absent && declaredLink != nil:
 		return object{}, errHardChain
 	case target.Kind != rootfs.File:
 		return object{}, errNoTarget
@@ -93,11 +96,13 @@ func (p *planner) hardLink(w want) (object, error) {
 }
 
 // appended returns a kept file's bytes with the wanted fragments. base is the file without the old ones.
-func (p *planner) appended(ctx context.Context, w want, at string, base object, held *hold) (content, error) {
+func (p *planner) appended(
+	ctx context.Context, want desiredPath, at string, base object, record *pathRecord,
+) (content, error) {
 	if base.damaged != nil {
 		return nil, errDamagedOriginal
 	}
-	parts, err := p.fetch(ctx, w.parts)
+	parts, err := p.fetch(ctx, want.parts)
 	if err != nil {
 		return nil, err
 	}
@@ -105,22 +110,22 @@ func (p *planner) appended(ctx context.Context, w want, at string, base object, 
 	if err != nil {
 		return nil, err
 	}
-	e := exchange{file: base.content, adopting: p.current.Config == nil}
-	if gone := p.released[at]; gone.remains.Kind == rootfs.File {
-		e = gone.exchange()
+	e := spliceInput{file: base.content, adopting: p.current.Config == nil}
+	if released := p.released[at]; released.remains.Kind == rootfs.File {
+		e = released.spliceInput()
 	}
 	spliced, fragments, err := p.splice(e, wanted)
-	held.Fragments = fragments
+	record.Fragments = fragments
 	return spliced, err
 }
 
 // wholeContent prefers the bytes on disk where they are known to be right: that
 // spares a download, and leaves keys in the order that they have.
-func (p *planner) wholeContent(ctx context.Context, w want, at string) (content, error) {
+func (p *planner) wholeContent(ctx context.Context, want desiredPath, at string) (content, error) {
 	found, err := p.onDisk(at)
 	right := false
-	if l := layoutOf(w.parts); err == nil && found.Kind == rootfs.File {
-		if w.role == roleKeys {
+	if l := layoutOf(want.parts); err == nil && found.Kind == rootfs.File {
+		if want.role == roleKeys {
 			right, err = p.hasKeys(found.content, string(l.before))
 		} else if len(l.remotes) == 1 && l.remotes[0].Digest() != "" {
 			right, err = p.hasLayout(found.content, l)
@@ -129,6 +134,6 @@ func (p *planner) wholeContent(ctx context.Context, w want, at string) (content,
 	if err != nil || right {
 		return found.content, err
 	}
-	parts, err := p.fetch(ctx, w.parts)
+	parts, err := p.fetch(ctx, want.parts)
 	return slices.Concat(parts...), err
 }

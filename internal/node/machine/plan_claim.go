@@ -23,61 +23,61 @@ var (
 
 func within(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
 
-func (p *planner) isOwn(at string) bool {
+func (p *planner) isSimmersOwn(at string) bool {
 	return within(at, p.store.dir) || strings.Contains(at, "/"+stashPrefix)
 }
 
 // adopt records a path that is already as wanted, and passes over any other.
-func (p *planner) adopt(ctx context.Context, w want) error {
-	at, err := p.place(w)
-	if err != nil || p.isOwn(at) || w.role == roleAbsent {
+func (p *planner) adopt(ctx context.Context, want desiredPath) error {
+	at, err := p.resolve(want)
+	if err != nil || p.isSimmersOwn(at) || want.role == roleAbsent {
 		return nil //nolint:nilerr // A path that cannot be reached is not as wanted.
 	}
-	if aspects, err := p.compare(ctx, p.accounts, w, at, hold{}); err != nil || len(aspects) > 0 {
+	if aspects, err := p.compare(ctx, p.accounts, want, at, pathRecord{}); err != nil || len(aspects) > 0 {
 		return nil //nolint:nilerr // Nor is one that cannot be read.
 	}
-	if held, found := p.holds[at]; found {
-		p.holds[at] = held.sharedWith(w.owner)
+	if record, found := p.records[at]; found {
+		p.records[at] = record.sharedWith(want.owner)
 		return nil
 	}
-	found, err := p.inFull(at)
+	found, err := p.atWithAttributes(at)
 	if err != nil {
 		return err
 	}
-	held := hold{Owners: []owner{w.owner}, Role: w.role, Adopted: true, Sets: sidesOf(w.access)}
-	switch w.role {
+	record := pathRecord{Owners: []owner{want.owner}, Role: want.role, Adopted: true, Sets: declaredFields(want.access)}
+	switch want.role {
 	case roleFile, roleKeys:
-		err = p.recordDigest(&held, found.content)
-	case roleKept:
-		held.Fragments, _, err = p.findParts(ctx, found.content, w.parts)
+		err = p.recordDigest(&record, found.content)
+	case roleKeepExisting:
+		record.Fragments, _, err = p.findParts(ctx, found.content, want.parts)
 		if err == nil {
 			// What stands around the fragments is not the config's, and so is the original.
-			found.content, err = p.without(found.content, held.Fragments)
+			found.content, err = p.without(found.content, record.Fragments)
 		}
 		if err == nil && found.content.size() > 0 {
-			held.Adopted = false
-			held.Original, err = p.saveOriginal(found, len(held.Fragments) > 0)
+			record.Adopted = false
+			record.Original, err = p.saveOriginal(found, len(record.Fragments) > 0)
 		}
 	default:
-		if w.isLayout() {
-			held.Adopted = false
-			held.Original, err = p.saveOriginal(found, false)
+		if want.isLayout() {
+			record.Adopted = false
+			record.Original, err = p.saveOriginal(found, false)
 		}
 	}
-	p.holds[at] = held
+	p.records[at] = record
 	return err
 }
 
-func (h hold) sharedWith(o owner) hold {
+func (h pathRecord) sharedWith(o owner) pathRecord {
 	if !slices.Contains(h.Owners, o) {
 		h.Owners = append(slices.Clone(h.Owners), o)
 	}
 	return h
 }
 
-func (p *planner) claimAll(ctx context.Context, wants []want) error {
-	for _, w := range wants {
-		if err := p.claim(ctx, w); err != nil {
+func (p *planner) claimAll(ctx context.Context, desired []desiredPath) error {
+	for _, want := range desired {
+		if err := p.claim(ctx, want); err != nil {
 			return err
 		}
 	}
@@ -85,108 +85,110 @@ func (p *planner) claimAll(ctx context.Context, wants []want) error {
 }
 
 // claim plans a path as wanted, and records how to give it back.
-func (p *planner) claim(ctx context.Context, w want) error {
-	at, err := p.place(w)
+func (p *planner) claim(ctx context.Context, want desiredPath) error {
+	at, err := p.resolve(want)
 	if err != nil {
-		return p.whyNotPlaced(w, err)
+		return p.explainResolveError(want, err)
 	}
-	if p.isOwn(at) {
+	if p.isSimmersOwn(at) {
 		return errOwnState
 	}
-	if held := p.holds[at]; held.Role == roleAbsent && w.role != roleAbsent && !w.owner.Enablement {
+	if record := p.records[at]; record.Role == roleAbsent && want.role != roleAbsent && !want.owner.Enablement {
 		if err := p.release(at); err != nil {
 			return err
 		}
-	} else if len(held.Owners) > 0 {
-		return p.share(ctx, at, w)
+	} else if len(record.Owners) > 0 {
+		return p.share(ctx, at, want)
 	}
-	return p.claimUnowned(ctx, at, w)
+	return p.claimUnowned(ctx, at, want)
 }
 
 // share adds an owner to a path that another entry has claimed. Both must ask for the same.
-func (p *planner) share(ctx context.Context, at string, w want) error {
-	held := p.holds[at]
-	aspects, err := p.compare(ctx, p.accounts, w, at, hold{})
+func (p *planner) share(ctx context.Context, at string, want desiredPath) error {
+	record := p.records[at]
+	aspects, err := p.compare(ctx, p.accounts, want, at, pathRecord{})
 	if err == nil && len(aspects) > 0 {
 		err = fmt.Errorf("on the node this is the same path as %s, which asks for something else; keep one of them",
-			held.Owners[0].Key)
+			record.Owners[0].Key)
 	}
-	p.holds[at] = held.sharedWith(w.owner)
+	p.records[at] = record.sharedWith(want.owner)
 	return err
 }
 
 // claimUnowned plans a resolved path that no entry has at present.
-func (p *planner) claimUnowned(ctx context.Context, at string, w want) error {
-	if w.role == roleDirectory {
-		p.revive(at)
+func (p *planner) claimUnowned(ctx context.Context, at string, want desiredPath) error {
+	if want.role == roleDirectory {
+		p.unprune(at)
 	}
-	p.takeBack(at, w)
-	was, err := p.inFull(at)
+	p.reclaim(at, want)
+	was, err := p.atWithAttributes(at)
 	if err != nil {
 		return err
 	}
-	if err := p.checkReplaceable(at, was, w); err != nil {
+	if err := p.checkReplaceable(at, was, want); err != nil {
 		return err
 	}
-	held := hold{Owners: []owner{w.owner}, Role: w.role, Sets: sidesOf(w.access)}
-	wanted, err := p.build(ctx, w, at, was, &held)
+	record := pathRecord{Owners: []owner{want.owner}, Role: want.role, Sets: declaredFields(want.access)}
+	wanted, err := p.build(ctx, want, at, was, &record)
 	if err != nil {
 		return err
 	}
-	if p.findsData(at, w, was, held) {
+	if p.findsData(at, want, was, record) {
 		// Nothing is replaced, so there is no original.
 		was = object{}
 	}
-	if err := p.inherit(at, was, &held); err != nil {
+	if err := p.recordOriginal(at, was, &record); err != nil {
 		return err
 	}
-	wanted.unshared = p.released[at].Role == roleHardLink && w.role != roleHardLink
-	p.holds[at] = held
+	wanted.unshared = p.released[at].Role == roleHardLink && want.role != roleHardLink
+	p.records[at] = record
 	p.set(at, wanted)
 
-	home := w.home
+	home := want.home
 	if home != "" {
 		home, err = rootfs.Follow(p.view, home)
 	}
-	if err != nil || w.role == roleAbsent {
+	if err != nil || want.role == roleAbsent {
 		return err
 	}
 	return p.makeParents(at, home, wanted.Access)
 }
 
-// inherit gives a new hold the path's original: the recorded one, or else was.
-func (p *planner) inherit(at string, was object, held *hold) (err error) {
-	before, wasHeld := p.holds[at]
+// recordOriginal gives a new record the path's original: the one that an earlier record has, or else what the path
+// holds now.
+func (p *planner) recordOriginal(at string, was object, record *pathRecord) (err error) {
+	before, wasRecorded := p.records[at]
 	released, wasReleased := p.released[at]
+	bothKeepExisting := released.Role == roleKeepExisting && record.Role == roleKeepExisting
 	switch {
-	case wasHeld:
-		held.Original, held.Adopted = before.Original, before.Adopted
-	case wasReleased && released.Original == nil && (!released.left || released.Role == roleKept && held.Role == roleKept):
-		held.Adopted = released.Adopted
-	case held.Role == roleKept && p.current.Config == nil:
+	case wasRecorded:
+		record.Original, record.Adopted = before.Original, before.Adopted
+	case wasReleased && released.Original == nil && (!released.left || bothKeepExisting):
+		record.Adopted = released.Adopted
+	case record.Role == roleKeepExisting && p.current.Config == nil:
 		// On a first-seen node, some of the fragments can have been there.
-		was.content, err = p.without(was.content, held.Fragments)
+		was.content, err = p.without(was.content, record.Fragments)
 		if err == nil {
-			held.Original, err = p.saveOriginal(was, len(held.Fragments) > 0)
+			record.Original, err = p.saveOriginal(was, len(record.Fragments) > 0)
 		}
 	default:
-		held.Original, err = p.saveOriginal(was, held.Role != roleKept || len(held.Fragments) > 0)
+		record.Original, err = p.saveOriginal(was, record.Role != roleKeepExisting || len(record.Fragments) > 0)
 	}
-	if released.intact && held.Role == released.Role {
+	if released.intact && record.Role == released.Role {
 		// An edit loses only bytes that an earlier config holds.
 		delete(p.archive, at)
 	}
 	return err
 }
 
-func (p *planner) checkReplaceable(at string, was object, w want) error {
+func (p *planner) checkReplaceable(at string, was object, want desiredPath) error {
 	if was.Kind == rootfs.Special {
 		return errSpecial
 	}
-	if was.Kind == rootfs.Symlink && w.role == roleKept {
+	if was.Kind == rootfs.Symlink && want.role == roleKeepExisting {
 		return errKeptLink
 	}
-	if was.Kind != rootfs.Directory || w.role == roleDirectory {
+	if was.Kind != rootfs.Directory || want.role == roleDirectory {
 		return nil
 	}
 	removable, err := p.removable(at)
@@ -203,15 +205,15 @@ func (p *planner) makeParents(at, home string, access rootfs.Access) error {
 	if parent, err := p.at(dir); err != nil || parent.Kind == rootfs.Directory {
 		return err
 	}
-	if err := p.makeParents(dir, home, access); err != nil || p.revive(dir) {
+	if err := p.makeParents(dir, home, access); err != nil || p.unprune(dir) {
 		return err
 	}
-	made := p.fresh(rootfs.Directory)
+	made := p.defaultObject(rootfs.Directory)
 	if home != "" && within(dir, home) {
 		made.Access = rootfs.Access{Mode: 0o700, UID: access.UID, GID: access.GID}
 	}
-	if _, held := p.holds[dir]; !held {
-		p.holds[dir] = hold{Role: roleDirectory}
+	if _, held := p.records[dir]; !held {
+		p.records[dir] = pathRecord{Role: roleDirectory}
 	}
 	p.set(dir, made)
 	return nil

@@ -28,76 +28,78 @@ func outgrown(size, given int64) bool {
 }
 
 // dataAspect names the aspect on which a path differs because it holds a service's data, if there is one.
-func dataAspect(w want, at string, found object, held hold) node.Aspect {
+func dataAspect(want desiredPath, at string, found object, record pathRecord) node.Aspect {
 	size := found.content.size()
-	l := layoutOf(w.parts)
-	given := max(held.Size, int64(len(l.before)))
+	l := layoutOf(want.parts)
+	given := max(record.Size, int64(len(l.before)))
 	switch {
-	case !canHoldData(w.owner.Key, at):
-	case w.role.kind() != rootfs.File && size > largestEdit:
+	case !canHoldData(want.owner.Key, at):
+	case want.role.kind() != rootfs.File && size > largestEdit:
 		return node.AspectKind
 	// Older states do not have the size of a download.
-	case w.role == roleFile && (l.remotes == nil || held.Size > 0) && holdsData(size, given):
+	case want.role == roleFile && (l.remotes == nil || record.Size > 0) && holdsData(size, given):
 		return node.AspectContents
 	}
 	return ""
 }
 
-// takeBack gives up leaving a path as others have made it, because a want needs
-// it. A kept file's bytes are not given up: they become the path's original.
-func (p *planner) takeBack(at string, w want) {
-	gone := p.released[at]
-	if !gone.left || gone.found.Kind == rootfs.File && (gone.Role == roleKept || w.role == roleKept) {
+// reclaim handles a path that was to be left as others had made it, and that an entry now needs. What is there
+// goes to the archive. The exception is a kept file, whose bytes become the path's original.
+func (p *planner) reclaim(at string, want desiredPath) {
+	released := p.released[at]
+	eitherKeepsExisting := released.Role == roleKeepExisting || want.role == roleKeepExisting
+	if !released.left || released.found.Kind == rootfs.File && eitherKeepsExisting {
 		return
 	}
-	gone.left = false
-	p.released[at], p.archive[at] = gone, true
-	p.set(at, gone.original)
+	released.left = false
+	p.released[at], p.archive[at] = released, true
+	p.set(at, released.original)
 }
 
 // keepsData reports whether a file stays as a service has filled it, since
 // neither git nor a request to repair asks for other bytes than it began with.
-func (p *planner) keepsData(at string, w want, held hold) bool {
-	gone := p.released[at]
-	sameContents := gone.Role == roleFile && gone.Digest == held.Digest
-	reset := slices.Contains(p.assignment.Reset, w.owner.Key)
-	return sameContents && !gone.intact && !reset && dataAspect(w, at, gone.found, held) == node.AspectContents
+func (p *planner) keepsData(at string, want desiredPath, record pathRecord) bool {
+	released := p.released[at]
+	sameContents := released.Role == roleFile && released.Digest == record.Digest
+	reset := slices.Contains(p.assignment.Reset, want.owner.Key)
+	return sameContents && !released.intact && !reset &&
+		dataAspect(want, at, released.found, record) == node.AspectContents
 }
 
 // findsData reports whether an entry that arrives finds a service's data, which stays. Size alone
 // does not tell that from a vendor's file: the same contents must have been declared when
 // Simmer left the file, or they are empty and the path is under /var.
-func (p *planner) findsData(at string, w want, was object, held hold) bool {
-	_, wasHeld := p.holds[at]
+func (p *planner) findsData(at string, want desiredPath, was object, record pathRecord) bool {
+	_, wasRecorded := p.records[at]
 	_, wasReleased := p.released[at]
-	if wasHeld || wasReleased || was.Kind != rootfs.File || slices.Contains(p.assignment.Reset, w.owner.Key) {
+	if wasRecorded || wasReleased || was.Kind != rootfs.File || slices.Contains(p.assignment.Reset, want.owner.Key) {
 		return false
 	}
-	leftEarlier := p.current.Left[at] == held.Digest
-	emptyUnderVar := held.Size == 0 && within(at, "/var")
-	return dataAspect(w, at, was, held) == node.AspectContents && (leftEarlier || emptyUnderVar)
+	leftEarlier := p.current.Left[at] == record.Digest
+	emptyUnderVar := record.Size == 0 && within(at, "/var")
+	return dataAspect(want, at, was, record) == node.AspectContents && (leftEarlier || emptyUnderVar)
 }
 
 // leftFiles returns the next state's Left. A file that is gone or declared again is forgotten.
 func (p *planner) leftFiles() map[string]string {
 	left := map[string]string{}
 	maps.Copy(left, p.current.Left)
-	for at, gone := range p.released {
-		if gone.left && gone.Role == roleFile {
-			left[at] = gone.Digest
+	for at, released := range p.released {
+		if released.left && released.Role == roleFile {
+			left[at] = released.Digest
 		}
 	}
 	maps.DeleteFunc(left, func(at, _ string) bool {
-		_, held := p.holds[at]
+		_, held := p.records[at]
 		found, err := p.at(at)
 		return held || err == nil && found.Kind != rootfs.File
 	})
 	return left
 }
 
-// whyNotPlaced tells a file that was left for its data from any other in the way of a directory.
-func (p *planner) whyNotPlaced(w want, err error) error {
-	for dir := path.Dir(w.path); errors.Is(err, rootfs.ErrNotDirectory) && dir != "/"; dir = path.Dir(dir) {
+// explainResolveError tells a file that was left for its data from any other in the way of a directory.
+func (p *planner) explainResolveError(want desiredPath, err error) error {
+	for dir := path.Dir(want.path); errors.Is(err, rootfs.ErrNotDirectory) && dir != "/"; dir = path.Dir(dir) {
 		if at, err := rootfs.Resolve(p.view, dir); err == nil && p.released[at].left {
 			return errDataInTheWay
 		}
@@ -105,19 +107,20 @@ func (p *planner) whyNotPlaced(w want, err error) error {
 	return err
 }
 
-// settleLeft deals with the released paths in which others have a share, once it is known which are claimed again.
-func (p *planner) settleLeft() error {
+// finishSharedPaths deals with the released paths that others have written to. It runs once it is known which of
+// them are claimed again.
+func (p *planner) finishSharedPaths() error {
 	for _, at := range deepestFirst(p.released) {
-		gone := p.released[at]
-		_, claimed := p.holds[at]
-		p.entry = gone.entry
-		if gone.left {
-			if err := p.shelve(at, gone.hold); err != nil {
+		released := p.released[at]
+		_, claimed := p.records[at]
+		p.entry = released.entry
+		if released.left {
+			if err := p.archiveOriginal(at, released.pathRecord); err != nil {
 				return err
 			}
 		}
-		if gone.Role == roleKeys && !gone.intact && !claimed && gone.found.Kind == rootfs.File {
-			if err := p.leaveOthersKeys(at, gone.found); err != nil {
+		if released.Role == roleKeys && !released.intact && !claimed && released.found.Kind == rootfs.File {
+			if err := p.leaveOthersKeys(at, released.found); err != nil {
 				return err
 			}
 		}

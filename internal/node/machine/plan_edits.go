@@ -14,16 +14,16 @@ func (p *planner) edits() ([]edit, error) {
 	for _, at := range slices.Sorted(maps.Keys(p.planned)) {
 		verbs, err := p.verbs(at)
 		if err != nil {
-			return nil, about(p.blame[at], err)
+			return nil, entryError(p.entryOf[at], err)
 		}
 		was, wanted := p.objects[at], p.planned[at]
 		for _, v := range verbs {
-			e := edit{Key: p.blame[at], Verb: v, Path: at, Kind: wanted.Kind}
+			e := edit{Key: p.entryOf[at], Verb: v, Path: at, Kind: wanted.Kind}
 			if v == verbAccess {
 				e.Old, e.New = was.Access, wanted.Access
 			}
 			if err := p.noteBytes(&e, was, wanted); err != nil {
-				return nil, about(e.Key, err)
+				return nil, entryError(e.Key, err)
 			}
 			if v == verbRemove {
 				e.Kind = was.Kind
@@ -47,11 +47,11 @@ func (p *planner) noteBytes(e *edit, was, wanted object) (err error) {
 		}
 	}
 	if was.Kind == rootfs.File && (e.Verb == verbRemove || e.Verb == verbReplace) {
-		gone := p.released[e.Path]
+		released := p.released[e.Path]
 		size := was.content.size()
-		declaredFile := gone.Role == roleFile && canHoldData(gone.entry, e.Path)
-		isData := size > gone.Size+largestEdit || declaredFile && outgrown(size, gone.Size)
-		e.Aside = p.archive[e.Path] && !gone.intact && isData
+		declaredFile := released.Role == roleFile && canHoldData(released.entry, e.Path)
+		isData := size > released.Size+largestEdit || declaredFile && outgrown(size, released.Size)
+		e.Aside = p.archive[e.Path] && !released.intact && isData
 		e.Displaced, err = p.digest(was.content)
 	}
 	return err

@@ -42,15 +42,17 @@ func (p *planner) claimEnablement(ctx context.Context) error {
 // linksChange reports whether a unit is written, or needs other links after the change than before it.
 func (p *planner) linksChange(e *render.Entry) bool {
 	old := cmp.Or(p.current.Config, p.assignment.To)
-	before, errBefore := p.machine.enablementWants(p.unplanned(), old, e)
-	after, errAfter := p.machine.enablementWants(p.view, p.assignment.To, e)
-	same := slices.EqualFunc(before, after, func(a, b want) bool { return a.path == b.path && a.target == b.target })
+	before, errBefore := p.machine.desiredLinks(p.unplanned(), old, e)
+	after, errAfter := p.machine.desiredLinks(p.view, p.assignment.To, e)
+	same := slices.EqualFunc(before, after, func(a, b desiredPath) bool {
+		return a.path == b.path && a.target == b.target
+	})
 	return p.writes(e.Key) || !same || (errBefore == nil) != (errAfter == nil)
 }
 
 // claimLinks plans the links of one unit. If the config says how the unit is enabled, its other links go.
 func (p *planner) claimLinks(ctx context.Context, e *render.Entry) error {
-	wants, err := p.machine.enablementWants(p.view, p.assignment.To, e)
+	desired, err := p.machine.desiredLinks(p.view, p.assignment.To, e)
 	if err != nil {
 		return err
 	}
@@ -62,14 +64,14 @@ func (p *planner) claimLinks(ctx context.Context, e *render.Entry) error {
 	if *e.Unit.Enabled && unit.DependsOnHost() {
 		return errHostSpecifier
 	}
-	if err := p.claimAll(ctx, wants); err != nil || !setsInstall(e.Unit) {
+	if err := p.claimAll(ctx, desired); err != nil || !setsInstall(e.Unit) {
 		return err
 	}
-	stale, err := p.unheldLinks(unitfile.Existing(p.view, name))
+	stale, err := p.unclaimedLinks(unitfile.Existing(p.view, name))
 	if err != nil {
 		return err
 	}
-	return p.claimAll(ctx, linkWants(e.Key, roleAbsent, stale))
+	return p.claimAll(ctx, linksAsPaths(e.Key, roleAbsent, stale))
 }
 
 // setsInstall reports whether the config, and not the vendor, says how a unit is enabled.
@@ -78,15 +80,15 @@ func setsInstall(unit *render.Unit) bool {
 		slices.ContainsFunc(unit.Dropins, func(d render.Dropin) bool { return strings.Contains(d.Contents, "[Install]") }))
 }
 
-// unheldLinks returns those of links that no entry has claimed, with resolved paths.
-func (p *planner) unheldLinks(links []unitfile.Link, err error) ([]unitfile.Link, error) {
+// unclaimedLinks returns those of links that no entry has claimed, with resolved paths.
+func (p *planner) unclaimedLinks(links []unitfile.Link, err error) ([]unitfile.Link, error) {
 	var unheld []unitfile.Link
 	for _, link := range links {
 		at, err := rootfs.Resolve(p.view, link.Path)
 		if err != nil {
 			return nil, err
 		}
-		if len(p.holds[at].Owners) == 0 {
+		if len(p.records[at].Owners) == 0 {
 			unheld = append(unheld, unitfile.Link{Path: at, Target: link.Target})
 		}
 	}

@@ -49,36 +49,36 @@ func (p *planner) savedBytes(digest string) (c content, whole bool, err error) {
 	return saved.content, whole, err
 }
 
-// original returns what a held path gets back. That its bytes are damaged is
-// no error yet: an entry that only changes can do without them.
-func (p *planner) original(at string, held hold) (object, error) {
-	if held.Adopted {
+// original returns what a path gets back when its entry goes. That the saved bytes are damaged is no error yet,
+// since an entry that only changes can do without them.
+func (p *planner) original(at string, record pathRecord) (object, error) {
+	if record.Adopted {
 		return p.vendorCopy(at)
 	}
-	if held.Original == nil {
+	if record.Original == nil {
 		return object{}, nil
 	}
-	was := newObject(held.Original.Kind, p.possible(held.Original.Kind, held.Original.Access))
-	was.Target, was.attributes = held.Original.Target, held.Original.Attributes
-	if held.Original.Digest == "" {
+	was := newObject(record.Original.Kind, p.settable(record.Original.Kind, record.Original.Access))
+	was.Target, was.attributes = record.Original.Target, record.Original.Attributes
+	if record.Original.Digest == "" {
 		return was, nil
 	}
-	saved, whole, err := p.savedBytes(held.Original.Digest)
+	saved, whole, err := p.savedBytes(record.Original.Digest)
 	if err != nil || whole {
 		was.content = saved
 		return was, err
 	}
 	vendors, err := p.vendorCopy(at)
 	if err == nil && vendors.Kind == rootfs.File {
-		whole, err = p.hasDigest(vendors.content, held.Original.Digest)
+		whole, err = p.hasDigest(vendors.content, record.Original.Digest)
 	}
 	if whole {
 		was.content = vendors.content
 		return was, nil
 	}
 	p.machine.log.Warn("a saved original is damaged or missing",
-		"path", at, "copy", p.store.path(originalsDir, held.Original.Digest))
-	was.damaged = held.Original
+		"path", at, "copy", p.store.path(originalsDir, record.Original.Digest))
+	was.damaged = record.Original
 	return was, err
 }
 
@@ -89,7 +89,7 @@ func (p *planner) vendorCopy(at string) (object, error) {
 		return object{}, nil
 	}
 	for _, defaults := range []string{"/usr/etc", "/usr/share/flatcar/etc"} {
-		resolved, found, err := p.unplanned().reach(rootfs.Resolve, path.Join(defaults, name))
+		resolved, found, err := p.unplanned().lookUp(rootfs.Resolve, path.Join(defaults, name))
 		if err != nil {
 			return object{}, err
 		}
@@ -100,21 +100,22 @@ func (p *planner) vendorCopy(at string) (object, error) {
 	return object{}, nil
 }
 
-// shelve keeps the saved bytes of a path that will not get them back.
-func (p *planner) shelve(at string, held hold) error {
-	if held.Role == roleKept || held.Original == nil || held.Original.Digest == "" {
+// archiveOriginal keeps the saved bytes of a path that will not get them back: in the archive, or beside the path
+// if they are large.
+func (p *planner) archiveOriginal(at string, record pathRecord) error {
+	if record.Role == roleKeepExisting || record.Original == nil || record.Original.Digest == "" {
 		return nil
 	}
-	was, err := p.original(at, held)
+	was, err := p.original(at, record)
 	switch {
 	case err != nil || was.damaged != nil:
 		return err
 	case was.content.size() > largestEdit:
-		p.machine.log.Warn("keeping an original beside its path", "path", at, "copy", p.aside(at))
-		p.set(p.aside(at), was)
+		p.machine.log.Warn("keeping an original beside its path", "path", at, "copy", p.asidePath(at))
+		p.set(p.asidePath(at), was)
 		return p.makeParents(at, "", rootfs.Access{})
 	}
-	p.shelved[at+".original"] = was.content
+	p.archivedOriginals[at+".original"] = was.content
 	return nil
 }
 
@@ -122,7 +123,7 @@ func (p *planner) shelve(at string, held hold) error {
 func (p *planner) checkOriginals() error {
 	for _, at := range deepestFirst(p.planned) {
 		if p.planned[at].damaged != nil {
-			p.entry = p.blame[at]
+			p.entry = p.entryOf[at]
 			return errDamagedOriginal
 		}
 	}
@@ -140,9 +141,9 @@ func (s *store) dropUnusedOriginals() error {
 		return err
 	}
 	used := map[string]bool{}
-	for _, held := range current.Paths {
-		if held.Original != nil {
-			used[held.Original.Digest] = true
+	for _, record := range current.Paths {
+		if record.Original != nil {
+			used[record.Original.Digest] = true
 		}
 	}
 	for _, name := range names {

@@ -9,9 +9,9 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// release is a path that an entry has given back.
-type release struct {
-	hold
+// releasedPath is a path that an entry has given back.
+type releasedPath struct {
+	pathRecord
 	// entry is the last that owned it.
 	entry render.Key
 	// intact is set if the file was still as the entry had left it.
@@ -26,7 +26,7 @@ type release struct {
 
 type prunedDirectory struct {
 	object object
-	hold   hold
+	hold   pathRecord
 }
 
 // deepestFirst puts what a directory holds before the directory.
@@ -39,16 +39,16 @@ func deepestFirst[V any](paths map[string]V) []string {
 // releaseAll takes the picked owners off their paths, and gives back those that have no other.
 func (p *planner) releaseAll(pick func(owner) bool) error {
 	entry := p.entry
-	for _, at := range deepestFirst(p.holds) {
-		held := p.holds[at]
-		i := slices.IndexFunc(held.Owners, pick)
+	for _, at := range deepestFirst(p.records) {
+		record := p.records[at]
+		i := slices.IndexFunc(record.Owners, pick)
 		if i < 0 {
 			continue
 		}
-		p.entry = held.Owners[i].Key
-		held.Owners = slices.DeleteFunc(slices.Clone(held.Owners), pick)
-		p.holds[at] = held
-		if len(held.Owners) == 0 {
+		p.entry = record.Owners[i].Key
+		record.Owners = slices.DeleteFunc(slices.Clone(record.Owners), pick)
+		p.records[at] = record
+		if len(record.Owners) == 0 {
 			if err := p.release(at); err != nil {
 				return err
 			}
@@ -58,34 +58,34 @@ func (p *planner) releaseAll(pick func(owner) bool) error {
 	return p.prune()
 }
 
-// release plans a held path as it was before.
+// release drops the record of a path, and plans it as it was before an entry took it.
 func (p *planner) release(recorded string) error {
-	gone := release{hold: p.holds[recorded]}
-	gone.Owners, gone.entry = nil, p.entry
-	delete(p.holds, recorded)
+	released := releasedPath{pathRecord: p.records[recorded]}
+	released.Owners, released.entry = nil, p.entry
+	delete(p.records, recorded)
 	// A directory above it can have become a link since.
 	at, err := rootfs.Resolve(p.view, recorded)
-	if err != nil || p.isOwn(at) {
+	if err != nil || p.isSimmersOwn(at) {
 		p.machine.log.Warn("left a path that can no longer be reached", "path", recorded)
 		return nil //nolint:nilerr // An entry must be able to leave the config, whatever became of its path.
 	}
-	gone.found, err = p.inFull(at)
+	released.found, err = p.atWithAttributes(at)
 	if err != nil {
 		return err
 	}
-	gone.original, err = p.original(at, gone.hold)
+	released.original, err = p.original(at, released.pathRecord)
 	if err != nil {
 		return err
 	}
-	if gone.found.Kind == rootfs.Directory {
-		p.released[at] = gone
-		return p.releaseDirectory(at, gone.found, gone.original, gone.hold)
+	if released.found.Kind == rootfs.Directory {
+		p.released[at] = released
+		return p.releaseDirectory(at, released.found, released.original, released.pathRecord)
 	}
-	was, err := p.afterRelease(at, &gone)
+	was, err := p.afterRelease(at, &released)
 	if err != nil {
 		return err
 	}
-	p.released[at] = gone
+	p.released[at] = released
 	if was.Kind != rootfs.Absent {
 		if err := p.makeParents(at, "", rootfs.Access{}); err != nil {
 			return err
@@ -96,110 +96,112 @@ func (p *planner) release(recorded string) error {
 }
 
 // afterRelease returns what a path that is not a directory holds once its entry has gone.
-func (p *planner) afterRelease(at string, gone *release) (object, error) {
-	found := gone.found
+func (p *planner) afterRelease(at string, released *releasedPath) (object, error) {
+	found := released.found
 	switch {
-	case found.Kind == rootfs.File && gone.Role == roleKept:
-		return p.releaseKept(at, gone)
+	case found.Kind == rootfs.File && released.Role == roleKeepExisting:
+		return p.releaseKept(at, released)
 	case found.Kind == rootfs.File:
-		return p.releaseFile(at, gone)
-	case gone.Role == roleKept && gone.original.Kind == rootfs.File && !gone.Adopted && gone.Original.Digest == "":
+		return p.releaseFile(at, released)
+	case released.Role == roleKeepExisting && released.original.Kind == rootfs.File &&
+		!released.Adopted && released.Original.Digest == "":
 		// None of its bytes were saved, so there is nothing to put back.
 		return found, nil
-	case found.Kind != rootfs.Absent && found.Kind != gone.Role.kind() && canHoldData(p.entry, at):
-		gone.left = true
+	case found.Kind != rootfs.Absent && found.Kind != released.Role.kind() && canHoldData(p.entry, at):
+		released.left = true
 		return found, nil
 	}
-	return gone.original, nil
+	return released.original, nil
 }
 
-// exchange starts from a kept file as it was found.
-func (gone *release) exchange() exchange {
-	return exchange{
-		file:          gone.found.content,
-		old:           gone.fragments(),
-		original:      gone.original.content,
-		knowsOriginal: gone.original.damaged == nil,
+// spliceInput starts from a kept file as it was found.
+func (released *releasedPath) spliceInput() spliceInput {
+	return spliceInput{
+		file:          released.found.content,
+		old:           released.fragments(),
+		original:      released.original.content,
+		knowsOriginal: released.original.damaged == nil,
 	}
 }
 
 // releaseKept cuts the entry's fragments out of a file. All else in it stays.
-func (p *planner) releaseKept(at string, gone *release) (_ object, err error) {
-	found, was := gone.found, gone.original
-	gone.remains = found
-	gone.remains.content, _, err = p.splice(gone.exchange(), nil)
+func (p *planner) releaseKept(at string, released *releasedPath) (_ object, err error) {
+	found, was := released.found, released.original
+	released.remains = found
+	released.remains.content, _, err = p.splice(released.spliceInput(), nil)
 	if err != nil {
 		return object{}, err
 	}
 	// A line that stands apart from its fragment could be another's that reads the same.
-	places, err := p.locate(found.content, gone.fragments())
+	places, err := p.locate(found.content, released.fragments())
 	if err != nil {
 		return object{}, err
 	}
 	scattered := slices.ContainsFunc(places, func(p place) bool { return len(p) > 1 })
 	incomplete := slices.ContainsFunc(places, func(p place) bool { return p == nil })
-	linesAreCut := gone.remains.content.size() < found.content.size()
+	linesAreCut := released.remains.content.size() < found.content.size()
 	p.archive[at] = scattered || incomplete && linesAreCut
 	switch {
-	case gone.Original != nil && was.Kind == rootfs.File:
-		gone.remains.Access = gone.Sets.restore(found.Access, was.Access)
-		return gone.remains, nil
-	case gone.remains.content.size() > 0:
+	case released.Original != nil && was.Kind == rootfs.File:
+		released.remains.Access = released.Sets.restore(found.Access, was.Access)
+		return released.remains, nil
+	case released.remains.content.size() > 0:
 		// A file that holds others' data keeps the access that guards it.
-		gone.left = true
-		return gone.remains, nil
+		released.left = true
+		return released.remains, nil
 	}
-	gone.remains.Access = gone.Sets.restore(found.Access, p.fresh(rootfs.File).Access)
-	gone.intact, p.archive[at] = true, gone.Adopted
+	released.remains.Access = released.Sets.restore(found.Access, p.defaultObject(rootfs.File).Access)
+	released.intact, p.archive[at] = true, released.Adopted
 	return was, nil
 }
 
 // releaseFile returns what becomes of any other file.
-func (p *planner) releaseFile(at string, gone *release) (_ object, err error) {
-	found := gone.found
-	switch gone.Role {
+func (p *planner) releaseFile(at string, released *releasedPath) (_ object, err error) {
+	found := released.found
+	switch released.Role {
 	case roleHardLink:
-		gone.original.unshared = true
+		released.original.unshared = true
 		if found.Names > 1 {
-			return gone.original, nil
+			return released.original, nil
 		}
 	case roleFile, roleKeys:
-		gone.intact, err = p.hasDigest(found.content, gone.Digest)
+		released.intact, err = p.hasDigest(found.content, released.Digest)
 		if err != nil {
 			return object{}, err
 		}
 	default:
 	}
 	switch {
-	case gone.intact:
-		p.archive[at] = gone.Adopted || gone.Role == roleKeys
-	case gone.Role == roleKeys:
+	case released.intact:
+		p.archive[at] = released.Adopted || released.Role == roleKeys
+	case released.Role == roleKeys:
 		p.archive[at] = true
 	case canHoldData(p.entry, at):
-		gone.left = true
+		released.left = true
 		return found, nil
 	default:
 		p.archive[at] = true
 	}
-	return gone.original, nil
+	return released.original, nil
 }
 
-func (p *planner) releaseDirectory(at string, found, was object, held hold) error {
+func (p *planner) releaseDirectory(at string, found, was object, record pathRecord) error {
 	if was.Kind == rootfs.Directory {
-		found.Access = held.Sets.restore(found.Access, was.Access)
+		found.Access = record.Sets.restore(found.Access, was.Access)
 		p.set(at, found)
 		return nil
 	}
 	// A directory that holds others' data keeps the access that guards it.
 	ours, err := p.holdsOnlyOurs(at)
-	if ours && !held.Adopted && held.Role == roleDirectory {
-		found.Access = held.Sets.restore(found.Access, p.fresh(rootfs.Directory).Access)
+	if ours && !record.Adopted && record.Role == roleDirectory {
+		found.Access = record.Sets.restore(found.Access, p.defaultObject(rootfs.Directory).Access)
 	}
-	p.holds[at] = hold{Role: roleDirectory, Original: held.Original, Adopted: held.Adopted}
+	p.records[at] = pathRecord{Role: roleDirectory, Original: record.Original, Adopted: record.Adopted}
 	p.set(at, found)
 	return err
 }
 
+// holdsOnlyOurs reports whether all that is in a directory, at any depth, came from a config.
 func (p *planner) holdsOnlyOurs(dir string) (bool, error) {
 	children, err := p.children(dir)
 	if err != nil {
@@ -207,13 +209,13 @@ func (p *planner) holdsOnlyOurs(dir string) (bool, error) {
 	}
 	for _, name := range children {
 		child := path.Join(dir, name)
-		held, ours := p.holds[child]
+		record, ours := p.records[child]
 		found, err := p.at(child)
 		if ours && found.Kind == rootfs.Directory {
 			ours, err = p.holdsOnlyOurs(child)
 		}
-		if err == nil && ours && held.Role == roleKept {
-			found.content, err = p.without(found.content, held.fragments())
+		if err == nil && ours && record.Role == roleKeepExisting {
+			found.content, err = p.without(found.content, record.fragments())
 			ours = found.content.size() == 0
 		}
 		if err != nil || !ours {
@@ -228,12 +230,12 @@ func (p *planner) prune() error {
 	vacated := map[string]render.Key{}
 	for _, released := range deepestFirst(p.released) {
 		for at := released; at != "/"; at = path.Dir(at) {
-			vacated[at] = p.blame[released]
+			vacated[at] = p.entryOf[released]
 		}
 	}
 	for _, at := range deepestFirst(vacated) {
-		held, isHeld := p.holds[at]
-		if !isHeld || len(held.Owners) > 0 {
+		record, isHeld := p.records[at]
+		if !isHeld || len(record.Owners) > 0 {
 			continue
 		}
 		found, err := p.at(at)
@@ -241,7 +243,7 @@ func (p *planner) prune() error {
 			return err
 		}
 		if found.Kind != rootfs.Directory {
-			delete(p.holds, at)
+			delete(p.records, at)
 			continue
 		}
 		removable, err := p.removable(at)
@@ -251,25 +253,25 @@ func (p *planner) prune() error {
 		if !removable {
 			continue
 		}
-		was, err := p.original(at, held)
+		was, err := p.original(at, record)
 		if err != nil {
 			return err
 		}
-		delete(p.holds, at)
-		p.pruned[at] = prunedDirectory{found, held}
-		p.planned[at], p.blame[at] = was, vacated[at]
+		delete(p.records, at)
+		p.pruned[at] = prunedDirectory{found, record}
+		p.planned[at], p.entryOf[at] = was, vacated[at]
 	}
 	return nil
 }
 
-// revive takes back the pruning of a directory that is needed after all.
-func (p *planner) revive(at string) bool {
+// unprune takes back the pruning of a directory that is needed after all.
+func (p *planner) unprune(at string) bool {
 	pruned, found := p.pruned[at]
-	if !found || len(p.holds[at].Owners) > 0 {
+	if !found || len(p.records[at].Owners) > 0 {
 		return false
 	}
 	delete(p.pruned, at)
-	p.holds[at] = pruned.hold
+	p.records[at] = pruned.hold
 	p.set(at, pruned.object)
 	return true
 }

@@ -15,7 +15,7 @@ import (
 // writes the journal.
 type preparer struct{ *change }
 
-// prepare does all that can be done without changing the machine, and journals the rest.
+// prepare plans and stages the change, drains the node and arms the guard. If it fails, nothing needs undoing.
 func (pr preparer) prepare(ctx context.Context) error {
 	if err := pr.planAndStage(ctx); err != nil {
 		return pr.fail(ctx, err)
@@ -42,6 +42,7 @@ func (pr preparer) prepare(ctx context.Context) error {
 	return pr.enter(phaseAccounts)
 }
 
+// planAndStage checks all that can be checked in advance, and writes the journal.
 func (pr preparer) planAndStage(ctx context.Context) error {
 	if err := pr.fs.RemoveAll(pr.store.path(workDir)); err != nil {
 		return err
@@ -53,7 +54,7 @@ func (pr preparer) planAndStage(ctx context.Context) error {
 		return err
 	}
 	if err := pr.kernelEditor.plan(ctx); err != nil {
-		return about(kernelKey(), err)
+		return entryError(kernelKey(), err)
 	}
 	p, err := pr.stagePaths(ctx, pr.accountPlanner.planned())
 	if err != nil {
@@ -96,10 +97,10 @@ func (pr preparer) stagePaths(ctx context.Context, accounts plannedAccounts) (*p
 		return nil, err
 	}
 	for _, at := range deepestFirst(p.released) {
-		if _, held := p.holds[at]; !held && p.released[at].left {
+		if _, held := p.records[at]; !held && p.released[at].left {
 			pr.journal.Left = append(pr.journal.Left, at)
 		}
-		if held, found := p.holds[at]; found && len(held.Owners) == 0 && p.planned[at].Kind == rootfs.Directory {
+		if record, found := p.records[at]; found && len(record.Owners) == 0 && p.planned[at].Kind == rootfs.Directory {
 			pr.log.Info("keeping a directory that is not empty", "path", at)
 		}
 	}
@@ -108,30 +109,30 @@ func (pr preparer) stagePaths(ctx context.Context, accounts plannedAccounts) (*p
 
 func (pr preparer) planPaths(ctx context.Context, accounts plannedAccounts) (*planner, error) {
 	p := &planner{
-		view:        pr.look(),
-		machine:     pr.Machine,
-		store:       pr.store,
-		accounts:    accounts,
-		current:     pr.current,
-		assignment:  &pr.journal.Assignment,
-		holds:       map[string]hold{},
-		released:    map[string]release{},
-		pruned:      map[string]prunedDirectory{},
-		archive:     map[string]bool{},
-		blame:       map[string]render.Key{},
-		shelved:     map[string]content{},
-		closedHomes: map[string]rootfs.Access{},
-		aside:       pr.archiver.asidePath,
+		view:              pr.newView(),
+		machine:           pr.Machine,
+		store:             pr.store,
+		accounts:          accounts,
+		current:           pr.current,
+		assignment:        &pr.journal.Assignment,
+		records:           map[string]pathRecord{},
+		released:          map[string]releasedPath{},
+		pruned:            map[string]prunedDirectory{},
+		archive:           map[string]bool{},
+		entryOf:           map[string]render.Key{},
+		archivedOriginals: map[string]content{},
+		closedHomes:       map[string]rootfs.Access{},
+		asidePath:         pr.archiver.asidePath,
 	}
 	p.planned, p.download = map[string]object{}, pr.download
-	maps.Copy(p.holds, pr.current.Paths)
+	maps.Copy(p.records, pr.current.Paths)
 	maps.Copy(p.closedHomes, pr.current.ClosedHomes)
 	planHomes := func(ctx context.Context) error { return p.planHomes(ctx, pr.journal.Users) }
 	for _, step := range []func(context.Context) error{
 		p.forget, p.adoptAll, p.releaseWritten, planHomes, p.claimPaths, p.claimEnablement, p.claimHardLinks, p.finish,
 	} {
 		if err := step(ctx); err != nil {
-			return nil, about(p.entry, err)
+			return nil, entryError(p.entry, err)
 		}
 	}
 	return p, nil
@@ -143,7 +144,7 @@ func (pr preparer) nextState(p *planner) *state {
 	next := &state{
 		versioned:   versioned{formatVersion},
 		Config:      a.To,
-		Paths:       p.holds,
+		Paths:       p.records,
 		ClosedHomes: p.closedHomes,
 		Left:        p.leftFiles(),
 		Requests:    a.Requests,

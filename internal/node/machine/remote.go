@@ -37,9 +37,9 @@ func (v *view) fetch(ctx context.Context, parts []render.Part) ([]content, error
 	return all, nil
 }
 
-// samples are the remote parts that reports have downloaded into memory: a digest
+// downloadCache are the remote parts that reports have downloaded into memory: a digest
 // alone cannot tell where such a part stands in a file that is yet to be adopted.
-type samples struct {
+type downloadCache struct {
 	mu    sync.Mutex
 	known map[string]sample
 }
@@ -50,7 +50,7 @@ type sample struct {
 	at   time.Time
 }
 
-func (s *samples) get(ctx context.Context, remote *render.Remote, network render.Network) (content, error) {
+func (s *downloadCache) get(ctx context.Context, remote *render.Remote, network render.Network) (content, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	name := fmt.Sprint(*remote)
@@ -72,7 +72,7 @@ func (s *samples) get(ctx context.Context, remote *render.Remote, network render
 	return literal(known.data), known.err
 }
 
-func (s *samples) forget() {
+func (s *downloadCache) forget() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.known = nil
@@ -88,7 +88,7 @@ func (pr preparer) download(ctx context.Context, remote *render.Remote) (content
 	if err != nil {
 		return nil, err
 	}
-	return pr.store.keep(path.Join(downloadsDir, name), func(w io.Writer) error {
+	return pr.store.putOnce(path.Join(downloadsDir, name), func(w io.Writer) error {
 		_, err := download.Get(ctx, remote, network, download.MaxFile, w)
 		return err
 	})

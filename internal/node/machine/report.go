@@ -60,13 +60,13 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 	if target == nil {
 		return report, nil
 	}
-	v := m.look()
+	v := m.newView()
 	v.download = func(ctx context.Context, remote *render.Remote) (content, error) {
 		network, err := target.FilledNetwork(m.node)
 		if err != nil {
 			return nil, err
 		}
-		return m.samples.get(ctx, remote, network)
+		return m.downloads.get(ctx, remote, network)
 	}
 	for i := range target.Entries {
 		key := target.Entries[i].Key
@@ -75,11 +75,11 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 		}
 		entry, err := target.Fill(&target.Entries[i], m.node)
 		if err != nil {
-			return node.Report{}, about(key, err)
+			return node.Report{}, entryError(key, err)
 		}
 		aspects, err := m.differences(ctx, v, current, target, &entry)
 		if err != nil {
-			return node.Report{}, about(key, err)
+			return node.Report{}, entryError(key, err)
 		}
 		if len(aspects) > 0 {
 			report.Differences = append(report.Differences, node.Difference{
@@ -97,15 +97,15 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 func (m *Machine) ownAspect(v *view, current *state, e *render.Entry, aspects node.Aspects) node.Aspect {
 	aspect := node.AspectPassword
 	if e.Kind.IsPath() {
-		wants, err := m.wants(v, e, nil)
+		desired, err := m.desiredPaths(v, e, nil)
 		if err != nil {
 			return ""
 		}
-		at, found, err := v.reach(rootfs.Resolve, wants[0].path)
+		at, found, err := v.lookUp(rootfs.Resolve, desired[0].path)
 		if err != nil {
 			return ""
 		}
-		aspect = dataAspect(wants[0], at, found, current.Paths[at])
+		aspect = dataAspect(desired[0], at, found, current.Paths[at])
 	}
 	if aspects.Has(aspect) {
 		return aspect
@@ -120,7 +120,7 @@ func (m *Machine) differences(
 	switch {
 	case e.KernelArguments != nil:
 		running, err := m.system.RunningArguments(ctx)
-		return unless(satisfies(running, *e.KernelArguments), node.AspectRunningArguments), err
+		return differsUnless(satisfies(running, *e.KernelArguments), node.AspectRunningArguments), err
 	case e.Group != nil:
 		group, err := m.system.Group(ctx, e.Group.Name)
 		return groupDifferences(group, e.Group), err
@@ -141,43 +141,43 @@ func (m *Machine) differences(
 func (m *Machine) pathDifferences(
 	ctx context.Context, v *view, current *state, config *render.Config, e *render.Entry, user *User,
 ) node.Aspects {
-	wants, err := m.wants(v, e, user)
-	links, linksErr := m.enablementWants(v, config, e)
+	desired, err := m.desiredPaths(v, e, user)
+	links, linksErr := m.desiredLinks(v, config, e)
 	if errors.Join(err, linksErr) != nil {
 		return node.Aspects{node.AspectPath}
 	}
 	if len(links) > 0 && links[0].role == roleEnabling && awaitsPreset(v, unitfile.Name(e.Unit.Name), current, links) {
 		links = nil
 	}
-	wants = append(wants, links...)
+	desired = append(desired, links...)
 
 	var aspects node.Aspects
 	missing := 0
-	for _, w := range wants {
-		found := m.comparePath(ctx, v, current, w)
+	for _, want := range desired {
+		found := m.comparePath(ctx, v, current, want)
 		if found.Has(node.AspectMissing) {
 			missing++
 			found = node.Aspects{node.AspectContents}
 		}
-		if len(found) > 0 && w.aspect != "" {
-			found = node.Aspects{w.aspect}
+		if len(found) > 0 && want.aspect != "" {
+			found = node.Aspects{want.aspect}
 		}
 		aspects = append(aspects, found...)
 	}
 	// A user, or a unit whose file is the vendor's, is still there without the paths that the entry asks for.
 	onlyPaths := e.Kind.IsPath() || e.Unit != nil && e.Unit.Contents != ""
-	if onlyPaths && missing > 0 && missing == len(wants) {
+	if onlyPaths && missing > 0 && missing == len(desired) {
 		return node.Aspects{node.AspectMissing}
 	}
 	return slices.Compact(aspects)
 }
 
-func (m *Machine) comparePath(ctx context.Context, v *view, current *state, w want) node.Aspects {
-	at, err := v.place(w)
+func (m *Machine) comparePath(ctx context.Context, v *view, current *state, want desiredPath) node.Aspects {
+	at, err := v.resolve(want)
 	if err != nil {
 		return node.Aspects{node.AspectPath}
 	}
-	aspects, err := v.compare(ctx, m.system, w, at, current.Paths[at])
+	aspects, err := v.compare(ctx, m.system, want, at, current.Paths[at])
 	if err != nil {
 		return node.Aspects{node.AspectPath}
 	}
@@ -186,8 +186,8 @@ func (m *Machine) comparePath(ctx context.Context, v *view, current *state, w wa
 
 // awaitsPreset reports whether Ignition has enabled a unit by a preset that
 // systemd has yet to turn into links, which it does in the first boot.
-func awaitsPreset(v *view, name unitfile.Name, current *state, links []want) bool {
-	if slices.ContainsFunc(links, func(w want) bool { return current.Paths[w.path].Role != "" }) {
+func awaitsPreset(v *view, name unitfile.Name, current *state, links []desiredPath) bool {
+	if slices.ContainsFunc(links, func(want desiredPath) bool { return current.Paths[want.path].Role != "" }) {
 		return false
 	}
 	id, _, err := v.Text("/etc/machine-id")

@@ -14,8 +14,8 @@ import (
 // node is healthy on its old config.
 type rollback struct{ *change }
 
-// undo keeps the change in flight if a path cannot be put back, so that the
-// backup stays and a later resume tries again.
+// undo puts the paths back. If that fails the change stays in flight, so that the backups stay and a later resume
+// tries again.
 func (rb rollback) undo(ctx context.Context) (err error) {
 	if rb.work.Wrote {
 		if err := rb.undoEdits(ctx); err != nil {
@@ -29,11 +29,14 @@ func (rb rollback) undo(ctx context.Context) (err error) {
 	return rb.enter(phaseActBack)
 }
 
-// actBack carries on whatever fails: each action that works is a service back.
+// actBack puts accounts and kernel arguments back, and runs the actions again for the old config. It carries on
+// after a failure, since each action that works brings a service back.
 func (rb rollback) actBack(ctx context.Context) error {
 	tasks := rb.tasks()
 	if rb.work.beforeFirstTask() {
-		if err := rb.noteError(ctx, errors.Join(rb.accountEditor.undo(ctx), rb.accountEditor.notifyKeysChanged(ctx))); err != nil {
+		errAccounts := rb.accountEditor.undo(ctx)
+		errKeys := rb.accountEditor.notifyKeysChanged(ctx)
+		if err := rb.noteError(ctx, errors.Join(errAccounts, errKeys)); err != nil {
 			return err
 		}
 	}
@@ -45,8 +48,8 @@ func (rb rollback) actBack(ctx context.Context) error {
 	for rb.work.Done < len(tasks) {
 		t := tasks[rb.work.Done]
 		err := rb.actionRunner.runTask(ctx, t)
-		if halts(ctx, err) {
-			return halt(ctx, err)
+		if interrupts(ctx, err) {
+			return interruption(ctx, err)
 		}
 		if err != nil {
 			rb.noteFailedAction(t.Action, err)
@@ -56,7 +59,8 @@ func (rb rollback) actBack(ctx context.Context) error {
 	return rb.enter(phaseVerifyBack)
 }
 
-// verifyBack leaves out the checks, which are those of the config that failed.
+// verifyBack checks that the units are healthy on the old config. The pool's checks are left out, since they
+// belong to the config that failed.
 func (rb rollback) verifyBack(ctx context.Context) error {
 	boot, err := rb.bootID(ctx)
 	if err != nil {
@@ -68,7 +72,7 @@ func (rb rollback) verifyBack(ctx context.Context) error {
 		faults = append(faults, errors.New("the reboot back failed"))
 	} else if rb.bootedOnNew() && rb.journal.reboots() {
 		if right, err := rb.kernelEditor.runsWith(ctx, rb.journal.Kernel.Before); err != nil || !right {
-			faults = append(faults, about(kernelKey(), errArguments))
+			faults = append(faults, entryError(kernelKey(), errArguments))
 			rb.owe(reboot)
 		}
 	}
@@ -99,8 +103,8 @@ func (rb rollback) noteFailedAction(action disruption.Action, err error) {
 		rb.owe(action)
 	}
 	appliesConfig := action.Type != disruption.Drain && action.Type != disruption.Reboot
-	if appliesConfig && rb.work.Setback == "" && rb.needsUndoing(action) {
-		rb.work.Setback = cmp.Or(action.Unit, "systemd") + " may still run on a config that failed"
+	if appliesConfig && rb.work.RollbackError == "" && rb.needsUndoing(action) {
+		rb.work.RollbackError = cmp.Or(action.Unit, "systemd") + " may still run on a config that failed"
 	}
 }
 
@@ -112,11 +116,11 @@ func (rb rollback) needsUndoing(action disruption.Action) bool {
 		rb.status.Failure != nil && slices.Contains(rb.status.Failure.Owed, action)
 }
 
-// checkOtherServices does not degrade the node: what is broken on both configs
-// is not theirs to mend, and a restart that it was owed would fail every change.
+// checkOtherServices only adds a remark if an untouched service is broken on the old config too. No config is to
+// blame then, and degrading the node would make every later change fail on restarting that service.
 func (rb rollback) checkOtherServices(ctx context.Context) {
 	var watches []*lenientWatch
-	for _, b := range rb.journal.Bystanders {
+	for _, b := range rb.journal.OtherServices {
 		watches = append(watches, watchLeniently(b.Name))
 	}
 	if err := rb.verifier.awaitOtherServices(ctx, watches); err != nil && ctx.Err() == nil {
@@ -124,21 +128,23 @@ func (rb rollback) checkOtherServices(ctx context.Context) {
 	}
 }
 
+// owe records an action that the node still needs. If it ends up degraded, the action joins its next change.
 func (rb rollback) owe(action disruption.Action) {
 	if action.Type != disruption.Drain && !slices.Contains(rb.work.Owed, action) {
 		rb.work.Owed = append(rb.work.Owed, action)
 	}
 }
 
-// noteError records what keeps the node from being healthy on its old config.
+// noteError records the first error that keeps the node from being healthy on its old config, which degrades it.
+// It returns only an error that interrupts the change.
 func (rb rollback) noteError(ctx context.Context, err error) error {
-	if ctx.Err() != nil || halts(ctx, err) {
-		return halt(ctx, err)
+	if ctx.Err() != nil || interrupts(ctx, err) {
+		return interruption(ctx, err)
 	}
 	if err != nil {
 		rb.log.Error("the rollback fell short", "cause", rb.redactor.publishable(err))
-		if rb.work.Setback == "" {
-			rb.work.Setback = rb.redactor.publishable(err)
+		if rb.work.RollbackError == "" {
+			rb.work.RollbackError = rb.redactor.publishable(err)
 		}
 	}
 	return nil

@@ -12,14 +12,32 @@ import (
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 )
 
-// undoing takes a change's edits back, and spares what others have written since.
-type undoing struct {
+// undoEdits takes the edits back, from the last to the first.
+func (rb rollback) undoEdits(ctx context.Context) error {
+	next, err := rb.readState(rb.store, nextStateFile)
+	if err != nil {
+		// The rollback matters more. Files that were written to are then kept whole.
+		rb.log.Warn("could not read which fragments the change had added", "error", err)
+		next = &state{}
+	}
+	edits := slices.Clone(rb.journal.Edits)
+	slices.Reverse(edits)
+	undoer := editUndoer{change: rb.change, next: next}
+	undoEdit := func(e *edit, s editState) error { return undoer.edit(ctx, e, s) }
+	if err := rb.writer.eachEdit(edits, undoEdit); err != nil {
+		return err
+	}
+	return rb.writer.syncEdits()
+}
+
+// editUndoer takes a change's edits back, and spares what others have written since.
+type editUndoer struct {
 	*change
 	// next is the state that the change would have led to.
 	next *state
 }
 
-func (u undoing) edit(ctx context.Context, e *edit, s standing) error {
+func (u editUndoer) edit(ctx context.Context, e *edit, s editState) error {
 	isDirectory := s.found == rootfs.Directory
 	switch {
 	case e.Verb == verbAccess:
@@ -32,11 +50,11 @@ func (u undoing) edit(ctx context.Context, e *edit, s standing) error {
 	case !s.backup, e.Verb == verbReplace && s.staged, e.Kind == rootfs.Directory && isDirectory:
 		return nil
 	default:
-		return u.putBack(ctx, e, s)
+		return u.restoreBackup(ctx, e, s)
 	}
 }
 
-func (u undoing) undoCreate(ctx context.Context, e *edit, s standing) error {
+func (u editUndoer) undoCreate(ctx context.Context, e *edit, s editState) error {
 	isDirectory := s.found == rootfs.Directory
 	// Where the kind changed, what is there can be the original, already back.
 	if s.staged || s.found == rootfs.Absent || isDirectory != (e.Kind == rootfs.Directory) {
@@ -54,20 +72,20 @@ func (u undoing) undoCreate(ctx context.Context, e *edit, s standing) error {
 }
 
 // written returns the file at an edit's path, and whether it holds other bytes than the edit gave it.
-func (u undoing) written(e *edit) (file object, changed bool, err error) {
-	file, err = u.look().onDisk(e.Path)
+func (u editUndoer) written(e *edit) (file object, changed bool, err error) {
+	file, err = u.newView().onDisk(e.Path)
 	if err != nil || file.Kind != rootfs.File {
 		return file, false, err
 	}
-	held := u.next.Paths[e.Path]
+	record := u.next.Paths[e.Path]
 	// Older journals have no digests.
-	switch digest := cmp.Or(e.Digest, held.Digest); {
+	switch digest := cmp.Or(e.Digest, record.Digest); {
 	case e.Verb == verbRemove, e.Kind != rootfs.File:
 		return file, true, nil
-	case held.Role == roleHardLink && file.Names > 1:
+	case record.Role == roleHardLink && file.Names > 1:
 		return file, false, nil
 	case digest == "":
-		return file, held.Role == roleKept || u.current.Paths[e.Path].Role == roleKept, nil
+		return file, record.Role == roleKeepExisting || u.current.Paths[e.Path].Role == roleKeepExisting, nil
 	default:
 		same, err := u.reader.hasDigest(file.content, digest)
 		return file, !same, err
@@ -75,7 +93,7 @@ func (u undoing) written(e *edit) (file object, changed bool, err error) {
 }
 
 // removeNewFile leaves what a service has put into the file, as a removal would.
-func (u undoing) removeNewFile(ctx context.Context, e *edit) error {
+func (u editUndoer) removeNewFile(ctx context.Context, e *edit) error {
 	file, changed, err := u.written(e)
 	if err != nil {
 		return err
@@ -106,8 +124,8 @@ func (u undoing) removeNewFile(ctx context.Context, e *edit) error {
 }
 
 // rewrite gives the file at name other bytes, in one step.
-func (u undoing) rewrite(ctx context.Context, e *edit, name string, file object, with content) error {
-	file, err := u.look().withAttributes(name, file)
+func (u editUndoer) rewrite(ctx context.Context, e *edit, name string, file object, with content) error {
+	file, err := u.newView().withAttributes(name, file)
 	if err != nil {
 		return err
 	}
@@ -122,15 +140,15 @@ func (u undoing) rewrite(ctx context.Context, e *edit, name string, file object,
 	return u.fs.Rename(temporary, name)
 }
 
-// putBack renames a backup in, whatever the new config's services have done to its place.
-func (u undoing) putBack(ctx context.Context, e *edit, s standing) error {
+// restoreBackup renames a backup in, whatever the new config's services have done to its place.
+func (u editUndoer) restoreBackup(ctx context.Context, e *edit, s editState) error {
 	var err error
 	if s.found != rootfs.Absent && (s.found == rootfs.Directory) != (e.Kind == rootfs.Directory) {
 		aside := u.archiver.asidePath(e.Path)
 		u.log.Warn("moved aside what stood in the way of the rollback", "path", e.Path, "to", aside)
 		err = u.fs.Rename(e.Path, aside)
 	} else {
-		err = u.spareNewBytes(ctx, e)
+		err = u.keepModified(ctx, e)
 	}
 	if err != nil {
 		return err
@@ -144,20 +162,20 @@ func (u undoing) putBack(ctx context.Context, e *edit, s standing) error {
 	return err
 }
 
-// spareNewBytes keeps what others have written to a file that its backup is about to replace.
-func (u undoing) spareNewBytes(ctx context.Context, e *edit) error {
+// keepModified keeps what others have written to a file that its backup is about to replace.
+func (u editUndoer) keepModified(ctx context.Context, e *edit) error {
 	file, changed, err := u.written(e)
 	if err != nil || !changed {
 		return err
 	}
-	backup, err := u.look().onDisk(e.backup())
+	backup, err := u.newView().onDisk(e.backup())
 	if err != nil {
 		return err
 	}
 	before, after := u.current.Paths[e.Path].Role, u.next.Paths[e.Path].Role
-	onlyFragments := cmp.Or(before, after) == roleKept && cmp.Or(after, before) == roleKept
+	onlyFragments := cmp.Or(before, after) == roleKeepExisting && cmp.Or(after, before) == roleKeepExisting
 	if onlyFragments && backup.Kind == rootfs.File && u.next.Config != nil {
-		if err = u.carryOver(ctx, e, file, backup); err == nil {
+		if err = u.restoreFragments(ctx, e, file, backup); err == nil {
 			return nil
 		}
 		u.log.Warn("could not exchange only the fragments", "path", e.Path, "error", err)
@@ -165,8 +183,8 @@ func (u undoing) spareNewBytes(ctx context.Context, e *edit) error {
 	return u.archiver.keepModified(e, e.Path, file.content)
 }
 
-// carryOver makes the backup the kept file as it is now, with the backup's fragments for the new ones.
-func (u undoing) carryOver(ctx context.Context, e *edit, file, backup object) error {
+// restoreFragments makes the backup the kept file as it is now, with the backup's fragments for the new ones.
+func (u editUndoer) restoreFragments(ctx context.Context, e *edit, file, backup object) error {
 	places, err := u.reader.locate(backup.content, u.current.Paths[e.Path].fragments())
 	if err != nil {
 		return err
@@ -185,24 +203,9 @@ func (u undoing) carryOver(ctx context.Context, e *edit, file, backup object) er
 	if err != nil {
 		return err
 	}
-	merged, _, err := u.reader.splice(exchange{file: file.content, old: u.next.Paths[e.Path].fragments()}, wanted)
+	merged, _, err := u.reader.splice(spliceInput{file: file.content, old: u.next.Paths[e.Path].fragments()}, wanted)
 	if err != nil {
 		return err
 	}
 	return u.rewrite(ctx, e, e.backup(), backup, merged)
-}
-
-func (rb rollback) undoEdits(ctx context.Context) error {
-	next, err := rb.readState(rb.store, nextStateFile)
-	if err != nil {
-		// The rollback matters more. Files that were written to are then kept whole.
-		rb.log.Warn("could not read which fragments the change had added", "error", err)
-		next = &state{}
-	}
-	edits := slices.Clone(rb.journal.Edits)
-	slices.Reverse(edits)
-	if err := rb.writer.eachEdit(edits, func(e *edit, s standing) error { return undoing{rb.change, next}.edit(ctx, e, s) }); err != nil {
-		return err
-	}
-	return rb.writer.syncEdits()
 }

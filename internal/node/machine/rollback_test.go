@@ -126,7 +126,7 @@ func TestRebootUnderWayIsNotDone(t *testing.T) {
 	require.ErrorIs(t, b.machine.Resume(t.Context()), ErrRebooting)
 	assert.Equal(t, node.Rebooting, b.report(nil).Work.Step)
 
-	b.machine.patience.reboot = 0
+	b.machine.timeouts.reboot = 0
 	require.NoError(t, b.machine.Resume(t.Context()))
 	assert.Contains(t, b.report(nil).Failure.Cause, "has not happened")
 	assert.Equal(t, []string{"Reboot"}, f.calls)

@@ -38,12 +38,12 @@ func (st stager) stage(ctx context.Context, p *planner, edits []edit) error {
 				err = st.stageEdit(ctx, p, e, staged)
 			}
 			if err = cmp.Or(err, ctx.Err()); err != nil {
-				return about(e.Key, err)
+				return entryError(e.Key, err)
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.shelved)) {
-		if err := st.stageForArchive(name, p.shelved[name]); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(p.archivedOriginals)) {
+		if err := st.stageForArchive(name, p.archivedOriginals[name]); err != nil {
 			return err
 		}
 	}
@@ -140,7 +140,7 @@ func (st stager) stageBackup(ctx context.Context, p *planner, e *edit, was objec
 }
 
 func (st stager) stageForArchive(name string, file content) error {
-	if _, err := st.store.keep(path.Join(nextArchive, name), st.reader.filler(file)); err != nil {
+	if _, err := st.store.putOnce(path.Join(nextArchive, name), st.reader.filler(file)); err != nil {
 		return err
 	}
 	st.journal.Archived = append(st.journal.Archived, name)
@@ -174,17 +174,17 @@ func (st stager) create(ctx context.Context, name, final string, o object) error
 
 // isStale reports whether others have written to a file since its edit was staged.
 func (st stager) isStale() (bool, error) {
-	v := st.look()
+	v := st.newView()
 	for _, e := range st.journal.Edits {
 		if e.Displaced == "" {
 			continue
 		}
 		found, err := v.onDisk(e.Path)
 		if err != nil {
-			return false, about(e.Key, err)
+			return false, entryError(e.Key, err)
 		}
 		if same, err := v.hasDigest(found.content, e.Displaced); !same && found.Kind == rootfs.File {
-			return true, about(e.Key, err)
+			return true, entryError(e.Key, err)
 		}
 	}
 	return false, nil

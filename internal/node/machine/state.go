@@ -14,11 +14,11 @@ type state struct {
 	versioned
 	Config *render.Config `json:"config"`
 	// Paths is keyed by resolved path.
-	Paths    map[string]hold  `json:"paths,omitempty"`
-	Accounts accountOriginals `json:"accounts,omitzero"`
-	Kernel   kernelOriginals  `json:"kernel,omitzero"`
-	Keep     []render.Key     `json:"keep,omitempty"`
-	Repairs  []repair         `json:"repairs,omitempty"`
+	Paths    map[string]pathRecord `json:"paths,omitempty"`
+	Accounts accountOriginals      `json:"accounts,omitzero"`
+	Kernel   kernelOriginals       `json:"kernel,omitzero"`
+	Keep     []render.Key          `json:"keep,omitempty"`
+	Repairs  []repair              `json:"repairs,omitempty"`
 	// ClosedHomes holds, by resolved path, the access that the homes of deleted users had.
 	ClosedHomes map[string]rootfs.Access `json:"closedHomes,omitempty"`
 	// Left holds, by resolved path, the digest of the contents that were declared for a file
@@ -28,9 +28,9 @@ type state struct {
 	Requests node.Requests `json:"requests,omitzero"`
 }
 
-// hold says who manages a path, and how to give it back. One without Owners is
-// a directory that goes when it is empty.
-type hold struct {
+// pathRecord says which entries manage a path, and how to give it back. One without Owners is a directory that
+// Simmer made or left, and that goes when it is empty.
+type pathRecord struct {
 	Owners []owner `json:"owners,omitempty"`
 	Role   role    `json:"role"`
 	// Original is nil if nothing was there, or if the path is Adopted.
@@ -42,25 +42,25 @@ type hold struct {
 	// Fragments are a kept file's; see the method fragments.
 	Fragments []fragment `json:"fragments,omitempty"`
 	// Tail stands for them in older states. Appended is unset if the original ends with it.
-	Tail         tail `json:"tail,omitzero"`
-	Appended     bool `json:"appended,omitempty"`
+	Tail         legacyTail `json:"tail,omitzero"`
+	Appended     bool       `json:"appended,omitempty"`
 	tailFragment fragment
-	// Sets are the sides of Access that the entry declares.
-	Sets accessSides `json:"sets,omitzero"`
+	// Sets are the fields of Access that the entry declares.
+	Sets accessFields `json:"sets,omitzero"`
 }
 
-type accessSides struct {
+type accessFields struct {
 	Mode  bool `json:"mode,omitempty"`
 	User  bool `json:"user,omitempty"`
 	Group bool `json:"group,omitempty"`
 }
 
-func sidesOf(a render.Access) accessSides {
-	return accessSides{a.Mode != nil, a.User.String() != "", a.Group.String() != ""}
+func declaredFields(a render.Access) accessFields {
+	return accessFields{a.Mode != nil, a.User.String() != "", a.Group.String() != ""}
 }
 
-// restore returns now with the declared sides as they were.
-func (s accessSides) restore(now, was rootfs.Access) rootfs.Access {
+// restore returns the access that a path has now, with the declared fields put back as they were.
+func (s accessFields) restore(now, was rootfs.Access) rootfs.Access {
 	if s.Mode {
 		now.Mode = was.Mode
 	}

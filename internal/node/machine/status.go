@@ -72,10 +72,10 @@ type progress struct {
 	Done int     `json:"done,omitempty"`
 	Task attempt `json:"task,omitzero"`
 
-	// Cause is why the change is undone; Setback what went wrong in undoing it.
-	Cause   string              `json:"cause,omitempty"`
-	Setback string              `json:"setback,omitempty"`
-	Owed    []disruption.Action `json:"owed,omitempty"`
+	// Cause is why the change is undone; RollbackError what went wrong in undoing it.
+	Cause         string              `json:"cause,omitempty"`
+	RollbackError string              `json:"setback,omitempty"`
+	Owed          []disruption.Action `json:"owed,omitempty"`
 	// Succeeded counts the forward tasks that had taken effect when the change failed.
 	Succeeded int `json:"succeeded,omitempty"`
 	// Remarks are faults of the rollback that do not by themselves degrade the node.
@@ -125,7 +125,7 @@ func (s *store) readStatus() (status, error) {
 				torn++
 				continue
 			}
-			whole, err := decode[status](name, lines[0], forgetStatus)
+			whole, err := decode[status](name, lines[0], statusWayOut)
 			if err != nil {
 				return status{}, err
 			}
@@ -137,7 +137,7 @@ func (s *store) readStatus() (status, error) {
 			return newest, nil
 		}
 	}
-	return status{}, damaged(s.statusFile(0), forgetStatus)
+	return status{}, damaged(s.statusFile(0), statusWayOut)
 }
 
 func encodeStatus(st status) ([]byte, error) {
@@ -153,7 +153,7 @@ func (s *store) reserveStatus() error {
 		return err
 	}
 	for sequence := range 2 {
-		if _, err := s.keep(fmt.Sprint("status.", sequence), func(w io.Writer) error {
+		if _, err := s.putOnce(fmt.Sprint("status.", sequence), func(w io.Writer) error {
 			_, err := fmt.Fprintf(w, "%-*s", statusSize, data)
 			return err
 		}); err != nil {

@@ -91,7 +91,7 @@ func write[T document](s *store, name string, value *T) error {
 
 // readState gives an empty state for a first-seen machine.
 func (s *store) readState(name string) (*state, error) {
-	current, err := read[state](s, name, readopt)
+	current, err := read[state](s, name, stateWayOut)
 	if rootfs.IsAbsent(err) {
 		return &state{}, nil
 	}
@@ -102,7 +102,7 @@ func (s *store) readState(name string) (*state, error) {
 func (m *Machine) readState(s *store, name string) (*state, error) {
 	st, err := s.readState(name)
 	if err == nil {
-		m.describeTails(s, st)
+		m.convertLegacyTails(s, st)
 	}
 	return st, err
 }
@@ -121,15 +121,15 @@ func (m *Machine) cachedState(s *store) (*state, error) {
 			return nil, err
 		}
 		m.stateStamp = rootfs.Stamp{Size: -1}
-		if settled(info.Stamp) {
+		if stampIsReliable(info.Stamp) {
 			m.stateStamp = info.Stamp
 		}
 	}
 	return m.state, nil
 }
 
-// keep stores bytes under a name in the state directory, unless they are there.
-func (s *store) keep(name string, fill func(io.Writer) error) (content, error) {
+// putOnce stores bytes under a name in the state directory, unless they are there.
+func (s *store) putOnce(name string, fill func(io.Writer) error) (content, error) {
 	name = s.path(name)
 	info, err := s.fs.Stat(name)
 	if err == nil && info.Kind == rootfs.Absent {

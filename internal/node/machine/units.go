@@ -45,13 +45,13 @@ type unitChanges struct {
 	extensions bool
 }
 
-func names(list []unitfile.Name, name unitfile.Name) bool {
+func containsUnit(list []unitfile.Name, name unitfile.Name) bool {
 	return slices.Contains(list, name) || slices.Contains(list, name.Template())
 }
 
 // removedUnitFiles lists the units whose only file the plan removes.
 func (p *planner) removedUnitFiles() ([]unitfile.Name, error) {
-	dir, _, err := p.unplanned().reach(rootfs.Follow, unitfile.Dir)
+	dir, _, err := p.unplanned().lookUp(rootfs.Follow, unitfile.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func (p *planner) unitChanges(edits []edit) (unitChanges, error) {
 		for tree, list := range map[*view]*[]unitfile.Name{p.unplanned(): &quadlets, p.view: &changes.arriving} {
 			text, found, err := tree.Text(e.Path)
 			if err != nil {
-				return unitChanges{}, about(e.Key, err)
+				return unitChanges{}, entryError(e.Key, err)
 			}
 			if name := unitfile.FromQuadlet(e.Path, text); found && name.Valid() {
 				*list = append(*list, name)
@@ -98,7 +98,7 @@ func (p *planner) unitChanges(edits []edit) (unitChanges, error) {
 		}
 	}
 	for _, name := range quadlets {
-		if !names(changes.arriving, name) {
+		if !containsUnit(changes.arriving, name) {
 			changes.removed = append(changes.removed, name)
 		}
 	}
@@ -135,7 +135,7 @@ func (up unitPlanner) planTouched(ctx context.Context, p *planner) error {
 	}
 	for _, name := range without(distinct(touched), []string{""}) {
 		if err := up.planUnit(ctx, p, changes, name); err != nil {
-			return about(render.Key{Kind: render.KindUnit, Name: name}, err)
+			return entryError(render.Key{Kind: render.KindUnit, Name: name}, err)
 		}
 	}
 	return nil
@@ -175,7 +175,8 @@ func (up unitPlanner) planUnit(ctx context.Context, p *planner, changes unitChan
 	return f.checkActions(unit)
 }
 
-// planOtherServices relies on the touched units being planned.
+// planOtherServices records the untouched services whose health counts after a reboot. It must come after
+// planTouched.
 func (up unitPlanner) planOtherServices(ctx context.Context) error {
 	if !up.journal.reboots() {
 		return nil
@@ -192,7 +193,7 @@ func (up unitPlanner) planOtherServices(ctx context.Context) error {
 		enabled := slices.ContainsFunc(up.journal.Assignment.To.Entries, func(e render.Entry) bool {
 			return e.Unit != nil && is(e.Name) && isTrue(e.Unit.Enabled)
 		})
-		up.journal.Bystanders = append(up.journal.Bystanders, bystander{name, enabled})
+		up.journal.OtherServices = append(up.journal.OtherServices, otherService{name, enabled})
 	}
 	return nil
 }

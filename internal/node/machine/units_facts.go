@@ -47,9 +47,9 @@ func (f unitFacts) touchedUnit() touchedUnit {
 func (f unitFacts) isRemoved() bool {
 	leavesConfig := f.entry == nil && f.written
 	switch {
-	case names(f.changes.arriving, f.name):
+	case containsUnit(f.changes.arriving, f.name):
 		return false
-	case names(f.changes.removed, f.name):
+	case containsUnit(f.changes.removed, f.name):
 		return true
 	case !leavesConfig:
 		return false
@@ -70,7 +70,7 @@ func (f unitFacts) checkActions(unit touchedUnit) error {
 		return nil
 	}
 	// What a quadlet or a system extension brings cannot be seen until systemd has loaded it.
-	generated := names(f.changes.arriving, f.name) || f.changes.extensions
+	generated := containsUnit(f.changes.arriving, f.name) || f.changes.extensions
 	exists := f.state.Exists || f.after.Path != "" || generated
 	mustExist := f.hasAction() || unit.Enabled && !f.reboots
 	canReload := f.state.CanReload || f.after.CanReload() || generated

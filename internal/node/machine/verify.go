@@ -15,6 +15,7 @@ var errArguments = errors.New("the machine did not boot with these arguments")
 // verifier decides whether the node is healthy after the actions have run.
 type verifier struct{ *change }
 
+// verify waits until the node has proved healthy, and then confirms the change so that the guard leaves it.
 func (vf verifier) verify(ctx context.Context) error {
 	err := vf.checkHealth(ctx)
 	if err == nil {
@@ -38,7 +39,7 @@ func (vf verifier) checkHealth(ctx context.Context) error {
 			err = errArguments
 		}
 		if err != nil {
-			return about(kernelKey(), err)
+			return entryError(kernelKey(), err)
 		}
 	}
 	awaitUnits := vf.unitsCheck()
@@ -65,7 +66,7 @@ func (vf verifier) soak(ctx context.Context, awaitUnits func(ctx context.Context
 	}
 	for end := time.Now().Add(duration); time.Now().Before(end); {
 		vf.guardControl.postpone(ctx)
-		if err := wait.For(ctx, min(vf.patience.poll, time.Until(end))); err != nil {
+		if err := wait.For(ctx, min(vf.timeouts.poll, time.Until(end))); err != nil {
 			return err
 		}
 		if err := awaitUnits(ctx, false); err != nil {
@@ -78,8 +79,9 @@ func (vf verifier) soak(ctx context.Context, awaitUnits func(ctx context.Context
 	return vf.guardControl.awaitCluster(ctx)
 }
 
+// awaitUnits returns once all the units are up, or fails if one has failed or runs out of time.
 func (vf verifier) awaitUnits(ctx context.Context, watches []*watch, booting bool) error {
-	deadline := time.Now().Add(vf.patience.start)
+	deadline := time.Now().Add(vf.timeouts.start)
 	for {
 		var pending error
 		for _, w := range watches {
@@ -89,18 +91,18 @@ func (vf verifier) awaitUnits(ctx context.Context, watches []*watch, booting boo
 				pending = fmt.Errorf("unit %s: %w", w.name, err)
 				continue
 			}
-			up, fault := w.observe(state, booting, vf.patience.steady, time.Now())
+			up, fault := w.observe(state, booting, vf.timeouts.steady, time.Now())
 			if fault != "" {
 				return fmt.Errorf("unit %s %s; see its journal on the node", w.name, fault)
 			}
 			if !up {
-				pending = fmt.Errorf("unit %s did not come up within %s", w.name, vf.patience.start)
+				pending = fmt.Errorf("unit %s did not come up within %s", w.name, vf.timeouts.start)
 			}
 		}
 		if pending == nil || time.Now().After(deadline) {
 			return pending
 		}
-		if err := wait.For(ctx, vf.patience.poll); err != nil {
+		if err := wait.For(ctx, vf.timeouts.poll); err != nil {
 			return err
 		}
 	}
@@ -111,7 +113,7 @@ func (vf verifier) runChecks(ctx context.Context, booting bool) error {
 	for i, check := range vf.journal.Assignment.Checks {
 		window := check.Timeout
 		if booting {
-			window = max(window, vf.patience.bootChecks)
+			window = max(window, vf.timeouts.bootChecks)
 		}
 		for deadline := time.Now().Add(window); ; {
 			output, err := vf.system.RunCheck(ctx, check)
@@ -124,7 +126,7 @@ func (vf verifier) runChecks(ctx context.Context, booting bool) error {
 				return fmt.Errorf("check %d (%s) failed; its output is in Simmer's log on the node, "+
 					"which in a cluster is the agent's", i+1, check.Name())
 			}
-			if err := wait.For(ctx, 4*vf.patience.poll); err != nil {
+			if err := wait.For(ctx, 4*vf.timeouts.poll); err != nil {
 				return err
 			}
 		}

@@ -11,8 +11,8 @@ import (
 // loopRestarts is how many crashes make a loop of a service that never stays up.
 const loopRestarts = 3
 
-// bystander is a service that the change does not touch, but its reboot can break.
-type bystander struct {
+// otherService is a service that the change does not touch, but that its reboot can break.
+type otherService struct {
 	Name string `json:"name"`
 	// Enabled is set if the new config has it started at boot, so that it must come up.
 	Enabled bool `json:"enabled,omitempty"`
@@ -30,8 +30,8 @@ func watchLeniently(name string) *lenientWatch {
 	return &lenientWatch{watch: watch{name: name, restarts: -1}}
 }
 
-// look says whether to wait for the service, or why it is broken.
-func (w *lenientWatch) look(state UnitState, p patience, now time.Time) (wait bool, fault string) {
+// check says whether to wait for the service, or why it is broken.
+func (w *lenientWatch) check(state UnitState, p timeouts, now time.Time) (wait bool, fault string) {
 	state.Restarts = max(state.Restarts-w.forgiven, 0)
 	up, fault := w.observe(state, true, p.steady, now)
 	if up {
@@ -59,7 +59,7 @@ func (w *lenientWatch) look(state UnitState, p patience, now time.Time) (wait bo
 func (vf verifier) unitsCheck() func(ctx context.Context, booting bool) error {
 	watches := vf.journal.watches(vf.journal.forwardTasks(), false)
 	var lenient []*lenientWatch
-	for _, b := range vf.journal.Bystanders {
+	for _, b := range vf.journal.OtherServices {
 		if b.Enabled {
 			watches = append(watches, &watch{name: b.Name, mustRun: true, restarts: -1})
 		} else {
@@ -84,7 +84,7 @@ func (vf verifier) awaitOtherServices(ctx context.Context, watches []*lenientWat
 				// No answer is no verdict.
 				state = UnitState{Restarts: w.forgiven + w.restarts}
 			}
-			wait, fault := w.look(state, vf.patience, time.Now())
+			wait, fault := w.check(state, vf.timeouts, time.Now())
 			if fault != "" {
 				return fmt.Errorf("unit %s ran before the change, and %s; see its journal on the node", w.name, fault)
 			}
@@ -97,7 +97,7 @@ func (vf verifier) awaitOtherServices(ctx context.Context, watches []*lenientWat
 			// Or else a slow service would have the guard roll the change back.
 			vf.guardControl.postpone(ctx)
 		}
-		if err := wait.For(ctx, vf.patience.poll); err != nil {
+		if err := wait.For(ctx, vf.timeouts.poll); err != nil {
 			return err
 		}
 	}

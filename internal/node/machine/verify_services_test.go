@@ -53,7 +53,7 @@ func TestOnlyAServiceThatTheConfigEnablesMustComeUp(t *testing.T) {
 }
 
 func TestLenientWatchTellsALoopFromACrash(t *testing.T) {
-	p := patience{start: 5 * time.Minute, steady: 10 * time.Second}
+	p := timeouts{start: 5 * time.Minute, steady: 10 * time.Second}
 	for name, test := range map[string]struct {
 		// The service crashes every period, and is then down for pause. Both are in seconds.
 		period, pause int
@@ -69,7 +69,7 @@ func TestLenientWatchTellsALoopFromACrash(t *testing.T) {
 			if second%test.period >= test.period-test.pause {
 				state.ActiveState = "activating"
 			}
-			_, fault = w.look(state, p, time.Unix(int64(second), 0))
+			_, fault = w.check(state, p, time.Unix(int64(second), 0))
 		}
 		assert.Equal(t, test.fault, fault, name)
 	}

@@ -36,12 +36,12 @@ type disk struct {
 	listings   map[string][]string
 }
 
-func (m *Machine) look() *view {
+func (m *Machine) newView() *view {
 	return &view{disk: &disk{m.reader, m.system.Privileged(), map[string]object{}, map[string][]string{}}}
 }
 
-// possible returns the nearest access that this process can set and live with.
-func (d *disk) possible(kind rootfs.Kind, access rootfs.Access) rootfs.Access {
+// settable returns the nearest access that this process can set, and with which it can still read the path.
+func (d *disk) settable(kind rootfs.Kind, access rootfs.Access) rootfs.Access {
 	if kind == rootfs.Symlink {
 		access.Mode = 0
 	}
@@ -53,13 +53,13 @@ func (d *disk) possible(kind rootfs.Kind, access rootfs.Access) rootfs.Access {
 	return rootfs.Access{Mode: access.Mode&^setGroupID | floor, UID: -1, GID: -1}
 }
 
-// fresh is a new object with the access that nobody has set.
-func (d *disk) fresh(kind rootfs.Kind) object {
+// defaultObject is a new object with the access that nobody has set.
+func (d *disk) defaultObject(kind rootfs.Kind) object {
 	mode := 0o644
 	if kind == rootfs.Directory {
 		mode = 0o755
 	}
-	return newObject(kind, d.possible(kind, rootfs.Access{Mode: mode}))
+	return newObject(kind, d.settable(kind, rootfs.Access{Mode: mode}))
 }
 
 func (d *disk) onDisk(name string) (object, error) {
@@ -71,7 +71,7 @@ func (d *disk) onDisk(name string) (object, error) {
 		return object{}, err
 	}
 	found := object{Info: info}
-	found.Access = d.possible(info.Kind, info.Access)
+	found.Access = d.settable(info.Kind, info.Access)
 	if info.Kind == rootfs.File {
 		found.content = wholeFile(name, info.Stamp)
 	}
@@ -105,8 +105,8 @@ func (v *view) at(name string) (object, error) {
 	return v.onDisk(name)
 }
 
-// inFull is at, with the object's attributes.
-func (v *view) inFull(name string) (object, error) {
+// atWithAttributes is at, with the object's attributes.
+func (v *view) atWithAttributes(name string) (object, error) {
 	found, err := v.at(name)
 	if _, planned := v.planned[name]; planned || err != nil {
 		return found, err
@@ -147,8 +147,8 @@ func (v *view) children(dir string) ([]string, error) {
 	return names, nil
 }
 
-// reach returns the object that a path leads to; an absent one if it leads nowhere.
-func (v *view) reach(resolve func(rootfs.Tree, string) (string, error), name string) (string, object, error) {
+// lookUp returns the object that a path leads to; an absent one if it leads nowhere.
+func (v *view) lookUp(resolve func(rootfs.Tree, string) (string, error), name string) (string, object, error) {
 	resolved, err := resolve(v, name)
 	if errors.Is(err, rootfs.ErrNotDirectory) || rootfs.IsAbsent(err) {
 		return "", object{}, nil
@@ -162,12 +162,12 @@ func (v *view) reach(resolve func(rootfs.Tree, string) (string, error), name str
 
 // Target, Text and Names make a view a unitfile.Tree.
 func (v *view) Target(name string) (string, error) {
-	_, found, err := v.reach(rootfs.Resolve, name)
+	_, found, err := v.lookUp(rootfs.Resolve, name)
 	return found.Target, err
 }
 
 func (v *view) Text(name string) (string, bool, error) {
-	_, found, err := v.reach(rootfs.Follow, name)
+	_, found, err := v.lookUp(rootfs.Follow, name)
 	if err != nil || found.Kind != rootfs.File {
 		return "", false, err
 	}
@@ -176,7 +176,7 @@ func (v *view) Text(name string) (string, bool, error) {
 }
 
 func (v *view) Names(dir string) ([]string, error) {
-	resolved, found, err := v.reach(rootfs.Follow, dir)
+	resolved, found, err := v.lookUp(rootfs.Follow, dir)
 	if err != nil || found.Kind != rootfs.Directory {
 		return nil, err
 	}

@@ -15,8 +15,8 @@ var errAppeared = errors.New("something else made the path while the change was 
 // paths in.
 type writer struct{ *change }
 
-// changeAccounts makes the first changes to the machine. Only after them are
-// the IDs and homes known that paths depend on.
+// changeAccounts stops removed units and changes users and groups. Only after that are the IDs and homes known
+// that paths depend on, so it may have to stage the paths again.
 func (wr writer) changeAccounts(ctx context.Context) error {
 	err := wr.actionRunner.stopRemoved(ctx, false)
 	if err == nil {
@@ -39,6 +39,7 @@ func (wr writer) changeAccounts(ctx context.Context) error {
 	return wr.enter(phaseWrite)
 }
 
+// write renames the staged paths in. It needs neither D-Bus nor a network, so it can also run early in a boot.
 func (wr writer) write(ctx context.Context) error {
 	err := wr.makeEdits()
 	if err == nil {
@@ -52,7 +53,7 @@ func (wr writer) write(ctx context.Context) error {
 
 func (wr writer) makeEdits() error {
 	// Every backup is durable before anything is replaced.
-	if err := wr.eachEdit(wr.journal.Edits, func(e *edit, s standing) error {
+	if err := wr.eachEdit(wr.journal.Edits, func(e *edit, s editState) error {
 		if e.Verb != verbReplace || !s.staged || s.backup {
 			return nil
 		}
@@ -69,7 +70,7 @@ func (wr writer) makeEdits() error {
 	return wr.syncEdits()
 }
 
-func (wr writer) makeEdit(e *edit, s standing) error {
+func (wr writer) makeEdit(e *edit, s editState) error {
 	switch {
 	case e.Verb == verbAccess:
 		return wr.fs.SetAccess(e.Path, e.New)
@@ -92,25 +93,25 @@ func (wr writer) makeEdit(e *edit, s standing) error {
 	return nil
 }
 
-func (wr writer) stateOf(e *edit) (standing, error) {
+func (wr writer) stateOf(e *edit) (editState, error) {
 	found, err := wr.fs.Stat(e.Path)
 	if err != nil || e.Stash == "" {
-		return standing{found: found.Kind}, err
+		return editState{found: found.Kind}, err
 	}
 	staged, errStaged := wr.fs.Stat(e.staged())
 	backup, errBackup := wr.fs.Stat(e.backup())
-	s := standing{found: found.Kind, staged: staged.Kind != rootfs.Absent, backup: backup.Kind != rootfs.Absent}
+	s := editState{found: found.Kind, staged: staged.Kind != rootfs.Absent, backup: backup.Kind != rootfs.Absent}
 	return s, errors.Join(errStaged, errBackup)
 }
 
-func (wr writer) eachEdit(edits []edit, step func(*edit, standing) error) error {
+func (wr writer) eachEdit(edits []edit, step func(*edit, editState) error) error {
 	for i := range edits {
 		s, err := wr.stateOf(&edits[i])
 		if err == nil {
 			err = step(&edits[i], s)
 		}
 		if err != nil {
-			return about(edits[i].Key, err)
+			return entryError(edits[i].Key, err)
 		}
 	}
 	return nil

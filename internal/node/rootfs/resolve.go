@@ -16,7 +16,7 @@ const (
 
 // Errors of Resolve. Neither names a path, since a link's target is the node's own data.
 var (
-	ErrPlantedLink = errors.New("the path leads through a link that an unprivileged user controls, " +
+	ErrUnsafeLink = errors.New("the path leads through a link that an unprivileged user controls, " +
 		"to a place that is not that user's; remove the link, or declare the real path")
 	ErrNotDirectory = errors.New("a parent of the path is not a directory; " +
 		"choose another path, or declare that parent as a directory")
@@ -36,10 +36,10 @@ func Follow(tree Tree, name string) (string, error) { return resolve(tree, name,
 
 func resolve(tree Tree, name string, followLast bool) (string, error) {
 	var (
-		at       = "/"
-		rest     = components(path.Clean("/" + name))
-		links    int
-		planters []int
+		at         = "/"
+		rest       = components(path.Clean("/" + name))
+		links      int
+		linkOwners []int
 	)
 	for len(rest) > 0 {
 		component := rest[0]
@@ -53,7 +53,7 @@ func resolve(tree Tree, name string, followLast bool) (string, error) {
 		// As at holds no link, ".." is lexical, and stops at the root.
 		next := path.Join(at, component)
 		if len(rest) == 0 && !followLast {
-			return next, checkPlanters(tree, at, planters)
+			return next, checkLinkOwners(tree, at, linkOwners)
 		}
 		info, err := tree.Stat(next)
 		if err != nil {
@@ -75,22 +75,23 @@ func resolve(tree Tree, name string, followLast bool) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		planters = append(planters, info.UID, parent.UID)
+		linkOwners = append(linkOwners, info.UID, parent.UID)
 		if path.IsAbs(info.Target) {
 			at = "/"
 		}
 		rest = append(components(info.Target), rest...)
 	}
-	return at, checkPlanters(tree, at, planters)
+	return at, checkLinkOwners(tree, at, linkOwners)
 }
 
 func components(name string) []string {
 	return slices.DeleteFunc(strings.Split(name, "/"), func(c string) bool { return c == "" || c == "." })
 }
 
-// checkPlanters lets a user's links lead only to what that user owns anyway.
-func checkPlanters(tree Tree, reached string, planters []int) error {
-	if len(planters) == 0 {
+// checkLinkOwners keeps an unprivileged user from redirecting root's writes: a link that such a user controls may
+// only lead to a place that the same user owns.
+func checkLinkOwners(tree Tree, reached string, linkOwners []int) error {
+	if len(linkOwners) == 0 {
 		return nil
 	}
 	root, err := tree.Stat("/")
@@ -107,9 +108,9 @@ func checkPlanters(tree Tree, reached string, planters []int) error {
 	if err != nil {
 		return err
 	}
-	for _, uid := range planters {
+	for _, uid := range linkOwners {
 		if uid > 0 && uid != os.Geteuid() && uid != root.UID && uid != place.UID {
-			return ErrPlantedLink
+			return ErrUnsafeLink
 		}
 	}
 	return nil
