@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/render"
 )
 
 func TestFrozenNodeConfigOpensWhole(t *testing.T) {
@@ -20,4 +22,19 @@ func TestFrozenNodeConfigOpensWhole(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, string(stored), string(written))
 	assert.NotNil(t, object.Ended())
+}
+
+func TestDifferenceIsStoredInWords(t *testing.T) {
+	key := render.Key{Kind: render.KindUser, Name: "core"}
+	for stored, parsed := range map[nodeconfig.Difference]node.Difference{
+		{Key: key, Missing: true, What: "missing"}: {Key: key, Aspects: node.Aspects{node.AspectMissing}},
+		{Key: key, What: "password hash, SSH keys", Own: "password hash", Repairs: 2}: {
+			Key: key, Aspects: node.Aspects{node.AspectPassword, node.AspectSSHKeys}, Own: node.AspectPassword, Repairs: 2,
+		},
+		{Key: key, What: "contents, of a newer agent"}: {Key: key, Aspects: node.Aspects{node.AspectContents, "of a newer agent"}},
+	} {
+		assert.Equal(t, parsed, stored.Parse())
+		facts := nodeconfig.Facts{Report: node.Report{Differences: []node.Difference{parsed}}}
+		assert.Equal(t, []nodeconfig.Difference{stored}, nodeconfig.NextStatus(&nodeconfig.NodeConfig{}, facts).Differences)
+	}
 }

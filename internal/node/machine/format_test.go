@@ -166,3 +166,25 @@ func TestFormat1WithFragmentsOpens(t *testing.T) {
 	b.apply(config())
 	assert.Equal(t, "top\ntheirs\nbase\nbelow\n", b.read(subuid))
 }
+
+// The frozen state remembers a file that stayed, with a service's data, when its entry went. The file never changes.
+func TestFormat1WithALeftFileOpens(t *testing.T) {
+	stored, err := os.ReadFile("testdata/format1-left.json")
+	require.NoError(t, err)
+	filled := strings.Repeat("row\n", smallEdit)
+	for declared, after := range map[string]string{"{}": filled, "other": "other"} {
+		b := newBox(t)
+		b.put(StateDir+"/"+stateFile, string(stored), 0o600)
+		b.mkdir("/etc/app")
+		b.put("/etc/acme.json", filled, 0o644)
+
+		opened, err := (&store{b.machine.fs, StateDir}).readState(stateFile)
+		require.NoError(t, err)
+		again, err := json.Marshal(opened)
+		require.NoError(t, err)
+		assert.JSONEq(t, string(stored), string(again))
+
+		require.Nil(t, b.run(b.plan(config(directory("/etc/app", nil), file("/etc/acme.json", declared)))).Failure)
+		assert.True(t, after == b.read("/etc/acme.json"), "the data stays only for the same contents, and not for %q", declared)
+	}
+}

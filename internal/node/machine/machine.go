@@ -48,7 +48,8 @@ type Options struct {
 	Guard Guard
 	// Log can be nil.
 	Log *slog.Logger
-	// OnChange, if set, is called after each change of step.
+	// OnChange, if set, is called when the report may have changed: after each change of step, and
+	// when a download that a report had failed to get has arrived. It can be called from any goroutine.
 	OnChange func()
 }
 
@@ -62,7 +63,7 @@ type Machine struct {
 	log       *slog.Logger
 	onChange  func()
 	timeouts  timeouts
-	downloads downloadCache
+	downloads *downloadCache
 
 	mu         sync.Mutex
 	state      *state
@@ -73,13 +74,14 @@ type Machine struct {
 func New(options Options) *Machine {
 	fs := &rootfs.FS{Root: options.Root}
 	return &Machine{
-		fs:       fs,
-		reader:   &reader{fs: fs},
-		node:     options.Node,
-		system:   options.System,
-		guard:    options.Guard,
-		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		onChange: options.OnChange,
+		fs:        fs,
+		reader:    &reader{fs: fs},
+		node:      options.Node,
+		system:    options.System,
+		guard:     options.Guard,
+		log:       cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		onChange:  options.OnChange,
+		downloads: newDownloadCache(options.OnChange),
 		timeouts: timeouts{
 			poll:       250 * time.Millisecond,
 			start:      5 * time.Minute,

@@ -60,29 +60,60 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 	if target == nil {
 		return report, nil
 	}
-	v := m.newView()
-	v.download = func(ctx context.Context, remote *render.Remote) (content, error) {
-		network, err := target.FilledNetwork(m.node)
-		if err != nil {
+	report.Differences, err = m.compareConfig(ctx, current, target)
+	if err != nil {
+		return node.Report{}, err
+	}
+	return report, nil
+}
+
+// compareConfig returns the entries in which the machine differs from a config. If that takes
+// downloads, a first pass starts them all, and a second one compares with what they brought.
+func (m *Machine) compareConfig(ctx context.Context, current *state, config *render.Config) ([]node.Difference, error) {
+	for {
+		downloading := false
+		v := m.newView()
+		v.downloadsInBackground = true
+		v.download = func(ctx context.Context, remote *render.Remote) (content, error) {
+			network, err := config.FilledNetwork(m.node)
+			if err != nil {
+				return nil, err
+			}
+			fetched, err := m.downloads.get(ctx, remote, network)
+			if errors.Is(err, errDownloading) {
+				downloading = true
+			}
+			return fetched, err
+		}
+		differences, err := m.compareEntries(ctx, v, current, config)
+		if err != nil || !downloading {
+			return differences, err
+		}
+		if err := m.downloads.awaitFirstAttempts(ctx); err != nil {
 			return nil, err
 		}
-		return m.downloads.get(ctx, remote, network)
 	}
-	for i := range target.Entries {
-		key := target.Entries[i].Key
+}
+
+func (m *Machine) compareEntries(
+	ctx context.Context, v *view, current *state, config *render.Config,
+) ([]node.Difference, error) {
+	var differences []node.Difference
+	for i := range config.Entries {
+		key := config.Entries[i].Key
 		if slices.Contains(current.Keep, key) {
 			continue
 		}
-		entry, err := target.Fill(&target.Entries[i], m.node)
+		entry, err := config.Fill(&config.Entries[i], m.node)
 		if err != nil {
-			return node.Report{}, entryError(key, err)
+			return nil, entryError(key, err)
 		}
-		aspects, err := m.differences(ctx, v, current, target, &entry)
+		aspects, err := m.differences(ctx, v, current, config, &entry)
 		if err != nil {
-			return node.Report{}, entryError(key, err)
+			return nil, entryError(key, err)
 		}
 		if len(aspects) > 0 {
-			report.Differences = append(report.Differences, node.Difference{
+			differences = append(differences, node.Difference{
 				Key:     key,
 				Aspects: aspects,
 				Own:     m.ownAspect(v, current, &entry, aspects),
@@ -90,7 +121,7 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 			})
 		}
 	}
-	return report, nil
+	return differences, nil
 }
 
 // ownAspect returns the one of an entry's differing aspects that holds the node's own data, if there is one.

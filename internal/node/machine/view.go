@@ -93,6 +93,9 @@ type view struct {
 	planned map[string]object
 	// download is set where entries are compared or built.
 	download func(context.Context, *render.Remote) (content, error)
+	// downloadsInBackground is set if download only starts what it does not have. All the parts
+	// of a file are then asked for even after an error, so that they download side by side.
+	downloadsInBackground bool
 }
 
 // unplanned is the same disk as it is now.
