@@ -1,4 +1,4 @@
-.PHONY: build install image dist test bench chaos reference lint
+.PHONY: build install image dist test test-short bench chaos reference lint
 
 # The commit is stamped into the binary for `simmer version`, whatever GOFLAGS says.
 BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=auto
@@ -42,6 +42,10 @@ $(addprefix dist/,$(IMAGES)): dist/simmer-image-%.tar: dist/simmer-linux-%
 # Tests build and start programs, which Go's test cache does not see change.
 test:
 	go test -count=1 -timeout 30m $(TESTFLAGS) ./...
+
+# The tests that need only Go and git, and no root.
+test-short:
+	go test -short -count=1 $(TESTFLAGS) ./...
 
 # Each benchmark measures Simmer and its peer in one run. BENCH picks some by name.
 BENCH ?= .

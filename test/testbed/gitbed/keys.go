@@ -96,6 +96,7 @@ func writeScript(t testing.TB, path, command string) {
 
 func runTool(t testing.TB, name string, args ...string) string {
 	t.Helper()
+	testbed.SkipInShort(t, name)
 	if _, err := exec.LookPath(name); err != nil {
 		testbed.Unavailable(t, name+" is not installed")
 	}

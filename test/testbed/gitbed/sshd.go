@@ -41,6 +41,7 @@ UsePAM no
 // key of each kind, or an Ed25519 one. Each connection gets an sshd of its own.
 func (r *Repo) ServeSSH(hostKeyKinds ...string) *SSH {
 	r.t.Helper()
+	testbed.SkipInShort(r.t, "sshd")
 	sshd, err := exec.LookPath("sshd")
 	if err != nil {
 		if sshd, err = exec.LookPath("/usr/sbin/sshd"); err != nil {

@@ -17,6 +17,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/simmer-gitops/simmer/test/testbed"
 )
 
 const (
@@ -69,6 +71,7 @@ type Cluster struct {
 // If the test has failed, it logs the last lines of each part.
 func Start(t testing.TB, options Options) *Cluster {
 	t.Helper()
+	testbed.SkipInShort(t, "a Kubernetes control plane")
 	options.NodeGrace = cmp.Or(options.NodeGrace, 20*time.Second)
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)

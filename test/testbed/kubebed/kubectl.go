@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/test/testbed"
 )
 
 // Kubectl runs kubectl as the admin, or as whom a --kubeconfig argument names, and
@@ -19,6 +21,7 @@ func (c *Cluster) Kubectl(args ...string) (string, error) { return c.kubectl(nil
 // Kustomize returns what `kubectl kustomize` makes of a folder. It needs no cluster.
 func Kustomize(t testing.TB, dir string) (string, error) {
 	t.Helper()
+	testbed.SkipInShort(t, "kubectl")
 	cmd := exec.CommandContext(t.Context(), installPrograms(t).path("kubectl"), "kustomize", dir)
 	cmd.Env = []string{"HOME=" + t.TempDir()}
 	return output(cmd)

@@ -81,6 +81,7 @@ type Machine struct {
 // Start boots a new machine, waits until it is up, and removes it when the test ends.
 func Start(t testing.TB, options Options) *Machine {
 	t.Helper()
+	testbed.SkipInShort(t, "a machine with systemd")
 	m := &Machine{
 		t: t, name: cmp.Or(options.Name, "node"), image: image(t, options.Packages), binds: options.Binds,
 		network: options.Network, runsContainers: options.RunsContainers, off: make(chan struct{}), boot: &boot{},
