@@ -47,11 +47,17 @@ type cloud struct {
 
 // newCloud returns a pool of that size on its first commit, with more lines of spec.
 func newCloud(t *testing.T, size int, spec ...string) *cloud {
-	c := &cloud{dir: t.TempDir(), size: size}
+	return cloudOn(newSandbox(t), size, spec...)
+}
+
+// cloudOn is newCloud in a sandbox that has no nodes yet.
+func cloudOn(s *sandbox, size int, spec ...string) *cloud {
+	t := s.t
+	c := &cloud{sandbox: s, dir: t.TempDir(), size: size}
 	for i := range size {
 		c.old = append(c.old, fmt.Sprintf("old-%d", i+1))
+		c.Put(c.old[i], "node.yaml", workerLabel)
 	}
-	c.sandbox = newSandbox(t, c.old...)
 	example, err := filepath.Abs("../../examples/providers/sandbox.sh")
 	require.NoError(t, err)
 	testbed.WriteProgram(t, c.provider(), fmt.Sprintf(providerScript, c.Dir, example))

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -39,11 +41,11 @@ func buildSimmer() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	checkout, err := exec.Command("go", "env", "GOMOD").Output()
+	goMod, err := goModPath()
 	if err != nil {
-		return "", fmt.Errorf("go env GOMOD: %w", err)
+		return "", err
 	}
-	key := sha256.Sum256(checkout)
+	key := sha256.Sum256([]byte(goMod))
 	dir := filepath.Join(cache, fmt.Sprintf("bin-%x", key[:8]))
 	lock := flock.New(dir + ".lock")
 	if err := lock.Lock(); err != nil {
@@ -52,10 +54,26 @@ func buildSimmer() (string, error) {
 	defer lock.Close()
 
 	binary := filepath.Join(dir, "simmer")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "github.com/simmer-gitops/simmer/cmd/simmer")
+	return binary, goBuild(filepath.Dir(goMod), binary)
+}
+
+// goModPath returns the path of this checkout's go.mod.
+func goModPath() (string, error) {
+	output, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("go env GOMOD: %w", err)
+	}
+	return strings.TrimSpace(string(output)), nil
+}
+
+// goBuild builds a static simmer from the module in a folder.
+func goBuild(module, binary string, flags ...string) error {
+	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", binary}, flags, []string{"./cmd/simmer"})
+	build := exec.Command("go", args...)
+	build.Dir = module
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building simmer: %w\n%s", err, output)
+		return fmt.Errorf("building simmer in %s: %w\n%s", module, err, output)
 	}
-	return binary, nil
+	return nil
 }

@@ -3,7 +3,6 @@ package testbed
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,6 +13,7 @@ import (
 // BuildFaultySimmer builds a simmer with one text replaced in one source file, to show that a test can fail.
 func BuildFaultySimmer(t testing.TB, file, sound, faulty string) string {
 	t.Helper()
+	SkipInShort(t, "a second build of Simmer")
 	source, err := filepath.Abs(file)
 	require.NoError(t, err)
 	text, err := os.ReadFile(source)
@@ -29,9 +29,8 @@ func BuildFaultySimmer(t testing.TB, file, sound, faulty string) string {
 	require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
 
 	program := filepath.Join(dir, "simmer")
-	build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-overlay", overlay, "-o", program, "github.com/simmer-gitops/simmer/cmd/simmer")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	output, err := build.CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	goMod, err := goModPath()
+	require.NoError(t, err)
+	require.NoError(t, goBuild(filepath.Dir(goMod), program, "-overlay", overlay))
 	return program
 }

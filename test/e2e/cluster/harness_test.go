@@ -49,7 +49,6 @@ func startControlPlane(t testing.TB, options kubebed.Options, manifests string) 
 	// No node here goes silent by itself, however busy the machine is.
 	options.NodeGrace = 5 * time.Minute
 	c := &controlPlane{Cluster: kubebed.Start(t, options)}
-	testbed.BuildSimmer(t)
 	c.install(manifests)
 	c.controllerKubeconfig = c.ServiceAccountKubeconfig("simmer-system", "simmer-controller")
 	var err error
@@ -75,6 +74,7 @@ type installation struct {
 	*driver.SandboxNodes
 	t               testing.TB
 	agents          map[string]*testbed.Process
+	agentProgram    string
 	agentKubeconfig string
 	cordons         *cordonWatch
 	// files are the config's, and settings more lines of the Pool's spec.
@@ -91,6 +91,7 @@ func newInstallation(t testing.TB, c *controlPlane, name string) *installation {
 		SandboxNodes:    driver.NewSandboxNodes(t),
 		t:               t,
 		agents:          map[string]*testbed.Process{},
+		agentProgram:    testbed.BuildSimmer(t),
 		agentKubeconfig: c.Kubeconfig,
 		cordons:         watchCordons(t, c, "installation="+name),
 		files:           map[string]string{noneFile: "0", restartFile: "0", rebootFile: "0"},
@@ -127,8 +128,9 @@ func (in *installation) addBareNodes(options kubebed.NodeOptions, names ...strin
 	}
 }
 
-func (in *installation) startAgent(node string) {
-	in.agents[node] = in.Simmer("agent", "--node", node, "--sandbox", filepath.Join(in.Dir, node), "--kubeconfig", in.agentKubeconfig)
+func (in *installation) startAgent(node string, more ...string) {
+	args := []string{"agent", "--node", node, "--sandbox", filepath.Join(in.Dir, node), "--kubeconfig", in.agentKubeconfig}
+	in.agents[node] = testbed.Start(in.t, in.agentProgram, nil, append(args, more...)...)
 }
 
 // adopted gives an installation nodes that are on its first commit.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -54,13 +55,15 @@ func (n *SandboxNodes) RequireActions(actions []string, nodes ...string) {
 	}
 }
 
-// ForgetActions empties the logs, so that a test sees only what follows its set-up.
-func (n *SandboxNodes) ForgetActions() {
+// ForgetActions empties the logs of some nodes, or else of all, so that a test sees only what follows its set-up.
+func (n *SandboxNodes) ForgetActions(nodes ...string) {
 	n.t.Helper()
 	logs, err := filepath.Glob(filepath.Join(n.Dir, "*", "actions.log"))
 	require.NoError(n.t, err)
 	for _, log := range logs {
-		require.NoError(n.t, os.Remove(log))
+		if len(nodes) == 0 || slices.Contains(nodes, filepath.Base(filepath.Dir(log))) {
+			require.NoError(n.t, os.Remove(log))
+		}
 	}
 }
 
