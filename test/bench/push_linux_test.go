@@ -79,10 +79,17 @@ func BenchmarkPush(b *testing.B) {
 	}
 
 	head, round := sources.Commit(commits[total-1]), 0
-	planJSON, planMarkdown, note := repo.Git("show", plans+":plan.json"), repo.Git("show", plans+":README.md"), repo.Git("notes", "--ref", notes, "show", string(head))
+	planJSON := repo.Git("show", plans+":plan.json")
+	planMarkdown := repo.Git("show", plans+":README.md")
+	note := repo.Git("notes", "--ref", notes, "show", string(head))
 	differing := func(text string) []byte { round++; return fmt.Append(nil, text, strings.Repeat("\n", round)) }
 	pushPlan := func() {
-		_, err := l.source.CommitPlan(b.Context(), loopName, sources.Plan{Source: head, Subject: "Restart", JSON: differing(planJSON), Markdown: differing(planMarkdown)})
+		_, err := l.source.CommitPlan(b.Context(), loopName, sources.Plan{
+			Source:   head,
+			Subject:  "Restart",
+			JSON:     differing(planJSON),
+			Markdown: differing(planMarkdown),
+		})
 		require.NoError(b, err)
 	}
 	pushNote := func() {

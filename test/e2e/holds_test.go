@@ -148,7 +148,9 @@ func TestHaltOutlastsItsNodeAndItsPoolsName(t *testing.T) {
 
 func TestHaltStaysWithItsPoolWhenAnotherHasTheSameConfig(t *testing.T) {
 	pools := func(name, configs string) string {
-		return driver.Pool("a", "configs: [a.bu]", "nodes: [n1]") + driver.Pool(name, "configs: "+configs, "nodes: [n2, n3]") + driver.Rule("/etc/x", driver.RestartApp)
+		return driver.Pool("a", "configs: [a.bu]", "nodes: [n1]") +
+			driver.Pool(name, "configs: "+configs, "nodes: [n2, n3]") +
+			driver.Rule("/etc/x", driver.RestartApp)
 	}
 	s := newSandbox(t, "n1", "n2", "n3")
 	s.Commit("Start", files{"a.bu": driver.FCOS("/etc/x", "good"), "pools.yaml": pools("b", "[a.bu]")})

@@ -39,7 +39,13 @@ func TestHostGetsUnitsUsersAndKeys(t *testing.T) {
 	s, h := managedHost(t, files{"policy.yaml": driver.Rule("/opt/tool", "{type: None}") + "  units: [{name: tool.service, actions: [{type: Restart}]}]\n"})
 	first, second := h.NewSSHKey(), h.NewSSHKey()
 	keys := func(key string) string {
-		return fmt.Sprintf("variant: fcos\nversion: 1.6.0\npasswd:\n  users:\n  - {name: core, ssh_authorized_keys: [%q]}\n  - {name: ops, ssh_authorized_keys: [%[1]q]}\n", key)
+		return fmt.Sprintf(`variant: fcos
+version: 1.6.0
+passwd:
+  users:
+  - {name: core, ssh_authorized_keys: [%[1]q]}
+  - {name: ops, ssh_authorized_keys: [%[1]q]}
+`, key)
 	}
 	tool := driver.FCOS("/opt/tool/tool.conf", "x") + "systemd:\n  units:\n  - name: tool.service\n    enabled: true\n" +
 		`    contents: "[Service]\nExecStart=/bin/sleep infinity\n[Install]\nWantedBy=multi-user.target\n"` + "\n"
@@ -98,7 +104,10 @@ func TestHostRefusesWhatItCannotDo(t *testing.T) {
 
 func TestHostAdoption(t *testing.T) {
 	s := newSandbox(t)
-	s.Commit("Start", files{"pool.yaml": hosts(), "app.bu": app("1") + "systemd:\n  units: [{name: app.service, enabled: true}]\npasswd:\n  users: [{name: core}]\n"})
+	s.Commit("Start", files{
+		"pool.yaml": hosts(),
+		"app.bu":    app("1") + "systemd:\n  units: [{name: app.service, enabled: true}]\npasswd:\n  users: [{name: core}]\n",
+	})
 	matches, differs := s.boot("matches", nil), s.boot("differs", files{"/etc/app.conf": "by hand"})
 	tree := func() string {
 		return matches.MustRun("sh", "-c", `find /etc /var/home /var/opt /var/roothome -printf '%p %C@\n' | sort`)
@@ -119,8 +128,12 @@ func TestHostAdoption(t *testing.T) {
 }
 
 func TestHostSurvivesKillsAndPowerCuts(t *testing.T) {
-	const gatedCheck = `checks: [{command: [sh, -c, "echo check $(cat /etc/app.conf) >> /var/log/app.log; ! grep -q gated /etc/app.conf || test -e /var/go"], timeout: 5m}]`
-	s, h := managedHost(t, files{"pool.yaml": hosts(gatedCheck), "policy.yaml": driver.Rule("/etc/app.conf", driver.RestartApp) + driver.Rule("/etc/many", "{type: None}")})
+	const script = `echo check $(cat /etc/app.conf) >> /var/log/app.log; ! grep -q gated /etc/app.conf || test -e /var/go`
+	const gatedCheck = `checks: [{command: [sh, -c, "` + script + `"], timeout: 5m}]`
+	s, h := managedHost(t, files{
+		"pool.yaml":   hosts(gatedCheck),
+		"policy.yaml": driver.Rule("/etc/app.conf", driver.RestartApp) + driver.Rule("/etc/many", "{type: None}"),
+	})
 	kill := func() { h.MustRun("systemctl", "kill", "--signal=KILL", "simmer.service") }
 	starts := func(setting string) int { return strings.Count(h.ReadFile("/var/log/app.log"), "start "+setting+"\n") }
 	for _, c := range []struct {
@@ -220,7 +233,8 @@ func TestTwoHostsTakeTurns(t *testing.T) {
 	s := newSandbox(t)
 	// Each host says in one shared log when it goes down, and when it is back.
 	witness := files{"/usr/lib/systemd/system/witness.service": "[Unit]\nBefore=simmer.service\n[Service]\nType=oneshot\nRemainAfterExit=yes\n" +
-		"ExecStart=/bin/sh -c 'echo up >> /var/config.git/witness'\nExecStop=/bin/sh -c 'echo down >> /var/config.git/witness'\n[Install]\nWantedBy=multi-user.target\n"}
+		"ExecStart=/bin/sh -c 'echo up >> /var/config.git/witness'\n" +
+		"ExecStop=/bin/sh -c 'echo down >> /var/config.git/witness'\n[Install]\nWantedBy=multi-user.target\n"}
 	s.Commit("Start", files{"app.bu": app("1"), "pool.yaml": hosts()})
 	both := []*host{s.boot("one", witness), s.boot("two", witness)}
 	for _, h := range both {

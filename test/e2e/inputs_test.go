@@ -63,7 +63,10 @@ func TestSecretsReachNodesAndNothingElse(t *testing.T) {
 func TestAFailureShowsWithoutTheSecrets(t *testing.T) {
 	s, secrets := newSandbox(t, "w1"), t.TempDir()
 	driver.WriteFile(t, filepath.Join(secrets, "join"), "marker-value")
-	s.Commit("Start", files{"x.bu": driver.FCOS("/etc/app.conf", "${join}"), "pool.yaml": driver.Pool("p", "configs: [x.bu]", "secrets: [join]") + driver.Rule("/etc/app.conf", driver.RestartApp)})
+	s.Commit("Start", files{
+		"x.bu":      driver.FCOS("/etc/app.conf", "${join}"),
+		"pool.yaml": driver.Pool("p", "configs: [x.bu]", "secrets: [join]") + driver.Rule("/etc/app.conf", driver.RestartApp),
+	})
 	s.Once(0, "--secrets-dir", secrets)
 	s.Put("w1", "fail", "Restart app.service\n")
 	s.Commit("Change", files{"x.bu": driver.FCOS("/etc/app.conf", "token ${join}")})
@@ -142,7 +145,9 @@ func TestFirstBootChanges(t *testing.T) {
 
 func TestFirstBootSectionsOfANewNodeAreTakenAsDone(t *testing.T) {
 	s := newSandbox(t, "w1")
-	s.Commit("Start", files{"x.bu": driver.FCOS("/etc/x", "1") + "  filesystems:\n  - {device: /dev/vdb, format: xfs, path: /var/data, with_mount_unit: true}\n"})
+	s.Commit("Start", files{
+		"x.bu": driver.FCOS("/etc/x", "1") + "  filesystems:\n  - {device: /dev/vdb, format: xfs, path: /var/data, with_mount_unit: true}\n",
+	})
 	s.Once(0)
 	s.Remote("repair", "--pool", "default")
 	s.Once(0)
@@ -154,7 +159,10 @@ func TestFirstBootOnlyEntriesAreLeftAlone(t *testing.T) {
 	s := newSandbox(t, "w1")
 	s.Commit("Start", files{"x.bu": driver.FCOS("/etc/x", "1", "/etc/seed", "1")})
 	s.Once(0)
-	s.Commit("Leave it", files{"x.bu": driver.FCOS("/etc/x", "1", "/etc/seed", "2"), "pool.yaml": driver.Pool("default", "configs: [x.bu]", "firstBootOnly: [/etc/seed]")})
+	s.Commit("Leave it", files{
+		"x.bu":      driver.FCOS("/etc/x", "1", "/etc/seed", "2"),
+		"pool.yaml": driver.Pool("default", "configs: [x.bu]", "firstBootOnly: [/etc/seed]"),
+	})
 	s.Once(0)
 	assert.Equal(t, "1", s.File("w1", "/etc/seed"))
 	assert.Equal(t, []string{"Reboot"}, s.Actions("w1"))

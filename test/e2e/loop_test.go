@@ -119,7 +119,10 @@ func TestPausedCommitsShareOneAction(t *testing.T) {
 
 func TestPauseBranchesMadeByHand(t *testing.T) {
 	s := newSandbox(t, "a1", "b1")
-	commit := s.Commit("Start", files{"x.bu": driver.FCOS("/etc/x", "1"), "pools.yaml": driver.Pool("a", "configs: [x.bu]", "nodes: [a1]") + driver.Pool("b", "configs: [x.bu]", "nodes: [b1]")})
+	commit := s.Commit("Start", files{
+		"x.bu":       driver.FCOS("/etc/x", "1"),
+		"pools.yaml": driver.Pool("a", "configs: [x.bu]", "nodes: [a1]") + driver.Pool("b", "configs: [x.bu]", "nodes: [b1]"),
+	})
 	s.Git("branch", "freeze-a", "main")
 	s.Once(0, "--paused-branch", "freeze")
 	assert.Empty(t, s.Actions("a1"))
@@ -278,13 +281,19 @@ func TestStopDuringASoakResumesWithNoSecondAction(t *testing.T) {
 
 func TestPoolsGoInOrder(t *testing.T) {
 	s := newSandbox(t, "a1", "z1")
-	s.Commit("Start", files{"x.bu": driver.FCOS("/etc/x", "1"), "pools.yaml": driver.Pool("main", "configs: [x.bu]", "nodes: [a1]", "after: [pilot]") + driver.Pool("pilot", "configs: [x.bu]", "nodes: [z1]")})
+	s.Commit("Start", files{
+		"x.bu":       driver.FCOS("/etc/x", "1"),
+		"pools.yaml": driver.Pool("main", "configs: [x.bu]", "nodes: [a1]", "after: [pilot]") + driver.Pool("pilot", "configs: [x.bu]", "nodes: [z1]"),
+	})
 	assert.Equal(t, []string{"z1: starting", "z1: updated", "a1: starting", "a1: updated"}, order(s.Once(0)))
 }
 
 func TestNodeInTwoPoolsIsHeld(t *testing.T) {
 	s := newSandbox(t, "both", "one")
-	commit := s.Commit("Start", files{"x.bu": driver.FCOS("/etc/x", "1"), "pools.yaml": driver.Pool("a", "configs: [x.bu]") + driver.Pool("b", "configs: [x.bu]", "nodes: [both]")})
+	commit := s.Commit("Start", files{
+		"x.bu":       driver.FCOS("/etc/x", "1"),
+		"pools.yaml": driver.Pool("a", "configs: [x.bu]") + driver.Pool("b", "configs: [x.bu]", "nodes: [both]"),
+	})
 	s.Once(0)
 	assert.Empty(t, s.Actions("both"))
 	assert.Equal(t, []string{"Reboot"}, s.Actions("one"))

@@ -90,7 +90,10 @@ func TestAdoption(t *testing.T) {
 
 func TestDrift(t *testing.T) {
 	s := newSandbox(t, "w1")
-	commit := s.Commit("Start", files{"x.bu": driver.FCOS("/etc/app.conf", "1", "/etc/boot.conf", "1"), "policy.yaml": driver.Rule("/etc/app.conf", driver.RestartApp)})
+	commit := s.Commit("Start", files{
+		"x.bu":        driver.FCOS("/etc/app.conf", "1", "/etc/boot.conf", "1"),
+		"policy.yaml": driver.Rule("/etc/app.conf", driver.RestartApp),
+	})
 	s.Once(0)
 	// A request made before the drift must not pay for a reboot after it.
 	s.Remote("repair", "--pool", "default")

@@ -103,7 +103,10 @@ func TestAFailedCreationHaltsWithEveryOldNodeIntact(t *testing.T) {
 		// left is how many machines stay behind, named, until the retry.
 		left int
 	}{
-		"fails":          {"before-create", "echo 'quota exceeded for token=hunter22' >&2; exit 7", []string{"exit status 7: quota exceeded for token=(redacted)"}, 0},
+		"fails": {
+			"before-create", "echo 'quota exceeded for token=hunter22' >&2; exit 7",
+			[]string{"exit status 7: quota exceeded for token=(redacted)"}, 0,
+		},
 		"leaks":          {"before-create", "cat >&2; exit 1", []string{"exit status 1: (data);"}, 0},
 		"fails in JSON":  {"before-create", `printf '{\n "error": "quota exceeded"\n}\n' >&2; exit 1`, []string{`exit status 1: "error": "quota exceeded"`}, 0},
 		"leaks in lines": {"before-create", `sed 's/":/": /g; s/[,{}]/&\n/g' >&2; exit 1`, []string{"exit status 1: (data);"}, 0},
@@ -170,7 +173,10 @@ func TestNoMachineIsMadeFromAnUnapprovedConfig(t *testing.T) {
 	c.reformat()
 	c.hookOnce("before-create", "kill -9 $PPID; exit 1")
 	c.Once(killed)
-	c.Commit("Another format", files{"a.bu": onDisk("btrfs"), "pool.yaml": driver.Pool("worker", "configs: [a.bu]", "firstBootChanges: Replace", "approval: {from: Reboot}")})
+	c.Commit("Another format", files{
+		"a.bu":      onDisk("btrfs"),
+		"pool.yaml": driver.Pool("worker", "configs: [a.bu]", "firstBootChanges: Replace", "approval: {from: Reboot}"),
+	})
 	c.hook("after-create", `cat "$NODES/$SIMMER_NODE_NAME/config.ign" >>given`)
 	assert.Contains(t, c.Once(0).Stdout.String(), "needs approval")
 	assert.Equal(t, []string{`{"ignition":{"version":"3.0.0"}}`}, c.lines("given"))
@@ -355,7 +361,14 @@ case $1 in list) cat domains ;; undefine) : >domains; echo "$*" >>log ;; *) echo
 cd "$CONFIGS"; echo "$2" >>domains; echo "install $2" >>log; echo Starting`)
 	call := func(args ...string) string {
 		command := exec.CommandContext(t.Context(), "../../examples/providers/libvirt.sh", args...)
-		command.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"), "CONFIGS="+dir, "IMAGE=fcos.qcow2", "SIMMER_NODE_NAME=worker-1", fmt.Sprint("QEMU_USER=", os.Getuid()))
+		command.Env = append(
+			os.Environ(),
+			"PATH="+dir+":"+os.Getenv("PATH"),
+			"CONFIGS="+dir,
+			"IMAGE=fcos.qcow2",
+			"SIMMER_NODE_NAME=worker-1",
+			fmt.Sprint("QEMU_USER=", os.Getuid()),
+		)
 		output, err := command.Output()
 		require.NoError(t, err)
 		return string(output)

@@ -33,7 +33,8 @@ func TestMarkdownLinksToTheSourceLine(t *testing.T) {
 	assertLinks(view("GITLAB_CI=true", "CI_PROJECT_URL=https://git.example/a/b/config"), "https://git.example/a/b/config/-/blob/")
 
 	server := forgetest.New(t, forge.GitLab)
-	s.Once(0, "--path", "edge", "--forge", "gitlab", "--forge-token-file", secretFile(t, forgetest.Token), "--forge-url", server.API, "--forge-project", forgetest.Project)
+	token := secretFile(t, forgetest.Token)
+	s.Once(0, "--path", "edge", "--forge", "gitlab", "--forge-token-file", token, "--forge-url", server.API, "--forge-project", forgetest.Project)
 	assert.Regexp(t, `\]\(http://127.0.0.1:\d+/\S*`+forgetest.Project+"/-/blob/"+head+`/edge/my%20app.bu#L5\)`, s.Git("show", "simmer/plans/default:README.md"))
 
 	s.WorkGit("remote", "set-url", "origin", "https://user:marker@codeberg.org/ops/config.git")

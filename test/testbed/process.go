@@ -35,7 +35,8 @@ func (b *Buffer) String() string {
 	return b.data.String()
 }
 
-// Process is a program in the background, until the test ends at the latest. If that has failed, it logs the output.
+// Process is a program that runs in the background, and is killed when the test ends.
+// If the test has failed, the program's output is logged.
 type Process struct {
 	Stdout, Stderr Buffer
 
@@ -50,21 +51,24 @@ func StartSimmer(t testing.TB, environment []string, args ...string) *Process {
 	return Start(t, BuildSimmer(t), environment, args...)
 }
 
-// Start gives the program none of the test's own variables that Simmer reads.
+// Start starts a program with more variables. It does not inherit those of the test's that Simmer would read.
 func Start(t testing.TB, program string, environment []string, args ...string) *Process {
 	t.Helper()
 	p := &Process{t: t, command: exec.CommandContext(t.Context(), program, args...), exited: make(chan struct{})}
 	p.command.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "SIMMER_") || strings.HasPrefix(v, "NODE_NAME=") || strings.HasPrefix(v, "POD_NAME=")
 	}), environment...)
-	p.command.Stdout, p.command.Stderr, p.command.WaitDelay = &p.Stdout, &p.Stderr, patience
+	p.command.Stdout = &p.Stdout
+	p.command.Stderr = &p.Stderr
+	p.command.WaitDelay = patience
 	require.NoError(t, p.command.Start())
 	go func() {
 		_ = p.command.Wait() // The status says what matters.
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
-		if <-p.exited; t.Failed() {
+		<-p.exited
+		if t.Failed() {
 			t.Logf("%v\n%s", args[:min(len(args), 3)], p.Output())
 		}
 	})
@@ -103,7 +107,7 @@ func (p *Process) Wait(status int) *Process {
 	return p
 }
 
-// Signal requires the process to be there for it.
+// Signal sends a signal, and requires that the process was still running.
 func (p *Process) Signal(signal syscall.Signal) {
 	p.t.Helper()
 	require.NoError(p.t, p.command.Process.Signal(signal))
@@ -133,7 +137,8 @@ func (p *Process) AwaitOutput(text string) {
 	}
 }
 
-// WriteProgram leaves the writing to a child: a descriptor of ours could reach another test's fork, and make the program "busy".
+// WriteProgram writes an executable script. A child process does the writing: if this process had the file open
+// while another test forked, running the script would fail with "text file busy".
 func WriteProgram(t testing.TB, name, script string) {
 	t.Helper()
 	write := exec.CommandContext(t.Context(), "sh", "-c", `cat >"$0" && chmod +x "$0"`, name)

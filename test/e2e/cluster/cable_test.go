@@ -69,7 +69,8 @@ func (c *cable) relay(client net.Conn) {
 func (c *cable) set(pulled bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pulled = pulled; pulled {
+	c.pulled = pulled
+	if pulled {
 		for connection := range c.open {
 			connection.Close()
 		}

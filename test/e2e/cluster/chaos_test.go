@@ -232,7 +232,8 @@ func (c *campaign) addNode(files map[string]string) {
 	name, current := c.Name+"-"+c.next(), c.files
 	c.files = c.checker.filled(files)
 	c.addBareNodes(kubebed.NodeOptions{}, name)
-	if c.files = current; c.round.good != nil {
+	c.files = current
+	if c.round.good != nil {
 		c.arm(name)
 	}
 	c.checker.follow(name)

@@ -171,12 +171,14 @@ func (k *checker) scan() {
 		for _, action := range actions[min(len(d.actions), len(actions)-1) : len(actions)-1] {
 			planned := k.planned(node, func(_ *plan.Plan, g plan.Group) bool { return strings.Contains(fmt.Sprint(g.Actions), action) })
 			k.expect(planned, 1, "%s ran %q with no plan for it", node, action)
-			if d.actions = append(d.actions, action); action == badAction && k.Get(node, "fail") != "" {
+			d.actions = append(d.actions, action)
+			if action == badAction && k.Get(node, "fail") != "" {
 				k.badRuns[node] = true
 			}
 		}
 		for path, contents := range k.filesOf(node) {
-			if d.files[path] = contents; !d.had[path+" "+contents] {
+			d.files[path] = contents
+			if !d.had[path+" "+contents] {
 				d.had[path+" "+contents] = true
 				k.expect(k.planned(node, k.writes(path, contents)), 1, "%s got %q in %s with no plan for it", node, contents, path)
 			}
@@ -253,13 +255,16 @@ func (k *checker) watchCluster(ctx context.Context) {
 		defer k.mu.Unlock()
 		switch object := object.(type) {
 		case *corev1.Node:
-			if delete(cordoned, object.Name); !deleted && k.disks[object.Name] != nil && object.Annotations["simmer.dev/cordoned-by"] != "" && object.Spec.Unschedulable {
+			delete(cordoned, object.Name)
+			cordonedBySimmer := object.Annotations["simmer.dev/cordoned-by"] != "" && object.Spec.Unschedulable
+			if !deleted && k.disks[object.Name] != nil && cordonedBySimmer {
 				cordoned[object.Name] = true
 			}
 			k.expect(len(cordoned) <= chaosBudget, 5, "%v were cordoned at once", sortedKeys(cordoned))
 		case *corev1.Pod:
 			was := ready[object.Name]
-			if delete(ready, object.Name); !deleted && object.Labels["app"] == k.Name && kubebed.PodReady(object) {
+			delete(ready, object.Name)
+			if !deleted && object.Labels["app"] == k.Name && kubebed.PodReady(object) {
 				ready[object.Name] = true
 			}
 			k.expect(!was || len(ready) >= chaosMinPods || k.lostPods, 5, "the pod %s went, and left only %d", object.Name, len(ready))
@@ -281,7 +286,8 @@ func (k *checker) watchCluster(ctx context.Context) {
 // within waits for something that a promise says will come.
 func (k *checker) within(promise int, commit, what string, done func() bool) {
 	for deadline := time.Now().Add(driver.Timeout); len(k.broken()) == 0 && !done(); time.Sleep(2 * driver.PollInterval) {
-		if k.tend(); time.Now().After(deadline) {
+		k.tend()
+		if time.Now().After(deadline) {
 			k.require(false, promise, "%s did not come; the note says %+v\n%s", what, k.Note(commit), k.kubectl("get", "nodeconfigs,nodes"))
 		}
 	}
@@ -334,7 +340,8 @@ func (k *checker) checkHalted() {
 // checkSettled counts the round's actions, for promises 2 and 3.
 func (k *checker) checkSettled(files map[string]string) {
 	// A round that was cut short by a broken promise has not settled.
-	if k.checkHalted(); len(k.broken()) > 0 {
+	k.checkHalted()
+	if len(k.broken()) > 0 {
 		return
 	}
 	k.mu.Lock()
@@ -368,7 +375,8 @@ func (k *checker) checkRecords(processes []*testbed.Process) {
 	}
 	for place, text := range places {
 		for _, secret := range k.secrets {
-			k.require(!strings.Contains(text, secret) && !strings.Contains(text, base64.RawStdEncoding.EncodeToString([]byte(secret))[:28]), 7, "a secret is in %s", place)
+			encoded := base64.RawStdEncoding.EncodeToString([]byte(secret))[:28]
+			k.require(!strings.Contains(text, secret) && !strings.Contains(text, encoded), 7, "a secret is in %s", place)
 		}
 	}
 }

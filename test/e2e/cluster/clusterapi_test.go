@@ -152,7 +152,8 @@ func aKilledControllerResumesTheRollout(t *testing.T, e *estate) {
 		text := fmt.Sprint(e.supplied(), e.deployment().GetAnnotations()["simmer.dev/replacement"])
 		for _, name := range e.names() {
 			machine := e.machines[name]
-			text += fmt.Sprint(name, machine.GetDeletionTimestamp(), field(machine, "status.nodeRef"), strings.Contains(field(machine, "status.conditions"), "type:SimmerAdmitted"))
+			admitted := strings.Contains(field(machine, "status.conditions"), "type:SimmerAdmitted")
+			text += fmt.Sprint(name, machine.GetDeletionTimestamp(), field(machine, "status.nodeRef"), admitted)
 			if object, err := e.objects.Get(t.Context(), name, metav1.GetOptions{}); err == nil {
 				text += fmt.Sprint(object.Spec.Assignment != nil, object.Status.Current)
 			}
@@ -188,7 +189,8 @@ func aMachineThatNeverComesUpFails(t *testing.T, e *estate) {
 	e.disk, e.stillborn = "data", true
 	timeout("1h")
 	e.Await("a new machine", func() bool { return len(e.seen) == 3 })
-	e.AwaitNote(timeout("1s"), plan.Failed, "the new machine "+e.seen[2]+" was no healthy node within replace.readyTimeout (1s), and is waiting for its Node", "simmer retry")
+	e.AwaitNote(timeout("1s"), plan.Failed,
+		"the new machine "+e.seen[2]+" was no healthy node within replace.readyTimeout (1s), and is waiting for its Node", "simmer retry")
 	require.Len(t, e.seen, 3, "one machine goes first")
 
 	e.AwaitNote(timeout("1h"), plan.Failed)
@@ -273,7 +275,7 @@ spec:
 `, e.namespace, e.Name))
 	awaitChecked := func(count string) {
 		e.Await("the MachineHealthCheck to watch "+count, func() bool {
-			check, err := e.Dynamic.Resource(clusterAPIResource("machinehealthchecks")).Namespace(e.namespace).Get(t.Context(), e.Name, metav1.GetOptions{})
+			check, err := e.resource("machinehealthchecks").Get(t.Context(), e.Name, metav1.GetOptions{})
 			return err == nil && field(check, "status.expectedMachines") == count
 		})
 	}

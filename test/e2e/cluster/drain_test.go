@@ -42,7 +42,8 @@ func (in *installation) watchReadyPods() (fewest func() int) {
 		least := len(ready)
 		for event := range events.ResultChan() {
 			if pod, isPod := event.Object.(*corev1.Pod); isPod {
-				if ready[pod.UID] = true; event.Type == watch.Deleted || !kubebed.PodReady(pod) {
+				ready[pod.UID] = true
+				if event.Type == watch.Deleted || !kubebed.PodReady(pod) {
 					delete(ready, pod.UID)
 				}
 				least = min(least, len(ready))
@@ -84,7 +85,8 @@ func aBlockedDrainTimesOutAndGoesOn(t *testing.T, in *installation) {
 	in.kubectl("taint", "node", "full-1", "example.com/closed:NoSchedule")
 	in.settings = []string{"drain: {timeout: 2s}"}
 	commit := in.push()
-	in.AwaitNote(commit, plan.Waiting, "its drain timed out after 2s", "default/full does not let the pod default/"+third, "no other starts while the pod default/full-")
+	in.AwaitNote(commit, plan.Waiting, "its drain timed out after 2s",
+		"default/full does not let the pod default/"+third, "no other starts while the pod default/full-")
 	assert.False(t, in.cordoned("full-1"))
 	in.awaitEvents("full-1", "DrainTimedOut")
 	in.requireCordons("full-1")

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
@@ -31,10 +32,6 @@ const (
 	pausedAnnotation           = "cluster.x-k8s.io/paused"
 	skipRemediation            = "cluster.x-k8s.io/skip-remediation"
 )
-
-func clusterAPIResource(name string) schema.GroupVersionResource {
-	return schema.GroupVersionResource{Group: "cluster.x-k8s.io", Version: "v1beta2", Resource: name}
-}
 
 // estate is an installation whose nodes are a MachineDeployment's. It stands in for the infrastructure
 // provider whenever the test waits: each Machine boots as a kwok Node with a sandbox agent.
@@ -147,23 +144,30 @@ func field(object *unstructured.Unstructured, path string) string {
 	return fmt.Sprint(value)
 }
 
+// resource is a client for one of Cluster API's resources, in the MachineDeployment's namespace.
+func (e *estate) resource(name string) dynamic.ResourceInterface {
+	resource := schema.GroupVersionResource{Group: "cluster.x-k8s.io", Version: "v1beta2", Resource: name}
+	return e.Dynamic.Resource(resource).Namespace(e.namespace)
+}
+
 func (e *estate) deployment() *unstructured.Unstructured {
 	e.t.Helper()
-	object, err := e.Dynamic.Resource(clusterAPIResource("machinedeployments")).Namespace(e.namespace).Get(e.t.Context(), e.Name, metav1.GetOptions{})
+	object, err := e.resource("machinedeployments").Get(e.t.Context(), e.Name, metav1.GetOptions{})
 	require.NoError(e.t, err)
 	return object
 }
 
 func (e *estate) patch(resource, name, patch string) {
 	e.t.Helper()
-	_, err := e.Dynamic.Resource(clusterAPIResource(resource)).Namespace(e.namespace).Patch(e.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	_, err := e.resource(resource).Patch(e.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	require.NoError(e.t, err)
 }
 
 // supplied names the Secrets that Simmer has made.
 func (e *estate) supplied() (names []string) {
 	e.t.Helper()
-	list, err := e.Client.CoreV1().Secrets(e.namespace).List(e.t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=simmer,cluster.x-k8s.io/cluster-name=" + e.Name})
+	selector := "app.kubernetes.io/managed-by=simmer,cluster.x-k8s.io/cluster-name=" + e.Name
+	list, err := e.Client.CoreV1().Secrets(e.namespace).List(e.t.Context(), metav1.ListOptions{LabelSelector: selector})
 	require.NoError(e.t, err)
 	for _, secret := range list.Items {
 		names = append(names, secret.Name)
@@ -177,7 +181,8 @@ func (e *estate) awaitProvisioning(what string, done func() bool) {
 	// Each look lists Machines and runs git, so it comes less often than other tests' do.
 	for deadline := time.Now().Add(driver.Timeout); ; time.Sleep(5 * driver.PollInterval) {
 		before := len(e.disks) - len(e.machines)
-		if e.provision(); done() {
+		e.provision()
+		if done() {
 			return
 		}
 		// A rollout has many steps, and the timeout is for one.
@@ -198,7 +203,7 @@ func (e *estate) AwaitNote(commit string, state plan.State, texts ...string) pla
 
 func (e *estate) provision() {
 	e.t.Helper()
-	list, err := e.Dynamic.Resource(clusterAPIResource("machines")).Namespace(e.namespace).List(e.t.Context(), metav1.ListOptions{LabelSelector: "installation=" + e.Name})
+	list, err := e.resource("machines").List(e.t.Context(), metav1.ListOptions{LabelSelector: "installation=" + e.Name})
 	require.NoError(e.t, err)
 	// One list, so that the count is of one moment.
 	objects, err := e.objects.List(e.t.Context(), metav1.ListOptions{})
@@ -211,7 +216,8 @@ func (e *estate) provision() {
 	e.machines = map[string]*unstructured.Unstructured{}
 	for _, machine := range list.Items {
 		name := machine.GetName()
-		if e.machines[name] = &machine; !slices.Contains(e.seen, name) {
+		e.machines[name] = &machine
+		if !slices.Contains(e.seen, name) {
 			e.seen = append(e.seen, name)
 		}
 		_, booted := e.disks[name]
@@ -244,7 +250,8 @@ func (e *estate) boot(name, secretName, infrastructure string) {
 	for path, contents := range files {
 		e.Put(name, "root"+path, contents)
 	}
-	if e.disks[name] = disk; e.most > 0 {
+	e.disks[name] = disk
+	if e.most > 0 {
 		e.startAgent(name)
 	}
 	e.AddKwokNodes(kubebed.NodeOptions{Labels: map[string]string{"installation": e.Name}}, name)

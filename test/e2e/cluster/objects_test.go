@@ -63,7 +63,8 @@ func (cw *cordonWatch) follow(ctx context.Context, c *controlPlane, selector str
 	defer events.Stop()
 	for event := range events.ResultChan() {
 		if node, isNode := event.Object.(*corev1.Node); isNode {
-			if now[node.Name] = node; event.Type == watch.Deleted {
+			now[node.Name] = node
+			if event.Type == watch.Deleted {
 				delete(now, node.Name)
 			}
 			cw.see(now)
@@ -139,7 +140,7 @@ func (in *installation) kubectl(args ...string) string {
 	return out
 }
 
-// template is that of pods which run only on the installation's nodes, evenly.
+// template returns the selector and template of a workload whose pods spread evenly over the installation's nodes.
 func (in *installation) template(app string) string {
 	return fmt.Sprintf(`selector: {matchLabels: {app: %[1]s}}
   template:
@@ -165,7 +166,11 @@ func (in *installation) pods(count int) []corev1.Pod {
 
 func (in *installation) budget(minAvailable int) {
 	in.t.Helper()
-	in.Apply(fmt.Sprintf("apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: %[1]s}\nspec: {minAvailable: %d, selector: {matchLabels: {app: %[1]s}}}\n", in.Name, minAvailable))
+	in.Apply(fmt.Sprintf(`apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: %[1]s}
+spec: {minAvailable: %d, selector: {matchLabels: {app: %[1]s}}}
+`, in.Name, minAvailable))
 	driver.Await(in.t, "the budget's status", func() bool {
 		budget, err := in.Client.PolicyV1().PodDisruptionBudgets("default").Get(in.t.Context(), in.Name, metav1.GetOptions{})
 		return err == nil && budget.Status.ObservedGeneration == budget.Generation && budget.Status.CurrentHealthy > 0
@@ -185,7 +190,11 @@ func (in *installation) podsOn(node string) (names []string) {
 // barePod puts a pod without a controller on a node. metadata is more of that, as YAML.
 func (in *installation) barePod(node, name, metadata string) {
 	in.t.Helper()
-	in.Apply(fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s, %s}\nspec: {nodeName: %s, containers: [{name: main, image: %s}]}\n", name, metadata, node, kubebed.WorkloadImage))
+	in.Apply(fmt.Sprintf(`apiVersion: v1
+kind: Pod
+metadata: {name: %s, %s}
+spec: {nodeName: %s, containers: [{name: main, image: %s}]}
+`, name, metadata, node, kubebed.WorkloadImage))
 }
 
 // stall gives a node a pod that does not go until the function is called. Its drain needs force.

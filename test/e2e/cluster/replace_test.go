@@ -77,7 +77,8 @@ func (c *cloud) serve(what string, done func() bool) {
 				c.deleted = append(c.deleted, name)
 			} else if c.agents[name] == nil {
 				c.boot(name)
-				if c.startAgent(name); c.joined != nil {
+				c.startAgent(name)
+				if c.joined != nil {
 					c.joined(name)
 				}
 				c.created = append(c.created, name)

@@ -96,7 +96,9 @@ func (c *machineCluster) moveControllerOut() (hook func()) {
 
 // agentUse gives the processor time that all threads of a node's agent have had, and its resident memory.
 func (c *machineCluster) agentUse(node string) (cpu time.Duration, megabytes float64) {
-	const script = `cd /proc/$(pgrep -x -f '[^ ]*simmer agent.*') && cat task/*/schedstat | awk '{n += $1} END {printf "%.0f ", n}' && awk '/VmRSS/ {print $2 * 1024 / 1e6}' status`
+	const script = `cd /proc/$(pgrep -x -f '[^ ]*simmer agent.*') &&
+		cat task/*/schedstat | awk '{n += $1} END {printf "%.0f ", n}' &&
+		awk '/VmRSS/ {print $2 * 1024 / 1e6}' status`
 	_, err := fmt.Sscan(c.machines[node].MustRun("sh", "-c", script), &cpu, &megabytes)
 	require.NoError(c.t, err)
 	return cpu, megabytes

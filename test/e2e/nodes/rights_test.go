@@ -48,7 +48,8 @@ func (c *machineCluster) agentHasFewRights() {
 		for {
 			object := c.nodeConfig(node)
 			object.Spec.Pool, object.Status.Unready = "changed", "changed"
-			if written, err = update(t.Context(), object, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}}); !apierrors.IsConflict(err) {
+			written, err = update(t.Context(), object, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
+			if !apierrors.IsConflict(err) {
 				return written, err
 			}
 		}

@@ -109,7 +109,8 @@ func (s *fakeMCO) create(resource schema.GroupVersionResource, kind string, cont
 func (s *fakeMCO) patch(resource schema.GroupVersionResource, name string, patch object, subresource ...string) {
 	s.t.Helper()
 	s.writes++
-	_, err := s.cluster.Dynamic.Resource(resource).Patch(s.t.Context(), name, patches.MergePatchType, toJSON(s.t, patch), metav1.PatchOptions{FieldManager: "someone"}, subresource...)
+	options := metav1.PatchOptions{FieldManager: "someone"}
+	_, err := s.cluster.Dynamic.Resource(resource).Patch(s.t.Context(), name, patches.MergePatchType, toJSON(s.t, patch), options, subresource...)
 	if !apierrors.IsConflict(err) {
 		require.NoError(s.t, err)
 	}
@@ -160,7 +161,8 @@ func (s *fakeMCO) observePolicy() {
 
 // render reports whether it has changed the pool.
 func (s *fakeMCO) render(pool poolObject) bool {
-	selected, err := s.cluster.Dynamic.Resource(configs).List(s.t.Context(), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(&pool.Spec.MachineConfigSelector)})
+	selector := metav1.FormatLabelSelector(&pool.Spec.MachineConfigSelector)
+	selected, err := s.cluster.Dynamic.Resource(configs).List(s.t.Context(), metav1.ListOptions{LabelSelector: selector})
 	require.NoError(s.t, err)
 	text := string(toJSON(s.t, selected.Items))
 	if s.read[pool.Name] == text {
@@ -236,11 +238,13 @@ func (s *fakeMCO) roll(pool poolObject) {
 		case state == "Working" && s.breaksNodes != "" && strings.Contains(string(toJSON(s.t, s.get(configs, desired))), s.breaksNodes):
 			s.setNode(name, pool.Name, current, desired, "Degraded", "could not restart app.service"+s.quotes+"\ngot: "+pullSecret)
 		case state == "Working":
-			if s.setNode(name, pool.Name, desired, desired, "Done", ""); current != desired {
+			s.setNode(name, pool.Name, desired, desired, "Done", "")
+			if current != desired {
 				s.updates[name]++
 			}
 		case desired != target && !pool.Spec.Paused:
-			if s.setNode(name, pool.Name, current, target, "Working", ""); s.sent[pool.Name] != target {
+			s.setNode(name, pool.Name, current, target, "Working", "")
+			if s.sent[pool.Name] != target {
 				s.sent[pool.Name] = target
 				s.rollouts[pool.Name]++
 			}

@@ -15,15 +15,22 @@ import (
 
 func othersObjectsArePlannedAndNotWritten(t *testing.T, in *mcoInstallation) {
 	const tracking = "argocd.argoproj.io/tracking-id"
-	in.createConfig(in.config(), object{"annotations": object{tracking: "nodes:50-argo"}}, file("/etc/app.conf", "data:,"+pullSecret), file("/etc/gone", "data:,"+pullSecret))
+	in.createConfig(in.config(), object{"annotations": object{tracking: "nodes:50-argo"}},
+		file("/etc/app.conf", "data:,"+pullSecret), file("/etc/gone", "data:,"+pullSecret))
 	in.settle()
-	commit := in.Commit("Edit", map[string]string{"config.bu": butane(in.config(), in.Name, "/etc/app.conf", "second", "/etc/of-the-release", "ours", "/etc/of-this-release/a", "a")})
+	config := butane(in.config(), in.Name, "/etc/app.conf", "second", "/etc/of-the-release", "ours", "/etc/of-this-release/a", "a")
+	commit := in.Commit("Edit", map[string]string{"config.bu": config})
 	planned := in.plan()
 	var changes []string
 	for _, change := range planned.Pools[0].Groups[0].Changes {
 		changes = append(changes, change.Name+" "+string(change.Op)+" "+string(change.Disruption))
 	}
-	assert.Equal(t, []string{"/etc/app.conf modified Reboot", "/etc/gone removed Reboot", "/etc/of-the-release modified Reboot", "/etc/of-this-release/a added Reload"}, changes)
+	assert.Equal(t, []string{
+		"/etc/app.conf modified Reboot",
+		"/etc/gone removed Reboot",
+		"/etc/of-the-release modified Reboot",
+		"/etc/of-this-release/a added Reload",
+	}, changes)
 
 	in.Once(0, "--adopt", "apply")
 	in.RequireNote(commit, plan.Waiting, "Argo CD manages the MachineConfig 50-argo")
@@ -82,7 +89,11 @@ systemd: {units: [{name: app-a.service, contents: "[Service]\nExecStart=/bin/tru
 passwd: {users: [{name: core, ssh_authorized_keys: [ssh-ed25519 AAAA]}]}
 `
 	in.push("first", "rules.yaml", declared, "unit.bu", unit)
-	want := []disruption.Action{{Type: disruption.DaemonReload}, {Type: disruption.Restart, Unit: "app-a.service"}, {Type: disruption.Reload, Unit: "sshd.service"}}
+	want := []disruption.Action{
+		{Type: disruption.DaemonReload},
+		{Type: disruption.Restart, Unit: "app-a.service"},
+		{Type: disruption.Reload, Unit: "sshd.service"},
+	}
 	assert.Equal(t, want, in.plan().Pools[0].Groups[0].Actions)
 	in.Once(0)
 	assert.Contains(t, rules(), `{"actions":[{"type":"DaemonReload"},{"restart":{"serviceName":"app-a.service"},"type":"Restart"}],"name":"app-a.service"}`)

@@ -51,7 +51,8 @@ func newProxy(t *testing.T, config *rest.Config) *proxy {
 			p.total.Add(1)
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			if p.writes = append(p.writes, request.Method+" "+name); p.afterWrite != nil {
+			p.writes = append(p.writes, request.Method+" "+name)
+			if p.afterWrite != nil {
 				p.afterWrite()
 			}
 		}
@@ -59,7 +60,12 @@ func newProxy(t *testing.T, config *rest.Config) *proxy {
 	}
 	server := httptest.NewServer(forward)
 	t.Cleanup(server.Close)
-	const kubeconfig = "apiVersion: v1\nkind: Config\nclusters: [{name: a, cluster: {server: %q}}]\ncontexts: [{name: a, context: {cluster: a}}]\ncurrent-context: a\n"
+	const kubeconfig = `apiVersion: v1
+kind: Config
+clusters: [{name: a, cluster: {server: %q}}]
+contexts: [{name: a, context: {cluster: a}}]
+current-context: a
+`
 	require.NoError(t, os.WriteFile(p.kubeconfig, fmt.Appendf(nil, kubeconfig, server.URL), 0o600))
 	return p
 }

@@ -189,7 +189,12 @@ func aKillAfterEachWriteLosesNothing(t *testing.T, in *mcoInstallation) {
 		}
 	}
 	writes := in.proxy.takeWrites()
-	assert.Subset(t, writes, []string{"PATCH machineconfigurations/cluster", "PUT machineconfigs/50-kills", "POST machineconfigs", "DELETE machineconfigs/60-kills"})
+	assert.Subset(t, writes, []string{
+		"PATCH machineconfigurations/cluster",
+		"PUT machineconfigs/50-kills",
+		"POST machineconfigs",
+		"DELETE machineconfigs/60-kills",
+	})
 	assert.Equal(t, "PATCH machineconfigpools/kills", writes[len(writes)-1])
 	assert.Less(t, slices.Index(writes, "PATCH machineconfigurations/cluster"), slices.Index(writes, "PUT machineconfigs/50-kills"))
 	in.RequireNote(commit, plan.Succeeded, "")

@@ -55,7 +55,8 @@ func policyValidationAgreesWithTheCRD(t *testing.T, c *controlPlane) {
 		tried := &unstructured.Unstructured{}
 		require.NoError(t, yaml.Unmarshal([]byte(text), tried))
 		tried.SetName("tried")
-		_, err := c.Dynamic.Resource(policies).Create(t.Context(), tried, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict})
+		strictDryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict}
+		_, err := c.Dynamic.Resource(policies).Create(t.Context(), tried, strictDryRun)
 		assert.Equal(t, byCRD, err == nil, "the CRD on %s: %v", rules, err)
 
 		tree := fstest.MapFS{"policy.yaml": {Data: []byte(text)}, "a.bu": {Data: []byte(butane("a", "worker", "/etc/a", "a"))}}

@@ -147,7 +147,9 @@ func (r *Repo) run(dir string, args ...string) string {
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_") })
 	var stderr bytes.Buffer
 	cmd := exec.Command("git", args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, slices.Concat(inherited, isolation()), &stderr
+	cmd.Dir = dir
+	cmd.Env = slices.Concat(inherited, isolation())
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	require.NoError(r.t, err, "git %s\n%s%s", strings.Join(args, " "), out, &stderr)
 	return strings.TrimSpace(string(out))

@@ -31,20 +31,24 @@ func (s *HTTPS) Accept(token string) { s.token.Store(token) }
 // careless server, it echoes credentials that it does not accept.
 func (r *Repo) ServeHTTPS(token string) *HTTPS {
 	r.t.Helper()
-	s, git := &HTTPS{}, r.backend()
+	s := &HTTPS{}
+	git := r.backend()
 	s.Accept(token)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if user, password, _ := request.BasicAuth(); user == "" || password != s.token.Load() {
-			http.Error(w, "no entry for "+user+":"+password+" "+request.Header.Get("Authorization"), http.StatusUnauthorized)
+			echo := user + ":" + password + " " + request.Header.Get("Authorization")
+			http.Error(w, "no entry for "+echo, http.StatusUnauthorized)
 			return
 		}
 		git.ServeHTTP(w, request)
 	}))
-	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0)
+	server.EnableHTTP2 = true
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	r.t.Cleanup(server.Close)
 	s.URL = server.URL + "/" + filepath.Base(r.URL)
-	s.CAFile = TempFile(r.t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	s.CAFile = TempFile(r.t, string(certificate))
 	return s
 }
 

@@ -47,7 +47,11 @@ func NewSSHKey(t testing.TB, kind string, more ...string) SSHKey {
 
 func (k SSHKey) gitConfig() map[string]string {
 	// ssh-keygen would otherwise ask the user's agent first.
-	return map[string]string{"gpg.format": "ssh", "user.signingKey": k.File, "gpg.ssh.program": filepath.Join(filepath.Dir(k.File), "sign")}
+	return map[string]string{
+		"gpg.format":      "ssh",
+		"user.signingKey": k.File,
+		"gpg.ssh.program": filepath.Join(filepath.Dir(k.File), "sign"),
+	}
 }
 
 // PGPKey is a key pair made by gpg, in a home of its own.
@@ -66,7 +70,8 @@ func NewPGPKey(t testing.TB) PGPKey {
 		_ = exec.Command("gpgconf", "--homedir", home, "--kill", "gpg-agent").Run()
 		_ = os.RemoveAll(home) // The agent may be removing its sockets.
 	})
-	runTool(t, "gpg", "--homedir", home, "--batch", "--passphrase", "", "--quick-generate-key", "test@example.com", "ed25519", "sign", "1y")
+	runTool(t, "gpg", "--homedir", home, "--batch", "--passphrase", "",
+		"--quick-generate-key", "test@example.com", "ed25519", "sign", "1y")
 	writeScript(t, filepath.Join(home, "sign"), `exec gpg --homedir "$(dirname "$0")" "$@"`)
 	return PGPKey{Public: runTool(t, "gpg", "--homedir", home, "--armor", "--export"), home: home}
 }
@@ -86,7 +91,11 @@ func (k PGPKey) Revoked(t testing.TB) string {
 }
 
 func (k PGPKey) gitConfig() map[string]string {
-	return map[string]string{"gpg.format": "openpgp", "user.signingKey": "test@example.com", "gpg.program": filepath.Join(k.home, "sign")}
+	return map[string]string{
+		"gpg.format":      "openpgp",
+		"user.signingKey": "test@example.com",
+		"gpg.program":     filepath.Join(k.home, "sign"),
+	}
 }
 
 func writeScript(t testing.TB, path, command string) {

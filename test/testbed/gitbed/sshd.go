@@ -44,14 +44,16 @@ func (r *Repo) ServeSSH(hostKeyKinds ...string) *SSH {
 	testbed.SkipInShort(r.t, "sshd")
 	sshd, err := exec.LookPath("sshd")
 	if err != nil {
-		if sshd, err = exec.LookPath("/usr/sbin/sshd"); err != nil {
+		sshd, err = exec.LookPath("/usr/sbin/sshd")
+		if err != nil {
 			testbed.Unavailable(r.t, "sshd is not installed (Debian: openssh-server)")
 		}
 	}
 	current, err := user.Current()
 	require.NoError(r.t, err)
 	// sshd runs each command through the login shell.
-	if entry, _ := exec.Command("getent", "passwd", current.Uid).Output(); regexp.MustCompile(`/(nologin|false)\n`).Match(entry) {
+	entry, _ := exec.Command("getent", "passwd", current.Uid).Output()
+	if regexp.MustCompile(`/(nologin|false)\n`).Match(entry) {
 		testbed.Unavailable(r.t, "sshd needs a user with a login shell, and "+current.Username+" has none")
 	}
 	s := &SSH{repo: r, Key: NewSSHKey(r.t, "ed25519"), authorized: TempFile(r.t, "")}
@@ -65,7 +67,8 @@ func (r *Repo) ServeSSH(hostKeyKinds ...string) *SSH {
 		s.HostKeys = append(s.HostKeys, key)
 		config += fmt.Sprintf("HostKey %q\n", key.File)
 	}
-	configFile, logFile := TempFile(r.t, config), filepath.Join(r.t.TempDir(), "log")
+	configFile := TempFile(r.t, config)
+	logFile := filepath.Join(r.t.TempDir(), "log")
 	r.checkSSHD(sshd, configFile)
 	r.t.Cleanup(func() {
 		if log, err := os.ReadFile(logFile); err == nil && r.t.Failed() {

@@ -59,7 +59,8 @@ func (ca identity) sign(t testing.TB, template *x509.Certificate) identity {
 	if ca.key == nil {
 		ca = identity{certificate: template, key: key}
 	}
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(credentialLife)
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.NotAfter = time.Now().Add(credentialLife)
 	certDER, err := x509.CreateCertificate(rand.Reader, template, ca.certificate, key.Public(), ca.key)
 	require.NoError(t, err)
 	certificate, err := x509.ParseCertificate(certDER)

@@ -76,7 +76,12 @@ func Start(t testing.TB, options Options) *Cluster {
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
 	c := &Cluster{
-		t: t, ctx: ctx, options: options, dir: scratchDir(t), authority: newAuthority(t), running: map[part]*process{},
+		t:         t,
+		ctx:       ctx,
+		options:   options,
+		dir:       scratchDir(t),
+		authority: newAuthority(t),
+		running:   map[part]*process{},
 	}
 	if options.Machines {
 		c.network = newNetwork(t)
@@ -90,7 +95,8 @@ func Start(t testing.TB, options Options) *Cluster {
 
 	c.writeControlPlaneFiles()
 	c.Config = c.ConfigFrom(c.Kubeconfig)
-	c.Client, c.Dynamic = kubernetes.NewForConfigOrDie(c.Config), dynamic.NewForConfigOrDie(c.Config)
+	c.Client = kubernetes.NewForConfigOrDie(c.Config)
+	c.Dynamic = dynamic.NewForConfigOrDie(c.Config)
 	c.start(etcd)
 	c.startAPIServer()
 	c.InstallCRDs(options.CRDs...)

@@ -45,8 +45,13 @@ var webhookService = regexp.MustCompile(`service:\s+name: \S+\s+namespace: \S+\s
 func (c *Cluster) StartClusterAPI() {
 	c.t.Helper()
 	dir := c.installClusterAPI()
-	c.InstallCRDs(filepath.Join(dir, "core-config/crd/bases"), filepath.Join(dir, "kubeadm-config/crd/bases"), c.writeFile("standins.yaml", standInCRDs))
-	c.MustKubectl("label", "crd", "kubeadmconfigs.bootstrap.cluster.x-k8s.io", "kubeadmconfigtemplates.bootstrap.cluster.x-k8s.io", "cluster.x-k8s.io/v1beta2=v1beta2")
+	c.InstallCRDs(
+		filepath.Join(dir, "core-config/crd/bases"),
+		filepath.Join(dir, "kubeadm-config/crd/bases"),
+		c.writeFile("standins.yaml", standInCRDs),
+	)
+	const group = ".bootstrap.cluster.x-k8s.io"
+	c.MustKubectl("label", "crd", "kubeadmconfigs"+group, "kubeadmconfigtemplates"+group, "cluster.x-k8s.io/v1beta2=v1beta2")
 	var addresses []string
 	for _, manager := range []string{"core", "kubeadm"} {
 		addresses = append(addresses, c.startManager(dir, manager))
@@ -87,14 +92,19 @@ func (c *Cluster) startManager(dir, name string) string {
 
 	webhooks, err := os.ReadFile(filepath.Join(dir, name+"-config/webhook/manifests.yaml"))
 	require.NoError(c.t, err)
-	config := fmt.Sprintf("url: https://%s$1\n    caBundle: %s", address, base64.StdEncoding.EncodeToString(c.authority.certPEM))
-	c.Apply(strings.ReplaceAll(webhookService.ReplaceAllString(string(webhooks), config), "-webhook-configuration", "-"+name))
+	bundle := base64.StdEncoding.EncodeToString(c.authority.certPEM)
+	config := fmt.Sprintf("url: https://%s$1\n    caBundle: %s", address, bundle)
+	onLoopback := webhookService.ReplaceAllString(string(webhooks), config)
+	c.Apply(strings.ReplaceAll(onLoopback, "-webhook-configuration", "-"+name))
 
 	cmd := exec.Command(filepath.Join(dir, name),
-		"--kubeconfig=parts.kubeconfig", "--diagnostics-address=0", "--health-addr=0", "--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
-		"--webhook-port="+portOf(address), "--webhook-cert-dir=.", "--webhook-cert-name=server.crt", "--webhook-key-name=server.key",
+		"--kubeconfig=parts.kubeconfig", "--diagnostics-address=0", "--health-addr=0",
+		"--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
+		"--webhook-port="+portOf(address), "--webhook-cert-dir=.",
+		"--webhook-cert-name=server.crt", "--webhook-key-name=server.key",
 		// The preflight checks ask about a control plane's version, and the stand-in has none.
-		"--feature-gates=KubeadmBootstrapFormatIgnition=true,MachinePool=false,MachineSetPreflightChecks=false,ReconcilerRateLimiting=false")
+		"--feature-gates=KubeadmBootstrapFormatIgnition=true,MachinePool=false,"+
+			"MachineSetPreflightChecks=false,ReconcilerRateLimiting=false")
 	cmd.Dir, cmd.Env = c.dir, []string{"HOME=" + c.dir, "GOGC=200", "KUBE_FEATURE_WatchListClient=false"}
 	started, err := startProcess(cmd, filepath.Join(c.dir, "clusterapi-"+name+".log"))
 	require.NoError(c.t, err)
@@ -133,5 +143,6 @@ metadata: {namespace: %[1]s, name: %[2]s}
 spec:
   controlPlaneRef: {apiGroup: testbed.simmer.dev, kind: StandInControlPlane, name: %[2]s}
   controlPlaneEndpoint: {host: %[6]s, port: %[7]s}
-`, namespace, name, encode(kubeconfig), encode(c.authority.certPEM), encode(c.authority.keyPEM), hostOf(c.addresses.apiServer), portOf(c.addresses.apiServer)))
+`, namespace, name, encode(kubeconfig), encode(c.authority.certPEM), encode(c.authority.keyPEM),
+		hostOf(c.addresses.apiServer), portOf(c.addresses.apiServer)))
 }

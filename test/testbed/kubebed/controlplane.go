@@ -46,7 +46,11 @@ func (c *Cluster) writeControlPlaneFiles() {
 func (c *Cluster) arguments(p part) []string {
 	etcdURL, peerURL := "http://"+c.addresses.etcd, "http://"+c.addresses.etcdPeer
 	controller := []string{
-		"--kubeconfig=parts.kubeconfig", "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=2000",
+		"--kubeconfig=parts.kubeconfig",
+		"--secure-port=0",
+		"--leader-elect=false",
+		"--kube-api-qps=1000",
+		"--kube-api-burst=2000",
 	}
 	return map[part][]string{
 		etcd: {
@@ -60,7 +64,8 @@ func (c *Cluster) arguments(p part) []string {
 			"--bind-address=" + hostOf(c.addresses.apiServer), "--advertise-address=" + hostOf(c.addresses.apiServer),
 			"--service-cluster-ip-range=" + serviceRange, "--endpoint-reconciler-type=none",
 			"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--client-ca-file=ca.crt",
-			"--kubelet-client-certificate=admin.crt", "--kubelet-client-key=admin.key", "--kubelet-preferred-address-types=InternalIP",
+			"--kubelet-client-certificate=admin.crt", "--kubelet-client-key=admin.key",
+			"--kubelet-preferred-address-types=InternalIP",
 			"--service-account-issuer=https://kubernetes.default.svc",
 			"--service-account-key-file=tokens.key", "--service-account-signing-key-file=tokens.key",
 			"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction", "--allow-privileged",

@@ -79,7 +79,8 @@ func buildImage(t testing.TB, goPackage string, names ...string) []byte {
 		"layer.tar":     layer,
 		"manifest.json": fmt.Appendf(nil, `[{"Config": "config.json", "Layers": ["layer.tar"], "RepoTags": %s}]`, tags),
 		"config.json": fmt.Appendf(nil,
-			`{"os": "linux", "architecture": %q, "config": {"Entrypoint": ["/program"]}, "rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`,
+			`{"os": "linux", "architecture": %q, "config": {"Entrypoint": ["/program"]},
+			"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`,
 			runtime.GOARCH, sha256.Sum256(layer)),
 	})
 }

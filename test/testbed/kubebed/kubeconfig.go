@@ -42,9 +42,11 @@ func (c *Cluster) ConfigFrom(kubeconfig string) *rest.Config {
 
 func (c *Cluster) tokenKubeconfig(namespace, account string, boundTo *authenticationv1.BoundObjectReference) string {
 	c.t.Helper()
-	request, err := c.Client.CoreV1().ServiceAccounts(namespace).CreateToken(c.ctx, account, &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(credentialLife.Seconds())), BoundObjectRef: boundTo},
-	}, metav1.CreateOptions{})
+	wanted := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+		ExpirationSeconds: new(int64(credentialLife.Seconds())),
+		BoundObjectRef:    boundTo,
+	}}
+	request, err := c.Client.CoreV1().ServiceAccounts(namespace).CreateToken(c.ctx, account, wanted, metav1.CreateOptions{})
 	require.NoError(c.t, err)
 	user := &clientcmdapi.AuthInfo{Token: request.Status.Token}
 	return c.writeFile(rand.Text()+".kubeconfig", c.kubeconfig(c.addresses.outside, namespace, user))
@@ -53,8 +55,9 @@ func (c *Cluster) tokenKubeconfig(namespace, account string, boundTo *authentica
 func (c *Cluster) kubeconfig(server, namespace string, user *clientcmdapi.AuthInfo) []byte {
 	c.t.Helper()
 	const name = "test"
+	cluster := &clientcmdapi.Cluster{Server: "https://" + server, CertificateAuthorityData: c.authority.certPEM}
 	content, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: "https://" + server, CertificateAuthorityData: c.authority.certPEM}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: user},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: namespace}},
 		CurrentContext: name,

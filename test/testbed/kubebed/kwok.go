@@ -68,7 +68,8 @@ func (c *Cluster) StopKwokNode(name string) {
 	c.t.Helper()
 	c.patchNode(name, fmt.Sprintf(`{"metadata": {"labels": {%q: null}}}`, kwokLabel))
 	c.patchNode(name, fmt.Sprintf(
-		`{"status": {"conditions": [{"type": "Ready", "status": "False", "reason": "KubeletNotReady", "message": "stopped by the test", "lastTransitionTime": %q}]}}`,
+		`{"status": {"conditions": [{"type": "Ready", "status": "False", "reason": "KubeletNotReady",
+			"message": "stopped by the test", "lastTransitionTime": %q}]}}`,
 		time.Now().UTC().Format(time.RFC3339)), "status")
 	// The controller manager does this only if it happened to sample the node while it was ready.
 	c.patchPods(name, PodReady, fmt.Sprintf(
@@ -104,6 +105,7 @@ func (c *Cluster) patchPods(node string, chosen func(*corev1.Pod) bool, patch st
 
 func (c *Cluster) patchNode(name, patch string, subresource ...string) {
 	c.t.Helper()
-	_, err := c.Client.CoreV1().Nodes().Patch(c.ctx, name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...)
+	_, err := c.Client.CoreV1().Nodes().
+		Patch(c.ctx, name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...)
 	require.NoError(c.t, err)
 }

@@ -125,7 +125,8 @@ func runPod(c *Cluster, m *Machine, spec corev1.PodSpec) string {
 		if err != nil {
 			return err
 		}
-		if status = pod.Status; status.Phase != corev1.PodSucceeded && status.Phase != corev1.PodFailed {
+		status = pod.Status
+		if status.Phase != corev1.PodSucceeded && status.Phase != corev1.PodFailed {
 			return fmt.Errorf("it is %s: %v", status.Phase, status.ContainerStatuses)
 		}
 		return nil

@@ -69,7 +69,12 @@ func (n *network) addresses() addresses {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(n.t, err)
 	n.t.Cleanup(func() { require.NoError(n.t, listener.Close()) })
-	a := addresses{etcd: "127.0.0.1:2379", etcdPeer: "127.0.0.1:2380", apiServer: bridgeAddress + ":443", outside: listener.Addr().String()}
+	a := addresses{
+		etcd:      "127.0.0.1:2379",
+		etcdPeer:  "127.0.0.1:2380",
+		apiServer: bridgeAddress + ":443",
+		outside:   listener.Addr().String(),
+	}
 	go func() {
 		for {
 			client, err := listener.Accept()

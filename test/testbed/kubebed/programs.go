@@ -48,8 +48,9 @@ func installPrograms(t testing.TB) programs {
 		}
 		return dir
 	}
+	const condaNeeds = "micromamba on PATH, and " + condaPackages + " from conda-forge"
 	return programs{
-		kubernetes: install("kubernetes", condaPackages, "micromamba on PATH, and "+condaPackages+" from conda-forge", condaInstall),
+		kubernetes: install("kubernetes", condaPackages, condaNeeds, condaInstall),
 		kwok:       install("kwok", kwokPackage, kwokPackage+", and go could not install it", kwokInstall),
 	}
 }

@@ -37,7 +37,10 @@ func (c *Cluster) Deploy(w Workload) {
 	budgets := c.Client.PolicyV1().PodDisruptionBudgets(corev1.NamespaceDefault)
 	_, err = budgets.Create(c.ctx, &policyv1.PodDisruptionBudget{
 		ObjectMeta: deployment.ObjectMeta,
-		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: deployment.Spec.Selector, MinAvailable: new(intstr.FromInt32(w.MinAvailable))},
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector:     deployment.Spec.Selector,
+			MinAvailable: new(intstr.FromInt32(w.MinAvailable)),
+		},
 	}, metav1.CreateOptions{})
 	require.NoError(c.t, err)
 	c.Await("the budget "+w.Name, func(ctx context.Context) error {
@@ -89,7 +92,10 @@ func (c *Cluster) AwaitPods(namespace, selector string, count int) []corev1.Pod 
 
 // PodReady tells whether a pod is ready and not being deleted.
 func PodReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+	if pod.DeletionTimestamp != nil {
+		return false
+	}
+	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
 		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
 	})
 }

@@ -13,11 +13,31 @@ import (
 
 // spellings are lines that hold a credential at §. Few of them can be told by their shape.
 var spellings = []string{
-	"§", "requirepass §", "APP_KEY=§", "password: |\n  §", "<password>§</password>", "url = https://hooks.example/services/T1/§",
-	"podman login -p § registry.example", `{"dsn": "app:§/tcp(db)/app"}`, "§: on", "# was §", "user,§", "key = ${§}", "- §", "[§]", "*§", "naïve §",
+	"§",
+	"requirepass §",
+	"APP_KEY=§",
+	"password: |\n  §",
+	"<password>§</password>",
+	"url = https://hooks.example/services/T1/§",
+	"podman login -p § registry.example",
+	`{"dsn": "app:§/tcp(db)/app"}`,
+	"§: on",
+	"# was §",
+	"user,§",
+	"key = ${§}",
+	"- §",
+	"[§]",
+	"*§",
+	"naïve §",
 }
 
-var argumentSpellings = []string{"netroot=iscsi:user:§@10.0.0.1::::iqn.2026-01.example:disk", "§", "§=1", "rd.luks.key=§", "ip=a,§"}
+var argumentSpellings = []string{
+	"netroot=iscsi:user:§@10.0.0.1::::iqn.2026-01.example:disk",
+	"§",
+	"§=1",
+	"rd.luks.key=§",
+	"ip=a,§",
+}
 
 // Generator is not safe for concurrent use.
 type Generator struct {
@@ -72,7 +92,14 @@ func (g *Generator) Text() string {
 func (g *Generator) Argument() string { return g.spell(pick(g, argumentSpellings...)) }
 
 func (g *Generator) service() string {
-	line := pick(g, "ExecStartPre=/usr/bin/podman login -p §", "Environment=A=§", "# §", "X-§=1", "ExecStart=/usr/bin/app /etc/app.conf §")
+	line := pick(
+		g,
+		"ExecStartPre=/usr/bin/podman login -p §",
+		"Environment=A=§",
+		"# §",
+		"X-§=1",
+		"ExecStart=/usr/bin/app /etc/app.conf §",
+	)
 	return "[Service]\n" + g.spell(line) + "\n"
 }
 
@@ -96,33 +123,53 @@ func (g *Generator) resource(text string) string {
 // entries returns files and units that every variant takes. Each call gives /etc/app.conf new contents, and has some of the rest.
 func (g *Generator) entries(moreStorage string) string {
 	config := "storage:\n  files:\n  - path: /etc/app.conf\n    contents:\n      " + g.resource(g.Text()) + "\n"
-	for _, path := range []string{"/etc/motd", "/etc/redis/redis.conf", "/usr/local/bin/job.sh", "/etc/containers/registries.conf.d/a.conf"} {
+	optional := []string{
+		"/etc/motd",
+		"/etc/redis/redis.conf",
+		"/usr/local/bin/job.sh",
+		"/etc/containers/registries.conf.d/a.conf",
+	}
+	for _, path := range optional {
 		if pick(g, true, true, false) {
-			config += fmt.Sprintf("  - path: %s\n    mode: %s\n    contents:\n      %s\n", path, pick(g, "0644", "0755", "0600"), g.resource(g.Text()))
+			mode := pick(g, "0644", "0755", "0600")
+			config += fmt.Sprintf("  - path: %s\n    mode: %s\n    contents:\n      %s\n", path, mode, g.resource(g.Text()))
 		}
 	}
-	config += "  - path: /etc/containers/systemd/web.container\n    contents:\n      " + g.resource(g.service()) + "\n" + moreStorage
-	config += "systemd:\n  units:\n  - name: app.service\n    enabled: true\n    contents: " + g.scalar(g.service()+"[Install]\nWantedBy=multi-user.target\n", 4) + "\n"
+	config += "  - path: /etc/containers/systemd/web.container\n    contents:\n      " + g.resource(g.service()) + "\n"
+	config += moreStorage
+	unit := g.scalar(g.service()+"[Install]\nWantedBy=multi-user.target\n", 4)
+	config += "systemd:\n  units:\n  - name: app.service\n    enabled: true\n    contents: " + unit + "\n"
 	if pick(g, true, true, false) {
 		config += "    dropins:\n    - name: more.conf\n      contents: " + g.scalar(g.service(), 6) + "\n"
 	}
-	return config + fmt.Sprintf("passwd:\n  users:\n  - name: core\n    password_hash: %s\n    ssh_authorized_keys: [ssh-ed25519 %s]\n", g.Marker(), g.Marker())
+	const user = "passwd:\n  users:\n  - name: core\n    password_hash: %s\n    ssh_authorized_keys: [ssh-ed25519 %s]\n"
+	return config + fmt.Sprintf(user, g.Marker(), g.Marker())
 }
 
-// Butane returns a Fedora CoreOS config. It reads the file local.txt, and downloads from the server at an http:// address.
+// Butane returns a Fedora CoreOS config.
+// It reads the file local.txt, and downloads from the server at an http:// address.
 func (g *Generator) Butane(server string) string {
-	download := fmt.Sprintf("http://user:%s@%s/%s?token=%s", g.Marker(), strings.TrimPrefix(server, "http://"), g.Marker(), g.Marker())
+	host := strings.TrimPrefix(server, "http://")
+	download := fmt.Sprintf("http://user:%s@%s/%s?token=%s", g.Marker(), host, g.Marker(), g.Marker())
 	storage := "  - path: /etc/local.conf\n    contents: {local: local.txt}\n" +
 		"  - path: /etc/appended\n    append:\n    - " + g.resource(g.Text()) + "\n" +
-		fmt.Sprintf("  - path: /opt/download\n    contents:\n      source: %s\n      http_headers: [{name: X-Tenant, value: %s}]\n", download, g.Marker()) +
+		"  - path: /opt/download\n    contents:\n      source: " + download + "\n" +
+		"      http_headers: [{name: X-Tenant, value: " + g.Marker() + "}]\n" +
 		"  links:\n  - {path: /etc/link, target: /run/" + g.Marker() + "}\n"
-	arguments := fmt.Sprintf("kernel_arguments:\n  should_exist: [%q, %q]\n  should_not_exist:\n  - %s\n", g.Argument(), g.Argument(), g.Argument())
+	const section = "kernel_arguments:\n  should_exist: [%q, %q]\n  should_not_exist:\n  - %s\n"
+	arguments := fmt.Sprintf(section, g.Argument(), g.Argument(), g.Argument())
 	return "variant: fcos\nversion: 1.6.0\n" + g.entries(storage) + arguments
 }
 
 // OpenShift returns the Butane of a MachineConfig.
 func (g *Generator) OpenShift(name, role string) string {
-	header := fmt.Sprintf("variant: openshift\nversion: 4.20.0\nmetadata:\n  name: %s\n  labels:\n    machineconfiguration.openshift.io/role: %s\n", name, role)
+	header := fmt.Sprintf(`variant: openshift
+version: 4.20.0
+metadata:
+  name: %s
+  labels:
+    machineconfiguration.openshift.io/role: %s
+`, name, role)
 	return header + g.entries("") + fmt.Sprintf("openshift:\n  kernel_arguments: [%q]\n", g.Argument())
 }
 
@@ -155,7 +202,8 @@ func (g *Generator) Break(config string) string {
 	}
 	line, marker := lines[i], g.Find(lines[i])[0]
 	text := strings.TrimLeft(line, " ")
-	sign := pick(g, `"`, "'", ",", ", ", ": ", "%", "*", "&", "!", "!!", "!!int ", "{", "[", "}", "]", `\`, "\t", "\n", "\x01", ";", "{{ ", "${")
+	sign := pick(g, `"`, "'", ",", ", ", ": ", "%", "*", "&", "!", "!!", "!!int ",
+		"{", "[", "}", "]", `\`, "\t", "\n", "\x01", ";", "{{ ", "${")
 	switch g.random.IntN(6) {
 	case 0:
 		lines[i] = strings.Repeat(" ", g.random.IntN(10)) + text

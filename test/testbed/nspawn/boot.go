@@ -61,7 +61,8 @@ func (m *Machine) runOnce(ctx context.Context) error {
 		_ = cmd.Wait() // The exit status is read below.
 		close(b.ended)
 	}()
-	if b.init = awaitInit(cmd.Process.Pid, b.ended); b.init != nil {
+	b.init = awaitInit(cmd.Process.Pid, b.ended)
+	if b.init != nil {
 		defer context.AfterFunc(ctx, func() { _ = b.init.Kill() })()
 		m.mu.Lock()
 		b.number = m.boot.number + 1

@@ -28,7 +28,8 @@ var recipe string
 //go:embed rpm-ostree.sh
 var rpmOstree string
 
-const basePackages = "systemd,systemd-sysv,dbus,procps,openssh-server,openssh-client,git,libnss-extrausers,selinux-utils,policycoreutils"
+const basePackages = "systemd,systemd-sysv,dbus,procps,openssh-server,openssh-client,git," +
+	"libnss-extrausers,selinux-utils,policycoreutils"
 
 // image returns the tree that machines are copied from, and builds it if no run has yet.
 func image(t testing.TB, extraPackages []string) string {
@@ -46,7 +47,8 @@ func image(t testing.TB, extraPackages []string) string {
 
 	if err := installTools(); err != nil {
 		t.Log(err)
-		testbed.Unavailable(t, "the test machine needs the packages systemd-container and mmdebstrap, and apt could not install them")
+		testbed.Unavailable(t, "the test machine needs the packages systemd-container and mmdebstrap, "+
+			"and apt could not install them")
 	}
 	key := sha256.Sum256([]byte(strings.Join([]string{suite, runtime.GOARCH, packages, recipe, rpmOstree}, "\x00")))
 	tree := filepath.Join(cache, fmt.Sprintf("nspawn-%x", key[:8]))
@@ -62,7 +64,8 @@ func debian() (suite, sources string, err error) {
 	if os.Geteuid() != 0 {
 		return "", "", errors.New("this user is not root")
 	}
-	suite, err = output(exec.Command("sh", "-c", `. /etc/os-release && test "$ID" = debian && printf %s "$VERSION_CODENAME"`))
+	const printSuite = `. /etc/os-release && test "$ID" = debian && printf %s "$VERSION_CODENAME"`
+	suite, err = output(exec.Command("sh", "-c", printSuite))
 	if err != nil {
 		return "", "", errors.New("this system is not Debian")
 	}

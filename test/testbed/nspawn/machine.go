@@ -87,8 +87,10 @@ func Start(t testing.TB, options Options) *Machine {
 		network: options.Network, runsContainers: options.RunsContainers, off: make(chan struct{}), boot: &boot{},
 	}
 	var err error
-	if m.cgroups, err = cgroups("simmer-test-" + rand.Text()); err == nil {
-		_, err = output(exec.Command("unshare", "--mount", "--net", "--pid", "--fork", "test", "-w", filepath.Dir(m.cgroups[0])))
+	m.cgroups, err = cgroups("simmer-test-" + rand.Text())
+	if err == nil {
+		parent := filepath.Dir(m.cgroups[0])
+		_, err = output(exec.Command("unshare", "--mount", "--net", "--pid", "--fork", "test", "-w", parent))
 	}
 	if err != nil {
 		testbed.Unavailable(t, "the test machine needs to make namespaces and control groups: "+err.Error())
@@ -129,7 +131,8 @@ func (m *Machine) copyImage(files map[string]string) error {
 	}
 	defer root.Close()
 	for name, content := range files {
-		name, mode := path.Join(".", name), fs.FileMode(0o644)
+		name := path.Join(".", name)
+		mode := fs.FileMode(0o644)
 		if strings.HasPrefix(content, "#!") {
 			mode = 0o755
 		}

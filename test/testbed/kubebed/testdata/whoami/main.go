@@ -19,7 +19,8 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	response, err := client.Post(config.Host+"/apis/authentication.k8s.io/v1/selfsubjectreviews", "application/json", strings.NewReader("{}"))
+	const reviews = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+	response, err := client.Post(config.Host+reviews, "application/json", strings.NewReader("{}"))
 	if err != nil {
 		log.Fatal(err)
 	}
