@@ -116,7 +116,7 @@ func startLoop(b *testing.B, url string, nodes int) *loop {
 }
 
 func (l *loop) await(done func(step) bool) {
-	patience := time.After(5 * time.Minute)
+	waitTimeout := time.After(5 * time.Minute)
 	for {
 		select {
 		case s := <-l.steps:
@@ -125,7 +125,7 @@ func (l *loop) await(done func(step) bool) {
 			if done(s) {
 				return
 			}
-		case <-patience:
+		case <-waitTimeout:
 			l.b.Fatal("the loop has stopped moving")
 		}
 	}

@@ -40,7 +40,7 @@ func TestNoNodeGetsMoreThanThePlan(t *testing.T) {
 	for seed := range histories() {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			assert.Empty(t, newTrial(t, testbed.BuildSimmer(t), seed).firstBreach())
+			assert.Empty(t, newTrial(t, testbed.BuildSimmer(t), seed).firstViolation())
 		})
 	}
 }
@@ -54,8 +54,8 @@ func TestAPlanThatOverlooksSomethingIsCaught(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			program := testbed.BuildFaultySimmer(t, fault.file, fault.sound, fault.faulty)
 			for seed := range defaultHistories {
-				if breach := newTrial(t, program, seed).firstBreach(); breach != "" {
-					t.Log(breach)
+				if violation := newTrial(t, program, seed).firstViolation(); violation != "" {
+					t.Log(violation)
 					return
 				}
 			}
@@ -71,7 +71,7 @@ type trial struct {
 	model  *fleetModel
 	// resume is the command that lifts the pause, if there is one.
 	resume []string
-	story  []string
+	events []string
 }
 
 func newTrial(t *testing.T, program string, seed int) *trial {
@@ -85,8 +85,8 @@ func newTrial(t *testing.T, program string, seed int) *trial {
 	return &trial{sandbox: s, random: random, model: newFleetModel(random)}
 }
 
-// firstBreach tells the history up to the first commit that did more than its plan said; "" if none did.
-func (tr *trial) firstBreach() string {
+// firstViolation returns the history up to the first commit that did more than its plan said; "" if none did.
+func (tr *trial) firstViolation() string {
 	tr.Commit("Start", tr.model.files())
 	tr.run()
 	for range historyLength {
@@ -95,7 +95,7 @@ func (tr *trial) firstBreach() string {
 		tr.WorkGit("push", "--quiet", "origin", "HEAD:refs/heads/main")
 		// The next commit may come before the loop has seen this one.
 		if tr.random.IntN(6) == 0 {
-			tr.tell("not run")
+			tr.record("not run")
 			continue
 		}
 		if tr.resume != nil && tr.random.IntN(3) == 0 {
@@ -104,19 +104,19 @@ func (tr *trial) firstBreach() string {
 		}
 		for node, level := range tr.run() {
 			if level.Above(planned) {
-				tr.tell(fmt.Sprintf("%s got %s", node, level))
-				return strings.Join(tr.story, "\n")
+				tr.record(fmt.Sprintf("%s got %s", node, level))
+				return strings.Join(tr.events, "\n")
 			}
 		}
 	}
 	return ""
 }
 
-func (tr *trial) tell(event string) { tr.story = append(tr.story, event) }
+func (tr *trial) record(event string) { tr.events = append(tr.events, event) }
 
 func (tr *trial) command(args []string) {
 	tr.Remote(args[0], args[1:]...)
-	tr.tell(strings.Join(args, " "))
+	tr.record(strings.Join(args, " "))
 }
 
 // disturb does what happens to a fleet between commits.
@@ -132,14 +132,14 @@ func (tr *trial) disturb() {
 	case 3:
 		failing := oneOf(tr.random, "", "Restart app.service\n")
 		tr.Put(node, "fail", failing)
-		tr.tell(fmt.Sprintf("%s fails %q", node, failing))
+		tr.record(fmt.Sprintf("%s fails %q", node, failing))
 	case 4:
 		// No plan can know of drift before the loop has seen it, which takes a commit that loads.
 		if tr.model.undeclared {
 			return
 		}
 		tr.Put(node, "root/etc/a.conf", "by hand\n")
-		tr.tell(node + " drifts")
+		tr.record(node + " drifts")
 		tr.run()
 	}
 }
@@ -174,9 +174,9 @@ func (tr *trial) propose() disruption.Level {
 	if process.Status() == 0 {
 		level = driver.ParsePlan(tr.t, process.Stdout.String()).Disruption
 	} else {
-		require.True(tr.t, tr.model.undeclared, "%s\n%s\n%s", strings.Join(tr.story, "\n"), edits, process.Output())
+		require.True(tr.t, tr.model.undeclared, "%s\n%s\n%s", strings.Join(tr.events, "\n"), edits, process.Output())
 	}
-	tr.tell(fmt.Sprintf("%s (%s clone, notes %t): planned %s", strings.Join(edits, "; "), kind.name, withNotes, level))
+	tr.record(fmt.Sprintf("%s (%s clone, notes %t): planned %s", strings.Join(edits, "; "), kind.name, withNotes, level))
 	return level
 }
 
@@ -230,7 +230,7 @@ func (tr *trial) run() map[string]disruption.Level {
 			levels[node] = levels[node].Max(disruption.Action{Type: disruption.ActionType(kind)}.Level())
 		}
 	}
-	tr.tell(fmt.Sprint("ran: ", tr.Note("main").State, " ", levels))
+	tr.record(fmt.Sprint("ran: ", tr.Note("main").State, " ", levels))
 	return levels
 }
 

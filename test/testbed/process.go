@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// patience bounds each wait for a Process.
-const patience = 3 * time.Minute
+// waitTimeout bounds each wait for a Process.
+const waitTimeout = 3 * time.Minute
 
 // Buffer can be read while it is written to.
 type Buffer struct {
@@ -60,7 +60,7 @@ func Start(t testing.TB, program string, environment []string, args ...string) *
 	}), environment...)
 	p.command.Stdout = &p.Stdout
 	p.command.Stderr = &p.Stderr
-	p.command.WaitDelay = patience
+	p.command.WaitDelay = waitTimeout
 	require.NoError(t, p.command.Start())
 	go func() {
 		_ = p.command.Wait() // The status says what matters.
@@ -93,7 +93,7 @@ func (p *Process) Status() int {
 	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		require.FailNow(p.t, "the process has not exited", "%v", p.command.Args[1:])
 	}
 	return p.command.ProcessState.ExitCode()
@@ -132,7 +132,7 @@ func (p *Process) Output() string { return p.Stdout.String() + p.Stderr.String()
 // AwaitOutput waits until the output holds a text.
 func (p *Process) AwaitOutput(text string) {
 	p.t.Helper()
-	for deadline := time.Now().Add(patience); !strings.Contains(p.Output(), text); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !strings.Contains(p.Output(), text); time.Sleep(20 * time.Millisecond) {
 		require.True(p.t, time.Now().Before(deadline), "waiting for the output %s", text)
 	}
 }

@@ -81,7 +81,7 @@ func BenchmarkNoneChange(b *testing.B) {
 	for _, size := range []int{1000, 5000} {
 		b.Run(fmt.Sprint("nodes=", size), func(b *testing.B) {
 			in := newInstallation(b, startControlPlane(b, kubebed.Options{Bare: true}, deploy), "many")
-			crowd := newCrowd(in, numbered("many", size))
+			agents := newFakeAgents(in, numbered("many", size))
 			controller := in.Start("--schedule", "@every 1s")
 			rollOut := func(commit string) {
 				for deadline := time.Now().Add(20 * time.Minute); in.Note(commit).State != plan.Succeeded; time.Sleep(4 * driver.PollInterval) {
@@ -103,7 +103,7 @@ func BenchmarkNoneChange(b *testing.B) {
 			peak := in.peakMegabytes(controller)
 			controller.Terminate()
 
-			bare := crowd.writeBare(writes)
+			bare := agents.writeBare(writes)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(took.Seconds(), "s/simmer")
 			b.ReportMetric(bare.Seconds(), "s/bare")

@@ -25,7 +25,7 @@ func nodesThatAreDownKeepTheBudget(t *testing.T, in *installation) {
 	breakpoint.AwaitHit()
 	in.StopKwokNode("down-1")
 	breakpoint.Continue()
-	in.look("status", "--watch").AwaitOutput("waiting for the Node to be Ready")
+	in.inspect("status", "--watch").AwaitOutput("waiting for the Node to be Ready")
 	assert.True(t, in.cordoned("down-1"))
 	in.RequireActions(nil, "down-2")
 

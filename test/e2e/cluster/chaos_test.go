@@ -62,12 +62,13 @@ func buildWithBudgetBug(t *testing.T) string {
 	return testbed.BuildFaultySimmer(t, "../../../reconciler/rollout/pool.go", sound, sound+"+1")
 }
 
-// campaign injects faults in rounds. Each round pushes a change, strikes while that rolls out, mends all, and lets it settle.
+// campaign injects faults in rounds. Each round pushes a change, injects faults while that rolls out,
+// undoes those that last, and lets the pool settle.
 type campaign struct {
 	*installation
 	random   *rand.Rand
 	checker  *checker
-	api, git *cable
+	api, git *tcpProxy
 	// arguments are the controller's.
 	arguments  []string
 	secrets    string
@@ -78,14 +79,14 @@ type campaign struct {
 	history    []map[string]string
 	head       string
 	injected   map[string]int
-	strikes    int
-	mends      map[string]mend
+	faultCount int
+	faultEnds  map[string]faultEnd
 	round      chaosRound
 	restartsAt int
 }
 
-// mend ends a fault that lasts, when a number of strikes is reached.
-type mend struct {
+// faultEnd ends a fault that lasts, once the count of injected faults has reached `at`.
+type faultEnd struct {
 	at int
 	do func()
 }
@@ -95,14 +96,14 @@ type chaosRound struct {
 	// good is the last config without a bad change, in a round that has pushed one.
 	good    map[string]string
 	deleted bool
-	story   []string
+	events  []string
 }
 
 func newCampaign(in *installation, seed uint64) *campaign {
-	c := &campaign{installation: in, random: rand.New(rand.NewPCG(seed, 0)), secrets: in.t.TempDir(), injected: map[string]int{}, mends: map[string]mend{}}
+	c := &campaign{installation: in, random: rand.New(rand.NewPCG(seed, 0)), secrets: in.t.TempDir(), injected: map[string]int{}, faultEnds: map[string]faultEnd{}}
 	remote, err := url.Parse(in.ServeHTTP())
 	require.NoError(in.t, err)
-	c.api, c.git = newCable(in.t, strings.TrimPrefix(in.Config.Host, "https://")), newCable(in.t, remote.Host)
+	c.api, c.git = newTCPProxy(in.t, strings.TrimPrefix(in.Config.Host, "https://")), newTCPProxy(in.t, remote.Host)
 	remote.Host = c.git.address
 	in.Flags = append(in.Flags, "--kubeconfig", c.api.reroute(in.t, in.controllerKubeconfig))
 	in.agentKubeconfig = c.api.reroute(in.t, in.Kubeconfig)
@@ -126,7 +127,7 @@ func newCampaign(in *installation, seed uint64) *campaign {
 // run returns the promises that were broken, and stops at the first round that breaks one.
 func (c *campaign) run(faults int) []string {
 	c.restartsAt = faults / 2
-	for rounds := 1; c.strikes < faults && len(c.checker.broken()) == 0; rounds++ {
+	for rounds := 1; c.faultCount < faults && len(c.checker.broken()) == 0; rounds++ {
 		c.round = chaosRound{}
 		c.checker.beginRound(c.files)
 		if rounds%4 == 2 {
@@ -136,20 +137,20 @@ func (c *campaign) run(faults int) []string {
 		}
 		for range 6 + c.random.IntN(9) {
 			time.Sleep(time.Duration(c.random.IntN(300)) * time.Millisecond)
-			c.strike()
+			c.injectFault()
 		}
 		c.endRound()
-		c.t.Logf("round %d: %s", rounds, strings.Join(c.round.story, ", "))
+		c.t.Logf("round %d: %s", rounds, strings.Join(c.round.events, ", "))
 	}
 	c.checker.checkRecords(c.processes)
-	c.t.Logf("%d faults: %v", c.strikes, c.injected)
+	c.t.Logf("%d faults: %v", c.faultCount, c.injected)
 	return c.checker.broken()
 }
 
 func (c *campaign) endRound() {
-	pause, paused := c.mends["pause"]
-	delete(c.mends, "pause")
-	c.mendAll(func(mend) bool { return true })
+	pause, paused := c.faultEnds["pause"]
+	delete(c.faultEnds, "pause")
+	c.endFaults(func(faultEnd) bool { return true })
 	if paused {
 		c.checker.awaitRest(c.head, c.history)
 		pause.do()
@@ -175,10 +176,10 @@ func (c *campaign) settle() {
 	c.checker.awaitSuccess(c.head, c.files)
 }
 
-func (c *campaign) mendAll(due func(mend) bool) {
-	for _, name := range sortedKeys(c.mends) {
-		if m := c.mends[name]; due(m) {
-			delete(c.mends, name)
+func (c *campaign) endFaults(due func(faultEnd) bool) {
+	for _, name := range sortedKeys(c.faultEnds) {
+		if m := c.faultEnds[name]; due(m) {
+			delete(c.faultEnds, name)
 			m.do()
 		}
 	}
@@ -202,20 +203,20 @@ func (c *campaign) change() {
 	if c.random.IntN(3) == 0 {
 		c.files[noneFile] = c.next()
 	}
-	c.round.story = append(c.round.story, "change "+path)
+	c.round.events = append(c.round.events, "change "+path)
 	c.commit()
 }
 
 func (c *campaign) pushBadChange() {
-	c.round.good, c.round.story = maps.Clone(c.files), []string{"a bad change"}
+	c.round.good, c.round.events = maps.Clone(c.files), []string{"a bad change"}
 	for _, name := range c.nodes {
-		c.arm(name)
+		c.failBadAction(name)
 	}
 	c.files[badFile] = c.next()
 	c.commit()
 }
 
-func (c *campaign) arm(node string) {
+func (c *campaign) failBadAction(node string) {
 	c.Put(node, "fail", badAction+"\n")
 }
 
@@ -234,7 +235,7 @@ func (c *campaign) addNode(files map[string]string) {
 	c.addBareNodes(kubebed.NodeOptions{}, name)
 	c.files = current
 	if c.round.good != nil {
-		c.arm(name)
+		c.failBadAction(name)
 	}
 	c.checker.follow(name)
 	c.nodes = append(c.nodes, name)
@@ -253,7 +254,7 @@ func (c *campaign) restartAgent(name string) {
 func (c *campaign) startLeader() {
 	c.leader = c.installation.Start(c.arguments...)
 	c.processes = append(c.processes, c.leader)
-	c.checker.tend = func() {
+	c.checker.whileWaiting = func() {
 		if !c.leader.Running() {
 			c.startLeader()
 		}
@@ -263,36 +264,36 @@ func (c *campaign) startLeader() {
 type fault struct {
 	name   string
 	weight int
-	// inject returns what mends a fault that lasts.
-	inject func() (mend func())
+	// inject returns what undoes a fault that lasts.
+	inject func() (undo func())
 }
 
-func (c *campaign) strike() {
-	c.strikes++
-	c.mendAll(func(m mend) bool { return m.at <= c.strikes })
-	c.checker.tend()
+func (c *campaign) injectFault() {
+	c.faultCount++
+	c.endFaults(func(m faultEnd) bool { return m.at <= c.faultCount })
+	c.checker.whileWaiting()
 	var choice []fault
 	for _, f := range c.faults() {
-		if _, lasting := c.mends[f.name]; !lasting {
+		if _, lasting := c.faultEnds[f.name]; !lasting {
 			choice = append(choice, slices.Repeat([]fault{f}, f.weight)...)
 		}
 	}
 	f := choice[c.random.IntN(len(choice))]
-	if c.strikes == c.restartsAt {
+	if c.faultCount == c.restartsAt {
 		f = fault{name: "API server killed", inject: func() func() { c.RestartAPIServer(); return nil }}
 	}
 	c.injected[f.name]++
-	c.round.story = append(c.round.story, f.name)
+	c.round.events = append(c.round.events, f.name)
 	if do := f.inject(); do != nil {
-		c.mends[f.name] = mend{c.strikes + 1 + c.random.IntN(4), do}
+		c.faultEnds[f.name] = faultEnd{c.faultCount + 1 + c.random.IntN(4), do}
 	}
 }
 
 func (c *campaign) faults() []fault {
 	node := c.nodes[c.random.IntN(len(c.nodes))]
 	instant := func(do func()) func() func() { return func() func() { do(); return nil } }
-	pull := func(line *cable) func() func() {
-		return func() func() { line.set(true); return func() { line.set(false) } }
+	cut := func(proxy *tcpProxy) func() func() {
+		return func() func() { proxy.setCut(true); return func() { proxy.setCut(false) } }
 	}
 	// A bad change is left on the branch, so that it can be seen to stop.
 	pushes := 2
@@ -304,8 +305,8 @@ func (c *campaign) faults() []fault {
 		{"busy agent killed", 6, instant(func() { c.restartAgent(cmp.Or(c.checker.awaitBusy(), node)) })},
 		{"controller killed", 6, instant(func() { c.leader.Kill(); c.startLeader() })},
 		{"second leader", 2, c.startRival},
-		{"API outage", 2, pull(c.api)},
-		{"git outage", 3, pull(c.git)},
+		{"API outage", 2, cut(c.api)},
+		{"git outage", 3, cut(c.git)},
 		{"plans rejected", 2, func() func() { return c.RejectPushes("refs/heads/simmer/plans") }},
 		{"notes rejected", 2, func() func() { return c.RejectPushes("refs/notes") }},
 		{"pause", 3, func() func() { c.Remote("pause"); return func() { c.Remote("resume") } }},

@@ -28,13 +28,13 @@ import (
 // checker holds Simmer to its seven promises from outside: by the nodes' disks, by git and by the API server.
 type checker struct {
 	*installation
-	// tend is called during each wait.
-	tend func()
+	// whileWaiting is called during each wait, to start again a controller that has exited.
+	whileWaiting func()
 
-	mu       sync.Mutex
-	breaches []string
-	disks    map[string]*disk
-	secrets  []string
+	mu         sync.Mutex
+	violations []string
+	disks      map[string]*disk
+	secrets    []string
 	// commits holds the files of each. edits counts by file the commits of this round that changed it from last.
 	commits map[string]map[string]string
 	last    map[string]string
@@ -78,7 +78,7 @@ func newChecker(in *installation) *checker {
 func (k *checker) broken() []string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return slices.Clone(k.breaches)
+	return slices.Clone(k.violations)
 }
 
 func (k *checker) require(holds bool, promise int, format string, args ...any) {
@@ -89,8 +89,8 @@ func (k *checker) require(holds bool, promise int, format string, args ...any) {
 
 // expect is require for a caller that has the lock.
 func (k *checker) expect(holds bool, promise int, format string, args ...any) {
-	if breach := fmt.Sprintf("promise %d: ", promise) + fmt.Sprintf(format, args...); !holds && !slices.Contains(k.breaches, breach) {
-		k.breaches = append(k.breaches, breach)
+	if violation := fmt.Sprintf("promise %d: ", promise) + fmt.Sprintf(format, args...); !holds && !slices.Contains(k.violations, violation) {
+		k.violations = append(k.violations, violation)
 	}
 }
 
@@ -286,7 +286,7 @@ func (k *checker) watchCluster(ctx context.Context) {
 // within waits for something that a promise says will come.
 func (k *checker) within(promise int, commit, what string, done func() bool) {
 	for deadline := time.Now().Add(driver.Timeout); len(k.broken()) == 0 && !done(); time.Sleep(2 * driver.PollInterval) {
-		k.tend()
+		k.whileWaiting()
 		if time.Now().After(deadline) {
 			k.require(false, promise, "%s did not come; the note says %+v\n%s", what, k.Note(commit), k.kubectl("get", "nodeconfigs,nodes"))
 		}
@@ -307,7 +307,7 @@ func (k *checker) atRest(passes func(files map[string]string) bool) (rests bool)
 	k.locked(func() {
 		rests = !slices.ContainsFunc(sortedKeys(k.disks), func(node string) bool { return k.journal(node) != "" || !passes(k.disks[node].files) })
 	})
-	return rests && k.cordons.countAfresh(chaosNodes)
+	return rests && k.cordons.resetExtremes(chaosNodes)
 }
 
 // awaitRest is for promise 3: under a pause each node comes to rest on the whole of one commit.

@@ -24,7 +24,7 @@ func TestInstallations(t *testing.T) {
 	}{
 		{"surge", aFilesystemChangeCyclesWithSurge},
 		{"percent", aCycleKeepsPercentages},
-		{"stillborn", aNodeThatIsNotFitIsUndone},
+		{"unfit", aNodeThatIsNotFitIsUndone},
 		{"parked", aBlockedDrainParksAReplacement},
 		{"dead", oneDeadNodeIsReplaced},
 		{"gate", aClosingGateEndsADrain},

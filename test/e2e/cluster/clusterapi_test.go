@@ -34,11 +34,11 @@ func TestClusterAPI(t *testing.T) {
 	var running errgroup.Group
 	for _, scenario := range []struct {
 		name, namespace string
-		run             func(*testing.T, *estate)
+		run             func(*testing.T, *machineDeployment)
 	}{
 		{"rolling", ownMachines, aPauseStopsARolloutBetweenNodes},
 		{"killed", ownMachines, aKilledControllerResumesTheRollout},
-		{"stillborn", ownMachines, aMachineThatNeverComesUpFails},
+		{"unfit", ownMachines, aMachineThatNeverComesUpFails},
 		{"kubeadm", otherMachines, aCycleKeepsTheKubeadmJoin},
 		{"inplace", otherMachines, changesInPlaceReachTheTemplate},
 		{"foreign", ownMachines, othersPausesStandAndFaultsAreNamed},
@@ -48,7 +48,7 @@ func TestClusterAPI(t *testing.T) {
 	} {
 		running.Go(func() error {
 			t.Run(scenario.name, func(t *testing.T) {
-				scenario.run(t, newEstate(newInstallation(t, c, scenario.name), scenario.namespace))
+				scenario.run(t, newMachineDeployment(newInstallation(t, c, scenario.name), scenario.namespace))
 			})
 			return nil
 		})
@@ -69,149 +69,151 @@ func TestClusterAPIRefusesAFieldWithoutACluster(t *testing.T) {
 }
 
 // requireReplaced requires that just as many machines were made as were replaced, one at a time and each before an old one went.
-func (e *estate) requireReplaced(old []string, made int) {
-	e.t.Helper()
-	require.Len(e.t, e.machines, len(old))
-	for _, name := range e.names() {
-		require.NotContains(e.t, old, name)
-		require.Equal(e.t, e.disk, e.disks[name])
-		require.Equal(e.t, e.files[rebootFile], e.File(name, rebootFile))
-		e.RequireActions(nil, name)
+func (md *machineDeployment) requireReplaced(old []string, made int) {
+	md.t.Helper()
+	require.Len(md.t, md.machines, len(old))
+	for _, name := range md.names() {
+		require.NotContains(md.t, old, name)
+		require.Equal(md.t, md.disk, md.disks[name])
+		require.Equal(md.t, md.files[rebootFile], md.File(name, rebootFile))
+		md.RequireActions(nil, name)
 	}
-	require.Len(e.t, e.seen, made)
-	require.Equal(e.t, len(old), e.least, "the fewest nodes in service")
-	require.Equal(e.t, len(old)+1, e.most, "the most machines")
-	require.Empty(e.t, field(e.deployment(), "spec.template.spec.readinessGates"))
-	require.NotContains(e.t, e.deployment().GetAnnotations(), pausedAnnotation)
+	require.Len(md.t, md.seen, made)
+	require.Equal(md.t, len(old), md.least, "the fewest nodes in service")
+	require.Equal(md.t, len(old)+1, md.most, "the most machines")
+	require.Empty(md.t, field(md.deployment(), "spec.template.spec.readinessGates"))
+	require.NotContains(md.t, md.deployment().GetAnnotations(), pausedAnnotation)
 }
 
-func (e *estate) plans() string { return e.Git("rev-list", "--count", "simmer/plans/"+e.Name) }
+func (md *machineDeployment) plans() string {
+	return md.Git("rev-list", "--count", "simmer/plans/"+md.Name)
+}
 
 // cycle returns once all the machines are new.
-func (e *estate) cycle(commit string) {
-	e.t.Helper()
-	old := e.names()
-	e.Remote("cycle", "--pool", "worker")
-	e.Await("the old machines to go", func() bool {
-		return !slices.ContainsFunc(old, func(name string) bool { return e.machines[name] != nil })
+func (md *machineDeployment) cycle(commit string) {
+	md.t.Helper()
+	old := md.names()
+	md.Remote("cycle", "--pool", "worker")
+	md.Await("the old machines to go", func() bool {
+		return !slices.ContainsFunc(old, func(name string) bool { return md.machines[name] != nil })
 	})
-	e.AwaitNote(commit, plan.Succeeded)
+	md.AwaitNote(commit, plan.Succeeded)
 }
 
-func aPauseStopsARolloutBetweenNodes(t *testing.T, e *estate) {
-	e.joiningBySecret(2)
-	old := e.names()
+func aPauseStopsARolloutBetweenNodes(t *testing.T, md *machineDeployment) {
+	md.joiningBySecret(2)
+	old := md.names()
 
-	e.disk, e.stillborn = "data", true
-	commit := e.push(rebootFile, "1")
-	e.Await("the first new machine", func() bool { return len(e.machines) == 3 })
-	plans := e.plans()
-	assert.Contains(t, e.Git("show", "simmer/plans/"+e.Name+":README.md"), "2 machines will be created and 2 deleted")
-	e.Remote("pause")
-	e.Await("the pause", func() bool {
-		return e.deployment().GetAnnotations()[pausedAnnotation] == "simmer simmer-system/"+e.Name
+	md.disk, md.bootsFail = "data", true
+	commit := md.push(rebootFile, "1")
+	md.Await("the first new machine", func() bool { return len(md.machines) == 3 })
+	plans := md.plans()
+	assert.Contains(t, md.Git("show", "simmer/plans/"+md.Name+":README.md"), "2 machines will be created and 2 deleted")
+	md.Remote("pause")
+	md.Await("the pause", func() bool {
+		return md.deployment().GetAnnotations()[pausedAnnotation] == "simmer simmer-system/"+md.Name
 	})
 
 	// The machine that was on its way is seen through, and counts, and yet no old one goes.
-	e.stillborn = false
-	e.AwaitNote(commit, plan.Paused)
-	e.Await("the new machine to be available", func() bool {
-		return strings.Contains(field(e.machines[e.seen[2]], "status.conditions"), "reason:Available status:True type:Available")
+	md.bootsFail = false
+	md.AwaitNote(commit, plan.Paused)
+	md.Await("the new machine to be available", func() bool {
+		return strings.Contains(field(md.machines[md.seen[2]], "status.conditions"), "reason:Available status:True type:Available")
 	})
-	require.ElementsMatch(t, e.seen, e.names())
-	require.Len(t, e.seen, 3)
+	require.ElementsMatch(t, md.seen, md.names())
+	require.Len(t, md.seen, 3)
 	var status string
-	e.Await("the status to show the swap", func() bool {
-		status = e.look(append([]string{"status", "--repo", e.URL}, e.flags...)...).Wait(0).Output()
+	md.Await("the status to show the swap", func() bool {
+		status = md.inspect(append([]string{"status", "--repo", md.URL}, md.flags...)...).Wait(0).Output()
 		return strings.Contains(status, "waiting for Cluster API to delete an old machine")
 	})
-	assert.Contains(t, status, e.seen[2])
+	assert.Contains(t, status, md.seen[2])
 
-	e.Remote("resume")
-	note := e.AwaitNote(commit, plan.Succeeded)
-	e.requireReplaced(old, 4)
-	require.Equal(t, plans, e.plans(), "progress commits no plan")
-	require.Equal(t, "first-token", e.File(e.seen[3], joinFile))
-	require.Equal(t, "map[rollingUpdate:map[maxSurge:1 maxUnavailable:0] type:RollingUpdate]", field(e.deployment(), "spec.rollout.strategy"))
+	md.Remote("resume")
+	note := md.AwaitNote(commit, plan.Succeeded)
+	md.requireReplaced(old, 4)
+	require.Equal(t, plans, md.plans(), "progress commits no plan")
+	require.Equal(t, "first-token", md.File(md.seen[3], joinFile))
+	require.Equal(t, "map[rollingUpdate:map[maxSurge:1 maxUnavailable:0] type:RollingUpdate]", field(md.deployment(), "spec.rollout.strategy"))
 	replacements := note.Pools[0].Replacements
 	require.Len(t, replacements, 2)
 	for i, r := range replacements {
 		assert.Equal(t, "replaced", r.Step)
 		assert.Contains(t, old, r.Old)
-		assert.Equal(t, e.seen[2+i], r.New)
+		assert.Equal(t, md.seen[2+i], r.New)
 		assert.True(t, !r.Created.IsZero() && !r.Ready.Before(r.Created) && !r.Deleted.Before(r.Ready), "%+v", r)
 	}
 	assert.GreaterOrEqual(t, replacements[0].Ready.Sub(replacements[0].Created), 2*time.Second, "the first soak")
 }
 
-func aKilledControllerResumesTheRollout(t *testing.T, e *estate) {
-	controller := e.joiningBySecret(2)
-	old := e.names()
+func aKilledControllerResumesTheRollout(t *testing.T, md *machineDeployment) {
+	controller := md.joiningBySecret(2)
+	old := md.names()
 	// Each thing that the controller or Cluster API writes changes this.
 	state := func() string {
-		text := fmt.Sprint(e.supplied(), e.deployment().GetAnnotations()["simmer.dev/replacement"])
-		for _, name := range e.names() {
-			machine := e.machines[name]
+		text := fmt.Sprint(md.bootstrapSecrets(), md.deployment().GetAnnotations()["simmer.dev/replacement"])
+		for _, name := range md.names() {
+			machine := md.machines[name]
 			admitted := strings.Contains(field(machine, "status.conditions"), "type:SimmerAdmitted")
 			text += fmt.Sprint(name, machine.GetDeletionTimestamp(), field(machine, "status.nodeRef"), admitted)
-			if object, err := e.objects.Get(t.Context(), name, metav1.GetOptions{}); err == nil {
+			if object, err := md.objects.Get(t.Context(), name, metav1.GetOptions{}); err == nil {
 				text += fmt.Sprint(object.Spec.Assignment != nil, object.Status.Current)
 			}
 		}
 		return text
 	}
 	last, kills := state(), 0
-	e.replace(", always: true")
-	commit := e.push(rebootFile, "1")
+	md.replace(", always: true")
+	commit := md.push(rebootFile, "1")
 	for done := false; !done; kills++ {
-		e.Await("the next step", func() bool {
-			done = e.Note(commit).State == plan.Succeeded
+		md.Await("the next step", func() bool {
+			done = md.Note(commit).State == plan.Succeeded
 			return done || state() != last
 		})
 		controller.Kill()
-		last, controller = state(), e.Start()
+		last, controller = state(), md.Start()
 	}
-	e.provision()
+	md.provision()
 	require.GreaterOrEqual(t, kills, 8)
-	e.requireReplaced(old, 4)
-	require.Equal(t, []string{e.Name + "-simmer-1"}, e.supplied())
-	require.Len(t, e.Note(commit).Pools[0].Replacements, 2)
+	md.requireReplaced(old, 4)
+	require.Equal(t, []string{md.Name + "-simmer-1"}, md.bootstrapSecrets())
+	require.Len(t, md.Note(commit).Pools[0].Replacements, 2)
 }
 
-func aMachineThatNeverComesUpFails(t *testing.T, e *estate) {
-	controller := e.joiningBySecret(2)
-	old := e.names()
+func aMachineThatNeverComesUpFails(t *testing.T, md *machineDeployment) {
+	controller := md.joiningBySecret(2)
+	old := md.names()
 	// The time is cut short only once the machine is there, however long Cluster API takes to make it.
 	timeout := func(limit string) string {
-		e.replace(", maxSurge: 2, maxUnavailable: 1, readyTimeout: " + limit)
-		return e.push()
+		md.replace(", maxSurge: 2, maxUnavailable: 1, readyTimeout: " + limit)
+		return md.push()
 	}
-	e.disk, e.stillborn = "data", true
+	md.disk, md.bootsFail = "data", true
 	timeout("1h")
-	e.Await("a new machine", func() bool { return len(e.seen) == 3 })
-	e.AwaitNote(timeout("1s"), plan.Failed,
-		"the new machine "+e.seen[2]+" was no healthy node within replace.readyTimeout (1s), and is waiting for its Node", "simmer retry")
-	require.Len(t, e.seen, 3, "one machine goes first")
+	md.Await("a new machine", func() bool { return len(md.seen) == 3 })
+	md.AwaitNote(timeout("1s"), plan.Failed,
+		"the new machine "+md.seen[2]+" was no healthy node within replace.readyTimeout (1s), and is waiting for its Node", "simmer retry")
+	require.Len(t, md.seen, 3, "one machine goes first")
 
-	e.AwaitNote(timeout("1h"), plan.Failed)
-	e.Remote("retry", "--pool", "worker")
-	e.Await("another machine in its place", func() bool { return len(e.seen) == 4 && e.machines[e.seen[2]] == nil })
-	e.AwaitNote(timeout("1s"), plan.Failed, "the new machine "+e.seen[3]+" was no healthy node")
+	md.AwaitNote(timeout("1h"), plan.Failed)
+	md.Remote("retry", "--pool", "worker")
+	md.Await("another machine in its place", func() bool { return len(md.seen) == 4 && md.machines[md.seen[2]] == nil })
+	md.AwaitNote(timeout("1s"), plan.Failed, "the new machine "+md.seen[3]+" was no healthy node")
 
 	// A revert takes the failed machine away, and leaves the old ones be.
-	e.replace("")
-	e.disk = ""
-	e.AwaitNote(e.push(), plan.Succeeded)
-	require.Equal(t, old, e.names())
-	require.Len(t, e.seen, 4)
-	require.Equal(t, 2, e.least)
-	require.Equal(t, e.Name+"-join", field(e.deployment(), "spec.template.spec.bootstrap.dataSecretName"))
-	e.Await("the unused bootstrap data to go", func() bool { return len(e.supplied()) == 0 })
+	md.replace("")
+	md.disk = ""
+	md.AwaitNote(md.push(), plan.Succeeded)
+	require.Equal(t, old, md.names())
+	require.Len(t, md.seen, 4)
+	require.Equal(t, 2, md.least)
+	require.Equal(t, md.Name+"-join", field(md.deployment(), "spec.template.spec.bootstrap.dataSecretName"))
+	md.Await("the unused bootstrap data to go", func() bool { return len(md.bootstrapSecrets()) == 0 })
 	require.NotContains(t, controller.Output(), "no longer boots", "it was Simmer that took the template back")
 }
 
-func aCycleKeepsTheKubeadmJoin(t *testing.T, e *estate) {
-	e.Apply(fmt.Sprintf(`apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
+func aCycleKeepsTheKubeadmJoin(t *testing.T, md *machineDeployment) {
+	md.Apply(fmt.Sprintf(`apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
 kind: KubeadmConfigTemplate
 metadata: {namespace: %s, name: %s}
 spec:
@@ -223,186 +225,186 @@ spec:
         containerLinuxConfig:
           strict: true
           additionalConfig: "storage: {files: [{path: /etc/extra, filesystem: root, mode: 0644, contents: {inline: kept}}]}"
-`, e.namespace, e.Name))
+`, md.namespace, md.Name))
 	secrets := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(secrets, "password"), []byte("open-sesame"), 0o600))
-	e.flags, e.disk = append(e.flags, "--secrets-dir", secrets), "data"
-	e.found(1, "{configRef: {apiGroup: bootstrap.cluster.x-k8s.io, kind: KubeadmConfigTemplate, name: "+e.Name+"}}")
-	e.settings = append(e.settings, "secrets: [password]")
-	commit := e.push(noneFile, "${password}")
-	e.AwaitNote(commit, plan.Succeeded)
+	md.flags, md.disk = append(md.flags, "--secrets-dir", secrets), "data"
+	md.createAndAdopt(1, "{configRef: {apiGroup: bootstrap.cluster.x-k8s.io, kind: KubeadmConfigTemplate, name: "+md.Name+"}}")
+	md.settings = append(md.settings, "secrets: [password]")
+	commit := md.push(noneFile, "${password}")
+	md.AwaitNote(commit, plan.Succeeded)
 
 	joins := map[string]bool{}
 	for round := range 2 {
-		old := e.names()
-		e.cycle(commit)
-		e.requireReplaced(old, 2+round)
-		node := e.names()[0]
-		joins[e.File(node, "/etc/kubeadm.yml")] = true
-		require.Contains(t, e.File(node, "/etc/kubeadm.yml"), "token: ")
-		require.Equal(t, []string{"kept\n", "kept", "open-sesame"}, []string{e.File(node, "/etc/theirs"), e.File(node, "/etc/extra"), e.File(node, noneFile)})
-		require.Empty(t, e.object(node).Spec.Assignment.Write, "it was born with its config")
+		old := md.names()
+		md.cycle(commit)
+		md.requireReplaced(old, 2+round)
+		node := md.names()[0]
+		joins[md.File(node, "/etc/kubeadm.yml")] = true
+		require.Contains(t, md.File(node, "/etc/kubeadm.yml"), "token: ")
+		require.Equal(t, []string{"kept\n", "kept", "open-sesame"}, []string{md.File(node, "/etc/theirs"), md.File(node, "/etc/extra"), md.File(node, noneFile)})
+		require.Empty(t, md.object(node).Spec.Assignment.Write, "it was born with its config")
 		// The first cycle gives the template Simmer's data, and the second only a time.
-		require.Equal(t, e.Name+"-simmer-1", field(e.deployment(), "spec.template.spec.bootstrap.configRef.name"))
-		require.Equal(t, round == 1, field(e.deployment(), "spec.rollout.after") != "")
+		require.Equal(t, md.Name+"-simmer-1", field(md.deployment(), "spec.template.spec.bootstrap.configRef.name"))
+		require.Equal(t, round == 1, field(md.deployment(), "spec.rollout.after") != "")
 	}
 	require.Len(t, joins, 2, "each machine has a token of its own")
 
-	old := e.names()
-	e.stillborn = true
-	e.Remote("cycle", "--pool", "worker")
-	e.Await("a new machine", func() bool { return len(e.machines) == 2 })
-	e.Remote("cycle", "--pool", "worker", "--cancel")
-	e.Await("the new machine to go", func() bool { return len(e.machines) == 1 })
-	e.AwaitNote(commit, plan.Succeeded)
-	require.Equal(t, old, e.names())
+	old := md.names()
+	md.bootsFail = true
+	md.Remote("cycle", "--pool", "worker")
+	md.Await("a new machine", func() bool { return len(md.machines) == 2 })
+	md.Remote("cycle", "--pool", "worker", "--cancel")
+	md.Await("the new machine to go", func() bool { return len(md.machines) == 1 })
+	md.AwaitNote(commit, plan.Succeeded)
+	require.Equal(t, old, md.names())
 }
 
-func changesInPlaceReachTheTemplate(t *testing.T, e *estate) {
-	controller := e.joiningBySecret(1)
-	e.disk = "data"
-	e.AwaitNote(e.push(), plan.Succeeded)
-	node := e.names()[0]
-	shield := func() string { return e.machines[node].GetAnnotations()[skipRemediation] }
+func changesInPlaceReachTheTemplate(t *testing.T, md *machineDeployment) {
+	controller := md.joiningBySecret(1)
+	md.disk = "data"
+	md.AwaitNote(md.push(), plan.Succeeded)
+	node := md.names()[0]
+	remediationSkippedBy := func() string { return md.machines[node].GetAnnotations()[skipRemediation] }
 
-	e.Apply(fmt.Sprintf(`apiVersion: cluster.x-k8s.io/v1beta2
+	md.Apply(fmt.Sprintf(`apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineHealthCheck
 metadata: {namespace: %[1]s, name: %[2]s}
 spec:
   clusterName: %[2]s
   selector: {matchLabels: {installation: %[2]s}}
   checks: {unhealthyNodeConditions: [{type: Ready, status: "False", timeoutSeconds: 0}]}
-`, e.namespace, e.Name))
+`, md.namespace, md.Name))
 	awaitChecked := func(count string) {
-		e.Await("the MachineHealthCheck to watch "+count, func() bool {
-			check, err := e.resource("machinehealthchecks").Get(t.Context(), e.Name, metav1.GetOptions{})
+		md.Await("the MachineHealthCheck to watch "+count, func() bool {
+			check, err := md.resource("machinehealthchecks").Get(t.Context(), md.Name, metav1.GetOptions{})
 			return err == nil && field(check, "status.expectedMachines") == count
 		})
 	}
 	awaitChecked("1")
 
-	e.setJoin("second-token")
-	action := e.BreakBeforeAction(node)
-	commit := e.push(rebootFile, "1")
+	md.setJoin("second-token")
+	action := md.BreakBeforeAction(node)
+	commit := md.push(rebootFile, "1")
 	action.AwaitHit()
-	e.provision()
-	require.Equal(t, "simmer simmer-system/"+e.Name, shield())
+	md.provision()
+	require.Equal(t, "simmer simmer-system/"+md.Name, remediationSkippedBy())
 	controller.Kill()
 	awaitChecked("0")
-	e.StopKwokNode(node)
-	e.Await("Cluster API to see the Node down", func() bool {
-		return strings.Contains(field(e.machines[node], "status.conditions"), "status:False type:NodeReady")
+	md.StopKwokNode(node)
+	md.Await("Cluster API to see the Node down", func() bool {
+		return strings.Contains(field(md.machines[node], "status.conditions"), "status:False type:NodeReady")
 	})
-	e.StartKwokNode(node)
+	md.StartKwokNode(node)
 	action.Continue()
-	e.Start()
-	e.AwaitNote(commit, plan.Succeeded)
+	md.Start()
+	md.AwaitNote(commit, plan.Succeeded)
 	awaitChecked("1")
-	require.Empty(t, shield())
-	e.RequireActions([]string{reboot}, node)
+	require.Empty(t, remediationSkippedBy())
+	md.RequireActions([]string{reboot}, node)
 
-	e.patch("machinedeployments", e.Name, `{"spec": {"replicas": 2}}`)
-	e.AwaitNote(commit, plan.Succeeded, "2 nodes up to date")
-	require.Len(t, e.seen, 3, "the new data starts no rollout")
-	later := e.seen[2]
-	require.Equal(t, []string{"1", "second-token"}, []string{e.File(later, rebootFile), e.File(later, joinFile)})
-	require.Empty(t, e.object(later).Spec.Assignment.Write, "it was born with its config")
+	md.patch("machinedeployments", md.Name, `{"spec": {"replicas": 2}}`)
+	md.AwaitNote(commit, plan.Succeeded, "2 nodes up to date")
+	require.Len(t, md.seen, 3, "the new data starts no rollout")
+	later := md.seen[2]
+	require.Equal(t, []string{"1", "second-token"}, []string{md.File(later, rebootFile), md.File(later, joinFile)})
+	require.Empty(t, md.object(later).Spec.Assignment.Write, "it was born with its config")
 
-	e.patch("machines", node, fmt.Sprintf(`{"metadata": {"annotations": {%q: "theirs"}}}`, skipRemediation))
-	e.AwaitNote(e.push(restartFile, "1"), plan.Succeeded)
-	e.Await("the other Machine to be given back", func() bool { return e.machines[later].GetAnnotations()[skipRemediation] == "" })
-	require.Equal(t, "theirs", shield())
+	md.patch("machines", node, fmt.Sprintf(`{"metadata": {"annotations": {%q: "theirs"}}}`, skipRemediation))
+	md.AwaitNote(md.push(restartFile, "1"), plan.Succeeded)
+	md.Await("the other Machine to be given back", func() bool { return md.machines[later].GetAnnotations()[skipRemediation] == "" })
+	require.Equal(t, "theirs", remediationSkippedBy())
 }
 
-func othersPausesStandAndFaultsAreNamed(t *testing.T, e *estate) {
-	e.joiningBySecret(1)
-	old := e.names()
+func othersPausesStandAndFaultsAreNamed(t *testing.T, md *machineDeployment) {
+	md.joiningBySecret(1)
+	old := md.names()
 	// Only this scenario has a pod: Cluster API looks at a drain again after 20 seconds.
-	e.deploy("Deployment", 1)
-	e.replace(", unhealthyAfter: 10m")
-	e.AwaitNote(e.push(), plan.Failed, "pool.yaml:10: replace.unhealthyAfter", "MachineHealthCheck")
-	e.disk, e.settings = "data", []string{"firstBootChanges: Replace"}
-	e.AwaitNote(e.push(), plan.Failed, "refused", "replace.machineDeployment")
-	e.replace("")
-	e.AwaitNote(e.push(noneFile, "${node.name}"), plan.Failed, "refused", "${node.name} has no value")
+	md.deploy("Deployment", 1)
+	md.replace(", unhealthyAfter: 10m")
+	md.AwaitNote(md.push(), plan.Failed, "pool.yaml:10: replace.unhealthyAfter", "MachineHealthCheck")
+	md.disk, md.settings = "data", []string{"firstBootChanges: Replace"}
+	md.AwaitNote(md.push(), plan.Failed, "refused", "replace.machineDeployment")
+	md.replace("")
+	md.AwaitNote(md.push(noneFile, "${node.name}"), plan.Failed, "refused", "${node.name} has no value")
 
-	e.patch("machinedeployments", e.Name, fmt.Sprintf(`{"metadata": {"annotations": {%q: ""}}, "spec": {"paused": true}}`, pausedAnnotation))
-	e.patch("clusters", e.Name, `{"spec": {"paused": true}}`)
-	commit := e.push(noneFile, "0")
-	e.AwaitNote(commit, plan.Waiting, "the Cluster own/"+e.Name+" is paused")
-	e.patch("clusters", e.Name, `{"spec": {"paused": false}}`)
-	e.AwaitNote(commit, plan.Waiting, "the MachineDeployment own/"+e.Name+" is paused, until its spec.paused is false")
-	e.patch("machinedeployments", e.Name, `{"spec": {"paused": false}}`)
-	e.AwaitNote(commit, plan.Waiting, "until its annotation "+pausedAnnotation+" is removed")
-	require.Empty(t, e.supplied())
-	require.Equal(t, old, e.seen)
+	md.patch("machinedeployments", md.Name, fmt.Sprintf(`{"metadata": {"annotations": {%q: ""}}, "spec": {"paused": true}}`, pausedAnnotation))
+	md.patch("clusters", md.Name, `{"spec": {"paused": true}}`)
+	commit := md.push(noneFile, "0")
+	md.AwaitNote(commit, plan.Waiting, "the Cluster own/"+md.Name+" is paused")
+	md.patch("clusters", md.Name, `{"spec": {"paused": false}}`)
+	md.AwaitNote(commit, plan.Waiting, "the MachineDeployment own/"+md.Name+" is paused, until its spec.paused is false")
+	md.patch("machinedeployments", md.Name, `{"spec": {"paused": false}}`)
+	md.AwaitNote(commit, plan.Waiting, "until its annotation "+pausedAnnotation+" is removed")
+	require.Empty(t, md.bootstrapSecrets())
+	require.Equal(t, old, md.seen)
 
-	e.patch("machinedeployments", e.Name, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, pausedAnnotation))
-	e.AwaitNote(commit, plan.Succeeded)
-	e.requireReplaced(old, 2)
-	require.Equal(t, e.seen[1], e.pods(1)[0].Spec.NodeName)
+	md.patch("machinedeployments", md.Name, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, pausedAnnotation))
+	md.AwaitNote(commit, plan.Succeeded)
+	md.requireReplaced(old, 2)
+	require.Equal(t, md.seen[1], md.pods(1)[0].Spec.NodeName)
 }
 
-func aTemplateThatIsResetHoldsItsMachines(t *testing.T, e *estate) {
+func aTemplateThatIsResetHoldsItsMachines(t *testing.T, md *machineDeployment) {
 	const warning = "no longer boots from Simmer's data"
-	controller := e.joiningBySecret(1)
-	e.disk, e.settings = "data", append(e.settings, "adopt: Apply")
-	commit := e.push()
-	e.AwaitNote(commit, plan.Succeeded)
+	controller := md.joiningBySecret(1)
+	md.disk, md.settings = "data", append(md.settings, "adopt: Apply")
+	commit := md.push()
+	md.AwaitNote(commit, plan.Succeeded)
 	require.NotContains(t, controller.Output(), warning)
 
-	e.patch("machinedeployments", e.Name, fmt.Sprintf(`{"spec": {"template": {"spec": {"bootstrap": {"dataSecretName": %q}}}}}`, e.Name+"-join"))
-	e.Await("Simmer's data to go with its machine", func() bool { return len(e.supplied()) == 0 })
-	commit = e.push(noneFile, "1")
-	e.AwaitNote(commit, plan.Waiting, warning)
-	bare := e.names()[0]
-	require.Empty(t, e.disks[bare])
+	md.patch("machinedeployments", md.Name, fmt.Sprintf(`{"spec": {"template": {"spec": {"bootstrap": {"dataSecretName": %q}}}}}`, md.Name+"-join"))
+	md.Await("Simmer's data to go with its machine", func() bool { return len(md.bootstrapSecrets()) == 0 })
+	commit = md.push(noneFile, "1")
+	md.AwaitNote(commit, plan.Waiting, warning)
+	bare := md.names()[0]
+	require.Empty(t, md.disks[bare])
 	require.Contains(t, controller.Output(), warning)
 	// Another process has nothing but the cluster to go by.
-	livePlan := func() string { return e.look(append([]string{"plan", e.Work}, e.flags...)...).Wait(0).Output() }
+	livePlan := func() string { return md.inspect(append([]string{"plan", md.Work}, md.flags...)...).Wait(0).Output() }
 	planned := livePlan()
 	for _, text := range []string{warning, bare, "simmer cycle --pool worker"} {
 		require.Contains(t, planned, text)
 	}
 
-	e.cycle(commit)
-	require.Equal(t, "data", e.disks[e.names()[0]])
+	md.cycle(commit)
+	require.Equal(t, "data", md.disks[md.names()[0]])
 	require.NotContains(t, livePlan(), warning)
 }
 
-func aLiftedPauseStaysLiftedOnceNoPoolNamesIt(t *testing.T, e *estate) {
-	controller := e.joiningBySecret(1)
-	named := e.settings
-	paused := func() bool { return e.deployment().GetAnnotations()[pausedAnnotation] != "" }
-	e.disk, e.stillborn = "data", true
-	e.push()
-	e.Await("a new machine", func() bool { return len(e.machines) == 2 })
+func aLiftedPauseStaysLiftedOnceNoPoolNamesIt(t *testing.T, md *machineDeployment) {
+	controller := md.joiningBySecret(1)
+	named := md.settings
+	paused := func() bool { return md.deployment().GetAnnotations()[pausedAnnotation] != "" }
+	md.disk, md.bootsFail = "data", true
+	md.push()
+	md.Await("a new machine", func() bool { return len(md.machines) == 2 })
 
 	// The second round shows that a pool which names it again has it in hand again.
 	for round := range 2 {
-		e.disk, e.settings = "", nil
-		e.AwaitNote(e.push(), plan.Succeeded)
+		md.disk, md.settings = "", nil
+		md.AwaitNote(md.push(), plan.Succeeded)
 		require.True(t, paused())
-		e.Await("the warning", func() bool {
+		md.Await("the warning", func() bool {
 			return strings.Count(controller.Output(), "stays paused until a pool names it again") > round
 		})
 
-		e.patch("machinedeployments", e.Name, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, pausedAnnotation))
+		md.patch("machinedeployments", md.Name, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, pausedAnnotation))
 		// The loop pauses before it writes a note.
-		e.AwaitNote(e.push(noneFile, fmt.Sprint("lifted ", round)), plan.Succeeded)
+		md.AwaitNote(md.push(noneFile, fmt.Sprint("lifted ", round)), plan.Succeeded)
 		require.False(t, paused())
-		e.settings = []string{"misspelt: true"}
-		e.AwaitNote(e.push(), plan.Failed)
+		md.settings = []string{"misspelt: true"}
+		md.AwaitNote(md.push(), plan.Failed)
 		require.False(t, paused(), "a commit that does not load names it no more than the last")
 
-		e.disk, e.settings = "data", named
-		e.AwaitNote(e.push(), plan.Progressing)
+		md.disk, md.settings = "data", named
+		md.AwaitNote(md.push(), plan.Progressing)
 	}
 	require.Contains(t, controller.Output(), "to take it back")
 }
 
-func theManagementKubeconfigIsReadAgain(t *testing.T, e *estate) {
-	path := e.flags[len(e.flags)-1]
+func theManagementKubeconfigIsReadAgain(t *testing.T, md *machineDeployment) {
+	path := md.flags[len(md.flags)-1]
 	rotate := func(token string) {
 		config, err := clientcmd.LoadFromFile(path)
 		require.NoError(t, err)
@@ -412,18 +414,18 @@ func theManagementKubeconfigIsReadAgain(t *testing.T, e *estate) {
 		require.NoError(t, clientcmd.WriteToFile(*config, path+".new"))
 		require.NoError(t, os.Rename(path+".new", path))
 	}
-	controller := e.joiningBySecret(1)
-	old := e.names()
+	controller := md.joiningBySecret(1)
+	old := md.names()
 
 	rotate("expired")
-	e.disk = "data"
-	commit := e.push()
-	e.AwaitNote(commit, plan.Waiting, "Unauthorized", "the management kubeconfig "+path)
-	rotate(e.ConfigFrom(e.ServiceAccountKubeconfig(e.namespace, "simmer-clusterapi")).BearerToken)
-	e.AwaitNote(commit, plan.Succeeded)
-	e.requireReplaced(old, 2)
+	md.disk = "data"
+	commit := md.push()
+	md.AwaitNote(commit, plan.Waiting, "Unauthorized", "the management kubeconfig "+path)
+	rotate(md.ConfigFrom(md.ServiceAccountKubeconfig(md.namespace, "simmer-clusterapi")).BearerToken)
+	md.AwaitNote(commit, plan.Succeeded)
+	md.requireReplaced(old, 2)
 
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
-	e.AwaitNote(e.push(restartFile, "1"), plan.Succeeded)
+	md.AwaitNote(md.push(restartFile, "1"), plan.Succeeded)
 	require.Contains(t, controller.Output(), "so the last one stays in use")
 }

@@ -112,7 +112,7 @@ func aStatusCannotBreakTheController(t *testing.T, in *installation) {
 		{"kind": "unit", "name": "", "op": "removed"}, {"kind": "user", "name": "x", "op": "removed"}, {"kind": "file", "name": "/", "op": "removed"},
 		{"kind": "what", "name": "x", "op": "removed"}, {"kind": "file", "name": "/x", "op": "added"}, {"kind": "file", "name": "/etc/none"}]}`))
 	in.AwaitNote(commit, plan.Waiting, "simmer.dev/hold")
-	assert.Contains(t, in.look("plan", in.Work).Wait(0).Output(), "untrusted-1")
+	assert.Contains(t, in.inspect("plan", in.Work).Wait(0).Output(), "untrusted-1")
 }
 
 func newLabelsFreeNeitherSlotNorHalt(t *testing.T, in *installation) {

@@ -129,7 +129,7 @@ func uninstallingLiftsOurCordons(t *testing.T, in *installation) {
 	in.awaitCordoned("uninstall-1", true)
 	controller.Terminate()
 	assert.True(t, in.cordoned("uninstall-1"), "a controller that only restarts keeps its cordon")
-	assert.Equal(t, "uninstall-1 uncordoned\n", in.look("uncordon").Wait(0).Stdout.String())
+	assert.Equal(t, "uninstall-1 uncordoned\n", in.inspect("uncordon").Wait(0).Stdout.String())
 	assert.False(t, in.cordoned("uninstall-1"))
 
 	// The Deployment is in a namespace of its own, where no other scenario's controller takes it for its own.

@@ -71,7 +71,7 @@ func aBlockedDrainTimesOutAndGoesOn(t *testing.T, in *installation) {
 	awaitRefusal := func(node string) (pod string) {
 		driver.Await(t, "two pods to leave "+node, func() bool { return len(in.podsOn(node)) == 1 })
 		pod = in.podsOn(node)[0]
-		status := in.look("status", "--watch")
+		status := in.inspect("status", "--watch")
 		status.AwaitOutput("default/full does not let the pod default/" + pod + " go\n")
 		status.Terminate()
 		assert.True(t, in.cordoned(node))
@@ -125,10 +125,10 @@ func thePlanForeseesDrains(t *testing.T, in *installation) {
 	in.budget(4)
 	commit := in.push(rebootFile, "1")
 	planned := func() plan.Pool {
-		return driver.ParsePlan(t, in.look("plan", in.Work, "-o", "json").Wait(0).Stdout.String()).Pools[0]
+		return driver.ParsePlan(t, in.inspect("plan", in.Work, "-o", "json").Wait(0).Stdout.String()).Pools[0]
 	}
 
-	in.look("plan", in.Work, "--max-disruption", "none").Wait(3)
+	in.inspect("plan", in.Work, "--max-disruption", "none").Wait(3)
 	held := planned().Held
 	assert.Contains(t, (&plan.Plan{Pools: []plan.Pool{{Held: held}}}).Summary(), "held back from a ")
 	require.Len(t, held, 3)

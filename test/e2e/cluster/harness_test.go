@@ -178,8 +178,8 @@ func (in *installation) pathsAndContents() (pairs []string) {
 	return pairs
 }
 
-// look runs a command on the cluster as its admin.
-func (in *installation) look(args ...string) *testbed.Process {
+// inspect runs a command on the cluster as its admin.
+func (in *installation) inspect(args ...string) *testbed.Process {
 	in.t.Helper()
 	return in.Simmer(append(args, "--fleet", "kubernetes", "--name", in.Name, "--kubeconfig", in.Kubeconfig)...)
 }

@@ -33,16 +33,16 @@ const (
 	skipRemediation            = "cluster.x-k8s.io/skip-remediation"
 )
 
-// estate is an installation whose nodes are a MachineDeployment's. It stands in for the infrastructure
+// machineDeployment is an installation whose nodes are a MachineDeployment's. It stands in for the infrastructure
 // provider whenever the test waits: each Machine boots as a kwok Node with a sandbox agent.
-type estate struct {
+type machineDeployment struct {
 	*installation
 	namespace string
 	flags     []string
 	// disk, if set, is the label of a partition in the config.
 	disk string
-	// stillborn keeps new Machines from booting.
-	stillborn bool
+	// bootsFail is set while new Machines are to stay off.
+	bootsFail bool
 
 	// machines are those that exist, and seen all that ever did, in the order in which they came.
 	machines map[string]*unstructured.Unstructured
@@ -53,48 +53,48 @@ type estate struct {
 	least, most int
 }
 
-func newEstate(in *installation, namespace string) *estate {
-	e := &estate{installation: in, namespace: namespace, flags: []string{"--provider", "clusterapi"}, disks: map[string]string{}}
+func newMachineDeployment(in *installation, namespace string) *machineDeployment {
+	md := &machineDeployment{installation: in, namespace: namespace, flags: []string{"--provider", "clusterapi"}, disks: map[string]string{}}
 	if namespace == otherMachines {
-		e.flags = append(e.flags, "--management-kubeconfig", in.ServiceAccountKubeconfig(namespace, "simmer-clusterapi"))
+		md.flags = append(md.flags, "--management-kubeconfig", in.ServiceAccountKubeconfig(namespace, "simmer-clusterapi"))
 	}
-	in.CustomAwait = e.awaitProvisioning
-	e.replace("")
-	return e
+	in.CustomAwait = md.awaitProvisioning
+	md.replace("")
+	return md
 }
 
 // replace sets the Pool's replace field, with more of its keys.
-func (e *estate) replace(more string) {
-	e.settings = []string{"firstBootChanges: Replace", fmt.Sprintf("replace: {machineDeployment: %s/%s%s}", e.namespace, e.Name, more)}
+func (md *machineDeployment) replace(more string) {
+	md.settings = []string{"firstBootChanges: Replace", fmt.Sprintf("replace: {machineDeployment: %s/%s%s}", md.namespace, md.Name, more)}
 }
 
-func (e *estate) push(pathsAndContents ...string) string {
+func (md *machineDeployment) push(pathsAndContents ...string) string {
 	for pair := range slices.Chunk(pathsAndContents, 2) {
-		e.files[pair[0]] = pair[1]
+		md.files[pair[0]] = pair[1]
 	}
-	config := "variant: flatcar\nversion: 1.1.0\n" + driver.Storage(e.pathsAndContents()...)
-	if e.disk != "" {
-		config += "  disks: [{device: /dev/vdb, partitions: [{label: " + e.disk + ", number: 1}]}]\n"
+	config := "variant: flatcar\nversion: 1.1.0\n" + driver.Storage(md.pathsAndContents()...)
+	if md.disk != "" {
+		config += "  disks: [{device: /dev/vdb, partitions: [{label: " + md.disk + ", number: 1}]}]\n"
 	}
-	return e.Commit("Change the config", e.treeWith(config, "2s"))
+	return md.Commit("Change the config", md.treeWith(config, "2s"))
 }
 
 // joiningBySecret gives the MachineDeployment bootstrap data of the user's own.
-func (e *estate) joiningBySecret(replicas int) *testbed.Process {
-	e.setJoin("first-token")
-	return e.found(replicas, "{dataSecretName: "+e.Name+"-join}")
+func (md *machineDeployment) joiningBySecret(replicas int) *testbed.Process {
+	md.setJoin("first-token")
+	return md.createAndAdopt(replicas, "{dataSecretName: "+md.Name+"-join}")
 }
 
-func (e *estate) setJoin(token string) {
+func (md *machineDeployment) setJoin(token string) {
 	join := fmt.Sprintf(`{"ignition": {"version": "3.0.0"}, "storage": {"files": [{"path": %q, "contents": {"source": "data:,%s"}}]}}`, joinFile, token)
-	e.Apply(fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {namespace: %s, name: %s-join}\nstringData: {value: %q}\n", e.namespace, e.Name, join))
+	md.Apply(fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {namespace: %s, name: %s-join}\nstringData: {value: %q}\n", md.namespace, md.Name, join))
 }
 
-// found makes the MachineDeployment, and returns a controller that has adopted its nodes.
-func (e *estate) found(replicas int, bootstrap string) *testbed.Process {
-	e.t.Helper()
-	e.AddWorkloadCluster(e.namespace, e.Name)
-	e.Apply(fmt.Sprintf(`apiVersion: testbed.simmer.dev/v1
+// createAndAdopt makes the MachineDeployment, and returns a controller that has adopted its nodes.
+func (md *machineDeployment) createAndAdopt(replicas int, bootstrap string) *testbed.Process {
+	md.t.Helper()
+	md.AddWorkloadCluster(md.namespace, md.Name)
+	md.Apply(fmt.Sprintf(`apiVersion: testbed.simmer.dev/v1
 kind: StandInMachineTemplate
 metadata: {namespace: %[1]s, name: %[2]s}
 spec: {template: {spec: {size: small}}}
@@ -114,27 +114,27 @@ spec:
       version: v1.34.3
       bootstrap: %[4]s
       infrastructureRef: {apiGroup: testbed.simmer.dev, kind: StandInMachineTemplate, name: %[2]s}
-`, e.namespace, e.Name, replicas, bootstrap))
-	e.Await("the first machines", func() bool {
-		return len(e.machines) == replicas && !slices.ContainsFunc(e.names(), func(name string) bool { return field(e.machines[name], "status.nodeRef.name") == "" })
+`, md.namespace, md.Name, replicas, bootstrap))
+	md.Await("the first machines", func() bool {
+		return len(md.machines) == replicas && !slices.ContainsFunc(md.names(), func(name string) bool { return field(md.machines[name], "status.nodeRef.name") == "" })
 	})
 	// Their image had the config's files in it.
-	for _, name := range e.names() {
-		for path, contents := range e.files {
-			e.Put(name, "root"+path, contents)
+	for _, name := range md.names() {
+		for path, contents := range md.files {
+			md.Put(name, "root"+path, contents)
 		}
-		e.startAgent(name)
+		md.startAgent(name)
 	}
-	commit := e.push()
-	controller := e.Start()
-	e.AwaitNote(commit, plan.Succeeded, fmt.Sprint(replicas, " node"))
-	e.least, e.most = replicas, replicas
+	commit := md.push()
+	controller := md.Start()
+	md.AwaitNote(commit, plan.Succeeded, fmt.Sprint(replicas, " node"))
+	md.least, md.most = replicas, replicas
 	return controller
 }
 
-func (e *estate) Start() *testbed.Process { return e.installation.Start(e.flags...) }
+func (md *machineDeployment) Start() *testbed.Process { return md.installation.Start(md.flags...) }
 
-func (e *estate) names() []string { return sortedKeys(e.machines) }
+func (md *machineDeployment) names() []string { return sortedKeys(md.machines) }
 
 func field(object *unstructured.Unstructured, path string) string {
 	value, found, _ := unstructured.NestedFieldNoCopy(object.Object, strings.Split(path, ".")...)
@@ -145,30 +145,30 @@ func field(object *unstructured.Unstructured, path string) string {
 }
 
 // resource is a client for one of Cluster API's resources, in the MachineDeployment's namespace.
-func (e *estate) resource(name string) dynamic.ResourceInterface {
+func (md *machineDeployment) resource(name string) dynamic.ResourceInterface {
 	resource := schema.GroupVersionResource{Group: "cluster.x-k8s.io", Version: "v1beta2", Resource: name}
-	return e.Dynamic.Resource(resource).Namespace(e.namespace)
+	return md.Dynamic.Resource(resource).Namespace(md.namespace)
 }
 
-func (e *estate) deployment() *unstructured.Unstructured {
-	e.t.Helper()
-	object, err := e.resource("machinedeployments").Get(e.t.Context(), e.Name, metav1.GetOptions{})
-	require.NoError(e.t, err)
+func (md *machineDeployment) deployment() *unstructured.Unstructured {
+	md.t.Helper()
+	object, err := md.resource("machinedeployments").Get(md.t.Context(), md.Name, metav1.GetOptions{})
+	require.NoError(md.t, err)
 	return object
 }
 
-func (e *estate) patch(resource, name, patch string) {
-	e.t.Helper()
-	_, err := e.resource(resource).Patch(e.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
-	require.NoError(e.t, err)
+func (md *machineDeployment) patch(resource, name, patch string) {
+	md.t.Helper()
+	_, err := md.resource(resource).Patch(md.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	require.NoError(md.t, err)
 }
 
-// supplied names the Secrets that Simmer has made.
-func (e *estate) supplied() (names []string) {
-	e.t.Helper()
-	selector := "app.kubernetes.io/managed-by=simmer,cluster.x-k8s.io/cluster-name=" + e.Name
-	list, err := e.Client.CoreV1().Secrets(e.namespace).List(e.t.Context(), metav1.ListOptions{LabelSelector: selector})
-	require.NoError(e.t, err)
+// bootstrapSecrets names the Secrets of bootstrap data that Simmer has made.
+func (md *machineDeployment) bootstrapSecrets() (names []string) {
+	md.t.Helper()
+	selector := "app.kubernetes.io/managed-by=simmer,cluster.x-k8s.io/cluster-name=" + md.Name
+	list, err := md.Client.CoreV1().Secrets(md.namespace).List(md.t.Context(), metav1.ListOptions{LabelSelector: selector})
+	require.NoError(md.t, err)
 	for _, secret := range list.Items {
 		names = append(names, secret.Name)
 	}
@@ -176,92 +176,92 @@ func (e *estate) supplied() (names []string) {
 }
 
 // awaitProvisioning boots the Machines that Cluster API makes while the test waits.
-func (e *estate) awaitProvisioning(what string, done func() bool) {
-	e.t.Helper()
+func (md *machineDeployment) awaitProvisioning(what string, done func() bool) {
+	md.t.Helper()
 	// Each look lists Machines and runs git, so it comes less often than other tests' do.
 	for deadline := time.Now().Add(driver.Timeout); ; time.Sleep(5 * driver.PollInterval) {
-		before := len(e.disks) - len(e.machines)
-		e.provision()
+		before := len(md.disks) - len(md.machines)
+		md.provision()
 		if done() {
 			return
 		}
 		// A rollout has many steps, and the timeout is for one.
-		if len(e.disks)-len(e.machines) != before {
+		if len(md.disks)-len(md.machines) != before {
 			deadline = time.Now().Add(driver.Timeout)
 		}
-		require.True(e.t, time.Now().Before(deadline), "waiting for %s", what)
+		require.True(md.t, time.Now().Before(deadline), "waiting for %s", what)
 	}
 }
 
 // AwaitNote also brings the list of Machines up to the moment of the note.
-func (e *estate) AwaitNote(commit string, state plan.State, texts ...string) plan.Status {
-	e.t.Helper()
-	note := e.installation.AwaitNote(commit, state, texts...)
-	e.provision()
+func (md *machineDeployment) AwaitNote(commit string, state plan.State, texts ...string) plan.Status {
+	md.t.Helper()
+	note := md.installation.AwaitNote(commit, state, texts...)
+	md.provision()
 	return note
 }
 
-func (e *estate) provision() {
-	e.t.Helper()
-	list, err := e.resource("machines").List(e.t.Context(), metav1.ListOptions{LabelSelector: "installation=" + e.Name})
-	require.NoError(e.t, err)
+func (md *machineDeployment) provision() {
+	md.t.Helper()
+	list, err := md.resource("machines").List(md.t.Context(), metav1.ListOptions{LabelSelector: "installation=" + md.Name})
+	require.NoError(md.t, err)
 	// One list, so that the count is of one moment.
-	objects, err := e.objects.List(e.t.Context(), metav1.ListOptions{})
-	require.NoError(e.t, err)
+	objects, err := md.objects.List(md.t.Context(), metav1.ListOptions{})
+	require.NoError(md.t, err)
 	configured := map[string]bool{}
 	for _, object := range objects.Items {
 		configured[object.Name] = object.Status.Current != nil
 	}
-	last, serving := e.machines, 0
-	e.machines = map[string]*unstructured.Unstructured{}
+	last, serving := md.machines, 0
+	md.machines = map[string]*unstructured.Unstructured{}
 	for _, machine := range list.Items {
 		name := machine.GetName()
-		e.machines[name] = &machine
-		if !slices.Contains(e.seen, name) {
-			e.seen = append(e.seen, name)
+		md.machines[name] = &machine
+		if !slices.Contains(md.seen, name) {
+			md.seen = append(md.seen, name)
 		}
-		_, booted := e.disks[name]
+		_, booted := md.disks[name]
 		switch secret := field(&machine, "spec.bootstrap.dataSecretName"); {
 		case machine.GetDeletionTimestamp() != nil:
-		case !booted && secret != "" && !e.stillborn:
-			e.boot(name, secret, field(&machine, "spec.infrastructureRef.name"))
+		case !booted && secret != "" && !md.bootsFail:
+			md.boot(name, secret, field(&machine, "spec.infrastructureRef.name"))
 		case booted && configured[name]:
 			serving++
 		}
 	}
-	if e.most > 0 && maps.EqualFunc(last, e.machines, func(a, b *unstructured.Unstructured) bool { return a.GetUID() == b.GetUID() }) {
-		e.least = min(e.least, serving)
+	if md.most > 0 && maps.EqualFunc(last, md.machines, func(a, b *unstructured.Unstructured) bool { return a.GetUID() == b.GetUID() }) {
+		md.least = min(md.least, serving)
 	}
-	if e.most > 0 {
-		e.most = max(e.most, len(e.machines))
+	if md.most > 0 {
+		md.most = max(md.most, len(md.machines))
 	}
 	for name := range last {
-		if agent := e.agents[name]; agent != nil && e.machines[name] == nil {
+		if agent := md.agents[name]; agent != nil && md.machines[name] == nil {
 			agent.Kill()
 		}
 	}
 }
 
-func (e *estate) boot(name, secretName, infrastructure string) {
-	e.t.Helper()
-	secret, err := e.Client.CoreV1().Secrets(e.namespace).Get(e.t.Context(), secretName, metav1.GetOptions{})
-	require.NoError(e.t, err)
-	files, disk := ignite(e.t, secret.Data["value"])
+func (md *machineDeployment) boot(name, secretName, infrastructure string) {
+	md.t.Helper()
+	secret, err := md.Client.CoreV1().Secrets(md.namespace).Get(md.t.Context(), secretName, metav1.GetOptions{})
+	require.NoError(md.t, err)
+	files, disk := ignite(md.t, secret.Data["value"])
 	for path, contents := range files {
-		e.Put(name, "root"+path, contents)
+		md.Put(name, "root"+path, contents)
 	}
-	e.disks[name] = disk
-	if e.most > 0 {
-		e.startAgent(name)
+	md.disks[name] = disk
+	if md.most > 0 {
+		md.startAgent(name)
 	}
-	e.AddKwokNodes(kubebed.NodeOptions{Labels: map[string]string{"installation": e.Name}}, name)
+	md.AddKwokNodes(kubebed.NodeOptions{Labels: map[string]string{"installation": md.Name}}, name)
 	identity := fmt.Sprintf(`"spec": {"providerID": "standin://%s"}`, name)
-	_, err = e.Client.CoreV1().Nodes().Patch(e.t.Context(), name, types.MergePatchType, []byte("{"+identity+"}"), metav1.PatchOptions{})
-	require.NoError(e.t, err)
+	_, err = md.Client.CoreV1().Nodes().Patch(md.t.Context(), name, types.MergePatchType, []byte("{"+identity+"}"), metav1.PatchOptions{})
+	require.NoError(md.t, err)
 	standIns := schema.GroupVersionResource{Group: "testbed.simmer.dev", Version: "v1", Resource: "standinmachines"}
-	_, err = e.Dynamic.Resource(standIns).Namespace(e.namespace).Patch(e.t.Context(), infrastructure, types.MergePatchType,
+	_, err = md.Dynamic.Resource(standIns).Namespace(md.namespace).Patch(md.t.Context(), infrastructure, types.MergePatchType,
 		[]byte("{"+identity+`, "status": {"initialization": {"provisioned": true}}}`), metav1.PatchOptions{})
-	require.NoError(e.t, err)
+	require.NoError(md.t, err)
 }
 
 // ignite returns the files and the partition label of an Ignition config of spec 2 or 3, with the configs that it names.

@@ -29,7 +29,7 @@ type cordonWatch struct {
 	cordoned map[string]bool
 	order    []string
 	most     int
-	// mostNodes and fewestServing are the extremes since countAfresh.
+	// mostNodes and fewestServing are the extremes since resetExtremes.
 	nodes, serving, mostNodes, fewestServing int
 }
 
@@ -93,8 +93,8 @@ func (cw *cordonWatch) see(nodes map[string]*corev1.Node) {
 	cw.cordoned, cw.most = now, max(cw.most, len(now))
 }
 
-// countAfresh reports whether the watch sees that many nodes, all serving, and forgets earlier extremes.
-func (cw *cordonWatch) countAfresh(size int) bool {
+// resetExtremes reports whether the watch sees that many nodes, all serving, and forgets earlier extremes.
+func (cw *cordonWatch) resetExtremes(size int) bool {
 	cw.mu.Lock()
 	defer cw.mu.Unlock()
 	cw.mostNodes, cw.fewestServing = cw.nodes, cw.serving

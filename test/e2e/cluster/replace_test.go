@@ -50,7 +50,7 @@ func inCloud(in *installation, size int, settings ...string) *cloud {
 		c.old = append(c.old, fmt.Sprintf("%s-%d", in.Name, i+1))
 	}
 	in.adopted(c.old...)
-	driver.Await(in.t, "the watch to see the pool", func() bool { return in.cordons.countAfresh(size) })
+	driver.Await(in.t, "the watch to see the pool", func() bool { return in.cordons.resetExtremes(size) })
 	in.settings = append([]string{"firstBootChanges: Replace"}, settings...)
 	return c
 }
@@ -129,7 +129,7 @@ func aFilesystemChangeCyclesWithSurge(t *testing.T, in *installation) {
 	c.requireCycled(1, 0)
 	in.pods(3)
 	assert.Equal(t, plan.Succeeded, in.Note(commit).State)
-	assert.Contains(t, in.look("status").Wait(0).Stdout.String(), "replaced")
+	assert.Contains(t, in.inspect("status").Wait(0).Stdout.String(), "replaced")
 }
 
 func aCycleKeepsPercentages(_ *testing.T, in *installation) {

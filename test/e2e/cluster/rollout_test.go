@@ -36,8 +36,8 @@ func liveChangesEvictNothing(t *testing.T, in *installation) {
 	controller := in.Start("--once")
 	breakpoint.AwaitHit()
 	assert.Equal(t, "0", in.File("live-2", restartFile), "a restart takes the one slot")
-	assert.Equal(t, []string{"worker", "3", "2", "0", "0"}, row(in.look("status").Wait(0).Output(), "worker"))
-	watching := in.look("status", "--watch")
+	assert.Equal(t, []string{"worker", "3", "2", "0", "0"}, row(in.inspect("status").Wait(0).Output(), "worker"))
+	watching := in.inspect("status", "--watch")
 	watching.AwaitOutput("Updating")
 	breakpoint.Continue()
 	controller.Wait(0)
@@ -136,7 +136,7 @@ func aFailureHaltsAndARevertRecovers(t *testing.T, in *installation) {
 	assert.Contains(t, controller.Wait(1).Output(), "failure-1 failed and is on its old config")
 	assert.Equal(t, "0", in.File("failure-1", rebootFile))
 	assert.False(t, in.cordoned("failure-1"))
-	assert.Equal(t, []string{"worker", "2", "2", "0", "1"}, row(in.look("status").Wait(0).Output(), "worker"))
+	assert.Equal(t, []string{"worker", "2", "2", "0", "1"}, row(in.inspect("status").Wait(0).Output(), "worker"))
 	in.awaitEvents("failure-1", "ConfigFailed")
 
 	in.Once(1)
@@ -197,9 +197,9 @@ func secretsStayInTheirSecrets(t *testing.T, in *installation) {
 func firstSeenNodesThatDifferAreHeld(t *testing.T, in *installation) {
 	in.addNodes(kubebed.NodeOptions{}, "adoption-1")
 	commit := in.push(restartFile, "1")
-	assert.Contains(t, in.look("plan", in.Work).Wait(0).Output(), "no controller has asked its agent")
+	assert.Contains(t, in.inspect("plan", in.Work).Wait(0).Output(), "no controller has asked its agent")
 	assert.Contains(t, in.Once(0).Stdout.String(), "first seen, and differs from its config in /etc/restart")
-	assert.Contains(t, in.look("plan", in.Work, "--adopt", "apply").Wait(0).Output(), "app.service")
+	assert.Contains(t, in.inspect("plan", in.Work, "--adopt", "apply").Wait(0).Output(), "app.service")
 	assert.Equal(t, "0", in.File("adoption-1", restartFile))
 
 	in.Once(0, "--adopt", "apply")
@@ -211,8 +211,8 @@ func firstSeenNodesThatDifferAreHeld(t *testing.T, in *installation) {
 	in.push()
 	in.Commit("Drop the pool", map[string]string{"pool.yaml": ""})
 	const warning = "no Node joins the pool default"
-	assert.Contains(t, in.look("plan", in.Work).Wait(0).Output(), warning)
-	assert.Contains(t, in.look("plan", in.Work, "--base", "HEAD").Wait(0).Output(), warning)
+	assert.Contains(t, in.inspect("plan", in.Work).Wait(0).Output(), warning)
+	assert.Contains(t, in.inspect("plan", in.Work, "--base", "HEAD").Wait(0).Output(), warning)
 	assert.Contains(t, in.Once(0).Stdout.String(), "no node is in any pool")
 	assert.Equal(t, "1", in.File("adoption-1", restartFile))
 }

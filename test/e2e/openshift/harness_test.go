@@ -201,15 +201,15 @@ func (in *mcoInstallation) installed(more ...string) {
 	in.proxy.takeWrites()
 }
 
-// look runs a command that has read access alone.
-func (in *mcoInstallation) look(args ...string) string {
+// inspect runs a command that has read access alone.
+func (in *mcoInstallation) inspect(args ...string) string {
 	in.t.Helper()
 	return in.Simmer(append(args, "--fleet", "openshift", "--name", in.Name, "--kubeconfig", in.readerKubeconfig)...).Wait(0).Stdout.String()
 }
 
 func (in *mcoInstallation) plan() *plan.Plan {
 	in.t.Helper()
-	return driver.ParsePlan(in.t, in.look("plan", in.Work, "-o", "json"))
+	return driver.ParsePlan(in.t, in.inspect("plan", in.Work, "-o", "json"))
 }
 
 func (in *mcoInstallation) isPausedByUs(name string) bool {

@@ -24,7 +24,7 @@ import (
 // awaitStatus waits until `simmer status` gives a text.
 func (in *mcoInstallation) awaitStatus(text string) {
 	in.t.Helper()
-	in.Await("the status to say "+text, func() bool { return strings.Contains(in.look("status", "--repo", in.URL), text) })
+	in.Await("the status to say "+text, func() bool { return strings.Contains(in.inspect("status", "--repo", in.URL), text) })
 }
 
 func theChronyChangeSucceeds(t *testing.T, in *mcoInstallation) {
@@ -75,7 +75,7 @@ func theChronyChangeSucceeds(t *testing.T, in *mcoInstallation) {
 	in.Once(0)
 	assert.Empty(t, in.proxy.takeWrites(), "an idle tick writes nothing")
 	assert.False(t, in.plan().HasChanges())
-	assert.Contains(t, in.look("status"), "worker-1")
+	assert.Contains(t, in.inspect("status"), "worker-1")
 	in.requireNoLeak()
 }
 

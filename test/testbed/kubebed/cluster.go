@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// patience bounds every wait and command, so that a hang fails its own test.
-	patience     = 3 * time.Minute
+	// waitTimeout bounds every wait and command, so that a hang fails its own test.
+	waitTimeout  = 3 * time.Minute
 	pollInterval = 50 * time.Millisecond
 )
 
@@ -119,7 +119,7 @@ func (c *Cluster) stop() {
 // after three minutes, or as soon as a part of the control plane crashes.
 func (c *Cluster) Await(what string, check func(context.Context) error) {
 	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.ctx, patience)
+	ctx, cancel := context.WithTimeout(c.ctx, waitTimeout)
 	defer cancel()
 	var last error
 	for {
@@ -128,7 +128,7 @@ func (c *Cluster) Await(what string, check func(context.Context) error) {
 			return
 		}
 		if ctx.Err() != nil {
-			require.NoError(c.t, cmp.Or(last, err), "waited %s for %s", patience, what)
+			require.NoError(c.t, cmp.Or(last, err), "waited %s for %s", waitTimeout, what)
 		}
 		require.NoError(c.t, c.crashed(), "while waiting for %s", what)
 		last = err

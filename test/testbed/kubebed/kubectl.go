@@ -58,7 +58,7 @@ func (c *Cluster) InstallCRDs(paths ...string) {
 }
 
 func (c *Cluster) kubectl(stdin io.Reader, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, patience)
+	ctx, cancel := context.WithTimeout(c.ctx, waitTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, c.programs.path("kubectl"), args...)
 	cmd.Stdin, cmd.Env = stdin, []string{"HOME=" + c.dir, "KUBECONFIG=" + c.Kubeconfig}

@@ -32,8 +32,8 @@ const (
 )
 
 const (
-	// patience bounds every wait and command, so that a hang fails its own test.
-	patience     = 2 * time.Minute
+	// waitTimeout bounds every wait and command, so that a hang fails its own test.
+	waitTimeout  = 2 * time.Minute
 	pollInterval = 20 * time.Millisecond
 )
 
@@ -161,7 +161,7 @@ func (m *Machine) current() *boot {
 
 // await returns the running boot once it is ready.
 func (m *Machine) await(what string, ready func(*boot) bool) (*boot, error) {
-	deadline := time.After(patience)
+	deadline := time.After(waitTimeout)
 	for {
 		if b := m.current(); !b.isOver() && ready(b) {
 			return b, nil
@@ -170,7 +170,7 @@ func (m *Machine) await(what string, ready func(*boot) bool) (*boot, error) {
 		case <-m.off:
 			return nil, fmt.Errorf("%s is off: %w", m.name, cmp.Or(m.failure, context.Canceled))
 		case <-deadline:
-			return nil, fmt.Errorf("%s: waited %s for %s", m.name, patience, what)
+			return nil, fmt.Errorf("%s: waited %s for %s", m.name, waitTimeout, what)
 		case <-time.After(pollInterval):
 		}
 	}
@@ -247,7 +247,7 @@ func (m *Machine) pipe(stdin io.Reader, args ...string) (string, error) {
 }
 
 func (m *Machine) run(b *boot, stdin io.Reader, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	cmd := b.command(ctx, args...)
 	cmd.Stdin = stdin

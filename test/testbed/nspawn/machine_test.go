@@ -103,7 +103,7 @@ func TestDiesWithTheTests(t *testing.T) {
 	require.ErrorContains(t, err, "killed", string(report))
 	left := strings.Fields(string(report))
 	for _, dir := range left[1:] {
-		assert.Eventually(t, func() bool { return removeCgroup(dir) == nil }, patience, pollInterval)
+		assert.Eventually(t, func() bool { return removeCgroup(dir) == nil }, waitTimeout, pollInterval)
 	}
 	assert.NoDirExists(t, "/proc/"+left[0]+"/root/etc")
 }

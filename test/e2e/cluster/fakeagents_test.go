@@ -19,11 +19,11 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
-// crowdWriters is how many requests the crowd, and the baseline, have in flight.
-const crowdWriters = 32
+// concurrentWriters is how many requests the fake agents, and the baseline, have in flight.
+const concurrentWriters = 32
 
-// crowd is the agents of many Nodes in one process. They write what real ones do, and have no disks.
-type crowd struct {
+// fakeAgents stands in for the agents of many Nodes, in one process. They write what real ones do, and have no disks.
+type fakeAgents struct {
 	*installation
 	names    []string
 	informer cache.SharedIndexInformer
@@ -31,8 +31,8 @@ type crowd struct {
 	bundles  sync.Map
 }
 
-func newCrowd(in *installation, names []string) *crowd {
-	c := &crowd{installation: in, names: names, informer: in.objects.Informer("")}
+func newFakeAgents(in *installation, names []string) *fakeAgents {
+	c := &fakeAgents{installation: in, names: names, informer: in.objects.Informer("")}
 	c.each(func(ctx context.Context, name string, _ int) error {
 		ready := corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}
 		_, err := in.Client.CoreV1().Nodes().Create(ctx,
@@ -45,7 +45,7 @@ func newCrowd(in *installation, names []string) *crowd {
 	require.NoError(in.t, err)
 	go c.informer.RunWithContext(in.t.Context())
 	var working sync.WaitGroup
-	for range crowdWriters {
+	for range concurrentWriters {
 		working.Go(func() {
 			for name, closed := queue.Get(); !closed; name, closed = queue.Get() {
 				if c.answer(in.t.Context(), c.known(name)) != nil {
@@ -60,21 +60,21 @@ func newCrowd(in *installation, names []string) *crowd {
 	return c
 }
 
-func (c *crowd) known(name string) *nodeconfig.NodeConfig {
+func (c *fakeAgents) known(name string) *nodeconfig.NodeConfig {
 	object, _, _ := c.informer.GetStore().GetByKey(name) // A store in memory has no errors.
 	return object.(*nodeconfig.NodeConfig)
 }
 
-func (c *crowd) each(do func(ctx context.Context, name string, i int) error) {
+func (c *fakeAgents) each(do func(ctx context.Context, name string, i int) error) {
 	var group errgroup.Group
-	group.SetLimit(crowdWriters)
+	group.SetLimit(concurrentWriters)
 	for i, name := range c.names {
 		group.Go(func() error { return do(c.t.Context(), name, i) })
 	}
 	require.NoError(c.t, group.Wait())
 }
 
-func (c *crowd) bundle(ctx context.Context, ref nodeconfig.Ref) (*nodeconfig.Bundle, error) {
+func (c *fakeAgents) bundle(ctx context.Context, ref nodeconfig.Ref) (*nodeconfig.Bundle, error) {
 	load, _ := c.bundles.LoadOrStore(ref, sync.OnceValues(func() (*nodeconfig.Bundle, error) {
 		return nodeconfig.Load(ctx, c.Client.CoreV1().Secrets(nodeconfig.Namespace), ref)
 	}))
@@ -82,7 +82,7 @@ func (c *crowd) bundle(ctx context.Context, ref nodeconfig.Ref) (*nodeconfig.Bun
 }
 
 // answer reports on a spec, and accepts and ends its assignment with a write each.
-func (c *crowd) answer(ctx context.Context, object *nodeconfig.NodeConfig) error {
+func (c *fakeAgents) answer(ctx context.Context, object *nodeconfig.NodeConfig) error {
 	if object.Answered() {
 		return nil
 	}
@@ -115,7 +115,7 @@ func (c *crowd) answer(ctx context.Context, object *nodeconfig.NodeConfig) error
 }
 
 // writeBare stops the agents, and times that many updates of the same objects, shared evenly among them.
-func (c *crowd) writeBare(writes int) time.Duration {
+func (c *fakeAgents) writeBare(writes int) time.Duration {
 	c.stop()
 	start := time.Now()
 	c.each(func(ctx context.Context, name string, i int) (err error) {

@@ -14,24 +14,24 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// cable relays connections to a server on loopback, and can be pulled.
-type cable struct {
+// tcpProxy relays connections to a server on loopback, and can cut them off.
+type tcpProxy struct {
 	address, server string
 
-	mu     sync.Mutex
-	pulled bool
-	open   map[net.Conn]bool
+	mu   sync.Mutex
+	cut  bool
+	open map[net.Conn]bool
 }
 
-func newCable(t testing.TB, server string) *cable {
+func newTCPProxy(t testing.TB, server string) *tcpProxy {
 	// The server's certificate is for its own address.
 	host, _, _ := strings.Cut(server, ":")
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", host+":0")
 	require.NoError(t, err)
-	c := &cable{address: listener.Addr().String(), server: server, open: map[net.Conn]bool{}}
+	c := &tcpProxy{address: listener.Addr().String(), server: server, open: map[net.Conn]bool{}}
 	t.Cleanup(func() {
 		listener.Close()
-		c.set(true)
+		c.setCut(true)
 	})
 	go func() {
 		for {
@@ -45,10 +45,10 @@ func newCable(t testing.TB, server string) *cable {
 	return c
 }
 
-func (c *cable) relay(client net.Conn) {
+func (c *tcpProxy) relay(client net.Conn) {
 	defer client.Close()
 	c.mu.Lock()
-	pulled := c.pulled
+	cut := c.cut
 	c.open[client] = true
 	c.mu.Unlock()
 	server, err := net.Dial("tcp", c.server)
@@ -56,7 +56,7 @@ func (c *cable) relay(client net.Conn) {
 		return
 	}
 	defer server.Close()
-	if !pulled {
+	if !cut {
 		go func() {
 			defer server.Close()
 			_, _ = io.Copy(server, client) // Either side's end is the end.
@@ -65,12 +65,12 @@ func (c *cable) relay(client net.Conn) {
 	}
 }
 
-// set pulls the cable, which also ends each connection, or plugs it in again.
-func (c *cable) set(pulled bool) {
+// setCut ends each connection and refuses new ones, or lets them through again.
+func (c *tcpProxy) setCut(cut bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.pulled = pulled
-	if pulled {
+	c.cut = cut
+	if cut {
 		for connection := range c.open {
 			connection.Close()
 		}
@@ -78,8 +78,8 @@ func (c *cable) set(pulled bool) {
 	}
 }
 
-// reroute returns a copy of a kubeconfig that goes through the cable.
-func (c *cable) reroute(t testing.TB, kubeconfig string) string {
+// reroute returns a copy of a kubeconfig that goes through the tcpProxy.
+func (c *tcpProxy) reroute(t testing.TB, kubeconfig string) string {
 	text, err := os.ReadFile(kubeconfig)
 	require.NoError(t, err)
 	file := filepath.Join(t.TempDir(), "kubeconfig")
