@@ -116,7 +116,8 @@ spec:
       infrastructureRef: {apiGroup: testbed.simmer.dev, kind: StandInMachineTemplate, name: %[2]s}
 `, md.namespace, md.Name, replicas, bootstrap))
 	md.Await("the first machines", func() bool {
-		return len(md.machines) == replicas && !slices.ContainsFunc(md.names(), func(name string) bool { return field(md.machines[name], "status.nodeRef.name") == "" })
+		hasNoNode := func(name string) bool { return field(md.machines[name], "status.nodeRef.name") == "" }
+		return len(md.machines) == replicas && !slices.ContainsFunc(md.names(), hasNoNode)
 	})
 	// Their image had the config's files in it.
 	for _, name := range md.names() {

@@ -51,7 +51,8 @@ func (c *Cluster) StartClusterAPI() {
 		c.writeFile("standins.yaml", standInCRDs),
 	)
 	const group = ".bootstrap.cluster.x-k8s.io"
-	c.MustKubectl("label", "crd", "kubeadmconfigs"+group, "kubeadmconfigtemplates"+group, "cluster.x-k8s.io/v1beta2=v1beta2")
+	c.MustKubectl("label", "crd", "kubeadmconfigs"+group, "kubeadmconfigtemplates"+group,
+		"cluster.x-k8s.io/v1beta2=v1beta2")
 	var addresses []string
 	for _, manager := range []string{"core", "kubeadm"} {
 		addresses = append(addresses, c.startManager(dir, manager))

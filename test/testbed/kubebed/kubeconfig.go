@@ -46,7 +46,8 @@ func (c *Cluster) tokenKubeconfig(namespace, account string, boundTo *authentica
 		ExpirationSeconds: new(int64(credentialLife.Seconds())),
 		BoundObjectRef:    boundTo,
 	}}
-	request, err := c.Client.CoreV1().ServiceAccounts(namespace).CreateToken(c.ctx, account, wanted, metav1.CreateOptions{})
+	accounts := c.Client.CoreV1().ServiceAccounts(namespace)
+	request, err := accounts.CreateToken(c.ctx, account, wanted, metav1.CreateOptions{})
 	require.NoError(c.t, err)
 	user := &clientcmdapi.AuthInfo{Token: request.Status.Token}
 	return c.writeFile(rand.Text()+".kubeconfig", c.kubeconfig(c.addresses.outside, namespace, user))

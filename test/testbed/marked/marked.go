@@ -120,7 +120,8 @@ func (g *Generator) resource(text string) string {
 		"source: data:,"+strings.ReplaceAll(url.QueryEscape(text), "+", "%20"))
 }
 
-// entries returns files and units that every variant takes. Each call gives /etc/app.conf new contents, and has some of the rest.
+// entries returns files and units that every variant takes.
+// Each call gives /etc/app.conf new contents, and has some of the rest.
 func (g *Generator) entries(moreStorage string) string {
 	config := "storage:\n  files:\n  - path: /etc/app.conf\n    contents:\n      " + g.resource(g.Text()) + "\n"
 	optional := []string{
