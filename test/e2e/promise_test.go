@@ -27,10 +27,13 @@ const (
 	historyLength    = 14
 )
 
-// histories is how many seeds are tried. SIMMER_TEST_HISTORIES asks for more.
+// histories is how many seeds are tried: fewer under -short, or as many as SIMMER_TEST_HISTORIES says.
 func histories() int {
 	if n, err := strconv.Atoi(os.Getenv("SIMMER_TEST_HISTORIES")); err == nil {
 		return n
+	}
+	if testing.Short() {
+		return 1
 	}
 	return defaultHistories
 }

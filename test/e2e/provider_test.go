@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,6 +54,9 @@ func newCloud(t *testing.T, size int, spec ...string) *cloud {
 // cloudOn is newCloud in a sandbox that has no nodes yet.
 func cloudOn(s *sandbox, size int, spec ...string) *cloud {
 	t := s.t
+	if _, err := exec.LookPath("flock"); err != nil {
+		testbed.Unavailable(t, "the test provider needs flock")
+	}
 	c := &cloud{sandbox: s, dir: t.TempDir(), size: size}
 	for i := range size {
 		c.old = append(c.old, fmt.Sprintf("old-%d", i+1))
