@@ -2,6 +2,7 @@ package reconciler
 
 import (
 	"context"
+	"log/slog"
 	"reflect"
 	"time"
 
@@ -10,102 +11,110 @@ import (
 	"github.com/simmer-gitops/simmer/sources"
 )
 
-// progressInterval is how often a note is pushed while its state stays the same.
-const progressInterval = 30 * time.Second
+const (
+	// progressInterval is how often a note is pushed while its state stays the same.
+	progressInterval = 30 * time.Second
+	// maxPendingNotes keeps a remote that takes no notes for a long time from using up memory.
+	maxPendingNotes = 100
+)
 
-// notebook writes the notes. Trouble with them is logged, and never stops a rollout.
-type notebook struct {
-	Options
-	// pushed is the last entry that reached git, and triedAt the time of the last attempt.
-	pushed  entry
+// noteWriter pushes snapshots as git notes. Trouble with that is logged, and never stops a rollout.
+type noteWriter struct {
+	source *sources.Repository
+	name   string
+	log    *slog.Logger
+
+	// pushed is the last note that reached git.
+	pushed note
+	// pending are the notes that have not, one for each commit, oldest first.
+	pending []note
+	// triedAt is the time of the last attempt, and failing is set if that failed.
 	triedAt time.Time
 	failing bool
-	// pending are the entries that have not, one for each commit, oldest first.
-	pending []entry
-}
-
-type entry struct {
-	commit sources.Commit
-	status plan.Status
 }
 
 // write pushes a new state at once, and keeps mere progress for later.
-func (n *notebook) write(ctx context.Context, commit sources.Commit, status plan.Status) {
-	next, previous := entry{commit, status}, n.pushed
-	if last := len(n.pending) - 1; last >= 0 {
-		if previous = n.pending[last]; previous.commit == next.commit {
-			n.pending = n.pending[:last]
+func (w *noteWriter) write(ctx context.Context, snapshot Snapshot) {
+	next := note{snapshot.Commit, snapshot.Status}
+	previous := w.pushed
+	if last := len(w.pending) - 1; last >= 0 {
+		previous = w.pending[last]
+		if previous.commit == next.commit {
+			w.pending = w.pending[:last]
 		}
 	}
-	if next.commit == previous.commit && next.status.Plan == "" {
-		next.status.Plan = previous.status.Plan
-	}
-	if len(n.pending) == 0 && reflect.DeepEqual(next, n.pushed) && n.stillThere(ctx) {
+	if len(w.pending) == 0 && reflect.DeepEqual(next, w.pushed) && w.isStillInGit(ctx) {
 		return
 	}
-	// A remote that takes no notes for a long time must not make this grow without end.
-	const maxPending = 100
-	n.pending = append(n.pending[max(0, len(n.pending)-maxPending):], next)
-	isProgress := next.commit == previous.commit && next.status.State == previous.status.State && (next.status.State == plan.Progressing || n.failing)
-	if !isProgress || time.Since(n.triedAt) >= progressInterval {
-		n.flush(ctx)
+	w.pending = append(w.pending[max(0, len(w.pending)-maxPendingNotes):], next)
+	sameState := next.commit == previous.commit && next.status.State == previous.status.State
+	canWait := sameState && (next.status.State == plan.Progressing || w.failing)
+	if !canWait || time.Since(w.triedAt) >= progressInterval {
+		w.flush(ctx)
 	}
 }
 
-// stillThere reports whether the last note that was pushed is still in git, at no cost to the remote.
-func (n *notebook) stillThere(ctx context.Context) bool {
-	notes, err := n.Source.Notes(ctx, n.Name)
+// isStillInGit reports whether nobody has deleted the last note that was pushed. It costs the remote nothing.
+func (w *noteWriter) isStillInGit(ctx context.Context) bool {
+	notes, err := w.source.Notes(ctx, w.name)
 	if err != nil {
 		return true
 	}
-	note, err := notes.Read(n.pushed.commit)
-	return err != nil || note != nil
+	text, err := notes.Read(w.pushed.commit)
+	return err != nil || text != nil
 }
 
 // due fires when pending notes should be pushed. It is nil if there are none.
-func (n *notebook) due() <-chan time.Time {
-	if len(n.pending) == 0 {
+func (w *noteWriter) due() <-chan time.Time {
+	if len(w.pending) == 0 {
 		return nil
 	}
-	return time.After(max(time.Second, time.Until(n.triedAt.Add(progressInterval))))
+	return time.After(max(time.Second, time.Until(w.triedAt.Add(progressInterval))))
 }
 
-func (n *notebook) flush(ctx context.Context) {
-	n.triedAt = time.Now()
-	for len(n.pending) > 0 {
-		next := n.pending[0]
-		err := n.Source.UpdateNotes(ctx, n.Name, func(notes sources.Notes) (sources.NoteUpdate, error) {
-			return n.edit(ctx, notes, next)
+func (w *noteWriter) flush(ctx context.Context) {
+	w.triedAt = time.Now()
+	for len(w.pending) > 0 {
+		next := w.pending[0]
+		err := w.source.UpdateNotes(ctx, w.name, func(notes sources.Notes) (sources.NoteUpdate, error) {
+			return w.edit(ctx, notes, next)
 		})
-		if n.failing = err != nil; n.failing {
+		w.failing = err != nil
+		if w.failing {
 			if ctx.Err() == nil {
-				n.Log.Warn("the note could not be pushed, and will be tried again", "commit", next.commit.Short(), "error", err)
+				w.log.Warn("the note could not be pushed, and will be tried again", "commit", next.commit.Short(), "error", err)
 			}
 			return
 		}
-		n.pushed, n.pending = next, n.pending[1:]
+		w.pushed = next
+		w.pending = w.pending[1:]
 	}
 }
 
-// edit puts an entry into the notes, and closes the note of the commit before it.
-func (n *notebook) edit(ctx context.Context, notes sources.Notes, next entry) (sources.NoteUpdate, error) {
+// edit puts a note among the others, and closes the note of the commit before it.
+func (w *noteWriter) edit(ctx context.Context, notes sources.Notes, next note) (sources.NoteUpdate, error) {
 	update := sources.NoteUpdate{Latest: next.commit, Set: map[sources.Commit][]byte{}}
 	revise := func(commit sources.Commit, change func(last plan.Status) plan.Status) error {
 		last, err := overview.Status(notes, commit)
-		if status, changed := change(last).Following(last, time.Now()); err == nil && changed && status.State != "" {
+		if err != nil {
+			return err
+		}
+		if status, changed := change(last).Following(last, time.Now()); changed && status.State != "" {
 			update.Set[commit] = status.Note()
 		}
-		return err
+		return nil
 	}
 	if notes.Latest != "" && notes.Latest != next.commit {
-		refs, err := n.Source.Look(ctx)
+		refs, err := w.source.Look(ctx)
 		if err != nil {
 			return update, err
 		}
-		// Another reconciler of the same name is ahead of this one.
+		overtake := func(last plan.Status) plan.Status { return last.Overtaken(string(next.commit)) }
 		if head, _ := refs.Branch(next.status.Branch); head == notes.Latest {
-			update.Latest, next.status = "", next.status.Overtaken(string(head))
-		} else if err := revise(notes.Latest, func(last plan.Status) plan.Status { return last.Overtaken(string(next.commit)) }); err != nil {
+			// Another reconciler of the same name is ahead of this one.
+			update.Latest = ""
+			next.status = next.status.Overtaken(string(head))
+		} else if err := revise(notes.Latest, overtake); err != nil {
 			return update, err
 		}
 	}

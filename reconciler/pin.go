@@ -2,64 +2,68 @@ package reconciler
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/internal/load/download"
+	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
-	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/render"
 )
 
 // pin gives each remote file that declares no hash a digest, so that all nodes
 // get the same bytes. A digest stays for as long as the plans hold its URL:
 // otherwise a change upstream would disturb nodes with no commit.
-func (g *goals) pin(ctx context.Context, result *loaded) error {
-	var pins map[string]string
-	for _, pool := range result.repository.Pools {
-		downloads := pool.Config.Downloads()
-		if len(downloads) == 0 {
+func (w *watcher) pin(ctx context.Context, result *loaded) {
+	pools := result.repository.Pools
+	pins := map[string]string{}
+	if slices.ContainsFunc(pools, func(pool *policy.Pool) bool { return len(pool.Config.Downloads()) > 0 }) {
+		pins, result.trouble = w.knownPins(ctx)
+	}
+	if result.trouble != nil {
+		return
+	}
+	for _, pool := range pools {
+		files := pool.Config.Downloads()
+		if len(files) == 0 {
 			continue
 		}
-		if pins == nil {
-			var err error
-			if pins, err = g.knownPins(ctx); err != nil {
-				return err
-			}
-		}
-		for _, d := range downloads {
-			if g.pinning {
-				g.pinOne(ctx, pool.Config, d, pins, result)
+		if w.downloads != nil {
+			for _, file := range files {
+				w.pinFile(ctx, pool.Config, file, pins, result)
 			}
 		}
 		pool.Config = pool.Config.Pinned(pins)
 	}
-	return nil
+	if w.downloads != nil {
+		w.downloads.dropUnused()
+	}
 }
 
 // knownPins are those of this reconciler's last plan; where that has none, of
 // the others', since hosts that take turns must all get the same bytes; and
 // else the nodes' own, so that a deleted plan branch changes no node.
-func (g *goals) knownPins(ctx context.Context) (map[string]string, error) {
-	refs, err := g.Source.Look(ctx)
+func (w *watcher) knownPins(ctx context.Context) (map[string]string, error) {
+	refs, err := w.options.Source.Look(ctx)
 	if err != nil {
 		return nil, err
 	}
-	observation, err := g.nodes.Observe(ctx, fleet.Goal{})
+	observation, err := w.nodes.Observe(ctx, fleet.Goal{WithoutSecrets: w.downloads == nil})
 	if err != nil {
 		return nil, err
 	}
 	pins := map[string]string{}
-	for _, target := range observation.Targets {
-		maps.Copy(pins, target.Pins)
-	}
-	for _, name := range append(refs.NoteNames(), g.Name) {
-		_, last, err := lastPlan(ctx, g.Source, name)
-		if _, newer := errors.AsType[plan.NewerFormatError](err); newer && name != g.Name {
+	maps.Copy(pins, observation.Pins)
+	for _, name := range append(refs.NoteNames(), w.options.Name) {
+		_, last, err := lastPlan(ctx, w.options.Source, name)
+		if format.IsNewer(err) && name != w.options.Name {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		maps.Copy(pins, last.Pins())
@@ -67,22 +71,36 @@ func (g *goals) knownPins(ctx context.Context) (map[string]string, error) {
 	return pins, nil
 }
 
-func (g *goals) pinOne(ctx context.Context, config *render.Config, d render.Download, pins map[string]string, result *loaded) {
-	at, remote := d.Entry.Origin(), d.Remote
-	switch scheme, _, _ := strings.Cut(remote.URL, ":"); {
+func (w *watcher) pinFile(
+	ctx context.Context, config *render.Config, file render.Download, pins map[string]string, result *loaded,
+) {
+	at := file.Entry.Origin()
+	name := file.Entry.Name
+	remote := file.Remote
+	switch {
 	case !download.Supported(remote.URL):
-		result.faults.Errorf(at, "%s: the scheme %s is not supported; serve the file over https, or list it in the Pool's firstBootOnly", d.Entry.Name, scheme)
+		scheme, _, _ := strings.Cut(remote.URL, ":")
+		result.faults.Errorf(at, "%s: the scheme %s is not supported; serve the file over https, "+
+			"or list it in the Pool's firstBootOnly", name, scheme)
+		return
 	case remote.Hash != "" || pins[remote.ID()] != "":
+		return
 	case strings.Contains(remote.Symbolic(), "${node.name}"):
-		result.faults.Errorf(at, "%s: a URL with ${node.name} cannot be pinned for a whole pool; declare verification.hash", d.Entry.Name)
-	default:
-		g.Log.Info("pinning a download", "path", d.Entry.Name)
-		digest, err := digestOf(ctx, config, remote)
-		if err != nil {
-			result.faults.Errorf(at, "downloading %s: %v", d.Entry.Name, err)
-			result.doubtful = true
-		}
+		result.faults.Errorf(at, "%s: a URL with ${node.name} cannot be pinned for a whole pool; "+
+			"declare verification.hash", name)
+		return
+	}
+	digest, err := w.downloads.digest(ctx, remote, func(ctx context.Context) (string, error) {
+		w.options.Log.Info("pinning a download", "path", name)
+		return digestOf(ctx, config, remote)
+	})
+	switch {
+	case err == nil:
 		pins[remote.ID()] = digest
+	case mayPass(err):
+		result.waitFor(fmt.Errorf("%s: downloading %s: %w", at.FileLine(), name, err))
+	default:
+		result.faults.Errorf(at, "downloading %s: %v", name, err)
 	}
 }
 

@@ -1,7 +1,7 @@
 // Package reconciler is Simmer's loop: it fetches a commit, commits a plan,
 // rolls the plan out over a fleet, and writes the result as a git note.
 //
-// Fleets are internal to this module, so other programs run the loop by way of the simmer command.
+// The loop knows a fleet only by the contract in package fleet, so another program can run it on a fleet of its own.
 package reconciler
 
 import (
@@ -18,11 +18,11 @@ import (
 	"github.com/simmer-gitops/simmer/sources"
 )
 
-// Whatever its schedule, the loop looks at the remote again this soon after an
+// Whatever its schedule, the loop fetches again this soon after an
 // error, and this often while nodes are busy, so that a pause stops a drain.
 const (
-	retryDelay       = 30 * time.Second
-	busyLookInterval = 5 * time.Second
+	retryDelay        = 30 * time.Second
+	busyFetchInterval = 5 * time.Second
 )
 
 // Options say what to reconcile.
@@ -34,89 +34,94 @@ type Options struct {
 	Name string
 	// PausedBranch is the name of the pause branch.
 	PausedBranch string
-	SecretsDir   string
+	// SecretsDir holds a file for each secret that a pool names.
+	SecretsDir string
 	// VerifyKeys, if set, is the file of keys against which each head is verified.
 	VerifyKeys string
 	// Adopt is for pools that name no way of their own; "" leaves it to the fleet.
 	Adopt policy.Adopt
 	// RequireApproval, if set, is a level that needs approval whatever a pool says.
 	RequireApproval disruption.Level
-	Log             *slog.Logger
-	Observer        Observer
 	// SourceAddress, if set, gives the web address of a line of a file at a commit, for the links in plans.
 	SourceAddress func(commit, file string, line int) string
+	Log           *slog.Logger
+
+	// Subscribers get a Snapshot after each step. They are called from the loop's goroutine, and must not block.
+	Subscribers []func(Snapshot)
+	// Borrowers, if set, ask for the slots of nodes that something else wants to reboot.
+	Borrowers Borrowers
 	// Wake, if set, makes Run fetch whenever it receives.
 	Wake <-chan struct{}
 }
 
 // Reconciler runs the loop for one repository and one fleet. It keeps nothing
-// that it cannot read back from them.
+// that it cannot read back from them, apart from when to try things again.
 type Reconciler struct {
 	options Options
 	fleet   fleet.Fleet
-	goals   goals
-	notes   notebook
-	story   story
-	herald  herald
-	// lookedAt is when the remote's refs were last seen, and view what they said.
-	lookedAt time.Time
-	view     view
-	// startFailed is set while the fleet refuses to start a node.
-	startFailed bool
+	now     func() time.Time
+
+	watcher   *watcher
+	downloads *downloads
+	tracker   tracker
+	notes     noteWriter
+	log       progressLog
+	backoff   backoff
+
+	// view is what the last fetch found, and fetchedAt when that began.
+	view      view
+	fetchedAt time.Time
+	// lastGood is the last view that had no trouble.
+	lastGood view
+	// troubledSince is set while one step after another meets trouble that is not the commit's.
+	troubledSince time.Time
 }
 
 // New returns a Reconciler. It does no I/O.
 func New(options Options, nodes fleet.Fleet) *Reconciler {
-	return &Reconciler{
-		options: options, fleet: nodes,
-		goals:  goals{Options: options, nodes: nodes, pinning: true},
-		notes:  notebook{Options: options},
-		story:  story{log: options.Log},
-		herald: herald{Options: options},
+	if options.Log == nil {
+		options.Log = slog.New(slog.DiscardHandler)
 	}
+	if options.Borrowers == nil {
+		options.Borrowers = noBorrowers{}
+	}
+	r := &Reconciler{
+		options: options,
+		fleet:   nodes,
+		now:     time.Now,
+		notes:   noteWriter{source: options.Source, name: options.Name, log: options.Log},
+		log:     progressLog{log: options.Log},
+	}
+	r.downloads = newDownloads(func() time.Time { return r.now() })
+	r.watcher = &watcher{options: options, nodes: nodes, downloads: r.downloads}
+	return r
 }
 
 // ErrRefused means that a commit asks for a change which its nodes cannot or may not make.
 var ErrRefused = errors.New("the plan is refused")
 
-// Result is how a commit stands.
-type Result struct {
-	Commit sources.Commit
-	// State and Reason are those of its note.
-	State, Reason string
-}
-
-// Once reconciles until nothing more can move. The error is that of the last
-// step, or says that the rollout failed or wraps ErrRefused. Being paused or
-// waiting is no error.
-func (r *Reconciler) Once(ctx context.Context) (Result, error) {
+// Once reconciles until nothing more can move, and returns how the commit then stands. The error is that of the last
+// step, or says that the rollout failed, or is ErrRefused. Being paused or waiting for a gate is no error.
+func (r *Reconciler) Once(ctx context.Context) (Snapshot, error) {
+	defer r.stop(ctx)
 	outcome := r.step(ctx, true)
-	for outcome.busy {
-		look := false
-		select {
-		case <-ctx.Done():
-			return Result{}, r.stop(ctx)
-		case <-r.fleet.Changed():
-		case <-r.notes.due():
-		case <-time.After(time.Until(r.lookedAt.Add(busyLookInterval))):
-			look = true
-		}
-		outcome = r.step(ctx, look)
+	for outcome.busy && ctx.Err() == nil {
+		outcome = r.step(ctx, r.await(ctx, r.fetchedAt.Add(busyFetchInterval)))
 	}
 	if ctx.Err() != nil {
-		return Result{}, r.stop(ctx)
+		return Snapshot{}, ctx.Err()
 	}
 	r.notes.flush(ctx)
-	result := Result{r.view.commit, string(outcome.status.State), outcome.status.Reason}
+	snapshot := r.tracker.snapshot
 	switch {
 	case outcome.err != nil:
-		return result, outcome.err
+		return snapshot, outcome.err
 	case outcome.refused:
-		return result, ErrRefused
-	case outcome.status.State == plan.Failed:
-		return result, fmt.Errorf("%s failed: %s", result.Commit.Short(), result.Reason)
+		return snapshot, ErrRefused
+	case snapshot.Status.State == plan.Failed:
+		return snapshot, fmt.Errorf("%s failed: %s", snapshot.Commit.Short(), snapshot.Status.Reason)
 	}
-	return result, nil
+	return snapshot, nil
 }
 
 // Schedule gives the times at which the loop fetches.
@@ -127,40 +132,67 @@ type Schedule interface {
 // Run reconciles at once, and then until ctx ends. It fetches on the schedule,
 // and advances a rollout whenever the fleet moves. No error stops it.
 func (r *Reconciler) Run(ctx context.Context, schedule Schedule) error {
-	r.story.tellsStates = true
-	for look := true; ctx.Err() == nil; {
-		outcome := r.step(ctx, look)
+	defer r.stop(ctx)
+	r.log.logsStates = true
+	fetch := true
+	for ctx.Err() == nil {
+		outcome := r.step(ctx, fetch)
 		if ctx.Err() == nil {
-			r.story.trouble(outcome.err, look)
+			r.log.trouble(r.tracker.snapshot.Trouble, fetch)
 		}
-		delay := schedule.Next(r.lookedAt).Sub(r.lookedAt)
-		if outcome.busy {
-			delay = min(delay, busyLookInterval)
-		} else if outcome.err != nil {
-			delay = min(delay, retryDelay)
-		}
-		if !outcome.wake.IsZero() {
-			delay = min(delay, outcome.wake.Sub(r.lookedAt))
-		}
-		look = false
-		select {
-		case <-ctx.Done():
-		case <-r.fleet.Changed():
-		case <-r.notes.due():
-		case <-r.options.Wake:
-			look = true
-		case <-time.After(time.Until(r.lookedAt.Add(delay))):
-			look = true
-		}
+		fetch = r.await(ctx, nextFetch(schedule, r.fetchedAt, outcome))
 	}
-	return r.stop(ctx)
+	return ctx.Err()
 }
 
-// stop gives progress that is not yet in git a moment to get there.
-func (r *Reconciler) stop(ctx context.Context) error {
+// nextFetch is the time of the schedule, or an earlier one that the last step calls for.
+func nextFetch(schedule Schedule, last time.Time, outcome outcome) time.Time {
+	next := earliest(schedule.Next(last), outcome.wake)
+	if outcome.busy {
+		return earliest(next, last.Add(busyFetchInterval))
+	}
+	if outcome.err != nil {
+		return earliest(next, last.Add(retryDelay))
+	}
+	return next
+}
+
+// earliest passes over zero times. It returns one only if there is no other.
+func earliest(times ...time.Time) time.Time {
+	var first time.Time
+	for _, at := range times {
+		if first.IsZero() || !at.IsZero() && at.Before(first) {
+			first = at
+		}
+	}
+	return first
+}
+
+// await returns when there is cause for another step, and reports whether that should begin with a fetch.
+func (r *Reconciler) await(ctx context.Context, nextFetch time.Time) (fetch bool) {
+	select {
+	case <-ctx.Done():
+	case <-r.fleet.Changed():
+	case <-r.options.Borrowers.Changed():
+	case <-r.notes.due():
+	case <-r.options.Wake:
+		return true
+	case <-r.downloads.finished:
+		return true
+	case <-time.After(nextFetch.Sub(r.now())):
+		return true
+	}
+	return false
+}
+
+// stop ends the downloads. If the loop was interrupted, progress that is not yet in git gets a moment to get there.
+func (r *Reconciler) stop(ctx context.Context) {
 	const grace = 3 * time.Second
+	r.downloads.stop()
+	if ctx.Err() == nil {
+		return
+	}
 	flushing, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 	r.notes.flush(flushing)
-	return ctx.Err()
 }

@@ -4,241 +4,249 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/reconciler/rollout"
 	"github.com/simmer-gitops/simmer/sources"
 )
 
-// maxLookAge is the oldest look at the remote's refs on which a node may start.
-const maxLookAge = 60 * time.Second
+const (
+	// maxFetchAge is the oldest look at the remote on which a node may start.
+	maxFetchAge = 60 * time.Second
+	// maxLostRaces bounds the repeats within one step. Each of those races is another host's progress.
+	maxLostRaces = 10
+	// maxFailedStarts is how many nodes may fail to start in one step, before that counts as the whole fleet's trouble.
+	maxFailedStarts = 3
+	// maxUpkeepRounds bounds the rounds of upkeep before one decision. Each takes a replacement a stage on, at most.
+	maxUpkeepRounds = 20
+	// settleDelay follows a start that failed. Its write may have arrived all the
+	// same, and the fleet must have time to show that before another node starts.
+	settleDelay = time.Second
+)
 
 // outcome is what one step came to.
 type outcome struct {
-	status  plan.Status
+	// busy is set while the fleet or a download will move without more from the loop.
+	busy    bool
 	refused bool
-	// busy is set while the fleet will move without more from the loop.
-	busy bool
-	// wake is when a window opens that a node waits for.
+	// wake is when a window opens or something is to be tried again; zero if there is no such time.
 	wake time.Time
-	// again asks for another step at once, on a fresh look.
-	again bool
-	err   error
+	// lostRace and failedStart ask for another attempt at once, after a fetch.
+	lostRace, failedStart bool
+	// err is what went wrong. trouble is that error if it stops the whole loop, and is not the commit's.
+	err, trouble error
 }
 
-// step observes, decides and acts once. Without look it goes by what the
-// remote last said, unless a node is about to start.
-func (r *Reconciler) step(ctx context.Context, look bool) outcome {
-	// Only lost races repeat a step, and each of those is another host's progress.
-	const tries = 10
-	result := r.try(ctx, look)
-	for try := 1; result.again && try < tries; try++ {
-		result = r.try(ctx, true)
-	}
-	if result.again {
-		result = outcome{busy: result.busy, err: errors.New("the remote or the fleet keeps changing faster than a node can be started")}
-	}
-	if stepped := r.options.Observer.Stepped; stepped != nil {
-		stepped(r.herald.last, result.err)
+// step observes, decides and acts once, and then publishes the snapshot.
+// Without fetch it goes by what the remote last said, unless a node is about to start.
+func (r *Reconciler) step(ctx context.Context, fetch bool) outcome {
+	result := r.repeatAttempts(ctx, fetch)
+	result.wake = earliest(result.wake, r.backoff.nextRetry(r.now()), r.downloads.nextRetry())
+	snapshot := r.tracker.publish(result.trouble)
+	for _, subscriber := range r.options.Subscribers {
+		subscriber(snapshot)
 	}
 	return result
 }
 
-// publish says how the commit stands, to the Observer and in its note.
-func (r *Reconciler) publish(ctx context.Context, status plan.Status) {
-	status.Branch, status.Path = r.view.branch, r.folder()
-	status.KnownPools = r.view.gates.Known
-	r.herald.tell(ctx, r.view.commit, status)
-	r.notes.write(ctx, r.view.commit, status)
+func (r *Reconciler) repeatAttempts(ctx context.Context, fetch bool) outcome {
+	var lostRaces, failedStarts int
+	for {
+		result := r.attempt(ctx, fetch)
+		switch {
+		case result.lostRace:
+			lostRaces++
+		case result.failedStart:
+			failedStarts++
+		default:
+			return result
+		}
+		if lostRaces == maxLostRaces {
+			err := errors.New("the remote or the fleet keeps changing faster than a node can be started")
+			return outcome{busy: result.busy, err: err, trouble: err}
+		}
+		if failedStarts == maxFailedStarts {
+			r.reportTrouble(ctx, result.err)
+			return outcome{busy: result.busy, err: result.err, trouble: result.err}
+		}
+		fetch = true
+	}
 }
 
-func (r *Reconciler) try(ctx context.Context, look bool) outcome {
-	if look {
-		r.lookedAt = time.Now()
-		r.view = r.goals.look(ctx)
-		if looked := r.options.Observer.Looked; looked != nil {
-			looked(r.view.err)
+func (r *Reconciler) attempt(ctx context.Context, fetch bool) outcome {
+	if fetch {
+		r.fetch(ctx)
+	}
+	view := r.usableView()
+	observation, err := r.observe(ctx, view.goal)
+	switch {
+	case errors.Is(err, fleet.ErrStale):
+		return outcome{lostRace: true, busy: observation.Busy()}
+	case r.view.faults.HasErrors():
+		return r.failCommit(ctx, observation, plan.Broken(r.view.faults), err)
+	case r.view.trouble == nil && fleet.IsCommitError(err):
+		return r.failCommit(ctx, observation, r.statusOf(plan.Failed, err), err)
+	case r.view.trouble != nil || err != nil:
+		return r.waitOut(ctx, view, observation, err)
+	}
+	r.watcher.noteCycles(observation.Cycles)
+
+	progress := r.decide(ctx, view, observation)
+	if err := r.withdraw(ctx, progress.Step.Withdrawals); err != nil {
+		return r.troubledWhileDeciding(ctx, progress, err)
+	}
+	if disturbs(progress.Step) && !fetch {
+		return outcome{lostRace: true, busy: observation.Busy()}
+	}
+	return r.advance(ctx, progress)
+}
+
+func (r *Reconciler) fetch(ctx context.Context) {
+	r.fetchedAt = r.now()
+	r.view = r.watcher.fetch(ctx)
+	r.tracker.countFetch(!r.view.offline, r.now())
+	if r.view.trouble != nil {
+		return
+	}
+	if r.view.commit != r.lastGood.commit {
+		r.backoff = backoff{}
+	}
+	r.lastGood = r.view
+}
+
+// observe returns an observation that the fleet's upkeep agrees with.
+func (r *Reconciler) observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
+	for round := 1; ; round++ {
+		observation, observeErr := r.fleet.Observe(ctx, goal)
+		// Even under a commit that the fleet cannot honour, finished work must give up its slot.
+		if observeErr != nil && !fleet.IsCommitError(observeErr) {
+			return observation, observeErr
+		}
+		changed, err := r.fleet.Upkeep(ctx)
+		ofTargets, err := fleet.SplitTargetErrors(err)
+		for _, failure := range ofTargets {
+			r.backOff(failure.Target, failure.Err)
+		}
+		if err != nil || !changed {
+			return observation, errors.Join(observeErr, err)
+		}
+		if round == maxUpkeepRounds {
+			return observation, fleet.ErrStale
 		}
 	}
-	view := r.view
-	observation, err := r.fleet.Observe(ctx, view.goal)
-	busy := slices.ContainsFunc(observation.Targets, func(t fleet.Target) bool { return t.Busy() })
-	if err = view.and(err); err != nil || view.faults.HasErrors() {
-		// With no sound plan, no drain can lead anywhere.
-		return r.fail(ctx, busy, errors.Join(err, r.withdraw(ctx, observation.Targets)))
-	}
+}
 
-	progress := view.progress(observation, time.Now())
-	if err := r.withdraw(ctx, progress.Step.Withdrawals); err != nil {
-		return r.fail(ctx, busy, err)
-	}
-	starts := progress.Step.Starts
-	lends := slices.ContainsFunc(progress.Step.Loans, func(loan rollout.Loan) bool { return loan.Denied == "" })
-	if (len(starts) > 0 || lends) && !look {
-		return outcome{again: true, busy: busy}
-	}
-	r.story.warn(view.commit, progress.Plan.Warnings)
-	status := progress.Status()
-	if status.Plan, err = r.commitPlan(ctx, progress.Plan); err != nil {
+// decide adds what only the loop knows to the view, and makes the step's decisions.
+func (r *Reconciler) decide(ctx context.Context, view view, observation fleet.Observation) plan.Progress {
+	view.gates.Backoff = r.backoff.waits(r.now())
+	return view.progress(observation, r.options.Borrowers.Requests(ctx, view.goal, observation), r.now())
+}
+
+// disturbs reports whether a step lets anything begin on a node.
+func disturbs(step rollout.Step) bool {
+	lends := slices.ContainsFunc(step.Loans, func(loan rollout.Loan) bool { return !loan.Denied.IsSet() })
+	return lends || len(step.Starts) > 0
+}
+
+// advance commits the plan, says how the commit stands, and then starts what the step allows.
+func (r *Reconciler) advance(ctx context.Context, progress plan.Progress) outcome {
+	busy := progress.Observation.Busy()
+	planCommit, err := r.commitPlan(ctx, progress.Plan)
+	if err != nil {
 		err = fmt.Errorf("the plan cannot be pushed, so no node starts: %w", err)
-		return r.fail(ctx, busy, errors.Join(err, r.withdraw(ctx, observation.Targets)))
+		return r.troubledWhileDeciding(ctx, progress, err)
 	}
+	r.troubledSince = time.Time{}
+
 	// The note goes first: a host that starts its own reboot could not write it afterwards.
 	// But while starts keep failing, it must not flip back and forth with each try.
-	retrying := r.startFailed && len(starts) > 0
-	if !retrying {
-		r.publish(ctx, status)
+	reportsLast := len(progress.Step.Starts) > 0 && r.backoff.err() != nil
+	if !reportsLast {
+		r.report(ctx, reportOf(progress, planCommit))
 	}
-	r.story.tell(view.commit, progress, status)
-	for _, loan := range progress.Step.Loans {
-		if err := r.fleet.Assign(ctx, fleet.Assignment{Target: loan.Target, Loan: true, Denied: loan.Denied}); errors.Is(err, fleet.ErrStale) {
-			return outcome{again: true, busy: busy}
-		} else if err != nil {
-			return r.fail(ctx, busy, fmt.Errorf("lending the slot of %s: %w", loan.Target.Name, err))
-		}
+	err = r.answerLoans(ctx, progress.Step.Loans)
+	if err == nil {
+		err = r.start(ctx, progress.Step.Starts, planCommit)
 	}
-	for _, start := range starts {
-		if time.Since(r.lookedAt) >= maxLookAge {
-			return outcome{again: true, busy: busy}
-		}
-		assignment := fleet.Assignment{Target: start.Target, Plan: status.Plan, Soak: start.Soak, Surge: start.Surge, Requests: view.goal.Requests[start.Target.Pool.Name]}
-		if err := r.fleet.Assign(ctx, assignment); errors.Is(err, fleet.ErrStale) {
-			return outcome{again: true, busy: busy}
-		} else if err != nil {
-			r.startFailed = true
-			return r.fail(ctx, busy, fmt.Errorf("starting %s: %w", start.Target.Name, err))
-		}
-		r.story.started(assignment)
-		if started, target := r.options.Observer.Started, start.Target; started != nil && target.Claim == nil {
-			started(target.Pool.Name, target.Change.Level)
-		}
-		busy = true
+	switch {
+	case errors.Is(err, fleet.ErrStale):
+		return outcome{lostRace: true, busy: busy}
+	case err != nil:
+		_ = wait.For(ctx, settleDelay) // The caller sees to a context that has ended.
+		return outcome{failedStart: ctx.Err() == nil, busy: busy, err: err}
 	}
-	if r.startFailed = false; retrying {
-		r.publish(ctx, status)
+	if reportsLast {
+		r.report(ctx, reportOf(progress, planCommit))
 	}
-	return outcome{status: status, refused: progress.Refused(), busy: busy, wake: progress.Step.Wake}
+	r.backoff.forgetLapsed(progress.Gates.Now)
+	return outcome{
+		busy:    busy || len(progress.Step.Starts) > 0,
+		refused: progress.Refused(),
+		wake:    progress.Step.Wake,
+		err:     r.backoff.err(),
+	}
 }
 
-// withdraw gives up the claims of those targets that have one.
-func (r *Reconciler) withdraw(ctx context.Context, targets []fleet.Target) error {
-	for _, target := range targets {
-		if target.Claim == nil || ctx.Err() != nil {
-			continue
+// start stops at the first error, since the step's other starts were decided on the strength of this one.
+func (r *Reconciler) start(ctx context.Context, starts []rollout.Start, planCommit sources.Commit) error {
+	for _, start := range starts {
+		if r.now().Sub(r.fetchedAt) >= maxFetchAge {
+			return fleet.ErrStale
 		}
-		if target.Members != nil {
-			r.options.Log.Info("no further node of the pool may start", "pool", target.Name)
-		} else {
-			r.options.Log.Info("giving up its slot before anything was written", "node", target.Name)
+		target := start.Target
+		err := r.fleet.Start(ctx, fleet.Assignment{
+			Target:   *target,
+			Plan:     string(planCommit),
+			Soak:     start.Soak,
+			Surge:    start.Surge,
+			Requests: r.view.goal.Requests[target.Pool.Name],
+		})
+		if err != nil {
+			if !errors.Is(err, fleet.ErrStale) && ctx.Err() == nil {
+				r.backOff(target.DisplayName(), fmt.Errorf("its change cannot be started: %w", err))
+			}
+			return fmt.Errorf("starting %s: %w", target.DisplayName(), err)
 		}
-		if err := r.fleet.Assign(ctx, fleet.Assignment{Target: target, Withdraw: true}); err != nil && !errors.Is(err, fleet.ErrStale) {
-			return fmt.Errorf("releasing %s: %w", target.Name, err)
+		r.log.started(target)
+		if target.Claim == nil {
+			r.tracker.countStart(target.Pool.Name, target.Change.Level)
 		}
 	}
 	return nil
 }
 
-// fail notes an error, or else the faults of the commit. Work in flight goes on.
-func (r *Reconciler) fail(ctx context.Context, busy bool, err error) outcome {
-	view := r.view
-	result := outcome{busy: busy, err: err}
-	switch {
-	case view.err != nil || ctx.Err() != nil:
-		// The trouble is not the commit's, and the remote would not take a note.
-		return result
-	case err != nil:
-		result.status = plan.Status{State: plan.Failed, Reason: plan.NewScrubber(view.goal.Repository).Message(err.Error())}
-	default:
-		result.status = plan.Broken(view.faults)
+// withdraw gives up the claims of those targets that have one. One that fails does not keep the others.
+func (r *Reconciler) withdraw(ctx context.Context, targets []*fleet.Target) error {
+	var failures error
+	for _, target := range targets {
+		if target.Claim == nil || ctx.Err() != nil {
+			continue
+		}
+		r.log.withdrawing(target)
+		if err := r.fleet.Withdraw(ctx, *target); err != nil && !errors.Is(err, fleet.ErrStale) {
+			failures = errors.Join(failures, fmt.Errorf("releasing %s: %w", target.DisplayName(), err))
+		}
 	}
-	r.publish(ctx, result.status)
-	r.story.state(view.commit, result.status)
-	return result
+	return failures
 }
 
-// commitPlan returns the commit of a plan that covers the pending work, and
-// commits one if the last does not. It returns "" if nothing is pending.
-func (r *Reconciler) commitPlan(ctx context.Context, next *plan.Plan) (string, error) {
-	if (&plan.Plan{}).Covers(next) {
-		return "", nil
-	}
-	at, last, err := lastPlan(ctx, r.options.Source, r.options.Name)
-	if err != nil || last.Covers(next) {
-		return string(at), err
-	}
-	r.linkSources(next)
-	at, err = r.options.Source.CommitPlan(ctx, r.options.Name, sources.Plan{
-		Source:   r.view.commit,
-		Subject:  fmt.Sprintf("%s: %s", next.Disruption, next.Summary()),
-		JSON:     next.JSON(),
-		Markdown: []byte(next.Markdown()),
-	})
-	if err == nil {
-		r.story.planned(at, next)
-	}
-	return string(at), err
-}
-
-func (r *Reconciler) linkSources(planned *plan.Plan) {
-	if r.options.SourceAddress == nil {
-		return
-	}
-	planned.LinkSources(plan.Sources{
-		Folder:  r.folder(),
-		Tree:    func(commit string) (fs.FS, error) { return r.options.Source.TreeAt(sources.Commit(commit)) },
-		Address: r.options.SourceAddress,
-	})
+// report makes the next snapshot, and has the note and the log follow it.
+func (r *Reconciler) report(ctx context.Context, next report) {
+	next.status.Branch = r.view.branch
+	next.status.Path = r.folder()
+	next.status.KnownPools = r.watcher.known
+	next.status.Cycles = r.watcher.oldCycles
+	r.tracker.resume(r.watcher.recalled)
+	snapshot := r.tracker.advance(r.view.commit, next, r.now())
+	r.notes.write(ctx, snapshot)
+	r.log.follow(snapshot)
 }
 
 // folder is the config folder from the top of the repository, or "" for the top.
 func (r *Reconciler) folder() string { return path.Clean("/" + filepath.ToSlash(r.options.Path))[1:] }
-
-// lastPlan returns an empty plan if there is none, or if it was garbled by hand.
-func lastPlan(ctx context.Context, source *sources.Repository, name string) (sources.Commit, *plan.Plan, error) {
-	at, data, err := source.LastPlan(ctx, name)
-	if err != nil {
-		return "", nil, err
-	}
-	last, err := plan.Parse(data)
-	if _, newer := errors.AsType[plan.NewerFormatError](err); newer {
-		return "", nil, err
-	} else if err != nil {
-		last = &plan.Plan{}
-	}
-	return at, last, nil
-}
-
-// progress is the pure part of a step.
-func (v view) progress(observation fleet.Observation, now time.Time) plan.Progress {
-	head := v.head(now)
-	return plan.Progress{
-		Repository: head.Repository, Observation: observation, Gates: head.Gates,
-		Plan: plan.ForFleet(head, observation), Step: rollout.Next(head.Repository, observation, head.Gates),
-	}
-}
-
-// Inspect says how each node of a fleet stands against the watched branch, as
-// the loop would see it. It changes nothing, and downloads no file.
-func Inspect(ctx context.Context, options Options, nodes fleet.Observer) (plan.Progress, error) {
-	view := (&goals{Options: options, nodes: nodes}).look(ctx)
-	observation, err := nodes.Observe(ctx, view.goal)
-	if err = view.and(err); err != nil {
-		return plan.Progress{}, err
-	}
-	if view.faults.HasErrors() {
-		return plan.Progress{Observation: observation}, nil
-	}
-	progress := view.progress(observation, time.Now())
-	// Only the loop starts nodes.
-	for _, start := range progress.Step.Starts {
-		progress.Step.Waits[start.Target.Name] = rollout.Wait{Reason: "it is next, if the loop runs and its note shows no fault"}
-	}
-	progress.Step.Starts = nil
-	return progress, nil
-}

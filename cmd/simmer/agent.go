@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/internal/node/agent"
 	"github.com/simmer-gitops/simmer/internal/node/guard"
 	"github.com/simmer-gitops/simmer/internal/node/hostos"
@@ -25,7 +26,7 @@ import (
 const shortestGuard = 10 * time.Second
 
 type agentFlags struct {
-	kube                        kubeFlags
+	kube                        factory.Cluster
 	node, root, sandbox, listen string
 	driftInterval, guardTimeout time.Duration
 }
@@ -46,7 +47,7 @@ that "simmer run --fleet kubernetes" assigns. It holds no git credentials.`,
 			return f.run(command, c.log())
 		},
 	}
-	f.kube.add(command)
+	addClusterFlags(command, &f.kube)
 	flags := command.Flags()
 	flags.Lookup("namespace").Hidden = true
 	flags.StringVar(&f.node, "node", "", "the name of this node in the cluster")
@@ -81,7 +82,7 @@ func (f *agentFlags) run(command *cobra.Command, log *slog.Logger) error {
 	if f.guardTimeout < shortestGuard {
 		return fmt.Errorf("--guard-timeout must be at least %s, and long enough for a boot", shortestGuard)
 	}
-	cluster, err := f.kube.config(log)
+	cluster, err := f.kube.Config(log)
 	if err != nil {
 		return err
 	}

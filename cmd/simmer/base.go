@@ -7,13 +7,14 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/cli/baseline"
+	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/sources"
 )
 
-func (f *comparison) againstBase(ctx context.Context, head plan.Head, checkout *sources.Checkout, kind fleetKind) (*plan.Plan, error) {
-	if err := f.fleet.provider.checkPools(head.Repository); err != nil {
+func (f *comparison) againstBase(ctx context.Context, head plan.Head, checkout *sources.Checkout, kind factory.Kind) (*plan.Plan, error) {
+	if err := f.fleet.Provider.CheckPools(head.Repository); err != nil {
 		return nil, err
 	}
 	mergeBase, err := checkout.Base(f.base)
@@ -56,12 +57,12 @@ func (f *comparison) loadOptionsForBase() policy.Options {
 }
 
 // planFrom plans head against one commit. doubt, if set, says why the worst must count.
-func (f *comparison) planFrom(ctx context.Context, head plan.Head, checkout *sources.Checkout, from sources.Snapshot, kind fleetKind, doubt string) (*plan.Plan, error) {
+func (f *comparison) planFrom(ctx context.Context, head plan.Head, checkout *sources.Checkout, from sources.Snapshot, kind factory.Kind, doubt string) (*plan.Plan, error) {
 	past, warnings, err := baseline.Past(ctx, checkout, f.base, from, head.Repository, f.loadOptionsForBase())
 	if err != nil {
 		return nil, err
 	}
 	past.Doubt = cmp.Or(doubt, past.Doubt)
 	head.Warnings = slices.Concat(head.Warnings, warnings)
-	return plan.ForBase(head, past, kind.traits, f.adopt), nil
+	return plan.ForBase(head, past, kind.Traits, f.adopt), nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/internal/cli/baseline"
+	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
@@ -21,7 +22,7 @@ import (
 // comparison says what a working tree is planned against.
 type comparison struct {
 	loadFlags
-	fleet           fleetFlags
+	fleet           factory.Settings
 	base, name      string
 	adopt           policy.Adopt
 	requireApproval disruption.Level
@@ -34,20 +35,20 @@ type comparison struct {
 func (f *comparison) add(command *cobra.Command) {
 	command.PreRun = func(_ *cobra.Command, args []string) { f.mayFollowBranch = command.Name() == "plan" && len(args) == 0 }
 	f.loadFlags.add(command)
-	f.fleet.add(command)
+	addFleetFlags(command, &f.fleet)
 	addAdoptFlag(command, &f.adopt)
 	command.Flags().StringVar(&f.base, "base", "", "the git revision to compare with, by its merge base with HEAD")
 	command.Flags().StringVar(&f.name, "name", "", "with --fleet kubernetes or openshift: the controller's --name, if its namespace has several")
 }
 
 func (f *comparison) plan(ctx context.Context, c *console, dir string) (*plan.Plan, error) {
-	if f.base == "" && f.fleet.name == "" {
+	if f.base == "" && f.fleet.Fleet == "" {
 		return nil, errors.New("say what to compare with: a git revision (--base HEAD), or live nodes (--fleet)")
 	}
-	var kind fleetKind
+	var kind factory.Kind
 	var err error
-	if f.fleet.name != "" {
-		if kind, err = f.fleet.kind(); err != nil {
+	if f.fleet.Fleet != "" {
+		if kind, err = f.fleet.Kind(); err != nil {
 			return nil, err
 		}
 	}
@@ -60,7 +61,7 @@ func (f *comparison) plan(ctx context.Context, c *console, dir string) (*plan.Pl
 	if folder.Checkout == nil && f.base != "" {
 		return nil, folder.NoCheckout
 	}
-	if folder.Checkout == nil && f.mayFollowBranch && f.fleet.name == "host" {
+	if folder.Checkout == nil && f.mayFollowBranch && f.fleet.Fleet == "host" {
 		service, err := hostService(c)
 		if err != nil {
 			return nil, err
@@ -100,8 +101,8 @@ func (f *comparison) head(ctx context.Context, c *console, tree fs.FS, checkout 
 	return head, nil
 }
 
-func (f *comparison) againstFleet(ctx context.Context, c *console, head plan.Head, kind fleetKind) (*plan.Plan, error) {
-	nodes, err := kind.open(ctx, connection{name: f.name, log: c.log()})
+func (f *comparison) againstFleet(ctx context.Context, c *console, head plan.Head, kind factory.Kind) (*plan.Plan, error) {
+	nodes, err := kind.Watch(ctx, factory.Connection{Name: f.name, Log: c.log()})
 	if err != nil {
 		return nil, err
 	}

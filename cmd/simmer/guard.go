@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/internal/node/guard"
 )
 
@@ -20,7 +21,7 @@ To roll back without waiting for the timer: systemctl start simmer-guard`,
 			if err := checkNodeName(node); err != nil {
 				return err
 			}
-			system, err := openHost(c.log())
+			system, err := factory.ThisMachine(c.log())
 			if err != nil {
 				return err
 			}

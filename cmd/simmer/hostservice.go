@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
 )
 
@@ -32,7 +33,7 @@ func rescueHost(ctx context.Context, command *cobra.Command, c *console) {
 	if !isService || flagValue(command, "fleet") != "host" {
 		return
 	}
-	system, err := openHost(c.log())
+	system, err := factory.ThisMachine(c.log())
 	if err == nil {
 		err = host.Rescue(ctx, host.Options{Root: "/", System: system, Log: c.log()})
 	}

@@ -62,12 +62,9 @@ func (o *outletFlags) announce(ctx context.Context, remote remoteFlags, options 
 	sinks, err := o.sinks(remote, options)
 	var announcers []*announce.Announcer
 	for name, sink := range sinks {
-		announcers = append(announcers, announce.Start(ctx, name, sink, options.Log))
-	}
-	options.Observer.Reached = func(event reconciler.Event) {
-		for _, announcer := range announcers {
-			announcer.Tell(event)
-		}
+		announcer := announce.Start(ctx, name, sink, options.Log)
+		announcers = append(announcers, announcer)
+		options.Subscribers = append(options.Subscribers, announcer.Update)
 	}
 	return func() {
 		for _, announcer := range announcers {
@@ -87,11 +84,8 @@ func (o *outletFlags) serve(ctx context.Context, options *reconciler.Options) (*
 	// A controller that waits to become the leader has taken no step, and is ready.
 	var troubled atomic.Bool
 	measured := metrics.New()
-	options.Observer.Looked, options.Observer.Started = measured.Looked, measured.Started
-	options.Observer.Stepped = func(event reconciler.Event, err error) {
-		troubled.Store(err != nil)
-		measured.Show(event)
-	}
+	readiness := func(snapshot reconciler.Snapshot) { troubled.Store(snapshot.Trouble != nil) }
+	options.Subscribers = append(options.Subscribers, measured.Update, readiness)
 	throttle := webhook.NewThrottle(ctx)
 	hook := webhook.Handler{Wake: throttle.Request, Log: options.Log}
 	var err error

@@ -98,7 +98,7 @@ func newResumeCommand(c *console) *cobra.Command {
 			}
 			left, err := source.Pauses(ctx, remote.pausedBranch)
 			for _, pause := range left {
-				fmt.Fprintln(c.stdout, "Still paused:", inert.Line(plan.PauseOf(pause).String()))
+				fmt.Fprintln(c.stdout, "Still paused:", inert.Line(plan.PauseOf(pause).Hold().String()))
 			}
 			return err
 		}),

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/fleet/host"
+	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/internal/load/schedule"
 	"github.com/simmer-gitops/simmer/internal/server/fleetlock"
 	"github.com/simmer-gitops/simmer/internal/text/inert"
@@ -23,14 +23,14 @@ import (
 // watchFlags say what a reconciler follows.
 type watchFlags struct {
 	remote  remoteFlags
-	fleet   fleetFlags
+	fleet   factory.Settings
 	options reconciler.Options
 }
 
 func (w *watchFlags) add(command *cobra.Command) {
 	w.remote.add(command)
 	w.remote.addPausedBranch(command)
-	w.fleet.add(command)
+	addFleetFlags(command, &w.fleet)
 	flags := command.Flags()
 	flags.StringVar(&w.options.Branch, "branch", "", "the branch to follow (default the remote's default branch)")
 	flags.StringVar(&w.options.Path, "path", "", "the folder of the repository that holds the configs (default its top)")
@@ -42,13 +42,13 @@ func (w *watchFlags) add(command *cobra.Command) {
 }
 
 // resolve checks the flags, and fills in the options that depend on the fleet.
-func (w *watchFlags) resolve() (fleetKind, error) {
-	kind, err := w.fleet.kind()
+func (w *watchFlags) resolve() (factory.Kind, error) {
+	kind, err := w.fleet.Kind()
 	if err != nil {
 		return kind, err
 	}
 	if w.options.Name == "" {
-		w.options.Name = kind.name
+		w.options.Name = kind.DefaultName
 	}
 	if err := sources.CheckName(w.options.Name); err != nil {
 		return kind, fmt.Errorf("--name: %w", err)
@@ -58,6 +58,17 @@ func (w *watchFlags) resolve() (fleetKind, error) {
 	}
 	w.options.PausedBranch = w.remote.pausedBranch
 	return kind, nil
+}
+
+// connectionOf tells a fleet what its reconciler follows.
+func connectionOf(options reconciler.Options) factory.Connection {
+	return factory.Connection{
+		Name:   options.Name,
+		Source: options.Source,
+		Branch: options.Branch,
+		Path:   options.Path,
+		Log:    options.Log,
+	}
 }
 
 type runFlags struct {
@@ -133,10 +144,10 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 	} else if server != nil {
 		defer server.Close()
 	}
-	var desk *fleetlock.Desk
+	var locks *fleetlock.Queue
 	if f.fleetLock {
-		desk = fleetlock.NewDesk()
-		desk.Routes(server.ServeMux)
+		locks = fleetlock.NewQueue()
+		locks.Routes(server.ServeMux)
 	}
 	stopAnnouncing, err := f.outlets.announce(ctx, f.remote, &f.options)
 	if err != nil {
@@ -144,23 +155,27 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 	}
 	defer stopAnnouncing()
 
-	link := connection{acts: true, name: f.options.Name, log: f.options.Log}
-	if !f.readOnly {
-		link.roster = host.NewRoster(source, f.options.Branch, f.options.Path)
+	connection := connectionOf(f.options)
+	if f.readOnly {
+		connection.Source = nil
 	}
-	run := func(ctx context.Context) error { return f.loop(ctx, c, kind, link, times, desk) }
-	if kind.lead != nil {
-		return kind.lead(ctx, link, run)
-	}
-	return run(ctx)
+	return kind.Run(ctx, connection, func(ctx context.Context, nodes factory.Fleet) error {
+		options := f.options
+		if locks != nil {
+			borrowers := locks.Serve(nodes.(fleet.Lender), options.Log)
+			defer borrowers.Close()
+			options.Borrowers = borrowers
+		}
+		return f.loop(ctx, c, reconciler.New(options, nodes), times)
+	})
 }
 
-func (f *runFlags) checkFleetLock(kind fleetKind) error {
+func (f *runFlags) checkFleetLock(kind factory.Kind) error {
 	switch {
 	case !f.fleetLock:
-	case kind.noLoans != "":
-		return fmt.Errorf("--fleetlock does not go with --fleet %s: %s", f.fleet.name, kind.noLoans)
-	case f.readOnly && f.fleet.name == "host":
+	case kind.NoLoans != "":
+		return fmt.Errorf("--fleetlock does not go with --fleet %s: %s", f.fleet.Fleet, kind.NoLoans)
+	case f.readOnly && f.fleet.Fleet == "host":
 		return errors.New("--fleetlock does not go with --read-only on a host, which keeps its slots in the repository")
 	case f.once || f.outlets.listen == "":
 		return errors.New("--fleetlock needs --listen, and does not go with --once")
@@ -168,25 +183,14 @@ func (f *runFlags) checkFleetLock(kind fleetKind) error {
 	return nil
 }
 
-func (f *runFlags) loop(ctx context.Context, c *console, kind fleetKind, link connection, times reconciler.Schedule, desk *fleetlock.Desk) error {
-	nodes, err := kind.open(ctx, link)
-	if err != nil {
-		return err
-	}
-	defer nodes.Close()
-
-	var served fleet.Fleet = nodes
-	if desk != nil {
-		served = desk.Wrap(ctx, nodes.(fleet.Lender), f.options.Log)
-	}
-	loop := reconciler.New(f.options, served)
+func (f *runFlags) loop(ctx context.Context, c *console, loop *reconciler.Reconciler, times reconciler.Schedule) error {
 	if !f.once {
-		f.options.Log.Info("watching", "fleet", f.fleet.name, "schedule", f.schedule, "verifiesCommits", f.options.VerifyKeys != "", "readOnly", f.readOnly)
+		f.options.Log.Info("watching", "fleet", f.fleet.Fleet, "schedule", f.schedule, "verifiesCommits", f.options.VerifyKeys != "", "readOnly", f.readOnly)
 		return loop.Run(ctx, times)
 	}
-	result, err := loop.Once(ctx)
-	if result.State != "" {
-		fmt.Fprintf(c.stdout, "%s %s: %s\n", result.Commit.Short(), result.State, inert.Line(result.Reason))
+	snapshot, err := loop.Once(ctx)
+	if status := snapshot.Status; status.State != "" {
+		fmt.Fprintf(c.stdout, "%s %s: %s\n", snapshot.Commit.Short(), status.State, inert.Line(status.Reason))
 	}
 	return err
 }

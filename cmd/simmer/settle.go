@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/internal/node/worker"
 )
@@ -17,7 +18,7 @@ It needs no network, and "simmer run" does the rest.`,
 		Example: "  simmer settle",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			system, err := openHost(c.log())
+			system, err := factory.ThisMachine(c.log())
 			if err != nil {
 				return err
 			}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/simmer-gitops/simmer/internal/fleet/host"
+	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/reconciler"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/overview"
@@ -43,25 +43,26 @@ func newStatusCommand(c *console) *cobra.Command {
 }
 
 func (f *statusFlags) run(ctx context.Context, c *console) (err error) {
-	if f.remote.url == "" && f.fleet.name == "" {
+	if f.remote.url == "" && f.fleet.Fleet == "" {
 		return errNoRepository
 	}
 	f.options.Log, f.options.PausedBranch = c.log(), f.remote.pausedBranch
-	link, only := connection{name: f.options.Name, log: f.options.Log}, f.options.Name
+	only := f.options.Name
 	if f.remote.url != "" {
 		if f.options.Source, err = f.remote.open(); err != nil {
 			return err
 		}
 		defer f.options.Source.Close()
-		link.roster = host.NewRoster(f.options.Source, f.options.Branch, f.options.Path)
 	}
-	var nodes closableFleet
-	if f.fleet.name != "" {
+	var nodes factory.Observer
+	if f.fleet.Fleet != "" {
+		// This comes before the default name: with none, a cluster is searched for its only controller.
+		connection := connectionOf(f.options)
 		kind, err := f.resolve()
 		if err != nil {
 			return err
 		}
-		if nodes, err = kind.open(ctx, link); err != nil {
+		if nodes, err = kind.Watch(ctx, connection); err != nil {
 			return err
 		}
 		defer nodes.Close()
@@ -72,16 +73,16 @@ func (f *statusFlags) run(ctx context.Context, c *console) (err error) {
 // gather reads the repository and the fleet, whichever of them there are.
 func (f *statusFlags) gather(ctx context.Context, only string, nodes fleet.Observer) (*plan.Overview, error) {
 	if f.options.Source == nil {
-		observation, err := nodes.Observe(ctx, fleet.Goal{})
+		live, err := reconciler.InspectFleet(ctx, nodes)
 		status := plan.NewOverview()
-		status.SetLive(plan.Progress{Observation: observation})
+		status.SetLive(live.Nodes, live.Replacements)
 		return status, err
 	}
 	status, err := overview.Read(ctx, f.options.Source, f.options.PausedBranch, only)
 	if err == nil && nodes != nil {
-		var live plan.Progress
+		var live reconciler.Snapshot
 		live, err = reconciler.Inspect(ctx, f.options, nodes)
-		status.SetLive(live)
+		status.SetLive(live.Nodes, live.Replacements)
 	}
 	return status, err
 }

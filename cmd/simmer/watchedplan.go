@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/reconciler"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
@@ -27,7 +28,7 @@ func hostService(c *console) (*watchFlags, error) {
 }
 
 // watchedBranch plans this machine against the head of the branch that it follows.
-func (f *comparison) watchedBranch(ctx context.Context, c *console, service *watchFlags, kind fleetKind) (*plan.Plan, error) {
+func (f *comparison) watchedBranch(ctx context.Context, c *console, service *watchFlags, kind factory.Kind) (*plan.Plan, error) {
 	source, err := service.remote.open()
 	if err != nil {
 		return nil, err
@@ -35,10 +36,12 @@ func (f *comparison) watchedBranch(ctx context.Context, c *console, service *wat
 	defer source.Close()
 	options := service.options
 	options.Source, options.Log, options.PausedBranch = source, c.log(), service.remote.pausedBranch
-	options.Name, options.SecretsDir = cmp.Or(f.name, kind.name), f.secretsDir
+	options.Name, options.SecretsDir = cmp.Or(f.name, kind.DefaultName), f.secretsDir
 	options.Adopt, options.RequireApproval = f.adopt, f.requireApproval
 
-	nodes, err := kind.open(ctx, connection{name: f.name, log: options.Log, roster: host.NewRoster(source, options.Branch, options.Path)})
+	connection := connectionOf(options)
+	connection.Name = f.name
+	nodes, err := kind.Watch(ctx, connection)
 	if err != nil {
 		return nil, err
 	}

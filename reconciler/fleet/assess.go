@@ -13,17 +13,23 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// FirstSeen begins the Hold of a node that is not adopted.
-const FirstSeen = "first seen, and differs from its config"
-
-// Assessor compares what machines report with one goal.
+// Assessor turns what machines report into targets, by comparing them with one goal.
 type Assessor struct {
 	traits Traits
 	goal   Goal
-	// changes holds, by pool and revision, the change of a node that has nothing else to it.
-	changes map[[3]string]*Change
+	// shared holds the changes of nodes that have no drift and no failure, since those are the same for many.
+	shared map[sharedKey]*Change
 	// revisions saves going through a config for each of its nodes.
 	revisions map[*render.Config]string
+	pins      map[string]string
+}
+
+// sharedKey is all that decides the change of a node with no drift and no failure.
+type sharedKey struct {
+	pool     *policy.Pool
+	desired  *render.Config
+	revision string
+	lineage  string
 }
 
 // NewAssessor returns an Assessor for one observation.
@@ -31,51 +37,61 @@ func NewAssessor(traits Traits, goal Goal) *Assessor {
 	if !goal.Replaces {
 		traits.NoReplace = cmp.Or(traits.NoReplace, NoProvider)
 	}
-	return &Assessor{traits, goal, map[[3]string]*Change{}, map[*render.Config]string{}}
-}
-
-func (a *Assessor) revision(config *render.Config) string {
-	if a.revisions[config] == "" {
-		a.revisions[config] = config.Revision()
+	return &Assessor{
+		traits:    traits,
+		goal:      goal,
+		shared:    map[sharedKey]*Change{},
+		revisions: map[*render.Config]string{},
+		pins:      map[string]string{},
 	}
-	return a.revisions[config]
 }
 
-// Place returns a target with its pool. One that several pools claim is held in the first.
+// Place returns a target in the pool that selects it. One that several pools select is held in the first.
 func (a *Assessor) Place(name string, labels map[string]string) Target {
-	target := Target{Name: name}
-	if a.goal.Repository == nil {
-		return target
+	var pools []*policy.Pool
+	if a.goal.Repository != nil {
+		pools = a.goal.Repository.PoolsOf(name, labels)
 	}
-	pools := a.goal.Repository.PoolsOf(name, labels)
-	var names []string
-	for _, pool := range pools {
-		names = append(names, pool.Name)
+	if len(pools) == 0 {
+		return NewTarget(name, nil)
 	}
-	if len(pools) > 0 {
-		target.Pool = pools[0]
-	}
-	if target.Spared = len(pools) > 1; target.Spared {
-		target.Hold = fmt.Sprintf("it is in the pools %s; change its labels or their selectors so that one remains", strings.Join(names, " and "))
+	target := NewTarget(name, pools[0])
+	if len(pools) > 1 {
+		var names []string
+		for _, pool := range pools {
+			names = append(names, pool.Name)
+		}
+		target.Machine.HeldByOthers = true
+		target.Hold = Reason{
+			Kind:    AmbiguousPool,
+			Message: "it is in the pools " + strings.Join(names, " and "),
+			Remedy:  "change its labels or their selectors so that one remains",
+		}
 	}
 	return target
 }
 
 // Assess fills in a placed target from its report.
 func (a *Assessor) Assess(target *Target, report node.Report) {
-	target.Work, target.Failure, target.Proved = report.Work, report.Failure, report.Group
+	target.Work = report.Work
+	target.Failure = report.Failure
+	target.Verified = report.Group
 	if report.Current != nil {
-		target.Config, target.Revision = report.Current.ID, a.revision(report.Current)
-		if a.goal.Repository == nil {
-			target.Pins = pinsOf(report.Current)
-		}
+		target.Config = report.Current.ID
+		target.Revision = a.revision(report.Current)
+		a.collectPins(report.Current)
 	}
-	if halted := a.Binds(target.Pool, report.Failure, report.Requests); halted != nil && halted != target.Pool && report.Work == nil {
-		target.Pool, target.Hold, target.Halts = halted, "", true
+	if report.Work != nil {
+		return
+	}
+	if pool := a.PoolOfFailure(target, report.Failure, report.Requests); pool != nil && pool != target.Pool {
+		target.SetPool(pool)
+		target.Hold = Reason{}
+		target.Halts = true
 		return
 	}
 	switch {
-	case report.Work != nil || target.Hold != "":
+	case target.Hold.IsSet():
 	case target.Pool == nil && report.Current != nil:
 		for _, difference := range report.Differences {
 			target.Drift = append(target.Drift, Drift{difference.Key, describe(difference)})
@@ -90,15 +106,38 @@ func (a *Assessor) Assess(target *Target, report node.Report) {
 }
 
 // AssessChanges is Assess for an idle target in a pool, whose config is known only
-// by the changes that lead from it to the pool's.
+// by the changes that lead from it to the desired one.
 func (a *Assessor) AssessChanges(target *Target, report node.Report, changes []render.Change) {
-	target.Failure, target.Proved = report.Failure, report.Group
-	if target.Hold == "" {
+	target.Failure = report.Failure
+	target.Verified = report.Group
+	if !target.Hold.IsSet() {
 		target.Change = a.decide(target, report, changes)
 	}
 	target.Halts = a.Halts(target, report.Requests)
 }
 
+// Pins returns the Pins of the observation, from the targets that have been assessed.
+func (a *Assessor) Pins() map[string]string { return a.pins }
+
+func (a *Assessor) collectPins(config *render.Config) {
+	if a.goal.Repository != nil {
+		return
+	}
+	for _, download := range config.Downloads() {
+		if remote := download.Remote; remote.Pin != "" {
+			a.pins[remote.ID()] = remote.Pin
+		}
+	}
+}
+
+func (a *Assessor) revision(config *render.Config) string {
+	if a.revisions[config] == "" {
+		a.revisions[config] = config.Revision()
+	}
+	return a.revisions[config]
+}
+
+// requested returns a pool's counters, or those that a node has seen if the goal does not know them.
 func (a *Assessor) requested(pool *policy.Pool, seen node.Requests) node.Requests {
 	if a.goal.Requests == nil {
 		return seen
@@ -106,14 +145,53 @@ func (a *Assessor) requested(pool *policy.Pool, seen node.Requests) node.Request
 	return a.goal.Requests[pool.Name]
 }
 
-func pinsOf(config *render.Config) map[string]string {
-	pins := map[string]string{}
-	for _, download := range config.Downloads() {
-		if remote := download.Remote; remote.Pin != "" {
-			pins[remote.ID()] = remote.Pin
-		}
+// update plans a node that is on a config. It returns nil if there is nothing to do.
+func (a *Assessor) update(target *Target, report node.Report) *Change {
+	requested := a.requested(target.Pool, report.Requests)
+	shareable := len(report.Differences) == 0 && report.Failure == nil && report.Requests.Repair == requested.Repair
+	key := sharedKey{target.Pool, target.Desired, target.Revision, lineage(target)}
+	if change, known := a.shared[key]; known && shareable {
+		return change
 	}
-	return pins
+	change := a.decide(target, report, render.Diff(report.Current, target.Desired))
+	if shareable {
+		a.shared[key] = change
+	}
+	return change
+}
+
+// decide adds repairs to the changes from the target's config to its desired one.
+func (a *Assessor) decide(target *Target, report node.Report, changes []render.Change) *Change {
+	requested := a.requested(target.Pool, report.Requests)
+	// What a node has seen of another pool's counter says nothing of this one's.
+	asked := requested.Repair > report.Requests.Repair && render.PoolOf(target.Config) == target.Pool.Name
+	repairs := a.planRepairs(target, report.Differences, changes, asked)
+	changes = append(changes, repairs.changes...)
+	slices.SortFunc(changes, func(a, b render.Change) int { return a.Compare(b.Key) })
+
+	// A request to repair is recorded even if there is no drift, or it would apply to later drift.
+	upToDate := target.Config == target.Desired.ID && report.Requests.Repair == requested.Repair
+	if len(changes) == 0 && upToDate && report.Failure == nil {
+		return nil
+	}
+	change := a.traits.Decide(target, changes, owed(report)...)
+	change.Repairs = repairs.keys
+	change.Reset = resets(report.Differences, asked)
+	change.Leaves = leftovers(changes, report.Differences)
+	if earlier := lineage(target); earlier != "" {
+		change.Group = fmt.Sprintf("%.8x", sha256.Sum256([]byte(earlier+change.Group)))
+	}
+	change.addRemarks(repairs.remarks)
+	return change
+}
+
+// lineage tells apart the changes that keep a config's ID, as a rotated secret
+// does. Without it, the last one's plan and first soak would pass for this one's.
+func lineage(target *Target) string {
+	if target.Config != target.Desired.ID {
+		return ""
+	}
+	return target.Verified
 }
 
 func owed(report node.Report) []disruption.Action {
@@ -128,116 +206,4 @@ func describe(difference node.Difference) string {
 		return "missing on the node"
 	}
 	return "differs on the node: " + difference.Aspects.String()
-}
-
-// adopt plans a first-seen node. Its first-boot sections are taken as done.
-func (a *Assessor) adopt(target *Target, report node.Report) *Change {
-	pool := target.Pool
-	mode := cmp.Or(pool.Adopt, a.goal.Adopt, a.traits.Adopt)
-	var changes []render.Change
-	var keep []render.Key
-	var names []string
-	remarks := map[render.Key]string{}
-	for _, difference := range report.Differences {
-		if difference.Key.Kind.IsFirstBoot() {
-			keep = append(keep, difference.Key)
-			continue
-		}
-		change := render.Change{Key: difference.Key, Op: render.Added, New: pool.Config.Lookup(difference.Key)}
-		if !difference.Missing() {
-			change.Op, remarks[change.Key] = render.Modified, describe(difference)
-		}
-		if mode == policy.AdoptKeep {
-			keep = append(keep, change.Key)
-			continue
-		}
-		changes, names = append(changes, change), append(names, change.Name)
-	}
-	if mode == policy.AdoptHold && len(changes) > 0 {
-		target.Hold = fmt.Sprintf(FirstSeen+" in %s; set `adopt: Apply` or `adopt: Keep` in the Pool, or pass --adopt", Enumerate(names))
-	}
-	// What a node cannot be compared on must not pass for adopted.
-	for _, change := range render.Diff(nil, pool.Config) {
-		if change.New.Settings != nil && !change.Kind.IsFirstBoot() && a.traits.refusal(change) != "" {
-			changes = append(changes, change)
-		}
-	}
-	change := a.traits.Decide(pool, changes, owed(report)...)
-	change.Keep = keep
-	change.remark(remarks)
-	return change
-}
-
-// update plans a node that is on a config. It returns nil if there is nothing to do.
-func (a *Assessor) update(target *Target, report node.Report) *Change {
-	pool, requested := target.Pool, a.requested(target.Pool, report.Requests)
-	plain := len(report.Differences) == 0 && report.Failure == nil && report.Requests.Repair == requested.Repair
-	key := [3]string{pool.Name, target.Revision, lineage(target)}
-	if change, known := a.changes[key]; known && plain {
-		return change
-	}
-	change := a.decide(target, report, render.Diff(report.Current, pool.Config))
-	if plain {
-		a.changes[key] = change
-	}
-	return change
-}
-
-// decide adds repairs to the changes from the target's config to its pool's.
-func (a *Assessor) decide(target *Target, report node.Report, changes []render.Change) *Change {
-	pool, requested := target.Pool, a.requested(target.Pool, report.Requests)
-	// What a node has seen of another pool's counter says nothing of this one's.
-	asked := requested.Repair > report.Requests.Repair && render.PoolOf(target.Config) == pool.Name
-	var repairs []render.Key
-	remarks := map[render.Key]string{}
-	for _, difference := range report.Differences {
-		entry := pool.Config.Lookup(difference.Key)
-		if entry == nil || slices.ContainsFunc(changes, func(c render.Change) bool { return c.Key == difference.Key }) {
-			continue
-		}
-		repair := render.Change{Key: difference.Key, Op: render.Modified, Old: entry, New: entry}
-		if reason := a.whyNotRepaired(pool, repair, difference, asked); reason != "" {
-			target.Drift = append(target.Drift, Drift{difference.Key, describe(difference) + "; " + reason})
-			continue
-		}
-		changes, repairs, remarks[repair.Key] = append(changes, repair), append(repairs, repair.Key), describeRepair(difference, asked)
-	}
-	slices.SortFunc(changes, func(a, b render.Change) int { return a.Compare(b.Key) })
-
-	// A request to repair is recorded even if there is no drift, or it would apply to later drift.
-	var change *Change
-	if len(changes) > 0 || target.Config != pool.Config.ID || report.Failure != nil || report.Requests.Repair != requested.Repair {
-		change = a.traits.Decide(pool, changes, owed(report)...)
-		change.Repairs, change.Reset = repairs, resets(report.Differences, asked)
-		change.Leaves = leftovers(changes, report.Differences)
-		if earlier := lineage(target); earlier != "" {
-			change.Group = fmt.Sprintf("%.8x", sha256.Sum256([]byte(earlier+change.Group)))
-		}
-		change.remark(remarks)
-	}
-	return change
-}
-
-// lineage tells apart the changes that keep a config's ID, as a rotated secret
-// does. Without it, the last one's plan and first soak would pass for this one's.
-func lineage(target *Target) string {
-	if target.Config != target.Pool.Config.ID {
-		return ""
-	}
-	return target.Proved
-}
-
-func (c *Change) remark(remarks map[render.Key]string) {
-	for key, remark := range remarks {
-		c.Remarks[key] = cmp.Or(c.Remarks[key], remark)
-	}
-}
-
-// Enumerate lists the first few names, and counts the rest.
-func Enumerate(names []string) string {
-	const shown = 5
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

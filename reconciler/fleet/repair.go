@@ -16,7 +16,40 @@ const MaxRepairLevel = disruption.LevelRestart
 // maxRepairs is how often an entry is repaired in a day before it is only reported.
 const maxRepairs = 3
 
-func (a *Assessor) whyNotRepaired(pool *policy.Pool, repair render.Change, difference node.Difference, requested bool) string {
+// repairs is the drift that a change puts right.
+type repairs struct {
+	changes []render.Change
+	keys    []render.Key
+	remarks map[render.Key]string
+}
+
+// planRepairs goes through the drift that the planned changes do not overwrite anyway.
+// What it leaves unrepaired, it adds to the target's Drift. requested is set after `simmer repair`.
+func (a *Assessor) planRepairs(
+	target *Target, drift []node.Difference, planned []render.Change, requested bool,
+) repairs {
+	result := repairs{remarks: map[render.Key]string{}}
+	for _, difference := range drift {
+		key := difference.Key
+		entry := target.Desired.Lookup(key)
+		if entry == nil || slices.ContainsFunc(planned, func(c render.Change) bool { return c.Key == key }) {
+			continue
+		}
+		repair := render.Change{Key: key, Op: render.Modified, Old: entry, New: entry}
+		if reason := a.whyNotRepaired(target.Pool, repair, difference, requested); reason != "" {
+			target.Drift = append(target.Drift, Drift{key, describe(difference) + "; " + reason})
+			continue
+		}
+		result.changes = append(result.changes, repair)
+		result.keys = append(result.keys, key)
+		result.remarks[key] = describeRepair(difference, requested)
+	}
+	return result
+}
+
+func (a *Assessor) whyNotRepaired(
+	pool *policy.Pool, repair render.Change, difference node.Difference, requested bool,
+) string {
 	wayOut := ", so it waits for `simmer repair --pool " + pool.Name + "`"
 	switch level := pool.Decide([]render.Change{repair}).Level; {
 	case a.traits.refusal(repair) != "":

@@ -8,8 +8,22 @@ import (
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
-// NoProvider is the NoReplace of a fleet that nothing wraps.
+// NoProvider is the NoReplace of a fleet that has nothing to make machines with.
 const NoProvider = "it takes a new machine, and there is no --provider to make one"
+
+// ReplacementRole is a target's part in the replacement of a node. The budget counts each role in its own way.
+type ReplacementRole int
+
+const (
+	// NoRole is an ordinary member of its pool.
+	NoRole ReplacementRole = iota
+	// HasSuccessor is an old node whose successor exists, or is being made. It counts against maxSurge.
+	HasSuccessor
+	// NeedsSuccessor is an old node that was deleted first, and has yet to get a successor.
+	NeedsSuccessor
+	// Surplus is a node that does not count towards the size of its pool, such as a successor beside its old node.
+	Surplus
+)
 
 // Trigger is why a node is replaced, if not for a change of its config.
 type Trigger string
@@ -23,30 +37,6 @@ const (
 	// Template is for a node that goes with the others, because its provider replaces all that one template made.
 	Template Trigger = "template"
 )
-
-// Replacing returns the change that replaces a target for a trigger, and so also makes
-// the change that it was due. request tells one cycle from the next.
-func Replacing(target *Target, trigger Trigger, request int) *Change {
-	change := &Change{Trigger: trigger}
-	var due string
-	if target.Change != nil {
-		change.Rulings, change.Remarks, change.Repairs = target.Change.Rulings, target.Change.Remarks, target.Change.Repairs
-		if target.Change.Level != disruption.LevelUnchanged {
-			due = target.Change.Group
-		}
-	}
-	change.Level, change.Actions = disruption.LevelReplace, []disruption.Action{{Type: disruption.Replace}}
-	change.Group = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%s %s %d %s", target.Pool.Config.ID, trigger, request, due)))
-	return change
-}
-
-// Refuse turns a triggered replacement into a refused one.
-func (c *Change) Refuse(reason string) {
-	c.Level, c.Actions, c.Refusal = disruption.LevelRefused, nil, reason
-}
-
-// Replaces reports whether the target's change is to be replaced.
-func (t *Target) Replaces() bool { return t.Change != nil && t.Change.Level == disruption.LevelReplace }
 
 // Replacement is one node giving way to another, as notes and `status` show it.
 type Replacement struct {
@@ -63,10 +53,38 @@ type Replacement struct {
 	Deleted time.Time `json:"deleted,omitzero" yaml:"deleted,omitempty"`
 }
 
-// Admitting returns the change by which a machine that was just made from its pool's config
-// takes that as its own, with no action, and proves by the pool's checks and soak that a group is sound.
+// Replaces reports whether the target's change is to be replaced.
+func (t *Target) Replaces() bool { return t.Change != nil && t.Change.Level == disruption.LevelReplace }
+
+// Replacing returns the change that replaces a target for a trigger, and so also makes
+// the change that it was due. request tells one cycle from the next.
+func Replacing(target *Target, trigger Trigger, request int) *Change {
+	change := &Change{Trigger: trigger}
+	var dueGroup string
+	if due := target.Change; due != nil {
+		change.Rulings = due.Rulings
+		change.Remarks = due.Remarks
+		change.Repairs = due.Repairs
+		if due.Level != disruption.LevelUnchanged {
+			dueGroup = due.Group
+		}
+	}
+	change.Level = disruption.LevelReplace
+	change.Actions = []disruption.Action{{Type: disruption.Replace}}
+	identity := fmt.Appendf(nil, "%s %s %d %s", target.Desired.ID, trigger, request, dueGroup)
+	change.Group = fmt.Sprintf("%.8x", sha256.Sum256(identity))
+	return change
+}
+
+// Admitting returns the change by which a machine that was just made from its desired config takes that as its own,
+// with no action. The pool's checks and soak then show whether the group is sound.
 func Admitting(target *Target, group string) *Change {
-	change := &Change{Group: group, Keep: target.Change.Keep}
-	change.Level, change.Actions, change.Rulings = disruption.LevelNone, []disruption.Action{{Type: disruption.None}}, target.Change.Rulings
+	change := &Change{Group: group}
+	change.Level = disruption.LevelNone
+	change.Actions = []disruption.Action{{Type: disruption.None}}
+	if target.Change != nil {
+		change.Rulings = target.Change.Rulings
+		change.Keep = target.Change.Keep
+	}
 	return change
 }

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"time"
 
@@ -13,8 +12,9 @@ import (
 // DefaultFirstSoak is how long the first real machine of a group must stay healthy.
 const DefaultFirstSoak = 10 * time.Second
 
-// Traits are the ways in which fleets of single machines differ when they plan.
+// Traits are the ways in which fleets differ when a change is planned. They need no connection to the fleet.
 type Traits struct {
+	// Adopt is the fleet's default for first-seen nodes.
 	Adopt policy.Adopt
 	// Cluster is set if a pool with neither nodes nor nodeSelector takes no node.
 	Cluster bool
@@ -22,43 +22,28 @@ type Traits struct {
 	Refuse func(render.Change) string
 	// NoReplace, if set, says why the fleet cannot replace a node.
 	NoReplace string
-	// Doubt, if set, says why the fleet cannot serve a pool as it is declared, or returns "".
-	Doubt func(*policy.Pool) string
-	// Foresee, if set, predicts the change between two commits' pools, for a fleet that does not go
+	// ValidatePool, if set, says why the fleet cannot serve a pool as it is declared.
+	ValidatePool func(*policy.Pool) error
+	// Predict, if set, gives the change between two commits' pools, for a fleet that does not go
 	// by Simmer's own rules. old is nil for a new pool. It also returns warnings.
-	Foresee func(head *policy.Repository, old, pool *policy.Pool) (*Change, []string)
+	Predict func(head *policy.Repository, old, pool *policy.Pool) (*Change, []string)
 }
 
-// Decide turns changes into what a target of the fleet must do.
-func (t Traits) Decide(pool *policy.Pool, changes []render.Change, owed ...disruption.Action) *Change {
-	change := &Change{Decision: pool.Decide(changes, owed...), Remarks: map[render.Key]string{}}
-	digest := sha256.New()
-	for i, ruling := range change.Rulings {
+// Decide turns the changes that lead to a target's desired config into what that target must do.
+// owed are actions that it still needs after a failure.
+func (t Traits) Decide(target *Target, changes []render.Change, owed ...disruption.Action) *Change {
+	return NewChange(target.Desired, target.Pool.Decide(changes, owed...), func(ruling policy.Ruling) string {
 		reason := t.refusal(ruling.Change)
 		if reason == "" && ruling.Level == disruption.LevelReplace {
-			reason = t.NoReplace
+			return t.NoReplace
 		}
-		if reason != "" {
-			change.Rulings[i] = policy.Ruling{Change: ruling.Change, Level: disruption.LevelRefused}
-			change.Level, change.Actions, change.Remarks[ruling.Key] = disruption.LevelRefused, nil, reason
-		}
-		fmt.Fprintf(digest, "%q %s\n", ruling.Key, ruling.Op)
-	}
-	fmt.Fprintf(digest, "%s %q", pool.Config.ID, change.Actions)
-	change.Group = fmt.Sprintf("%.8x", digest.Sum(nil))
-	return change
+		return reason
+	})
 }
 
-// Raise makes the change count as at least that level, for what only live nodes could tell.
-func (c *Change) Raise(level disruption.Level) {
-	if !level.Above(c.Level) {
-		return
-	}
-	c.Level = level
-	c.Actions = nil
-	if level.Above(disruption.LevelDrain) {
-		c.Actions = []disruption.Action{{Type: disruption.ActionType(level)}}
-	}
+// DecideForPool is Decide for any node of a pool, where no live node is known.
+func (t Traits) DecideForPool(pool *policy.Pool, changes []render.Change) *Change {
+	return t.Decide(new(NewTarget("", pool)), changes)
 }
 
 func (t Traits) refusal(change render.Change) string {

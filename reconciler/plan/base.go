@@ -35,8 +35,10 @@ func ForBase(head Head, past Past, traits fleet.Traits, adopt policy.Adopt) *Pla
 	}
 	removed := slices.DeleteFunc(slices.Clone(base.Pools), func(p *policy.Pool) bool { return head.Repository.Pool(p.Name) != nil })
 	for _, pool := range head.Repository.Pools {
-		if traits.Doubt != nil && traits.Doubt(pool) != "" {
-			b.warn(traits.Doubt(pool))
+		if traits.ValidatePool != nil {
+			if err := traits.ValidatePool(pool); err != nil {
+				b.warn(err.Error())
+			}
 		}
 		planned := b.pool(pool)
 		if before := b.predecessor(pool); before != nil {
@@ -147,7 +149,10 @@ func (c candidate) repeats(other candidate) bool {
 }
 
 func (b baseBuilder) groupOf(c candidate) Group {
-	group := b.group(&fleet.Target{Pool: c.to, Config: c.from, Change: c.change})
+	target := fleet.NewTarget("", c.to)
+	target.Config = c.from
+	target.Change = c.change
+	group := b.group(&target)
 	group.Nodes = append(group.Nodes, c.nodes...)
 	group.NodeCount = c.count
 	group.Why = c.why
@@ -159,20 +164,20 @@ func (b baseBuilder) decide(p passage) *fleet.Change {
 	var change *fleet.Change
 	switch {
 	case p.blind:
-		change = b.traits.Decide(p.to, nil)
-	case b.traits.Foresee != nil:
+		change = b.traits.DecideForPool(p.to, nil)
+	case b.traits.Predict != nil:
 		var warnings []string
-		change, warnings = b.traits.Foresee(b.head, p.on, p.to)
+		change, warnings = b.traits.Predict(b.head, p.on, p.to)
 		b.warn(warnings...)
 	default:
-		change = b.traits.Decide(p.to, differences(p.on, p.to))
+		change = b.traits.DecideForPool(p.to, differences(p.on, p.to))
 	}
 	if change.Level == disruption.LevelRefused && p.unsure && p.on != nil {
 		// A refusal would fail the plan, with no way out, for nodes that may not exist. It disturbs none.
 		if !p.fallback {
 			b.warn(p.why + "; any such node would be refused the change")
 		}
-		return b.traits.Decide(p.to, nil)
+		return b.traits.DecideForPool(p.to, nil)
 	}
 	change.Raise(p.atLeast)
 	return change

@@ -18,19 +18,24 @@ func (b *builder) add(pool Pool) {
 
 // group describes the change of a target, and names no node yet.
 func (b *builder) group(target *fleet.Target) Group {
-	pool, change := target.Pool, target.Change
+	change := target.Change
 	if lifted := target.Pool.Lifted(target.Transition(), b.gates.Now); lifted != "" {
 		b.warn(lifted)
 	}
-	var called []disruption.Action
-	for _, ruling := range change.Rulings {
-		called = append(called, ruling.Actions...)
+	group := Group{
+		ID:         change.Group,
+		From:       target.Config,
+		Nodes:      []string{},
+		Disruption: change.Level,
+		Actions:    append([]disruption.Action{}, change.Actions...),
+		Changes:    b.changes(target.Pool, change),
+		Trigger:    change.Trigger,
+		Refusal:    change.Refusal,
+		Advice:     target.Pool.Advise(change.Decision),
+		called:     change.RuledActions(),
 	}
-	return Group{
-		called: called,
-		ID:     change.Group, Trigger: change.Trigger, Refusal: change.Refusal,
-		Waits: b.gates.Waits(target),
-		From:  target.Config, Nodes: []string{}, Disruption: change.Level, Actions: append([]disruption.Action{}, change.Actions...),
-		Changes: b.changes(pool, change), Advice: pool.Advise(change.Decision),
+	for _, wait := range b.gates.Waits(target) {
+		group.Waits = append(group.Waits, wait.String())
 	}
+	return group
 }

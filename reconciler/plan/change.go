@@ -81,7 +81,7 @@ func (b *builder) describe(shown *Change, change render.Change, private map[stri
 		}
 	}
 	if b.diffs {
-		shown.Diff, shown.diffNote = b.scrub.diff(change, private)
+		shown.Diff, shown.diffNote = scrubbedDiff(b.scrub, change, private)
 	}
 	if shown.diffNote != "" {
 		shown.Details = append(shown.Details, shown.diffNote)

@@ -10,6 +10,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/simmer-gitops/simmer/internal/text/redact"
+	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -21,7 +22,7 @@ const (
 )
 
 // diff gives the masked diff of a change, or else a note that says why it is not shown.
-func (s Scrubber) diff(change render.Change, private map[string]bool) (diff, note string) {
+func scrubbedDiff(s policy.Scrubber, change render.Change, private map[string]bool) (diff, note string) {
 	before, after := entryText(change.Old), entryText(change.New)
 	switch reason := cmp.Or(withheld(change.Old, private), withheld(change.New, private)); {
 	case before == after:

@@ -10,7 +10,7 @@ func (p Progress) dropped() []string {
 	var names []string
 	for target := range p.Observation.Nodes() {
 		if target.Dropped() {
-			names = append(names, target.Name)
+			names = append(names, target.DisplayName())
 		}
 	}
 	return names

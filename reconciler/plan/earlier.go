@@ -90,7 +90,7 @@ func (s *survey) pending(move policy.Move, status PoolStatus, from Pending) (pas
 		p.blind, p.atLeast = true, s.worst(to)
 		p.why += ", from a config that this clone does not have; the worst counts"
 		return p, true
-	case !from.Owing && !from.Disruption.Above(s.traits.Decide(before, differences(p.on, before)).Level):
+	case !from.Owing && !from.Disruption.Above(s.traits.DecideForPool(before, differences(p.on, before)).Level):
 		return p, true
 	}
 	// No commit explains this work: it is a rotated secret, a repair, a cycle, or what a failure left undone.
@@ -133,8 +133,8 @@ func (s *survey) fromHistory(move policy.Move) []passage {
 		for _, on := range s.sourcesOf(before, revision) {
 			p := passage{to: to, from: on.Config.ID, on: on, unsure: true, fallback: true}
 			changes := differences(on, before)
-			was := s.traits.Decide(before, changes).Level
-			is := s.traits.Decide(to, changes).Level
+			was := s.traits.DecideForPool(before, changes).Level
+			is := s.traits.DecideForPool(to, changes).Level
 			work := fmt.Sprintf("the work since commit %s may be", short(revision.Commit))
 			switch {
 			case declares && on.IsDeclared():
@@ -173,8 +173,8 @@ func (s *survey) sourcesOf(pool *policy.Pool, earlier Revision) []*policy.Pool {
 func (s *survey) reruledLevel(before, to *policy.Pool) disruption.Level {
 	level := disruption.LevelUnchanged
 	for _, change := range differences(nil, before) {
-		was := s.traits.Decide(before, []render.Change{change}).Level
-		is := s.traits.Decide(to, []render.Change{change}).Level
+		was := s.traits.DecideForPool(before, []render.Change{change}).Level
+		is := s.traits.DecideForPool(to, []render.Change{change}).Level
 		if is != disruption.LevelRefused && (is.Above(was) || is != was && before.HasGates()) {
 			level = level.Max(is)
 		}

@@ -23,7 +23,7 @@ type Head struct {
 // builder gathers a plan.
 type builder struct {
 	Plan
-	scrub Scrubber
+	scrub policy.Scrubber
 	gates rollout.Gates
 	diffs bool
 }
@@ -31,7 +31,7 @@ type builder struct {
 func newBuilder(head Head) *builder {
 	b := &builder{
 		Plan:  Plan{FormatVersion: FormatVersion, Commit: head.Commit, WorkingTree: head.WorkingTree, Disruption: disruption.LevelUnchanged, Warnings: []string{}, Pools: []Pool{}},
-		scrub: NewScrubber(head.Repository),
+		scrub: policy.NewScrubber(head.Repository),
 		gates: head.Gates.At(head.Repository),
 		diffs: head.Diffs,
 	}

@@ -15,19 +15,17 @@ import (
 func ForFleet(head Head, observation fleet.Observation) *Plan {
 	b := newBuilder(head)
 	b.warn(observation.Warnings...)
-	members := map[*policy.Pool][]*fleet.Target{}
-	for target := range observation.Nodes() {
-		members[target.Pool] = append(members[target.Pool], target)
-	}
-	for i := range observation.Targets {
-		if whole := &observation.Targets[i]; whole.Members != nil && whole.Pool != nil {
-			b.warnOfWhole(whole)
+	for target := range observation.All() {
+		if target.Members != nil && target.Pool != nil {
+			b.warnOfWholePool(target)
 		}
 	}
+	members := map[*policy.Pool][]fleet.Node{}
 	var strays []string
-	for _, target := range members[nil] {
-		if !target.Peer {
-			strays = append(strays, target.Name)
+	for node := range observation.Nodes() {
+		members[node.Pool] = append(members[node.Pool], node)
+		if node.Pool == nil && node.Peer == nil {
+			strays = append(strays, node.DisplayName())
 		}
 	}
 	if len(strays) > 0 {
@@ -46,69 +44,85 @@ func ForFleet(head Head, observation fleet.Observation) *Plan {
 	return &b.Plan
 }
 
-// warnOfWhole says what stops a target that is a whole pool.
-func (b *builder) warnOfWhole(whole *fleet.Target) {
-	if whole.Halts || whole.Stuck != "" {
-		b.warn(fmt.Sprintf("the pool %s is halted: %s", whole.Pool.Name, rollout.Halt(whole)))
-	} else if whole.Hold != "" {
-		b.warn(fmt.Sprintf("the pool %s is held: %s", whole.Pool.Name, whole.Hold))
+// warnOfWholePool says what stops a target that is a whole pool.
+func (b *builder) warnOfWholePool(target *fleet.Target) {
+	if target.HaltsPool() {
+		b.warnOfHalt(target)
+	} else if target.Hold.IsSet() {
+		b.warn(fmt.Sprintf("the pool %s is held: %s", target.Pool.Name, target.Hold))
 	}
 }
 
-func (b *builder) livePool(pool *policy.Pool, members []*fleet.Target) Pool {
-	planned, size := b.pool(pool), 0
-	for _, target := range members {
-		if !target.Extra {
-			size++
-		}
-	}
+func (b *builder) warnOfHalt(target *fleet.Target) {
+	b.warn(fmt.Sprintf("the pool %s is halted: %s", target.Pool.Name, rollout.Halt(target)))
+}
+
+// groupKey is what the nodes of one Group have in common.
+type groupKey struct {
+	from, group string
+}
+
+func (b *builder) livePool(pool *policy.Pool, members []fleet.Node) Pool {
+	planned := b.pool(pool)
+	size := sizeOf(members)
 	b.warnOfLeftovers(members)
-	groups := map[[2]string]int{}
-	for _, target := range members {
-		if target.Peer {
+	groups := map[groupKey]int{}
+	for _, node := range members {
+		if node.Peer != nil {
 			continue
 		}
-		for _, drift := range target.Drift {
-			planned.Drift = append(planned.Drift, Drift{target.Name, drift.Kind, drift.Name, drift.What})
+		for _, drift := range node.Drift {
+			planned.Drift = append(planned.Drift, Drift{node.DisplayName(), drift.Kind, drift.Name, drift.What})
 		}
-		if target.Halts {
-			b.warn(fmt.Sprintf("the pool %s is halted: %s", pool.Name, rollout.Halt(target)))
+		if node.Halts {
+			b.warnOfHalt(node.Target)
 		}
-		change := target.Change
-		switch hold := b.holdOf(target); {
+		change := node.Change
+		switch hold := b.holdOf(node.Target); {
 		case hold != "":
-			planned.Held = append(planned.Held, b.held(target, hold))
+			planned.Held = append(planned.Held, b.held(node.Target, hold))
 		case change == nil:
 		case change.Level == disruption.LevelUnchanged:
-			planned.Recording = append(planned.Recording, target.Name)
+			planned.Recording = append(planned.Recording, node.DisplayName())
 			b.warnOf(pool, change)
 		default:
-			key := [2]string{target.Config, change.Group}
-			i, known := groups[key]
-			if !known {
-				i, groups[key] = len(planned.Groups), len(planned.Groups)
-				planned.Groups = append(planned.Groups, b.group(target))
-				planned.Groups[i].setPace(target, size)
+			key := groupKey{node.Config, change.Group}
+			if _, known := groups[key]; !known {
+				group := b.group(node.Target)
+				group.setPace(node, size)
+				groups[key] = len(planned.Groups)
+				planned.Groups = append(planned.Groups, group)
 				b.warnOf(pool, change)
 			}
-			planned.Groups[i].add(target)
+			planned.Groups[groups[key]].add(node.Target)
 		}
 	}
 	return planned
 }
 
-func (b *builder) warnOfLeftovers(members []*fleet.Target) {
+// sizeOf counts the nodes that a pool's percentages refer to.
+func sizeOf(members []fleet.Node) int {
+	size := 0
+	for _, node := range members {
+		if node.Replacement != fleet.Surplus {
+			size++
+		}
+	}
+	return size
+}
+
+func (b *builder) warnOfLeftovers(members []fleet.Node) {
 	nodes := map[string][]string{}
-	for _, target := range members {
-		if target.Change != nil {
-			for _, key := range target.Change.Leaves {
-				nodes[key.Name] = append(nodes[key.Name], target.Name)
+	for _, node := range members {
+		if node.Change != nil {
+			for _, key := range node.Change.Leaves {
+				nodes[key.Name] = append(nodes[key.Name], node.DisplayName())
 			}
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(nodes)) {
-		b.warn(fmt.Sprintf("%s leaves the config, but was written to on %s, so it stays there and in effect; delete it by hand if it should go",
-			path, fleet.Enumerate(nodes[path])))
+		b.warn(fmt.Sprintf("%s leaves the config, but was written to on %s, so it stays there and in effect; "+
+			"delete it by hand if it should go", path, fleet.Enumerate(nodes[path])))
 	}
 }
 
@@ -116,34 +130,45 @@ func (b *builder) warnOfLeftovers(members []*fleet.Target) {
 func (b *builder) holdOf(target *fleet.Target) string {
 	work := target.Work
 	switch {
-	case target.Stuck != "":
-		return b.scrub.Message(target.Stuck)
-	case target.Hold != "" && !target.Refused():
-		return target.Hold
+	case target.Stuck.IsSet():
+		return b.scrub.Message(target.Stuck.String())
+	case target.Hold.IsSet() && !target.Refused():
+		return target.Hold.String()
 	case target.Change != nil:
-		return b.gates.Orphaned(target)
-	case b.WorkingTree && work != nil && work.Config != "" && work.Config != target.Pool.Config.ID:
-		// The loop plans such a node when its work ends, but a command has no second look.
+		return b.gates.Orphaned(target).String()
+	case work == nil || !b.WorkingTree:
+		// The loop plans a node when its work ends, but a command has no second look.
+		return ""
+	case work.Step == fleet.AwaitingReport:
+		return "it is " + string(work.Step) + ", so what it needs next is not known"
+	case work.Config != "" && work.Config != target.Desired.ID:
 		return "it is still changing to " + work.Config + ", so what it needs next is not known"
 	}
 	return ""
 }
 
 func (b *builder) held(target *fleet.Target, reason string) Held {
-	held := Held{Node: target.Name, Reason: reason, From: target.Config, Disruption: levelAhead(target), Changes: b.changes(target.Pool, target.Change)}
+	held := Held{
+		Node:       target.DisplayName(),
+		Reason:     reason,
+		From:       target.Config,
+		Disruption: levelAhead(target),
+		Changes:    b.changes(target.Pool, target.Change),
+	}
 	if target.Change != nil {
 		held.Actions = target.Change.Actions
 	}
 	// A held node does not get as far as a refusal, which would fail the whole commit.
-	if target.Refused() || target.Work != nil && target.Work.Config != target.Pool.Config.ID {
+	if target.Refused() || target.Work != nil && target.Work.Config != target.Desired.ID {
 		held.Disruption = worstLevel(target.Pool)
 	}
 	return held
 }
 
 func (g *Group) add(target *fleet.Target) {
-	g.Nodes, g.Pods = append(g.Nodes, target.Name), g.Pods+target.Evictions.Pods
-	if target.Gone {
+	g.Nodes = append(g.Nodes, target.DisplayName())
+	g.Pods += target.Evictions.Pods
+	if target.Replacement == fleet.NeedsSuccessor {
 		g.Gone++
 	}
 	for _, blocker := range target.Evictions.Blockers {
@@ -153,14 +178,15 @@ func (g *Group) add(target *fleet.Target) {
 	}
 }
 
-func (g *Group) setPace(target *fleet.Target, size int) {
-	switch pool := target.Pool; {
+func (g *Group) setPace(node fleet.Node, size int) {
+	switch pool := node.Pool; {
 	case g.Disruption == disruption.LevelRefused:
-	case target.AtOnce > 0:
-		g.AtOnce = target.AtOnce
+	case node.Parent != nil && node.Parent.Members.AtOnce > 0:
+		g.AtOnce = node.Parent.Members.AtOnce
 	case g.Disruption == disruption.LevelReplace:
 		surge, unavailable := pool.Replace.Limits(size)
-		g.Surge, g.AtOnce = surge, surge+unavailable
+		g.Surge = surge
+		g.AtOnce = surge + unavailable
 	case g.Disruption.TakesSlot():
 		g.AtOnce = pool.MaxUnavailable.Of(size)
 	default:

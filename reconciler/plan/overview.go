@@ -10,6 +10,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/text/inert"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/rollout"
 	"github.com/simmer-gitops/simmer/sources"
 )
 
@@ -35,8 +36,10 @@ type Tally struct {
 }
 
 // SetLive adds what a fleet shows, and counts its nodes.
-func (o *Overview) SetLive(live Progress) {
-	o.Nodes, o.Pools, o.Replacements = live.Nodes(), nil, live.replacements()
+func (o *Overview) SetLive(nodes []NodeStatus, replacements []fleet.Replacement) {
+	o.Nodes = nodes
+	o.Replacements = replacements
+	o.Pools = nil
 	for _, node := range o.Nodes {
 		if node.Pool == "" {
 			continue
@@ -78,19 +81,24 @@ func PauseOf(pause sources.Pause) Pause {
 	return Pause{Branch: pause.Branch, Pool: pause.Pool, By: pause.By, Reason: pause.Reason, Since: pause.Since.UTC()}
 }
 
-// String says who paused, why, since when, and how to go on.
-func (p Pause) String() string {
-	text := "the branch " + p.Branch + " exists"
+// Hold says who paused, why, since when, and how to go on.
+func (p Pause) Hold() fleet.Reason {
+	reason := fleet.Reason{
+		Kind:    rollout.Pause,
+		Message: "the branch " + p.Branch + " exists",
+		Remedy:  "`simmer resume` lifts it",
+		Since:   p.Since,
+	}
 	if p.By != "" {
-		text += fmt.Sprintf(", made by %s at %s", p.By, stamp(p.Since))
+		reason.Message += fmt.Sprintf(", made by %s at %s", p.By, stamp(p.Since))
 	}
 	if p.Reason != "" {
-		text += " (" + p.Reason + ")"
+		reason.Message += " (" + p.Reason + ")"
 	}
 	if p.Pool != "" {
-		return text + "; `simmer resume --pool " + p.Pool + "` lifts it"
+		reason.Remedy = "`simmer resume --pool " + p.Pool + "` lifts it"
 	}
-	return text + "; `simmer resume` lifts it"
+	return reason
 }
 
 // Reconciler is the note on the commit that one reconciler is at.
@@ -115,7 +123,7 @@ func (p Palette) state(state State) string {
 func (o *Overview) Text(palette Palette) string {
 	var sections []string
 	for _, pause := range o.Pauses {
-		sections = append(sections, fmt.Sprintf("%s: %s\n", palette.state(Paused), inert.Line(pause.String())))
+		sections = append(sections, fmt.Sprintf("%s: %s\n", palette.state(Paused), inert.Line(pause.Hold().String())))
 	}
 	for _, reconciler := range o.Reconcilers {
 		sections = append(sections, reconciler.text(palette, len(o.Replacements) == 0))

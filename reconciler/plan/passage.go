@@ -97,11 +97,11 @@ func (s *survey) fromRevision(revision Revision) []passage {
 	var passages []passage
 	for _, move := range s.movesFrom(revision.Repository) {
 		switch {
-		case move.Vacated && s.traits.Foresee == nil:
+		case move.Vacated && s.traits.Predict == nil:
 		case move.Contested && !s.past.mayHaveHeld():
 		case move.From == nil:
 			passages = append(passages, s.joining(move))
-		case s.traits.Foresee != nil && move.From.Name != move.To.Name && !move.To.IsDeclared():
+		case s.traits.Predict != nil && move.From.Name != move.To.Name && !move.To.IsDeclared():
 			// The cluster has this pool whatever git says, so no node moves into it.
 		case !s.past.isRefusedByAll(move.From):
 			passages = append(passages, s.moving(move, revision.Repository))
@@ -123,7 +123,7 @@ func (s *survey) joining(move policy.Move) passage {
 		p.why = move.To.Name + " may take nodes that were in no pool"
 	}
 	// An operator plans such a node by the pool's config, whatever the node ran before.
-	if s.traits.Foresee == nil {
+	if s.traits.Predict == nil {
 		p.atLeast = s.worst(move.To)
 		p.why += "; only a live plan can tell what those run, so the worst counts"
 	}
@@ -163,7 +163,7 @@ func (s *survey) fromSettings(move policy.Move) []passage {
 		drifted := slices.ContainsFunc(s.past.noted(before.Name), func(status PoolStatus) bool { return status.Drifted > 0 })
 		nowRepairs = drifted && (nowRepairs || !to.DecidesAs(before) || len(differences(before, to)) > 0)
 	}
-	if nowRepairs && to.Drift == policy.DriftRepair && s.traits.Foresee == nil {
+	if nowRepairs && to.Drift == policy.DriftRepair && s.traits.Predict == nil {
 		add(repairLevel(to), fmt.Sprintf("%s may now repair drift that was only reported", to.Name))
 	}
 	if s.traits.NoReplace != "" {

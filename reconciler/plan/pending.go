@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -27,15 +26,16 @@ type Pending struct {
 func pendingByPool(observation fleet.Observation) map[string][]Pending {
 	byPool := map[string][]Pending{}
 	for target := range observation.Nodes() {
-		if target.Peer || target.Pool == nil || target.Done() {
+		if target.Peer != nil || target.Pool == nil || target.Done() {
 			continue
 		}
 		name := target.Pool.Name
-		unadopted := strings.HasPrefix(target.Hold, fleet.FirstSeen)
+		unadopted := target.Hold.Kind == fleet.NotAdopted
 		owing := target.Failure != nil && (len(target.Failure.Owed) > 0 || target.Change == nil)
-		byPool[name] = withNode(byPool[name], Pending{Config: target.Config, Disruption: levelAhead(target), Unadopted: unadopted, Owing: owing})
+		from := Pending{Config: target.Config, Disruption: levelAhead(target.Target), Unadopted: unadopted, Owing: owing}
+		byPool[name] = withNode(byPool[name], from)
 		// Work in flight ends on its own config, or back on the last.
-		if work := target.Work; work != nil && work.Config != "" && work.Config != target.Pool.Config.ID {
+		if work := target.Work; work != nil && work.Config != "" && work.Config != target.Desired.ID {
 			byPool[name] = withNode(byPool[name], Pending{Config: work.Config, Disruption: work.Level})
 		}
 	}
@@ -65,7 +65,7 @@ func levelAhead(target *fleet.Target) disruption.Level {
 		return target.Change.Level
 	case target.Work != nil:
 		return target.Work.Level
-	case target.Config == target.Pool.Config.ID && !target.Halts:
+	case target.Config == target.Desired.ID && !target.Halts:
 		return disruption.LevelUnchanged
 	}
 	return worstLevel(target.Pool)

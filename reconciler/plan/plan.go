@@ -5,9 +5,9 @@ package plan
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"slices"
 
+	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
@@ -126,22 +126,11 @@ func Encode[T Plan | Overview | History](value *T) []byte {
 
 // Parse reads plan.json.
 func Parse(data []byte) (*Plan, error) {
-	var p Plan
-	err := json.Unmarshal(data, &p)
-	if p.FormatVersion > FormatVersion {
-		return nil, NewerFormatError{"the plan", p.FormatVersion}
+	p, err := format.DecodeJSON[Plan]("the plan", data, FormatVersion)
+	if err != nil {
+		return nil, err
 	}
-	return &p, err
-}
-
-// NewerFormatError means that a later Simmer wrote something, which is then left alone.
-type NewerFormatError struct {
-	What    string
-	Version int
-}
-
-func (e NewerFormatError) Error() string {
-	return fmt.Sprintf("%s has format version %d, which a newer Simmer wrote; upgrade this one", e.What, e.Version)
+	return &p, nil
 }
 
 // HasChanges reports whether any node is, or would be, more than left alone.

@@ -143,19 +143,41 @@ func TestFrozenFormats(t *testing.T) {
 
 func TestGivingUpAnOvertakenClaimIsProgress(t *testing.T) {
 	repository := load(t, file("/etc/a", "0644", "1"))
-	change := &fleet.Change{Group: "new", Decision: policy.Decision{Level: disruption.LevelReboot}}
-	observation := fleet.Observation{Targets: []fleet.Target{{Name: "n", Pool: repository.Pools[0], Change: change, Claim: &fleet.Claim{Group: "old"}}}}
-	progress := plan.Progress{
-		Repository: repository, Observation: observation,
-		Plan: plan.ForFleet(plan.Head{Repository: repository}, observation), Step: rollout.Next(repository, observation, rollout.Gates{}),
-	}
-	assert.Equal(t, plan.Progressing, progress.Status().State)
+	target := needsReboot(repository)
+	target.Claim = &fleet.Claim{Group: "old"}
+	progress := progressOf(repository, target, rollout.Gates{})
+	assert.Equal(t, plan.Progressing, progress.Status(progress.Nodes()).State)
 }
 
 func TestAPausedNodeSaysThatItWillTryAgain(t *testing.T) {
 	repository := load(t, file("/etc/a", "0644", "1"))
-	pool, change := repository.Pools[0], &fleet.Change{Group: "new", Decision: policy.Decision{Level: disruption.LevelReboot}}
-	observation := fleet.Observation{Targets: []fleet.Target{{Name: "n", Pool: pool, Change: change, Failure: &node.Failure{Config: pool.Config.ID, Retry: true}}}}
-	step := rollout.Next(repository, observation, rollout.Gates{Paused: map[string]string{"": "by hand"}})
-	assert.Contains(t, plan.Progress{Repository: repository, Observation: observation, Step: step}.Nodes()[0].Reason, "will try it once more")
+	target := needsReboot(repository)
+	target.Failure = &node.Failure{Config: target.Desired.ID, Retry: true}
+	gates := rollout.Gates{Paused: map[string]fleet.Reason{"": {Kind: rollout.Pause, Message: "by hand"}}}
+	assert.Contains(t, progressOf(repository, target, gates).Nodes()[0].Reason, "will try it once more")
+}
+
+func TestACommandCountsTheWorstForANodeThatHasYetToReport(t *testing.T) {
+	repository := load(t, file("/etc/a", "0644", "1"))
+	target := fleet.NewTarget("n", repository.Pools[0])
+	target.Work = &node.Work{Level: disruption.LevelUnchanged, Step: fleet.AwaitingReport}
+	observation := fleet.Observation{Targets: []fleet.Target{target}}
+	assert.Equal(t, disruption.LevelReboot, plan.ForFleet(plan.Head{Repository: repository, WorkingTree: true}, observation).Disruption)
+	assert.Equal(t, disruption.LevelUnchanged, plan.ForFleet(plan.Head{Repository: repository}, observation).Disruption, "the loop looks again")
+}
+
+func needsReboot(repository *policy.Repository) fleet.Target {
+	target := fleet.NewTarget("n", repository.Pools[0])
+	target.Change = &fleet.Change{Group: "new", Decision: policy.Decision{Level: disruption.LevelReboot}}
+	return target
+}
+
+func progressOf(repository *policy.Repository, target fleet.Target, gates rollout.Gates) plan.Progress {
+	observation := fleet.Observation{Targets: []fleet.Target{target}}
+	return plan.Progress{
+		Repository:  repository,
+		Observation: observation,
+		Plan:        plan.ForFleet(plan.Head{Repository: repository}, observation),
+		Step:        rollout.Next(repository, observation, gates, nil),
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
@@ -45,6 +46,8 @@ type Status struct {
 	LastPools []PoolStatus `json:"-" yaml:"lastPools,omitempty"`
 	// KnownPools keeps the nodes of a deleted Pool held, also after a restart.
 	KnownPools policy.KnownPools `json:"-" yaml:"knownPools,omitempty"`
+	// Cycles holds, by pool, the last request to cycle that is no longer new to the reconciler.
+	Cycles map[string]int `json:"-" yaml:"cycles,omitempty"`
 	// Dropped names the first nodes that have had a config, and that no pool takes any more.
 	Dropped []string `json:"dropped,omitempty" yaml:"dropped,omitempty"`
 	// Errors are the faults of a commit that does not load, by file and line.
@@ -104,6 +107,9 @@ type NodeStatus struct {
 	Down bool `json:"down,omitempty" yaml:"-"`
 	// joining is set for a new node that is counted with the one that it replaces.
 	joining bool
+	// lent and drift are as in the target. A node can have either in any state.
+	lent  bool
+	drift string
 }
 
 // Note gives the status as the text of a git note.
@@ -120,8 +126,8 @@ func (s Status) Note() []byte {
 func ParseNote(note []byte) (Status, error) {
 	var s Status
 	err := yaml.Unmarshal(note, &s)
-	if s.FormatVersion > FormatVersion {
-		return Status{}, NewerFormatError{"the note", s.FormatVersion}
+	if newer := format.Check("the note", s.FormatVersion, FormatVersion); newer != nil {
+		return Status{}, newer
 	}
 	if err != nil {
 		s = Status{}

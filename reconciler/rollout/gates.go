@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -14,13 +13,15 @@ import (
 // Gates are what holds rollouts from outside the fleet.
 type Gates struct {
 	// Paused says by pool why nothing may start; the key "" stands for all pools.
-	Paused map[string]string
+	Paused map[string]fleet.Reason
 	// Now is the time for windows and blackouts.
 	Now time.Time
 	// RequireApproval, if set, is a level that needs approval whatever a pool says.
 	RequireApproval disruption.Level
 	// Known are all the pools that the reconciler has had.
 	Known policy.KnownPools
+	// Backoff holds the targets that the fleet has failed to write to, by display name, until they are tried again.
+	Backoff map[string]Wait
 
 	current policy.KnownPools
 }
@@ -31,59 +32,74 @@ func (g Gates) At(repository *policy.Repository) Gates {
 	return g
 }
 
-// pause says why a target may not start, or returns "".
-func (g Gates) pause(target *fleet.Target) string {
-	pool := target.Pool
-	switch {
-	case g.Paused[""] != "":
-		return g.Paused[""]
-	case pool.Paused:
-		return fmt.Sprintf("`paused: true` in the pool declared at %s; set it to false to go on", pool.Position.FileLine())
-	}
-	return cmp.Or(g.Paused[pool.Name], g.formerPause(target))
-}
-
-// Verdict says which gates are shut for a change.
+// Verdict says which gates are closed for a change.
 type Verdict struct {
-	// Unapproved and Closed are "" where approval, and windows and blackouts, allow it.
-	Unapproved, Closed string
-	// Opens is when Closed ends, if ever.
+	// Closed has a reason for each such gate. The first is the one that a waiting node shows.
+	Closed []fleet.Reason
+	// Opens is when a window opens or a blackout ends, if the change waits for that.
 	Opens time.Time
 }
 
-// Judge gives the verdict on the change of a target.
-func (g Gates) Judge(target *fleet.Target) (verdict Verdict) {
-	change := target.Change
-	if isReturning(target) || change.Level == disruption.LevelRefused {
-		return verdict
+// Judge asks each gate about the change of a target. The scheduler and the plan both go by it.
+func (g Gates) Judge(target *fleet.Target) Verdict {
+	if isReturning(target) || target.Refused() {
+		return Verdict{}
 	}
 	transition := target.Transition()
-	// Putting back what the node's config already says changes nothing that was reviewed.
-	if len(change.Repairs) < len(change.Rulings) || target.Gone && target.Config != target.Pool.Config.ID {
-		verdict.Unapproved = target.Pool.Unapproved(transition, g.RequireApproval)
+	calendar, opens := g.calendar(target, transition)
+	return Verdict{
+		Closed: onlySet(g.approval(target, transition), calendar),
+		Opens:  opens,
 	}
-	if reason, opens := target.Pool.Closed(transition, g.Now); reason != "" {
-		verdict.Closed, verdict.Opens = reason, opens
-	}
-	return verdict
 }
 
-// Waits lists all that a change would wait for: the shut gates, and the pools that go first.
-func (g Gates) Waits(target *fleet.Target) []string {
-	if target.Change.Level == disruption.LevelRefused {
+// approval is the gate that a committed approval opens.
+func (g Gates) approval(target *fleet.Target, transition policy.Transition) fleet.Reason {
+	// Putting back what the node's config already says changes nothing that was reviewed.
+	getsOtherConfig := target.Replacement == fleet.NeedsSuccessor && target.Config != target.Desired.ID
+	if target.Change.OnlyRepairs() && !getsOtherConfig {
+		return fleet.Reason{}
+	}
+	return reasonIf(Unapproved, target.Pool.Unapproved(transition, g.RequireApproval))
+}
+
+// calendar is the gate of windows and blackouts. It also returns when that opens, if ever.
+func (g Gates) calendar(target *fleet.Target, transition policy.Transition) (fleet.Reason, time.Time) {
+	closed, opens := target.Pool.Closed(transition, g.Now)
+	if closed == "" {
+		return fleet.Reason{}, time.Time{}
+	}
+	return reasonIf(OutsideWindow, closed), opens
+}
+
+// pause says why nothing at all may start on a target.
+func (g Gates) pause(target *fleet.Target) fleet.Reason {
+	switch {
+	case g.Paused[""].IsSet():
+		return g.Paused[""]
+	case target.Pool.Paused:
+		return poolIsPaused(target.Pool)
+	}
+	return cmp.Or(g.Paused[target.Pool.Name], g.formerPause(target))
+}
+
+// Waits lists all that a change would wait for: the closed gates, a pause, and the pools that go first.
+func (g Gates) Waits(target *fleet.Target) []fleet.Reason {
+	if target.Refused() {
 		return nil
 	}
-	verdict := g.Judge(target)
-	waits := []string{verdict.Unapproved, verdict.Closed, g.pause(target), g.Orphaned(target)}
-	if after := target.Pool.After; len(after) > 0 && !isReturning(target) {
-		waits = append(waits, "it starts after "+fleet.Enumerate(after))
+	waits := append(g.Judge(target).Closed, onlySet(g.pause(target), g.Orphaned(target))...)
+	if len(target.Pool.After) > 0 && !isReturning(target) {
+		waits = append(waits, startsAfter(target.Pool.After))
 	}
-	return slices.DeleteFunc(waits, func(wait string) bool { return wait == "" })
+	return waits
 }
 
-func (v Verdict) reason() string { return cmp.Or(v.Unapproved, v.Closed) }
+func onlySet(reasons ...fleet.Reason) []fleet.Reason {
+	return slices.DeleteFunc(reasons, func(reason fleet.Reason) bool { return !reason.IsSet() })
+}
 
 // isReturning reports whether a failed target only has to get back onto its last good config.
 func isReturning(target *fleet.Target) bool {
-	return target.Failure != nil && target.Config == target.Pool.Config.ID && len(target.Change.Rulings) == 0
+	return target.Failure != nil && target.Config == target.Desired.ID && len(target.Change.Rulings) == 0
 }

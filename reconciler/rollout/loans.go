@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/simmer-gitops/simmer/policy"
@@ -10,50 +9,72 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// Loan is the answer to a target that asks for a slot, to reboot by itself.
+// LoanRequests are the requests for slots, by the name of the target.
+type LoanRequests map[string]fleet.LoanRequest
+
+// Loan is the answer to a request for a target's slot, from something that wants to reboot it.
 type Loan struct {
-	Target fleet.Target
-	// Denied says why it may not; "" if it may.
-	Denied string
+	Target *fleet.Target
+	// Denied is set if it may not have the slot.
+	Denied fleet.Reason
 }
 
-// lend answers those who ask. They go before the pool's own changes, which
-// follow each other so closely that a client would never find a slot free.
-func (p *poolState) lend(step *Step) {
+// answerLoans adds the pool's loans to a step. They go before the pool's own changes,
+// which follow each other so closely that a borrower would never find a slot free.
+func (p *poolScheduler) answerLoans(step *Step, requests LoanRequests) {
 	for _, target := range p.members {
-		if !target.Asks && !target.ClaimedForLoan() {
+		request := requests.of(target)
+		if request == fleet.NotAsked {
+			if target.ClaimedForLoan() {
+				step.Withdrawals = append(step.Withdrawals, target)
+			}
 			continue
 		}
 		denied := p.denial(target)
-		if denied != "" && target.ClaimedForLoan() {
-			step.Withdrawals = append(step.Withdrawals, *target)
-		}
-		if target.Asks && (denied != "" || target.Claim == nil || target.Claim.Ready) {
-			step.Loans = append(step.Loans, Loan{*target, denied})
-		}
-		if denied == "" && target.Claim == nil {
-			p.down, p.borrowing[target] = append(p.down, target), true
+		switch {
+		case denied.IsSet():
+			step.Loans = append(step.Loans, Loan{Target: target, Denied: denied})
+			if target.ClaimedForLoan() {
+				step.Withdrawals = append(step.Withdrawals, target)
+			}
+		case target.Claim == nil:
+			step.Loans = append(step.Loans, Loan{Target: target})
+			p.down = append(p.down, target)
+			p.borrowing = append(p.borrowing, target)
+		case target.Claim.Ready && request == fleet.BorrowerWaiting:
+			step.Loans = append(step.Loans, Loan{Target: target})
 		}
 	}
 }
 
-func (p *poolState) denial(target *fleet.Target) string {
-	closed, _ := p.pool.Closed(policy.Transition{Level: disruption.LevelReboot, Foreign: true}, p.gates.Now)
-	holders, limit := slices.Concat(p.down, p.reserved), p.pool.MaxUnavailable.Of(p.size)
+// of returns the request that counts for a target. A borrower that is away keeps a drain going, and starts none.
+func (r LoanRequests) of(target *fleet.Target) fleet.LoanRequest {
+	request := r[target.Name]
+	if target.Peer != nil || target.Absence != "" || request == fleet.BorrowerAway && !target.ClaimedForLoan() {
+		return fleet.NotAsked
+	}
+	return request
+}
+
+func (p *poolScheduler) denial(target *fleet.Target) fleet.Reason {
+	closed, _ := p.gates.calendar(target, policy.Transition{Level: disruption.LevelReboot, Foreign: true})
 	shut := cmp.Or(p.gates.pause(target), p.gates.Orphaned(target), closed)
+	holders := slices.Concat(p.down, p.reserved)
+	needed := len(holders)
+	if target.Claim == nil {
+		needed++
+	}
 	switch {
-	case !target.Asks:
-		return "its client has stopped asking"
-	case target.Work != nil || target.Claim != nil && !target.ClaimedForLoan():
-		return "Simmer is changing it"
+	case target.Work != nil || target.ClaimedForChange():
+		return isBeingChanged()
 	case p.halted != nil:
 		return Halt(p.halted)
-	case target.Down != "":
-		return "it is down: " + target.Down
-	case shut != "":
+	case target.Down.IsSet():
+		return isDown(target)
+	case shut.IsSet():
 		return shut
-	case len(holders) > limit || len(holders) == limit && target.Claim == nil:
-		return fmt.Sprintf("maxUnavailable is %d, and taken by %s", limit, enumerate(holders))
+	case needed > p.maxUnavailable():
+		return budgetIsTaken("maxUnavailable", p.maxUnavailable(), holders)
 	}
-	return ""
+	return fleet.Reason{}
 }

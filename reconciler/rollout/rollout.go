@@ -1,9 +1,8 @@
-// Package rollout decides which targets go next. It is a pure function of what
-// a fleet shows and the gates, so a restarted loop decides just as the last one would have.
+// Package rollout decides which targets go next. It is a pure function of what a fleet shows and of the gates,
+// so a restarted loop decides just as the last one would have. It knows no fleet.
 package rollout
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -11,93 +10,94 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// Start is a target that may begin its change now.
-type Start struct {
-	Target fleet.Target
-	// Soak is how long it must stay healthy before it counts as done.
-	Soak time.Duration
-	// Surge is as in fleet.Assignment.
-	Surge bool
-}
-
-// Cause is the kind of thing that a target waits for.
-type Cause int
-
-// The causes. Turn passes by itself as other targets finish.
-const (
-	Turn Cause = iota
-	Gated
-	Held
-	Paused
-	Halted
-	Refused
-)
-
-// Wait says what keeps a target from starting, and what would release it.
-type Wait struct {
-	Cause  Cause
-	Reason string
-}
-
 // Step is what to do now. Each target with work to do is at work, making room, in Starts or in Waits.
+// Its targets are those of the observation that it was made from.
 type Step struct {
 	Starts []Start
-	Waits  map[string]Wait
+	Waits  map[*fleet.Target]Wait
 	// Withdrawals are the targets whose claim is to be given up.
-	Withdrawals []fleet.Target
+	Withdrawals []*fleet.Target
 	Loans       []Loan
 	// Wake is when the first window opens that a target waits for; zero if none does.
 	Wake time.Time
 }
 
-// Next picks the targets that may start.
-func Next(repository *policy.Repository, observation fleet.Observation, gates Gates) Step {
+// Start is a target that may begin its change now.
+type Start struct {
+	Target *fleet.Target
+	// Soak and Surge are as in fleet.Assignment.
+	Soak  time.Duration
+	Surge bool
+}
+
+// Wait says what keeps a target from starting, and what would release it.
+type Wait struct {
+	Cause  Cause
+	Reason fleet.Reason
+}
+
+// Cause sorts waits by what they mean for the commit.
+type Cause int
+
+const (
+	// Turn passes by itself as other targets finish.
+	Turn Cause = iota
+	// Gated waits for a window, the end of a blackout, or an approval.
+	Gated
+	// Held concerns the target alone.
+	Held
+	// Retrying is a target that the fleet could not start. The loop tries again by itself.
+	Retrying
+	// Rejected is a target that the fleet could not start because of what the commit holds.
+	Rejected
+	// Paused lasts until somebody resumes.
+	Paused
+	// Halted waits for a failure in the pool to be cleared.
+	Halted
+	// Refused is a change that the target cannot or may not make.
+	Refused
+)
+
+// Next picks the targets that may start. loans are the requests for slots, by the name of the target.
+func Next(repository *policy.Repository, observation fleet.Observation, gates Gates, loans LoanRequests) Step {
 	gates = gates.At(repository)
-	step := Step{Waits: map[string]Wait{}}
+	step := Step{Waits: map[*fleet.Target]Wait{}}
 	members := map[string][]*fleet.Target{}
-	for i := range observation.Targets {
-		if target := &observation.Targets[i]; target.Pool != nil {
+	for target := range observation.All() {
+		if target.Pool != nil {
 			members[target.Pool.Name] = append(members[target.Pool.Name], target)
 		} else if target.Claim != nil {
-			step.Withdrawals = append(step.Withdrawals, *target)
+			step.Withdrawals = append(step.Withdrawals, target)
 		}
 	}
 	for _, pool := range repository.Pools {
-		p := newPoolState(pool, members[pool.Name], observation.FirstSoak)
-		p.gates = gates
-		p.behind = unfinishedBefore(repository, pool, members)
-		p.lend(&step)
-		for _, target := range p.candidates() {
-			wait, waits := p.wait(target)
-			switch {
-			case waits:
-				if step.Waits[target.Name] = wait; target.Claim != nil && !target.ClaimedForLoan() {
-					step.Withdrawals = append(step.Withdrawals, *target)
-				}
-			case target.Claim == nil || target.Claim.Ready:
-				step.Starts = append(step.Starts, p.start(target))
-			}
+		scheduler := poolScheduler{
+			usage:    newUsage(pool, members[pool.Name]),
+			gates:    gates,
+			soaks:    soaksOf(pool, observation.FirstSoak),
+			earlier:  unfinishedBefore(repository, pool, members),
+			verdicts: map[*fleet.Change]Verdict{},
 		}
-		for _, verdict := range p.verdicts {
-			if !verdict.Opens.IsZero() && (step.Wake.IsZero() || verdict.Opens.Before(step.Wake)) {
-				step.Wake = verdict.Opens
-			}
-		}
+		scheduler.answerLoans(&step, loans)
+		scheduler.schedule(&step)
 	}
 	return step
 }
 
-// unfinishedBefore names a pool that must finish first, however far up the chain, or returns "".
-func unfinishedBefore(repository *policy.Repository, pool *policy.Pool, members map[string][]*fleet.Target) string {
+// unfinishedBefore names a pool that must finish first, however far up the chain of `after` it is.
+func unfinishedBefore(
+	repository *policy.Repository, pool *policy.Pool, members map[string][]*fleet.Target,
+) fleet.Reason {
 	before := slices.Clone(pool.After)
 	for i := 0; i < len(before); i++ {
 		name := before[i]
 		if !slices.ContainsFunc(members[name], hasNode) {
-			return fmt.Sprintf("the pool %s goes first, and has no node here that could try the commit; "+
-				"give it one, or take it out of `after`", name)
+			return earlierPoolIsEmpty(name)
 		}
-		if left := slices.IndexFunc(members[name], func(t *fleet.Target) bool { return !t.Done() }); left >= 0 {
-			return fmt.Sprintf("the pool %s goes first, and %s there has not finished", name, describe(members[name][left]))
+		for _, target := range members[name] {
+			if !target.Done() {
+				return earlierPoolIsUnfinished(name, target)
+			}
 		}
 		for _, earlier := range repository.Pool(name).After {
 			if !slices.Contains(before, earlier) {
@@ -105,19 +105,10 @@ func unfinishedBefore(repository *policy.Repository, pool *policy.Pool, members 
 			}
 		}
 	}
-	return ""
+	return fleet.Reason{}
 }
 
 // hasNode is false for a target that is a whole pool, and an empty one.
-func hasNode(target *fleet.Target) bool { return target.Members == nil || len(target.Members) > 0 }
-
-// describe names a target that others wait for.
-func describe(target *fleet.Target) string {
-	switch {
-	case target.Peer:
-		return fmt.Sprintf("the host %s (if it is gone for good: `simmer forget --host %[1]s`)", target.Name)
-	case target.Down != "":
-		return fmt.Sprintf("%s (%s)", target.Name, target.Down)
-	}
-	return target.Name
+func hasNode(target *fleet.Target) bool {
+	return target.Members == nil || len(target.Members.Nodes) > 0
 }

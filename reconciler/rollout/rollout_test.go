@@ -1,6 +1,7 @@
 package rollout_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -34,14 +35,14 @@ func newScene(n int, level disruption.Level) *scene {
 	}}
 	change := &fleet.Change{Group: "g", Decision: policy.Decision{Level: level}}
 	for i := range n {
-		s.targets = append(s.targets, fleet.Target{Name: fmt.Sprint("n", i), Pool: s.pool, Config: "old", Change: change})
+		s.targets = append(s.targets, fleet.Target{Name: fmt.Sprint("n", i), Pool: s.pool, Desired: s.pool.Config, Change: change, State: fleet.State{Config: "old"}})
 	}
 	return s
 }
 
 func (s *scene) next() rollout.Step {
 	repository := &policy.Repository{Pools: append([]*policy.Pool{s.pool}, s.others...)}
-	return rollout.Next(repository, fleet.Observation{Targets: s.targets, FirstSoak: firstSoak}, s.gates)
+	return rollout.Next(repository, fleet.Observation{Targets: s.targets, FirstSoak: firstSoak}, s.gates, nil)
 }
 
 // waves finishes each step's starts at once, and returns how many each had.
@@ -51,7 +52,7 @@ func (s *scene) waves() (sizes []int) {
 		for _, start := range starts {
 			for i := range s.targets {
 				if target := &s.targets[i]; target.Name == start.Target.Name {
-					*target = fleet.Target{Name: target.Name, Pool: target.Pool, Config: goal, Proved: target.Change.Group}
+					*target = fleet.Target{Name: target.Name, Pool: target.Pool, Desired: target.Pool.Config, State: fleet.State{Config: goal, Verified: target.Change.Group}}
 				}
 			}
 		}
@@ -79,25 +80,27 @@ func TestOnlyTheFirstNodeSoaksLong(t *testing.T) {
 	s.pool.EachSoak = new(time.Second)
 	assert.Equal(t, firstSoak, s.next().Starts[0].Soak)
 
-	s.targets[0] = fleet.Target{Name: "n0", Pool: s.pool, Config: goal}
+	s.targets[0] = fleet.Target{Name: "n0", Pool: s.pool, Desired: s.pool.Config, State: fleet.State{Config: goal}}
 	assert.Equal(t, firstSoak, s.next().Starts[0].Soak, "a node that only matched proves nothing")
 
-	s.targets[0].Proved = "g"
+	s.targets[0].Verified = "g"
 	assert.Equal(t, time.Second, s.next().Starts[0].Soak)
 }
 
 func TestEveryWaitSaysWhatHoldsIt(t *testing.T) {
 	for want, arrange := range map[string]func(*scene){
 		"n0 goes first":                          func(*scene) {},
-		"maxUnavailable is 1, and taken by n0 (": func(s *scene) { s.targets[0].Down = "NotReady" },
-		"a freeze":                               func(s *scene) { s.gates.Paused = map[string]string{"p": "a freeze"} },
-		"`paused: true`":                         func(s *scene) { s.pool.Paused = true },
+		"maxUnavailable is 1, and taken by n0 (": func(s *scene) { s.targets[0].Down = fleet.Reason{Kind: fleet.NotReady, Message: "NotReady"} },
+		"a freeze": func(s *scene) {
+			s.gates.Paused = map[string]fleet.Reason{"p": {Kind: rollout.Pause, Message: "a freeze"}}
+		},
+		"`paused: true`": func(s *scene) { s.pool.Paused = true },
 		"n0 failed and is on its old config: oops; push a corrected config or a revert, or mend the cause (a rule, say) and run `simmer retry --pool p`": func(s *scene) {
 			s.targets[0].Halts, s.targets[0].Failure = true, &node.Failure{Cause: "oops"}
 		},
 		"n0 failed the last change": func(s *scene) { s.targets[0].Failure = &node.Failure{} },
-		"`simmer forget --host n0`": func(s *scene) {
-			s.targets[0] = fleet.Target{Name: "n0", Pool: s.pool, Peer: true, Work: &node.Work{Config: "old", Level: disruption.LevelReboot}}
+		"the host n0 goes first": func(s *scene) {
+			s.targets[0] = fleet.Target{Name: "n0", Pool: s.pool, Desired: s.pool.Config, Peer: &fleet.Peer{Description: "the host n0"}, State: fleet.State{Work: &node.Work{Config: "old", Level: disruption.LevelReboot}}}
 		},
 		"the pool first goes first, and n0 there": func(s *scene) {
 			s.others = []*policy.Pool{{Name: "second", After: []string{"first"}}, {Name: "first", Paused: true}}
@@ -111,7 +114,7 @@ func TestEveryWaitSaysWhatHoldsIt(t *testing.T) {
 	} {
 		s := newScene(2, disruption.LevelReboot)
 		arrange(s)
-		assert.Contains(t, s.next().Waits["n1"].Reason, want)
+		assert.Contains(t, s.next().Waits[&s.targets[1]].Reason.String(), want)
 	}
 }
 
@@ -138,20 +141,74 @@ func TestClaims(t *testing.T) {
 
 	s := draining()
 	s.targets[1].Claim.Ready = true
-	assert.Equal(t, []rollout.Start{{Target: s.targets[1], Soak: firstSoak}}, s.next().Starts)
+	assert.Equal(t, []rollout.Start{{Target: &s.targets[1], Soak: firstSoak}}, s.next().Starts)
 
 	for name, closeGate := range map[string]func(*scene){
 		"a pause":           func(s *scene) { s.pool.Paused = true },
 		"a newer commit":    func(s *scene) { s.targets[1].Claim.Group = "older" },
 		"a revert":          func(s *scene) { s.targets[1].Change = nil },
 		"leaving the pool":  func(s *scene) { s.targets[1].Pool, s.pool.Paused = nil, true },
-		"another node down": func(s *scene) { s.targets[2].Down = "NotReady" },
+		"another node down": func(s *scene) { s.targets[2].Down = fleet.Reason{Kind: fleet.NotReady, Message: "NotReady"} },
 		"a halt":            func(s *scene) { s.targets[0].Halts, s.targets[0].Failure = true, &node.Failure{} },
 	} {
 		s := draining()
 		s.targets[1].Claim.Ready = true
 		closeGate(s)
 		assert.Empty(t, s.next().Starts, name)
-		assert.Equal(t, s.targets[1:2], s.next().Withdrawals, name)
+		assert.Equal(t, []*fleet.Target{&s.targets[1]}, s.next().Withdrawals, name)
+	}
+}
+
+func TestATargetThatCannotBeWrittenToWaitsAlone(t *testing.T) {
+	retrying := map[string]rollout.Wait{"n0": rollout.AfterError(errors.New("no route"), time.Time{})}
+	s := newScene(2, disruption.LevelReboot)
+	s.gates.Backoff = retrying
+	step := s.next()
+	assert.Equal(t, "no route; Simmer keeps trying", step.Waits[&s.targets[0]].Reason.String())
+	assert.Equal(t, []rollout.Start{{Target: &s.targets[1], Soak: firstSoak}}, step.Starts)
+
+	s.targets[0].Claim = &fleet.Claim{Group: "g", Ready: true}
+	assert.Empty(t, s.next().Starts, "its drain holds the slot")
+	assert.Empty(t, s.next().Withdrawals, "and is not given up")
+
+	s.pool.Paused = true
+	assert.Len(t, s.next().Withdrawals, 1, "until a gate closes")
+}
+
+func TestLoans(t *testing.T) {
+	draining := &fleet.Claim{Group: fleet.LoanGroup}
+	drained := &fleet.Claim{Group: fleet.LoanGroup, Ready: true}
+	for name, c := range map[string]struct {
+		request         fleet.LoanRequest
+		claim           *fleet.Claim
+		otherDown       bool
+		granted, denied bool
+		withdrawn       bool
+	}{
+		"a new request":                 {request: fleet.BorrowerWaiting, granted: true},
+		"a new request, with no slot":   {request: fleet.BorrowerWaiting, otherDown: true, denied: true},
+		"a drain under way":             {request: fleet.BorrowerWaiting, claim: draining},
+		"a finished drain":              {request: fleet.BorrowerWaiting, claim: drained, granted: true},
+		"a borrower between two tries":  {request: fleet.BorrowerAway, claim: drained},
+		"no drain for one that is away": {request: fleet.BorrowerAway},
+		"a borrower that has given up":  {claim: drained, withdrawn: true},
+		"another node went down since":  {request: fleet.BorrowerWaiting, claim: drained, otherDown: true, denied: true, withdrawn: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(2, disruption.LevelReboot)
+			s.targets[0].Change = nil
+			s.targets[0].Claim = c.claim
+			if c.otherDown {
+				s.targets[1].Down = fleet.Reason{Kind: fleet.NotReady}
+			}
+			repository := &policy.Repository{Pools: []*policy.Pool{s.pool}}
+			step := rollout.Next(repository, fleet.Observation{Targets: s.targets}, s.gates, rollout.LoanRequests{"n0": c.request})
+			assert.Equal(t, c.withdrawn, len(step.Withdrawals) == 1)
+			assert.Equal(t, c.granted, len(step.Loans) == 1 && !step.Loans[0].Denied.IsSet())
+			assert.Equal(t, c.denied, len(step.Loans) == 1 && step.Loans[0].Denied.IsSet())
+			if c.granted {
+				assert.Empty(t, step.Starts, "a loan goes before the pool's own changes")
+			}
+		})
 	}
 }

@@ -17,11 +17,11 @@ import (
 
 // machine is what is true of a simulated node, whatever the scheduler thinks.
 type machine struct {
-	name, config, proved string
-	pool                 *policy.Pool
-	work                 *node.Work
-	failure              *node.Failure
-	down                 bool
+	name, config, verified string
+	pool                   *policy.Pool
+	work                   *node.Work
+	failure                *node.Failure
+	down                   bool
 }
 
 func (m *machine) outOfService() bool {
@@ -33,7 +33,7 @@ type simulation struct {
 	repository policy.Repository
 	machines   map[string]*machine
 	names      []string
-	paused     map[string]string
+	paused     map[string]fleet.Reason
 	commits    int
 	levels     map[string]disruption.Level
 	// survived holds the changes that some node has made and lived through.
@@ -45,7 +45,7 @@ func pick[T any](random *rand.Rand, values ...T) T { return values[random.IntN(l
 
 func newSimulation(seed uint64) *simulation {
 	random := rand.New(rand.NewPCG(seed, 0))
-	s := &simulation{random: random, machines: map[string]*machine{}, paused: map[string]string{}, levels: map[string]disruption.Level{}, survived: map[string]bool{}}
+	s := &simulation{random: random, machines: map[string]*machine{}, paused: map[string]fleet.Reason{}, levels: map[string]disruption.Level{}, survived: map[string]bool{}}
 	amount := func() policy.Amount {
 		return pick(random, policy.Amount{Value: 1}, policy.Amount{Value: 3}, policy.Amount{Value: 10, Percent: true}, policy.Amount{Value: 50, Percent: true})
 	}
@@ -79,9 +79,9 @@ func (s *simulation) observe() (observation fleet.Observation) {
 	for _, name := range s.names {
 		m := s.machines[name]
 		want := m.pool.Config.ID
-		target := fleet.Target{Name: name, Pool: m.pool, Config: m.config, Work: m.work, Proved: m.proved, Failure: m.failure}
+		target := fleet.Target{Name: name, Pool: m.pool, Desired: m.pool.Config, State: fleet.State{Config: m.config, Work: m.work, Verified: m.verified, Failure: m.failure}}
 		if m.down {
-			target.Down = "switched off"
+			target.Down = fleet.Reason{Kind: fleet.NotReady, Message: "switched off"}
 		}
 		if m.work == nil && (m.config != want || m.failure != nil) {
 			level := s.levels[want]
@@ -115,7 +115,7 @@ func (s *simulation) violation(m *machine, change *fleet.Change) string {
 	switch {
 	case m.work != nil:
 		return "a node at work"
-	case s.paused[""] != "" || s.paused[pool.Name] != "":
+	case s.paused[""].IsSet() || s.paused[pool.Name].IsSet():
 		return "the pause"
 	case change.Level == disruption.LevelUnchanged:
 		return ""
@@ -140,7 +140,7 @@ func (s *simulation) violation(m *machine, change *fleet.Change) string {
 // schedule makes the starts of one step, and checks each against the truth.
 func (s *simulation) schedule() error {
 	observation := s.observe()
-	step := rollout.Next(&s.repository, observation, rollout.Gates{Paused: s.paused})
+	step := rollout.Next(&s.repository, observation, rollout.Gates{Paused: s.paused}, nil)
 	for _, start := range step.Starts {
 		m, change := s.machines[start.Target.Name], start.Target.Change
 		if rule := s.violation(m, change); rule != "" {
@@ -149,8 +149,8 @@ func (s *simulation) schedule() error {
 		m.work = &node.Work{Config: m.pool.Config.ID, Group: change.Group, Level: change.Level}
 		s.starts++
 	}
-	for _, target := range observation.Targets {
-		if target.Change != nil && s.machines[target.Name].work == nil && step.Waits[target.Name].Reason == "" {
+	for target := range observation.All() {
+		if target.Change != nil && s.machines[target.Name].work == nil && step.Waits[target].Reason.Message == "" {
 			return fmt.Errorf("%s waits for no reason", target.Name)
 		}
 	}
@@ -161,9 +161,9 @@ func (s *simulation) finish(m *machine, succeeds bool) {
 	switch work := m.work; {
 	case work == nil:
 	case succeeds || work.Level == disruption.LevelUnchanged:
-		m.config, m.proved, m.failure, s.survived[work.Group] = work.Config, work.Group, nil, true
+		m.config, m.verified, m.failure, s.survived[work.Group] = work.Config, work.Group, nil, true
 	default:
-		m.proved, m.failure = "", &node.Failure{Config: work.Config, Level: work.Level, Degraded: work.Level.TakesSlot() && s.random.IntN(3) == 0}
+		m.verified, m.failure = "", &node.Failure{Config: work.Config, Level: work.Level, Degraded: work.Level.TakesSlot() && s.random.IntN(3) == 0}
 	}
 	m.work = nil
 }
@@ -176,7 +176,7 @@ func (s *simulation) disturb() {
 	case 2:
 		s.aimAt(fmt.Sprint(1 + s.random.IntN(s.commits)))
 	case 3:
-		s.paused[pick(s.random, "", "a", "b")] = "paused"
+		s.paused[pick(s.random, "", "a", "b")] = fleet.Reason{Kind: rollout.Pause, Message: "paused"}
 	case 4, 5, 6:
 		clear(s.paused)
 	case 7:
@@ -192,7 +192,7 @@ func (s *simulation) disturb() {
 	}
 }
 
-// run plays a storm, and then requires that one good commit brings every node home.
+// run plays random events, and then requires that one good commit brings every node home.
 func (s *simulation) run() error {
 	for range 60 {
 		if err := s.schedule(); err != nil {

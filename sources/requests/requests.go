@@ -9,8 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
-	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/sources"
 )
 
@@ -33,29 +32,14 @@ const (
 )
 
 // Counters are by pool.
-type Counters map[string]counters
+type Counters map[string]Counter
 
-type counters struct {
-	node.Requests
+// Counter holds a pool's last request of each kind. Only whether a number has risen has a meaning.
+type Counter struct {
+	Retry  int `json:"retry,omitempty"`
+	Repair int `json:"repair,omitempty"`
+	// Cycle is 0 once the request has been cancelled.
 	Cycle int `json:"cycle,omitempty"`
-}
-
-// ForNodes returns the counters that nodes keep track of.
-func (c Counters) ForNodes() map[string]node.Requests {
-	requests := map[string]node.Requests{}
-	for pool, counters := range c {
-		requests[pool] = counters.Requests
-	}
-	return requests
-}
-
-// Cycles returns the counters of `simmer cycle`, which are also when it was run; 0 if it was cancelled.
-func (c Counters) Cycles() map[string]int {
-	cycles := map[string]int{}
-	for pool, counters := range c {
-		cycles[pool] = counters.Cycle
-	}
-	return cycles
 }
 
 type document struct {
@@ -65,15 +49,17 @@ type document struct {
 
 func parse(data []byte) (document, error) {
 	d := document{FormatVersion: formatVersion}
+	var err error
 	if len(data) > 0 {
-		err := json.Unmarshal(data, &d)
-		if d.FormatVersion > formatVersion {
-			return d, fmt.Errorf("%w: %w", ErrUnreadable, plan.NewerFormatError{What: "it", Version: d.FormatVersion})
-		}
-		if err != nil {
-			return d, fmt.Errorf("%w; delete it: %w", ErrUnreadable, err)
-		}
+		d, err = format.DecodeJSON[document]("it", data, formatVersion)
 	}
+	if format.IsNewer(err) {
+		return d, fmt.Errorf("%w: %w", ErrUnreadable, err)
+	}
+	if err != nil {
+		return d, fmt.Errorf("%w; delete it: %w", ErrUnreadable, err)
+	}
+	d.FormatVersion = formatVersion
 	if d.Pools == nil {
 		d.Pools = Counters{}
 	}
@@ -92,7 +78,8 @@ func Read(ctx context.Context, repository *sources.Repository) (Counters, error)
 
 // Raise raises a pool's counter.
 func Raise(ctx context.Context, repository *sources.Repository, kind Kind, pool string) error {
-	return update(ctx, repository, pool, fmt.Sprintf("Ask to %s the pool %s", kind, pool), func(c *counters) {
+	subject := fmt.Sprintf("Ask to %s the pool %s", kind, pool)
+	return update(ctx, repository, pool, subject, func(c *Counter) {
 		counter := map[Kind]*int{Retry: &c.Retry, Repair: &c.Repair, Cycle: &c.Cycle}[kind]
 		// Starting from the time, it stays above what nodes have seen even if the branch was deleted.
 		*counter = max(*counter+1, int(time.Now().Unix()))
@@ -101,18 +88,18 @@ func Raise(ctx context.Context, repository *sources.Repository, kind Kind, pool 
 
 // CancelCycle withdraws a pool's request for a cycle.
 func CancelCycle(ctx context.Context, repository *sources.Repository, pool string) error {
-	return update(ctx, repository, pool, "Cancel the cycle of the pool "+pool, func(c *counters) { c.Cycle = 0 })
+	return update(ctx, repository, pool, "Cancel the cycle of the pool "+pool, func(c *Counter) { c.Cycle = 0 })
 }
 
-func update(ctx context.Context, repository *sources.Repository, pool, subject string, edit func(*counters)) error {
+func update(ctx context.Context, repository *sources.Repository, pool, subject string, edit func(*Counter)) error {
 	return repository.UpdateRecord(ctx, record, subject, func(data []byte) ([]byte, error) {
 		d, err := parse(data)
 		if err != nil {
 			return nil, err
 		}
-		counters := d.Pools[pool]
-		edit(&counters)
-		d.Pools[pool] = counters
+		counter := d.Pools[pool]
+		edit(&counter)
+		d.Pools[pool] = counter
 		data, err = json.MarshalIndent(d, "", "  ")
 		return append(data, '\n'), err
 	})

@@ -76,9 +76,8 @@ type loop struct {
 }
 
 type step struct {
-	reconciler.Event
+	reconciler.Snapshot
 	looked bool
-	err    error
 }
 
 type never struct{}
@@ -100,12 +99,13 @@ func startLoop(b *testing.B, url string, nodes int) *loop {
 	require.NoError(b, err)
 	b.Cleanup(func() { require.NoError(b, l.source.Close()) })
 
-	looked, stopped := false, make(chan struct{})
-	observer := reconciler.Observer{
-		Looked:  func(error) { looked = true },
-		Stepped: func(event reconciler.Event, err error) { l.steps <- step{event, looked, err}; looked = false },
+	stopped := make(chan struct{})
+	var fetches reconciler.Fetches
+	subscriber := func(snapshot reconciler.Snapshot) {
+		l.steps <- step{snapshot, snapshot.Fetches != fetches}
+		fetches = snapshot.Fetches
 	}
-	options := reconciler.Options{Source: l.source, Name: loopName, PausedBranch: "paused", Log: log, Observer: observer, Wake: l.wake}
+	options := reconciler.Options{Source: l.source, Name: loopName, PausedBranch: "paused", Log: log, Subscribers: []func(reconciler.Snapshot){subscriber}, Wake: l.wake}
 	go func() {
 		defer close(stopped)
 		_ = reconciler.New(options, fleet).Run(ctx, never{}) // It ends only with its context.
@@ -120,7 +120,7 @@ func (l *loop) await(done func(step) bool) {
 	for {
 		select {
 		case s := <-l.steps:
-			require.NoError(l.b, s.err)
+			require.NoError(l.b, s.Trouble)
 			require.NotEqual(l.b, plan.Failed, s.Status.State, s.Status.Reason)
 			if done(s) {
 				return

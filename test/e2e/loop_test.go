@@ -167,7 +167,7 @@ func TestNoNodeStartsWithoutAPushedPlan(t *testing.T) {
 	restore := s.RejectPushes("refs/heads/simmer/plans/")
 	assert.Contains(t, s.Once(1).Stderr.String(), "the plan cannot be pushed")
 	assert.Equal(t, disk, s.Snapshot())
-	assert.Equal(t, plan.Failed, s.Note(commit).State)
+	assert.Equal(t, plan.Waiting, s.Note(commit).State)
 
 	restore()
 	s.Once(0)

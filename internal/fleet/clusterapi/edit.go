@@ -94,13 +94,9 @@ func (f *Fleet) write(ctx context.Context, s *site, next edit) error {
 		if err != nil {
 			return err
 		}
-		written, err := f.client.Resource(deployments).Namespace(d.Namespace).Patch(ctx, d.Name, types.MergePatchType, patch,
+		_, err = f.client.Resource(deployments).Namespace(d.Namespace).Patch(ctx, d.Name, types.MergePatchType, patch,
 			metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
-		if err == nil && next.record.Rollout != nil {
-			// The loop may pause the rollout on the strength of the same observation.
-			s.record = next.record
-			s.deployment, err = decode[deployment](written)
-		}
+		f.wrote = f.wrote || err == nil
 		if !apierrors.IsConflict(err) {
 			return err
 		}

@@ -29,8 +29,8 @@ type mirror struct {
 }
 
 // follow returns once the store holds all that exists. It is kept current until alive ends.
-func follow[T any](ctx, alive context.Context, f *Fleet, resource schema.GroupVersionResource, namespace string) (cache.Store, error) {
-	client := f.client.Resource(resource).Namespace(namespace)
+func follow[T any](ctx, alive context.Context, o *Observer, resource schema.GroupVersionResource, namespace string) (cache.Store, error) {
+	client := o.client.Resource(resource).Namespace(namespace)
 	// An informer would try for ever, and not say why.
 	if _, err := client.List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func follow[T any](ctx, alive context.Context, f *Fleet, resource schema.GroupVe
 		}
 	})
 	handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: func(any) { f.changed.Raise() }, UpdateFunc: func(any, any) { f.changed.Raise() }, DeleteFunc: func(any) { f.changed.Raise() },
+		AddFunc: func(any) { o.changed.Raise() }, UpdateFunc: func(any, any) { o.changed.Raise() }, DeleteFunc: func(any) { o.changed.Raise() },
 	})
 	if err = errors.Join(trimming, quieting, err); err != nil {
 		return nil, err
@@ -67,11 +67,11 @@ func follow[T any](ctx, alive context.Context, f *Fleet, resource schema.GroupVe
 	return informer.GetStore(), nil
 }
 
-func (f *Fleet) mirror(ctx context.Context, namespace string) (m *mirror, err error) {
-	if m = f.mirrors[namespace]; m != nil {
+func (o *Observer) mirror(ctx context.Context, namespace string) (m *mirror, err error) {
+	if m = o.mirrors[namespace]; m != nil {
 		return m, nil
 	}
-	alive, stop := context.WithCancel(f.ctx)
+	alive, stop := context.WithCancel(o.ctx)
 	defer func() {
 		if err != nil {
 			stop()
@@ -79,19 +79,19 @@ func (f *Fleet) mirror(ctx context.Context, namespace string) (m *mirror, err er
 	}()
 	m = &mirror{stop: stop}
 	// These are followed only for the signal.
-	if _, err = follow[metav1.PartialObjectMetadata](ctx, alive, f, deployments, namespace); err != nil {
+	if _, err = follow[metav1.PartialObjectMetadata](ctx, alive, o, deployments, namespace); err != nil {
 		return nil, err
 	}
-	if m.clusters, err = follow[cluster](ctx, alive, f, clusters, namespace); err != nil {
+	if m.clusters, err = follow[cluster](ctx, alive, o, clusters, namespace); err != nil {
 		return nil, err
 	}
-	if m.sets, err = follow[machineSet](ctx, alive, f, machineSets, namespace); err != nil {
+	if m.sets, err = follow[machineSet](ctx, alive, o, machineSets, namespace); err != nil {
 		return nil, err
 	}
-	if m.machines, err = follow[machine](ctx, alive, f, machines, namespace); err != nil {
+	if m.machines, err = follow[machine](ctx, alive, o, machines, namespace); err != nil {
 		return nil, err
 	}
-	f.mirrors[namespace] = m
+	o.mirrors[namespace] = m
 	return m, nil
 }
 
@@ -108,8 +108,8 @@ func belonging[T metav1.Object](store cache.Store, to string) (objects []T) {
 	return objects
 }
 
-func (f *Fleet) fetchDeployment(ctx context.Context, namespace, name string) (*deployment, error) {
-	object, err := f.client.Resource(deployments).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+func (o *Observer) fetchDeployment(ctx context.Context, namespace, name string) (*deployment, error) {
+	object, err := o.client.Resource(deployments).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -117,29 +117,29 @@ func (f *Fleet) fetchDeployment(ctx context.Context, namespace, name string) (*d
 }
 
 // read asks the API server for the MachineDeployment, which must show our own last write, and the mirror for the rest.
-func (f *Fleet) read(ctx context.Context, name string) (*site, error) {
+func (o *Observer) read(ctx context.Context, name string) (*site, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	namespace, short, _ := strings.Cut(name, "/")
-	d, err := f.fetchDeployment(ctx, namespace, short)
+	d, err := o.fetchDeployment(ctx, namespace, short)
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("%w; check replace.machineDeployment and --management-kubeconfig, and that Cluster API serves %s", err, coreAPI)
-	case apierrors.IsUnauthorized(err) && f.options.Kubeconfig != "":
-		return nil, fmt.Errorf("%w; put a new token in the management kubeconfig %s, which is read again without a restart", err, f.options.Kubeconfig)
+	case apierrors.IsUnauthorized(err) && o.options.Kubeconfig != "":
+		return nil, fmt.Errorf("%w; put a new token in the management kubeconfig %s, which is read again without a restart", err, o.options.Kubeconfig)
 	case apierrors.IsForbidden(err):
 		return nil, fmt.Errorf("%w; apply deploy/clusterapi in the namespace %s", err, namespace)
 	case err != nil:
 		return nil, err
 	}
-	s := &site{name: name, owner: f.Owner(), deployment: d, now: time.Now().UTC()}
+	s := &site{name: name, owner: o.observed.Owner(), deployment: d, now: time.Now().UTC()}
 	if s.record, err = readRecord(d.Annotations); err != nil {
 		return nil, err
 	}
 	if other := s.record.Owner; other != "" && other != s.owner {
 		return nil, fmt.Errorf("it belongs to the installation %s; check --namespace and --name", other)
 	}
-	m, err := f.mirror(ctx, namespace)
+	m, err := o.mirror(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -148,11 +148,10 @@ func (f *Fleet) read(ctx context.Context, name string) (*site, error) {
 	}
 	s.settle(belonging[*machineSet](m.sets, short), belonging[*machine](m.machines, short))
 
-	if f.memories[name] == nil {
-		f.memories[name] = &memory{}
+	if o.memories[name] == nil {
+		o.memories[name] = &memory{}
 	}
-	s.memory = f.memories[name]
-	s.memory.notePause(s)
+	s.memory = o.memories[name]
 	return s, nil
 }
 

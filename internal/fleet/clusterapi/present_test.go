@@ -28,13 +28,13 @@ func TestAMachineThatBootedWithoutItsDisksIsHeld(t *testing.T) {
 		s.pool, s.sets, s.all, s.nodes = loadPool(t, butane), nil, nil, map[string]*fleet.Target{}
 		s.record.Rollout, s.record.Supplied = nil, true
 		s.deployment.Spec.Template.Spec.Bootstrap = theirs
-		s.add(ours, "supplied", &fleet.Target{Config: s.pool.Config.ID})
-		s.add(theirs, "bare", &fleet.Target{Config: s.pool.Config.ID})
+		s.add(ours, "supplied", &fleet.Target{State: fleet.State{Config: s.pool.Config.ID}})
+		s.add(theirs, "bare", &fleet.Target{State: fleet.State{Config: s.pool.Config.ID}})
 		s.observe()
 		assert.True(t, s.nodes["supplied"].Done())
 		assert.Equal(t, held, !s.nodes["bare"].Done())
 		if held {
-			assert.Contains(t, s.nodes["bare"].Hold, "simmer cycle --pool worker")
+			assert.Contains(t, s.nodes["bare"].Hold.String(), "simmer cycle --pool worker")
 		}
 	}
 }

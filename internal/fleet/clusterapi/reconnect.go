@@ -9,16 +9,16 @@ import (
 )
 
 // reconnect takes up a kubeconfig that has changed, as it does when its token is rotated.
-func (f *Fleet) reconnect() error {
-	path := f.options.Kubeconfig
+func (o *Observer) reconnect() error {
+	path := o.options.Kubeconfig
 	if path == "" {
 		return nil
 	}
 	contents, _ := os.ReadFile(path) // Load says why, and so only once.
-	if bytes.Equal(contents, f.kubeconfig) {
+	if bytes.Equal(contents, o.kubeconfig) {
 		return nil
 	}
-	f.kubeconfig = contents
+	o.kubeconfig = contents
 	// The usual loader would take an empty file to mean the pod's own cluster.
 	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()
 	if err != nil {
@@ -28,15 +28,15 @@ func (f *Fleet) reconnect() error {
 	if err != nil {
 		return err
 	}
-	config.QPS, config.UserAgent = f.options.Config.QPS, f.options.Config.UserAgent
+	config.QPS, config.UserAgent = o.options.Config.QPS, o.options.Config.UserAgent
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return err
 	}
 	// Their watches would go on with the old credentials.
-	for _, m := range f.mirrors {
+	for _, m := range o.mirrors {
 		m.stop()
 	}
-	f.client, f.mirrors = client, map[string]*mirror{}
+	o.client, o.mirrors = client, map[string]*mirror{}
 	return nil
 }

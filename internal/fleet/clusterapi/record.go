@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -27,10 +28,19 @@ type record struct {
 	Supplies []supply `json:"supplies,omitempty"`
 	// Supplied is set for good once a rollout has left every machine on a supply.
 	Supplied bool `json:"supplied,omitempty"`
+	// Requested is the last request to cycle that Simmer has seen.
+	Requested cycleScope `json:"requested,omitzero"`
 	// Cycle is the last request to cycle that a rollout has taken up.
 	Cycle   int      `json:"cycle,omitempty"`
 	Rollout *rollout `json:"rollout,omitempty"`
 	Swaps   []swap   `json:"swaps,omitempty"`
+}
+
+// cycleScope says which machines a request to cycle is for: those that existed when it was first seen.
+type cycleScope struct {
+	ID int `json:"id"`
+	// Newest is when the newest of them was created, by the clock of the API server that dates them all.
+	Newest time.Time `json:"newest,omitzero"`
 }
 
 // supply is bootstrap data that Simmer made from a config, and from the user's own data, which joins a node.
@@ -69,19 +79,12 @@ func readRecord(annotations map[string]string) (r record, err error) {
 	if !found {
 		return r, nil
 	}
-	var head struct {
-		Version int `json:"version"`
+	r, err = format.DecodeJSON[record]("its annotation "+recordAnnotation, []byte(text), recordVersion)
+	if err != nil && !format.IsNewer(err) {
+		err = fmt.Errorf("its annotation %s cannot be read; copy it back from the newest MachineSet: %w",
+			recordAnnotation, err)
 	}
-	if err = json.Unmarshal([]byte(text), &head); head.Version > recordVersion {
-		return r, fmt.Errorf("its annotation %s has the version %d, and this Simmer knows %d; upgrade Simmer", recordAnnotation, head.Version, recordVersion)
-	}
-	if err == nil {
-		err = json.Unmarshal([]byte(text), &r)
-	}
-	if err != nil {
-		return record{}, fmt.Errorf("its annotation %s cannot be read; copy it back from the newest MachineSet: %w", recordAnnotation, err)
-	}
-	return r, nil
+	return r, err
 }
 
 func (r record) String() string {

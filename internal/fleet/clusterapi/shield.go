@@ -14,16 +14,21 @@ import (
 )
 
 // Lend shields the node's Machine, as for a reboot of our own.
-func (f *Fleet) Lend(ctx context.Context, assignment fleet.Assignment) (bool, error) {
+func (f *Fleet) Lend(ctx context.Context, target fleet.Target) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if name := assignment.Target.Pool.Replace.MachineDeployment; name != "" && f.sites[titleOf(name)] == nil {
+	if name := target.Pool.Replace.MachineDeployment; name != "" && f.sites[titleOf(name)] == nil {
 		return false, fleet.Denial("its Machine cannot be kept from remediation, as the " + titleOf(name) + " cannot be used")
 	}
-	if err := f.shield(ctx, assignment.Target.Name); err != nil {
+	if err := f.shield(ctx, target.Name); err != nil {
 		return false, err
 	}
-	return f.Nodes.Lend(ctx, assignment)
+	return f.nodes.Lend(ctx, target)
+}
+
+// Reclaim ends a loan. Upkeep takes the shield off once the node is back.
+func (f *Fleet) Reclaim(ctx context.Context, target fleet.Target) error {
+	return f.nodes.Reclaim(ctx, target)
 }
 
 // shield keeps MachineHealthChecks from taking a node for dead while it is down on purpose.
@@ -49,7 +54,7 @@ func (f *Fleet) unshield(ctx context.Context, s *site, targets []fleet.Target) e
 		}
 		needed := slices.ContainsFunc(targets, func(t fleet.Target) bool {
 			// Cluster API may not yet have seen that the Node is back.
-			lagging := t.Down == "" && !u.Status.Conditions.isTrue("NodeReady")
+			lagging := !t.Down.IsSet() && !u.Status.Conditions.isTrue("NodeReady")
 			return t.Name == u.nodeName() && (t.Claim != nil || t.Lent || t.Work != nil && t.Work.Level.TakesSlot() || lagging)
 		})
 		if needed {

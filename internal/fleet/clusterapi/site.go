@@ -36,8 +36,8 @@ type site struct {
 	course course
 	// refusal says why the pool cannot be replaced.
 	refusal string
-	// troubles are those that upkeep has met.
-	troubles []string
+	// needsData is set if nothing but its bootstrap data could stand in the way of that.
+	needsData bool
 }
 
 // unit is a Machine, with its Node.
@@ -102,7 +102,7 @@ func (s *site) livingIn(set *machineSet) []*unit {
 
 // cancelled reports whether the rollout is for a cycle that is no longer asked for.
 func (s *site) cancelled() bool {
-	return s.record.Rollout != nil && s.record.Rollout.Cycles && s.goal.Cycles != nil && s.goal.Cycles[s.pool.Name] == 0
+	return s.record.Rollout != nil && s.record.Rollout.Cycles && s.goal.Cycles != nil && s.goal.Cycles[s.pool.Name].ID == 0
 }
 
 // isCurrent reports whether Cluster API counts the set's machines as up to date.
@@ -183,8 +183,7 @@ func (s *site) judge(pool *policy.Pool, goal fleet.Goal, nodes []*fleet.Target) 
 			s.strays = append(s.strays, target)
 		}
 	}
-	asked := goal.Cycles[pool.Name]
-	s.cycles = asked != s.record.Cycle && slices.ContainsFunc(s.living(), func(u *unit) bool { return u.CreationTimestamp.Unix() <= int64(asked) })
+	s.cycles = s.hasCycleToStart()
 	s.course = s.chooseCourse()
 	for _, u := range s.living() {
 		switch s.course.kind {
@@ -199,7 +198,33 @@ func (s *site) judge(pool *policy.Pool, goal fleet.Goal, nodes []*fleet.Target) 
 	}
 	if s.replaces() {
 		s.refusal = s.whyRefused()
+		s.needsData = s.refusal == ""
 	}
+	if s.needsData {
+		s.refusal = s.whyNoData()
+	}
+}
+
+// requestedCycle is the scope of the pool's request to cycle. It is zero if there is none that counts.
+func (s *site) requestedCycle() cycleScope {
+	request := s.goal.Cycles[s.pool.Name]
+	switch {
+	case request.ID == s.record.Requested.ID:
+		return s.record.Requested
+	case request.ID == 0 || request.Old:
+		return cycleScope{}
+	}
+	scope := cycleScope{ID: request.ID}
+	for _, u := range s.living() {
+		scope.Newest = latest(scope.Newest, u.CreationTimestamp.UTC())
+	}
+	return scope
+}
+
+func (s *site) hasCycleToStart() bool {
+	scope := s.requestedCycle()
+	isDue := func(u *unit) bool { return !u.CreationTimestamp.After(scope.Newest) }
+	return scope.ID != 0 && scope.ID != s.record.Cycle && slices.ContainsFunc(s.living(), isDue)
 }
 
 func (s *site) chooseCourse() course {
@@ -293,11 +318,14 @@ func (s *site) finished() bool {
 // settled reports whether the pool's config has reached each of its configured nodes, and there is one.
 func (s *site) settled() bool {
 	configured := slices.DeleteFunc(s.living(), func(u *unit) bool { return !u.configured() })
-	return len(configured) > 0 && !slices.ContainsFunc(configured, func(u *unit) bool { return u.node.Config != s.pool.Config.ID || !u.node.Done() })
+	return len(configured) > 0 && !slices.ContainsFunc(configured, func(u *unit) bool { return u.node.Config != u.node.Desired.ID || !u.node.Done() })
 }
 
 func (s *site) warnings() []string {
-	warnings := slices.Clone(s.troubles)
+	var warnings []string
+	if s.memory.trouble != "" {
+		warnings = append(warnings, s.memory.trouble)
+	}
 	if s.isPointedAway() {
 		warnings = append(warnings, s.unsupplied())
 	}

@@ -22,9 +22,10 @@ import (
 const disk = "storage: {disks: [{device: /dev/vdb, wipe_table: true}]}\n"
 
 var (
-	theirs = bootstrap{DataSecretName: "join"}
-	ours   = bootstrap{DataSecretName: "workers-simmer-1"}
-	epoch  = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	theirs   = bootstrap{DataSecretName: "join"}
+	ours     = bootstrap{DataSecretName: "workers-simmer-1"}
+	notReady = fleet.Reason{Kind: fleet.NotReady, Message: "not Ready"}
+	epoch    = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
 func loadPool(t *testing.T, butane string, settings ...string) *policy.Pool {
@@ -53,10 +54,10 @@ func newScene(t *testing.T) *scene {
 		Rollout: &rollout{Bootstrap: ours, Config: pool.Config.ID, Since: epoch, Leaving: map[string]string{"old1": "old1", "old2": "old2"}},
 	}
 	s.record.Supplies[0].take(pool.Config, nil)
-	replace := fleet.Traits{}.Decide(pool, render.Diff(nil, pool.Config))
-	s.add(theirs, "old1", &fleet.Target{Config: "before", Change: replace})
-	s.add(theirs, "old2", &fleet.Target{Config: "before", Change: replace})
-	s.add(ours, "new", &fleet.Target{Change: fleet.Traits{}.Decide(pool, nil)})
+	replace := fleet.Traits{}.DecideForPool(pool, render.Diff(nil, pool.Config))
+	s.add(theirs, "old1", &fleet.Target{Change: replace, State: fleet.State{Config: "before"}})
+	s.add(theirs, "old2", &fleet.Target{Change: replace, State: fleet.State{Config: "before"}})
+	s.add(ours, "new", &fleet.Target{Change: fleet.Traits{}.DecideForPool(pool, nil)})
 	return s
 }
 
@@ -67,7 +68,7 @@ func (s *scene) add(from bootstrap, name string, target *fleet.Target) {
 		set.Spec.Template.Spec.Bootstrap, s.sets = from, append(s.sets, set)
 	}
 	m := &machine{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(epoch), OwnerReferences: []metav1.OwnerReference{{UID: uid, Controller: new(true)}}}}
-	m.Status.NodeRef.Name, target.Name, target.UID = name, name, name
+	m.Status.NodeRef.Name, target.Name, target.Machine.UID = name, name, name
 	s.all, s.nodes[name] = append(s.all, m), target
 }
 
@@ -76,7 +77,8 @@ func (s *scene) observe() *fleet.Target {
 	s.settle(s.sets, s.all)
 	var nodes []*fleet.Target
 	for _, target := range s.nodes {
-		target.Pool, nodes = s.pool, append(nodes, target)
+		target.SetPool(s.pool)
+		nodes = append(nodes, target)
 	}
 	s.judge(s.pool, s.goal, nodes)
 	s.mark()
@@ -86,14 +88,14 @@ func (s *scene) observe() *fleet.Target {
 
 func TestANewNodeIsAdmittedWithoutAHold(t *testing.T) {
 	s := newScene(t)
-	s.nodes["new"].Hold = fleet.FirstSeen + " in /etc/motd"
+	s.nodes["new"].Hold = fleet.Reason{Kind: fleet.NotAdopted}
 	whole := s.observe()
 	assert.Equal(t, whole.Change.Group, whole.Claim.Group)
 	assert.Empty(t, whole.Hold)
 	assert.Equal(t, disruption.LevelNone, s.unit("new").admission.Level)
 
 	s = newScene(t)
-	s.nodes["new"].Down = "not Ready"
+	s.nodes["new"].Down = notReady
 	s.observe()
 	assert.Nil(t, s.unit("new").admission)
 }
@@ -104,7 +106,7 @@ func TestARolloutFails(t *testing.T) {
 			s.nodes["new"].Halts, s.nodes["new"].Failure = true, &node.Failure{Cause: "chronyc exited 1"}
 		},
 		"was deleted before it became a healthy node": func(s *scene) { s.all = s.all[:2] },
-		"and is waiting while its Node is not Ready":  func(s *scene) { s.nodes["new"].Down, s.now = "not Ready", epoch.Add(time.Hour) },
+		"and is waiting while its Node is not Ready":  func(s *scene) { s.nodes["new"].Down, s.now = notReady, epoch.Add(time.Hour) },
 		"no machine has come or gone":                 func(s *scene) { s.all, s.record.Swaps, s.now = s.all[:2], nil, epoch.Add(time.Hour) },
 		"somebody else has pointed its template":      func(s *scene) { s.deployment.Spec.Template.Spec.Bootstrap = theirs },
 	} {
@@ -134,7 +136,7 @@ func TestSomebodyElsesPauseStopsTheClock(t *testing.T) {
 	s.memory.notePause(s.site)
 	whole := s.observe()
 	assert.Nil(t, whole.Claim, "there is nothing for Simmer to pause")
-	assert.Contains(t, whole.Hold, "spec.paused")
+	assert.Contains(t, whole.Hold.String(), "spec.paused")
 
 	s.now, s.deployment.Spec.Paused = epoch.Add(2*time.Hour), false
 	s.memory.notePause(s.site)
@@ -184,7 +186,7 @@ func TestANewerCommit(t *testing.T) {
 func TestACancelledCycle(t *testing.T) {
 	cancelled := func() *scene {
 		s := newScene(t)
-		s.record.Rollout.Cycles, s.record.Cycle, s.goal.Cycles = true, 1, map[string]int{}
+		s.record.Rollout.Cycles, s.record.Cycle, s.goal.Cycles = true, 1, map[string]fleet.CycleRequest{}
 		s.nodes["old1"].Change, s.nodes["old2"].Change = nil, nil
 		return s
 	}
@@ -204,14 +206,14 @@ func TestACancelledCycle(t *testing.T) {
 
 func TestWhatStopsOneOldNodeStopsThePool(t *testing.T) {
 	s := newScene(t)
-	s.nodes["old2"].Hold = "it has the annotation"
-	assert.Equal(t, "old2 is held: it has the annotation", s.observe().Hold)
+	s.nodes["old2"].Hold = fleet.Reason{Kind: fleet.HeldByOthers, Message: "it has the annotation"}
+	assert.Equal(t, "old2 is held: it has the annotation", s.observe().Hold.String())
 
 	s = newScene(t)
 	s.nodes["old2"].Lent = true
 	whole := s.observe()
-	assert.Equal(t, "old2 must first give up its slot", whole.Hold)
-	assert.Len(t, whole.Members, 2)
+	assert.Equal(t, "old2 must first give up its slot", whole.Hold.String())
+	assert.Len(t, whole.Members.Nodes, 2)
 }
 
 func TestRefusals(t *testing.T) {
@@ -229,14 +231,14 @@ func TestRefusals(t *testing.T) {
 		spoil(s)
 		whole := s.observe()
 		assert.Contains(t, whole.Change.Refusal, reason)
-		assert.Equal(t, disruption.LevelRefused, whole.Members[0].Change.Level)
+		assert.Equal(t, disruption.LevelRefused, whole.Members.Nodes[0].Change.Level)
 	}
 }
 
 func TestANodeWithoutAMachine(t *testing.T) {
 	s := newScene(t)
-	s.all[2].Status.NodeRef.Name, s.nodes["new"].Born = "", s.now
-	s.nodes["pet"] = &fleet.Target{Name: "pet", UID: "pet", Config: "before", Change: s.nodes["old1"].Change}
+	s.all[2].Status.NodeRef.Name, s.nodes["new"].Machine.Created = "", s.now
+	s.nodes["pet"] = &fleet.Target{Name: "pet", Change: s.nodes["old1"].Change, State: fleet.State{Config: "before"}}
 	s.observe()
 	assert.Nil(t, s.nodes["new"].Change, "it is not adopted while a Machine may yet name it")
 	assert.Equal(t, disruption.LevelRefused, s.nodes["pet"].Change.Level)
@@ -248,8 +250,8 @@ func TestAMachineWithoutANodeIsDown(t *testing.T) {
 	s.all[2].Status.NodeRef.Name, s.record.Rollout.Failure = "", "too slow"
 	delete(s.nodes, "new")
 	members := s.observe().Members
-	assert.Empty(t, members[0].Down)
-	assert.NotEmpty(t, members[2].Down, "status would count it as ready")
+	assert.Empty(t, members.Nodes[0].Down)
+	assert.NotEmpty(t, members.Nodes[2].Down, "status would count it as ready")
 }
 
 func TestOneMachineGoesFirst(t *testing.T) {
@@ -271,7 +273,34 @@ func TestTheRecordsFormat(t *testing.T) {
 	assert.Equal(t, "3da8c567ceb1db0a", firstBootDigest(loadPool(t, disk).Config))
 
 	_, err = readRecord(map[string]string{recordAnnotation: `{"version": 2, "serial": "other"}`})
-	assert.ErrorContains(t, err, "upgrade Simmer")
+	assert.ErrorContains(t, err, "newer Simmer")
 	_, err = readRecord(map[string]string{recordAnnotation: "{"})
 	assert.ErrorContains(t, err, "cannot be read")
+}
+
+func TestACycleIsForTheMachinesThatExistWhenItIsFirstSeen(t *testing.T) {
+	settled := func(request fleet.CycleRequest) *scene {
+		s := newScene(t)
+		s.record.Rollout = nil
+		s.sets = nil
+		s.all = nil
+		s.nodes = map[string]*fleet.Target{}
+		s.add(ours, "first", &fleet.Target{State: fleet.State{Config: s.pool.Config.ID}})
+		s.goal.Cycles = map[string]fleet.CycleRequest{"worker": request}
+		return s
+	}
+	// The request is from a clock that is decades behind the API server's.
+	s := settled(fleet.CycleRequest{ID: 1})
+	require.NotNil(t, s.observe())
+	recorded := s.followed()
+
+	s = settled(fleet.CycleRequest{ID: 1, Old: true})
+	assert.Nil(t, s.observe(), "an old request that was never recorded starts nothing")
+	s.record = recorded
+	assert.NotNil(t, s.observe(), "a recorded request outlives a restart")
+
+	s = settled(fleet.CycleRequest{ID: 1, Old: true})
+	s.record = recorded
+	s.all[0].CreationTimestamp = metav1.NewTime(epoch.Add(time.Second))
+	assert.Nil(t, s.observe(), "a machine that was made since is not replaced")
 }

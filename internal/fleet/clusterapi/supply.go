@@ -54,17 +54,29 @@ type parcel struct {
 	template document
 }
 
-// vet says why no bootstrap data can be made for the pool, or returns "".
-func (f *Fleet) vet(ctx context.Context, s *site) (string, error) {
-	if last := &s.memory.vetted; !last.isFor(s, s.join()) {
-		_, err := f.pack(ctx, s, s.join(), s.nextBootstrap().name())
-		if _, refused := errors.AsType[unfit](err); err != nil && !refused {
-			return "", fmt.Errorf("the %s: %w", s.title(), err)
-		}
-		*last = attemptOf(s, s.join(), err)
+// vet checks that bootstrap data can be made for the pool, unless that was checked lately.
+// It reports whether the answer has changed.
+func (f *Fleet) vet(ctx context.Context, s *site) (changed bool, err error) {
+	if s.memory.vetted.isFor(s, s.join()) {
+		return false, nil
 	}
-	reason, _ := errors.AsType[unfit](s.memory.vetted.err)
-	return string(reason), nil
+	_, err = f.pack(ctx, s, s.join(), s.nextBootstrap().name())
+	if _, refused := errors.AsType[unfit](err); err != nil && !refused {
+		return false, err
+	}
+	s.memory.vetted = attemptOf(s, s.join(), err)
+	return s.whyNoData() != s.refusal, nil
+}
+
+// whyNoData says why the last check found that no bootstrap data can be made for the pool, or returns "".
+// Only the controller checks, since that takes the right to read Secrets.
+func (s *site) whyNoData() string {
+	last := s.memory.vetted
+	if last.config != s.pool.Config || last.bootstrap != s.join() {
+		return ""
+	}
+	reason, _ := errors.AsType[unfit](last.err)
+	return string(reason)
 }
 
 // pack puts the pool's config and the user's bootstrap data together, to be stored under a name.

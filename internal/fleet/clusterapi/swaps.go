@@ -41,7 +41,7 @@ func (r record) hasReplaced(target *fleet.Target) bool {
 		return true
 	}
 	return slices.ContainsFunc(r.Swaps, func(w swap) bool {
-		return w.Old == target.Name && (w.Deleted.IsZero() || target.Born.Before(w.Started))
+		return w.Old == target.Name && (w.Deleted.IsZero() || target.Machine.Created.Before(w.Started))
 	})
 }
 
@@ -57,6 +57,9 @@ func (r *record) open(lacks func(swap) bool, at time.Time) *swap {
 // followed returns the record with what has become of the rollout since it was written.
 func (s *site) followed() record {
 	next := s.record.clone()
+	if scope := s.requestedCycle(); scope.ID != 0 {
+		next.Requested = scope
+	}
 	r, now := next.Rollout, s.now.Truncate(time.Second)
 	if r == nil {
 		return next

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,9 +14,62 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// upkeep does what follows from the rollout that the record holds, and keeps bootstrap data current.
+// Upkeep follows the rollouts that the loop has started, once the wrapped fleet has nothing left to do.
+func (f *Fleet) Upkeep(ctx context.Context) (changed bool, err error) {
+	changed, nodesErr := f.nodes.Upkeep(ctx)
+	if _, ofFleet := fleet.SplitTargetErrors(nodesErr); changed || ofFleet != nil {
+		return changed, nodesErr
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for _, title := range slices.Sorted(maps.Keys(f.sites)) {
+		s := f.sites[title]
+		s.memory.notePause(s)
+		if slices.Contains(f.unserved, s) {
+			f.upkeepUnserved(ctx, s)
+			continue
+		}
+		moved, err := f.upkeepServed(ctx, s)
+		changed = changed || moved
+		if err != nil && !errors.Is(err, fleet.ErrStale) {
+			return changed, errors.Join(nodesErr, fmt.Errorf("the %s: %w", title, err))
+		}
+	}
+	return changed, nodesErr
+}
+
+// upkeepUnserved is for a MachineDeployment that no pool stands behind.
+func (f *Fleet) upkeepUnserved(ctx context.Context, s *site) {
+	if isNamed(s.name, f.goal.Repository) {
+		s.memory.dropped = false
+	} else if f.goal.Repository != nil && s.pausedByUs() {
+		s.memory.dropped = true
+	}
+	if !f.complete {
+		return
+	}
+	if err := f.unshield(ctx, s, f.last.Targets); err != nil {
+		f.options.Log.Warn("a MachineDeployment that was in use is out of reach", "name", s.name, "error", err)
+	}
+}
+
+// upkeepServed reports whether it has changed what an observation shows.
+func (f *Fleet) upkeepServed(ctx context.Context, s *site) (changed bool, err error) {
+	s.memory.dropped = false
+	if s.needsData {
+		if changed, err := f.vet(ctx, s); changed || err != nil {
+			return changed, err
+		}
+	}
+	trouble := s.memory.trouble
+	f.wrote = false
+	err = f.followRollout(ctx, s)
+	return f.wrote || s.memory.trouble != trouble, err
+}
+
+// followRollout does what follows from the rollout that the record holds, and keeps bootstrap data current.
 // Each step is taken from what the clusters hold, so any controller can take the next.
-func (f *Fleet) upkeep(ctx context.Context, s *site) error {
+func (f *Fleet) followRollout(ctx context.Context, s *site) error {
 	var nodes []fleet.Target
 	for _, u := range s.units {
 		if u.node != nil {
@@ -40,18 +94,18 @@ func (f *Fleet) upkeep(ctx context.Context, s *site) error {
 		edit.strategy = pace(s.pool.Replace, s.deployment.Spec.Replicas, r.Proved)
 	}
 	// Neither is a reason to fail the commit, which the nodes may well have reached.
+	s.memory.trouble = ""
 	if err := errors.Join(f.refresh(ctx, s, &edit.record), f.prune(ctx, s, &edit.record)); err != nil {
-		s.troubles = append(s.troubles, fmt.Sprintf("the bootstrap data of the %s is not kept up: %v", s.title(), err))
+		s.memory.trouble = fmt.Sprintf("the bootstrap data of the %s is not kept up: %v", s.title(), err)
 	}
 	if err := f.write(ctx, s, edit); err != nil {
 		return err
 	}
-	if edit.record.Rollout != nil {
-		return f.admit(ctx, s)
+	if edit.record.Rollout == nil || f.wrote {
+		// After a write the loop observes again, and new nodes are admitted by what that shows.
+		return nil
 	}
-	// The rollout shows as running for this once more, so that the loop looks again at nodes that were its members.
-	s.record.Swaps = edit.record.Swaps
-	return nil
+	return f.admit(ctx, s)
 }
 
 // admit has each new node that is Ready take its config, and prove it by the pool's checks and soak.
@@ -69,7 +123,7 @@ func (f *Fleet) admit(ctx context.Context, s *site) error {
 		}
 		target := *u.node
 		target.Change = u.admission
-		if err := f.Nodes.Assign(ctx, fleet.Assignment{Target: target, Plan: r.Plan, Soak: soak, Requests: s.goal.Requests[s.pool.Name]}); err != nil {
+		if err := f.nodes.Start(ctx, fleet.Assignment{Target: target, Plan: r.Plan, Soak: soak, Requests: s.goal.Requests[s.pool.Name]}); err != nil {
 			return err
 		}
 		f.options.Log.Info("admitting a new node", "node", target.Name)

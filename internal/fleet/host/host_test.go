@@ -17,6 +17,7 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/sources"
 	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 )
@@ -48,19 +49,26 @@ func joinIn(t *testing.T, dir string, repo *gitbed.Repo, name string, shared boo
 	return &member{opened, reconciler.Options{Source: source, Name: name, PausedBranch: "paused", Adopt: policy.AdoptApply, Log: log}, dir}
 }
 
-func (m *member) once(t *testing.T) reconciler.Result {
-	result, err := reconciler.New(m.options, m).Once(t.Context())
+func (m *member) once(t *testing.T) plan.Status {
+	snapshot, err := reconciler.New(m.options, m).Once(t.Context())
 	require.NoError(t, err)
-	return result
+	return snapshot.Status
 }
 
+// observe does what the loop does before it decides.
 func (m *member) observe(t *testing.T, repo *gitbed.Repo) fleet.Observation {
 	repository, _ := policy.Load(t.Context(), os.DirFS(repo.Work), policy.Options{})
 	_, err := m.options.Source.Look(t.Context())
 	require.NoError(t, err)
-	observation, err := m.Observe(t.Context(), fleet.Goal{Repository: repository, Adopt: policy.AdoptApply})
-	require.NoError(t, err)
-	return observation
+	for {
+		observation, err := m.Observe(t.Context(), fleet.Goal{Repository: repository, Adopt: policy.AdoptApply})
+		require.NoError(t, err)
+		changed, err := m.Upkeep(t.Context())
+		require.NoError(t, err)
+		if !changed {
+			return observation
+		}
+	}
 }
 
 func newRepo(t *testing.T) *gitbed.Repo {
@@ -75,18 +83,18 @@ func TestOnlyOneOfTwoHostsGetsTheSlot(t *testing.T) {
 	a.observe(t, repo)
 	b.observe(t, repo)
 	first, second := a.observe(t, repo).Targets[0], b.observe(t, repo).Targets[0]
-	require.NoError(t, a.Assign(t.Context(), fleet.Assignment{Target: first}))
-	require.ErrorIs(t, b.Assign(t.Context(), fleet.Assignment{Target: second}), fleet.ErrStale)
+	require.NoError(t, a.Start(t.Context(), fleet.Assignment{Target: first}))
+	require.ErrorIs(t, b.Start(t.Context(), fleet.Assignment{Target: second}), fleet.ErrStale)
 
 	// The first host is never heard of again.
 	result := b.once(t)
-	assert.Equal(t, "Waiting", result.State)
+	assert.Equal(t, plan.Waiting, result.State)
 	assert.Contains(t, result.Reason, "simmer forget --host a")
 	assert.NoFileExists(t, filepath.Join(b.dir, "actions.log"))
 
 	require.ErrorContains(t, host.Forget(t.Context(), b.options.Source, "c"), "a, b")
 	require.NoError(t, host.Forget(t.Context(), b.options.Source, "a"))
-	assert.Equal(t, "Succeeded", b.once(t).State)
+	assert.Equal(t, plan.Succeeded, b.once(t).State)
 
 	refs := repo.Git("for-each-ref")
 	b.once(t)
@@ -111,7 +119,7 @@ func TestFrozenRoster(t *testing.T) {
 	peers := m.observe(t, repo).Targets[1:]
 	require.Len(t, peers, 2, "the host that follows another path is no peer")
 	assert.Equal(t, node.Rebooting, peers[0].Work.Step)
-	assert.Equal(t, "3f9a", peers[0].Proved)
+	assert.Equal(t, "3f9a", peers[0].Verified)
 	assert.Equal(t, []disruption.Action{{Type: disruption.Restart, Unit: "app.service"}}, peers[1].Failure.Owed)
 	assert.NotEmpty(t, peers[1].Hold)
 
@@ -123,15 +131,15 @@ func TestFrozenRoster(t *testing.T) {
 func TestRenamedPoolKeepsItsSlots(t *testing.T) {
 	repo := newRepo(t)
 	a, b := join(t, repo, "a", true), join(t, repo, "b", true)
-	require.NoError(t, a.Assign(t.Context(), fleet.Assignment{Target: a.observe(t, repo).Targets[0]}))
+	require.NoError(t, a.Start(t.Context(), fleet.Assignment{Target: a.observe(t, repo).Targets[0]}))
 	repo.Commit("Rename", map[string]string{"pool.yaml": ""})
-	assert.Equal(t, "Waiting", b.once(t).State)
+	assert.Equal(t, plan.Waiting, b.once(t).State)
 }
 
 func TestLentSlotHoldsTheOtherHosts(t *testing.T) {
 	repo := newRepo(t)
 	a, b := join(t, repo, "a", true), join(t, repo, "b", true)
-	granted, err := a.Lend(t.Context(), fleet.Assignment{Target: a.observe(t, repo).Targets[0]})
+	granted, err := a.Lend(t.Context(), a.observe(t, repo).Targets[0])
 	require.NoError(t, err)
 	require.True(t, granted)
 	assert.Contains(t, b.once(t).Reason, "simmer forget --host a")
@@ -139,7 +147,7 @@ func TestLentSlotHoldsTheOtherHosts(t *testing.T) {
 	self := a.observe(t, repo).Targets[0]
 	require.True(t, self.Lent)
 	require.NoError(t, a.Reclaim(t.Context(), self))
-	assert.Equal(t, "Succeeded", b.once(t).State)
+	assert.Equal(t, plan.Succeeded, b.once(t).State)
 }
 
 func TestAHostRefusesDrainSettings(t *testing.T) {
@@ -156,9 +164,9 @@ func TestAHostRefusesDrainSettings(t *testing.T) {
 func TestARenamedHostTakesItsSlotAlong(t *testing.T) {
 	repo := newRepo(t)
 	nameless, other := join(t, repo, "localhost", true), join(t, repo, "other", true)
-	require.NoError(t, nameless.Assign(t.Context(), fleet.Assignment{Target: nameless.observe(t, repo).Targets[0]}))
+	require.NoError(t, nameless.Start(t.Context(), fleet.Assignment{Target: nameless.observe(t, repo).Targets[0]}))
 	nameless.Close()
-	require.Equal(t, "Waiting", other.once(t).State)
+	require.Equal(t, plan.Waiting, other.once(t).State)
 	root := filepath.Join(nameless.dir, "root")
 	hostname, err := os.Hostname()
 	require.NoError(t, err)
@@ -168,9 +176,9 @@ func TestARenamedHostTakesItsSlotAlong(t *testing.T) {
 
 	// A start that never reaches the repository must not lose the first name.
 	joinIn(t, nameless.dir, repo, "interim", true).Close()
-	assert.Equal(t, "Succeeded", joinIn(t, nameless.dir, repo, "attic", true).once(t).State)
+	assert.Equal(t, plan.Succeeded, joinIn(t, nameless.dir, repo, "attic", true).once(t).State)
 	assert.NotContains(t, repo.Git("show", "simmer/hosts:hosts.json"), "localhost")
-	assert.Equal(t, "Succeeded", other.once(t).State)
+	assert.Equal(t, plan.Succeeded, other.once(t).State)
 	name, err = host.DefaultName(root)
 	require.NoError(t, err)
 	assert.Equal(t, "attic", name)

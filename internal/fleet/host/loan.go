@@ -7,22 +7,19 @@ import (
 )
 
 // Lend enters a loan in the roster, unless another host has moved since Observe.
-func (f *Fleet) Lend(ctx context.Context, assignment fleet.Assignment) (bool, error) {
+func (f *Fleet) Lend(ctx context.Context, target fleet.Target) (bool, error) {
 	if f.options.Roster == nil {
 		return false, fleet.Denial("a host that is --read-only shares no slots")
 	}
-	err := f.options.Roster.swap(ctx, f.id, "Lend the slot of the host "+assignment.Target.Name, func(line *member) { line.Lent = true })
+	err := f.setLent(ctx, true, "Lend the slot of the host "+target.Name)
 	return err == nil, err
 }
 
 // Reclaim ends a loan.
 func (f *Fleet) Reclaim(ctx context.Context, target fleet.Target) error {
-	return f.options.Roster.swap(ctx, f.id, "Take back the slot of the host "+target.Name, func(line *member) { line.Lent = false })
+	return f.setLent(ctx, false, "Take back the slot of the host "+target.Name)
 }
 
-// observeLoan shows a loan in a target.
-func (m member) observeLoan(target *fleet.Target) {
-	if m.Lent {
-		target.Lent, target.Down = true, fleet.OnLoan
-	}
+func (f *Fleet) setLent(ctx context.Context, lent bool, subject string) error {
+	return f.options.Roster.swap(ctx, f.id, subject, func(line *member) { line.Lent = lent })
 }

@@ -10,11 +10,9 @@ import (
 	"path"
 	"slices"
 
+	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/policy"
-	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
-	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
-	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/sources"
 )
 
@@ -43,50 +41,20 @@ type rosterDocument struct {
 	Hosts         map[string]member `json:"hosts"`
 }
 
-// member is one host's line.
-type member struct {
-	Name     string        `json:"name"`
-	Branch   string        `json:"branch"`
-	Path     string        `json:"path"`
-	Pool     string        `json:"pool"`
-	Config   string        `json:"config,omitempty"`
-	Work     *node.Work    `json:"work,omitempty"`
-	Proved   string        `json:"proved,omitempty"`
-	Failure  *node.Failure `json:"failure,omitempty"`
-	Stuck    bool          `json:"stuck,omitempty"`
-	Lent     bool          `json:"lent,omitempty"`
-	Held     bool          `json:"held,omitempty"`
-	Requests node.Requests `json:"requests,omitzero"`
-}
-
-func memberOf(target *fleet.Target, seen node.Requests) member {
-	m := member{Name: target.Name, Config: target.Config, Work: target.Work, Proved: target.Proved, Requests: seen, Stuck: target.Stuck != ""}
-	m.Held = target.Hold != "" || target.Change != nil && target.Change.Level == disruption.LevelRefused
-	if target.Pool != nil {
-		m.Pool = target.Pool.Name
-	}
-	if target.Failure != nil {
-		m.Failure = new(*target.Failure)
-		m.Failure.Revision, m.Failure.At = "", m.Failure.At.UTC()
-	}
-	return m
-}
-
 func parseRoster(data []byte) (rosterDocument, error) {
-	d := rosterDocument{FormatVersion: rosterVersion}
+	var d rosterDocument
+	var err error
 	if len(data) > 0 {
-		err := json.Unmarshal(data, &d)
-		if d.FormatVersion > rosterVersion {
-			return d, plan.NewerFormatError{What: "the branch simmer/hosts", Version: d.FormatVersion}
-		}
-		if err != nil {
-			return d, fmt.Errorf("the branch simmer/hosts cannot be read; delete it while no host is changing: %w", err)
-		}
+		d, err = format.DecodeJSON[rosterDocument]("the branch simmer/hosts", data, rosterVersion)
 	}
+	if err != nil && !format.IsNewer(err) {
+		err = fmt.Errorf("the branch simmer/hosts cannot be read; delete it while no host is changing: %w", err)
+	}
+	d.FormatVersion = rosterVersion
 	if d.Hosts == nil {
 		d.Hosts = map[string]member{}
 	}
-	return d, nil
+	return d, err
 }
 
 // editRoster returns data with an edit made to its hosts.
@@ -103,84 +71,75 @@ func editRoster(data []byte, edit func(hosts map[string]member)) ([]byte, error)
 	return append(data, '\n'), err
 }
 
-// publish writes a host's line if it has changed, in place of those that it had under other names. A host in no pool has none.
-func (r *Roster) publish(ctx context.Context, id string, formerIDs []string, line member) error {
-	line.Branch, line.Path = r.branch, r.path
+// publish writes a host's line, in place of those that it had under other names. A host in no pool has none.
+// It reports whether the roster had to change.
+func (r *Roster) publish(ctx context.Context, id string, formerIDs []string, line member) (bool, error) {
+	line.Branch = r.branch
+	line.Path = r.path
 	edit := func(data []byte) ([]byte, error) {
-		return editRoster(data, func(hosts map[string]member) {
-			last, line := hosts[id], line
-			for _, former := range formerIDs {
-				if earlier, found := hosts[former]; found {
-					earlier.Lent = earlier.Lent || last.Lent
-					last = earlier
-					delete(hosts, former)
-				}
-			}
-			line.Lent = last.Lent
-			// Steps are not worth a push each.
-			if last.Work != nil && line.Work != nil && last.Work.Group == line.Work.Group {
-				line.Work = last.Work
-			}
-			if line.Pool == "" && (line.Work != nil || line.Lent) {
-				line.Pool = last.Pool
-			}
-			if hosts[id] = line; line.Pool == "" {
-				delete(hosts, id)
-			}
-		})
+		return editRoster(data, func(hosts map[string]member) { putLine(hosts, id, formerIDs, line) })
 	}
 	stored, err := r.source.ReadRecord(ctx, rosterRecord)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if edited, err := edit(stored.Data); err != nil || bytes.Equal(edited, stored.Data) {
-		return err
+		return false, err
 	}
-	return r.source.UpdateRecord(ctx, rosterRecord, "Update the host "+line.Name, edit)
+	return true, r.source.UpdateRecord(ctx, rosterRecord, "Update the host "+line.Name, edit)
+}
+
+func putLine(hosts map[string]member, id string, formerIDs []string, line member) {
+	last := hosts[id]
+	for _, former := range formerIDs {
+		if earlier, found := hosts[former]; found {
+			earlier.Lent = earlier.Lent || last.Lent
+			last = earlier
+			delete(hosts, former)
+		}
+	}
+	hosts[id] = line.following(last)
+	if hosts[id].Pool == "" {
+		delete(hosts, id)
+	}
 }
 
 // peers returns the other hosts as targets, and shows in self whether its slot is lent.
-func (r *Roster) peers(ctx context.Context, id string, self *fleet.Target, repository *policy.Repository, assessor *fleet.Assessor) (peers []fleet.Target, err error) {
-	if r.observed, err = r.source.ReadRecord(ctx, rosterRecord); err != nil {
+// Without a repository no peer has a pool, and there are none.
+func (r *Roster) peers(
+	ctx context.Context, id string, self *fleet.Target, repository *policy.Repository, assessor *fleet.Assessor,
+) ([]fleet.Target, error) {
+	observed, err := r.source.ReadRecord(ctx, rosterRecord)
+	if err != nil {
 		return nil, err
 	}
-	d, err := parseRoster(r.observed.Data)
-	d.Hosts[id].observeLoan(self)
+	r.observed = observed
+	d, err := parseRoster(observed.Data)
+	if d.Hosts[id].Lent {
+		self.MarkLent()
+	}
+	if err != nil || repository == nil {
+		return nil, err
+	}
+	var peers []fleet.Target
 	for _, key := range slices.Sorted(maps.Keys(d.Hosts)) {
 		m := d.Hosts[key]
-		// One host may name the default branch and another leave it out. Counting too many is the safe side.
-		sameBranch := m.Branch == r.branch || m.Branch == "" || r.branch == ""
-		pool := repository.Pool(m.Pool)
-		if pool == nil {
-			pool = assessor.Binds(nil, m.Failure, m.Requests)
+		if key == id || !r.isFollowedBy(m) {
+			continue
 		}
-		// A pool that was renamed must not lose the slots that are taken in it.
-		if pool == nil && (m.Work != nil || m.Failure != nil || m.Lent) {
-			pool = self.Pool
-		}
-		if key != id && sameBranch && m.Path == r.path && pool != nil {
-			peer := m.target(pool)
+		if pool := m.poolIn(repository, self.Pool, assessor); pool != nil {
+			peer := m.peer(pool)
 			peer.Halts = assessor.Halts(&peer, m.Requests)
 			peers = append(peers, peer)
 		}
 	}
-	return peers, err
+	return peers, nil
 }
 
-func (m member) target(pool *policy.Pool) fleet.Target {
-	target := fleet.Target{Name: m.Name, Pool: pool, Peer: true, Config: m.Config, Work: m.Work, Proved: m.Proved, Failure: m.Failure}
-	if m.Work == nil && (m.Config != pool.Config.ID || m.Failure != nil) {
-		// Only the host itself knows what its change is.
-		target.Change = &fleet.Change{}
-	}
-	m.observeLoan(&target)
-	if m.Held {
-		target.Hold = "its own note says why"
-	}
-	if m.Stuck {
-		target.Stuck = "its own note says why"
-	}
-	return target
+// isFollowedBy reports whether a host follows the same folder of the same branch.
+// One host may name the default branch and another leave it out. Counting too many is the safe side.
+func (r *Roster) isFollowedBy(m member) bool {
+	return m.Path == r.path && (m.Branch == r.branch || m.Branch == "" || r.branch == "")
 }
 
 // swap edits the host's line, if the roster is still as it was observed.
@@ -207,13 +166,15 @@ func Forget(ctx context.Context, source *sources.Repository, name string) error 
 		found := false
 		data, err := editRoster(data, func(hosts map[string]member) {
 			maps.DeleteFunc(hosts, func(_ string, m member) bool {
-				found, others = found || m.Name == name, append(others, m.Name)
+				found = found || m.Name == name
+				others = append(others, m.Name)
 				return m.Name == name
 			})
 		})
 		if err == nil && !found {
 			slices.Sort(others)
-			err = fmt.Errorf("there is no host %q on the roster, which has %d: %s", name, len(others), fleet.Enumerate(others))
+			err = fmt.Errorf("there is no host %q on the roster, which has %d: %s",
+				name, len(others), fleet.Enumerate(others))
 		}
 		return data, err
 	})

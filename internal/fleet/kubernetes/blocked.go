@@ -28,15 +28,15 @@ type capacity struct {
 	settled bool
 }
 
-func (f *Fleet) capacity(cluster snapshot) capacity {
+func (o *Observer) capacity(cluster snapshot) capacity {
 	c := capacity{settled: len(cluster.ledger.Slots) == 0}
 	for _, n := range cluster.nodes {
-		if n.down(f.options.owner(), false) == "" {
+		if !n.down(o.options.owner(), false).IsSet() {
 			c.nodes++
 			c.spare.add(n.allocatable, 1)
 		}
 	}
-	c.spare.add(f.workloads.demand(), -1)
+	c.spare.add(o.workloads.demand(), -1)
 	return c
 }
 

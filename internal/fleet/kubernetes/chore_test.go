@@ -126,7 +126,7 @@ func TestDown(t *testing.T) {
 		"cordoned by other/default, until `kubectl uncordon n`": {ready: true, cordoned: true, mark: "other/default"},
 		"cordoned by kubectl, until `kubectl uncordon n`":       {ready: true, cordoned: true, mark: testOwner, otherCordon: "kubectl"},
 	} {
-		assert.Equal(t, want, (&clusterNode{metav1.ObjectMeta{Name: "n"}, state}).down(testOwner, false))
+		assert.Equal(t, want, (&clusterNode{metav1.ObjectMeta{Name: "n"}, state}).down(testOwner, false).String())
 	}
 	assert.Empty(t, (&clusterNode{}).down(testOwner, true), "our own reboot")
 }

@@ -76,7 +76,7 @@ func (f *Fleet) followSecrets() error {
 			f.configs.whole.Delete(refOf(secret))
 			f.changed.Raise()
 		},
-	}.run(f, informer)
+	}.run(f.Observer, informer)
 }
 
 // fetchKey makes the key if there is none. A new key costs no more than new names for the configs.

@@ -89,8 +89,8 @@ func (f *Fleet) evictAll(ctx context.Context, s situation, left survey) {
 	}
 }
 
-func (f *Fleet) refusal(node string) string {
-	stored, _ := f.refusals.Load(node)
+func (o *Observer) refusal(node string) string {
+	stored, _ := o.refusals.Load(node)
 	refusal, _ := stored.(string)
 	return refusal
 }

@@ -1,7 +1,7 @@
 // Package kubernetes is the fleet of a cluster's Nodes. An agent changes each node, as
 // package nodeconfig describes; this is the controller, which cordons and drains.
 //
-// The loop's calls decide: Observe (observe.go) and Assign (assign.go). What follows
+// The loop's calls decide: Upkeep (upkeep.go), Start and Withdraw (start.go). What follows
 // from a decision is a chore (chore.go), which workers do (tend.go) from what the
 // cluster holds alone, so that any controller can take over at any moment.
 package kubernetes
@@ -13,10 +13,8 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,7 +23,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
-	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
@@ -50,15 +47,20 @@ const (
 
 // Traits are those of a cluster.
 func Traits() fleet.Traits {
-	return fleet.Traits{Adopt: policy.AdoptHold, Cluster: true, Refuse: fleet.RefuseImageChanges, Doubt: doubtPool}
+	return fleet.Traits{
+		Adopt:        policy.AdoptHold,
+		Cluster:      true,
+		Refuse:       fleet.RefuseImageChanges,
+		ValidatePool: validatePool,
+	}
 }
 
-func doubtPool(pool *policy.Pool) string {
+func validatePool(pool *policy.Pool) error {
 	if !pool.TakesAll() {
-		return ""
+		return nil
 	}
-	return fmt.Sprintf("%s: no Node joins the pool %s, which has neither nodeSelector nor nodes; for every Node, declare it with `nodeSelector: {}`",
-		pool.Position.FileLine(), pool.Name)
+	return fmt.Errorf("%s: no Node joins the pool %s, which has neither nodeSelector nor nodes; "+
+		"for every Node, declare it with `nodeSelector: {}`", pool.Position.FileLine(), pool.Name)
 }
 
 // Options name a cluster, and an installation of Simmer in it.
@@ -127,85 +129,65 @@ func (c clients) check(ctx context.Context, namespace string) error {
 	return nil
 }
 
-// Fleet is the Nodes of a cluster.
+// Fleet is the controller of a cluster's Nodes.
 type Fleet struct {
-	clients
-	options Options
-	acts    bool
-
-	ctx     context.Context
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	changed wait.Signal
-
-	cluster   *cluster
-	workloads *workloads
-	configs   *configs
-	events    *recorder
-	// queue holds the names of the nodes that may have a chore.
-	queue workqueue.TypedRateLimitingInterface[string]
-	// refusals holds, by node, why its last eviction failed if no budget was the cause.
-	refusals sync.Map
+	*Observer
+	events *recorder
+	// queue holds the names of the nodes that may have a chore, and running the workers that do those.
+	queue    workqueue.TypedRateLimitingInterface[string]
+	running  sync.WaitGroup
 	amending sync.Mutex
-	kured    atomic.Pointer[kuredLocks]
 
-	// seen is what the last observation was made from. Assignments are conditional on it.
-	seen snapshot
-	// taken counts the slots that have been taken on the strength of it.
+	// taken counts the slots that have been taken on the strength of the last observation.
 	taken int64
-	// wave holds the offers that have been made on the strength of it, and may still be on their way.
-	wave *errgroup.Group
+	// offers are the assignments that are being written in the background.
+	offers offers
 }
 
-// Watch returns a Fleet that is only for observing. It writes nothing.
-func Watch(ctx context.Context, options Options) (*Fleet, error) { return start(ctx, options, false) }
-
 // Open returns a Fleet that takes up whatever an earlier controller left. Call it within Lead.
-func Open(ctx context.Context, options Options) (*Fleet, error) { return start(ctx, options, true) }
-
-func start(ctx context.Context, options Options, acts bool) (*Fleet, error) {
-	c, err := newClients(options.Config)
-	if err == nil {
-		err = c.check(ctx, options.Namespace)
-	}
-	if err == nil && options.Name == "" {
-		options.Name, err = c.onlyInstallation(ctx, options.Namespace)
-	}
+func Open(ctx context.Context, options Options) (*Fleet, error) {
+	o, err := newObserver(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{clients: c, options: options, acts: acts, changed: wait.NewSignal(), cluster: newCluster()}
-	f.ctx, f.stop = context.WithCancel(ctx)
-	f.configs, f.workloads = newConfigs(c.core, options), &workloads{}
-	if acts {
-		f.events = newRecorder(ctx, c.core, options.Log)
-		f.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](10*time.Millisecond, 10*time.Second))
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[string](10*time.Millisecond, 10*time.Second)
+	f := &Fleet{
+		Observer: o,
+		events:   newRecorder(ctx, o.core, options.Log),
+		queue:    workqueue.NewTypedRateLimitingQueue(retries),
 	}
-	if err := f.follow(); err != nil {
-		f.Close()
-		return nil, err
-	}
-	if acts {
-		for range workers {
-			f.running.Go(f.work)
+	o.listener = f
+	for _, follow := range []func() error{f.follow, f.followKured, f.followSecrets} {
+		if err := follow(); err != nil {
+			f.Close()
+			return nil, err
 		}
+	}
+	for range workers {
+		f.running.Go(f.work)
 	}
 	return f, nil
 }
 
-// Owner names the installation, as NAMESPACE/NAME.
-func (f *Fleet) Owner() string { return f.options.owner() }
+// Observe first waits for the assignments that are still being written, so that it shows them.
+func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
+	f.offers.wait()
+	f.taken = 0
+	return f.Observer.Observe(ctx, goal)
+}
 
 // Changed receives after the cluster has changed in a way that matters.
 func (f *Fleet) Changed() <-chan struct{} { return f.changed }
 
 // Close stops all work. What is unfinished stays in the cluster, for the next controller.
 func (f *Fleet) Close() {
-	f.stop()
-	if f.acts {
-		f.queue.ShutDown()
-		defer f.events.close()
-	}
-	_ = f.endWave() // The next controller makes those offers again.
+	f.Observer.Close()
+	f.queue.ShutDown()
+	f.offers.wait()
 	f.running.Wait()
+	f.events.close()
 }
+
+func (f *Fleet) enqueue(node string) { f.queue.Add(node) }
+
+func (f *Fleet) assignmentEnded(object *nodeconfig.NodeConfig) { f.events.ended(object) }

@@ -21,7 +21,7 @@ type feed[Raw, Kept any] struct {
 }
 
 // run starts an informer, and returns when all that exists has been handled.
-func (d feed[Raw, Kept]) run(f *Fleet, informer cache.SharedIndexInformer) error {
+func (d feed[Raw, Kept]) run(o *Observer, informer cache.SharedIndexInformer) error {
 	err := informer.SetTransform(func(object any) (any, error) {
 		if raw, isRaw := object.(Raw); isRaw {
 			return d.trim(raw), nil
@@ -33,7 +33,7 @@ func (d feed[Raw, Kept]) run(f *Fleet, informer cache.SharedIndexInformer) error
 	}
 	err = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
 		// A watch that our own stop cuts short is no trouble.
-		if f.ctx.Err() == nil {
+		if o.ctx.Err() == nil {
 			cache.DefaultWatchErrorHandler(ctx, reflector, err)
 		}
 	})
@@ -57,63 +57,50 @@ func (d feed[Raw, Kept]) run(f *Fleet, informer cache.SharedIndexInformer) error
 		return err
 	}
 	// Close does not wait for informers, which write nothing and can be asleep in a back-off.
-	go informer.RunWithContext(f.ctx)
-	if !cache.WaitFor(f.ctx, "", handler.HasSyncedChecker()) {
-		return context.Cause(f.ctx)
+	go informer.RunWithContext(o.ctx)
+	if !cache.WaitFor(o.ctx, "", handler.HasSyncedChecker()) {
+		return context.Cause(o.ctx)
 	}
 	return nil
 }
 
 // follow fills the mirrors, and keeps them current.
-func (f *Fleet) follow() error {
-	core := f.core.CoreV1().RESTClient()
+func (o *Observer) follow() error {
+	core := o.core.CoreV1().RESTClient()
 	nodes := cache.NewListWatchFromClient(core, "nodes", "", fields.Everything())
-	ledgers := cache.NewListWatchFromClient(core, "configmaps", f.options.Namespace, fields.OneTermEqualSelector(metav1.ObjectNameField, f.options.recordName()))
+	ledgers := cache.NewListWatchFromClient(core, "configmaps", o.options.Namespace, fields.OneTermEqualSelector(metav1.ObjectNameField, o.options.recordName()))
 
-	err := feed[*corev1.ConfigMap, *ledger]{readLedger, f.ledgerChanged, func(l *ledger) {
-		f.cluster.ledgers.forget(l)
-		f.ledgerChanged(l, nil)
-	}}.run(f, cache.NewSharedIndexInformer(ledgers, &corev1.ConfigMap{}, 0, nil))
+	err := feed[*corev1.ConfigMap, *ledger]{readLedger, o.ledgerChanged, func(l *ledger) {
+		o.cluster.ledgers.forget(l)
+		o.ledgerChanged(l, nil)
+	}}.run(o, cache.NewSharedIndexInformer(ledgers, &corev1.ConfigMap{}, 0, nil))
 	if err != nil {
 		return err
 	}
-	err = feed[*corev1.Node, *clusterNode]{trimNode, f.nodeChanged, func(n *clusterNode) {
-		f.cluster.nodes.forget(n)
-		f.touch(n.Name)
-	}}.run(f, cache.NewSharedIndexInformer(nodes, &corev1.Node{}, 0, nil))
+	err = feed[*corev1.Node, *clusterNode]{trimNode, o.nodeChanged, func(n *clusterNode) {
+		o.cluster.nodes.forget(n)
+		o.touch(n.Name)
+	}}.run(o, cache.NewSharedIndexInformer(nodes, &corev1.Node{}, 0, nil))
 	if err != nil {
 		return err
 	}
-	err = feed[*nodeconfig.NodeConfig, *nodeconfig.NodeConfig]{trimObject, f.objectChanged, func(object *nodeconfig.NodeConfig) {
-		f.cluster.objects.forget(object)
-		f.touch(object.Name)
-	}}.run(f, f.objects.Informer(""))
-	if err == nil {
-		err = f.followKured()
-	}
-	if err != nil || !f.acts {
-		return err
-	}
-	return f.followSecrets()
+	return feed[*nodeconfig.NodeConfig, *nodeconfig.NodeConfig]{trimObject, o.objectChanged, func(object *nodeconfig.NodeConfig) {
+		o.cluster.objects.forget(object)
+		o.touch(object.Name)
+	}}.run(o, o.objects.Informer(""))
 }
 
 // touch has the loop and the workers look at a node.
-func (f *Fleet) touch(name string) {
-	f.enqueue(name)
-	f.changed.Raise()
+func (o *Observer) touch(name string) {
+	o.listener.enqueue(name)
+	o.changed.Raise()
 }
 
-func (f *Fleet) enqueue(name string) {
-	if f.acts {
-		f.queue.Add(name)
-	}
-}
-
-func (f *Fleet) nodeChanged(before, after *clusterNode) {
-	f.cluster.nodes.show(after)
+func (o *Observer) nodeChanged(before, after *clusterNode) {
+	o.cluster.nodes.show(after)
 	// Most changes to a Node are to what was trimmed away.
 	if before == nil || before.UID != after.UID || before.nodeState != after.nodeState || !reflect.DeepEqual(before.Labels, after.Labels) {
-		f.touch(after.Name)
+		o.touch(after.Name)
 	}
 }
 
@@ -123,27 +110,27 @@ func trimObject(object *nodeconfig.NodeConfig) *nodeconfig.NodeConfig {
 	return object
 }
 
-func (f *Fleet) objectChanged(before, after *nodeconfig.NodeConfig) {
-	if f.acts && before != nil && after.Spec.Owner == f.options.owner() && after.Ended() != nil &&
+func (o *Observer) objectChanged(before, after *nodeconfig.NodeConfig) {
+	if before != nil && after.Spec.Owner == o.options.owner() && after.Ended() != nil &&
 		(before.Ended() == nil || before.Ended().ID != after.Ended().ID) {
-		f.events.ended(after)
+		o.listener.assignmentEnded(after)
 	}
-	f.cluster.objects.show(after)
-	f.touch(after.Name)
+	o.cluster.objects.show(after)
+	o.touch(after.Name)
 }
 
 // ledgerChanged gets a nil after if the ledger was deleted.
-func (f *Fleet) ledgerChanged(before, after *ledger) {
+func (o *Observer) ledgerChanged(before, after *ledger) {
 	if after != nil {
-		f.cluster.ledgers.show(after)
+		o.cluster.ledgers.show(after)
 	}
 	before, after = orBlank(before), orBlank(after)
 	for _, pair := range [][2]*ledger{{before, after}, {after, before}} {
 		for name, held := range pair[0].Slots {
 			if other := pair[1].Slots[name]; other == nil || other.ID != held.ID {
-				f.enqueue(name)
+				o.listener.enqueue(name)
 			}
 		}
 	}
-	f.changed.Raise()
+	o.changed.Raise()
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
@@ -54,35 +53,33 @@ func readKured(set *appsv1.DaemonSet) *kuredLocks {
 }
 
 // followKured watches the DaemonSet, which need not exist.
-func (f *Fleet) followKured() error {
-	namespace, name, found := strings.Cut(f.options.Kured, "/")
-	if f.options.Kured == "" {
+func (o *Observer) followKured() error {
+	namespace, name, found := strings.Cut(o.options.Kured, "/")
+	if o.options.Kured == "" {
 		return nil
 	} else if !found {
-		return fmt.Errorf("name kured's DaemonSet as NAMESPACE/NAME, not %q", f.options.Kured)
+		return fmt.Errorf("name kured's DaemonSet as NAMESPACE/NAME, not %q", o.options.Kured)
 	}
 	only := fields.OneTermEqualSelector(metav1.ObjectNameField, name)
-	ctx, cancel := context.WithTimeout(f.ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(o.ctx, requestTimeout)
 	defer cancel()
-	_, err := f.core.AppsV1().DaemonSets(namespace).List(ctx, metav1.ListOptions{FieldSelector: only.String()})
-	if apierrors.IsForbidden(err) && !f.acts {
-		return nil
-	} else if err != nil {
+	_, err := o.core.AppsV1().DaemonSets(namespace).List(ctx, metav1.ListOptions{FieldSelector: only.String()})
+	if err != nil {
 		return fmt.Errorf(`reading kured's lock (--kured "" does without): %w`, err)
 	}
 	show := func(locks *kuredLocks) {
-		f.kured.Store(locks)
-		f.changed.Raise()
+		o.kured.Store(locks)
+		o.changed.Raise()
 	}
-	sets := cache.NewListWatchFromClient(f.core.AppsV1().RESTClient(), "daemonsets", namespace, only)
+	sets := cache.NewListWatchFromClient(o.core.AppsV1().RESTClient(), "daemonsets", namespace, only)
 	return feed[*appsv1.DaemonSet, *kuredLocks]{readKured, func(_, after *kuredLocks) { show(after) }, func(*kuredLocks) { show(nil) }}.
-		run(f, cache.NewSharedIndexInformer(sets, &appsv1.DaemonSet{}, 0, nil))
+		run(o, cache.NewSharedIndexInformer(sets, &appsv1.DaemonSet{}, 0, nil))
 }
 
 // honourKured counts each node that holds kured's lock as down. A lock in no
 // node's name, which is how people stop kured by hand, stops our drains too.
-func (f *Fleet) honourKured(targets []fleet.Target, now time.Time) {
-	kept := f.kured.Load()
+func (o *Observer) honourKured(targets []fleet.Target, now time.Time) {
+	kept := o.kured.Load()
 	if kept == nil {
 		return
 	}
@@ -91,12 +88,17 @@ func (f *Fleet) honourKured(targets []fleet.Target, now time.Time) {
 			continue
 		}
 		if i := slices.IndexFunc(targets, func(t fleet.Target) bool { return t.Name == lock.Node }); i >= 0 {
-			targets[i].Down = "it holds kured's lock"
+			targets[i].Down = fleet.Reason{Kind: fleet.RebootedByOthers, Message: "it holds kured's lock", Since: lock.Created}
 			continue
 		}
 		for i := range targets {
-			if target := &targets[i]; needsDrain(target) && target.Hold == "" {
-				target.Hold = fmt.Sprintf("kured's lock is held by %q; remove the annotation %s from the DaemonSet %s", lock.Node, kuredAnnotation, f.options.Kured)
+			if target := &targets[i]; needsDrain(target) && !target.Hold.IsSet() {
+				target.Hold = fleet.Reason{
+					Kind:    fleet.HeldByOthers,
+					Message: fmt.Sprintf("kured's lock is held by %q", lock.Node),
+					Remedy:  fmt.Sprintf("remove the annotation %s from the DaemonSet %s", kuredAnnotation, o.options.Kured),
+					Since:   lock.Created,
+				}
 			}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
@@ -87,16 +88,16 @@ func orBlank(l *ledger) *ledger {
 }
 
 func readLedger(from *corev1.ConfigMap) *ledger {
-	l := &ledger{}
-	err := json.Unmarshal([]byte(from.Data[ledgerKey]), l)
-	switch where := from.Namespace + "/" + from.Name; {
-	case l.FormatVersion > ledgerVersion:
-		l = &ledger{unreadable: fmt.Errorf("the ConfigMap %s has format %d, from a newer Simmer; upgrade this one", where, l.FormatVersion)}
+	what := "the ConfigMap " + from.Namespace + "/" + from.Name
+	l, err := format.DecodeJSON[ledger](what, []byte(from.Data[ledgerKey]), ledgerVersion)
+	switch {
+	case format.IsNewer(err):
+		l = ledger{unreadable: err}
 	case err != nil || slices.Contains(slices.Collect(maps.Values(l.Slots)), nil):
-		l = &ledger{unreadable: fmt.Errorf("the ConfigMap %s is damaged; delete it once no node is changing", where)}
+		l = ledger{unreadable: fmt.Errorf("%s is damaged; delete it once no node is changing", what)}
 	}
 	l.ObjectMeta = metav1.ObjectMeta{Name: from.Name, UID: from.UID, ResourceVersion: from.ResourceVersion}
-	return l
+	return &l
 }
 
 // onlyInstallation returns the name of the installation in a namespace.
@@ -122,7 +123,7 @@ func (c clients) onlyInstallation(ctx context.Context, namespace string) (string
 	return "", fmt.Errorf("the namespace %s has the installations %s; pick one with --name", namespace, fleet.Enumerate(names))
 }
 
-func (f *Fleet) ledger() *ledger { return orBlank(f.cluster.ledgers.get(f.options.recordName())) }
+func (o *Observer) ledger() *ledger { return orBlank(o.cluster.ledgers.get(o.options.recordName())) }
 
 // fetchLedger reads the ledger from the API server.
 func (f *Fleet) fetchLedger(ctx context.Context) (*ledger, error) {

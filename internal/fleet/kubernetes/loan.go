@@ -11,15 +11,15 @@ import (
 )
 
 // Lend claims, cordons and drains as for a reboot of our own, and then marks the slot as lent.
-func (f *Fleet) Lend(ctx context.Context, assignment fleet.Assignment) (bool, error) {
+func (f *Fleet) Lend(ctx context.Context, target fleet.Target) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	s := f.seen.situation(f.options.owner(), assignment.Target.Name)
-	if err := f.mayLend(ctx, s, assignment.Target.Pool); err != nil {
+	s := f.last.situation(target.Name)
+	if err := f.mayLend(ctx, s, target.Pool); err != nil {
 		return false, err
 	}
-	assignment.Target.Change = &fleet.Change{Group: fleet.LoanGroup, Decision: policy.Decision{Level: disruption.LevelReboot}}
-	if empty, err := f.Vacate(ctx, assignment); !empty {
+	target.Change = &fleet.Change{Group: fleet.LoanGroup, Decision: policy.Decision{Level: disruption.LevelReboot}}
+	if empty, err := f.Vacate(ctx, fleet.Assignment{Target: target}); !empty {
 		return false, err
 	}
 	err := f.amend(ctx, func(l *ledger) error {
@@ -40,8 +40,8 @@ func (f *Fleet) mayLend(ctx context.Context, s situation, pool *policy.Pool) err
 	switch {
 	case s.node.held:
 		return fleet.Denial("it has the annotation " + holdAnnotation)
-	case s.agentTrouble() != "":
-		return fleet.Denial(s.agentTrouble())
+	case s.agentTrouble().IsSet():
+		return fleet.Denial(s.agentTrouble().String())
 	case s.claim() != nil:
 		return nil
 	case s.object.Spec.Blocked != nil && time.Now().Before(s.object.Spec.Blocked.RetryAt):
@@ -58,5 +58,5 @@ func (f *Fleet) mayLend(ctx context.Context, s situation, pool *policy.Pool) err
 
 // Reclaim uncordons the node, and frees its slot.
 func (f *Fleet) Reclaim(ctx context.Context, target fleet.Target) error {
-	return f.Assign(ctx, fleet.Assignment{Target: target, Withdraw: true})
+	return f.Withdraw(ctx, target)
 }

@@ -91,9 +91,9 @@ type snapshot struct {
 	ledger  *ledger
 }
 
-func (f *Fleet) snapshot() snapshot {
-	c := f.cluster
+func (o *Observer) snapshot() snapshot {
+	c := o.cluster
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return snapshot{maps.Clone(c.nodes.items), maps.Clone(c.objects.items), orBlank(c.ledgers.items[f.options.recordName()])}
+	return snapshot{maps.Clone(c.nodes.items), maps.Clone(c.objects.items), orBlank(c.ledgers.items[o.options.recordName()])}
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 const (
@@ -82,14 +84,18 @@ func (n *clusterNode) cordonedBy(owner string) bool {
 }
 
 // down says why the Node is out of service, if that is not the owner's doing.
-func (n *clusterNode) down(owner string, changing bool) string {
+func (n *clusterNode) down(owner string, changing bool) fleet.Reason {
 	switch {
 	case n.cordoned && !n.cordonedBy(owner):
-		return fmt.Sprintf("cordoned by %s, until `kubectl uncordon %s`", cmp.Or(n.otherCordon, n.mark, "somebody else"), n.Name)
+		return fleet.Reason{
+			Kind:    fleet.Cordoned,
+			Message: "cordoned by " + cmp.Or(n.otherCordon, n.mark, "somebody else"),
+			Until:   "`kubectl uncordon " + n.Name + "`",
+		}
 	case !n.ready && !changing:
-		return "not Ready"
+		return fleet.Reason{Kind: fleet.NotReady, Message: "not Ready", Since: time.Unix(n.unreadySince, 0)}
 	}
-	return ""
+	return fleet.Reason{}
 }
 
 // cordon fails with a conflict if the Node has changed since it was read. So does uncordon.

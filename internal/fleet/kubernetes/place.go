@@ -10,7 +10,8 @@ import (
 func (v *view) place(s situation) fleet.Target {
 	target := v.assessor.Place(s.node.Name, s.node.Labels)
 	if pool := v.boundTo(s); pool != nil && pool != target.Pool {
-		target.Pool, target.Hold = pool, ""
+		target.SetPool(pool)
+		target.Hold = fleet.Reason{}
 	}
 	return target
 }
@@ -35,5 +36,6 @@ func (v *view) boundTo(s situation) *policy.Pool {
 	if status.Failure == nil || pool == nil {
 		return nil
 	}
-	return v.assessor.Binds(pool, &node.Failure{Config: status.Failure.Config}, status.Requests)
+	inLastPool := fleet.NewTarget(s.node.Name, pool)
+	return v.assessor.PoolOfFailure(&inLastPool, &node.Failure{Config: status.Failure.Config}, status.Requests)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
-	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
@@ -13,7 +12,8 @@ import (
 // assess fills in a target from its agent's status. It reports false if that
 // is not enough to plan by, until the agent has compared with the pool's config.
 func (v *view) assess(ctx context.Context, s situation, target *fleet.Target, work *node.Work) (bool, error) {
-	if target.Work = work; !s.reported() {
+	target.Work = work
+	if !s.reported() {
 		return false, nil
 	}
 	status := &s.object.Status
@@ -21,7 +21,10 @@ func (v *view) assess(ctx context.Context, s situation, target *fleet.Target, wo
 	if err != nil {
 		return false, err
 	}
-	report.Work, target.Stuck = work, status.Stuck
+	report.Work = work
+	if status.Stuck != "" {
+		target.Stuck = fleet.Reason{Kind: fleet.Degraded, Message: status.Stuck}
+	}
 	if status.Current != nil {
 		target.Config = status.Current.ID
 	}
@@ -32,11 +35,13 @@ func (v *view) assess(ctx context.Context, s situation, target *fleet.Target, wo
 		v.assessor.Assess(target, report)
 		if s.ended() != nil && status.Work == nil {
 			// A failure halts the pool at once, and not only when the slot is free.
-			target.Halts = v.assessor.Halts(&fleet.Target{Pool: target.Pool, Failure: report.Failure}, report.Requests)
+			idle := *target
+			idle.Work = nil
+			target.Halts = v.assessor.Halts(&idle, report.Requests)
 		}
 		return true, nil
 	}
-	compared, err := v.isConfig(ctx, status.Compared, target.Pool.Config)
+	compared, err := v.isConfig(ctx, status.Compared, target.Desired)
 	switch {
 	case err != nil || !compared:
 		// A failure counts even so.
@@ -46,7 +51,7 @@ func (v *view) assess(ctx context.Context, s situation, target *fleet.Target, wo
 	case status.Current == nil:
 		v.assessor.Assess(target, report)
 	default:
-		v.assessor.AssessChanges(target, report, changesOf(status.Changes, target.Pool))
+		v.assessor.AssessChanges(target, report, changesOf(status.Changes, target.Desired))
 	}
 	return true, nil
 }
@@ -66,7 +71,7 @@ func (v *view) report(ctx context.Context, object *nodeconfig.NodeConfig) (repor
 	}
 	switch {
 	case status.Current == nil:
-	case v.goal.Repository == nil && !v.acts:
+	case v.goal.Repository == nil && v.goal.WithoutSecrets:
 		// No more is needed, and whoever looks may have no right to read Secrets.
 		report.Current = &render.Config{ID: status.Current.ID}
 	default:
@@ -107,13 +112,13 @@ func (v *view) isConfig(ctx context.Context, ref nodeconfig.Ref, config *render.
 }
 
 // changesOf gives the changes that an agent reports as much of their entries as is known.
-func changesOf(reported []nodeconfig.Change, pool *policy.Pool) []render.Change {
+func changesOf(reported []nodeconfig.Change, desired *render.Config) []render.Change {
 	var changes []render.Change
 	for _, change := range reported {
-		switch entry := pool.Config.Lookup(change.Key); {
+		switch entry := desired.Lookup(change.Key); {
 		case entry != nil && change.Op != render.Removed:
 			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, New: entry})
-		case entry == nil && change.Op == render.Removed && !pool.Config.LeavesAlone(change.Key):
+		case entry == nil && change.Op == render.Removed && !desired.LeavesAlone(change.Key):
 			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, Old: outline(change.Key)})
 		}
 	}

@@ -2,17 +2,16 @@ package kubernetes
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
 // The steps that are the controller's.
 const (
-	awaitingAgent node.Step = "waiting for its agent to report"
 	awaitingReady node.Step = "waiting for the Node to be Ready"
 	releasing     node.Step = "giving up its slot"
 )
@@ -123,7 +122,7 @@ func (s situation) work() *node.Work {
 	case ended != nil:
 		return workOf(ended, releasing)
 	case s.slot != nil && !s.reported() && !s.retiring():
-		return &node.Work{Level: s.slot.Level, Step: awaitingAgent, Since: s.slot.Since}
+		return &node.Work{Level: s.slot.Level, Step: fleet.AwaitingReport, Since: s.slot.Since}
 	case s.claim() != nil && s.claim().Withdrawn:
 		return &node.Work{Level: s.slot.Level, Step: releasing, Since: s.slot.Since}
 	case s.slot == nil && s.node.mark == s.owner:
@@ -136,17 +135,23 @@ func workOf(assignment *nodeconfig.Assignment, step node.Step) *node.Work {
 	return &node.Work{Config: assignment.To.ID, Group: assignment.Group, Level: disruption.LevelOf(assignment.Actions), Step: step, Since: assignment.Since}
 }
 
-// agentTrouble says why the agent would not take an assignment, or returns "".
-func (s situation) agentTrouble() string {
+// agentTrouble says why the agent would not take an assignment, if there is anything.
+func (s situation) agentTrouble() fleet.Reason {
+	reason := fleet.Reason{Kind: fleet.AgentUnavailable}
 	switch {
 	case s.object == nil:
-		return "no controller has asked its agent to report; one does once the pool is on the branch that it follows"
+		reason.Message = "no controller has asked its agent to report"
+		reason.Remedy = "one does once the pool is on the branch that it follows"
 	case s.silent():
-		return fmt.Sprintf("no agent has reported since %s; see that a simmer-agent pod runs on the node", stamp(s.object.Spec.AskedAt))
+		reason.Message = "no agent has reported since " + stamp(s.object.Spec.AskedAt)
+		reason.Remedy = "see that a simmer-agent pod runs on the node"
+		reason.Since = s.object.Spec.AskedAt
 	case s.object.Answered() && s.object.Status.Unready != "":
-		return "its agent is not ready: " + s.object.Status.Unready
+		reason.Message = "its agent is not ready: " + s.object.Status.Unready
+	default:
+		return fleet.Reason{}
 	}
-	return ""
+	return reason
 }
 
 func stamp(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 MST") }

@@ -77,9 +77,9 @@ func (r drainRules) survey(pods []*pod, budgetsIn func(namespace string) []*budg
 	return s
 }
 
-func (f *Fleet) survey(n *clusterNode, claim *nodeconfig.Claim, pods []*pod) survey {
-	rules := drainRules{f.options.Namespace, claim.DeleteEmptyDirData, claim.Force, claim.Since, time.Now(), n.ready, &f.workloads.yields}
-	return rules.survey(pods, f.workloads.budgetsIn)
+func (o *Observer) survey(n *clusterNode, claim *nodeconfig.Claim, pods []*pod) survey {
+	rules := drainRules{o.options.Namespace, claim.DeleteEmptyDirData, claim.Force, claim.Since, time.Now(), n.ready, &o.workloads.yields}
+	return rules.survey(pods, o.workloads.budgetsIn)
 }
 
 // never says why no waiting would get the pod evicted, or returns "".

@@ -2,9 +2,12 @@ package kubernetes
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,75 +16,127 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/render"
 )
 
-// upkeep brings the cluster's records in line with the goal. It writes nothing if they are.
-func (v *view) upkeep(ctx context.Context) error {
-	cluster := v.snapshot()
-	published := map[*policy.Pool]nodeconfig.Reference{}
-	var writes []func() error
+// Upkeep brings the cluster's records in line with the goal, so that agents can
+// report: a NodeConfig for each node in a pool, and a Secret for each config. It writes nothing if they are.
+func (f *Fleet) Upkeep(ctx context.Context) (changed bool, err error) {
+	failedOffers := f.offers.takeErrors()
+	if f.last.goal.Repository == nil {
+		return false, failedOffers
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	u := &upkeep{Fleet: f, view: f.last, published: map[*render.Config]nodeconfig.Reference{}}
+	err = u.run(ctx)
+	return u.wrote.Load(), errors.Join(failedOffers, err)
+}
+
+// upkeep is one call of Upkeep.
+type upkeep struct {
+	*Fleet
+	view      *view
+	published map[*render.Config]nodeconfig.Reference
+	// wrote is set once anything has been written.
+	wrote atomic.Bool
+}
+
+// nodeWrite is a write to the NodeConfig of one node.
+type nodeWrite func() error
+
+func (u *upkeep) run(ctx context.Context) error {
+	writes, dropped, err := u.planWrites(ctx)
+	if err != nil {
+		return err
+	}
+	// The ledger goes first, as the writes delete the only other record of the dropped nodes.
+	if err := u.updateLedger(ctx, dropped); err != nil {
+		return fmt.Errorf("writing the ledger in the namespace %s: %w", u.options.Namespace, err)
+	}
+	failures := u.write(writes)
+	if err := u.configs.collect(ctx, u.usedRefs()); err != nil {
+		u.options.Log.Warn("a config that is no longer used cannot be deleted", "error", err)
+	}
+	return failures
+}
+
+// planWrites publishes the desired configs. It returns the writes that NodeConfigs need,
+// and the config of each node that is in no pool any more, both by the name of the node.
+func (u *upkeep) planWrites(ctx context.Context) (map[string]nodeWrite, map[string]string, error) {
+	writes := map[string]nodeWrite{}
 	dropped := map[string]string{}
-	for name := range cluster.nodes {
-		s := cluster.situation(v.options.owner(), name)
+	for name := range u.view.seen.nodes {
+		s := u.view.situation(name)
 		if s.rival != "" || s.orphaned() {
 			continue
 		}
-		pool := v.place(s).Pool
-		if pool == nil {
-			if config := lastConfig(s, cluster.ledger); config != "" {
+		target := u.view.place(s)
+		if target.Pool == nil {
+			if config := lastConfig(s, u.view.seen.ledger); config != "" {
 				dropped[name] = config
 			}
 			if s.object != nil && s.slot == nil && s.work() == nil {
-				writes = append(writes, func() error { return v.dismiss(ctx, s.object) })
+				writes[name] = func() error { return u.deleteNodeConfig(ctx, s.object) }
 			}
 			continue
 		}
-		if _, done := published[pool]; !done {
-			reference, err := v.configs.publish(ctx, pool.Config)
-			if err != nil {
-				return err
-			}
-			published[pool] = reference
-		}
-		write, err := v.upkeepOf(ctx, s, pool, published[pool])
+		write, err := u.writeFor(ctx, s, &target)
 		if err != nil {
-			return err
+			return nil, nil, err
 		}
 		if write != nil {
-			writes = append(writes, write)
+			writes[name] = write
 		}
 	}
-	// The ledger goes first, as the writes delete the only other record of these nodes.
-	if !maps.Equal(dropped, cluster.ledger.Dropped) {
-		err := v.amend(ctx, func(l *ledger) error {
-			l.Dropped = dropped
-			return nil
-		})
-		if err != nil {
-			return fmt.Errorf("writing the ledger in the namespace %s: %w", v.options.Namespace, err)
-		}
-	}
+	return writes, dropped, nil
+}
+
+// write returns a fleet.TargetError for each write that fails.
+func (u *upkeep) write(writes map[string]nodeWrite) error {
+	var mu sync.Mutex
+	var failures []error
 	var group errgroup.Group
 	group.SetLimit(workers)
-	for _, write := range writes {
+	for name, write := range writes {
 		group.Go(func() error {
-			// Whatever won the race is on its way to the mirror, and brings the loop back.
-			if err := write(); err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
-				return fmt.Errorf("writing a NodeConfig: %w", err)
+			switch err := write(); {
+			case err == nil:
+				u.wrote.Store(true)
+			case apierrors.IsConflict(err):
+				// Whatever won the race is on its way to the mirror, and brings the loop back.
+			default:
+				mu.Lock()
+				defer mu.Unlock()
+				failures = append(failures, notWritten(name, err))
 			}
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return err
+	_ = group.Wait() // No goroutine returns an error.
+	return errors.Join(failures...)
+}
+
+func notWritten(node string, err error) error {
+	return fleet.TargetError{Target: node, Err: fmt.Errorf("its NodeConfig cannot be written: %w", err)}
+}
+
+func (u *upkeep) publish(ctx context.Context, config *render.Config) (nodeconfig.Reference, error) {
+	if reference, done := u.published[config]; done {
+		return reference, nil
 	}
-	if err := v.upkeepLedger(ctx, cluster.ledger); err != nil {
-		return fmt.Errorf("writing the ledger in the namespace %s: %w", v.options.Namespace, err)
+	known := len(u.configs.loaded)
+	reference, err := u.configs.publish(ctx, config)
+	if err != nil {
+		return reference, err
 	}
-	if err := v.configs.collect(ctx, v.usedRefs(published)); err != nil {
-		v.options.Log.Warn("a config that is no longer used cannot be deleted", "error", err)
+	// The observation may have missed this config, and so been unable to compare a node with it.
+	if len(u.configs.loaded) > known {
+		u.wrote.Store(true)
 	}
-	return nil
+	u.published[config] = reference
+	return reference, nil
 }
 
 // lastConfig is the ID of the config that a node in no pool was left on; "" if it never had one.
@@ -92,42 +147,69 @@ func lastConfig(s situation, l *ledger) string {
 	return l.Dropped[s.node.Name]
 }
 
-// upkeepOf returns the write that a node's NodeConfig needs, or nil.
-func (v *view) upkeepOf(ctx context.Context, s situation, pool *policy.Pool, target nodeconfig.Reference) (func() error, error) {
-	if s.object == nil {
-		return func() error { return v.enrol(ctx, s.node, pool.Name, target) }, nil
-	}
-	if s.open() != nil {
+// writeFor returns the write that the NodeConfig of a node in a pool needs, or nil.
+func (u *upkeep) writeFor(ctx context.Context, s situation, target *fleet.Target) (nodeWrite, error) {
+	desired, err := u.publish(ctx, target.Desired)
+	switch {
+	case err != nil:
+		return nil, err
+	case s.object == nil:
+		return func() error { return u.enrol(ctx, s.node, target.Pool.Name, desired) }, nil
+	case s.open() != nil:
 		return nil, nil
 	}
-	old, status := s.object.Spec, &s.object.Status
-	spec := old
-	spec.Pool = pool.Name
-	// The agent is asked to compare only if the controller cannot, which spares most nodes a write.
-	if status.Current == nil || status.Unready != "" {
-		spec.Target = target
-	} else if current, err := v.configs.get(ctx, status.Current.Ref); err != nil {
+	asks, err := u.mustAskAgent(ctx, s, desired)
+	if err != nil {
 		return nil, err
-	} else if current == nil || *status.Current == target && s.slot == nil {
-		spec.Target = target
 	}
+	spec := updatedSpec(s, target.Pool, desired)
+	if asks {
+		spec.Target = desired
+	}
+	if spec == s.object.Spec {
+		return nil, nil
+	}
+	return func() error { return u.writeSpec(ctx, s.object, func(next *nodeconfig.Spec) { *next = spec }) }, nil
+}
+
+// mustAskAgent reports whether the spec should name the desired config, for the agent to compare the node with.
+// That is so only if the controller cannot compare them itself, or the node is there: it spares most nodes a write.
+func (u *upkeep) mustAskAgent(ctx context.Context, s situation, desired nodeconfig.Reference) (bool, error) {
+	status := &s.object.Status
+	if status.Current == nil || status.Unready != "" {
+		return true, nil
+	}
+	current, err := u.configs.get(ctx, status.Current.Ref)
+	return current == nil || *status.Current == desired && s.slot == nil, err
+}
+
+// updatedSpec is the spec of a node with no open assignment, brought in line with its pool.
+func updatedSpec(s situation, pool *policy.Pool, desired nodeconfig.Reference) nodeconfig.Spec {
+	spec := s.object.Spec
+	spec.Pool = pool.Name
+	status := &s.object.Status
+	arrived := status.Current != nil && *status.Current == desired && status.Failure == nil
 	// A drain for the node's own config was for its replacement, which may still be due.
-	if spec.Blocked != nil && spec.Blocked.Config != target.ID && status.Current != nil && *status.Current == target && status.Failure == nil {
+	if arrived && spec.Blocked != nil && spec.Blocked.Config != desired.ID {
 		spec.Blocked = nil
 	}
-	if claim := s.claim(); claim != nil && !claim.Withdrawn && spec.Assignment == nil {
-		if next := withSettings(*claim, pool); !next.Deadline.Equal(claim.Deadline) || next.Force != claim.Force || next.DeleteEmptyDirData != claim.DeleteEmptyDirData {
-			spec.Claim = next
-		}
-	}
-	// The ledger was deleted in the middle of a drain.
-	if claim := spec.Claim; claim != nil && !claim.Withdrawn && spec.Assignment == nil && s.slot == nil {
+	claim := spec.Claim
+	switch {
+	case claim == nil || claim.Withdrawn || spec.Assignment != nil:
+	case s.slot == nil:
+		// The ledger was deleted in the middle of a drain.
 		withdrawn(claim.ID)(&spec)
+	case s.claim() != nil && !hasSettings(claim, pool):
+		spec.Claim = withSettings(*claim, pool)
 	}
-	if spec == old {
-		return nil, nil
-	}
-	return func() error { return v.writeSpec(ctx, s.object, func(next *nodeconfig.Spec) { *next = spec }) }, nil
+	return spec
+}
+
+func hasSettings(claim *nodeconfig.Claim, pool *policy.Pool) bool {
+	wanted := withSettings(*claim, pool)
+	return wanted.Deadline.Equal(claim.Deadline) &&
+		wanted.Force == claim.Force &&
+		wanted.DeleteEmptyDirData == claim.DeleteEmptyDirData
 }
 
 // enrol makes a Node this installation's, unless another has been quicker.
@@ -145,8 +227,8 @@ func (f *Fleet) enrol(ctx context.Context, n *clusterNode, pool string, target n
 	return err
 }
 
-// dismiss lets go of a node that is in no pool. The machine keeps its config, and reports it again if it comes back.
-func (f *Fleet) dismiss(ctx context.Context, object *nodeconfig.NodeConfig) error {
+// deleteNodeConfig lets go of a node that is in no pool. The machine keeps its config, and reports it again if it comes back.
+func (f *Fleet) deleteNodeConfig(ctx context.Context, object *nodeconfig.NodeConfig) error {
 	unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &object.UID, ResourceVersion: &object.ResourceVersion}}
 	if err := f.objects.Delete(ctx, object.Name, unchanged); err != nil && !apierrors.IsNotFound(err) {
 		return err
@@ -155,31 +237,40 @@ func (f *Fleet) dismiss(ctx context.Context, object *nodeconfig.NodeConfig) erro
 	return nil
 }
 
-func (v *view) upkeepLedger(ctx context.Context, current *ledger) error {
+// updateLedger records the dropped nodes and the pools' configs, and forgets the losses that halt no pool any more.
+func (u *upkeep) updateLedger(ctx context.Context, dropped map[string]string) error {
+	current := u.view.seen.ledger
 	goals := map[string]string{}
-	for _, pool := range v.goal.Repository.Pools {
+	for _, pool := range u.view.goal.Repository.Pools {
 		goals[pool.Name] = pool.Config.ID
 	}
 	var lapsed []loss
 	for _, l := range current.Losses {
-		if pools, err := v.haltedBy(ctx, l); err != nil {
+		pools, err := u.view.haltedBy(ctx, l)
+		if err != nil {
 			return err
-		} else if len(pools) == 0 {
+		}
+		if len(pools) == 0 {
 			lapsed = append(lapsed, l)
 		}
 	}
-	if len(lapsed) == 0 && maps.Equal(goals, current.Goals) {
+	if len(lapsed) == 0 && maps.Equal(goals, current.Goals) && maps.Equal(dropped, current.Dropped) {
 		return nil
 	}
-	return v.amend(ctx, func(l *ledger) error {
-		l.Goals, l.Losses = goals, slices.DeleteFunc(l.Losses, func(l loss) bool { return slices.Contains(lapsed, l) })
+	u.wrote.Store(true)
+	return u.amend(ctx, func(l *ledger) error {
+		l.Goals = goals
+		l.Dropped = dropped
+		l.Losses = slices.DeleteFunc(l.Losses, func(l loss) bool { return slices.Contains(lapsed, l) })
 		return nil
 	})
 }
 
-func (v *view) usedRefs(published map[*policy.Pool]nodeconfig.Reference) map[nodeconfig.Ref]bool {
-	cluster, used := v.snapshot(), map[nodeconfig.Ref]bool{}
-	for _, reference := range published {
+// usedRefs goes by the cluster as it is now, with this call's own writes.
+func (u *upkeep) usedRefs() map[nodeconfig.Ref]bool {
+	cluster := u.snapshot()
+	used := map[nodeconfig.Ref]bool{}
+	for _, reference := range u.published {
 		used[reference.Ref] = true
 	}
 	for _, l := range cluster.ledger.Losses {

@@ -111,16 +111,16 @@ type workloads struct {
 	yields            yields
 }
 
-// followWorkloads must have succeeded before any method of f.workloads is called.
-func (f *Fleet) followWorkloads(ctx context.Context) error {
-	w := f.workloads
+// followWorkloads must have succeeded before any method of the workloads is called.
+func (o *Observer) followWorkloads(ctx context.Context) error {
+	w := o.workloads
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.pods != nil {
 		return nil
 	}
-	podSource := cache.NewListWatchFromClient(f.core.CoreV1().RESTClient(), "pods", "", fields.Everything())
-	budgetSource := cache.NewListWatchFromClient(f.core.PolicyV1().RESTClient(), "poddisruptionbudgets", "", fields.Everything())
+	podSource := cache.NewListWatchFromClient(o.core.CoreV1().RESTClient(), "pods", "", fields.Everything())
+	budgetSource := cache.NewListWatchFromClient(o.core.PolicyV1().RESTClient(), "poddisruptionbudgets", "", fields.Everything())
 	for _, source := range []*cache.ListWatch{podSource, budgetSource} {
 		if _, err := source.ListWithContext(ctx, metav1.ListOptions{Limit: 1}); err != nil {
 			return fmt.Errorf("finding out what a drain would meet: %w", err)
@@ -130,9 +130,9 @@ func (f *Fleet) followWorkloads(ctx context.Context) error {
 		byNode: func(object any) ([]string, error) { return []string{object.(*pod).node}, nil },
 	})
 	budgets := cache.NewSharedIndexInformer(budgetSource, &policyv1.PodDisruptionBudget{}, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
-	err := feed[*corev1.Pod, *pod]{trimPod, func(_, p *pod) { f.podChanged(p) }, f.podChanged}.run(f, pods)
+	err := feed[*corev1.Pod, *pod]{trimPod, func(_, p *pod) { o.podChanged(p) }, o.podChanged}.run(o, pods)
 	if err == nil {
-		err = feed[*policyv1.PodDisruptionBudget, *budget]{trimBudget, func(_, b *budget) { f.budgetChanged(b) }, f.budgetChanged}.run(f, budgets)
+		err = feed[*policyv1.PodDisruptionBudget, *budget]{trimBudget, func(_, b *budget) { o.budgetChanged(b) }, o.budgetChanged}.run(o, budgets)
 	}
 	if err == nil {
 		w.pods, w.budgets = pods.GetIndexer(), budgets.GetIndexer()
@@ -140,25 +140,25 @@ func (f *Fleet) followWorkloads(ctx context.Context) error {
 	return err
 }
 
-func (f *Fleet) podChanged(p *pod) {
-	if f.ledger().Slots[p.node] != nil {
-		f.enqueue(p.node)
+func (o *Observer) podChanged(p *pod) {
+	if o.ledger().Slots[p.node] != nil {
+		o.listener.enqueue(p.node)
 	}
-	f.workloadsChanged()
+	o.workloadsChanged()
 }
 
-func (f *Fleet) budgetChanged(*budget) {
-	for name := range f.ledger().Slots {
-		f.enqueue(name)
+func (o *Observer) budgetChanged(*budget) {
+	for name := range o.ledger().Slots {
+		o.listener.enqueue(name)
 	}
-	f.workloadsChanged()
+	o.workloadsChanged()
 }
 
-func (f *Fleet) workloadsChanged() {
-	if w := f.workloads; w.matter.Load() && !w.gathering.Swap(true) {
+func (o *Observer) workloadsChanged() {
+	if w := o.workloads; w.matter.Load() && !w.gathering.Swap(true) {
 		time.AfterFunc(workloadLull, func() {
 			w.gathering.Store(false)
-			f.changed.Raise()
+			o.changed.Raise()
 		})
 	}
 }

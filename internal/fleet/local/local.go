@@ -7,21 +7,19 @@ import (
 	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
-	"github.com/simmer-gitops/simmer/render"
 )
 
 // Observe fills in a placed target from its worker, and returns the requests that the machine has seen.
 func Observe(ctx context.Context, w *worker.Worker, assessor *fleet.Assessor, target *fleet.Target) node.Requests {
-	var config *render.Config
-	if target.Pool != nil {
-		config = target.Pool.Config
-	}
-	status := w.Status(ctx, config)
+	status := w.Status(ctx, target.Desired)
 	if status.ReadErr == nil || status.Report.Work != nil {
 		assessor.Assess(target, status.Report)
 	}
 	if status.Stuck != nil {
-		target.Stuck = status.Stuck.Error()
+		target.Stuck = fleet.Reason{Kind: fleet.Degraded, Message: status.Stuck.Error()}
+		if status.Report.Work == nil {
+			target.Stuck.Kind = fleet.Unreadable
+		}
 	}
 	return status.Report.Requests
 }

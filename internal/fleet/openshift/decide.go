@@ -27,24 +27,16 @@ type move struct {
 
 // decide gives what the MCO does for a move. Its rulings still hold the configs' contents.
 func decide(pool *policy.Pool, rules policy.OpenShiftPolicy, m move) *fleet.Change {
-	change := &fleet.Change{Decision: rules.Decide(m.changes), Remarks: map[render.Key]string{}, LeavesUnits: true}
-	for i, ruling := range change.Rulings {
-		if reason := m.refusal(ruling, rules); reason != "" {
-			change.Rulings[i] = policy.Ruling{Change: ruling.Change, Level: disruption.LevelRefused}
-			change.Level, change.Actions, change.Remarks[ruling.Key] = disruption.LevelRefused, nil, reason
-		} else {
-			change.Remarks[ruling.Key] = remarkOn(ruling.Change)
-		}
+	decision := rules.Decide(m.changes)
+	if decision.Level == disruption.LevelUnchanged && m.rolls {
+		decision.Level = disruption.LevelNone
+		decision.Actions = []disruption.Action{{Type: disruption.None}}
 	}
-	if change.Level == disruption.LevelUnchanged && m.rolls {
-		change.Level, change.Actions = disruption.LevelNone, []disruption.Action{{Type: disruption.None}}
-	}
-	digest := sha256.New()
+	change := fleet.NewChange(pool.Config, decision, func(ruling policy.Ruling) string { return m.refusal(ruling, rules) })
+	change.LeavesUnits = true
 	for _, ruling := range change.Rulings {
-		fmt.Fprintf(digest, "%q %s\n", ruling.Key, ruling.Op)
+		change.Remarks[ruling.Key] = cmp.Or(change.Remarks[ruling.Key], remarkOn(ruling.Change))
 	}
-	fmt.Fprintf(digest, "%s %q", pool.Config.ID, change.Actions)
-	change.Group = fmt.Sprintf("%.8x", digest.Sum(nil))
 	return change
 }
 

@@ -2,7 +2,7 @@
 // Config Operator (MCO) changes the nodes; this plans what it will do, and hands changes over.
 //
 // Observe reads the cluster (read.go), works out which MachineConfigs to write (outlook.go),
-// and finds each pool's next step (situation.go). Assign takes that one step (assign.go).
+// and finds each pool's next step (situation.go). Start takes that one step (start.go).
 // All that a step rests on is in the cluster, so any controller can go on at any moment.
 package openshift
 
@@ -33,7 +33,7 @@ const (
 
 // Traits are those of OpenShift.
 func Traits() fleet.Traits {
-	return fleet.Traits{NoReplace: "on OpenShift the Machine API replaces nodes, and Simmer does not", Foresee: foresee}
+	return fleet.Traits{NoReplace: "on OpenShift the Machine API replaces nodes, and Simmer does not", Predict: predictOffline}
 }
 
 // Options name a cluster, and an installation of Simmer in it.
@@ -84,37 +84,45 @@ func Lead(ctx context.Context, options Options, run func(context.Context) error)
 	return leader.Lead(ctx, leader.Options{Client: c.core.CoordinationV1(), Namespace: options.Namespace, Name: name, Pod: options.Pod, Log: options.Log}, run)
 }
 
-// Fleet is the MachineConfigPools of a cluster.
-type Fleet struct {
+// Observer reads the MachineConfigPools of a cluster. It needs no more than get and list.
+type Observer struct {
 	clients
 	options Options
-
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	changed wait.Signal
 
 	// bodies holds the MachineConfigs of the last observation, by name.
 	bodies map[string]*machineConfig
 	last   outlook
-	// seen is what the last observation found, by target. Assignments are conditional on it.
+	// seen is what the last observation found, by target. Start and Withdraw are conditional on it.
 	seen map[string]*situation
 }
 
-// Watch returns a Fleet that is only for observing. It needs no more than get and list.
-func Watch(options Options) (*Fleet, error) {
+// Watch returns an Observer. It does no I/O.
+func Watch(options Options) (*Observer, error) {
 	c, err := newClients(options.Config)
 	if err != nil {
 		return nil, err
 	}
-	return &Fleet{clients: c, options: options, changed: wait.NewSignal()}, nil
+	return &Observer{clients: c, options: options}, nil
+}
+
+// Close has nothing to stop.
+func (o *Observer) Close() {}
+
+// Fleet hands changes to the MachineConfigPools of a cluster.
+type Fleet struct {
+	*Observer
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	changed wait.Signal
 }
 
 // Open returns a Fleet that takes up whatever an earlier controller left. Call it within Lead.
 func Open(ctx context.Context, options Options) (*Fleet, error) {
-	f, err := Watch(options)
+	o, err := Watch(options)
 	if err != nil {
 		return nil, err
 	}
+	f := &Fleet{Observer: o, changed: wait.NewSignal()}
 	ctx, f.stop = context.WithCancel(ctx)
 	if err := f.follow(ctx); err != nil {
 		f.Close()
@@ -123,14 +131,14 @@ func Open(ctx context.Context, options Options) (*Fleet, error) {
 	return f, nil
 }
 
+// Upkeep has nothing to do: each write to a pool is a step of its change, and must pass the gates.
+func (f *Fleet) Upkeep(context.Context) (changed bool, err error) { return false, nil }
+
 // Changed receives after the cluster has changed in a way that matters.
 func (f *Fleet) Changed() <-chan struct{} { return f.changed }
 
 // Close lifts no pause: that would start a rollout which no gate has let through.
 func (f *Fleet) Close() {
-	if f.stop == nil {
-		return
-	}
 	f.stop()
 	f.running.Wait()
 	for _, s := range f.seen {

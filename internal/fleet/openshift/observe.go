@@ -15,25 +15,25 @@ import (
 )
 
 // Observe gives a target for each MachineConfigPool, with its nodes as members.
-func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
+func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
 	if goal.Adopt == policy.AdoptKeep {
 		return fleet.Observation{}, errors.New("--adopt keep does not work on OpenShift, where the MCO writes all of a MachineConfig; use hold or apply")
 	}
-	wished := f.last.wish
+	wished := o.last.wish
 	if goal.Repository == nil {
 		wished = nil
 	} else if wished == nil || wished.repository != goal.Repository {
 		wished = newWish(goal.Repository)
 	}
-	cluster, err := f.read(ctx, wished)
+	cluster, err := o.read(ctx, wished)
 	if err != nil {
 		return fleet.Observation{}, err
 	}
-	if wished != nil && (f.last.wish != wished || f.last.basis != basisOf(cluster)) {
-		f.last = newOutlook(cluster, wished, f.options.owner())
+	if wished != nil && (o.last.wish != wished || o.last.basis != basisOf(cluster)) {
+		o.last = newOutlook(cluster, wished, o.options.owner())
 	}
-	s := newSurvey(cluster, goal, f.last, f.options.owner(), time.Now())
-	f.seen = s.pools
+	s := newSurvey(cluster, goal, o.last, o.options.owner(), time.Now())
+	o.seen = s.pools
 	return s.observation(), nil
 }
 
@@ -100,7 +100,7 @@ func (v *survey) declineRequests(pool string) {
 	if isRecent(v.goal.Requests[pool].Repair) {
 		v.warn("`simmer repair` does nothing for the pool %s, since the MCO repairs no drift; restore the file on the node, or create %s there to have it rewritten and rebooted", pool, forceFile)
 	}
-	if v.goal.Cycles[pool] > 0 {
+	if v.goal.Cycles[pool].ID != 0 {
 		v.warn("the pool %s is not cycled, since %s; run `simmer cycle --cancel`", pool, Traits().NoReplace)
 	}
 }
@@ -118,7 +118,9 @@ func (v *survey) observation() (o fleet.Observation) {
 			if v.cluster.pool(pool.Name) == nil {
 				faults := slices.Clone(v.outlook.wish.pools[pool.Name].faults)
 				faults.Errorf(pool.Position, "the cluster has no MachineConfigPool %s, and Simmer makes none; create it with `oc apply`, or name the pool after one that there is", pool.Name)
-				o.Targets = append(o.Targets, fleet.Target{Name: targetName(pool.Name), Pool: pool, Change: refuse(faults)})
+				missing := fleet.NewTarget(targetName(pool.Name), pool)
+				missing.Change = refuse(faults)
+				o.Targets = append(o.Targets, missing)
 			}
 			v.declineRequests(pool.Name)
 		}

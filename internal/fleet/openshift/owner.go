@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 const (
@@ -94,10 +96,18 @@ func managerOf(live, wanted *machineConfig, self owner) string {
 	return applierOf(&live.ObjectMeta, "spec")
 }
 
-func heldBy(manager, object string) string {
-	return manager + " manages " + object + ", so Simmer does not write it; release it there, or keep to `simmer plan`"
+func heldBy(manager, object string) fleet.Reason {
+	return fleet.Reason{
+		Kind:    fleet.OwnedByOthers,
+		Message: manager + " manages " + object + ", so Simmer does not write it",
+		Remedy:  "release it there, or keep to `simmer plan`",
+	}
 }
 
-func heldForAdoption(object string) string {
-	return object + " is in the cluster already, and differs from git; set `adopt: Apply` in the Pool, or pass --adopt apply"
+func heldForAdoption(object string) fleet.Reason {
+	return fleet.Reason{
+		Kind:    fleet.NotAdopted,
+		Message: object + " is in the cluster already, and differs from git",
+		Remedy:  "set `adopt: Apply` in the Pool, or pass --adopt apply",
+	}
 }

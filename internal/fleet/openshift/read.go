@@ -74,25 +74,25 @@ func decode[T any](object json.Marshaler) (*T, error) {
 
 // read takes the pools first, so that a write which is conditional on a pool rests on nothing older.
 // It reads no MachineConfig without a wish.
-func (f *Fleet) read(ctx context.Context, wished *wish) (s snapshot, err error) {
+func (o *Observer) read(ctx context.Context, wished *wish) (s snapshot, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if s.pools, err = list[machinePool](ctx, f.clients, poolResource()); err != nil {
+	if s.pools, err = list[machinePool](ctx, o.clients, poolResource()); err != nil {
 		return s, err
 	}
-	policies, err := list[clusterPolicy](ctx, f.clients, policyResource())
+	policies, err := list[clusterPolicy](ctx, o.clients, policyResource())
 	if err != nil {
 		return s, err
 	}
 	if i := slices.IndexFunc(policies, func(p *clusterPolicy) bool { return p.Name == policyName }); i >= 0 {
 		s.policy = policies[i]
 	}
-	nodes, err := f.core.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	nodes, err := o.core.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return s, fmt.Errorf("reading the cluster: %w", err)
 	}
 	// Older releases have no MachineConfigNodes, which only add detail.
-	progress, err := list[nodeProgress](ctx, f.clients, progressResource())
+	progress, err := list[nodeProgress](ctx, o.clients, progressResource())
 	if err != nil && !apierrors.IsNotFound(err) {
 		return s, err
 	}
@@ -100,13 +100,13 @@ func (f *Fleet) read(ctx context.Context, wished *wish) (s snapshot, err error) 
 	if wished == nil {
 		return s, nil
 	}
-	s.configs, err = f.readConfigs(ctx, s, wished)
+	s.configs, err = o.readConfigs(ctx, s, wished)
 	return s, err
 }
 
 // readConfigs gets only what has changed and matters: a cluster keeps every config that it ever rendered.
-func (f *Fleet) readConfigs(ctx context.Context, s snapshot, wished *wish) (map[string]*machineConfig, error) {
-	listed, err := f.metadata.Resource(configResource()).List(ctx, metav1.ListOptions{})
+func (o *Observer) readConfigs(ctx context.Context, s snapshot, wished *wish) (map[string]*machineConfig, error) {
+	listed, err := o.metadata.Resource(configResource()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("reading the cluster: %w", err)
 	}
@@ -124,11 +124,11 @@ func (f *Fleet) readConfigs(ctx context.Context, s snapshot, wished *wish) (map[
 		if !selected && wished.configs[item.Name] == nil && !slices.Contains(rendered, item.Name) {
 			continue
 		}
-		if known := f.bodies[item.Name]; known != nil && known.ResourceVersion == item.ResourceVersion {
+		if known := o.bodies[item.Name]; known != nil && known.ResourceVersion == item.ResourceVersion {
 			configs[item.Name] = known
 			continue
 		}
-		object, err := f.objects.Resource(configResource()).Get(ctx, item.Name, metav1.GetOptions{})
+		object, err := o.objects.Resource(configResource()).Get(ctx, item.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			continue
 		} else if err == nil {
@@ -139,6 +139,6 @@ func (f *Fleet) readConfigs(ctx context.Context, s snapshot, wished *wish) (map[
 		}
 		configs[item.Name].parse()
 	}
-	f.bodies = configs
+	o.bodies = configs
 	return configs, nil
 }

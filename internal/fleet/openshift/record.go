@@ -1,9 +1,11 @@
 package openshift
 
 import (
-	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/simmer-gitops/simmer/internal/format"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 // The annotations of a MachineConfigPool.
@@ -42,14 +44,12 @@ func readStored[T any](annotations map[string]string, key, object string) (value
 	if !found {
 		return value, nil
 	}
-	var version struct{ FormatVersion int }
-	if json.Unmarshal([]byte(text), &version) == nil && version.FormatVersion > formatVersion {
-		return value, fmt.Errorf("the annotation %s of %s has format version %d, which a newer Simmer wrote; upgrade this one", key, object, version.FormatVersion)
+	what := fmt.Sprintf("the annotation %s of %s", key, object)
+	value, err = format.DecodeJSON[T](what, []byte(text), formatVersion)
+	if err != nil && !format.IsNewer(err) {
+		err = fmt.Errorf("%s is garbled; remove it", what)
 	}
-	if json.Unmarshal([]byte(text), &value) != nil {
-		return *new(T), fmt.Errorf("the annotation %s of %s is garbled; remove it", key, object)
-	}
-	return value, nil
+	return value, err
 }
 
 // targetName is the name of a pool as a target, as `oc` takes it.
@@ -70,20 +70,24 @@ func (p *machinePool) isPausedBy(self owner) bool {
 }
 
 // whyUntouchable says why nothing may be written to the pool, or returns "".
-func (p *machinePool) whyUntouchable(self owner) string {
+func (p *machinePool) whyUntouchable(self owner) fleet.Reason {
 	if _, err := p.record(self); err != nil {
-		return err.Error()
+		return fleet.Reason{Kind: fleet.Unreadable, Message: err.Error()}
 	}
 	if tracker := trackerOf(&p.ObjectMeta, nil); tracker != "" {
 		return heldBy(tracker, targetName(p.Name))
 	}
-	return ""
+	return fleet.Reason{}
 }
 
-// whyHeld says why no change may be handed to the pool, or returns "".
-func (p *machinePool) whyHeld(self owner) string {
+// whyHeld says why no change may be handed to the pool, if there is anything.
+func (p *machinePool) whyHeld(self owner) fleet.Reason {
 	if _, held := p.Annotations[holdAnnotation]; held {
-		return fmt.Sprintf("%s has the annotation %s; to go on: `oc annotate %[1]s %[2]s-`", targetName(p.Name), holdAnnotation)
+		return fleet.Reason{
+			Kind:    fleet.HeldByOthers,
+			Message: fmt.Sprintf("%s has the annotation %s", targetName(p.Name), holdAnnotation),
+			Remedy:  fmt.Sprintf("to go on: `oc annotate %s %s-`", targetName(p.Name), holdAnnotation),
+		}
 	}
 	return p.whyUntouchable(self)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -34,7 +35,7 @@ type ruleUpdate struct {
 	next    policy.OpenShiftPolicy
 	owners  ruleOwners
 	pending bool
-	hold    string
+	hold    fleet.Reason
 	faults  diag.List
 	// changes is set if more than the owners differ.
 	changes bool
@@ -82,10 +83,10 @@ func updateRules(live *clusterPolicy, wanted policy.OpenShiftPolicy, self owner,
 	if manager := cmp.Or(trackerOf(&live.ObjectMeta, nil), applierOf(&live.ObjectMeta, "spec", "nodeDisruptionPolicy")); manager != "" {
 		u.pending, u.hold = u.changes, heldBy(manager, policyObject)
 	} else if err != nil {
-		u.pending, u.hold = u.changes, err.Error()
+		u.pending, u.hold = u.changes, fleet.Reason{Kind: fleet.Unreadable, Message: err.Error()}
 	}
 	if !u.pending {
-		u.hold = ""
+		u.hold = fleet.Reason{}
 	}
 	if lists := listsOf(u.next); max(len(lists.Files), len(lists.Units)) > maxRules {
 		u.faults.Errorf(diag.Position{}, "with those that the cluster has already, there would be more than %d file rules or unit rules, which is all that OpenShift takes; use fewer", maxRules)

@@ -169,7 +169,7 @@ func (s *situation) atOnce() int {
 
 // claim is set while the pool may move without more from the loop, so that a gate which closes has it withdrawn.
 func (s *situation) claim() *fleet.Claim {
-	if s.pool.whyUntouchable(s.self) != "" || s.isPausedByOthers() && s.record.To != "" || s.record.Claim == "" && !s.isLoose() {
+	if s.pool.whyUntouchable(s.self).IsSet() || s.isPausedByOthers() && s.record.To != "" || s.record.Claim == "" && !s.isLoose() {
 		return nil
 	}
 	return &fleet.Claim{Group: s.record.Claim, Since: s.record.Since}

@@ -183,9 +183,9 @@ func TestTheStoredFormatsAreFrozen(t *testing.T) {
 	again, err := json.Marshal(r)
 	require.NoError(t, err)
 	assert.Equal(t, stored, string(again))
-	assert.Contains(t, pool.whyUntouchable("other/default"), "the Simmer installation simmer-system/default manages mcp/worker")
+	assert.Contains(t, pool.whyUntouchable("other/default").String(), "the Simmer installation simmer-system/default manages mcp/worker")
 	pool.Annotations[recordAnnotation] = `{"formatVersion": 2, "config": {}}`
-	assert.Contains(t, pool.whyUntouchable(self), "a newer Simmer")
+	assert.Contains(t, pool.whyUntouchable(self).String(), "a newer Simmer")
 
 	rules := load(t, one(""), files{"r.yaml": "{apiVersion: simmer.dev/v1, kind: DisruptionPolicy, metadata: {name: a}, spec: {files: [{path: /a, actions: []}], sshkey: {actions: [{type: Drain}]}}}"})
 	wanted, _ := rules.OpenShiftPolicy(nil)
@@ -196,7 +196,7 @@ func TestARuleOfOthersIsNotOverwritten(t *testing.T) {
 	wanted := policy.OpenShiftPolicy{{Key: render.Key{Kind: render.KindFile, Name: "/a"}, Actions: []disruption.Action{{Type: disruption.Drain}}}}
 	hold := func(metadata, action string, adopts bool) string {
 		live := parsed[clusterPolicy](t, "{metadata: {"+metadata+"}, spec: {nodeDisruptionPolicy: {files: [{path: /a, actions: [{type: "+action+"}]}]}}}")
-		return updateRules(live, wanted, self, adopts).hold
+		return updateRules(live, wanted, self, adopts).hold.String()
 	}
 	const argo = "annotations: {argocd.argoproj.io/tracking-id: a}"
 	assert.Contains(t, hold("", "None", false), "--adopt apply")
@@ -344,7 +344,7 @@ func TestABudgetThatCannotBeWrittenHoldsThePool(t *testing.T) {
 	_, whole, _ := surveyed(t, cluster, one(""), declared("maxUnavailable: 1"))
 	assert.True(t, whole.Done())
 	_, whole, _ = surveyed(t, cluster, one(""), declared("maxUnavailable: 2"))
-	assert.Contains(t, whole.Hold, "Argo CD manages mcp/worker")
+	assert.Contains(t, whole.Hold.String(), "Argo CD manages mcp/worker")
 }
 
 func TestAPauseThatSimmerKeepsIsNamed(t *testing.T) {

@@ -2,7 +2,6 @@ package openshift
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/simmer-gitops/simmer/diag"
@@ -15,13 +14,20 @@ import (
 
 // outline is a pool's target with what needs no goal.
 func (s *situation) outline() fleet.Target {
-	whole := fleet.Target{Name: targetName(s.pool.Name), Pool: s.declared, Config: s.record.Config, Members: []fleet.Target{}, Claim: s.claim()}
+	whole := fleet.NewTarget(targetName(s.pool.Name), s.declared)
+	whole.Config = s.record.Config
+	whole.Claim = s.claim()
+	whole.Members = &fleet.Members{}
 	for _, n := range s.nodes {
-		member := fleet.Target{Name: n.name, Pool: s.declared, Config: s.configOf(n), Down: n.down}
+		member := fleet.NewTarget(n.name, s.declared)
+		member.Config = s.configOf(n)
+		if n.down != "" {
+			member.Down = fleet.Reason{Kind: fleet.NotReady, Message: n.down}
+		}
 		if n.isUpdating() && s.record.To != "" {
 			member.Work = &node.Work{Config: s.record.To, Step: n.step, Since: n.since}
 		}
-		whole.Members = append(whole.Members, member)
+		whole.Members.Nodes = append(whole.Members.Nodes, fleet.Member{Target: member})
 	}
 	return whole
 }
@@ -35,8 +41,8 @@ func (v *survey) unmanaged(s *situation) fleet.Target {
 		}
 		return whole
 	}
-	for i := range whole.Members {
-		whole.Members[i].Recorded = fleet.Recorded{Pool: s.pool.Name, Config: cmp.Or(s.record.To, s.record.Config)}
+	for i := range whole.Members.Nodes {
+		whole.Members.Nodes[i].Recorded = fleet.Recorded{Pool: s.pool.Name, Config: cmp.Or(s.record.To, s.record.Config)}
 	}
 	s.markFailures(&whole, s.failures(v.now))
 	return whole
@@ -45,9 +51,15 @@ func (v *survey) unmanaged(s *situation) fleet.Target {
 func (s *situation) markFailures(whole *fleet.Target, failures []trouble) {
 	for _, failure := range failures {
 		said := s.maskEchoes(failure.said)
-		whole.Stuck = cmp.Or(whole.Stuck, failure.about+said+"; push a fix or a revert, or mend it by hand, as the MCO keeps trying")
+		whole.Stuck = cmp.Or(whole.Stuck, fleet.Reason{
+			Kind:    fleet.Degraded,
+			Message: failure.about + said,
+			Remedy:  "push a fix or a revert, or mend it by hand, as the MCO keeps trying",
+		})
 		if i := slices.Index(s.nodes, failure.node); i >= 0 {
-			whole.Members[i].Stuck, whole.Members[i].Work = said, nil
+			member := &whole.Members.Nodes[i]
+			member.Stuck = fleet.Reason{Kind: fleet.Degraded, Message: said}
+			member.Work = nil
 		}
 	}
 }
@@ -59,10 +71,10 @@ func (v *survey) managed(s *situation) fleet.Target {
 	}
 	if faults := v.faultsOf(s); faults.HasErrors() {
 		whole.Change = refuse(faults)
-		for i := range whole.Members {
-			whole.Members[i].Change = whole.Change
+		for i := range whole.Members.Nodes {
+			whole.Members.Nodes[i].Change = whole.Change
 		}
-		if len(whole.Members) == 0 {
+		if len(whole.Members.Nodes) == 0 {
 			// With no member to show the refusal, the pool must do so itself.
 			whole.Members = nil
 		}
@@ -70,7 +82,7 @@ func (v *survey) managed(s *situation) fleet.Target {
 	}
 	if s.unreadable != "" {
 		s.markFailures(&whole, troublesOf(s.pool, s.nodes))
-		whole.Stuck = cmp.Or(whole.Stuck, s.unreadable+"; mend or delete it")
+		whole.Stuck = cmp.Or(whole.Stuck, fleet.Reason{Kind: fleet.Unreadable, Message: s.unreadable, Remedy: "mend or delete it"})
 		return whole
 	}
 	step := s.next()
@@ -120,7 +132,9 @@ func (s *situation) changeFrom(rendered string, retargeted bool) *fleet.Change {
 func (s *situation) plan(whole *fleet.Target) {
 	whole.Change = &fleet.Change{Group: s.group()}
 	whole.Change.Level = disruption.LevelUnchanged
-	recording, engaged, atOnce := &fleet.Change{Decision: whole.Change.Decision}, s.isEngaged(), s.atOnce()
+	recording := &fleet.Change{Decision: whole.Change.Decision}
+	engaged := s.isEngaged()
+	whole.Members.AtOnce = s.atOnce()
 	type start struct {
 		rendered   string
 		retargeted bool
@@ -133,7 +147,7 @@ func (s *situation) plan(whole *fleet.Target) {
 		return changes[from]
 	}
 	for i, n := range s.nodes {
-		member := &whole.Members[i]
+		member := &whole.Members.Nodes[i]
 		if !engaged || len(s.writes) > 0 {
 			member.Change = recording
 		}
@@ -143,10 +157,10 @@ func (s *situation) plan(whole *fleet.Target) {
 		if member.Work != nil {
 			member.Work.Level = changeFrom(start{rendered: n.current}).Level
 		}
-		member.AtOnce, member.Waiting = atOnce, "the MCO has not come to it yet"
+		member.Waiting = "the MCO has not come to it yet"
 		if change := changeFrom(start{n.start(), n.failure != "" && n.desired != n.current}); change.Level != disruption.LevelUnchanged {
 			member.Change = change
-			s.include(whole, member)
+			s.include(whole, &member.Target)
 		}
 	}
 	// A pool with no node has nothing to disturb, but the MCO still renders for it.
@@ -165,49 +179,4 @@ func (s *situation) include(whole, member *fleet.Target) {
 	if change := member.Change; change.Level.Above(whole.Change.Level) || change.Level == whole.Change.Level && len(whole.Change.Rulings) == 0 {
 		whole.Change.Decision = change.Decision
 	}
-}
-
-// holdOf says what keeps a pool from its next step, and what would release it.
-func (v *survey) holdOf(s *situation, step step) string {
-	holds := []string{s.pool.whyHeld(s.self), s.rules.hold}
-	for _, w := range s.writes {
-		holds = append(holds, v.holdOfWrite(s, w))
-	}
-	if s.isEngaged() && step != finish {
-		if s.isPausedByOthers() {
-			holds = append(holds, "somebody else has paused it, and Simmer lifts only its own pause; to go on: "+unpauseCommand(s.pool.Name))
-		}
-		if i := slices.IndexFunc(s.nodes, func(n *clusterNode) bool { return s.moves[n.start()].from == nil }); i >= 0 {
-			holds = append(holds, fmt.Sprintf("%s is on the rendered config %q, which cannot be read, so there is no telling what a change does to it; restore that MachineConfig",
-				s.nodes[i].name, s.nodes[i].start()))
-		}
-	}
-	return cmp.Or(holds...)
-}
-
-// holdOfWrite also looks at the other pools that select the MachineConfig, since the write reaches them too.
-func (v *survey) holdOfWrite(s *situation, w write) string {
-	object := "the MachineConfig " + w.name()
-	switch {
-	case w.manager != "":
-		return heldBy(w.manager, object)
-	case !w.renders:
-		return ""
-	case w.unowned && !v.adopts(s.declared):
-		return heldForAdoption(object)
-	}
-	for _, pool := range w.pools {
-		other := v.pools[targetName(pool.Name)]
-		shares := fmt.Sprintf("%s also selects %s", targetName(pool.Name), object)
-		switch {
-		case other.declared == nil || pool.selects(w.wanted) && !v.outlook.wish.pools[pool.Name].has(w.name()):
-			return shares + ", and git does not say so; commit the manifest of that MachineConfigPool, so that its nodes are planned and gated too"
-		case other == s:
-		case other.pool.whyHeld(s.self) != "":
-			return shares + ", and " + other.pool.whyHeld(s.self)
-		case v.faultsOf(other).HasErrors() || other.unreadable != "" || other.changeFrom(other.pool.target(), false).Level == disruption.LevelRefused:
-			return shares + ", and cannot take the change; the plan says why"
-		}
-	}
-	return ""
 }

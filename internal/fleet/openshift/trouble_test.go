@@ -19,7 +19,7 @@ func TestTheMCOsReasonRepeatsNoContents(t *testing.T) {
 		cluster.nodes["worker"][0].failure = "Degraded: could not apply /etc/a near " + held + ": rpm-ostree kargs --delete=" + forgotten + " failed"
 
 		_, whole, planned := surveyed(t, cluster, files{"a.yaml": strings.Replace(config, "by-hand", "a", 1)})
-		assert.Contains(t, whole.Stuck, "w1 is Degraded: could not apply /etc/a near (redacted)")
-		assert.Empty(t, g.Find(whole.Stuck+whole.Members[0].Stuck+planned), whole.Stuck)
+		assert.Contains(t, whole.Stuck.String(), "w1 is Degraded: could not apply /etc/a near (redacted)")
+		assert.Empty(t, g.Find(whole.Stuck.String()+whole.Members.Nodes[0].Stuck.String()+planned), whole.Stuck)
 	}
 }

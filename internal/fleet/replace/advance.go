@@ -19,7 +19,7 @@ func (o *round) advance() {
 			o.advanceParked(r)
 		case r.Stage == creating:
 			o.advanceCreating(r)
-		case r.Stage == joining, r.Stage == proving:
+		case r.Stage == joining, r.Stage == verifying:
 			o.advanceJoining(r)
 		case r.Stage == draining:
 			o.advanceDraining(r)
@@ -51,7 +51,7 @@ func (o *round) undoIfOvertaken(r *record) bool {
 		return false
 	case successor == nil:
 		o.undo(r, "the new node "+r.New+" was deleted")
-	case (successor.Replaces() || successor.Refused()) && successor.Change.Trigger == "" && !r.Condemned:
+	case (successor.Replaces() || successor.Refused()) && successor.Change.Trigger == "" && !r.DeleteRequested:
 		o.undo(r, "the pool's config changed before "+r.Old+" was deleted")
 	default:
 		return false
@@ -59,18 +59,29 @@ func (o *round) undoIfOvertaken(r *record) bool {
 	return true
 }
 
-// obstacle says why the old node may not be drained and deleted now, or returns "".
-func (o *round) obstacle(r *record, old *fleet.Target) string {
+// obstacle says why the old node may not be drained and deleted now, if there is anything.
+func (o *round) obstacle(r *record, old *fleet.Target) fleet.Reason {
 	unfit := unfitness(r, o.successor(r))
 	switch {
-	case old.Spared:
-		return "somebody else has cordoned or held it, and it is not deleted until they lift that"
+	case old.Machine.HeldByOthers:
+		return fleet.Reason{
+			Kind:    fleet.HeldByOthers,
+			Message: "somebody else has cordoned or held it, and it is not deleted until they lift that",
+		}
 	case old.Pool == nil || old.Pool.Name != r.Pool:
-		return "it has left the pool " + r.Pool + " in the middle of its replacement; put it back, or delete it"
+		return fleet.Reason{
+			Kind:    fleet.AmbiguousPool,
+			Message: "it has left the pool " + r.Pool + " in the middle of its replacement",
+			Remedy:  "put it back, or delete it",
+		}
 	case r.Surge && unfit != "":
-		return fmt.Sprintf("its successor %s cannot stand in for it: %s; mend that node, or delete it", r.New, unfit)
+		return fleet.Reason{
+			Kind:    fleet.ReplacementBlocked,
+			Message: fmt.Sprintf("its successor %s cannot stand in for it: %s", r.New, unfit),
+			Remedy:  "mend that node, or delete it",
+		}
 	}
-	return ""
+	return fleet.Reason{}
 }
 
 func (o *round) advanceDraining(r *record) {
@@ -79,7 +90,7 @@ func (o *round) advanceDraining(r *record) {
 	case old == nil:
 		o.oldHasVanished(r)
 	case o.poolOf(r) != nil && o.undoIfOvertaken(r):
-	case o.obstacle(r, old) != "" || !o.drain(r, old):
+	case o.obstacle(r, old).IsSet() || !o.drain(r, old):
 		r.Parked = true
 	}
 }
@@ -93,7 +104,7 @@ func (o *round) drain(r *record, target *fleet.Target) bool {
 	case claim == nil || claim.Ready:
 		o.do(vacate, r, target)
 	}
-	r.Claimed = target.Claim != nil && !target.ClaimedForLoan()
+	r.Claimed = target.ClaimedForChange()
 	return true
 }
 
@@ -104,11 +115,11 @@ func (r *record) vacated(now time.Time) {
 		return
 	}
 	r.enter(deleting, now)
-	r.Condemned = true
+	r.DeleteRequested = true
 }
 
 func (o *round) oldHasVanished(r *record) {
-	if r.Condemned {
+	if r.DeleteRequested {
 		r.enter(deleting, o.now)
 		return
 	}
@@ -138,7 +149,8 @@ func (o *round) advanceDeleting(r *record) {
 		r.enter(draining, o.now)
 		r.Parked = true
 	default:
-		if r.Deleted = o.now; answer.trouble != "" {
+		r.Deleted = o.now
+		if answer.trouble != "" {
 			r.Remark = replaced + ", but see that the old machine is gone: " + answer.trouble
 		}
 	}

@@ -1,8 +1,8 @@
 // Package replace wraps a fleet of single nodes, and replaces them with machines that a Provider makes.
 //
-// The loop starts a replacement as it starts any change. From there each observation is a round
-// (round.go) that takes it one stage on (advance.go, successor.go), from the journal and the nodes
-// alone, so that any process can take over at any moment.
+// The loop starts a replacement as it starts any change. From there Upkeep takes it one stage on at a time
+// (advance.go, successor.go). Each such round goes by the journal and the nodes alone, so that any process
+// can take over at any moment. Observe only shows how things stand (present.go).
 package replace
 
 import (
@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/wait"
@@ -19,16 +18,14 @@ import (
 
 // Base is a fleet whose nodes can be replaced.
 type Base interface {
+	BaseObserver
+	fleet.Fleet
 	fleet.Lender
-	Close()
-	// Foresee does for changes that were put on the last observation's targets what Observe did for its own.
-	Foresee(ctx context.Context, goal fleet.Goal, targets []fleet.Target) error
 	// Vacate takes a drain one step on, and reports whether the node is empty. Until then it shows a Claim.
 	Vacate(ctx context.Context, assignment fleet.Assignment) (empty bool, err error)
 	// Forget removes what is left of a node whose machine is gone.
 	Forget(ctx context.Context, target fleet.Target) error
-	// Journal returns what SaveJournal last stored. That fails with fleet.ErrStale unless last is what is there.
-	Journal(ctx context.Context) ([]byte, error)
+	// SaveJournal fails with fleet.ErrStale unless last is what is stored.
 	SaveJournal(ctx context.Context, last, next []byte) error
 }
 
@@ -36,8 +33,6 @@ type Base interface {
 type Options struct {
 	// Provider is nil if there is none, and every replacement is refused.
 	Provider Provider
-	// Acts is false for a fleet that is only observed. That goes by the controller's provider if it has none itself.
-	Acts bool
 	// Blank is set if new machines come up empty, so that Simmer plays Ignition's part.
 	Blank bool
 	Log   *slog.Logger
@@ -50,15 +45,13 @@ type Fleet struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	changed wait.Signal
-	alarm   *time.Timer
-	calls   calls
-	// resumed is zero while there is no sound commit.
+	// alarm goes off when the next time limit runs out.
+	alarm *time.Timer
+	calls calls
+	// resumed is when replacements could last be taken up again. It is zero while there is no commit that loads.
 	resumed time.Time
-	// last is the round of the last observation, and stored the journal as it was last read or written.
-	last   *round
-	stored []byte
-	// moved is set when the stored journal changes.
-	moved bool
+	// last is the round of the last observation.
+	last *round
 }
 
 // Wrap returns a Fleet that works until ctx ends or it is closed.
@@ -82,126 +75,121 @@ func (f *Fleet) Close() {
 	f.Base.Close()
 }
 
-// Observe also takes each replacement that has begun as far as it can go, if the fleet acts.
+// Observe shows the base's nodes, and what the journal says of them.
 func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
-	for {
-		// Only a round that leaves the journal as it is has targets which agree with that.
-		f.moved = false
-		observation, err := f.observe(ctx, goal)
-		if err != nil || !f.moved {
-			return observation, err
-		}
-	}
-}
-
-func (f *Fleet) observe(ctx context.Context, goal fleet.Goal) (observation fleet.Observation, err error) {
-	if f.stored, err = f.Journal(ctx); err != nil {
-		return observation, err
-	}
-	j, err := parseJournal(f.stored)
+	j, err := readJournal(ctx, f.Base)
 	if err != nil {
+		return fleet.Observation{}, err
+	}
+	j.Provider = f.options.Provider != nil
+	observation, current, err := observe(ctx, f.Base, j, goal)
+	if current == nil {
 		return observation, err
 	}
-	j.Provider = f.options.Provider != nil || j.Provider && !f.options.Acts
-	goal.Replaces = j.Provider
-	if observation, err = f.Base.Observe(ctx, goal); err != nil {
-		return observation, err
-	}
-	o := newRound(j, goal, observation.Targets, time.Now().UTC())
-	o.blank, o.stalled, f.last = f.options.Blank, f.options.Acts && goal.Repository == nil, o
-	if goal.Repository == nil {
-		f.resumed = time.Time{}
-	} else {
-		err = f.play(ctx, o)
-	}
-	o.show(&observation)
-	if errors.Is(err, fleet.ErrStale) {
-		f.moved, err = true, ctx.Err()
-	}
-	return observation, err
+	current.blank = f.options.Blank
+	current.suspended = goal.Repository == nil
+	f.last = current
+	return current.present(observation), err
 }
 
-func (f *Fleet) play(ctx context.Context, o *round) error {
-	if o.trigger() {
-		if err := f.Foresee(ctx, o.goal, o.targets); err != nil {
-			return err
-		}
+// Upkeep takes each replacement that has begun one stage on, once the base has nothing left to do.
+func (f *Fleet) Upkeep(ctx context.Context) (changed bool, err error) {
+	changed, baseErr := f.Base.Upkeep(ctx)
+	if _, ofFleet := fleet.SplitTargetErrors(baseErr); changed || ofFleet != nil {
+		return changed, baseErr
 	}
-	if !f.options.Acts {
-		return nil
+	if f.last.suspended {
+		f.resumed = time.Time{}
+		return false, baseErr
 	}
+	before := f.last.stored
+	err = f.advance(ctx, f.last)
+	if errors.Is(err, fleet.ErrStale) {
+		return true, baseErr
+	}
+	return !bytes.Equal(before, f.last.stored), errors.Join(baseErr, err)
+}
+
+// advance decides, stores what it has decided, and only then acts.
+func (f *Fleet) advance(ctx context.Context, current *round) error {
 	if f.resumed.IsZero() {
-		f.resumed = o.now
+		f.resumed = current.now
 	}
-	if o.Provider {
-		o.resumed, o.calls = f.resumed, f.calls.of(o.Open)
-		o.advance()
+	if current.Provider {
+		current.resumed = f.resumed
+		current.calls = f.calls.of(current.Open)
+		current.advance()
 	}
-	if !o.wake.IsZero() {
-		f.alarm.Reset(o.wake.Sub(o.now))
+	if !current.wake.IsZero() {
+		f.alarm.Reset(current.wake.Sub(current.now))
 	}
-	if err := f.save(ctx, o.journal); err != nil {
+	if err := f.save(ctx, current.journal); err != nil {
 		return err
 	}
 	var failures error
-	for _, d := range o.deeds {
-		if err := f.perform(ctx, o, d); errors.Is(err, fleet.ErrStale) {
+	for _, e := range current.effects {
+		if err := f.perform(ctx, current, e); errors.Is(err, fleet.ErrStale) {
 			f.changed.Raise()
-		} else {
-			failures = errors.Join(failures, err)
+		} else if err != nil {
+			failures = errors.Join(failures, fleet.TargetError{Target: e.record.Old, Err: err})
 		}
 	}
 	return failures
 }
 
-// save stores the journal if it has changed, which then calls for another round.
+// save stores the journal if it has changed.
 func (f *Fleet) save(ctx context.Context, j *journal) error {
 	next, err := j.encode()
-	if err != nil || bytes.Equal(next, f.stored) {
+	if err != nil || bytes.Equal(next, j.stored) {
 		return err
 	}
-	if err := f.SaveJournal(ctx, f.stored, next); err != nil {
+	if err := f.SaveJournal(ctx, j.stored, next); err != nil {
 		return err
 	}
-	for _, ended := range j.news {
+	for _, ended := range j.unlogged {
 		log := f.options.Log
 		if ended.New != "" {
 			log = log.With("new", ended.New)
 		}
 		log.Info(ended.Step, "node", ended.Old)
 	}
-	f.stored, f.moved, j.news = next, true, nil
+	j.stored = next
+	j.unlogged = nil
 	f.changed.Raise()
 	return nil
 }
 
-// Assign begins a replacement, or takes up one that is parked. All else goes to the base.
-func (f *Fleet) Assign(ctx context.Context, assignment fleet.Assignment) error {
-	target, o := &assignment.Target, f.last
-	if assignment.Withdraw || !target.Replaces() {
-		return f.Base.Assign(ctx, assignment)
+// Start begins a replacement, or takes up one that is parked. Any other change is the base's.
+func (f *Fleet) Start(ctx context.Context, assignment fleet.Assignment) error {
+	target := &assignment.Target
+	if !target.Replaces() {
+		return f.Base.Start(ctx, assignment)
 	}
-	r := o.involving(target.Name)
-	resumes := r != nil && r.Surge
-	if !resumes && !target.Gone && !assignment.Surge {
+	current := f.last
+	r := current.recordOf(target)
+	hasSuccessor := r != nil && r.Surge
+	createsNext := target.Replacement == fleet.NeedsSuccessor || assignment.Surge
+	if !hasSuccessor && !createsNext {
 		// Until the old node is empty the loop can still withdraw.
 		if empty, err := f.Vacate(ctx, assignment); !empty {
 			return err
 		}
 	}
 	if r == nil {
-		r = &record{Pool: target.Pool.Name, Old: target.Name, OldUID: target.UID, From: target.Config, Started: o.now}
-		o.Open = append(slices.Clone(o.Open), r)
+		r = current.open(target)
 	}
-	r.To, r.Plan, r.Group, r.Soak = target.Pool.Config.ID, assignment.Plan, target.Change.Group, assignment.Soak
+	r.To = target.Desired.ID
+	r.Plan = assignment.Plan
+	r.Group = target.Change.Group
+	r.Soak = assignment.Soak
 	switch {
-	case resumes:
-		r.enter(draining, o.now)
-	case target.Gone || assignment.Surge:
+	case hasSuccessor:
+		r.enter(draining, current.now)
+	case createsNext:
 		r.Surge = assignment.Surge
-		o.order(r)
+		current.order(r)
 	default:
-		return f.condemn(ctx, o, r)
+		return f.deleteVacated(ctx, current, r)
 	}
-	return f.save(ctx, o.journal)
+	return f.save(ctx, current.journal)
 }

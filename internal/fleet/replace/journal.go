@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
@@ -26,18 +28,21 @@ type journal struct {
 	Open     []*record              `json:"open,omitempty"`
 	Ended    []fleet.Replacement    `json:"ended,omitempty"`
 	Pools    map[string]*poolRecord `json:"pools,omitempty"`
-	// news are those of Ended that have yet to be logged.
-	news []fleet.Replacement
+
+	// stored is the journal as it was last read or written.
+	stored []byte
+	// unlogged are those of Ended that have yet to be logged.
+	unlogged []fleet.Replacement
 }
 
-// stage is how far a replacement has come. With surge the order is creating, joining, proving,
+// stage is how far a replacement has come. With surge the order is creating, joining, verifying,
 // draining, deleting; without, it begins at deleting. The last two undo the new machine.
 type stage string
 
 const (
 	creating   stage = "creating"
 	joining    stage = "joining"
-	proving    stage = "proving"
+	verifying  stage = "proving"
 	draining   stage = "draining"
 	deleting   stage = "deleting"
 	evacuating stage = "evacuating"
@@ -63,10 +68,10 @@ type record struct {
 	Parked bool `json:"parked,omitempty"`
 	// Claimed is set once the drain of this stage has begun.
 	Claimed bool `json:"claimed,omitempty"`
-	// Condemned is set once the provider may have been told to delete the old machine.
-	Condemned bool    `json:"condemned,omitempty"`
-	Request   request `json:"request,omitzero"`
-	New       string  `json:"new,omitempty"`
+	// DeleteRequested is set once the provider may have been told to delete the old machine.
+	DeleteRequested bool    `json:"condemned,omitempty"`
+	Request         request `json:"request,omitzero"`
+	New             string  `json:"new,omitempty"`
 	// Remark says why the new machine is being undone, or what is odd about the end.
 	Remark string `json:"remark,omitempty"`
 
@@ -82,9 +87,9 @@ type request struct {
 	// Config is "" once the request has been overtaken: it is then repeated only to find its machine, and delete that.
 	Config string    `json:"config"`
 	At     time.Time `json:"at"`
-	// The nodes that were there already are those born before Newest, and the Strangers.
-	Newest    time.Time     `json:"newest,omitzero"`
-	Strangers []fingerprint `json:"strangers,omitempty"`
+	// The nodes that were there already are those created before Newest, and those in Existing.
+	Newest   time.Time     `json:"newest,omitzero"`
+	Existing []fingerprint `json:"strangers,omitempty"`
 	// Repeated is set once a try has failed.
 	Repeated bool `json:"repeated,omitempty"`
 }
@@ -97,9 +102,9 @@ type poolRecord struct {
 	Failure *failure      `json:"failure,omitempty"`
 	// Unanswered are requests that failed, and may have left a machine. The next creation repeats one.
 	Unanswered []request `json:"unanswered,omitempty"`
-	// Storm is set while too many nodes are not Ready, and Calm is when that last ended.
-	Storm bool      `json:"storm,omitempty"`
-	Calm  time.Time `json:"calm,omitzero"`
+	// Outage is set while too many nodes are not Ready, and OutageEnded is when that last ended.
+	Outage      bool      `json:"storm,omitempty"`
+	OutageEnded time.Time `json:"calm,omitzero"`
 }
 
 // failure halts a pool until its config changes, or a retry or a cycle is asked for.
@@ -112,26 +117,29 @@ type failure struct {
 // fingerprint stands for a node in lists that can hold thousands.
 type fingerprint string
 
-func fingerprintOf(name, uid string) fingerprint {
-	return fingerprint(fmt.Sprintf("%.6x", sha256.Sum256([]byte(name+" "+uid))))
+func fingerprintOf(target *fleet.Target) fingerprint {
+	return fingerprint(fmt.Sprintf("%.6x", sha256.Sum256([]byte(target.Name+" "+target.Machine.UID))))
 }
 
 func parseJournal(data []byte) (*journal, error) {
-	j := &journal{FormatVersion: journalVersion}
+	var j journal
 	var err error
 	if len(data) > 0 {
-		err = json.Unmarshal(data, j)
+		j, err = format.DecodeJSON[journal]("the journal of replacements", data, journalVersion)
 	}
-	if j.FormatVersion > journalVersion {
-		return nil, fmt.Errorf("the journal of replacements has format %d, from a newer Simmer; upgrade this one", j.FormatVersion)
+	if format.IsNewer(err) {
+		return nil, err
 	}
 	if err != nil || slices.Contains(j.Open, nil) {
 		return nil, errors.New("the journal of replacements is damaged; see which machines exist, and then delete it")
 	}
+	j.FormatVersion = journalVersion
+	j.stored = data
 	if j.Pools == nil {
 		j.Pools = map[string]*poolRecord{}
 	}
-	return j, nil
+	maps.DeleteFunc(j.Pools, func(_ string, p *poolRecord) bool { return p == nil })
+	return &j, nil
 }
 
 // encode gives nothing for a journal that has nothing to say.
@@ -139,7 +147,7 @@ func (j *journal) encode() ([]byte, error) {
 	stored := *j
 	stored.Pools = map[string]*poolRecord{}
 	for name, p := range j.Pools {
-		if p != nil && (p.Cycle != 0 || p.Failure != nil || len(p.Unanswered) > 0 || p.Storm || !p.Calm.IsZero()) {
+		if p.Cycle != 0 || p.Failure != nil || len(p.Unanswered) > 0 || p.Outage || !p.OutageEnded.IsZero() {
 			stored.Pools[name] = p
 		}
 	}
@@ -156,10 +164,11 @@ func (j *journal) pool(name string) *poolRecord {
 	return j.Pools[name]
 }
 
-// involving returns the open replacement that has a target as its old node or its new, or nil.
+// involving returns the open replacement whose old or new node has that name, or nil.
+// Once the old node is gone, its name is free for another.
 func (j *journal) involving(name string) *record {
 	for _, r := range j.Open {
-		if name == r.oldName() || name == r.New {
+		if name == r.Old && !r.vacant() || name == r.New {
 			return r
 		}
 	}
@@ -173,7 +182,8 @@ func (j *journal) end(r *record, outcome string) {
 }
 
 func (j *journal) remember(r *record, outcome string) {
-	j.Ended, j.news = append(j.Ended, r.shown(outcome)), append(j.news, r.shown(outcome))
+	j.unlogged = append(j.unlogged, r.shown(outcome))
+	j.Ended = append(j.Ended, r.shown(outcome))
 	j.Ended = j.Ended[max(0, len(j.Ended)-maxEnded):]
 }
 
@@ -186,18 +196,19 @@ func (r *record) shown(step string) fleet.Replacement {
 }
 
 func (r *record) enter(next stage, now time.Time) {
-	r.Stage, r.Since, r.Claimed, r.Parked = next, now, false, false
+	r.Stage = next
+	r.Since = now
+	r.Claimed = false
+	r.Parked = false
 }
 
 // vacant reports whether the old node went first, and is gone.
 func (r *record) vacant() bool { return !r.Surge && r.Stage != draining && r.Stage != deleting }
 
-// oldName is the name of the target that stands for the replacement. A new node may take a deleted one's.
-func (r *record) oldName() string {
-	if r.vacant() {
-		return goneName(r.Old)
-	}
-	return r.Old
+// forgetSuccessor clears what a try has said of its new machine.
+func (r *record) forgetSuccessor() {
+	r.New = ""
+	r.Remark = ""
+	r.Created = time.Time{}
+	r.Ready = time.Time{}
 }
-
-func goneName(name string) string { return name + " (gone)" }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 func TestFrozenJournalOpensWhole(t *testing.T) {
@@ -16,7 +18,7 @@ func TestFrozenJournalOpensWhole(t *testing.T) {
 	again, err := j.encode()
 	require.NoError(t, err)
 	assert.JSONEq(t, string(frozen), string(again))
-	assert.Equal(t, []fingerprint{fingerprintOf("w1", "5f0c")}, j.pool("worker").Due)
+	assert.Equal(t, []fingerprint{fingerprintOf(&fleet.Target{Name: "w1", Machine: fleet.Machine{UID: "5f0c"}})}, j.pool("worker").Due)
 	assert.Equal(t, "worker-bad04dd2", j.Open[0].suggestedName())
 }
 

@@ -25,10 +25,12 @@ type round struct {
 	resumed time.Time
 	// calls are those to the provider that are running, or whose answer is not yet in the journal.
 	calls map[call]answer
-	// blank is as in Options. stalled is set while the loop has no sound commit, and nothing advances.
-	blank, stalled bool
+	// blank is as in Options.
+	blank bool
+	// suspended is set while the loop has no commit that loads, and nothing advances.
+	suspended bool
 
-	deeds []deed
+	effects []effect
 	// wake is the next time at which something falls due; zero if nothing does.
 	wake time.Time
 }
@@ -45,7 +47,8 @@ const (
 	forget   verb = "forget"
 )
 
-type deed struct {
+// effect is something that a round has decided to do, once its journal is stored.
+type effect struct {
 	verb
 	*record
 	// target is nil where there is no such node.
@@ -53,7 +56,8 @@ type deed struct {
 }
 
 func newRound(j *journal, goal fleet.Goal, targets []fleet.Target, now time.Time) *round {
-	o := &round{journal: j, goal: goal, targets: targets, nodes: make(map[string]*fleet.Target, len(targets)), now: now}
+	o := &round{journal: j, goal: goal, targets: targets, now: now}
+	o.nodes = make(map[string]*fleet.Target, len(targets))
 	for i := range targets {
 		o.nodes[targets[i].Name] = &targets[i]
 	}
@@ -61,7 +65,7 @@ func newRound(j *journal, goal fleet.Goal, targets []fleet.Target, now time.Time
 }
 
 func (o *round) do(v verb, r *record, target *fleet.Target) {
-	o.deeds = append(o.deeds, deed{v, r, target})
+	o.effects = append(o.effects, effect{v, r, target})
 }
 
 // passed reports whether a time has come, and sees that there is another round when it does.
@@ -82,7 +86,7 @@ func (o *round) poolOf(r *record) *policy.Pool {
 
 // old returns nil if the node is gone, even if another has its name.
 func (o *round) old(r *record) *fleet.Target {
-	if target := o.nodes[r.Old]; target != nil && target.UID == r.OldUID && !r.vacant() {
+	if target := o.nodes[r.Old]; target != nil && target.Machine.UID == r.OldUID && !r.vacant() {
 		return target
 	}
 	return nil
@@ -90,9 +94,30 @@ func (o *round) old(r *record) *fleet.Target {
 
 func (o *round) successor(r *record) *fleet.Target { return o.nodes[r.New] }
 
+// recordOf returns the open replacement of one of the loop's targets, or nil.
+func (o *round) recordOf(target *fleet.Target) *record {
+	if target.Absence == "" {
+		return o.involving(target.Name)
+	}
+	for _, r := range o.Open {
+		if r.Old == target.Name && o.old(r) == nil {
+			return r
+		}
+	}
+	return nil
+}
+
+// open enters a new replacement in the journal.
+func (o *round) open(old *fleet.Target) *record {
+	r := &record{Pool: old.Pool.Name, Old: old.Name, OldUID: old.Machine.UID, From: old.Config, Started: o.now}
+	o.Open = append(slices.Clone(o.Open), r)
+	return r
+}
+
 // fail halts the pool. The first cause stays, and later ones are added: each may name a machine.
 func (o *round) fail(r *record, cause string) {
-	pool, p := o.poolOf(r), o.pool(r.Pool)
+	pool := o.poolOf(r)
+	p := o.pool(r.Pool)
 	switch {
 	case pool == nil:
 	case p.Failure != nil:
@@ -100,7 +125,8 @@ func (o *round) fail(r *record, cause string) {
 	default:
 		p.Failure = &failure{
 			Failure: node.Failure{Config: pool.Config.ID, Level: disruption.LevelReplace, Cause: cause, At: o.now},
-			Node:    r.Old, Retries: o.goal.Requests[r.Pool].Retry,
+			Node:    r.Old,
+			Retries: o.goal.Requests[r.Pool].Retry,
 		}
 	}
 }
@@ -108,21 +134,22 @@ func (o *round) fail(r *record, cause string) {
 // order moves a replacement on to the making of its new machine.
 func (o *round) order(r *record) {
 	r.enter(creating, o.now)
-	r.New, r.Remark, r.Created, r.Ready = "", "", time.Time{}, time.Time{}
+	r.forgetSuccessor()
 	if p := o.pool(r.Pool); len(p.Unanswered) > 0 {
-		r.Request, p.Unanswered = p.Unanswered[0], p.Unanswered[1:]
+		r.Request = p.Unanswered[0]
+		p.Unanswered = p.Unanswered[1:]
 		return
 	}
 	id := uuid.NewSHA1(uuid.Nil, fmt.Appendln(nil, r.Plan, r.Old, r.OldUID, o.now.UnixNano()))
 	r.Request = request{ID: id.String(), Config: r.To, At: o.now}
 	for i := range o.targets {
-		if born := o.targets[i].Born; born.After(r.Request.Newest) {
-			r.Request.Newest = born.UTC()
+		if created := o.targets[i].Machine.Created; created.After(r.Request.Newest) {
+			r.Request.Newest = created.UTC()
 		}
 	}
 	for i := range o.targets {
-		if target := &o.targets[i]; !r.Request.isAfterBirthOf(target) {
-			r.Request.Strangers = append(r.Request.Strangers, fingerprintOf(target.Name, target.UID))
+		if target := &o.targets[i]; !r.Request.isNewerThan(target) {
+			r.Request.Existing = append(r.Request.Existing, fingerprintOf(target))
 		}
 	}
 }
@@ -140,16 +167,20 @@ func (o *round) mayBeNew(target *fleet.Target) bool {
 
 // mayHaveMade is false for a node that was there before the request.
 func (q request) mayHaveMade(target *fleet.Target) bool {
-	return !q.isAfterBirthOf(target) && !slices.Contains(q.Strangers, fingerprintOf(target.Name, target.UID))
+	return !q.isNewerThan(target) && !slices.Contains(q.Existing, fingerprintOf(target))
 }
 
-func (q request) isAfterBirthOf(target *fleet.Target) bool {
+func (q request) isNewerThan(target *fleet.Target) bool {
 	// clockSkew is how far the API server's clock may be behind ours.
 	const clockSkew = 5 * time.Minute
-	return !target.Born.IsZero() && (target.Born.Before(q.Newest) || target.Born.Before(q.At.Add(-clockSkew)))
+	created := target.Machine.Created
+	return !created.IsZero() && (created.Before(q.Newest) || created.Before(q.At.Add(-clockSkew)))
 }
 
 // mayBeLeftOver reports whether a node may be the machine of a request that failed.
 func (o *round) mayBeLeftOver(target *fleet.Target) bool {
-	return target.Pool != nil && slices.ContainsFunc(o.pool(target.Pool.Name).Unanswered, func(q request) bool { return q.mayHaveMade(target) })
+	if target.Pool == nil {
+		return false
+	}
+	return slices.ContainsFunc(o.pool(target.Pool.Name).Unanswered, func(q request) bool { return q.mayHaveMade(target) })
 }

@@ -66,20 +66,20 @@ func (o *round) advanceJoining(r *record) {
 		return
 	}
 	lacks, allowed := o.lacks(r), pool.Replace.ReadyTimeout
-	if r.Stage == proving {
+	if r.Stage == verifying {
 		allowed += r.Soak
 	}
 	switch {
-	case successor != nil && (successor.Failure != nil || successor.Stuck != ""):
+	case successor != nil && (successor.Failure != nil || successor.Stuck.IsSet()):
 		o.reject(r, r.New+" failed: "+troubleOf(successor))
 	// The machine of a failed try can have been adopted since, which runs no check.
-	case lacks == "" && successor.Change == nil && (!r.Request.Repeated || successor.Proved == r.Group):
+	case lacks == "" && successor.Change == nil && (!r.Request.Repeated || successor.Verified == r.Group):
 		o.admitted(r)
 	case o.passed(r.Since.Add(allowed)) && o.passed(o.resumed.Add(min(allowed, resumeGrace))):
 		o.reject(r, fmt.Sprintf("%s was not in service within replace.readyTimeout (%s): %s", r.New, pool.Replace.ReadyTimeout, cmp.Or(lacks, "it does not take its config"))+o.lookalikes(r))
 	case lacks == "" && (successor.Claim == nil || successor.Claim.Ready):
 		if r.Stage == joining {
-			r.enter(proving, o.now)
+			r.enter(verifying, o.now)
 		}
 		o.do(admit, r, successor)
 	}
@@ -103,7 +103,7 @@ func troubleOf(target *fleet.Target) string {
 	if target.Failure != nil {
 		return target.Failure.Cause
 	}
-	return target.Stuck
+	return target.Stuck.String()
 }
 
 // lacks says what keeps the new node from taking its config, or from counting once it has.
@@ -120,7 +120,7 @@ func (o *round) lacks(r *record) string {
 	case change != nil && change.Level == disruption.LevelRefused:
 		return "this fleet refuses its config"
 	}
-	return successor.Hold
+	return successor.Hold.String()
 }
 
 // unfitness says why a node cannot stand in for the old one, or returns "".
@@ -130,30 +130,30 @@ func unfitness(r *record, successor *fleet.Target) string {
 		return "there is no node of that name"
 	case successor.Pool == nil || successor.Pool.Name != r.Pool:
 		return "its labels do not put it in the pool " + r.Pool
-	case successor.Down != "":
-		return "it is " + successor.Down
+	case successor.Down.IsSet():
+		return "it is " + successor.Down.String()
 	}
 	return ""
 }
 
 // admission is the change by which a new node takes its config, and runs the pool's checks and soak.
 func admission(r *record, successor *fleet.Target, blank bool) *fleet.Change {
-	if successor.Change == nil {
-		return fleet.Admitting(&fleet.Target{Change: &fleet.Change{}}, r.Group)
-	}
-	if blank || successor.Change.Level == disruption.LevelUnchanged {
+	if successor.Change == nil || blank || successor.Change.Level == disruption.LevelUnchanged {
 		return fleet.Admitting(successor, r.Group)
 	}
 	// It came up different from its config, and the pool says to apply that.
 	change := *successor.Change
-	if change.Group = r.Group; change.Level == disruption.LevelReplace {
-		change.Level, change.Actions = disruption.LevelReboot, []disruption.Action{{Type: disruption.Reboot}}
+	change.Group = r.Group
+	if change.Level == disruption.LevelReplace {
+		change.Level = disruption.LevelReboot
+		change.Actions = []disruption.Action{{Type: disruption.Reboot}}
 	}
 	return &change
 }
 
 func (o *round) admitted(r *record) {
-	if r.Ready = o.now; r.Surge {
+	r.Ready = o.now
+	if r.Surge {
 		r.enter(draining, o.now)
 	} else {
 		o.end(r, cmp.Or(r.Remark, replaced))
@@ -172,14 +172,14 @@ func (o *round) undo(r *record, why string) {
 }
 
 func (o *round) advanceEvacuating(r *record) {
-	if old := o.old(r); old != nil && old.Claim != nil && !old.ClaimedForLoan() {
+	if old := o.old(r); old != nil && old.ClaimedForChange() {
 		o.do(withdraw, r, old)
 		return
 	}
 	switch successor := o.successor(r); {
-	case successor == nil || !successor.UnreadySince.IsZero():
+	case successor == nil || !successor.Machine.NotReadySince.IsZero():
 		r.enter(discarding, o.now)
-	case successor.Pool == nil || successor.Pool.Name != r.Pool || successor.Spared:
+	case successor.Pool == nil || successor.Pool.Name != r.Pool || successor.Machine.HeldByOthers:
 		o.leave(r, "it is Ready, and not Simmer's to drain")
 	case successor.Work != nil && successor.Failure != nil:
 		// It is giving up the slot of the change that it failed.
@@ -228,5 +228,7 @@ func (o *round) undone(r *record) {
 
 func (r *record) awaitOrder(now time.Time) {
 	r.enter(creating, now)
-	r.Parked, r.Request, r.New, r.Remark, r.Created = true, request{}, "", "", time.Time{}
+	r.forgetSuccessor()
+	r.Parked = true
+	r.Request = request{}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// trigger gives the change Replace to the nodes that are due one for a cycle, for their health, or because theirs has begun.
-// It reports whether it may have changed a target, whose drain has then to be foreseen again.
+// trigger gives the change Replace to the nodes that are due one for a cycle, for their health, or because their
+// replacement has begun. It reports whether it may have changed a target, whose drain must then be predicted again.
 func (o *round) trigger() (triggered bool) {
 	triggered = slices.ContainsFunc(o.Open, func(r *record) bool { return r.Parked })
 	members := map[*policy.Pool][]*fleet.Target{}
@@ -21,21 +21,30 @@ func (o *round) trigger() (triggered bool) {
 	}
 	o.followRenames()
 	for _, pool := range o.goal.Repository.Pools {
-		p := o.pool(pool.Name)
-		due := o.cycle(pool, members[pool])
-		if f := p.Failure; f != nil && (!pool.Config.Is(f.Config) || o.goal.Requests[pool.Name].Retry > f.Retries) {
-			p.Failure = nil
-		}
-		storm := o.storm(pool, members[pool])
+		due := o.dueForCycle(pool, members[pool])
+		o.liftHalt(pool)
+		outage := o.outage(pool, members[pool])
 		for _, target := range members[pool] {
-			if trigger := o.triggerOf(target, due, storm); trigger != "" {
-				if target.Change, triggered = fleet.Replacing(target, trigger, p.Cycle), true; !o.Provider {
-					target.Change.Refuse(refusalOf(trigger, pool))
-				}
+			trigger := o.triggerOf(target, due, outage)
+			if trigger == "" {
+				continue
+			}
+			triggered = true
+			target.Change = fleet.Replacing(target, trigger, o.pool(pool.Name).Cycle)
+			if !o.Provider {
+				target.Change.Refuse(refusalOf(trigger, pool))
 			}
 		}
 	}
 	return triggered
+}
+
+// liftHalt forgets a pool's failure once its config has changed, or a retry has been asked for.
+func (o *round) liftHalt(pool *policy.Pool) {
+	p := o.pool(pool.Name)
+	if f := p.Failure; f != nil && (!pool.Config.Is(f.Config) || o.goal.Requests[pool.Name].Retry > f.Retries) {
+		p.Failure = nil
+	}
 }
 
 // followRenames hands the halt of a pool that is gone to the pool that now has its config.
@@ -46,8 +55,8 @@ func (o *round) followRenames() {
 			continue
 		}
 		halt := gone.Failure
-		for _, heir := range o.goal.Repository.PoolsWithConfig(halt.Config) {
-			o.pool(heir.Name).Failure = new(*halt)
+		for _, renamed := range o.goal.Repository.PoolsWithConfig(halt.Config) {
+			o.pool(renamed.Name).Failure = new(*halt)
 			gone.Failure = nil
 		}
 	}
@@ -60,47 +69,62 @@ func refusalOf(trigger fleet.Trigger, pool *policy.Pool) string {
 	return fleet.NoProvider
 }
 
-func (o *round) triggerOf(target *fleet.Target, due map[fingerprint]bool, storm string) fleet.Trigger {
-	r := o.involving(target.Name)
-	switch {
-	case target.Work != nil || target.Stuck != "" || target.Refused() || r != nil && (!r.Parked || r.Old != target.Name):
+// triggerOf returns "" for a node that is not due. It also sets or lifts the node's hold.
+func (o *round) triggerOf(target *fleet.Target, due map[fingerprint]bool, outage fleet.Reason) fleet.Trigger {
+	if target.Work != nil || target.Stuck.IsSet() || target.Refused() {
 		return ""
-	case r != nil:
-		// What kept it from a change in place is no reason to keep its machine.
-		if target.Hold = o.obstacle(r, target); !target.Replaces() {
-			return fleet.Unfinished
-		}
-	case o.isOverdue(target) && storm != "":
-		target.Hold = storm
+	}
+	if r := o.involving(target.Name); r != nil {
+		return o.resumeTrigger(r, target)
+	}
+	switch {
 	case o.isOverdue(target):
-		target.Hold = ""
-		return fleet.Unhealthy
-	case len(due) > 0 && due[fingerprintOf(target.Name, target.UID)] && !target.Replaces():
+		target.Hold = outage
+		if !outage.IsSet() {
+			return fleet.Unhealthy
+		}
+	case len(due) > 0 && due[fingerprintOf(target)] && !target.Replaces():
 		return fleet.Cycle
 	}
 	return ""
 }
 
-// cycle returns the nodes that a pool's cycle has yet to replace: those that it had when the request was first seen.
-func (o *round) cycle(pool *policy.Pool, members []*fleet.Target) map[fingerprint]bool {
-	p, requested := o.pool(pool.Name), o.goal.Cycles[pool.Name]
-	if requested != p.Cycle {
-		p.Cycle, p.Due, p.Failure = requested, nil, nil
-		for _, target := range members {
-			// The counter is also a time, so that an old request does not come back to life with a lost journal.
-			if requested != 0 && target.Born.Unix() <= int64(requested) {
-				p.Due = append(p.Due, fingerprintOf(target.Name, target.UID))
+// resumeTrigger is for a node that is part of an open replacement. Only the old node of a parked one is due.
+func (o *round) resumeTrigger(r *record, target *fleet.Target) fleet.Trigger {
+	if !r.Parked || r.Old != target.Name {
+		return ""
+	}
+	// What kept it from a change in place is no reason to keep its machine.
+	target.Hold = o.obstacle(r, target)
+	if target.Replaces() {
+		return ""
+	}
+	return fleet.Unfinished
+}
+
+// dueForCycle returns the nodes that a pool's cycle has yet to replace.
+// They are those that the pool had when the request was first seen.
+func (o *round) dueForCycle(pool *policy.Pool, members []*fleet.Target) map[fingerprint]bool {
+	p := o.pool(pool.Name)
+	if request := o.goal.Cycles[pool.Name]; request.ID != p.Cycle {
+		p.Cycle = request.ID
+		p.Due = nil
+		p.Failure = nil
+		if request.ID != 0 && !request.Old {
+			for _, target := range members {
+				p.Due = append(p.Due, fingerprintOf(target))
 			}
 		}
 	}
 	if len(p.Due) == 0 {
 		return nil
 	}
-	present, due := map[fingerprint]bool{}, map[fingerprint]bool{}
+	present := map[fingerprint]bool{}
 	for _, target := range members {
-		present[fingerprintOf(target.Name, target.UID)] = true
+		present[fingerprintOf(target)] = true
 	}
 	p.Due = slices.DeleteFunc(p.Due, func(f fingerprint) bool { return !present[f] })
+	due := map[fingerprint]bool{}
 	for _, f := range p.Due {
 		due[f] = true
 	}
@@ -109,47 +133,65 @@ func (o *round) cycle(pool *policy.Pool, members []*fleet.Target) map[fingerprin
 
 // isOverdue reports whether a node has been not Ready for too long, through nobody's doing.
 func (o *round) isOverdue(target *fleet.Target) bool {
-	after, since := target.Pool.Replace.UnhealthyAfter, target.UnreadySince
-	if after == 0 || since.IsZero() || target.Spared || target.Lent || target.Failure != nil {
+	after := target.Pool.Replace.UnhealthyAfter
+	since := target.Machine.NotReadySince
+	if after == 0 || since.IsZero() || target.Machine.HeldByOthers || target.Lent || target.Failure != nil {
 		return false
 	}
 	// After an outage nodes come back one by one, and the last must have its time too.
-	if calm := o.pool(target.Pool.Name).Calm; calm.After(since) {
-		since = calm
+	if ended := o.pool(target.Pool.Name).OutageEnded; ended.After(since) {
+		since = ended
 	}
 	return o.passed(since.Add(after))
 }
 
-// storm says why no node of a pool is replaced for its health, or returns "".
-func (o *round) storm(pool *policy.Pool, members []*fleet.Target) (reason string) {
+// outage says why no node of a pool is replaced for its health, and records when that ends.
+func (o *round) outage(pool *policy.Pool, members []*fleet.Target) fleet.Reason {
 	p := o.pool(pool.Name)
 	if pool.Replace.UnhealthyAfter == 0 {
-		p.Storm, p.Calm = false, time.Time{}
-		return ""
+		p.Outage = false
+		p.OutageEnded = time.Time{}
+		return fleet.Reason{}
 	}
-	var size, unready, othersUnready int
+	message := o.tooManyUnhealthy(pool, len(o.targets)-len(members))
+	if p.Outage && message == "" {
+		p.OutageEnded = o.now
+	}
+	p.Outage = message != ""
+	if !p.Outage {
+		return fleet.Reason{}
+	}
+	return fleet.Reason{
+		Kind:    fleet.TooManyUnhealthy,
+		Message: message,
+		Remedy:  "it is replaced only once fewer are, since the fault is then unlikely to be its own",
+	}
+}
+
+// tooManyUnhealthy returns "" if there are not. outside is the number of nodes that are not in the pool.
+func (o *round) tooManyUnhealthy(pool *policy.Pool, outside int) string {
+	var size, notReady, notReadyOutside int
 	for i := range o.targets {
 		target := &o.targets[i]
-		r, down := o.involving(target.Name), !target.UnreadySince.IsZero()
-		switch {
-		case r != nil && r.New == target.Name || o.mayBeNew(target):
-		case target.Pool == pool && down:
-			size, unready = size+1, unready+1
-		case target.Pool == pool:
+		if r := o.involving(target.Name); r != nil && r.New == target.Name || o.mayBeNew(target) {
+			continue
+		}
+		if target.Pool == pool {
 			size++
-		case down:
-			othersUnready++
+		}
+		switch {
+		case target.Machine.NotReadySince.IsZero():
+		case target.Pool == pool:
+			notReady++
+		default:
+			notReadyOutside++
 		}
 	}
-	const release = "; it is replaced only once fewer are, since the fault is then unlikely to be its own"
-	if limit := pool.Replace.MaxUnhealthy.Of(size); unready > limit {
-		reason = fmt.Sprintf("it is one of %d nodes that are not Ready, and replace.maxUnhealthy is %d%s", unready, limit, release)
-	} else if othersUnready > 1 && 2*othersUnready > len(o.targets)-len(members) {
-		reason = "it is not Ready, and neither are most nodes outside its pool" + release
+	if limit := pool.Replace.MaxUnhealthy.Of(size); notReady > limit {
+		return fmt.Sprintf("it is one of %d nodes that are not Ready, and replace.maxUnhealthy is %d", notReady, limit)
 	}
-	if p.Storm && reason == "" {
-		p.Calm = o.now
+	if notReadyOutside > 1 && 2*notReadyOutside > outside {
+		return "it is not Ready, and neither are most nodes outside its pool"
 	}
-	p.Storm = reason != ""
-	return reason
+	return ""
 }

@@ -61,7 +61,7 @@ func Get(ctx context.Context, remote *render.Remote, network render.Network, lim
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stall := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the server sent nothing for %s", stallTimeout)) })
+	stall := time.AfterFunc(stallTimeout, func() { cancel(errStalled) })
 	defer stall.Stop()
 
 	response, err := request(ctx, transport, remote)
@@ -70,7 +70,7 @@ func Get(ctx context.Context, remote *render.Remote, network render.Network, lim
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+		return "", statusError(response.StatusCode)
 	}
 	return verify(remote, io.TeeReader(response.Body, watchdog{stall}), limit, w)
 }

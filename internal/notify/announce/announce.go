@@ -45,12 +45,14 @@ func Start(ctx context.Context, name string, sink Sink, log *slog.Logger) *Annou
 	return a
 }
 
-// Tell queues an event.
-func (a *Announcer) Tell(event reconciler.Event) {
-	select {
-	case a.events <- event:
-	default:
-		a.log.Warn(a.name+" was dropped: too many are waiting", "commit", event.Commit.Short())
+// Update is a subscriber of the loop. It queues the events of a snapshot.
+func (a *Announcer) Update(snapshot reconciler.Snapshot) {
+	for _, event := range snapshot.Events {
+		select {
+		case a.events <- event:
+		default:
+			a.log.Warn(a.name+" was dropped: too many are waiting", "commit", event.Commit.Short())
+		}
 	}
 }
 

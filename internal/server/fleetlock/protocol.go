@@ -13,7 +13,8 @@ import (
 
 const (
 	maxBody = 4 << 10
-	// patience is how long a request is kept waiting. A drain that takes longer goes on, and a later request gets the lock.
+	// patience is how long a request is kept waiting. A drain that
+	// takes longer goes on, and a later request gets the lock.
 	patience = 20 * time.Second
 )
 
@@ -33,10 +34,10 @@ func unavailable(why string) *problem {
 func malformed(why string) *problem { return &problem{http.StatusBadRequest, "bad_request", why} }
 
 // Routes adds the protocol's endpoints.
-func (d *Desk) Routes(mux *http.ServeMux) {
+func (q *Queue) Routes(mux *http.ServeMux) {
 	for _, operation := range []operation{lock, unlock} {
 		mux.HandleFunc("POST /v1/"+string(operation), func(w http.ResponseWriter, r *http.Request) {
-			if answer := d.serve(w, r, operation); answer != nil {
+			if answer := q.handle(w, r, operation); answer != nil {
 				w.Header().Set("Content-Type", "application/json")
 				w.WriteHeader(answer.status)
 				_ = json.NewEncoder(w).Encode(answer) // The client is gone, and will ask again.
@@ -45,22 +46,23 @@ func (d *Desk) Routes(mux *http.ServeMux) {
 	}
 }
 
-func (d *Desk) serve(w http.ResponseWriter, r *http.Request, operation operation) *problem {
+func (q *Queue) handle(w http.ResponseWriter, r *http.Request, operation operation) *problem {
 	if r.Header.Get("fleet-lock-protocol") != "true" {
 		return malformed("the header `fleet-lock-protocol: true` is missing")
 	}
 	// The client's group is passed over: its node's pool is the group.
-	var request struct {
+	var body struct {
 		Client struct {
 			ID string `json:"id"`
 		} `json:"client_params"`
 	}
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&request); err != nil || request.Client.ID == "" {
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&body)
+	if err != nil || body.Client.ID == "" {
 		return malformed("the body must be JSON with client_params.id")
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
-	return d.ask(ctx, operation, request.Client.ID)
+	return q.ask(ctx, operation, body.Client.ID)
 }
 
 // zincatiID is what Zincati calls the machine with that ID: systemd's application-specific ID. It is "" without one.
@@ -74,6 +76,7 @@ func zincatiID(machineID string) string {
 	mac.Write([]byte(application))
 	id := mac.Sum(nil)[:16]
 	// The marks of a version 4 UUID.
-	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
+	id[6] = id[6]&0x0f | 0x40
+	id[8] = id[8]&0x3f | 0x80
 	return hex.EncodeToString(id)
 }

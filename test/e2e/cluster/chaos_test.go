@@ -58,8 +58,8 @@ func TestChaos(t *testing.T) {
 
 // buildWithBudgetBug builds a simmer that lets one node too many go down.
 func buildWithBudgetBug(t *testing.T) string {
-	const sound = "p.pool.MaxUnavailable.Of(size)"
-	return testbed.BuildFaultySimmer(t, "../../../reconciler/rollout/pool.go", sound, sound+"+1")
+	const sound = "u.pool.MaxUnavailable.Of(u.size)"
+	return testbed.BuildFaultySimmer(t, "../../../reconciler/rollout/usage.go", sound, sound+"+1")
 }
 
 // campaign injects faults in rounds. Each round pushes a change, injects faults while that rolls out,

@@ -1,0 +1,165 @@
+package clusterapi
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"k8s.io/client-go/dynamic"
+
+	"github.com/simmer-gitops/simmer/internal/wait"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+)
+
+// NodeObserver looks at the Nodes of the workload cluster.
+type NodeObserver interface {
+	fleet.Observer
+	// PredictDrains says what a drain would meet, for changes that were put on the last observation's targets.
+	PredictDrains(ctx context.Context, targets []fleet.Target) error
+	// Owner names the installation.
+	Owner() string
+	Close()
+}
+
+// Observer shows Nodes together with their Machines. It writes to neither cluster.
+type Observer struct {
+	observed NodeObserver
+	options  Options
+	client   dynamic.Interface
+	// kubeconfig is what that file last held.
+	kubeconfig []byte
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	changed wait.Signal
+
+	// mirrors are by namespace, and memories by MachineDeployment.
+	mirrors  map[string]*mirror
+	memories map[string]*memory
+	// sites are those of the last observation, by the name of their whole target.
+	sites map[string]*site
+}
+
+// memory is what this process has learnt about a MachineDeployment. Losing it in a restart does no harm.
+// Only Upkeep changes it.
+type memory struct {
+	// paused is whether somebody else's pause was last seen on it, and resumedAt when one was seen to end.
+	paused    bool
+	resumedAt time.Time
+	// dropped is set once our pause was seen on it while no pool named it. From then on the user may lift that.
+	dropped bool
+	// vetted is the last check that bootstrap data can be made, and supplied the last time it was written.
+	vetted, supplied attempt
+	// trouble says why its bootstrap data could not be kept up the last time.
+	trouble string
+}
+
+// Watch returns an Observer that closes nodes when it is closed.
+func Watch(ctx context.Context, nodes NodeObserver, options Options) (*Observer, error) {
+	client, err := dynamic.NewForConfig(options.Config)
+	if err != nil {
+		return nil, err
+	}
+	o := &Observer{
+		observed: nodes,
+		options:  options,
+		client:   client,
+		changed:  wait.NewSignal(),
+		mirrors:  map[string]*mirror{},
+		memories: map[string]*memory{},
+	}
+	o.ctx, o.stop = context.WithCancel(ctx)
+	return o, nil
+}
+
+// Close stops following both clusters.
+func (o *Observer) Close() {
+	o.stop()
+	o.observed.Close()
+}
+
+// Observe shows a pool that is to be replaced as one target.
+func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
+	goal.Replaces = true
+	if err := o.reconnect(); err != nil {
+		o.options.Log.Warn("the management kubeconfig cannot be read again, so the last one stays in use",
+			"path", o.options.Kubeconfig, "error", err)
+	}
+	o.sites = map[string]*site{}
+	observation, err := o.observed.Observe(ctx, goal)
+	if err == nil {
+		err = CheckPools(goal.Repository)
+	}
+	if err != nil || goal.Repository == nil {
+		return observation, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	sites := o.readPools(ctx, goal, &observation)
+	if err := o.observed.PredictDrains(ctx, observation.Targets); err != nil {
+		return observation, err
+	}
+	for _, s := range sites {
+		o.sites[s.title()] = s
+	}
+	return withWholePools(observation, sites), nil
+}
+
+// readPools sets each pool's nodes beside their Machines, and marks them with what that means for them.
+func (o *Observer) readPools(ctx context.Context, goal fleet.Goal, observation *fleet.Observation) []*site {
+	var sites []*site
+	for _, pool := range goal.Repository.Pools {
+		nodes := inPool(observation.Targets, pool)
+		name := pool.Replace.MachineDeployment
+		if name == "" {
+			refuseAll(nodes, goal, "it takes a new machine, and the Pool names no MachineDeployment; "+
+				"set replace.machineDeployment to NAMESPACE/NAME")
+			continue
+		}
+		s, err := o.read(ctx, name)
+		if err != nil {
+			reason := fmt.Sprintf("the MachineDeployment %s cannot be used: %v", name, err)
+			observation.Warnings = append(observation.Warnings, pool.Replace.Position.FileLine()+": "+reason)
+			holdAll(nodes, goal, blocked(reason))
+			continue
+		}
+		s.judge(pool, goal, nodes)
+		s.mark()
+		sites = append(sites, s)
+	}
+	return sites
+}
+
+// withWholePools returns the observation with one target in place of the nodes of each pool that is to be replaced.
+func withWholePools(observation fleet.Observation, sites []*site) fleet.Observation {
+	var shown []fleet.Target
+	taken := map[*fleet.Target]bool{}
+	observation.Cycles = map[string]int{}
+	for _, s := range sites {
+		observation.Warnings = append(observation.Warnings, s.warnings()...)
+		observation.Replacements = append(observation.Replacements, s.replacements()...)
+		observation.Cycles[s.pool.Name] = s.record.Requested.ID
+		if whole, members := s.whole(); whole != nil {
+			shown = append(shown, *whole)
+			maps.Copy(taken, members)
+		}
+	}
+	for i := range observation.Targets {
+		if !taken[&observation.Targets[i]] {
+			shown = append(shown, observation.Targets[i])
+		}
+	}
+	observation.Targets = shown
+	return observation
+}
+
+func inPool(targets []fleet.Target, pool *policy.Pool) (nodes []*fleet.Target) {
+	for i := range targets {
+		if targets[i].Pool == pool {
+			nodes = append(nodes, &targets[i])
+		}
+	}
+	return nodes
+}

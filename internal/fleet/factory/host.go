@@ -1,0 +1,62 @@
+package factory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/fleet/host"
+	"github.com/simmer-gitops/simmer/internal/node/hostos"
+)
+
+const hostRoot = "/"
+
+func (s *Settings) host() (Kind, error) {
+	name := s.Node
+	if name == "" {
+		var err error
+		name, err = host.DefaultName(hostRoot)
+		if err != nil {
+			return Kind{}, fmt.Errorf("name this machine with --node: %w", err)
+		}
+	}
+	watch := func(ctx context.Context, c Connection) (Observer, error) {
+		options, err := s.hostOptions(name, c)
+		if err != nil {
+			return nil, err
+		}
+		return host.Watch(ctx, options), nil
+	}
+	open := func(ctx context.Context, c Connection) (Fleet, error) {
+		options, err := s.hostOptions(name, c)
+		if err != nil {
+			return nil, err
+		}
+		return host.Open(ctx, options)
+	}
+	return Kind{Traits: host.Traits(), DefaultName: name, Watch: watch, open: open}, nil
+}
+
+func (s *Settings) hostOptions(name string, c Connection) (host.Options, error) {
+	system, err := ThisMachine(c.Log)
+	options := host.Options{Root: hostRoot, System: system, Name: name, Labels: map[string]string{}, Log: c.Log}
+	for _, label := range s.Labels {
+		key, value, _ := strings.Cut(label, "=")
+		options.Labels[key] = value
+	}
+	if c.Source != nil {
+		options.Roster = host.NewRoster(c.Source, c.Branch, c.Path)
+	}
+	return options, err
+}
+
+// ThisMachine returns the System of the machine that this process runs on. Its connections end with the process.
+func ThisMachine(log *slog.Logger) (hostos.System, error) {
+	if os.Geteuid() != 0 {
+		return nil, errors.New("working on this machine needs root; to rehearse without, use --fleet sandbox:DIR")
+	}
+	return hostos.New(hostos.Options{Root: hostRoot, Log: log})
+}

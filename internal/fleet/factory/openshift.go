@@ -1,0 +1,44 @@
+package factory
+
+import (
+	"context"
+
+	"github.com/simmer-gitops/simmer/internal/fleet/kubernetes"
+	"github.com/simmer-gitops/simmer/internal/fleet/openshift"
+)
+
+func (s *Settings) openShift() Kind {
+	watch := func(_ context.Context, c Connection) (Observer, error) {
+		options, err := s.Cluster.Installation(c)
+		if err != nil {
+			return nil, err
+		}
+		return openshift.Watch(onOpenShift(options))
+	}
+	open := func(ctx context.Context, c Connection) (Fleet, error) {
+		options, err := s.Cluster.controller(c)
+		if err != nil {
+			return nil, err
+		}
+		return openshift.Open(ctx, onOpenShift(options))
+	}
+	lead := func(ctx context.Context, c Connection, run func(context.Context) error) error {
+		options, err := s.Cluster.controller(c)
+		if err != nil {
+			return err
+		}
+		return openshift.Lead(ctx, onOpenShift(options), run)
+	}
+	return Kind{
+		Traits:      openshift.Traits(),
+		DefaultName: defaultName,
+		NoLoans:     "the Machine Config Operator does all rebooting there",
+		Watch:       watch,
+		open:        open,
+		lead:        lead,
+	}
+}
+
+func onOpenShift(o kubernetes.Options) openshift.Options {
+	return openshift.Options{Config: o.Config, Namespace: o.Namespace, Name: o.Name, Pod: o.Pod, Log: o.Log}
+}

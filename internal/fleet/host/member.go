@@ -1,0 +1,101 @@
+package host
+
+import (
+	"fmt"
+
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+)
+
+// member is one host's line in the roster.
+type member struct {
+	Name     string        `json:"name"`
+	Branch   string        `json:"branch"`
+	Path     string        `json:"path"`
+	Pool     string        `json:"pool"`
+	Config   string        `json:"config,omitempty"`
+	Work     *node.Work    `json:"work,omitempty"`
+	Verified string        `json:"proved,omitempty"`
+	Failure  *node.Failure `json:"failure,omitempty"`
+	Stuck    bool          `json:"stuck,omitempty"`
+	Lent     bool          `json:"lent,omitempty"`
+	Held     bool          `json:"held,omitempty"`
+	Requests node.Requests `json:"requests,omitzero"`
+}
+
+// memberOf returns the line of this host. seen are the requests that it has seen.
+func memberOf(target *fleet.Target, seen node.Requests) member {
+	m := member{
+		Name:     target.Name,
+		Config:   target.Config,
+		Work:     target.Work,
+		Verified: target.Verified,
+		Stuck:    target.Stuck.IsSet(),
+		Held:     target.Hold.IsSet() || target.Refused(),
+		Requests: seen,
+	}
+	if target.Pool != nil {
+		m.Pool = target.Pool.Name
+	}
+	if target.Failure != nil {
+		m.Failure = new(*target.Failure)
+		// A revision allows guessing at secrets.
+		m.Failure.Revision = ""
+		m.Failure.At = m.Failure.At.UTC()
+	}
+	return m
+}
+
+// following returns the line with what carries over from the stored one.
+func (m member) following(last member) member {
+	m.Lent = last.Lent
+	// Steps are not worth a push each.
+	if last.Work != nil && m.Work != nil && last.Work.Group == m.Work.Group {
+		m.Work = last.Work
+	}
+	// A host that has left its pool keeps its slot there until it is done with that.
+	if m.Pool == "" && (m.Work != nil || m.Lent) {
+		m.Pool = last.Pool
+	}
+	return m
+}
+
+// poolIn returns the pool that another host counts in, or nil. own is this host's.
+func (m member) poolIn(repository *policy.Repository, own *policy.Pool, assessor *fleet.Assessor) *policy.Pool {
+	if pool := repository.Pool(m.Pool); pool != nil {
+		return pool
+	}
+	if pool := assessor.PoolOfFailure(&fleet.Target{Name: m.Name}, m.Failure, m.Requests); pool != nil {
+		return pool
+	}
+	// A pool that was renamed must not lose the slots that are taken in it.
+	if m.Work != nil || m.Failure != nil || m.Lent {
+		return own
+	}
+	return nil
+}
+
+// peer shows another host to the scheduler.
+func (m member) peer(pool *policy.Pool) fleet.Target {
+	const ownNote = "its own note says why"
+	target := fleet.NewTarget(m.Name, pool)
+	target.Peer = &fleet.Peer{
+		Description: fmt.Sprintf("the host %s (if it is gone for good: `simmer forget --host %[1]s`)", m.Name),
+	}
+	target.State = fleet.State{Config: m.Config, Work: m.Work, Verified: m.Verified, Failure: m.Failure}
+	if m.Work == nil && (m.Config != target.Desired.ID || m.Failure != nil) {
+		// Only the host itself knows what its change is.
+		target.Change = &fleet.Change{}
+	}
+	if m.Lent {
+		target.MarkLent()
+	}
+	if m.Held {
+		target.Hold = fleet.Reason{Kind: fleet.OwnedByOthers, Message: ownNote}
+	}
+	if m.Stuck {
+		target.Stuck = fleet.Reason{Kind: fleet.Degraded, Message: ownNote}
+	}
+	return target
+}

@@ -1,0 +1,145 @@
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+)
+
+// PredictDrains does for changes that were put on the last observation's targets what Observe did for its own.
+func (o *Observer) PredictDrains(ctx context.Context, targets []fleet.Target) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for i := range targets {
+		target := &targets[i]
+		if n := o.last.seen.nodes[target.Name]; n != nil && n.held && needsDrain(target) {
+			target.Hold = heldByAnnotation(n)
+		}
+	}
+	return o.last.predictDrains(ctx, targets)
+}
+
+func needsDrain(target *fleet.Target) bool {
+	return target.Change != nil && drains(target.Change.Level)
+}
+
+func (v *view) isDraining(target *fleet.Target) bool {
+	return target.Claim != nil && v.situation(target.Name).claim() != nil
+}
+
+// predictDrains says what each drain meets or would meet, and holds the nodes that are better not cordoned.
+func (v *view) predictDrains(ctx context.Context, targets []fleet.Target) error {
+	defer v.honourKured(targets, time.Now())
+	var concerned []*fleet.Target
+	for i := range targets {
+		if target := &targets[i]; needsDrain(target) || v.isDraining(target) {
+			concerned = append(concerned, target)
+		}
+	}
+	v.workloads.matter.Store(len(concerned) > 0)
+	if len(concerned) == 0 {
+		return nil
+	}
+	if err := v.followWorkloads(ctx); err != nil {
+		return err
+	}
+	room := sync.OnceValue(func() capacity { return v.capacity(v.seen) })
+	var crowded fleet.Reason
+	for _, target := range concerned {
+		s := v.situation(target.Name)
+		if v.isDraining(target) {
+			v.describeDrain(s, target)
+			continue
+		}
+		v.predictDrain(s, target, room)
+		if !crowded.IsSet() {
+			crowded = v.crowdedBy(s)
+		}
+	}
+	for _, target := range concerned {
+		if target.Claim == nil {
+			target.Hold = cmp.Or(target.Hold, crowded)
+		}
+	}
+	return nil
+}
+
+// predictDrain is for a drain that has not begun.
+func (v *view) predictDrain(s situation, target *fleet.Target, room func() capacity) {
+	pods := v.workloads.on(target.Name)
+	left := v.survey(s.node, withSettings(nodeconfig.Claim{}, target.Pool), pods)
+	target.Evictions = left.evictions()
+	switch blocked := s.blocked(); {
+	case target.Hold.IsSet():
+	case left.never() != "":
+		target.Hold = fleet.Reason{Kind: fleet.DrainBlocked, Message: "it cannot be drained: " + left.never()}
+	case blocked != nil && v.isFor(blocked, target) && stillBlocked(s, left, room(), pods):
+		target.Hold = fleet.Reason{
+			Kind:    fleet.DrainBlocked,
+			Message: blocked.Reason,
+			Remedy: fmt.Sprintf("it is tried again when there is room, at %s, or on `simmer retry --pool %s`",
+				stamp(blocked.RetryAt), target.Pool.Name),
+		}
+	}
+}
+
+// crowdedBy holds all drains if one of this node has timed out, and a pod that it evicted has yet to find room.
+func (v *view) crowdedBy(s situation) fleet.Reason {
+	if s.blocked() == nil {
+		return fleet.Reason{}
+	}
+	pending := stranded(s.blocked(), v.workloads.on(""))
+	if pending == nil {
+		return fleet.Reason{}
+	}
+	return fleet.Reason{
+		Kind: fleet.DrainBlocked,
+		Message: fmt.Sprintf("the drain of %s timed out, and no other starts while the pod %s is Pending",
+			s.node.Name, pending),
+		Remedy: "make room for it",
+	}
+}
+
+// blocked returns the record of the node's last drain, if that timed out.
+func (s situation) blocked() *nodeconfig.Blocked {
+	if s.object == nil {
+		return nil
+	}
+	return s.object.Spec.Blocked
+}
+
+// describeDrain says what a drain that has begun is waiting for.
+func (v *view) describeDrain(s situation, target *fleet.Target) {
+	claim := s.claim()
+	left := v.survey(s.node, claim, v.workloads.on(target.Name))
+	target.Evictions = left.evictions()
+	switch {
+	case !claim.Cordoned && !s.retiring():
+		target.Claim.Waiting = "its agent is fetching the config"
+	case len(left) > 0 && !claim.Drained:
+		_, target.Claim.Waiting = left.obstacle(v.refusal(target.Name))
+	}
+}
+
+// isFor reports whether the drain that timed out was for the config that is still desired, with no retry since.
+func (v *view) isFor(blocked *nodeconfig.Blocked, target *fleet.Target) bool {
+	retried := v.goal.Requests != nil && v.goal.Requests[target.Pool.Name].Retry != blocked.Retry
+	return target.Desired.Is(blocked.Config) && !retried
+}
+
+// withSettings returns a claim that drains as the pool says.
+func withSettings(claim nodeconfig.Claim, pool *policy.Pool) *nodeconfig.Claim {
+	claim.DeleteEmptyDirData = pool.Drain.DeleteEmptyDirData
+	claim.Force = pool.Drain.Force
+	claim.Deadline = time.Time{}
+	if pool.Drain.Timeout > 0 {
+		claim.Deadline = claim.Since.Add(pool.Drain.Timeout)
+	}
+	return &claim
+}

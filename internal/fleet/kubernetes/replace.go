@@ -1,0 +1,66 @@
+package kubernetes
+
+import (
+	"bytes"
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+)
+
+// Vacate claims a node for its change, or else reports whether the API server shows it cordoned and drained.
+func (f *Fleet) Vacate(ctx context.Context, assignment fleet.Assignment) (empty bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	switch s := f.last.situation(assignment.Target.Name); {
+	case s.node == nil || s.object == nil:
+		return false, fleet.ErrStale
+	case s.claim() == nil:
+		return false, f.Start(ctx, assignment)
+	default:
+		err := f.recheck(ctx, s, assignment.Target)
+		return err == nil, err
+	}
+}
+
+// Forget deletes the Node of a machine that is gone.
+func (f *Fleet) Forget(ctx context.Context, target fleet.Target) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	s := f.last.situation(target.Name)
+	if s.node == nil {
+		return nil
+	}
+	// A NodeConfig that outlives its Node could pass for the evidence of a loss.
+	if s.object != nil {
+		if err := f.deleteNodeConfig(ctx, s.object); err != nil {
+			return staleOnConflict(err)
+		}
+	}
+	err := f.core.CoreV1().Nodes().Delete(ctx, target.Name, *metav1.NewPreconditionDeleteOptions(string(s.node.UID)))
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return staleOnConflict(err)
+}
+
+// Journal returns what SaveJournal last stored, as of the last observation or later.
+func (o *Observer) Journal(context.Context) ([]byte, error) {
+	l := o.ledger()
+	return l.Replacements, l.unreadable
+}
+
+// SaveJournal stores compact JSON in the ledger, unless that holds something other than last.
+func (f *Fleet) SaveJournal(ctx context.Context, last, next []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return f.amend(ctx, func(l *ledger) error {
+		if !bytes.Equal(l.Replacements, last) {
+			return fleet.ErrStale
+		}
+		l.Replacements = next
+		return nil
+	})
+}

@@ -1,0 +1,158 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/fleet/local"
+	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/node/worker"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+)
+
+// Observer reads the nodes in one folder. It takes no lock.
+type Observer struct {
+	dir     string
+	log     *slog.Logger
+	workers *worker.Group
+	// nodes are the folders that the last observation found, by name.
+	nodes map[string]*sandboxNode
+	// removed are the locked nodes that it no longer found.
+	removed []*sandboxNode
+	halts   haltRecords
+}
+
+// sandboxNode is the folder of one node.
+type sandboxNode struct {
+	dir string
+	// uid tells the folder from a later one of the same name.
+	uid    string
+	worker *worker.Worker
+	// lock is nil unless a Fleet has taken charge of the node.
+	lock io.Closer
+}
+
+func (n *sandboxNode) release() {
+	n.worker.Stop()
+	if n.lock != nil {
+		n.lock.Close()
+	}
+}
+
+// Watch returns an Observer. It does no I/O.
+func Watch(ctx context.Context, dir string, log *slog.Logger) *Observer {
+	return &Observer{dir: dir, log: log, workers: worker.NewGroup(ctx), nodes: map[string]*sandboxNode{}}
+}
+
+// Close stops any work, and unlocks the nodes.
+func (o *Observer) Close() {
+	o.workers.Close()
+	for _, n := range slices.AppendSeq(o.removed, maps.Values(o.nodes)) {
+		n.release()
+	}
+}
+
+// Observe reads every node.
+func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
+	var observation fleet.Observation
+	o.halts = haltRecords{}
+	names, err := o.scan()
+	if err != nil {
+		return observation, err
+	}
+	assessor := fleet.NewAssessor(Traits(), goal)
+	var halts []halt
+	for _, name := range names {
+		n := o.nodes[name]
+		labels, err := readLabels(filepath.Join(n.dir, "node.yaml"))
+		if err != nil {
+			return observation, err
+		}
+		target := assessor.Place(name, labels)
+		target.Machine.UID = n.uid
+		seen := local.Observe(ctx, n.worker, assessor, &target)
+		if possible, found := haltOf(&target, seen, goal); found {
+			halts = append(halts, possible)
+		}
+		n.observeMarkers(&target)
+		observation.Targets = append(observation.Targets, target)
+	}
+	observation.Pins = assessor.Pins()
+	if ctx.Err() != nil || goal.Repository == nil {
+		return observation, ctx.Err()
+	}
+	observation.Absent, err = o.observeDeleted(assessor, halts)
+	return observation, err
+}
+
+// observeMarkers reads the files that say that a node is not Ready, or that its slot is lent.
+func (n *sandboxNode) observeMarkers(target *fleet.Target) {
+	if info, err := os.Stat(filepath.Join(n.dir, "down")); err == nil {
+		target.Down = fleet.Reason{Kind: fleet.NotReady, Message: "not Ready", Since: info.ModTime()}
+		target.Machine.NotReadySince = info.ModTime()
+	}
+	if _, err := os.Stat(filepath.Join(n.dir, loanFile)); err == nil {
+		target.MarkLent()
+	}
+}
+
+// scan brings the list of nodes up to date, and returns their names in order.
+func (o *Observer) scan() ([]string, error) {
+	entries, err := os.ReadDir(o.dir)
+	if err != nil {
+		return nil, fmt.Errorf("a sandbox is a folder that holds a folder for each node (mkdir -p %s): %w",
+			filepath.Join(o.dir, "node1"), err)
+	}
+	var names []string
+	found := map[string]*sandboxNode{}
+	for _, entry := range entries {
+		name := entry.Name()
+		if !entry.IsDir() || strings.HasPrefix(name, ".") {
+			continue
+		}
+		n, err := o.node(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+		found[name] = n
+	}
+	for name, n := range o.nodes {
+		if found[name] != n && n.lock != nil {
+			o.removed = append(o.removed, n)
+		}
+	}
+	o.nodes = found
+	return names, nil
+}
+
+// node returns the known node of that name, unless a new folder has taken its place.
+func (o *Observer) node(name string) (*sandboxNode, error) {
+	dir := filepath.Join(o.dir, name)
+	uid, err := uidOf(dir)
+	if err != nil {
+		return nil, err
+	}
+	if known := o.nodes[name]; known != nil && known.uid == uid {
+		return known, nil
+	}
+	w := o.workers.NewWorker(machine.Options{
+		Root:   filepath.Join(dir, "root"),
+		Node:   name,
+		System: machine.Simulated(dir),
+		Log:    o.log.With("node", name),
+	})
+	return &sandboxNode{dir: dir, uid: uid, worker: w}, nil
+}

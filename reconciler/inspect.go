@@ -1,0 +1,48 @@
+package reconciler
+
+import (
+	"context"
+	"time"
+
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/reconciler/rollout"
+)
+
+// Inspect says how each node of a fleet stands against the watched branch, as the loop would see it. It changes
+// nothing, and pins no file. The snapshot has no Status, since that is the loop's to tell: its note has it.
+func Inspect(ctx context.Context, options Options, nodes fleet.Observer) (Snapshot, error) {
+	view := (&watcher{options: options, nodes: nodes}).fetch(ctx)
+	if view.trouble != nil {
+		return Snapshot{}, view.trouble
+	}
+	observation, err := nodes.Observe(ctx, view.goal)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	progress := plan.Progress{Observation: observation}
+	if !view.faults.HasErrors() {
+		progress = view.progress(observation, nil, time.Now())
+	}
+	// Only the loop starts nodes.
+	next := fleet.Reason{Kind: rollout.OtherNodeFirst, Message: "it is next, if the loop runs and its note shows no fault"}
+	for _, start := range progress.Step.Starts {
+		progress.Step.Waits[start.Target] = rollout.Wait{Cause: rollout.Turn, Reason: next}
+	}
+	progress.Step.Starts = nil
+	return Snapshot{Commit: view.commit, Nodes: progress.Nodes(), Replacements: progress.Replacements()}, nil
+}
+
+// InspectFleet is Inspect without a repository. It shows only what the nodes say of themselves.
+func InspectFleet(ctx context.Context, nodes fleet.Observer) (Snapshot, error) {
+	observation, err := nodes.Observe(ctx, fleet.Goal{WithoutSecrets: true})
+	progress := plan.Progress{Observation: observation}
+	return Snapshot{Nodes: progress.Nodes(), Replacements: progress.Replacements()}, err
+}
+
+// Watched loads the head of the watched branch as the loop would, and gives the goal to observe the
+// nodes with. If the commit does not load, the head has no Repository, and its Warnings hold the errors too.
+func Watched(ctx context.Context, options Options, nodes fleet.Observer) (plan.Head, fleet.Goal, error) {
+	view := (&watcher{options: options, nodes: nodes}).fetch(ctx)
+	return view.head(time.Now()), view.goal, view.trouble
+}

@@ -1,0 +1,145 @@
+package reconciler
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync/atomic"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/credentials/secrets"
+	"github.com/simmer-gitops/simmer/internal/load/download"
+	"github.com/simmer-gitops/simmer/internal/text/redact"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
+	"github.com/simmer-gitops/simmer/sources"
+)
+
+// loaded is a commit as policy read it.
+type loaded struct {
+	commit sources.Commit
+	// repository is nil if there is an error among the faults, or trouble.
+	repository *policy.Repository
+	faults     diag.List
+	// trouble and waitsForDownload are as in view.
+	trouble          error
+	waitsForDownload bool
+	// secrets are the values that were read; nil for one that could not be.
+	secrets map[string][]byte
+	// untrusted is set if its signature was refused, which new keys can change.
+	untrusted bool
+}
+
+// isLoaded reports whether loading a commit would give the same result as the last time.
+func (w *watcher) isLoaded(ctx context.Context, head sources.Commit) bool {
+	last := w.last
+	switch {
+	case head != last.commit || last.untrusted || w.secretsChanged():
+		return false
+	case last.trouble != nil && !last.waitsForDownload:
+		return false
+	case w.downloads != nil && w.downloads.haveNews():
+		return false
+	}
+	return w.verify(ctx, head) == nil
+}
+
+func (w *watcher) readsSecrets() bool { return w.downloads != nil || w.options.SecretsDir != "" }
+
+func (w *watcher) secretsChanged() bool {
+	for name, known := range w.last.secrets {
+		if value, _ := secrets.Dir(w.options.SecretsDir).Read(name); !bytes.Equal(value, known) {
+			return true
+		}
+	}
+	return false
+}
+
+// verify reads the trusted keys again, so it can refuse a commit that passed before.
+func (w *watcher) verify(ctx context.Context, commit sources.Commit) error {
+	if w.options.VerifyKeys == "" || commit == "" {
+		return nil
+	}
+	return w.options.Source.Verify(ctx, w.options.Name, commit, w.options.VerifyKeys)
+}
+
+// load reads the head of a branch. It returns an error only if the remote cannot be read.
+func (w *watcher) load(ctx context.Context, branch string) (loaded, error) {
+	snapshot, err := w.options.Source.Snapshot(ctx, branch, w.options.Path)
+	if err != nil && snapshot.Commit == "" {
+		return loaded{}, err
+	}
+	result := loaded{commit: snapshot.Commit, secrets: map[string][]byte{}}
+	if refusal := w.verify(ctx, snapshot.Commit); errors.Is(refusal, sources.ErrUntrusted) {
+		err = refusal
+		result.untrusted = true
+	} else if refusal != nil {
+		return loaded{}, refusal
+	}
+	if w.downloads != nil {
+		w.downloads.begin(snapshot.Commit != w.last.commit || w.secretsChanged())
+	}
+	if err != nil {
+		result.faults.Errorf(diag.Position{}, "%v", err)
+		return result, nil
+	}
+	if snapshot.RewrittenFrom != "" {
+		w.options.Log.Warn("the branch was force-pushed; following its new head",
+			"branch", branch, "was", snapshot.RewrittenFrom.Short(), "now", snapshot.Commit.Short())
+	}
+	w.loadTree(ctx, snapshot.Tree, &result)
+	if result.repository != nil {
+		w.pin(ctx, &result)
+	}
+	if result.faults.HasErrors() {
+		result.trouble = nil
+	}
+	if result.faults.HasErrors() || result.trouble != nil {
+		result.repository = nil
+	}
+	return result, ctx.Err()
+}
+
+func (w *watcher) loadTree(ctx context.Context, tree fs.FS, result *loaded) {
+	// Configs are compiled in parallel.
+	var unavailable atomic.Pointer[error]
+	options := policy.Options{Fetch: download.Bytes}
+	if w.downloads != nil {
+		options.Fetch = func(ctx context.Context, remote *render.Remote, network render.Network, limit int64) ([]byte, error) {
+			data, err := w.downloads.contents(ctx, remote, network, limit)
+			if mayPass(err) {
+				unavailable.CompareAndSwap(nil, &err)
+			}
+			return data, err
+		}
+	}
+	if w.readsSecrets() {
+		options.Secret = func(name string) ([]byte, error) {
+			value, err := secrets.Dir(w.options.SecretsDir).Read(name)
+			result.secrets[name] = value
+			return value, err
+		}
+	}
+	result.repository, result.faults = policy.Load(ctx, tree, options)
+	if err := unavailable.Load(); err != nil {
+		// The faults may all follow from the config that is missing.
+		result.faults = nil
+		result.repository = nil
+		result.waitFor(fmt.Errorf("downloading a config that another merges: %w", *err))
+	}
+}
+
+// waitFor keeps the first download that the commit has to wait for.
+func (l *loaded) waitFor(err error) {
+	var values []string
+	for _, value := range l.secrets {
+		values = append(values, string(value))
+	}
+	// The error can name a host that a secret is part of.
+	err = redact.Error(err, func(message string) string { return redact.Values(message, values) })
+	l.trouble = cmp.Or(l.trouble, err)
+	l.waitsForDownload = true
+}

@@ -1,0 +1,91 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+)
+
+// maxAttention is how many nodes a note names, which keeps it short.
+const maxAttention = 50
+
+// pools counts the nodes of each pool.
+func (p Progress) pools(nodes []NodeStatus) []PoolStatus {
+	pending := pendingByPool(p.Observation)
+	var pools []PoolStatus
+	for _, pool := range p.Repository.Pools {
+		pools = append(pools, PoolStatus{Name: pool.Name, Config: pool.Config.ID, PendingFrom: pending[pool.Name]})
+	}
+	byName := map[string]*PoolStatus{}
+	for i := range pools {
+		byName[pools[i].Name] = &pools[i]
+	}
+	for _, planned := range p.Plan.Pools {
+		if planned.Disruption != disruption.LevelUnchanged {
+			byName[planned.Name].Pending = planned.Disruption
+		}
+	}
+	for _, replacement := range p.Replacements() {
+		if pool := byName[replacement.Pool]; pool != nil {
+			replacement.Pool = ""
+			pool.Replacements = append(pool.Replacements, replacement)
+		}
+	}
+	var attention []NodeStatus
+	for _, node := range nodes {
+		if pool := byName[node.Pool]; pool != nil && !node.joining {
+			pool.count(node)
+			attention = append(attention, attentionFor(node)...)
+		}
+	}
+	urgency := []NodeState{NodeFailed, NodeLent, NodeHeld, NodeDrifted}
+	slices.SortStableFunc(attention, func(a, b NodeStatus) int {
+		return slices.Index(urgency, a.State) - slices.Index(urgency, b.State)
+	})
+	for _, node := range attention[:min(len(attention), maxAttention)] {
+		pool := byName[node.Pool]
+		pool.Attention = append(pool.Attention, node)
+	}
+	return pools
+}
+
+func (p *PoolStatus) count(node NodeStatus) {
+	p.Nodes++
+	switch node.State {
+	case NodeFailed:
+		p.Failed++
+	case NodeUpdating:
+		p.Updating++
+	case NodeHeld:
+		p.Held++
+	case NodeWaiting:
+		p.Waiting++
+	default:
+		p.Updated++
+	}
+	if node.lent {
+		p.Lent++
+	}
+	if node.drift != "" {
+		p.Drifted++
+	}
+}
+
+// attentionFor gives a line for each thing about a node that a person may have to see to.
+func attentionFor(node NodeStatus) []NodeStatus {
+	var lines []NodeStatus
+	add := func(state NodeState, reason string) {
+		lines = append(lines, NodeStatus{Node: node.Node, Pool: node.Pool, State: state, Reason: reason})
+	}
+	if node.State == NodeFailed || node.State == NodeHeld {
+		add(node.State, node.Reason)
+	}
+	if node.lent {
+		add(NodeLent, fleet.OnLoan().String())
+	}
+	if node.drift != "" {
+		add(NodeDrifted, node.drift)
+	}
+	return lines
+}

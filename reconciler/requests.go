@@ -1,0 +1,54 @@
+package reconciler
+
+import (
+	"maps"
+
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/sources/requests"
+)
+
+// nodeRequests returns the counters that nodes keep track of.
+func nodeRequests(counters requests.Counters) map[string]node.Requests {
+	byPool := map[string]node.Requests{}
+	for pool, counter := range counters {
+		byPool[pool] = node.Requests{Retry: counter.Retry, Repair: counter.Repair}
+	}
+	return byPool
+}
+
+// cycleRequests tells the requests that have arrived under this reconciler's eyes from the others.
+// That takes the place of comparing the time of a request with the age of a node, which are by different clocks.
+func (w *watcher) cycleRequests(counters requests.Counters) map[string]fleet.CycleRequest {
+	cycles := map[string]fleet.CycleRequest{}
+	for pool, counter := range counters {
+		if w.inheritsCycles && counter.Cycle != 0 {
+			w.noteCycles(map[string]int{pool: counter.Cycle})
+			w.warnOfInheritedCycle(pool)
+		}
+		cycles[pool] = fleet.CycleRequest{ID: counter.Cycle, Old: counter.Cycle == w.oldCycles[pool]}
+	}
+	w.inheritsCycles = false
+	return cycles
+}
+
+func (w *watcher) warnOfInheritedCycle(pool string) {
+	if w.downloads != nil {
+		w.options.Log.Warn("a request to cycle is older than this reconciler's notes, and goes on only if it has begun; "+
+			"to replace the nodes, run `simmer cycle` again", "pool", pool)
+	}
+}
+
+// noteCycles marks requests as old.
+func (w *watcher) noteCycles(recorded map[string]int) {
+	for pool, id := range recorded {
+		if id == 0 || w.oldCycles[pool] == id {
+			continue
+		}
+		// Snapshots that have been published share the old map.
+		updated := map[string]int{}
+		maps.Copy(updated, w.oldCycles)
+		updated[pool] = id
+		w.oldCycles = updated
+	}
+}

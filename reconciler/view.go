@@ -1,0 +1,182 @@
+package reconciler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/overview"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/reconciler/rollout"
+	"github.com/simmer-gitops/simmer/sources"
+	"github.com/simmer-gitops/simmer/sources/requests"
+)
+
+// view is what one fetch found.
+type view struct {
+	branch string
+	commit sources.Commit
+	// faults are those of the commit. With an error among them the goal has no repository.
+	faults diag.List
+	goal   fleet.Goal
+	gates  rollout.Gates
+
+	// trouble is set if the goal has no repository for a cause that is not the commit's.
+	trouble error
+	// offline is set if that is because the remote could not be read. Nothing else is known then.
+	offline bool
+	// waitsForDownload is set if it is because of a file that the commit names.
+	waitsForDownload bool
+}
+
+// head is the view's commit as a plan made at that time sees it.
+func (v view) head(now time.Time) plan.Head {
+	v.gates.Now = now
+	return plan.Head{Commit: string(v.commit), Repository: v.goal.Repository, Warnings: v.faults, Gates: v.gates}
+}
+
+// progress is the pure part of a step.
+func (v view) progress(observation fleet.Observation, loans rollout.LoanRequests, now time.Time) plan.Progress {
+	head := v.head(now)
+	return plan.Progress{
+		Repository:  head.Repository,
+		Observation: observation,
+		Gates:       head.Gates,
+		Plan:        plan.ForFleet(head, observation),
+		Step:        rollout.Next(head.Repository, observation, head.Gates, loans),
+	}
+}
+
+// watcher follows the watched branch, and turns what the remote holds into views.
+type watcher struct {
+	options Options
+	nodes   fleet.Observer
+	// downloads is nil for a command that only looks, which pins no file and may lack the secrets.
+	downloads *downloads
+
+	// recalled is the last note of an earlier process. It is nil until the remote has been read.
+	recalled *note
+	// followed is the default branch, as it was last found.
+	followed string
+	// known are the pools that this reconciler has had, and oldCycles the requests to cycle
+	// that are no longer new to it. Its notes keep both across restarts.
+	known     policy.KnownPools
+	oldCycles map[string]int
+	// inheritsCycles is set until the requests have been read, if no note says which of them are new.
+	inheritsCycles bool
+
+	last loaded
+}
+
+func (w *watcher) fetch(ctx context.Context) view {
+	fetched, err := w.read(ctx)
+	if err != nil {
+		return view{trouble: err, offline: true}
+	}
+	return fetched
+}
+
+// read returns an error only if the remote cannot be read.
+func (w *watcher) read(ctx context.Context) (view, error) {
+	branch, err := w.refresh(ctx)
+	if err != nil {
+		return view{}, err
+	}
+	result := view{branch: branch, commit: w.last.commit, faults: w.last.faults}
+	result.gates, err = w.gates(ctx)
+	if err != nil {
+		return view{}, err
+	}
+	counters, err := requests.Read(ctx, w.options.Source)
+	if errors.Is(err, requests.ErrUnreadable) {
+		result.faults = slices.Clone(result.faults)
+		result.faults.Errorf(diag.Position{}, "%v", err)
+		return result, nil
+	}
+	if err != nil {
+		return view{}, err
+	}
+	result.trouble = w.last.trouble
+	result.waitsForDownload = w.last.waitsForDownload
+	result.goal = fleet.Goal{
+		Repository:     w.last.repository,
+		Requests:       nodeRequests(counters),
+		Cycles:         w.cycleRequests(counters),
+		Adopt:          w.options.Adopt,
+		WithoutSecrets: !w.readsSecrets(),
+	}
+	return result, nil
+}
+
+// refresh looks at the remote, and loads the head of the watched branch if that could give another result than before.
+func (w *watcher) refresh(ctx context.Context) (branch string, err error) {
+	refs, err := w.options.Source.Look(ctx)
+	if err != nil {
+		return "", err
+	}
+	if err := w.recall(ctx); err != nil {
+		return "", err
+	}
+	branch, err = w.branch(refs)
+	if err != nil {
+		return "", err
+	}
+	if head, found := refs.Branch(branch); found && w.isLoaded(ctx, head) {
+		return branch, nil
+	}
+	last, err := w.load(ctx, branch)
+	if err != nil {
+		return "", err
+	}
+	w.last = last
+	w.known = w.known.With(last.repository)
+	return branch, nil
+}
+
+// recall reads, once, what the reconciler knew before this process. A note that cannot be parsed counts as empty.
+func (w *watcher) recall(ctx context.Context) error {
+	if w.recalled != nil {
+		return nil
+	}
+	notes, err := w.options.Source.Notes(ctx, w.options.Name)
+	if err != nil {
+		return err
+	}
+	status, _ := overview.Status(notes, notes.Latest)
+	w.recalled = &note{notes.Latest, status}
+	w.followed = status.Branch
+	w.known = status.KnownPools
+	w.oldCycles = status.Cycles
+	// Any note that names its pools also names the requests that it has seen.
+	w.inheritsCycles = len(status.KnownPools) == 0
+	return nil
+}
+
+// branch is the watched branch. A default that moves to another branch is not
+// followed while the one in the last note exists: nobody pushed that to the nodes.
+func (w *watcher) branch(refs sources.Refs) (string, error) {
+	if w.options.Branch != "" {
+		return w.options.Branch, nil
+	}
+	branch := refs.DefaultBranch()
+	if _, exists := refs.Branch(w.followed); exists && w.followed != branch {
+		return "", fmt.Errorf("the remote's default branch is %s, and %s was followed until now; say which with --branch",
+			branch, w.followed)
+	}
+	w.followed = branch
+	return branch, nil
+}
+
+func (w *watcher) gates(ctx context.Context) (rollout.Gates, error) {
+	gates := rollout.Gates{Paused: map[string]fleet.Reason{}, RequireApproval: w.options.RequireApproval, Known: w.known}
+	pauses, err := w.options.Source.Pauses(ctx, w.options.PausedBranch)
+	for _, pause := range pauses {
+		gates.Paused[pause.Pool] = plan.PauseOf(pause).Hold()
+	}
+	return gates, err
+}
