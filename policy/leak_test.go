@@ -9,12 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/test/testbed"
 	"github.com/simmer-gitops/simmer/test/testbed/marked"
 )
 
 // Faults go into notes, comments and logs, so none may repeat what a config holds.
 func TestFaultsOfBrokenConfigsQuoteNoContents(t *testing.T) {
-	const seeds = 600
+	seeds := testbed.Rounds(600, 200)
 	broken := 0
 	for seed := range uint64(seeds) {
 		g := marked.New(seed)

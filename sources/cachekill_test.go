@@ -10,6 +10,8 @@ import (
 	"github.com/go-git/go-billy/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/test/testbed"
 )
 
 var errKilled = errors.New("killed")
@@ -37,6 +39,7 @@ func (k *killedFS) Remove(name string) error {
 }
 
 func TestReadOnlyRefsSurviveAKillAtAnyStep(t *testing.T) {
+	testbed.SkipInShort(t, "hundreds of copies of a cache")
 	t.Parallel()
 	// With the fetch, these leave the cache one pack short of a merge.
 	const notes = maxSmallPacks - 1

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/simmer-gitops/simmer/test/testbed"
 	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 )
 
@@ -34,6 +35,7 @@ func packBytes(t testing.TB, r *Repository) (total int64) {
 }
 
 func TestForcePushesLeaveNoGarbage(t *testing.T) {
+	testbed.SkipInShort(t, "many large pushes")
 	t.Parallel()
 	const size = 400 << 10
 	b, dir := newBed(t), t.TempDir()

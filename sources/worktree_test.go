@@ -16,6 +16,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/test/testbed"
 )
 
 // workbench is a clone whose git, like the code under test, has the test's own home folder.
@@ -217,7 +219,7 @@ func TestRandomCheckoutsAgreeWithGit(t *testing.T) {
 			`git update-index --split-index`, `git add NAME || true`,
 		},
 	}
-	for seed := range uint64(12) {
+	for seed := range uint64(testbed.Rounds(12, 3)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			var script []string

@@ -40,6 +40,7 @@ func unpack(t *testing.T, archive io.Reader) string {
 }
 
 func TestImage(t *testing.T) {
+	testbed.SkipInShort(t, "an image of the whole program")
 	if runtime.GOOS != "linux" {
 		testbed.Unavailable(t, "the image needs a Linux binary")
 	}

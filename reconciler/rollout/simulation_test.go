@@ -13,6 +13,7 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/reconciler/rollout"
 	"github.com/simmer-gitops/simmer/render"
+	"github.com/simmer-gitops/simmer/test/testbed"
 )
 
 // machine is what is true of a simulated node, whatever the scheduler thinks.
@@ -220,7 +221,7 @@ func (s *simulation) run() error {
 }
 
 func TestSimulatedRolloutsKeepEveryRule(t *testing.T) {
-	const seeds = 3000
+	seeds := testbed.Rounds(3000, 500)
 	starts := 0
 	for seed := range uint64(seeds) {
 		s := newSimulation(seed)

@@ -10,10 +10,12 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/test/testbed"
 	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
 func TestGatePlansTheMergeOfABranchThatIsBehind(t *testing.T) {
+	testbed.SkipInShort(t, "many runs of Simmer")
 	const gap = "\n# Lines apart\n# merge\n# cleanly.\n"
 	quiet := driver.Rule("/etc/x", "{type: None}")
 	pools := func(a, b string) string {

@@ -71,6 +71,7 @@ func (s *sandbox) moveToSubmodule(folder string) {
 }
 
 func TestASubmoduleThatAConfigReachesIsRefused(t *testing.T) {
+	testbed.SkipInShort(t, "many runs of Simmer")
 	t.Parallel()
 	base := files{"a.bu": driver.FCOS("/etc/a", "a"), "data/b.bu": driver.FCOS("/etc/b", "b"), "data/tool.bin": "tool"}
 	onlyA := driver.Pool("p", "configs: [a.bu]")
@@ -113,6 +114,7 @@ func TestANestedRepositoryIsASubmodule(t *testing.T) {
 }
 
 func TestASubmoduleThatNothingReachesIsNoFault(t *testing.T) {
+	testbed.SkipInShort(t, "many runs of Simmer")
 	t.Parallel()
 	for name, more := range map[string]files{
 		"beside the globs": {"pools.yaml": driver.Pool("p", "configs: ['*.bu']")},
@@ -143,6 +145,7 @@ func (s *sandbox) useFilter(name, stored, checkedOut string) {
 }
 
 func TestAFilteredFileIsRefused(t *testing.T) {
+	testbed.SkipInShort(t, "many runs of Simmer")
 	t.Parallel()
 	pools := driver.Pool("p", "configs: [a.bu]")
 	for name, c := range map[string]struct{ config, file, filter, stored, cause string }{
@@ -198,6 +201,7 @@ func (s *sandbox) clone(more ...string) string {
 }
 
 func TestEveryKindOfCloneIsReadAsItsCommit(t *testing.T) {
+	testbed.SkipInShort(t, "many runs of Simmer")
 	t.Parallel()
 	for name, c := range map[string]struct {
 		attributes string
@@ -282,6 +286,7 @@ func TestASHA256CheckoutNamesItsCause(t *testing.T) {
 }
 
 func TestAllSayThatGitIgnoresAFile(t *testing.T) {
+	testbed.SkipInShort(t, "many runs of Simmer")
 	t.Parallel()
 	for name, more := range map[string]files{
 		"local":         {"a.bu": usesTool, ".gitignore": "*.bin\n"},

@@ -9,10 +9,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/test/testbed"
 	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
 func TestNodesOfADeletedPoolAreHeld(t *testing.T) {
+	testbed.SkipInShort(t, "many runs of Simmer")
 	for _, name := range []string{"edge", "default"} {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t, "n1")
@@ -68,6 +70,7 @@ func TestNoteNamesNodesThatLeftEveryPool(t *testing.T) {
 }
 
 func TestPauseFollowsItsNodes(t *testing.T) {
+	testbed.SkipInShort(t, "many runs of Simmer")
 	for name, pools := range map[string]string{
 		"renamed": driver.Pool("c", "configs: [a.bu]", "nodes: [n1, n2]") + driver.Pool("b", "configs: [b.bu]", "nodes: [n3]"),
 		"moved":   poolsAB("nodes: [n2]", "nodes: [n1, n3]"),
@@ -112,6 +115,7 @@ func TestApprovalCoversOnlyWhatWasShown(t *testing.T) {
 }
 
 func TestHaltOutlastsItsNodeAndItsPoolsName(t *testing.T) {
+	testbed.SkipInShort(t, "many runs of Simmer")
 	pools := func(name, nodes string) files {
 		return files{"pools.yaml": driver.Pool(name, "configs: [a.bu]", nodes) + driver.Rule("/etc/x", driver.RestartApp)}
 	}

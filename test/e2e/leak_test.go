@@ -128,7 +128,7 @@ func (a *audit) leaks() map[string][]string {
 }
 
 func TestNoContentsArePublished(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(testbed.Rounds(3, 1)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			a := newAudit(newSandbox(t, "n1", "n2"), seed)
 			a.Commit("Start", files{"a.bu": driver.FCOS("/etc/app.conf", "one")})
@@ -160,6 +160,7 @@ func TestNoContentsArePublished(t *testing.T) {
 }
 
 func TestTheAuditFindsContentsThatArePublished(t *testing.T) {
+	testbed.SkipInShort(t, "many runs of Simmer")
 	a := newAudit(newSandbox(t, "n1"), 0)
 	a.Commit("Start", files{"a.bu": driver.FCOS("/etc/app.conf", "one")})
 	a.review(0, a.generate(), "--diff", "always")

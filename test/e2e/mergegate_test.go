@@ -9,6 +9,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/test/testbed"
 	"github.com/simmer-gitops/simmer/test/testbed/driver"
 )
 
@@ -52,6 +53,7 @@ func whys(p *plan.Plan) string {
 }
 
 func TestGateSeesNodesThatMove(t *testing.T) {
+	testbed.SkipInShort(t, "many runs of Simmer")
 	const zoneA, zoneB = "nodeSelector: {matchLabels: {zone: a}}", "nodeSelector: {matchLabels: {zone: b}}"
 	for name, c := range map[string]struct{ a, b, nextA, nextB, why string }{
 		"by name":     {"nodes: [n1, n2]", "nodes: [n3]", "nodes: [n1]", "nodes: [n2, n3]", "b takes n2 from a"},

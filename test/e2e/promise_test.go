@@ -27,18 +27,16 @@ const (
 	historyLength    = 14
 )
 
-// histories is how many seeds are tried: fewer under -short, or as many as SIMMER_TEST_HISTORIES says.
+// histories is how many seeds are tried. SIMMER_TEST_HISTORIES asks for more.
 func histories() int {
 	if n, err := strconv.Atoi(os.Getenv("SIMMER_TEST_HISTORIES")); err == nil {
 		return n
-	}
-	if testing.Short() {
-		return 1
 	}
 	return defaultHistories
 }
 
 func TestNoNodeGetsMoreThanThePlan(t *testing.T) {
+	testbed.SkipInShort(t, "many runs of Simmer")
 	t.Parallel()
 	for seed := range histories() {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

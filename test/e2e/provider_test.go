@@ -54,6 +54,7 @@ func newCloud(t *testing.T, size int, spec ...string) *cloud {
 // cloudOn is newCloud in a sandbox that has no nodes yet.
 func cloudOn(s *sandbox, size int, spec ...string) *cloud {
 	t := s.t
+	testbed.SkipInShort(t, "a provider, which uses flock")
 	if _, err := exec.LookPath("flock"); err != nil {
 		testbed.Unavailable(t, "the test provider needs flock")
 	}

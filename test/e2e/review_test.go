@@ -119,6 +119,7 @@ func TestShallowCheckoutSaysHowToDeepenIt(t *testing.T) {
 }
 
 func TestNotesGiveNodeCountsAndWhatIsPending(t *testing.T) {
+	testbed.SkipInShort(t, "many runs of Simmer")
 	s := newSandbox(t, "n1", "n2", "n3")
 	original := driver.FCOS("/etc/motd", "one")
 	pools := driver.Pool("default", "configs: [a.bu]") + driver.Rule("/etc/app.conf", driver.RestartApp)

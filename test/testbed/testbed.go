@@ -17,6 +17,14 @@ func SkipInShort(t testing.TB, needs string) {
 	}
 }
 
+// Rounds returns how many seeds or cases a slow test tries: all, or fewer under -short.
+func Rounds(all, short int) int {
+	if testing.Short() {
+		return short
+	}
+	return all
+}
+
 // Unavailable skips a test that cannot run on this machine. With SIMMER_TEST_STRICT=1, as in CI,
 // it fails the test instead, except under -short, which must pass on any machine.
 func Unavailable(t testing.TB, reason string) {

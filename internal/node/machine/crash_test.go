@@ -20,6 +20,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
+	"github.com/simmer-gitops/simmer/test/testbed"
 )
 
 // scenario is a change to a node that has every sort of edit.
@@ -210,7 +211,8 @@ func (tr *trial) requireWhole(at string) node.Report {
 // eachCrash calls visit with the node as a crash leaves it, for every step of
 // every scenario. They all prepare alike, so only the first is stopped while it does.
 func eachCrash(t *testing.T, visit func(tr *trial, at string, inFlight bool)) {
-	for i, s := range scenarios() {
+	all := scenarios()
+	for i, s := range all[:testbed.Rounds(len(all), 1)] {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			tr, crashes := s.start(t), 0

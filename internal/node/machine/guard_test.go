@@ -14,6 +14,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/test/testbed"
 )
 
 // fakeGuard is the state of the guard that a fakeSystem also is.
@@ -152,6 +153,7 @@ func TestConfirmingAndFiringAtOnceHaveOneWinner(t *testing.T) {
 
 // The guard meets an agent that has died at that step, and one that carries on.
 func TestGuardFiresAtEveryStep(t *testing.T) {
+	testbed.SkipInShort(t, "hundreds of copies of a machine")
 	for _, s := range scenarios() {
 		if !s.onCluster {
 			continue

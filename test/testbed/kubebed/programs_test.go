@@ -9,9 +9,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/test/testbed"
 )
 
 func TestHalfAnInstallationIsNeverUsed(t *testing.T) {
+	testbed.SkipInShort(t, "GNU's sync")
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "programs")
 	install := func(script string) error {
