@@ -50,7 +50,7 @@ func TestAPlanThatOverlooksSomethingIsCaught(t *testing.T) {
 	t.Parallel()
 	for name, fault := range map[string]struct{ file, sound, faulty string }{
 		"moves":        {"../../policy/moves.go", "if possible {", "if possible && r.from == nil {"},
-		"pending work": {"../../reconciler/plan/earlier.go", "range status.PendingFrom {", "range status.PendingFrom[:0] {"},
+		"pending work": {"../../reconciler/plan/base_pending.go", "range status.PendingFrom {", "range status.PendingFrom[:0] {"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			program := testbed.BuildFaultySimmer(t, fault.file, fault.sound, fault.faulty)

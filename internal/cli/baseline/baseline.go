@@ -1,112 +1,92 @@
-// Package baseline finds what a working tree is compared with in `plan --base`.
 package baseline
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"sync/atomic"
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
-	"github.com/simmer-gitops/simmer/render"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/sources"
 )
 
-// maxBroken is how many broken commits in a row are stepped over.
-const maxBroken = 20
+// maxEarlier is how many commits before the base are loaded. What may lie behind them counts as the worst.
+const maxEarlier = 50
 
-// Baseline is the pools at an earlier commit.
-type Baseline struct {
-	Commit     sources.Commit
-	Repository *policy.Repository
-	Warnings   diag.List
-	// Doubt, if set, says why a commit that was stepped over may have reached the nodes all the same.
-	Doubt string
-}
-
-// load reads a commit. One that does not load has reached no node, so the last one before it
-// that does is used. If there is none, the baseline has no pools.
-func load(ctx context.Context, checkout *sources.Checkout, first sources.Snapshot, options policy.Options) (Baseline, error) {
-	loaded, err := loadCommit(ctx, first, options)
-	if loaded.repository != nil || err != nil {
-		return Baseline{Commit: first.Commit, Repository: loaded.repository}, err
-	}
-	broken := fmt.Sprintf("the base %s does not load (%s)", first.Commit.Short(), loaded.errors[0])
-	baseline, err := lastThatLoads(ctx, checkout, first.Commit, options)
-	switch {
-	case err != nil:
-		return Baseline{}, fmt.Errorf("%s, so the plan needs a commit before it: %w", broken, err)
-	case baseline.Repository == nil:
-		baseline = Baseline{Commit: first.Commit, Repository: &policy.Repository{}}
-		baseline.Warnings.Warnf(diag.Position{}, "%s, nor does a recent commit before it, so everything counts as new", broken)
-	default:
-		baseline.Warnings.Warnf(diag.Position{}, "%s, so the plan starts from %s, the last commit that does", broken, baseline.Commit.Short())
-	}
-	baseline.Doubt = cmp.Or(loaded.doubt, baseline.Doubt)
-	return baseline, nil
-}
-
-// lastThatLoads searches the first parents of a commit. Its result has no Repository if none loads.
-func lastThatLoads(ctx context.Context, checkout *sources.Checkout, commit sources.Commit, options policy.Options) (Baseline, error) {
-	var doubt string
-	for range maxBroken {
-		parent, err := checkout.Parent(commit)
-		if err != nil || parent == "" {
-			return Baseline{}, err
-		}
-		loaded, err := loadAt(ctx, checkout, parent, options)
-		if loaded.repository != nil || err != nil {
-			return Baseline{Commit: parent, Repository: loaded.repository, Doubt: doubt}, err
-		}
-		doubt = cmp.Or(doubt, loaded.doubt)
-		commit = parent
-	}
-	return Baseline{}, nil
-}
-
-// loadedCommit has either a repository, or errors.
-type loadedCommit struct {
-	repository *policy.Repository
-	errors     diag.List
-	// doubt is set if a reconciler may have loaded the commit in spite of those.
-	doubt string
-}
-
-func loadAt(ctx context.Context, checkout *sources.Checkout, commit sources.Commit, options policy.Options) (loadedCommit, error) {
-	snapshot, err := checkout.At(commit)
+// Past gathers what a checkout knows of the nodes that follow a revision, from one of its commits
+// and as far back as a plan of head needs it.
+func Past(ctx context.Context, checkout *sources.Checkout, revision string, from sources.Snapshot, head *policy.Repository, options policy.Options) (plan.Past, diag.List, error) {
+	base, err := load(ctx, checkout, from, options)
 	if err != nil {
-		return loadedCommit{}, err
+		return plan.Past{}, nil, err
 	}
-	return loadCommit(ctx, snapshot, options)
+	warnings := base.Warnings
+	past := plan.Past{Base: plan.Revision{Commit: string(base.Commit), Repository: base.Repository}, Doubt: base.Doubt}
+	if past.Records, err = Records(checkout, revision); err != nil {
+		warnings.Warnf(diag.Position{}, "there are no node counts, as the notes cannot be read: %v", err)
+	}
+	gained, err := gainedSince(checkout, revision, from.Commit)
+	if err != nil {
+		return past, nil, err
+	}
+	for i, record := range past.Records {
+		past.Records[i].Ahead = slices.Contains(gained, sources.Commit(record.Notes[0].Commit))
+	}
+	if past.Doubt != "" && onlyDeclares(head, past.Records, from.Commit) {
+		past.Base = plan.Revision{Commit: string(from.Commit), Repository: head}
+		past.Doubt = ""
+		warnings = nil
+	}
+	if err := addEarlier(ctx, checkout, &past, head, options); err != nil && !errors.Is(err, sources.ErrUnreadable) {
+		return past, nil, err
+	}
+	return past, warnings, nil
 }
 
-// loadCommit returns an error only if the commit cannot be read here. That says what to fetch.
-func loadCommit(ctx context.Context, snapshot sources.Snapshot, options policy.Options) (loadedCommit, error) {
-	var unfetched atomic.Bool
-	fetch := options.Fetch
-	options.Fetch = func(ctx context.Context, remote *render.Remote, network render.Network, limit int64) ([]byte, error) {
-		if fetch == nil {
-			unfetched.Store(true)
-			return nil, errors.New("nothing is fetched without --fetch")
+// onlyDeclares reports whether head is one pool for every node, with the very config that the notes give a commit.
+func onlyDeclares(head *policy.Repository, records []plan.Record, commit sources.Commit) bool {
+	if len(records) == 0 || len(head.Pools) != 1 || !head.Pools[0].TakesAll() {
+		return false
+	}
+	return !slices.ContainsFunc(records, func(record plan.Record) bool {
+		noted := record.Notes[0]
+		return noted.Commit != string(commit) || len(noted.Pools) != 1 || noted.Pools[0].Config != head.Pools[0].Config.ID
+	})
+}
+
+// gainedSince lists the revision's commits that an earlier one lacks.
+func gainedSince(checkout *sources.Checkout, revision string, commit sources.Commit) ([]sources.Commit, error) {
+	shared, err := checkout.History(string(commit), maxHistory)
+	if err != nil {
+		return nil, err
+	}
+	history, err := checkout.History(revision, maxHistory)
+	return slices.DeleteFunc(history, func(commit sources.Commit) bool { return slices.Contains(shared, commit) }), err
+}
+
+// addEarlier goes back from the base, and steps over commits that do not load.
+func addEarlier(ctx context.Context, checkout *sources.Checkout, past *plan.Past, head *policy.Repository, options policy.Options) error {
+	commit := sources.Commit(past.Base.Commit)
+	for range maxEarlier {
+		if !past.NeedsEarlier(head) {
+			return nil
 		}
-		data, err := fetch(ctx, remote, network, limit)
-		unfetched.CompareAndSwap(false, err != nil)
-		return data, err
+		var err error
+		if commit, err = checkout.Parent(commit); err != nil {
+			return err
+		}
+		if commit == "" {
+			past.Whole = true
+			return nil
+		}
+		loaded, err := loadAt(ctx, checkout, commit, options)
+		if err != nil {
+			return err
+		}
+		if loaded.repository != nil {
+			past.Earlier = append(past.Earlier, plan.Revision{Commit: string(commit), Repository: loaded.repository})
+		}
 	}
-	repository, faults := policy.Load(ctx, snapshot.Tree, options)
-	if err := cmp.Or(ctx.Err(), snapshot.ReadError()); err != nil {
-		return loadedCommit{}, err
-	}
-	loaded := loadedCommit{repository: repository, errors: faults.Of(diag.Error)}
-	switch {
-	case repository != nil:
-	case unfetched.Load():
-		loaded.doubt = fmt.Sprintf("nodes may be on commit %s, which merges a remote config that was not fetched", snapshot.Commit.Short())
-	case !slices.ContainsFunc(loaded.errors, func(d diag.Diagnostic) bool { return !d.Ambiguous }):
-		loaded.doubt = fmt.Sprintf("an earlier release may have put nodes on commit %s", snapshot.Commit.Short())
-	}
-	return loaded, nil
+	return nil
 }
