@@ -58,11 +58,11 @@ func (f *comparison) loadOptionsForBase() policy.Options {
 
 // planFrom plans head against one commit. doubt, if set, says why the worst must count.
 func (f *comparison) planFrom(ctx context.Context, head plan.Head, checkout *sources.Checkout, from sources.Snapshot, kind factory.Kind, doubt string) (*plan.Plan, error) {
-	past, warnings, err := baseline.Past(ctx, checkout, f.base, from, head.Repository, f.loadOptionsForBase())
+	past, warnings, err := baseline.Load(ctx, checkout, f.base, from, head.Repository, f.loadOptionsForBase())
 	if err != nil {
 		return nil, err
 	}
-	past.Doubt = cmp.Or(doubt, past.Doubt)
+	past.Uncertainty = cmp.Or(doubt, past.Uncertainty)
 	head.Warnings = slices.Concat(head.Warnings, warnings)
 	return plan.ForBase(head, past, kind.Traits, f.adopt), nil
 }

@@ -27,7 +27,7 @@ func withRemote(remote *remoteFlags, run func(context.Context, *sources.Reposito
 
 // warnOfUnknownPool catches a typo that would otherwise pass for a pause or a request.
 func warnOfUnknownPool(ctx context.Context, c *console, source *sources.Repository, pool string) {
-	if doubt := overview.DoubtPool(ctx, source, pool); doubt != "" {
+	if doubt := overview.UnknownPoolWarning(ctx, source, pool); doubt != "" {
 		fmt.Fprintln(c.stderr, "warning:", inert.Line(doubt))
 	}
 }

@@ -80,8 +80,8 @@ func Status(notes sources.Notes, commit sources.Commit) (plan.Status, error) {
 	return plan.ParseNote(note)
 }
 
-// DoubtPool says so if reconcilers have written of pools, and none of that one. Otherwise it returns "".
-func DoubtPool(ctx context.Context, source *sources.Repository, pool string) string {
+// UnknownPoolWarning says so if reconcilers have written of pools, and none of that one. Otherwise it returns "".
+func UnknownPoolWarning(ctx context.Context, source *sources.Repository, pool string) string {
 	if pool == "" {
 		return ""
 	}

@@ -9,24 +9,24 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// ForBase plans all that merging head can do to nodes with that past, as a fleet with those traits would go about it.
+// ForBase plans all that merging head can do to nodes with that baseline, as a fleet with those traits would go about it.
 // adopt is the default for pools that name none; "" means the fleet's own.
-func ForBase(head Head, past Past, traits fleet.Traits, adopt policy.Adopt) *Plan {
-	base := past.Base.Repository
+func ForBase(head Head, baseline Baseline, traits fleet.Traits, adopt policy.Adopt) *Plan {
+	base := baseline.Base.Repository
 	head.Gates.Known = head.Gates.Known.With(base)
 	b := baseBuilder{
-		builder: newBuilder(head),
-		survey:  &survey{past: past, head: head.Repository, traits: traits, adopt: adopt},
+		builder:        newBuilder(head),
+		scenarioFinder: &scenarioFinder{baseline: baseline, head: head.Repository, traits: traits, adopt: adopt},
 	}
 	b.moves = map[*policy.Repository][]policy.Move{}
 	b.sources = map[*policy.Repository]map[*policy.Pool][]*policy.Pool{}
-	b.Base = past.Base.Commit
-	b.Noted = len(past.Records) > 0
-	into := map[*policy.Pool][]passage{}
+	b.Base = baseline.Base.Commit
+	b.HasNotes = len(baseline.Notes) > 0
+	into := map[*policy.Pool][]scenario{}
 	tried := map[fallbackKey]bool{}
-	for _, p := range b.passages() {
+	for _, p := range b.scenarios() {
 		// Each host has notes of its own, and most of them lead to the same fallbacks.
-		key := fallbackKey{p.to, p.on, p.blind, p.atLeast}
+		key := fallbackKey{p.to, p.on, p.changesUnknown, p.atLeast}
 		if p.fallback && tried[key] {
 			continue
 		}
@@ -54,21 +54,21 @@ func ForBase(head Head, past Past, traits fleet.Traits, adopt policy.Adopt) *Pla
 	return &b.Plan
 }
 
-// fallbackKey is all that decides the level of a passage.
+// fallbackKey is all that decides the level of a scenario.
 type fallbackKey struct {
-	to, on  *policy.Pool
-	blind   bool
-	atLeast disruption.Level
+	to, on         *policy.Pool
+	changesUnknown bool
+	atLeast        disruption.Level
 }
 
 type baseBuilder struct {
 	*builder
-	*survey
+	*scenarioFinder
 }
 
 // predecessor is the pool as the base had it, perhaps under another name; nil for a new pool.
 func (b baseBuilder) predecessor(pool *policy.Pool) *policy.Pool {
-	base := b.past.Base.Repository
+	base := b.baseline.Base.Repository
 	if same := base.Pool(pool.Name); same != nil {
 		return same
 	}
@@ -95,23 +95,23 @@ func (b baseBuilder) compare(planned *Pool, pool, before *policy.Pool) {
 	for _, setting := range pool.SettingsChanged(before) {
 		planned.Settings = append(planned.Settings, b.scrub.Text(setting))
 	}
-	for _, record := range b.past.Records {
-		planned.addRecord(record, before.Name)
+	for _, notes := range b.baseline.Notes {
+		planned.addNotes(notes, before.Name)
 	}
 }
 
-// candidate is a passage with what it costs.
+// candidate is a scenario with what it costs.
 type candidate struct {
-	passage
+	scenario
 	change *fleet.Change
 }
 
-// groups shows the passages into one pool: each that is known, and the heaviest fallback if it is heavier than those.
-func (b baseBuilder) groups(passages []passage) []Group {
+// groups shows the scenarios into one pool: each that is known, and the heaviest fallback if it is heavier than those.
+func (b baseBuilder) groups(scenarios []scenario) []Group {
 	var shown []candidate
 	var fallback candidate
 	level := disruption.LevelUnchanged
-	for _, p := range passages {
+	for _, p := range scenarios {
 		c := candidate{p, b.decide(p)}
 		twin := slices.IndexFunc(shown, c.repeats)
 		switch {
@@ -156,14 +156,14 @@ func (b baseBuilder) groupOf(c candidate) Group {
 	group.Nodes = append(group.Nodes, c.nodes...)
 	group.NodeCount = c.count
 	group.Why = c.why
-	group.earlier = c.earlier || c.fallback
+	group.inherited = c.earlier || c.fallback
 	return group
 }
 
-func (b baseBuilder) decide(p passage) *fleet.Change {
+func (b baseBuilder) decide(p scenario) *fleet.Change {
 	var change *fleet.Change
 	switch {
-	case p.blind:
+	case p.changesUnknown:
 		change = b.traits.DecideForPool(p.to, nil)
 	case b.traits.Predict != nil:
 		var warnings []string

@@ -8,19 +8,19 @@ import (
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
-// Record is the notes of one reconciler.
-type Record struct {
+// ReconcilerNotes is the notes of one reconciler.
+type ReconcilerNotes struct {
 	Reconciler string
 	// Notes is not empty, and has the newest first.
-	Notes []NotedCommit
+	Commits []CommitNote
 	// Ahead is set if that one is on a commit that the base branch has gained since the base. The plan of the merge counts its work.
 	Ahead bool
 }
 
-func (r Record) latest() NotedCommit { return r.Notes[0] }
+func (r ReconcilerNotes) latest() CommitNote { return r.Commits[0] }
 
-// NotedCommit is what the note on a commit says of its pools.
-type NotedCommit struct {
+// CommitNote is what the note on a commit says of its pools.
+type CommitNote struct {
 	Commit string
 	Pools  []PoolStatus
 }
@@ -36,13 +36,13 @@ type Backlog struct {
 	Undone bool `json:"undone,omitempty"`
 }
 
-// addRecord gives a pool what a reconciler has noted of it, under the name that it then had.
-func (p *Pool) addRecord(record Record, name string) {
-	now := record.latest().pool(name)
+// addNotes gives a pool what a reconciler has noted of it, under the name that it then had.
+func (p *Pool) addNotes(notes ReconcilerNotes, name string) {
+	now := notes.latest().pool(name)
 	if p.NodeCount += now.Nodes; !now.isBehind() {
 		return
 	}
-	backlog := record.backlog(now, p.Config)
+	backlog := notes.backlog(now, p.Config)
 	// Each host has notes of its own. The heaviest work speaks for all.
 	switch {
 	case p.Behind == nil || backlog.Disruption.Above(p.Behind.Disruption):
@@ -53,9 +53,9 @@ func (p *Pool) addRecord(record Record, name string) {
 	}
 }
 
-func (r Record) backlog(now PoolStatus, planned string) Backlog {
+func (r ReconcilerNotes) backlog(now PoolStatus, planned string) Backlog {
 	backlog := Backlog{Disruption: now.Pending, Nodes: now.Nodes - now.Updated, Failed: now.Failed}
-	for _, noted := range r.Notes {
+	for _, noted := range r.Commits {
 		then := noted.pool(now.Name)
 		if !then.isBehind() || now.Pending.Above(then.Pending) {
 			backlog.Undone = then.Config == planned
@@ -66,7 +66,7 @@ func (r Record) backlog(now PoolStatus, planned string) Backlog {
 	return backlog
 }
 
-func (n NotedCommit) pool(name string) PoolStatus {
+func (n CommitNote) pool(name string) PoolStatus {
 	if i := slices.IndexFunc(n.Pools, func(pool PoolStatus) bool { return pool.Name == name }); i >= 0 {
 		return n.Pools[i]
 	}

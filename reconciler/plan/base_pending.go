@@ -10,15 +10,15 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// fromRecord finds the nodes that a reconciler's notes do not show on the base's configs.
-func (s *survey) fromRecord(record Record) []passage {
-	latest := record.latest()
-	index := s.past.indexOf(latest.Commit)
-	noted := s.past.Base.Repository
+// fromNotes finds the nodes that a reconciler's notes do not show on the base's configs.
+func (s *scenarioFinder) fromNotes(notes ReconcilerNotes) []scenario {
+	latest := notes.latest()
+	index := s.baseline.indexOf(latest.Commit)
+	noted := s.baseline.Base.Repository
 	if index >= 0 {
-		noted = s.past.revisions()[index].Repository
+		noted = s.baseline.revisions()[index].Repository
 	}
-	var passages []passage
+	var scenarios []scenario
 	for _, move := range s.movesFrom(noted) {
 		if move.From == nil || move.Vacated {
 			continue
@@ -26,57 +26,57 @@ func (s *survey) fromRecord(record Record) []passage {
 		status := latest.pool(move.From.Name)
 		for _, from := range status.PendingFrom {
 			if p, found := s.pending(move, status, from); found {
-				passages = append(passages, p)
+				scenarios = append(scenarios, p)
 			}
 		}
 		if len(status.PendingFrom) == 0 && status.Updated < status.Nodes {
-			why := fmt.Sprintf("the notes of %s do not say what the unfinished nodes of %s run", record.Reconciler, status.Name)
-			passages = append(passages, s.unknown(move.To, why))
+			why := fmt.Sprintf("the notes of %s do not say what the unfinished nodes of %s run", notes.Reconciler, status.Name)
+			scenarios = append(scenarios, s.unknown(move.To, why))
 		}
 	}
 	if index == 0 {
-		return passages
+		return scenarios
 	}
-	return append(passages, s.sinceNote(record, index)...)
+	return append(scenarios, s.sinceNote(notes, index)...)
 }
 
 // sinceNote counts each commit from a reconciler's latest note up to the base, as its nodes may be on any of them.
-func (s *survey) sinceNote(record Record, index int) []passage {
-	latest := record.latest()
-	wayOut := fmt.Sprintf("delete refs/notes/simmer/%s if that reconciler is gone", record.Reconciler)
-	var passages []passage
+func (s *scenarioFinder) sinceNote(notes ReconcilerNotes, index int) []scenario {
+	latest := notes.latest()
+	wayOut := fmt.Sprintf("delete refs/notes/simmer/%s if that reconciler is gone", notes.Reconciler)
+	var scenarios []scenario
 	if index < 0 {
 		why := fmt.Sprintf("the nodes of %s are on commit %s, which is not among the recent ones that load here; fetch it, or %s",
-			record.Reconciler, short(latest.Commit), wayOut)
+			notes.Reconciler, short(latest.Commit), wayOut)
 		for _, pool := range s.head.Pools {
 			if status := latest.pool(pool.Name); len(latest.Pools) != len(s.head.Pools) || status.Config != pool.Config.ID {
-				passages = append(passages, s.unknown(pool, why))
+				scenarios = append(scenarios, s.unknown(pool, why))
 			}
 		}
-		return passages
+		return scenarios
 	}
 	why := fmt.Sprintf("the notes of %s end at commit %s, so nodes may still be on an earlier config; fetch the notes again, or %s",
-		record.Reconciler, short(latest.Commit), wayOut)
-	for _, revision := range s.past.revisions()[1 : index+1] {
+		notes.Reconciler, short(latest.Commit), wayOut)
+	for _, revision := range s.baseline.revisions()[1 : index+1] {
 		for _, p := range s.fromRevision(revision) {
 			p.why, p.unsure, p.fallback = why, true, true
-			passages = append(passages, p)
+			scenarios = append(scenarios, p)
 		}
 	}
-	return passages
+	return scenarios
 }
 
-func (s *survey) unknown(to *policy.Pool, why string) passage {
-	return passage{to: to, blind: true, atLeast: s.worst(to), why: why + "; the worst counts", unsure: true, fallback: true}
+func (s *scenarioFinder) unknown(to *policy.Pool, why string) scenario {
+	return scenario{to: to, changesUnknown: true, atLeast: s.worst(to), why: why + "; the worst counts", unsure: true, fallback: true}
 }
 
-// pending is the passage of nodes that a note shows as unfinished. It returns false if they will stay as they are.
-func (s *survey) pending(move policy.Move, status PoolStatus, from Pending) (passage, bool) {
+// pending is the scenario of nodes that a note shows as unfinished. It returns false if they will stay as they are.
+func (s *scenarioFinder) pending(move policy.Move, status PoolStatus, from Pending) (scenario, bool) {
 	before, to := move.From, move.To
-	p := passage{to: to, from: from.Config, count: from.Nodes, earlier: !from.Unadopted, unsure: before.Name != to.Name}
+	p := scenario{to: to, from: from.Config, count: from.Nodes, earlier: !from.Unadopted, unsure: before.Name != to.Name}
 	p.why = fmt.Sprintf("earlier work is still pending on %s of %s", count(from.Nodes, "node"), status.Name)
 	if from.Config != "" {
-		p.on = s.past.poolWith(from.Config)
+		p.on = s.baseline.poolWith(from.Config)
 	}
 	switch {
 	case from.Unadopted:
@@ -87,7 +87,7 @@ func (s *survey) pending(move policy.Move, status PoolStatus, from Pending) (pas
 		matches := from.Disruption == disruption.LevelUnchanged && to.Config.Is(status.Config) && !s.adopts(to, before)
 		return p, !matches
 	case p.on == nil:
-		p.blind, p.atLeast = true, s.worst(to)
+		p.changesUnknown, p.atLeast = true, s.worst(to)
 		p.why += ", from a config that this clone does not have; the worst counts"
 		return p, true
 	case !from.Owing && !from.Disruption.Above(s.traits.DecideForPool(before, differences(p.on, before)).Level):
@@ -106,32 +106,32 @@ func (s *survey) pending(move policy.Move, status PoolStatus, from Pending) (pas
 }
 
 // fromHistory stands in for notes. It finds the earlier work that the change would release, or make heavier, if it were still pending.
-func (s *survey) fromHistory(move policy.Move) []passage {
+func (s *scenarioFinder) fromHistory(move policy.Move) []scenario {
 	const advice = "; fetch refs/notes/simmer/* to rule that out"
 	before, to := move.From, move.To
-	var passages []passage
+	var scenarios []scenario
 	if s.adopts(to, before) {
 		why := fmt.Sprintf("%s may now adopt nodes that are held as first seen", to.Name)
-		passages = append(passages, passage{to: to, why: why + advice, unsure: true, fallback: true})
+		scenarios = append(scenarios, scenario{to: to, why: why + advice, unsure: true, fallback: true})
 	}
 	loosened := to.Loosens(before)
-	if loosened != "" && !s.past.Whole {
+	if loosened != "" && !s.baseline.ReachesRoot {
 		why := fmt.Sprintf("earlier work may be waiting for the setting %s of %s", loosened, before.Name)
-		passages = append(passages, s.unknown(to, why+advice))
+		scenarios = append(scenarios, s.unknown(to, why+advice))
 	}
 	decidesAlike := to.DecidesAs(before)
-	if !decidesAlike && !s.past.Whole {
+	if !decidesAlike && !s.baseline.ReachesRoot {
 		why := fmt.Sprintf("earlier work may be pending, and %s now has other rules", to.Name)
-		passages = append(passages, passage{to: to, blind: true, atLeast: s.reruledLevel(before, to), why: why + advice, unsure: true, fallback: true})
+		scenarios = append(scenarios, scenario{to: to, changesUnknown: true, atLeast: s.levelUnderNewRules(before, to), why: why + advice, unsure: true, fallback: true})
 	}
 	declares := to.IsDeclared() && !before.IsDeclared()
-	approves := len(to.ApprovedFrom()) > 0 && s.past.isNewlyApproved(to)
+	approves := len(to.ApprovedFrom()) > 0 && s.baseline.isNewlyApproved(to)
 	if loosened == "" && decidesAlike && !declares && !approves {
-		return passages
+		return scenarios
 	}
-	for _, revision := range s.past.Earlier {
+	for _, revision := range s.baseline.Earlier {
 		for _, on := range s.sourcesOf(before, revision) {
-			p := passage{to: to, from: on.Config.ID, on: on, unsure: true, fallback: true}
+			p := scenario{to: to, from: on.Config.ID, on: on, unsure: true, fallback: true}
 			changes := differences(on, before)
 			was := s.traits.DecideForPool(before, changes).Level
 			is := s.traits.DecideForPool(to, changes).Level
@@ -149,17 +149,17 @@ func (s *survey) fromHistory(move policy.Move) []passage {
 				continue
 			}
 			p.why += advice
-			passages = append(passages, p)
+			scenarios = append(scenarios, p)
 		}
 	}
-	return passages
+	return scenarios
 }
 
 // sourcesOf returns the pools of an earlier commit whose nodes may have gone on to one of the base's.
-func (s *survey) sourcesOf(pool *policy.Pool, earlier Revision) []*policy.Pool {
+func (s *scenarioFinder) sourcesOf(pool *policy.Pool, earlier Revision) []*policy.Pool {
 	if s.sources[earlier.Repository] == nil {
 		sources := map[*policy.Pool][]*policy.Pool{}
-		for _, move := range policy.Moves(earlier.Repository, s.past.Base.Repository, s.traits.Cluster) {
+		for _, move := range policy.Moves(earlier.Repository, s.baseline.Base.Repository, s.traits.Cluster) {
 			if move.From != nil {
 				sources[move.To] = append(sources[move.To], move.From)
 			}
@@ -169,8 +169,8 @@ func (s *survey) sourcesOf(pool *policy.Pool, earlier Revision) []*policy.Pool {
 	return s.sources[earlier.Repository][pool]
 }
 
-// reruledLevel is the most that pending work can cost among the entries that other rules make heavier, or let pass a gate.
-func (s *survey) reruledLevel(before, to *policy.Pool) disruption.Level {
+// levelUnderNewRules is the most that pending work can cost among the entries that other rules make heavier, or let pass a gate.
+func (s *scenarioFinder) levelUnderNewRules(before, to *policy.Pool) disruption.Level {
 	level := disruption.LevelUnchanged
 	for _, change := range differences(nil, before) {
 		was := s.traits.DecideForPool(before, []render.Change{change}).Level

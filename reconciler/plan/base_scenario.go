@@ -10,16 +10,16 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// passage is a way in which some nodes may come to the config of a pool, if a change is merged.
-type passage struct {
+// scenario is a way in which some nodes may come to the config of a pool, if a change is merged.
+type scenario struct {
 	to *policy.Pool
 	// from is the ID of the config that they run, and on a pool that had it.
-	// Without on they are planned as first-seen nodes, unless the passage is blind.
+	// Without on they are planned as first-seen nodes, unless the scenario is changesUnknown.
 	from string
 	on   *policy.Pool
-	// blind is set if nothing is known of their changes. They then count at atLeast alone.
-	blind   bool
-	atLeast disruption.Level
+	// changesUnknown is set if nothing is known of their changes. They then count at atLeast alone.
+	changesUnknown bool
+	atLeast        disruption.Level
 	// nodes are their names, and count their number, as far as either is known.
 	nodes []string
 	count int
@@ -29,15 +29,15 @@ type passage struct {
 	unsure bool
 	// earlier is set for the work of commits that are merged already.
 	earlier bool
-	// fallback is set if the passage is worth showing only where it raises its pool's level.
+	// fallback is set if the scenario is worth showing only where it raises its pool's level.
 	fallback bool
 }
 
-// survey finds the passages from a past to the pools of head.
-type survey struct {
-	past   Past
-	head   *policy.Repository
-	traits fleet.Traits
+// scenarioFinder finds the scenarios from a baseline to the pools of head.
+type scenarioFinder struct {
+	baseline Baseline
+	head     *policy.Repository
+	traits   fleet.Traits
 	// adopt is the default for pools that name none, if it was given.
 	adopt policy.Adopt
 	// moves holds those from a commit to head, and sources the pools of a commit that lead to each of the base's.
@@ -45,25 +45,25 @@ type survey struct {
 	sources map[*policy.Repository]map[*policy.Pool][]*policy.Pool
 }
 
-// passages lists the plainest first.
-func (s *survey) passages() []passage {
-	all := s.fromRevision(s.past.Base)
-	for _, record := range s.past.Records {
-		if !record.Ahead {
-			all = append(all, s.fromRecord(record)...)
+// scenarios lists the plainest first.
+func (s *scenarioFinder) scenarios() []scenario {
+	all := s.fromRevision(s.baseline.Base)
+	for _, notes := range s.baseline.Notes {
+		if !notes.Ahead {
+			all = append(all, s.fromNotes(notes)...)
 		}
 	}
-	if s.past.Doubt != "" {
+	if s.baseline.Uncertainty != "" {
 		for _, pool := range s.head.Pools {
-			all = append(all, s.unknown(pool, s.past.Doubt))
+			all = append(all, s.unknown(pool, s.baseline.Uncertainty))
 		}
 	}
-	for _, move := range s.movesFrom(s.past.Base.Repository) {
+	for _, move := range s.movesFrom(s.baseline.Base.Repository) {
 		if move.From == nil || move.Vacated {
 			continue
 		}
 		all = append(all, s.fromSettings(move)...)
-		if len(s.past.Records) == 0 {
+		if len(s.baseline.Notes) == 0 {
 			all = append(all, s.fromHistory(move)...)
 		}
 	}
@@ -71,7 +71,7 @@ func (s *survey) passages() []passage {
 }
 
 // movesFrom gives the moves on the fleet, or on any fleet if none was named.
-func (s *survey) movesFrom(earlier *policy.Repository) []policy.Move {
+func (s *scenarioFinder) movesFrom(earlier *policy.Repository) []policy.Move {
 	if moves, known := s.moves[earlier]; known {
 		return moves
 	}
@@ -93,26 +93,26 @@ func (s *survey) movesFrom(earlier *policy.Repository) []policy.Move {
 }
 
 // fromRevision takes each node to run the config that its pool had at a commit.
-func (s *survey) fromRevision(revision Revision) []passage {
-	var passages []passage
+func (s *scenarioFinder) fromRevision(revision Revision) []scenario {
+	var scenarios []scenario
 	for _, move := range s.movesFrom(revision.Repository) {
 		switch {
 		case move.Vacated && s.traits.Predict == nil:
-		case move.Contested && !s.past.mayHaveHeld():
+		case move.Contested && !s.baseline.mayHaveHeld():
 		case move.From == nil:
-			passages = append(passages, s.joining(move))
+			scenarios = append(scenarios, s.joining(move))
 		case s.traits.Predict != nil && move.From.Name != move.To.Name && !move.To.IsDeclared():
 			// The cluster has this pool whatever git says, so no node moves into it.
-		case !s.past.isRefusedByAll(move.From):
-			passages = append(passages, s.moving(move, revision.Repository))
+		case !s.baseline.isRefusedByAll(move.From):
+			scenarios = append(scenarios, s.moving(move, revision.Repository))
 		}
 	}
-	return passages
+	return scenarios
 }
 
-// joining is the passage of nodes that no single pool took.
-func (s *survey) joining(move policy.Move) passage {
-	p := passage{to: move.To, nodes: move.Nodes, unsure: true}
+// joining is the scenario of nodes that no single pool took.
+func (s *scenarioFinder) joining(move policy.Move) scenario {
+	p := scenario{to: move.To, nodes: move.Nodes, unsure: true}
 	switch {
 	case move.Contested:
 		p.nodes = nil
@@ -130,19 +130,19 @@ func (s *survey) joining(move policy.Move) passage {
 	return p
 }
 
-func (s *survey) moving(move policy.Move, earlier *policy.Repository) passage {
+func (s *scenarioFinder) moving(move policy.Move, earlier *policy.Repository) scenario {
 	from, to := move.From, move.To
-	p := passage{to: to, from: from.Config.ID, on: from, nodes: move.Nodes}
+	p := scenario{to: to, from: from.Config.ID, on: from, nodes: move.Nodes}
 	switch {
 	case from.Name == to.Name:
-		p.count = s.past.nodeCount(from.Name)
+		p.count = s.baseline.nodeCount(from.Name)
 	case len(move.Nodes) > 0:
 		p.why = fmt.Sprintf("%s takes %s from %s", to.Name, fleet.Enumerate(move.Nodes), from.Name)
 	case isRenamed(move, earlier, s.head):
 		p.why = fmt.Sprintf("%s takes the place of %s", to.Name, from.Name)
 	default:
 		p.why = fmt.Sprintf("%s may take nodes from %s", to.Name, from.Name)
-		p.unsure = s.head.Pool(from.Name) != nil || s.past.nodeCount(from.Name) == 0
+		p.unsure = s.head.Pool(from.Name) != nil || s.baseline.nodeCount(from.Name) == 0
 	}
 	return p
 }
@@ -152,22 +152,22 @@ func isRenamed(move policy.Move, earlier, head *policy.Repository) bool {
 }
 
 // fromSettings finds what a pool's settings can start on nodes whose config stays the same.
-func (s *survey) fromSettings(move policy.Move) []passage {
+func (s *scenarioFinder) fromSettings(move policy.Move) []scenario {
 	before, to := move.From, move.To
-	var passages []passage
+	var scenarios []scenario
 	add := func(level disruption.Level, why string) {
-		passages = append(passages, passage{to: to, from: before.Config.ID, blind: true, atLeast: level, why: why, unsure: true, fallback: true})
+		scenarios = append(scenarios, scenario{to: to, from: before.Config.ID, changesUnknown: true, atLeast: level, why: why, unsure: true, fallback: true})
 	}
 	nowRepairs := before.Drift == policy.DriftReport
-	if len(s.past.Records) > 0 {
-		drifted := slices.ContainsFunc(s.past.noted(before.Name), func(status PoolStatus) bool { return status.Drifted > 0 })
+	if len(s.baseline.Notes) > 0 {
+		drifted := slices.ContainsFunc(s.baseline.latestStatuses(before.Name), func(status PoolStatus) bool { return status.Drifted > 0 })
 		nowRepairs = drifted && (nowRepairs || !to.DecidesAs(before) || len(differences(before, to)) > 0)
 	}
 	if nowRepairs && to.Drift == policy.DriftRepair && s.traits.Predict == nil {
 		add(repairLevel(to), fmt.Sprintf("%s may now repair drift that was only reported", to.Name))
 	}
 	if s.traits.NoReplace != "" {
-		return passages
+		return scenarios
 	}
 	was, is := before.Replace, to.Replace
 	sooner := was.UnhealthyAfter == 0 || is.UnhealthyAfter < was.UnhealthyAfter || is.MaxUnhealthy != was.MaxUnhealthy
@@ -177,11 +177,11 @@ func (s *survey) fromSettings(move policy.Move) []passage {
 	if is.MachineDeployment != "" && is.MachineDeployment != was.MachineDeployment {
 		add(disruption.LevelReplace, fmt.Sprintf("%s names another MachineDeployment", to.Name))
 	}
-	return passages
+	return scenarios
 }
 
 // worst is the most that the fleet can do to a node of the pool.
-func (s *survey) worst(pool *policy.Pool) disruption.Level {
+func (s *scenarioFinder) worst(pool *policy.Pool) disruption.Level {
 	if s.traits.NoReplace != "" {
 		return disruption.LevelReboot
 	}
@@ -189,7 +189,7 @@ func (s *survey) worst(pool *policy.Pool) disruption.Level {
 }
 
 // adopts reports whether a pool may change the first-seen nodes that an earlier one held.
-func (s *survey) adopts(pool, earlier *policy.Pool) bool {
+func (s *scenarioFinder) adopts(pool, earlier *policy.Pool) bool {
 	mode := cmp.Or(pool.Adopt, s.adopt, s.traits.Adopt)
 	was := cmp.Or(earlier.Adopt, s.adopt, s.traits.Adopt)
 	return mode != was && mode != policy.AdoptHold && mode != policy.AdoptKeep && was != policy.AdoptApply

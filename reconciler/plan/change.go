@@ -71,7 +71,7 @@ func (b *builder) describe(shown *Change, change render.Change, private map[stri
 	if change.Op == render.Modified && (change.Old == nil || change.Old == change.New) {
 		return
 	}
-	shown.Details = append(shown.Details, outline(change)...)
+	shown.Details = append(shown.Details, publicDetails(change)...)
 	before, after := fileData(symbolic(change.Old)), fileData(symbolic(change.New))
 	// As for git, text in any encoding has lines.
 	binary := before != after && (strings.ContainsRune(before, 0) || strings.ContainsRune(after, 0))

@@ -13,7 +13,7 @@ import (
 )
 
 // outline says what is safe to publish of a change: names, numbers and flags, and of any other value only that it changes.
-func outline(change render.Change) []string {
+func publicDetails(change render.Change) []string {
 	before, after := symbolic(change.Old), symbolic(change.New)
 	facts := facts{modified: change.Op == render.Modified, removed: change.Op == render.Removed}
 	facts.access(change)

@@ -24,7 +24,7 @@ const (
 // diff gives the masked diff of a change, or else a note that says why it is not shown.
 func scrubbedDiff(s policy.Scrubber, change render.Change, private map[string]bool) (diff, note string) {
 	before, after := entryText(change.Old), entryText(change.New)
-	switch reason := cmp.Or(withheld(change.Old, private), withheld(change.New, private)); {
+	switch reason := cmp.Or(sensitiveReason(change.Old, private), sensitiveReason(change.New, private)); {
 	case before == after:
 		return "", ""
 	case reason != "":

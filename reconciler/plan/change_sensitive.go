@@ -34,7 +34,7 @@ func privateDirectories(config *render.Config, rulings []policy.Ruling) map[stri
 }
 
 // withheld says why a file's contents may not be shown, or returns "".
-func withheld(entry *render.Entry, private map[string]bool) string {
+func sensitiveReason(entry *render.Entry, private map[string]bool) string {
 	const othersRead = 0o004
 	switch {
 	case entry == nil:

@@ -12,8 +12,8 @@ import (
 
 func withoutDiffs(t *testing.T, before, after string) *plan.Plan {
 	t.Helper()
-	past := plan.Past{Base: plan.Revision{Commit: "40ac", Repository: load(t, before)}}
-	return plan.ForBase(plan.Head{Commit: "91be", Repository: load(t, after)}, past, fleet.Traits{}, "")
+	baseline := plan.Baseline{Base: plan.Revision{Commit: "40ac", Repository: load(t, before)}}
+	return plan.ForBase(plan.Head{Commit: "91be", Repository: load(t, after)}, baseline, fleet.Traits{}, "")
 }
 
 func TestPasswordsOfAnySpellingStayOutOfAPlan(t *testing.T) {

@@ -24,8 +24,8 @@ type Plan struct {
 	WorkingTree bool `json:"workingTree,omitempty"`
 	// Base is the commit that the plan compares with; "" if it compares with live nodes.
 	Base string `json:"base,omitempty"`
-	// Noted is set if notes told a plan against a base where the nodes are.
-	Noted bool `json:"noted,omitempty"`
+	// HasNotes is set if notes told a plan against a base where the nodes are.
+	HasNotes bool `json:"noted,omitempty"`
 	// Disruption is the most that any node goes through, held ones included.
 	Disruption disruption.Level `json:"disruption"`
 	Warnings   []string         `json:"warnings"`
@@ -88,7 +88,7 @@ type Group struct {
 	// called are the actions of its single changes, which a node that needs only some of those gets.
 	called []disruption.Action
 	// earlier is set if it is not the work of the planned change itself.
-	earlier bool
+	inherited bool
 }
 
 // Held is a node that is not changed until someone acts.

@@ -37,6 +37,6 @@ func (p Pool) Approval() policy.Approval {
 
 // HasOwnChange reports whether there is more to approve than the work of earlier commits, which this plan's author may know nothing of.
 func (p Pool) HasOwnChange() bool {
-	return slices.ContainsFunc(p.Groups, func(g Group) bool { return !g.earlier }) ||
+	return slices.ContainsFunc(p.Groups, func(g Group) bool { return !g.inherited }) ||
 		slices.ContainsFunc(p.Held, func(h Held) bool { return len(h.Actions) > 0 })
 }

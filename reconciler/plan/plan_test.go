@@ -28,10 +28,10 @@ func load(t *testing.T, butane string) *policy.Repository {
 	return repository
 }
 
-func between(t *testing.T, before, after string, records ...plan.Record) *plan.Plan {
+func between(t *testing.T, before, after string, notes ...plan.ReconcilerNotes) *plan.Plan {
 	t.Helper()
-	past := plan.Past{Base: plan.Revision{Commit: "40ac", Repository: load(t, before)}, Records: records}
-	return plan.ForBase(plan.Head{Commit: "91be", Repository: load(t, after), Diffs: true}, past, fleet.Traits{}, "")
+	baseline := plan.Baseline{Base: plan.Revision{Commit: "40ac", Repository: load(t, before)}, Notes: notes}
+	return plan.ForBase(plan.Head{Commit: "91be", Repository: load(t, after), Diffs: true}, baseline, fleet.Traits{}, "")
 }
 
 func file(path, mode, contents string) string {

@@ -106,14 +106,14 @@ func (p Progress) rollingPool() *fleet.Target {
 func (p Progress) slowest() string {
 	for node := range p.Observation.Nodes() {
 		if claim := node.Claim; claim != nil && claim.Waiting != "" {
-			return fmt.Sprintf("; %s is draining since %s: %s", node.DisplayName(), stamp(claim.Since), claim.Waiting)
+			return fmt.Sprintf("; %s is draining since %s: %s", node.DisplayName(), timestamp(claim.Since), claim.Waiting)
 		}
 		if work := node.Work; work != nil && node.Peer == nil && work.Level.TakesSlot() && !work.Since.IsZero() {
-			return fmt.Sprintf("; %s began at %s, and is %s", node.DisplayName(), stamp(work.Since), work.Step)
+			return fmt.Sprintf("; %s began at %s, and is %s", node.DisplayName(), timestamp(work.Since), work.Step)
 		}
 	}
 	if pool := p.rollingPool(); pool != nil && pool.Claim != nil && pool.Claim.Waiting != "" {
-		return fmt.Sprintf("; %s began at %s: %s", pool.Name, stamp(pool.Claim.Since), pool.Claim.Waiting)
+		return fmt.Sprintf("; %s began at %s: %s", pool.Name, timestamp(pool.Claim.Since), pool.Claim.Waiting)
 	}
 	return ""
 }

@@ -144,7 +144,7 @@ func (s Status) Following(last Status, now time.Time) (next Status, changed bool
 		s.Plan = last.Plan
 	}
 	if len(s.Pools) == 0 {
-		s.LastPools = last.NotedPools()
+		s.LastPools = last.LastKnownPools()
 	}
 	if last.State == "" {
 		s.Started = now
@@ -166,8 +166,8 @@ func (s Status) Following(last Status, now time.Time) (next Status, changed bool
 	return s, changed
 }
 
-// NotedPools is the last that the note has said of the commit's pools.
-func (s Status) NotedPools() []PoolStatus {
+// LastKnownPools is the last that the note has said of the commit's pools.
+func (s Status) LastKnownPools() []PoolStatus {
 	if len(s.Pools) > 0 {
 		return s.Pools
 	}

@@ -18,7 +18,7 @@ func (h *History) Text() string {
 	}
 	rows := [][]string{{"STARTED", "NAME", "COMMIT", "STATE", "AFTER", "PLAN", "REASON"}}
 	for _, r := range h.Rollouts {
-		rows = append(rows, []string{stamp(r.Started), r.Name, short(r.Commit), string(r.State), r.Since.Sub(r.Started).Round(time.Second).String(), cmp.Or(short(r.Plan), "-"), r.Reason})
+		rows = append(rows, []string{timestamp(r.Started), r.Name, short(r.Commit), string(r.State), r.Since.Sub(r.Started).Round(time.Second).String(), cmp.Or(short(r.Plan), "-"), r.Reason})
 	}
 	return table("", rows)
 }

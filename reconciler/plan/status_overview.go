@@ -20,14 +20,14 @@ type Overview struct {
 	Pauses        []Pause      `json:"pauses"`
 	Reconcilers   []Reconciler `json:"reconcilers"`
 	// Pools and Nodes are there if a fleet was observed.
-	Pools []Tally      `json:"pools,omitempty"`
+	Pools []PoolCounts `json:"pools,omitempty"`
 	Nodes []NodeStatus `json:"nodes,omitempty"`
 	// Replacements are the fleet's own word, which is ahead of the notes'.
 	Replacements []fleet.Replacement `json:"replacements,omitempty"`
 }
 
-// Tally counts the live nodes of a pool. Ready ones are in service, and Degraded ones have failed.
-type Tally struct {
+// PoolCounts counts the live nodes of a pool. Ready ones are in service, and Degraded ones have failed.
+type PoolCounts struct {
 	Name     string `json:"name"`
 	Machines int    `json:"machines"`
 	Ready    int    `json:"ready"`
@@ -44,19 +44,19 @@ func (o *Overview) SetLive(nodes []NodeStatus, replacements []fleet.Replacement)
 		if node.Pool == "" {
 			continue
 		}
-		i, found := slices.BinarySearchFunc(o.Pools, node.Pool, func(t Tally, name string) int { return cmp.Compare(t.Name, name) })
+		i, found := slices.BinarySearchFunc(o.Pools, node.Pool, func(t PoolCounts, name string) int { return cmp.Compare(t.Name, name) })
 		if !found {
-			o.Pools = slices.Insert(o.Pools, i, Tally{Name: node.Pool})
+			o.Pools = slices.Insert(o.Pools, i, PoolCounts{Name: node.Pool})
 		}
-		tally := &o.Pools[i]
-		if tally.Machines++; !node.Down {
-			tally.Ready++
+		counts := &o.Pools[i]
+		if counts.Machines++; !node.Down {
+			counts.Ready++
 		}
 		switch node.State {
 		case NodeUpdated, NodeDrifted:
-			tally.Updated++
+			counts.Updated++
 		case NodeFailed:
-			tally.Degraded++
+			counts.Degraded++
 		default:
 		}
 	}
@@ -90,7 +90,7 @@ func (p Pause) Hold() fleet.Reason {
 		Since:   p.Since,
 	}
 	if p.By != "" {
-		reason.Message += fmt.Sprintf(", made by %s at %s", p.By, stamp(p.Since))
+		reason.Message += fmt.Sprintf(", made by %s at %s", p.By, timestamp(p.Since))
 	}
 	if p.Reason != "" {
 		reason.Message += " (" + p.Reason + ")"
@@ -112,7 +112,7 @@ type Reconciler struct {
 
 const nothingYet = "Nothing has been reconciled yet; `simmer run` writes the first note. A clone has no notes: give --repo the remote.\n"
 
-func stamp(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 MST") }
+func timestamp(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 MST") }
 
 func (p Palette) state(state State) string {
 	c := map[State]colour{Succeeded: green, Failed: red}[state]
@@ -149,7 +149,7 @@ func (o *Overview) Text(palette Palette) string {
 }
 
 func (r Reconciler) text(palette Palette, withReplacements bool) string {
-	text := fmt.Sprintf("%s: %s at %s since %s\n  %s\n", inert.Line(r.Name), palette.state(r.State), short(r.Commit), stamp(r.Since), inert.Line(r.Reason))
+	text := fmt.Sprintf("%s: %s at %s since %s\n  %s\n", inert.Line(r.Name), palette.state(r.State), short(r.Commit), timestamp(r.Since), inert.Line(r.Reason))
 	if r.Head != "" {
 		text += fmt.Sprintf("  %s is now at %s, which has no note yet; if that lasts past its next fetch, read the log of `simmer run`\n", inert.Line(r.Branch), short(r.Head))
 	}
@@ -172,7 +172,7 @@ func (r Reconciler) text(palette Palette, withReplacements bool) string {
 		}
 		rows = append(rows, row)
 		for _, node := range pool.Attention {
-			attention += "  " + inert.Line(fmt.Sprintf("%s: %s since %s: %s", node.Node, node.State, stamp(node.Since), node.Reason)) + "\n"
+			attention += "  " + inert.Line(fmt.Sprintf("%s: %s since %s: %s", node.Node, node.State, timestamp(node.Since), node.Reason)) + "\n"
 		}
 	}
 	return text + table("  ", rows) + attention + replacementsText("  ", replacements)
@@ -190,7 +190,7 @@ func replacementsText(indent string, replacements []fleet.Replacement) string {
 	}
 	rows := [][]string{{"OLD", "NEW", "STARTED", "CREATED", "READY", "DELETED", "STEP"}}
 	for _, r := range replacements {
-		rows = append(rows, []string{cmp.Or(r.Old, "-"), cmp.Or(r.New, "-"), stamp(r.Started), clock(r.Created), clock(r.Ready), clock(r.Deleted), r.Step})
+		rows = append(rows, []string{cmp.Or(r.Old, "-"), cmp.Or(r.New, "-"), timestamp(r.Started), clock(r.Created), clock(r.Ready), clock(r.Deleted), r.Step})
 	}
 	return table(indent, rows)
 }

@@ -55,7 +55,7 @@ func (p *Plan) removalsFromEarlierCommits() map[*Change]bool {
 	for _, pool := range p.Pools {
 		for _, group := range pool.Groups {
 			for i := range group.Changes {
-				removals[&group.Changes[i]] = group.earlier && group.Changes[i].Op == render.Removed
+				removals[&group.Changes[i]] = group.inherited && group.Changes[i].Op == render.Removed
 			}
 		}
 	}

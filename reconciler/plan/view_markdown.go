@@ -60,7 +60,7 @@ func (p *Plan) markdown(shown extent) string {
 			v.pool(pool)
 		}
 	}
-	v.paragraph("<sub>Planned %s.</sub>", p.baseline())
+	v.paragraph("<sub>Planned %s.</sub>", p.comparison())
 	return strings.TrimSuffix(v.out.String(), "\n")
 }
 

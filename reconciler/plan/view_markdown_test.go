@@ -101,10 +101,12 @@ func TestMarkdownDropsDiffsThenDetails(t *testing.T) {
 }
 
 func TestNotesOfSeveralHostsAddUp(t *testing.T) {
-	noted := func(commit string, updated int, pending disruption.Level) plan.NotedCommit {
-		return plan.NotedCommit{Commit: commit, Pools: []plan.PoolStatus{{Name: "default", Nodes: 1, Updated: updated, Pending: pending}}}
+	noted := func(commit string, updated int, pending disruption.Level) plan.CommitNote {
+		return plan.CommitNote{Commit: commit, Pools: []plan.PoolStatus{{Name: "default", Nodes: 1, Updated: updated, Pending: pending}}}
 	}
-	host := func(notes ...plan.NotedCommit) plan.Record { return plan.Record{Notes: notes, Ahead: true} }
+	host := func(notes ...plan.CommitNote) plan.ReconcilerNotes {
+		return plan.ReconcilerNotes{Commits: notes, Ahead: true}
+	}
 	planned := between(t, "", file("/etc/x", "0644", "1"),
 		host(noted("c3", 1, "")),
 		host(noted("c3", 0, "<b>")),

@@ -54,12 +54,12 @@ func heaviestFirst(a, b disruption.Level) int {
 }
 
 // baseline says what was compared.
-func (p *Plan) baseline() string {
+func (p *Plan) comparison() string {
 	head := short(p.Commit)
 	if p.WorkingTree {
 		head = "the working tree"
 	}
-	if p.Base != "" && !p.Noted {
+	if p.Base != "" && !p.HasNotes {
 		return fmt.Sprintf("%s against %s, which the nodes are taken to have reached", head, short(p.Base))
 	}
 	if p.Base != "" {

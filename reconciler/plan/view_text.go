@@ -58,7 +58,7 @@ func (p *Plan) Text(palette Palette) string {
 	if more := len(causes) - maxCauses; more > 0 {
 		v.printf("  and %d more\n", more)
 	}
-	v.printf("%s\n", palette.paint(faint, "Planned "+p.baseline()+"."))
+	v.printf("%s\n", palette.paint(faint, "Planned "+p.comparison()+"."))
 	for _, pool := range p.Pools {
 		v.pool(pool)
 	}

@@ -18,61 +18,61 @@ import (
 // maxBroken is how many broken commits in a row are stepped over.
 const maxBroken = 20
 
-// Baseline is the pools at an earlier commit.
-type Baseline struct {
+// base is the pools at an earlier commit.
+type base struct {
 	Commit     sources.Commit
 	Repository *policy.Repository
 	Warnings   diag.List
-	// Doubt, if set, says why a commit that was stepped over may have reached the nodes all the same.
-	Doubt string
+	// Uncertainty, if set, says why a commit that was stepped over may have reached the nodes all the same.
+	Uncertainty string
 }
 
-// load reads a commit. One that does not load has reached no node, so the last one before it
+// loadBase reads a commit. One that does not load has reached no node, so the last one before it
 // that does is used. If there is none, the baseline has no pools.
-func load(ctx context.Context, checkout *sources.Checkout, first sources.Snapshot, options policy.Options) (Baseline, error) {
+func loadBase(ctx context.Context, checkout *sources.Checkout, first sources.Snapshot, options policy.Options) (base, error) {
 	loaded, err := loadCommit(ctx, first, options)
 	if loaded.repository != nil || err != nil {
-		return Baseline{Commit: first.Commit, Repository: loaded.repository}, err
+		return base{Commit: first.Commit, Repository: loaded.repository}, err
 	}
 	broken := fmt.Sprintf("the base %s does not load (%s)", first.Commit.Short(), loaded.errors[0])
-	baseline, err := lastThatLoads(ctx, checkout, first.Commit, options)
+	found, err := lastThatLoads(ctx, checkout, first.Commit, options)
 	switch {
 	case err != nil:
-		return Baseline{}, fmt.Errorf("%s, so the plan needs a commit before it: %w", broken, err)
-	case baseline.Repository == nil:
-		baseline = Baseline{Commit: first.Commit, Repository: &policy.Repository{}}
-		baseline.Warnings.Warnf(diag.Position{}, "%s, nor does a recent commit before it, so everything counts as new", broken)
+		return base{}, fmt.Errorf("%s, so the plan needs a commit before it: %w", broken, err)
+	case found.Repository == nil:
+		found = base{Commit: first.Commit, Repository: &policy.Repository{}}
+		found.Warnings.Warnf(diag.Position{}, "%s, nor does a recent commit before it, so everything counts as new", broken)
 	default:
-		baseline.Warnings.Warnf(diag.Position{}, "%s, so the plan starts from %s, the last commit that does", broken, baseline.Commit.Short())
+		found.Warnings.Warnf(diag.Position{}, "%s, so the plan starts from %s, the last commit that does", broken, found.Commit.Short())
 	}
-	baseline.Doubt = cmp.Or(loaded.doubt, baseline.Doubt)
-	return baseline, nil
+	found.Uncertainty = cmp.Or(loaded.uncertainty, found.Uncertainty)
+	return found, nil
 }
 
 // lastThatLoads searches the first parents of a commit. Its result has no Repository if none loads.
-func lastThatLoads(ctx context.Context, checkout *sources.Checkout, commit sources.Commit, options policy.Options) (Baseline, error) {
-	var doubt string
+func lastThatLoads(ctx context.Context, checkout *sources.Checkout, commit sources.Commit, options policy.Options) (base, error) {
+	var uncertainty string
 	for range maxBroken {
 		parent, err := checkout.Parent(commit)
 		if err != nil || parent == "" {
-			return Baseline{}, err
+			return base{}, err
 		}
 		loaded, err := loadAt(ctx, checkout, parent, options)
 		if loaded.repository != nil || err != nil {
-			return Baseline{Commit: parent, Repository: loaded.repository, Doubt: doubt}, err
+			return base{Commit: parent, Repository: loaded.repository, Uncertainty: uncertainty}, err
 		}
-		doubt = cmp.Or(doubt, loaded.doubt)
+		uncertainty = cmp.Or(uncertainty, loaded.uncertainty)
 		commit = parent
 	}
-	return Baseline{}, nil
+	return base{}, nil
 }
 
 // loadedCommit has either a repository, or errors.
 type loadedCommit struct {
 	repository *policy.Repository
 	errors     diag.List
-	// doubt is set if a reconciler may have loaded the commit in spite of those.
-	doubt string
+	// uncertainty is set if a reconciler may have loaded the commit in spite of those.
+	uncertainty string
 }
 
 func loadAt(ctx context.Context, checkout *sources.Checkout, commit sources.Commit, options policy.Options) (loadedCommit, error) {
@@ -104,9 +104,9 @@ func loadCommit(ctx context.Context, snapshot sources.Snapshot, options policy.O
 	switch {
 	case repository != nil:
 	case unfetched.Load():
-		loaded.doubt = fmt.Sprintf("nodes may be on commit %s, which merges a remote config that was not fetched", snapshot.Commit.Short())
+		loaded.uncertainty = fmt.Sprintf("nodes may be on commit %s, which merges a remote config that was not fetched", snapshot.Commit.Short())
 	case !slices.ContainsFunc(loaded.errors, func(d diag.Diagnostic) bool { return !d.Ambiguous }):
-		loaded.doubt = fmt.Sprintf("an earlier release may have put nodes on commit %s", snapshot.Commit.Short())
+		loaded.uncertainty = fmt.Sprintf("an earlier release may have put nodes on commit %s", snapshot.Commit.Short())
 	}
 	return loaded, nil
 }

@@ -15,8 +15,8 @@ import (
 // maxHistory is how many commits of the base branch are searched for notes.
 const maxHistory = 200
 
-// Records reads what the checkout's notes say of the revision's branch, for each reconciler of its folder.
-func Records(checkout *sources.Checkout, revision string) ([]plan.Record, error) {
+// readNotes reads what the checkout's notes say of the revision's branch, for each reconciler of its folder.
+func readNotes(checkout *sources.Checkout, revision string) ([]plan.ReconcilerNotes, error) {
 	all, err := checkout.Notes()
 	if err != nil || len(all) == 0 {
 		return nil, err
@@ -25,7 +25,7 @@ func Records(checkout *sources.Checkout, revision string) ([]plan.Record, error)
 	if err != nil {
 		return nil, err
 	}
-	var records, onBranch []plan.Record
+	var records, onBranch []plan.ReconcilerNotes
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		commits := []sources.Commit{all[name].Latest}
 		latest := slices.Index(history, all[name].Latest)
@@ -41,7 +41,7 @@ func Records(checkout *sources.Checkout, revision string) ([]plan.Record, error)
 		if len(notes) == 0 || latest < 0 && !follows {
 			continue
 		}
-		record := plan.Record{Reconciler: name, Notes: notes}
+		record := plan.ReconcilerNotes{Reconciler: name, Commits: notes}
 		records = append(records, record)
 		if follows {
 			onBranch = append(onBranch, record)
@@ -55,22 +55,22 @@ func Records(checkout *sources.Checkout, revision string) ([]plan.Record, error)
 }
 
 // read goes back to the last note with nothing pending.
-func read(notes sources.Notes, history []sources.Commit, folder string) (record []plan.NotedCommit, branch string, _ error) {
+func read(notes sources.Notes, history []sources.Commit, folder string) (record []plan.CommitNote, branch string, _ error) {
 	for _, commit := range history {
 		status, err := overview.Status(notes, commit)
 		if err != nil {
 			return nil, "", err
 		}
 		// A commit that did not load, or was never fetched, has no pools.
-		if len(status.NotedPools()) == 0 {
+		if len(status.LastKnownPools()) == 0 {
 			continue
 		}
 		if cmp.Or(status.Path, ".") != folder {
 			break
 		}
 		branch = cmp.Or(branch, status.Branch)
-		record = append(record, plan.NotedCommit{Commit: string(commit), Pools: status.NotedPools()})
-		if !slices.ContainsFunc(status.NotedPools(), func(pool plan.PoolStatus) bool { return pool.Pending != "" }) {
+		record = append(record, plan.CommitNote{Commit: string(commit), Pools: status.LastKnownPools()})
+		if !slices.ContainsFunc(status.LastKnownPools(), func(pool plan.PoolStatus) bool { return pool.Pending != "" }) {
 			break
 		}
 	}

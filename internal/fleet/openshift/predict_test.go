@@ -57,7 +57,7 @@ func declared(settings string) files {
 
 func foreseen(t *testing.T, before, after files, both ...files) *plan.Plan {
 	t.Helper()
-	past := plan.Past{Base: plan.Revision{Commit: "base", Repository: load(t, before)}, Whole: true}
+	past := plan.Baseline{Base: plan.Revision{Commit: "base", Repository: load(t, before)}, ReachesRoot: true}
 	return plan.ForBase(plan.Head{Repository: load(t, append(both, after)...)}, past, Traits(), "")
 }
 
