@@ -56,7 +56,8 @@ that "simmer run --fleet kubernetes" assigns. It holds no git credentials.`,
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz and /readyz on this address, as in 127.0.0.1:9747")
 	flags.DurationVar(&f.driftInterval, "drift-interval", time.Minute, "how often to compare the node with its config")
 	flags.DurationVar(&f.guardTimeout, "guard-timeout", 15*time.Minute,
-		"roll back a restart or reboot that is not confirmed in this time; each boot starts it afresh, and the soak does not count")
+		"roll back a restart or reboot that is not confirmed in this time; "+
+			"each boot starts it afresh, and the soak does not count")
 	command.MarkFlagsMutuallyExclusive("sandbox", "root")
 	command.MarkFlagsMutuallyExclusive("sandbox", "guard-timeout")
 	return command
@@ -86,7 +87,11 @@ func (f *agentFlags) run(command *cobra.Command, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	options := agent.Options{Cluster: cluster, Machine: machine.Options{Node: f.node, Log: log}, DriftInterval: f.driftInterval}
+	options := agent.Options{
+		Cluster:       cluster,
+		Machine:       machine.Options{Node: f.node, Log: log},
+		DriftInterval: f.driftInterval,
+	}
 	// An empty --sandbox, as from a variable that is not set, must not mean the host.
 	use := f.useHost
 	if command.Flags().Changed("sandbox") {
@@ -114,8 +119,10 @@ func (f *agentFlags) useSandbox(options *agent.Options) error {
 	if info, err := os.Stat(f.sandbox); err != nil || !info.IsDir() {
 		return fmt.Errorf("--sandbox: %q is not a folder; make one for the node with mkdir -p", f.sandbox)
 	}
-	options.Machine.Root, options.Machine.System = filepath.Join(f.sandbox, "root"), machine.Simulated(f.sandbox)
-	options.Lock, options.Sandbox = func() (io.Closer, error) { return worker.LockDir(f.sandbox) }, true
+	options.Machine.Root = filepath.Join(f.sandbox, "root")
+	options.Machine.System = machine.Simulated(f.sandbox)
+	options.Lock = func() (io.Closer, error) { return worker.LockDir(f.sandbox) }
+	options.Sandbox = true
 	return nil
 }
 
@@ -138,9 +145,15 @@ func (f *agentFlags) useHost(options *agent.Options) error {
 	if err != nil {
 		return err
 	}
-	options.Machine.Root, options.Machine.System = root, system
+	options.Machine.Root = root
+	options.Machine.System = system
 	options.Machine.Guard = guard.New(guard.Options{
-		Root: root, Node: f.node, System: system, Program: "/proc/self/exe", Timeout: f.guardTimeout, AwaitCluster: kubelet.Await,
+		Root:         root,
+		Node:         f.node,
+		System:       system,
+		Program:      "/proc/self/exe",
+		Timeout:      f.guardTimeout,
+		AwaitCluster: kubelet.Await,
 	})
 	options.Lock = func() (io.Closer, error) { return worker.LockHost(root) }
 	return nil

@@ -31,9 +31,11 @@ type console struct {
 }
 
 func (c *console) addFlags(root *cobra.Command) {
-	c.colour, c.logFormat = whenAuto, outputText
+	c.colour = whenAuto
+	c.logFormat = outputText
 	addChoice(root, &c.logFormat, "log-format", "", "how to write logs", outputText, outputJSON)
-	addChoice(root, &c.colour, "color", "", "when to colour results; auto needs a terminal and no NO_COLOR", whenAuto, whenAlways, whenNever)
+	addChoice(root, &c.colour, "color", "", "when to colour results; auto needs a terminal and no NO_COLOR",
+		whenAuto, whenAlways, whenNever)
 	root.PersistentFlags().BoolVarP(&c.verbose, "verbose", "v", false, "also log each step on each node")
 }
 

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/simmer-gitops/simmer/internal/cli/workdir"
+	"github.com/simmer-gitops/simmer/internal/credentials/keyfile"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
@@ -59,17 +61,33 @@ const (
 )
 
 func addAdoptFlag(command *cobra.Command, adopt *policy.Adopt) {
-	addChoice(command, adopt, "adopt", "", "what to do with a first-seen node that differs, unless its Pool says (default hold; apply in a sandbox)",
+	addChoice(command, adopt, "adopt", "",
+		"what to do with a first-seen node that differs, unless its Pool says (default hold; apply in a sandbox)",
 		policy.AdoptHold, policy.AdoptApply, policy.AdoptKeep)
 }
 
 func addRequireApprovalFlag(command *cobra.Command, level *disruption.Level) {
 	addChoice(command, level, "require-approval", "", "the lowest level that needs approval, whatever a Pool says",
-		disruption.LevelNone, disruption.LevelReload, disruption.LevelRestart, disruption.LevelDrain, disruption.LevelReboot, disruption.LevelReplace)
+		disruption.LevelNone, disruption.LevelReload, disruption.LevelRestart,
+		disruption.LevelDrain, disruption.LevelReboot, disruption.LevelReplace)
 }
 
 func addSecretsFlag(command *cobra.Command, dir *string) {
 	command.Flags().StringVar(dir, "secrets-dir", "", "folder with a file for each of the pools' secrets")
+}
+
+// addLoadFlags adds the flags that say how far a command that reads a folder may reach beyond it.
+func addLoadFlags(command *cobra.Command, loader *workdir.Loader) {
+	command.Flags().BoolVar(&loader.Fetch, "fetch", false, "download the remote configs that a config merges")
+	addSecretsFlag(command, &loader.SecretsDir)
+}
+
+// secretFile checks that a flag's file can be read, and returns a function that reads it afresh,
+// so that the secret can be rotated without a restart.
+func secretFile(flag, file string) (func() ([]byte, error), error) {
+	read := func() ([]byte, error) { return keyfile.Value("--"+flag, file) }
+	_, err := read()
+	return read, err
 }
 
 // dirArgument is the optional DIR of a command.

@@ -30,7 +30,8 @@ takes it off the roster, so that the others go on. A host that still runs puts i
 				return err
 			}
 			fmt.Fprintf(c.stdout, "Forgot the host %q.\n", name)
-			fmt.Fprintf(c.stdout, "Its plans and notes stay, and `simmer status` shows them until you delete the refs simmer/plans/%s and refs/notes/simmer/%[1]s.\n", inert.Line(name))
+			fmt.Fprintf(c.stdout, "Its plans and notes stay, and `simmer status` shows them until you delete "+
+				"the refs simmer/plans/%s and refs/notes/simmer/%[1]s.\n", inert.Line(name))
 			return nil
 		}),
 	}

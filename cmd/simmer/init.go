@@ -11,9 +11,10 @@ import (
 
 func newInitCommand(c *console) *cobra.Command {
 	return &cobra.Command{
-		Use:     "init [DIR]",
-		Short:   "Write a starter repository",
-		Long:    "Init writes a Pool, a policy and a Butane config, and makes DIR a git repository unless it is in one. It overwrites nothing.",
+		Use:   "init [DIR]",
+		Short: "Write a starter repository",
+		Long: "Init writes a Pool, a policy and a Butane config, " +
+			"and makes DIR a git repository unless it is in one. It overwrites nothing.",
 		Example: "  simmer init config",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {

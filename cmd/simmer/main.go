@@ -1,4 +1,7 @@
 // Command simmer keeps running machines on the Butane configs in a git repository.
+//
+// This package is flags and wiring. Each command has a file of its name, and each group of flags that commands share
+// has a file flags_*.go. What a command does is in package reconciler, or in a package under internal/cli.
 package main
 
 import (
@@ -19,7 +22,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
-	status := execute(ctx, os.Args[1:], &console{stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, environ: os.Environ()})
+	c := &console{stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, environ: os.Environ()}
+	status := execute(ctx, os.Args[1:], c)
 	stop()
 	os.Exit(status)
 }

@@ -13,22 +13,10 @@ import (
 	"github.com/simmer-gitops/simmer/sources"
 )
 
-// withRemote makes the body of a command that talks to the repository.
-func withRemote(remote *remoteFlags, run func(context.Context, *sources.Repository) error) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, _ []string) error {
-		source, err := remote.open()
-		if err != nil {
-			return err
-		}
-		defer source.Close()
-		return run(command.Context(), source)
-	}
-}
-
 // warnOfUnknownPool catches a typo that would otherwise pass for a pause or a request.
 func warnOfUnknownPool(ctx context.Context, c *console, source *sources.Repository, pool string) {
-	if doubt := overview.UnknownPoolWarning(ctx, source, pool); doubt != "" {
-		fmt.Fprintln(c.stderr, "warning:", inert.Line(doubt))
+	if warning := overview.UnknownPoolWarning(ctx, source, pool); warning != "" {
+		fmt.Fprintln(c.stderr, "warning:", inert.Line(warning))
 	}
 }
 
@@ -91,7 +79,8 @@ func newResumeCommand(c *console) *cobra.Command {
 			case !removed:
 				fmt.Fprintf(c.stdout, "There was no pause of %s.\n", scopeOf(pool))
 			default:
-				fmt.Fprintf(c.stdout, "Resumed %s: deleted the branch %s, which was at %s.\n", scopeOf(pool), branch, head.Short())
+				fmt.Fprintf(c.stdout, "Resumed %s: deleted the branch %s, which was at %s.\n",
+					scopeOf(pool), branch, head.Short())
 			}
 			if reason != "" {
 				fmt.Fprintln(c.stdout, "Reason:", inert.Line(reason))
@@ -106,6 +95,7 @@ func newResumeCommand(c *console) *cobra.Command {
 	remote.add(command)
 	remote.addPausedBranch(command)
 	command.Flags().StringVar(&pool, "pool", "", "lift the pause of this pool rather than that of all pools")
-	command.Flags().StringVar(&reason, "reason", "", "why; only printed, for a job's log, as a deleted branch keeps nothing")
+	command.Flags().StringVar(&reason, "reason", "",
+		"why; only printed, for a job's log, as a deleted branch keeps nothing")
 	return command
 }

@@ -42,7 +42,8 @@ func newRequestCommand(c *console, kind requests.Kind, short string) *cobra.Comm
 			var err error
 			asked := string(kind)
 			if cancel {
-				asked, err = "stop cycling", requests.CancelCycle(ctx, source, pool)
+				asked = "stop cycling"
+				err = requests.CancelCycle(ctx, source, pool)
 			} else {
 				err = requests.Raise(ctx, source, kind, pool)
 			}
@@ -57,7 +58,8 @@ func newRequestCommand(c *console, kind requests.Kind, short string) *cobra.Comm
 	remote.add(command)
 	command.Flags().StringVar(&pool, "pool", "", "the pool")
 	if kind == requests.Cycle {
-		command.Flags().BoolVar(&cancel, "cancel", false, "withdraw the request; a replacement that has begun is finished")
+		command.Flags().BoolVar(&cancel, "cancel", false,
+			"withdraw the request; a replacement that has begun is finished")
 	}
 	return command
 }

@@ -75,9 +75,26 @@ Exit status: 1 for an error or a failed rollout, 3 for a refused plan,
 	})
 	c.addFlags(root)
 	root.AddCommand(
-		newDemoCommand(c), newInitCommand(c), newValidateCommand(c), newRenderCommand(c), newPlanCommand(c), newApproveCommand(c),
-		newRunCommand(c), newStatusCommand(c), newHistoryCommand(c), newPauseCommand(c), newResumeCommand(c),
-		newRetryCommand(c), newRepairCommand(c), newCycleCommand(c), newForgetCommand(c), newUncordonCommand(c), newAgentCommand(c), newGuardCommand(c), newSettleCommand(c), newVersionCommand(c),
+		newDemoCommand(c),
+		newInitCommand(c),
+		newValidateCommand(c),
+		newRenderCommand(c),
+		newPlanCommand(c),
+		newApproveCommand(c),
+		newRunCommand(c),
+		newStatusCommand(c),
+		newHistoryCommand(c),
+		newPauseCommand(c),
+		newResumeCommand(c),
+		newRetryCommand(c),
+		newRepairCommand(c),
+		newCycleCommand(c),
+		newForgetCommand(c),
+		newUncordonCommand(c),
+		newAgentCommand(c),
+		newGuardCommand(c),
+		newSettleCommand(c),
+		newVersionCommand(c),
 	)
 	return root
 }

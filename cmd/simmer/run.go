@@ -20,60 +20,10 @@ import (
 	"github.com/simmer-gitops/simmer/sources"
 )
 
-// watchFlags say what a reconciler follows.
-type watchFlags struct {
-	remote  remoteFlags
-	fleet   factory.Settings
-	options reconciler.Options
-}
-
-func (w *watchFlags) add(command *cobra.Command) {
-	w.remote.add(command)
-	w.remote.addPausedBranch(command)
-	addFleetFlags(command, &w.fleet)
-	flags := command.Flags()
-	flags.StringVar(&w.options.Branch, "branch", "", "the branch to follow (default the remote's default branch)")
-	flags.StringVar(&w.options.Path, "path", "", "the folder of the repository that holds the configs (default its top)")
-	flags.StringVar(&w.options.Name, "name", "", `names the reconciler's plan branch and notes (default "default", or a host's name)`)
-	flags.StringVar(&w.options.VerifyKeys, "verify-keys", "", "file of the PGP and SSH keys of which one must have signed the branch's head")
-	addSecretsFlag(command, &w.options.SecretsDir)
-	addAdoptFlag(command, &w.options.Adopt)
-	addRequireApprovalFlag(command, &w.options.RequireApproval)
-}
-
-// resolve checks the flags, and fills in the options that depend on the fleet.
-func (w *watchFlags) resolve() (factory.Kind, error) {
-	kind, err := w.fleet.Kind()
-	if err != nil {
-		return kind, err
-	}
-	if w.options.Name == "" {
-		w.options.Name = kind.DefaultName
-	}
-	if err := sources.CheckName(w.options.Name); err != nil {
-		return kind, fmt.Errorf("--name: %w", err)
-	}
-	if err := sources.CheckName(w.remote.pausedBranch); err != nil {
-		return kind, fmt.Errorf("--paused-branch: %w", err)
-	}
-	w.options.PausedBranch = w.remote.pausedBranch
-	return kind, nil
-}
-
-// connectionOf tells a fleet what its reconciler follows.
-func connectionOf(options reconciler.Options) factory.Connection {
-	return factory.Connection{
-		Name:   options.Name,
-		Source: options.Source,
-		Branch: options.Branch,
-		Path:   options.Path,
-		Log:    options.Log,
-	}
-}
-
 type runFlags struct {
 	watchFlags
-	outlets            outletFlags
+	server             serverFlags
+	notify             notifyFlags
 	schedule, cacheDir string
 	fleetLock          bool
 	once, readOnly     bool
@@ -89,7 +39,8 @@ func newRunCommand(c *console) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			warnOfUnknownVariables(command, c)
-			if err := f.run(command, c); command.Context().Err() == nil {
+			err := f.run(command.Context(), c)
+			if command.Context().Err() == nil {
 				return err
 			}
 			c.log().Info("stopped; a change in flight is taken up at the next start")
@@ -100,48 +51,37 @@ func newRunCommand(c *console) *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&f.schedule, "schedule", "@every 1m", "when to fetch, in cron's syntax")
 	flags.BoolVar(&f.once, "once", false, "fetch now, and return when nothing more can move")
-	flags.StringVar(&f.cacheDir, "cache-dir", "", "where the repository is cached (default a folder in the user's cache)")
-	f.outlets.add(command)
-	flags.BoolVar(&f.fleetLock, "fleetlock", false, "with --listen: serve the FleetLock protocol, which has no authentication, for Zincati's reboots")
-	flags.BoolVar(&f.readOnly, "read-only", false, "push nothing: plans and notes stay in the cache, and a host acts alone")
+	flags.StringVar(&f.cacheDir, "cache-dir", "",
+		"where the repository is cached (default a folder in the user's cache)")
+	f.server.add(command)
+	f.notify.add(command)
+	flags.BoolVar(&f.fleetLock, "fleetlock", false,
+		"with --listen: serve the FleetLock protocol, which has no authentication, for Zincati's reboots")
+	flags.BoolVar(&f.readOnly, "read-only", false,
+		"push nothing: plans and notes stay in the cache, and a host acts alone")
 	return command
 }
 
-func (f *runFlags) run(command *cobra.Command, c *console) error {
-	ctx := command.Context()
-	if f.remote.url == "" {
-		return errNoRepository
-	}
-	kind, err := f.resolve()
+func (f *runFlags) run(ctx context.Context, c *console) error {
+	kind, times, err := f.check()
 	if err != nil {
 		return err
 	}
-	if err := f.checkFleetLock(kind); err != nil {
-		return err
-	}
-	times, err := schedule.Parse(f.schedule)
-	if err != nil {
-		return fmt.Errorf(`--schedule: %w; write five fields, as in "*/5 * * * *", or "@every 1m"`, err)
-	}
-	if f.cacheDir == "" {
-		if f.cacheDir, err = defaultCacheDir(f.remote.url, f.options.Name); err != nil {
-			return err
-		}
-	}
-	source, err := f.remote.openWith(sources.Options{CacheDir: f.cacheDir, ReadOnly: f.readOnly, Log: c.log()})
+	f.options.Log = c.log()
+	f.options.Source, err = f.openSource()
 	if err != nil {
 		return err
 	}
-	defer source.Close()
-	f.options.Source, f.options.Log = source, c.log()
-	if site := f.outlets.forge.site(f.remote); site != nil {
+	defer f.options.Source.Close()
+	if site := f.notify.forge.site(f.remote); site != nil {
 		f.options.SourceAddress = site.Address
 	}
 
-	server, err := f.outlets.serve(ctx, &f.options)
+	server, err := f.server.start(ctx, &f.options)
 	if err != nil {
 		return err
-	} else if server != nil {
+	}
+	if server != nil {
 		defer server.Close()
 	}
 	var locks *fleetlock.Queue
@@ -149,7 +89,7 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 		locks = fleetlock.NewQueue()
 		locks.Routes(server.ServeMux)
 	}
-	stopAnnouncing, err := f.outlets.announce(ctx, f.remote, &f.options)
+	stopAnnouncing, err := f.notify.start(ctx, f.remote, &f.options)
 	if err != nil {
 		return err
 	}
@@ -157,6 +97,7 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 
 	connection := connectionOf(f.options)
 	if f.readOnly {
+		// Without the repository, a host keeps no roster there and acts alone.
 		connection.Source = nil
 	}
 	return kind.Run(ctx, connection, func(ctx context.Context, nodes factory.Fleet) error {
@@ -170,6 +111,38 @@ func (f *runFlags) run(command *cobra.Command, c *console) error {
 	})
 }
 
+// check finds the mistakes in the flags that show before anything is opened. It returns the fleet and the schedule.
+func (f *runFlags) check() (factory.Kind, reconciler.Schedule, error) {
+	if f.remote.url == "" {
+		return factory.Kind{}, nil, errNoRepository
+	}
+	kind, err := f.resolve()
+	if err != nil {
+		return kind, nil, err
+	}
+	if err := f.checkFleetLock(kind); err != nil {
+		return kind, nil, err
+	}
+	times, err := schedule.Parse(f.schedule)
+	if err != nil {
+		return kind, nil, fmt.Errorf(`--schedule: %w; write five fields, as in "*/5 * * * *", or "@every 1m"`, err)
+	}
+	return kind, times, nil
+}
+
+// openSource opens the repository with a cache on disk, which outlasts a restart.
+func (f *runFlags) openSource() (*sources.Repository, error) {
+	options := sources.Options{CacheDir: f.cacheDir, ReadOnly: f.readOnly, Log: f.options.Log}
+	if options.CacheDir == "" {
+		dir, err := defaultCacheDir(f.remote.url, f.options.Name)
+		if err != nil {
+			return nil, err
+		}
+		options.CacheDir = dir
+	}
+	return f.remote.openWith(options)
+}
+
 func (f *runFlags) checkFleetLock(kind factory.Kind) error {
 	switch {
 	case !f.fleetLock:
@@ -177,7 +150,7 @@ func (f *runFlags) checkFleetLock(kind factory.Kind) error {
 		return fmt.Errorf("--fleetlock does not go with --fleet %s: %s", f.fleet.Fleet, kind.NoLoans)
 	case f.readOnly && f.fleet.Fleet == "host":
 		return errors.New("--fleetlock does not go with --read-only on a host, which keeps its slots in the repository")
-	case f.once || f.outlets.listen == "":
+	case f.once || f.server.listen == "":
 		return errors.New("--fleetlock needs --listen, and does not go with --once")
 	}
 	return nil
@@ -185,7 +158,8 @@ func (f *runFlags) checkFleetLock(kind factory.Kind) error {
 
 func (f *runFlags) loop(ctx context.Context, c *console, loop *reconciler.Reconciler, times reconciler.Schedule) error {
 	if !f.once {
-		f.options.Log.Info("watching", "fleet", f.fleet.Fleet, "schedule", f.schedule, "verifiesCommits", f.options.VerifyKeys != "", "readOnly", f.readOnly)
+		f.options.Log.Info("watching", "fleet", f.fleet.Fleet, "schedule", f.schedule,
+			"verifiesCommits", f.options.VerifyKeys != "", "readOnly", f.readOnly)
 		return loop.Run(ctx, times)
 	}
 	snapshot, err := loop.Once(ctx)
@@ -201,8 +175,11 @@ func defaultCacheDir(url, name string) (string, error) {
 	if err != nil {
 		return "", errors.New("there is no home folder for the cache; pass --cache-dir")
 	}
-	if absolute, err := filepath.Abs(url); err == nil && !strings.Contains(strings.Split(url, "/")[0], ":") {
+	// As for git, a colon before the first slash makes it a URL. A local path must not depend on the working directory.
+	beforeSlash, _, _ := strings.Cut(url, "/")
+	if absolute, err := filepath.Abs(url); err == nil && !strings.Contains(beforeSlash, ":") {
 		url = absolute
 	}
-	return filepath.Join(base, "simmer", "repositories", fmt.Sprintf("%.8x-%s", sha256.Sum256([]byte(url)), name)), nil
+	folder := fmt.Sprintf("%.8x-%s", sha256.Sum256([]byte(url)), name)
+	return filepath.Join(base, "simmer", "repositories", folder), nil
 }

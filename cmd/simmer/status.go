@@ -2,20 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/simmer-gitops/simmer/internal/cli/status"
 	"github.com/simmer-gitops/simmer/internal/fleet/factory"
-	"github.com/simmer-gitops/simmer/reconciler"
-	"github.com/simmer-gitops/simmer/reconciler/fleet"
-	"github.com/simmer-gitops/simmer/reconciler/overview"
-	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
-
-const watchInterval = 2 * time.Second
 
 type statusFlags struct {
 	watchFlags
@@ -42,79 +34,47 @@ func newStatusCommand(c *console) *cobra.Command {
 	return command
 }
 
-func (f *statusFlags) run(ctx context.Context, c *console) (err error) {
+func (f *statusFlags) run(ctx context.Context, c *console) error {
 	if f.remote.url == "" && f.fleet.Fleet == "" {
 		return errNoRepository
 	}
-	f.options.Log, f.options.PausedBranch = c.log(), f.remote.pausedBranch
-	only := f.options.Name
-	if f.remote.url != "" {
-		if f.options.Source, err = f.remote.open(); err != nil {
-			return err
-		}
-		defer f.options.Source.Close()
+	printer := status.Printer{
+		Only:    f.options.Name,
+		JSON:    f.output == outputJSON,
+		Palette: c.palette(),
+		Out:     c.stdout,
 	}
-	var nodes factory.Observer
-	if f.fleet.Fleet != "" {
-		// This comes before the default name: with none, a cluster is searched for its only controller.
-		connection := connectionOf(f.options)
-		kind, err := f.resolve()
+	f.options.Log = c.log()
+	f.options.PausedBranch = f.remote.pausedBranch
+	if f.remote.url != "" {
+		source, err := f.remote.open()
 		if err != nil {
 			return err
 		}
-		if nodes, err = kind.Watch(ctx, connection); err != nil {
+		defer source.Close()
+		f.options.Source = source
+	}
+	if f.fleet.Fleet != "" {
+		nodes, err := f.observeFleet(ctx)
+		if err != nil {
 			return err
 		}
 		defer nodes.Close()
+		printer.Nodes = nodes
 	}
-	return f.show(ctx, c, func() (*plan.Overview, error) { return f.gather(ctx, only, nodes) })
+	printer.Reconciler = f.options
+	if f.watch {
+		return printer.Watch(ctx)
+	}
+	return printer.Print(ctx)
 }
 
-// gather reads the repository and the fleet, whichever of them there are.
-func (f *statusFlags) gather(ctx context.Context, only string, nodes fleet.Observer) (*plan.Overview, error) {
-	if f.options.Source == nil {
-		live, err := reconciler.InspectFleet(ctx, nodes)
-		status := plan.NewOverview()
-		status.SetLive(live.Nodes, live.Replacements)
-		return status, err
+func (f *statusFlags) observeFleet(ctx context.Context) (factory.Observer, error) {
+	// The connection must not get the default name from resolve: without one, a cluster is searched for its controller.
+	connection := connectionOf(f.options)
+	kind, err := f.resolve()
+	if err != nil {
+		return nil, err
 	}
-	status, err := overview.Read(ctx, f.options.Source, f.options.PausedBranch, only)
-	if err == nil && nodes != nil {
-		var live reconciler.Snapshot
-		live, err = reconciler.Inspect(ctx, f.options, nodes)
-		status.SetLive(live.Nodes, live.Replacements)
-	}
-	return status, err
-}
-
-func (f *statusFlags) show(ctx context.Context, c *console, gather func() (*plan.Overview, error)) error {
-	for shown := ""; ; {
-		status, err := gather()
-		switch {
-		case err != nil && shown == "":
-			return err
-		case err != nil && !errors.Is(err, context.Canceled):
-			f.options.Log.Warn("the status cannot be read for now", "error", err)
-		case err == nil:
-			view := status.Text(c.palette())
-			if f.output == outputJSON {
-				view = string(plan.Encode(status))
-			}
-			if view != shown && shown != "" && f.output == outputText {
-				fmt.Fprintln(c.stdout, "---")
-			}
-			if view != shown {
-				fmt.Fprint(c.stdout, view)
-			}
-			shown = view
-		}
-		if !f.watch {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(watchInterval):
-		}
-	}
+	return kind.Watch(ctx, connection)
 }

@@ -4,10 +4,12 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/simmer-gitops/simmer/internal/cli/workdir"
 )
 
 func newValidateCommand(c *console) *cobra.Command {
-	var load loadFlags
+	var loader workdir.Loader
 	var strict bool
 	command := &cobra.Command{
 		Use:   "validate [DIR]",
@@ -18,12 +20,12 @@ nothing, and fetches nothing without --fetch.`,
 		Example: "  simmer validate\n  simmer validate clusters/edge --strict",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			repository, warnings, err := load.loadFolder(command.Context(), args, c.stdout)
+			repository, warnings, err := loader.LoadDir(command.Context(), dirArgument(args), c.stdout)
 			if err != nil {
 				return err
 			}
 			if strict && len(warnings) > 0 {
-				return fmt.Errorf("--strict: %w", tally(warnings))
+				return fmt.Errorf("--strict: %w", workdir.Summarize(warnings))
 			}
 			for _, pool := range repository.Pools {
 				fmt.Fprintf(c.stdout, "pool %s is valid: %s\n", pool.Name, pool.Config.ID)
@@ -31,7 +33,7 @@ nothing, and fetches nothing without --fetch.`,
 			return nil
 		},
 	}
-	load.add(command)
+	addLoadFlags(command, &loader)
 	command.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	return command
 }

@@ -1,3 +1,4 @@
+// Package baseline reads from a git checkout what a working tree is compared with in `simmer plan --base`.
 package baseline
 
 import (
@@ -11,81 +12,107 @@ import (
 	"github.com/simmer-gitops/simmer/sources"
 )
 
-// maxEarlier is how many commits before the base are loaded. What may lie behind them counts as the worst.
+// maxEarlier is how many commits before the base are loaded. A plan assumes the worst of any that lie behind them.
 const maxEarlier = 50
 
-// Load gathers what a checkout knows of the nodes that follow a revision, from one of its commits
-// and as far back as a plan of head needs it.
-func Load(ctx context.Context, checkout *sources.Checkout, revision string, from sources.Snapshot, head *policy.Repository, options policy.Options) (plan.Baseline, diag.List, error) {
-	base, err := loadBase(ctx, checkout, from, options)
+// Branch is the base branch of a plan, as a local checkout has it.
+type Branch struct {
+	Checkout *sources.Checkout
+	// Revision names the branch, as --base does.
+	Revision string
+	// Options are those with which its commits are loaded.
+	Options policy.Options
+}
+
+// Load gathers what the checkout knows of the nodes that follow the branch: the pools at one of its commits,
+// the notes, and as many earlier commits as a plan of head needs. It also returns warnings for that plan.
+func (b Branch) Load(
+	ctx context.Context, from sources.Snapshot, head *policy.Repository,
+) (plan.Baseline, diag.List, error) {
+	base, err := b.loadBase(ctx, from)
 	if err != nil {
 		return plan.Baseline{}, nil, err
 	}
-	warnings := base.Warnings
-	baseline := plan.Baseline{Base: plan.Revision{Commit: string(base.Commit), Repository: base.Repository}, Uncertainty: base.Uncertainty}
-	if baseline.Notes, err = readNotes(checkout, revision); err != nil {
+	warnings := base.warnings
+	notes, err := b.readNotes()
+	if err != nil {
 		warnings.Warnf(diag.Position{}, "there are no node counts, as the notes cannot be read: %v", err)
 	}
-	gained, err := gainedSince(checkout, revision, from.Commit)
+	gained, err := b.commitsSince(from.Commit)
 	if err != nil {
-		return baseline, nil, err
+		return plan.Baseline{}, nil, err
 	}
-	for i, record := range baseline.Notes {
-		baseline.Notes[i].Ahead = slices.Contains(gained, sources.Commit(record.Commits[0].Commit))
+	for i := range notes {
+		notes[i].Ahead = slices.Contains(gained, sources.Commit(notes[i].Commits[0].Commit))
 	}
-	if baseline.Uncertainty != "" && onlyDeclares(head, baseline.Notes, from.Commit) {
+	baseline := plan.Baseline{
+		Base:        plan.Revision{Commit: string(base.commit), Repository: base.repository},
+		Uncertainty: base.uncertainty,
+		Notes:       notes,
+	}
+	// The base does not load here, but the notes show that it gave the nodes just what head gives them.
+	if baseline.Uncertainty != "" && matchesNotes(head, notes, from.Commit) {
 		baseline.Base = plan.Revision{Commit: string(from.Commit), Repository: head}
 		baseline.Uncertainty = ""
 		warnings = nil
 	}
-	if err := addEarlier(ctx, checkout, &baseline, head, options); err != nil && !errors.Is(err, sources.ErrUnreadable) {
-		return baseline, nil, err
+	err = b.addEarlier(ctx, &baseline, head)
+	if err != nil && !errors.Is(err, sources.ErrUnreadable) {
+		return plan.Baseline{}, nil, err
 	}
 	return baseline, warnings, nil
 }
 
-// onlyDeclares reports whether head is one pool for every node, with the very config that the notes give a commit.
-func onlyDeclares(head *policy.Repository, records []plan.ReconcilerNotes, commit sources.Commit) bool {
-	if len(records) == 0 || len(head.Pools) != 1 || !head.Pools[0].TakesAll() {
+// matchesNotes reports whether head is one pool for every node, with the very config that all notes give a commit.
+func matchesNotes(head *policy.Repository, all []plan.ReconcilerNotes, commit sources.Commit) bool {
+	if len(all) == 0 || len(head.Pools) != 1 || !head.Pools[0].TakesAll() {
 		return false
 	}
-	return !slices.ContainsFunc(records, func(record plan.ReconcilerNotes) bool {
-		noted := record.Commits[0]
-		return noted.Commit != string(commit) || len(noted.Pools) != 1 || noted.Pools[0].Config != head.Pools[0].Config.ID
-	})
+	for _, notes := range all {
+		latest := notes.Commits[0]
+		if latest.Commit != string(commit) || len(latest.Pools) != 1 {
+			return false
+		}
+		if latest.Pools[0].Config != head.Pools[0].Config.ID {
+			return false
+		}
+	}
+	return true
 }
 
-// gainedSince lists the revision's commits that an earlier one lacks.
-func gainedSince(checkout *sources.Checkout, revision string, commit sources.Commit) ([]sources.Commit, error) {
-	shared, err := checkout.History(string(commit), maxHistory)
+// commitsSince lists the commits that the branch has gained since an earlier one.
+func (b Branch) commitsSince(commit sources.Commit) ([]sources.Commit, error) {
+	shared, err := b.Checkout.History(string(commit), maxHistory)
 	if err != nil {
 		return nil, err
 	}
-	history, err := checkout.History(revision, maxHistory)
+	history, err := b.Checkout.History(b.Revision, maxHistory)
 	return slices.DeleteFunc(history, func(commit sources.Commit) bool { return slices.Contains(shared, commit) }), err
 }
 
-// addEarlier goes back from the base, and steps over commits that do not load.
-func addEarlier(ctx context.Context, checkout *sources.Checkout, baseline *plan.Baseline, head *policy.Repository, options policy.Options) error {
+// addEarlier adds commits from before the base for as long as the plan needs more. It skips those that do not load.
+func (b Branch) addEarlier(ctx context.Context, baseline *plan.Baseline, head *policy.Repository) error {
 	commit := sources.Commit(baseline.Base.Commit)
 	for range maxEarlier {
 		if !baseline.NeedsEarlier(head) {
 			return nil
 		}
-		var err error
-		if commit, err = checkout.Parent(commit); err != nil {
+		parent, err := b.Checkout.Parent(commit)
+		if err != nil {
 			return err
 		}
-		if commit == "" {
+		if parent == "" {
 			baseline.ReachesRoot = true
 			return nil
 		}
-		loaded, err := loadAt(ctx, checkout, commit, options)
+		commit = parent
+		loaded, err := b.loadAt(ctx, commit)
 		if err != nil {
 			return err
 		}
 		if loaded.repository != nil {
-			baseline.Earlier = append(baseline.Earlier, plan.Revision{Commit: string(commit), Repository: loaded.repository})
+			revision := plan.Revision{Commit: string(commit), Repository: loaded.repository}
+			baseline.Earlier = append(baseline.Earlier, revision)
 		}
 	}
 	return nil

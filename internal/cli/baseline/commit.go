@@ -1,4 +1,3 @@
-// Package baseline finds what a working tree is compared with in `plan --base`.
 package baseline
 
 import (
@@ -15,51 +14,53 @@ import (
 	"github.com/simmer-gitops/simmer/sources"
 )
 
-// maxBroken is how many broken commits in a row are stepped over.
+// maxBroken is how many commits in a row that do not load are skipped.
 const maxBroken = 20
 
-// base is the pools at an earlier commit.
+// base is the commit that a plan starts from.
 type base struct {
-	Commit     sources.Commit
-	Repository *policy.Repository
-	Warnings   diag.List
-	// Uncertainty, if set, says why a commit that was stepped over may have reached the nodes all the same.
-	Uncertainty string
+	commit     sources.Commit
+	repository *policy.Repository
+	warnings   diag.List
+	// uncertainty, if set, says why a commit that was skipped may have reached the nodes all the same.
+	uncertainty string
 }
 
-// loadBase reads a commit. One that does not load has reached no node, so the last one before it
-// that does is used. If there is none, the baseline has no pools.
-func loadBase(ctx context.Context, checkout *sources.Checkout, first sources.Snapshot, options policy.Options) (base, error) {
-	loaded, err := loadCommit(ctx, first, options)
+// loadBase loads a commit. One that does not load has reached no node, so the last one before it
+// that does is used. If there is none, the base has no pools.
+func (b Branch) loadBase(ctx context.Context, first sources.Snapshot) (base, error) {
+	loaded, err := loadCommit(ctx, first, b.Options)
 	if loaded.repository != nil || err != nil {
-		return base{Commit: first.Commit, Repository: loaded.repository}, err
+		return base{commit: first.Commit, repository: loaded.repository}, err
 	}
 	broken := fmt.Sprintf("the base %s does not load (%s)", first.Commit.Short(), loaded.errors[0])
-	found, err := lastThatLoads(ctx, checkout, first.Commit, options)
+	found, err := b.lastThatLoads(ctx, first.Commit)
 	switch {
 	case err != nil:
 		return base{}, fmt.Errorf("%s, so the plan needs a commit before it: %w", broken, err)
-	case found.Repository == nil:
-		found = base{Commit: first.Commit, Repository: &policy.Repository{}}
-		found.Warnings.Warnf(diag.Position{}, "%s, nor does a recent commit before it, so everything counts as new", broken)
+	case found.repository == nil:
+		found = base{commit: first.Commit, repository: &policy.Repository{}}
+		found.warnings.Warnf(diag.Position{},
+			"%s, nor does a recent commit before it, so everything counts as new", broken)
 	default:
-		found.Warnings.Warnf(diag.Position{}, "%s, so the plan starts from %s, the last commit that does", broken, found.Commit.Short())
+		found.warnings.Warnf(diag.Position{},
+			"%s, so the plan starts from %s, the last commit that does", broken, found.commit.Short())
 	}
-	found.Uncertainty = cmp.Or(loaded.uncertainty, found.Uncertainty)
+	found.uncertainty = cmp.Or(loaded.uncertainty, found.uncertainty)
 	return found, nil
 }
 
-// lastThatLoads searches the first parents of a commit. Its result has no Repository if none loads.
-func lastThatLoads(ctx context.Context, checkout *sources.Checkout, commit sources.Commit, options policy.Options) (base, error) {
+// lastThatLoads searches the first parents of a commit. Its result has no repository if none loads.
+func (b Branch) lastThatLoads(ctx context.Context, commit sources.Commit) (base, error) {
 	var uncertainty string
 	for range maxBroken {
-		parent, err := checkout.Parent(commit)
+		parent, err := b.Checkout.Parent(commit)
 		if err != nil || parent == "" {
 			return base{}, err
 		}
-		loaded, err := loadAt(ctx, checkout, parent, options)
+		loaded, err := b.loadAt(ctx, parent)
 		if loaded.repository != nil || err != nil {
-			return base{Commit: parent, Repository: loaded.repository, Uncertainty: uncertainty}, err
+			return base{commit: parent, repository: loaded.repository, uncertainty: uncertainty}, err
 		}
 		uncertainty = cmp.Or(uncertainty, loaded.uncertainty)
 		commit = parent
@@ -71,23 +72,25 @@ func lastThatLoads(ctx context.Context, checkout *sources.Checkout, commit sourc
 type loadedCommit struct {
 	repository *policy.Repository
 	errors     diag.List
-	// uncertainty is set if a reconciler may have loaded the commit in spite of those.
+	// uncertainty, if set, says why a reconciler may have loaded the commit in spite of the errors.
 	uncertainty string
 }
 
-func loadAt(ctx context.Context, checkout *sources.Checkout, commit sources.Commit, options policy.Options) (loadedCommit, error) {
-	snapshot, err := checkout.At(commit)
+func (b Branch) loadAt(ctx context.Context, commit sources.Commit) (loadedCommit, error) {
+	snapshot, err := b.Checkout.At(commit)
 	if err != nil {
 		return loadedCommit{}, err
 	}
-	return loadCommit(ctx, snapshot, options)
+	return loadCommit(ctx, snapshot, b.Options)
 }
 
-// loadCommit returns an error only if the commit cannot be read here. That says what to fetch.
+// loadCommit returns an error only if the commit cannot be read in this checkout. The error says what to fetch.
 func loadCommit(ctx context.Context, snapshot sources.Snapshot, options policy.Options) (loadedCommit, error) {
 	var unfetched atomic.Bool
 	fetch := options.Fetch
-	options.Fetch = func(ctx context.Context, remote *render.Remote, network render.Network, limit int64) ([]byte, error) {
+	options.Fetch = func(
+		ctx context.Context, remote *render.Remote, network render.Network, limit int64,
+	) ([]byte, error) {
 		if fetch == nil {
 			unfetched.Store(true)
 			return nil, errors.New("nothing is fetched without --fetch")
@@ -104,7 +107,8 @@ func loadCommit(ctx context.Context, snapshot sources.Snapshot, options policy.O
 	switch {
 	case repository != nil:
 	case unfetched.Load():
-		loaded.uncertainty = fmt.Sprintf("nodes may be on commit %s, which merges a remote config that was not fetched", snapshot.Commit.Short())
+		loaded.uncertainty = fmt.Sprintf("nodes may be on commit %s, which merges a remote config that was not fetched",
+			snapshot.Commit.Short())
 	case !slices.ContainsFunc(loaded.errors, func(d diag.Diagnostic) bool { return !d.Ambiguous }):
 		loaded.uncertainty = fmt.Sprintf("an earlier release may have put nodes on commit %s", snapshot.Commit.Short())
 	}

@@ -15,64 +15,69 @@ import (
 // maxHistory is how many commits of the base branch are searched for notes.
 const maxHistory = 200
 
-// readNotes reads what the checkout's notes say of the revision's branch, for each reconciler of its folder.
-func readNotes(checkout *sources.Checkout, revision string) ([]plan.ReconcilerNotes, error) {
-	all, err := checkout.Notes()
+// readNotes reads what the checkout's notes say of the branch, for each reconciler of its folder.
+func (b Branch) readNotes() ([]plan.ReconcilerNotes, error) {
+	all, err := b.Checkout.Notes()
 	if err != nil || len(all) == 0 {
 		return nil, err
 	}
-	history, err := checkout.History(revision, maxHistory)
+	history, err := b.Checkout.History(b.Revision, maxHistory)
 	if err != nil {
 		return nil, err
 	}
-	var records, onBranch []plan.ReconcilerNotes
+	var found, onBranch []plan.ReconcilerNotes
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		commits := []sources.Commit{all[name].Latest}
 		latest := slices.Index(history, all[name].Latest)
 		if latest >= 0 {
 			commits = history[latest:]
 		}
-		notes, branch, err := read(all[name], commits, checkout.Dir())
+		notes, branch, err := readUntilSettled(all[name], commits, b.Checkout.Dir())
 		if err != nil {
 			return nil, fmt.Errorf("refs/notes/simmer/%s: %w", name, err)
 		}
-		follows := strings.HasSuffix("/"+revision, "/"+branch)
-		// A reconciler that is elsewhere counts only if it follows this branch. It is then far behind, or ahead of this clone.
+		follows := strings.HasSuffix("/"+b.Revision, "/"+branch)
+		// A reconciler whose latest note is not in the recent history counts only if it follows this branch.
+		// It is then far behind, or ahead of this clone.
 		if len(notes) == 0 || latest < 0 && !follows {
 			continue
 		}
-		record := plan.ReconcilerNotes{Reconciler: name, Commits: notes}
-		records = append(records, record)
+		ofReconciler := plan.ReconcilerNotes{Reconciler: name, Commits: notes}
+		found = append(found, ofReconciler)
 		if follows {
-			onBranch = append(onBranch, record)
+			onBranch = append(onBranch, ofReconciler)
 		}
 	}
 	// Branches may share history, so the revision's name decides where it can.
 	if len(onBranch) > 0 {
 		return onBranch, nil
 	}
-	return records, nil
+	return found, nil
 }
 
-// read goes back to the last note with nothing pending.
-func read(notes sources.Notes, history []sources.Commit, folder string) (record []plan.CommitNote, branch string, _ error) {
+// readUntilSettled reads the notes on a history, newest first, as far as one with no pending work or one of another
+// config folder. It also returns the branch that the reconciler follows.
+func readUntilSettled(
+	notes sources.Notes, history []sources.Commit, folder string,
+) (commits []plan.CommitNote, branch string, _ error) {
 	for _, commit := range history {
 		status, err := overview.Status(notes, commit)
 		if err != nil {
 			return nil, "", err
 		}
+		pools := status.LastKnownPools()
 		// A commit that did not load, or was never fetched, has no pools.
-		if len(status.LastKnownPools()) == 0 {
+		if len(pools) == 0 {
 			continue
 		}
 		if cmp.Or(status.Path, ".") != folder {
 			break
 		}
 		branch = cmp.Or(branch, status.Branch)
-		record = append(record, plan.CommitNote{Commit: string(commit), Pools: status.LastKnownPools()})
-		if !slices.ContainsFunc(status.LastKnownPools(), func(pool plan.PoolStatus) bool { return pool.Pending != "" }) {
+		commits = append(commits, plan.CommitNote{Commit: string(commit), Pools: pools})
+		if !slices.ContainsFunc(pools, func(pool plan.PoolStatus) bool { return pool.Pending != "" }) {
 			break
 		}
 	}
-	return record, branch, nil
+	return commits, branch, nil
 }

@@ -1,4 +1,5 @@
-package baseline
+// Package workdir opens a folder of configs on disk and loads its pools, for the commands that take a DIR.
+package workdir
 
 import (
 	"errors"
@@ -20,14 +21,15 @@ type Folder struct {
 	root *os.Root
 }
 
-// OpenFolder opens dir, and the work tree around it, which a kustomization may reach into.
-func OpenFolder(dir string) (*Folder, error) {
+// Open opens dir, and the work tree around it, which a kustomization may reach into.
+func Open(dir string) (*Folder, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, fmt.Errorf("name the folder that holds the configs: %w", err)
 	}
 	folder := &Folder{root: root}
-	if folder.Checkout, err = sources.OpenCheckout(dir); err == nil {
+	folder.Checkout, err = sources.OpenCheckout(dir)
+	if err == nil {
 		folder.Tree, err = folder.Checkout.WorkingTree()
 	}
 	switch {

@@ -31,16 +31,19 @@ func flagsFromEnvironment(flags *pflag.FlagSet, getenv func(string) string) (err
 	return err
 }
 
-// warnOfUnknownVariables is for the commands that run unattended, where a misspelt SIMMER_VERIFY_KEYS would go unnoticed.
-// It is no error, as the variable may be meant for a provider, or for a later version.
+// warnOfUnknownVariables is for the commands that run unattended, where a misspelt SIMMER_VERIFY_KEYS would go
+// unnoticed. It is no error, as the variable may be meant for a provider, or for a later version.
 func warnOfUnknownVariables(command *cobra.Command, c *console) {
-	own, known := variablesOf(command), []string{}
+	own := variablesOf(command)
+	var known []string
 	for _, sibling := range command.Root().Commands() {
 		known = append(known, variablesOf(sibling)...)
 	}
 	for _, setting := range c.environ {
-		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, variablePrefix) && !slices.Contains(known, name) {
-			c.log().Warn(fmt.Sprintf("the variable %s is no setting, and is ignored; %s", name, yamldoc.Suggest(name, own)))
+		name, _, _ := strings.Cut(setting, "=")
+		if strings.HasPrefix(name, variablePrefix) && !slices.Contains(known, name) {
+			suggestion := yamldoc.Suggest(name, own)
+			c.log().Warn(fmt.Sprintf("the variable %s is no setting, and is ignored; %s", name, suggestion))
 		}
 	}
 }

@@ -13,7 +13,8 @@ func checkSystem(system string, command *cobra.Command) error {
 	if system == "linux" {
 		return nil
 	}
-	name, fleet := command.Name(), ""
+	name := command.Name()
+	var fleet string
 	// Against a base, the fleet only says whose rules predict.
 	if flagValue(command, "base") == "" {
 		fleet, _, _ = strings.Cut(flagValue(command, "fleet"), ":")

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/simmer-gitops/simmer/internal/notify/announce"
+	"github.com/simmer-gitops/simmer/internal/notify/forge"
+	"github.com/simmer-gitops/simmer/reconciler"
+)
+
+// forgeFlags say where the loop sets commit statuses.
+type forgeFlags struct {
+	at        forge.Location
+	tokenFile string
+}
+
+func (f *forgeFlags) add(command *cobra.Command) {
+	addChoice(command, &f.at.Kind, "forge", "",
+		"set the status simmer/NAME on each commit at this forge, and link plans to it; Forgejo is gitea",
+		forge.GitHub, forge.GitLab, forge.Gitea)
+	flags := command.Flags()
+	flags.StringVar(&f.at.API, "forge-url", "",
+		"the forge's API address, such as https://git.example.com/api/v4 (default from --repo)")
+	flags.StringVar(&f.at.Project, "forge-project", "",
+		"the repository at the forge, as OWNER/REPOSITORY (default from --repo)")
+	flags.StringVar(&f.tokenFile, "forge-token-file", "", "file that holds a token that may set commit statuses")
+}
+
+// sink sets the statuses. It is nil without --forge.
+func (f *forgeFlags) sink(remote remoteFlags, name string) (announce.Sink, error) {
+	switch {
+	case *f == forgeFlags{}:
+		return nil, nil
+	case f.at.Kind == "":
+		return nil, errors.New("--forge-url, --forge-project and --forge-token-file need --forge")
+	case f.tokenFile == "":
+		return nil, errors.New("--forge needs --forge-token-file")
+	}
+	at := f.at
+	at.Remote = remote.url
+	at.CAFile = remote.access.CAFile
+	project, err := forge.Open(at, forge.TokenFile(f.tokenFile))
+	if errors.Is(err, forge.ErrNotDerived) {
+		return nil, fmt.Errorf("--forge: %w; pass --forge-url and --forge-project", err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--forge: %w", err)
+	}
+	return func(ctx context.Context, event reconciler.Event) error {
+		return project.SetStatus(ctx, name, string(event.Commit), event.Status)
+	}, nil
+}
+
+// site is where plans link to. It is nil if neither --forge nor the remote's host tells.
+func (f *forgeFlags) site(remote remoteFlags) *forge.Site {
+	at := f.at
+	at.Remote = remote.url
+	return at.Site()
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/simmer-gitops/simmer/internal/load/download"
+	"github.com/simmer-gitops/simmer/internal/notify/announce"
+	"github.com/simmer-gitops/simmer/reconciler"
+)
+
+// notifyFlags say which outside services hear of the states that commits reach.
+type notifyFlags struct {
+	urlFile string
+	forge   forgeFlags
+}
+
+func (f *notifyFlags) add(command *cobra.Command) {
+	f.forge.add(command)
+	command.Flags().StringVar(&f.urlFile, "notify-url-file", "",
+		"post failures and finished rollouts to the URL in this file, as Slack takes them")
+}
+
+// sinks returns the services for the reconciler of that name. Each key is what logs call a message to that one.
+func (f *notifyFlags) sinks(remote remoteFlags, name string) (map[string]announce.Sink, error) {
+	sinks := map[string]announce.Sink{}
+	if f.urlFile != "" {
+		address, err := secretFile("notify-url-file", f.urlFile)
+		if err != nil {
+			return nil, err
+		}
+		if first, _ := address(); !download.Supported(string(first)) {
+			return nil, errors.New("the file that --notify-url-file names must hold an http or https URL")
+		}
+		sinks["a notification"] = announce.Notify(name, address)
+	}
+	status, err := f.forge.sink(remote, name)
+	if status != nil {
+		sinks["a commit status"] = status
+	}
+	return sinks, err
+}
+
+// start subscribes each sink to the loop through its options. stop delivers what is still queued.
+func (f *notifyFlags) start(
+	ctx context.Context, remote remoteFlags, options *reconciler.Options,
+) (stop func(), err error) {
+	sinks, err := f.sinks(remote, options.Name)
+	if err != nil {
+		return nil, err
+	}
+	var announcers []*announce.Announcer
+	for name, sink := range sinks {
+		announcer := announce.Start(ctx, name, sink, options.Log)
+		announcers = append(announcers, announcer)
+		options.Subscribers = append(options.Subscribers, announcer.Update)
+	}
+	stop = func() {
+		for _, announcer := range announcers {
+			announcer.Close()
+		}
+	}
+	return stop, nil
+}

@@ -1,0 +1,67 @@
+package planner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/cli/workdir"
+	"github.com/simmer-gitops/simmer/internal/fleet/factory"
+	"github.com/simmer-gitops/simmer/reconciler"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
+)
+
+// againstFleet plans the working tree against live nodes.
+func (p *planner) againstFleet(ctx context.Context, head plan.Head) (*plan.Plan, error) {
+	nodes, err := p.kind.Watch(ctx, factory.Connection{Name: p.Name, Log: p.Log})
+	if err != nil {
+		return nil, err
+	}
+	defer nodes.Close()
+	goal := fleet.Goal{Repository: head.Repository, Adopt: p.Adopt, WithoutSecrets: p.Loader.SecretsDir == ""}
+	observation, err := nodes.Observe(ctx, goal)
+	if err != nil {
+		return nil, err
+	}
+	return plan.ForFleet(head, observation), nil
+}
+
+// watchedBranch plans this machine against the head of the branch that its reconciler follows.
+func (p *planner) watchedBranch(ctx context.Context, watched reconciler.Options) (*plan.Plan, error) {
+	watched.Log = p.Log
+	watched.Name = cmp.Or(p.Name, p.kind.DefaultName)
+	watched.SecretsDir = p.Loader.SecretsDir
+	watched.Adopt = p.Adopt
+	watched.RequireApproval = p.RequireApproval
+
+	nodes, err := p.kind.Watch(ctx, factory.Connection{
+		Name:   p.Name,
+		Source: watched.Source,
+		Branch: watched.Branch,
+		Path:   watched.Path,
+		Log:    p.Log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer nodes.Close()
+	head, goal, err := reconciler.Watched(ctx, watched, nodes)
+	switch {
+	case err != nil:
+		return nil, err
+	case head.Warnings.HasErrors():
+		faults := workdir.Summarize(head.Warnings.Of(diag.Error))
+		return nil, fmt.Errorf("the watched branch does not load at %.12s: %w", head.Commit, faults)
+	case len(head.Repository.Pools) == 0:
+		return nil, fmt.Errorf("the watched branch has no pool at %.12s, "+
+			"so there is nothing to compare this machine with; check SIMMER_PATH", head.Commit)
+	}
+	observation, err := nodes.Observe(ctx, goal)
+	if err != nil {
+		return nil, err
+	}
+	head.Diffs = p.Diffs
+	return plan.ForFleet(head, observation), nil
+}

@@ -1,0 +1,58 @@
+// Package provision gives the config that a new machine of a pool boots with, for `simmer render`.
+package provision
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// Format is the kind of document that a machine is provisioned with.
+type Format string
+
+// The formats.
+const (
+	Ignition      Format = "ignition"
+	MachineConfig Format = "machineconfig"
+)
+
+// Options say which config is rendered, and how.
+type Options struct {
+	// Pool may be "" if the repository has only one.
+	Pool string
+	// Node is the value of ${node.name}.
+	Node   string
+	Format Format
+}
+
+// Render returns a pool's config with its secrets filled in. It writes to warnings what the format cannot carry.
+func Render(repository *policy.Repository, options Options, warnings io.Writer) ([]byte, error) {
+	pool, err := choosePool(repository, options.Pool)
+	if err != nil {
+		return nil, err
+	}
+	if options.Format == MachineConfig {
+		return pool.Config.MachineConfig(pool.Name, options.Node)
+	}
+	output, leftOut, err := pool.Config.Ignition(options.Node)
+	for _, kind := range leftOut {
+		fmt.Fprintf(warnings, "warning: Ignition cannot carry a MachineConfig's %s; use --format machineconfig\n", kind)
+	}
+	return output, err
+}
+
+func choosePool(repository *policy.Repository, name string) (*policy.Pool, error) {
+	var names []string
+	for _, pool := range repository.Pools {
+		if pool.Name == name || name == "" && len(repository.Pools) == 1 {
+			return pool, nil
+		}
+		names = append(names, pool.Name)
+	}
+	if name == "" {
+		return nil, fmt.Errorf("choose one of the %d pools with --pool: %v", len(names), names)
+	}
+	return nil, fmt.Errorf("there is no pool %q; %s", name, yamldoc.Suggest(name, names))
+}
