@@ -49,12 +49,13 @@ func TestCredentialsStayOutOfEveryView(t *testing.T) {
 		"unknown mode":      "storage:\n  files: [{path: /etc/app.conf, append: [{inline: MARK}]}]\n",
 		"private key":       file("/etc/app.pem", "0644", "-----BEGIN RSA PRIVATE KEY-----\nMARK\n-----END RSA PRIVATE KEY-----\n"),
 		"URL in a file":     file("/etc/app.conf", "0644", "proxy http://u:MARK@example.com/?sig=MARK\n"),
-		"download":          "storage:\n  files: [{path: /opt/x, contents: {source: 'https://u:MARK@example.com/x?sig=MARK', http_headers: [{name: A, value: MARK}]}}]\n",
-		"environment":       "systemd:\n  units: [{name: a.service, dropins: [{name: e.conf, contents: \"[Service]\\nEnvironment=A=1 \\\\\\n  B=MARK\\n\"}]}]\n",
-		"password hash":     "passwd:\n  users: [{name: core, password_hash: MARK}]\n  groups: [{name: g, password_hash: MARK}]\n",
-		"grub password":     "grub: {users: [{name: root, password_hash: MARK}]}\n",
-		"LUKS key":          "storage:\n  luks: [{name: d, device: /dev/vdb, key_file: {inline: MARK}}]\n",
-		"kernel argument":   "kernel_arguments: {should_exist: [rd.iscsi.password=MARK]}\n",
+		"download": "storage:\n  files: [{path: /opt/x, contents: {source: 'https://u:MARK@example.com/x?sig=MARK', " +
+			"http_headers: [{name: A, value: MARK}]}}]\n",
+		"environment":     "systemd:\n  units: [{name: a.service, dropins: [{name: e.conf, contents: \"[Service]\\nEnvironment=A=1 \\\\\\n  B=MARK\\n\"}]}]\n",
+		"password hash":   "passwd:\n  users: [{name: core, password_hash: MARK}]\n  groups: [{name: g, password_hash: MARK}]\n",
+		"grub password":   "grub: {users: [{name: root, password_hash: MARK}]}\n",
+		"LUKS key":        "storage:\n  luks: [{name: d, device: /dev/vdb, key_file: {inline: MARK}}]\n",
+		"kernel argument": "kernel_arguments: {should_exist: [rd.iscsi.password=MARK]}\n",
 	} {
 		t.Run(name, func(t *testing.T) {
 			one, two := strings.ReplaceAll(config, "MARK", "marker1"), strings.ReplaceAll(config, "MARK", "marker2")
@@ -139,6 +140,24 @@ func TestFrozenFormats(t *testing.T) {
 	assert.ErrorContains(t, err, "newer Simmer")
 	_, err = plan.ParseNote([]byte("formatVersion: 2\npools: {}\n"))
 	assert.ErrorContains(t, err, "newer Simmer")
+}
+
+// These fields are only read back by Simmer itself, so no view would show that one had been renamed.
+func TestFrozenNoteKeepsWhatAReconcilerRemembers(t *testing.T) {
+	stored, err := os.ReadFile("testdata/note-v1-state.yaml")
+	require.NoError(t, err)
+	status, err := plan.ParseNote(stored)
+	require.NoError(t, err)
+	assert.Equal(t, string(stored), string(status.Note()))
+
+	assert.Equal(t, policy.KnownPools{"default": policy.Implied, "worker": policy.Declared}, status.KnownPools)
+	assert.Equal(t, map[string]int{"worker": 2}, status.Cycles)
+	assert.Equal(t, []string{"w9"}, status.Dropped)
+	require.Len(t, status.LastKnownPools(), 1)
+	assert.Equal(t, []plan.Pending{
+		{Nodes: 1, Disruption: disruption.LevelReboot, Unadopted: true},
+		{Config: "rendered-worker-40ac", Nodes: 2, Disruption: disruption.LevelRestart, Owing: true},
+	}, status.LastKnownPools()[0].PendingFrom)
 }
 
 func TestGivingUpAnOvertakenClaimIsProgress(t *testing.T) {

@@ -33,7 +33,14 @@ type Announcer struct {
 // Start returns an Announcer that works until it is closed, even after ctx has ended.
 func Start(ctx context.Context, name string, sink Sink, log *slog.Logger) *Announcer {
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
-	a := &Announcer{name, sink, log, make(chan reconciler.Event, backlog), stop, make(chan struct{})}
+	a := &Announcer{
+		name:   name,
+		sink:   sink,
+		log:    log,
+		events: make(chan reconciler.Event, backlog),
+		stop:   stop,
+		done:   make(chan struct{}),
+	}
 	go func() {
 		defer close(a.done)
 		for event := range a.events {

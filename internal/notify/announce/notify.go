@@ -45,10 +45,13 @@ func Notify(name string, address func() ([]byte, error)) Sink {
 	}
 }
 
-// isNews leaves out commits that changed no node, unless they end a failure.
+// isNews reports whether an event is a failure, or a success that ends a rollout or a failure.
+// Any other success has changed no node.
 func isNews(event reconciler.Event) bool {
-	return event.Status.State == plan.Failed ||
-		event.Status.State == plan.Succeeded && (event.Previous == plan.Progressing || event.Previous == plan.Failed)
+	if event.Status.State == plan.Succeeded {
+		return event.Previous == plan.Progressing || event.Previous == plan.Failed
+	}
+	return event.Status.State == plan.Failed
 }
 
 // post keeps the URL, which is the credential, out of its errors.
