@@ -19,7 +19,7 @@ func Read(ctx context.Context, source *sources.Repository, pausedBranch, only st
 		return nil, err
 	}
 	for _, reconciler := range reconcilers {
-		// Otherwise a loop that has stopped would look healthy for ever.
+		// A branch that has moved past the latest note is the only sign here of a loop that has stopped.
 		if head, _ := refs.Branch(reconciler.Branch); string(head) != reconciler.Commit {
 			reconciler.Head = string(head)
 		}
@@ -40,7 +40,9 @@ func History(ctx context.Context, source *sources.Repository, only string, limit
 }
 
 // recentNotes returns the last few notes of each reconciler, by name, and the refs that it found them in.
-func recentNotes(ctx context.Context, source *sources.Repository, only string, each int) ([]plan.Reconciler, sources.Refs, error) {
+func recentNotes(
+	ctx context.Context, source *sources.Repository, only string, each int,
+) ([]plan.Reconciler, sources.Refs, error) {
 	refs, err := source.Look(ctx)
 	if err != nil {
 		return nil, refs, err
@@ -80,19 +82,21 @@ func Status(notes sources.Notes, commit sources.Commit) (plan.Status, error) {
 	return plan.ParseNote(note)
 }
 
-// UnknownPoolWarning says so if reconcilers have written of pools, and none of that one. Otherwise it returns "".
+// UnknownPoolWarning returns a warning if the latest notes name pools, but not this one. Otherwise it returns "".
 func UnknownPoolWarning(ctx context.Context, source *sources.Repository, pool string) string {
 	if pool == "" {
 		return ""
 	}
-	reconcilers, _, _ := recentNotes(ctx, source, "", 1) // Without notes there is no ground for doubt.
+	// Notes that cannot be read give no reason for a warning.
+	reconcilers, _, _ := recentNotes(ctx, source, "", 1)
 	var known []string
 	for _, reconciler := range reconcilers {
 		for _, p := range reconciler.Pools {
 			known = append(known, p.Name)
 		}
 	}
-	if slices.Sort(known); len(known) == 0 || slices.Contains(known, pool) {
+	slices.Sort(known)
+	if len(known) == 0 || slices.Contains(known, pool) {
 		return ""
 	}
 	return fmt.Sprintf("no reconciler has a pool %q; %s", pool, yamldoc.Suggest(pool, slices.Compact(known)))

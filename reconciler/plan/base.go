@@ -9,31 +9,19 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// ForBase plans all that merging head can do to nodes with that baseline, as a fleet with those traits would go about it.
-// adopt is the default for pools that name none; "" means the fleet's own.
+// ForBase plans all that merging head can do to the nodes of a baseline, as a fleet with those traits would go
+// about it. adopt is the default for pools that name none; "" means the fleet's own.
 func ForBase(head Head, baseline Baseline, traits fleet.Traits, adopt policy.Adopt) *Plan {
 	base := baseline.Base.Repository
 	head.Gates.Known = head.Gates.Known.With(base)
 	b := baseBuilder{
 		builder:        newBuilder(head),
-		scenarioFinder: &scenarioFinder{baseline: baseline, head: head.Repository, traits: traits, adopt: adopt},
+		scenarioFinder: newScenarioFinder(baseline, head.Repository, traits, adopt),
 	}
-	b.moves = map[*policy.Repository][]policy.Move{}
-	b.sources = map[*policy.Repository]map[*policy.Pool][]*policy.Pool{}
 	b.Base = baseline.Base.Commit
 	b.HasNotes = len(baseline.Notes) > 0
-	into := map[*policy.Pool][]scenario{}
-	tried := map[fallbackKey]bool{}
-	for _, p := range b.scenarios() {
-		// Each host has notes of its own, and most of them lead to the same fallbacks.
-		key := fallbackKey{p.to, p.on, p.changesUnknown, p.atLeast}
-		if p.fallback && tried[key] {
-			continue
-		}
-		tried[key] = true
-		into[p.to] = append(into[p.to], p)
-	}
-	removed := slices.DeleteFunc(slices.Clone(base.Pools), func(p *policy.Pool) bool { return head.Repository.Pool(p.Name) != nil })
+	scenarios := byPool(b.scenarios())
+	hasSuccessor := map[*policy.Pool]bool{}
 	for _, pool := range head.Repository.Pools {
 		if traits.ValidatePool != nil {
 			if err := traits.ValidatePool(pool); err != nil {
@@ -43,24 +31,42 @@ func ForBase(head Head, baseline Baseline, traits fleet.Traits, adopt policy.Ado
 		planned := b.pool(pool)
 		if before := b.predecessor(pool); before != nil {
 			b.compare(&planned, pool, before)
-			removed = slices.DeleteFunc(removed, func(p *policy.Pool) bool { return p == before })
+			hasSuccessor[before] = true
 		}
-		planned.Groups = append(planned.Groups, b.groups(into[pool])...)
+		planned.Groups = append(planned.Groups, b.groups(scenarios[pool])...)
 		b.add(planned)
 	}
-	for _, pool := range removed {
-		b.warn(fmt.Sprintf("the pool %s is removed; its nodes stay as they are unless another pool takes them", pool.Name))
+	for _, pool := range base.Pools {
+		if !hasSuccessor[pool] {
+			b.warn(fmt.Sprintf("the pool %s is removed; its nodes stay as they are unless another pool takes them",
+				pool.Name))
+		}
 	}
 	return &b.Plan
 }
 
-// fallbackKey is all that decides the level of a scenario.
-type fallbackKey struct {
-	to, on         *policy.Pool
-	changesUnknown bool
-	atLeast        disruption.Level
+// byPool sorts scenarios by the pool that they lead to. It drops a fallback that must have the same level as an
+// earlier scenario: each host has notes of its own, and most of them lead to the same fallbacks.
+func byPool(scenarios []scenario) map[*policy.Pool][]scenario {
+	type levelInputs struct {
+		to, on         *policy.Pool
+		changesUnknown bool
+		atLeast        disruption.Level
+	}
+	seen := map[levelInputs]bool{}
+	pools := map[*policy.Pool][]scenario{}
+	for _, sc := range scenarios {
+		key := levelInputs{sc.to, sc.on, sc.changesUnknown, sc.atLeast}
+		if sc.certainty == fallback && seen[key] {
+			continue
+		}
+		seen[key] = true
+		pools[sc.to] = append(pools[sc.to], sc)
+	}
+	return pools
 }
 
+// baseBuilder gathers a plan against a base.
 type baseBuilder struct {
 	*builder
 	*scenarioFinder
@@ -87,7 +93,8 @@ func (b baseBuilder) predecessor(pool *policy.Pool) *policy.Pool {
 // compare fills in how a pool's settings differ from its predecessor's, and what the notes say of that one.
 func (b baseBuilder) compare(planned *Pool, pool, before *policy.Pool) {
 	if before.IsDeclared() && !pool.IsDeclared() {
-		b.warn(fmt.Sprintf("the pool %s is no longer declared, so its nodes will be held, and not fall into the implied pool %s", before.Name, pool.Name))
+		b.warn(fmt.Sprintf("the pool %s is no longer declared, so its nodes will be held, "+
+			"and not fall into the implied pool %s", before.Name, pool.Name))
 	}
 	if before.Name != pool.Name {
 		planned.Settings = append(planned.Settings, fmt.Sprintf("name: %s -> %s", before.Name, pool.Name))
@@ -106,35 +113,14 @@ type candidate struct {
 	change *fleet.Change
 }
 
-// groups shows the scenarios into one pool: each that is known, and the heaviest fallback if it is heavier than those.
+// groups turns the scenarios that lead to one pool into its groups.
 func (b baseBuilder) groups(scenarios []scenario) []Group {
-	var shown []candidate
-	var fallback candidate
-	level := disruption.LevelUnchanged
-	for _, p := range scenarios {
-		c := candidate{p, b.decide(p)}
-		twin := slices.IndexFunc(shown, c.repeats)
-		switch {
-		case p.fallback:
-			if fallback.change == nil || c.change.Level.Above(fallback.change.Level) {
-				fallback = c
-			}
-			continue
-		case twin >= 0:
-			shown[twin].count += c.count
-		default:
-			shown = append(shown, c)
-		}
-		level = level.Max(c.change.Level)
-	}
-	if fallback.change != nil && fallback.change.Level.Above(level) {
-		shown = append(shown, fallback)
-	}
 	var groups []Group
-	for _, c := range shown {
+	for _, c := range b.worthShowing(scenarios) {
 		b.warnOf(c.to, c.change)
 		if c.change.Level == disruption.LevelReplace {
-			b.warn(fmt.Sprintf("replacing the nodes of %s takes a controller with --provider; one without refuses the change", c.to.Name))
+			b.warn("replacing the nodes of " + c.to.Name +
+				" takes a controller with --provider; one without refuses the change")
 		}
 		if c.change.Level != disruption.LevelUnchanged {
 			groups = append(groups, b.groupOf(c))
@@ -143,7 +129,35 @@ func (b baseBuilder) groups(scenarios []scenario) []Group {
 	return groups
 }
 
-// repeats reports whether two candidates differ only in the reconciler that noted them, as each host has notes of its own.
+// worthShowing decides the change of each scenario. Of the fallbacks it keeps only the heaviest,
+// and only if that is heavier than all other scenarios.
+func (b baseBuilder) worthShowing(scenarios []scenario) []candidate {
+	var shown []candidate
+	var heaviestFallback *candidate
+	level := disruption.LevelUnchanged
+	for _, sc := range scenarios {
+		c := candidate{sc, b.decide(sc)}
+		if sc.certainty == fallback {
+			if heaviestFallback == nil || c.change.Level.Above(heaviestFallback.change.Level) {
+				heaviestFallback = &c
+			}
+			continue
+		}
+		if same := slices.IndexFunc(shown, c.repeats); same >= 0 {
+			shown[same].count += c.count
+		} else {
+			shown = append(shown, c)
+		}
+		level = level.Max(c.change.Level)
+	}
+	if heaviestFallback != nil && heaviestFallback.change.Level.Above(level) {
+		shown = append(shown, *heaviestFallback)
+	}
+	return shown
+}
+
+// repeats reports whether two candidates differ only in the reconciler whose notes they come from.
+// Each host is a reconciler, and has notes of its own.
 func (c candidate) repeats(other candidate) bool {
 	return c.why != "" && c.why == other.why && c.from == other.from && c.change.Level == other.change.Level
 }
@@ -156,29 +170,31 @@ func (b baseBuilder) groupOf(c candidate) Group {
 	group.Nodes = append(group.Nodes, c.nodes...)
 	group.NodeCount = c.count
 	group.Why = c.why
-	group.inherited = c.earlier || c.fallback
+	group.inherited = c.inherited || c.certainty == fallback
 	return group
 }
 
-func (b baseBuilder) decide(p scenario) *fleet.Change {
+// decide gives the change that the fleet would make to the nodes of a scenario.
+func (b baseBuilder) decide(sc scenario) *fleet.Change {
 	var change *fleet.Change
 	switch {
-	case p.changesUnknown:
-		change = b.traits.DecideForPool(p.to, nil)
+	case sc.changesUnknown:
+		change = b.traits.DecideForPool(sc.to, nil)
 	case b.traits.Predict != nil:
 		var warnings []string
-		change, warnings = b.traits.Predict(b.head, p.on, p.to)
+		change, warnings = b.traits.Predict(b.head, sc.on, sc.to)
 		b.warn(warnings...)
 	default:
-		change = b.traits.DecideForPool(p.to, differences(p.on, p.to))
+		change = b.traits.DecideForPool(sc.to, differences(sc.on, sc.to))
 	}
-	if change.Level == disruption.LevelRefused && p.unsure && p.on != nil {
-		// A refusal would fail the plan, with no way out, for nodes that may not exist. It disturbs none.
-		if !p.fallback {
-			b.warn(p.why + "; any such node would be refused the change")
+	if change.Level == disruption.LevelRefused && sc.certainty != certain && sc.on != nil {
+		// A refused node is not disturbed. Showing the refusal would fail the plan, with no way out,
+		// for the sake of nodes that may not exist.
+		if sc.certainty == possible {
+			b.warn(sc.why + "; any such node would be refused the change")
 		}
-		return b.traits.DecideForPool(p.to, nil)
+		return b.traits.DecideForPool(sc.to, nil)
 	}
-	change.Raise(p.atLeast)
+	change.Raise(sc.atLeast)
 	return change
 }

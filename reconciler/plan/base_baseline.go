@@ -13,45 +13,50 @@ type Revision struct {
 	Repository *policy.Repository
 }
 
-// Baseline is what a checkout knows of the nodes, which a plan against a base cannot see.
+// Baseline is what a git checkout knows of the nodes. A plan against a base has only this, and cannot see them.
 type Baseline struct {
 	Base Revision
-	// Earlier are the commits before Base, newest first. ReachesRoot is set if there is none before them.
-	Earlier     []Revision
+	// Earlier are commits before Base, newest first.
+	Earlier []Revision
+	// ReachesRoot is set if Earlier goes back to the first commit of the repository.
 	ReachesRoot bool
-	// Uncertainty, if set, says why the nodes may be on none of these commits.
+	// Uncertainty, if set, says why the nodes may be on none of these commits. The plan then assumes the worst.
 	Uncertainty string
-	// Notes is empty in a checkout without notes.
+	// Notes has an element for each reconciler. It is empty in a checkout without notes.
 	Notes []ReconcilerNotes
 }
 
 // NeedsEarlier reports whether one more of the commits before Base could change the plan of head.
 func (b Baseline) NeedsEarlier(head *policy.Repository) bool {
-	for _, pool := range head.Pools {
-		for _, id := range pool.ApprovedFrom() {
-			if id != "" && b.poolWith(id) == nil && len(b.Notes) == 0 && b.isNewlyApproved(pool) {
-				return true
-			}
-		}
+	if len(b.Notes) > 0 {
+		return slices.ContainsFunc(b.Notes, b.lacksCommitsOf)
 	}
-	if len(b.Notes) == 0 {
-		return slices.ContainsFunc(b.Base.Repository.Pools, func(before *policy.Pool) bool { return mayRelease(head, before) })
+	return slices.ContainsFunc(head.Pools, b.lacksApprovedConfig) ||
+		slices.ContainsFunc(b.Base.Repository.Pools, func(before *policy.Pool) bool { return mayRelease(head, before) })
+}
+
+// lacksCommitsOf reports whether a reconciler's latest note is on a commit, or names a config, that is not loaded yet.
+func (b Baseline) lacksCommitsOf(notes ReconcilerNotes) bool {
+	if notes.Ahead {
+		return false
 	}
-	for _, notes := range b.Notes {
-		if notes.Ahead {
-			continue
-		}
-		if b.indexOf(notes.latest().Commit) < 0 {
+	if b.indexOf(notes.latest().Commit) < 0 {
+		return true
+	}
+	for _, status := range notes.latest().Pools {
+		if slices.ContainsFunc(status.PendingFrom, func(from Pending) bool { return b.lacksConfig(from.Config) }) {
 			return true
-		}
-		for _, status := range notes.latest().Pools {
-			if slices.ContainsFunc(status.PendingFrom, func(from Pending) bool { return from.Config != "" && b.poolWith(from.Config) == nil }) {
-				return true
-			}
 		}
 	}
 	return false
 }
+
+// lacksApprovedConfig reports whether a pool has a new approval that starts from a config which is not loaded yet.
+func (b Baseline) lacksApprovedConfig(pool *policy.Pool) bool {
+	return slices.ContainsFunc(pool.ApprovedFrom(), b.lacksConfig) && b.isNewlyApproved(pool)
+}
+
+func (b Baseline) lacksConfig(id string) bool { return id != "" && b.poolWith(id) == nil }
 
 // mayRelease reports whether head could open a gate for the nodes of an earlier pool, or decide their work anew.
 func mayRelease(head *policy.Repository, before *policy.Pool) bool {
@@ -83,7 +88,7 @@ func (b Baseline) poolWith(configID string) *policy.Pool {
 	return nil
 }
 
-// noted yields what the latest note of each reconciler says of a pool.
+// latestStatuses returns what the latest note of each reconciler says of a pool.
 func (b Baseline) latestStatuses(name string) []PoolStatus {
 	var statuses []PoolStatus
 	for _, notes := range b.Notes {
@@ -101,6 +106,11 @@ func (b Baseline) nodeCount(name string) int {
 		nodes += status.Nodes
 	}
 	return nodes
+}
+
+// hasDrift reports whether any notes show drift in a pool.
+func (b Baseline) hasDrift(name string) bool {
+	return slices.ContainsFunc(b.latestStatuses(name), func(status PoolStatus) bool { return status.Drifted > 0 })
 }
 
 // mayHaveHeld is false if the notes show that no node is held.

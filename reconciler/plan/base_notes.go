@@ -11,9 +11,10 @@ import (
 // ReconcilerNotes is the notes of one reconciler.
 type ReconcilerNotes struct {
 	Reconciler string
-	// Notes is not empty, and has the newest first.
+	// Commits is not empty, and has the newest first.
 	Commits []CommitNote
-	// Ahead is set if that one is on a commit that the base branch has gained since the base. The plan of the merge counts its work.
+	// Ahead is set if the newest is a commit that the base branch has gained since the base.
+	// Its pending work is then left to the plan of the working tree merged with that branch.
 	Ahead bool
 }
 
@@ -36,32 +37,36 @@ type Backlog struct {
 	Undone bool `json:"undone,omitempty"`
 }
 
-// addNotes gives a pool what a reconciler has noted of it, under the name that it then had.
+// addNotes adds the node count and the backlog from one reconciler's notes. name is the pool's name in those.
 func (p *Pool) addNotes(notes ReconcilerNotes, name string) {
 	now := notes.latest().pool(name)
-	if p.NodeCount += now.Nodes; !now.isBehind() {
+	p.NodeCount += now.Nodes
+	if !now.isBehind() {
 		return
 	}
 	backlog := notes.backlog(now, p.Config)
-	// Each host has notes of its own. The heaviest work speaks for all.
+	// Each host has notes of its own. The plan shows only the heaviest work among them.
 	switch {
 	case p.Behind == nil || backlog.Disruption.Above(p.Behind.Disruption):
 		p.Behind = &backlog
 	case backlog.Disruption == p.Behind.Disruption:
-		p.Behind.Nodes, p.Behind.Failed = p.Behind.Nodes+backlog.Nodes, p.Behind.Failed+backlog.Failed
+		p.Behind.Nodes += backlog.Nodes
+		p.Behind.Failed += backlog.Failed
 		p.Behind.Undone = p.Behind.Undone && backlog.Undone
 	}
 }
 
+// backlog goes back through the notes to the commit since which a pool's present work has been pending.
+// planned is the ID of the config that the plan leads to.
 func (r ReconcilerNotes) backlog(now PoolStatus, planned string) Backlog {
 	backlog := Backlog{Disruption: now.Pending, Nodes: now.Nodes - now.Updated, Failed: now.Failed}
-	for _, noted := range r.Commits {
-		then := noted.pool(now.Name)
+	for _, note := range r.Commits {
+		then := note.pool(now.Name)
 		if !then.isBehind() || now.Pending.Above(then.Pending) {
 			backlog.Undone = then.Config == planned
 			break
 		}
-		backlog.Commit = noted.Commit
+		backlog.Commit = note.Commit
 	}
 	return backlog
 }
@@ -73,17 +78,19 @@ func (n CommitNote) pool(name string) PoolStatus {
 	return PoolStatus{}
 }
 
-// isBehind is false for a level that is none of Simmer's, as anyone who may push can write a note.
+// isBehind reports whether nodes have work pending. An unknown level does not count: anyone who may push can write
+// a note, and the level is printed unquoted.
 func (p PoolStatus) isBehind() bool {
 	return p.Pending.Above(disruption.LevelUnchanged) && p.Updated < p.Nodes
 }
 
 // String says what the backlog means for a change, in words that hold no user's text.
 func (b Backlog) String() string {
-	verb, work := "waits behind", "a change"
+	verb := "waits behind"
 	if b.Undone {
 		verb = "undoes"
 	}
+	work := "a change"
 	switch b.Disruption {
 	case disruption.LevelReload, disruption.LevelRestart, disruption.LevelDrain, disruption.LevelReboot:
 		work = "a " + strings.ToLower(string(b.Disruption))
@@ -93,7 +100,8 @@ func (b Backlog) String() string {
 		work = "a refused change"
 	default:
 	}
-	text := fmt.Sprintf("%s %s from commit %s, still pending on %s", verb, work, short(b.Commit), count(b.Nodes, "node"))
+	text := fmt.Sprintf("%s %s from commit %s, still pending on %s",
+		verb, work, short(b.Commit), count(b.Nodes, "node"))
 	if b.Failed > 0 {
 		text += fmt.Sprintf(" (%d failed)", b.Failed)
 	}

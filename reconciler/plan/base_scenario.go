@@ -8,44 +8,69 @@ import (
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/render"
 )
 
-// scenario is a way in which some nodes may come to the config of a pool, if a change is merged.
+// scenario is a set of nodes that may move to the config of a pool if a change is merged.
+// A plan against a base cannot see the nodes, so it goes through each scenario that git and the notes allow.
 type scenario struct {
 	to *policy.Pool
-	// from is the ID of the config that they run, and on a pool that had it.
-	// Without on they are planned as first-seen nodes, unless the scenario is changesUnknown.
+	// from is the ID of the config that the nodes run, and on is a pool that had that config.
+	// If on is nil, they are planned as first-seen nodes.
 	from string
 	on   *policy.Pool
-	// changesUnknown is set if nothing is known of their changes. They then count at atLeast alone.
+	// changesUnknown is set if there is nothing to compare. The level is then atLeast, whatever on is.
 	changesUnknown bool
-	atLeast        disruption.Level
-	// nodes are their names, and count their number, as far as either is known.
+	// atLeast is the lowest level that the nodes count at.
+	atLeast disruption.Level
+	// nodes are their names, and count is their number, as far as either is known.
 	nodes []string
 	count int
 	// why says which nodes they are. It is "" for those that stay in their pool and run the base's config.
-	why string
-	// unsure is set if there may be no such node.
-	unsure bool
-	// earlier is set for the work of commits that are merged already.
-	earlier bool
-	// fallback is set if the scenario is worth showing only where it raises its pool's level.
-	fallback bool
+	why       string
+	certainty certainty
+	// inherited is set for the work of commits that are merged already.
+	inherited bool
 }
 
-// scenarioFinder finds the scenarios from a baseline to the pools of head.
+// certainty says how sure it is that the nodes of a scenario exist.
+type certainty int
+
+const (
+	// certain nodes are those of a pool at the base, or those that notes count.
+	certain certainty = iota
+	// possible nodes may not exist, but the plan shows them.
+	possible
+	// A fallback only cannot be ruled out. The plan shows it only if it raises the level of its pool.
+	fallback
+)
+
+// scenarioFinder finds the scenarios that lead from a baseline to the pools of head.
 type scenarioFinder struct {
 	baseline Baseline
 	head     *policy.Repository
 	traits   fleet.Traits
 	// adopt is the default for pools that name none, if it was given.
 	adopt policy.Adopt
-	// moves holds those from a commit to head, and sources the pools of a commit that lead to each of the base's.
+	// moves and sources cache the results of movesFrom and sourcesOf, by commit.
 	moves   map[*policy.Repository][]policy.Move
 	sources map[*policy.Repository]map[*policy.Pool][]*policy.Pool
 }
 
-// scenarios lists the plainest first.
+func newScenarioFinder(
+	baseline Baseline, head *policy.Repository, traits fleet.Traits, adopt policy.Adopt,
+) *scenarioFinder {
+	return &scenarioFinder{
+		baseline: baseline,
+		head:     head,
+		traits:   traits,
+		adopt:    adopt,
+		moves:    map[*policy.Repository][]policy.Move{},
+		sources:  map[*policy.Repository]map[*policy.Pool][]*policy.Pool{},
+	}
+}
+
+// scenarios lists them all, starting with the nodes that run the base's configs.
 func (s *scenarioFinder) scenarios() []scenario {
 	all := s.fromRevision(s.baseline.Base)
 	for _, notes := range s.baseline.Notes {
@@ -55,7 +80,7 @@ func (s *scenarioFinder) scenarios() []scenario {
 	}
 	if s.baseline.Uncertainty != "" {
 		for _, pool := range s.head.Pools {
-			all = append(all, s.unknown(pool, s.baseline.Uncertainty))
+			all = append(all, s.worstCase(pool, s.baseline.Uncertainty))
 		}
 	}
 	for _, move := range s.movesFrom(s.baseline.Base.Repository) {
@@ -70,19 +95,22 @@ func (s *scenarioFinder) scenarios() []scenario {
 	return all
 }
 
-// movesFrom gives the moves on the fleet, or on any fleet if none was named.
+// movesFrom says between which pools nodes can move, from an earlier commit to head.
+// If no fleet was named, it gives the moves that are possible on any fleet.
 func (s *scenarioFinder) movesFrom(earlier *policy.Repository) []policy.Move {
 	if moves, known := s.moves[earlier]; known {
 		return moves
 	}
 	moves := policy.Moves(earlier, s.head, s.traits.Cluster)
-	// Each fleet whose nodes Simmer changes itself has a way to adopt them. Without one, this may be a cluster.
+	// A fleet whose nodes Simmer changes itself has a default for adopting them, so without one this may be a cluster.
 	mayBeCluster := s.traits.Adopt == "" && !s.traits.Cluster
 	if mayBeCluster && slices.ContainsFunc(slices.Concat(earlier.Pools, s.head.Pools), (*policy.Pool).TakesAll) {
 		for _, move := range policy.Moves(earlier, s.head, true) {
 			// A cluster holds the nodes that it first sees, so those change only if they are to be adopted.
 			changes := move.From != nil || cmp.Or(move.To.Adopt, s.adopt) == policy.AdoptApply
-			known := slices.ContainsFunc(moves, func(m policy.Move) bool { return m.From == move.From && m.To == move.To })
+			known := slices.ContainsFunc(moves, func(m policy.Move) bool {
+				return m.From == move.From && m.To == move.To
+			})
 			if changes && !known {
 				moves = append(moves, move)
 			}
@@ -112,39 +140,42 @@ func (s *scenarioFinder) fromRevision(revision Revision) []scenario {
 
 // joining is the scenario of nodes that no single pool took.
 func (s *scenarioFinder) joining(move policy.Move) scenario {
-	p := scenario{to: move.To, nodes: move.Nodes, unsure: true}
+	sc := scenario{to: move.To, nodes: move.Nodes, certainty: possible}
 	switch {
 	case move.Contested:
-		p.nodes = nil
-		p.why = move.To.Name + " may take nodes that several pools claimed"
+		sc.nodes = nil
+		sc.why = move.To.Name + " may take nodes that several pools claimed"
 	case len(move.Nodes) > 0:
-		p.why = fmt.Sprintf("%s gains %s", move.To.Name, fleet.Enumerate(move.Nodes))
+		sc.why = fmt.Sprintf("%s gains %s", move.To.Name, fleet.Enumerate(move.Nodes))
 	default:
-		p.why = move.To.Name + " may take nodes that were in no pool"
+		sc.why = move.To.Name + " may take nodes that were in no pool"
 	}
 	// An operator plans such a node by the pool's config, whatever the node ran before.
 	if s.traits.Predict == nil {
-		p.atLeast = s.worst(move.To)
-		p.why += "; only a live plan can tell what those run, so the worst counts"
+		sc.atLeast = s.worst(move.To)
+		sc.why += "; only a live plan can tell what those run, so the worst counts"
 	}
-	return p
+	return sc
 }
 
+// moving is the scenario of nodes that were in a pool, which may be the one that they stay in.
 func (s *scenarioFinder) moving(move policy.Move, earlier *policy.Repository) scenario {
 	from, to := move.From, move.To
-	p := scenario{to: to, from: from.Config.ID, on: from, nodes: move.Nodes}
+	sc := scenario{to: to, from: from.Config.ID, on: from, nodes: move.Nodes}
 	switch {
 	case from.Name == to.Name:
-		p.count = s.baseline.nodeCount(from.Name)
+		sc.count = s.baseline.nodeCount(from.Name)
 	case len(move.Nodes) > 0:
-		p.why = fmt.Sprintf("%s takes %s from %s", to.Name, fleet.Enumerate(move.Nodes), from.Name)
+		sc.why = fmt.Sprintf("%s takes %s from %s", to.Name, fleet.Enumerate(move.Nodes), from.Name)
 	case isRenamed(move, earlier, s.head):
-		p.why = fmt.Sprintf("%s takes the place of %s", to.Name, from.Name)
+		sc.why = fmt.Sprintf("%s takes the place of %s", to.Name, from.Name)
 	default:
-		p.why = fmt.Sprintf("%s may take nodes from %s", to.Name, from.Name)
-		p.unsure = s.head.Pool(from.Name) != nil || s.baseline.nodeCount(from.Name) == 0
+		sc.why = fmt.Sprintf("%s may take nodes from %s", to.Name, from.Name)
+		if s.head.Pool(from.Name) != nil || s.baseline.nodeCount(from.Name) == 0 {
+			sc.certainty = possible
+		}
 	}
-	return p
+	return sc
 }
 
 func isRenamed(move policy.Move, earlier, head *policy.Repository) bool {
@@ -156,11 +187,18 @@ func (s *scenarioFinder) fromSettings(move policy.Move) []scenario {
 	before, to := move.From, move.To
 	var scenarios []scenario
 	add := func(level disruption.Level, why string) {
-		scenarios = append(scenarios, scenario{to: to, from: before.Config.ID, changesUnknown: true, atLeast: level, why: why, unsure: true, fallback: true})
+		scenarios = append(scenarios, scenario{
+			to:             to,
+			from:           before.Config.ID,
+			changesUnknown: true,
+			atLeast:        level,
+			why:            why,
+			certainty:      fallback,
+		})
 	}
 	nowRepairs := before.Drift == policy.DriftReport
 	if len(s.baseline.Notes) > 0 {
-		drifted := slices.ContainsFunc(s.baseline.latestStatuses(before.Name), func(status PoolStatus) bool { return status.Drifted > 0 })
+		drifted := s.baseline.hasDrift(before.Name)
 		nowRepairs = drifted && (nowRepairs || !to.DecidesAs(before) || len(differences(before, to)) > 0)
 	}
 	if nowRepairs && to.Drift == policy.DriftRepair && s.traits.Predict == nil {
@@ -180,6 +218,17 @@ func (s *scenarioFinder) fromSettings(move policy.Move) []scenario {
 	return scenarios
 }
 
+// worstCase is the fallback for nodes of which nothing is known.
+func (s *scenarioFinder) worstCase(to *policy.Pool, why string) scenario {
+	return scenario{
+		to:             to,
+		changesUnknown: true,
+		atLeast:        s.worst(to),
+		why:            why + "; the worst counts",
+		certainty:      fallback,
+	}
+}
+
 // worst is the most that the fleet can do to a node of the pool.
 func (s *scenarioFinder) worst(pool *policy.Pool) disruption.Level {
 	if s.traits.NoReplace != "" {
@@ -193,4 +242,28 @@ func (s *scenarioFinder) adopts(pool, earlier *policy.Pool) bool {
 	mode := cmp.Or(pool.Adopt, s.adopt, s.traits.Adopt)
 	was := cmp.Or(earlier.Adopt, s.adopt, s.traits.Adopt)
 	return mode != was && mode != policy.AdoptHold && mode != policy.AdoptKeep && was != policy.AdoptApply
+}
+
+// differences are the changes from one pool's config to another's.
+// If from is nil, they are all that a first-seen node can lack.
+func differences(from, to *policy.Pool) []render.Change {
+	if from != nil {
+		return render.Diff(from.Config, to.Config)
+	}
+	return slices.DeleteFunc(render.Diff(nil, to.Config), isFirstBoot)
+}
+
+func isFirstBoot(change render.Change) bool { return change.Kind.IsFirstBoot() }
+
+// repairLevel is the most that the pool does by itself to repair drift.
+func repairLevel(pool *policy.Pool) disruption.Level {
+	level := disruption.LevelUnchanged
+	for _, change := range differences(nil, pool) {
+		change.Op = render.Modified
+		change.Old = change.New
+		if needs := pool.Decide([]render.Change{change}).Level; !needs.Above(fleet.MaxRepairLevel) {
+			level = level.Max(needs)
+		}
+	}
+	return level
 }

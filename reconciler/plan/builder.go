@@ -6,6 +6,7 @@ import (
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/rollout"
 )
 
@@ -30,7 +31,14 @@ type builder struct {
 
 func newBuilder(head Head) *builder {
 	b := &builder{
-		Plan:  Plan{FormatVersion: FormatVersion, Commit: head.Commit, WorkingTree: head.WorkingTree, Disruption: disruption.LevelUnchanged, Warnings: []string{}, Pools: []Pool{}},
+		Plan: Plan{
+			FormatVersion: FormatVersion,
+			Commit:        head.Commit,
+			WorkingTree:   head.WorkingTree,
+			Disruption:    disruption.LevelUnchanged,
+			Warnings:      []string{},
+			Pools:         []Pool{},
+		},
 		scrub: policy.NewScrubber(head.Repository),
 		gates: head.Gates.At(head.Repository),
 		diffs: head.Diffs,
@@ -41,8 +49,57 @@ func newBuilder(head Head) *builder {
 
 func (b *builder) warn(warnings ...string) {
 	for _, warning := range warnings {
-		if warning = b.scrub.Message(warning); !slices.Contains(b.Warnings, warning) {
+		warning = b.scrub.Message(warning)
+		if !slices.Contains(b.Warnings, warning) {
 			b.Warnings = append(b.Warnings, warning)
 		}
+	}
+}
+
+// add appends a pool, and raises its level and the plan's to the heaviest of its groups and held nodes.
+func (b *builder) add(pool Pool) {
+	for _, group := range pool.Groups {
+		pool.Disruption = pool.Disruption.Max(group.Disruption)
+	}
+	for _, held := range pool.Held {
+		pool.Disruption = pool.Disruption.Max(held.Disruption)
+	}
+	b.Disruption = b.Disruption.Max(pool.Disruption)
+	b.Pools = append(b.Pools, pool)
+}
+
+// group describes the change of a target, and names no node yet.
+func (b *builder) group(target *fleet.Target) Group {
+	change := target.Change
+	if lifted := target.Pool.Lifted(target.Transition(), b.gates.Now); lifted != "" {
+		b.warn(lifted)
+	}
+	group := Group{
+		ID:           change.Group,
+		From:         target.Config,
+		Nodes:        []string{},
+		Disruption:   change.Level,
+		Actions:      append([]disruption.Action{}, change.Actions...),
+		Changes:      b.changes(target.Pool, change),
+		Trigger:      change.Trigger,
+		Refusal:      change.Refusal,
+		Advice:       target.Pool.Advise(change.Decision),
+		ruledActions: change.RuledActions(),
+	}
+	for _, wait := range b.gates.Waits(target) {
+		group.Waits = append(group.Waits, wait.String())
+	}
+	return group
+}
+
+// pool starts the part of the plan for a pool, with no groups yet.
+func (b *builder) pool(pool *policy.Pool) Pool {
+	return Pool{
+		Name:       pool.Name,
+		Config:     pool.Config.ID,
+		Disruption: disruption.LevelUnchanged,
+		Groups:     []Group{},
+		Downloads:  downloadsOf(pool),
+		checks:     pool.ChecksDigest(),
 	}
 }

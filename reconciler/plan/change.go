@@ -47,13 +47,20 @@ func (b *builder) changes(pool *policy.Pool, change *fleet.Change) []Change {
 	for _, ruling := range change.Rulings {
 		origin := ruling.Entry().Origin()
 		shown := Change{
-			Kind: ruling.Kind, Name: ruling.Name, Op: ruling.Op, Source: origin.FileLine(), origin: origin,
-			Rule: ruling.Rule, Disruption: ruling.Level, Reason: ruling.Reason,
+			Kind:       ruling.Kind,
+			Name:       ruling.Name,
+			Op:         ruling.Op,
+			Source:     origin.FileLine(),
+			Rule:       ruling.Rule,
+			Disruption: ruling.Level,
+			Reason:     ruling.Reason,
+			origin:     origin,
 		}
 		if remark := change.Remarks[ruling.Key]; remark != "" {
 			shown.Details = append(shown.Details, remark)
 		}
-		if ruling.Op == render.Removed && ruling.Kind == render.KindUnit && ruling.Old.Unit.Contents != "" && !change.LeavesUnits {
+		removesUnit := ruling.Op == render.Removed && ruling.Kind == render.KindUnit && ruling.Old.Unit.Contents != ""
+		if removesUnit && !change.LeavesUnits {
 			shown.Details = append(shown.Details, "it is stopped and disabled")
 		}
 		b.describe(&shown, ruling.Change, private)
@@ -72,8 +79,9 @@ func (b *builder) describe(shown *Change, change render.Change, private map[stri
 		return
 	}
 	shown.Details = append(shown.Details, publicDetails(change)...)
-	before, after := fileData(symbolic(change.Old)), fileData(symbolic(change.New))
-	// As for git, text in any encoding has lines.
+	before := fileData(symbolic(change.Old))
+	after := fileData(symbolic(change.New))
+	// As in git, only a NUL byte makes contents binary, so the lines of text in any encoding are counted.
 	binary := before != after && (strings.ContainsRune(before, 0) || strings.ContainsRune(after, 0))
 	if !binary {
 		if lines := countLines(change.Old, change.New); lines != (LineCount{}) {
@@ -120,8 +128,8 @@ func (p *Plan) DropDiffs() {
 	}
 }
 
-// extent gives the counts with their unit, or "".
-func (c Change) extent() string {
+// lineCounts gives the counts with their unit, or "".
+func (c Change) lineCounts() string {
 	switch {
 	case c.Lines == nil:
 		return ""
@@ -137,11 +145,13 @@ func (b *builder) warnOf(pool *policy.Pool, change *fleet.Change) {
 		at := ruling.Entry().Origin().FileLine()
 		switch {
 		case ruling.Reason == policy.NewNodesOnly:
-			b.warn(fmt.Sprintf("%s: %s is %s for new machines only; the running nodes of %s stay as they are", at, ruling.Key, ruling.Op, pool.Name))
+			b.warn(fmt.Sprintf("%s: %s is %s for new machines only; the running nodes of %s stay as they are",
+				at, ruling.Key, ruling.Op, pool.Name))
 		case ruling.Kind == render.KindKernelArguments && change.Level != disruption.LevelReplace:
 			b.warn(at + ": Simmer cannot roll back a kernel that will not boot; have console access to the first node")
 		case ruling.Kind == render.KindUnit && ruling.Name == node.SimmerUnit && ruling.Op == render.Removed:
-			b.warn(at + ": removing simmer.service stops Simmer for good on a host that has no earlier copy of the unit, and that host keeps its slot until `simmer forget`")
+			b.warn(at + ": removing simmer.service stops Simmer for good on a host that has no earlier copy " +
+				"of the unit, and that host keeps its slot until `simmer forget`")
 		case ruling.Kind == render.KindUser && hasKeys(ruling.Old) && !hasKeys(ruling.New):
 			b.warn(fmt.Sprintf("%s: the user %s loses the last SSH key that the config gave it", at, ruling.Name))
 		}

@@ -8,43 +8,40 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/simmer-gitops/simmer/internal/text/redact"
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// outline says what is safe to publish of a change: names, numbers and flags, and of any other value only that it changes.
+// publicDetails says what is safe to publish of a change. It gives names, numbers and flags;
+// of any other value it says only that it changes.
 func publicDetails(change render.Change) []string {
-	before, after := symbolic(change.Old), symbolic(change.New)
-	facts := facts{modified: change.Op == render.Modified, removed: change.Op == render.Removed}
-	facts.access(change)
+	before := symbolic(change.Old)
+	after := symbolic(change.New)
+	details := detailList{modified: change.Op == render.Modified, removed: change.Op == render.Removed}
+	details.access(change)
 	switch {
 	case before.File != nil || after.File != nil:
-		facts.file(valueOf(before.File), valueOf(after.File))
+		details.file(ptr.Deref(before.File, render.File{}), ptr.Deref(after.File, render.File{}))
 	case before.Link != nil || after.Link != nil:
-		facts.link(valueOf(before.Link), valueOf(after.Link))
+		details.link(ptr.Deref(before.Link, render.Link{}), ptr.Deref(after.Link, render.Link{}))
 	case before.Unit != nil || after.Unit != nil:
-		facts.unit(valueOf(before.Unit), valueOf(after.Unit))
+		details.unit(ptr.Deref(before.Unit, render.Unit{}), ptr.Deref(after.Unit, render.Unit{}))
 	case before.User != nil || after.User != nil:
-		facts.user(valueOf(before.User), valueOf(after.User))
+		details.user(ptr.Deref(before.User, render.User{}), ptr.Deref(after.User, render.User{}))
 	case before.Group != nil || after.Group != nil:
-		facts.group(valueOf(before.Group), valueOf(after.Group))
+		details.group(ptr.Deref(before.Group, render.Group{}), ptr.Deref(after.Group, render.Group{}))
 	}
-	return facts.list
+	return details.list
 }
 
-// symbolic gives an empty entry for nil.
+// symbolic gives an entry without the values of its secrets, or an empty entry for nil.
 func symbolic(entry *render.Entry) render.Entry {
 	if entry == nil {
 		return render.Entry{}
 	}
 	return entry.Symbolic()
-}
-
-func valueOf[T any](pointer *T) (value T) {
-	if pointer != nil {
-		value = *pointer
-	}
-	return value
 }
 
 // textOf gives "" for a value that is unset.
@@ -55,41 +52,41 @@ func textOf[T int | bool](pointer *T) string {
 	return fmt.Sprint(*pointer)
 }
 
-// facts gathers the outline of one change.
-type facts struct {
+// detailList gathers the details of one change.
+type detailList struct {
 	modified, removed bool
 	list              []string
 }
 
-func (f *facts) add(format string, args ...any) {
-	f.list = append(f.list, fmt.Sprintf(format, args...))
+func (d *detailList) add(format string, args ...any) {
+	d.list = append(d.list, fmt.Sprintf(format, args...))
 }
 
 // show gives a field with its values, unless the whole entry goes.
-func (f *facts) show(field, before, after string) {
+func (d *detailList) show(field, before, after string) {
 	switch {
-	case before == after || f.removed:
-	case f.modified:
-		f.add("%s %s -> %s", field, cmp.Or(before, "unset"), cmp.Or(after, "unset"))
+	case before == after || d.removed:
+	case d.modified:
+		d.add("%s %s -> %s", field, cmp.Or(before, "unset"), cmp.Or(after, "unset"))
 	default:
-		f.add("%s %s", field, after)
+		d.add("%s %s", field, after)
 	}
 }
 
-func (f *facts) flag(field string, before, after bool) {
-	f.show(field, strconv.FormatBool(before), strconv.FormatBool(after))
+func (d *detailList) flag(field string, before, after bool) {
+	d.show(field, strconv.FormatBool(before), strconv.FormatBool(after))
 }
 
 // mention gives a field without its values.
-func (f *facts) mention(field, before, after string) {
+func (d *detailList) mention(field, before, after string) {
 	switch {
 	case before == after:
 	case before == "":
-		f.add("%s added", field)
+		d.add("%s added", field)
 	case after == "":
-		f.add("%s removed", field)
+		d.add("%s removed", field)
 	default:
-		f.add("%s modified", field)
+		d.add("%s modified", field)
 	}
 }
 
@@ -113,11 +110,12 @@ func modeOf(access render.Access) string {
 }
 
 // access gives a changed mode or owner, and those of a new entry that are not the usual ones.
-func (f *facts) access(change render.Change) {
-	before, after := accessOf(symbolic(change.Old)), accessOf(symbolic(change.New))
+func (d *detailList) access(change render.Change) {
+	before := accessOf(symbolic(change.Old))
+	after := accessOf(symbolic(change.New))
 	unlessUsual := func(field, usual, before, after string) {
-		if f.modified || after != usual {
-			f.show(field, before, after)
+		if d.modified || after != usual {
+			d.show(field, before, after)
 		}
 	}
 	unlessUsual("mode", "0644", modeOf(before), modeOf(after))
@@ -135,25 +133,26 @@ func remotesOf(file render.File) []*render.Remote {
 	return remotes
 }
 
-func (f *facts) file(before, after render.File) {
-	f.flag("keeps what the file holds:", before.KeepsExisting, after.KeepsExisting)
-	old, now := remotesOf(before), remotesOf(after)
-	if f.removed || reflect.DeepEqual(old, now) {
+func (d *detailList) file(before, after render.File) {
+	d.flag("keeps what the file holds:", before.KeepsExisting, after.KeepsExisting)
+	old := remotesOf(before)
+	now := remotesOf(after)
+	if d.removed || reflect.DeepEqual(old, now) {
 		return
 	}
 	if len(now) == 0 {
-		f.add("no longer downloaded")
+		d.add("no longer downloaded")
 	}
 	for _, remote := range now {
-		f.add("downloaded from %s", redact.URL(remote.URL))
+		d.add("downloaded from %s", redact.URL(remote.URL))
 	}
 }
 
-func (f *facts) link(before, after render.Link) {
-	if f.modified {
-		f.mention("target", before.Target, after.Target)
+func (d *detailList) link(before, after render.Link) {
+	if d.modified {
+		d.mention("target", before.Target, after.Target)
 	}
-	f.flag("hard", before.Hard, after.Hard)
+	d.flag("hard", before.Hard, after.Hard)
 }
 
 func dropinsOf(unit render.Unit) map[string]string {
@@ -175,20 +174,21 @@ func dropinNames(units ...render.Unit) []string {
 	return slices.Compact(names)
 }
 
-func (f *facts) unit(before, after render.Unit) {
-	f.show("enabled", textOf(before.Enabled), textOf(after.Enabled))
-	f.show("masked", textOf(before.Mask), textOf(after.Mask))
-	old, now := dropinsOf(before), dropinsOf(after)
+func (d *detailList) unit(before, after render.Unit) {
+	d.show("enabled", textOf(before.Enabled), textOf(after.Enabled))
+	d.show("masked", textOf(before.Mask), textOf(after.Mask))
+	old := dropinsOf(before)
+	now := dropinsOf(after)
 	for _, name := range dropinNames(before, after) {
 		oldText, existed := old[name]
 		newText, exists := now[name]
 		switch {
 		case !existed:
-			f.add("drop-in %s added", name)
+			d.add("drop-in %s added", name)
 		case !exists:
-			f.add("drop-in %s removed", name)
+			d.add("drop-in %s removed", name)
 		case oldText != newText:
-			f.add("drop-in %s modified", name)
+			d.add("drop-in %s modified", name)
 		}
 	}
 }
@@ -198,30 +198,30 @@ func countMissing(keys, others []string) int {
 	return len(slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(others, key) }))
 }
 
-func (f *facts) user(before, after render.User) {
-	f.flag("absent", before.Absent, after.Absent)
+func (d *detailList) user(before, after render.User) {
+	d.flag("absent", before.Absent, after.Absent)
 	if added := countMissing(after.SSHKeys, before.SSHKeys); added > 0 {
-		f.add("%s added", count(added, "SSH key"))
+		d.add("%s added", count(added, "SSH key"))
 	}
 	if removed := countMissing(before.SSHKeys, after.SSHKeys); removed > 0 {
-		f.add("%s removed", count(removed, "SSH key"))
+		d.add("%s removed", count(removed, "SSH key"))
 	}
-	f.mention("password hash", before.PasswordHash, after.PasswordHash)
-	f.show("uid", textOf(before.UID), textOf(after.UID))
-	f.show("primary group", before.PrimaryGroup, after.PrimaryGroup)
-	f.show("groups", strings.Join(before.Groups, ","), strings.Join(after.Groups, ","))
-	f.mention("shell", before.Shell, after.Shell)
-	f.mention("home", before.Home, after.Home)
-	f.mention("gecos", before.Gecos, after.Gecos)
-	f.flag("system", before.System, after.System)
-	f.flag("no_create_home", before.NoCreateHome, after.NoCreateHome)
-	f.flag("no_user_group", before.NoUserGroup, after.NoUserGroup)
-	f.flag("no_log_init", before.NoLogInit, after.NoLogInit)
+	d.mention("password hash", before.PasswordHash, after.PasswordHash)
+	d.show("uid", textOf(before.UID), textOf(after.UID))
+	d.show("primary group", before.PrimaryGroup, after.PrimaryGroup)
+	d.show("groups", strings.Join(before.Groups, ","), strings.Join(after.Groups, ","))
+	d.mention("shell", before.Shell, after.Shell)
+	d.mention("home", before.Home, after.Home)
+	d.mention("gecos", before.Gecos, after.Gecos)
+	d.flag("system", before.System, after.System)
+	d.flag("no_create_home", before.NoCreateHome, after.NoCreateHome)
+	d.flag("no_user_group", before.NoUserGroup, after.NoUserGroup)
+	d.flag("no_log_init", before.NoLogInit, after.NoLogInit)
 }
 
-func (f *facts) group(before, after render.Group) {
-	f.flag("absent", before.Absent, after.Absent)
-	f.mention("password hash", before.PasswordHash, after.PasswordHash)
-	f.show("gid", textOf(before.GID), textOf(after.GID))
-	f.flag("system", before.System, after.System)
+func (d *detailList) group(before, after render.Group) {
+	d.flag("absent", before.Absent, after.Absent)
+	d.mention("password hash", before.PasswordHash, after.PasswordHash)
+	d.show("gid", textOf(before.GID), textOf(after.GID))
+	d.flag("system", before.System, after.System)
 }

@@ -21,10 +21,12 @@ const (
 	maxDiffWidth = 400
 )
 
-// diff gives the masked diff of a change, or else a note that says why it is not shown.
+// scrubbedDiff gives the masked diff of a change, or else a note that says why it is not shown.
 func scrubbedDiff(s policy.Scrubber, change render.Change, private map[string]bool) (diff, note string) {
-	before, after := entryText(change.Old), entryText(change.New)
-	switch reason := cmp.Or(sensitiveReason(change.Old, private), sensitiveReason(change.New, private)); {
+	before := entryText(change.Old)
+	after := entryText(change.New)
+	reason := cmp.Or(sensitiveReason(change.Old, private), sensitiveReason(change.New, private))
+	switch {
 	case before == after:
 		return "", ""
 	case reason != "":
@@ -32,7 +34,8 @@ func scrubbedDiff(s policy.Scrubber, change render.Change, private map[string]bo
 	case isBinary(before) || isBinary(after) || max(len(before), len(after)) > maxDiffInput:
 		return "", fmt.Sprintf("binary or large contents, %d -> %d bytes", len(before), len(after))
 	}
-	before, after = s.Text(before), s.Text(after)
+	before = s.Text(before)
+	after = s.Text(after)
 	if before == after {
 		return "", "a redacted value changes"
 	}
@@ -60,7 +63,7 @@ func entryText(e *render.Entry) string {
 	if e == nil {
 		return ""
 	}
-	var out lines
+	var out entryWriter
 	switch entry := e.Symbolic(); {
 	case entry.File != nil:
 		out.file(entry.File)
@@ -87,75 +90,78 @@ func entryText(e *render.Entry) string {
 	return out.String()
 }
 
-type lines struct{ strings.Builder }
+// entryWriter builds the text of an entry.
+type entryWriter struct{ strings.Builder }
 
-func (l *lines) field(name string, values ...string) {
+func (w *entryWriter) field(name string, values ...string) {
 	for _, value := range values {
 		if value != "" {
 			// Escaping keeps a value on its line, where redaction looks for it.
-			fmt.Fprintf(l, "%s: %s\n", name, strings.ReplaceAll(value, "\n", `\n`))
+			fmt.Fprintf(w, "%s: %s\n", name, strings.ReplaceAll(value, "\n", `\n`))
 		}
 	}
 }
 
-func (l *lines) flag(name string, set bool) {
+func (w *entryWriter) flag(name string, set bool) {
 	if set {
-		l.field(name, "true")
+		w.field(name, "true")
 	}
 }
 
-func (l *lines) number(name string, value *int) {
+func (w *entryWriter) number(name string, value *int) {
 	if value != nil {
-		l.field(name, strconv.Itoa(*value))
+		w.field(name, strconv.Itoa(*value))
 	}
 }
 
 // block adds text that ends a line.
-func (l *lines) block(text string) {
-	if l.WriteString(text); text != "" && !strings.HasSuffix(text, "\n") {
-		l.WriteByte('\n')
+func (w *entryWriter) block(text string) {
+	w.WriteString(text)
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		w.WriteByte('\n')
 	}
 }
 
-func (l *lines) file(file *render.File) {
+func (w *entryWriter) file(file *render.File) {
 	if file.KeepsExisting {
-		l.block("(what the file holds already)")
+		w.block("(what the file holds already)")
 	}
 	for _, part := range file.Parts {
 		if part.Remote == nil {
-			l.Write(part.Data)
+			w.Write(part.Data)
 		} else {
-			l.block(fmt.Sprintf("(download) %s %s", redact.Credentials(part.Remote.URL), cmp.Or(part.Remote.Digest(), "no hash, "+part.Remote.ID())))
+			digest := cmp.Or(part.Remote.Digest(), "no hash, "+part.Remote.ID())
+			w.block(fmt.Sprintf("(download) %s %s", redact.Credentials(part.Remote.URL), digest))
 		}
 	}
 }
 
-func (l *lines) unit(unit *render.Unit) {
+func (w *entryWriter) unit(unit *render.Unit) {
 	if unit.Enabled != nil {
-		l.field("enabled", strconv.FormatBool(*unit.Enabled))
+		w.field("enabled", strconv.FormatBool(*unit.Enabled))
 	}
 	if unit.Mask != nil {
-		l.field("mask", strconv.FormatBool(*unit.Mask))
+		w.field("mask", strconv.FormatBool(*unit.Mask))
 	}
-	l.block(unit.Contents)
+	w.block(unit.Contents)
 	for _, dropin := range unit.Dropins {
-		l.field("drop-in", dropin.Name)
-		l.block(dropin.Contents)
+		w.field("drop-in", dropin.Name)
+		w.block(dropin.Contents)
 	}
 }
 
-func (l *lines) user(user *render.User) {
-	l.flag("absent", user.Absent)
-	l.number("uid", user.UID)
-	l.field("gecos", user.Gecos)
-	l.field("home_dir", user.Home)
-	l.field("shell", user.Shell)
-	l.field("primary_group", user.PrimaryGroup)
-	l.field("group", user.Groups...)
-	l.field("password_hash", user.PasswordHash)
-	l.field("ssh", user.SSHKeys...)
-	l.flag("no_create_home", user.NoCreateHome)
-	l.flag("no_user_group", user.NoUserGroup)
-	l.flag("no_log_init", user.NoLogInit)
-	l.flag("system", user.System)
+func (w *entryWriter) user(user *render.User) {
+	w.flag("absent", user.Absent)
+	w.number("uid", user.UID)
+	w.field("gecos", user.Gecos)
+	w.field("home_dir", user.Home)
+	w.field("shell", user.Shell)
+	w.field("primary_group", user.PrimaryGroup)
+	w.field("group", user.Groups...)
+	w.field("password_hash", user.PasswordHash)
+	w.field("ssh", user.SSHKeys...)
+	w.flag("no_create_home", user.NoCreateHome)
+	w.flag("no_user_group", user.NoUserGroup)
+	w.flag("no_log_init", user.NoLogInit)
+	w.flag("system", user.System)
 }

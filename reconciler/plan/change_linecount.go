@@ -7,6 +7,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff/lcs"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -21,19 +23,23 @@ func (c LineCount) String() string { return fmt.Sprintf("+%d -%d", c.Added, c.Re
 
 // countLines compares the text that two entries give. Either may be nil.
 func countLines(oldEntry, newEntry *render.Entry) LineCount {
-	before, after := symbolic(oldEntry), symbolic(newEntry)
+	before := symbolic(oldEntry)
+	after := symbolic(newEntry)
 	var total LineCount
 	total.add(splitLines(fileData(before)), splitLines(fileData(after)))
 	total.add(before.Settings, after.Settings)
 
-	oldUnit, newUnit := valueOf(before.Unit), valueOf(after.Unit)
+	oldUnit := ptr.Deref(before.Unit, render.Unit{})
+	newUnit := ptr.Deref(after.Unit, render.Unit{})
 	total.add(splitLines(oldUnit.Contents), splitLines(newUnit.Contents))
-	oldDropins, newDropins := dropinsOf(oldUnit), dropinsOf(newUnit)
+	oldDropins := dropinsOf(oldUnit)
+	newDropins := dropinsOf(newUnit)
 	for _, name := range dropinNames(oldUnit, newUnit) {
 		total.add(splitLines(oldDropins[name]), splitLines(newDropins[name]))
 	}
 
-	oldArguments, newArguments := valueOf(before.KernelArguments), valueOf(after.KernelArguments)
+	oldArguments := ptr.Deref(before.KernelArguments, render.KernelArguments{})
+	newArguments := ptr.Deref(after.KernelArguments, render.KernelArguments{})
 	total.add(oldArguments.Present, newArguments.Present)
 	total.add(oldArguments.Absent, newArguments.Absent)
 	return total
@@ -42,7 +48,7 @@ func countLines(oldEntry, newEntry *render.Entry) LineCount {
 // fileData is the bytes of a file that stand in the config itself.
 func fileData(entry render.Entry) string {
 	var data strings.Builder
-	for _, part := range valueOf(entry.File).Parts {
+	for _, part := range ptr.Deref(entry.File, render.File{}).Parts {
 		data.Write(part.Data)
 	}
 	return data.String()
@@ -52,7 +58,8 @@ func splitLines(text string) []string { return slices.Collect(strings.Lines(text
 
 func (c *LineCount) add(before, after []string) {
 	// The library stops searching after a hundred edits, so it gets only the lines that can match.
-	old, now := sharedLines(before, after), sharedLines(after, before)
+	old := sharedLines(before, after)
+	now := sharedLines(after, before)
 	kept := len(old)
 	for _, edit := range lcs.DiffLines(old, now) {
 		kept -= edit.End - edit.Start

@@ -8,11 +8,16 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
+// credentialPath matches the paths of files that usually hold credentials.
 var credentialPath = regexp.MustCompile(`(?i)` +
-	`^/(var/)?root(home)?/|^/etc/(g?shadow|security/opasswd|crypttab|krb5\.keytab|chrony\.keys|environment|ipsec\.secrets)|` +
-	`/(\.ssh|\.gnupg|\.aws|\.kube|\.docker|wireguard|private|credstore[^/]*|system-connections|wpa_supplicant|luks[^/]*)/|` +
-	`(^|[/._-])(secrets?|credentials?|passwords?|passwd|htpasswd|tokens?|kubeconfig|netrc|pgpass|env|auth|key|keyfile|psk)([/._-]|$)|` +
-	`\.(p12|pfx|jks|keytab)$|^/var/lib/kubelet/config\.json$|^/etc/kubernetes/(admin|kubelet|bootstrap-kubelet|cloud)\.conf$|` +
+	`^/(var/)?root(home)?/|` +
+	`^/etc/(g?shadow|security/opasswd|crypttab|krb5\.keytab|chrony\.keys|environment|ipsec\.secrets)|` +
+	`/(\.ssh|\.gnupg|\.aws|\.kube|\.docker|` +
+	`wireguard|private|credstore[^/]*|system-connections|wpa_supplicant|luks[^/]*)/|` +
+	`(^|[/._-])(secrets?|credentials?|passwords?|passwd|htpasswd|tokens?|` +
+	`kubeconfig|netrc|pgpass|env|auth|key|keyfile|psk)([/._-]|$)|` +
+	`\.(p12|pfx|jks|keytab)$|^/var/lib/kubelet/config\.json$|` +
+	`^/etc/kubernetes/(admin|kubelet|bootstrap-kubelet|cloud)\.conf$|` +
 	`^/etc/rancher/|^/etc/iscsi/iscsid\.conf$|^/boot/grub2/user\.cfg$`)
 
 // privateDirectories are those that others cannot enter, on either side of the changes.
@@ -33,7 +38,7 @@ func privateDirectories(config *render.Config, rulings []policy.Ruling) map[stri
 	return private
 }
 
-// withheld says why a file's contents may not be shown, or returns "".
+// sensitiveReason says why a file's contents may not be shown, or returns "".
 func sensitiveReason(entry *render.Entry, private map[string]bool) string {
 	const othersRead = 0o004
 	switch {

@@ -47,8 +47,12 @@ func TestAChangeCountsItsLines(t *testing.T) {
 		"long":        {text(strings.Repeat("a\nb\n", 500)), text(strings.Repeat("a\nc\n", 500)), &plan.LineCount{Added: 500, Removed: 500}},
 		"only a mode": {text("a"), file("/etc/x", "0644", "a"), nil},
 		"binary":      {text("a\x00"), text("b\x00"), nil},
-		"a drop-in":   {unit(`contents: "[Unit]\n"`), unit(`contents: "[Unit]\n", dropins: [{name: a.conf, contents: "[Unit]\nAfter=b.service\n"}]`), &plan.LineCount{Added: 2}},
-		"arguments":   {arguments("a, b=1"), arguments("a, b=2, c"), &plan.LineCount{Added: 2, Removed: 1}},
+		"a drop-in": {
+			unit(`contents: "[Unit]\n"`),
+			unit(`contents: "[Unit]\n", dropins: [{name: a.conf, contents: "[Unit]\nAfter=b.service\n"}]`),
+			&plan.LineCount{Added: 2},
+		},
+		"arguments": {arguments("a, b=1"), arguments("a, b=2, c"), &plan.LineCount{Added: 2, Removed: 1}},
 	} {
 		assert.Equal(t, c.lines, withoutDiffs(t, c.before, c.after).Pools[0].Groups[0].Changes[0].Lines, name)
 	}

@@ -1,5 +1,3 @@
-// Package plan holds the plan and the status of a rollout as values, and their
-// views. Everything in them may be published: it is redacted as they are built.
 package plan
 
 import (
@@ -24,7 +22,7 @@ type Plan struct {
 	WorkingTree bool `json:"workingTree,omitempty"`
 	// Base is the commit that the plan compares with; "" if it compares with live nodes.
 	Base string `json:"base,omitempty"`
-	// HasNotes is set if notes told a plan against a base where the nodes are.
+	// HasNotes is set in a plan against a base if notes said which configs the nodes are on.
 	HasNotes bool `json:"noted,omitempty"`
 	// Disruption is the most that any node goes through, held ones included.
 	Disruption disruption.Level `json:"disruption"`
@@ -70,9 +68,10 @@ type Group struct {
 	NodeCount int `json:"nodeCount,omitempty"`
 	// AtOnce is the most nodes that make the change at the same time.
 	AtOnce int `json:"atOnce,omitempty"`
-	// Trigger is why its nodes are replaced, if not for the changes. Surge is how many new machines may come before the old ones go.
+	// Trigger is why its nodes are replaced, if not for the changes.
 	Trigger fleet.Trigger `json:"trigger,omitempty"`
-	Surge   int           `json:"surge,omitempty"`
+	// Surge is how many new machines may come before the old ones go.
+	Surge int `json:"surge,omitempty"`
 	// Gone counts those of its nodes whose machine is deleted already.
 	Gone int `json:"gone,omitempty"`
 	// Refusal says why the group is refused, if its changes do not: a line for each reason.
@@ -85,9 +84,10 @@ type Group struct {
 	// Advice is a policy to paste that would spare the reboot.
 	Advice string `json:"advice,omitempty"`
 
-	// called are the actions of its single changes, which a node that needs only some of those gets.
-	called []disruption.Action
-	// earlier is set if it is not the work of the planned change itself.
+	// ruledActions are the actions of each change by itself. An approval must cover these too, as a node that
+	// needs only some of the changes can get lighter actions than those of the whole group.
+	ruledActions []disruption.Action
+	// inherited is set if the group is not the work of the planned change itself, but may be that of earlier commits.
 	inherited bool
 }
 

@@ -17,7 +17,7 @@ func (p Pool) Approval() policy.Approval {
 		approval.Actions = append(approval.Actions, actions...)
 	}
 	for _, group := range p.Groups {
-		cover(group.From, group.Disruption, slices.Concat(group.Actions, group.called))
+		cover(group.From, group.Disruption, slices.Concat(group.Actions, group.ruledActions))
 	}
 	for _, held := range p.Held {
 		if len(held.Actions) > 0 {
@@ -35,7 +35,8 @@ func (p Pool) Approval() policy.Approval {
 	return approval
 }
 
-// HasOwnChange reports whether there is more to approve than the work of earlier commits, which this plan's author may know nothing of.
+// HasOwnChange reports whether there is more to approve than the work of earlier commits,
+// which this plan's author may know nothing of.
 func (p Pool) HasOwnChange() bool {
 	return slices.ContainsFunc(p.Groups, func(g Group) bool { return !g.inherited }) ||
 		slices.ContainsFunc(p.Held, func(h Held) bool { return len(h.Actions) > 0 })

@@ -21,7 +21,10 @@ func (p *Plan) Covers(next *Plan) bool {
 }
 
 func (p Pool) covers(next Pool) bool {
-	if p.Config != next.Config || !slices.EqualFunc(p.Downloads, next.Downloads, Download.same) || !containsAll(p.Recording, next.Recording) {
+	if p.Config != next.Config || !slices.EqualFunc(p.Downloads, next.Downloads, Download.same) {
+		return false
+	}
+	if !containsAll(p.Recording, next.Recording) {
 		return false
 	}
 	for _, group := range next.Groups {
@@ -41,8 +44,9 @@ func holds(held []Held) [][2]string {
 }
 
 func (g Group) covers(next Group) bool {
-	return g.ID == next.ID && g.From == next.From && g.Disruption == next.Disruption && slices.Equal(g.Actions, next.Actions) &&
-		containsAll(g.Nodes, next.Nodes) && containsAll(keys(g.Changes), keys(next.Changes))
+	sameChange := g.ID == next.ID && g.From == next.From
+	sameWork := g.Disruption == next.Disruption && slices.Equal(g.Actions, next.Actions)
+	return sameChange && sameWork && containsAll(g.Nodes, next.Nodes) && containsAll(keys(g.Changes), keys(next.Changes))
 }
 
 func keys(changes []Change) []render.Key {

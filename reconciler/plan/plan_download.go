@@ -3,7 +3,6 @@ package plan
 import (
 	"github.com/simmer-gitops/simmer/internal/text/redact"
 	"github.com/simmer-gitops/simmer/policy"
-	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // Download is a remote file and the digest that nodes hold it to.
@@ -24,13 +23,17 @@ func (d Download) same(other Download) bool {
 	return d == other
 }
 
-func (b *builder) pool(pool *policy.Pool) Pool {
-	planned := Pool{Name: pool.Name, checks: pool.ChecksDigest(), Config: pool.Config.ID, Disruption: disruption.LevelUnchanged, Groups: []Group{}}
+func downloadsOf(pool *policy.Pool) []Download {
+	var downloads []Download
 	for _, download := range pool.Config.Downloads() {
 		remote := download.Remote
-		planned.Downloads = append(planned.Downloads, Download{
-			Path: download.Entry.Name, URL: redact.URL(remote.Symbolic()), ID: remote.ID(), Digest: remote.Digest(), Pinned: remote.Hash == "",
+		downloads = append(downloads, Download{
+			Path:   download.Entry.Name,
+			URL:    redact.URL(remote.Symbolic()),
+			ID:     remote.ID(),
+			Digest: remote.Digest(),
+			Pinned: remote.Hash == "",
 		})
 	}
-	return planned
+	return downloads
 }

@@ -42,7 +42,8 @@ type Status struct {
 	Since   time.Time    `json:"since,omitzero" yaml:"since"`
 	Updated time.Time    `json:"updated,omitzero" yaml:"updated"`
 	Pools   []PoolStatus `json:"pools,omitempty" yaml:"pools,omitempty"`
-	// LastPools is what Pools held before the commit failed as a whole, as one that has been rolled out can after an upgrade.
+	// LastPools is what Pools held before the commit failed as a whole. That can happen to a commit which
+	// has been rolled out, if it no longer loads after an upgrade of Simmer.
 	LastPools []PoolStatus `json:"-" yaml:"lastPools,omitempty"`
 	// KnownPools keeps the nodes of a deleted Pool held, also after a restart.
 	KnownPools policy.KnownPools `json:"-" yaml:"knownPools,omitempty"`
@@ -139,7 +140,10 @@ func ParseNote(note []byte) (Status, error) {
 // the same commit. It also reports whether s says anything new.
 func (s Status) Following(last Status, now time.Time) (next Status, changed bool) {
 	now = now.UTC().Truncate(time.Second)
-	s.Started, s.Since, s.Updated, s.FormatVersion = last.Started, last.Since, last.Updated, last.FormatVersion
+	s.Started = last.Started
+	s.Since = last.Since
+	s.Updated = last.Updated
+	s.FormatVersion = last.FormatVersion
 	if s.Plan == "" {
 		s.Plan = last.Plan
 	}
@@ -160,7 +164,8 @@ func (s Status) Following(last Status, now time.Time) (next Status, changed bool
 			pool.Attention[j] = pool.Attention[j].following(last, now)
 		}
 	}
-	if changed = !reflect.DeepEqual(s, last); changed {
+	changed = !reflect.DeepEqual(s, last)
+	if changed {
 		s.Updated = now
 	}
 	return s, changed
@@ -176,7 +181,11 @@ func (s Status) LastKnownPools() []PoolStatus {
 
 // following gives a node the time at which a note first showed it in its state.
 func (n NodeStatus) following(last Status, now time.Time) NodeStatus {
-	n.Pool, n.Config, n.Down, n.Since = "", "", false, now
+	// A note does not store these three, so they must not make the status differ from the last note.
+	n.Pool = ""
+	n.Config = ""
+	n.Down = false
+	n.Since = now
 	for _, pool := range last.Pools {
 		for _, earlier := range pool.Attention {
 			if earlier.Node == n.Node && earlier.State == n.State {
@@ -194,9 +203,11 @@ func (s Status) Overtaken(by string) Status {
 	switch {
 	case s.State == Succeeded || s.State == Superseded || s.State == "":
 	case s.State == Paused && !unfinished:
-		s.State, s.Reason = Succeeded, succeeded(s.Pools)+droppedClause(s.Dropped)
+		s.State = Succeeded
+		s.Reason = succeeded(s.Pools) + droppedClause(s.Dropped)
 	default:
-		s.State, s.Reason = Superseded, fmt.Sprintf("the branch moved on to %s; until then: %s", short(by), s.Reason)
+		s.State = Superseded
+		s.Reason = fmt.Sprintf("the branch moved on to %s; until then: %s", short(by), s.Reason)
 	}
 	return s
 }

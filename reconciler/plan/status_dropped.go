@@ -16,7 +16,8 @@ func (p Progress) dropped() []string {
 	return names
 }
 
-// emptiedPool names a pool that still exists and has dropped each of its nodes, as a mistyped selector does; "" if there is none.
+// emptiedPool names a pool that still exists and has dropped each of its nodes, as a mistyped selector does.
+// It returns "" if there is none.
 func (p Progress) emptiedPool() string {
 	filled := map[string]bool{}
 	for target := range p.Observation.Nodes() {

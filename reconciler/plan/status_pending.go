@@ -32,7 +32,12 @@ func pendingByPool(observation fleet.Observation) map[string][]Pending {
 		name := target.Pool.Name
 		unadopted := target.Hold.Kind == fleet.NotAdopted
 		owing := target.Failure != nil && (len(target.Failure.Owed) > 0 || target.Change == nil)
-		from := Pending{Config: target.Config, Disruption: levelAhead(target.Target), Unadopted: unadopted, Owing: owing}
+		from := Pending{
+			Config:     target.Config,
+			Disruption: levelAhead(target.Target),
+			Unadopted:  unadopted,
+			Owing:      owing,
+		}
 		byPool[name] = withNode(byPool[name], from)
 		// Work in flight ends on its own config, or back on the last.
 		if work := target.Work; work != nil && work.Config != "" && work.Config != target.Desired.ID {
@@ -47,15 +52,17 @@ func pendingByPool(observation fleet.Observation) map[string][]Pending {
 	return byPool
 }
 
+// withNode counts one more node among those that are like it. The Nodes of node must be 0.
 func withNode(list []Pending, node Pending) []Pending {
-	i := slices.IndexFunc(list, func(p Pending) bool {
-		return p.Config == node.Config && p.Disruption == node.Disruption && p.Unadopted == node.Unadopted && p.Owing == node.Owing
-	})
-	if i < 0 {
-		i, list = len(list), append(list, node)
+	for i, like := range list {
+		like.Nodes = 0
+		if like == node {
+			list[i].Nodes++
+			return list
+		}
 	}
-	list[i].Nodes++
-	return list
+	node.Nodes = 1
+	return append(list, node)
 }
 
 // levelAhead is the most that a target in a pool has yet to go through.

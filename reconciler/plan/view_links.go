@@ -49,7 +49,8 @@ func (p *Plan) LinkSources(sources Sources) {
 	}
 }
 
-// removalsFromEarlierCommits are those of pending work. Their source lines are not the base's.
+// removalsFromEarlierCommits finds the removals that are pending work of earlier commits.
+// They get no link, as their source lines are not in the base.
 func (p *Plan) removalsFromEarlierCommits() map[*Change]bool {
 	removals := map[*Change]bool{}
 	for _, pool := range p.Pools {

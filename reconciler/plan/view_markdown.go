@@ -10,12 +10,13 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// extent says how much of a plan a Markdown view shows.
-type extent struct {
+// markdownLimits say how much of a plan a Markdown view shows.
+type markdownLimits struct {
 	// diff is the size of the longest diff, and items the length of the longest list or table.
 	diff, items    int
 	details, links bool
-	missing        string
+	// missing tells the reader what is left out.
+	missing string
 }
 
 // Markdown gives the plan for a reviewer. Users' text stands only in code spans and blocks.
@@ -25,7 +26,7 @@ func (p *Plan) Markdown() string { return p.MarkdownWithin(math.MaxInt) }
 func (p *Plan) MarkdownWithin(limit int) string {
 	const all = math.MaxInt
 	var text string
-	for _, shown := range []extent{
+	for _, shown := range []markdownLimits{
 		{diff: all, items: all, details: true, links: true},
 		{diff: 4096, items: all, details: true, links: true, missing: "the longest diffs"},
 		{diff: 512, items: all, details: true, links: true, missing: "the longer diffs"},
@@ -35,15 +36,16 @@ func (p *Plan) MarkdownWithin(limit int) string {
 		{items: 10, missing: "the details of each pool"},
 		{missing: "all but the verdict"},
 	} {
-		if text = p.markdown(shown); len(text) <= limit {
+		text = p.markdown(shown)
+		if len(text) <= limit {
 			break
 		}
 	}
 	return text
 }
 
-func (p *Plan) markdown(shown extent) string {
-	v := markdownView{plan: p, extent: shown}
+func (p *Plan) markdown(shown markdownLimits) string {
+	v := markdownView{plan: p, markdownLimits: shown}
 	v.paragraph("## %s: %s", p.Disruption, p.Summary())
 	if v.missing != "" {
 		v.paragraph("> To fit here, this leaves out %s. `simmer plan` prints everything.", v.missing)
@@ -87,7 +89,7 @@ func MarkdownFailure(faults []string, limit int) string {
 const maxMarkdownCauses = 10
 
 type markdownView struct {
-	extent
+	markdownLimits
 	plan *Plan
 	out  strings.Builder
 }
@@ -100,7 +102,8 @@ func (v *markdownView) list(heading string, items []string, limit int) {
 	if len(items) == 0 {
 		return
 	}
-	if limit = min(limit, v.items); len(items) > limit {
+	limit = min(limit, v.items)
+	if len(items) > limit {
 		items = append(items[:limit:limit], fmt.Sprintf("and %d more", len(items)-limit))
 	}
 	v.paragraph("%s\n\n- %s", heading, strings.Join(items, "\n- "))
@@ -166,21 +169,18 @@ func (v *markdownView) when(pool Pool, group Group) string {
 func (v *markdownView) causes() []string {
 	levels := []disruption.Level{v.plan.Disruption}
 	if v.plan.Disruption.Above(disruption.LevelDrain) {
-		levels = []disruption.Level{disruption.LevelRefused, disruption.LevelReplace, disruption.LevelReboot, disruption.LevelDrain}
+		levels = []disruption.Level{
+			disruption.LevelRefused, disruption.LevelReplace, disruption.LevelReboot, disruption.LevelDrain,
+		}
 	}
 	var lines []string
 	for _, trigger := range v.plan.triggers(inert.Code) {
 		lines = append(lines, fmt.Sprintf("**%s** because %s", v.plan.Disruption, trigger))
 	}
 	for _, level := range levels {
-		for _, pool := range v.plan.Pools {
-			for _, group := range pool.Groups {
-				for _, c := range group.Changes {
-					if c.Disruption == level {
-						lines = append(lines, fmt.Sprintf("**%s** because %s is %s at %s: %s", level, inert.Code(c.subject()), c.Op, v.source(c, inert.Code), c.why(inert.Code)))
-					}
-				}
-			}
+		for _, c := range v.plan.changesAt(level) {
+			lines = append(lines, fmt.Sprintf("**%s** because %s is %s at %s: %s",
+				level, inert.Code(c.subject()), c.Op, v.source(c, inert.Code), c.why(inert.Code)))
 		}
 	}
 	return distinct(lines)
@@ -215,16 +215,6 @@ func (v *markdownView) settings() (lines []string) {
 	return lines
 }
 
-func distinct(lines []string) (kept []string) {
-	seen := map[string]bool{}
-	for _, line := range lines {
-		if !seen[line] {
-			kept, seen[line] = append(kept, line), true
-		}
-	}
-	return kept
-}
-
 func (v *markdownView) pool(pool Pool) {
 	if len(pool.Groups)+len(pool.Recording)+len(pool.Held)+len(pool.Drift) == 0 {
 		return
@@ -234,7 +224,8 @@ func (v *markdownView) pool(pool Pool) {
 		v.group(pool, group)
 	}
 	if len(pool.Recording) > 0 {
-		v.paragraph("Only recording the config on %s: %s", count(len(pool.Recording), "node"), inert.Code(fleet.Enumerate(pool.Recording)))
+		v.paragraph("Only recording the config on %s: %s",
+			count(len(pool.Recording), "node"), inert.Code(fleet.Enumerate(pool.Recording)))
 	}
 	for _, held := range pool.Held {
 		v.paragraph("**Held** %s: %s", inert.Code(held.Node), inert.Code(held.Reason))
@@ -267,7 +258,8 @@ func (v *markdownView) group(pool Pool, group Group) {
 	}
 	v.changes(group.Changes)
 	if group.Advice != "" {
-		v.paragraph("**To spare the reboot,** check this policy and commit it as a new YAML file:\n\n%s", inert.Fenced("yaml", group.Advice))
+		v.paragraph("**To spare the reboot,** check this policy and commit it as a new YAML file:\n\n%s",
+			inert.Fenced("yaml", group.Advice))
 	}
 }
 
@@ -284,19 +276,26 @@ func (v *markdownView) changes(changes []Change) {
 	var diffs []string
 	for _, change := range changes {
 		what := string(change.Op)
-		if extent := change.extent(); extent != "" {
-			what += ", " + extent
+		if counts := change.lineCounts(); counts != "" {
+			what += ", " + counts
 		}
 		if details := change.moreDetails(); len(details) > 0 {
 			what += ": " + inert.Cell(strings.Join(details, "; "))
 		}
-		rows = append(rows, []string{inert.Cell(change.subject()), what, v.source(change, inert.Cell), string(change.Disruption), change.why(inert.Cell)})
+		rows = append(rows, []string{
+			inert.Cell(change.subject()),
+			what,
+			v.source(change, inert.Cell),
+			string(change.Disruption),
+			change.why(inert.Cell),
+		})
 		if change.Diff != "" && len(change.Diff) <= v.diff {
 			diffs = append(diffs, inert.Code(change.subject())+"\n\n"+inert.Fenced("diff", change.Diff))
 		}
 	}
 	v.table([]string{"Entry", "Change", "Declared at", "Needs", "Why"}, rows)
 	if len(diffs) > 0 {
-		v.paragraph("<details><summary>%s</summary>\n\n%s\n</details>", count(len(diffs), "diff"), strings.Join(diffs, "\n"))
+		v.paragraph("<details><summary>%s</summary>\n\n%s\n</details>",
+			count(len(diffs), "diff"), strings.Join(diffs, "\n"))
 	}
 }

@@ -56,7 +56,10 @@ func TestMarkdownKeepsUsersTextInCode(t *testing.T) {
 		"\n/merge\n", "\r/close", "\x1b[2J\a\u202e\u2028", "\n\n# *a*", " ", "$`a`$ %s",
 	} {
 		for _, text := range []string{text + "@MARK", "@MARK" + text, text + "@MARK" + text} {
-			change := plan.Change{Kind: "file", Name: text, Op: "added", Source: text, Rule: text, Reason: policy.ByRule, Disruption: disruption.LevelReboot, Details: []string{text}, Diff: text}
+			change := plan.Change{
+				Kind: "file", Name: text, Op: "added", Source: text, Rule: text,
+				Reason: policy.ByRule, Disruption: disruption.LevelReboot, Details: []string{text}, Diff: text,
+			}
 			group := plan.Group{
 				Nodes: []string{text}, Disruption: disruption.LevelReboot, Actions: []disruption.Action{{Type: disruption.Restart, Unit: text}},
 				Changes: []plan.Change{change}, Waits: []string{text}, Blockers: []string{text}, Advice: text,

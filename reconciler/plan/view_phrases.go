@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/policy"
@@ -53,7 +52,7 @@ func heaviestFirst(a, b disruption.Level) int {
 	return 0
 }
 
-// baseline says what was compared.
+// comparison says what was compared.
 func (p *Plan) comparison() string {
 	head := short(p.Commit)
 	if p.WorkingTree {
@@ -68,24 +67,38 @@ func (p *Plan) comparison() string {
 	return head + " against live nodes"
 }
 
-// causes are the changes that give the plan its level.
-func (p *Plan) causes() []Change {
-	var causes []Change
+// changesAt lists the changes of all groups that need exactly one level.
+func (p *Plan) changesAt(level disruption.Level) []Change {
+	var changes []Change
 	for _, pool := range p.Pools {
 		for _, group := range pool.Groups {
 			for _, change := range group.Changes {
-				repeated := slices.ContainsFunc(causes, func(c Change) bool { return c.Kind == change.Kind && c.Name == change.Name })
-				if change.Disruption == p.Disruption && !repeated {
-					causes = append(causes, change)
+				if change.Disruption == level {
+					changes = append(changes, change)
 				}
 			}
+		}
+	}
+	return changes
+}
+
+// causes are the changes that give the plan its level, one for each entry.
+func (p *Plan) causes() []Change {
+	var causes []Change
+	seen := map[render.Key]bool{}
+	for _, change := range p.changesAt(p.Disruption) {
+		key := render.Key{Kind: change.Kind, Name: change.Name}
+		if !seen[key] {
+			seen[key] = true
+			causes = append(causes, change)
 		}
 	}
 	return causes
 }
 
-// triggers say what gives the plan its level, where that is not a change.
-func (p *Plan) triggers(quote func(string) string) (reasons []string) {
+// triggers say what gives the plan its level, where that is not a change. quote makes a user's text safe for the view.
+func (p *Plan) triggers(quote func(string) string) []string {
+	var reasons []string
 	for _, pool := range p.Pools {
 		for _, held := range pool.Held {
 			if held.Disruption == p.Disruption && held.Disruption != disruption.LevelUnchanged {
@@ -93,41 +106,46 @@ func (p *Plan) triggers(quote func(string) string) (reasons []string) {
 			}
 		}
 		for _, group := range pool.Groups {
-			if group.Why != "" && group.Disruption == p.Disruption {
+			setsLevel := group.Disruption == p.Disruption
+			if group.Why != "" && setsLevel {
 				reasons = append(reasons, quote(group.Why))
 			}
 			if group.Trigger == "" {
 				for line := range strings.Lines(group.Refusal) {
 					reasons = append(reasons, quote(strings.TrimSpace(line)))
 				}
+			} else if setsLevel {
+				reasons = append(reasons, group.whyReplaced(pool.Name, quote))
 			}
-			if group.Trigger == "" || group.Disruption != p.Disruption {
-				continue
-			}
-			var reason string
-			switch group.Trigger {
-			case fleet.Cycle:
-				reason = "a cycle of the pool " + quote(pool.Name) + " was asked for"
-			case fleet.Unhealthy:
-				reason = "replace.unhealthyAfter has passed for " + quote(fleet.Enumerate(group.Nodes))
-			case fleet.Unfinished:
-				reason = "the replacement of " + quote(fleet.Enumerate(group.Nodes)) + " has begun"
-			case fleet.Template:
-				reason = "the template that made " + quote(fleet.Enumerate(group.Nodes)) + " is no longer the pool's"
-			}
-			if group.Refusal != "" {
-				reason += ": " + quote(group.Refusal)
-			}
-			reasons = append(reasons, reason)
 		}
 	}
 	return distinct(reasons)
 }
 
+// whyReplaced puts the group's Trigger into words, with the refusal if there is one.
+func (g Group) whyReplaced(pool string, quote func(string) string) string {
+	var reason string
+	switch g.Trigger {
+	case fleet.Cycle:
+		reason = "a cycle of the pool " + quote(pool) + " was asked for"
+	case fleet.Unhealthy:
+		reason = "replace.unhealthyAfter has passed for " + quote(fleet.Enumerate(g.Nodes))
+	case fleet.Unfinished:
+		reason = "the replacement of " + quote(fleet.Enumerate(g.Nodes)) + " has begun"
+	case fleet.Template:
+		reason = "the template that made " + quote(fleet.Enumerate(g.Nodes)) + " is no longer the pool's"
+	}
+	if g.Refusal != "" {
+		reason += ": " + quote(g.Refusal)
+	}
+	return reason
+}
+
 // machines says how many a replacement creates and deletes, and in which order. It is "" for any other change.
 func (g Group) machines() string {
 	n := g.size()
-	switch text := fmt.Sprintf("%s will be created and %d deleted", count(n, "machine"), n-g.Gone); {
+	text := fmt.Sprintf("%s will be created and %d deleted", count(n, "machine"), n-g.Gone)
+	switch {
 	case g.Disruption != disruption.LevelReplace:
 		return ""
 	case n == 0:
@@ -135,7 +153,8 @@ func (g Group) machines() string {
 	case g.AtOnce == 0:
 		return text
 	default:
-		return fmt.Sprintf("%s; the pool has at most %s too many, and %d too few", text, count(g.Surge, "node"), g.AtOnce-g.Surge)
+		return fmt.Sprintf("%s; the pool has at most %s too many, and %d too few",
+			text, count(g.Surge, "node"), g.AtOnce-g.Surge)
 	}
 }
 
@@ -172,7 +191,7 @@ func (c Change) why(quote func(string) string) string {
 	}
 }
 
-// moreDetails leaves out the one that why has given.
+// moreDetails returns the Details, except one that is already shown as the reason for the level.
 func (c Change) moreDetails() []string {
 	if len(c.Details) > 0 && c.Details[0] == c.why(func(text string) string { return text }) {
 		return c.Details[1:]
@@ -206,4 +225,16 @@ func (g Group) pace() string {
 		return count(len(g.Nodes), "node") + ", one at a time"
 	}
 	return fmt.Sprintf("%s, up to %d at a time", count(len(g.Nodes), "node"), g.AtOnce)
+}
+
+// distinct drops repeated lines, and keeps the order.
+func distinct(lines []string) (kept []string) {
+	seen := map[string]bool{}
+	for _, line := range lines {
+		if !seen[line] {
+			kept = append(kept, line)
+			seen[line] = true
+		}
+	}
+	return kept
 }

@@ -11,9 +11,11 @@ import (
 
 // Summary counts what the plan does, heaviest first, in words that hold no user's text.
 func (p *Plan) Summary() string {
-	counts, noun := p.countNodes(), "node"
+	counts := p.countNodes()
+	noun := "node"
 	if counts == nil {
-		counts, noun = p.countPools(), "pool"
+		counts = p.countPools()
+		noun = "pool"
 	}
 	var parts []string
 	for _, level := range slices.SortedFunc(maps.Keys(counts), heaviestFirst) {
@@ -70,7 +72,7 @@ func (p *Plan) countPools() map[disruption.Level]int {
 	return counts
 }
 
-// heldBack says what a hold stands before, if that would take a node out of service.
+// heldBack names the heaviest work that held nodes have ahead of them, if it would take them out of service.
 func (p *Plan) heldBack() string {
 	level := disruption.LevelUnchanged
 	for _, pool := range p.Pools {

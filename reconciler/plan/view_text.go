@@ -53,7 +53,8 @@ func (p *Plan) Text(palette Palette) string {
 	}
 	causes := p.causes()
 	for _, cause := range causes[:min(len(causes), maxCauses)] {
-		v.printf("  because %s is %s (%s): %s\n", inert.Line(cause.subject()), cause.Op, inert.Line(cause.Source), cause.why(inert.Line))
+		v.printf("  because %s is %s (%s): %s\n",
+			inert.Line(cause.subject()), cause.Op, inert.Line(cause.Source), cause.why(inert.Line))
 	}
 	if more := len(causes) - maxCauses; more > 0 {
 		v.printf("  and %d more\n", more)
@@ -79,44 +80,19 @@ type textView struct {
 func (v *textView) printf(format string, args ...any) { fmt.Fprintf(&v.out, format, args...) }
 
 func (v *textView) pool(pool Pool) {
-	v.printf("\n%s: %s  %s\n", v.palette.paint(bold, "Pool "+pool.Name), v.palette.level(pool.Disruption, string(pool.Disruption)), v.palette.paint(faint, pool.Config))
+	v.printf("\n%s: %s  %s\n",
+		v.palette.paint(bold, "Pool "+pool.Name),
+		v.palette.level(pool.Disruption, string(pool.Disruption)),
+		v.palette.paint(faint, pool.Config))
 	for _, group := range pool.Groups {
-		v.printf("  %s on %s", v.palette.level(group.Disruption, inert.Line(group.actions())), group.pace())
-		if len(group.Nodes) > 0 {
-			v.printf(": %s", inert.Line(fleet.Enumerate(group.Nodes)))
-		}
-		v.printf("\n")
-		if group.Why != "" {
-			v.printf("    %s %s\n", v.palette.paint(yellow, "Why:"), inert.Line(group.Why))
-		}
-		if machines := group.machines(); machines != "" {
-			v.printf("    %s\n", machines)
-		}
-		if pool.Behind != nil && group.Why == "" {
-			v.printf("    %s\n", v.palette.paint(yellow, "This "+pool.Behind.String()))
-		}
-		for _, wait := range group.Waits {
-			v.printf("    %s %s\n", v.palette.paint(yellow, "Waits:"), inert.Line(wait))
-		}
-		if group.Pods > 0 {
-			v.printf("    %s will move\n", count(group.Pods, "pod"))
-		}
-		for _, blocker := range group.Blockers {
-			v.printf("    %s %s\n", v.palette.paint(yellow, "Will block:"), inert.Line(blocker))
-		}
-		for _, change := range group.Changes {
-			v.change(change)
-		}
-		if group.Advice != "" {
-			v.printf("\n  To spare the reboot, check this policy and commit it as a new YAML file:\n\n")
-			v.indented("    ", group.Advice, func(string) colour { return cyan })
-		}
+		v.group(group, pool.Behind)
 	}
 	for _, setting := range pool.Settings {
 		v.printf("  %s %s\n", v.palette.paint(yellow, "Setting"), inert.Line(setting))
 	}
 	if len(pool.Recording) > 0 {
-		v.printf("  Only recording the config on %s: %s\n", count(len(pool.Recording), "node"), inert.Line(fleet.Enumerate(pool.Recording)))
+		v.printf("  Only recording the config on %s: %s\n",
+			count(len(pool.Recording), "node"), inert.Line(fleet.Enumerate(pool.Recording)))
 	}
 	for _, held := range pool.Held {
 		v.printf("  %s %s: %s\n", v.palette.paint(yellow, "Held"), inert.Line(held.Node), inert.Line(held.Reason))
@@ -125,7 +101,42 @@ func (v *textView) pool(pool Pool) {
 		}
 	}
 	for _, drift := range pool.Drift {
-		v.printf("  %s on %s: %s\n", v.palette.paint(yellow, "Drift"), inert.Line(drift.Node), inert.Line(drift.Name+" "+drift.What))
+		v.printf("  %s on %s: %s\n",
+			v.palette.paint(yellow, "Drift"), inert.Line(drift.Node), inert.Line(drift.Name+" "+drift.What))
+	}
+}
+
+// group prints one group. behind is the backlog of its pool, or nil.
+func (v *textView) group(group Group, behind *Backlog) {
+	v.printf("  %s on %s", v.palette.level(group.Disruption, inert.Line(group.actions())), group.pace())
+	if len(group.Nodes) > 0 {
+		v.printf(": %s", inert.Line(fleet.Enumerate(group.Nodes)))
+	}
+	v.printf("\n")
+	if group.Why != "" {
+		v.printf("    %s %s\n", v.palette.paint(yellow, "Why:"), inert.Line(group.Why))
+	}
+	if machines := group.machines(); machines != "" {
+		v.printf("    %s\n", machines)
+	}
+	if behind != nil && group.Why == "" {
+		v.printf("    %s\n", v.palette.paint(yellow, "This "+behind.String()))
+	}
+	for _, wait := range group.Waits {
+		v.printf("    %s %s\n", v.palette.paint(yellow, "Waits:"), inert.Line(wait))
+	}
+	if group.Pods > 0 {
+		v.printf("    %s will move\n", count(group.Pods, "pod"))
+	}
+	for _, blocker := range group.Blockers {
+		v.printf("    %s %s\n", v.palette.paint(yellow, "Will block:"), inert.Line(blocker))
+	}
+	for _, change := range group.Changes {
+		v.change(change)
+	}
+	if group.Advice != "" {
+		v.printf("\n  To spare the reboot, check this policy and commit it as a new YAML file:\n\n")
+		v.indented("    ", group.Advice, func(string) colour { return cyan })
 	}
 }
 
@@ -133,8 +144,8 @@ func (v *textView) change(change Change) {
 	sign := map[render.Op]string{render.Added: "+", render.Modified: "~", render.Removed: "-"}[change.Op]
 	v.printf("    %s %s  %s", sign, v.palette.paint(bold, inert.Line(change.subject())), inert.Line(change.Source))
 	v.printf("  %s: %s\n", change.Disruption, change.why(inert.Line))
-	if extent := change.extent(); extent != "" && change.Diff == "" {
-		v.printf("        %s\n", extent)
+	if counts := change.lineCounts(); counts != "" && change.Diff == "" {
+		v.printf("        %s\n", counts)
 	}
 	for _, detail := range change.moreDetails() {
 		v.printf("        (%s)\n", inert.Line(detail))

@@ -1,0 +1,159 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/simmer-gitops/simmer/internal/text/inert"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+)
+
+const nothingYet = "Nothing has been reconciled yet; `simmer run` writes the first note. " +
+	"A clone has no notes: give --repo the remote.\n"
+
+func timestamp(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 MST") }
+
+func (p Palette) state(state State) string {
+	c := map[State]colour{Succeeded: green, Failed: red}[state]
+	return p.paint(bold+";"+cmp.Or(c, yellow), inert.Line(string(state)))
+}
+
+// Text gives the overview for a terminal.
+func (o *Overview) Text(palette Palette) string {
+	var sections []string
+	for _, pause := range o.Pauses {
+		sections = append(sections, fmt.Sprintf("%s: %s\n", palette.state(Paused), inert.Line(pause.Hold().String())))
+	}
+	for _, reconciler := range o.Reconcilers {
+		sections = append(sections, reconciler.text(palette, len(o.Replacements) == 0))
+	}
+	if len(o.Pools) > 0 {
+		rows := [][]string{{"POOL", "MACHINES", "READY", "UPDATED", "DEGRADED"}}
+		for _, pool := range o.Pools {
+			rows = append(rows, []string{
+				pool.Name,
+				fmt.Sprint(pool.Machines),
+				fmt.Sprint(pool.Ready),
+				fmt.Sprint(pool.Updated),
+				fmt.Sprint(pool.Degraded),
+			})
+		}
+		sections = append(sections, table("", rows))
+	}
+	if len(o.Nodes) > 0 {
+		rows := [][]string{{"NODE", "POOL", "CONFIG", "STATE", "REASON"}}
+		for _, node := range o.Nodes {
+			rows = append(rows, []string{
+				node.Node,
+				cmp.Or(node.Pool, "-"),
+				cmp.Or(node.Config, "-"),
+				string(node.State),
+				node.Reason,
+			})
+		}
+		sections = append(sections, table("", rows))
+	}
+	if len(o.Replacements) > 0 {
+		sections = append(sections, replacementsText("", o.Replacements))
+	}
+	return cmp.Or(strings.Join(sections, "\n"), nothingYet)
+}
+
+func (r Reconciler) text(palette Palette, withReplacements bool) string {
+	text := fmt.Sprintf("%s: %s at %s since %s\n  %s\n",
+		inert.Line(r.Name), palette.state(r.State), short(r.Commit), timestamp(r.Since), inert.Line(r.Reason))
+	if r.Head != "" {
+		text += fmt.Sprintf("  %s is now at %s, which has no note yet; "+
+			"if that lasts past its next fetch, read the log of `simmer run`\n",
+			inert.Line(r.Branch), short(r.Head))
+	}
+	for _, fault := range r.Errors {
+		text += "  " + inert.Line(fault) + "\n"
+	}
+	if len(r.Pools) == 0 {
+		return text
+	}
+	rows := [][]string{{"POOL", "CONFIG", "NODES", "UPDATED", "UPDATING", "WAITING", "HELD", "FAILED", "DRIFTED"}}
+	var attention string
+	var replacements []fleet.Replacement
+	for _, pool := range r.Pools {
+		if withReplacements {
+			replacements = append(replacements, pool.Replacements...)
+		}
+		row := []string{pool.Name, pool.Config}
+		counts := []int{pool.Nodes, pool.Updated, pool.Updating, pool.Waiting, pool.Held, pool.Failed, pool.Drifted}
+		for _, n := range counts {
+			row = append(row, fmt.Sprint(n))
+		}
+		rows = append(rows, row)
+		for _, node := range pool.Attention {
+			line := fmt.Sprintf("%s: %s since %s: %s", node.Node, node.State, timestamp(node.Since), node.Reason)
+			attention += "  " + inert.Line(line) + "\n"
+		}
+	}
+	return text + table("  ", rows) + attention + replacementsText("  ", replacements)
+}
+
+// Text gives the history for a terminal.
+func (h *History) Text() string {
+	if len(h.Rollouts) == 0 {
+		return nothingYet
+	}
+	rows := [][]string{{"STARTED", "NAME", "COMMIT", "STATE", "AFTER", "PLAN", "REASON"}}
+	for _, r := range h.Rollouts {
+		rows = append(rows, []string{
+			timestamp(r.Started),
+			r.Name,
+			short(r.Commit),
+			string(r.State),
+			r.Since.Sub(r.Started).Round(time.Second).String(),
+			cmp.Or(short(r.Plan), "-"),
+			r.Reason,
+		})
+	}
+	return table("", rows)
+}
+
+func replacementsText(indent string, replacements []fleet.Replacement) string {
+	if len(replacements) == 0 {
+		return ""
+	}
+	clock := func(at time.Time) string {
+		if at.IsZero() {
+			return "-"
+		}
+		return at.UTC().Format(time.TimeOnly)
+	}
+	rows := [][]string{{"OLD", "NEW", "STARTED", "CREATED", "READY", "DELETED", "STEP"}}
+	for _, r := range replacements {
+		rows = append(rows, []string{
+			cmp.Or(r.Old, "-"),
+			cmp.Or(r.New, "-"),
+			timestamp(r.Started),
+			clock(r.Created),
+			clock(r.Ready),
+			clock(r.Deleted),
+			r.Step,
+		})
+	}
+	return table(indent, rows)
+}
+
+func table(indent string, rows [][]string) string {
+	var aligned, out strings.Builder
+	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = inert.Line(cell)
+		}
+		fmt.Fprintln(columns, strings.Join(row, "\t"))
+	}
+	columns.Flush()
+	for line := range strings.Lines(aligned.String()) {
+		out.WriteString(indent + strings.TrimRight(line, " \n") + "\n")
+	}
+	return out.String()
+}
