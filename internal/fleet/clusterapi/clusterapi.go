@@ -43,8 +43,8 @@ type Options struct {
 type Fleet struct {
 	*Observer
 	nodes Nodes
-	// unserved are the MachineDeployments that were in use, and that the last observation had no usable pool for.
-	unserved []*site
+	// orphaned are the MachineDeployments that were in use, and that the last observation had no usable pool for.
+	orphaned []*deploymentState
 	// last is that observation, and complete is false if it ended with an error.
 	last     fleet.Observation
 	goal     fleet.Goal
@@ -72,28 +72,28 @@ func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation
 	observation, err := f.Observer.Observe(ctx, goal)
 	f.goal = goal
 	f.complete = err == nil
-	f.unserved = nil
-	for _, name := range slices.Sorted(maps.Keys(f.memories)) {
+	f.orphaned = nil
+	for _, name := range slices.Sorted(maps.Keys(f.histories)) {
 		if err != nil || !isNamed(name, goal.Repository) {
-			f.showUnserved(ctx, name, &observation)
+			f.showOrphaned(ctx, name, &observation)
 		}
 	}
 	f.last = observation
 	return observation, err
 }
 
-func (f *Fleet) showUnserved(ctx context.Context, name string, observation *fleet.Observation) {
+func (f *Fleet) showOrphaned(ctx context.Context, name string, observation *fleet.Observation) {
 	s, err := f.read(ctx, name)
 	if apierrors.IsNotFound(err) {
-		delete(f.memories, name)
+		delete(f.histories, name)
 	}
 	if err != nil {
 		f.options.Log.Warn("a MachineDeployment that was in use is out of reach", "name", name, "error", err)
 		return
 	}
-	f.sites[s.title()] = s
-	f.unserved = append(f.unserved, s)
-	if s.running() && !s.memory.dropped {
+	f.deployments[s.title()] = s
+	f.orphaned = append(f.orphaned, s)
+	if s.rolloutRunning() && !s.history.dropped {
 		target := fleet.Target{Name: s.title(), Members: &fleet.Members{}}
 		target.Claim = &fleet.Claim{Since: s.record.Rollout.Since}
 		observation.Targets = append(observation.Targets, target)
@@ -112,10 +112,10 @@ func isNamed(name string, repository *policy.Repository) bool {
 	})
 }
 
-// mark is the value of the annotations of Cluster API's that this installation has set.
-func (f *Fleet) mark() string { return markOf(f.nodes.Owner()) }
+// annotationValue is the value of the annotations of Cluster API's that this installation has set.
+func (f *Fleet) annotationValue() string { return annotationValueOf(f.nodes.Owner()) }
 
-func markOf(owner string) string { return "simmer " + owner }
+func annotationValueOf(owner string) string { return "simmer " + owner }
 
 // CheckPools refuses the fields that Cluster API cannot honour.
 func CheckPools(repository *policy.Repository) error {

@@ -16,14 +16,14 @@ import (
 // fieldManager is the name under which the API server records our writes.
 const fieldManager = "simmer"
 
-// document is a JSON object that is only sent, or of which most is only passed on.
-type document = map[string]any
+// jsonObject is a JSON object that is only sent, or of which most is only passed on.
+type jsonObject = map[string]any
 
-// edit is all of a MachineDeployment that Simmer writes.
-type edit struct {
+// deploymentEdit is all of a MachineDeployment that Simmer writes.
+type deploymentEdit struct {
 	record    record
-	bootstrap bootstrap
-	strategy  strategy
+	bootstrap bootstrapRef
+	strategy  rolloutStrategy
 	after     metav1.Time
 	// paused stands for our own pause, and gated for our own readiness gate.
 	paused, gated bool
@@ -31,33 +31,33 @@ type edit struct {
 
 func isOurGate(gate readinessGate) bool { return gate.ConditionType == gateCondition }
 
-// edit returns the edit that changes nothing.
-func (s *site) edit() edit {
+// newEdit returns the edit that changes nothing.
+func (s *deploymentState) newEdit() deploymentEdit {
 	spec := &s.deployment.Spec
-	return edit{
+	return deploymentEdit{
 		record: s.record.clone(), bootstrap: s.deployment.bootstrap(), strategy: spec.Rollout.Strategy, after: spec.Rollout.After,
 		paused: s.pausedByUs(), gated: slices.ContainsFunc(spec.Template.Spec.ReadinessGates, isOurGate),
 	}
 }
 
 // patch returns the parts of a merge patch that holds just what an edit changes.
-func (s *site) patch(next edit) (annotations, spec document) {
-	last := s.edit()
-	annotations, spec = document{}, document{}
-	template, rollout := document{}, document{}
+func (s *deploymentState) patch(next deploymentEdit) (annotations, spec jsonObject) {
+	last := s.newEdit()
+	annotations, spec = jsonObject{}, jsonObject{}
+	template, rollout := jsonObject{}, jsonObject{}
 	if next.record.String() != last.record.String() {
 		next.record.Owner = s.owner
 		annotations[recordAnnotation] = next.record.String()
 	}
 	if next.paused && !last.paused {
-		annotations[pausedAnnotation] = markOf(s.owner)
+		annotations[pausedAnnotation] = annotationValueOf(s.owner)
 	} else if last.paused && !next.paused {
 		annotations[pausedAnnotation] = nil
 	}
 	if b := next.bootstrap; b != last.bootstrap && b.isSecret() {
-		template["bootstrap"] = document{"dataSecretName": b.DataSecretName, "configRef": nil}
+		template["bootstrap"] = jsonObject{"dataSecretName": b.DataSecretName, "configRef": nil}
 	} else if b != last.bootstrap {
-		template["bootstrap"] = document{"dataSecretName": nil, "configRef": b.ConfigRef}
+		template["bootstrap"] = jsonObject{"dataSecretName": nil, "configRef": b.ConfigRef}
 	}
 	if next.gated != last.gated {
 		// With no gate left this is null, as Cluster API refuses an empty list.
@@ -74,7 +74,7 @@ func (s *site) patch(next edit) (annotations, spec document) {
 		rollout["after"] = next.after
 	}
 	if len(template) > 0 {
-		spec["template"] = document{"spec": template}
+		spec["template"] = jsonObject{"spec": template}
 	}
 	if len(rollout) > 0 {
 		spec["rollout"] = rollout
@@ -83,18 +83,18 @@ func (s *site) patch(next edit) (annotations, spec document) {
 }
 
 // write makes an edit, unless more than the status has changed since the site was read.
-func (f *Fleet) write(ctx context.Context, s *site, next edit) error {
+func (f *Fleet) write(ctx context.Context, s *deploymentState, next deploymentEdit) error {
 	annotations, spec := s.patch(next)
 	if len(annotations)+len(spec) == 0 {
 		return nil
 	}
 	defer f.changed.Raise()
 	for seen, d := s.deployment, s.deployment; ; {
-		patch, err := json.Marshal(document{"metadata": document{"resourceVersion": d.ResourceVersion, "annotations": annotations}, "spec": spec})
+		patch, err := json.Marshal(jsonObject{"metadata": jsonObject{"resourceVersion": d.ResourceVersion, "annotations": annotations}, "spec": spec})
 		if err != nil {
 			return err
 		}
-		_, err = f.client.Resource(deployments).Namespace(d.Namespace).Patch(ctx, d.Name, types.MergePatchType, patch,
+		_, err = f.client.Resource(deploymentResource).Namespace(d.Namespace).Patch(ctx, d.Name, types.MergePatchType, patch,
 			metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
 		f.wrote = f.wrote || err == nil
 		if !apierrors.IsConflict(err) {

@@ -21,19 +21,19 @@ func ignitionVersion(config []byte) string {
 
 func dataURL(data []byte) string { return "data:;base64," + base64.StdEncoding.EncodeToString(data) }
 
-// packSecret has Ignition itself merge the two at first boot, so each keeps its own
+// buildSecretData has Ignition itself merge the two at first boot, so each keeps its own
 // spec version. The pool's config comes last: where both set a thing, it wins.
-func packSecret(from bootstrap, join, config []byte) (parcel, error) {
+func buildSecretData(from bootstrapRef, join, config []byte) (bootstrapObjects, error) {
 	if ignitionVersion(join) == "" {
-		return parcel{}, unfitf("%s holds no Ignition config under the key value, so the pool's cannot be added to it", from)
+		return bootstrapObjects{}, incompatiblef("%s holds no Ignition config under the key value, so the pool's cannot be added to it", from)
 	}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, config); err != nil {
-		return parcel{}, err
+		return bootstrapObjects{}, err
 	}
-	value, err := json.Marshal(document{"ignition": document{
+	value, err := json.Marshal(jsonObject{"ignition": jsonObject{
 		"version": ignitionVersion(config),
-		"config":  document{"merge": []document{{"source": dataURL(join)}, {"source": dataURL(compact.Bytes())}}},
+		"config":  jsonObject{"merge": []jsonObject{{"source": dataURL(join)}, {"source": dataURL(compact.Bytes())}}},
 	}})
-	return parcel{secret: map[string][]byte{"value": value, "format": []byte("ignition")}}, err
+	return bootstrapObjects{secret: map[string][]byte{"value": value, "format": []byte("ignition")}}, err
 }

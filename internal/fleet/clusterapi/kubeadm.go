@@ -26,22 +26,22 @@ const (
 // plainPath matches the paths that the kubeadm provider, which does not quote them, can put into YAML.
 var plainPath = regexp.MustCompile(`^[\w./@+-]+$`)
 
-// packKubeadm adds a config to a copy of a KubeadmConfigTemplate's spec, whose provider still makes
+// buildKubeadmData adds a config to a copy of a KubeadmConfigTemplate's spec, whose provider still makes
 // each machine its own join token. That provider reads only files from Secrets. So their contents
 // go that way, and the rest is a config that Ignition merges over the provider's at first boot.
-func packKubeadm(from bootstrap, spec document, config []byte, secretName string, holdsSecret func(string) bool) (parcel, error) {
-	p := parcel{secret: map[string][]byte{}, template: runtime.DeepCopyJSON(spec)}
-	kubeadm := child(child(p.template, "template"), "spec")
+func buildKubeadmData(from bootstrapRef, spec jsonObject, config []byte, secretName string, holdsSecret func(string) bool) (bootstrapObjects, error) {
+	objects := bootstrapObjects{secret: map[string][]byte{}, template: runtime.DeepCopyJSON(spec)}
+	kubeadm := child(child(objects.template, "template"), "spec")
 	if kubeadm["format"] != "ignition" {
-		return p, unfitf("%s makes cloud-config, to which no Ignition config can be added; set `format: ignition` in it", from)
+		return objects, incompatiblef("%s makes cloud-config, to which no Ignition config can be added; set `format: ignition` in it", from)
 	}
-	var rest document
+	var rest jsonObject
 	if err := utiljson.Unmarshal(config, &rest); err != nil {
-		return p, err
+		return objects, err
 	}
 	files := list(kubeadm, "files")
 	for _, item := range list(child(rest, "storage"), "files") {
-		file := item.(document)
+		file := item.(jsonObject)
 		path, _ := file["path"].(string)
 		contents := inline(child(file, "contents"))
 		if len(contents) == 0 || !plainPath.MatchString(path) || holdsSecret(path) {
@@ -52,40 +52,40 @@ func packKubeadm(from bootstrap, spec document, config []byte, secretName string
 			mode = 0o644
 		}
 		key := fmt.Sprintf("%.8x", sha256.Sum256([]byte(path)))
-		p.secret[key] = []byte(base64.StdEncoding.EncodeToString(contents))
-		files = slices.DeleteFunc(files, func(theirs any) bool { return theirs.(document)["path"] == path })
-		files = append(files, document{
+		objects.secret[key] = []byte(base64.StdEncoding.EncodeToString(contents))
+		files = slices.DeleteFunc(files, func(theirs any) bool { return theirs.(jsonObject)["path"] == path })
+		files = append(files, jsonObject{
 			"path": path, "permissions": fmt.Sprintf("%04o", mode&0o777), "encoding": "base64",
-			"contentFrom": document{"secret": document{"name": secretName, "key": key}},
+			"contentFrom": jsonObject{"secret": jsonObject{"name": secretName, "key": key}},
 		})
 		// Its owner, mode and fragments stay. Ignition refuses overwrite where there are no contents.
 		delete(file, "contents")
 		delete(file, "overwrite")
 	}
 	if len(files) > maxKubeadmFiles {
-		return p, unfitf("the config and %s have %d files, and a %s takes %d; use dataSecretName instead", from, len(files), kubeadmKind, maxKubeadmFiles)
+		return objects, incompatiblef("the config and %s have %d files, and a %s takes %d; use dataSecretName instead", from, len(files), kubeadmKind, maxKubeadmFiles)
 	} else if len(files) > 0 {
 		kubeadm["files"] = files
 	}
 	if where := findSecret(rest, "", holdsSecret); where != "" {
-		return p, unfitf("the config has a secret at %s, and a %s keeps only the contents of files in a Secret; move it to a file, or use dataSecretName", where[1:], kubeadmKind)
+		return objects, incompatiblef("the config has a secret at %s, and a %s keeps only the contents of files in a Secret; move it to a file, or use dataSecretName", where[1:], kubeadmKind)
 	}
-	return p, appendConfig(from, kubeadm, rest)
+	return objects, appendConfig(from, kubeadm, rest)
 }
 
 // child returns nil if there is no such object.
-func child(parent document, key string) document {
-	found, _ := parent[key].(document)
+func child(parent jsonObject, key string) jsonObject {
+	found, _ := parent[key].(jsonObject)
 	return found
 }
 
-func list(parent document, key string) []any {
+func list(parent jsonObject, key string) []any {
 	found, _ := parent[key].([]any)
 	return found
 }
 
 // inline returns the bytes of an Ignition resource that holds them itself.
-func inline(resource document) []byte {
+func inline(resource jsonObject) []byte {
 	source, _ := resource["source"].(string)
 	if decoded, err := dataurl.DecodeString(source); strings.HasPrefix(source, "data:") && err == nil {
 		return decoded.Data
@@ -106,7 +106,7 @@ func findSecret(value any, at string, holdsSecret func(string) bool) string {
 				return where
 			}
 		}
-	case document:
+	case jsonObject:
 		if data := inline(value); len(data) > 0 && (holdsSecret(string(data)) || strings.HasSuffix(at, ".keyFile")) {
 			return at
 		}
@@ -120,7 +120,7 @@ func findSecret(value any, at string, holdsSecret func(string) bool) string {
 }
 
 // appendConfig names a config in the template's Container Linux Config, after any that are there.
-func appendConfig(from bootstrap, kubeadm, config document) error {
+func appendConfig(from bootstrapRef, kubeadm, config jsonObject) error {
 	field := []string{"ignition", "containerLinuxConfig", "additionalConfig"}
 	theirs, _, _ := unstructured.NestedString(kubeadm, field...)
 	encoded, err := json.Marshal(config)
@@ -133,9 +133,9 @@ func appendConfig(from bootstrap, kubeadm, config document) error {
 	if err = yaml.Unmarshal([]byte(theirs), &parsed); err == nil && len(parsed.Content) > 0 {
 		root = parsed.Content[0]
 	}
-	sources := descend(descend(descend(root, "ignition", yaml.MappingNode), "config", yaml.MappingNode), "append", yaml.SequenceNode)
+	sources := yamlChild(yamlChild(yamlChild(root, "ignition", yaml.MappingNode), "config", yaml.MappingNode), "append", yaml.SequenceNode)
 	if err != nil || sources == nil {
-		return unfitf("the additionalConfig of %s is no Container Linux Config; mend it", from)
+		return incompatiblef("the additionalConfig of %s is no Container Linux Config; mend it", from)
 	}
 	ours := &yaml.Node{}
 	if err := ours.Encode(map[string]string{"source": dataURL(encoded)}); err != nil {
@@ -147,13 +147,13 @@ func appendConfig(from bootstrap, kubeadm, config document) error {
 		return err
 	}
 	if len(text) > maxAdditionalConfig {
-		return unfitf("without its files' contents the config takes %d bytes, and a %s takes %d; write large units as files, or use dataSecretName", len(text), kubeadmKind, maxAdditionalConfig)
+		return incompatiblef("without its files' contents the config takes %d bytes, and a %s takes %d; write large units as files, or use dataSecretName", len(text), kubeadmKind, maxAdditionalConfig)
 	}
 	return unstructured.SetNestedField(kubeadm, string(text), field...)
 }
 
-// descend returns a mapping's value for a key, which it adds if need be. It returns nil where the kinds are others.
-func descend(mapping *yaml.Node, key string, kind yaml.Kind) *yaml.Node {
+// yamlChild returns a mapping's value for a key, which it adds if need be. It returns nil where the kinds are others.
+func yamlChild(mapping *yaml.Node, key string, kind yaml.Kind) *yaml.Node {
 	if mapping == nil || mapping.Kind != yaml.MappingNode {
 		return nil
 	}

@@ -22,8 +22,8 @@ import (
 // readTimeout is short, since the pools that need no management cluster wait for it too.
 const readTimeout = 15 * time.Second
 
-// mirror follows Cluster API's objects in one namespace.
-type mirror struct {
+// namespaceCache follows Cluster API's objects in one namespace.
+type namespaceCache struct {
 	clusters, sets, machines cache.Store
 	stop                     context.CancelFunc
 }
@@ -67,9 +67,9 @@ func follow[T any](ctx, alive context.Context, o *Observer, resource schema.Grou
 	return informer.GetStore(), nil
 }
 
-func (o *Observer) mirror(ctx context.Context, namespace string) (m *mirror, err error) {
-	if m = o.mirrors[namespace]; m != nil {
-		return m, nil
+func (o *Observer) cacheFor(ctx context.Context, namespace string) (cached *namespaceCache, err error) {
+	if cached = o.caches[namespace]; cached != nil {
+		return cached, nil
 	}
 	alive, stop := context.WithCancel(o.ctx)
 	defer func() {
@@ -77,26 +77,26 @@ func (o *Observer) mirror(ctx context.Context, namespace string) (m *mirror, err
 			stop()
 		}
 	}()
-	m = &mirror{stop: stop}
+	cached = &namespaceCache{stop: stop}
 	// These are followed only for the signal.
-	if _, err = follow[metav1.PartialObjectMetadata](ctx, alive, o, deployments, namespace); err != nil {
+	if _, err = follow[metav1.PartialObjectMetadata](ctx, alive, o, deploymentResource, namespace); err != nil {
 		return nil, err
 	}
-	if m.clusters, err = follow[cluster](ctx, alive, o, clusters, namespace); err != nil {
+	if cached.clusters, err = follow[cluster](ctx, alive, o, clusterResource, namespace); err != nil {
 		return nil, err
 	}
-	if m.sets, err = follow[machineSet](ctx, alive, o, machineSets, namespace); err != nil {
+	if cached.sets, err = follow[machineSet](ctx, alive, o, machineSetResource, namespace); err != nil {
 		return nil, err
 	}
-	if m.machines, err = follow[machine](ctx, alive, o, machines, namespace); err != nil {
+	if cached.machines, err = follow[machine](ctx, alive, o, machineResource, namespace); err != nil {
 		return nil, err
 	}
-	o.mirrors[namespace] = m
-	return m, nil
+	o.caches[namespace] = cached
+	return cached, nil
 }
 
-// belonging returns a MachineDeployment's objects, oldest first.
-func belonging[T metav1.Object](store cache.Store, to string) (objects []T) {
+// objectsOf returns a MachineDeployment's objects, oldest first.
+func objectsOf[T metav1.Object](store cache.Store, to string) (objects []T) {
 	for _, item := range store.List() {
 		if object := item.(T); object.GetLabels()[deploymentLabel] == to {
 			objects = append(objects, object)
@@ -108,16 +108,16 @@ func belonging[T metav1.Object](store cache.Store, to string) (objects []T) {
 	return objects
 }
 
-func (o *Observer) fetchDeployment(ctx context.Context, namespace, name string) (*deployment, error) {
-	object, err := o.client.Resource(deployments).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+func (o *Observer) fetchDeployment(ctx context.Context, namespace, name string) (*machineDeployment, error) {
+	object, err := o.client.Resource(deploymentResource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
-	return decode[deployment](object)
+	return decode[machineDeployment](object)
 }
 
 // read asks the API server for the MachineDeployment, which must show our own last write, and the mirror for the rest.
-func (o *Observer) read(ctx context.Context, name string) (*site, error) {
+func (o *Observer) read(ctx context.Context, name string) (*deploymentState, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	namespace, short, _ := strings.Cut(name, "/")
@@ -132,39 +132,39 @@ func (o *Observer) read(ctx context.Context, name string) (*site, error) {
 	case err != nil:
 		return nil, err
 	}
-	s := &site{name: name, owner: o.observed.Owner(), deployment: d, now: time.Now().UTC()}
+	s := &deploymentState{name: name, owner: o.nodeObserver.Owner(), deployment: d, now: time.Now().UTC()}
 	if s.record, err = readRecord(d.Annotations); err != nil {
 		return nil, err
 	}
 	if other := s.record.Owner; other != "" && other != s.owner {
 		return nil, fmt.Errorf("it belongs to the installation %s; check --namespace and --name", other)
 	}
-	m, err := o.mirror(ctx, namespace)
+	cached, err := o.cacheFor(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
-	if item, found, _ := m.clusters.GetByKey(namespace + "/" + d.Spec.ClusterName); found {
+	if item, found, _ := cached.clusters.GetByKey(namespace + "/" + d.Spec.ClusterName); found {
 		s.cluster = item.(*cluster)
 	}
-	s.settle(belonging[*machineSet](m.sets, short), belonging[*machine](m.machines, short))
+	s.setMachines(objectsOf[*machineSet](cached.sets, short), objectsOf[*machine](cached.machines, short))
 
-	if o.memories[name] == nil {
-		o.memories[name] = &memory{}
+	if o.histories[name] == nil {
+		o.histories[name] = &deploymentHistory{}
 	}
-	s.memory = o.memories[name]
+	s.history = o.histories[name]
 	return s, nil
 }
 
 // notePause keeps the time of somebody else's pause from counting against a new machine.
-func (m *memory) notePause(s *site) {
+func (h *deploymentHistory) notePause(s *deploymentState) {
 	paused := s.foreignPause() != ""
-	if paused || m.paused {
-		m.resumedAt = s.now
+	if paused || h.paused {
+		h.resumedAt = s.now
 	}
-	m.paused = paused
+	h.paused = paused
 	// That tells of a pause which ended while no controller was running.
 	if seen := meta.FindStatusCondition(s.deployment.Status.Conditions, "Paused"); seen != nil {
-		m.resumedAt = latest(m.resumedAt, seen.LastTransitionTime.Time)
+		h.resumedAt = latest(h.resumedAt, seen.LastTransitionTime.Time)
 	}
 }
 

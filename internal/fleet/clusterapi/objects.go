@@ -28,44 +28,44 @@ const (
 const gateCondition = "SimmerAdmitted"
 
 var (
-	coreAPI          = schema.GroupVersion{Group: "cluster.x-k8s.io", Version: "v1beta2"}
-	clusters         = coreAPI.WithResource("clusters")
-	deployments      = coreAPI.WithResource("machinedeployments")
-	machineSets      = coreAPI.WithResource("machinesets")
-	machines         = coreAPI.WithResource("machines")
-	kubeadmTemplates = schema.GroupVersionResource{Group: "bootstrap.cluster.x-k8s.io", Version: "v1beta2", Resource: "kubeadmconfigtemplates"}
-	secrets          = schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
+	coreAPI                 = schema.GroupVersion{Group: "cluster.x-k8s.io", Version: "v1beta2"}
+	clusterResource         = coreAPI.WithResource("clusters")
+	deploymentResource      = coreAPI.WithResource("machinedeployments")
+	machineSetResource      = coreAPI.WithResource("machinesets")
+	machineResource         = coreAPI.WithResource("machines")
+	kubeadmTemplateResource = schema.GroupVersionResource{Group: "bootstrap.cluster.x-k8s.io", Version: "v1beta2", Resource: "kubeadmconfigtemplates"}
+	secretResource          = schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
 )
 
-type reference struct {
+type objectReference struct {
 	APIGroup string `json:"apiGroup"`
 	Kind     string `json:"kind"`
 	Name     string `json:"name"`
 }
 
-// bootstrap is where a template's machines get their first-boot data.
-type bootstrap struct {
-	ConfigRef      reference `json:"configRef,omitzero"`
-	DataSecretName string    `json:"dataSecretName,omitempty"`
+// bootstrapRef is where a template's machines get their first-boot data.
+type bootstrapRef struct {
+	ConfigRef      objectReference `json:"configRef,omitzero"`
+	DataSecretName string          `json:"dataSecretName,omitempty"`
 }
 
-func (b bootstrap) name() string { return cmp.Or(b.DataSecretName, b.ConfigRef.Name) }
+func (b bootstrapRef) name() string { return cmp.Or(b.DataSecretName, b.ConfigRef.Name) }
 
-func (b bootstrap) isSecret() bool { return b.DataSecretName != "" }
+func (b bootstrapRef) isSecret() bool { return b.DataSecretName != "" }
 
-func (b bootstrap) String() string {
+func (b bootstrapRef) String() string {
 	if b.isSecret() {
 		return "the Secret " + b.DataSecretName
 	}
 	return "the " + b.ConfigRef.Kind + " " + b.ConfigRef.Name
 }
 
-// blueprint holds the fields of a template whose change makes Cluster API replace machines.
-type blueprint struct {
-	Bootstrap         bootstrap `json:"bootstrap"`
-	InfrastructureRef reference `json:"infrastructureRef"`
-	Version           string    `json:"version"`
-	FailureDomain     string    `json:"failureDomain"`
+// rolloutFields holds the fields of a template whose change makes Cluster API replace machines.
+type rolloutFields struct {
+	Bootstrap         bootstrapRef    `json:"bootstrap"`
+	InfrastructureRef objectReference `json:"infrastructureRef"`
+	Version           string          `json:"version"`
+	FailureDomain     string          `json:"failureDomain"`
 }
 
 type readinessGate struct {
@@ -73,9 +73,9 @@ type readinessGate struct {
 	Polarity      string `json:"polarity,omitempty"`
 }
 
-type template struct {
+type machineTemplate struct {
 	Spec struct {
-		blueprint
+		rolloutFields
 		ReadinessGates []readinessGate `json:"readinessGates"`
 		Deletion       struct {
 			NodeDrainTimeoutSeconds int `json:"nodeDrainTimeoutSeconds"`
@@ -83,7 +83,7 @@ type template struct {
 	} `json:"spec"`
 }
 
-type strategy struct {
+type rolloutStrategy struct {
 	Type          string `json:"type"`
 	RollingUpdate struct {
 		MaxSurge       intstr.IntOrString `json:"maxSurge"`
@@ -112,16 +112,16 @@ type cluster struct {
 	} `json:"spec"`
 }
 
-type deployment struct {
+type machineDeployment struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		ClusterName string   `json:"clusterName"`
-		Replicas    int      `json:"replicas"`
-		Paused      bool     `json:"paused"`
-		Template    template `json:"template"`
+		ClusterName string          `json:"clusterName"`
+		Replicas    int             `json:"replicas"`
+		Paused      bool            `json:"paused"`
+		Template    machineTemplate `json:"template"`
 		Rollout     struct {
-			After    metav1.Time `json:"after"`
-			Strategy strategy    `json:"strategy"`
+			After    metav1.Time     `json:"after"`
+			Strategy rolloutStrategy `json:"strategy"`
 		} `json:"rollout"`
 	} `json:"spec"`
 	Status struct {
@@ -129,16 +129,16 @@ type deployment struct {
 	} `json:"status"`
 }
 
-func (d *deployment) bootstrap() bootstrap { return d.Spec.Template.Spec.Bootstrap }
+func (d *machineDeployment) bootstrap() bootstrapRef { return d.Spec.Template.Spec.Bootstrap }
 
 type machineSet struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		Template template `json:"template"`
+		Template machineTemplate `json:"template"`
 	} `json:"spec"`
 }
 
-func (s *machineSet) bootstrap() bootstrap { return s.Spec.Template.Spec.Bootstrap }
+func (s *machineSet) bootstrap() bootstrapRef { return s.Spec.Template.Spec.Bootstrap }
 
 type machine struct {
 	metav1.ObjectMeta `json:"metadata"`

@@ -25,9 +25,9 @@ type NodeObserver interface {
 
 // Observer shows Nodes together with their Machines. It writes to neither cluster.
 type Observer struct {
-	observed NodeObserver
-	options  Options
-	client   dynamic.Interface
+	nodeObserver NodeObserver
+	options      Options
+	client       dynamic.Interface
 	// kubeconfig is what that file last held.
 	kubeconfig []byte
 
@@ -35,25 +35,25 @@ type Observer struct {
 	stop    context.CancelFunc
 	changed wait.Signal
 
-	// mirrors are by namespace, and memories by MachineDeployment.
-	mirrors  map[string]*mirror
-	memories map[string]*memory
-	// sites are those of the last observation, by the name of their whole target.
-	sites map[string]*site
+	// caches are by namespace, and memories by MachineDeployment.
+	caches    map[string]*namespaceCache
+	histories map[string]*deploymentHistory
+	// deployments are those of the last observation, by the name of their whole target.
+	deployments map[string]*deploymentState
 }
 
-// memory is what this process has learnt about a MachineDeployment. Losing it in a restart does no harm.
+// deploymentHistory is what this process has learnt about a MachineDeployment. Losing it in a restart does no harm.
 // Only Upkeep changes it.
-type memory struct {
+type deploymentHistory struct {
 	// paused is whether somebody else's pause was last seen on it, and resumedAt when one was seen to end.
 	paused    bool
 	resumedAt time.Time
 	// dropped is set once our pause was seen on it while no pool named it. From then on the user may lift that.
 	dropped bool
-	// vetted is the last check that bootstrap data can be made, and supplied the last time it was written.
-	vetted, supplied attempt
-	// trouble says why its bootstrap data could not be kept up the last time.
-	trouble string
+	// lastCheck is the last check that bootstrap data can be made, and supplied the last time it was written.
+	lastCheck, lastWrite cachedResult
+	// warning says why its bootstrap data could not be kept up the last time.
+	warning string
 }
 
 // Watch returns an Observer that closes nodes when it is closed.
@@ -63,12 +63,12 @@ func Watch(ctx context.Context, nodes NodeObserver, options Options) (*Observer,
 		return nil, err
 	}
 	o := &Observer{
-		observed: nodes,
-		options:  options,
-		client:   client,
-		changed:  wait.NewSignal(),
-		mirrors:  map[string]*mirror{},
-		memories: map[string]*memory{},
+		nodeObserver: nodes,
+		options:      options,
+		client:       client,
+		changed:      wait.NewSignal(),
+		caches:       map[string]*namespaceCache{},
+		histories:    map[string]*deploymentHistory{},
 	}
 	o.ctx, o.stop = context.WithCancel(ctx)
 	return o, nil
@@ -77,7 +77,7 @@ func Watch(ctx context.Context, nodes NodeObserver, options Options) (*Observer,
 // Close stops following both clusters.
 func (o *Observer) Close() {
 	o.stop()
-	o.observed.Close()
+	o.nodeObserver.Close()
 }
 
 // Observe shows a pool that is to be replaced as one target.
@@ -87,8 +87,8 @@ func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observat
 		o.options.Log.Warn("the management kubeconfig cannot be read again, so the last one stays in use",
 			"path", o.options.Kubeconfig, "error", err)
 	}
-	o.sites = map[string]*site{}
-	observation, err := o.observed.Observe(ctx, goal)
+	o.deployments = map[string]*deploymentState{}
+	observation, err := o.nodeObserver.Observe(ctx, goal)
 	if err == nil {
 		err = CheckPools(goal.Repository)
 	}
@@ -97,19 +97,19 @@ func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observat
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	sites := o.readPools(ctx, goal, &observation)
-	if err := o.observed.PredictDrains(ctx, observation.Targets); err != nil {
+	states := o.readPools(ctx, goal, &observation)
+	if err := o.nodeObserver.PredictDrains(ctx, observation.Targets); err != nil {
 		return observation, err
 	}
-	for _, s := range sites {
-		o.sites[s.title()] = s
+	for _, s := range states {
+		o.deployments[s.title()] = s
 	}
-	return withWholePools(observation, sites), nil
+	return withPoolTargets(observation, states), nil
 }
 
 // readPools sets each pool's nodes beside their Machines, and marks them with what that means for them.
-func (o *Observer) readPools(ctx context.Context, goal fleet.Goal, observation *fleet.Observation) []*site {
-	var sites []*site
+func (o *Observer) readPools(ctx context.Context, goal fleet.Goal, observation *fleet.Observation) []*deploymentState {
+	var states []*deploymentState
 	for _, pool := range goal.Repository.Pools {
 		nodes := inPool(observation.Targets, pool)
 		name := pool.Replace.MachineDeployment
@@ -125,24 +125,24 @@ func (o *Observer) readPools(ctx context.Context, goal fleet.Goal, observation *
 			holdAll(nodes, goal, blocked(reason))
 			continue
 		}
-		s.judge(pool, goal, nodes)
-		s.mark()
-		sites = append(sites, s)
+		s.assess(pool, goal, nodes)
+		s.updateNodeTargets()
+		states = append(states, s)
 	}
-	return sites
+	return states
 }
 
-// withWholePools returns the observation with one target in place of the nodes of each pool that is to be replaced.
-func withWholePools(observation fleet.Observation, sites []*site) fleet.Observation {
+// withPoolTargets returns the observation with one target in place of the nodes of each pool that is to be replaced.
+func withPoolTargets(observation fleet.Observation, states []*deploymentState) fleet.Observation {
 	var shown []fleet.Target
 	taken := map[*fleet.Target]bool{}
 	observation.Cycles = map[string]int{}
-	for _, s := range sites {
+	for _, s := range states {
 		observation.Warnings = append(observation.Warnings, s.warnings()...)
 		observation.Replacements = append(observation.Replacements, s.replacements()...)
 		observation.Cycles[s.pool.Name] = s.record.Requested.ID
-		if whole, members := s.whole(); whole != nil {
-			shown = append(shown, *whole)
+		if poolTarget, members := s.poolTarget(); poolTarget != nil {
+			shown = append(shown, *poolTarget)
 			maps.Copy(taken, members)
 		}
 	}

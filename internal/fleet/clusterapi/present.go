@@ -32,8 +32,8 @@ func refuse(target *fleet.Target, reason string) {
 	}
 }
 
-// cycle shows a request to cycle on a node whose MachineDeployment is not at hand to record it.
-func cycle(target *fleet.Target, goal fleet.Goal) {
+// showCycle shows a request to cycle on a node whose MachineDeployment is not at hand to record it.
+func showCycle(target *fleet.Target, goal fleet.Goal) {
 	request := goal.Cycles[target.Pool.Name]
 	if request.ID != 0 && !request.Old && target.Work == nil && !target.Replaces() && !target.Refused() {
 		target.Change = fleet.Replacing(target, fleet.Cycle, request.ID)
@@ -47,7 +47,7 @@ func blocked(message string) fleet.Reason {
 
 func refuseAll(nodes []*fleet.Target, goal fleet.Goal, reason string) {
 	for _, target := range nodes {
-		cycle(target, goal)
+		showCycle(target, goal)
 		refuse(target, reason)
 	}
 }
@@ -55,40 +55,40 @@ func refuseAll(nodes []*fleet.Target, goal fleet.Goal, reason string) {
 // holdAll holds what is not safe without a look at the Machines: a node's first config, and whatever may take it down.
 func holdAll(nodes []*fleet.Target, goal fleet.Goal, reason fleet.Reason) {
 	for _, target := range nodes {
-		if cycle(target, goal); target.Change != nil && (target.Config == "" || target.Change.Level.TakesSlot()) {
+		if showCycle(target, goal); target.Change != nil && (target.Config == "" || target.Change.Level.TakesSlot()) {
 			target.Hold = cmp.Or(target.Hold, reason)
 		}
 	}
 }
 
-// mark puts on the pool's nodes what their Machines mean for them.
-func (s *site) mark() {
-	for _, u := range s.units {
-		target := u.node
+// updateNodeTargets puts on the pool's nodes what their Machines mean for them.
+func (s *deploymentState) updateNodeTargets() {
+	for _, m := range s.machines {
+		target := m.node
 		switch {
-		case target == nil || target.Refused() && !u.deleting():
-		case u.deleting() && s.replaces() && target.Claim == nil && !target.Lent:
+		case target == nil || target.Refused() && !m.deleting():
+		case m.deleting() && s.needsRollout() && target.Claim == nil && !target.Lent:
 			leaving := fleet.NewTarget(target.Name, s.pool)
-			leaving.State = fleet.State{Config: target.Config, Down: target.Down, Work: s.workOf(u)}
+			leaving.State = fleet.State{Config: target.Config, Down: target.Down, Work: s.workOf(m)}
 			*target = leaving
-		case u.deleting():
+		case m.deleting():
 			target.Down = fleet.Reason{Kind: fleet.NoMachine, Message: "Cluster API is deleting its Machine"}
-		case u.leaves:
-			s.markLeaving(target, u.newcomer())
-		case u.newcomer():
-			s.markNewcomer(u)
-		case s.lacksFirstBoot(u) && target.Done():
+		case m.outdated:
+			s.updateOutdatedNode(target, m.awaitsAdmission())
+		case m.awaitsAdmission():
+			s.updateNewNode(m)
+		case s.lacksFirstBoot(m) && target.Done():
 			// Changes in place go on, but none of them brings the node to its config.
-			target.Hold = blocked(s.unsupplied())
+			target.Hold = blocked(s.overriddenTemplateWarning())
 		}
 	}
-	for _, target := range s.strays {
-		s.markStray(target)
+	for _, target := range s.nodesWithoutMachine {
+		s.updateNodeWithoutMachine(target)
 	}
 }
 
-func (s *site) markLeaving(target *fleet.Target, newcomer bool) {
-	if newcomer {
+func (s *deploymentState) updateOutdatedNode(target *fleet.Target, awaitsAdmission bool) {
+	if awaitsAdmission {
 		// It never had a config, so neither its differences nor its failure matter now.
 		liftAdoptionHold(target)
 		target.Change = nil
@@ -102,9 +102,9 @@ func (s *site) markLeaving(target *fleet.Target, newcomer bool) {
 	}
 	switch r := s.record.Rollout; {
 	case target.Replaces() || target.Work != nil:
-	case s.cancelled():
+	case s.cycleCancelled():
 		target.Change = fleet.Replacing(target, fleet.Unfinished, 0)
-	case s.cycles || r != nil && r.Cycles:
+	case s.cyclePending || r != nil && r.Cycles:
 		target.Change = fleet.Replacing(target, fleet.Cycle, s.goal.Cycles[s.pool.Name].ID)
 	default:
 		target.Change = fleet.Replacing(target, fleet.Template, 0)
@@ -120,24 +120,24 @@ func liftAdoptionHold(target *fleet.Target) {
 	}
 }
 
-// markNewcomer lets a machine that Simmer supplied take its config. Outside a rollout, that is a change like any other.
-func (s *site) markNewcomer(u *unit) {
-	target := u.node
+// updateNewNode lets a machine that Simmer supplied take its config. Outside a rollout, that is a change like any other.
+func (s *deploymentState) updateNewNode(m *machineState) {
+	target := m.node
 	liftAdoptionHold(target)
 	switch {
-	case s.replaces() && target.Claim == nil:
-		if target.Change != nil && u.fresh(s.pool) && !target.Hold.IsSet() && !target.Down.IsSet() && !target.Halts && !target.Stuck.IsSet() {
-			u.admission = fleet.Admitting(target, s.group())
+	case s.needsRollout() && target.Claim == nil:
+		if target.Change != nil && m.bootedFromConfig(s.pool) && !target.Hold.IsSet() && !target.Down.IsSet() && !target.Halts && !target.Stuck.IsSet() {
+			m.admission = fleet.Admitting(target, s.group())
 		}
 		target.Change = nil
-	case target.Change != nil && target.Change.Level != disruption.LevelUnchanged && u.fresh(s.pool):
+	case target.Change != nil && target.Change.Level != disruption.LevelUnchanged && m.bootedFromConfig(s.pool):
 		target.Change = fleet.Admitting(target, target.Change.Group)
 	}
 }
 
-func (s *site) markStray(target *fleet.Target) {
-	unnamed := func(u *unit) bool {
-		return u.nodeName() == "" && !target.Machine.Created.Before(u.CreationTimestamp.Add(-time.Minute))
+func (s *deploymentState) updateNodeWithoutMachine(target *fleet.Target) {
+	unnamed := func(m *machineState) bool {
+		return m.nodeName() == "" && !target.Machine.Created.Before(m.CreationTimestamp.Add(-time.Minute))
 	}
 	switch {
 	case target.Claim != nil:
@@ -148,7 +148,7 @@ func (s *site) markStray(target *fleet.Target) {
 			Message: "its Machine is gone",
 			Remedy:  fmt.Sprintf("if the Node stays, run `kubectl delete node %s`", target.Name),
 		}
-	case target.Config == "" && s.now.Sub(target.Machine.Created) < s.pool.Replace.ReadyTimeout && slices.ContainsFunc(s.units, unnamed):
+	case target.Config == "" && s.now.Sub(target.Machine.Created) < s.pool.Replace.ReadyTimeout && slices.ContainsFunc(s.machines, unnamed):
 		// A Node is there a moment before its Machine says so, and must not be adopted as a stranger.
 		unclaimed := fleet.NewTarget(target.Name, s.pool)
 		unclaimed.Replacement = fleet.Surplus
@@ -163,112 +163,112 @@ func (s *site) markStray(target *fleet.Target) {
 	}
 }
 
-// step says what a machine that is coming or going waits for.
-func (s *site) step(u *unit) string {
+// machineStep says what a machine that is coming or going waits for.
+func (s *deploymentState) machineStep(m *machineState) string {
 	because := func(what string, kinds ...string) string {
-		if message := u.Status.Conditions.message(kinds...); message != "" {
-			return what + ": " + s.quotable(message)
+		if message := m.Status.Conditions.message(kinds...); message != "" {
+			return what + ": " + s.redacted(message)
 		}
 		return what
 	}
 	switch {
-	case u.deleting():
+	case m.deleting():
 		return because("being drained and deleted by Cluster API", "Deleting")
-	case u.nodeName() == "":
+	case m.nodeName() == "":
 		return because("waiting for its Node", "BootstrapConfigReady", "InfrastructureReady", "NodeHealthy")
-	case u.node == nil:
-		return fmt.Sprintf("waiting for its Node %s to be selected by the pool", u.nodeName())
-	case u.node.Work != nil:
-		return string(u.node.Work.Step)
-	case u.node.Down.IsSet():
-		return "waiting while its Node is " + u.node.Down.String()
+	case m.node == nil:
+		return fmt.Sprintf("waiting for its Node %s to be selected by the pool", m.nodeName())
+	case m.node.Work != nil:
+		return string(m.node.Work.Step)
+	case m.node.Down.IsSet():
+		return "waiting while its Node is " + m.node.Down.String()
 	}
-	return cmp.Or(u.node.Stuck.String(), u.node.Hold.String(), "about to take its config")
+	return cmp.Or(m.node.Stuck.String(), m.node.Hold.String(), "about to take its config")
 }
 
-func (s *site) workOf(u *unit) *node.Work {
-	since := cmp.Or(u.DeletionTimestamp, &u.CreationTimestamp).Time
-	return &node.Work{Config: s.pool.Config.ID, Level: disruption.LevelReplace, Step: node.Step(s.step(u)), Since: since}
+func (s *deploymentState) workOf(m *machineState) *node.Work {
+	since := cmp.Or(m.DeletionTimestamp, &m.CreationTimestamp).Time
+	return &node.Work{Config: s.pool.Config.ID, Level: disruption.LevelReplace, Step: node.Step(s.machineStep(m)), Since: since}
 }
 
 // group is the same for as long as the pool wants the same of its machines.
-func (s *site) group() string {
+func (s *deploymentState) group() string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%s %s %d", s.name, s.pool.Config.ID, s.goal.Cycles[s.pool.Name].ID)))
 }
 
-// whole returns the one target that stands for a pool that is being replaced, and the nodes that it stands for.
-func (s *site) whole() (*fleet.Target, map[*fleet.Target]bool) {
-	if !s.replaces() {
+// poolTarget returns the one target that stands for a pool that is being replaced, and the nodes that it stands for.
+func (s *deploymentState) poolTarget() (*fleet.Target, map[*fleet.Target]bool) {
+	if !s.needsRollout() {
 		return nil, nil
 	}
-	whole := new(fleet.NewTarget(s.title(), s.pool))
-	whole.Members = &fleet.Members{}
+	poolTarget := new(fleet.NewTarget(s.title(), s.pool))
+	poolTarget.Members = &fleet.Members{}
 	if paused := s.foreignPause(); paused != "" {
-		whole.Hold = fleet.Reason{Kind: fleet.HeldByOthers, Message: paused}
+		poolTarget.Hold = fleet.Reason{Kind: fleet.HeldByOthers, Message: paused}
 	}
-	whole.Change = &fleet.Change{Group: s.group()}
-	whole.Change.Level, whole.Change.Actions = disruption.LevelReplace, []disruption.Action{{Type: disruption.Replace}}
+	poolTarget.Change = &fleet.Change{Group: s.group()}
+	poolTarget.Change.Level, poolTarget.Change.Actions = disruption.LevelReplace, []disruption.Action{{Type: disruption.Replace}}
 	taken := map[*fleet.Target]bool{}
-	for _, u := range s.units {
-		if target := u.node; target != nil && (target.Claim != nil || target.Lent) {
+	for _, m := range s.machines {
+		if target := m.node; target != nil && (target.Claim != nil || target.Lent) {
 			// It stays a target of its own, so that the loop can end what it has begun.
-			whole.Hold = cmp.Or(whole.Hold, blocked(u.nodeName()+" must first give up its slot"))
+			poolTarget.Hold = cmp.Or(poolTarget.Hold, blocked(m.nodeName()+" must first give up its slot"))
 			if target.Replaces() {
 				target.Hold = blocked("it is replaced with its pool, once it has given up its slot")
 			}
 			continue
 		}
-		taken[u.node] = true
-		member := s.member(u)
-		whole.Members.Nodes = append(whole.Members.Nodes, member)
-		s.inherit(whole, &member.Target, u)
+		taken[m.node] = true
+		member := s.member(m)
+		poolTarget.Members.Nodes = append(poolTarget.Members.Nodes, member)
+		s.mergeMember(poolTarget, &member.Target, m)
 	}
 	if s.refusal != "" {
-		whole.Change.Refuse(s.refusal)
+		poolTarget.Change.Refuse(s.refusal)
 	}
 	r := s.record.Rollout
-	if s.covered() && r.Failure != "" {
-		whole.Halts, whole.Failure = true, &node.Failure{Config: r.Config, Level: disruption.LevelReplace, Cause: r.Failure, At: r.FailedAt}
+	if s.rolloutMatchesGoal() && r.Failure != "" {
+		poolTarget.Halts, poolTarget.Failure = true, &node.Failure{Config: r.Config, Level: disruption.LevelReplace, Cause: r.Failure, At: r.FailedAt}
 	}
-	if s.running() {
-		whole.Work, whole.Claim = nil, &fleet.Claim{Since: r.Since, Waiting: s.waiting()}
-		if s.covered() {
-			whole.Claim.Group = whole.Change.Group
+	if s.rolloutRunning() {
+		poolTarget.Work, poolTarget.Claim = nil, &fleet.Claim{Since: r.Since, Waiting: s.rolloutStep()}
+		if s.rolloutMatchesGoal() {
+			poolTarget.Claim.Group = poolTarget.Change.Group
 		}
 	}
-	return whole, taken
+	return poolTarget, taken
 }
 
-func (s *site) member(u *unit) fleet.Member {
-	member := fleet.Member{Target: fleet.NewTarget(cmp.Or(u.nodeName(), u.Name), s.pool)}
-	if u.node != nil {
-		member.Target = *u.node
-	} else if u.nodeName() == "" {
+func (s *deploymentState) member(m *machineState) fleet.Member {
+	member := fleet.Member{Target: fleet.NewTarget(cmp.Or(m.nodeName(), m.Name), s.pool)}
+	if m.node != nil {
+		member.Target = *m.node
+	} else if m.nodeName() == "" {
 		member.Down = fleet.Reason{Kind: fleet.NoMachine, Message: "without a Node"}
 	}
 	r := s.record.Rollout
 	switch {
-	case u.deleting():
-		member.Work = s.workOf(u)
-		if u.node == nil {
+	case m.deleting():
+		member.Work = s.workOf(m)
+		if m.node == nil {
 			member.Replacement = fleet.Surplus
 		}
-	case u.leaves && u.node == nil:
-		s.markLeaving(&member.Target, false)
-	case u.leaves:
+	case m.outdated && m.node == nil:
+		s.updateOutdatedNode(&member.Target, false)
+	case m.outdated:
 		member.Waiting = "Cluster API has yet to come to it"
 		// While another node's pods are on their way, a budget can look as if it would never let one go.
-		if len(member.Evictions.Blockers) > 0 && !member.Machine.HeldByOthers && slices.ContainsFunc(s.units, func(u *unit) bool { return u.deleting() }) {
+		if len(member.Evictions.Blockers) > 0 && !member.Machine.HeldByOthers && slices.ContainsFunc(s.machines, func(m *machineState) bool { return m.deleting() }) {
 			member.Hold = fleet.Reason{}
 		}
-	case u.newcomer() && s.covered() && r.Failure != "":
+	case m.awaitsAdmission() && s.rolloutMatchesGoal() && r.Failure != "":
 		member.Replacement = fleet.Surplus
 		member.Work = nil
 		member.Halts = true
 		member.Failure = &node.Failure{Config: r.Config, Level: disruption.LevelReplace, Cause: r.Failure, At: r.FailedAt}
-	case u.newcomer():
+	case m.awaitsAdmission():
 		member.Replacement = fleet.Surplus
-		member.Work = s.workOf(u)
+		member.Work = s.workOf(m)
 		member.Hold = fleet.Reason{}
 		member.Stuck = fleet.Reason{}
 		member.Halts = false
@@ -278,43 +278,43 @@ func (s *site) member(u *unit) fleet.Member {
 	return member
 }
 
-// inherit gives the whole what stops one of its members, since Cluster API cannot pass a machine by.
-func (s *site) inherit(whole, member *fleet.Target, u *unit) {
-	if u.deleting() || u.newcomer() && !u.leaves {
+// mergeMember gives the whole what stops one of its members, since Cluster API cannot pass a machine by.
+func (s *deploymentState) mergeMember(poolTarget, member *fleet.Target, m *machineState) {
+	if m.deleting() || m.awaitsAdmission() && !m.outdated {
 		return
 	}
 	switch {
 	case member.Refused():
-		whole.Change.Refuse(member.Change.Refusal)
+		poolTarget.Change.Refuse(member.Change.Refusal)
 	case member.Stuck.IsSet():
-		whole.Stuck = member.Stuck.Prefixed(member.Name + ": ")
+		poolTarget.Stuck = member.Stuck.Prefixed(member.Name + ": ")
 	case member.Halts:
 		failure := *member.Failure
 		failure.Cause = member.Name + " failed: " + failure.Cause
-		whole.Halts, whole.Failure = true, &failure
+		poolTarget.Halts, poolTarget.Failure = true, &failure
 	case member.Work != nil:
-		whole.Work = member.Work
-	case member.Hold.IsSet() && u.leaves:
-		whole.Hold = cmp.Or(whole.Hold, member.Hold.Prefixed(member.Name+" is held: "))
+		poolTarget.Work = member.Work
+	case member.Hold.IsSet() && m.outdated:
+		poolTarget.Hold = cmp.Or(poolTarget.Hold, member.Hold.Prefixed(member.Name+" is held: "))
 	}
 	// Gates judge the whole by one member: one that lacks approval, if there is such a one.
 	if change := member.Change; member.Replaces() && !change.OnlyRepairs() {
 		unapproved := s.pool.Unapproved(policy.Transition{From: member.Config, Level: disruption.LevelReplace}, disruption.LevelReplace) != ""
-		if len(whole.Change.Rulings) == 0 || unapproved {
-			whole.Config, whole.Change.Rulings, whole.Change.Repairs = member.Config, change.Rulings, change.Repairs
+		if len(poolTarget.Change.Rulings) == 0 || unapproved {
+			poolTarget.Config, poolTarget.Change.Rulings, poolTarget.Change.Repairs = member.Config, change.Rulings, change.Repairs
 		}
 	}
 }
 
-// waiting says what a rollout waits for while no machine is coming or going.
-func (s *site) waiting() string {
+// rolloutStep says what a rollout waits for while no machine is coming or going.
+func (s *deploymentState) rolloutStep() string {
 	if message := s.deployment.Status.Conditions.message("ScalingUp", "Available", "RollingOut"); message != "" {
-		return "Cluster API says: " + s.quotable(message)
+		return "Cluster API says: " + s.redacted(message)
 	}
 	return "Cluster API has yet to take the next step"
 }
 
-// quotable takes the bootstrap data out of what a controller or the API server says.
-func (s *site) quotable(message string) string {
+// redacted takes the bootstrap data out of what a controller or the API server says.
+func (s *deploymentState) redacted(message string) string {
 	return s.pool.Config.RedactContents(redact.Encoded(message))
 }

@@ -34,9 +34,9 @@ func (o *Observer) reconnect() error {
 		return err
 	}
 	// Their watches would go on with the old credentials.
-	for _, m := range o.mirrors {
-		m.stop()
+	for _, cached := range o.caches {
+		cached.stop()
 	}
-	o.client, o.mirrors = client, map[string]*mirror{}
+	o.client, o.caches = client, map[string]*namespaceCache{}
 	return nil
 }

@@ -17,10 +17,10 @@ import (
 func (f *Fleet) Lend(ctx context.Context, target fleet.Target) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if name := target.Pool.Replace.MachineDeployment; name != "" && f.sites[titleOf(name)] == nil {
+	if name := target.Pool.Replace.MachineDeployment; name != "" && f.deployments[titleOf(name)] == nil {
 		return false, fleet.Denial("its Machine cannot be kept from remediation, as the " + titleOf(name) + " cannot be used")
 	}
-	if err := f.shield(ctx, target.Name); err != nil {
+	if err := f.skipRemediation(ctx, target.Name); err != nil {
 		return false, err
 	}
 	return f.nodes.Lend(ctx, target)
@@ -31,45 +31,45 @@ func (f *Fleet) Reclaim(ctx context.Context, target fleet.Target) error {
 	return f.nodes.Reclaim(ctx, target)
 }
 
-// shield keeps MachineHealthChecks from taking a node for dead while it is down on purpose.
-func (f *Fleet) shield(ctx context.Context, node string) error {
-	for _, s := range f.sites {
-		for _, u := range s.units {
-			if u.nodeName() != node {
+// skipRemediation keeps MachineHealthChecks from taking a node for dead while it is down on purpose.
+func (f *Fleet) skipRemediation(ctx context.Context, node string) error {
+	for _, s := range f.deployments {
+		for _, m := range s.machines {
+			if m.nodeName() != node {
 				continue
 			}
-			if err := f.setShield(ctx, u.machine, true); err != nil {
-				return fmt.Errorf("keeping the Machine %s from remediation: %w", u.Name, err)
+			if err := f.setSkipRemediation(ctx, m.machine, true); err != nil {
+				return fmt.Errorf("keeping the Machine %s from remediation: %w", m.Name, err)
 			}
 		}
 	}
 	return nil
 }
 
-// unshield takes our mark off the Machines whose nodes hold no slot, whichever controller put it there.
-func (f *Fleet) unshield(ctx context.Context, s *site, targets []fleet.Target) error {
-	for _, u := range s.units {
-		if u.Annotations[skipRemediationAnnotation] != f.mark() {
+// restoreRemediation takes our mark off the Machines whose nodes hold no slot, whichever controller put it there.
+func (f *Fleet) restoreRemediation(ctx context.Context, s *deploymentState, targets []fleet.Target) error {
+	for _, m := range s.machines {
+		if m.Annotations[skipRemediationAnnotation] != f.annotationValue() {
 			continue
 		}
 		needed := slices.ContainsFunc(targets, func(t fleet.Target) bool {
 			// Cluster API may not yet have seen that the Node is back.
-			lagging := !t.Down.IsSet() && !u.Status.Conditions.isTrue("NodeReady")
-			return t.Name == u.nodeName() && (t.Claim != nil || t.Lent || t.Work != nil && t.Work.Level.TakesSlot() || lagging)
+			lagging := !t.Down.IsSet() && !m.Status.Conditions.isTrue("NodeReady")
+			return t.Name == m.nodeName() && (t.Claim != nil || t.Lent || t.Work != nil && t.Work.Level.TakesSlot() || lagging)
 		})
 		if needed {
 			continue
 		}
-		if err := f.setShield(ctx, u.machine, false); err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("giving the Machine %s back to remediation: %w", u.Name, err)
+		if err := f.setSkipRemediation(ctx, m.machine, false); err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("giving the Machine %s back to remediation: %w", m.Name, err)
 		}
 	}
 	return nil
 }
 
-// setShield leaves somebody else's annotation as it is.
-func (f *Fleet) setShield(ctx context.Context, m *machine, on bool) error {
-	client := f.client.Resource(machines).Namespace(m.Namespace)
+// setSkipRemediation leaves somebody else's annotation as it is.
+func (f *Fleet) setSkipRemediation(ctx context.Context, m *machine, on bool) error {
+	client := f.client.Resource(machineResource).Namespace(m.Namespace)
 	for {
 		live, err := client.Get(ctx, m.Name, metav1.GetOptions{})
 		if err != nil {
@@ -77,12 +77,12 @@ func (f *Fleet) setShield(ctx context.Context, m *machine, on bool) error {
 		}
 		var mark *string
 		switch value, found := live.GetAnnotations()[skipRemediationAnnotation]; {
-		case on && found, !on && value != f.mark():
+		case on && found, !on && value != f.annotationValue():
 			return nil
 		case on:
-			mark = new(f.mark())
+			mark = new(f.annotationValue())
 		}
-		patch, err := json.Marshal(document{"metadata": document{"resourceVersion": live.GetResourceVersion(), "annotations": document{skipRemediationAnnotation: mark}}})
+		patch, err := json.Marshal(jsonObject{"metadata": jsonObject{"resourceVersion": live.GetResourceVersion(), "annotations": jsonObject{skipRemediationAnnotation: mark}}})
 		if err == nil {
 			_, err = client.Patch(ctx, m.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 		}

@@ -22,49 +22,49 @@ func TestIgnitionTakesTheSecret(t *testing.T) {
 	config, err := loadPool(t, disk).Config.Standalone("")
 	require.NoError(t, err)
 	join := `{"ignition": {"version": "3.0.0"}}`
-	p, err := packSecret(theirs, []byte(join), config)
+	objects, err := buildSecretData(theirs, []byte(join), config)
 	require.NoError(t, err)
-	parsed, report, err := ignition.Parse(p.secret["value"])
+	parsed, report, err := ignition.Parse(objects.secret["value"])
 	require.NoError(t, err)
 	assert.Empty(t, report.Entries)
 	merged := parsed.Ignition.Config.Merge
 	require.Len(t, merged, 2)
-	assert.Equal(t, join, string(inline(document{"source": *merged[0].Source})))
-	assert.JSONEq(t, string(config), string(inline(document{"source": *merged[1].Source})))
+	assert.Equal(t, join, string(inline(jsonObject{"source": *merged[0].Source})))
+	assert.JSONEq(t, string(config), string(inline(jsonObject{"source": *merged[1].Source})))
 
-	_, err = packSecret(theirs, []byte("#cloud-config\n"), config)
+	_, err = buildSecretData(theirs, []byte("#cloud-config\n"), config)
 	assert.ErrorContains(t, err, "the Secret join holds no Ignition config")
 }
 
-func packForKubeadm(t *testing.T, butane string, kubeadm document, settings ...string) (parcel, error) {
+func buildForKubeadm(t *testing.T, butane string, kubeadm jsonObject, settings ...string) (bootstrapObjects, error) {
 	pool := loadPool(t, butane, settings...)
 	config, err := pool.Config.Standalone("")
 	require.NoError(t, err)
-	from := bootstrap{ConfigRef: reference{Kind: kubeadmKind, Name: "join"}}
-	return packKubeadm(from, document{"template": document{"spec": kubeadm}}, config, "ours", pool.Config.HoldsSecret)
+	from := bootstrapRef{ConfigRef: objectReference{Kind: kubeadmKind, Name: "join"}}
+	return buildKubeadmData(from, jsonObject{"template": jsonObject{"spec": kubeadm}}, config, "ours", pool.Config.HoldsSecret)
 }
 
 func TestKubeadmKeepsFilesInTheSecret(t *testing.T) {
-	p, err := packForKubeadm(t, `storage: {files: [{path: /etc/key, mode: 0600, overwrite: true, user: {id: 7}, contents: {inline: "${token}"}}]}`, document{
-		"format": "ignition", "files": []any{document{"path": "/etc/key"}, document{"path": "/etc/theirs"}},
-		"ignition": document{"containerLinuxConfig": document{"additionalConfig": "ignition: {config: {append: [{source: 'oem:///a'}]}}\nmode: 0644"}},
+	objects, err := buildForKubeadm(t, `storage: {files: [{path: /etc/key, mode: 0600, overwrite: true, user: {id: 7}, contents: {inline: "${token}"}}]}`, jsonObject{
+		"format": "ignition", "files": []any{jsonObject{"path": "/etc/key"}, jsonObject{"path": "/etc/theirs"}},
+		"ignition": jsonObject{"containerLinuxConfig": jsonObject{"additionalConfig": "ignition: {config: {append: [{source: 'oem:///a'}]}}\nmode: 0644"}},
 	})
 	require.NoError(t, err)
-	kubeadm := child(child(p.template, "template"), "spec")
+	kubeadm := child(child(objects.template, "template"), "spec")
 	files := list(kubeadm, "files")
 	require.Len(t, files, 2)
-	assert.Equal(t, document{"path": "/etc/theirs"}, files[0])
-	file := files[1].(document)
+	assert.Equal(t, jsonObject{"path": "/etc/theirs"}, files[0])
+	file := files[1].(jsonObject)
 	assert.Equal(t, "0600", file["permissions"])
-	assert.Equal(t, base64.StdEncoding.EncodeToString([]byte("open-sesame")), string(p.secret[child(child(file, "contentFrom"), "secret")["key"].(string)]))
+	assert.Equal(t, base64.StdEncoding.EncodeToString([]byte("open-sesame")), string(objects.secret[child(child(file, "contentFrom"), "secret")["key"].(string)]))
 
 	text := child(child(kubeadm, "ignition"), "containerLinuxConfig")["additionalConfig"].(string)
 	assert.Contains(t, text, "mode: 0644")
-	var additional document
+	var additional jsonObject
 	require.NoError(t, yaml.Unmarshal([]byte(text), &additional))
 	appended := list(child(child(additional, "ignition"), "config"), "append")
 	require.Len(t, appended, 2)
-	rest, _, err := ignition.Parse(inline(appended[1].(document)))
+	rest, _, err := ignition.Parse(inline(appended[1].(jsonObject)))
 	require.NoError(t, err)
 	assert.Equal(t, 7, *rest.Storage.Files[0].User.ID)
 	assert.Nil(t, rest.Storage.Files[0].Contents.Source)
@@ -88,10 +88,10 @@ func TestKubeadmRefuses(t *testing.T) {
 		"have 201 files":                           "storage: {files: [" + strings.Join(many, ",") + "]}",
 		"takes 32768":                              unit(strings.Repeat("x\n#", maxAdditionalConfig/4)),
 	} {
-		_, err := packForKubeadm(t, butane, document{"format": "ignition"}, "firstBootOnly: [a.service]")
+		_, err := buildForKubeadm(t, butane, jsonObject{"format": "ignition"}, "firstBootOnly: [a.service]")
 		assert.ErrorContains(t, err, reason)
 	}
-	_, err := packForKubeadm(t, "", document{})
+	_, err := buildForKubeadm(t, "", jsonObject{})
 	assert.ErrorContains(t, err, "set `format: ignition`")
 }
 

@@ -10,52 +10,52 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// keptSwaps is how many swaps that have ended are remembered.
-const keptSwaps = 20
+// keptReplacements is how many swaps that have ended are remembered.
+const keptReplacements = 20
 
 // How a swap ends.
 const (
-	replaced = "replaced"
-	added    = "added"
-	deleted  = "deleted"
-	givenUp  = "given up"
+	stepReplaced = "replaced"
+	stepAdded    = "added"
+	stepDeleted  = "deleted"
+	stepGivenUp  = "given up"
 )
 
-// swap pairs a Machine that comes with one that goes, in the order in which Cluster API takes them. Step is "" until it has ended.
-type swap struct {
+// replacement pairs a Machine that comes with one that goes, in the order in which Cluster API takes them. Step is "" until it has ended.
+type replacement struct {
 	fleet.Replacement
 	OldMachine string `json:"oldMachine,omitempty"`
 	NewMachine string `json:"newMachine,omitempty"`
 }
 
-func (s *site) unit(name string) *unit {
-	if i := slices.IndexFunc(s.units, func(u *unit) bool { return u.Name == name }); i >= 0 {
-		return s.units[i]
+func (s *deploymentState) machineNamed(name string) *machineState {
+	if i := slices.IndexFunc(s.machines, func(m *machineState) bool { return m.Name == name }); i >= 0 {
+		return s.machines[i]
 	}
 	return nil
 }
 
 // hasReplaced reports whether a Node is that of a Machine which a rollout has deleted.
 func (r record) hasReplaced(target *fleet.Target) bool {
-	if r.Rollout != nil && target.Config != "" && slices.Contains(slices.Collect(maps.Values(r.Rollout.Leaving)), target.Name) {
+	if r.Rollout != nil && target.Config != "" && slices.Contains(slices.Collect(maps.Values(r.Rollout.OldMachines)), target.Name) {
 		return true
 	}
-	return slices.ContainsFunc(r.Swaps, func(w swap) bool {
-		return w.Old == target.Name && (w.Deleted.IsZero() || target.Machine.Created.Before(w.Started))
+	return slices.ContainsFunc(r.Replacements, func(pair replacement) bool {
+		return pair.Old == target.Name && (pair.Deleted.IsZero() || target.Machine.Created.Before(pair.Started))
 	})
 }
 
-// open returns the first swap in flight that lacks something, or else a new one.
-func (r *record) open(lacks func(swap) bool, at time.Time) *swap {
-	i := slices.IndexFunc(r.Swaps, func(w swap) bool { return w.Step == "" && lacks(w) })
+// findOrAdd returns the first swap in flight that lacks something, or else a new one.
+func (r *record) findOrAdd(lacks func(replacement) bool, at time.Time) *replacement {
+	i := slices.IndexFunc(r.Replacements, func(pair replacement) bool { return pair.Step == "" && lacks(pair) })
 	if i < 0 {
-		i, r.Swaps = len(r.Swaps), append(r.Swaps, swap{Replacement: fleet.Replacement{Started: at}})
+		i, r.Replacements = len(r.Replacements), append(r.Replacements, replacement{Replacement: fleet.Replacement{Started: at}})
 	}
-	return &r.Swaps[i]
+	return &r.Replacements[i]
 }
 
-// followed returns the record with what has become of the rollout since it was written.
-func (s *site) followed() record {
+// updatedRecord returns the record with what has become of the rollout since it was written.
+func (s *deploymentState) updatedRecord() record {
 	next := s.record.clone()
 	if scope := s.requestedCycle(); scope.ID != 0 {
 		next.Requested = scope
@@ -64,123 +64,123 @@ func (s *site) followed() record {
 	if r == nil {
 		return next
 	}
-	r.Leaving = maps.Clone(r.Leaving)
-	for _, u := range s.living() {
-		known := slices.ContainsFunc(next.Swaps, func(w swap) bool { return w.NewMachine == u.Name })
-		if !known && u.newcomer() && !u.leaves && !slices.Contains(r.Remake, u.Name) {
-			w := next.open(func(w swap) bool { return w.NewMachine == "" }, u.CreationTimestamp.UTC())
-			w.NewMachine, w.New, w.Created = u.Name, u.Name, u.CreationTimestamp.UTC()
+	r.OldMachines = maps.Clone(r.OldMachines)
+	for _, m := range s.activeMachines() {
+		known := slices.ContainsFunc(next.Replacements, func(pair replacement) bool { return pair.NewMachine == m.Name })
+		if !known && m.awaitsAdmission() && !m.outdated && !slices.Contains(r.Recreate, m.Name) {
+			pair := next.findOrAdd(func(pair replacement) bool { return pair.NewMachine == "" }, m.CreationTimestamp.UTC())
+			pair.NewMachine, pair.New, pair.Created = m.Name, m.Name, m.CreationTimestamp.UTC()
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.Leaving)) {
-		if u := s.unit(name); u == nil || u.deleting() {
-			w := next.open(func(w swap) bool { return w.OldMachine == "" && w.NewMachine != name }, now)
-			w.OldMachine, w.Old = name, cmp.Or(r.Leaving[name], name)
-			delete(r.Leaving, name)
+	for _, name := range slices.Sorted(maps.Keys(r.OldMachines)) {
+		if m := s.machineNamed(name); m == nil || m.deleting() {
+			pair := next.findOrAdd(func(pair replacement) bool { return pair.OldMachine == "" && pair.NewMachine != name }, now)
+			pair.OldMachine, pair.Old = name, cmp.Or(r.OldMachines[name], name)
+			delete(r.OldMachines, name)
 		}
 	}
-	failure := s.stall(next)
-	for i := range next.Swaps {
-		if w := &next.Swaps[i]; w.Step == "" {
-			failure = cmp.Or(s.followSwap(w, r, now), failure)
+	failure := s.whyStalled(next)
+	for i := range next.Replacements {
+		if pair := &next.Replacements[i]; pair.Step == "" {
+			failure = cmp.Or(s.updateReplacement(pair, r, now), failure)
 		}
 	}
 	if template := s.deployment.bootstrap(); r.Bootstrap != template {
 		failure = fmt.Sprintf("somebody else has pointed its template to %s; leave spec.template.spec.bootstrap to Simmer", template)
 	}
-	if failure != "" && r.Failure == "" && s.covered() {
+	if failure != "" && r.Failure == "" && s.rolloutMatchesGoal() {
 		r.Failure, r.FailedAt = failure, now
 	}
-	if s.finished() {
+	if s.rolloutFinished() {
 		next.finish()
 	}
-	for excess := len(next.Swaps) - keptSwaps; excess > 0 && next.Swaps[0].Step != ""; excess-- {
-		next.Swaps = next.Swaps[1:]
+	for excess := len(next.Replacements) - keptReplacements; excess > 0 && next.Replacements[0].Step != ""; excess-- {
+		next.Replacements = next.Replacements[1:]
 	}
 	return next
 }
 
-// followSwap fills in a swap's times, and says why it fails the rollout if it does.
-func (s *site) followSwap(w *swap, r *rollout, now time.Time) (failure string) {
-	if w.OldMachine != "" && w.Deleted.IsZero() && s.unit(w.OldMachine) == nil {
-		w.Deleted = now
+// updateReplacement fills in a swap's times, and says why it fails the rollout if it does.
+func (s *deploymentState) updateReplacement(pair *replacement, r *rollout, now time.Time) (failure string) {
+	if pair.OldMachine != "" && pair.Deleted.IsZero() && s.machineNamed(pair.OldMachine) == nil {
+		pair.Deleted = now
 	}
-	if w.NewMachine != "" && w.Ready.IsZero() {
-		u := s.unit(w.NewMachine)
-		if u != nil {
-			w.New = cmp.Or(u.nodeName(), w.New)
+	if pair.NewMachine != "" && pair.Ready.IsZero() {
+		m := s.machineNamed(pair.NewMachine)
+		if m != nil {
+			pair.New = cmp.Or(m.nodeName(), pair.New)
 		}
 		switch timeout := s.pool.Replace.ReadyTimeout; {
-		case slices.Contains(r.Remake, w.NewMachine) || u != nil && !s.isCurrent(u.set):
-			w.Step = givenUp
-		case u == nil || u.deleting():
+		case slices.Contains(r.Recreate, pair.NewMachine) || m != nil && !s.isCurrent(m.set):
+			pair.Step = stepGivenUp
+		case m == nil || m.deleting():
 			// With fewer replicas asked for, it was one too many.
-			if w.Step = givenUp; len(s.living()) < s.deployment.Spec.Replicas || slices.ContainsFunc(s.units, func(u *unit) bool { return u.leaves }) {
-				return fmt.Sprintf("the new machine %s was deleted before it became a healthy node, as a MachineHealthCheck does with one that does not come up", w.New)
+			if pair.Step = stepGivenUp; len(s.activeMachines()) < s.deployment.Spec.Replicas || slices.ContainsFunc(s.machines, func(m *machineState) bool { return m.outdated }) {
+				return fmt.Sprintf("the new machine %s was deleted before it became a healthy node, as a MachineHealthCheck does with one that does not come up", pair.New)
 			}
-		case !u.newcomer():
-			w.Ready, r.Proved = now, true
-		case u.node != nil && u.node.Halts:
-			return fmt.Sprintf("the new node %s failed: %s", w.New, u.node.Failure.Cause)
-		case s.overdue(w.Created):
-			return fmt.Sprintf("the new machine %s was no healthy node within replace.readyTimeout (%s), and is %s", w.New, timeout, s.step(u))
+		case !m.awaitsAdmission():
+			pair.Ready, r.CanaryPassed = now, true
+		case m.node != nil && m.node.Halts:
+			return fmt.Sprintf("the new node %s failed: %s", pair.New, m.node.Failure.Cause)
+		case s.overdue(pair.Created):
+			return fmt.Sprintf("the new machine %s was no healthy node within replace.readyTimeout (%s), and is %s", pair.New, timeout, s.machineStep(m))
 		}
 	}
-	if !w.Ready.IsZero() && !w.Deleted.IsZero() {
-		w.Step = replaced
+	if !pair.Ready.IsZero() && !pair.Deleted.IsZero() {
+		pair.Step = stepReplaced
 	}
 	return ""
 }
 
-func (s *site) overdue(since time.Time) bool {
-	return s.running() && s.now.Sub(latest(since, s.record.Rollout.Since, s.memory.resumedAt)) > s.pool.Replace.ReadyTimeout
+func (s *deploymentState) overdue(since time.Time) bool {
+	return s.rolloutRunning() && s.now.Sub(latest(since, s.record.Rollout.Since, s.history.resumedAt)) > s.pool.Replace.ReadyTimeout
 }
 
-// stall says why a rollout fails in which no machine has come or gone for too long, or returns "".
-func (s *site) stall(next record) string {
+// whyStalled says why a rollout fails in which no machine has come or gone for too long, or returns "".
+func (s *deploymentState) whyStalled(next record) string {
 	var last time.Time
-	for _, w := range next.Swaps {
+	for _, pair := range next.Replacements {
 		// These have only just happened, and get their times next.
-		if w.Step == "" && (w.NewMachine != "" && w.Ready.IsZero() || w.OldMachine != "" && w.Deleted.IsZero()) {
+		if pair.Step == "" && (pair.NewMachine != "" && pair.Ready.IsZero() || pair.OldMachine != "" && pair.Deleted.IsZero()) {
 			return ""
 		}
-		last = latest(last, w.Ready, w.Deleted)
+		last = latest(last, pair.Ready, pair.Deleted)
 	}
-	if slices.ContainsFunc(s.units, func(u *unit) bool { return u.deleting() }) || !s.overdue(last) {
+	if slices.ContainsFunc(s.machines, func(m *machineState) bool { return m.deleting() }) || !s.overdue(last) {
 		return ""
 	}
-	return fmt.Sprintf("no machine has come or gone within replace.readyTimeout (%s); %s", s.pool.Replace.ReadyTimeout, s.waiting())
+	return fmt.Sprintf("no machine has come or gone within replace.readyTimeout (%s); %s", s.pool.Replace.ReadyTimeout, s.rolloutStep())
 }
 
 func (r *record) finish() {
 	r.Rollout = nil
-	for i := range r.Swaps {
-		switch w := &r.Swaps[i]; {
-		case w.Step != "":
-		case w.OldMachine == "":
-			w.Step = added
+	for i := range r.Replacements {
+		switch pair := &r.Replacements[i]; {
+		case pair.Step != "":
+		case pair.OldMachine == "":
+			pair.Step = stepAdded
 		default:
-			w.Step = deleted
+			pair.Step = stepDeleted
 		}
 	}
 }
 
 // replacements are the swaps as notes show them.
-func (s *site) replacements() (shown []fleet.Replacement) {
-	for _, w := range s.record.Swaps {
-		coming, going := s.unit(w.NewMachine), s.unit(w.OldMachine)
-		switch w.Pool = s.pool.Name; {
-		case w.Step != "":
-		case coming != nil && w.Ready.IsZero():
-			w.Step = "the new machine is " + s.step(coming)
+func (s *deploymentState) replacements() (shown []fleet.Replacement) {
+	for _, pair := range s.record.Replacements {
+		coming, going := s.machineNamed(pair.NewMachine), s.machineNamed(pair.OldMachine)
+		switch pair.Pool = s.pool.Name; {
+		case pair.Step != "":
+		case coming != nil && pair.Ready.IsZero():
+			pair.Step = "the new machine is " + s.machineStep(coming)
 		case going != nil:
-			w.Step = "the old machine is " + s.step(going)
-		case w.OldMachine == "":
-			w.Step = "waiting for Cluster API to delete an old machine"
+			pair.Step = "the old machine is " + s.machineStep(going)
+		case pair.OldMachine == "":
+			pair.Step = "waiting for Cluster API to delete an old machine"
 		default:
-			w.Step = "waiting for Cluster API to make a new machine"
+			pair.Step = "waiting for Cluster API to make a new machine"
 		}
-		shown = append(shown, w.Replacement)
+		shown = append(shown, pair.Replacement)
 	}
 	return shown
 }

@@ -43,8 +43,8 @@ func checkFields(pool *policy.Pool) (faults diag.List) {
 	return faults
 }
 
-// placeOf is where git declares an entry, or else fallback.
-func placeOf(pool *policy.Pool, key render.Key, fallback diag.Position) diag.Position {
+// positionOf is where git declares an entry, or else fallback.
+func positionOf(pool *policy.Pool, key render.Key, fallback diag.Position) diag.Position {
 	if entry := pool.Config.Lookup(key); entry != nil {
 		return entry.Origin()
 	}
@@ -60,7 +60,7 @@ func checkConfig(m *machineConfig, pool *policy.Pool) (faults diag.List) {
 		faults.Errorf(m.position, "names that start with rendered- are the MCO's own; rename the config")
 	}
 	for _, file := range m.config.Config.Storage.Files {
-		at := placeOf(pool, render.Key{Kind: render.KindFile, Name: file.Path}, m.position)
+		at := positionOf(pool, render.Key{Kind: render.KindFile, Name: file.Path}, m.position)
 		switch source := valueOf(file.Contents.Source); {
 		case len(file.Append) > 0:
 			faults.Errorf(at, "the MCO rejects append; give %s its whole contents", file.Path)
@@ -73,33 +73,33 @@ func checkConfig(m *machineConfig, pool *policy.Pool) (faults diag.List) {
 		}
 	}
 	if m.config.hasIgnitionArguments() {
-		faults.Errorf(placeOf(pool, soleKey(render.KindKernelArguments), m.position), "the MCO rejects Ignition's own kernelArguments; move them to spec.kernelArguments")
+		faults.Errorf(positionOf(pool, singletonKey(render.KindKernelArguments), m.position), "the MCO rejects Ignition's own kernelArguments; move them to spec.kernelArguments")
 	}
 	known := []string{"ipsec", "kerberos", "kernel-devel", "sandboxed-containers", "sysstat", "two-node-ha", "usbguard"}
 	for _, extension := range m.config.Extensions {
 		if !slices.Contains(known, extension) {
-			faults.Errorf(placeOf(pool, soleKey(render.KindExtensions), m.position), "the MCO has no extension %q; it has %s", extension, strings.Join(known, ", "))
+			faults.Errorf(positionOf(pool, singletonKey(render.KindExtensions), m.position), "the MCO has no extension %q; it has %s", extension, strings.Join(known, ", "))
 		}
 	}
 	return faults
 }
 
 // checkMerged finds what the MCO would not render. all are the configs that went into merged.
-func checkMerged(pool *policy.Pool, wished *poolWish, all []*machineConfig, merged *config) (faults diag.List) {
+func checkMerged(pool *policy.Pool, desired *desiredPool, all []*machineConfig, merged *config) (faults diag.List) {
 	if len(merged.text) > maxRendered {
 		faults.Errorf(pool.Position, "the pool's rendered config would have %d bytes, and the MCO takes %d; move large files into an image", len(merged.text), maxRendered)
 	}
 	if merged.KernelType != "" && slices.Contains(merged.Extensions, "kernel-devel") {
-		faults.Errorf(placeOf(pool, soleKey(render.KindExtensions), pool.Position), "the extension kernel-devel goes only with the default kernel; take one of them out")
+		faults.Errorf(positionOf(pool, singletonKey(render.KindExtensions), pool.Position), "the extension kernel-devel goes only with the default kernel; take one of them out")
 	}
-	return append(faults, checkOverrides(pool, wished, all, merged)...)
+	return append(faults, checkOverrides(pool, desired, all, merged)...)
 }
 
 // checkOverrides finds the entries of git's in which somebody's later config wins, as the MCO lets it without a word.
-func checkOverrides(pool *policy.Pool, wished *poolWish, all []*machineConfig, merged *config) (faults diag.List) {
+func checkOverrides(pool *policy.Pool, desired *desiredPool, all []*machineConfig, merged *config) (faults diag.List) {
 	var theirs, ours []*machineConfig
 	for _, m := range inMergeOrder(all) {
-		if wished.has(m.Name) {
+		if desired.has(m.Name) {
 			ours = append(ours, m)
 		} else {
 			theirs = append(theirs, m)
@@ -117,11 +117,11 @@ func checkOverrides(pool *policy.Pool, wished *poolWish, all []*machineConfig, m
 		entry := &pool.Config.Entries[i]
 		// Keys, arguments and extensions add up.
 		if !slices.Contains([]render.Kind{render.KindFile, render.KindUnit, render.KindKernelType, render.KindOSImage}, entry.Kind) ||
-			merged.parts[entry.Key].means(intended.parts[entry.Key]) {
+			merged.entries[entry.Key].sameMeaning(intended.entries[entry.Key]) {
 			continue
 		}
 		for _, m := range slices.Backward(theirs) {
-			if m.config.claims(entry.Key) {
+			if m.config.overrides(entry.Key) {
 				faults.Errorf(entry.Origin(), "%s would not be as declared, as the cluster's MachineConfig %s overrides it; give this config a name that sorts later, or delete that one", entry.Key, m.Name)
 				break
 			}
@@ -130,8 +130,8 @@ func checkOverrides(pool *policy.Pool, wished *poolWish, all []*machineConfig, m
 	return faults
 }
 
-// claims reports whether the config has the entry, or else a link or directory in the place of that file.
-func (c *config) claims(key render.Key) bool {
-	has := func(kind render.Kind) bool { return c.parts[render.Key{Kind: kind, Name: key.Name}].entry != nil }
+// overrides reports whether the config has the entry, or else a link or directory in the place of that file.
+func (c *config) overrides(key render.Key) bool {
+	has := func(kind render.Kind) bool { return c.entries[render.Key{Kind: kind, Name: key.Name}].entry != nil }
 	return has(key.Kind) || key.Kind == render.KindFile && (has(render.KindLink) || has(render.KindDirectory))
 }

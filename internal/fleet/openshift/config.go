@@ -43,8 +43,8 @@ type config struct {
 	// version is the Ignition spec that it is written in.
 	version string
 	// text is the spec as JSON, whatever its version.
-	text  string
-	parts parts
+	text    string
+	entries entryMap
 }
 
 // encode leaves out empty objects, which older spec versions may not know.
@@ -60,7 +60,7 @@ func newConfig(s spec, version string) (*config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.parts = partsOf(s, meaning)
+	c.entries = encodeEntries(s, meaning)
 	return c, nil
 }
 

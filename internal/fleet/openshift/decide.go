@@ -15,24 +15,24 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// move is a node's way from one rendered config to another.
-type move struct {
+// nodeUpdate is a node's way from one rendered config to another.
+type nodeUpdate struct {
 	from, to *config
 	changes  []render.Change
-	// rolls is set if the MCO updates the node even though no entry changes.
-	rolls bool
+	// forced is set if the MCO updates the node even though no entry changes.
+	forced bool
 	// partial is set if the configs are only git's part of the whole.
 	partial bool
 }
 
 // decide gives what the MCO does for a move. Its rulings still hold the configs' contents.
-func decide(pool *policy.Pool, rules policy.OpenShiftPolicy, m move) *fleet.Change {
-	decision := rules.Decide(m.changes)
-	if decision.Level == disruption.LevelUnchanged && m.rolls {
+func decide(pool *policy.Pool, rules policy.OpenShiftPolicy, update nodeUpdate) *fleet.Change {
+	decision := rules.Decide(update.changes)
+	if decision.Level == disruption.LevelUnchanged && update.forced {
 		decision.Level = disruption.LevelNone
 		decision.Actions = []disruption.Action{{Type: disruption.None}}
 	}
-	change := fleet.NewChange(pool.Config, decision, func(ruling policy.Ruling) string { return m.refusal(ruling, rules) })
+	change := fleet.NewChange(pool.Config, decision, func(ruling policy.Ruling) string { return update.refusal(ruling, rules) })
 	change.LeavesUnits = true
 	for _, ruling := range change.Rulings {
 		change.Remarks[ruling.Key] = cmp.Or(change.Remarks[ruling.Key], remarkOn(ruling.Change))
@@ -40,28 +40,28 @@ func decide(pool *policy.Pool, rules policy.OpenShiftPolicy, m move) *fleet.Chan
 	return change
 }
 
-func (m move) refusal(ruling policy.Ruling, rules policy.OpenShiftPolicy) string {
+func (update nodeUpdate) refusal(ruling policy.Ruling, rules policy.OpenShiftPolicy) string {
 	const ownRule = "give it a rule of your own, such as Drain and a Reload of crio.service"
 	switch rule := rules.Match(ruling.Key); {
 	case ruling.Kind == render.KindLUKS:
 		return "the MCO would report this as done and never apply it; undo it"
 	case ruling.Kind == render.KindDirectory || ruling.Kind == render.KindLink:
 		return "the MCO cannot change a " + string(ruling.Kind) + " after installation; undo it, and use a file in /etc/tmpfiles.d or a unit"
-	case isFixed(ruling.Kind):
+	case isIrreconcilable(ruling.Kind):
 		return "the MCO cannot change this after installation; undo it"
 	case ruling.Kind == render.KindUser:
-		return m.accountRefusal()
+		return update.accountRefusal()
 	case ruling.Level == disruption.LevelRefused:
 		return "the MCO would degrade the node, as the file is not valid TOML before or after; mend it, or " + ownRule
-	case rule != nil && rule.Special && (isCompressed(m.from, ruling.Name) || isCompressed(m.to, ruling.Name)):
+	case rule != nil && rule.Special && (isCompressed(update.from, ruling.Name) || isCompressed(update.to, ruling.Name)):
 		return "the MCO would degrade the node, as it cannot read the compressed copy that the cluster has; for this one change, " + ownRule
 	}
 	return ""
 }
 
 // accountRefusal is the MCO's test of all users, which it makes whenever one changes.
-func (m move) accountRefusal() string {
-	for _, user := range m.to.Config.Passwd.Users {
+func (update nodeUpdate) accountRefusal() string {
+	for _, user := range update.to.Config.Passwd.Users {
 		empty := len(user.SSHAuthorizedKeys) == 0 && user.PasswordHash == nil
 		name := user.Name
 		user.Name, user.SSHAuthorizedKeys, user.PasswordHash = "", nil, nil
@@ -70,7 +70,7 @@ func (m move) accountRefusal() string {
 			return "the MCO takes no user but core once one changes; take out the user " + name
 		case !reflect.ValueOf(user).IsZero():
 			return "the MCO changes only the SSH keys and the password hash of core; take out its other fields"
-		case empty && !m.partial:
+		case empty && !update.partial:
 			return "the MCO rejects core with neither an SSH key nor a password hash; give it one"
 		}
 	}
@@ -89,7 +89,7 @@ func isCompressed(c *config, path string) bool {
 func remarkOn(change render.Change) string {
 	const userBundle = "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt"
 	switch {
-	case change.Op == render.Modified && (part{"old", change.Old}).means(part{"new", change.New}):
+	case change.Op == render.Modified && (encodedEntry{"old", change.Old}).sameMeaning(encodedEntry{"new", change.New}):
 		return "its meaning is the same, but the MCO sees another encoding or order"
 	case change.Op != render.Removed:
 	case change.Kind == render.KindUnit:
@@ -130,7 +130,7 @@ func inGit(pool *policy.Pool, key render.Key) *render.Entry {
 func showOnly(change *fleet.Change, source string, before, after func(render.Key) *render.Entry) *fleet.Change {
 	for i := range change.Rulings {
 		ruling := &change.Rulings[i]
-		standIn := blank(ruling.Key)
+		standIn := emptyEntry(ruling.Key)
 		standIn.Origins = []diag.Position{{File: source}}
 		switch old, now := before(ruling.Key), after(ruling.Key); {
 		case ruling.Op == render.Removed:
@@ -152,6 +152,6 @@ func entriesOf(changes []render.Change) []*render.Entry {
 	return entries
 }
 
-func withoutFixed(changes []render.Change) []render.Change {
-	return slices.DeleteFunc(changes, func(c render.Change) bool { return isFixed(c.Kind) })
+func withoutIrreconcilable(changes []render.Change) []render.Change {
+	return slices.DeleteFunc(changes, func(c render.Change) bool { return isIrreconcilable(c.Kind) })
 }

@@ -20,7 +20,7 @@ type poolEdit struct {
 	record record
 	// pause and unpause both leave somebody else's pause as it is.
 	pause, unpause bool
-	budget         *intstr.IntOrString
+	maxUnavailable *intstr.IntOrString
 }
 
 type metaPatch struct {
@@ -38,7 +38,7 @@ type poolPatch struct {
 	} `json:"spec"`
 }
 
-func (e poolEdit) patch(pool *machinePool, self owner) (patch poolPatch) {
+func (e poolEdit) patch(pool *machineConfigPool, self owner) (patch poolPatch) {
 	e.record.FormatVersion, e.record.Owner = formatVersion, string(self)
 	stored, _ := json.Marshal(e.record) // It holds nothing that JSON cannot.
 	annotations := map[string]*string{recordAnnotation: new(string(stored))}
@@ -50,11 +50,11 @@ func (e poolEdit) patch(pool *machinePool, self owner) (patch poolPatch) {
 	case !ours:
 		annotations[pausedAnnotation] = nil
 	}
-	patch.Metadata, patch.Spec.MaxUnavailable = metaPatch{ResourceVersion: pool.ResourceVersion, Annotations: annotations}, e.budget
+	patch.Metadata, patch.Spec.MaxUnavailable = metaPatch{ResourceVersion: pool.ResourceVersion, Annotations: annotations}, e.maxUnavailable
 	return patch
 }
 
-func (p poolPatch) changes(pool *machinePool) bool {
+func (p poolPatch) changes(pool *machineConfigPool) bool {
 	for key, value := range p.Metadata.Annotations {
 		if pool.Annotations[key] != valueOf(value) {
 			return true
@@ -64,7 +64,7 @@ func (p poolPatch) changes(pool *machinePool) bool {
 }
 
 // editPool fails with ErrStale if more than the pool's status has changed since it was observed.
-func (f *Fleet) editPool(ctx context.Context, s *situation, edit poolEdit) error {
+func (f *Fleet) editPool(ctx context.Context, s *poolState, edit poolEdit) error {
 	pools, self := f.objects.Resource(poolResource()), f.options.owner()
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		patch := edit.patch(s.pool, self)
@@ -80,7 +80,7 @@ func (f *Fleet) editPool(ctx context.Context, s *situation, edit poolEdit) error
 		if err != nil {
 			return err
 		}
-		now, err := decode[machinePool](object)
+		now, err := decode[machineConfigPool](object)
 		switch {
 		case err != nil:
 			return err
@@ -99,7 +99,7 @@ func (f *Fleet) editPool(ctx context.Context, s *situation, edit poolEdit) error
 	return nil
 }
 
-func (p *machinePool) differsOnlyInStatus(other *machinePool, self owner) bool {
+func (p *machineConfigPool) differsOnlyInStatus(other *machineConfigPool, self owner) bool {
 	return p.UID == other.UID && p.Generation == other.Generation && p.isPausedBy(self) == other.isPausedBy(self) &&
 		maps.Equal(p.Annotations, other.Annotations) && maps.Equal(p.Labels, other.Labels)
 }

@@ -27,7 +27,7 @@ func firstEncoding(c *config) (*config, error) {
 	s.Config.Storage.Files = slices.Clone(s.Config.Storage.Files)
 	for i := range s.Config.Storage.Files {
 		file := &s.Config.Storage.Files[i]
-		meant := c.parts[render.Key{Kind: render.KindFile, Name: file.Path}].entry.File
+		meant := c.entries[render.Key{Kind: render.KindFile, Name: file.Path}].entry.File
 		if !strings.HasPrefix(valueOf(file.Contents.Source), "data:") {
 			continue
 		}
@@ -50,8 +50,8 @@ func firstEncoding(c *config) (*config, error) {
 // keepEncodings gives each wanted entry the encoding that it has in the cluster, if it means the same
 // there: the MCO would take any other for a change. It looks in the live config of the same name,
 // and then in the donors. mergeAll merges each pool with the given configs, and gives nil for a failure.
-func keepEncodings(wanted []*machineConfig, live map[string]*machineConfig, donors []*config, mergeAll func([]*machineConfig) []*config) []*machineConfig {
-	donors = slices.DeleteFunc(slices.Clone(donors), (*config).hasRejectedEncoding)
+func keepEncodings(wanted []*machineConfig, live map[string]*machineConfig, sources []*config, mergeAll func([]*machineConfig) []*config) []*machineConfig {
+	sources = slices.DeleteFunc(slices.Clone(sources), (*config).hasRejectedEncoding)
 	keep := func(except map[render.Key]bool) (kept []*machineConfig) {
 		for _, m := range wanted {
 			copied := *m
@@ -59,7 +59,7 @@ func keepEncodings(wanted []*machineConfig, live map[string]*machineConfig, dono
 			if present := live[m.Name]; present != nil && present.config != nil && !present.config.hasRejectedEncoding() {
 				own = present.config
 			}
-			copied.config = m.config.encodedAs(own, donors, except)
+			copied.config = m.config.encodedAs(own, sources, except)
 			kept = append(kept, &copied)
 		}
 		return kept
@@ -74,8 +74,8 @@ func keepEncodings(wanted []*machineConfig, live map[string]*machineConfig, dono
 		if merged == nil || plain[i] == nil {
 			continue
 		}
-		for key, part := range merged.parts {
-			if !part.means(plain[i].parts[key]) {
+		for key, entry := range merged.entries {
+			if !entry.sameMeaning(plain[i].entries[key]) {
 				except[key] = true
 			}
 		}
@@ -96,32 +96,34 @@ func (c *config) hasIgnitionArguments() bool {
 }
 
 // encodedAs is keepEncodings for one config. own may be nil.
-func (c *config) encodedAs(own *config, donors []*config, except map[render.Key]bool) *config {
-	serves := func(donor *config, key render.Key) bool { return !except[key] && donor.parts[key].means(c.parts[key]) }
-	servesAll := func(counts func(render.Kind) bool) bool {
-		return own != nil && !slices.ContainsFunc(keysOf(own.parts, c.parts), func(key render.Key) bool { return counts(key.Kind) && !serves(own, key) })
+func (c *config) encodedAs(own *config, sources []*config, except map[render.Key]bool) *config {
+	canReuse := func(source *config, key render.Key) bool {
+		return !except[key] && source.entries[key].sameMeaning(c.entries[key])
 	}
-	if servesAll(func(render.Kind) bool { return true }) && own.ExtensionsImage == c.ExtensionsImage {
+	canReuseAll := func(counts func(render.Kind) bool) bool {
+		return own != nil && !slices.ContainsFunc(keysOf(own.entries, c.entries), func(key render.Key) bool { return counts(key.Kind) && !canReuse(own, key) })
+	}
+	if canReuseAll(func(render.Kind) bool { return true }) && own.ExtensionsImage == c.ExtensionsImage {
 		return own
 	}
 	s, version := c.spec, c.version
 	if own != nil {
-		donors = slices.Concat([]*config{own}, donors)
+		sources = slices.Concat([]*config{own}, sources)
 	}
-	s.Config.Storage.Files = borrow(c, donors, serves, render.KindFile,
+	s.Config.Storage.Files = reuseEncodings(c, sources, canReuse, render.KindFile,
 		func(c *config) []types.File { return c.Config.Storage.Files }, func(file types.File) string { return file.Path })
-	s.Config.Systemd.Units = borrow(c, donors, serves, render.KindUnit,
+	s.Config.Systemd.Units = reuseEncodings(c, sources, canReuse, render.KindUnit,
 		func(c *config) []types.Unit { return c.Config.Systemd.Units }, func(unit types.Unit) string { return unit.Name })
-	s.Config.Passwd.Users = borrow(c, donors, serves, render.KindUser,
+	s.Config.Passwd.Users = reuseEncodings(c, sources, canReuse, render.KindUser,
 		func(c *config) []types.PasswdUser { return c.Config.Passwd.Users }, func(user types.PasswdUser) string { return user.Name })
-	if i := slices.IndexFunc(donors, func(d *config) bool { return serves(d, soleKey(render.KindKernelArguments)) }); i >= 0 {
-		s.KernelArguments = donors[i].KernelArguments
+	if i := slices.IndexFunc(sources, func(d *config) bool { return canReuse(d, singletonKey(render.KindKernelArguments)) }); i >= 0 {
+		s.KernelArguments = sources[i].KernelArguments
 	}
-	if i := slices.IndexFunc(donors, func(d *config) bool { return serves(d, soleKey(render.KindExtensions)) }); i >= 0 {
-		s.Extensions = donors[i].Extensions
+	if i := slices.IndexFunc(sources, func(d *config) bool { return canReuse(d, singletonKey(render.KindExtensions)) }); i >= 0 {
+		s.Extensions = sources[i].Extensions
 	}
 	// The MCO compares these sections whole, order and all.
-	if servesAll(isFixed) {
+	if canReuseAll(isIrreconcilable) {
 		files := s.Config.Storage.Files
 		s.Config.Storage, s.Config.Passwd.Groups, version = own.Config.Storage, own.Config.Passwd.Groups, max(version, own.version)
 		s.Config.Storage.Files = files
@@ -133,13 +135,13 @@ func (c *config) encodedAs(own *config, donors []*config, except map[render.Key]
 	return kept
 }
 
-// borrow returns a list of c with each item as the first donor that serves has it.
-func borrow[T any](c *config, donors []*config, serves func(*config, render.Key) bool, kind render.Kind, list func(*config) []T, name func(T) string) []T {
+// reuseEncodings returns a list of c with each item as the first donor that serves has it.
+func reuseEncodings[T any](c *config, sources []*config, canReuse func(*config, render.Key) bool, kind render.Kind, list func(*config) []T, name func(T) string) []T {
 	items := slices.Clone(list(c))
 	for i, item := range items {
 		key := render.Key{Kind: kind, Name: name(item)}
-		if d := slices.IndexFunc(donors, func(donor *config) bool { return serves(donor, key) }); d >= 0 {
-			theirs := list(donors[d])
+		if d := slices.IndexFunc(sources, func(source *config) bool { return canReuse(source, key) }); d >= 0 {
+			theirs := list(sources[d])
 			items[i] = theirs[slices.IndexFunc(theirs, func(other T) bool { return name(other) == key.Name })]
 		}
 	}

@@ -89,11 +89,11 @@ type Observer struct {
 	clients
 	options Options
 
-	// bodies holds the MachineConfigs of the last observation, by name.
-	bodies map[string]*machineConfig
-	last   outlook
-	// seen is what the last observation found, by target. Start and Withdraw are conditional on it.
-	seen map[string]*situation
+	// configCache holds the MachineConfigs of the last observation, by name.
+	configCache map[string]*machineConfig
+	predicted   prediction
+	// observed is what the last observation found, by target. Start and Withdraw are conditional on it.
+	observed map[string]*poolState
 }
 
 // Watch returns an Observer. It does no I/O.
@@ -124,7 +124,7 @@ func Open(ctx context.Context, options Options) (*Fleet, error) {
 	}
 	f := &Fleet{Observer: o, changed: wait.NewSignal()}
 	ctx, f.stop = context.WithCancel(ctx)
-	if err := f.follow(ctx); err != nil {
+	if err := f.startInformers(ctx); err != nil {
 		f.Close()
 		return nil, err
 	}
@@ -141,7 +141,7 @@ func (f *Fleet) Changed() <-chan struct{} { return f.changed }
 func (f *Fleet) Close() {
 	f.stop()
 	f.running.Wait()
-	for _, s := range f.seen {
+	for _, s := range f.observed {
 		if s.pool.isPausedBy(f.options.owner()) {
 			f.options.Log.Warn("the pool stays paused until Simmer goes on; if it never will: "+unpauseCommand(s.pool.Name), "pool", s.pool.Name)
 		}

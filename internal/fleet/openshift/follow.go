@@ -12,10 +12,10 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// follow signals each change. Nothing is read from these caches, so that no decision rests on a stale one.
-func (f *Fleet) follow(ctx context.Context) error {
-	for _, resource := range []schema.GroupVersionResource{poolResource(), configResource(), policyResource(), progressResource(), nodeResource()} {
-		if resource == progressResource() && !f.serves(ctx, resource) {
+// startInformers signals each change. Nothing is read from these caches, so that no decision rests on a stale one.
+func (f *Fleet) startInformers(ctx context.Context) error {
+	for _, resource := range []schema.GroupVersionResource{poolResource(), configResource(), policyResource(), configNodeResource(), nodeResource()} {
+		if resource == configNodeResource() && !f.serves(ctx, resource) {
 			continue
 		}
 		informer := metadatainformer.NewFilteredMetadataInformer(f.metadata, resource, "", 0, nil, nil).Informer()

@@ -9,19 +9,19 @@ import (
 )
 
 // holdOf says what keeps a pool from its next step, and what would release it.
-func (v *survey) holdOf(s *situation, step step) fleet.Reason {
+func (a *assessment) holdOf(s *poolState, step step) fleet.Reason {
 	holds := []fleet.Reason{s.pool.whyHeld(s.self), s.rules.hold}
 	for _, w := range s.writes {
-		holds = append(holds, v.holdOfWrite(s, w))
+		holds = append(holds, a.holdOfWrite(s, w))
 	}
-	if s.isEngaged() && step != finish {
+	if s.hasChangeFromGit() && step != finish {
 		holds = append(holds, s.holdOfRollout())
 	}
 	return cmp.Or(holds...)
 }
 
 // holdOfRollout is for a pool whose nodes have a change to make.
-func (s *situation) holdOfRollout() fleet.Reason {
+func (s *poolState) holdOfRollout() fleet.Reason {
 	if s.isPausedByOthers() {
 		return fleet.Reason{
 			Kind:    fleet.HeldByOthers,
@@ -30,11 +30,11 @@ func (s *situation) holdOfRollout() fleet.Reason {
 		}
 	}
 	for _, n := range s.nodes {
-		if s.moves[n.start()].from == nil {
+		if s.updates[n.baseConfig()].from == nil {
 			return fleet.Reason{
 				Kind: fleet.Unreadable,
 				Message: fmt.Sprintf("%s is on the rendered config %q, which cannot be read, "+
-					"so there is no telling what a change does to it", n.name, n.start()),
+					"so there is no telling what a change does to it", n.name, n.baseConfig()),
 				Remedy: "restore that MachineConfig",
 			}
 		}
@@ -43,18 +43,18 @@ func (s *situation) holdOfRollout() fleet.Reason {
 }
 
 // holdOfWrite also looks at the other pools that select the MachineConfig, since the write reaches them too.
-func (v *survey) holdOfWrite(s *situation, w write) fleet.Reason {
+func (a *assessment) holdOfWrite(s *poolState, w configWrite) fleet.Reason {
 	object := "the MachineConfig " + w.name()
 	switch {
 	case w.manager != "":
 		return heldBy(w.manager, object)
-	case !w.renders:
+	case !w.needsRender:
 		return fleet.Reason{}
-	case w.unowned && !v.adopts(s.declared):
+	case w.unowned && !a.adopts(s.declared):
 		return heldForAdoption(object)
 	}
 	for _, pool := range w.pools {
-		if hold := v.holdOfSharing(s, w, pool); hold.IsSet() {
+		if hold := a.holdOfSharing(s, w, pool); hold.IsSet() {
 			return hold.Prefixed(fmt.Sprintf("%s also selects %s, and ", targetName(pool.Name), object))
 		}
 	}
@@ -62,10 +62,10 @@ func (v *survey) holdOfWrite(s *situation, w write) fleet.Reason {
 }
 
 // holdOfSharing says why a write may not reach one of the pools that select its MachineConfig.
-func (v *survey) holdOfSharing(s *situation, w write, pool *machinePool) fleet.Reason {
-	other := v.pools[targetName(pool.Name)]
+func (a *assessment) holdOfSharing(s *poolState, w configWrite, pool *machineConfigPool) fleet.Reason {
+	other := a.pools[targetName(pool.Name)]
 	switch {
-	case other.declared == nil || pool.selects(w.wanted) && !v.outlook.wish.pools[pool.Name].has(w.name()):
+	case other.declared == nil || pool.selects(w.wanted) && !a.predicted.desired.pools[pool.Name].has(w.name()):
 		return fleet.Reason{
 			Kind:    fleet.AmbiguousPool,
 			Message: "git does not say so",
@@ -75,8 +75,8 @@ func (v *survey) holdOfSharing(s *situation, w write, pool *machinePool) fleet.R
 		return fleet.Reason{}
 	case other.pool.whyHeld(s.self).IsSet():
 		return other.pool.whyHeld(s.self)
-	case v.faultsOf(other).HasErrors(), other.unreadable != "",
-		other.changeFrom(other.pool.target(), false).Level == disruption.LevelRefused:
+	case a.faultsOf(other).HasErrors(), other.unreadable != "",
+		other.changeFrom(other.pool.targetConfig(), false).Level == disruption.LevelRefused:
 		return fleet.Reason{Kind: fleet.AmbiguousPool, Message: "cannot take the change", Remedy: "the plan says why"}
 	}
 	return fleet.Reason{}

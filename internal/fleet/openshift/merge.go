@@ -71,27 +71,27 @@ func withOwnCompression(later, earlier types.Config) types.Config {
 	return later
 }
 
-// predict gives the parts that the MCO will render from next. The pool's present target came
+// predictRendered gives the parts that the MCO will render from next. The pool's present target came
 // from live, so it stands for each entry that stays: where the MCO of some release merges
 // unlike this package, no change is seen in what nobody touched. live may be nil.
-func predict(target, live, next *config) parts {
-	var before parts
+func predictRendered(target, live, next *config) entryMap {
+	var before entryMap
 	if live != nil {
-		before = live.parts
+		before = live.entries
 	}
-	goal := parts{}
-	for _, key := range keysOf(target.parts, next.parts) {
-		now, then := target.parts[key], next.parts[key]
+	predicted := entryMap{}
+	for _, key := range keysOf(target.entries, next.entries) {
+		now, then := target.entries[key], next.entries[key]
 		switch stays := before[key].encoding == then.encoding; {
 		case key.Kind == render.KindKernelArguments || key.Kind == render.KindExtensions:
 		case key.Kind == render.KindOSImage && then.entry == nil && !stays:
-			then = part{"that of the release", blank(key)}
-		case key.Kind == render.KindOSImage && then.entry == nil, stays && (isFixed(key.Kind) || then.means(now)):
+			then = encodedEntry{"that of the release", emptyEntry(key)}
+		case key.Kind == render.KindOSImage && then.entry == nil, stays && (isIrreconcilable(key.Kind) || then.sameMeaning(now)):
 			then = now
 		}
 		if then.entry != nil {
-			goal[key] = then
+			predicted[key] = then
 		}
 	}
-	return goal
+	return predicted
 }

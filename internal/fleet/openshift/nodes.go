@@ -31,16 +31,16 @@ func (n *clusterNode) isUpdating() bool {
 	return n.failure == "" && (n.current != n.desired || !n.done)
 }
 
-// start is the config from which the node would make a further change.
-func (n *clusterNode) start() string {
+// baseConfig is the config from which the node would make a further change.
+func (n *clusterNode) baseConfig() string {
 	if n.isUpdating() {
 		return n.desired
 	}
 	return n.current
 }
 
-func placeNodes(pools []*machinePool, nodes []corev1.Node, progress []*nodeProgress) map[string][]*clusterNode {
-	reports := map[string]*nodeProgress{}
+func nodesByPool(pools []*machineConfigPool, nodes []corev1.Node, progress []*machineConfigNode) map[string][]*clusterNode {
+	reports := map[string]*machineConfigNode{}
 	for _, report := range progress {
 		reports[report.Name] = report
 	}
@@ -54,8 +54,8 @@ func placeNodes(pools []*machinePool, nodes []corev1.Node, progress []*nodeProgr
 }
 
 // poolOf follows the MCO: master beats one custom pool, which beats worker. It leaves a node in two custom pools alone.
-func poolOf(pools []*machinePool, labels map[string]string) *machinePool {
-	var master, custom, worker *machinePool
+func poolOf(pools []*machineConfigPool, labels map[string]string) *machineConfigPool {
+	var master, custom, worker *machineConfigPool
 	for _, pool := range pools {
 		switch {
 		case labels[corev1.LabelOSStable] == "windows" || !matches(pool.Spec.NodeSelector, labels):
@@ -72,11 +72,11 @@ func poolOf(pools []*machinePool, labels map[string]string) *machinePool {
 	return cmp.Or(master, custom, worker)
 }
 
-func readNode(object *corev1.Node, report *nodeProgress, pool *machinePool) *clusterNode {
+func readNode(object *corev1.Node, report *machineConfigNode, pool *machineConfigPool) *clusterNode {
 	annotation := func(name string) string { return object.Annotations[mcoGroup+"/"+name] }
 	state := annotation("state")
 	// A node that has only just joined does not say yet what it booted with.
-	current := cmp.Or(annotation("currentConfig"), pool.Status.Configuration.Name, pool.target())
+	current := cmp.Or(annotation("currentConfig"), pool.Status.Configuration.Name, pool.targetConfig())
 	n := &clusterNode{
 		name: object.Name, labels: object.Labels, current: current, desired: cmp.Or(annotation("desiredConfig"), current),
 		done: state == "Done", down: whyDown(object), step: "updating",

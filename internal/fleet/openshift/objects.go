@@ -21,9 +21,9 @@ func mcoResource(name string) schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: mcoGroup, Version: "v1", Resource: name}
 }
 
-func poolResource() schema.GroupVersionResource     { return mcoResource("machineconfigpools") }
-func configResource() schema.GroupVersionResource   { return mcoResource("machineconfigs") }
-func progressResource() schema.GroupVersionResource { return mcoResource("machineconfignodes") }
+func poolResource() schema.GroupVersionResource       { return mcoResource("machineconfigpools") }
+func configResource() schema.GroupVersionResource     { return mcoResource("machineconfigs") }
+func configNodeResource() schema.GroupVersionResource { return mcoResource("machineconfignodes") }
 
 func policyResource() schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: "operator.openshift.io", Version: "v1", Resource: "machineconfigurations"}
@@ -33,8 +33,8 @@ func nodeResource() schema.GroupVersionResource {
 	return schema.GroupVersionResource{Version: "v1", Resource: "nodes"}
 }
 
-// machinePool is a MachineConfigPool.
-type machinePool struct {
+// machineConfigPool is a MachineConfigPool.
+type machineConfigPool struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
 		ConfigSelector *metav1.LabelSelector `json:"machineConfigSelector"`
@@ -42,17 +42,17 @@ type machinePool struct {
 		Paused         bool                  `json:"paused"`
 		MaxUnavailable *intstr.IntOrString   `json:"maxUnavailable"`
 		// Configuration is the rendered config that the pool is heading for.
-		Configuration rendering `json:"configuration"`
+		Configuration poolConfiguration `json:"configuration"`
 	} `json:"spec"`
 	Status struct {
 		ObservedGeneration int64 `json:"observedGeneration"`
 		// Configuration is the last one that all nodes reached.
-		Configuration rendering  `json:"configuration"`
-		Conditions    conditions `json:"conditions"`
+		Configuration poolConfiguration `json:"configuration"`
+		Conditions    conditions        `json:"conditions"`
 	} `json:"status"`
 }
 
-type rendering struct {
+type poolConfiguration struct {
 	Name   string      `json:"name"`
 	Source []reference `json:"source"`
 }
@@ -61,9 +61,9 @@ type reference struct {
 	Name string `json:"name"`
 }
 
-func (p *machinePool) target() string { return p.Spec.Configuration.Name }
+func (p *machineConfigPool) targetConfig() string { return p.Spec.Configuration.Name }
 
-func (p *machinePool) selects(config *machineConfig) bool {
+func (p *machineConfigPool) selects(config *machineConfig) bool {
 	return config != nil && matches(p.Spec.ConfigSelector, config.Labels)
 }
 
@@ -91,8 +91,8 @@ func (c conditions) with(name string, status metav1.ConditionStatus) *condition 
 	return nil
 }
 
-// nodeProgress is a MachineConfigNode.
-type nodeProgress struct {
+// machineConfigNode is a MachineConfigNode.
+type machineConfigNode struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Status            struct {
 		ConfigVersion struct {
@@ -102,22 +102,22 @@ type nodeProgress struct {
 	} `json:"status"`
 }
 
-// clusterPolicy is the MachineConfiguration.
-type clusterPolicy struct {
+// machineConfiguration is the MachineConfiguration.
+type machineConfiguration struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		Rules ruleLists `json:"nodeDisruptionPolicy"`
+		Rules nodeDisruptionPolicy `json:"nodeDisruptionPolicy"`
 	} `json:"spec"`
 	Status struct {
 		ObservedGeneration int64 `json:"observedGeneration"`
 		Policy             struct {
-			Rules ruleLists `json:"clusterPolicies"`
+			Rules nodeDisruptionPolicy `json:"clusterPolicies"`
 		} `json:"nodeDisruptionPolicyStatus"`
 	} `json:"status"`
 }
 
-// ruleLists has no omitempty: in a merge patch, null is what removes a list.
-type ruleLists struct {
+// nodeDisruptionPolicy has no omitempty: in a merge patch, null is what removes a list.
+type nodeDisruptionPolicy struct {
 	Files  []fileRule  `json:"files"`
 	Units  []unitRule  `json:"units"`
 	SSHKey *actionList `json:"sshkey"`

@@ -12,97 +12,97 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// outlook is what a wish comes to with a cluster's MachineConfigs. Merging is
+// prediction is what a wish comes to with a cluster's MachineConfigs. Merging is
 // costly, so it is kept for as long as its basis is the same.
-type outlook struct {
-	wish  *wish
-	basis string
+type prediction struct {
+	desired     *desiredState
+	inputDigest string
 	// pools are those that both git and the cluster have, by name.
-	pools map[string]*poolOutlook
+	pools map[string]*poolPrediction
 }
 
-type poolOutlook struct {
+type poolPrediction struct {
 	faults diag.List
 	// unreadable says why nothing can be predicted, through no fault of git's.
 	unreadable string
-	writes     []write
-	// next is the merge of the pool's configs once all is written, and goal what the MCO renders from them.
-	next *config
-	goal parts
-	// identity tells this goal from others.
-	identity string
-	// fixed are the changes of ours that the MCO cannot make.
-	fixed []render.Change
+	writes     []configWrite
+	// merged is the merge of the pool's configs once all is written, and goal what the MCO renders from them.
+	merged  *config
+	entries entryMap
+	// digest tells this goal from others.
+	digest string
+	// irreconcilable are the changes of ours that the MCO cannot make.
+	irreconcilable []render.Change
 	// unrendered says how the pool's target differs from the goal; "" once it is rendered.
 	unrendered string
 	// supersedes is set if the writes are sure to give another target, whatever unrendered will then say.
 	supersedes bool
 }
 
-func (p *poolOutlook) renders() bool {
-	return slices.ContainsFunc(p.writes, func(w write) bool { return w.renders })
+func (p *poolPrediction) needsRender() bool {
+	return slices.ContainsFunc(p.writes, func(w configWrite) bool { return w.needsRender })
 }
 
-// basisOf sums up all that an outlook depends on, besides the wish.
-func basisOf(s snapshot) string {
-	var basis []string
-	for _, name := range slices.Sorted(maps.Keys(s.configs)) {
-		basis = append(basis, name, s.configs[name].ResourceVersion)
+// inputDigestOf sums up all that an outlook depends on, besides the wish.
+func inputDigestOf(cluster clusterSnapshot) string {
+	var inputs []string
+	for _, name := range slices.Sorted(maps.Keys(cluster.configs)) {
+		inputs = append(inputs, name, cluster.configs[name].ResourceVersion)
 	}
-	for _, pool := range s.pools {
-		basis = append(basis, pool.Name, encode(pool.Spec.ConfigSelector), encode(pool.Spec.Configuration), strings.Join(s.renderedNames(pool), " "))
+	for _, pool := range cluster.pools {
+		inputs = append(inputs, pool.Name, encode(pool.Spec.ConfigSelector), encode(pool.Spec.Configuration), strings.Join(cluster.renderedNames(pool), " "))
 	}
-	return digestOf(basis...)
+	return digestOf(inputs...)
 }
 
-func newOutlook(s snapshot, wished *wish, self owner) outlook {
-	o := outlook{wish: wished, basis: basisOf(s), pools: map[string]*poolOutlook{}}
-	pools := slices.DeleteFunc(slices.Clone(s.pools), func(p *machinePool) bool { return wished.pools[p.Name] == nil })
+func newPrediction(cluster clusterSnapshot, desired *desiredState, self owner) prediction {
+	predicted := prediction{desired: desired, inputDigest: inputDigestOf(cluster), pools: map[string]*poolPrediction{}}
+	pools := slices.DeleteFunc(slices.Clone(cluster.pools), func(p *machineConfigPool) bool { return desired.pools[p.Name] == nil })
 	// after gives a pool's configs once the wanted ones are written, and our others are deleted.
-	after := func(pool *machinePool, wanted []*machineConfig) []*machineConfig {
+	after := func(pool *machineConfigPool, wanted []*machineConfig) []*machineConfig {
 		all := slices.Clone(wanted)
-		for _, live := range s.configs {
+		for _, live := range cluster.configs {
 			pruned := self.is(live.Annotations[ownerAnnotation]) && managerOf(live, nil, self) == ""
-			if wished.configs[live.Name] == nil && !pruned {
+			if desired.configs[live.Name] == nil && !pruned {
 				all = append(all, live)
 			}
 		}
 		return slices.DeleteFunc(all, func(m *machineConfig) bool { return !pool.selects(m) })
 	}
-	wanted := keepEncodings(wished.sorted(), s.configs, donorsIn(s, pools), func(wanted []*machineConfig) (all []*config) {
+	wanted := keepEncodings(desired.sorted(), cluster.configs, encodingSources(cluster, pools), func(wanted []*machineConfig) (all []*config) {
 		for _, pool := range pools {
 			merged, _ := merge(after(pool, wanted)) // The error is reported below.
 			all = append(all, merged)
 		}
 		return all
 	})
-	writes := writesFor(s, wished, wanted, self)
+	writes := pendingWrites(cluster, desired, wanted, self)
 	for _, pool := range pools {
-		p := &poolOutlook{writes: slices.DeleteFunc(slices.Clone(writes), func(w write) bool { return !slices.Contains(w.pools, pool) })}
-		p.look(s, pool, wished.repository.Pool(pool.Name), wished.pools[pool.Name], after(pool, wanted))
-		o.pools[pool.Name] = p
+		p := &poolPrediction{writes: slices.DeleteFunc(slices.Clone(writes), func(w configWrite) bool { return !slices.Contains(w.pools, pool) })}
+		p.compute(cluster, pool, desired.repository.Pool(pool.Name), desired.pools[pool.Name], after(pool, wanted))
+		predicted.pools[pool.Name] = p
 	}
-	return o
+	return predicted
 }
 
-// donorsIn lists where an entry's live encoding may be found: in what the nodes are on, which
+// encodingSources lists where an entry's live encoding may be found: in what the nodes are on, which
 // counts for most, and then in any config that it may have moved from.
-func donorsIn(s snapshot, pools []*machinePool) (donors []*config) {
+func encodingSources(cluster clusterSnapshot, pools []*machineConfigPool) (sources []*config) {
 	var names []string
 	for _, pool := range pools {
-		names = append(names, s.renderedNames(pool)...)
+		names = append(names, cluster.renderedNames(pool)...)
 	}
-	for _, name := range append(names, slices.Sorted(maps.Keys(s.configs))...) {
-		if m := s.configs[name]; m != nil && m.config != nil && !slices.Contains(donors, m.config) {
-			donors = append(donors, m.config)
+	for _, name := range append(names, slices.Sorted(maps.Keys(cluster.configs))...) {
+		if m := cluster.configs[name]; m != nil && m.config != nil && !slices.Contains(sources, m.config) {
+			sources = append(sources, m.config)
 		}
 	}
-	return donors
+	return sources
 }
 
-func (p *poolOutlook) look(s snapshot, live *machinePool, pool *policy.Pool, wished *poolWish, configs []*machineConfig) {
-	p.faults = slices.Clone(wished.faults)
-	for _, m := range wished.configs {
+func (p *poolPrediction) compute(cluster clusterSnapshot, live *machineConfigPool, pool *policy.Pool, desired *desiredPool, configs []*machineConfig) {
+	p.faults = slices.Clone(desired.faults)
+	for _, m := range desired.configs {
 		if !live.selects(m) {
 			p.faults.Errorf(m.position, "%s does not select the MachineConfig %s, which would have no effect there; give it the pool's role", targetName(live.Name), m.Name)
 		}
@@ -111,7 +111,7 @@ func (p *poolOutlook) look(s snapshot, live *machinePool, pool *policy.Pool, wis
 		return
 	}
 	var err error
-	switch p.next, err = merge(configs); {
+	switch p.merged, err = merge(configs); {
 	case err != nil && slices.ContainsFunc(configs, func(m *machineConfig) bool { return m.config == nil }):
 		p.unreadable = err.Error()
 		return
@@ -119,24 +119,24 @@ func (p *poolOutlook) look(s snapshot, live *machinePool, pool *policy.Pool, wis
 		p.faults.Errorf(pool.Position, "%v", err)
 		return
 	}
-	p.faults = checkMerged(pool, wished, configs, p.next)
+	p.faults = checkMerged(pool, desired, configs, p.merged)
 
-	present := slices.DeleteFunc(slices.Collect(maps.Values(s.configs)), func(m *machineConfig) bool { return !live.selects(m) })
+	present := slices.DeleteFunc(slices.Collect(maps.Values(cluster.configs)), func(m *machineConfig) bool { return !live.selects(m) })
 	merged, _ := merge(present) // If one of ours is to blame, it is about to be put right.
-	if target := s.configs[live.target()]; target != nil && target.config != nil {
-		p.goal = predict(target.config, merged, p.next)
-		changes := changesBetween(target.config.parts, p.goal)
+	if target := cluster.configs[live.targetConfig()]; target != nil && target.config != nil {
+		p.entries = predictRendered(target.config, merged, p.merged)
+		changes := changesBetween(target.config.entries, p.entries)
 		p.unrendered = whyUnrendered(live, configs, changes)
-		p.supersedes = merged != nil && supersedes(target.config, merged, p.next, present)
-		p.fixed = slices.DeleteFunc(changes, func(c render.Change) bool { return !isFixed(c.Kind) })
+		p.supersedes = merged != nil && supersedes(target.config, merged, p.merged, present)
+		p.irreconcilable = slices.DeleteFunc(changes, func(c render.Change) bool { return !isIrreconcilable(c.Kind) })
 	} else {
-		p.goal, p.unrendered = p.next.parts, "the pool has no rendered config"
+		p.entries, p.unrendered = p.merged.entries, "the pool has no rendered config"
 	}
 	var encodings []string
-	for _, key := range keysOf(p.next.parts, nil) {
-		encodings = append(encodings, p.next.parts[key].encoding)
+	for _, key := range keysOf(p.merged.entries, nil) {
+		encodings = append(encodings, p.merged.entries[key].encoding)
 	}
-	p.identity = digestOf(encodings...)
+	p.digest = digestOf(encodings...)
 }
 
 // supersedes finds the changes that leave no trace in the target's entries once they are written: another
@@ -155,7 +155,7 @@ func supersedes(target, live, next *config, configs []*machineConfig) bool {
 		live.ExtensionsImage != next.ExtensionsImage && replaces(func(c *config) string { return c.ExtensionsImage })
 }
 
-func whyUnrendered(pool *machinePool, configs []*machineConfig, changes []render.Change) string {
+func whyUnrendered(pool *machineConfigPool, configs []*machineConfig, changes []render.Change) string {
 	var differing, sources, names []string
 	for _, change := range changes {
 		differing = append(differing, change.Name)
@@ -170,9 +170,9 @@ func whyUnrendered(pool *machinePool, configs []*machineConfig, changes []render
 	slices.Sort(names)
 	switch {
 	case len(differing) > 0:
-		return fmt.Sprintf("%s differs in %s", pool.target(), fleet.Enumerate(differing))
+		return fmt.Sprintf("%s differs in %s", pool.targetConfig(), fleet.Enumerate(differing))
 	case !slices.Equal(sources, names):
-		return pool.target() + " was made from other MachineConfigs"
+		return pool.targetConfig() + " was made from other MachineConfigs"
 	}
 	return ""
 }

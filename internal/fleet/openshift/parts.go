@@ -8,31 +8,31 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// part is an entry of a config, as the MCO sees it and as Simmer does.
-type part struct {
+// encodedEntry is an entry of a config, as the MCO sees it and as Simmer does.
+type encodedEntry struct {
 	// encoding is what the MCO compares. It is "" only in the zero part, which stands for none.
 	encoding string
 	entry    *render.Entry
 }
 
-type parts map[render.Key]part
+type entryMap map[render.Key]encodedEntry
 
-func soleKey(kind render.Kind) render.Key { return render.Key{Kind: kind, Name: string(kind)} }
+func singletonKey(kind render.Kind) render.Key { return render.Key{Kind: kind, Name: string(kind)} }
 
-func partsOf(s spec, meaning *render.Config) parts {
-	all := parts{}
+func encodeEntries(s spec, meaning *render.Config) entryMap {
+	all := entryMap{}
 	for _, entry := range meaning.Entries {
 		if entry.Kind == render.KindMountUnit {
 			entry.Kind = render.KindUnit
 		}
 		entry.Origins = nil
-		if all[entry.Key] = (part{entry: &entry}); entry.File == nil {
-			all[entry.Key] = part{encode(entry), &entry}
+		if all[entry.Key] = (encodedEntry{entry: &entry}); entry.File == nil {
+			all[entry.Key] = encodedEntry{encode(entry), &entry}
 		}
 	}
 	set := func(key render.Key, encoding string) {
 		if known, found := all[key]; found {
-			all[key] = part{encoding, known.entry}
+			all[key] = encodedEntry{encoding, known.entry}
 		}
 	}
 	for _, file := range s.Config.Storage.Files {
@@ -41,22 +41,22 @@ func partsOf(s spec, meaning *render.Config) parts {
 	for _, unit := range s.Config.Systemd.Units {
 		// A unit that says nothing has no meaning, but the MCO counts it.
 		key := render.Key{Kind: render.KindUnit, Name: unit.Name}
-		all[key] = part{encode(unit), cmp.Or(all[key].entry, blank(key))}
+		all[key] = encodedEntry{encode(unit), cmp.Or(all[key].entry, emptyEntry(key))}
 	}
 	for _, user := range s.Config.Passwd.Users {
 		set(render.Key{Kind: render.KindUser, Name: user.Name}, encode(user))
 	}
-	set(soleKey(render.KindKernelArguments), encode(s.KernelArguments))
-	set(soleKey(render.KindExtensions), encode(s.Extensions))
+	set(singletonKey(render.KindKernelArguments), encode(s.KernelArguments))
+	set(singletonKey(render.KindExtensions), encode(s.Extensions))
 	// The image of the extensions alone changes no node.
-	if set(soleKey(render.KindOSImage), encode(s.OSImageURL)); s.OSImageURL == "" {
-		delete(all, soleKey(render.KindOSImage))
+	if set(singletonKey(render.KindOSImage), encode(s.OSImageURL)); s.OSImageURL == "" {
+		delete(all, singletonKey(render.KindOSImage))
 	}
 	return all
 }
 
-// blank returns an entry with no content.
-func blank(key render.Key) *render.Entry {
+// emptyEntry returns an entry with no content.
+func emptyEntry(key render.Key) *render.Entry {
 	entry := &render.Entry{Key: key}
 	switch key.Kind {
 	case render.KindUnit:
@@ -68,7 +68,7 @@ func blank(key render.Key) *render.Entry {
 	return entry
 }
 
-func (p part) means(other part) bool {
+func (p encodedEntry) sameMeaning(other encodedEntry) bool {
 	if p.entry == nil || other.entry == nil {
 		return p.entry == other.entry
 	}
@@ -77,15 +77,15 @@ func (p part) means(other part) bool {
 }
 
 // keysOf returns the keys of either, in order.
-func keysOf(a, b parts) []render.Key {
-	all := parts{}
+func keysOf(a, b entryMap) []render.Key {
+	all := entryMap{}
 	maps.Copy(all, a)
 	maps.Copy(all, b)
 	return slices.SortedFunc(maps.Keys(all), render.Key.Compare)
 }
 
 // changesBetween lists what the MCO takes for a change, whether or not its meaning differs.
-func changesBetween(from, to parts) (changes []render.Change) {
+func changesBetween(from, to entryMap) (changes []render.Change) {
 	for _, key := range keysOf(from, to) {
 		change := render.Change{Key: key, Op: render.Modified, Old: from[key].entry, New: to[key].entry}
 		switch {
@@ -101,7 +101,7 @@ func changesBetween(from, to parts) (changes []render.Change) {
 	return changes
 }
 
-// isFixed reports whether the MCO refuses or ignores every change to entries of this kind.
-func isFixed(kind render.Kind) bool {
+// isIrreconcilable reports whether the MCO refuses or ignores every change to entries of this kind.
+func isIrreconcilable(kind render.Kind) bool {
 	return kind.IsFirstBoot() || kind == render.KindDirectory || kind == render.KindLink || kind == render.KindGroup
 }

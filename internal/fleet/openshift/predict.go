@@ -11,26 +11,26 @@ import (
 
 // predictOffline gives a change with no cluster at hand: as if that held just what Simmer wrote for the old pool, and no rule but git's.
 func predictOffline(head *policy.Repository, old, pool *policy.Pool) (*fleet.Change, []string) {
-	wished := newWish(head).pools[pool.Name]
+	desired := newDesiredState(head).pools[pool.Name]
 	live, before := map[string]*machineConfig{}, func(render.Key) *render.Entry { return nil }
 	var earlier []*machineConfig
-	var donors []*config
+	var sources []*config
 	if old != nil {
-		earlier, before = wishOf(old).configs, func(key render.Key) *render.Entry { return inGit(old, key) }
+		earlier, before = newDesiredPool(old).configs, func(key render.Key) *render.Entry { return inGit(old, key) }
 	}
 	for _, m := range earlier {
-		live[m.Name], donors = m, append(donors, m.config)
+		live[m.Name], sources = m, append(sources, m.config)
 	}
 	from, err := merge(earlier)
 	if err != nil {
 		// The MCO never rendered it, so no node is on it.
 		from = &config{}
 	}
-	next := keepEncodings(wished.configs, live, donors, func(configs []*machineConfig) []*config {
+	next := keepEncodings(desired.configs, live, sources, func(configs []*machineConfig) []*config {
 		merged, _ := merge(configs) // The error is reported below.
 		return []*config{merged}
 	})
-	faults := wished.faults
+	faults := desired.faults
 	to, err := merge(next)
 	if err != nil && !faults.HasErrors() {
 		faults.Errorf(pool.Position, "%v", err)
@@ -38,17 +38,17 @@ func predictOffline(head *policy.Repository, old, pool *policy.Pool) (*fleet.Cha
 	if faults.HasErrors() {
 		return refuse(faults), nil
 	}
-	m := move{from: from, to: to, changes: changesBetween(from.parts, to.parts), partial: true}
-	m.rolls = from.order() != to.order() || from.ExtensionsImage != to.ExtensionsImage
+	update := nodeUpdate{from: from, to: to, changes: changesBetween(from.entries, to.entries), partial: true}
+	update.forced = from.order() != to.order() || from.ExtensionsImage != to.ExtensionsImage
 	if old == nil {
 		// A pool that is new to git may have had these since its installation.
-		m.changes = withoutFixed(m.changes)
+		update.changes = withoutIrreconcilable(update.changes)
 	}
-	rules, ruleFaults := head.OpenShiftPolicy(map[string][]*render.Entry{pool.Name: entriesOf(m.changes)})
-	if faults = slices.Concat(checkMerged(pool, wished, next, to), ruleFaults); faults.HasErrors() {
+	rules, ruleFaults := head.OpenShiftPolicy(map[string][]*render.Entry{pool.Name: entriesOf(update.changes)})
+	if faults = slices.Concat(checkMerged(pool, desired, next, to), ruleFaults); faults.HasErrors() {
 		return refuse(faults), nil
 	}
-	change := decide(pool, policy.DefaultOpenShiftPolicy().With(rules...), m)
+	change := decide(pool, policy.DefaultOpenShiftPolicy().With(rules...), update)
 	after := func(key render.Key) *render.Entry { return inGit(pool, key) }
 	return showOnly(change, pool.Position.FileLine(), before, after), faults.Of(diag.Warning).Strings()
 }

@@ -55,13 +55,13 @@ func declared(settings string) files {
 	return files{"pool.yaml": "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: worker}\nspec: {configs: [a.yaml], " + settings + "}\n"}
 }
 
-func foreseen(t *testing.T, before, after files, both ...files) *plan.Plan {
+func predictedPlan(t *testing.T, before, after files, both ...files) *plan.Plan {
 	t.Helper()
 	past := plan.Baseline{Base: plan.Revision{Commit: "base", Repository: load(t, before)}, ReachesRoot: true}
 	return plan.ForBase(plan.Head{Repository: load(t, append(both, after)...)}, past, Traits(), "")
 }
 
-func TestForeseesTheActionsOfTheMCO(t *testing.T) {
+func TestPredictsTheActionsOfTheMCO(t *testing.T) {
 	rules := files{"rules.yaml": `apiVersion: operator.openshift.io/v1
 kind: MachineConfiguration
 metadata: {name: cluster}
@@ -99,7 +99,7 @@ spec:
 		"a folder that stays":  {one("storage: {directories: [{path: /etc/d}]}"), one("storage: {directories: [{path: /etc/d}]}, " + keys("a")), "Reload [Reload sshd.service]"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			planned := foreseen(t, c.before, c.after, rules)
+			planned := predictedPlan(t, c.before, c.after, rules)
 			got := string(planned.Disruption)
 			for _, group := range planned.Pools[0].Groups {
 				got += fmt.Sprint(" ", group.Actions)
@@ -145,7 +145,7 @@ func TestRefusesWhatTheMCOWouldRejectOrIgnore(t *testing.T) {
 			{"other.yaml": strings.Replace(declared("vars: {v: b}")["pool.yaml"], "worker", "other", 1)}},
 	} {
 		t.Run(want, func(t *testing.T) {
-			planned := foreseen(t, one(""), after[0], after[1:]...)
+			planned := predictedPlan(t, one(""), after[0], after[1:]...)
 			assert.Equal(t, disruption.LevelRefused, planned.Disruption)
 			assert.Contains(t, planned.Text(false), want)
 			assert.Regexp(t, `because .*a\.yaml:\d`, planned.Text(false))
@@ -159,21 +159,21 @@ func TestEachFieldOfAPoolWorksOrIsRefused(t *testing.T) {
 		"drift: Report", "replace: {always: true}", "firstBootChanges: Replace", "firstBootChanges: NewNodesOnly", "adopt: Keep",
 	} {
 		name, _, _ := strings.Cut(field, ":")
-		assert.Contains(t, foreseen(t, one(""), one(""), declared(field)).Text(false), "pool.yaml:4:27: `"+name+"` does not work on OpenShift")
+		assert.Contains(t, predictedPlan(t, one(""), one(""), declared(field)).Text(false), "pool.yaml:4:27: `"+name+"` does not work on OpenShift")
 	}
 	const working = "adopt: Apply, firstBootChanges: Refuse, maxUnavailable: 10%, paused: true, nodeSelector: {}, approval: {from: None}"
-	assert.Equal(t, disruption.LevelUnchanged, foreseen(t, one(""), one(""), declared(working)).Disruption)
+	assert.Equal(t, disruption.LevelUnchanged, predictedPlan(t, one(""), one(""), declared(working)).Disruption)
 }
 
 func TestARemovedUnitIsNotSaidToStop(t *testing.T) {
-	planned := foreseen(t, one("systemd: {units: [{name: a.service, contents: '[Unit]'}]}"), one(""))
+	planned := predictedPlan(t, one("systemd: {units: [{name: a.service, contents: '[Unit]'}]}"), one(""))
 	assert.Equal(t, []string{"the MCO does not stop it"}, planned.Pools[0].Groups[0].Changes[0].Details)
 }
 
 func TestTheAdviceOfAPlanCanBeFollowed(t *testing.T) {
 	after := one(storage("/etc/chrony.conf", "1") + ", systemd: {units: [{name: a.service, contents: '[Unit]'}]}")
-	advice := foreseen(t, one(""), after).Pools[0].Groups[0].Advice
-	assert.Equal(t, disruption.LevelRestart, foreseen(t, one(""), after, files{"advice.yaml": advice}).Disruption)
+	advice := predictedPlan(t, one(""), after).Pools[0].Groups[0].Advice
+	assert.Equal(t, disruption.LevelRestart, predictedPlan(t, one(""), after, files{"advice.yaml": advice}).Disruption)
 }
 
 func TestTheExamplesInTheDocsWork(t *testing.T) {
@@ -186,6 +186,6 @@ func TestTheExamplesInTheDocsWork(t *testing.T) {
 		examples[example[1]] = example[2]
 	}
 	require.Len(t, examples, strings.Count(string(page), "```yaml"))
-	planned := foreseen(t, one(""), files{"99-worker-chrony.bu": string(chrony)}, examples)
+	planned := predictedPlan(t, one(""), files{"99-worker-chrony.bu": string(chrony)}, examples)
 	assert.Equal(t, []disruption.Action{{Type: disruption.Restart, Unit: "chronyd.service"}}, planned.Pools[0].Groups[0].Actions)
 }

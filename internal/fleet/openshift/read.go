@@ -11,28 +11,28 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// snapshot is the cluster at about one moment.
-type snapshot struct {
-	pools []*machinePool
+// clusterSnapshot is the cluster at about one moment.
+type clusterSnapshot struct {
+	pools []*machineConfigPool
 	// nodes are by the name of their pool.
 	nodes map[string][]*clusterNode
 	// policy is nil if the cluster has no MachineConfiguration yet.
-	policy *clusterPolicy
+	policy *machineConfiguration
 	// configs are by name, and only those that matter.
 	configs map[string]*machineConfig
 }
 
-func (s snapshot) pool(name string) *machinePool {
-	if i := slices.IndexFunc(s.pools, func(p *machinePool) bool { return p.Name == name }); i >= 0 {
-		return s.pools[i]
+func (cluster clusterSnapshot) pool(name string) *machineConfigPool {
+	if i := slices.IndexFunc(cluster.pools, func(p *machineConfigPool) bool { return p.Name == name }); i >= 0 {
+		return cluster.pools[i]
 	}
 	return nil
 }
 
 // renderedNames are the configs that a pool and its nodes are on, or are heading for.
-func (s snapshot) renderedNames(pool *machinePool) []string {
-	names := []string{pool.target()}
-	for _, n := range s.nodes[pool.Name] {
+func (cluster clusterSnapshot) renderedNames(pool *machineConfigPool) []string {
+	names := []string{pool.targetConfig()}
+	for _, n := range cluster.nodes[pool.Name] {
 		names = append(names, n.current, n.desired)
 	}
 	slices.Sort(names)
@@ -43,7 +43,7 @@ func (s snapshot) renderedNames(pool *machinePool) []string {
 func (c clients) check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, err := list[machinePool](ctx, c, poolResource())
+	_, err := list[machineConfigPool](ctx, c, poolResource())
 	return err
 }
 
@@ -74,57 +74,57 @@ func decode[T any](object json.Marshaler) (*T, error) {
 
 // read takes the pools first, so that a write which is conditional on a pool rests on nothing older.
 // It reads no MachineConfig without a wish.
-func (o *Observer) read(ctx context.Context, wished *wish) (s snapshot, err error) {
+func (o *Observer) read(ctx context.Context, desired *desiredState) (cluster clusterSnapshot, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if s.pools, err = list[machinePool](ctx, o.clients, poolResource()); err != nil {
-		return s, err
+	if cluster.pools, err = list[machineConfigPool](ctx, o.clients, poolResource()); err != nil {
+		return cluster, err
 	}
-	policies, err := list[clusterPolicy](ctx, o.clients, policyResource())
+	policies, err := list[machineConfiguration](ctx, o.clients, policyResource())
 	if err != nil {
-		return s, err
+		return cluster, err
 	}
-	if i := slices.IndexFunc(policies, func(p *clusterPolicy) bool { return p.Name == policyName }); i >= 0 {
-		s.policy = policies[i]
+	if i := slices.IndexFunc(policies, func(p *machineConfiguration) bool { return p.Name == policyName }); i >= 0 {
+		cluster.policy = policies[i]
 	}
 	nodes, err := o.core.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return s, fmt.Errorf("reading the cluster: %w", err)
+		return cluster, fmt.Errorf("reading the cluster: %w", err)
 	}
 	// Older releases have no MachineConfigNodes, which only add detail.
-	progress, err := list[nodeProgress](ctx, o.clients, progressResource())
+	progress, err := list[machineConfigNode](ctx, o.clients, configNodeResource())
 	if err != nil && !apierrors.IsNotFound(err) {
-		return s, err
+		return cluster, err
 	}
-	s.nodes = placeNodes(s.pools, nodes.Items, progress)
-	if wished == nil {
-		return s, nil
+	cluster.nodes = nodesByPool(cluster.pools, nodes.Items, progress)
+	if desired == nil {
+		return cluster, nil
 	}
-	s.configs, err = o.readConfigs(ctx, s, wished)
-	return s, err
+	cluster.configs, err = o.readConfigs(ctx, cluster, desired)
+	return cluster, err
 }
 
 // readConfigs gets only what has changed and matters: a cluster keeps every config that it ever rendered.
-func (o *Observer) readConfigs(ctx context.Context, s snapshot, wished *wish) (map[string]*machineConfig, error) {
+func (o *Observer) readConfigs(ctx context.Context, cluster clusterSnapshot, desired *desiredState) (map[string]*machineConfig, error) {
 	listed, err := o.metadata.Resource(configResource()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("reading the cluster: %w", err)
 	}
 	var rendered []string
-	for _, pool := range s.pools {
-		if wished.pools[pool.Name] != nil {
-			rendered = append(rendered, s.renderedNames(pool)...)
+	for _, pool := range cluster.pools {
+		if desired.pools[pool.Name] != nil {
+			rendered = append(rendered, cluster.renderedNames(pool)...)
 		}
 	}
 	configs := map[string]*machineConfig{}
 	for _, item := range listed.Items {
-		selected := slices.ContainsFunc(s.pools, func(p *machinePool) bool {
-			return wished.pools[p.Name] != nil && matches(p.Spec.ConfigSelector, item.Labels)
+		selected := slices.ContainsFunc(cluster.pools, func(p *machineConfigPool) bool {
+			return desired.pools[p.Name] != nil && matches(p.Spec.ConfigSelector, item.Labels)
 		})
-		if !selected && wished.configs[item.Name] == nil && !slices.Contains(rendered, item.Name) {
+		if !selected && desired.configs[item.Name] == nil && !slices.Contains(rendered, item.Name) {
 			continue
 		}
-		if known := o.bodies[item.Name]; known != nil && known.ResourceVersion == item.ResourceVersion {
+		if known := o.configCache[item.Name]; known != nil && known.ResourceVersion == item.ResourceVersion {
 			configs[item.Name] = known
 			continue
 		}
@@ -139,6 +139,6 @@ func (o *Observer) readConfigs(ctx context.Context, s snapshot, wished *wish) (m
 		}
 		configs[item.Name].parse()
 	}
-	o.bodies = configs
+	o.configCache = configs
 	return configs, nil
 }

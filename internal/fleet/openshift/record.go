@@ -29,17 +29,17 @@ type record struct {
 	// Claim is the group of the change that the gates let through, until it ends or is withdrawn.
 	Claim string    `json:"claim,omitempty"`
 	Since time.Time `json:"since,omitzero"`
-	// Released holds, by the name of each rendered config that was let loose since Config, the ID that it stands for.
-	Released map[string]string `json:"released,omitempty"`
+	// RenderedIDs holds, by the name of each rendered config that was let loose since Config, the ID that it stands for.
+	RenderedIDs map[string]string `json:"released,omitempty"`
 	// Outdated stands for a rendered config and the goal that replaces it, where their entries do not tell the two apart.
 	Outdated string `json:"outdated,omitempty"`
-	// Excused are digests of the failures that the pool had at ExcusedAt, when it was last handed something.
-	Excused   []string  `json:"excused,omitempty"`
-	ExcusedAt time.Time `json:"excusedAt,omitzero"`
+	// KnownFailures are digests of the failures that the pool had at ExcusedAt, when it was last handed something.
+	KnownFailures   []string  `json:"excused,omitempty"`
+	KnownFailuresAt time.Time `json:"excusedAt,omitzero"`
 }
 
-// readStored reads the JSON in an annotation, if there is one. The error says what to do about it.
-func readStored[T any](annotations map[string]string, key, object string) (value T, err error) {
+// readAnnotation reads the JSON in an annotation, if there is one. The error says what to do about it.
+func readAnnotation[T any](annotations map[string]string, key, object string) (value T, err error) {
 	text, found := annotations[key]
 	if !found {
 		return value, nil
@@ -56,8 +56,8 @@ func readStored[T any](annotations map[string]string, key, object string) (value
 func targetName(pool string) string { return "mcp/" + pool }
 
 // record gives an error if the pool's record is not for self to use.
-func (p *machinePool) record(self owner) (record, error) {
-	r, err := readStored[record](p.Annotations, recordAnnotation, targetName(p.Name))
+func (p *machineConfigPool) record(self owner) (record, error) {
+	r, err := readAnnotation[record](p.Annotations, recordAnnotation, targetName(p.Name))
 	if err == nil && r.Owner != "" && !self.is(r.Owner) {
 		return record{}, fmt.Errorf("the Simmer installation %s manages %s; if that is gone for good: `oc annotate %[2]s %s-`", r.Owner, targetName(p.Name), recordAnnotation)
 	}
@@ -65,12 +65,12 @@ func (p *machinePool) record(self owner) (record, error) {
 }
 
 // isPausedBy does not go by the annotation alone: that outlasts a pause which somebody lifted, and then made again.
-func (p *machinePool) isPausedBy(self owner) bool {
+func (p *machineConfigPool) isPausedBy(self owner) bool {
 	return p.Spec.Paused && self.is(p.Annotations[pausedAnnotation]) && len(managersOf(&p.ObjectMeta, "spec", "paused")) == 0
 }
 
-// whyUntouchable says why nothing may be written to the pool, or returns "".
-func (p *machinePool) whyUntouchable(self owner) fleet.Reason {
+// whyNotWritable says why nothing may be written to the pool, or returns "".
+func (p *machineConfigPool) whyNotWritable(self owner) fleet.Reason {
 	if _, err := p.record(self); err != nil {
 		return fleet.Reason{Kind: fleet.Unreadable, Message: err.Error()}
 	}
@@ -81,7 +81,7 @@ func (p *machinePool) whyUntouchable(self owner) fleet.Reason {
 }
 
 // whyHeld says why no change may be handed to the pool, if there is anything.
-func (p *machinePool) whyHeld(self owner) fleet.Reason {
+func (p *machineConfigPool) whyHeld(self owner) fleet.Reason {
 	if _, held := p.Annotations[holdAnnotation]; held {
 		return fleet.Reason{
 			Kind:    fleet.HeldByOthers,
@@ -89,7 +89,7 @@ func (p *machinePool) whyHeld(self owner) fleet.Reason {
 			Remedy:  fmt.Sprintf("to go on: `oc annotate %s %s-`", targetName(p.Name), holdAnnotation),
 		}
 	}
-	return p.whyUntouchable(self)
+	return p.whyNotWritable(self)
 }
 
 func unpauseCommand(pool string) string {

@@ -30,7 +30,7 @@ type ruleOwners struct {
 // ruleUpdate is how git's rules join those that the cluster has.
 type ruleUpdate struct {
 	// live is nil if there is no MachineConfiguration yet.
-	live *clusterPolicy
+	live *machineConfiguration
 	// next and owners are to be written if pending is set, and nothing holds that.
 	next    policy.OpenShiftPolicy
 	owners  ruleOwners
@@ -48,12 +48,12 @@ func (u *ruleUpdate) isObserved() bool {
 }
 
 // updateRules leaves alone each rule that is neither in git nor was written by self. adopts lets git override such a rule.
-func updateRules(live *clusterPolicy, wanted policy.OpenShiftPolicy, self owner, adopts bool) *ruleUpdate {
+func updateRules(live *machineConfiguration, wanted policy.OpenShiftPolicy, self owner, adopts bool) *ruleUpdate {
 	u := &ruleUpdate{live: live, owners: ruleOwners{formatVersion, map[string]string{}}}
 	if live == nil {
-		live = &clusterPolicy{}
+		live = &machineConfiguration{}
 	}
-	stored, err := readStored[ruleOwners](live.Annotations, rulesAnnotation, policyObject)
+	stored, err := readAnnotation[ruleOwners](live.Annotations, rulesAnnotation, policyObject)
 	present := live.Spec.Rules.policy("MachineConfiguration/" + policyName)
 	for _, rule := range present {
 		switch name, mine := ruleName(rule), wanted.Rule(rule.Key); {
@@ -103,7 +103,7 @@ func ruleName(rule policy.OpenShiftRule) string {
 }
 
 // defaultsOf takes the cluster's word for the default rules, which differ by release.
-func defaultsOf(live *clusterPolicy, present policy.OpenShiftPolicy) (defaults policy.OpenShiftPolicy) {
+func defaultsOf(live *machineConfiguration, present policy.OpenShiftPolicy) (defaults policy.OpenShiftPolicy) {
 	builtIn, reported := policy.DefaultOpenShiftPolicy(), live.Status.Policy.Rules.policy(defaultSource)
 	if len(reported) == 0 || live.Status.ObservedGeneration != live.Generation {
 		return builtIn
@@ -118,7 +118,7 @@ func defaultsOf(live *clusterPolicy, present policy.OpenShiftPolicy) (defaults p
 	return defaults
 }
 
-func (l ruleLists) policy(source string) (rules policy.OpenShiftPolicy) {
+func (l nodeDisruptionPolicy) policy(source string) (rules policy.OpenShiftPolicy) {
 	add := func(kind render.Kind, name string, actions []action) {
 		rule := policy.OpenShiftRule{Key: render.Key{Kind: kind, Name: name}, Source: source}
 		for _, a := range actions {
@@ -141,7 +141,7 @@ func (l ruleLists) policy(source string) (rules policy.OpenShiftPolicy) {
 	return rules
 }
 
-func listsOf(rules policy.OpenShiftPolicy) (lists ruleLists) {
+func listsOf(rules policy.OpenShiftPolicy) (lists nodeDisruptionPolicy) {
 	for _, rule := range rules {
 		actions := []action{}
 		for _, a := range rule.Actions {

@@ -19,23 +19,23 @@ import (
 
 // Start takes a pool one step further.
 func (f *Fleet) Start(ctx context.Context, assignment fleet.Assignment) error {
-	return f.change(ctx, assignment.Target, func(ctx context.Context, s *situation) error {
+	return f.change(ctx, assignment.Target, func(ctx context.Context, s *poolState) error {
 		return f.advance(ctx, s, time.Now().UTC().Truncate(time.Second))
 	})
 }
 
 // Withdraw stops a pool from starting more nodes.
 func (f *Fleet) Withdraw(ctx context.Context, target fleet.Target) error {
-	return f.change(ctx, target, func(ctx context.Context, s *situation) error {
-		edit := poolEdit{record: s.record, pause: s.isLoose()}
+	return f.change(ctx, target, func(ctx context.Context, s *poolState) error {
+		edit := poolEdit{record: s.record, pause: s.mayStartMoreNodes()}
 		edit.record.Claim = ""
 		return f.editPool(ctx, s, edit)
 	})
 }
 
 // change makes writes for a pool as it was last observed, and classifies their error.
-func (f *Fleet) change(ctx context.Context, target fleet.Target, write func(context.Context, *situation) error) error {
-	s := f.seen[target.Name]
+func (f *Fleet) change(ctx context.Context, target fleet.Target, write func(context.Context, *poolState) error) error {
+	s := f.observed[target.Name]
 	if s == nil {
 		return fleet.ErrStale
 	}
@@ -53,14 +53,14 @@ func (f *Fleet) change(ctx context.Context, target fleet.Target, write func(cont
 	}
 }
 
-func (f *Fleet) advance(ctx context.Context, s *situation, now time.Time) error {
-	step, id := s.next(), s.declared.Config.ID
-	edit := poolEdit{record: s.record, budget: s.budget()}
+func (f *Fleet) advance(ctx context.Context, s *poolState, now time.Time) error {
+	step, id := s.nextStep(), s.declared.Config.ID
+	edit := poolEdit{record: s.record, maxUnavailable: s.maxUnavailableToSet()}
 	if r := &edit.record; r.Claim != s.group() {
 		r.Claim, r.Since = s.group(), now
 	}
-	if step == writeRules && s.rules.changes || step == writeConfigs && s.renders() || step == release {
-		edit.record.excuse(s, now)
+	if step == writeRules && s.rules.changes || step == writeConfigs && s.needsRender() || step == unpausePool {
+		edit.record.noteKnownFailures(s, now)
 	}
 	switch step {
 	case writeRules:
@@ -69,14 +69,14 @@ func (f *Fleet) advance(ctx context.Context, s *situation, now time.Time) error 
 		}
 		return f.writeRules(ctx, s.rules)
 	case writeConfigs:
-		if s.renders() {
-			edit.pause, edit.record = true, s.handOver(edit.record)
+		if s.needsRender() {
+			edit.pause, edit.record = true, s.withPendingConfig(edit.record)
 		}
 		return f.writeConfigs(ctx, s, edit, now)
 	case awaitRender:
 		edit.record.To = id
-	case release:
-		edit.unpause, edit.record.To, edit.record.Released = true, id, s.released()
+	case unpausePool:
+		edit.unpause, edit.record.To, edit.record.RenderedIDs = true, id, s.renderedIDs()
 	case finish:
 		edit.unpause, edit.record = true, record{Config: id}
 	default:
@@ -84,27 +84,27 @@ func (f *Fleet) advance(ctx context.Context, s *situation, now time.Time) error 
 	return f.editPool(ctx, s, edit)
 }
 
-// released adds the pool's target to the rendered configs whose IDs are known, and forgets those that no node is on.
-func (s *situation) released() map[string]string {
-	released := map[string]string{}
-	maps.Copy(released, s.record.Released)
-	maps.DeleteFunc(released, func(name, _ string) bool {
+// renderedIDs adds the pool's target to the rendered configs whose IDs are known, and forgets those that no node is on.
+func (s *poolState) renderedIDs() map[string]string {
+	ids := map[string]string{}
+	maps.Copy(ids, s.record.RenderedIDs)
+	maps.DeleteFunc(ids, func(name, _ string) bool {
 		return !slices.ContainsFunc(s.nodes, func(n *clusterNode) bool { return n.current == name || n.desired == name })
 	})
-	released[s.pool.target()] = s.declared.Config.ID
-	return released
+	ids[s.pool.targetConfig()] = s.declared.Config.ID
+	return ids
 }
 
 // writeConfigs first pauses each pool that a write reaches. The others stay paused until their own gates open.
-func (f *Fleet) writeConfigs(ctx context.Context, s *situation, edit poolEdit, now time.Time) error {
+func (f *Fleet) writeConfigs(ctx context.Context, s *poolState, edit poolEdit, now time.Time) error {
 	if err := f.editPool(ctx, s, edit); err != nil {
 		return err
 	}
-	reached := map[string]*situation{}
+	reached := map[string]*poolState{}
 	for _, w := range s.writes {
 		for _, pool := range w.pools {
-			if name := targetName(pool.Name); w.renders && pool.Name != s.pool.Name {
-				reached[name] = f.seen[name]
+			if name := targetName(pool.Name); w.needsRender && pool.Name != s.pool.Name {
+				reached[name] = f.observed[name]
 			}
 		}
 	}
@@ -112,25 +112,25 @@ func (f *Fleet) writeConfigs(ctx context.Context, s *situation, edit poolEdit, n
 		if other == nil {
 			return fleet.ErrStale
 		}
-		paused := poolEdit{record: other.handOver(other.record), pause: true}
+		paused := poolEdit{record: other.withPendingConfig(other.record), pause: true}
 		paused.record.Claim = ""
-		paused.record.excuse(other, now)
+		paused.record.noteKnownFailures(other, now)
 		if err := f.editPool(ctx, other, paused); err != nil {
 			return err
 		}
-		delete(f.seen, name)
+		delete(f.observed, name)
 	}
 	for _, w := range s.writes {
 		if err := f.writeConfig(ctx, w); err != nil {
 			// The API server and its webhooks quote what they reject.
-			err = redact.Error(err, func(message string) string { return s.maskEchoes(redact.Encoded(message)) })
+			err = redact.Error(err, func(message string) string { return s.redactConfig(redact.Encoded(message)) })
 			return fmt.Errorf("writing the MachineConfig %s: %w", w.name(), err)
 		}
 	}
 	return nil
 }
 
-func (f *Fleet) writeConfig(ctx context.Context, w write) error {
+func (f *Fleet) writeConfig(ctx context.Context, w configWrite) error {
 	configs := f.objects.Resource(configResource())
 	if w.wanted == nil {
 		f.options.Log.Info("deleting a MachineConfig that git no longer has", "name", w.name())
@@ -140,7 +140,7 @@ func (f *Fleet) writeConfig(ctx context.Context, w write) error {
 	if err != nil {
 		return err
 	}
-	if w.renders {
+	if w.needsRender {
 		f.options.Log.Info("writing a MachineConfig", "name", w.name())
 	}
 	if w.live == nil {
@@ -166,7 +166,7 @@ func (f *Fleet) writeRules(ctx context.Context, u *ruleUpdate) (err error) {
 		metav1.TypeMeta `json:",inline"`
 		Metadata        metaPatch `json:"metadata"`
 		Spec            struct {
-			Rules *ruleLists `json:"nodeDisruptionPolicy,omitempty"`
+			Rules *nodeDisruptionPolicy `json:"nodeDisruptionPolicy,omitempty"`
 		} `json:"spec"`
 	}
 	patch.APIVersion, patch.Kind = policyResource().GroupVersion().String(), "MachineConfiguration"

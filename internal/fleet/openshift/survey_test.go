@@ -32,12 +32,12 @@ func parsed[T any](t *testing.T, text string) *T {
 	return value
 }
 
-// atRest gives a cluster whose one node is on what the manifests render to. Those named a and b are ours.
-func atRest(t *testing.T, manifests ...string) snapshot {
-	pool := parsed[machinePool](t, `{metadata: {name: worker}, spec: {machineConfigSelector: {matchLabels: {`+render.RoleLabel+`: worker}}, configuration: {name: old}},
+// settledCluster gives a cluster whose one node is on what the manifests render to. Those named a and b are ours.
+func settledCluster(t *testing.T, manifests ...string) clusterSnapshot {
+	pool := parsed[machineConfigPool](t, `{metadata: {name: worker}, spec: {machineConfigSelector: {matchLabels: {`+render.RoleLabel+`: worker}}, configuration: {name: old}},
 status: {configuration: {name: old}, conditions: [{type: Updated, status: "True"}]}}`)
-	s := snapshot{pools: []*machinePool{pool}, configs: map[string]*machineConfig{}}
-	s.nodes = map[string][]*clusterNode{"worker": {{name: "w1", current: "old", desired: "old", done: true}}}
+	cluster := clusterSnapshot{pools: []*machineConfigPool{pool}, configs: map[string]*machineConfig{}}
+	cluster.nodes = map[string][]*clusterNode{"worker": {{name: "w1", current: "old", desired: "old", done: true}}}
 	var all []*machineConfig
 	for _, text := range manifests {
 		m := parsed[machineConfig](t, text)
@@ -45,20 +45,20 @@ status: {configuration: {name: old}, conditions: [{type: Updated, status: "True"
 			m.Annotations, m.Labels[managedByLabel] = map[string]string{ownerAnnotation: string(self)}, fieldManager
 		}
 		require.NoError(t, m.fault)
-		s.configs[m.Name], all = m, append(all, m)
+		cluster.configs[m.Name], all = m, append(all, m)
 		pool.Spec.Configuration.Source = append(pool.Spec.Configuration.Source, reference{m.Name})
 	}
 	rendered, err := merge(all)
 	require.NoError(t, err)
-	s.configs["old"] = &machineConfig{ObjectMeta: metav1.ObjectMeta{Name: "old"}, config: rendered}
-	return s
+	cluster.configs["old"] = &machineConfig{ObjectMeta: metav1.ObjectMeta{Name: "old"}, config: rendered}
+	return cluster
 }
 
-func surveyed(t *testing.T, s snapshot, git ...files) (*situation, fleet.Target, string) {
+func assess(t *testing.T, cluster clusterSnapshot, git ...files) (*poolState, fleet.Target, string) {
 	repository := load(t, git...)
-	v := newSurvey(s, fleet.Goal{Repository: repository}, newOutlook(s, newWish(repository), self), self, time.Now())
-	observation := v.observation()
-	return v.pools["mcp/worker"], observation.Targets[0], plan.ForFleet(plan.Head{Repository: repository}, observation).Text(false)
+	a := newAssessment(cluster, fleet.Goal{Repository: repository}, newPrediction(cluster, newDesiredState(repository), self), self, time.Now())
+	observation := a.observation()
+	return a.pools["mcp/worker"], observation.Targets[0], plan.ForFleet(plan.Head{Repository: repository}, observation).Text(false)
 }
 
 func gzipped(t *testing.T, path, contents string) string {
@@ -72,9 +72,9 @@ func gzipped(t *testing.T, path, contents string) string {
 
 func TestAnInheritedModeIsPartOfTheMeaning(t *testing.T) {
 	const file = "storage: {files: [{path: /etc/x, %s contents: {source: 'data:,1'}}]}"
-	cluster := atRest(t, manifest("0", fmt.Sprintf(file, "mode: 493,")), manifest("a", fmt.Sprintf(file, "")))
-	s, whole, _ := surveyed(t, cluster, one(fmt.Sprintf(file, "mode: 420,")))
-	assert.Equal(t, disruption.LevelReboot, whole.Change.Level)
+	cluster := settledCluster(t, manifest("0", fmt.Sprintf(file, "mode: 493,")), manifest("a", fmt.Sprintf(file, "")))
+	s, poolTarget, _ := assess(t, cluster, one(fmt.Sprintf(file, "mode: 420,")))
+	assert.Equal(t, disruption.LevelReboot, poolTarget.Change.Level)
 	assert.Contains(t, string(s.writes[0].object(self).Spec), `"mode":420`)
 }
 
@@ -82,55 +82,55 @@ func TestContentIsCompressedOnlyWhereTheMCOCanTakeIt(t *testing.T) {
 	const registries = "/etc/containers/registries.conf"
 	large := strings.Repeat("# a comment\n", compressFrom)
 	for path, want := range map[string]bool{registries: false, "/etc/large": true} {
-		s, _, _ := surveyed(t, atRest(t, manifest("a", "")), one(gzipped(t, path, large)))
+		s, _, _ := assess(t, settledCluster(t, manifest("a", "")), one(gzipped(t, path, large)))
 		assert.Equal(t, want, isCompressed(s.writes[0].wanted.config, path), path)
 	}
 
-	cluster := atRest(t, manifest("a", gzipped(t, registries, "# one")))
-	s, _, _ := surveyed(t, cluster, one(storage(registries, "# one")))
+	cluster := settledCluster(t, manifest("a", gzipped(t, registries, "# one")))
+	s, _, _ := assess(t, cluster, one(storage(registries, "# one")))
 	assert.Empty(t, s.writes)
-	_, whole, text := surveyed(t, cluster, one(storage(registries, "# two")))
-	assert.Equal(t, disruption.LevelRefused, whole.Change.Level)
+	_, poolTarget, text := assess(t, cluster, one(storage(registries, "# two")))
+	assert.Equal(t, disruption.LevelRefused, poolTarget.Change.Level)
 	assert.Contains(t, text, "cannot read the compressed copy")
 }
 
 func TestAnEncodingThatTheMCORejectsIsNotKept(t *testing.T) {
-	cluster := atRest(t, manifest("a", "storage: {files: [{path: /etc/x, contents: {source: 'data:,a'}, append: [{source: 'data:,b'}]}]}"))
-	s, _, _ := surveyed(t, cluster, one(storage("/etc/x", "ab")))
+	cluster := settledCluster(t, manifest("a", "storage: {files: [{path: /etc/x, contents: {source: 'data:,a'}, append: [{source: 'data:,b'}]}]}"))
+	s, _, _ := assess(t, cluster, one(storage("/etc/x", "ab")))
 	require.Len(t, s.writes, 1)
 	assert.NotContains(t, string(s.writes[0].object(self).Spec), "append")
 }
 
 func TestAChangeByOthersIsPlannedBeforeARollingPoolGoesOn(t *testing.T) {
 	git := one(storage("/etc/x", "1"))
-	before, _, _ := surveyed(t, atRest(t, git["a.yaml"]), git)
-	cluster := atRest(t, git["a.yaml"])
+	before, _, _ := assess(t, settledCluster(t, git["a.yaml"]), git)
+	cluster := settledCluster(t, git["a.yaml"])
 	cluster.pools[0].Annotations = map[string]string{recordAnnotation: fmt.Sprintf(`{"formatVersion": 1, "to": "an ID", "claim": %q}`, before.group())}
-	cluster.configs["z"] = atRest(t, manifest("z", "", "kernelArguments: [a]")).configs["z"]
-	s, whole, _ := surveyed(t, cluster, git)
-	assert.Equal(t, disruption.LevelReboot, whole.Change.Level)
-	assert.NotEqual(t, whole.Claim.Group, whole.Change.Group, "the loop withdraws such a claim")
-	assert.True(t, s.isLoose(), "which pauses the pool")
+	cluster.configs["z"] = settledCluster(t, manifest("z", "", "kernelArguments: [a]")).configs["z"]
+	s, poolTarget, _ := assess(t, cluster, git)
+	assert.Equal(t, disruption.LevelReboot, poolTarget.Change.Level)
+	assert.NotEqual(t, poolTarget.Claim.Group, poolTarget.Change.Group, "the loop withdraws such a claim")
+	assert.True(t, s.mayStartMoreNodes(), "which pauses the pool")
 }
 
 func TestAConfigOfIgnition2TakesPart(t *testing.T) {
 	old := strings.Replace(manifest("0", `storage: {files: [{filesystem: root, path: /etc/x, append: false, mode: 420, contents: {}}]},
     systemd: {units: [{name: a.service, enable: true}]}, passwd: {users: [{name: core, sshAuthorizedKeys: [k]}]}`), "3.4.0", "2.2.0", 1)
-	cluster := atRest(t, old, manifest("a", ""))
-	parts := cluster.configs["old"].config.parts
+	cluster := settledCluster(t, old, manifest("a", ""))
+	parts := cluster.configs["old"].config.entries
 	assert.Len(t, parts, 3)
 	assert.Equal(t, new(true), parts[render.Key{Kind: render.KindUnit, Name: "a.service"}].entry.Unit.Enabled)
 
 	// The MCO's own conversion need not give the same encoding.
-	converted := atRest(t, manifest("0", storage("/etc/x", "")+", systemd: {units: [{name: a.service, enabled: true}]}, passwd: {users: [{name: core, sshAuthorizedKeys: [k]}]}"))
+	converted := settledCluster(t, manifest("0", storage("/etc/x", "")+", systemd: {units: [{name: a.service, enabled: true}]}, passwd: {users: [{name: core, sshAuthorizedKeys: [k]}]}"))
 	cluster.configs["old"] = converted.configs["old"]
-	_, whole, _ := surveyed(t, cluster, one(storage("/etc/y", "1")))
-	require.Len(t, whole.Change.Rulings, 1)
-	assert.Equal(t, "/etc/y", whole.Change.Rulings[0].Name)
+	_, poolTarget, _ := assess(t, cluster, one(storage("/etc/y", "1")))
+	require.Len(t, poolTarget.Change.Rulings, 1)
+	assert.Equal(t, "/etc/y", poolTarget.Change.Rulings[0].Name)
 }
 
 func TestRefusesWhatOnlyTheClusterShows(t *testing.T) {
-	cluster := atRest(t, manifest("a", ""), manifest("z", storage("/etc/x", "theirs")))
+	cluster := settledCluster(t, manifest("a", ""), manifest("z", storage("/etc/x", "theirs")))
 	master := files{"a.yaml": strings.Replace(manifest("a", ""), "role: worker", "role: master", 1)}
 	for want, git := range map[string][]files{
 		"the cluster's MachineConfig z overrides it": {one(storage("/etc/x", "ours"))},
@@ -139,7 +139,7 @@ func TestRefusesWhatOnlyTheClusterShows(t *testing.T) {
 		"does not select the MachineConfig a":        {master, declared("")},
 		"has no MachineConfigPool master":            {master},
 	} {
-		_, _, text := surveyed(t, cluster, git...)
+		_, _, text := assess(t, cluster, git...)
 		assert.Regexp(t, "^Refused(?s).*"+want, text)
 		assert.NotContains(t, text, "theirs")
 	}
@@ -147,29 +147,29 @@ func TestRefusesWhatOnlyTheClusterShows(t *testing.T) {
 
 func TestAPoolIsDoneOnlyWhenAllOfItAgrees(t *testing.T) {
 	git := one(storage("/etc/x", "1"))
-	for name, lag := range map[string]func(*machinePool, *clusterNode){
-		"":                func(*machinePool, *clusterNode) {},
-		"its generation":  func(p *machinePool, _ *clusterNode) { p.Generation++ },
-		"its last config": func(p *machinePool, _ *clusterNode) { p.Status.Configuration.Name = "older" },
-		"its condition":   func(p *machinePool, _ *clusterNode) { p.Status.Conditions = nil },
-		"a node":          func(_ *machinePool, n *clusterNode) { n.done = false },
-		"its sources":     func(p *machinePool, _ *clusterNode) { p.Spec.Configuration.Source = nil },
+	for name, lag := range map[string]func(*machineConfigPool, *clusterNode){
+		"":                func(*machineConfigPool, *clusterNode) {},
+		"its generation":  func(p *machineConfigPool, _ *clusterNode) { p.Generation++ },
+		"its last config": func(p *machineConfigPool, _ *clusterNode) { p.Status.Configuration.Name = "older" },
+		"its condition":   func(p *machineConfigPool, _ *clusterNode) { p.Status.Conditions = nil },
+		"a node":          func(_ *machineConfigPool, n *clusterNode) { n.done = false },
+		"its sources":     func(p *machineConfigPool, _ *clusterNode) { p.Spec.Configuration.Source = nil },
 	} {
-		cluster := atRest(t, git["a.yaml"])
+		cluster := settledCluster(t, git["a.yaml"])
 		lag(cluster.pools[0], cluster.nodes["worker"][0])
 		cluster.pools[0].Annotations = map[string]string{recordAnnotation: `{"formatVersion": 1, "to": "an ID"}`}
-		s, _, _ := surveyed(t, cluster, git)
-		assert.Equal(t, name == "", s.next() == finish, name)
+		s, _, _ := assess(t, cluster, git)
+		assert.Equal(t, name == "", s.nextStep() == finish, name)
 	}
 }
 
-func TestAnOldFailureIsExcusedForAWhile(t *testing.T) {
-	cluster, now := atRest(t, manifest("a", "")), time.Now()
-	s := newSituation(cluster, cluster.pools[0], self)
+func TestAnOldFailureIsIgnoredForAWhile(t *testing.T) {
+	cluster, now := settledCluster(t, manifest("a", "")), time.Now()
+	s := newPoolState(cluster, cluster.pools[0], self)
 	s.nodes[0].failure = "Degraded: old"
-	s.record.excuse(s, now)
+	s.record.noteKnownFailures(s, now)
 	assert.Empty(t, s.failures(now))
-	assert.Len(t, s.failures(now.Add(excuseFor)), 1)
+	assert.Len(t, s.failures(now.Add(knownFailureGrace)), 1)
 	s.nodes[0].failure = "Degraded: new"
 	assert.Len(t, s.failures(now), 1)
 }
@@ -177,15 +177,15 @@ func TestAnOldFailureIsExcusedForAWhile(t *testing.T) {
 func TestTheStoredFormatsAreFrozen(t *testing.T) {
 	const stored = `{"formatVersion":1,"owner":"simmer-system/default","config":"a","to":"b","claim":"c","since":"2026-01-02T03:04:05Z",` +
 		`"released":{"d":"b"},"outdated":"f","excused":["e"],"excusedAt":"2026-01-02T03:04:05Z"}`
-	pool := &machinePool{ObjectMeta: metav1.ObjectMeta{Name: "worker", Annotations: map[string]string{recordAnnotation: stored}}}
+	pool := &machineConfigPool{ObjectMeta: metav1.ObjectMeta{Name: "worker", Annotations: map[string]string{recordAnnotation: stored}}}
 	r, err := pool.record(self)
 	require.NoError(t, err)
 	again, err := json.Marshal(r)
 	require.NoError(t, err)
 	assert.Equal(t, stored, string(again))
-	assert.Contains(t, pool.whyUntouchable("other/default").String(), "the Simmer installation simmer-system/default manages mcp/worker")
+	assert.Contains(t, pool.whyNotWritable("other/default").String(), "the Simmer installation simmer-system/default manages mcp/worker")
 	pool.Annotations[recordAnnotation] = `{"formatVersion": 2, "config": {}}`
-	assert.Contains(t, pool.whyUntouchable(self).String(), "a newer Simmer")
+	assert.Contains(t, pool.whyNotWritable(self).String(), "a newer Simmer")
 
 	rules := load(t, one(""), files{"r.yaml": "{apiVersion: simmer.dev/v1, kind: DisruptionPolicy, metadata: {name: a}, spec: {files: [{path: /a, actions: []}], sshkey: {actions: [{type: Drain}]}}}"})
 	wanted, _ := rules.OpenShiftPolicy(nil)
@@ -195,7 +195,7 @@ func TestTheStoredFormatsAreFrozen(t *testing.T) {
 func TestARuleOfOthersIsNotOverwritten(t *testing.T) {
 	wanted := policy.OpenShiftPolicy{{Key: render.Key{Kind: render.KindFile, Name: "/a"}, Actions: []disruption.Action{{Type: disruption.Drain}}}}
 	hold := func(metadata, action string, adopts bool) string {
-		live := parsed[clusterPolicy](t, "{metadata: {"+metadata+"}, spec: {nodeDisruptionPolicy: {files: [{path: /a, actions: [{type: "+action+"}]}]}}}")
+		live := parsed[machineConfiguration](t, "{metadata: {"+metadata+"}, spec: {nodeDisruptionPolicy: {files: [{path: /a, actions: [{type: "+action+"}]}]}}}")
 		return updateRules(live, wanted, self, adopts).hold.String()
 	}
 	const argo = "annotations: {argocd.argoproj.io/tracking-id: a}"
@@ -228,20 +228,20 @@ func TestKnowsOtherManagers(t *testing.T) {
 }
 
 func TestAConfigThatWasTakenOverIsNotPruned(t *testing.T) {
-	cluster := atRest(t, manifest("a", storage("/etc/x", "1")))
+	cluster := settledCluster(t, manifest("a", storage("/etc/x", "1")))
 	cluster.configs["a"].Annotations["argocd.argoproj.io/tracking-id"] = "a"
-	s, _, text := surveyed(t, cluster, files{"b.yaml": manifest("b", "")})
+	s, _, text := assess(t, cluster, files{"b.yaml": manifest("b", "")})
 	require.Len(t, s.writes, 1)
 	assert.Equal(t, "b", s.writes[0].name())
 	assert.Contains(t, text, "the MachineConfig a is no longer in git, and stays, since Argo CD manages it")
 }
 
 func TestPlacesNodesAsTheMCODoes(t *testing.T) {
-	var pools []*machinePool
+	var pools []*machineConfigPool
 	for _, name := range []string{"worker", "infra", "gpu", "master"} {
-		pools = append(pools, parsed[machinePool](t, fmt.Sprintf("{metadata: {name: %s}, spec: {nodeSelector: {matchLabels: {%[1]s: ''}}}}", name)))
+		pools = append(pools, parsed[machineConfigPool](t, fmt.Sprintf("{metadata: {name: %s}, spec: {nodeSelector: {matchLabels: {%[1]s: ''}}}}", name)))
 	}
-	pools = append(pools, parsed[machinePool](t, "{metadata: {name: empty}, spec: {nodeSelector: {}}}"))
+	pools = append(pools, parsed[machineConfigPool](t, "{metadata: {name: empty}, spec: {nodeSelector: {}}}"))
 	for roles, want := range map[string]string{"worker": "worker", "worker infra": "infra", "worker infra master": "master", "infra gpu master": "", "other": ""} {
 		labels := map[string]string{}
 		for role := range strings.FieldsSeq(roles) {
@@ -252,9 +252,9 @@ func TestPlacesNodesAsTheMCODoes(t *testing.T) {
 }
 
 func TestTheMCOsReasonsLoseTheirContents(t *testing.T) {
-	assert.Equal(t, "content mismatch", gist("content mismatch\n-a\n+b"))
-	assert.Equal(t, `reporting: "content mismatch`, gist(`reporting: "content mismatch\n-a"`))
-	assert.Equal(t, `bad source "(redacted)"`, gist(`bad source "data:;base64,c2VjcmV0"`))
+	assert.Equal(t, "content mismatch", summarize("content mismatch\n-a\n+b"))
+	assert.Equal(t, `reporting: "content mismatch`, summarize(`reporting: "content mismatch\n-a"`))
+	assert.Equal(t, `bad source "(redacted)"`, summarize(`bad source "data:;base64,c2VjcmV0"`))
 }
 
 func TestAChangeThatLeavesNoTraceInTheEntriesWaitsForItsRender(t *testing.T) {
@@ -272,12 +272,12 @@ func TestAChangeThatLeavesNoTraceInTheEntriesWaitsForItsRender(t *testing.T) {
 		"an extensions' image comes": {[]string{manifest("a", ""), b("")}, []string{manifest("a", "", extensions), b("")}, disruption.LevelNone},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cluster, git := atRest(t, c.before...), files{"a.yaml": c.after[0], "b.yaml": c.after[1]}
-			assert.Equal(t, c.want, foreseen(t, files{"a.yaml": c.before[0], "b.yaml": c.before[1]}, git).Disruption)
-			s, whole, _ := surveyed(t, cluster, git)
-			assert.Equal(t, c.want, whole.Change.Level)
+			cluster, git := settledCluster(t, c.before...), files{"a.yaml": c.after[0], "b.yaml": c.after[1]}
+			assert.Equal(t, c.want, predictedPlan(t, files{"a.yaml": c.before[0], "b.yaml": c.before[1]}, git).Disruption)
+			s, poolTarget, _ := assess(t, cluster, git)
+			assert.Equal(t, c.want, poolTarget.Change.Level)
 
-			stored, err := json.Marshal(s.handOver(record{FormatVersion: formatVersion}))
+			stored, err := json.Marshal(s.withPendingConfig(record{FormatVersion: formatVersion}))
 			require.NoError(t, err)
 			cluster.pools[0].Annotations = map[string]string{recordAnnotation: string(stored)}
 			for _, w := range s.writes {
@@ -285,28 +285,28 @@ func TestAChangeThatLeavesNoTraceInTheEntriesWaitsForItsRender(t *testing.T) {
 				written.parse()
 				cluster.configs[w.name()] = written
 			}
-			s, _, _ = surveyed(t, cluster, git)
-			assert.Equal(t, awaitRender, s.next())
+			s, _, _ = assess(t, cluster, git)
+			assert.Equal(t, awaitRender, s.nextStep())
 
-			cluster.configs["new"], cluster.pools[0].Spec.Configuration.Name = atRest(t, c.after...).configs["old"], "new"
-			s, whole, _ = surveyed(t, cluster, git)
-			assert.Equal(t, release, s.next())
-			assert.Equal(t, c.want, whole.Change.Level)
+			cluster.configs["new"], cluster.pools[0].Spec.Configuration.Name = settledCluster(t, c.after...).configs["old"], "new"
+			s, poolTarget, _ = assess(t, cluster, git)
+			assert.Equal(t, unpausePool, s.nextStep())
+			assert.Equal(t, c.want, poolTarget.Change.Level)
 		})
 	}
 }
 
 func TestNoRenderIsAwaitedThatMayNeverCome(t *testing.T) {
 	const image = "osImageURL: registry.example/os"
-	cluster := atRest(t, manifest("0", "", image), manifest("a", "", image))
+	cluster := settledCluster(t, manifest("0", "", image), manifest("a", "", image))
 	cluster.configs["0"].Annotations = map[string]string{generatedAnnotation: "1"}
-	s, _, _ := surveyed(t, cluster, one(""))
-	assert.Empty(t, s.handOver(record{}).Outdated, "the image was the release's own")
+	s, _, _ := assess(t, cluster, one(""))
+	assert.Empty(t, s.withPendingConfig(record{}).Outdated, "the image was the release's own")
 
-	cluster = atRest(t, manifest("a", storage("/etc/x", "1", "/etc/y", "1")), manifest("b", ""))
-	cluster.configs["old"] = atRest(t, manifest("a", storage("/etc/y", "1", "/etc/x", "1"))).configs["old"]
-	s, _, _ = surveyed(t, cluster, one(storage("/etc/x", "1")), files{"b.yaml": manifest("b", storage("/etc/y", "1"))})
-	assert.Empty(t, s.handOver(record{}).Outdated, "this release has an order of its own")
+	cluster = settledCluster(t, manifest("a", storage("/etc/x", "1", "/etc/y", "1")), manifest("b", ""))
+	cluster.configs["old"] = settledCluster(t, manifest("a", storage("/etc/y", "1", "/etc/x", "1"))).configs["old"]
+	s, _, _ = assess(t, cluster, one(storage("/etc/x", "1")), files{"b.yaml": manifest("b", storage("/etc/y", "1"))})
+	assert.Empty(t, s.withPendingConfig(record{}).Outdated, "this release has an order of its own")
 }
 
 func TestAnyFieldThatALaterConfigOverridesIsRefused(t *testing.T) {
@@ -332,36 +332,36 @@ func TestAnyFieldThatALaterConfigOverridesIsRefused(t *testing.T) {
 		"another drop-in": {one(dropIn("a.conf", "1")), manifest("z", dropIn("b.conf", "2")), false},
 		"an earlier one":  {one(file("mode: 384,")), manifest("0", file("mode: 420,")), false},
 	} {
-		_, _, text := surveyed(t, atRest(t, manifest("a", ""), c.theirs), c.ours)
+		_, _, text := assess(t, settledCluster(t, manifest("a", ""), c.theirs), c.ours)
 		assert.Equal(t, c.refused, strings.Contains(text, "the cluster's MachineConfig z overrides it"), "%s: %s", name, text)
 		assert.Equal(t, c.refused, strings.HasPrefix(text, "Refused"), name)
 	}
 }
 
 func TestABudgetThatCannotBeWrittenHoldsThePool(t *testing.T) {
-	cluster := atRest(t, manifest("a", ""))
+	cluster := settledCluster(t, manifest("a", ""))
 	cluster.pools[0].Annotations = map[string]string{"argocd.argoproj.io/tracking-id": "a"}
-	_, whole, _ := surveyed(t, cluster, one(""), declared("maxUnavailable: 1"))
-	assert.True(t, whole.Done())
-	_, whole, _ = surveyed(t, cluster, one(""), declared("maxUnavailable: 2"))
-	assert.Contains(t, whole.Hold.String(), "Argo CD manages mcp/worker")
+	_, poolTarget, _ := assess(t, cluster, one(""), declared("maxUnavailable: 1"))
+	assert.True(t, poolTarget.Done())
+	_, poolTarget, _ = assess(t, cluster, one(""), declared("maxUnavailable: 2"))
+	assert.Contains(t, poolTarget.Hold.String(), "Argo CD manages mcp/worker")
 }
 
 func TestAPauseThatSimmerKeepsIsNamed(t *testing.T) {
-	cluster := atRest(t, manifest("a", ""))
+	cluster := settledCluster(t, manifest("a", ""))
 	cluster.pools[0].Spec.Paused = true
 	cluster.pools[0].Annotations = map[string]string{pausedAnnotation: string(self), recordAnnotation: `{"formatVersion": 1, "to": "an ID"}`}
 	for _, git := range []files{declared("paused: true"), declared("checks: [{command: [a]}]")} {
-		_, _, text := surveyed(t, cluster, one(storage("/etc/x", "1")), git)
+		_, _, text := assess(t, cluster, one(storage("/etc/x", "1")), git)
 		assert.Contains(t, text, "Simmer has paused mcp/worker")
 	}
 }
 
 func TestARequestThatDoesNothingSaysSo(t *testing.T) {
-	cluster, repository, asked := atRest(t, manifest("a", "")), load(t, one("")), time.Now()
+	cluster, repository, asked := settledCluster(t, manifest("a", "")), load(t, one("")), time.Now()
 	warnings := func(requests node.Requests, later time.Duration) string {
 		goal := fleet.Goal{Repository: repository, Requests: map[string]node.Requests{"worker": requests}}
-		return strings.Join(newSurvey(cluster, goal, newOutlook(cluster, newWish(repository), self), self, asked.Add(later)).observation().Warnings, "\n")
+		return strings.Join(newAssessment(cluster, goal, newPrediction(cluster, newDesiredState(repository), self), self, asked.Add(later)).observation().Warnings, "\n")
 	}
 	counter := int(asked.Unix())
 	assert.Empty(t, warnings(node.Requests{}, 0))

@@ -13,50 +13,50 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// excuseFor is how long a failure that a pool had before a handover is taken for the old one.
+// knownFailureGrace is how long a failure that a pool had before a handover is taken for the old one.
 // The MCO's daemon waits up to a minute before it tries again.
-const excuseFor = 2 * time.Minute
+const knownFailureGrace = 2 * time.Minute
 
-// trouble is a failure that the MCO reports.
-type trouble struct {
+// degradation is a failure that the MCO reports.
+type degradation struct {
 	// node is nil for a failure of the pool.
 	node *clusterNode
-	// about is Simmer's part of the message, and said the MCO's, which may still repeat a config.
-	about, said string
+	// prefix is Simmer's part of the message, and said the MCO's, which may still repeat a config.
+	prefix, message string
 }
 
-func (t trouble) digest() string { return digestOf(t.about + t.said) }
+func (d degradation) digest() string { return digestOf(d.prefix + d.message) }
 
-// troublesOf lists them all, whichever config they came from.
-func troublesOf(pool *machinePool, nodes []*clusterNode) (troubles []trouble) {
-	said := func(c *condition) string { return gist(cmp.Or(c.Message, c.Reason, "no reason is given")) }
+// degradationsOf lists them all, whichever config they came from.
+func degradationsOf(pool *machineConfigPool, nodes []*clusterNode) (found []degradation) {
+	message := func(c *condition) string { return summarize(cmp.Or(c.Message, c.Reason, "no reason is given")) }
 	reported := pool.Status.Conditions
 	if unrendered := reported.with("RenderDegraded", metav1.ConditionTrue); unrendered != nil {
-		troubles = append(troubles, trouble{about: "the MCO cannot render its config: ", said: said(unrendered)})
+		found = append(found, degradation{prefix: "the MCO cannot render its config: ", message: message(unrendered)})
 	}
 	for _, n := range nodes {
 		if n.failure != "" {
-			troubles = append(troubles, trouble{n, n.name + " is ", gist(n.failure)})
+			found = append(found, degradation{n, n.name + " is ", summarize(n.failure)})
 		}
 	}
-	if degraded := cmp.Or(reported.with("NodeDegraded", metav1.ConditionTrue), reported.with("Degraded", metav1.ConditionTrue)); degraded != nil && len(troubles) == 0 {
-		troubles = append(troubles, trouble{about: "the pool is Degraded: ", said: said(degraded)})
+	if degraded := cmp.Or(reported.with("NodeDegraded", metav1.ConditionTrue), reported.with("Degraded", metav1.ConditionTrue)); degraded != nil && len(found) == 0 {
+		found = append(found, degradation{prefix: "the pool is Degraded: ", message: message(degraded)})
 	}
-	return troubles
+	return found
 }
 
-// excuse notes what a pool reports now, and what it will still say just after its nodes have recovered.
-func (r *record) excuse(s *situation, now time.Time) {
-	r.Excused, r.ExcusedAt = nil, time.Time{}
-	for _, t := range append(troublesOf(s.pool, s.nodes), troublesOf(s.pool, nil)...) {
-		r.Excused, r.ExcusedAt = append(r.Excused, t.digest()), now
+// noteKnownFailures notes what a pool reports now, and what it will still say just after its nodes have recovered.
+func (r *record) noteKnownFailures(s *poolState, now time.Time) {
+	r.KnownFailures, r.KnownFailuresAt = nil, time.Time{}
+	for _, d := range append(degradationsOf(s.pool, s.nodes), degradationsOf(s.pool, nil)...) {
+		r.KnownFailures, r.KnownFailuresAt = append(r.KnownFailures, d.digest()), now
 	}
-	slices.Sort(r.Excused)
-	r.Excused = slices.Compact(r.Excused)
+	slices.Sort(r.KnownFailures)
+	r.KnownFailures = slices.Compact(r.KnownFailures)
 }
 
-func (r *record) excuses(t trouble, now time.Time) bool {
-	return now.Before(r.ExcusedAt.Add(excuseFor)) && slices.Contains(r.Excused, t.digest())
+func (r *record) isKnownFailure(d degradation, now time.Time) bool {
+	return now.Before(r.KnownFailuresAt.Add(knownFailureGrace)) && slices.Contains(r.KnownFailures, d.digest())
 }
 
 var (
@@ -65,8 +65,8 @@ var (
 	kernelArguments = regexp.MustCompile(`(--(?:append|delete)[a-z-]*=)\S+|(?i:(kernel arguments: )).+`)
 )
 
-// gist keeps the first line of one of the MCO's messages, as a diff of contents can follow it.
-func gist(message string) string {
+// summarize keeps the first line of one of the MCO's messages, as a diff of contents can follow it.
+func summarize(message string) string {
 	const longest = 600
 	line, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
 	line, _, _ = strings.Cut(line, `\n`)
@@ -79,14 +79,14 @@ func gist(message string) string {
 	return line
 }
 
-// maskEchoes takes out of a message what it repeats of git's config, or of an entry that a node is to gain or lose.
-func (s *situation) maskEchoes(message string) string {
+// redactConfig takes out of a message what it repeats of git's config, or of an entry that a node is to gain or lose.
+func (s *poolState) redactConfig(message string) string {
 	var involved render.Config
 	if s.declared != nil {
 		involved.Entries = slices.Clone(s.declared.Config.Entries)
 	}
-	for _, m := range s.moves {
-		for _, change := range m.changes {
+	for _, update := range s.updates {
+		for _, change := range update.changes {
 			for _, entry := range []*render.Entry{change.Old, change.New} {
 				if entry != nil {
 					involved.Entries = append(involved.Entries, *entry)

@@ -15,11 +15,11 @@ func TestTheMCOsReasonRepeatsNoContents(t *testing.T) {
 		config := g.MachineConfig()
 		held := strings.Join(g.Find(config), " ")
 		forgotten := g.Argument()
-		cluster := atRest(t, strings.Replace(config, "by-hand", "a", 1))
+		cluster := settledCluster(t, strings.Replace(config, "by-hand", "a", 1))
 		cluster.nodes["worker"][0].failure = "Degraded: could not apply /etc/a near " + held + ": rpm-ostree kargs --delete=" + forgotten + " failed"
 
-		_, whole, planned := surveyed(t, cluster, files{"a.yaml": strings.Replace(config, "by-hand", "a", 1)})
-		assert.Contains(t, whole.Stuck.String(), "w1 is Degraded: could not apply /etc/a near (redacted)")
-		assert.Empty(t, g.Find(whole.Stuck.String()+whole.Members.Nodes[0].Stuck.String()+planned), whole.Stuck)
+		_, poolTarget, planned := assess(t, cluster, files{"a.yaml": strings.Replace(config, "by-hand", "a", 1)})
+		assert.Contains(t, poolTarget.Stuck.String(), "w1 is Degraded: could not apply /etc/a near (redacted)")
+		assert.Empty(t, g.Find(poolTarget.Stuck.String()+poolTarget.Members.Nodes[0].Stuck.String()+planned), poolTarget.Stuck)
 	}
 }

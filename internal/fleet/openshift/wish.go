@@ -11,45 +11,45 @@ import (
 	"github.com/simmer-gitops/simmer/policy"
 )
 
-// wish is what a repository asks of any cluster.
-type wish struct {
+// desiredState is what a repository asks of any cluster.
+type desiredState struct {
 	repository *policy.Repository
 	// configs and pools are by name.
 	configs map[string]*machineConfig
-	pools   map[string]*poolWish
+	pools   map[string]*desiredPool
 }
 
-type poolWish struct {
+type desiredPool struct {
 	configs []*machineConfig
 	// faults say why the MCO cannot serve the pool as it is declared.
 	faults diag.List
 }
 
-func newWish(repository *policy.Repository) *wish {
-	w := &wish{repository: repository, configs: map[string]*machineConfig{}, pools: map[string]*poolWish{}}
+func newDesiredState(repository *policy.Repository) *desiredState {
+	d := &desiredState{repository: repository, configs: map[string]*machineConfig{}, pools: map[string]*desiredPool{}}
 	for _, pool := range repository.Pools {
-		w.pools[pool.Name] = wishOf(pool)
+		d.pools[pool.Name] = newDesiredPool(pool)
 	}
 	disputed := map[string]bool{}
 	for _, pool := range repository.Pools {
-		for _, m := range w.pools[pool.Name].configs {
-			first := cmp.Or(w.configs[m.Name], m)
-			w.configs[m.Name], disputed[m.Name] = first, disputed[m.Name] || first.config.text != m.config.text
+		for _, m := range d.pools[pool.Name].configs {
+			first := cmp.Or(d.configs[m.Name], m)
+			d.configs[m.Name], disputed[m.Name] = first, disputed[m.Name] || first.config.text != m.config.text
 		}
 	}
-	for _, wished := range w.pools {
-		for _, m := range wished.configs {
+	for _, desired := range d.pools {
+		for _, m := range desired.configs {
 			if disputed[m.Name] {
-				wished.faults.Errorf(m.position, "a cluster has one MachineConfig %s, but the vars or filesDir of the pools that share it differ; give each pool a config of its own", m.Name)
+				desired.faults.Errorf(m.position, "a cluster has one MachineConfig %s, but the vars or filesDir of the pools that share it differ; give each pool a config of its own", m.Name)
 			}
 		}
 	}
-	return w
+	return d
 }
 
-func wishOf(pool *policy.Pool) *poolWish {
+func newDesiredPool(pool *policy.Pool) *desiredPool {
 	manifests, faults := pool.Config.Manifests()
-	wished := &poolWish{faults: append(faults, checkFields(pool)...)}
+	desired := &desiredPool{faults: append(faults, checkFields(pool)...)}
 	for _, manifest := range manifests {
 		m := &machineConfig{
 			ObjectMeta: metav1.ObjectMeta{Name: manifest.Name, Labels: manifest.Labels, Annotations: manifest.Annotations},
@@ -59,16 +59,18 @@ func wishOf(pool *policy.Pool) *poolWish {
 			m.config, m.fault = firstEncoding(m.config)
 		}
 		if m.fault != nil {
-			wished.faults.Errorf(m.position, "%v", m.fault)
+			desired.faults.Errorf(m.position, "%v", m.fault)
 			continue
 		}
-		wished.configs, wished.faults = append(wished.configs, m), append(wished.faults, checkConfig(m, pool)...)
+		desired.configs, desired.faults = append(desired.configs, m), append(desired.faults, checkConfig(m, pool)...)
 	}
-	return wished
+	return desired
 }
 
-func (w *wish) sorted() []*machineConfig { return inMergeOrder(slices.Collect(maps.Values(w.configs))) }
+func (d *desiredState) sorted() []*machineConfig {
+	return inMergeOrder(slices.Collect(maps.Values(d.configs)))
+}
 
-func (p *poolWish) has(name string) bool {
+func (p *desiredPool) has(name string) bool {
 	return slices.ContainsFunc(p.configs, func(m *machineConfig) bool { return m.Name == name })
 }

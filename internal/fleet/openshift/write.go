@@ -11,28 +11,28 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// write takes a MachineConfig from what the cluster has to what git has. Either is nil where there is none.
-type write struct {
+// configWrite takes a MachineConfig from what the cluster has to what git has. Either is nil where there is none.
+type configWrite struct {
 	live, wanted *machineConfig
 	// pools are those that select either.
-	pools []*machinePool
-	// renders is set if the MCO has to render again; otherwise only labels and annotations change.
-	renders bool
+	pools []*machineConfigPool
+	// needsRender is set if the MCO has to render again; otherwise only labels and annotations change.
+	needsRender bool
 	// manager is whoever else keeps the object, and unowned is set if nobody does.
 	manager string
 	unowned bool
 }
 
-func (w write) name() string { return cmp.Or(w.wanted, w.live).Name }
+func (w configWrite) name() string { return cmp.Or(w.wanted, w.live).Name }
 
-// writesFor lists what is left to write, with what is to be deleted last.
-func writesFor(s snapshot, wished *wish, wanted []*machineConfig, self owner) (writes []write) {
+// pendingWrites lists what is left to write, with what is to be deleted last.
+func pendingWrites(cluster clusterSnapshot, desired *desiredState, wanted []*machineConfig, self owner) (writes []configWrite) {
 	add := func(live, wanted *machineConfig) {
-		w := write{live: live, wanted: wanted}
-		w.renders = live == nil || wanted == nil || live.config == nil || live.config.text != wanted.config.text || live.Labels[render.RoleLabel] != wanted.Labels[render.RoleLabel]
-		for _, pool := range s.pools {
+		w := configWrite{live: live, wanted: wanted}
+		w.needsRender = live == nil || wanted == nil || live.config == nil || live.config.text != wanted.config.text || live.Labels[render.RoleLabel] != wanted.Labels[render.RoleLabel]
+		for _, pool := range cluster.pools {
 			if pool.selects(live) || pool.selects(wanted) {
-				w.pools, w.renders = append(w.pools, pool), w.renders || pool.selects(live) != pool.selects(wanted)
+				w.pools, w.needsRender = append(w.pools, pool), w.needsRender || pool.selects(live) != pool.selects(wanted)
 			}
 		}
 		if live != nil {
@@ -42,28 +42,28 @@ func writesFor(s snapshot, wished *wish, wanted []*machineConfig, self owner) (w
 		switch {
 		case wanted == nil && w.manager != "":
 			// It has been taken over.
-		case w.renders, w.manager == "" && w.relabels(self):
+		case w.needsRender, w.manager == "" && w.relabels(self):
 			writes = append(writes, w)
 		}
 	}
 	for _, m := range wanted {
-		add(s.configs[m.Name], m)
+		add(cluster.configs[m.Name], m)
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.configs)) {
-		if live := s.configs[name]; wished.configs[name] == nil && self.is(live.Annotations[ownerAnnotation]) {
+	for _, name := range slices.Sorted(maps.Keys(cluster.configs)) {
+		if live := cluster.configs[name]; desired.configs[name] == nil && self.is(live.Annotations[ownerAnnotation]) {
 			add(live, nil)
 		}
 	}
 	return writes
 }
 
-func (w write) relabels(self owner) bool {
+func (w configWrite) relabels(self owner) bool {
 	object := w.object(self)
 	return !maps.Equal(object.Labels, w.live.Labels) || !maps.Equal(object.Annotations, w.live.Annotations)
 }
 
 // object is the MachineConfig to send. It keeps the annotations that others have put on the live one.
-func (w write) object(self owner) *machineConfig {
+func (w configWrite) object(self owner) *machineConfig {
 	object := &machineConfig{TypeMeta: metav1.TypeMeta{APIVersion: configResource().GroupVersion().String(), Kind: "MachineConfig"}}
 	object.Spec = w.wanted.config.forCluster()
 	if w.live != nil {
