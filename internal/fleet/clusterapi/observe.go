@@ -3,8 +3,6 @@ package clusterapi
 import (
 	"context"
 	"fmt"
-	"maps"
-	"time"
 
 	"k8s.io/client-go/dynamic"
 
@@ -40,20 +38,6 @@ type Observer struct {
 	histories map[string]*deploymentHistory
 	// deployments are those of the last observation, by the name of their whole target.
 	deployments map[string]*deploymentState
-}
-
-// deploymentHistory is what this process has learnt about a MachineDeployment. Losing it in a restart does no harm.
-// Only Upkeep changes it.
-type deploymentHistory struct {
-	// paused is whether somebody else's pause was last seen on it, and resumedAt when one was seen to end.
-	paused    bool
-	resumedAt time.Time
-	// dropped is set once our pause was seen on it while no pool named it. From then on the user may lift that.
-	dropped bool
-	// lastCheck is the last check that bootstrap data can be made, and supplied the last time it was written.
-	lastCheck, lastWrite cachedResult
-	// warning says why its bootstrap data could not be kept up the last time.
-	warning string
 }
 
 // Watch returns an Observer that closes nodes when it is closed.
@@ -130,29 +114,6 @@ func (o *Observer) readPools(ctx context.Context, goal fleet.Goal, observation *
 		states = append(states, s)
 	}
 	return states
-}
-
-// withPoolTargets returns the observation with one target in place of the nodes of each pool that is to be replaced.
-func withPoolTargets(observation fleet.Observation, states []*deploymentState) fleet.Observation {
-	var shown []fleet.Target
-	taken := map[*fleet.Target]bool{}
-	observation.Cycles = map[string]int{}
-	for _, s := range states {
-		observation.Warnings = append(observation.Warnings, s.warnings()...)
-		observation.Replacements = append(observation.Replacements, s.replacements()...)
-		observation.Cycles[s.pool.Name] = s.record.Requested.ID
-		if poolTarget, members := s.poolTarget(); poolTarget != nil {
-			shown = append(shown, *poolTarget)
-			maps.Copy(taken, members)
-		}
-	}
-	for i := range observation.Targets {
-		if !taken[&observation.Targets[i]] {
-			shown = append(shown, observation.Targets[i])
-		}
-	}
-	observation.Targets = shown
-	return observation
 }
 
 func inPool(targets []fleet.Target, pool *policy.Pool) (nodes []*fleet.Target) {

@@ -36,13 +36,6 @@ type record struct {
 	Replacements []replacement `json:"swaps,omitempty"`
 }
 
-// cycleRequest says which machines a request to cycle is for: those that existed when it was first seen.
-type cycleRequest struct {
-	ID int `json:"id"`
-	// Newest is when the newest of them was created, by the clock of the API server that dates them all.
-	Newest time.Time `json:"newest,omitzero"`
-}
-
 // bootstrapData is bootstrap data that Simmer made from a config, and from the user's own data, which joins a node.
 type bootstrapData struct {
 	Bootstrap bootstrapRef `json:"bootstrap"`
@@ -118,7 +111,8 @@ func (s *bootstrapData) suits(pool *policy.Pool) bool {
 	return pool.FirstBootChanges != policy.FirstBootReplace || s.FirstBoot == firstBootDigest(pool.Config)
 }
 
-// isRefusedBy reports whether the pool's config differs from the supply's at first boot, and the pool refuses such a change.
+// isRefusedBy reports whether the pool's config differs from the supply's at first boot, and the pool refuses such a
+// change.
 func (s *bootstrapData) isRefusedBy(pool *policy.Pool) bool {
 	return pool.FirstBootChanges == policy.FirstBootRefuse && s.FirstBoot != firstBootDigest(pool.Config)
 }

@@ -42,14 +42,6 @@ func (f *Fleet) Withdraw(ctx context.Context, target fleet.Target) error {
 	return f.pause(ctx, s)
 }
 
-// pause uses the annotation. Under spec.paused Cluster API would fill the surge up with machines of
-// the old template, and a pause that somebody else added meanwhile could not be told from ours.
-func (f *Fleet) pause(ctx context.Context, s *deploymentState) error {
-	edit := s.newEdit()
-	edit.paused = true
-	return f.write(ctx, s, edit)
-}
-
 // start writes what the new template needs, and then the template. Until that last write nothing has begun.
 func (f *Fleet) start(ctx context.Context, s *deploymentState, assignment fleet.Assignment) error {
 	edit := s.startEdit(assignment)
@@ -108,7 +100,8 @@ func (s *deploymentState) startEdit(assignment fleet.Assignment) deploymentEdit 
 	return edit
 }
 
-// nextBootstrap has the same name until a template has used it, so that a start which is cut short leaves nothing behind.
+// nextBootstrap has the same name until a template has used it, so that a start which is cut short leaves nothing
+// behind.
 func (s *deploymentState) nextBootstrap() bootstrapRef {
 	b, name := s.joinData(), fmt.Sprintf("%s-simmer-%d", s.deployment.Name, s.record.Serial+1)
 	if b.isSecret() {
@@ -118,7 +111,8 @@ func (s *deploymentState) nextBootstrap() bootstrapRef {
 	return b
 }
 
-// strategyFor lets one machine go first, so that a bad config stops there. Cluster API rounds percentages as a Pool does.
+// strategyFor lets one machine go first, so that a bad config stops there. Cluster API rounds percentages as a Pool
+// does.
 func strategyFor(options policy.ReplaceOptions, replicas int, canaryPassed bool) rolloutStrategy {
 	amount := func(a policy.Amount) intstr.IntOrString {
 		if a.Percent {

@@ -1,9 +1,11 @@
 package openshift
 
 import (
+	"encoding/json"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -21,8 +23,10 @@ func mcoResource(name string) schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: mcoGroup, Version: "v1", Resource: name}
 }
 
-func poolResource() schema.GroupVersionResource       { return mcoResource("machineconfigpools") }
-func configResource() schema.GroupVersionResource     { return mcoResource("machineconfigs") }
+func poolResource() schema.GroupVersionResource { return mcoResource("machineconfigpools") }
+
+func configResource() schema.GroupVersionResource { return mcoResource("machineconfigs") }
+
 func configNodeResource() schema.GroupVersionResource { return mcoResource("machineconfignodes") }
 
 func policyResource() schema.GroupVersionResource {
@@ -145,4 +149,22 @@ type action struct {
 
 type service struct {
 	Name string `json:"serviceName"`
+}
+
+func decode[T any](object json.Marshaler) (*T, error) {
+	data, err := object.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	value := new(T)
+	return value, json.Unmarshal(data, value)
+}
+
+func toUnstructured[T any](value T) (*unstructured.Unstructured, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	object := &unstructured.Unstructured{}
+	return object, object.UnmarshalJSON(data)
 }

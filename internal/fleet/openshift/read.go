@@ -2,7 +2,6 @@ package openshift
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -61,15 +60,6 @@ func list[T any](ctx context.Context, c clients, resource schema.GroupVersionRes
 		}
 	}
 	return items, nil
-}
-
-func decode[T any](object json.Marshaler) (*T, error) {
-	data, err := object.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	value := new(T)
-	return value, json.Unmarshal(data, value)
 }
 
 // read takes the pools first, so that a write which is conditional on a pool rests on nothing older.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
-	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -47,7 +46,8 @@ func (u *ruleUpdate) isObserved() bool {
 	return u.live == nil || u.live.Status.ObservedGeneration == u.live.Generation
 }
 
-// updateRules leaves alone each rule that is neither in git nor was written by self. adopts lets git override such a rule.
+// updateRules leaves alone each rule that is neither in git nor was written by self. adopts lets git override such a
+// rule.
 func updateRules(live *machineConfiguration, wanted policy.OpenShiftPolicy, self owner, adopts bool) *ruleUpdate {
 	u := &ruleUpdate{live: live, owners: ruleOwners{formatVersion, map[string]string{}}}
 	if live == nil {
@@ -116,51 +116,4 @@ func defaultsOf(live *machineConfiguration, present policy.OpenShiftPolicy) (def
 		}
 	}
 	return defaults
-}
-
-func (l nodeDisruptionPolicy) policy(source string) (rules policy.OpenShiftPolicy) {
-	add := func(kind render.Kind, name string, actions []action) {
-		rule := policy.OpenShiftRule{Key: render.Key{Kind: kind, Name: name}, Source: source}
-		for _, a := range actions {
-			if a.Type == "Special" {
-				rule.Special, a = true, action{Type: string(disruption.Reload), Reload: service{"crio.service"}}
-			}
-			rule.Actions = append(rule.Actions, disruption.Action{Type: disruption.ActionType(a.Type), Unit: a.Reload.Name + a.Restart.Name})
-		}
-		rules = append(rules, rule)
-	}
-	for _, file := range l.Files {
-		add(render.KindFile, file.Path, file.Actions)
-	}
-	for _, unit := range l.Units {
-		add(render.KindUnit, unit.Name, unit.Actions)
-	}
-	if l.SSHKey != nil && len(l.SSHKey.Actions) > 0 {
-		add(render.KindUser, "", l.SSHKey.Actions)
-	}
-	return rules
-}
-
-func listsOf(rules policy.OpenShiftPolicy) (lists nodeDisruptionPolicy) {
-	for _, rule := range rules {
-		actions := []action{}
-		for _, a := range rule.Actions {
-			written := action{Type: string(a.Type)}
-			if a.Type == disruption.Reload {
-				written.Reload.Name = a.Unit
-			} else {
-				written.Restart.Name = a.Unit
-			}
-			actions = append(actions, written)
-		}
-		switch rule.Kind {
-		case render.KindFile:
-			lists.Files = append(lists.Files, fileRule{rule.Name, actions})
-		case render.KindUnit:
-			lists.Units = append(lists.Units, unitRule{rule.Name, actions})
-		default:
-			lists.SSHKey = &actionList{actions}
-		}
-	}
-	return lists
 }

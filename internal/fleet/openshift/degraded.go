@@ -2,15 +2,10 @@ package openshift
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/simmer-gitops/simmer/internal/text/redact"
-	"github.com/simmer-gitops/simmer/render"
 )
 
 // knownFailureGrace is how long a failure that a pool had before a handover is taken for the old one.
@@ -59,40 +54,11 @@ func (r *record) isKnownFailure(d degradation, now time.Time) bool {
 	return now.Before(r.KnownFailuresAt.Add(knownFailureGrace)) && slices.Contains(r.KnownFailures, d.digest())
 }
 
-var (
-	dataURL = regexp.MustCompile(`data:[^,\s]*,[^\s"']+`)
-	// kernelArguments matches those that the MCO quotes, which can be of a config that the cluster has left behind.
-	kernelArguments = regexp.MustCompile(`(--(?:append|delete)[a-z-]*=)\S+|(?i:(kernel arguments: )).+`)
-)
-
-// summarize keeps the first line of one of the MCO's messages, as a diff of contents can follow it.
-func summarize(message string) string {
-	const longest = 600
-	line, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
-	line, _, _ = strings.Cut(line, `\n`)
-	line = dataURL.ReplaceAllLiteralString(line, redact.Mask)
-	line = redact.Text(kernelArguments.ReplaceAllString(line, "${1}${2}"+redact.Mask))
-	if len(line) > longest {
-		// The word that is cut could be a secret, which would no longer be recognised.
-		line = line[:strings.LastIndexByte(line[:longest], ' ')+1] + "..."
-	}
-	return line
-}
-
-// redactConfig takes out of a message what it repeats of git's config, or of an entry that a node is to gain or lose.
-func (s *poolState) redactConfig(message string) string {
-	var involved render.Config
-	if s.declared != nil {
-		involved.Entries = slices.Clone(s.declared.Config.Entries)
-	}
-	for _, update := range s.updates {
-		for _, change := range update.changes {
-			for _, entry := range []*render.Entry{change.Old, change.New} {
-				if entry != nil {
-					involved.Entries = append(involved.Entries, *entry)
-				}
-			}
-		}
-	}
-	return involved.RedactContents(message)
+// failures are the troubles that stand against what the pool has been handed.
+func (s *poolState) failures(now time.Time) []degradation {
+	return slices.DeleteFunc(degradationsOf(s.pool, s.nodes), func(d degradation) bool {
+		// The MCO gives the present target to a node that failed on an earlier one.
+		superseded := d.node != nil && d.node.current != d.node.desired && (d.node.desired != s.pool.targetConfig() || s.poolPrediction != nil && !s.isRendered())
+		return superseded || s.record.isKnownFailure(d, now)
+	})
 }

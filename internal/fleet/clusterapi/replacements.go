@@ -21,18 +21,12 @@ const (
 	stepGivenUp  = "given up"
 )
 
-// replacement pairs a Machine that comes with one that goes, in the order in which Cluster API takes them. Step is "" until it has ended.
+// replacement pairs a Machine that comes with one that goes, in the order in which Cluster API takes them. Step is ""
+// until it has ended.
 type replacement struct {
 	fleet.Replacement
 	OldMachine string `json:"oldMachine,omitempty"`
 	NewMachine string `json:"newMachine,omitempty"`
-}
-
-func (s *deploymentState) machineNamed(name string) *machineState {
-	if i := slices.IndexFunc(s.machines, func(m *machineState) bool { return m.Name == name }); i >= 0 {
-		return s.machines[i]
-	}
-	return nil
 }
 
 // hasReplaced reports whether a Node is that of a Machine which a rollout has deleted.

@@ -2,9 +2,7 @@ package openshift
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -13,23 +11,6 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
 )
-
-// step is what a pool needs next. A handover takes them in this order.
-type step int
-
-const (
-	idle step = iota
-	writeRules
-	awaitRules
-	// writeConfigs pauses first, so that the MCO starts on no half-written set.
-	writeConfigs
-	awaitRender
-	unpausePool
-	awaitNodes
-	finish
-)
-
-func (s step) isWait() bool { return s == awaitRules || s == awaitRender || s == awaitNodes }
 
 // poolState is how one pool stands.
 type poolState struct {
@@ -107,29 +88,6 @@ func (s *poolState) hasChangeFromGit() bool {
 	return false
 }
 
-func (s *poolState) nextStep() step {
-	hasChange := s.hasChangeFromGit()
-	switch {
-	case s.rules.pending:
-		return writeRules
-	case !s.rules.isObserved() && (hasChange || s.record.Claim != ""):
-		return awaitRules
-	case len(s.writes) > 0:
-		return writeConfigs
-	case !hasChange && (s.isRecorded() || trackerOf(&s.pool.ObjectMeta, nil) != "" && s.maxUnavailableToSet() == nil):
-		return idle
-	case !hasChange:
-		return finish
-	case !s.isRendered():
-		return awaitRender
-	case s.isUpdated():
-		return finish
-	case s.pool.Spec.Paused || s.record.Claim != s.group() || s.record.RenderedIDs[s.pool.targetConfig()] != s.declared.Config.ID:
-		return unpausePool
-	}
-	return awaitNodes
-}
-
 func (s *poolState) isRecorded() bool {
 	return s.record.Config == s.declared.Config.ID && s.record.Claim == "" && s.maxUnavailableToSet() == nil
 }
@@ -177,32 +135,6 @@ func (s *poolState) claim() *fleet.Claim {
 		return nil
 	}
 	return &fleet.Claim{Group: s.record.Claim, Since: s.record.Since}
-}
-
-// waiting says what a step that is a wait waits for.
-func (s *poolState) waiting(step step) string {
-	switch step {
-	case awaitRules:
-		return "the MCO has yet to observe the node disruption policy"
-	case awaitRender:
-		return "the MCO has yet to render the change: " + cmp.Or(s.unrendered, s.pool.targetConfig()+" is from before it")
-	case awaitNodes:
-		if i := slices.IndexFunc(s.nodes, func(n *clusterNode) bool { return n.down != "" && !n.isUpdating() }); i >= 0 {
-			return fmt.Sprintf("%s is %s, which counts against a maxUnavailable of %d until that ends", s.nodes[i].name, s.nodes[i].down, s.atOnce())
-		}
-		return "the MCO is taking it to " + s.pool.targetConfig()
-	default:
-		return ""
-	}
-}
-
-// failures are the troubles that stand against what the pool has been handed.
-func (s *poolState) failures(now time.Time) []degradation {
-	return slices.DeleteFunc(degradationsOf(s.pool, s.nodes), func(d degradation) bool {
-		// The MCO gives the present target to a node that failed on an earlier one.
-		superseded := d.node != nil && d.node.current != d.node.desired && (d.node.desired != s.pool.targetConfig() || s.poolPrediction != nil && !s.isRendered())
-		return superseded || s.record.isKnownFailure(d, now)
-	})
 }
 
 // configOf is the ID of the config that a node is on.

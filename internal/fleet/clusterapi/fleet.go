@@ -7,7 +7,6 @@ package clusterapi
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -116,29 +115,3 @@ func isNamed(name string, repository *policy.Repository) bool {
 func (f *Fleet) annotationValue() string { return annotationValueOf(f.nodes.Owner()) }
 
 func annotationValueOf(owner string) string { return "simmer " + owner }
-
-// CheckPools refuses the fields that Cluster API cannot honour.
-func CheckPools(repository *policy.Repository) error {
-	if repository == nil {
-		return nil
-	}
-	var faults []error
-	namedBy := map[string]string{}
-	for _, pool := range repository.Pools {
-		at := pool.Replace.Position.FileLine()
-		name := pool.Replace.MachineDeployment
-		if pool.Replace.UnhealthyAfter > 0 {
-			faults = append(faults, fmt.Errorf("%s: replace.unhealthyAfter does not go with --provider clusterapi; "+
-				"remove it, and give the MachineDeployment a MachineHealthCheck", at))
-		}
-		if other := namedBy[name]; other != "" && name != "" {
-			faults = append(faults, fmt.Errorf("%s: the pools %s and %s both name the MachineDeployment %s, "+
-				"whose machines all get one config; give each its own", at, other, pool.Name, name))
-		}
-		namedBy[name] = pool.Name
-	}
-	if len(faults) == 0 {
-		return nil
-	}
-	return fleet.CommitError{Err: errors.Join(faults...)}
-}

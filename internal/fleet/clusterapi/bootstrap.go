@@ -2,20 +2,14 @@ package clusterapi
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"reflect"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/simmer-gitops/simmer/internal/text/redact"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -121,73 +115,4 @@ func (f *Fleet) buildBootstrapData(ctx context.Context, s *deploymentState, join
 		return objects, incompatiblef("the bootstrap data has %d bytes, and a Secret holds %d; give large files a `source:` URL", size, corev1.MaxSecretSize)
 	}
 	return objects, err
-}
-
-// writeBootstrapData makes a supply hold the pool's config. The Secret goes first, since a template names its keys.
-func (f *Fleet) writeBootstrapData(ctx context.Context, s *deploymentState, managed bootstrapData) error {
-	name := managed.Bootstrap.name()
-	objects, err := f.buildBootstrapData(ctx, s, managed.Join, name)
-	if err != nil {
-		return err
-	}
-	data := jsonObject{}
-	for key, value := range objects.secret {
-		data[key] = base64.StdEncoding.EncodeToString(value)
-	}
-	err = f.createOrUpdate(ctx, s, secretResource, "Secret", name, jsonObject{"type": secretType, "data": data})
-	if err != nil || objects.template == nil {
-		return err
-	}
-	return f.createOrUpdate(ctx, s, kubeadmTemplateResource, kubeadmKind, name, jsonObject{"spec": objects.template})
-}
-
-// createOrUpdate gives an object of ours these fields. It goes when its MachineDeployment does, and `clusterctl move` takes it along.
-func (f *Fleet) createOrUpdate(ctx context.Context, s *deploymentState, resource schema.GroupVersionResource, kind, name string, fields jsonObject) error {
-	d := s.deployment
-	client := f.client.Resource(resource).Namespace(d.Namespace)
-	object, err := client.Get(ctx, name, metav1.GetOptions{})
-	missing := apierrors.IsNotFound(err)
-	switch {
-	case missing:
-		object = &unstructured.Unstructured{}
-		object.SetGroupVersionKind(resource.GroupVersion().WithKind(kind))
-		object.SetName(name)
-		object.SetLabels(map[string]string{managedByLabel: fieldManager, clusterLabel: d.Spec.ClusterName})
-		object.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: coreAPI.String(), Kind: "MachineDeployment", Name: d.Name, UID: d.UID}})
-	case err != nil:
-		return err
-	case object.GetLabels()[managedByLabel] != fieldManager:
-		return fmt.Errorf("the %s %s/%s is not Simmer's, which needs its name; rename it", kind, d.Namespace, name)
-	}
-	changed := false
-	for key, value := range fields {
-		stored := object.Object[key]
-		// The API server drops what is empty.
-		if inner, isDocument := value.(jsonObject); stored != nil || !isDocument || len(inner) > 0 {
-			changed = changed || !reflect.DeepEqual(stored, value)
-		}
-		object.Object[key] = value
-	}
-	if missing {
-		_, err = client.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
-	} else if changed {
-		_, err = client.Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
-	}
-	if err != nil {
-		return fmt.Errorf("writing the %s %s/%s: %w", kind, d.Namespace, name, redact.Error(err, s.redacted))
-	}
-	return nil
-}
-
-func (f *Fleet) deleteBootstrapData(ctx context.Context, s *deploymentState, b bootstrapRef) error {
-	resources := []schema.GroupVersionResource{secretResource}
-	if !b.isSecret() {
-		resources = slices.Insert(resources, 0, kubeadmTemplateResource)
-	}
-	for _, resource := range resources {
-		if err := f.client.Resource(resource).Namespace(s.deployment.Namespace).Delete(ctx, b.name(), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-			return err
-		}
-	}
-	return nil
 }

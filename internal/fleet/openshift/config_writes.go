@@ -2,12 +2,17 @@ package openshift
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/simmer-gitops/simmer/internal/text/redact"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -81,4 +86,60 @@ func (w configWrite) object(self owner) *machineConfig {
 	metav1.SetMetaDataLabel(&object.ObjectMeta, managedByLabel, fieldManager)
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, ownerAnnotation, cmp.Or(string(self), object.Annotations[ownerAnnotation], "any"))
 	return object
+}
+
+// writeConfigs first pauses each pool that a write reaches. The others stay paused until their own gates open.
+func (f *Fleet) writeConfigs(ctx context.Context, s *poolState, edit poolEdit, now time.Time) error {
+	if err := f.editPool(ctx, s, edit); err != nil {
+		return err
+	}
+	reached := map[string]*poolState{}
+	for _, w := range s.writes {
+		for _, pool := range w.pools {
+			if name := targetName(pool.Name); w.needsRender && pool.Name != s.pool.Name {
+				reached[name] = f.observed[name]
+			}
+		}
+	}
+	for name, other := range reached {
+		if other == nil {
+			return fleet.ErrStale
+		}
+		paused := poolEdit{record: other.withPendingConfig(other.record), pause: true}
+		paused.record.Claim = ""
+		paused.record.noteKnownFailures(other, now)
+		if err := f.editPool(ctx, other, paused); err != nil {
+			return err
+		}
+		delete(f.observed, name)
+	}
+	for _, w := range s.writes {
+		if err := f.writeConfig(ctx, w); err != nil {
+			// The API server and its webhooks quote what they reject.
+			err = redact.Error(err, func(message string) string { return s.redactConfig(redact.Encoded(message)) })
+			return fmt.Errorf("writing the MachineConfig %s: %w", w.name(), err)
+		}
+	}
+	return nil
+}
+
+func (f *Fleet) writeConfig(ctx context.Context, w configWrite) error {
+	configs := f.objects.Resource(configResource())
+	if w.wanted == nil {
+		f.options.Log.Info("deleting a MachineConfig that git no longer has", "name", w.name())
+		return configs.Delete(ctx, w.name(), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &w.live.UID, ResourceVersion: &w.live.ResourceVersion}})
+	}
+	object, err := toUnstructured(w.object(f.options.owner()))
+	if err != nil {
+		return err
+	}
+	if w.needsRender {
+		f.options.Log.Info("writing a MachineConfig", "name", w.name())
+	}
+	if w.live == nil {
+		_, err = configs.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+	} else {
+		_, err = configs.Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+	}
+	return err
 }

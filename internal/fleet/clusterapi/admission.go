@@ -1,0 +1,70 @@
+package clusterapi
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+)
+
+// admit has each new node that is Ready take its config, and prove it by the pool's checks and soak.
+func (f *Fleet) admit(ctx context.Context, s *deploymentState) error {
+	r := s.record.Rollout
+	soak := r.Soak
+	if r.CanaryPassed {
+		if soak = 0; s.pool.EachSoak != nil {
+			soak = *s.pool.EachSoak
+		}
+	}
+	for _, m := range s.activeMachines() {
+		if m.admission == nil || !s.rolloutMatchesGoal() || slices.Contains(r.Recreate, m.Name) {
+			continue
+		}
+		target := *m.node
+		target.Change = m.admission
+		if err := f.nodes.Start(ctx, fleet.Assignment{Target: target, Plan: r.Plan, Soak: soak, Requests: s.goal.Requests[s.pool.Name]}); err != nil {
+			return err
+		}
+		f.options.Log.Info("admitting a new node", "node", target.Name)
+	}
+	return nil
+}
+
+// setReadinessConditions tells Cluster API which machines count: all but the new ones that have yet to be admitted.
+func (f *Fleet) setReadinessConditions(ctx context.Context, s *deploymentState) error {
+	for _, m := range s.activeMachines() {
+		if m.awaitsAdmission() || m.Status.Conditions.isTrue(gateCondition) {
+			continue
+		}
+		status := &unstructured.Unstructured{Object: jsonObject{
+			"apiVersion": coreAPI.String(), "kind": "Machine", "metadata": jsonObject{"name": m.Name},
+			"status": jsonObject{"conditions": []jsonObject{{
+				"type": gateCondition, "status": metav1.ConditionTrue, "reason": "Admitted", "message": "", "lastTransitionTime": metav1.NewTime(s.now),
+			}}},
+		}}
+		_, err := f.client.Resource(machineResource).Namespace(m.Namespace).ApplyStatus(ctx, m.Name, status, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("letting the Machine %s count: %w", m.Name, err)
+		}
+	}
+	return nil
+}
+
+// recreateMachines deletes the new Machines of an earlier try, so that their MachineSet makes others.
+func (f *Fleet) recreateMachines(ctx context.Context, s *deploymentState) error {
+	for _, m := range s.activeMachines() {
+		if !s.rolloutRunning() || !m.awaitsAdmission() || !slices.Contains(s.record.Rollout.Recreate, m.Name) {
+			continue
+		}
+		err := f.client.Resource(machineResource).Namespace(m.Namespace).Delete(ctx, m.Name, *metav1.NewPreconditionDeleteOptions(string(m.UID)))
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("deleting the Machine %s: %w", m.Name, err)
+		}
+	}
+	return nil
+}
