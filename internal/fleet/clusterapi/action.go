@@ -7,7 +7,7 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// rolloutAction is what a site's template must do.
+// rolloutAction is what must happen to a MachineDeployment's template for the pool to reach its config.
 type rolloutAction struct {
 	kind actionKind
 	// rollBackTo is the set to go back to.
@@ -30,9 +30,11 @@ const (
 
 func (s *deploymentState) needsRollout() bool { return s.action.kind != noRollout }
 
-// assess sets the pool's nodes beside the Machines, and decides on a course.
+// assess matches the pool's nodes with the Machines, chooses the action, and finds out which Machines that replaces and
+// whether it is refused.
 func (s *deploymentState) assess(pool *policy.Pool, goal fleet.Goal, nodes []*fleet.Target) {
-	s.pool, s.goal = pool, goal
+	s.pool = pool
+	s.goal = goal
 	byNode := map[string]*machineState{}
 	for _, m := range s.machines {
 		byNode[m.nodeName()] = m
@@ -66,32 +68,35 @@ func (s *deploymentState) assess(pool *policy.Pool, goal fleet.Goal, nodes []*fl
 	}
 }
 
+// chooseAction picks the action that replaces the fewest machines.
 func (s *deploymentState) chooseAction() rolloutAction {
-	needed := func(among func(*machineState) bool) bool {
-		return slices.ContainsFunc(s.activeMachines(), func(m *machineState) bool { return among(m) && m.needsReplacing(s.pool) })
+	if set := s.setBeforeCancelledCycle(); set != nil {
+		return rolloutAction{kind: rollBack, rollBackTo: set}
 	}
-	r, template := s.record.Rollout, s.deployment.bootstrap()
-	managed := s.record.dataFor(template)
-	serves := (managed == nil || managed.suits(s.pool)) && !needed(func(m *machineState) bool { return s.isCurrent(m.set) })
-	for _, set := range s.sets {
-		// To go back must cost no machine, or it is quicker to finish.
-		if s.cycleCancelled() && !s.isCurrent(set) && s.canRollBackTo(set) && len(s.activeMachinesIn(set)) >= s.deployment.Spec.Replicas {
-			return rolloutAction{kind: rollBack, rollBackTo: set}
-		}
-	}
+	needsReplacing := func(m *machineState) bool { return m.needsReplacing(s.pool) }
 	switch {
-	case s.cyclePending && serves && managed != nil:
+	case s.cyclePending && s.templateSuitsPool() && s.record.dataFor(s.deployment.bootstrap()) != nil:
 		return rolloutAction{kind: restartRollout}
 	case s.cyclePending:
 		return rolloutAction{kind: switchTemplate}
-	case r == nil && !needed(func(*machineState) bool { return true }):
-		return rolloutAction{kind: noRollout}
-	case r == nil:
+	case s.record.Rollout != nil:
+		return s.actionDuringRollout()
+	case slices.ContainsFunc(s.activeMachines(), needsReplacing):
 		return rolloutAction{kind: switchTemplate}
-	case r.Bootstrap != template && r.Config == s.pool.Config.ID && s.goal.Requests[s.pool.Name].Retry <= r.Retry:
+	}
+	return rolloutAction{kind: noRollout}
+}
+
+// actionDuringRollout continues the rollout if it can, and otherwise prefers a rollback to a new template.
+func (s *deploymentState) actionDuringRollout() rolloutAction {
+	r := s.record.Rollout
+	template := s.deployment.bootstrap()
+	managed := s.record.dataFor(template)
+	switch {
+	case r.Bootstrap != template && s.goalIsUnchanged():
 		// Somebody else has changed the template. That fails the rollout; to start another would start a fight.
 		return rolloutAction{kind: continueRollout}
-	case r.Bootstrap == template && serves && (managed == nil || !managed.isRefusedBy(s.pool)):
+	case r.Bootstrap == template && s.templateSuitsPool() && (managed == nil || !managed.isRefusedBy(s.pool)):
 		return rolloutAction{kind: continueRollout}
 	}
 	for _, set := range slices.Backward(s.sets) {
@@ -100,6 +105,30 @@ func (s *deploymentState) chooseAction() rolloutAction {
 		}
 	}
 	return rolloutAction{kind: switchTemplate}
+}
+
+// templateSuitsPool reports whether the machines of the current template can stay, and more can be made from it.
+func (s *deploymentState) templateSuitsPool() bool {
+	if managed := s.record.dataFor(s.deployment.bootstrap()); managed != nil && !managed.suits(s.pool) {
+		return false
+	}
+	return !slices.ContainsFunc(s.activeMachines(), func(m *machineState) bool {
+		return s.isCurrent(m.set) && m.needsReplacing(s.pool)
+	})
+}
+
+// setBeforeCancelledCycle returns the MachineSet that a cancelled cycle rolls back to, or nil.
+// That set must still have all of its machines, or it is quicker to finish the cycle.
+func (s *deploymentState) setBeforeCancelledCycle() *machineSet {
+	if !s.cycleCancelled() {
+		return nil
+	}
+	for _, set := range s.sets {
+		if !s.isCurrent(set) && s.canRollBackTo(set) && len(s.activeMachinesIn(set)) >= s.deployment.Spec.Replicas {
+			return set
+		}
+	}
+	return nil
 }
 
 // canRollBackTo reports whether a set's machines can all stay, and any that it lacks would get the pool's config.

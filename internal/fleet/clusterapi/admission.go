@@ -17,7 +17,8 @@ func (f *Fleet) admit(ctx context.Context, s *deploymentState) error {
 	r := s.record.Rollout
 	soak := r.Soak
 	if r.CanaryPassed {
-		if soak = 0; s.pool.EachSoak != nil {
+		soak = 0
+		if s.pool.EachSoak != nil {
 			soak = *s.pool.EachSoak
 		}
 	}
@@ -27,7 +28,8 @@ func (f *Fleet) admit(ctx context.Context, s *deploymentState) error {
 		}
 		target := *m.node
 		target.Change = m.admission
-		if err := f.nodes.Start(ctx, fleet.Assignment{Target: target, Plan: r.Plan, Soak: soak, Requests: s.goal.Requests[s.pool.Name]}); err != nil {
+		assignment := fleet.Assignment{Target: target, Plan: r.Plan, Soak: soak, Requests: s.goal.Requests[s.pool.Name]}
+		if err := f.nodes.Start(ctx, assignment); err != nil {
 			return err
 		}
 		f.options.Log.Info("admitting a new node", "node", target.Name)
@@ -35,19 +37,25 @@ func (f *Fleet) admit(ctx context.Context, s *deploymentState) error {
 	return nil
 }
 
-// setReadinessConditions tells Cluster API which machines count: all but the new ones that have yet to be admitted.
+// setReadinessConditions lets each Machine pass our readiness gate, except the new ones that have yet to be admitted.
 func (f *Fleet) setReadinessConditions(ctx context.Context, s *deploymentState) error {
 	for _, m := range s.activeMachines() {
 		if m.awaitsAdmission() || m.Status.Conditions.isTrue(gateCondition) {
 			continue
 		}
 		status := &unstructured.Unstructured{Object: jsonObject{
-			"apiVersion": coreAPI.String(), "kind": "Machine", "metadata": jsonObject{"name": m.Name},
-			"status": jsonObject{"conditions": []jsonObject{{
-				"type": gateCondition, "status": metav1.ConditionTrue, "reason": "Admitted", "message": "", "lastTransitionTime": metav1.NewTime(s.now),
+			"apiVersion": coreAPI.String(),
+			"kind":       "Machine",
+			"metadata":   jsonObject{"name": m.Name},
+			"status": jsonObject{"conditions": conditions{{
+				Type:               gateCondition,
+				Status:             metav1.ConditionTrue,
+				Reason:             "Admitted",
+				LastTransitionTime: metav1.NewTime(s.now),
 			}}},
 		}}
-		_, err := f.client.Resource(machineResource).Namespace(m.Namespace).ApplyStatus(ctx, m.Name, status, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+		client := f.client.Resource(machineResource).Namespace(m.Namespace)
+		_, err := client.ApplyStatus(ctx, m.Name, status, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("letting the Machine %s count: %w", m.Name, err)
 		}
@@ -61,7 +69,8 @@ func (f *Fleet) recreateMachines(ctx context.Context, s *deploymentState) error 
 		if !s.rolloutRunning() || !m.awaitsAdmission() || !slices.Contains(s.record.Rollout.Recreate, m.Name) {
 			continue
 		}
-		err := f.client.Resource(machineResource).Namespace(m.Namespace).Delete(ctx, m.Name, *metav1.NewPreconditionDeleteOptions(string(m.UID)))
+		client := f.client.Resource(machineResource).Namespace(m.Namespace)
+		err := client.Delete(ctx, m.Name, *metav1.NewPreconditionDeleteOptions(string(m.UID)))
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("deleting the Machine %s: %w", m.Name, err)
 		}

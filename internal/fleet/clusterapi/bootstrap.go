@@ -29,7 +29,7 @@ func incompatiblef(format string, args ...any) error {
 	return incompatibleError(fmt.Sprintf(format, args...))
 }
 
-// cachedResult saves making the same bootstrap data at each observation.
+// cachedResult is the outcome of building bootstrap data. It saves building the same data again at each observation.
 type cachedResult struct {
 	config    *render.Config
 	bootstrap bootstrapRef
@@ -45,7 +45,7 @@ func (c cachedResult) isFor(s *deploymentState, b bootstrapRef) bool {
 	return c.config == s.pool.Config && c.bootstrap == b && s.now.Sub(c.at) < resultTTL
 }
 
-// bootstrapObjects is bootstrap data as it is stored.
+// bootstrapObjects are the contents of the objects that hold bootstrap data.
 type bootstrapObjects struct {
 	secret map[string][]byte
 	// template is the spec of a KubeadmConfigTemplate, or nil.
@@ -78,7 +78,9 @@ func (s *deploymentState) whyNoData() string {
 }
 
 // buildBootstrapData puts the pool's config and the user's bootstrap data together, to be stored under a name.
-func (f *Fleet) buildBootstrapData(ctx context.Context, s *deploymentState, join bootstrapRef, name string) (objects bootstrapObjects, err error) {
+func (f *Fleet) buildBootstrapData(
+	ctx context.Context, s *deploymentState, join bootstrapRef, name string,
+) (objects bootstrapObjects, err error) {
 	config, err := s.pool.Config.Standalone("")
 	if err != nil {
 		if _, named := s.pool.Config.Standalone("node"); named == nil {
@@ -93,14 +95,17 @@ func (f *Fleet) buildBootstrapData(ctx context.Context, s *deploymentState, join
 	object, err := f.client.Resource(resource).Namespace(s.deployment.Namespace).Get(ctx, join.name(), metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return objects, incompatiblef("%s, which joins a node to the cluster, is missing from the namespace %s; put it back", join, s.deployment.Namespace)
+		return objects, incompatiblef("%s, which joins a node to the cluster, "+
+			"is missing from the namespace %s; put it back", join, s.deployment.Namespace)
 	case err != nil:
 		return objects, err
 	case object.GetLabels()[managedByLabel] == fieldManager:
-		return objects, incompatiblef("%s was made by Simmer, and the annotation %s no longer says from what; point the template back to your own bootstrap data", join, recordAnnotation)
+		return objects, incompatiblef("%s was made by Simmer, and the annotation %s no longer says from what; "+
+			"point the template back to your own bootstrap data", join, recordAnnotation)
 	case join.isSecret():
 		var secret *corev1.Secret
-		if secret, err = decode[corev1.Secret](object); err == nil {
+		secret, err = decode[corev1.Secret](object)
+		if err == nil {
 			objects, err = buildSecretData(join, secret.Data["value"], config)
 		}
 	default:
@@ -112,7 +117,8 @@ func (f *Fleet) buildBootstrapData(ctx context.Context, s *deploymentState, join
 		size += len(value)
 	}
 	if size > corev1.MaxSecretSize {
-		return objects, incompatiblef("the bootstrap data has %d bytes, and a Secret holds %d; give large files a `source:` URL", size, corev1.MaxSecretSize)
+		return objects, incompatiblef("the bootstrap data has %d bytes, and a Secret holds %d; "+
+			"give large files a `source:` URL", size, corev1.MaxSecretSize)
 	}
 	return objects, err
 }

@@ -45,7 +45,8 @@ func buildForKubeadm(t *testing.T, butane string, kubeadm jsonObject, settings .
 }
 
 func TestKubeadmKeepsFilesInTheSecret(t *testing.T) {
-	objects, err := buildForKubeadm(t, `storage: {files: [{path: /etc/key, mode: 0600, overwrite: true, user: {id: 7}, contents: {inline: "${token}"}}]}`, jsonObject{
+	const keyFile = `storage: {files: [{path: /etc/key, mode: 0600, overwrite: true, user: {id: 7}, contents: {inline: "${token}"}}]}`
+	objects, err := buildForKubeadm(t, keyFile, jsonObject{
 		"format": "ignition", "files": []any{jsonObject{"path": "/etc/key"}, jsonObject{"path": "/etc/theirs"}},
 		"ignition": jsonObject{"containerLinuxConfig": jsonObject{"additionalConfig": "ignition: {config: {append: [{source: 'oem:///a'}]}}\nmode: 0644"}},
 	})

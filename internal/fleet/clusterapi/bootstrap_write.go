@@ -15,7 +15,8 @@ import (
 	"github.com/simmer-gitops/simmer/internal/text/redact"
 )
 
-// writeBootstrapData makes a supply hold the pool's config. The Secret goes first, since a template names its keys.
+// writeBootstrapData stores the pool's config in Simmer's bootstrap data. The Secret is written first, since a
+// KubeadmConfigTemplate names its keys.
 func (f *Fleet) writeBootstrapData(ctx context.Context, s *deploymentState, managed bootstrapData) error {
 	name := managed.Bootstrap.name()
 	objects, err := f.buildBootstrapData(ctx, s, managed.Join, name)
@@ -33,9 +34,12 @@ func (f *Fleet) writeBootstrapData(ctx context.Context, s *deploymentState, mana
 	return f.createOrUpdate(ctx, s, kubeadmTemplateResource, kubeadmKind, name, jsonObject{"spec": objects.template})
 }
 
-// createOrUpdate gives an object of ours these fields. It goes when its MachineDeployment does, and `clusterctl move`
-// takes it along.
-func (f *Fleet) createOrUpdate(ctx context.Context, s *deploymentState, resource schema.GroupVersionResource, kind, name string, fields jsonObject) error {
+// createOrUpdate gives an object of ours these fields. The MachineDeployment owns the object, so it is deleted with
+// that, and `clusterctl move` takes it along.
+func (f *Fleet) createOrUpdate(
+	ctx context.Context, s *deploymentState, resource schema.GroupVersionResource,
+	kind, name string, fields jsonObject,
+) error {
 	d := s.deployment
 	client := f.client.Resource(resource).Namespace(d.Namespace)
 	object, err := client.Get(ctx, name, metav1.GetOptions{})
@@ -46,7 +50,8 @@ func (f *Fleet) createOrUpdate(ctx context.Context, s *deploymentState, resource
 		object.SetGroupVersionKind(resource.GroupVersion().WithKind(kind))
 		object.SetName(name)
 		object.SetLabels(map[string]string{managedByLabel: fieldManager, clusterLabel: d.Spec.ClusterName})
-		object.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: coreAPI.String(), Kind: "MachineDeployment", Name: d.Name, UID: d.UID}})
+		owner := metav1.OwnerReference{APIVersion: coreAPI.String(), Kind: "MachineDeployment", Name: d.Name, UID: d.UID}
+		object.SetOwnerReferences([]metav1.OwnerReference{owner})
 	case err != nil:
 		return err
 	case object.GetLabels()[managedByLabel] != fieldManager:
@@ -62,9 +67,11 @@ func (f *Fleet) createOrUpdate(ctx context.Context, s *deploymentState, resource
 		object.Object[key] = value
 	}
 	if missing {
-		_, err = client.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+		options := metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict}
+		_, err = client.Create(ctx, object, options)
 	} else if changed {
-		_, err = client.Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+		options := metav1.UpdateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict}
+		_, err = client.Update(ctx, object, options)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the %s %s/%s: %w", kind, d.Namespace, name, redact.Error(err, s.redacted))
@@ -108,7 +115,8 @@ func (f *Fleet) deleteBootstrapData(ctx context.Context, s *deploymentState, b b
 		resources = slices.Insert(resources, 0, kubeadmTemplateResource)
 	}
 	for _, resource := range resources {
-		if err := f.client.Resource(resource).Namespace(s.deployment.Namespace).Delete(ctx, b.name(), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		err := f.client.Resource(resource).Namespace(s.deployment.Namespace).Delete(ctx, b.name(), metav1.DeleteOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 	}

@@ -14,7 +14,7 @@ type cycleRequest struct {
 	Newest time.Time `json:"newest,omitzero"`
 }
 
-// requestedCycle is the scope of the pool's request to cycle. It is zero if there is none that counts.
+// requestedCycle returns the pool's request to cycle. It is zero if there is none that counts.
 func (s *deploymentState) requestedCycle() cycleRequest {
 	request := s.goal.Cycles[s.pool.Name]
 	switch {
@@ -23,22 +23,23 @@ func (s *deploymentState) requestedCycle() cycleRequest {
 	case request.ID == 0 || request.Old:
 		return cycleRequest{}
 	}
-	scope := cycleRequest{ID: request.ID}
+	requested := cycleRequest{ID: request.ID}
 	for _, m := range s.activeMachines() {
-		scope.Newest = latest(scope.Newest, m.CreationTimestamp.UTC())
+		requested.Newest = latest(requested.Newest, m.CreationTimestamp.UTC())
 	}
-	return scope
+	return requested
 }
 
 func (s *deploymentState) hasCycleToStart() bool {
-	scope := s.requestedCycle()
-	isDue := func(m *machineState) bool { return !m.CreationTimestamp.After(scope.Newest) }
-	return scope.ID != 0 && scope.ID != s.record.Cycle && slices.ContainsFunc(s.activeMachines(), isDue)
+	requested := s.requestedCycle()
+	isDue := func(m *machineState) bool { return !m.CreationTimestamp.After(requested.Newest) }
+	return requested.ID != 0 && requested.ID != s.record.Cycle && slices.ContainsFunc(s.activeMachines(), isDue)
 }
 
 // cycleCancelled reports whether the rollout is for a cycle that is no longer asked for.
 func (s *deploymentState) cycleCancelled() bool {
-	return s.record.Rollout != nil && s.record.Rollout.Cycles && s.goal.Cycles != nil && s.goal.Cycles[s.pool.Name].ID == 0
+	r := s.record.Rollout
+	return r != nil && r.Cycles && s.goal.Cycles != nil && s.goal.Cycles[s.pool.Name].ID == 0
 }
 
 // showCycle shows a request to cycle on a node whose MachineDeployment is not at hand to record it.

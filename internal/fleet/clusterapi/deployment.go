@@ -20,11 +20,11 @@ type deploymentState struct {
 	cluster *cluster
 	record  record
 	history *deploymentHistory
-	// sets and units are oldest first.
+	// sets and machines are oldest first.
 	sets     []*machineSet
 	machines []*machineState
 
-	// The rest is filled in by judge.
+	// The rest is filled in by assess.
 	pool *policy.Pool
 	goal fleet.Goal
 	// nodesWithoutMachine are the pool's targets that have no Machine here.
@@ -34,7 +34,7 @@ type deploymentState struct {
 	action       rolloutAction
 	// refusal says why the pool cannot be replaced.
 	refusal string
-	// needsData is set if nothing but its bootstrap data could stand in the way of that.
+	// needsData is set if only a problem with its bootstrap data could still refuse the pool.
 	needsData bool
 }
 
@@ -45,16 +45,24 @@ func (s *deploymentState) title() string { return titleOf(s.name) }
 func (s *deploymentState) setMachines(sets []*machineSet, all []*machine) {
 	s.sets = sets
 	for _, m := range all {
-		// A Machine whose set is not yet in the mirror is seen at the next look.
+		// A Machine whose set is not yet in the cache is seen by the next observation.
 		if i := slices.IndexFunc(sets, func(set *machineSet) bool { return metav1.IsControlledBy(m, set) }); i >= 0 {
 			s.machines = append(s.machines, &machineState{machine: m, set: sets[i], data: s.record.dataFor(sets[i].bootstrap())})
 		}
 	}
 }
 
-// activeMachines returns the units that are not being deleted.
+// activeMachines returns the Machines that are not being deleted.
 func (s *deploymentState) activeMachines() []*machineState {
-	return slices.DeleteFunc(slices.Clone(s.machines), func(m *machineState) bool { return m.deleting() })
+	return slices.DeleteFunc(slices.Clone(s.machines), (*machineState).deleting)
+}
+
+func (s *deploymentState) hasDeletingMachine() bool {
+	return slices.ContainsFunc(s.machines, (*machineState).deleting)
+}
+
+func (s *deploymentState) hasOutdatedMachine() bool {
+	return slices.ContainsFunc(s.machines, func(m *machineState) bool { return m.outdated })
 }
 
 func (s *deploymentState) activeMachinesIn(set *machineSet) []*machineState {
@@ -75,13 +83,19 @@ func (s *deploymentState) rolloutRunning() bool {
 	return s.record.Rollout != nil && !s.pausedByUs() && s.foreignPause() == ""
 }
 
-// rolloutMatchesGoal reports whether the plan that the rollout started under is still the one for the pool.
+// rolloutMatchesGoal reports whether the rollout goes on under the plan that it started with.
+// If it does not, the pool's gates must let it through again.
 func (s *deploymentState) rolloutMatchesGoal() bool {
-	r := s.record.Rollout
-	return s.action.kind == continueRollout && r.Config == s.pool.Config.ID && s.goal.Requests[s.pool.Name].Retry <= r.Retry
+	return s.action.kind == continueRollout && s.goalIsUnchanged()
 }
 
-// joinData is the user's own bootstrap data.
+// goalIsUnchanged reports whether the pool has had neither a new config nor a retry since the rollout started.
+func (s *deploymentState) goalIsUnchanged() bool {
+	r := s.record.Rollout
+	return r.Config == s.pool.Config.ID && s.goal.Requests[s.pool.Name].Retry <= r.Retry
+}
+
+// joinData is the user's own bootstrap data, which joins a node to the cluster.
 func (s *deploymentState) joinData() bootstrapRef {
 	if managed := s.record.dataFor(s.deployment.bootstrap()); managed != nil {
 		return managed.Join
@@ -91,14 +105,19 @@ func (s *deploymentState) joinData() bootstrapRef {
 
 // rolloutFinished reports whether only admitted machines of the current template are left, and enough of them.
 func (s *deploymentState) rolloutFinished() bool {
-	return s.action.kind == continueRollout && s.record.Rollout.Bootstrap == s.deployment.bootstrap() && len(s.machines) >= s.deployment.Spec.Replicas &&
-		!slices.ContainsFunc(s.machines, func(m *machineState) bool { return m.outdated || m.deleting() || m.awaitsAdmission() })
+	if s.action.kind != continueRollout || s.record.Rollout.Bootstrap != s.deployment.bootstrap() {
+		return false
+	}
+	inTransit := s.hasOutdatedMachine() || s.hasDeletingMachine() ||
+		slices.ContainsFunc(s.machines, (*machineState).awaitsAdmission)
+	return !inTransit && len(s.machines) >= s.deployment.Spec.Replicas
 }
 
-// allNodesUpToDate reports whether the pool's config has reached each of its configured nodes, and there is one.
+// allNodesUpToDate reports whether each node that has a config has the pool's, and there is at least one such node.
 func (s *deploymentState) allNodesUpToDate() bool {
 	configured := slices.DeleteFunc(s.activeMachines(), func(m *machineState) bool { return !m.hasConfig() })
-	return len(configured) > 0 && !slices.ContainsFunc(configured, func(m *machineState) bool { return m.node.Config != m.node.Desired.ID || !m.node.Done() })
+	isBehind := func(m *machineState) bool { return m.node.Config != m.node.Desired.ID || !m.node.Done() }
+	return len(configured) > 0 && !slices.ContainsFunc(configured, isBehind)
 }
 
 func (s *deploymentState) machineNamed(name string) *machineState {

@@ -30,7 +30,8 @@ var (
 
 func loadPool(t *testing.T, butane string, settings ...string) *policy.Pool {
 	t.Helper()
-	pool := "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: worker}\nspec:\n  configs: [a.bu]\n  secrets: [token]\n  firstBootChanges: Replace\n  " + strings.Join(settings, "\n  ")
+	pool := "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: worker}\nspec:\n" +
+		"  configs: [a.bu]\n  secrets: [token]\n  firstBootChanges: Replace\n  " + strings.Join(settings, "\n  ")
 	repository, faults := policy.Load(t.Context(), fstest.MapFS{
 		"pool.yaml": {Data: []byte(pool)}, "a.bu": {Data: []byte("variant: flatcar\nversion: 1.1.0\n" + butane)},
 	}, policy.Options{Secret: func(string) ([]byte, error) { return []byte("open-sesame"), nil }})
@@ -47,7 +48,15 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	pool := loadPool(t, disk)
-	s := &fixture{deploymentState: &deploymentState{name: "ns/workers", owner: "a/b", now: epoch.Add(time.Minute), deployment: &machineDeployment{}, history: &deploymentHistory{}, pool: pool}, nodes: map[string]*fleet.Target{}}
+	state := &deploymentState{
+		name:       "ns/workers",
+		owner:      "a/b",
+		now:        epoch.Add(time.Minute),
+		deployment: &machineDeployment{},
+		history:    &deploymentHistory{},
+		pool:       pool,
+	}
+	s := &fixture{deploymentState: state, nodes: map[string]*fleet.Target{}}
 	s.deployment.Name, s.deployment.Spec.Replicas, s.deployment.Spec.Template.Spec.Bootstrap = "workers", 2, ours
 	s.record = record{
 		Serial: 1, BootstrapData: []bootstrapData{{Bootstrap: ours, Join: theirs}},
@@ -67,7 +76,8 @@ func (s *fixture) add(from bootstrapRef, name string, target *fleet.Target) {
 		set := &machineSet{ObjectMeta: metav1.ObjectMeta{UID: uid, CreationTimestamp: metav1.NewTime(epoch)}}
 		set.Spec.Template.Spec.Bootstrap, s.sets = from, append(s.sets, set)
 	}
-	m := &machine{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(epoch), OwnerReferences: []metav1.OwnerReference{{UID: uid, Controller: new(true)}}}}
+	m := &machine{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(epoch)}}
+	m.OwnerReferences = []metav1.OwnerReference{{UID: uid, Controller: new(true)}}
 	m.Status.NodeRef.Name, target.Name, target.Machine.UID = name, name, name
 	s.all, s.nodes[name] = append(s.all, m), target
 }
@@ -265,14 +275,16 @@ func TestOneMachineGoesFirst(t *testing.T) {
 }
 
 func TestTheRecordsFormat(t *testing.T) {
-	frozen, err := os.ReadFile("testdata/record-v1.json")
-	require.NoError(t, err)
-	r, err := readRecord(map[string]string{recordAnnotation: string(frozen)})
-	require.NoError(t, err)
-	assert.JSONEq(t, string(frozen), r.String())
+	for _, path := range []string{"testdata/record-v1.json", "testdata/record-v1-requested.json"} {
+		frozen, err := os.ReadFile(path)
+		require.NoError(t, err)
+		r, err := readRecord(map[string]string{recordAnnotation: string(frozen)})
+		require.NoError(t, err)
+		assert.JSONEq(t, string(frozen), r.String(), path)
+	}
 	assert.Equal(t, "3da8c567ceb1db0a", firstBootDigest(loadPool(t, disk).Config))
 
-	_, err = readRecord(map[string]string{recordAnnotation: `{"version": 2, "serial": "other"}`})
+	_, err := readRecord(map[string]string{recordAnnotation: `{"version": 2, "serial": "other"}`})
 	assert.ErrorContains(t, err, "newer Simmer")
 	_, err = readRecord(map[string]string{recordAnnotation: "{"})
 	assert.ErrorContains(t, err, "cannot be read")

@@ -1,8 +1,3 @@
-// Package clusterapi replaces the Nodes of a cluster through Cluster API's MachineDeployments.
-//
-// An observation sets the wrapped fleet's nodes beside a MachineDeployment's Machines
-// (site.go), and shows the loop the result (present.go). The loop starts and pauses a
-// rollout (start.go). Cluster API carries it out, and Upkeep follows it (upkeep.go).
 package clusterapi
 
 import (

@@ -15,7 +15,7 @@ type deploymentHistory struct {
 	resumedAt time.Time
 	// dropped is set once our pause was seen on it while no pool named it. From then on the user may lift that.
 	dropped bool
-	// lastCheck is the last check that bootstrap data can be made, and supplied the last time it was written.
+	// lastCheck is the last check that bootstrap data can be made, and lastWrite the last time it was written.
 	lastCheck, lastWrite cachedResult
 	// warning says why its bootstrap data could not be kept up the last time.
 	warning string
@@ -28,7 +28,7 @@ func (h *deploymentHistory) notePause(s *deploymentState) {
 		h.resumedAt = s.now
 	}
 	h.paused = paused
-	// That tells of a pause which ended while no controller was running.
+	// The Paused condition also tells of a pause which ended while no controller was running.
 	if seen := meta.FindStatusCondition(s.deployment.Status.Conditions, "Paused"); seen != nil {
 		h.resumedAt = latest(h.resumedAt, seen.LastTransitionTime.Time)
 	}

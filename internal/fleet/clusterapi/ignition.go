@@ -25,7 +25,8 @@ func dataURL(data []byte) string { return "data:;base64," + base64.StdEncoding.E
 // spec version. The pool's config comes last: where both set a thing, it wins.
 func buildSecretData(from bootstrapRef, join, config []byte) (bootstrapObjects, error) {
 	if ignitionVersion(join) == "" {
-		return bootstrapObjects{}, incompatiblef("%s holds no Ignition config under the key value, so the pool's cannot be added to it", from)
+		return bootstrapObjects{}, incompatiblef(
+			"%s holds no Ignition config under the key value, so the pool's cannot be added to it", from)
 	}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, config); err != nil {

@@ -29,11 +29,14 @@ var plainPath = regexp.MustCompile(`^[\w./@+-]+$`)
 // buildKubeadmData adds a config to a copy of a KubeadmConfigTemplate's spec, whose provider still makes
 // each machine its own join token. That provider reads only files from Secrets. So their contents
 // go that way, and the rest is a config that Ignition merges over the provider's at first boot.
-func buildKubeadmData(from bootstrapRef, spec jsonObject, config []byte, secretName string, holdsSecret func(string) bool) (bootstrapObjects, error) {
+func buildKubeadmData(
+	from bootstrapRef, spec jsonObject, config []byte, secretName string, holdsSecret func(string) bool,
+) (bootstrapObjects, error) {
 	objects := bootstrapObjects{secret: map[string][]byte{}, template: runtime.DeepCopyJSON(spec)}
 	kubeadm := child(child(objects.template, "template"), "spec")
 	if kubeadm["format"] != "ignition" {
-		return objects, incompatiblef("%s makes cloud-config, to which no Ignition config can be added; set `format: ignition` in it", from)
+		return objects, incompatiblef("%s makes cloud-config, to which no Ignition config can be added; "+
+			"set `format: ignition` in it", from)
 	}
 	var rest jsonObject
 	if err := utiljson.Unmarshal(config, &rest); err != nil {
@@ -55,7 +58,9 @@ func buildKubeadmData(from bootstrapRef, spec jsonObject, config []byte, secretN
 		objects.secret[key] = []byte(base64.StdEncoding.EncodeToString(contents))
 		files = slices.DeleteFunc(files, func(theirs any) bool { return theirs.(jsonObject)["path"] == path })
 		files = append(files, jsonObject{
-			"path": path, "permissions": fmt.Sprintf("%04o", mode&0o777), "encoding": "base64",
+			"path":        path,
+			"permissions": fmt.Sprintf("%04o", mode&0o777),
+			"encoding":    "base64",
 			"contentFrom": jsonObject{"secret": jsonObject{"name": secretName, "key": key}},
 		})
 		// Its owner, mode and fragments stay. Ignition refuses overwrite where there are no contents.
@@ -63,12 +68,15 @@ func buildKubeadmData(from bootstrapRef, spec jsonObject, config []byte, secretN
 		delete(file, "overwrite")
 	}
 	if len(files) > maxKubeadmFiles {
-		return objects, incompatiblef("the config and %s have %d files, and a %s takes %d; use dataSecretName instead", from, len(files), kubeadmKind, maxKubeadmFiles)
-	} else if len(files) > 0 {
+		return objects, incompatiblef("the config and %s have %d files, and a %s takes %d; use dataSecretName instead",
+			from, len(files), kubeadmKind, maxKubeadmFiles)
+	}
+	if len(files) > 0 {
 		kubeadm["files"] = files
 	}
 	if where := findSecret(rest, "", holdsSecret); where != "" {
-		return objects, incompatiblef("the config has a secret at %s, and a %s keeps only the contents of files in a Secret; move it to a file, or use dataSecretName", where[1:], kubeadmKind)
+		return objects, incompatiblef("the config has a secret at %s, and a %s keeps only the contents of files "+
+			"in a Secret; move it to a file, or use dataSecretName", where[1:], kubeadmKind)
 	}
 	return objects, appendConfig(from, kubeadm, rest)
 }
@@ -93,7 +101,8 @@ func inline(resource jsonObject) []byte {
 	return nil
 }
 
-// findSecret returns where in an Ignition config there is a secret's value, a password hash, a disk's key or a header, or "".
+// findSecret returns where in an Ignition config there is a secret's value, a password hash, a disk's key or a header,
+// or "".
 func findSecret(value any, at string, holdsSecret func(string) bool) string {
 	switch value := value.(type) {
 	case string:
@@ -130,10 +139,12 @@ func appendConfig(from bootstrapRef, kubeadm, config jsonObject) error {
 	// As nodes, the user's values keep their spelling, which YAML's versions read differently.
 	var parsed yaml.Node
 	root := &yaml.Node{Kind: yaml.MappingNode}
-	if err = yaml.Unmarshal([]byte(theirs), &parsed); err == nil && len(parsed.Content) > 0 {
+	err = yaml.Unmarshal([]byte(theirs), &parsed)
+	if err == nil && len(parsed.Content) > 0 {
 		root = parsed.Content[0]
 	}
-	sources := yamlChild(yamlChild(yamlChild(root, "ignition", yaml.MappingNode), "config", yaml.MappingNode), "append", yaml.SequenceNode)
+	ignition := yamlChild(root, "ignition", yaml.MappingNode)
+	sources := yamlChild(yamlChild(ignition, "config", yaml.MappingNode), "append", yaml.SequenceNode)
 	if err != nil || sources == nil {
 		return incompatiblef("the additionalConfig of %s is no Container Linux Config; mend it", from)
 	}
@@ -147,7 +158,8 @@ func appendConfig(from bootstrapRef, kubeadm, config jsonObject) error {
 		return err
 	}
 	if len(text) > maxAdditionalConfig {
-		return incompatiblef("without its files' contents the config takes %d bytes, and a %s takes %d; write large units as files, or use dataSecretName", len(text), kubeadmKind, maxAdditionalConfig)
+		return incompatiblef("without its files' contents the config takes %d bytes, and a %s takes %d; "+
+			"write large units as files, or use dataSecretName", len(text), kubeadmKind, maxAdditionalConfig)
 	}
 	return unstructured.SetNestedField(kubeadm, string(text), field...)
 }

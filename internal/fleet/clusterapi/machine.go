@@ -15,7 +15,7 @@ type machineState struct {
 	data *bootstrapData
 	// node is nil if it has no Node in the pool.
 	node *fleet.Target
-	// outdated is set if the site's course replaces it.
+	// outdated is set if the chosen action replaces it.
 	outdated bool
 	// admission is the change by which its node would take its config now, if it can.
 	admission *fleet.Change
@@ -33,7 +33,8 @@ func (m *machineState) bootedFromConfig(pool *policy.Pool) bool {
 	return m.data != nil && m.data.Config == pool.Config.ID && !slices.Contains(m.data.Stale, m.Name)
 }
 
-// needsReplacing goes by what the node reports or, until it has a config, by what it booted from.
+// needsReplacing reports whether the pool's config takes a new machine. It goes by what the node reports or, until that
+// has a config, by the data that it booted from.
 func (m *machineState) needsReplacing(pool *policy.Pool) bool {
 	if m.awaitsAdmission() {
 		return !m.data.suits(pool)

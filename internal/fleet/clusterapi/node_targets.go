@@ -17,7 +17,8 @@ func refuse(target *fleet.Target, reason string) {
 	switch {
 	case !target.Replaces():
 	case target.Change.Trigger == fleet.Cycle:
-		target.Change.Refuse(reason + "; or withdraw the request with `simmer cycle --cancel --pool " + target.Pool.Name + "`")
+		target.Change.Refuse(reason + "; or withdraw the request with " +
+			"`simmer cycle --cancel --pool " + target.Pool.Name + "`")
 	case target.Change.Trigger != "":
 		target.Change.Refuse(reason)
 	default:
@@ -44,13 +45,14 @@ func refuseAll(nodes []*fleet.Target, goal fleet.Goal, reason string) {
 // holdAll holds what is not safe without a look at the Machines: a node's first config, and whatever may take it down.
 func holdAll(nodes []*fleet.Target, goal fleet.Goal, reason fleet.Reason) {
 	for _, target := range nodes {
-		if showCycle(target, goal); target.Change != nil && (target.Config == "" || target.Change.Level.TakesSlot()) {
+		showCycle(target, goal)
+		if target.Change != nil && (target.Config == "" || target.Change.Level.TakesSlot()) {
 			target.Hold = cmp.Or(target.Hold, reason)
 		}
 	}
 }
 
-// updateNodeTargets puts on the pool's nodes what their Machines mean for them.
+// updateNodeTargets adjusts the targets of the pool's nodes to the state of their Machines.
 func (s *deploymentState) updateNodeTargets() {
 	for _, m := range s.machines {
 		target := m.node
@@ -76,6 +78,7 @@ func (s *deploymentState) updateNodeTargets() {
 	}
 }
 
+// updateOutdatedNode gives a node whose Machine is to be replaced the change that says so.
 func (s *deploymentState) updateOutdatedNode(target *fleet.Target, awaitsAdmission bool) {
 	if awaitsAdmission {
 		// It never had a config, so neither its differences nor its failure matter now.
@@ -109,14 +112,15 @@ func liftAdoptionHold(target *fleet.Target) {
 	}
 }
 
-// updateNewNode lets a machine that Simmer supplied take its config. Outside a rollout, that is a change like any
-// other.
+// updateNewNode lets a node that booted from Simmer's bootstrap data take its config. Outside a rollout, that is a
+// change like any other.
 func (s *deploymentState) updateNewNode(m *machineState) {
 	target := m.node
 	liftAdoptionHold(target)
 	switch {
 	case s.needsRollout() && target.Claim == nil:
-		if target.Change != nil && m.bootedFromConfig(s.pool) && !target.Hold.IsSet() && !target.Down.IsSet() && !target.Halts && !target.Stuck.IsSet() {
+		stopped := target.Hold.IsSet() || target.Down.IsSet() || target.Halts || target.Stuck.IsSet()
+		if target.Change != nil && m.bootedFromConfig(s.pool) && !stopped {
 			m.admission = fleet.Admitting(target, s.group())
 		}
 		target.Change = nil
@@ -125,10 +129,12 @@ func (s *deploymentState) updateNewNode(m *machineState) {
 	}
 }
 
+// updateNodeWithoutMachine handles a node of the pool that no Machine of the MachineDeployment names.
 func (s *deploymentState) updateNodeWithoutMachine(target *fleet.Target) {
 	unnamed := func(m *machineState) bool {
 		return m.nodeName() == "" && !target.Machine.Created.Before(m.CreationTimestamp.Add(-time.Minute))
 	}
+	isNew := target.Config == "" && s.now.Sub(target.Machine.Created) < s.pool.Replace.ReadyTimeout
 	switch {
 	case target.Claim != nil:
 	case s.record.hasReplaced(target) && target.Work == nil:
@@ -138,8 +144,8 @@ func (s *deploymentState) updateNodeWithoutMachine(target *fleet.Target) {
 			Message: "its Machine is gone",
 			Remedy:  fmt.Sprintf("if the Node stays, run `kubectl delete node %s`", target.Name),
 		}
-	case target.Config == "" && s.now.Sub(target.Machine.Created) < s.pool.Replace.ReadyTimeout && slices.ContainsFunc(s.machines, unnamed):
-		// A Node is there a moment before its Machine says so, and must not be adopted as a stranger.
+	case isNew && slices.ContainsFunc(s.machines, unnamed):
+		// A Node is there a moment before its Machine says so, and must not be adopted as a first-seen node.
 		unclaimed := fleet.NewTarget(target.Name, s.pool)
 		unclaimed.Replacement = fleet.Surplus
 		unclaimed.Work = &node.Work{
@@ -149,6 +155,7 @@ func (s *deploymentState) updateNodeWithoutMachine(target *fleet.Target) {
 		}
 		*target = unclaimed
 	default:
-		refuse(target, fmt.Sprintf("it takes a new machine, and %s is no Machine of the %s; give it a pool of its own", target.Name, s.title()))
+		refuse(target, fmt.Sprintf("it takes a new machine, and %s is no Machine of the %s; "+
+			"give it a pool of its own", target.Name, s.title()))
 	}
 }

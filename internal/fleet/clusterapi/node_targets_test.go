@@ -16,9 +16,9 @@ func TestConditionsRepeatNoBootstrapData(t *testing.T) {
 		{Type: "InfrastructureReady", Status: metav1.ConditionFalse, Message: "rejected marker, open-sesame and data:;base64,bWFya2Vy"},
 		{Type: "ScalingUp", Status: metav1.ConditionTrue, Message: "rejected marker"},
 	}
-	stillborn := &machineState{machine: &machine{}}
-	stillborn.Status.Conditions, s.deployment.Status.Conditions = said, said
-	assert.Equal(t, "waiting for its Node: rejected (redacted), (redacted) and (redacted)", s.machineStep(stillborn))
+	withoutNode := &machineState{machine: &machine{}}
+	withoutNode.Status.Conditions, s.deployment.Status.Conditions = said, said
+	assert.Equal(t, "waiting for its Node: rejected (redacted), (redacted) and (redacted)", s.machineStep(withoutNode))
 	assert.Equal(t, "Cluster API says: rejected (redacted)", s.rolloutStep())
 }
 

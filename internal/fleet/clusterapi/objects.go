@@ -33,8 +33,12 @@ var (
 	deploymentResource      = coreAPI.WithResource("machinedeployments")
 	machineSetResource      = coreAPI.WithResource("machinesets")
 	machineResource         = coreAPI.WithResource("machines")
-	kubeadmTemplateResource = schema.GroupVersionResource{Group: "bootstrap.cluster.x-k8s.io", Version: "v1beta2", Resource: "kubeadmconfigtemplates"}
-	secretResource          = schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
+	kubeadmTemplateResource = schema.GroupVersionResource{
+		Group:    "bootstrap.cluster.x-k8s.io",
+		Version:  "v1beta2",
+		Resource: "kubeadmconfigtemplates",
+	}
+	secretResource = schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
 )
 
 type objectReference struct {

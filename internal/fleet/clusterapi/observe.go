@@ -33,10 +33,10 @@ type Observer struct {
 	stop    context.CancelFunc
 	changed wait.Signal
 
-	// caches are by namespace, and memories by MachineDeployment.
+	// caches are by namespace, and histories by MachineDeployment.
 	caches    map[string]*namespaceCache
 	histories map[string]*deploymentHistory
-	// deployments are those of the last observation, by the name of their whole target.
+	// deployments are those of the last observation, by the name of their pool's target.
 	deployments map[string]*deploymentState
 }
 
@@ -91,7 +91,7 @@ func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observat
 	return withPoolTargets(observation, states), nil
 }
 
-// readPools sets each pool's nodes beside their Machines, and marks them with what that means for them.
+// readPools reads the MachineDeployment of each pool, and adjusts the targets of the pool's nodes to it.
 func (o *Observer) readPools(ctx context.Context, goal fleet.Goal, observation *fleet.Observation) []*deploymentState {
 	var states []*deploymentState
 	for _, pool := range goal.Repository.Pools {

@@ -22,7 +22,8 @@ func (s *deploymentState) foreignPause() string {
 	case s.cluster != nil && s.cluster.Spec.Paused:
 		return fmt.Sprintf("the Cluster %s/%s is paused, until its spec.paused is false", d.Namespace, s.cluster.Name)
 	case s.cluster != nil && annotated(s.cluster):
-		return fmt.Sprintf("the Cluster %s/%s is paused, until its annotation %s is removed", d.Namespace, s.cluster.Name, pausedAnnotation)
+		return fmt.Sprintf("the Cluster %s/%s is paused, until its annotation %s is removed",
+			d.Namespace, s.cluster.Name, pausedAnnotation)
 	case d.Spec.Paused:
 		return fmt.Sprintf("the %s is paused, until its spec.paused is false", s.title())
 	case annotated(d) && !s.pausedByUs():

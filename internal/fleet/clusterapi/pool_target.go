@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -36,12 +35,14 @@ func withPoolTargets(observation fleet.Observation, states []*deploymentState) f
 	return observation
 }
 
-// group is the same for as long as the pool wants the same of its machines.
+// group identifies the pool's change. It stays the same until the pool gets another config or another request to cycle.
 func (s *deploymentState) group() string {
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%s %s %d", s.name, s.pool.Config.ID, s.goal.Cycles[s.pool.Name].ID)))
+	identity := fmt.Appendf(nil, "%s %s %d", s.name, s.pool.Config.ID, s.goal.Cycles[s.pool.Name].ID)
+	return fmt.Sprintf("%.8x", sha256.Sum256(identity))
 }
 
 // poolTarget returns the one target that stands for a pool that is being replaced, and the nodes that it stands for.
+// It returns nil if the pool needs no rollout.
 func (s *deploymentState) poolTarget() (*fleet.Target, map[*fleet.Target]bool) {
 	if !s.needsRollout() {
 		return nil, nil
@@ -52,36 +53,49 @@ func (s *deploymentState) poolTarget() (*fleet.Target, map[*fleet.Target]bool) {
 		poolTarget.Hold = fleet.Reason{Kind: fleet.HeldByOthers, Message: paused}
 	}
 	poolTarget.Change = &fleet.Change{Group: s.group()}
-	poolTarget.Change.Level, poolTarget.Change.Actions = disruption.LevelReplace, []disruption.Action{{Type: disruption.Replace}}
-	taken := map[*fleet.Target]bool{}
+	poolTarget.Change.Level = disruption.LevelReplace
+	poolTarget.Change.Actions = []disruption.Action{{Type: disruption.Replace}}
+	members := s.addMembers(poolTarget)
+	if s.refusal != "" {
+		poolTarget.Change.Refuse(s.refusal)
+	}
+	r := s.record.Rollout
+	if s.rolloutMatchesGoal() && r.Failure != "" {
+		poolTarget.Halts = true
+		poolTarget.Failure = r.nodeFailure()
+	}
+	if s.rolloutRunning() {
+		poolTarget.Work = nil
+		poolTarget.Claim = &fleet.Claim{Since: r.Since, Waiting: s.rolloutStep()}
+		if s.rolloutMatchesGoal() {
+			poolTarget.Claim.Group = poolTarget.Change.Group
+		}
+	}
+	return poolTarget, members
+}
+
+func (r *rollout) nodeFailure() *node.Failure {
+	return &node.Failure{Config: r.Config, Level: disruption.LevelReplace, Cause: r.Failure, At: r.FailedAt}
+}
+
+// addMembers adds the Machines to the pool's target, and returns the node targets that it now stands for.
+func (s *deploymentState) addMembers(poolTarget *fleet.Target) map[*fleet.Target]bool {
+	members := map[*fleet.Target]bool{}
 	for _, m := range s.machines {
 		if target := m.node; target != nil && (target.Claim != nil || target.Lent) {
-			// It stays a target of its own, so that the loop can end what it has begun.
+			// A node that holds a slot stays a target of its own, so that the loop can end what it has begun.
 			poolTarget.Hold = cmp.Or(poolTarget.Hold, blocked(m.nodeName()+" must first give up its slot"))
 			if target.Replaces() {
 				target.Hold = blocked("it is replaced with its pool, once it has given up its slot")
 			}
 			continue
 		}
-		taken[m.node] = true
+		members[m.node] = true
 		member := s.member(m)
 		poolTarget.Members.Nodes = append(poolTarget.Members.Nodes, member)
 		s.mergeMember(poolTarget, &member.Target, m)
 	}
-	if s.refusal != "" {
-		poolTarget.Change.Refuse(s.refusal)
-	}
-	r := s.record.Rollout
-	if s.rolloutMatchesGoal() && r.Failure != "" {
-		poolTarget.Halts, poolTarget.Failure = true, &node.Failure{Config: r.Config, Level: disruption.LevelReplace, Cause: r.Failure, At: r.FailedAt}
-	}
-	if s.rolloutRunning() {
-		poolTarget.Work, poolTarget.Claim = nil, &fleet.Claim{Since: r.Since, Waiting: s.rolloutStep()}
-		if s.rolloutMatchesGoal() {
-			poolTarget.Claim.Group = poolTarget.Change.Group
-		}
-	}
-	return poolTarget, taken
+	return members
 }
 
 func (s *deploymentState) member(m *machineState) fleet.Member {
@@ -103,14 +117,14 @@ func (s *deploymentState) member(m *machineState) fleet.Member {
 	case m.outdated:
 		member.Waiting = "Cluster API has yet to come to it"
 		// While another node's pods are on their way, a budget can look as if it would never let one go.
-		if len(member.Evictions.Blockers) > 0 && !member.Machine.HeldByOthers && slices.ContainsFunc(s.machines, func(m *machineState) bool { return m.deleting() }) {
+		if len(member.Evictions.Blockers) > 0 && !member.Machine.HeldByOthers && s.hasDeletingMachine() {
 			member.Hold = fleet.Reason{}
 		}
 	case m.awaitsAdmission() && s.rolloutMatchesGoal() && r.Failure != "":
 		member.Replacement = fleet.Surplus
 		member.Work = nil
 		member.Halts = true
-		member.Failure = &node.Failure{Config: r.Config, Level: disruption.LevelReplace, Cause: r.Failure, At: r.FailedAt}
+		member.Failure = r.nodeFailure()
 	case m.awaitsAdmission():
 		member.Replacement = fleet.Surplus
 		member.Work = s.workOf(m)
@@ -123,7 +137,7 @@ func (s *deploymentState) member(m *machineState) fleet.Member {
 	return member
 }
 
-// mergeMember gives the whole what stops one of its members, since Cluster API cannot pass a machine by.
+// mergeMember passes whatever stops one member on to the pool's target, since Cluster API cannot skip a machine.
 func (s *deploymentState) mergeMember(poolTarget, member *fleet.Target, m *machineState) {
 	if m.deleting() || m.awaitsAdmission() && !m.outdated {
 		return
@@ -136,17 +150,21 @@ func (s *deploymentState) mergeMember(poolTarget, member *fleet.Target, m *machi
 	case member.Halts:
 		failure := *member.Failure
 		failure.Cause = member.Name + " failed: " + failure.Cause
-		poolTarget.Halts, poolTarget.Failure = true, &failure
+		poolTarget.Halts = true
+		poolTarget.Failure = &failure
 	case member.Work != nil:
 		poolTarget.Work = member.Work
 	case member.Hold.IsSet() && m.outdated:
 		poolTarget.Hold = cmp.Or(poolTarget.Hold, member.Hold.Prefixed(member.Name+" is held: "))
 	}
-	// Gates judge the whole by one member: one that lacks approval, if there is such a one.
+	// Gates judge the pool by one member: one that lacks approval, if there is such a one.
 	if change := member.Change; member.Replaces() && !change.OnlyRepairs() {
-		unapproved := s.pool.Unapproved(policy.Transition{From: member.Config, Level: disruption.LevelReplace}, disruption.LevelReplace) != ""
+		transition := policy.Transition{From: member.Config, Level: disruption.LevelReplace}
+		unapproved := s.pool.Unapproved(transition, disruption.LevelReplace) != ""
 		if len(poolTarget.Change.Rulings) == 0 || unapproved {
-			poolTarget.Config, poolTarget.Change.Rulings, poolTarget.Change.Repairs = member.Config, change.Rulings, change.Repairs
+			poolTarget.Config = member.Config
+			poolTarget.Change.Rulings = change.Rulings
+			poolTarget.Change.Repairs = change.Repairs
 		}
 	}
 }

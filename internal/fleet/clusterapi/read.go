@@ -13,7 +13,8 @@ import (
 // readTimeout is short, since the pools that need no management cluster wait for it too.
 const readTimeout = 15 * time.Second
 
-// read asks the API server for the MachineDeployment, which must show our own last write, and the mirror for the rest.
+// read gets the MachineDeployment from the API server, since it must show our own last write, and the other objects
+// from the cache.
 func (o *Observer) read(ctx context.Context, name string) (*deploymentState, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
@@ -21,16 +22,19 @@ func (o *Observer) read(ctx context.Context, name string) (*deploymentState, err
 	d, err := o.fetchDeployment(ctx, namespace, short)
 	switch {
 	case apierrors.IsNotFound(err):
-		return nil, fmt.Errorf("%w; check replace.machineDeployment and --management-kubeconfig, and that Cluster API serves %s", err, coreAPI)
+		return nil, fmt.Errorf("%w; check replace.machineDeployment and --management-kubeconfig, "+
+			"and that Cluster API serves %s", err, coreAPI)
 	case apierrors.IsUnauthorized(err) && o.options.Kubeconfig != "":
-		return nil, fmt.Errorf("%w; put a new token in the management kubeconfig %s, which is read again without a restart", err, o.options.Kubeconfig)
+		return nil, fmt.Errorf("%w; put a new token in the management kubeconfig %s, "+
+			"which is read again without a restart", err, o.options.Kubeconfig)
 	case apierrors.IsForbidden(err):
 		return nil, fmt.Errorf("%w; apply deploy/clusterapi in the namespace %s", err, namespace)
 	case err != nil:
 		return nil, err
 	}
 	s := &deploymentState{name: name, owner: o.nodeObserver.Owner(), deployment: d, now: time.Now().UTC()}
-	if s.record, err = readRecord(d.Annotations); err != nil {
+	s.record, err = readRecord(d.Annotations)
+	if err != nil {
 		return nil, err
 	}
 	if other := s.record.Owner; other != "" && other != s.owner {
@@ -40,10 +44,8 @@ func (o *Observer) read(ctx context.Context, name string) (*deploymentState, err
 	if err != nil {
 		return nil, err
 	}
-	if item, found, _ := cached.clusters.GetByKey(namespace + "/" + d.Spec.ClusterName); found {
-		s.cluster = item.(*cluster)
-	}
-	s.setMachines(objectsOf[*machineSet](cached.sets, short), objectsOf[*machine](cached.machines, short))
+	s.cluster = cached.clusters.Get(namespace, d.Spec.ClusterName)
+	s.setMachines(objectsOf(cached.sets, short), objectsOf(cached.machines, short))
 
 	if o.histories[name] == nil {
 		o.histories[name] = &deploymentHistory{}

@@ -28,7 +28,8 @@ func (o *Observer) reconnect() error {
 	if err != nil {
 		return err
 	}
-	config.QPS, config.UserAgent = o.options.Config.QPS, o.options.Config.UserAgent
+	config.QPS = o.options.Config.QPS
+	config.UserAgent = o.options.Config.UserAgent
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return err
@@ -37,6 +38,7 @@ func (o *Observer) reconnect() error {
 	for _, cached := range o.caches {
 		cached.stop()
 	}
-	o.client, o.caches = client, map[string]*namespaceCache{}
+	o.client = client
+	o.caches = map[string]*namespaceCache{}
 	return nil
 }

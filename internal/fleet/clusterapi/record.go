@@ -23,10 +23,10 @@ type record struct {
 	Version int `json:"version"`
 	// Owner is the installation, as NAMESPACE/NAME.
 	Owner string `json:"owner"`
-	// Serial counts the supplies that have been made.
+	// Serial numbers the bootstrap data that Simmer has made, so that each has a name of its own.
 	Serial        int             `json:"serial,omitempty"`
 	BootstrapData []bootstrapData `json:"supplies,omitempty"`
-	// FullyManaged is set for good once a rollout has left every machine on a supply.
+	// FullyManaged is set for good once a rollout has left every machine on Simmer's bootstrap data.
 	FullyManaged bool `json:"supplied,omitempty"`
 	// Requested is the last request to cycle that Simmer has seen.
 	Requested cycleRequest `json:"requested,omitzero"`
@@ -36,7 +36,8 @@ type record struct {
 	Replacements []replacement `json:"swaps,omitempty"`
 }
 
-// bootstrapData is bootstrap data that Simmer made from a config, and from the user's own data, which joins a node.
+// bootstrapData is a Secret or KubeadmConfigTemplate that Simmer made from a config and from the user's own bootstrap
+// data, Join.
 type bootstrapData struct {
 	Bootstrap bootstrapRef `json:"bootstrap"`
 	Join      bootstrapRef `json:"join"`
@@ -56,7 +57,7 @@ type rollout struct {
 	Cycles    bool         `json:"cycles,omitempty"`
 	// Since is when it was last started or resumed.
 	Since time.Time `json:"since"`
-	// Soak is for new nodes until one has Proved the config.
+	// Soak is for new nodes until CanaryPassed is set, which is once the first of them has stayed healthy.
 	Soak         time.Duration `json:"soak,omitempty"`
 	CanaryPassed bool          `json:"proved,omitempty"`
 	// OldMachines holds the Node, if any, of each Machine that has yet to go.
@@ -88,7 +89,8 @@ func (r record) String() string {
 
 // clone returns a record whose lists and rollout can be changed.
 func (r record) clone() record {
-	r.BootstrapData, r.Replacements = slices.Clone(r.BootstrapData), slices.Clone(r.Replacements)
+	r.BootstrapData = slices.Clone(r.BootstrapData)
+	r.Replacements = slices.Clone(r.Replacements)
 	if r.Rollout != nil {
 		r.Rollout = new(*r.Rollout)
 	}
@@ -96,36 +98,38 @@ func (r record) clone() record {
 }
 
 // dataFor returns nil for bootstrap data that is not Simmer's.
-func (r record) dataFor(b bootstrapRef) *bootstrapData {
-	if i := slices.IndexFunc(r.BootstrapData, func(s bootstrapData) bool { return s.Bootstrap == b }); i >= 0 {
+func (r record) dataFor(ref bootstrapRef) *bootstrapData {
+	if i := slices.IndexFunc(r.BootstrapData, func(b bootstrapData) bool { return b.Bootstrap == ref }); i >= 0 {
 		return &r.BootstrapData[i]
 	}
 	return nil
 }
 
-// suits reports whether a machine that booted from the supply can reach the pool's config without being replaced.
-func (s *bootstrapData) suits(pool *policy.Pool) bool {
+// suits reports whether a machine that booted from this data can reach the pool's config without being replaced.
+func (b *bootstrapData) suits(pool *policy.Pool) bool {
 	if pool.Replace.Always {
-		return s.Config == pool.Config.ID
+		return b.Config == pool.Config.ID
 	}
-	return pool.FirstBootChanges != policy.FirstBootReplace || s.FirstBoot == firstBootDigest(pool.Config)
+	return pool.FirstBootChanges != policy.FirstBootReplace || b.FirstBoot == firstBootDigest(pool.Config)
 }
 
-// isRefusedBy reports whether the pool's config differs from the supply's at first boot, and the pool refuses such a
-// change.
-func (s *bootstrapData) isRefusedBy(pool *policy.Pool) bool {
-	return pool.FirstBootChanges == policy.FirstBootRefuse && s.FirstBoot != firstBootDigest(pool.Config)
+// isRefusedBy reports whether the pool's config has other first-boot settings than this data, and the pool refuses such
+// a change.
+func (b *bootstrapData) isRefusedBy(pool *policy.Pool) bool {
+	return pool.FirstBootChanges == policy.FirstBootRefuse && b.FirstBoot != firstBootDigest(pool.Config)
 }
 
-// setConfig records that the supply now holds a config.
-func (s *bootstrapData) setConfig(config *render.Config, machines []*machineState) {
-	if s.Config == config.ID {
+// setConfig records that the data now holds a config, and which Machines may still have booted from the previous one.
+func (b *bootstrapData) setConfig(config *render.Config, machines []*machineState) {
+	if b.Config == config.ID {
 		return
 	}
-	s.Config, s.FirstBoot, s.Stale = config.ID, firstBootDigest(config), nil
+	b.Config = config.ID
+	b.FirstBoot = firstBootDigest(config)
+	b.Stale = nil
 	for _, m := range machines {
-		if m.awaitsAdmission() && m.data.Bootstrap == s.Bootstrap {
-			s.Stale = append(s.Stale, m.Name)
+		if m.awaitsAdmission() && m.data.Bootstrap == b.Bootstrap {
+			b.Stale = append(b.Stale, m.Name)
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// Lend shields the node's Machine, as for a reboot of our own.
+// Lend keeps the node's Machine from remediation while something else reboots it, as for a reboot of our own.
 func (f *Fleet) Lend(ctx context.Context, target fleet.Target) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -26,7 +26,7 @@ func (f *Fleet) Lend(ctx context.Context, target fleet.Target) (bool, error) {
 	return f.nodes.Lend(ctx, target)
 }
 
-// Reclaim ends a loan. Upkeep takes the shield off once the node is back.
+// Reclaim ends a loan. Upkeep allows remediation again once the node is back.
 func (f *Fleet) Reclaim(ctx context.Context, target fleet.Target) error {
 	return f.nodes.Reclaim(ctx, target)
 }
@@ -46,7 +46,8 @@ func (f *Fleet) skipRemediation(ctx context.Context, node string) error {
 	return nil
 }
 
-// restoreRemediation takes our mark off the Machines whose nodes hold no slot, whichever controller put it there.
+// restoreRemediation removes our annotation from the Machines whose nodes hold no slot, even if an earlier controller
+// set it.
 func (f *Fleet) restoreRemediation(ctx context.Context, s *deploymentState, targets []fleet.Target) error {
 	for _, m := range s.machines {
 		if m.Annotations[skipRemediationAnnotation] != f.annotationValue() {
@@ -67,25 +68,29 @@ func (f *Fleet) restoreRemediation(ctx context.Context, s *deploymentState, targ
 	return nil
 }
 
-// setSkipRemediation leaves somebody else's annotation as it is.
-func (f *Fleet) setSkipRemediation(ctx context.Context, m *machine, on bool) error {
+// setSkipRemediation adds or removes the annotation on a Machine, unless somebody else has set it.
+func (f *Fleet) setSkipRemediation(ctx context.Context, m *machine, skip bool) error {
 	client := f.client.Resource(machineResource).Namespace(m.Namespace)
 	for {
 		live, err := client.Get(ctx, m.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		var mark *string
+		var wanted *string
 		switch value, found := live.GetAnnotations()[skipRemediationAnnotation]; {
-		case on && found, !on && value != f.annotationValue():
+		case skip && found, !skip && value != f.annotationValue():
 			return nil
-		case on:
-			mark = new(f.annotationValue())
+		case skip:
+			wanted = new(f.annotationValue())
 		}
-		patch, err := json.Marshal(jsonObject{"metadata": jsonObject{"resourceVersion": live.GetResourceVersion(), "annotations": jsonObject{skipRemediationAnnotation: mark}}})
-		if err == nil {
-			_, err = client.Patch(ctx, m.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		patch, err := json.Marshal(mergePatch{Metadata: metadataPatch{
+			ResourceVersion: live.GetResourceVersion(),
+			Annotations:     map[string]*string{skipRemediationAnnotation: wanted},
+		}})
+		if err != nil {
+			return err
 		}
+		_, err = client.Patch(ctx, m.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 		if !apierrors.IsConflict(err) {
 			return err
 		}

@@ -57,20 +57,25 @@ func (f *Fleet) start(ctx context.Context, s *deploymentState, assignment fleet.
 	return f.write(ctx, s, edit)
 }
 
-// startEdit returns the MachineDeployment as it is once it is on the site's course.
+// startEdit returns the edit that starts or resumes the chosen action.
 func (s *deploymentState) startEdit(assignment fleet.Assignment) deploymentEdit {
-	edit, last := s.newEdit(), s.record.Rollout
-	next := &edit.record
-	r := &rollout{
-		Config: s.pool.Config.ID, Plan: assignment.Plan, Retry: assignment.Requests.Retry, Since: s.now, Soak: assignment.Soak,
-		Cycles: s.cyclePending || last != nil && last.Cycles, OldMachines: map[string]string{},
+	last := s.record.Rollout
+	next := &rollout{
+		Config: s.pool.Config.ID,
+		Plan:   assignment.Plan,
+		Retry:  assignment.Requests.Retry,
+		Since:  s.now,
+		Soak:   assignment.Soak,
+		Cycles: s.cyclePending || last != nil && last.Cycles,
 	}
+	edit := s.newEdit()
 	switch s.action.kind {
 	case noRollout:
 	case continueRollout:
-		r.CanaryPassed = last.CanaryPassed && last.Config == r.Config
+		next.CanaryPassed = last.CanaryPassed && last.Config == next.Config
 	case rollBack:
-		edit.bootstrap, r.Cycles = s.action.rollBackTo.bootstrap(), false
+		edit.bootstrap = s.action.rollBackTo.bootstrap()
+		next.Cycles = false
 		if s.action.rollBackTo.CreationTimestamp.Before(&edit.after) {
 			edit.after = metav1.Time{}
 		}
@@ -78,32 +83,48 @@ func (s *deploymentState) startEdit(assignment fleet.Assignment) deploymentEdit 
 		// Taken from the server's own times, it lies after each set and not in the future, whatever our clock says.
 		edit.after = metav1.NewTime(s.sets[len(s.sets)-1].CreationTimestamp.Add(time.Second))
 	case switchTemplate:
-		next.Serial++
+		edit.record.Serial++
 		edit.bootstrap = s.nextBootstrap()
-		next.BootstrapData = append(next.BootstrapData, bootstrapData{Bootstrap: edit.bootstrap, Join: s.joinData()})
+		added := bootstrapData{Bootstrap: edit.bootstrap, Join: s.joinData()}
+		edit.record.BootstrapData = append(edit.record.BootstrapData, added)
 	}
-	if managed := next.dataFor(edit.bootstrap); managed != nil {
+	if managed := edit.record.dataFor(edit.bootstrap); managed != nil {
 		managed.setConfig(s.pool.Config, s.machines)
 	}
-	for _, m := range s.machines {
-		switch {
-		case last != nil && (m.deleting() || m.outdated) && m.awaitsAdmission():
-			// It took no old machine's place, so none takes its own.
-		case m.outdated:
-			r.OldMachines[m.Name] = m.nodeName()
-		case m.awaitsAdmission() && (!m.bootedFromConfig(s.pool) || last != nil && (last.Failure != "" || slices.Contains(last.Recreate, m.Name))):
-			r.Recreate = append(r.Recreate, m.Name)
-		}
-	}
-	r.Bootstrap, next.Rollout, next.Cycle = edit.bootstrap, r, s.goal.Cycles[s.pool.Name].ID
-	edit.paused, edit.gated, edit.strategy = false, true, strategyFor(s.pool.Replace, s.deployment.Spec.Replicas, r.CanaryPassed)
+	next.Bootstrap = edit.bootstrap
+	next.OldMachines, next.Recreate = s.machinesToReplace()
+
+	edit.record.Rollout = next
+	edit.record.Cycle = s.goal.Cycles[s.pool.Name].ID
+	edit.paused = false
+	edit.gated = true
+	edit.strategy = strategyFor(s.pool.Replace, s.deployment.Spec.Replicas, next.CanaryPassed)
 	return edit
 }
 
-// nextBootstrap has the same name until a template has used it, so that a start which is cut short leaves nothing
-// behind.
+// machinesToReplace returns the OldMachines and Recreate of a rollout that starts now.
+func (s *deploymentState) machinesToReplace() (old map[string]string, recreate []string) {
+	old = map[string]string{}
+	last := s.record.Rollout
+	for _, m := range s.machines {
+		fromFailedTry := last != nil && (last.Failure != "" || slices.Contains(last.Recreate, m.Name))
+		switch {
+		case last != nil && (m.deleting() || m.outdated) && m.awaitsAdmission():
+			// This Machine never replaced an old one, so it needs no successor.
+		case m.outdated:
+			old[m.Name] = m.nodeName()
+		case m.awaitsAdmission() && (!m.bootedFromConfig(s.pool) || fromFailedTry):
+			recreate = append(recreate, m.Name)
+		}
+	}
+	return old, recreate
+}
+
+// nextBootstrap names the next bootstrap data. The name stays the same until a template has used it, so that an
+// interrupted start leaves no unused objects behind.
 func (s *deploymentState) nextBootstrap() bootstrapRef {
-	b, name := s.joinData(), fmt.Sprintf("%s-simmer-%d", s.deployment.Name, s.record.Serial+1)
+	b := s.joinData()
+	name := fmt.Sprintf("%s-simmer-%d", s.deployment.Name, s.record.Serial+1)
 	if b.isSecret() {
 		return bootstrapRef{DataSecretName: name}
 	}
@@ -111,8 +132,8 @@ func (s *deploymentState) nextBootstrap() bootstrapRef {
 	return b
 }
 
-// strategyFor lets one machine go first, so that a bad config stops there. Cluster API rounds percentages as a Pool
-// does.
+// strategyFor returns the rolling update strategy. Until the first new machine has passed, only one is replaced at a
+// time, so that a bad config stops there. Cluster API rounds percentages as a Pool does.
 func strategyFor(options policy.ReplaceOptions, replicas int, canaryPassed bool) rolloutStrategy {
 	amount := func(a policy.Amount) intstr.IntOrString {
 		if a.Percent {
@@ -120,15 +141,16 @@ func strategyFor(options policy.ReplaceOptions, replicas int, canaryPassed bool)
 		}
 		return intstr.FromInt(a.Value)
 	}
-	s := rolloutStrategy{Type: "RollingUpdate"}
-	limits := &s.RollingUpdate
+	strategy := rolloutStrategy{Type: "RollingUpdate"}
+	limits := &strategy.RollingUpdate
 	switch surge, _ := options.Limits(replicas); {
 	case canaryPassed:
-		limits.MaxSurge, limits.MaxUnavailable = amount(options.MaxSurge), amount(options.MaxUnavailable)
+		limits.MaxSurge = amount(options.MaxSurge)
+		limits.MaxUnavailable = amount(options.MaxUnavailable)
 	case surge > 0:
 		limits.MaxSurge = intstr.FromInt32(1)
 	default:
 		limits.MaxUnavailable = intstr.FromInt32(1)
 	}
-	return s
+	return strategy
 }

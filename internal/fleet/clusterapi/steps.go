@@ -34,7 +34,8 @@ func (s *deploymentState) machineStep(m *machineState) string {
 
 func (s *deploymentState) workOf(m *machineState) *node.Work {
 	since := cmp.Or(m.DeletionTimestamp, &m.CreationTimestamp).Time
-	return &node.Work{Config: s.pool.Config.ID, Level: disruption.LevelReplace, Step: node.Step(s.machineStep(m)), Since: since}
+	step := node.Step(s.machineStep(m))
+	return &node.Work{Config: s.pool.Config.ID, Level: disruption.LevelReplace, Step: step, Since: since}
 }
 
 // rolloutStep says what a rollout waits for while no machine is coming or going.
@@ -45,7 +46,7 @@ func (s *deploymentState) rolloutStep() string {
 	return "Cluster API has yet to take the next step"
 }
 
-// redacted takes the bootstrap data out of what a controller or the API server says.
+// redacted removes bootstrap data from a message of a controller or the API server.
 func (s *deploymentState) redacted(message string) string {
 	return s.pool.Config.RedactContents(redact.Encoded(message))
 }

@@ -34,7 +34,7 @@ func (f *Fleet) Upkeep(ctx context.Context) (changed bool, err error) {
 	return changed, nodesErr
 }
 
-// upkeepOrphaned is for a MachineDeployment that no pool stands behind.
+// upkeepOrphaned is for a MachineDeployment that was in use, and that no usable pool names any more.
 func (f *Fleet) upkeepOrphaned(ctx context.Context, s *deploymentState) {
 	if isNamed(s.name, f.goal.Repository) {
 		s.history.dropped = false
@@ -49,7 +49,8 @@ func (f *Fleet) upkeepOrphaned(ctx context.Context, s *deploymentState) {
 	}
 }
 
-// upkeepDeployment reports whether it has changed what an observation shows.
+// upkeepDeployment does the upkeep of one pool's MachineDeployment, and reports whether that has changed what an
+// observation shows.
 func (f *Fleet) upkeepDeployment(ctx context.Context, s *deploymentState) (changed bool, err error) {
 	s.history.dropped = false
 	if s.needsData {
@@ -84,14 +85,17 @@ func (f *Fleet) followRollout(ctx context.Context, s *deploymentState) error {
 	edit.record = s.updatedRecord()
 	switch r := edit.record.Rollout; {
 	case r == nil:
-		edit.paused, edit.gated = false, false
+		edit.paused = false
+		edit.gated = false
 		edit.record.FullyManaged = s.record.FullyManaged || s.record.dataFor(edit.bootstrap) != nil
 	case s.rolloutMatchesGoal() && s.rolloutRunning():
 		edit.strategy = strategyFor(s.pool.Replace, s.deployment.Spec.Replicas, r.CanaryPassed)
 	}
-	// Neither is a reason to fail the commit, which the nodes may well have reached.
+	// Bootstrap data that cannot be kept up is only a warning, since the nodes may well have reached the commit.
 	s.history.warning = ""
-	if err := errors.Join(f.refreshBootstrapData(ctx, s, &edit.record), f.pruneBootstrapData(ctx, s, &edit.record)); err != nil {
+	refreshErr := f.refreshBootstrapData(ctx, s, &edit.record)
+	pruneErr := f.pruneBootstrapData(ctx, s, &edit.record)
+	if err := errors.Join(refreshErr, pruneErr); err != nil {
 		s.history.warning = fmt.Sprintf("the bootstrap data of the %s is not kept up: %v", s.title(), err)
 	}
 	if err := f.write(ctx, s, edit); err != nil {

@@ -35,13 +35,18 @@ func CheckPools(repository *policy.Repository) error {
 	return fleet.CommitError{Err: errors.Join(faults...)}
 }
 
+// whyRefused says why Cluster API cannot replace the pool's nodes, or returns "".
 func (s *deploymentState) whyRefused() string {
 	_, topology := s.deployment.Labels[topologyLabel]
-	switch join := s.joinData(); {
+	join := s.joinData()
+	isKubeadm := join.ConfigRef.Kind == kubeadmKind && join.ConfigRef.APIGroup == kubeadmTemplateResource.Group
+	switch {
 	case topology:
-		return fmt.Sprintf("the %s is managed by a ClusterClass, which would undo a change to its template; name one that is not", s.title())
-	case !join.isSecret() && (join.ConfigRef.Kind != kubeadmKind || join.ConfigRef.APIGroup != kubeadmTemplateResource.Group):
-		return fmt.Sprintf("the %s boots from %s, to which Simmer cannot add a config; use a %s or dataSecretName", s.title(), join, kubeadmKind)
+		return fmt.Sprintf("the %s is managed by a ClusterClass, "+
+			"which would undo a change to its template; name one that is not", s.title())
+	case !join.isSecret() && !isKubeadm:
+		return fmt.Sprintf("the %s boots from %s, to which Simmer cannot add a config; "+
+			"use a %s or dataSecretName", s.title(), join, kubeadmKind)
 	}
 	for _, entry := range s.pool.Config.Entries {
 		if slices.Contains(entry.Placeholders(), "node.name") {
@@ -49,11 +54,14 @@ func (s *deploymentState) whyRefused() string {
 		}
 	}
 	for _, m := range s.activeMachines() {
-		if m.outdated && m.node == nil && m.nodeName() != "" && m.data == nil && m.Status.Conditions.isTrue("NodeReady") {
-			return fmt.Sprintf("the %s would also replace %s, which is not in the pool; make the pool select all of its Nodes", s.title(), m.nodeName())
+		outsidePool := m.node == nil && m.nodeName() != ""
+		if m.outdated && outsidePool && m.data == nil && m.Status.Conditions.isTrue("NodeReady") {
+			return fmt.Sprintf("the %s would also replace %s, which is not in the pool; "+
+				"make the pool select all of its Nodes", s.title(), m.nodeName())
 		}
 	}
 	return ""
 }
 
-const noNodeName = "${node.name} has no value for a new machine, as Cluster API gives all the same bootstrap data; take it out of the config"
+const noNodeName = "${node.name} has no value for a new machine, as Cluster API gives all the same bootstrap data; " +
+	"take it out of the config"

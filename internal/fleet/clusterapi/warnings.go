@@ -17,10 +17,12 @@ func (s *deploymentState) warnings() []string {
 		warnings = append(warnings, s.overriddenTemplateWarning())
 	}
 	if seconds := s.deployment.Spec.Template.Spec.Deletion.NodeDrainTimeoutSeconds; seconds > 0 && s.needsRollout() {
-		warnings = append(warnings, fmt.Sprintf("the %s sets nodeDrainTimeoutSeconds, so after %d seconds Cluster API deletes a machine whatever a PodDisruptionBudget says", s.title(), seconds))
+		warnings = append(warnings, fmt.Sprintf("the %s sets nodeDrainTimeoutSeconds, "+
+			"so after %d seconds Cluster API deletes a machine whatever a PodDisruptionBudget says", s.title(), seconds))
 	}
 	if s.cycleCancelled() && s.action.kind == continueRollout {
-		warnings = append(warnings, fmt.Sprintf("the cycle of %s goes on though it is cancelled: an old machine is gone, and Cluster API cannot stop half-way; `simmer pause` holds it", s.pool.Name))
+		warnings = append(warnings, fmt.Sprintf("the cycle of %s goes on though it is cancelled: "+
+			"an old machine is gone, and Cluster API cannot stop half-way; `simmer pause` holds it", s.pool.Name))
 	}
 	return warnings
 }
@@ -30,13 +32,15 @@ func (s *deploymentState) templateOverridden() bool {
 	return s.record.FullyManaged && s.record.dataFor(s.deployment.bootstrap()) == nil
 }
 
-// lacksFirstBoot reports whether a machine has booted, since then, without settings that only a first boot can give it.
+// lacksFirstBoot reports whether a Machine booted from an overridden template, and so lacks settings that only a first
+// boot can give it.
 func (s *deploymentState) lacksFirstBoot(m *machineState) bool {
 	isFirstBoot := func(entry render.Entry) bool { return entry.Kind.IsFirstBoot() }
 	return s.templateOverridden() && m.data == nil && slices.ContainsFunc(s.pool.Config.Entries, isFirstBoot)
 }
 
-// overriddenTemplateWarning tells of a template that is pointed away. No node can: adoption takes first boot as done.
+// overriddenTemplateWarning explains that the template no longer uses Simmer's bootstrap data. The nodes cannot report
+// that themselves, since adoption takes first-boot settings as done.
 func (s *deploymentState) overriddenTemplateWarning() string {
 	var bare []string
 	for _, m := range s.activeMachines() {
@@ -48,6 +52,8 @@ func (s *deploymentState) overriddenTemplateWarning() string {
 	if len(bare) > 0 {
 		machines = fleet.Enumerate(bare) + " and any new machine"
 	}
-	return fmt.Sprintf("the %s no longer boots from Simmer's data but from %s, which leaves %s without the pool's first-boot settings; "+
-		"stop whatever sets spec.template.spec.bootstrap, then run `simmer cycle --pool %s`", s.title(), s.deployment.bootstrap(), machines, s.pool.Name)
+	return fmt.Sprintf("the %s no longer boots from Simmer's data but from %s, "+
+		"which leaves %s without the pool's first-boot settings; "+
+		"stop whatever sets spec.template.spec.bootstrap, then run `simmer cycle --pool %s`",
+		s.title(), s.deployment.bootstrap(), machines, s.pool.Name)
 }
