@@ -12,7 +12,7 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// assessment is the pure part of an observation.
+// assessment compares a snapshot of the cluster with a goal. It makes no request.
 type assessment struct {
 	self      owner
 	cluster   clusterSnapshot
@@ -26,36 +26,59 @@ type assessment struct {
 	warnings []string
 }
 
-func newAssessment(cluster clusterSnapshot, goal fleet.Goal, predicted prediction, self owner, now time.Time) *assessment {
-	a := &assessment{self: self, cluster: cluster, goal: goal, predicted: predicted, now: now, pools: map[string]*poolState{}}
+func newAssessment(
+	cluster clusterSnapshot, goal fleet.Goal, predicted prediction, self owner, now time.Time,
+) *assessment {
+	a := &assessment{
+		self:      self,
+		cluster:   cluster,
+		goal:      goal,
+		predicted: predicted,
+		now:       now,
+		pools:     map[string]*poolState{},
+	}
 	for _, pool := range cluster.pools {
 		a.pools[targetName(pool.Name)] = newPoolState(cluster, pool, self)
 	}
-	if goal.Repository == nil {
-		return a
+	if goal.Repository != nil {
+		changing := a.setDesiredPools()
+		a.setRules(changing)
 	}
-	changing, adopts := map[string][]*render.Entry{}, true
-	for _, pool := range goal.Repository.Pools {
+	return a
+}
+
+// setDesiredPools gives each pool what git declares for it. It returns the entries that are to change, by pool.
+func (a *assessment) setDesiredPools() map[string][]*render.Entry {
+	changing := map[string][]*render.Entry{}
+	for _, pool := range a.goal.Repository.Pools {
 		s := a.pools[targetName(pool.Name)]
-		if adopts = adopts && a.adopts(pool); s == nil {
+		if s == nil {
 			continue
 		}
-		if s.setDesired(cluster, pool, predicted.pools[pool.Name]); s.hasChangeFromGit() {
-			for _, name := range cluster.renderedNames(s.pool) {
-				changing[pool.Name] = append(changing[pool.Name], entriesOf(s.updates[name].changes)...)
-			}
+		s.setDesired(a.cluster, pool, a.predicted.pools[pool.Name])
+		if !s.hasChangeFromGit() {
+			continue
+		}
+		for _, name := range a.cluster.renderedNames(s.pool) {
+			changing[pool.Name] = append(changing[pool.Name], entriesOf(s.updates[name].changes)...)
 		}
 	}
-	wanted, faults := goal.Repository.OpenShiftPolicy(changing)
-	rules := updateRules(cluster.policy, wanted, self, adopts)
-	a.faults, a.warnings = slices.Concat(faults, rules.faults).Of(diag.Error), faults.Of(diag.Warning).Strings()
+	return changing
+}
+
+// setRules works out the node disruption policy, which all pools share.
+func (a *assessment) setRules(changing map[string][]*render.Entry) {
+	allAdopt := !slices.ContainsFunc(a.goal.Repository.Pools, func(pool *policy.Pool) bool { return !a.adopts(pool) })
+	wanted, faults := a.goal.Repository.OpenShiftPolicy(changing)
+	rules := updateRules(a.cluster.policy, wanted, a.self, allAdopt)
+	a.faults = slices.Concat(faults, rules.faults).Of(diag.Error)
+	a.warnings = faults.Of(diag.Warning).Strings()
 	if rules.changes && len(a.faults) == 0 {
 		a.warn("the rules in %s differ from git's; the plan goes by git's, which are written first", policyObject)
 	}
 	for _, s := range a.pools {
 		s.rules = rules
 	}
-	return a
 }
 
 func (a *assessment) warn(format string, args ...any) {
@@ -70,10 +93,12 @@ func (a *assessment) adopts(pool *policy.Pool) bool {
 func (a *assessment) declineRequests(pool string) {
 	isRecent := func(counter int) bool { return a.now.Sub(time.Unix(int64(counter), 0)) < 24*time.Hour }
 	if isRecent(a.goal.Requests[pool].Retry) {
-		a.warn("`simmer retry` does nothing for the pool %s, since the MCO keeps trying by itself; push a fix or a revert, or mend the node by hand", pool)
+		a.warn("`simmer retry` does nothing for the pool %s, since the MCO keeps trying by itself; "+
+			"push a fix or a revert, or mend the node by hand", pool)
 	}
 	if isRecent(a.goal.Requests[pool].Repair) {
-		a.warn("`simmer repair` does nothing for the pool %s, since the MCO repairs no drift; restore the file on the node, or create %s there to have it rewritten and rebooted", pool, forceFile)
+		a.warn("`simmer repair` does nothing for the pool %s, since the MCO repairs no drift; "+
+			"restore the file on the node, or create %s there to have it rewritten and rebooted", pool, forceFile)
 	}
 	if a.goal.Cycles[pool].ID != 0 {
 		a.warn("the pool %s is not cycled, since %s; run `simmer cycle --cancel`", pool, Traits().NoReplace)
@@ -91,21 +116,33 @@ func (a *assessment) observation() (o fleet.Observation) {
 	if a.goal.Repository != nil {
 		for _, pool := range a.goal.Repository.Pools {
 			if a.cluster.pool(pool.Name) == nil {
-				faults := slices.Clone(a.predicted.desired.pools[pool.Name].faults)
-				faults.Errorf(pool.Position, "the cluster has no MachineConfigPool %s, and Simmer makes none; create it with `oc apply`, or name the pool after one that there is", pool.Name)
-				missing := fleet.NewTarget(targetName(pool.Name), pool)
-				missing.Change = refuse(faults)
-				o.Targets = append(o.Targets, missing)
+				o.Targets = append(o.Targets, a.missingTarget(pool))
 			}
 			a.declineRequests(pool.Name)
 		}
 	}
+	a.warnOfUnprunedConfigs()
+	o.Warnings = a.warnings
+	return o
+}
+
+// missingTarget is the refused target of a pool that git has and the cluster does not.
+func (a *assessment) missingTarget(pool *policy.Pool) fleet.Target {
+	faults := slices.Clone(a.predicted.desired.pools[pool.Name].faults)
+	faults.Errorf(pool.Position, "the cluster has no MachineConfigPool %s, and Simmer makes none; "+
+		"create it with `oc apply`, or name the pool after one that there is", pool.Name)
+	missing := fleet.NewTarget(targetName(pool.Name), pool)
+	missing.Change = refuse(faults)
+	return missing
+}
+
+// warnOfUnprunedConfigs names the MachineConfigs of ours that git has dropped and somebody else has taken over.
+func (a *assessment) warnOfUnprunedConfigs() {
 	for _, name := range slices.Sorted(maps.Keys(a.cluster.configs)) {
 		live := a.cluster.configs[name]
-		if manager := managerOf(live, nil, a.self); manager != "" && a.predicted.desired.configs[name] == nil && a.self.is(live.Annotations[ownerAnnotation]) {
+		manager := managerOf(live, nil, a.self)
+		if manager != "" && a.predicted.desired.configs[name] == nil && a.self.is(live.Annotations[ownerAnnotation]) {
 			a.warn("the MachineConfig %s is no longer in git, and stays, since %s manages it", name, manager)
 		}
 	}
-	o.Warnings = a.warnings
-	return o
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
 	"github.com/simmer-gitops/simmer/policy"
@@ -34,14 +35,16 @@ func parsed[T any](t *testing.T, text string) *T {
 
 // settledCluster gives a cluster whose one node is on what the manifests render to. Those named a and b are ours.
 func settledCluster(t *testing.T, manifests ...string) clusterSnapshot {
-	pool := parsed[machineConfigPool](t, `{metadata: {name: worker}, spec: {machineConfigSelector: {matchLabels: {`+render.RoleLabel+`: worker}}, configuration: {name: old}},
+	pool := parsed[machineConfigPool](t, `{metadata: {name: worker}, spec: {machineConfigSelector: {matchLabels: {`+render.RoleLabel+`: worker}},
+  configuration: {name: old}},
 status: {configuration: {name: old}, conditions: [{type: Updated, status: "True"}]}}`)
 	cluster := clusterSnapshot{pools: []*machineConfigPool{pool}, configs: map[string]*machineConfig{}}
 	cluster.nodes = map[string][]*clusterNode{"worker": {{name: "w1", current: "old", desired: "old", done: true}}}
 	var all []*machineConfig
 	for _, text := range manifests {
 		m := parsed[machineConfig](t, text)
-		if m.parse(); m.Name == "a" || m.Name == "b" {
+		m.parse()
+		if m.Name == "a" || m.Name == "b" {
 			m.Annotations, m.Labels[managedByLabel] = map[string]string{ownerAnnotation: string(self)}, fieldManager
 		}
 		require.NoError(t, m.fault)
@@ -67,7 +70,8 @@ func gzipped(t *testing.T, path, contents string) string {
 	_, err := writer.Write([]byte(contents))
 	require.NoError(t, err)
 	require.NoError(t, writer.Close())
-	return fmt.Sprintf("storage: {files: [{path: %s, contents: {compression: gzip, source: 'data:;base64,%s'}}]}", path, base64.StdEncoding.EncodeToString(packed.Bytes()))
+	encoded := base64.StdEncoding.EncodeToString(packed.Bytes())
+	return fmt.Sprintf("storage: {files: [{path: %s, contents: {compression: gzip, source: 'data:;base64,%s'}}]}", path, encoded)
 }
 
 func TestAnInheritedModeIsPartOfTheMeaning(t *testing.T) {
@@ -117,12 +121,13 @@ func TestAConfigOfIgnition2TakesPart(t *testing.T) {
 	old := strings.Replace(manifest("0", `storage: {files: [{filesystem: root, path: /etc/x, append: false, mode: 420, contents: {}}]},
     systemd: {units: [{name: a.service, enable: true}]}, passwd: {users: [{name: core, sshAuthorizedKeys: [k]}]}`), "3.4.0", "2.2.0", 1)
 	cluster := settledCluster(t, old, manifest("a", ""))
-	parts := cluster.configs["old"].config.entries
-	assert.Len(t, parts, 3)
-	assert.Equal(t, new(true), parts[render.Key{Kind: render.KindUnit, Name: "a.service"}].entry.Unit.Enabled)
+	entries := cluster.configs["old"].config.entries
+	assert.Len(t, entries, 3)
+	assert.Equal(t, new(true), entries[render.Key{Kind: render.KindUnit, Name: "a.service"}].entry.Unit.Enabled)
 
 	// The MCO's own conversion need not give the same encoding.
-	converted := settledCluster(t, manifest("0", storage("/etc/x", "")+", systemd: {units: [{name: a.service, enabled: true}]}, passwd: {users: [{name: core, sshAuthorizedKeys: [k]}]}"))
+	converted := settledCluster(t, manifest("0", storage("/etc/x", "")+", systemd: {units: [{name: a.service, enabled: true}]}, "+
+		"passwd: {users: [{name: core, sshAuthorizedKeys: [k]}]}"))
 	cluster.configs["old"] = converted.configs["old"]
 	_, poolTarget, _ := assess(t, cluster, one(storage("/etc/y", "1")))
 	require.Len(t, poolTarget.Change.Rulings, 1)
@@ -178,18 +183,25 @@ func TestTheStoredFormatsAreFrozen(t *testing.T) {
 	const stored = `{"formatVersion":1,"owner":"simmer-system/default","config":"a","to":"b","claim":"c","since":"2026-01-02T03:04:05Z",` +
 		`"released":{"d":"b"},"outdated":"f","excused":["e"],"excusedAt":"2026-01-02T03:04:05Z"}`
 	pool := &machineConfigPool{ObjectMeta: metav1.ObjectMeta{Name: "worker", Annotations: map[string]string{recordAnnotation: stored}}}
-	r, err := pool.record(self)
-	require.NoError(t, err)
+	r, reason := pool.record(self)
+	require.Empty(t, reason)
 	again, err := json.Marshal(r)
 	require.NoError(t, err)
 	assert.Equal(t, stored, string(again))
-	assert.Contains(t, pool.whyNotWritable("other/default").String(), "the Simmer installation simmer-system/default manages mcp/worker")
+	assert.Equal(t, fleet.Reason{
+		Kind:    fleet.OwnedByOthers,
+		Message: "the Simmer installation simmer-system/default manages mcp/worker",
+		Remedy:  "if that is gone for good: `oc annotate mcp/worker simmer.dev/rollout-`",
+	}, pool.whyNotWritable("other/default"))
 	pool.Annotations[recordAnnotation] = `{"formatVersion": 2, "config": {}}`
 	assert.Contains(t, pool.whyNotWritable(self).String(), "a newer Simmer")
+	assert.Equal(t, fleet.Unreadable, pool.whyNotWritable(self).Kind)
 
-	rules := load(t, one(""), files{"r.yaml": "{apiVersion: simmer.dev/v1, kind: DisruptionPolicy, metadata: {name: a}, spec: {files: [{path: /a, actions: []}], sshkey: {actions: [{type: Drain}]}}}"})
+	rules := load(t, one(""), files{"r.yaml": "{apiVersion: simmer.dev/v1, kind: DisruptionPolicy, metadata: {name: a}, " +
+		"spec: {files: [{path: /a, actions: []}], sshkey: {actions: [{type: Drain}]}}}"})
 	wanted, _ := rules.OpenShiftPolicy(nil)
-	assert.Equal(t, `{"formatVersion":1,"owners":{"file /a":"simmer-system/default","sshkey":"simmer-system/default"}}`, encode(updateRules(nil, wanted, self, false).owners))
+	assert.Equal(t, `{"formatVersion":1,"owners":{"file /a":"simmer-system/default","sshkey":"simmer-system/default"}}`,
+		encode(updateRules(nil, wanted, self, false).owners))
 }
 
 func TestARuleOfOthersIsNotOverwritten(t *testing.T) {
@@ -247,7 +259,7 @@ func TestPlacesNodesAsTheMCODoes(t *testing.T) {
 		for role := range strings.FieldsSeq(roles) {
 			labels[role] = ""
 		}
-		assert.Equal(t, want, valueOf(poolOf(pools, labels)).Name, roles)
+		assert.Equal(t, want, ptr.Deref(poolOf(pools, labels), machineConfigPool{}).Name, roles)
 	}
 }
 
@@ -361,7 +373,8 @@ func TestARequestThatDoesNothingSaysSo(t *testing.T) {
 	cluster, repository, asked := settledCluster(t, manifest("a", "")), load(t, one("")), time.Now()
 	warnings := func(requests node.Requests, later time.Duration) string {
 		goal := fleet.Goal{Repository: repository, Requests: map[string]node.Requests{"worker": requests}}
-		return strings.Join(newAssessment(cluster, goal, newPrediction(cluster, newDesiredState(repository), self), self, asked.Add(later)).observation().Warnings, "\n")
+		predicted := newPrediction(cluster, newDesiredState(repository), self)
+		return strings.Join(newAssessment(cluster, goal, predicted, self, asked.Add(later)).observation().Warnings, "\n")
 	}
 	counter := int(asked.Unix())
 	assert.Empty(t, warnings(node.Requests{}, 0))

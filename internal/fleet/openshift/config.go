@@ -12,6 +12,7 @@ import (
 	ignition "github.com/coreos/ignition/v2/config/v3_5"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/load/machineconfig"
@@ -73,7 +74,7 @@ func (c *config) forCluster() json.RawMessage {
 
 func (m *machineConfig) parse() { m.config, m.fault = parseSpec(m.Spec) }
 
-// parseSpec quotes no contents in its error.
+// parseSpec reads a MachineConfig's spec. Its errors quote no contents, which may be secret.
 func parseSpec(data json.RawMessage) (*config, error) {
 	var written struct {
 		spec
@@ -96,7 +97,8 @@ func parseSpec(data json.RawMessage) (*config, error) {
 	case types.MaxVersion.LessThan(version):
 		return nil, fmt.Errorf("OpenShift takes Ignition up to %s, not %s; use an older version", types.MaxVersion, version)
 	}
-	if written.spec.Config, _, err = ignition.ParseCompatibleVersion(written.Config); err != nil {
+	written.spec.Config, _, err = ignition.ParseCompatibleVersion(written.Config)
+	if err != nil {
 		return nil, errors.New("its Ignition config is not valid")
 	}
 	return newConfig(written.spec, version.String())
@@ -109,11 +111,14 @@ func fromSpec2(data json.RawMessage) (config types.Config) {
 		Systemd struct{ Units []struct{ Enable bool } }
 	}
 	// A field whose type has changed gives an error, and is passed over.
-	_, _ = json.Unmarshal(data, &same), json.Unmarshal(data, &differing)
-	config.Storage.Files, config.Systemd, config.Passwd.Users = same.Storage.Files, same.Systemd, same.Passwd.Users
+	_ = json.Unmarshal(data, &same)
+	_ = json.Unmarshal(data, &differing)
+	config.Storage.Files = same.Storage.Files
+	config.Systemd = same.Systemd
+	config.Passwd.Users = same.Passwd.Users
 	for i := range config.Storage.Files {
 		contents := &config.Storage.Files[i].Contents
-		contents.Source = new(cmp.Or(valueOf(contents.Source), "data:,"))
+		contents.Source = new(cmp.Or(ptr.Deref(contents.Source, ""), "data:,"))
 	}
 	for i, unit := range differing.Systemd.Units {
 		if unit.Enable && config.Systemd.Units[i].Enabled == nil {
@@ -121,13 +126,6 @@ func fromSpec2(data json.RawMessage) (config types.Config) {
 		}
 	}
 	return config
-}
-
-func valueOf[T any](pointer *T) (value T) {
-	if pointer != nil {
-		value = *pointer
-	}
-	return value
 }
 
 // order lists the files and units as they stand. Another order alone is a new config to the MCO, with no action.

@@ -16,7 +16,7 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// configWrite takes a MachineConfig from what the cluster has to what git has. Either is nil where there is none.
+// configWrite creates, updates or deletes a MachineConfig. live is nil for a creation, and wanted for a deletion.
 type configWrite struct {
 	live, wanted *machineConfig
 	// pools are those that select either.
@@ -31,35 +31,52 @@ type configWrite struct {
 func (w configWrite) name() string { return cmp.Or(w.wanted, w.live).Name }
 
 // pendingWrites lists what is left to write, with what is to be deleted last.
-func pendingWrites(cluster clusterSnapshot, desired *desiredState, wanted []*machineConfig, self owner) (writes []configWrite) {
-	add := func(live, wanted *machineConfig) {
-		w := configWrite{live: live, wanted: wanted}
-		w.needsRender = live == nil || wanted == nil || live.config == nil || live.config.text != wanted.config.text || live.Labels[render.RoleLabel] != wanted.Labels[render.RoleLabel]
-		for _, pool := range cluster.pools {
-			if pool.selects(live) || pool.selects(wanted) {
-				w.pools, w.needsRender = append(w.pools, pool), w.needsRender || pool.selects(live) != pool.selects(wanted)
-			}
-		}
-		if live != nil {
-			w.manager = managerOf(live, wanted, self)
-			w.unowned = w.manager == "" && live.Annotations[ownerAnnotation] == ""
-		}
-		switch {
-		case wanted == nil && w.manager != "":
-			// It has been taken over.
-		case w.needsRender, w.manager == "" && w.relabels(self):
+func pendingWrites(cluster clusterSnapshot, desired *desiredState, wanted []*machineConfig, self owner) []configWrite {
+	var writes []configWrite
+	for _, m := range wanted {
+		w := newConfigWrite(cluster, cluster.configs[m.Name], m, self)
+		if w.needsRender || w.manager == "" && w.relabels(self) {
 			writes = append(writes, w)
 		}
 	}
-	for _, m := range wanted {
-		add(cluster.configs[m.Name], m)
-	}
 	for _, name := range slices.Sorted(maps.Keys(cluster.configs)) {
-		if live := cluster.configs[name]; desired.configs[name] == nil && self.is(live.Annotations[ownerAnnotation]) {
-			add(live, nil)
+		live := cluster.configs[name]
+		if desired.configs[name] != nil || !self.is(live.Annotations[ownerAnnotation]) {
+			continue
+		}
+		// A MachineConfig that somebody else has taken over is not deleted.
+		if w := newConfigWrite(cluster, live, nil, self); w.manager == "" {
+			writes = append(writes, w)
 		}
 	}
 	return writes
+}
+
+func newConfigWrite(cluster clusterSnapshot, live, wanted *machineConfig, self owner) configWrite {
+	w := configWrite{live: live, wanted: wanted, needsRender: !rendersTheSame(live, wanted)}
+	for _, pool := range cluster.pools {
+		selectsLive := pool.selects(live)
+		selectsWanted := pool.selects(wanted)
+		if selectsLive || selectsWanted {
+			w.pools = append(w.pools, pool)
+		}
+		if selectsLive != selectsWanted {
+			w.needsRender = true
+		}
+	}
+	if live != nil {
+		w.manager = managerOf(live, wanted, self)
+		w.unowned = w.manager == "" && live.Annotations[ownerAnnotation] == ""
+	}
+	return w
+}
+
+// rendersTheSame reports whether both exist, with the same spec and the same role, which decides the merge order.
+func rendersTheSame(live, wanted *machineConfig) bool {
+	if live == nil || wanted == nil || live.config == nil {
+		return false
+	}
+	return live.config.text == wanted.config.text && live.Labels[render.RoleLabel] == wanted.Labels[render.RoleLabel]
 }
 
 func (w configWrite) relabels(self owner) bool {
@@ -69,7 +86,9 @@ func (w configWrite) relabels(self owner) bool {
 
 // object is the MachineConfig to send. It keeps the annotations that others have put on the live one.
 func (w configWrite) object(self owner) *machineConfig {
-	object := &machineConfig{TypeMeta: metav1.TypeMeta{APIVersion: configResource().GroupVersion().String(), Kind: "MachineConfig"}}
+	object := &machineConfig{}
+	object.APIVersion = configResource().GroupVersion().String()
+	object.Kind = "MachineConfig"
 	object.Spec = w.wanted.config.forCluster()
 	if w.live != nil {
 		object.ObjectMeta = *w.live.DeepCopy()
@@ -77,14 +96,17 @@ func (w configWrite) object(self owner) *machineConfig {
 			object.Spec = w.live.Spec
 		}
 	}
-	object.Name, object.ManagedFields, object.Labels = w.wanted.Name, nil, maps.Clone(w.wanted.Labels)
+	object.Name = w.wanted.Name
+	object.ManagedFields = nil
+	object.Labels = maps.Clone(w.wanted.Labels)
 	for key, value := range w.wanted.Annotations {
 		metav1.SetMetaDataAnnotation(&object.ObjectMeta, key, value)
 	}
 	// It would keep a copy of contents that have since been taken out.
 	delete(object.Annotations, corev1.LastAppliedConfigAnnotation)
 	metav1.SetMetaDataLabel(&object.ObjectMeta, managedByLabel, fieldManager)
-	metav1.SetMetaDataAnnotation(&object.ObjectMeta, ownerAnnotation, cmp.Or(string(self), object.Annotations[ownerAnnotation], "any"))
+	installation := cmp.Or(string(self), object.Annotations[ownerAnnotation], "any")
+	metav1.SetMetaDataAnnotation(&object.ObjectMeta, ownerAnnotation, installation)
 	return object
 }
 
@@ -127,7 +149,8 @@ func (f *Fleet) writeConfig(ctx context.Context, w configWrite) error {
 	configs := f.objects.Resource(configResource())
 	if w.wanted == nil {
 		f.options.Log.Info("deleting a MachineConfig that git no longer has", "name", w.name())
-		return configs.Delete(ctx, w.name(), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &w.live.UID, ResourceVersion: &w.live.ResourceVersion}})
+		unchanged := &metav1.Preconditions{UID: &w.live.UID, ResourceVersion: &w.live.ResourceVersion}
+		return configs.Delete(ctx, w.name(), metav1.DeleteOptions{Preconditions: unchanged})
 	}
 	object, err := toUnstructured(w.object(f.options.owner()))
 	if err != nil {
@@ -137,9 +160,11 @@ func (f *Fleet) writeConfig(ctx context.Context, w configWrite) error {
 		f.options.Log.Info("writing a MachineConfig", "name", w.name())
 	}
 	if w.live == nil {
-		_, err = configs.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+		options := metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict}
+		_, err = configs.Create(ctx, object, options)
 	} else {
-		_, err = configs.Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+		options := metav1.UpdateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict}
+		_, err = configs.Update(ctx, object, options)
 	}
 	return err
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -15,7 +17,7 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// nodeUpdate is a node's way from one rendered config to another.
+// nodeUpdate is a node's update from one rendered config to another.
 type nodeUpdate struct {
 	from, to *config
 	changes  []render.Change
@@ -25,14 +27,16 @@ type nodeUpdate struct {
 	partial bool
 }
 
-// decide gives what the MCO does for a move. Its rulings still hold the configs' contents.
+// decide gives what the MCO does for an update. The rulings still hold the configs' contents, so pass the result to
+// showOnly.
 func decide(pool *policy.Pool, rules policy.OpenShiftPolicy, update nodeUpdate) *fleet.Change {
 	decision := rules.Decide(update.changes)
 	if decision.Level == disruption.LevelUnchanged && update.forced {
 		decision.Level = disruption.LevelNone
 		decision.Actions = []disruption.Action{{Type: disruption.None}}
 	}
-	change := fleet.NewChange(pool.Config, decision, func(ruling policy.Ruling) string { return update.refusal(ruling, rules) })
+	refusal := func(ruling policy.Ruling) string { return update.refusal(ruling, rules) }
+	change := fleet.NewChange(pool.Config, decision, refusal)
 	change.LeavesUnits = true
 	for _, ruling := range change.Rulings {
 		change.Remarks[ruling.Key] = cmp.Or(change.Remarks[ruling.Key], remarkOn(ruling.Change))
@@ -46,7 +50,8 @@ func (update nodeUpdate) refusal(ruling policy.Ruling, rules policy.OpenShiftPol
 	case ruling.Kind == render.KindLUKS:
 		return "the MCO would report this as done and never apply it; undo it"
 	case ruling.Kind == render.KindDirectory || ruling.Kind == render.KindLink:
-		return "the MCO cannot change a " + string(ruling.Kind) + " after installation; undo it, and use a file in /etc/tmpfiles.d or a unit"
+		return "the MCO cannot change a " + string(ruling.Kind) + " after installation; " +
+			"undo it, and use a file in /etc/tmpfiles.d or a unit"
 	case isIrreconcilable(ruling.Kind):
 		return "the MCO cannot change this after installation; undo it"
 	case ruling.Kind == render.KindUser:
@@ -54,7 +59,8 @@ func (update nodeUpdate) refusal(ruling policy.Ruling, rules policy.OpenShiftPol
 	case ruling.Level == disruption.LevelRefused:
 		return "the MCO would degrade the node, as the file is not valid TOML before or after; mend it, or " + ownRule
 	case rule != nil && rule.Special && (isCompressed(update.from, ruling.Name) || isCompressed(update.to, ruling.Name)):
-		return "the MCO would degrade the node, as it cannot read the compressed copy that the cluster has; for this one change, " + ownRule
+		return "the MCO would degrade the node, as it cannot read the compressed copy that the cluster has; " +
+			"for this one change, " + ownRule
 	}
 	return ""
 }
@@ -64,7 +70,10 @@ func (update nodeUpdate) accountRefusal() string {
 	for _, user := range update.to.Config.Passwd.Users {
 		empty := len(user.SSHAuthorizedKeys) == 0 && user.PasswordHash == nil
 		name := user.Name
-		user.Name, user.SSHAuthorizedKeys, user.PasswordHash = "", nil, nil
+		// What is left of the user once these are cleared is what the MCO cannot change.
+		user.Name = ""
+		user.SSHAuthorizedKeys = nil
+		user.PasswordHash = nil
 		switch {
 		case name != "core":
 			return "the MCO takes no user but core once one changes; take out the user " + name
@@ -80,7 +89,7 @@ func (update nodeUpdate) accountRefusal() string {
 func isCompressed(c *config, path string) bool {
 	for _, file := range c.Config.Storage.Files {
 		if file.Path == path {
-			return valueOf(file.Contents.Compression) != ""
+			return ptr.Deref(file.Contents.Compression, "") != ""
 		}
 	}
 	return false
@@ -108,7 +117,8 @@ func refuse(faults diag.List) *fleet.Change {
 		lines = append(lines[:shown], fmt.Sprintf("and %d more", more))
 	}
 	change := &fleet.Change{Refusal: strings.Join(lines, "\n")}
-	change.Level, change.Group = disruption.LevelRefused, digestOf(change.Refusal)
+	change.Level = disruption.LevelRefused
+	change.Group = digestOf(change.Refusal)
 	return change
 }
 
@@ -132,13 +142,17 @@ func showOnly(change *fleet.Change, source string, before, after func(render.Key
 		ruling := &change.Rulings[i]
 		standIn := emptyEntry(ruling.Key)
 		standIn.Origins = []diag.Position{{File: source}}
-		switch old, now := before(ruling.Key), after(ruling.Key); {
+		old := before(ruling.Key)
+		now := after(ruling.Key)
+		switch {
 		case ruling.Op == render.Removed:
 			ruling.Old = cmp.Or(old, standIn)
 		case ruling.Op == render.Added || now == nil:
-			ruling.Old, ruling.New = nil, cmp.Or(now, standIn)
+			ruling.Old = nil
+			ruling.New = cmp.Or(now, standIn)
 		default:
-			ruling.Old, ruling.New = old, now
+			ruling.Old = old
+			ruling.New = now
 		}
 	}
 	return change

@@ -11,7 +11,7 @@ import (
 	"github.com/simmer-gitops/simmer/policy"
 )
 
-// desiredState is what a repository asks of any cluster.
+// desiredState is the MachineConfigs that a commit asks for. It does not depend on the cluster.
 type desiredState struct {
 	repository *policy.Repository
 	// configs and pools are by name.
@@ -34,13 +34,15 @@ func newDesiredState(repository *policy.Repository) *desiredState {
 	for _, pool := range repository.Pools {
 		for _, m := range d.pools[pool.Name].configs {
 			first := cmp.Or(d.configs[m.Name], m)
-			d.configs[m.Name], disputed[m.Name] = first, disputed[m.Name] || first.config.text != m.config.text
+			d.configs[m.Name] = first
+			disputed[m.Name] = disputed[m.Name] || first.config.text != m.config.text
 		}
 	}
 	for _, desired := range d.pools {
 		for _, m := range desired.configs {
 			if disputed[m.Name] {
-				desired.faults.Errorf(m.position, "a cluster has one MachineConfig %s, but the vars or filesDir of the pools that share it differ; give each pool a config of its own", m.Name)
+				desired.faults.Errorf(m.position, "a cluster has one MachineConfig %s, "+
+					"but the vars or filesDir of the pools that share it differ; give each pool a config of its own", m.Name)
 			}
 		}
 	}
@@ -53,16 +55,19 @@ func newDesiredPool(pool *policy.Pool) *desiredPool {
 	for _, manifest := range manifests {
 		m := &machineConfig{
 			ObjectMeta: metav1.ObjectMeta{Name: manifest.Name, Labels: manifest.Labels, Annotations: manifest.Annotations},
-			Spec:       manifest.Spec, position: manifest.Position,
+			Spec:       manifest.Spec,
+			position:   manifest.Position,
 		}
-		if m.parse(); m.fault == nil {
+		m.parse()
+		if m.fault == nil {
 			m.config, m.fault = firstEncoding(m.config)
 		}
 		if m.fault != nil {
 			desired.faults.Errorf(m.position, "%v", m.fault)
 			continue
 		}
-		desired.configs, desired.faults = append(desired.configs, m), append(desired.faults, checkConfig(m, pool)...)
+		desired.configs = append(desired.configs, m)
+		desired.faults = append(desired.faults, checkConfig(m, pool)...)
 	}
 	return desired
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -17,8 +18,10 @@ const compressFrom = 32 << 10
 
 // isReadByMCO reports whether the MCO may look into a file, which it does without decompressing it.
 func isReadByMCO(path string) bool {
-	return slices.ContainsFunc([]string{"/etc/containers/", "/etc/crio/", "/etc/kubernetes/", "/etc/machine-config-daemon/", "/var/lib/kubelet/"},
-		func(prefix string) bool { return strings.HasPrefix(path, prefix) })
+	folders := []string{
+		"/etc/containers/", "/etc/crio/", "/etc/kubernetes/", "/etc/machine-config-daemon/", "/var/lib/kubelet/",
+	}
+	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(path, folder) })
 }
 
 // firstEncoding gives a config from git the encoding in which its entries first reach a cluster.
@@ -28,19 +31,21 @@ func firstEncoding(c *config) (*config, error) {
 	for i := range s.Config.Storage.Files {
 		file := &s.Config.Storage.Files[i]
 		meant := c.entries[render.Key{Kind: render.KindFile, Name: file.Path}].entry.File
-		if !strings.HasPrefix(valueOf(file.Contents.Source), "data:") {
+		if !strings.HasPrefix(ptr.Deref(file.Contents.Source, ""), "data:") {
 			continue
 		}
 		// Older releases would let an unset compression inherit that of an overridden file.
 		file.Contents.Compression = new("")
-		if len(file.Append) > 0 || len(meant.Parts) != 1 || len(meant.Parts[0].Data) < compressFrom || isReadByMCO(file.Path) {
+		isSinglePart := len(file.Append) == 0 && len(meant.Parts) == 1
+		if !isSinglePart || len(meant.Parts[0].Data) < compressFrom || isReadByMCO(file.Path) {
 			continue
 		}
 		var packed bytes.Buffer
 		writer := gzip.NewWriter(&packed)
 		_, _ = writer.Write(meant.Parts[0].Data) // A buffer takes everything.
 		_ = writer.Close()
-		if source := "data:;base64," + base64.StdEncoding.EncodeToString(packed.Bytes()); len(source) < len(*file.Contents.Source) {
+		source := "data:;base64," + base64.StdEncoding.EncodeToString(packed.Bytes())
+		if len(source) < len(*file.Contents.Source) {
 			file.Contents = types.Resource{Source: &source, Compression: new("gzip")}
 		}
 	}
@@ -49,8 +54,11 @@ func firstEncoding(c *config) (*config, error) {
 
 // keepEncodings gives each wanted entry the encoding that it has in the cluster, if it means the same
 // there: the MCO would take any other for a change. It looks in the live config of the same name,
-// and then in the donors. mergeAll merges each pool with the given configs, and gives nil for a failure.
-func keepEncodings(wanted []*machineConfig, live map[string]*machineConfig, sources []*config, mergeAll func([]*machineConfig) []*config) []*machineConfig {
+// and then in the sources. mergeAll merges each pool with the given configs, and gives nil for a failure.
+func keepEncodings(
+	wanted []*machineConfig, live map[string]*machineConfig, sources []*config,
+	mergeAll func([]*machineConfig) []*config,
+) []*machineConfig {
 	sources = slices.DeleteFunc(slices.Clone(sources), (*config).hasRejectedEncoding)
 	keep := func(except map[render.Key]bool) (kept []*machineConfig) {
 		for _, m := range wanted {
@@ -69,7 +77,8 @@ func keepEncodings(wanted []*machineConfig, live map[string]*machineConfig, sour
 		return kept
 	}
 	// Two entries can mean the same alone, and not once merged: an unset mode is inherited.
-	except, plain := map[render.Key]bool{}, mergeAll(wanted)
+	except := map[render.Key]bool{}
+	plain := mergeAll(wanted)
 	for i, merged := range mergeAll(kept) {
 		if merged == nil || plain[i] == nil {
 			continue
@@ -88,7 +97,8 @@ func keepEncodings(wanted []*machineConfig, live map[string]*machineConfig, sour
 
 // hasRejectedEncoding reports whether the config says something in a way that the MCO rejects, which must not be kept.
 func (c *config) hasRejectedEncoding() bool {
-	return c.hasIgnitionArguments() || slices.ContainsFunc(c.Config.Storage.Files, func(file types.File) bool { return len(file.Append) > 0 })
+	appends := func(file types.File) bool { return len(file.Append) > 0 }
+	return c.hasIgnitionArguments() || slices.ContainsFunc(c.Config.Storage.Files, appends)
 }
 
 func (c *config) hasIgnitionArguments() bool {
@@ -101,32 +111,29 @@ func (c *config) encodedAs(own *config, sources []*config, except map[render.Key
 		return !except[key] && source.entries[key].sameMeaning(c.entries[key])
 	}
 	canReuseAll := func(counts func(render.Kind) bool) bool {
-		return own != nil && !slices.ContainsFunc(keysOf(own.entries, c.entries), func(key render.Key) bool { return counts(key.Kind) && !canReuse(own, key) })
+		differs := func(key render.Key) bool { return counts(key.Kind) && !canReuse(own, key) }
+		return own != nil && !slices.ContainsFunc(keysOf(own.entries, c.entries), differs)
 	}
 	if canReuseAll(func(render.Kind) bool { return true }) && own.ExtensionsImage == c.ExtensionsImage {
 		return own
 	}
-	s, version := c.spec, c.version
 	if own != nil {
 		sources = slices.Concat([]*config{own}, sources)
 	}
-	s.Config.Storage.Files = reuseEncodings(c, sources, canReuse, render.KindFile,
-		func(c *config) []types.File { return c.Config.Storage.Files }, func(file types.File) string { return file.Path })
-	s.Config.Systemd.Units = reuseEncodings(c, sources, canReuse, render.KindUnit,
-		func(c *config) []types.Unit { return c.Config.Systemd.Units }, func(unit types.Unit) string { return unit.Name })
-	s.Config.Passwd.Users = reuseEncodings(c, sources, canReuse, render.KindUser,
-		func(c *config) []types.PasswdUser { return c.Config.Passwd.Users }, func(user types.PasswdUser) string { return user.Name })
-	if i := slices.IndexFunc(sources, func(d *config) bool { return canReuse(d, singletonKey(render.KindKernelArguments)) }); i >= 0 {
-		s.KernelArguments = sources[i].KernelArguments
-	}
-	if i := slices.IndexFunc(sources, func(d *config) bool { return canReuse(d, singletonKey(render.KindExtensions)) }); i >= 0 {
-		s.Extensions = sources[i].Extensions
-	}
+	s := c.specWithEncodings(func(key render.Key) *config {
+		if i := slices.IndexFunc(sources, func(source *config) bool { return canReuse(source, key) }); i >= 0 {
+			return sources[i]
+		}
+		return nil
+	})
+	version := c.version
 	// The MCO compares these sections whole, order and all.
 	if canReuseAll(isIrreconcilable) {
 		files := s.Config.Storage.Files
-		s.Config.Storage, s.Config.Passwd.Groups, version = own.Config.Storage, own.Config.Passwd.Groups, max(version, own.version)
+		s.Config.Storage = own.Config.Storage
 		s.Config.Storage.Files = files
+		s.Config.Passwd.Groups = own.Config.Passwd.Groups
+		version = max(version, own.version)
 	}
 	kept, err := newConfig(s, version)
 	if err != nil {
@@ -135,13 +142,39 @@ func (c *config) encodedAs(own *config, sources []*config, except map[render.Key
 	return kept
 }
 
-// reuseEncodings returns a list of c with each item as the first donor that serves has it.
-func reuseEncodings[T any](c *config, sources []*config, canReuse func(*config, render.Key) bool, kind render.Kind, list func(*config) []T, name func(T) string) []T {
+// sourceFinder returns the config whose encoding of an entry is to be reused, or nil.
+type sourceFinder func(render.Key) *config
+
+// specWithEncodings returns the config's spec with each entry as its source has it.
+func (c *config) specWithEncodings(sourceOf sourceFinder) spec {
+	s := c.spec
+	s.Config.Storage.Files = reuseEncodings(c, sourceOf, render.KindFile,
+		func(c *config) []types.File { return c.Config.Storage.Files },
+		func(file types.File) string { return file.Path })
+	s.Config.Systemd.Units = reuseEncodings(c, sourceOf, render.KindUnit,
+		func(c *config) []types.Unit { return c.Config.Systemd.Units },
+		func(unit types.Unit) string { return unit.Name })
+	s.Config.Passwd.Users = reuseEncodings(c, sourceOf, render.KindUser,
+		func(c *config) []types.PasswdUser { return c.Config.Passwd.Users },
+		func(user types.PasswdUser) string { return user.Name })
+	if source := sourceOf(singletonKey(render.KindKernelArguments)); source != nil {
+		s.KernelArguments = source.KernelArguments
+	}
+	if source := sourceOf(singletonKey(render.KindExtensions)); source != nil {
+		s.Extensions = source.Extensions
+	}
+	return s
+}
+
+// reuseEncodings returns one list of a config, such as its files, with each item as its source has it.
+func reuseEncodings[T any](
+	c *config, sourceOf sourceFinder, kind render.Kind, list func(*config) []T, name func(T) string,
+) []T {
 	items := slices.Clone(list(c))
 	for i, item := range items {
 		key := render.Key{Kind: kind, Name: name(item)}
-		if d := slices.IndexFunc(sources, func(source *config) bool { return canReuse(source, key) }); d >= 0 {
-			theirs := list(sources[d])
+		if source := sourceOf(key); source != nil {
+			theirs := list(source)
 			items[i] = theirs[slices.IndexFunc(theirs, func(other T) bool { return name(other) == key.Name })]
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// encodedEntry is an entry of a config, as the MCO sees it and as Simmer does.
+// encodedEntry is an entry of a config, both as the MCO compares it and by what it means to Simmer.
 type encodedEntry struct {
-	// encoding is what the MCO compares. It is "" only in the zero part, which stands for none.
+	// encoding is what the MCO compares. It is "" only in the zero value, which stands for no entry.
 	encoding string
 	entry    *render.Entry
 }
@@ -26,7 +26,8 @@ func encodeEntries(s spec, meaning *render.Config) entryMap {
 			entry.Kind = render.KindUnit
 		}
 		entry.Origins = nil
-		if all[entry.Key] = (encodedEntry{entry: &entry}); entry.File == nil {
+		all[entry.Key] = encodedEntry{entry: &entry}
+		if entry.File == nil {
 			all[entry.Key] = encodedEntry{encode(entry), &entry}
 		}
 	}
@@ -49,7 +50,8 @@ func encodeEntries(s spec, meaning *render.Config) entryMap {
 	set(singletonKey(render.KindKernelArguments), encode(s.KernelArguments))
 	set(singletonKey(render.KindExtensions), encode(s.Extensions))
 	// The image of the extensions alone changes no node.
-	if set(singletonKey(render.KindOSImage), encode(s.OSImageURL)); s.OSImageURL == "" {
+	set(singletonKey(render.KindOSImage), encode(s.OSImageURL))
+	if s.OSImageURL == "" {
 		delete(all, singletonKey(render.KindOSImage))
 	}
 	return all
@@ -68,12 +70,12 @@ func emptyEntry(key render.Key) *render.Entry {
 	return entry
 }
 
-func (p encodedEntry) sameMeaning(other encodedEntry) bool {
-	if p.entry == nil || other.entry == nil {
-		return p.entry == other.entry
+func (e encodedEntry) sameMeaning(other encodedEntry) bool {
+	if e.entry == nil || other.entry == nil {
+		return e.entry == other.entry
 	}
-	return p.encoding == other.encoding ||
-		len(render.Diff(&render.Config{Entries: []render.Entry{*p.entry}}, &render.Config{Entries: []render.Entry{*other.entry}})) == 0
+	alone := func(entry *render.Entry) *render.Config { return &render.Config{Entries: []render.Entry{*entry}} }
+	return e.encoding == other.encoding || len(render.Diff(alone(e.entry), alone(other.entry))) == 0
 }
 
 // keysOf returns the keys of either, in order.

@@ -1,9 +1,3 @@
-// Package openshift is the fleet of an OpenShift cluster's MachineConfigPools. The Machine
-// Config Operator (MCO) changes the nodes; this plans what it will do, and hands changes over.
-//
-// Observe reads the cluster (read.go), works out which MachineConfigs to write (outlook.go),
-// and finds each pool's next step (situation.go). Start takes that one step (start.go).
-// All that a step rests on is in the cluster, so any controller can go on at any moment.
 package openshift
 
 import (
@@ -11,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"k8s.io/client-go/dynamic"
@@ -33,7 +26,10 @@ const (
 
 // Traits are those of OpenShift.
 func Traits() fleet.Traits {
-	return fleet.Traits{NoReplace: "on OpenShift the Machine API replaces nodes, and Simmer does not", Predict: predictOffline}
+	return fleet.Traits{
+		NoReplace: "on OpenShift the Machine API replaces nodes, and Simmer does not",
+		Predict:   predictOffline,
+	}
 }
 
 // Options name a cluster, and an installation of Simmer in it.
@@ -60,15 +56,17 @@ type clients struct {
 	metadata metadata.Interface
 }
 
-func newClients(config *rest.Config) (c clients, err error) {
-	if c.core, err = clientset.NewForConfig(config); err != nil {
-		return c, err
+func newClients(config *rest.Config) (clients, error) {
+	core, err := clientset.NewForConfig(config)
+	if err != nil {
+		return clients{}, err
 	}
-	if c.objects, err = dynamic.NewForConfig(config); err != nil {
-		return c, err
+	objects, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return clients{}, err
 	}
-	c.metadata, err = metadata.NewForConfig(config)
-	return c, err
+	metadataClient, err := metadata.NewForConfig(config)
+	return clients{core: core, objects: objects, metadata: metadataClient}, err
 }
 
 // Lead calls run whenever this process holds the installation's Lease, and returns what it does.
@@ -81,7 +79,13 @@ func Lead(ctx context.Context, options Options, run func(context.Context) error)
 		return err
 	}
 	name := fmt.Sprintf("simmer-openshift-%.5x", sha256.Sum256([]byte(options.owner())))
-	return leader.Lead(ctx, leader.Options{Client: c.core.CoordinationV1(), Namespace: options.Namespace, Name: name, Pod: options.Pod, Log: options.Log}, run)
+	return leader.Lead(ctx, leader.Options{
+		Client:    c.core.CoordinationV1(),
+		Namespace: options.Namespace,
+		Name:      name,
+		Pod:       options.Pod,
+		Log:       options.Log,
+	}, run)
 }
 
 // Observer reads the MachineConfigPools of a cluster. It needs no more than get and list.
@@ -112,7 +116,6 @@ func (o *Observer) Close() {}
 type Fleet struct {
 	*Observer
 	stop    context.CancelFunc
-	running sync.WaitGroup
 	changed wait.Signal
 }
 
@@ -140,10 +143,10 @@ func (f *Fleet) Changed() <-chan struct{} { return f.changed }
 // Close lifts no pause: that would start a rollout which no gate has let through.
 func (f *Fleet) Close() {
 	f.stop()
-	f.running.Wait()
 	for _, s := range f.observed {
 		if s.pool.isPausedBy(f.options.owner()) {
-			f.options.Log.Warn("the pool stays paused until Simmer goes on; if it never will: "+unpauseCommand(s.pool.Name), "pool", s.pool.Name)
+			f.options.Log.Warn("the pool stays paused until Simmer goes on; if it never will: "+unpauseCommand(s.pool.Name),
+				"pool", s.pool.Name)
 		}
 	}
 }

@@ -2,46 +2,50 @@ package openshift
 
 import (
 	"context"
-	"errors"
 	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/metadata/metadatainformer"
-	"k8s.io/client-go/tools/cache"
+
+	"github.com/simmer-gitops/simmer/internal/kube/informer"
 )
 
-// startInformers signals each change. Nothing is read from these caches, so that no decision rests on a stale one.
+// startInformers signals each change in the cluster. Their caches are never read, so no decision rests on stale data.
 func (f *Fleet) startInformers(ctx context.Context) error {
-	for _, resource := range []schema.GroupVersionResource{poolResource(), configResource(), policyResource(), configNodeResource(), nodeResource()} {
+	resources := []schema.GroupVersionResource{
+		poolResource(), configResource(), policyResource(), configNodeResource(), nodeResource(),
+	}
+	for _, resource := range resources {
 		if resource == configNodeResource() && !f.serves(ctx, resource) {
 			continue
 		}
-		informer := metadatainformer.NewFilteredMetadataInformer(f.metadata, resource, "", 0, nil, nil).Informer()
-		trimming := informer.SetTransform(func(object any) (any, error) {
-			if partial, ok := object.(*metav1.PartialObjectMetadata); ok {
-				partial.ManagedFields = nil
-			}
-			return object, nil
-		})
-		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(any) { f.changed.Raise() },
-			DeleteFunc: func(any) { f.changed.Raise() },
-			UpdateFunc: func(before, after any) {
-				// A Node's heartbeats say nothing new.
-				a, b := before.(metav1.Object), after.(metav1.Object)
-				if resource != nodeResource() || !maps.Equal(a.GetAnnotations(), b.GetAnnotations()) || !maps.Equal(a.GetLabels(), b.GetLabels()) {
+		_, err := informer.Start(ctx, informer.Options[*metav1.PartialObjectMetadata, *metav1.PartialObjectMetadata]{
+			Source:    informer.ListWatch(f.metadata.Resource(resource), informer.Selector{}),
+			Object:    &metav1.PartialObjectMetadata{},
+			Transform: informer.Infallible(withoutManagedFields),
+			OnChange: func(before, after *metav1.PartialObjectMetadata) {
+				if resource != nodeResource() || !isHeartbeat(before, after) {
 					f.changed.Raise()
 				}
 			},
+			OnDelete: func(*metav1.PartialObjectMetadata) { f.changed.Raise() },
 		})
-		if err := errors.Join(trimming, err); err != nil {
+		if err != nil {
 			return err
 		}
-		f.running.Go(func() { informer.RunWithContext(ctx) })
 	}
 	return nil
+}
+
+func withoutManagedFields(object *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {
+	object.ManagedFields = nil
+	return object
+}
+
+// isHeartbeat reports whether an update of a Node has left its labels and annotations as they were.
+func isHeartbeat(before, after *metav1.PartialObjectMetadata) bool {
+	return before != nil && maps.Equal(before.Annotations, after.Annotations) && maps.Equal(before.Labels, after.Labels)
 }
 
 func (c clients) serves(ctx context.Context, resource schema.GroupVersionResource) bool {

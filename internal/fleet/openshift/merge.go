@@ -7,6 +7,7 @@ import (
 
 	ignition "github.com/coreos/ignition/v2/config/v3_5"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -18,7 +19,10 @@ func (m *machineConfig) isGenerated() bool { return m.Annotations[generatedAnnot
 
 func inMergeOrder(configs []*machineConfig) []*machineConfig {
 	return slices.SortedFunc(slices.Values(configs), func(a, b *machineConfig) int {
-		return render.CompareManifests(render.Manifest{Name: a.Name, Labels: a.Labels}, render.Manifest{Name: b.Name, Labels: b.Labels})
+		return render.CompareManifests(
+			render.Manifest{Name: a.Name, Labels: a.Labels},
+			render.Manifest{Name: b.Name, Labels: b.Labels},
+		)
 	})
 }
 
@@ -60,7 +64,7 @@ func mergeInOrder(configs []*machineConfig) (*config, error) {
 func withOwnCompression(later, earlier types.Config) types.Config {
 	compressed := map[string]bool{}
 	for _, file := range earlier.Storage.Files {
-		compressed[file.Path] = valueOf(file.Contents.Compression) != ""
+		compressed[file.Path] = ptr.Deref(file.Contents.Compression, "") != ""
 	}
 	later.Storage.Files = slices.Clone(later.Storage.Files)
 	for i := range later.Storage.Files {
@@ -71,9 +75,9 @@ func withOwnCompression(later, earlier types.Config) types.Config {
 	return later
 }
 
-// predictRendered gives the parts that the MCO will render from next. The pool's present target came
-// from live, so it stands for each entry that stays: where the MCO of some release merges
-// unlike this package, no change is seen in what nobody touched. live may be nil.
+// predictRendered gives the entries that the MCO will render from next. target is the pool's present rendered config,
+// and live, which may be nil, is our merge of the MachineConfigs that it came from. An entry that stays is taken from
+// target, so that no change is predicted for it even if some release of the MCO merges differently.
 func predictRendered(target, live, next *config) entryMap {
 	var before entryMap
 	if live != nil {
@@ -86,7 +90,8 @@ func predictRendered(target, live, next *config) entryMap {
 		case key.Kind == render.KindKernelArguments || key.Kind == render.KindExtensions:
 		case key.Kind == render.KindOSImage && then.entry == nil && !stays:
 			then = encodedEntry{"that of the release", emptyEntry(key)}
-		case key.Kind == render.KindOSImage && then.entry == nil, stays && (isIrreconcilable(key.Kind) || then.sameMeaning(now)):
+		case key.Kind == render.KindOSImage && then.entry == nil,
+			stays && (isIrreconcilable(key.Kind) || then.sameMeaning(now)):
 			then = now
 		}
 		if then.entry != nil {

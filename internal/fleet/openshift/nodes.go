@@ -39,7 +39,9 @@ func (n *clusterNode) baseConfig() string {
 	return n.current
 }
 
-func nodesByPool(pools []*machineConfigPool, nodes []corev1.Node, progress []*machineConfigNode) map[string][]*clusterNode {
+func nodesByPool(
+	pools []*machineConfigPool, nodes []corev1.Node, progress []*machineConfigNode,
+) map[string][]*clusterNode {
 	reports := map[string]*machineConfigNode{}
 	for _, report := range progress {
 		reports[report.Name] = report
@@ -53,7 +55,8 @@ func nodesByPool(pools []*machineConfigPool, nodes []corev1.Node, progress []*ma
 	return placed
 }
 
-// poolOf follows the MCO: master beats one custom pool, which beats worker. It leaves a node in two custom pools alone.
+// poolOf returns the pool of a node as the MCO chooses it: master beats one custom pool, which beats worker. A node in
+// two custom pools gets none.
 func poolOf(pools []*machineConfigPool, labels map[string]string) *machineConfigPool {
 	var master, custom, worker *machineConfigPool
 	for _, pool := range pools {
@@ -78,8 +81,13 @@ func readNode(object *corev1.Node, report *machineConfigNode, pool *machineConfi
 	// A node that has only just joined does not say yet what it booted with.
 	current := cmp.Or(annotation("currentConfig"), pool.Status.Configuration.Name, pool.targetConfig())
 	n := &clusterNode{
-		name: object.Name, labels: object.Labels, current: current, desired: cmp.Or(annotation("desiredConfig"), current),
-		done: state == "Done", down: whyDown(object), step: "updating",
+		name:    object.Name,
+		labels:  object.Labels,
+		current: current,
+		desired: cmp.Or(annotation("desiredConfig"), current),
+		done:    state == "Done",
+		down:    whyDown(object),
+		step:    "updating",
 	}
 	if state == "Degraded" || state == "Unreconcilable" {
 		n.failure = state + ": " + cmp.Or(annotation("reason"), "no reason is given")
@@ -112,7 +120,9 @@ func readNode(object *corev1.Node, report *machineConfigNode, pool *machineConfi
 
 func whyDown(object *corev1.Node) string {
 	has := func(kind corev1.NodeConditionType) bool {
-		return slices.ContainsFunc(object.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
+		return slices.ContainsFunc(object.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == kind && c.Status == corev1.ConditionTrue
+		})
 	}
 	switch {
 	case !has(corev1.NodeReady):

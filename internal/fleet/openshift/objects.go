@@ -37,7 +37,7 @@ func nodeResource() schema.GroupVersionResource {
 	return schema.GroupVersionResource{Version: "v1", Resource: "nodes"}
 }
 
-// machineConfigPool is a MachineConfigPool.
+// machineConfigPool holds the fields of a MachineConfigPool that Simmer reads.
 type machineConfigPool struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
@@ -95,7 +95,7 @@ func (c conditions) with(name string, status metav1.ConditionStatus) *condition 
 	return nil
 }
 
-// machineConfigNode is a MachineConfigNode.
+// machineConfigNode is the MCO's report on the update of one node.
 type machineConfigNode struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Status            struct {
@@ -106,7 +106,7 @@ type machineConfigNode struct {
 	} `json:"status"`
 }
 
-// machineConfiguration is the MachineConfiguration.
+// machineConfiguration is the MCO's own settings, among them the node disruption policy.
 type machineConfiguration struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
@@ -120,7 +120,8 @@ type machineConfiguration struct {
 	} `json:"status"`
 }
 
-// nodeDisruptionPolicy has no omitempty: in a merge patch, null is what removes a list.
+// nodeDisruptionPolicy is the rules as the cluster stores them. It has no omitempty: in a merge patch, null is what
+// removes a list.
 type nodeDisruptionPolicy struct {
 	Files  []fileRule  `json:"files"`
 	Units  []unitRule  `json:"units"`

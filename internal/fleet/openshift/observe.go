@@ -12,7 +12,8 @@ import (
 // Observe gives a target for each MachineConfigPool, with its nodes as members.
 func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
 	if goal.Adopt == policy.AdoptKeep {
-		return fleet.Observation{}, errors.New("--adopt keep does not work on OpenShift, where the MCO writes all of a MachineConfig; use hold or apply")
+		return fleet.Observation{}, errors.New("--adopt keep does not work on OpenShift, " +
+			"where the MCO writes all of a MachineConfig; use hold or apply")
 	}
 	desired := o.predicted.desired
 	if goal.Repository == nil {

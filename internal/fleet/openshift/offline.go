@@ -9,17 +9,21 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// predictOffline gives a change with no cluster at hand: as if that held just what Simmer wrote for the old pool, and no rule but git's.
+// predictOffline gives a change with no cluster at hand: as if that held just what Simmer wrote for the old pool, and
+// no rule but git's.
 func predictOffline(head *policy.Repository, old, pool *policy.Pool) (*fleet.Change, []string) {
 	desired := newDesiredState(head).pools[pool.Name]
-	live, before := map[string]*machineConfig{}, func(render.Key) *render.Entry { return nil }
+	live := map[string]*machineConfig{}
+	before := func(render.Key) *render.Entry { return nil }
 	var earlier []*machineConfig
 	var sources []*config
 	if old != nil {
-		earlier, before = newDesiredPool(old).configs, func(key render.Key) *render.Entry { return inGit(old, key) }
+		earlier = newDesiredPool(old).configs
+		before = func(key render.Key) *render.Entry { return inGit(old, key) }
 	}
 	for _, m := range earlier {
-		live[m.Name], sources = m, append(sources, m.config)
+		live[m.Name] = m
+		sources = append(sources, m.config)
 	}
 	from, err := merge(earlier)
 	if err != nil {
@@ -45,7 +49,8 @@ func predictOffline(head *policy.Repository, old, pool *policy.Pool) (*fleet.Cha
 		update.changes = withoutIrreconcilable(update.changes)
 	}
 	rules, ruleFaults := head.OpenShiftPolicy(map[string][]*render.Entry{pool.Name: entriesOf(update.changes)})
-	if faults = slices.Concat(checkMerged(pool, desired, next, to), ruleFaults); faults.HasErrors() {
+	faults = slices.Concat(checkMerged(pool, desired, next, to), ruleFaults)
+	if faults.HasErrors() {
 		return refuse(faults), nil
 	}
 	change := decide(pool, policy.DefaultOpenShiftPolicy().With(rules...), update)

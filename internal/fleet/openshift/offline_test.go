@@ -34,7 +34,8 @@ func load(t *testing.T, all ...files) *policy.Repository {
 
 // manifest gives a MachineConfig of the workers. sections are those of its Ignition config, and more follows that.
 func manifest(name, sections string, more ...string) string {
-	return fmt.Sprintf("apiVersion: %s/v1\nkind: MachineConfig\nmetadata: {name: %s, labels: {%[1]s/role: worker}}\nspec:\n  config: {ignition: {version: 3.4.0}, %[3]s}\n  %s\n",
+	return fmt.Sprintf("apiVersion: %s/v1\nkind: MachineConfig\nmetadata: {name: %s, labels: {%[1]s/role: worker}}\n"+
+		"spec:\n  config: {ignition: {version: 3.4.0}, %[3]s}\n  %s\n",
 		mcoGroup, name, sections, strings.Join(more, "\n  "))
 }
 
@@ -81,22 +82,25 @@ spec:
 		before, after files
 		want          string
 	}{
-		"no rule":            {one(""), one(storage("/etc/website", "1")), "Reboot [Reboot]"},
-		"no actions":         {one(""), one(storage("/etc/quiet", "1")), "None [None]"},
-		"once for each":      {one(""), one(storage("/etc/web/a", "1", "/etc/web/b", "1", "/etc/quiet", "1")), "Reload [Reload web.service Reload web.service]"},
-		"removals first":     {one(storage("/etc/web/tls/a", "1")), one(storage("/etc/web/a", "1")), "Drain [Drain Restart web.service Reload web.service]"},
-		"files, units, keys": {one(""), one(keys("a") + ", " + fmt.Sprintf(unit, first) + ", " + storage("/etc/web/a", "1")), "Reload [Reload web.service DaemonReload Reload sshd.service]"},
-		"a safe search":      {one(""), one(storage(registries, `unqualified-search-registries = ["a"]`)), "Reload [Reload crio.service]"},
-		"an unsafe one":      {one(storage(registries, `unqualified-search-registries = ["a"]`)), one(""), "Drain [Drain Reload crio.service]"},
-		"arguments swapped":  {one("", "kernelArguments: [a, b]"), one("", "kernelArguments: [b, a]"), "Reboot [Reboot]"},
-		"an image":           {one(""), one("", "osImageURL: registry.example/os"), "Reboot [Reboot]"},
+		"no rule":        {one(""), one(storage("/etc/website", "1")), "Reboot [Reboot]"},
+		"no actions":     {one(""), one(storage("/etc/quiet", "1")), "None [None]"},
+		"once for each":  {one(""), one(storage("/etc/web/a", "1", "/etc/web/b", "1", "/etc/quiet", "1")), "Reload [Reload web.service Reload web.service]"},
+		"removals first": {one(storage("/etc/web/tls/a", "1")), one(storage("/etc/web/a", "1")), "Drain [Drain Restart web.service Reload web.service]"},
+		"files, units, keys": {one(""), one(keys("a") + ", " + fmt.Sprintf(unit, first) + ", " + storage("/etc/web/a", "1")),
+			"Reload [Reload web.service DaemonReload Reload sshd.service]"},
+		"a safe search":     {one(""), one(storage(registries, `unqualified-search-registries = ["a"]`)), "Reload [Reload crio.service]"},
+		"an unsafe one":     {one(storage(registries, `unqualified-search-registries = ["a"]`)), one(""), "Drain [Drain Reload crio.service]"},
+		"arguments swapped": {one("", "kernelArguments: [a, b]"), one("", "kernelArguments: [b, a]"), "Reboot [Reboot]"},
+		"an image":          {one(""), one("", "osImageURL: registry.example/os"), "Reboot [Reboot]"},
 
-		"arguments joined":     {one("", "kernelArguments: [a, b]"), one("", "kernelArguments: [a b]"), "Unchanged"},
-		"drop-ins swapped":     {one(fmt.Sprintf(unit, first+", "+second)), one(fmt.Sprintf(unit, second+", "+first)), "Unchanged"},
-		"keys swapped":         {one(keys("a, b")), one(keys("b, a")), "Unchanged"},
-		"a renamed config":     {one(storage("/etc/x", "1")), files{"b.yaml": manifest("b", "storage: {files: [{path: /etc/x, mode: 420, contents: {source: 'data:;base64,MQ=='}}]}")}, "Unchanged"},
+		"arguments joined": {one("", "kernelArguments: [a, b]"), one("", "kernelArguments: [a b]"), "Unchanged"},
+		"drop-ins swapped": {one(fmt.Sprintf(unit, first+", "+second)), one(fmt.Sprintf(unit, second+", "+first)), "Unchanged"},
+		"keys swapped":     {one(keys("a, b")), one(keys("b, a")), "Unchanged"},
+		"a renamed config": {one(storage("/etc/x", "1")),
+			files{"b.yaml": manifest("b", "storage: {files: [{path: /etc/x, mode: 420, contents: {source: 'data:;base64,MQ=='}}]}")}, "Unchanged"},
 		"beside a real change": {one("", "extensions: [ipsec, sysstat]"), one(storage("/etc/quiet", "1"), "extensions: [sysstat, ipsec]"), "None [None]"},
-		"a folder that stays":  {one("storage: {directories: [{path: /etc/d}]}"), one("storage: {directories: [{path: /etc/d}]}, " + keys("a")), "Reload [Reload sshd.service]"},
+		"a folder that stays": {one("storage: {directories: [{path: /etc/d}]}"), one("storage: {directories: [{path: /etc/d}]}, " + keys("a")),
+			"Reload [Reload sshd.service]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			planned := predictedPlan(t, c.before, c.after, rules)
@@ -132,13 +136,14 @@ func TestRefusesWhatTheMCOWouldRejectOrIgnore(t *testing.T) {
 		"Ignition's own":                {one("kernelArguments: {shouldExist: [a]}")},
 		"no extension":                  {one("", "extensions: [emacs]")},
 		"only with the default kernel":  {one("", "extensions: [kernel-devel]", "kernelType: realtime")},
-		"and the MCO takes 1572864":     {butane(openShift, "storage: {files: [{path: /etc/crio/a, contents: {local: big}}]}"), {"big": strings.Repeat("a", maxRendered)}},
-		"up to 3.5.0":                   {ignition("version: 3.6.0")},
-		"ignores a proxy":               {ignition("version: 3.4.0, timeouts: {httpTotal: 1}")},
-		"reject metadata.name":          {{"a.yaml": manifest("A_a", "")}},
-		"the MCO's own":                 {{"a.yaml": manifest("rendered-a", "")}},
-		"uses ${node.name}":             {butane(openShift, "storage: {files: [{path: /etc/a, contents: {inline: '${node.name}'}}]}")},
-		"variant fcos":                  {butane("variant: fcos\nversion: 1.6.0", ""), declared("")},
+		"and the MCO takes 1572864": {butane(openShift, "storage: {files: [{path: /etc/crio/a, contents: {local: big}}]}"),
+			{"big": strings.Repeat("a", maxRendered)}},
+		"up to 3.5.0":          {ignition("version: 3.6.0")},
+		"ignores a proxy":      {ignition("version: 3.4.0, timeouts: {httpTotal: 1}")},
+		"reject metadata.name": {{"a.yaml": manifest("A_a", "")}},
+		"the MCO's own":        {{"a.yaml": manifest("rendered-a", "")}},
+		"uses ${node.name}":    {butane(openShift, "storage: {files: [{path: /etc/a, contents: {inline: '${node.name}'}}]}")},
+		"variant fcos":         {butane("variant: fcos\nversion: 1.6.0", ""), declared("")},
 		"depends on the order": {one(storage("/etc/a", "1")), {"b.yaml": manifest("b", storage("/etc/a", "2"))},
 			{"pool.yaml": strings.Replace(declared("")["pool.yaml"], "[a.yaml]", "[b.yaml, a.yaml]", 1)}},
 		"a config of its own": {butane(openShift, "storage: {files: [{path: /etc/a, contents: {inline: '${v}'}}]}"), declared("vars: {v: a}"),

@@ -49,7 +49,8 @@ func trackerOf(object, inGit *metav1.ObjectMeta) string {
 // applierOf names a program that applies a field of an object on the server, and so would put it back, or returns "".
 func applierOf(object *metav1.ObjectMeta, path ...string) string {
 	for _, entry := range managersOf(object, path...) {
-		if entry.Operation == metav1.ManagedFieldsOperationApply && !strings.HasPrefix(entry.Manager, "kubectl") && entry.Manager != "oc" {
+		byHand := strings.HasPrefix(entry.Manager, "kubectl") || entry.Manager == "oc"
+		if entry.Operation == metav1.ManagedFieldsOperationApply && !byHand {
 			return entry.Manager
 		}
 	}
@@ -76,10 +77,11 @@ func managersOf(object *metav1.ObjectMeta, path ...string) []metav1.ManagedField
 
 // managerOf names whoever else keeps a MachineConfig, or returns "". wanted is nil if git does not have it.
 func managerOf(live, wanted *machineConfig, self owner) string {
+	onlyWrittenBySimmer := len(live.ManagedFields) == 1 && live.ManagedFields[0].Manager == fieldManager
 	var inGit *metav1.ObjectMeta
 	if wanted != nil {
 		inGit = &wanted.ObjectMeta
-	} else if len(live.ManagedFields) == 1 && live.ManagedFields[0].Manager == fieldManager && self.is(live.Annotations[ownerAnnotation]) {
+	} else if onlyWrittenBySimmer && self.is(live.Annotations[ownerAnnotation]) {
 		// Nobody else has written it, so whatever marks it has came from git.
 		return ""
 	}

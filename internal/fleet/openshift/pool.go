@@ -12,7 +12,7 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// poolState is how one pool stands.
+// poolState is a MachineConfigPool with its nodes and, if git declares the pool, what is predicted for it.
 type poolState struct {
 	self   owner
 	pool   *machineConfigPool
@@ -28,20 +28,27 @@ type poolState struct {
 }
 
 func newPoolState(cluster clusterSnapshot, pool *machineConfigPool, self owner) *poolState {
-	r, _ := pool.record(self) // whyHeld reports the error.
+	r, _ := pool.record(self) // whyHeld reports the reason.
 	return &poolState{self: self, pool: pool, nodes: cluster.nodes[pool.Name], record: r}
 }
 
+// setDesired gives the pool what git declares, and works out the update from each rendered config that is in use.
 func (s *poolState) setDesired(cluster clusterSnapshot, declared *policy.Pool, predicted *poolPrediction) {
-	s.declared, s.poolPrediction, s.updates = declared, predicted, map[string]nodeUpdate{}
+	s.declared = declared
+	s.poolPrediction = predicted
+	s.updates = map[string]nodeUpdate{}
 	for _, name := range cluster.renderedNames(s.pool) {
 		from := cluster.configs[name]
 		if from == nil || from.config == nil || predicted.merged == nil {
 			continue
 		}
-		update := nodeUpdate{from: from.config, to: predicted.merged, changes: append(withoutIrreconcilable(changesBetween(from.config.entries, predicted.entries)), predicted.irreconcilable...)}
-		slices.SortFunc(update.changes, func(a, b render.Change) int { return a.Compare(b.Key) })
-		if update.forced = name != s.pool.targetConfig(); !s.isRendered() {
+		changes := withoutIrreconcilable(changesBetween(from.config.entries, predicted.entries))
+		changes = append(changes, predicted.irreconcilable...)
+		slices.SortFunc(changes, func(a, b render.Change) int { return a.Compare(b.Key) })
+		update := nodeUpdate{from: from.config, to: predicted.merged, changes: changes}
+		if s.isRendered() {
+			update.forced = name != s.pool.targetConfig()
+		} else {
 			update.forced = from.config.order() != predicted.merged.order() || predicted.supersedes || s.isOutdated()
 		}
 		s.updates[name] = update
@@ -56,14 +63,15 @@ func (s *poolState) isOutdated() bool {
 	return s.record.Outdated != "" && s.record.Outdated == s.transitionDigest()
 }
 
-// transitionDigest changes with the pool's target, and with its goal.
+// transitionDigest changes with the pool's target config, and with the prediction that is to replace that.
 func (s *poolState) transitionDigest() string {
 	return digestOf(s.pool.targetConfig(), s.poolPrediction.merged.text)
 }
 
-// withPendingConfig is the record with which a pool's MachineConfigs are written.
+// withPendingConfig returns the record that the pool must have before its MachineConfigs are written.
 func (s *poolState) withPendingConfig(r record) record {
-	if r.To = s.declared.Config.ID; s.supersedes {
+	r.To = s.declared.Config.ID
+	if s.supersedes {
 		r.Outdated = s.transitionDigest()
 	}
 	return r
@@ -72,7 +80,8 @@ func (s *poolState) withPendingConfig(r record) record {
 // group tells the pool's change from others, and stays the same while its nodes make it.
 func (s *poolState) group() string { return digestOf(s.declared.Config.ID, s.digest) }
 
-// hasChangeFromGit reports whether the nodes have something of git's to get. If not, a rollout is somebody else's.
+// hasChangeFromGit reports whether the nodes have yet to get something from git. If not, any rollout in the pool is
+// somebody else's.
 func (s *poolState) hasChangeFromGit() bool {
 	if s.needsRender() || s.record.To != "" || s.pool.isPausedBy(s.self) {
 		return true
@@ -88,21 +97,22 @@ func (s *poolState) hasChangeFromGit() bool {
 	return false
 }
 
-func (s *poolState) isRecorded() bool {
-	return s.record.Config == s.declared.Config.ID && s.record.Claim == "" && s.maxUnavailableToSet() == nil
-}
-
-// isUpdated does not go by the condition alone, which is still that of the last config for a while.
+// isUpdated reports whether every node is on the pool's target config. The condition Updated is
+// not enough, since for a while it still speaks of the previous config.
 func (s *poolState) isUpdated() bool {
-	status, target := s.pool.Status, s.pool.targetConfig()
-	return status.ObservedGeneration == s.pool.Generation && status.Configuration.Name == target && status.Conditions.with("Updated", metav1.ConditionTrue) != nil &&
-		!slices.ContainsFunc(s.nodes, func(n *clusterNode) bool { return n.current != target || n.desired != target || !n.done })
+	status := s.pool.Status
+	target := s.pool.targetConfig()
+	statusIsCurrent := status.ObservedGeneration == s.pool.Generation && status.Configuration.Name == target
+	isBehind := func(n *clusterNode) bool { return n.current != target || n.desired != target || !n.done }
+	return statusIsCurrent && status.Conditions.with("Updated", metav1.ConditionTrue) != nil &&
+		!slices.ContainsFunc(s.nodes, isBehind)
 }
 
-// mayStartMoreNodes reports whether the MCO is free to start a further node on what Simmer has handed over.
+// mayStartMoreNodes reports whether the MCO is free to start a further node on a config that Simmer has written.
 func (s *poolState) mayStartMoreNodes() bool {
 	target := s.pool.targetConfig()
-	allStarted := s.record.RenderedIDs[target] == s.record.To && !slices.ContainsFunc(s.nodes, func(n *clusterNode) bool { return n.desired != target })
+	notStarted := func(n *clusterNode) bool { return n.desired != target }
+	allStarted := s.record.RenderedIDs[target] == s.record.To && !slices.ContainsFunc(s.nodes, notStarted)
 	return s.record.To != "" && !s.pool.Spec.Paused && !allStarted
 }
 
@@ -125,13 +135,20 @@ func (s *poolState) maxUnavailableToSet() *intstr.IntOrString {
 
 func (s *poolState) atOnce() int {
 	// What the MCO cannot read counts as its default.
-	count, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(s.maxUnavailableToSet(), s.pool.Spec.MaxUnavailable), len(s.nodes), false)
+	maxUnavailable := cmp.Or(s.maxUnavailableToSet(), s.pool.Spec.MaxUnavailable)
+	count, _ := intstr.GetScaledValueFromIntOrPercent(maxUnavailable, len(s.nodes), false)
 	return max(1, count)
 }
 
-// claim is set while the pool may move without more from the loop, so that a gate which closes has it withdrawn.
+// claim is set while the MCO can make progress without a further step from the loop, so that the loop withdraws it when
+// a gate closes.
 func (s *poolState) claim() *fleet.Claim {
-	if s.pool.whyNotWritable(s.self).IsSet() || s.isPausedByOthers() && s.record.To != "" || s.record.Claim == "" && !s.mayStartMoreNodes() {
+	switch {
+	case s.pool.whyNotWritable(s.self).IsSet():
+		return nil
+	case s.isPausedByOthers() && s.record.To != "":
+		return nil
+	case s.record.Claim == "" && !s.mayStartMoreNodes():
 		return nil
 	}
 	return &fleet.Claim{Group: s.record.Claim, Since: s.record.Since}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
@@ -39,40 +40,50 @@ type poolPatch struct {
 }
 
 func (e poolEdit) patch(pool *machineConfigPool, self owner) (patch poolPatch) {
-	e.record.FormatVersion, e.record.Owner = formatVersion, string(self)
+	e.record.FormatVersion = formatVersion
+	e.record.Owner = string(self)
 	stored, _ := json.Marshal(e.record) // It holds nothing that JSON cannot.
 	annotations := map[string]*string{recordAnnotation: new(string(stored))}
 	switch ours := pool.isPausedBy(self); {
 	case e.pause && !pool.Spec.Paused:
-		patch.Spec.Paused, annotations[pausedAnnotation] = new(true), new(string(self))
+		patch.Spec.Paused = new(true)
+		annotations[pausedAnnotation] = new(string(self))
 	case e.unpause && ours:
-		patch.Spec.Paused, annotations[pausedAnnotation] = new(false), nil
+		patch.Spec.Paused = new(false)
+		annotations[pausedAnnotation] = nil
 	case !ours:
 		annotations[pausedAnnotation] = nil
 	}
-	patch.Metadata, patch.Spec.MaxUnavailable = metaPatch{ResourceVersion: pool.ResourceVersion, Annotations: annotations}, e.maxUnavailable
+	patch.Metadata = metaPatch{ResourceVersion: pool.ResourceVersion, Annotations: annotations}
+	patch.Spec.MaxUnavailable = e.maxUnavailable
 	return patch
+}
+
+// strictPatch has the API server reject a field that it does not know, which it would otherwise drop.
+func strictPatch() metav1.PatchOptions {
+	return metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict}
 }
 
 func (p poolPatch) changes(pool *machineConfigPool) bool {
 	for key, value := range p.Metadata.Annotations {
-		if pool.Annotations[key] != valueOf(value) {
+		if pool.Annotations[key] != ptr.Deref(value, "") {
 			return true
 		}
 	}
 	return p.Spec.Paused != nil || p.Spec.MaxUnavailable != nil
 }
 
-// editPool fails with ErrStale if more than the pool's status has changed since it was observed.
+// editPool patches the pool. It fails with ErrStale if more than the pool's status has changed since it was observed.
 func (f *Fleet) editPool(ctx context.Context, s *poolState, edit poolEdit) error {
-	pools, self := f.objects.Resource(poolResource()), f.options.owner()
+	pools := f.objects.Resource(poolResource())
+	self := f.options.owner()
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		patch := edit.patch(s.pool, self)
 		if !patch.changes(s.pool) {
 			return nil
 		}
 		data, _ := json.Marshal(patch) // It holds nothing that JSON cannot.
-		object, conflict := pools.Patch(ctx, s.pool.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+		object, conflict := pools.Patch(ctx, s.pool.Name, types.MergePatchType, data, strictPatch())
 		err := conflict
 		if apierrors.IsConflict(conflict) {
 			object, err = pools.Get(ctx, s.pool.Name, metav1.GetOptions{})

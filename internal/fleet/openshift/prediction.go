@@ -12,8 +12,8 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// prediction is what a wish comes to with a cluster's MachineConfigs. Merging is
-// costly, so it is kept for as long as its basis is the same.
+// prediction is what the MCO will render once the desired MachineConfigs are written. Merging is costly, so a
+// prediction is kept for as long as its inputs stay the same.
 type prediction struct {
 	desired     *desiredState
 	inputDigest string
@@ -26,16 +26,16 @@ type poolPrediction struct {
 	// unreadable says why nothing can be predicted, through no fault of git's.
 	unreadable string
 	writes     []configWrite
-	// merged is the merge of the pool's configs once all is written, and goal what the MCO renders from them.
+	// merged is the merge of the pool's configs once all is written, and entries what the MCO renders from them.
 	merged  *config
 	entries entryMap
-	// digest tells this goal from others.
+	// digest tells this prediction from others.
 	digest string
 	// irreconcilable are the changes of ours that the MCO cannot make.
 	irreconcilable []render.Change
-	// unrendered says how the pool's target differs from the goal; "" once it is rendered.
+	// unrendered says how the pool's target config differs from the prediction; "" once it is rendered.
 	unrendered string
-	// supersedes is set if the writes are sure to give another target, whatever unrendered will then say.
+	// supersedes is set if the writes are sure to give another rendered config, whatever unrendered will then say.
 	supersedes bool
 }
 
@@ -43,23 +43,25 @@ func (p *poolPrediction) needsRender() bool {
 	return slices.ContainsFunc(p.writes, func(w configWrite) bool { return w.needsRender })
 }
 
-// inputDigestOf sums up all that an outlook depends on, besides the wish.
+// inputDigestOf sums up all that a prediction depends on, besides the desired state.
 func inputDigestOf(cluster clusterSnapshot) string {
 	var inputs []string
 	for _, name := range slices.Sorted(maps.Keys(cluster.configs)) {
 		inputs = append(inputs, name, cluster.configs[name].ResourceVersion)
 	}
 	for _, pool := range cluster.pools {
-		inputs = append(inputs, pool.Name, encode(pool.Spec.ConfigSelector), encode(pool.Spec.Configuration), strings.Join(cluster.renderedNames(pool), " "))
+		inputs = append(inputs, pool.Name, encode(pool.Spec.ConfigSelector), encode(pool.Spec.Configuration))
+		inputs = append(inputs, strings.Join(cluster.renderedNames(pool), " "))
 	}
 	return digestOf(inputs...)
 }
 
 func newPrediction(cluster clusterSnapshot, desired *desiredState, self owner) prediction {
 	predicted := prediction{desired: desired, inputDigest: inputDigestOf(cluster), pools: map[string]*poolPrediction{}}
-	pools := slices.DeleteFunc(slices.Clone(cluster.pools), func(p *machineConfigPool) bool { return desired.pools[p.Name] == nil })
-	// after gives a pool's configs once the wanted ones are written, and our others are deleted.
-	after := func(pool *machineConfigPool, wanted []*machineConfig) []*machineConfig {
+	notInGit := func(p *machineConfigPool) bool { return desired.pools[p.Name] == nil }
+	pools := slices.DeleteFunc(slices.Clone(cluster.pools), notInGit)
+	// afterWrites gives a pool's configs once the wanted ones are written, and our others are deleted.
+	afterWrites := func(pool *machineConfigPool, wanted []*machineConfig) []*machineConfig {
 		all := slices.Clone(wanted)
 		for _, live := range cluster.configs {
 			pruned := self.is(live.Annotations[ownerAnnotation]) && managerOf(live, nil, self) == ""
@@ -69,17 +71,19 @@ func newPrediction(cluster clusterSnapshot, desired *desiredState, self owner) p
 		}
 		return slices.DeleteFunc(all, func(m *machineConfig) bool { return !pool.selects(m) })
 	}
-	wanted := keepEncodings(desired.sorted(), cluster.configs, encodingSources(cluster, pools), func(wanted []*machineConfig) (all []*config) {
+	mergeAll := func(wanted []*machineConfig) (all []*config) {
 		for _, pool := range pools {
-			merged, _ := merge(after(pool, wanted)) // The error is reported below.
+			merged, _ := merge(afterWrites(pool, wanted)) // The error is reported below.
 			all = append(all, merged)
 		}
 		return all
-	})
+	}
+	wanted := keepEncodings(desired.sorted(), cluster.configs, encodingSources(cluster, pools), mergeAll)
 	writes := pendingWrites(cluster, desired, wanted, self)
 	for _, pool := range pools {
-		p := &poolPrediction{writes: slices.DeleteFunc(slices.Clone(writes), func(w configWrite) bool { return !slices.Contains(w.pools, pool) })}
-		p.compute(cluster, pool, desired.repository.Pool(pool.Name), desired.pools[pool.Name], after(pool, wanted))
+		missesPool := func(w configWrite) bool { return !slices.Contains(w.pools, pool) }
+		p := &poolPrediction{writes: slices.DeleteFunc(slices.Clone(writes), missesPool)}
+		p.compute(cluster, pool, desired.repository.Pool(pool.Name), desired.pools[pool.Name], afterWrites(pool, wanted))
 		predicted.pools[pool.Name] = p
 	}
 	return predicted
@@ -100,18 +104,22 @@ func encodingSources(cluster clusterSnapshot, pools []*machineConfigPool) (sourc
 	return sources
 }
 
-func (p *poolPrediction) compute(cluster clusterSnapshot, live *machineConfigPool, pool *policy.Pool, desired *desiredPool, configs []*machineConfig) {
+func (p *poolPrediction) compute(
+	cluster clusterSnapshot, live *machineConfigPool, pool *policy.Pool, desired *desiredPool, configs []*machineConfig,
+) {
 	p.faults = slices.Clone(desired.faults)
 	for _, m := range desired.configs {
 		if !live.selects(m) {
-			p.faults.Errorf(m.position, "%s does not select the MachineConfig %s, which would have no effect there; give it the pool's role", targetName(live.Name), m.Name)
+			p.faults.Errorf(m.position, "%s does not select the MachineConfig %s, which would have no effect there; "+
+				"give it the pool's role", targetName(live.Name), m.Name)
 		}
 	}
 	if p.faults.HasErrors() {
 		return
 	}
 	var err error
-	switch p.merged, err = merge(configs); {
+	p.merged, err = merge(configs)
+	switch {
 	case err != nil && slices.ContainsFunc(configs, func(m *machineConfig) bool { return m.config == nil }):
 		p.unreadable = err.Error()
 		return
@@ -121,7 +129,8 @@ func (p *poolPrediction) compute(cluster clusterSnapshot, live *machineConfigPoo
 	}
 	p.faults = checkMerged(pool, desired, configs, p.merged)
 
-	present := slices.DeleteFunc(slices.Collect(maps.Values(cluster.configs)), func(m *machineConfig) bool { return !live.selects(m) })
+	present := slices.Collect(maps.Values(cluster.configs))
+	present = slices.DeleteFunc(present, func(m *machineConfig) bool { return !live.selects(m) })
 	merged, _ := merge(present) // If one of ours is to blame, it is about to be put right.
 	if target := cluster.configs[live.targetConfig()]; target != nil && target.config != nil {
 		p.entries = predictRendered(target.config, merged, p.merged)
@@ -130,7 +139,8 @@ func (p *poolPrediction) compute(cluster clusterSnapshot, live *machineConfigPoo
 		p.supersedes = merged != nil && supersedes(target.config, merged, p.merged, present)
 		p.irreconcilable = slices.DeleteFunc(changes, func(c render.Change) bool { return !isIrreconcilable(c.Kind) })
 	} else {
-		p.entries, p.unrendered = p.merged.entries, "the pool has no rendered config"
+		p.entries = p.merged.entries
+		p.unrendered = "the pool has no rendered config"
 	}
 	var encodings []string
 	for _, key := range keysOf(p.merged.entries, nil) {
@@ -139,12 +149,14 @@ func (p *poolPrediction) compute(cluster clusterSnapshot, live *machineConfigPoo
 	p.digest = digestOf(encodings...)
 }
 
-// supersedes finds the changes that leave no trace in the target's entries once they are written: another
-// order, or an image that goes back to the release's. It goes only by what the target is seen to have
-// from live, as a wrong guess would have a paused pool wait for ever.
+// supersedes reports whether the writes make the MCO render a new config although no entry may differ: by another
+// order, or by an image that goes back to the release's. It trusts only what target is seen to have from live, since
+// after a wrong guess a paused pool would wait for ever.
 func supersedes(target, live, next *config, configs []*machineConfig) bool {
 	replaces := func(image func(*config) string) bool {
-		ofRelease := slices.ContainsFunc(configs, func(m *machineConfig) bool { return m.isGenerated() && image(m.config) == image(target) })
+		ofRelease := slices.ContainsFunc(configs, func(m *machineConfig) bool {
+			return m.isGenerated() && image(m.config) == image(target)
+		})
 		if image(next) != "" {
 			return image(next) != image(target)
 		}

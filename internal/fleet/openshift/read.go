@@ -49,13 +49,15 @@ func (c clients) check(ctx context.Context) error {
 func list[T any](ctx context.Context, c clients, resource schema.GroupVersionResource) ([]*T, error) {
 	objects, err := c.objects.Resource(resource).List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the cluster has no %s, and --fleet openshift needs OpenShift 4.17 or later: %w", resource.GroupResource(), err)
+		return nil, fmt.Errorf("the cluster has no %s, and --fleet openshift needs OpenShift 4.17 or later: %w",
+			resource.GroupResource(), err)
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the cluster: %w", err)
 	}
 	items := make([]*T, len(objects.Items))
 	for i := range items {
-		if items[i], err = decode[T](&objects.Items[i]); err != nil {
+		items[i], err = decode[T](&objects.Items[i])
+		if err != nil {
 			return nil, fmt.Errorf("reading %s %s: %w", resource.Resource, objects.Items[i].GetName(), err)
 		}
 	}
@@ -63,11 +65,12 @@ func list[T any](ctx context.Context, c clients, resource schema.GroupVersionRes
 }
 
 // read takes the pools first, so that a write which is conditional on a pool rests on nothing older.
-// It reads no MachineConfig without a wish.
+// It reads no MachineConfig without a desired state.
 func (o *Observer) read(ctx context.Context, desired *desiredState) (cluster clusterSnapshot, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if cluster.pools, err = list[machineConfigPool](ctx, o.clients, poolResource()); err != nil {
+	cluster.pools, err = list[machineConfigPool](ctx, o.clients, poolResource())
+	if err != nil {
 		return cluster, err
 	}
 	policies, err := list[machineConfiguration](ctx, o.clients, policyResource())
@@ -95,7 +98,9 @@ func (o *Observer) read(ctx context.Context, desired *desiredState) (cluster clu
 }
 
 // readConfigs gets only what has changed and matters: a cluster keeps every config that it ever rendered.
-func (o *Observer) readConfigs(ctx context.Context, cluster clusterSnapshot, desired *desiredState) (map[string]*machineConfig, error) {
+func (o *Observer) readConfigs(
+	ctx context.Context, cluster clusterSnapshot, desired *desiredState,
+) (map[string]*machineConfig, error) {
 	listed, err := o.metadata.Resource(configResource()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("reading the cluster: %w", err)

@@ -24,16 +24,18 @@ type record struct {
 	Owner         string `json:"owner"`
 	// Config is the ID of the last config that the whole pool reached.
 	Config string `json:"config,omitempty"`
-	// To is the ID of the config that is being handed over. It is set before the first MachineConfig is written.
+	// To is the ID of the config that is being rolled out. It is set before the first MachineConfig is written.
 	To string `json:"to,omitempty"`
 	// Claim is the group of the change that the gates let through, until it ends or is withdrawn.
 	Claim string    `json:"claim,omitempty"`
 	Since time.Time `json:"since,omitzero"`
-	// RenderedIDs holds, by the name of each rendered config that was let loose since Config, the ID that it stands for.
+	// RenderedIDs holds, by the name of each rendered config that the pool was unpaused for since Config, the ID that
+	// it stands for.
 	RenderedIDs map[string]string `json:"released,omitempty"`
-	// Outdated stands for a rendered config and the goal that replaces it, where their entries do not tell the two apart.
+	// Outdated is a digest of a rendered config and the prediction that replaces it. It is set where their entries do
+	// not tell the two apart.
 	Outdated string `json:"outdated,omitempty"`
-	// KnownFailures are digests of the failures that the pool had at ExcusedAt, when it was last handed something.
+	// KnownFailures are digests of the failures that the pool had at KnownFailuresAt, when it last got a change.
 	KnownFailures   []string  `json:"excused,omitempty"`
 	KnownFailuresAt time.Time `json:"excusedAt,omitzero"`
 }
@@ -55,24 +57,34 @@ func readAnnotation[T any](annotations map[string]string, key, object string) (v
 // targetName is the name of a pool as a target, as `oc` takes it.
 func targetName(pool string) string { return "mcp/" + pool }
 
-// record gives an error if the pool's record is not for self to use.
-func (p *machineConfigPool) record(self owner) (record, error) {
-	r, err := readAnnotation[record](p.Annotations, recordAnnotation, targetName(p.Name))
-	if err == nil && r.Owner != "" && !self.is(r.Owner) {
-		return record{}, fmt.Errorf("the Simmer installation %s manages %s; if that is gone for good: `oc annotate %[2]s %s-`", r.Owner, targetName(p.Name), recordAnnotation)
+// record reads the pool's record. The Reason is set if that is unreadable, or belongs to another installation.
+func (p *machineConfigPool) record(self owner) (record, fleet.Reason) {
+	name := targetName(p.Name)
+	r, err := readAnnotation[record](p.Annotations, recordAnnotation, name)
+	switch {
+	case err != nil:
+		return r, fleet.Reason{Kind: fleet.Unreadable, Message: err.Error()}
+	case r.Owner != "" && !self.is(r.Owner):
+		return record{}, fleet.Reason{
+			Kind:    fleet.OwnedByOthers,
+			Message: fmt.Sprintf("the Simmer installation %s manages %s", r.Owner, name),
+			Remedy:  fmt.Sprintf("if that is gone for good: `oc annotate %s %s-`", name, recordAnnotation),
+		}
 	}
-	return r, err
+	return r, fleet.Reason{}
 }
 
-// isPausedBy does not go by the annotation alone: that outlasts a pause which somebody lifted, and then made again.
+// isPausedBy reports whether the pool is under this installation's own pause. It also checks who last wrote
+// spec.paused, since our annotation stays when somebody lifts the pause and then pauses the pool again.
 func (p *machineConfigPool) isPausedBy(self owner) bool {
-	return p.Spec.Paused && self.is(p.Annotations[pausedAnnotation]) && len(managersOf(&p.ObjectMeta, "spec", "paused")) == 0
+	annotated := self.is(p.Annotations[pausedAnnotation])
+	return p.Spec.Paused && annotated && len(managersOf(&p.ObjectMeta, "spec", "paused")) == 0
 }
 
-// whyNotWritable says why nothing may be written to the pool, or returns "".
+// whyNotWritable says why nothing may be written to the pool. It is the zero Reason if the pool may be written.
 func (p *machineConfigPool) whyNotWritable(self owner) fleet.Reason {
-	if _, err := p.record(self); err != nil {
-		return fleet.Reason{Kind: fleet.Unreadable, Message: err.Error()}
+	if _, reason := p.record(self); reason.IsSet() {
+		return reason
 	}
 	if tracker := trackerOf(&p.ObjectMeta, nil); tracker != "" {
 		return heldBy(tracker, targetName(p.Name))
@@ -80,7 +92,7 @@ func (p *machineConfigPool) whyNotWritable(self owner) fleet.Reason {
 	return fleet.Reason{}
 }
 
-// whyHeld says why no change may be handed to the pool, if there is anything.
+// whyHeld says why the pool may get no change, if there is a reason.
 func (p *machineConfigPool) whyHeld(self owner) fleet.Reason {
 	if _, held := p.Annotations[holdAnnotation]; held {
 		return fleet.Reason{

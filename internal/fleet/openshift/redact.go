@@ -29,7 +29,7 @@ func summarize(message string) string {
 	return line
 }
 
-// redactConfig takes out of a message what it repeats of git's config, or of an entry that a node is to gain or lose.
+// redactConfig removes from a message the contents of git's config, and of the entries that a node is to gain or lose.
 func (s *poolState) redactConfig(message string) string {
 	var involved render.Config
 	if s.declared != nil {

@@ -46,8 +46,8 @@ func (u *ruleUpdate) isObserved() bool {
 	return u.live == nil || u.live.Status.ObservedGeneration == u.live.Generation
 }
 
-// updateRules leaves alone each rule that is neither in git nor was written by self. adopts lets git override such a
-// rule.
+// updateRules works out how git's rules join the cluster's. It leaves alone each rule that is neither in git
+// nor was written by self. adopts lets git override a rule that somebody has written by hand.
 func updateRules(live *machineConfiguration, wanted policy.OpenShiftPolicy, self owner, adopts bool) *ruleUpdate {
 	u := &ruleUpdate{live: live, owners: ruleOwners{formatVersion, map[string]string{}}}
 	if live == nil {
@@ -55,44 +55,64 @@ func updateRules(live *machineConfiguration, wanted policy.OpenShiftPolicy, self
 	}
 	stored, err := readAnnotation[ruleOwners](live.Annotations, rulesAnnotation, policyObject)
 	present := live.Spec.Rules.policy("MachineConfiguration/" + policyName)
-	for _, rule := range present {
-		switch name, mine := ruleName(rule), wanted.Rule(rule.Key); {
-		case self.is(stored.Owners[name]) && mine == nil:
-			u.changes = true
-			continue
-		case stored.Owners[name] != "":
-			u.owners.Owners[name] = stored.Owners[name]
-		}
-		u.next = append(u.next, rule)
-	}
-	for _, rule := range wanted {
-		name, theirs := ruleName(rule), present.Rule(rule.Key)
-		differs := theirs == nil || !slices.Equal(theirs.Actions, rule.Actions)
-		switch keeper := u.owners.Owners[name]; {
-		case !differs || theirs == nil || self.is(keeper):
-		case keeper != "":
-			u.hold = heldBy("the Simmer installation "+keeper, "the rule for "+name)
-		case !adopts:
-			u.hold = heldForAdoption("the rule for " + name)
-		}
-		u.changes = u.changes || differs
-		u.owners.Owners[name] = cmp.Or(u.owners.Owners[name], string(self))
-	}
-	u.next = u.next.With(wanted...)
+	u.keepPresent(present, wanted, stored, self)
+	u.addWanted(present, wanted, self, adopts)
 	u.pending = u.changes || !maps.Equal(u.owners.Owners, stored.Owners)
-	if manager := cmp.Or(trackerOf(&live.ObjectMeta, nil), applierOf(&live.ObjectMeta, "spec", "nodeDisruptionPolicy")); manager != "" {
-		u.pending, u.hold = u.changes, heldBy(manager, policyObject)
+
+	// An object that cannot be written holds the pools only if rules differ, and not just their owners.
+	manager := cmp.Or(trackerOf(&live.ObjectMeta, nil), applierOf(&live.ObjectMeta, "spec", "nodeDisruptionPolicy"))
+	if manager != "" {
+		u.pending = u.changes
+		u.hold = heldBy(manager, policyObject)
 	} else if err != nil {
-		u.pending, u.hold = u.changes, fleet.Reason{Kind: fleet.Unreadable, Message: err.Error()}
+		u.pending = u.changes
+		u.hold = fleet.Reason{Kind: fleet.Unreadable, Message: err.Error()}
 	}
 	if !u.pending {
 		u.hold = fleet.Reason{}
 	}
 	if lists := listsOf(u.next); max(len(lists.Files), len(lists.Units)) > maxRules {
-		u.faults.Errorf(diag.Position{}, "with those that the cluster has already, there would be more than %d file rules or unit rules, which is all that OpenShift takes; use fewer", maxRules)
+		u.faults.Errorf(diag.Position{}, "with those that the cluster has already, there would be more than "+
+			"%d file rules or unit rules, which is all that OpenShift takes; use fewer", maxRules)
 	}
 	u.effective = defaultsOf(live, present).With(u.next...)
 	return u
+}
+
+// keepPresent keeps the cluster's rules and their owners, except for rules of ours that git no longer has.
+func (u *ruleUpdate) keepPresent(present, wanted policy.OpenShiftPolicy, stored ruleOwners, self owner) {
+	for _, rule := range present {
+		name := ruleName(rule)
+		ruleOwner := stored.Owners[name]
+		if self.is(ruleOwner) && wanted.Rule(rule.Key) == nil {
+			u.changes = true
+			continue
+		}
+		if ruleOwner != "" {
+			u.owners.Owners[name] = ruleOwner
+		}
+		u.next = append(u.next, rule)
+	}
+}
+
+// addWanted adds git's rules. It sets a hold if one of them would overwrite a rule that is not ours.
+func (u *ruleUpdate) addWanted(present, wanted policy.OpenShiftPolicy, self owner, adopts bool) {
+	for _, rule := range wanted {
+		name := ruleName(rule)
+		ruleOwner := u.owners.Owners[name]
+		existing := present.Rule(rule.Key)
+		differs := existing == nil || !slices.Equal(existing.Actions, rule.Actions)
+		switch {
+		case !differs || existing == nil || self.is(ruleOwner):
+		case ruleOwner != "":
+			u.hold = heldBy("the Simmer installation "+ruleOwner, "the rule for "+name)
+		case !adopts:
+			u.hold = heldForAdoption("the rule for " + name)
+		}
+		u.changes = u.changes || differs
+		u.owners.Owners[name] = cmp.Or(ruleOwner, string(self))
+	}
+	u.next = u.next.With(wanted...)
 }
 
 func ruleName(rule policy.OpenShiftRule) string {
@@ -102,9 +122,10 @@ func ruleName(rule policy.OpenShiftRule) string {
 	return rule.String()
 }
 
-// defaultsOf takes the cluster's word for the default rules, which differ by release.
+// defaultsOf returns the default rules. They differ by release, so it prefers those that the cluster reports.
 func defaultsOf(live *machineConfiguration, present policy.OpenShiftPolicy) (defaults policy.OpenShiftPolicy) {
-	builtIn, reported := policy.DefaultOpenShiftPolicy(), live.Status.Policy.Rules.policy(defaultSource)
+	builtIn := policy.DefaultOpenShiftPolicy()
+	reported := live.Status.Policy.Rules.policy(defaultSource)
 	if len(reported) == 0 || live.Status.ObservedGeneration != live.Generation {
 		return builtIn
 	}

@@ -11,9 +11,11 @@ func (l nodeDisruptionPolicy) policy(source string) (rules policy.OpenShiftPolic
 		rule := policy.OpenShiftRule{Key: render.Key{Kind: kind, Name: name}, Source: source}
 		for _, a := range actions {
 			if a.Type == "Special" {
-				rule.Special, a = true, action{Type: string(disruption.Reload), Reload: service{"crio.service"}}
+				rule.Special = true
+				a = action{Type: string(disruption.Reload), Reload: service{"crio.service"}}
 			}
-			rule.Actions = append(rule.Actions, disruption.Action{Type: disruption.ActionType(a.Type), Unit: a.Reload.Name + a.Restart.Name})
+			unit := a.Reload.Name + a.Restart.Name
+			rule.Actions = append(rule.Actions, disruption.Action{Type: disruption.ActionType(a.Type), Unit: unit})
 		}
 		rules = append(rules, rule)
 	}

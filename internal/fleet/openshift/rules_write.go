@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// writeRules touches nothing else in the MachineConfiguration.
+// writeRules writes the node disruption policy, and nothing else in the MachineConfiguration.
 func (f *Fleet) writeRules(ctx context.Context, u *ruleUpdate) (err error) {
 	var patch struct {
 		metav1.TypeMeta `json:",inline"`
@@ -17,7 +17,8 @@ func (f *Fleet) writeRules(ctx context.Context, u *ruleUpdate) (err error) {
 			Rules *nodeDisruptionPolicy `json:"nodeDisruptionPolicy,omitempty"`
 		} `json:"spec"`
 	}
-	patch.APIVersion, patch.Kind = policyResource().GroupVersion().String(), "MachineConfiguration"
+	patch.APIVersion = policyResource().GroupVersion().String()
+	patch.Kind = "MachineConfiguration"
 	patch.Metadata = metaPatch{Name: policyName, Annotations: map[string]*string{rulesAnnotation: new(encode(u.owners))}}
 	if u.changes {
 		f.options.Log.Info("writing the node disruption policy")
@@ -35,7 +36,7 @@ func (f *Fleet) writeRules(ctx context.Context, u *ruleUpdate) (err error) {
 		_, err = policies.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})
 	} else {
 		data, _ := object.MarshalJSON() // It has just been made from JSON.
-		_, err = policies.Patch(ctx, policyName, types.MergePatchType, data, metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+		_, err = policies.Patch(ctx, policyName, types.MergePatchType, data, strictPatch())
 	}
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", policyObject, err)

@@ -48,10 +48,12 @@ func (f *Fleet) change(ctx context.Context, target fleet.Target, write func(cont
 }
 
 func (f *Fleet) advance(ctx context.Context, s *poolState, now time.Time) error {
-	step, id := s.nextStep(), s.declared.Config.ID
+	step := s.nextStep()
+	id := s.declared.Config.ID
 	edit := poolEdit{record: s.record, maxUnavailable: s.maxUnavailableToSet()}
 	if r := &edit.record; r.Claim != s.group() {
-		r.Claim, r.Since = s.group(), now
+		r.Claim = s.group()
+		r.Since = now
 	}
 	if step == writeRules && s.rules.changes || step == writeConfigs && s.needsRender() || step == unpausePool {
 		edit.record.noteKnownFailures(s, now)
@@ -64,21 +66,26 @@ func (f *Fleet) advance(ctx context.Context, s *poolState, now time.Time) error 
 		return f.writeRules(ctx, s.rules)
 	case writeConfigs:
 		if s.needsRender() {
-			edit.pause, edit.record = true, s.withPendingConfig(edit.record)
+			edit.pause = true
+			edit.record = s.withPendingConfig(edit.record)
 		}
 		return f.writeConfigs(ctx, s, edit, now)
 	case awaitRender:
 		edit.record.To = id
 	case unpausePool:
-		edit.unpause, edit.record.To, edit.record.RenderedIDs = true, id, s.renderedIDs()
+		edit.unpause = true
+		edit.record.To = id
+		edit.record.RenderedIDs = s.renderedIDs()
 	case finish:
-		edit.unpause, edit.record = true, record{Config: id}
+		edit.unpause = true
+		edit.record = record{Config: id}
 	default:
 	}
 	return f.editPool(ctx, s, edit)
 }
 
-// renderedIDs adds the pool's target to the rendered configs whose IDs are known, and forgets those that no node is on.
+// renderedIDs adds the pool's target config to the rendered configs whose IDs are known, and forgets those that no node
+// is on.
 func (s *poolState) renderedIDs() map[string]string {
 	ids := map[string]string{}
 	maps.Copy(ids, s.record.RenderedIDs)

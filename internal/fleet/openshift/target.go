@@ -12,7 +12,7 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// baseTarget is a pool's target with what needs no goal.
+// baseTarget returns the parts of a pool's target that do not depend on git.
 func (s *poolState) baseTarget() fleet.Target {
 	poolTarget := fleet.NewTarget(targetName(s.pool.Name), s.declared)
 	poolTarget.Config = s.record.Config
@@ -37,7 +37,8 @@ func (a *assessment) unmanagedTarget(s *poolState) fleet.Target {
 	poolTarget := s.baseTarget()
 	if a.goal.Repository != nil {
 		if s.pool.isPausedBy(s.self) {
-			a.warn("%s is no longer in git, and Simmer left it paused in the middle of a change; to let the MCO go on: %s", poolTarget.Name, unpauseCommand(s.pool.Name))
+			a.warn("%s is no longer in git, and Simmer left it paused in the middle of a change; "+
+				"to let the MCO go on: %s", poolTarget.Name, unpauseCommand(s.pool.Name))
 		}
 		return poolTarget
 	}
@@ -64,25 +65,21 @@ func (s *poolState) markFailures(poolTarget *fleet.Target, failures []degradatio
 	}
 }
 
+// managedTarget is the target of a pool that git declares.
 func (a *assessment) managedTarget(s *poolState) fleet.Target {
 	poolTarget := s.baseTarget()
 	if s.pool.isPausedBy(s.self) && s.record.Claim == "" {
-		a.warn("Simmer has paused %s in the middle of a change; until that goes on, its nodes get no cluster upgrade or other change either", poolTarget.Name)
+		a.warn("Simmer has paused %s in the middle of a change; "+
+			"until that goes on, its nodes get no cluster upgrade or other change either", poolTarget.Name)
 	}
 	if faults := a.faultsOf(s); faults.HasErrors() {
-		poolTarget.Change = refuse(faults)
-		for i := range poolTarget.Members.Nodes {
-			poolTarget.Members.Nodes[i].Change = poolTarget.Change
-		}
-		if len(poolTarget.Members.Nodes) == 0 {
-			// With no member to show the refusal, the pool must do so itself.
-			poolTarget.Members = nil
-		}
+		refusePool(&poolTarget, faults)
 		return poolTarget
 	}
 	if s.unreadable != "" {
 		s.markFailures(&poolTarget, degradationsOf(s.pool, s.nodes))
-		poolTarget.Stuck = cmp.Or(poolTarget.Stuck, fleet.Reason{Kind: fleet.Unreadable, Message: s.unreadable, Remedy: "mend or delete it"})
+		unreadable := fleet.Reason{Kind: fleet.Unreadable, Message: s.unreadable, Remedy: "mend or delete it"}
+		poolTarget.Stuck = cmp.Or(poolTarget.Stuck, unreadable)
 		return poolTarget
 	}
 	step := s.nextStep()
@@ -90,23 +87,41 @@ func (a *assessment) managedTarget(s *poolState) fleet.Target {
 		s.planChanges(&poolTarget)
 		poolTarget.Hold = a.holdOf(s, step)
 	}
-	if !s.hasChangeFromGit() && slices.ContainsFunc(s.nodes, func(n *clusterNode) bool { return n.current != s.pool.targetConfig() }) {
-		a.warn("%s has yet to reach %s, for a change that is not from this repository", poolTarget.Name, s.pool.targetConfig())
-	}
+	a.warnOfForeignRollout(s)
 	if claim := poolTarget.Claim; claim != nil {
-		// A pool that somebody let loose needs no pause if the gates are open.
+		// A pool that somebody has unpaused needs no new pause if the gates are open.
 		claim.Group = cmp.Or(claim.Group, s.group())
-		claim.Ready, claim.Waiting = !step.isWait() || s.record.Claim == "", s.waiting(step)
+		claim.Ready = !step.isWait() || s.record.Claim == ""
+		claim.Waiting = s.waiting(step)
 	}
 	if len(degradationsOf(s.pool, s.nodes)) > 0 && poolTarget.Change != nil {
-		// This lets a revert past the gates.
+		// The gates let a revert through only on a target that has failed.
 		poolTarget.Failure = &node.Failure{Config: s.record.To}
 	}
-	// What has yet to be written may be the fix.
+	// A failure does not halt the pool while something is left to write, since that may be the fix.
 	if !s.rules.changes && !s.needsRender() && step != awaitRules {
 		s.markFailures(&poolTarget, s.failures(a.now))
 	}
 	return poolTarget
+}
+
+func refusePool(poolTarget *fleet.Target, faults diag.List) {
+	poolTarget.Change = refuse(faults)
+	for i := range poolTarget.Members.Nodes {
+		poolTarget.Members.Nodes[i].Change = poolTarget.Change
+	}
+	if len(poolTarget.Members.Nodes) == 0 {
+		// With no member to show the refusal, the pool must do so itself.
+		poolTarget.Members = nil
+	}
+}
+
+func (a *assessment) warnOfForeignRollout(s *poolState) {
+	target := s.pool.targetConfig()
+	isBehind := func(n *clusterNode) bool { return n.current != target }
+	if !s.hasChangeFromGit() && slices.ContainsFunc(s.nodes, isBehind) {
+		a.warn("%s has yet to reach %s, for a change that is not from this repository", targetName(s.pool.Name), target)
+	}
 }
 
 // faultsOf says why a pool is refused as it is declared.
@@ -114,18 +129,21 @@ func (a *assessment) faultsOf(s *poolState) diag.List {
 	faults := slices.Concat(s.faults, a.faults)
 	if i := slices.IndexFunc(s.nodes, func(n *clusterNode) bool { return !s.declared.Selects(n.name, n.labels) }); i >= 0 {
 		if at, declared := s.declared.Declares("nodeSelector"); declared {
-			faults.Errorf(at, "the MCO would also change %s, which is in %s and which this selector leaves out; make the two agree", s.nodes[i].name, targetName(s.pool.Name))
+			faults.Errorf(at, "the MCO would also change %s, which is in %s and which this selector leaves out; "+
+				"make the two agree", s.nodes[i].name, targetName(s.pool.Name))
 		}
 	}
 	return faults
 }
 
-// changeFrom gives what a node does to get from a rendered config to the goal. No content of either is in it.
+// changeFrom gives what a node does to get from a rendered config to the predicted one. It shows only contents from
+// git, since the cluster's may be secret.
 func (s *poolState) changeFrom(rendered string, retargeted bool) *fleet.Change {
 	update := s.updates[rendered]
 	update.forced = update.forced || retargeted
 	hidden := func(render.Key) *render.Entry { return nil }
-	return showOnly(decide(s.declared, s.rules.effective, update), "the cluster", hidden, func(key render.Key) *render.Entry { return inGit(s.declared, key) })
+	declared := func(key render.Key) *render.Entry { return inGit(s.declared, key) }
+	return showOnly(decide(s.declared, s.rules.effective, update), "the cluster", hidden, declared)
 }
 
 // planChanges gives the pool and its members their changes.
@@ -158,7 +176,8 @@ func (s *poolState) planChanges(poolTarget *fleet.Target) {
 			member.Work.Level = changeFrom(start{rendered: n.current}).Level
 		}
 		member.Waiting = "the MCO has not come to it yet"
-		if change := changeFrom(start{n.baseConfig(), n.failure != "" && n.desired != n.current}); change.Level != disruption.LevelUnchanged {
+		from := start{rendered: n.baseConfig(), retargeted: n.failure != "" && n.desired != n.current}
+		if change := changeFrom(from); change.Level != disruption.LevelUnchanged {
 			member.Change = change
 			s.mergeMember(poolTarget, &member.Target)
 		}
@@ -166,17 +185,21 @@ func (s *poolState) planChanges(poolTarget *fleet.Target) {
 	// A pool with no node has nothing to disturb, but the MCO still renders for it.
 	if len(s.nodes) == 0 && hasChange {
 		if change := changeFrom(start{rendered: s.pool.targetConfig()}); change.Level == disruption.LevelRefused {
-			poolTarget.Change, poolTarget.Members = change, nil
+			poolTarget.Change = change
+			poolTarget.Members = nil
 		}
 	}
 }
 
-// mergeMember makes the gates judge the pool by its heaviest member, and by one that no approval covers if there is one.
+// mergeMember makes the gates judge the pool by its most disruptive member, and by one that lacks approval if any does.
 func (s *poolState) mergeMember(poolTarget, member *fleet.Target) {
-	if poolTarget.Change.Level == disruption.LevelUnchanged || s.declared.Unapproved(policy.Transition{From: poolTarget.Config, Level: disruption.LevelNone}, disruption.LevelNone) == "" {
+	soFar := poolTarget.Change
+	transition := policy.Transition{From: poolTarget.Config, Level: disruption.LevelNone}
+	if soFar.Level == disruption.LevelUnchanged || s.declared.Unapproved(transition, disruption.LevelNone) == "" {
 		poolTarget.Config = member.Config
 	}
-	if change := member.Change; change.Level.Above(poolTarget.Change.Level) || change.Level == poolTarget.Change.Level && len(poolTarget.Change.Rulings) == 0 {
-		poolTarget.Change.Decision = change.Decision
+	level := member.Change.Level
+	if level.Above(soFar.Level) || level == soFar.Level && len(soFar.Rulings) == 0 {
+		soFar.Decision = member.Change.Decision
 	}
 }

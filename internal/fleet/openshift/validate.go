@@ -6,6 +6,7 @@ import (
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
@@ -33,8 +34,16 @@ func checkFields(pool *policy.Pool) (faults diag.List) {
 		{name: "drain", why: "the MCO's drain has no settings"},
 		{name: "drift", why: "the MCO marks a drifted node as Degraded, and never repairs it"},
 		{name: "replace", why: Traits().NoReplace},
-		{"firstBootChanges", "only Refuse can be honoured, as the MCO has one config for old and new nodes", pool.FirstBootChanges == policy.FirstBootRefuse},
-		{"adopt", "only Hold and Apply can be honoured, as the MCO writes all of a MachineConfig", pool.Adopt != policy.AdoptKeep},
+		{
+			name:     "firstBootChanges",
+			why:      "only Refuse can be honoured, as the MCO has one config for old and new nodes",
+			honoured: pool.FirstBootChanges == policy.FirstBootRefuse,
+		},
+		{
+			name:     "adopt",
+			why:      "only Hold and Apply can be honoured, as the MCO writes all of a MachineConfig",
+			honoured: pool.Adopt != policy.AdoptKeep,
+		},
 	} {
 		if at, declared := pool.Declares(f.name); declared && !f.honoured {
 			faults.Errorf(at, "`%s` does not work on OpenShift: %s; take it out of the Pool", f.name, f.why)
@@ -53,7 +62,8 @@ func positionOf(pool *policy.Pool, key render.Key, fallback diag.Position) diag.
 
 // checkConfig finds what the API server or the MCO would reject in one of git's configs.
 func checkConfig(m *machineConfig, pool *policy.Pool) (faults diag.List) {
-	for _, fault := range apivalidation.ValidateObjectMeta(&m.ObjectMeta, false, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")) {
+	path := field.NewPath("metadata")
+	for _, fault := range apivalidation.ValidateObjectMeta(&m.ObjectMeta, false, apivalidation.NameIsDNSSubdomain, path) {
 		faults.Errorf(m.position, "the API server would reject %s: %s", fault.Field, fault.Detail)
 	}
 	if strings.HasPrefix(m.Name, "rendered-") {
@@ -61,7 +71,7 @@ func checkConfig(m *machineConfig, pool *policy.Pool) (faults diag.List) {
 	}
 	for _, file := range m.config.Config.Storage.Files {
 		at := positionOf(pool, render.Key{Kind: render.KindFile, Name: file.Path}, m.position)
-		switch source := valueOf(file.Contents.Source); {
+		switch source := ptr.Deref(file.Contents.Source, ""); {
 		case len(file.Append) > 0:
 			faults.Errorf(at, "the MCO rejects append; give %s its whole contents", file.Path)
 		case file.Contents.Source == nil:
@@ -73,12 +83,14 @@ func checkConfig(m *machineConfig, pool *policy.Pool) (faults diag.List) {
 		}
 	}
 	if m.config.hasIgnitionArguments() {
-		faults.Errorf(positionOf(pool, singletonKey(render.KindKernelArguments), m.position), "the MCO rejects Ignition's own kernelArguments; move them to spec.kernelArguments")
+		at := positionOf(pool, singletonKey(render.KindKernelArguments), m.position)
+		faults.Errorf(at, "the MCO rejects Ignition's own kernelArguments; move them to spec.kernelArguments")
 	}
 	known := []string{"ipsec", "kerberos", "kernel-devel", "sandboxed-containers", "sysstat", "two-node-ha", "usbguard"}
 	for _, extension := range m.config.Extensions {
 		if !slices.Contains(known, extension) {
-			faults.Errorf(positionOf(pool, singletonKey(render.KindExtensions), m.position), "the MCO has no extension %q; it has %s", extension, strings.Join(known, ", "))
+			at := positionOf(pool, singletonKey(render.KindExtensions), m.position)
+			faults.Errorf(at, "the MCO has no extension %q; it has %s", extension, strings.Join(known, ", "))
 		}
 	}
 	return faults
@@ -87,10 +99,12 @@ func checkConfig(m *machineConfig, pool *policy.Pool) (faults diag.List) {
 // checkMerged finds what the MCO would not render. all are the configs that went into merged.
 func checkMerged(pool *policy.Pool, desired *desiredPool, all []*machineConfig, merged *config) (faults diag.List) {
 	if len(merged.text) > maxRendered {
-		faults.Errorf(pool.Position, "the pool's rendered config would have %d bytes, and the MCO takes %d; move large files into an image", len(merged.text), maxRendered)
+		faults.Errorf(pool.Position, "the pool's rendered config would have %d bytes, and the MCO takes %d; "+
+			"move large files into an image", len(merged.text), maxRendered)
 	}
 	if merged.KernelType != "" && slices.Contains(merged.Extensions, "kernel-devel") {
-		faults.Errorf(positionOf(pool, singletonKey(render.KindExtensions), pool.Position), "the extension kernel-devel goes only with the default kernel; take one of them out")
+		at := positionOf(pool, singletonKey(render.KindExtensions), pool.Position)
+		faults.Errorf(at, "the extension kernel-devel goes only with the default kernel; take one of them out")
 	}
 	return append(faults, checkOverrides(pool, desired, all, merged)...)
 }
@@ -115,14 +129,16 @@ func checkOverrides(pool *policy.Pool, desired *desiredPool, all []*machineConfi
 	}
 	for i := range pool.Config.Entries {
 		entry := &pool.Config.Entries[i]
-		// Keys, arguments and extensions add up.
-		if !slices.Contains([]render.Kind{render.KindFile, render.KindUnit, render.KindKernelType, render.KindOSImage}, entry.Kind) ||
+		// SSH keys, kernel arguments and extensions add up, so only these kinds can be overridden.
+		overridable := []render.Kind{render.KindFile, render.KindUnit, render.KindKernelType, render.KindOSImage}
+		if !slices.Contains(overridable, entry.Kind) ||
 			merged.entries[entry.Key].sameMeaning(intended.entries[entry.Key]) {
 			continue
 		}
 		for _, m := range slices.Backward(theirs) {
 			if m.config.overrides(entry.Key) {
-				faults.Errorf(entry.Origin(), "%s would not be as declared, as the cluster's MachineConfig %s overrides it; give this config a name that sorts later, or delete that one", entry.Key, m.Name)
+				faults.Errorf(entry.Origin(), "%s would not be as declared, as the cluster's MachineConfig %s overrides it; "+
+					"give this config a name that sorts later, or delete that one", entry.Key, m.Name)
 				break
 			}
 		}
