@@ -14,7 +14,7 @@
 //   - validate.go says why a pool cannot be replaced, and warnings.go what the user should know.
 //   - node_targets.go adjusts each node's target, and pool_target.go makes one target of a pool that is to be
 //     replaced. steps.go says what a Machine or a rollout waits for.
-//   - replacements.go records the progress of a rollout, and finds out whether it has failed.
+//   - progress.go follows a rollout and finds out whether it has failed. replacements.go pairs old and new Machines.
 //
 // Writing:
 //   - start.go starts a rollout, pause.go pauses it, and upkeep.go follows it. All patch through edit.go.
