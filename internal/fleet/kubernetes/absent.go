@@ -13,7 +13,7 @@ import (
 // absent returns the targets for deleted Nodes that still halt a pool or hold a slot.
 func (v *view) absent(ctx context.Context) ([]fleet.Target, error) {
 	var targets []fleet.Target
-	for _, l := range v.losses() {
+	for _, l := range v.deletedNodes() {
 		if v.goal.Repository == nil {
 			target := fleet.DeletedWhileChanging(l.Node, nil, l.Config.ID)
 			target.Recorded.Pool = l.Pool
@@ -29,29 +29,29 @@ func (v *view) absent(ctx context.Context) ([]fleet.Target, error) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.seen.ledger.Slots)) {
-		if s := v.situation(name); s.slotOrphaned() && !s.lost() {
+		if s := v.stateOf(name); s.slotOrphaned() && !s.deletedWhileChanging() {
 			targets = append(targets, v.slotHolder(name, s))
 		}
 	}
 	return targets, nil
 }
 
-// losses are those in the ledger, and those that a worker has yet to enter there.
-func (v *view) losses() []loss {
-	losses := slices.Clone(v.seen.ledger.Losses)
-	for name := range v.seen.objects {
-		if s := v.situation(name); s.lost() && !slices.Contains(losses, lossOf(s.object)) {
-			losses = append(losses, lossOf(s.object))
+// deletedNodes are those in the ledger, and those that a worker has yet to enter there.
+func (v *view) deletedNodes() []deletedNode {
+	deletedNodes := slices.Clone(v.seen.ledger.DeletedNodes)
+	for name := range v.seen.nodeConfigs {
+		if s := v.stateOf(name); s.deletedWhileChanging() && !slices.Contains(deletedNodes, deletedNodeOf(s.nodeConfig)) {
+			deletedNodes = append(deletedNodes, deletedNodeOf(s.nodeConfig))
 		}
 	}
-	return losses
+	return deletedNodes
 }
 
 // slotHolder stands for a deleted Node until a worker has freed its slot.
-func (v *view) slotHolder(name string, s situation) fleet.Target {
+func (v *view) slotHolder(name string, s nodeState) fleet.Target {
 	target := fleet.Target{Name: name, Absence: fleet.Deleted}
 	target.Work = &node.Work{Level: s.slot.Level, Step: releasing, Since: s.slot.Since}
-	if s.retiring() {
+	if s.replacing() {
 		target.Replacement = fleet.Surplus
 	}
 	if v.goal.Repository != nil {
@@ -63,7 +63,7 @@ func (v *view) slotHolder(name string, s situation) fleet.Target {
 }
 
 // haltedBy returns the pools that a loss still halts.
-func (v *view) haltedBy(ctx context.Context, l loss) ([]*policy.Pool, error) {
+func (v *view) haltedBy(ctx context.Context, l deletedNode) ([]*policy.Pool, error) {
 	revision, err := v.revision(ctx, l.Config.Ref)
 	failure := &node.Failure{Config: l.Config.ID, Revision: revision}
 	return v.assessor.HaltedPools(l.Node, failure, node.Requests{Retry: l.Retry}), err

@@ -108,7 +108,7 @@ func (c *configs) get(ctx context.Context, ref nodeconfig.Ref) (*render.Config, 
 	}
 	bundle, err := nodeconfig.Load(ctx, c.secrets, ref)
 	switch {
-	case isLost(err):
+	case isMissingOrDamaged(err):
 		maps.DeleteFunc(c.missing, func(_ nodeconfig.Ref, at time.Time) bool { return time.Since(at) >= missingFor })
 		c.missing[ref] = time.Now()
 		return nil, nil
@@ -119,7 +119,7 @@ func (c *configs) get(ctx context.Context, ref nodeconfig.Ref) (*render.Config, 
 	return bundle.Config, nil
 }
 
-func isLost(err error) bool {
+func isMissingOrDamaged(err error) bool {
 	return apierrors.IsNotFound(err) || errors.Is(err, nodeconfig.ErrDamaged)
 }
 
@@ -131,7 +131,7 @@ func (c *configs) publish(ctx context.Context, config *render.Config) (nodeconfi
 		return reference, nil
 	}
 	_, err := nodeconfig.Load(ctx, c.secrets, reference.Ref)
-	if isLost(err) {
+	if isMissingOrDamaged(err) {
 		err = c.write(ctx, &nodeconfig.Bundle{Config: config, Key: c.key})
 	}
 	if err != nil {

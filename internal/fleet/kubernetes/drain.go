@@ -17,18 +17,18 @@ import (
 const evictionRetry = 5 * time.Second
 
 // drain takes a drain as far as it can go for now. A change to a pod or budget brings it back.
-func (f *Fleet) drain(ctx context.Context, s situation) error {
+func (f *Fleet) drain(ctx context.Context, s nodeState) error {
 	if err := f.followWorkloads(ctx); err != nil {
 		return err
 	}
 	name, claim := s.node.Name, s.claim()
-	left := f.survey(s.node, claim, f.workloads.on(name))
+	left := f.podsToEvict(s.node, claim, f.workloads.podsOn(name))
 	if len(left) == 0 {
 		pods, err := f.fetchPods(ctx, name)
 		if err != nil {
 			return err
 		}
-		left = f.survey(s.node, claim, pods)
+		left = f.podsToEvict(s.node, claim, pods)
 	}
 	wait := evictionRetry
 	if !claim.Deadline.IsZero() {
@@ -36,9 +36,9 @@ func (f *Fleet) drain(ctx context.Context, s situation) error {
 	}
 	switch {
 	case len(left) == 0:
-		err := f.writeClaim(ctx, s.object, func(claim *nodeconfig.Claim) { claim.Drained = true })
+		err := f.writeClaim(ctx, s.nodeConfig, func(claim *nodeconfig.Claim) { claim.Drained = true })
 		if err == nil {
-			f.events.record(s.object, corev1.EventTypeNormal, "Drained", "Drained for the change to "+s.object.Spec.Target.ID)
+			f.events.record(s.nodeConfig, corev1.EventTypeNormal, "Drained", "Drained for the change to "+s.nodeConfig.Spec.Target.ID)
 		}
 		return err
 	case wait <= 0:
@@ -50,13 +50,13 @@ func (f *Fleet) drain(ctx context.Context, s situation) error {
 }
 
 // evictAll evicts the pods that may go now.
-func (f *Fleet) evictAll(ctx context.Context, s situation, left survey) {
-	name, refusal := s.node.Name, ""
+func (f *Fleet) evictAll(ctx context.Context, s nodeState, left evictionList) {
+	name, evictionError := s.node.Name, ""
 	// A budget's status is behind our own evictions.
 	spent := map[*budget]int32{}
 	for _, l := range left {
 		if l.DeletionTimestamp != nil {
-			f.workloads.yields.prolong(l.pod, f.workloads.budgetsIn(l.Namespace), time.Now())
+			f.workloads.recentEvictions.extend(l.pod, f.workloads.budgetsIn(l.Namespace), time.Now())
 			continue
 		}
 		if l.forbidden != "" || len(l.budgets) > 1 {
@@ -67,32 +67,32 @@ func (f *Fleet) evictAll(ctx context.Context, s situation, left survey) {
 			if spent[l.budgets[0]]++; spent[l.budgets[0]] > l.budgets[0].allowed {
 				continue
 			}
-			f.workloads.yields.note(l.budgets[0], time.Now())
+			f.workloads.recentEvictions.record(l.budgets[0], time.Now())
 		}
-		if next, _ := f.known(name).chore(); next != drainChore || ctx.Err() != nil {
+		if next, _ := f.known(name).nextAction(); next != actionDrain || ctx.Err() != nil {
 			return
 		}
 		switch err := f.evict(ctx, l.pod); {
 		case err == nil:
 			if len(l.budgets) == 1 && !l.ready {
-				f.workloads.yields.note(l.budgets[0], time.Now())
+				f.workloads.recentEvictions.record(l.budgets[0], time.Now())
 			}
 			f.options.Log.Debug("evicted", "node", name, "pod", l.String())
 		case apierrors.IsNotFound(err), apierrors.IsConflict(err), apierrors.IsTooManyRequests(err) && len(l.budgets) > 0:
-		case refusal == "":
-			refusal = fmt.Sprintf("the pod %s cannot be evicted: %v", l, err)
+		case evictionError == "":
+			evictionError = fmt.Sprintf("the pod %s cannot be evicted: %v", l, err)
 		}
 	}
-	if last, _ := f.refusals.Swap(name, refusal); refusal != "" && last != refusal {
-		f.options.Log.Warn(refusal, "node", name)
+	if last, _ := f.refusals.Swap(name, evictionError); evictionError != "" && last != evictionError {
+		f.options.Log.Warn(evictionError, "node", name)
 		f.changed.Raise()
 	}
 }
 
-func (o *Observer) refusal(node string) string {
+func (o *Observer) evictionError(node string) string {
 	stored, _ := o.refusals.Load(node)
-	refusal, _ := stored.(string)
-	return refusal
+	evictionError, _ := stored.(string)
+	return evictionError
 }
 
 // evict names the pod by its UID, since its successor elsewhere can have the same name.
@@ -106,14 +106,14 @@ func (f *Fleet) evict(ctx context.Context, p *pod) error {
 		SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
 }
 
-func (f *Fleet) giveUp(ctx context.Context, s situation, left survey) error {
-	blocked := newBlocked(s, left, f.refusal(s.node.Name), f.capacity(f.snapshot()), f.workloads.on(s.node.Name))
-	err := f.writeSpec(ctx, s.object, func(spec *nodeconfig.Spec) {
-		withdrawn(s.slot.ID)(spec)
+func (f *Fleet) giveUp(ctx context.Context, s nodeState, left evictionList) error {
+	blocked := newBlocked(s, left, f.evictionError(s.node.Name), f.capacity(f.snapshot()), f.workloads.podsOn(s.node.Name))
+	err := f.writeSpec(ctx, s.nodeConfig, func(spec *nodeconfig.Spec) {
+		withdrawClaim(s.slot.ID)(spec)
 		spec.Blocked = blocked
 	})
 	if err == nil {
-		f.events.record(s.object, corev1.EventTypeWarning, "DrainTimedOut", blocked.Reason)
+		f.events.record(s.nodeConfig, corev1.EventTypeWarning, "DrainTimedOut", blocked.Reason)
 	}
 	return err
 }

@@ -76,23 +76,23 @@ func (r *recorder) recordFor(node string, uid types.UID, kind, reason, message s
 	}
 }
 
-func (r *recorder) record(object *nodeconfig.NodeConfig, kind, reason, message string) {
-	r.recordFor(object.Name, object.Spec.NodeUID, kind, reason, message)
+func (r *recorder) record(nodeConfig *nodeconfig.NodeConfig, kind, reason, message string) {
+	r.recordFor(nodeConfig.Name, nodeConfig.Spec.NodeUID, kind, reason, message)
 }
 
 // ended tells how an assignment went, unless nothing came of it.
-func (r *recorder) ended(object *nodeconfig.NodeConfig) {
-	assignment, failure := object.Ended(), object.Status.Failure
+func (r *recorder) ended(nodeConfig *nodeconfig.NodeConfig) {
+	assignment, failure := nodeConfig.Ended(), nodeConfig.Status.Failure
 	var actions []string
 	for _, action := range assignment.Actions {
 		actions = append(actions, action.String())
 	}
 	switch {
-	case object.Succeeded() && len(actions) == 0:
-		r.record(object, corev1.EventTypeNormal, "ConfigRecorded", "Is on "+assignment.To.ID+", with nothing changed")
-	case object.Succeeded():
-		r.record(object, corev1.EventTypeNormal, "ConfigApplied", "Changed to "+assignment.To.ID+" with "+strings.Join(actions, ", "))
+	case nodeConfig.Succeeded() && len(actions) == 0:
+		r.record(nodeConfig, corev1.EventTypeNormal, "ConfigRecorded", "Is on "+assignment.To.ID+", with nothing changed")
+	case nodeConfig.Succeeded():
+		r.record(nodeConfig, corev1.EventTypeNormal, "ConfigApplied", "Changed to "+assignment.To.ID+" with "+strings.Join(actions, ", "))
 	case failure != nil && failure.Config == assignment.To.ID:
-		r.record(object, corev1.EventTypeWarning, "ConfigFailed", "The change to "+assignment.To.ID+" failed: "+failure.Cause)
+		r.record(nodeConfig, corev1.EventTypeWarning, "ConfigFailed", "The change to "+assignment.To.ID+" failed: "+failure.Cause)
 	}
 }

@@ -94,12 +94,12 @@ func (o Options) labels() map[string]string {
 
 // clients reach one cluster.
 type clients struct {
-	core    clientset.Interface
-	objects *nodeconfig.Client
+	core        clientset.Interface
+	nodeConfigs *nodeconfig.Client
 }
 
 func newClients(config *rest.Config) (c clients, err error) {
-	if c.objects, err = nodeconfig.NewClient(config); err != nil {
+	if c.nodeConfigs, err = nodeconfig.NewClient(config); err != nil {
 		return c, err
 	}
 	config = rest.CopyConfig(config)
@@ -113,7 +113,7 @@ func (c clients) check(ctx context.Context, namespace string) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	one := metav1.ListOptions{Limit: 1}
-	_, err := c.objects.List(ctx, one)
+	_, err := c.nodeConfigs.List(ctx, one)
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("the cluster has no NodeConfig resource; install Simmer with `kubectl apply -k deploy/`: %w", err)
 	}
@@ -140,8 +140,8 @@ type Fleet struct {
 
 	// taken counts the slots that have been taken on the strength of the last observation.
 	taken int64
-	// offers are the assignments that are being written in the background.
-	offers offers
+	// offerWriter are the assignments that are being written in the background.
+	offerWriter offerWriter
 }
 
 // Open returns a Fleet that takes up whatever an earlier controller left. Call it within Lead.
@@ -171,7 +171,7 @@ func Open(ctx context.Context, options Options) (*Fleet, error) {
 
 // Observe first waits for the assignments that are still being written, so that it shows them.
 func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
-	f.offers.wait()
+	f.offerWriter.wait()
 	f.taken = 0
 	return f.Observer.Observe(ctx, goal)
 }
@@ -183,11 +183,11 @@ func (f *Fleet) Changed() <-chan struct{} { return f.changed }
 func (f *Fleet) Close() {
 	f.Observer.Close()
 	f.queue.ShutDown()
-	f.offers.wait()
+	f.offerWriter.wait()
 	f.running.Wait()
 	f.events.close()
 }
 
 func (f *Fleet) enqueue(node string) { f.queue.Add(node) }
 
-func (f *Fleet) assignmentEnded(object *nodeconfig.NodeConfig) { f.events.ended(object) }
+func (f *Fleet) assignmentEnded(nodeConfig *nodeconfig.NodeConfig) { f.events.ended(nodeConfig) }

@@ -29,7 +29,7 @@ type kuredLock struct {
 	TTL     time.Duration `json:"TTL"`
 }
 
-func (l kuredLock) stands(now time.Time) bool {
+func (l kuredLock) isHeld(now time.Time) bool {
 	return l.Node != "" && (l.TTL <= 0 || now.Before(l.Created.Add(l.TTL)))
 }
 
@@ -39,8 +39,8 @@ type kuredLocks struct {
 	locks []kuredLock
 }
 
-// readKured takes both the single lock, and the list that --concurrency makes.
-func readKured(set *appsv1.DaemonSet) *kuredLocks {
+// trimKured takes both the single lock, and the list that --concurrency makes.
+func trimKured(set *appsv1.DaemonSet) *kuredLocks {
 	var value struct {
 		kuredLock
 		Locks []kuredLock `json:"locks"`
@@ -67,24 +67,24 @@ func (o *Observer) followKured() error {
 	if err != nil {
 		return fmt.Errorf(`reading kured's lock (--kured "" does without): %w`, err)
 	}
-	show := func(locks *kuredLocks) {
+	addFromWatch := func(locks *kuredLocks) {
 		o.kured.Store(locks)
 		o.changed.Raise()
 	}
 	sets := cache.NewListWatchFromClient(o.core.AppsV1().RESTClient(), "daemonsets", namespace, only)
-	return feed[*appsv1.DaemonSet, *kuredLocks]{readKured, func(_, after *kuredLocks) { show(after) }, func(*kuredLocks) { show(nil) }}.
+	return feed[*appsv1.DaemonSet, *kuredLocks]{trimKured, func(_, after *kuredLocks) { addFromWatch(after) }, func(*kuredLocks) { addFromWatch(nil) }}.
 		run(o, cache.NewSharedIndexInformer(sets, &appsv1.DaemonSet{}, 0, nil))
 }
 
-// honourKured counts each node that holds kured's lock as down. A lock in no
+// applyKuredLocks counts each node that holds kured's lock as down. A lock in no
 // node's name, which is how people stop kured by hand, stops our drains too.
-func (o *Observer) honourKured(targets []fleet.Target, now time.Time) {
+func (o *Observer) applyKuredLocks(targets []fleet.Target, now time.Time) {
 	kept := o.kured.Load()
 	if kept == nil {
 		return
 	}
 	for _, lock := range kept.locks {
-		if !lock.stands(now) {
+		if !lock.isHeld(now) {
 			continue
 		}
 		if i := slices.IndexFunc(targets, func(t fleet.Target) bool { return t.Name == lock.Node }); i >= 0 {

@@ -8,7 +8,7 @@ import (
 )
 
 // partingTime is for what is done after the signal to stop.
-const partingTime = 10 * time.Second
+const shutdownTimeout = 10 * time.Second
 
 // Lead calls run whenever this process holds the installation's Lease, and returns what it does.
 // The budget does not rest on this: it only keeps controllers from doing the same work twice.
@@ -26,7 +26,7 @@ func Lead(ctx context.Context, options Options, run func(context.Context) error)
 		Pod: options.Pod, Log: options.Log,
 	}, run)
 	if ctx.Err() != nil && deployed {
-		c.partIfUninstalled(ctx, options)
+		c.uncordonIfUninstalled(ctx, options)
 	}
 	return err
 }

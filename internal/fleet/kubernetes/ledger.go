@@ -37,8 +37,8 @@ type ledger struct {
 	// epoch holds until the next, since all other changes only make room.
 	Epoch int64 `json:"epoch"`
 	// Slots are by the name of the node.
-	Slots  map[string]*slot `json:"slots,omitempty"`
-	Losses []loss           `json:"losses,omitempty"`
+	Slots        map[string]*slot `json:"slots,omitempty"`
+	DeletedNodes []deletedNode    `json:"losses,omitempty"`
 	// Goals are the config IDs by pool, for those who look at the cluster without the repository.
 	Goals map[string]string `json:"goals,omitempty"`
 	// Dropped are the config IDs of the nodes that have left all pools, by name. They have no NodeConfig to say so.
@@ -64,23 +64,23 @@ func drains(level disruption.Level) bool {
 	return level == disruption.LevelDrain || level == disruption.LevelReboot || level == disruption.LevelReplace
 }
 
-// loss is a Node that was deleted in the middle of a change, which may have been the cause, or after it failed one.
-type loss struct {
+// deletedNode is a Node that was deleted in the middle of a change, which may have been the cause, or after it failed one.
+type deletedNode struct {
 	Node   string               `json:"node"`
 	Pool   string               `json:"pool"`
 	Config nodeconfig.Reference `json:"config"`
 	Retry  int                  `json:"retry,omitempty"`
 }
 
-func lossOf(object *nodeconfig.NodeConfig) loss {
-	if failure := object.Status.Failure; object.Running() == nil {
-		return loss{object.Name, object.Spec.Pool, nodeconfig.Reference{ID: failure.Config, Ref: nodeconfig.Ref(failure.Revision)}, object.Status.Requests.Retry}
+func deletedNodeOf(nodeConfig *nodeconfig.NodeConfig) deletedNode {
+	if failure := nodeConfig.Status.Failure; nodeConfig.Running() == nil {
+		return deletedNode{nodeConfig.Name, nodeConfig.Spec.Pool, nodeconfig.Reference{ID: failure.Config, Ref: nodeconfig.Ref(failure.Revision)}, nodeConfig.Status.Requests.Retry}
 	}
-	assignment := object.Spec.Assignment
-	return loss{object.Name, object.Spec.Pool, assignment.To, assignment.Requests.Retry}
+	assignment := nodeConfig.Spec.Assignment
+	return deletedNode{nodeConfig.Name, nodeConfig.Spec.Pool, assignment.To, assignment.Requests.Retry}
 }
 
-func orBlank(l *ledger) *ledger {
+func orEmpty(l *ledger) *ledger {
 	if l == nil {
 		return &ledger{}
 	}
@@ -123,14 +123,14 @@ func (c clients) onlyInstallation(ctx context.Context, namespace string) (string
 	return "", fmt.Errorf("the namespace %s has the installations %s; pick one with --name", namespace, fleet.Enumerate(names))
 }
 
-func (o *Observer) ledger() *ledger { return orBlank(o.cluster.ledgers.get(o.options.recordName())) }
+func (o *Observer) ledger() *ledger { return orEmpty(o.cluster.ledgers.get(o.options.recordName())) }
 
 // fetchLedger reads the ledger from the API server.
 func (f *Fleet) fetchLedger(ctx context.Context) (*ledger, error) {
 	l, err := fetch(&f.cluster.ledgers, f.options.recordName(), readLedger, func(name string) (*corev1.ConfigMap, error) {
 		return f.core.CoreV1().ConfigMaps(f.options.Namespace).Get(ctx, name, metav1.GetOptions{})
 	})
-	if l = orBlank(l); err == nil {
+	if l = orEmpty(l); err == nil {
 		err = l.unreadable
 	}
 	return l, err
@@ -145,7 +145,7 @@ func (f *Fleet) amend(ctx context.Context, edit func(*ledger) error) error {
 	for current.unreadable == nil {
 		next := *current
 		next.FormatVersion, next.Name = ledgerVersion, f.options.Name
-		next.Slots, next.Losses = map[string]*slot{}, slices.Clone(current.Losses)
+		next.Slots, next.DeletedNodes = map[string]*slot{}, slices.Clone(current.DeletedNodes)
 		maps.Copy(next.Slots, current.Slots)
 		if err := edit(&next); err != nil {
 			return err
@@ -177,7 +177,7 @@ func (f *Fleet) storeLedger(ctx context.Context, l *ledger) error {
 	if err != nil {
 		return err
 	}
-	f.cluster.ledgers.learn(readLedger(stored))
+	f.cluster.ledgers.addFromResponse(readLedger(stored))
 	return nil
 }
 

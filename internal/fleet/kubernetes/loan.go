@@ -14,7 +14,7 @@ import (
 func (f *Fleet) Lend(ctx context.Context, target fleet.Target) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	s := f.last.situation(target.Name)
+	s := f.last.stateOf(target.Name)
 	if err := f.mayLend(ctx, s, target.Pool); err != nil {
 		return false, err
 	}
@@ -36,21 +36,21 @@ func (f *Fleet) Lend(ctx context.Context, target fleet.Target) (bool, error) {
 }
 
 // mayLend returns a Denial for a node that is better not cordoned.
-func (f *Fleet) mayLend(ctx context.Context, s situation, pool *policy.Pool) error {
+func (f *Fleet) mayLend(ctx context.Context, s nodeState, pool *policy.Pool) error {
 	switch {
 	case s.node.held:
 		return fleet.Denial("it has the annotation " + holdAnnotation)
-	case s.agentTrouble().IsSet():
-		return fleet.Denial(s.agentTrouble().String())
+	case s.agentUnavailable().IsSet():
+		return fleet.Denial(s.agentUnavailable().String())
 	case s.claim() != nil:
 		return nil
-	case s.object.Spec.Blocked != nil && time.Now().Before(s.object.Spec.Blocked.RetryAt):
-		return fleet.Denial(s.object.Spec.Blocked.Reason)
+	case s.nodeConfig.Spec.Blocked != nil && time.Now().Before(s.nodeConfig.Spec.Blocked.RetryAt):
+		return fleet.Denial(s.nodeConfig.Spec.Blocked.Reason)
 	}
 	if err := f.followWorkloads(ctx); err != nil {
 		return err
 	}
-	if reason := f.survey(s.node, withSettings(nodeconfig.Claim{}, pool), f.workloads.on(s.node.Name)).never(); reason != "" {
+	if reason := f.podsToEvict(s.node, withDrainSettings(nodeconfig.Claim{}, pool), f.workloads.podsOn(s.node.Name)).permanentBlocker(); reason != "" {
 		return fleet.Denial("it cannot be drained: " + reason)
 	}
 	return nil

@@ -24,14 +24,14 @@ const (
 // clusterNode is what is kept of a Node.
 type clusterNode struct {
 	metav1.ObjectMeta
-	nodeState
+	nodeStatus
 }
 
-type nodeState struct {
+type nodeStatus struct {
 	ready, cordoned, held bool
 	holdReason            string
-	// mark is the value of cordonAnnotation.
-	mark string
+	// cordonOwner is the value of cordonAnnotation.
+	cordonOwner string
 	// otherCordon is a field manager besides Simmer that has cordoned the Node.
 	otherCordon string
 	bootID      string
@@ -44,8 +44,8 @@ type nodeState struct {
 func trimNode(node *corev1.Node) *clusterNode {
 	n := &clusterNode{
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels, CreationTimestamp: node.CreationTimestamp},
-		nodeState: nodeState{
-			cordoned: node.Spec.Unschedulable, mark: node.Annotations[cordonAnnotation],
+		nodeStatus: nodeStatus{
+			cordoned: node.Spec.Unschedulable, cordonOwner: node.Annotations[cordonAnnotation],
 			bootID: node.Status.NodeInfo.BootID, machineID: node.Status.NodeInfo.MachineID, allocatable: resourcesOf(node.Status.Allocatable),
 		},
 	}
@@ -80,7 +80,7 @@ func managesCordon(entry metav1.ManagedFieldsEntry) bool {
 
 // cordonedBy reports whether the Node is cordoned by that installation, and by nobody else.
 func (n *clusterNode) cordonedBy(owner string) bool {
-	return n.cordoned && n.mark == owner && n.otherCordon == ""
+	return n.cordoned && n.cordonOwner == owner && n.otherCordon == ""
 }
 
 // down says why the Node is out of service, if that is not the owner's doing.
@@ -89,7 +89,7 @@ func (n *clusterNode) down(owner string, changing bool) fleet.Reason {
 	case n.cordoned && !n.cordonedBy(owner):
 		return fleet.Reason{
 			Kind:    fleet.Cordoned,
-			Message: "cordoned by " + cmp.Or(n.otherCordon, n.mark, "somebody else"),
+			Message: "cordoned by " + cmp.Or(n.otherCordon, n.cordonOwner, "somebody else"),
 			Until:   "`kubectl uncordon " + n.Name + "`",
 		}
 	case !n.ready && !changing:
@@ -126,7 +126,7 @@ func (c clients) handOverCordon(ctx context.Context, n *clusterNode) (*clusterNo
 
 // patchNode removes the mark if that is nil, and leaves the cordon as it is if that is nil.
 // Any managers replace those of the Node.
-func (c clients) patchNode(ctx context.Context, n *clusterNode, mark *string, cordoned *bool, managers ...metav1.ManagedFieldsEntry) (*clusterNode, error) {
+func (c clients) patchNode(ctx context.Context, n *clusterNode, cordonOwner *string, cordoned *bool, managers ...metav1.ManagedFieldsEntry) (*clusterNode, error) {
 	var patch struct {
 		Metadata struct {
 			ResourceVersion string                      `json:"resourceVersion"`
@@ -137,7 +137,7 @@ func (c clients) patchNode(ctx context.Context, n *clusterNode, mark *string, co
 			Unschedulable *bool `json:"unschedulable,omitempty"`
 		} `json:"spec"`
 	}
-	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = n.ResourceVersion, map[string]*string{cordonAnnotation: mark}
+	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = n.ResourceVersion, map[string]*string{cordonAnnotation: cordonOwner}
 	patch.Metadata.ManagedFields, patch.Spec.Unschedulable = managers, cordoned
 	data, err := json.Marshal(patch)
 	if err != nil {

@@ -67,12 +67,12 @@ type view struct {
 	equal    map[comparison]bool
 }
 
-func (v *view) situation(name string) situation { return v.seen.situation(v.options.owner(), name) }
+func (v *view) stateOf(name string) nodeState { return v.seen.stateOf(v.options.owner(), name) }
 
 func (v *view) targets(ctx context.Context) ([]fleet.Target, error) {
 	targets := make([]fleet.Target, 0, len(v.seen.nodes))
 	for _, n := range v.inOrder() {
-		target, err := v.target(ctx, v.situation(n.Name))
+		target, err := v.target(ctx, v.stateOf(n.Name))
 		if err != nil {
 			return nil, err
 		}
@@ -92,9 +92,9 @@ func (v *view) inOrder() []*clusterNode {
 	nodes := make([]ranked, 0, len(v.seen.nodes))
 	for name, n := range v.seen.nodes {
 		r := ranked{clusterNode: n, zone: n.Labels[corev1.LabelTopologyZone]}
-		if object := v.seen.objects[name]; name == v.options.Node {
+		if nodeConfig := v.seen.nodeConfigs[name]; name == v.options.Node {
 			r.rank = 2
-		} else if object != nil && object.Spec.Blocked != nil {
+		} else if nodeConfig != nil && nodeConfig.Spec.Blocked != nil {
 			r.rank = 1
 		}
 		nodes = append(nodes, r)

@@ -35,7 +35,7 @@ type Observer struct {
 // listener is told of changes in the cluster that may call for work.
 type listener interface {
 	enqueue(node string)
-	assignmentEnded(object *nodeconfig.NodeConfig)
+	assignmentEnded(nodeConfig *nodeconfig.NodeConfig)
 }
 
 // noListener is the listener of an Observer that is not part of a Fleet.
@@ -81,7 +81,7 @@ func newObserver(ctx context.Context, options Options) (*Observer, error) {
 		options:   options,
 		changed:   wait.NewSignal(),
 		listener:  noListener{},
-		cluster:   newCluster(),
+		cluster:   newClusterCache(),
 		workloads: &workloads{},
 		configs:   newConfigs(c.core, options),
 	}

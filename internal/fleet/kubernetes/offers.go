@@ -9,8 +9,8 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// offers writes the assignments of one wave in the background. Only the loop's goroutine calls its methods.
-type offers struct {
+// offerWriter writes the assignments of one wave in the background. Only the loop's goroutine calls its methods.
+type offerWriter struct {
 	// wave is nil until the first offer after an observation.
 	wave *errgroup.Group
 
@@ -19,7 +19,7 @@ type offers struct {
 }
 
 // begin reports whether an offer is the first of its wave.
-func (o *offers) begin() (first bool) {
+func (o *offerWriter) begin() (first bool) {
 	if o.wave != nil {
 		return false
 	}
@@ -29,7 +29,7 @@ func (o *offers) begin() (first bool) {
 }
 
 // send makes a write. One that is stale is no failure: the next observation shows the node as waiting again.
-func (o *offers) send(node string, write func() error) {
+func (o *offerWriter) send(node string, write func() error) {
 	o.wave.Go(func() error {
 		if err := write(); err != nil && !errors.Is(err, fleet.ErrStale) {
 			o.mu.Lock()
@@ -41,7 +41,7 @@ func (o *offers) send(node string, write func() error) {
 }
 
 // wait ends the wave.
-func (o *offers) wait() {
+func (o *offerWriter) wait() {
 	if o.wave != nil {
 		_ = o.wave.Wait() // No goroutine returns an error.
 		o.wave = nil
@@ -49,7 +49,7 @@ func (o *offers) wait() {
 }
 
 // takeErrors returns the failures since it was last called.
-func (o *offers) takeErrors() error {
+func (o *offerWriter) takeErrors() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	failures := errors.Join(o.failures...)

@@ -7,29 +7,29 @@ import (
 )
 
 // place puts a node in the pool that its labels give it, unless its last pool is not yet done with it.
-func (v *view) place(s situation) fleet.Target {
+func (v *view) place(s nodeState) fleet.Target {
 	target := v.assessor.Place(s.node.Name, s.node.Labels)
-	if pool := v.boundTo(s); pool != nil && pool != target.Pool {
+	if pool := v.pinnedPool(s); pool != nil && pool != target.Pool {
 		target.SetPool(pool)
 		target.Hold = fleet.Reason{}
 	}
 	return target
 }
 
-// boundTo returns the pool whose slot a node may be using, or whose config it
+// pinnedPool returns the pool whose slot a node may be using, or whose config it
 // has failed. New labels must free neither the budget nor the halt.
-func (v *view) boundTo(s situation) *policy.Pool {
+func (v *view) pinnedPool(s nodeState) *policy.Pool {
 	repository := v.goal.Repository
 	switch {
-	case repository == nil || s.rival != "":
+	case repository == nil || s.otherOwner != "":
 		return nil
-	case s.slot != nil && (s.object == nil || s.slot.Lent || s.work() != nil):
+	case s.slot != nil && (s.nodeConfig == nil || s.slot.Lent || s.work() != nil):
 		return repository.Pool(s.slot.Pool)
-	case s.object == nil:
+	case s.nodeConfig == nil:
 		return nil
 	}
-	pool, status := repository.Pool(s.object.Spec.Pool), &s.object.Status
-	if s.open() != nil {
+	pool, status := repository.Pool(s.nodeConfig.Spec.Pool), &s.nodeConfig.Status
+	if s.openAssignment() != nil {
 		return pool
 	}
 	// Assess places the failed node of a pool that was renamed.

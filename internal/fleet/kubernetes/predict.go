@@ -30,12 +30,12 @@ func needsDrain(target *fleet.Target) bool {
 }
 
 func (v *view) isDraining(target *fleet.Target) bool {
-	return target.Claim != nil && v.situation(target.Name).claim() != nil
+	return target.Claim != nil && v.stateOf(target.Name).claim() != nil
 }
 
 // predictDrains says what each drain meets or would meet, and holds the nodes that are better not cordoned.
 func (v *view) predictDrains(ctx context.Context, targets []fleet.Target) error {
-	defer v.honourKured(targets, time.Now())
+	defer v.applyKuredLocks(targets, time.Now())
 	var concerned []*fleet.Target
 	for i := range targets {
 		if target := &targets[i]; needsDrain(target) || v.isDraining(target) {
@@ -50,51 +50,51 @@ func (v *view) predictDrains(ctx context.Context, targets []fleet.Target) error 
 		return err
 	}
 	room := sync.OnceValue(func() capacity { return v.capacity(v.seen) })
-	var crowded fleet.Reason
+	var pendingPodHold fleet.Reason
 	for _, target := range concerned {
-		s := v.situation(target.Name)
+		s := v.stateOf(target.Name)
 		if v.isDraining(target) {
 			v.describeDrain(s, target)
 			continue
 		}
 		v.predictDrain(s, target, room)
-		if !crowded.IsSet() {
-			crowded = v.crowdedBy(s)
+		if !pendingPodHold.IsSet() {
+			pendingPodHold = v.holdForPendingPod(s)
 		}
 	}
 	for _, target := range concerned {
 		if target.Claim == nil {
-			target.Hold = cmp.Or(target.Hold, crowded)
+			target.Hold = cmp.Or(target.Hold, pendingPodHold)
 		}
 	}
 	return nil
 }
 
 // predictDrain is for a drain that has not begun.
-func (v *view) predictDrain(s situation, target *fleet.Target, room func() capacity) {
-	pods := v.workloads.on(target.Name)
-	left := v.survey(s.node, withSettings(nodeconfig.Claim{}, target.Pool), pods)
+func (v *view) predictDrain(s nodeState, target *fleet.Target, room func() capacity) {
+	pods := v.workloads.podsOn(target.Name)
+	left := v.podsToEvict(s.node, withDrainSettings(nodeconfig.Claim{}, target.Pool), pods)
 	target.Evictions = left.evictions()
 	switch blocked := s.blocked(); {
 	case target.Hold.IsSet():
-	case left.never() != "":
-		target.Hold = fleet.Reason{Kind: fleet.DrainBlocked, Message: "it cannot be drained: " + left.never()}
+	case left.permanentBlocker() != "":
+		target.Hold = fleet.Reason{Kind: fleet.DrainBlocked, Message: "it cannot be drained: " + left.permanentBlocker()}
 	case blocked != nil && v.isFor(blocked, target) && stillBlocked(s, left, room(), pods):
 		target.Hold = fleet.Reason{
 			Kind:    fleet.DrainBlocked,
 			Message: blocked.Reason,
 			Remedy: fmt.Sprintf("it is tried again when there is room, at %s, or on `simmer retry --pool %s`",
-				stamp(blocked.RetryAt), target.Pool.Name),
+				formatTime(blocked.RetryAt), target.Pool.Name),
 		}
 	}
 }
 
-// crowdedBy holds all drains if one of this node has timed out, and a pod that it evicted has yet to find room.
-func (v *view) crowdedBy(s situation) fleet.Reason {
+// holdForPendingPod holds all drains if one of this node has timed out, and a pod that it evicted has yet to find room.
+func (v *view) holdForPendingPod(s nodeState) fleet.Reason {
 	if s.blocked() == nil {
 		return fleet.Reason{}
 	}
-	pending := stranded(s.blocked(), v.workloads.on(""))
+	pending := firstPendingReplacement(s.blocked(), v.workloads.podsOn(""))
 	if pending == nil {
 		return fleet.Reason{}
 	}
@@ -107,23 +107,23 @@ func (v *view) crowdedBy(s situation) fleet.Reason {
 }
 
 // blocked returns the record of the node's last drain, if that timed out.
-func (s situation) blocked() *nodeconfig.Blocked {
-	if s.object == nil {
+func (s nodeState) blocked() *nodeconfig.Blocked {
+	if s.nodeConfig == nil {
 		return nil
 	}
-	return s.object.Spec.Blocked
+	return s.nodeConfig.Spec.Blocked
 }
 
 // describeDrain says what a drain that has begun is waiting for.
-func (v *view) describeDrain(s situation, target *fleet.Target) {
+func (v *view) describeDrain(s nodeState, target *fleet.Target) {
 	claim := s.claim()
-	left := v.survey(s.node, claim, v.workloads.on(target.Name))
+	left := v.podsToEvict(s.node, claim, v.workloads.podsOn(target.Name))
 	target.Evictions = left.evictions()
 	switch {
-	case !claim.Cordoned && !s.retiring():
+	case !claim.Cordoned && !s.replacing():
 		target.Claim.Waiting = "its agent is fetching the config"
 	case len(left) > 0 && !claim.Drained:
-		_, target.Claim.Waiting = left.obstacle(v.refusal(target.Name))
+		_, target.Claim.Waiting = left.mainBlocker(v.evictionError(target.Name))
 	}
 }
 
@@ -133,8 +133,8 @@ func (v *view) isFor(blocked *nodeconfig.Blocked, target *fleet.Target) bool {
 	return target.Desired.Is(blocked.Config) && !retried
 }
 
-// withSettings returns a claim that drains as the pool says.
-func withSettings(claim nodeconfig.Claim, pool *policy.Pool) *nodeconfig.Claim {
+// withDrainSettings returns a claim that drains as the pool says.
+func withDrainSettings(claim nodeconfig.Claim, pool *policy.Pool) *nodeconfig.Claim {
 	claim.DeleteEmptyDirData = pool.Drain.DeleteEmptyDirData
 	claim.Force = pool.Drain.Force
 	claim.Deadline = time.Time{}

@@ -14,8 +14,8 @@ import (
 func (f *Fleet) Vacate(ctx context.Context, assignment fleet.Assignment) (empty bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	switch s := f.last.situation(assignment.Target.Name); {
-	case s.node == nil || s.object == nil:
+	switch s := f.last.stateOf(assignment.Target.Name); {
+	case s.node == nil || s.nodeConfig == nil:
 		return false, fleet.ErrStale
 	case s.claim() == nil:
 		return false, f.Start(ctx, assignment)
@@ -29,13 +29,13 @@ func (f *Fleet) Vacate(ctx context.Context, assignment fleet.Assignment) (empty 
 func (f *Fleet) Forget(ctx context.Context, target fleet.Target) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	s := f.last.situation(target.Name)
+	s := f.last.stateOf(target.Name)
 	if s.node == nil {
 		return nil
 	}
 	// A NodeConfig that outlives its Node could pass for the evidence of a loss.
-	if s.object != nil {
-		if err := f.deleteNodeConfig(ctx, s.object); err != nil {
+	if s.nodeConfig != nil {
+		if err := f.deleteNodeConfig(ctx, s.nodeConfig); err != nil {
 			return staleOnConflict(err)
 		}
 	}

@@ -11,13 +11,13 @@ import (
 
 // assess fills in a target from its agent's status. It reports false if that
 // is not enough to plan by, until the agent has compared with the pool's config.
-func (v *view) assess(ctx context.Context, s situation, target *fleet.Target, work *node.Work) (bool, error) {
+func (v *view) assess(ctx context.Context, s nodeState, target *fleet.Target, work *node.Work) (bool, error) {
 	target.Work = work
 	if !s.reported() {
 		return false, nil
 	}
-	status := &s.object.Status
-	report, err := v.report(ctx, s.object)
+	status := &s.nodeConfig.Status
+	report, err := v.report(ctx, s.nodeConfig)
 	if err != nil {
 		return false, err
 	}
@@ -57,9 +57,9 @@ func (v *view) assess(ctx context.Context, s situation, target *fleet.Target, wo
 }
 
 // report has no Work, and no Current if that is not in the cluster.
-func (v *view) report(ctx context.Context, object *nodeconfig.NodeConfig) (report node.Report, err error) {
-	status := &object.Status
-	report.Requests, report.Group = status.Requests, object.Proved()
+func (v *view) report(ctx context.Context, nodeConfig *nodeconfig.NodeConfig) (report node.Report, err error) {
+	status := &nodeConfig.Status
+	report.Requests, report.Group = status.Requests, nodeConfig.VerifiedGroup()
 	for _, difference := range status.Differences {
 		report.Differences = append(report.Differences, difference.Parse())
 	}
@@ -119,14 +119,14 @@ func changesOf(reported []nodeconfig.Change, desired *render.Config) []render.Ch
 		case entry != nil && change.Op != render.Removed:
 			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, New: entry})
 		case entry == nil && change.Op == render.Removed && !desired.LeavesAlone(change.Key):
-			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, Old: outline(change.Key)})
+			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, Old: entryWithKey(change.Key)})
 		}
 	}
 	return changes
 }
 
-// outline is an entry of which only the key is known.
-func outline(key render.Key) *render.Entry {
+// entryWithKey is an entry of which only the key is known.
+func entryWithKey(key render.Key) *render.Entry {
 	entry := &render.Entry{Key: key}
 	switch key.Kind {
 	case render.KindFile:

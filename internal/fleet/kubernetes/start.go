@@ -18,7 +18,7 @@ func (f *Fleet) Start(ctx context.Context, assignment fleet.Assignment) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	target := assignment.Target
-	s := f.last.situation(target.Name)
+	s := f.last.stateOf(target.Name)
 	if err := f.confirmSlot(ctx, s); err != nil {
 		return err
 	}
@@ -32,8 +32,8 @@ func (f *Fleet) Start(ctx context.Context, assignment fleet.Assignment) error {
 	}
 	claim := s.claim()
 	if claim == nil && drains(target.Change.Level) {
-		claim = withSettings(nodeconfig.Claim{ID: id, Since: time.Now().UTC(), Retry: assignment.Requests.Retry}, target.Pool)
-		return f.decide(ctx, s.object, func(spec *nodeconfig.Spec) {
+		claim = withDrainSettings(nodeconfig.Claim{ID: id, Since: time.Now().UTC(), Retry: assignment.Requests.Retry}, target.Pool)
+		return f.decide(ctx, s.nodeConfig, func(spec *nodeconfig.Spec) {
 			spec.Target = desired
 			spec.Claim = claim
 			spec.Assignment = nil
@@ -44,8 +44,8 @@ func (f *Fleet) Start(ctx context.Context, assignment fleet.Assignment) error {
 			return err
 		}
 	}
-	offer := offerOf(assignment, id, s.object.Status.Current, desired)
-	return f.offer(ctx, s.object, target.Change.Level, func(spec *nodeconfig.Spec) {
+	offer := offerOf(assignment, id, s.nodeConfig.Status.Current, desired)
+	return f.offer(ctx, s.nodeConfig, target.Change.Level, func(spec *nodeconfig.Spec) {
 		spec.Target = desired
 		spec.Claim = claim
 		spec.Assignment = offer
@@ -57,20 +57,20 @@ func (f *Fleet) Start(ctx context.Context, assignment fleet.Assignment) error {
 func (f *Fleet) Withdraw(ctx context.Context, target fleet.Target) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	s := f.last.situation(target.Name)
+	s := f.last.stateOf(target.Name)
 	if err := f.confirmSlot(ctx, s); err != nil {
 		return err
 	}
 	defer f.changed.Raise()
-	if s.object == nil {
+	if s.nodeConfig == nil {
 		return staleOnConflict(f.release(ctx, s))
 	}
-	return f.decide(ctx, s.object, withdrawn(s.slot.ID))
+	return f.decide(ctx, s.nodeConfig, withdrawClaim(s.slot.ID))
 }
 
 // confirmSlot asks the API server whether the node still has the slot that it was seen with, if any.
 // The mirror of the ledger can be behind that of the NodeConfig.
-func (f *Fleet) confirmSlot(ctx context.Context, s situation) error {
+func (f *Fleet) confirmSlot(ctx context.Context, s nodeState) error {
 	if s.slot == nil {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (f *Fleet) confirmSlot(ctx context.Context, s situation) error {
 }
 
 // assignmentID is that of the node's slot, which it takes if the change needs one.
-func (f *Fleet) assignmentID(ctx context.Context, s situation, target fleet.Target) (string, error) {
+func (f *Fleet) assignmentID(ctx context.Context, s nodeState, target fleet.Target) (string, error) {
 	if s.slot != nil {
 		return s.slot.ID, nil
 	}
@@ -99,16 +99,16 @@ func (f *Fleet) assignmentID(ctx context.Context, s situation, target fleet.Targ
 // offer writes an assignment. The first after an observation shows the loop a fault that all
 // would meet. The rest of a wave need not wait for each other, and are written in the background.
 func (f *Fleet) offer(
-	ctx context.Context, object *nodeconfig.NodeConfig, level disruption.Level, edit func(*nodeconfig.Spec),
+	ctx context.Context, nodeConfig *nodeconfig.NodeConfig, level disruption.Level, edit func(*nodeconfig.Spec),
 ) error {
-	if first := f.offers.begin(); first || level.TakesSlot() {
-		return f.decide(ctx, object, edit)
+	if first := f.offerWriter.begin(); first || level.TakesSlot() {
+		return f.decide(ctx, nodeConfig, edit)
 	}
-	f.offers.send(object.Name, func() error {
+	f.offerWriter.send(nodeConfig.Name, func() error {
 		ctx, cancel := context.WithTimeout(f.ctx, requestTimeout)
 		defer cancel()
 		defer f.changed.Raise()
-		return f.decide(ctx, object, edit)
+		return f.decide(ctx, nodeConfig, edit)
 	})
 	return nil
 }
@@ -132,7 +132,7 @@ func offerOf(assignment fleet.Assignment, id string, current *nodeconfig.Referen
 }
 
 // takeSlot enters a slot, unless the ledger holds something that the observation did not know of.
-func (f *Fleet) takeSlot(ctx context.Context, s situation, id string, target fleet.Target) error {
+func (f *Fleet) takeSlot(ctx context.Context, s nodeState, id string, target fleet.Target) error {
 	seen := f.last.seen.ledger
 	err := f.amend(ctx, func(l *ledger) error {
 		if l.Epoch != seen.Epoch+f.taken || seen.UID != "" && l.UID != seen.UID {
@@ -152,7 +152,7 @@ func (f *Fleet) takeSlot(ctx context.Context, s situation, id string, target fle
 }
 
 // recheck asks the API server whether the node is still cordoned, empty, and as the loop saw it.
-func (f *Fleet) recheck(ctx context.Context, s situation, target fleet.Target) error {
+func (f *Fleet) recheck(ctx context.Context, s nodeState, target fleet.Target) error {
 	n, err := f.fetchNode(ctx, target.Name)
 	if err != nil {
 		return err
@@ -161,12 +161,12 @@ func (f *Fleet) recheck(ctx context.Context, s situation, target fleet.Target) e
 		return fleet.ErrStale
 	}
 	pods, err := f.fetchPods(ctx, target.Name)
-	if err != nil || n.cordoned && len(f.survey(n, s.claim(), pods)) == 0 {
+	if err != nil || n.cordoned && len(f.podsToEvict(n, s.claim(), pods)) == 0 {
 		return err
 	}
 	again := *s.claim()
 	again.Drained = false
-	if err := f.decide(ctx, s.object, func(spec *nodeconfig.Spec) { spec.Claim = &again }); err != nil {
+	if err := f.decide(ctx, s.nodeConfig, func(spec *nodeconfig.Spec) { spec.Claim = &again }); err != nil {
 		return err
 	}
 	return fleet.ErrStale
@@ -174,16 +174,16 @@ func (f *Fleet) recheck(ctx context.Context, s situation, target fleet.Target) e
 
 // decide writes a spec, unless it or the agent's report has changed since the observation.
 func (f *Fleet) decide(ctx context.Context, seen *nodeconfig.NodeConfig, edit func(*nodeconfig.Spec)) error {
-	for object := seen; ; {
-		err := f.writeSpec(ctx, object, edit)
+	for nodeConfig := seen; ; {
+		err := f.writeSpec(ctx, nodeConfig, edit)
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			return err
 		}
-		if object, err = f.fetchObject(ctx, seen.Name); err != nil {
+		if nodeConfig, err = f.fetchObject(ctx, seen.Name); err != nil {
 			return err
 		}
 		// An agent that only answers the last write changes nothing that was decided on.
-		if object == nil || object.UID != seen.UID || object.Generation != seen.Generation || !sameReport(object.Status, seen.Status) {
+		if nodeConfig == nil || nodeConfig.UID != seen.UID || nodeConfig.Generation != seen.Generation || !sameReport(nodeConfig.Status, seen.Status) {
 			return fleet.ErrStale
 		}
 	}

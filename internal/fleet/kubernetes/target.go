@@ -12,10 +12,10 @@ import (
 )
 
 // target says how a Node stands.
-func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
+func (v *view) target(ctx context.Context, s nodeState) (fleet.Target, error) {
 	target := v.place(s)
 	target.Machine = s.machine(target.Machine.HeldByOthers)
-	if target.Pool == nil && s.object == nil {
+	if target.Pool == nil && s.nodeConfig == nil {
 		target.Config = v.seen.ledger.Dropped[target.Name]
 	}
 	if v.showLeftovers(s, &target) {
@@ -23,12 +23,12 @@ func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 	}
 	work := s.shownWork()
 	target.Down = s.node.down(s.owner, work != nil && work.Level.TakesSlot())
-	if v.goal.Repository == nil && s.object != nil {
-		pool := s.object.Spec.Pool
+	if v.goal.Repository == nil && s.nodeConfig != nil {
+		pool := s.nodeConfig.Spec.Pool
 		target.Recorded = fleet.Recorded{Pool: pool, Config: v.seen.ledger.Goals[pool]}
 	}
-	if s.rival != "" && work == nil && (target.Pool != nil || v.goal.Repository == nil) {
-		target.Hold = ownedByRival(s)
+	if s.otherOwner != "" && work == nil && (target.Pool != nil || v.goal.Repository == nil) {
+		target.Hold = ownedByOtherInstallation(s)
 		return target, nil
 	}
 	assessed, err := v.assess(ctx, s, &target, work)
@@ -43,13 +43,13 @@ func (v *view) target(ctx context.Context, s situation) (fleet.Target, error) {
 }
 
 // machine describes the Node. contested is set if several pools select it.
-func (s situation) machine(contested bool) fleet.Machine {
+func (s nodeState) machine(contested bool) fleet.Machine {
 	n := s.node
 	machine := fleet.Machine{
 		UID:          string(n.UID),
 		ID:           n.machineID,
 		Created:      n.CreationTimestamp.Time,
-		HeldByOthers: contested || n.held || n.cordoned && !n.cordonedBy(s.owner) || s.rival != "",
+		HeldByOthers: contested || n.held || n.cordoned && !n.cordonedBy(s.owner) || s.otherOwner != "",
 	}
 	if !n.ready {
 		machine.NotReadySince = time.Unix(n.unreadySince, 0)
@@ -58,13 +58,13 @@ func (s situation) machine(contested bool) fleet.Machine {
 }
 
 // showLeftovers is for a Node whose records must be cleared before anything else. It reports whether that is so.
-func (v *view) showLeftovers(s situation, target *fleet.Target) bool {
+func (v *view) showLeftovers(s nodeState, target *fleet.Target) bool {
 	if s.orphaned() {
 		// The records are those of an earlier Node of the same name.
 		target.Work = &node.Work{Level: disruption.LevelUnchanged, Step: fleet.AwaitingReport}
 		return true
 	}
-	if s.slot != nil && s.object == nil && v.goal.Repository != nil && (target.Pool == nil || s.rival != "") {
+	if s.slot != nil && s.nodeConfig == nil && v.goal.Repository != nil && (target.Pool == nil || s.otherOwner != "") {
 		// No agent will ever report to us on this slot, so the loop is to withdraw it.
 		target.SetPool(nil)
 		target.Claim = &fleet.Claim{Since: s.slot.Since}
@@ -74,7 +74,7 @@ func (v *view) showLeftovers(s situation, target *fleet.Target) bool {
 }
 
 // shownWork is the Node's work, with a word on why that may never end.
-func (s situation) shownWork() *node.Work {
+func (s nodeState) shownWork() *node.Work {
 	work := s.work()
 	if work != nil && work.Level.TakesSlot() && work.Step != awaitingReady && !s.node.ready {
 		work.Step += " (the Node is not Ready, and keeps its slot until it is back or deleted)"
@@ -83,7 +83,7 @@ func (s situation) shownWork() *node.Work {
 }
 
 // showSlot shows the slot of an idle node as a loan or a claim.
-func (s situation) showSlot(target *fleet.Target) {
+func (s nodeState) showSlot(target *fleet.Target) {
 	switch {
 	case s.slot == nil:
 	case s.slot.Lent:
@@ -96,27 +96,27 @@ func (s situation) showSlot(target *fleet.Target) {
 }
 
 // needsAgent reports whether it matters if the agent of an idle node would take an assignment.
-func (v *view) needsAgent(s situation, target *fleet.Target, assessed bool) bool {
+func (v *view) needsAgent(s nodeState, target *fleet.Target, assessed bool) bool {
 	switch {
 	case target.Hold.IsSet() || target.Stuck.IsSet():
 		return false
 	case target.Pool == nil:
 		// Without a repository, the NodeConfig is the sign that the node is in a pool.
-		return v.goal.Repository == nil && s.object != nil
+		return v.goal.Repository == nil && s.nodeConfig != nil
 	}
 	return !assessed || target.Change != nil
 }
 
 // showAgent holds a node that cannot take an assignment now. assessed is false until its agent has compared it.
-func (s situation) showAgent(target *fleet.Target, assessed bool) {
-	trouble := s.agentTrouble()
+func (s nodeState) showAgent(target *fleet.Target, assessed bool) {
+	trouble := s.agentUnavailable()
 	switch {
 	case s.node.held:
 		target.Hold = heldByAnnotation(s.node)
 	case trouble.IsSet() || assessed:
 		target.Hold = trouble
 	case s.isAskedAbout(target.Desired) && target.Claim == nil:
-		target.Work = &node.Work{Level: disruption.LevelUnchanged, Step: fleet.AwaitingReport, Since: s.object.Spec.AskedAt}
+		target.Work = &node.Work{Level: disruption.LevelUnchanged, Step: fleet.AwaitingReport, Since: s.nodeConfig.Spec.AskedAt}
 	default:
 		target.Hold = fleet.Reason{
 			Kind: fleet.AgentUnavailable,
@@ -127,14 +127,14 @@ func (s situation) showAgent(target *fleet.Target, assessed bool) {
 }
 
 // isAskedAbout reports whether the agent owes an answer on a config, or on any if that is nil.
-func (s situation) isAskedAbout(desired *render.Config) bool {
-	return !s.object.Answered() && (desired == nil || s.object.Spec.Target.ID == desired.ID)
+func (s nodeState) isAskedAbout(desired *render.Config) bool {
+	return !s.nodeConfig.Answered() && (desired == nil || s.nodeConfig.Spec.Target.ID == desired.ID)
 }
 
-func ownedByRival(s situation) fleet.Reason {
+func ownedByOtherInstallation(s nodeState) fleet.Reason {
 	return fleet.Reason{
 		Kind:    fleet.OwnedByOthers,
-		Message: "it belongs to the installation " + s.rival,
+		Message: "it belongs to the installation " + s.otherOwner,
 		Remedy: fmt.Sprintf("check --namespace and --name. To hand it over, take it out of that one's pools, "+
 			"or run `kubectl delete nodeconfig %s` if that one is gone", s.node.Name),
 	}

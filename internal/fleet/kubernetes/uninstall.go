@@ -65,9 +65,9 @@ func (c clients) isDeployed(ctx context.Context, options Options) bool {
 	return err == nil
 }
 
-// partIfUninstalled lifts our cordons if the Deployment is being deleted, since no controller will follow.
-func (c clients) partIfUninstalled(ctx context.Context, options Options) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTime)
+// uncordonIfUninstalled lifts our cordons if the Deployment is being deleted, since no controller will follow.
+func (c clients) uncordonIfUninstalled(ctx context.Context, options Options) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
 	deployment, err := c.core.AppsV1().Deployments(options.Namespace).Get(ctx, deploymentName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || err == nil && deployment.DeletionTimestamp != nil {

@@ -23,7 +23,7 @@ import (
 // Upkeep brings the cluster's records in line with the goal, so that agents can
 // report: a NodeConfig for each node in a pool, and a Secret for each config. It writes nothing if they are.
 func (f *Fleet) Upkeep(ctx context.Context) (changed bool, err error) {
-	failedOffers := f.offers.takeErrors()
+	failedOffers := f.offerWriter.takeErrors()
 	if f.last.goal.Repository == nil {
 		return false, failedOffers
 	}
@@ -68,8 +68,8 @@ func (u *upkeep) planWrites(ctx context.Context) (map[string]nodeWrite, map[stri
 	writes := map[string]nodeWrite{}
 	dropped := map[string]string{}
 	for name := range u.view.seen.nodes {
-		s := u.view.situation(name)
-		if s.rival != "" || s.orphaned() {
+		s := u.view.stateOf(name)
+		if s.otherOwner != "" || s.orphaned() {
 			continue
 		}
 		target := u.view.place(s)
@@ -77,8 +77,8 @@ func (u *upkeep) planWrites(ctx context.Context) (map[string]nodeWrite, map[stri
 			if config := lastConfig(s, u.view.seen.ledger); config != "" {
 				dropped[name] = config
 			}
-			if s.object != nil && s.slot == nil && s.work() == nil {
-				writes[name] = func() error { return u.deleteNodeConfig(ctx, s.object) }
+			if s.nodeConfig != nil && s.slot == nil && s.work() == nil {
+				writes[name] = func() error { return u.deleteNodeConfig(ctx, s.nodeConfig) }
 			}
 			continue
 		}
@@ -140,22 +140,22 @@ func (u *upkeep) publish(ctx context.Context, config *render.Config) (nodeconfig
 }
 
 // lastConfig is the ID of the config that a node in no pool was left on; "" if it never had one.
-func lastConfig(s situation, l *ledger) string {
-	if s.object != nil && s.object.Status.Current != nil {
-		return s.object.Status.Current.ID
+func lastConfig(s nodeState, l *ledger) string {
+	if s.nodeConfig != nil && s.nodeConfig.Status.Current != nil {
+		return s.nodeConfig.Status.Current.ID
 	}
 	return l.Dropped[s.node.Name]
 }
 
 // writeFor returns the write that the NodeConfig of a node in a pool needs, or nil.
-func (u *upkeep) writeFor(ctx context.Context, s situation, target *fleet.Target) (nodeWrite, error) {
+func (u *upkeep) writeFor(ctx context.Context, s nodeState, target *fleet.Target) (nodeWrite, error) {
 	desired, err := u.publish(ctx, target.Desired)
 	switch {
 	case err != nil:
 		return nil, err
-	case s.object == nil:
+	case s.nodeConfig == nil:
 		return func() error { return u.enrol(ctx, s.node, target.Pool.Name, desired) }, nil
-	case s.open() != nil:
+	case s.openAssignment() != nil:
 		return nil, nil
 	}
 	asks, err := u.mustAskAgent(ctx, s, desired)
@@ -166,16 +166,16 @@ func (u *upkeep) writeFor(ctx context.Context, s situation, target *fleet.Target
 	if asks {
 		spec.Target = desired
 	}
-	if spec == s.object.Spec {
+	if spec == s.nodeConfig.Spec {
 		return nil, nil
 	}
-	return func() error { return u.writeSpec(ctx, s.object, func(next *nodeconfig.Spec) { *next = spec }) }, nil
+	return func() error { return u.writeSpec(ctx, s.nodeConfig, func(next *nodeconfig.Spec) { *next = spec }) }, nil
 }
 
 // mustAskAgent reports whether the spec should name the desired config, for the agent to compare the node with.
 // That is so only if the controller cannot compare them itself, or the node is there: it spares most nodes a write.
-func (u *upkeep) mustAskAgent(ctx context.Context, s situation, desired nodeconfig.Reference) (bool, error) {
-	status := &s.object.Status
+func (u *upkeep) mustAskAgent(ctx context.Context, s nodeState, desired nodeconfig.Reference) (bool, error) {
+	status := &s.nodeConfig.Status
 	if status.Current == nil || status.Unready != "" {
 		return true, nil
 	}
@@ -184,10 +184,10 @@ func (u *upkeep) mustAskAgent(ctx context.Context, s situation, desired nodeconf
 }
 
 // updatedSpec is the spec of a node with no open assignment, brought in line with its pool.
-func updatedSpec(s situation, pool *policy.Pool, desired nodeconfig.Reference) nodeconfig.Spec {
-	spec := s.object.Spec
+func updatedSpec(s nodeState, pool *policy.Pool, desired nodeconfig.Reference) nodeconfig.Spec {
+	spec := s.nodeConfig.Spec
 	spec.Pool = pool.Name
-	status := &s.object.Status
+	status := &s.nodeConfig.Status
 	arrived := status.Current != nil && *status.Current == desired && status.Failure == nil
 	// A drain for the node's own config was for its replacement, which may still be due.
 	if arrived && spec.Blocked != nil && spec.Blocked.Config != desired.ID {
@@ -198,15 +198,15 @@ func updatedSpec(s situation, pool *policy.Pool, desired nodeconfig.Reference) n
 	case claim == nil || claim.Withdrawn || spec.Assignment != nil:
 	case s.slot == nil:
 		// The ledger was deleted in the middle of a drain.
-		withdrawn(claim.ID)(&spec)
-	case s.claim() != nil && !hasSettings(claim, pool):
-		spec.Claim = withSettings(*claim, pool)
+		withdrawClaim(claim.ID)(&spec)
+	case s.claim() != nil && !hasDrainSettings(claim, pool):
+		spec.Claim = withDrainSettings(*claim, pool)
 	}
 	return spec
 }
 
-func hasSettings(claim *nodeconfig.Claim, pool *policy.Pool) bool {
-	wanted := withSettings(*claim, pool)
+func hasDrainSettings(claim *nodeconfig.Claim, pool *policy.Pool) bool {
+	wanted := withDrainSettings(*claim, pool)
 	return wanted.Deadline.Equal(claim.Deadline) &&
 		wanted.Force == claim.Force &&
 		wanted.DeleteEmptyDirData == claim.DeleteEmptyDirData
@@ -215,25 +215,25 @@ func hasSettings(claim *nodeconfig.Claim, pool *policy.Pool) bool {
 // enrol makes a Node this installation's, unless another has been quicker.
 func (f *Fleet) enrol(ctx context.Context, n *clusterNode, pool string, target nodeconfig.Reference) error {
 	// It has no owner reference: once the Node is gone, it is the evidence of how that came about.
-	created, err := f.objects.Create(ctx, &nodeconfig.NodeConfig{
+	created, err := f.nodeConfigs.Create(ctx, &nodeconfig.NodeConfig{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: f.options.labels()},
 		Spec:       nodeconfig.Spec{Owner: f.options.owner(), NodeUID: n.UID, Pool: pool, Target: target, AskedAt: time.Now().UTC()},
 	}, metav1.CreateOptions{FieldManager: fieldManager})
 	if apierrors.IsAlreadyExists(err) {
 		_, err = f.fetchObject(ctx, n.Name)
 	} else if err == nil {
-		f.cluster.objects.learn(trimObject(created))
+		f.cluster.nodeConfigs.addFromResponse(trimNodeConfig(created))
 	}
 	return err
 }
 
 // deleteNodeConfig lets go of a node that is in no pool. The machine keeps its config, and reports it again if it comes back.
-func (f *Fleet) deleteNodeConfig(ctx context.Context, object *nodeconfig.NodeConfig) error {
-	unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &object.UID, ResourceVersion: &object.ResourceVersion}}
-	if err := f.objects.Delete(ctx, object.Name, unchanged); err != nil && !apierrors.IsNotFound(err) {
+func (f *Fleet) deleteNodeConfig(ctx context.Context, nodeConfig *nodeconfig.NodeConfig) error {
+	unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &nodeConfig.UID, ResourceVersion: &nodeConfig.ResourceVersion}}
+	if err := f.nodeConfigs.Delete(ctx, nodeConfig.Name, unchanged); err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	f.cluster.objects.forget(object)
+	f.cluster.nodeConfigs.remove(nodeConfig)
 	return nil
 }
 
@@ -244,8 +244,8 @@ func (u *upkeep) updateLedger(ctx context.Context, dropped map[string]string) er
 	for _, pool := range u.view.goal.Repository.Pools {
 		goals[pool.Name] = pool.Config.ID
 	}
-	var lapsed []loss
-	for _, l := range current.Losses {
+	var lapsed []deletedNode
+	for _, l := range current.DeletedNodes {
 		pools, err := u.view.haltedBy(ctx, l)
 		if err != nil {
 			return err
@@ -261,7 +261,7 @@ func (u *upkeep) updateLedger(ctx context.Context, dropped map[string]string) er
 	return u.amend(ctx, func(l *ledger) error {
 		l.Goals = goals
 		l.Dropped = dropped
-		l.Losses = slices.DeleteFunc(l.Losses, func(l loss) bool { return slices.Contains(lapsed, l) })
+		l.DeletedNodes = slices.DeleteFunc(l.DeletedNodes, func(l deletedNode) bool { return slices.Contains(lapsed, l) })
 		return nil
 	})
 }
@@ -273,19 +273,19 @@ func (u *upkeep) usedRefs() map[nodeconfig.Ref]bool {
 	for _, reference := range u.published {
 		used[reference.Ref] = true
 	}
-	for _, l := range cluster.ledger.Losses {
+	for _, l := range cluster.ledger.DeletedNodes {
 		used[l.Config.Ref] = true
 	}
-	for _, object := range cluster.objects {
-		used[object.Spec.Target.Ref] = true
-		if current := object.Status.Current; current != nil {
+	for _, nodeConfig := range cluster.nodeConfigs {
+		used[nodeConfig.Spec.Target.Ref] = true
+		if current := nodeConfig.Status.Current; current != nil {
 			used[current.Ref] = true
 		}
-		if failure := object.Status.Failure; failure != nil {
+		if failure := nodeConfig.Status.Failure; failure != nil {
 			used[nodeconfig.Ref(failure.Revision)] = true
 		}
 		// A node that is changing may yet go back.
-		if assignment := object.Spec.Assignment; assignment != nil && object.Ended() == nil {
+		if assignment := nodeConfig.Spec.Assignment; assignment != nil && nodeConfig.Ended() == nil {
 			used[nodeconfig.Ref(assignment.From)] = true
 		}
 	}

@@ -42,8 +42,8 @@ type pod struct {
 	node string
 	// workload is the UID of the pod's controller, if it has one.
 	workload types.UID
-	// bound is set for the pods of DaemonSets, and static ones.
-	bound                    bool
+	// nodeBound is set for the pods of DaemonSets, and static ones.
+	nodeBound                bool
 	ready, pending, finished bool
 	emptyDir, ignoresCordon  bool
 	requests                 resources
@@ -67,9 +67,9 @@ func trimPod(from *corev1.Pod) *pod {
 			return (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 		}),
 	}
-	_, p.bound = from.Annotations[corev1.MirrorPodAnnotationKey]
+	_, p.nodeBound = from.Annotations[corev1.MirrorPodAnnotationKey]
 	if controller := metav1.GetControllerOfNoCopy(from); controller != nil {
-		p.workload, p.bound = controller.UID, p.bound || controller.Kind == "DaemonSet"
+		p.workload, p.nodeBound = controller.UID, p.nodeBound || controller.Kind == "DaemonSet"
 	}
 	for i := range from.Spec.Containers {
 		p.requests.add(resourcesOf(from.Spec.Containers[i].Resources.Requests), 1)
@@ -108,7 +108,7 @@ type workloads struct {
 	pods, budgets cache.Indexer
 	// matter is set while the loop's observations depend on them, and gathering while it is yet to be told of a change.
 	matter, gathering atomic.Bool
-	yields            yields
+	recentEvictions   recentEvictions
 }
 
 // followWorkloads must have succeeded before any method of the workloads is called.
@@ -127,7 +127,7 @@ func (o *Observer) followWorkloads(ctx context.Context) error {
 		}
 	}
 	pods := cache.NewSharedIndexInformer(podSource, &corev1.Pod{}, 0, cache.Indexers{
-		byNode: func(object any) ([]string, error) { return []string{object.(*pod).node}, nil },
+		byNode: func(nodeConfig any) ([]string, error) { return []string{nodeConfig.(*pod).node}, nil },
 	})
 	budgets := cache.NewSharedIndexInformer(budgetSource, &policyv1.PodDisruptionBudget{}, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 	err := feed[*corev1.Pod, *pod]{trimPod, func(_, p *pod) { o.podChanged(p) }, o.podChanged}.run(o, pods)
@@ -164,16 +164,16 @@ func (o *Observer) workloadsChanged() {
 }
 
 func indexed[T any](indexer cache.Indexer, index, key string) []T {
-	objects, _ := indexer.ByIndex(index, key) // It fails only for an index that was not declared.
-	typed := make([]T, len(objects))
-	for i, object := range objects {
-		typed[i] = object.(T)
+	nodeConfigs, _ := indexer.ByIndex(index, key) // It fails only for an index that was not declared.
+	typed := make([]T, len(nodeConfigs))
+	for i, nodeConfig := range nodeConfigs {
+		typed[i] = nodeConfig.(T)
 	}
 	return typed
 }
 
-// on returns the pods of a node, or those that have none if the name is "".
-func (w *workloads) on(node string) []*pod { return indexed[*pod](w.pods, byNode, node) }
+// podsOn returns the pods of a node, or those that have none if the name is "".
+func (w *workloads) podsOn(node string) []*pod { return indexed[*pod](w.pods, byNode, node) }
 
 func (w *workloads) budgetsIn(namespace string) []*budget {
 	return indexed[*budget](w.budgets, cache.NamespaceIndex, namespace)
@@ -181,8 +181,8 @@ func (w *workloads) budgetsIn(namespace string) []*budget {
 
 // demand is what all pods ask for, whether or not they have a node.
 func (w *workloads) demand() (total resources) {
-	for _, object := range w.pods.List() {
-		if p := object.(*pod); !p.finished && p.DeletionTimestamp == nil {
+	for _, nodeConfig := range w.pods.List() {
+		if p := nodeConfig.(*pod); !p.finished && p.DeletionTimestamp == nil {
 			total.add(p.requests, 1)
 		}
 	}

@@ -24,8 +24,8 @@ const (
 	leaseDuration = 15 * time.Second
 	renewDeadline = 10 * time.Second
 	retryPeriod   = time.Second
-	// partingTime is for what is done after the signal to stop.
-	partingTime = 10 * time.Second
+	// resignTimeout is for what is done after the signal to stop.
+	resignTimeout = 10 * time.Second
 )
 
 var errLeaseLost = errors.New("the lease is lost")
@@ -57,7 +57,7 @@ func Lead(ctx context.Context, options Options, run func(context.Context) error)
 		Client: options.Client, LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 	}
 	for {
-		if err := term(ctx, options, lock, run); !errors.Is(err, errLeaseLost) {
+		if err := leadOnce(ctx, options, lock, run); !errors.Is(err, errLeaseLost) {
 			return err
 		}
 		options.Log.Warn("the lease is lost, so this controller stands by")
@@ -74,8 +74,8 @@ func createLease(ctx context.Context, options Options) error {
 	return nil
 }
 
-// term waits for the Lease, calls run, and gives the Lease up only after that has returned.
-func term(ctx context.Context, options Options, lock resourcelock.Interface, run func(context.Context) error) error {
+// leadOnce waits for the Lease, calls run, and gives the Lease up only after that has returned.
+func leadOnce(ctx context.Context, options Options, lock resourcelock.Interface, run func(context.Context) error) error {
 	won, ended := make(chan context.Context, 1), make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: loggedLock{lock, options.Log}, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
@@ -122,17 +122,17 @@ type loggedLock struct {
 
 func (l loggedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
-	l.tell(ctx, err)
+	l.logError(ctx, err)
 	return record, raw, err
 }
 
 func (l loggedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	err := l.Interface.Update(ctx, record)
-	l.tell(ctx, err)
+	l.logError(ctx, err)
 	return err
 }
 
-func (l loggedLock) tell(ctx context.Context, err error) {
+func (l loggedLock) logError(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 		l.log.Warn("the lease cannot be reached", "error", err)
 	}
@@ -140,7 +140,7 @@ func (l loggedLock) tell(ctx context.Context, err error) {
 
 // resign lets a standby lead at once. The library's own way would do it before run has returned.
 func resign(ctx context.Context, lock resourcelock.Interface) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), resignTimeout)
 	defer cancel()
 	// A renewal that was cut off can still arrive, and make one try fail.
 	for range 3 {

@@ -61,12 +61,12 @@ func TestPhasesAndSteps(t *testing.T) {
 
 func TestANodeProvesOnlyWhatItWasAssigned(t *testing.T) {
 	object := &NodeConfig{
-		Spec:   Spec{Proved: "earlier", Assignment: &Assignment{ID: "id", Assignment: node.Assignment{Group: "given"}}},
+		Spec:   Spec{VerifiedGroup: "earlier", Assignment: &Assignment{ID: "id", Assignment: node.Assignment{Group: "given"}}},
 		Status: Status{Assignment: "id", Ended: true},
 	}
 	for reported, want := range map[string]string{"given": "given", "earlier": "earlier", "made up": ""} {
 		object.Status.Group = reported
-		assert.Equal(t, want, object.Proved())
+		assert.Equal(t, want, object.VerifiedGroup())
 	}
 }
 

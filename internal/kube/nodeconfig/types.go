@@ -47,8 +47,8 @@ type Spec struct {
 	Claim      *Claim      `json:"claim,omitempty"`
 	Assignment *Assignment `json:"assignment,omitempty"`
 	Blocked    *Blocked    `json:"blocked,omitempty"`
-	// Proved is what NodeConfig.Proved returned before the last change to the spec.
-	Proved string `json:"proved,omitempty"`
+	// VerifiedGroup is what NodeConfig.VerifiedGroup returned before the last change to the spec.
+	VerifiedGroup string `json:"proved,omitempty"`
 }
 
 // Assignment is a node.Assignment whose From is a Ref, and whose To is in Secrets.
@@ -202,11 +202,11 @@ func (n *NodeConfig) Succeeded() bool {
 	return status.Current != nil && *status.Current == ended.To
 }
 
-// Proved returns the group that the agent reports, if the node was ever assigned
+// VerifiedGroup returns the group that the agent reports, if the node was ever assigned
 // that change. Other nodes skip their soak on the strength of it.
-func (n *NodeConfig) Proved() string {
+func (n *NodeConfig) VerifiedGroup() string {
 	group := n.Status.Group
-	if ended := n.Ended(); ended != nil && ended.Group == group || n.Spec.Proved == group {
+	if ended := n.Ended(); ended != nil && ended.Group == group || n.Spec.VerifiedGroup == group {
 		return group
 	}
 	return ""

@@ -20,7 +20,7 @@ func (f *Fleet) work() {
 			return
 		}
 		ctx, cancel := context.WithTimeout(f.ctx, requestTimeout)
-		did, err := f.tend(ctx, name)
+		did, err := f.reconcile(ctx, name)
 		cancel()
 		switch {
 		case err == nil || f.ctx.Err() != nil:
@@ -35,64 +35,64 @@ func (f *Fleet) work() {
 	}
 }
 
-func (f *Fleet) known(name string) situation {
+func (f *Fleet) known(name string) nodeState {
 	c := f.cluster
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return newSituation(f.options.owner(), c.nodes.items[name], c.objects.items[name], orBlank(c.ledgers.items[f.options.recordName()]).Slots[name])
+	return newNodeState(f.options.owner(), c.nodes.items[name], c.nodeConfigs.items[name], orEmpty(c.ledgers.items[f.options.recordName()]).Slots[name])
 }
 
-// fetchSituation asks the API server. The order is the reverse of a release, which writes
+// fetchState asks the API server. The order is the reverse of a release, which writes
 // the NodeConfig, the Node and then the ledger: so a controller that finds the slot still
 // held, and then stalls, has its writes refused once another has given the slot up.
-func (f *Fleet) fetchSituation(ctx context.Context, name string) (situation, error) {
+func (f *Fleet) fetchState(ctx context.Context, name string) (nodeState, error) {
 	n, err := f.fetchNode(ctx, name)
 	if err != nil {
-		return situation{}, err
+		return nodeState{}, err
 	}
-	object, err := f.fetchObject(ctx, name)
+	nodeConfig, err := f.fetchObject(ctx, name)
 	if err != nil {
-		return situation{}, err
+		return nodeState{}, err
 	}
 	l, err := f.fetchLedger(ctx)
-	return newSituation(f.options.owner(), n, object, l.Slots[name]), err
+	return newNodeState(f.options.owner(), n, nodeConfig, l.Slots[name]), err
 }
 
-// tend does a node's next chore, if it has one. Each write brings the node back into the queue.
-func (f *Fleet) tend(ctx context.Context, name string) (chore, error) {
+// reconcile does a node's next chore, if it has one. Each write brings the node back into the queue.
+func (f *Fleet) reconcile(ctx context.Context, name string) (action, error) {
 	s := f.known(name)
-	next, at := s.chore()
+	next, at := s.nextAction()
 	// A drain is tended at each change to a pod or budget, and evictions have preconditions of their own.
-	if next != noChore && next != drainChore {
+	if next != actionNone && next != actionDrain {
 		var err error
-		if s, err = f.fetchSituation(ctx, name); err != nil {
+		if s, err = f.fetchState(ctx, name); err != nil {
 			return next, err
 		}
 		defer f.changed.Raise()
-		next, at = s.chore()
+		next, at = s.nextAction()
 	}
 	switch next {
-	case noChore:
+	case actionNone:
 		if !at.IsZero() {
 			f.queue.AddAfter(name, time.Until(at))
 		}
-	case revokeChore:
-		return next, f.writeSpec(ctx, s.object, withdrawn(s.open().ID))
-	case withdrawChore:
-		return next, f.writeSpec(ctx, s.object, withdrawn(s.slot.ID))
-	case buryChore:
-		return next, f.bury(ctx, name, s)
-	case cordonChore:
+	case actionRevoke:
+		return next, f.writeSpec(ctx, s.nodeConfig, withdrawClaim(s.openAssignment().ID))
+	case actionWithdraw:
+		return next, f.writeSpec(ctx, s.nodeConfig, withdrawClaim(s.slot.ID))
+	case actionCleanUp:
+		return next, f.cleanUp(ctx, name, s)
+	case actionCordon:
 		return next, f.cordonFor(ctx, s)
-	case drainChore:
+	case actionDrain:
 		return next, f.drain(ctx, s)
-	case releaseChore:
+	case actionRelease:
 		return next, f.release(ctx, s)
 	}
 	return next, nil
 }
 
-func (f *Fleet) cordonFor(ctx context.Context, s situation) error {
+func (f *Fleet) cordonFor(ctx context.Context, s nodeState) error {
 	if err := f.followWorkloads(ctx); err != nil {
 		return err
 	}
@@ -101,32 +101,32 @@ func (f *Fleet) cordonFor(ctx context.Context, s situation) error {
 		if err != nil {
 			return err
 		}
-		f.cluster.nodes.learn(cordoned)
+		f.cluster.nodes.addFromResponse(cordoned)
 		f.options.Log.Info("cordoned", "node", s.node.Name)
-		f.events.record(s.object, corev1.EventTypeNormal, "Cordoned", "Cordoned for the change to "+s.object.Spec.Target.ID)
+		f.events.record(s.nodeConfig, corev1.EventTypeNormal, "Cordoned", "Cordoned for the change to "+s.nodeConfig.Spec.Target.ID)
 	}
 	if s.claim().Cordoned {
 		return nil
 	}
-	return f.writeClaim(ctx, s.object, func(claim *nodeconfig.Claim) {
-		claim.Cordoned, claim.Workloads = true, f.survey(s.node, claim, f.workloads.on(s.node.Name)).workloads()
+	return f.writeClaim(ctx, s.nodeConfig, func(claim *nodeconfig.Claim) {
+		claim.Cordoned, claim.Workloads = true, f.podsToEvict(s.node, claim, f.workloads.podsOn(s.node.Name)).workloads()
 	})
 }
 
-func (f *Fleet) release(ctx context.Context, s situation) (err error) {
+func (f *Fleet) release(ctx context.Context, s nodeState) (err error) {
 	n, claim := s.node, s.claim()
-	if claim != nil && drains(s.slot.Level) && !claim.Cordoned && !n.cordoned && n.mark == "" {
+	if claim != nil && drains(s.slot.Level) && !claim.Cordoned && !n.cordoned && n.cordonOwner == "" {
 		// A stalled controller may be about to cordon. Any write to the Node makes that fail.
 		if n, err = f.patchNode(ctx, n, &s.owner, nil); err != nil {
 			return err
 		}
 	}
-	if n.mark == s.owner {
+	if n.cordonOwner == s.owner {
 		lifts := n.cordonedBy(s.owner)
 		if n, err = f.uncordon(ctx, n, s.owner); err != nil {
 			return err
 		}
-		if f.cluster.nodes.learn(n); lifts {
+		if f.cluster.nodes.addFromResponse(n); lifts {
 			f.options.Log.Info("uncordoned", "node", n.Name)
 			f.events.recordFor(n.Name, n.UID, corev1.EventTypeNormal, "Uncordoned", "Back in service")
 		}
@@ -135,7 +135,7 @@ func (f *Fleet) release(ctx context.Context, s situation) (err error) {
 		return nil
 	}
 	if claim != nil && claim.Cordoned && !claim.Uncordoned && !n.cordoned {
-		if err := f.writeClaim(ctx, s.object, func(claim *nodeconfig.Claim) { claim.Uncordoned = true }); err != nil {
+		if err := f.writeClaim(ctx, s.nodeConfig, func(claim *nodeconfig.Claim) { claim.Uncordoned = true }); err != nil {
 			return err
 		}
 	}
@@ -146,15 +146,15 @@ func (f *Fleet) release(ctx context.Context, s situation) (err error) {
 	})
 }
 
-// bury enters a loss in the ledger before it deletes the NodeConfig that is the evidence of it.
-func (f *Fleet) bury(ctx context.Context, name string, s situation) error {
-	if s.lost() || s.slotOrphaned() {
+// cleanUp enters a loss in the ledger before it deletes the NodeConfig that is the evidence of it.
+func (f *Fleet) cleanUp(ctx context.Context, name string, s nodeState) error {
+	if s.deletedWhileChanging() || s.slotOrphaned() {
 		err := f.amend(ctx, func(l *ledger) error {
 			if s.slotOrphaned() {
 				l.free(name, s.slot)
 			}
-			if s.lost() && !slices.Contains(l.Losses, lossOf(s.object)) {
-				l.Losses, l.Epoch = append(l.Losses, lossOf(s.object)), l.Epoch+1
+			if s.deletedWhileChanging() && !slices.Contains(l.DeletedNodes, deletedNodeOf(s.nodeConfig)) {
+				l.DeletedNodes, l.Epoch = append(l.DeletedNodes, deletedNodeOf(s.nodeConfig)), l.Epoch+1
 			}
 			return nil
 		})
@@ -163,13 +163,13 @@ func (f *Fleet) bury(ctx context.Context, name string, s situation) error {
 		}
 	}
 	f.refusals.Delete(name)
-	if !s.objectOrphaned() {
+	if !s.nodeConfigOrphaned() {
 		return nil
 	}
-	err := f.objects.Delete(ctx, name, *metav1.NewPreconditionDeleteOptions(string(s.object.UID)))
+	err := f.nodeConfigs.Delete(ctx, name, *metav1.NewPreconditionDeleteOptions(string(s.nodeConfig.UID)))
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	f.cluster.objects.forget(s.object)
+	f.cluster.nodeConfigs.remove(s.nodeConfig)
 	return nil
 }

@@ -26,28 +26,28 @@ func TestFrozenLedger(t *testing.T) {
 		Slots: map[string]*slot{"w1": {
 			ID: "i", UID: "u", Pool: "worker", Group: "g", Level: disruption.LevelReboot, Since: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), BootID: "b",
 		}},
-		Losses: []loss{{"w2", "worker", nodeconfig.Reference{ID: "rendered-worker-1", Ref: "r"}, 2}},
+		DeletedNodes: []deletedNode{{"w2", "worker", nodeconfig.Reference{ID: "rendered-worker-1", Ref: "r"}, 2}},
 	}, l)
 	assert.ErrorContains(t, read(`{"formatVersion": 2, "slots": []}`).unreadable, "newer Simmer")
 	assert.ErrorContains(t, read(`{"formatVersion": 1, "slots": {"w1": null}}`).unreadable, "damaged")
 	assert.Equal(t, "simmer-aabb24ca45", Options{Namespace: DefaultNamespace, Name: "default"}.recordName(), "an upgrade must find the ledger")
 }
 
-func TestAMirrorNeverGoesBack(t *testing.T) {
+func TestACacheNeverGoesBack(t *testing.T) {
 	version := func(uid types.UID, version string) *clusterNode {
 		return &clusterNode{ObjectMeta: metav1.ObjectMeta{Name: "n", UID: uid, ResourceVersion: version}}
 	}
-	m := &newCluster().nodes
-	m.learn(version("a", "10"))
-	m.show(version("a", "9"))
+	m := &newClusterCache().nodes
+	m.addFromResponse(version("a", "10"))
+	m.addFromWatch(version("a", "9"))
 	require.Equal(t, "10", m.get("n").ResourceVersion, "the watch is behind our write")
 
-	m.show(version("a", "12"))
-	m.forget(version("a", "13"))
-	m.learn(version("a", "11"))
+	m.addFromWatch(version("a", "12"))
+	m.remove(version("a", "13"))
+	m.addFromResponse(version("a", "11"))
 	require.Nil(t, m.get("n"), "an answer that arrives after the deletion")
 
-	m.learn(version("b", "20"))
-	m.forget(version("a", "13"))
+	m.addFromResponse(version("b", "20"))
+	m.remove(version("a", "13"))
 	assert.NotNil(t, m.get("n"), "a deletion that arrives after the successor")
 }

@@ -19,9 +19,9 @@ type drainRules struct {
 	namespace                 string
 	deleteEmptyDirData, force bool
 	// since is when the drain began; zero if it has not.
-	since, now time.Time
-	nodeReady  bool
-	yields     *yields
+	since, now      time.Time
+	nodeReady       bool
+	recentEvictions *recentEvictions
 }
 
 // stays reports whether a drain leaves the pod where it is.
@@ -31,29 +31,29 @@ func (r drainRules) stays(p *pod) bool {
 	returned := p.ignoresCordon && !r.since.IsZero() && !p.CreationTimestamp.Time.Before(r.since.Truncate(time.Second))
 	// No kubelet is there to confirm that it has stopped.
 	abandoned := !r.nodeReady && p.DeletionTimestamp != nil && r.now.After(p.DeletionTimestamp.Time)
-	return p.bound || own || returned || abandoned
+	return p.nodeBound || own || returned || abandoned
 }
 
-// leaver is a pod that must leave.
-type leaver struct {
+// podToEvict is a pod that must leave.
+type podToEvict struct {
 	*pod
 	// budgets are those that cover it and have a say.
 	budgets []*budget
 	// forbidden says why the pool does not let it be evicted.
 	forbidden string
-	// yielded is set if its one budget has just let another pod go.
-	yielded bool
+	// budgetJustUsed is set if its one budget has just let another pod go.
+	budgetJustUsed bool
 }
 
-// survey is the pods that must leave a node, by name.
-type survey []leaver
+// evictionList is the pods that must leave a node, by name.
+type evictionList []podToEvict
 
-func (r drainRules) survey(pods []*pod, budgetsIn func(namespace string) []*budget) (s survey) {
+func (r drainRules) podsToEvict(pods []*pod, budgetsIn func(namespace string) []*budget) (s evictionList) {
 	for _, p := range pods {
 		if r.stays(p) {
 			continue
 		}
-		l := leaver{pod: p}
+		l := podToEvict{pod: p}
 		going := p.finished || p.DeletionTimestamp != nil
 		switch {
 		case going:
@@ -68,66 +68,66 @@ func (r drainRules) survey(pods []*pod, budgetsIn func(namespace string) []*budg
 			}
 		}
 		slices.SortFunc(l.budgets, func(a, b *budget) int { return cmp.Compare(a.Name, b.Name) })
-		l.yielded = len(l.budgets) == 1 && r.yields.recent(l.budgets[0], r.now)
+		l.budgetJustUsed = len(l.budgets) == 1 && r.recentEvictions.recent(l.budgets[0], r.now)
 		s = append(s, l)
 	}
-	slices.SortFunc(s, func(a, b leaver) int {
+	slices.SortFunc(s, func(a, b podToEvict) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return s
 }
 
-func (o *Observer) survey(n *clusterNode, claim *nodeconfig.Claim, pods []*pod) survey {
-	rules := drainRules{o.options.Namespace, claim.DeleteEmptyDirData, claim.Force, claim.Since, time.Now(), n.ready, &o.workloads.yields}
-	return rules.survey(pods, o.workloads.budgetsIn)
+func (o *Observer) podsToEvict(n *clusterNode, claim *nodeconfig.Claim, pods []*pod) evictionList {
+	rules := drainRules{o.options.Namespace, claim.DeleteEmptyDirData, claim.Force, claim.Since, time.Now(), n.ready, &o.workloads.recentEvictions}
+	return rules.podsToEvict(pods, o.workloads.budgetsIn)
 }
 
-// never says why no waiting would get the pod evicted, or returns "".
-func (l leaver) never() string {
+// permanentBlocker says why no waiting would get the pod evicted, or returns "".
+func (l podToEvict) permanentBlocker() string {
 	switch {
 	case l.forbidden != "" || len(l.budgets) == 0:
 		return l.forbidden
 	case len(l.budgets) > 1:
 		return fmt.Sprintf("the pod %s is under both the PodDisruptionBudgets %s and %s, so Kubernetes will not evict it; keep one", l, l.budgets[0], l.budgets[1])
 	}
-	if b := l.budgets[0]; l.ready && !l.yielded && b.allowed <= 0 && b.expected > 0 && b.desired >= b.expected {
+	if b := l.budgets[0]; l.ready && !l.budgetJustUsed && b.allowed <= 0 && b.expected > 0 && b.desired >= b.expected {
 		return fmt.Sprintf("the PodDisruptionBudget %s can never let the pod %s go, since it wants %d of %d to stay; add a replica, or loosen the budget", b, l, b.desired, b.expected)
 	}
 	return ""
 }
 
-// refusedBy returns the budget that does not let the pod go for now, if there is one.
-func (l leaver) refusedBy() *budget {
+// blockingBudget returns the budget that does not let the pod go for now, if there is one.
+func (l podToEvict) blockingBudget() *budget {
 	if len(l.budgets) == 1 && l.budgets[0].allowed <= 0 {
 		return l.budgets[0]
 	}
 	return nil
 }
 
-// never says why the node cannot be emptied, or returns "".
-func (s survey) never() string {
+// permanentBlocker says why the node cannot be emptied, or returns "".
+func (s evictionList) permanentBlocker() string {
 	for _, l := range s {
-		if reason := l.never(); reason != "" {
+		if reason := l.permanentBlocker(); reason != "" {
 			return reason
 		}
 	}
 	return ""
 }
 
-func (s survey) evictions() fleet.Evictions {
+func (s evictionList) evictions() fleet.Evictions {
 	var evictions fleet.Evictions
 	for _, l := range s {
 		if !l.finished && l.DeletionTimestamp == nil {
 			evictions.Pods++
 		}
-		if b := l.refusedBy(); b != nil && l.ready && !slices.Contains(evictions.Blockers, b.String()) {
+		if b := l.blockingBudget(); b != nil && l.ready && !slices.Contains(evictions.Blockers, b.String()) {
 			evictions.Blockers = append(evictions.Blockers, b.String())
 		}
 	}
 	return evictions
 }
 
-func (s survey) workloads() []types.UID {
+func (s evictionList) workloads() []types.UID {
 	var workloads []types.UID
 	for _, l := range s {
 		if l.workload != "" && !l.finished {
@@ -138,23 +138,23 @@ func (s survey) workloads() []types.UID {
 	return slices.Compact(workloads)
 }
 
-// obstacle returns the pod that is most in the way, of a survey that is not empty,
+// mainBlocker returns the pod that is most in the way, of a survey that is not empty,
 // and says how. refusal is why an eviction failed, if one did.
-func (s survey) obstacle(refusal string) (leaver, string) {
+func (s evictionList) mainBlocker(evictionError string) (podToEvict, string) {
 	var more string
 	if len(s) > 1 {
 		more = fmt.Sprintf(" (%d pods are left)", len(s))
 	}
 	for _, l := range s {
 		if l.forbidden != "" || len(l.budgets) > 1 {
-			return l, l.never() + more
+			return l, l.permanentBlocker() + more
 		}
-		if b := l.refusedBy(); b != nil {
+		if b := l.blockingBudget(); b != nil {
 			return l, fmt.Sprintf("the PodDisruptionBudget %s does not let the pod %s go%s", b, l, more)
 		}
 	}
-	if i := slices.IndexFunc(s, func(l leaver) bool { return l.DeletionTimestamp == nil }); i >= 0 {
-		return s[i], cmp.Or(refusal, fmt.Sprintf("the pod %s is yet to be evicted", s[i])) + more
+	if i := slices.IndexFunc(s, func(l podToEvict) bool { return l.DeletionTimestamp == nil }); i >= 0 {
+		return s[i], cmp.Or(evictionError, fmt.Sprintf("the pod %s is yet to be evicted", s[i])) + more
 	}
 	return s[0], fmt.Sprintf("the pod %s has not stopped yet%s", s[0], more)
 }

@@ -22,11 +22,11 @@ type feed[Raw, Kept any] struct {
 
 // run starts an informer, and returns when all that exists has been handled.
 func (d feed[Raw, Kept]) run(o *Observer, informer cache.SharedIndexInformer) error {
-	err := informer.SetTransform(func(object any) (any, error) {
-		if raw, isRaw := object.(Raw); isRaw {
+	err := informer.SetTransform(func(nodeConfig any) (any, error) {
+		if raw, isRaw := nodeConfig.(Raw); isRaw {
 			return d.trim(raw), nil
 		}
-		return object, nil
+		return nodeConfig, nil
 	})
 	if err != nil {
 		return err
@@ -42,13 +42,13 @@ func (d feed[Raw, Kept]) run(o *Observer, informer cache.SharedIndexInformer) er
 	}
 	var none Kept
 	handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { d.changed(none, object.(Kept)) },
+		AddFunc:    func(nodeConfig any) { d.changed(none, nodeConfig.(Kept)) },
 		UpdateFunc: func(before, after any) { d.changed(before.(Kept), after.(Kept)) },
-		DeleteFunc: func(object any) {
-			if tombstone, missed := object.(cache.DeletedFinalStateUnknown); missed {
-				object = tombstone.Obj
+		DeleteFunc: func(nodeConfig any) {
+			if tombstone, missed := nodeConfig.(cache.DeletedFinalStateUnknown); missed {
+				nodeConfig = tombstone.Obj
 			}
-			if kept, known := object.(Kept); known {
+			if kept, known := nodeConfig.(Kept); known {
 				d.deleted(kept)
 			}
 		},
@@ -71,23 +71,23 @@ func (o *Observer) follow() error {
 	ledgers := cache.NewListWatchFromClient(core, "configmaps", o.options.Namespace, fields.OneTermEqualSelector(metav1.ObjectNameField, o.options.recordName()))
 
 	err := feed[*corev1.ConfigMap, *ledger]{readLedger, o.ledgerChanged, func(l *ledger) {
-		o.cluster.ledgers.forget(l)
+		o.cluster.ledgers.remove(l)
 		o.ledgerChanged(l, nil)
 	}}.run(o, cache.NewSharedIndexInformer(ledgers, &corev1.ConfigMap{}, 0, nil))
 	if err != nil {
 		return err
 	}
 	err = feed[*corev1.Node, *clusterNode]{trimNode, o.nodeChanged, func(n *clusterNode) {
-		o.cluster.nodes.forget(n)
+		o.cluster.nodes.remove(n)
 		o.touch(n.Name)
 	}}.run(o, cache.NewSharedIndexInformer(nodes, &corev1.Node{}, 0, nil))
 	if err != nil {
 		return err
 	}
-	return feed[*nodeconfig.NodeConfig, *nodeconfig.NodeConfig]{trimObject, o.objectChanged, func(object *nodeconfig.NodeConfig) {
-		o.cluster.objects.forget(object)
-		o.touch(object.Name)
-	}}.run(o, o.objects.Informer(""))
+	return feed[*nodeconfig.NodeConfig, *nodeconfig.NodeConfig]{trimNodeConfig, o.nodeConfigChanged, func(nodeConfig *nodeconfig.NodeConfig) {
+		o.cluster.nodeConfigs.remove(nodeConfig)
+		o.touch(nodeConfig.Name)
+	}}.run(o, o.nodeConfigs.Informer(""))
 }
 
 // touch has the loop and the workers look at a node.
@@ -97,34 +97,34 @@ func (o *Observer) touch(name string) {
 }
 
 func (o *Observer) nodeChanged(before, after *clusterNode) {
-	o.cluster.nodes.show(after)
+	o.cluster.nodes.addFromWatch(after)
 	// Most changes to a Node are to what was trimmed away.
-	if before == nil || before.UID != after.UID || before.nodeState != after.nodeState || !reflect.DeepEqual(before.Labels, after.Labels) {
+	if before == nil || before.UID != after.UID || before.nodeStatus != after.nodeStatus || !reflect.DeepEqual(before.Labels, after.Labels) {
 		o.touch(after.Name)
 	}
 }
 
-// trimObject drops what is only for people. An update that has no managed fields keeps those that are there.
-func trimObject(object *nodeconfig.NodeConfig) *nodeconfig.NodeConfig {
-	object.ManagedFields, object.Status.Conditions = nil, nil
-	return object
+// trimNodeConfig drops what is only for people. An update that has no managed fields keeps those that are there.
+func trimNodeConfig(nodeConfig *nodeconfig.NodeConfig) *nodeconfig.NodeConfig {
+	nodeConfig.ManagedFields, nodeConfig.Status.Conditions = nil, nil
+	return nodeConfig
 }
 
-func (o *Observer) objectChanged(before, after *nodeconfig.NodeConfig) {
+func (o *Observer) nodeConfigChanged(before, after *nodeconfig.NodeConfig) {
 	if before != nil && after.Spec.Owner == o.options.owner() && after.Ended() != nil &&
 		(before.Ended() == nil || before.Ended().ID != after.Ended().ID) {
 		o.listener.assignmentEnded(after)
 	}
-	o.cluster.objects.show(after)
+	o.cluster.nodeConfigs.addFromWatch(after)
 	o.touch(after.Name)
 }
 
 // ledgerChanged gets a nil after if the ledger was deleted.
 func (o *Observer) ledgerChanged(before, after *ledger) {
 	if after != nil {
-		o.cluster.ledgers.show(after)
+		o.cluster.ledgers.addFromWatch(after)
 	}
-	before, after = orBlank(before), orBlank(after)
+	before, after = orEmpty(before), orEmpty(after)
 	for _, pair := range [][2]*ledger{{before, after}, {after, before}} {
 		for name, held := range pair[0].Slots {
 			if other := pair[1].Slots[name]; other == nil || other.ID != held.ID {

@@ -17,7 +17,7 @@ const (
 )
 
 // slowRetries is how often a drain that no budget held up is tried again without that wait.
-const slowRetries = 2
+const immediateRetries = 2
 
 // capacity is a rough measure of the room in a cluster. It counts pods that wait
 // for a node, so it stays the same while pods only move about.
@@ -45,7 +45,7 @@ func (c capacity) room(n *clusterNode, pods []*pod, p *pod) int64 {
 	spare := c.spare
 	spare.add(n.allocatable, -1)
 	for _, other := range pods {
-		if other.bound {
+		if other.nodeBound {
 			spare.add(other.requests, 1)
 		}
 	}
@@ -59,7 +59,7 @@ func (c capacity) room(n *clusterNode, pods []*pod, p *pod) int64 {
 }
 
 // budgetVersion changes when the budget that covers a pod is edited, replaced or deleted.
-func (l leaver) budgetVersion() string {
+func (l podToEvict) budgetVersion() string {
 	if len(l.budgets) != 1 {
 		return ""
 	}
@@ -67,18 +67,18 @@ func (l leaver) budgetVersion() string {
 }
 
 // newBlocked records a drain that has timed out with pods left. pods are all those of the node.
-func newBlocked(s situation, left survey, refusal string, c capacity, pods []*pod) *nodeconfig.Blocked {
+func newBlocked(s nodeState, left evictionList, evictionError string, c capacity, pods []*pod) *nodeconfig.Blocked {
 	claim := s.claim()
-	obstacle, how := left.obstacle(refusal)
+	obstacle, how := left.mainBlocker(evictionError)
 	blocked := &nodeconfig.Blocked{
-		Config: s.object.Spec.Target.ID, Retry: claim.Retry, Attempts: 1, Workloads: claim.Workloads,
+		Config: s.nodeConfig.Spec.Target.ID, Retry: claim.Retry, Attempts: 1, Workloads: claim.Workloads,
 		Reason: fmt.Sprintf("its drain timed out after %s: %s", claim.Deadline.Sub(claim.Since), how),
 		Pod:    obstacle.UID, Nodes: c.nodes, Room: c.room(s.node, pods, obstacle.pod),
 	}
-	if obstacle.refusedBy() != nil {
+	if obstacle.blockingBudget() != nil {
 		blocked.Budget = obstacle.budgetVersion()
 	}
-	if last := s.object.Spec.Blocked; last != nil && last.Config == blocked.Config {
+	if last := s.nodeConfig.Spec.Blocked; last != nil && last.Config == blocked.Config {
 		blocked.Attempts = last.Attempts + 1
 	}
 	blocked.RetryAt = s.now.Add(firstRetry << min(blocked.Attempts-1, maxDoublings)).UTC()
@@ -86,15 +86,15 @@ func newBlocked(s situation, left survey, refusal string, c capacity, pods []*po
 }
 
 // stillBlocked reports whether another drain would meet what the last one did.
-func stillBlocked(s situation, left survey, c capacity, pods []*pod) bool {
-	blocked := s.object.Spec.Blocked
-	i := slices.IndexFunc(left, func(l leaver) bool { return l.UID == blocked.Pod })
+func stillBlocked(s nodeState, left evictionList, c capacity, pods []*pod) bool {
+	blocked := s.nodeConfig.Spec.Blocked
+	i := slices.IndexFunc(left, func(l podToEvict) bool { return l.UID == blocked.Pod })
 	if len(left) == 0 || c.nodes > blocked.Nodes || !s.now.Before(blocked.RetryAt) {
 		return false
 	}
 	if i < 0 {
 		// A drain that is merely too slow always ends on a pod that is about to go.
-		return blocked.Budget == "" && blocked.Attempts > slowRetries
+		return blocked.Budget == "" && blocked.Attempts > immediateRetries
 	}
 	obstacle := left[i]
 	if c.settled && blocked.Room < 0 && c.room(s.node, pods, obstacle.pod) > blocked.Room {
@@ -106,13 +106,13 @@ func stillBlocked(s situation, left survey, c capacity, pods []*pod) bool {
 	if obstacle.budgetVersion() != blocked.Budget {
 		return false
 	}
-	covered := slices.DeleteFunc(slices.Clone(left), func(l leaver) bool { return l.budgetVersion() != blocked.Budget })
+	covered := slices.DeleteFunc(slices.Clone(left), func(l podToEvict) bool { return l.budgetVersion() != blocked.Budget })
 	return int(obstacle.budgets[0].allowed) < len(covered)
 }
 
-// stranded returns the first by name of the pods that a timed-out drain evicted
+// firstPendingReplacement returns the first by name of the pods that a timed-out drain evicted
 // and that have found no node since, or nil. unscheduled are all pods without a node.
-func stranded(blocked *nodeconfig.Blocked, unscheduled []*pod) (first *pod) {
+func firstPendingReplacement(blocked *nodeconfig.Blocked, unscheduled []*pod) (first *pod) {
 	for _, p := range unscheduled {
 		if p.pending && p.DeletionTimestamp == nil && slices.Contains(blocked.Workloads, p.workload) && (first == nil || p.String() < first.String()) {
 			first = p

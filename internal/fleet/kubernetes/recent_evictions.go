@@ -10,11 +10,11 @@ import (
 )
 
 // yieldMemory is how long a workload is given to make the successor of an evicted pod.
-const yieldMemory = time.Minute
+const recentEvictionTTL = time.Minute
 
-// yields remembers the budgets that have just let a pod go. One whose minAvailable is a number expects
+// recentEvictions remembers the budgets that have just let a pod go. One whose minAvailable is a number expects
 // only the pods that exist, so until the successor does, it looks as if it could never let one go.
-type yields struct {
+type recentEvictions struct {
 	mu sync.Mutex
 	at map[budgetVersion]time.Time
 }
@@ -24,32 +24,32 @@ type budgetVersion struct {
 	generation int64
 }
 
-func (y *yields) note(b *budget, now time.Time) {
+func (y *recentEvictions) record(b *budget, now time.Time) {
 	y.mu.Lock()
 	defer y.mu.Unlock()
 	if y.at == nil {
 		y.at = map[budgetVersion]time.Time{}
 	}
-	maps.DeleteFunc(y.at, func(_ budgetVersion, at time.Time) bool { return now.Sub(at) >= yieldMemory })
+	maps.DeleteFunc(y.at, func(_ budgetVersion, at time.Time) bool { return now.Sub(at) >= recentEvictionTTL })
 	y.at[budgetVersion{b.UID, b.Generation}] = now
 }
 
-// prolong keeps the memory alive while a pod is stopping: a StatefulSet makes the successor only once it is gone.
-func (y *yields) prolong(stopping *pod, budgets []*budget, now time.Time) {
+// extend keeps the memory alive while a pod is stopping: a StatefulSet makes the successor only once it is gone.
+func (y *recentEvictions) extend(stopping *pod, budgets []*budget, now time.Time) {
 	for _, b := range budgets {
 		if b.selector.Matches(labels.Set(stopping.Labels)) && y.recent(b, now) {
-			y.note(b, now)
+			y.record(b, now)
 		}
 	}
 }
 
 // recent is false for a nil receiver.
-func (y *yields) recent(b *budget, now time.Time) bool {
+func (y *recentEvictions) recent(b *budget, now time.Time) bool {
 	if y == nil {
 		return false
 	}
 	y.mu.Lock()
 	defer y.mu.Unlock()
 	at, found := y.at[budgetVersion{b.UID, b.Generation}]
-	return found && now.Sub(at) < yieldMemory
+	return found && now.Sub(at) < recentEvictionTTL
 }

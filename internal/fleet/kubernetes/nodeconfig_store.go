@@ -15,20 +15,20 @@ import (
 func fetch[Raw any, Kept interface {
 	metav1.Object
 	comparable
-}](m *mirror[Kept], name string, trim func(Raw) Kept, get func(name string) (Raw, error)) (Kept, error) {
+}](m *objectCache[Kept], name string, trim func(Raw) Kept, get func(name string) (Raw, error)) (Kept, error) {
 	var none Kept
 	known := m.get(name)
 	raw, err := get(name)
 	if err == nil {
 		kept := trim(raw)
-		m.learn(kept)
+		m.addFromResponse(kept)
 		return kept, nil
 	}
 	if !apierrors.IsNotFound(err) {
 		return none, err
 	}
 	if known != none {
-		m.forget(known)
+		m.remove(known)
 	}
 	return none, nil
 }
@@ -40,37 +40,37 @@ func (f *Fleet) fetchNode(ctx context.Context, name string) (*clusterNode, error
 }
 
 func (f *Fleet) fetchObject(ctx context.Context, name string) (*nodeconfig.NodeConfig, error) {
-	return fetch(&f.cluster.objects, name, trimObject, func(name string) (*nodeconfig.NodeConfig, error) {
-		return f.objects.Get(ctx, name, metav1.GetOptions{})
+	return fetch(&f.cluster.nodeConfigs, name, trimNodeConfig, func(name string) (*nodeconfig.NodeConfig, error) {
+		return f.nodeConfigs.Get(ctx, name, metav1.GetOptions{})
 	})
 }
 
 // writeSpec changes a NodeConfig, and fails with a conflict if it has changed since it was read.
 // edit must replace what the spec points to, and not change it.
-func (f *Fleet) writeSpec(ctx context.Context, object *nodeconfig.NodeConfig, edit func(*nodeconfig.Spec)) error {
-	next := &nodeconfig.NodeConfig{ObjectMeta: object.ObjectMeta, Spec: object.Spec}
+func (f *Fleet) writeSpec(ctx context.Context, nodeConfig *nodeconfig.NodeConfig, edit func(*nodeconfig.Spec)) error {
+	next := &nodeconfig.NodeConfig{ObjectMeta: nodeConfig.ObjectMeta, Spec: nodeConfig.Spec}
 	edit(&next.Spec)
-	if next.Spec.Proved = object.Proved(); object.Answered() {
+	if next.Spec.VerifiedGroup = nodeConfig.VerifiedGroup(); nodeConfig.Answered() {
 		next.Spec.AskedAt = time.Now().UTC()
 	}
-	written, err := f.objects.Update(ctx, next, metav1.UpdateOptions{FieldManager: fieldManager})
+	written, err := f.nodeConfigs.Update(ctx, next, metav1.UpdateOptions{FieldManager: fieldManager})
 	if err != nil {
 		return err
 	}
-	f.cluster.objects.learn(trimObject(written))
+	f.cluster.nodeConfigs.addFromResponse(trimNodeConfig(written))
 	return nil
 }
 
 // writeClaim is writeSpec for the claim alone.
-func (f *Fleet) writeClaim(ctx context.Context, object *nodeconfig.NodeConfig, edit func(*nodeconfig.Claim)) error {
-	return f.writeSpec(ctx, object, func(spec *nodeconfig.Spec) {
+func (f *Fleet) writeClaim(ctx context.Context, nodeConfig *nodeconfig.NodeConfig, edit func(*nodeconfig.Claim)) error {
+	return f.writeSpec(ctx, nodeConfig, func(spec *nodeconfig.Spec) {
 		spec.Claim = new(*spec.Claim)
 		edit(spec.Claim)
 	})
 }
 
-// withdrawn returns an edit that makes sure that no assignment of that ID is carried out.
-func withdrawn(id string) func(*nodeconfig.Spec) {
+// withdrawClaim returns an edit that makes sure that no assignment of that ID is carried out.
+func withdrawClaim(id string) func(*nodeconfig.Spec) {
 	return func(spec *nodeconfig.Spec) {
 		claim := nodeconfig.Claim{ID: id, Since: time.Now().UTC()}
 		if spec.Claim != nil && spec.Claim.ID == id {

@@ -72,40 +72,40 @@ func TestWhichPodsLeave(t *testing.T) {
 		"two budgets":                   {budgets: []*budget{testBudget(1, 2, 3), testBudget(1, 2, 3)}, want: "under both"},
 		"pending, which no budget asks": {edit: func(p *corev1.Pod) { p.Status.Phase = corev1.PodPending }, budgets: []*budget{testBudget(0, 3, 3)}, want: leaves},
 	} {
-		left := c.rules.survey([]*pod{testPod("p", c.edit)}, under(c.budgets...))
+		left := c.rules.podsToEvict([]*pod{testPod("p", c.edit)}, under(c.budgets...))
 		assert.Equal(t, c.want == stays, len(left) == 0, name)
 		if c.want == stays || c.want == leaves {
-			assert.Empty(t, left.never(), name)
+			assert.Empty(t, left.permanentBlocker(), name)
 		} else {
-			assert.Contains(t, left.never(), c.want, name)
+			assert.Contains(t, left.permanentBlocker(), c.want, name)
 		}
 	}
 }
 
 func TestABudgetThatHasJustLetAPodGoIsNotHopeless(t *testing.T) {
-	var memory yields
+	var memory recentEvictions
 	evicted := time.Now()
-	memory.note(testBudget(1, 5, 6), evicted)
+	memory.record(testBudget(1, 5, 6), evicted)
 	never := func(b *budget, later time.Duration) string {
-		return drainRules{now: evicted.Add(later), yields: &memory}.survey([]*pod{testPod("p", nil)}, under(b)).never()
+		return drainRules{now: evicted.Add(later), recentEvictions: &memory}.podsToEvict([]*pod{testPod("p", nil)}, under(b)).permanentBlocker()
 	}
 	short, edited := testBudget(0, 5, 5), testBudget(0, 6, 6)
 	edited.Generation++
 	assert.Empty(t, never(short, time.Second))
-	assert.Contains(t, never(short, yieldMemory), "can never let")
+	assert.Contains(t, never(short, recentEvictionTTL), "can never let")
 	assert.Contains(t, never(edited, time.Second), "can never let")
 
-	memory.prolong(testPod("slow", nil), []*budget{short, edited}, evicted.Add(yieldMemory/2))
-	assert.Empty(t, never(short, yieldMemory))
-	assert.Contains(t, never(edited, yieldMemory), "can never let")
+	memory.extend(testPod("slow", nil), []*budget{short, edited}, evicted.Add(recentEvictionTTL/2))
+	assert.Empty(t, never(short, recentEvictionTTL))
+	assert.Contains(t, never(edited, recentEvictionTTL), "can never let")
 }
 
 func TestWhenABlockedDrainIsTriedAgain(t *testing.T) {
 	pods, full := []*pod{testPod("a", nil), testPod("b", nil), testPod("c", nil)}, capacity{nodes: 2, settled: true}
-	timedOut := func(c capacity, last *nodeconfig.Blocked) situation {
+	timedOut := func(c capacity, last *nodeconfig.Blocked) nodeState {
 		s := after(cordoned)
-		s.node.allocatable, s.object.Spec.Blocked = resources{0, 0, 3}, last
-		s.object.Spec.Blocked = newBlocked(s, drainRules{}.survey(pods[2:], under(testBudget(0, 4, 6))), "", c, pods[2:])
+		s.node.allocatable, s.nodeConfig.Spec.Blocked = resources{0, 0, 3}, last
+		s.nodeConfig.Spec.Blocked = newBlocked(s, drainRules{}.podsToEvict(pods[2:], under(testBudget(0, 4, 6))), "", c, pods[2:])
 		return s
 	}
 	spent, edited := testBudget(2, 4, 6), testBudget(2, 4, 6)
@@ -131,14 +131,14 @@ func TestWhenABlockedDrainIsTriedAgain(t *testing.T) {
 	} {
 		s := timedOut(c.then, nil)
 		s.now = s.now.Add(c.wait)
-		assert.Equal(t, c.again, !stillBlocked(s, drainRules{}.survey(c.pods, under(c.budgets...)), c.now, c.pods), name)
+		assert.Equal(t, c.again, !stillBlocked(s, drainRules{}.podsToEvict(c.pods, under(c.budgets...)), c.now, c.pods), name)
 	}
 	slow := timedOut(full, nil)
-	slow.object.Spec.Blocked.Budget = ""
-	for attempts, held := range map[int]bool{slowRetries: false, slowRetries + 1: true} {
-		slow.object.Spec.Blocked.Attempts = attempts
-		assert.Equal(t, held, stillBlocked(slow, drainRules{}.survey(pods[:2], under()), full, pods[:2]), "a slow drain, %d times", attempts)
+	slow.nodeConfig.Spec.Blocked.Budget = ""
+	for attempts, held := range map[int]bool{immediateRetries: false, immediateRetries + 1: true} {
+		slow.nodeConfig.Spec.Blocked.Attempts = attempts
+		assert.Equal(t, held, stillBlocked(slow, drainRules{}.podsToEvict(pods[:2], under()), full, pods[:2]), "a slow drain, %d times", attempts)
 	}
-	second := timedOut(full, timedOut(full, nil).object.Spec.Blocked)
-	assert.Equal(t, 2*firstRetry, second.object.Spec.Blocked.RetryAt.Sub(second.now))
+	second := timedOut(full, timedOut(full, nil).nodeConfig.Spec.Blocked)
+	assert.Equal(t, 2*firstRetry, second.nodeConfig.Spec.Blocked.RetryAt.Sub(second.now))
 }
