@@ -62,7 +62,7 @@ func (v *view) slotHolder(name string, s nodeState) fleet.Target {
 	return target
 }
 
-// haltedBy returns the pools that a loss still halts.
+// haltedBy returns the pools that a deleted Node still halts.
 func (v *view) haltedBy(ctx context.Context, l deletedNode) ([]*policy.Pool, error) {
 	revision, err := v.revision(ctx, l.Config.Ref)
 	failure := &node.Failure{Config: l.Config.ID, Revision: revision}

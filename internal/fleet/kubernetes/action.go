@@ -1,6 +1,8 @@
 package kubernetes
 
-import "time"
+import (
+	"time"
+)
 
 // action is the next thing to do for a node, of those that need no decision by the loop.
 type action string
@@ -18,43 +20,70 @@ const (
 	actionRelease action = "giving up the slot"
 )
 
-// nextAction also returns the time at which there is another if nothing else happens, or zero.
+// nextAction also returns the time at which to look again even if nothing changes, or zero.
 func (s nodeState) nextAction() (action, time.Time) {
 	var never time.Time
 	offered := s.nodeConfig != nil && s.nodeConfig.Offered() != nil
-	switch claim := s.claim(); {
-	case offered && (s.orphaned() || !s.now.Before(s.openAssignment().Since.Add(agentGrace))):
+	switch {
+	case offered && (s.orphaned() || !s.now.Before(s.acceptDeadline())):
 		return actionRevoke, never
 	case s.orphaned():
 		return actionCleanUp, never
 	case s.node == nil:
 		return actionNone, never
-	case s.openAssignment() != nil && claim != nil && !s.node.cordoned && s.nodeConfig.Status.Stuck == "":
-		// Somebody has lifted the cordon of a node that is about to go down.
+	case s.uncordonedDuringChange():
 		return actionCordon, never
 	case offered:
-		return actionNone, s.openAssignment().Since.Add(agentGrace)
-	case s.openAssignment() != nil, s.nodeConfig != nil && s.nodeConfig.Status.Work != nil:
+		return actionNone, s.acceptDeadline()
+	case s.openAssignment() != nil, s.agentWork() != nil:
 		return actionNone, never
-	case s.slot == nil && s.node.cordonOwner == s.owner:
+	case s.slot != nil:
+		return s.nextSlotAction()
+	case s.node.cordonOwner == s.owner:
+		// The cordon has outlived its slot, as when the ledger is deleted.
 		return actionRelease, never
-	case s.slot == nil || !s.reported() && !s.replacing():
+	}
+	return actionNone, never
+}
+
+// acceptDeadline is when the open assignment is taken back, if the agent has not accepted it.
+func (s nodeState) acceptDeadline() time.Time { return s.openAssignment().Since.Add(agentGrace) }
+
+// uncordonedDuringChange reports whether somebody has lifted the cordon of a node that is about to go down.
+func (s nodeState) uncordonedDuringChange() bool {
+	return s.openAssignment() != nil && s.claim() != nil && !s.node.cordoned && s.nodeConfig.Status.Stuck == ""
+}
+
+// nextSlotAction is for a Node that has a slot, and whose agent is idle.
+func (s nodeState) nextSlotAction() (action, time.Time) {
+	var never time.Time
+	ended := s.endedAssignment() != nil
+	switch {
+	case !s.reported() && !s.replacing():
 		// If the NodeConfig was deleted, only the agent knows whether the slot is in use.
 		return actionNone, never
-	case s.ended() != nil && (s.readyAfterChange() || s.nodeConfig.Status.Failure != nil):
+	case ended && (s.readyAfterChange() || s.nodeConfig.Status.Failure != nil):
 		// A node that failed and is not Ready counts as down, and must be free to take the fix.
 		return actionRelease, never
-	case s.ended() != nil || claim == nil:
+	case ended || s.claim() == nil:
 		return actionNone, never
 	}
 	return s.nextClaimAction()
 }
 
+// agentHasConfig reports whether the agent has loaded the config that the spec names, and could apply it.
+func (s nodeState) agentHasConfig() bool {
+	status := &s.nodeConfig.Status
+	return s.nodeConfig.Answered() && status.Compared == s.nodeConfig.Spec.Target.Ref && status.Unready == ""
+}
+
+// nextClaimAction is for a claim that has not yet led to an assignment.
 func (s nodeState) nextClaimAction() (action, time.Time) {
 	var never time.Time
-	claim, giveUp := s.claim(), s.claim().Since.Add(agentGrace)
+	claim := s.claim()
+	giveUp := claim.Since.Add(agentGrace)
 	// A node is not emptied for an agent that is not there to change it.
-	prepared := s.replacing() || s.nodeConfig.Answered() && s.nodeConfig.Status.Compared == s.nodeConfig.Spec.Target.Ref && s.nodeConfig.Status.Unready == ""
+	prepared := s.replacing() || s.agentHasConfig()
 	switch {
 	case claim.Withdrawn:
 		return actionRelease, never

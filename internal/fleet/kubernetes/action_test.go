@@ -16,7 +16,7 @@ const testOwner = "simmer-system/default"
 
 type stage func(*nodeState)
 
-// after returns the situation of an idle node once it has been through the stages.
+// after returns the state of an idle node once it has been through the stages.
 func after(stages ...stage) nodeState {
 	s := newNodeState(testOwner,
 		&clusterNode{ObjectMeta: metav1.ObjectMeta{Name: "n", UID: "uid"}, nodeStatus: nodeStatus{ready: true, bootID: "old"}},
@@ -48,7 +48,8 @@ func cordoned(s *nodeState) {
 func offered(s *nodeState) {
 	cordoned(s)
 	s.nodeConfig.Spec.Claim.Drained = true
-	s.nodeConfig.Spec.Assignment = &nodeconfig.Assignment{ID: "id", Since: s.now, Assignment: node.Assignment{Actions: []disruption.Action{{Type: disruption.Reboot}}}}
+	s.nodeConfig.Spec.Assignment = &nodeconfig.Assignment{ID: "id", Since: s.now}
+	s.nodeConfig.Spec.Assignment.Actions = []disruption.Action{{Type: disruption.Reboot}}
 }
 
 func accepted(s *nodeState) {
@@ -59,6 +60,11 @@ func accepted(s *nodeState) {
 func rebooted(s *nodeState) {
 	accepted(s)
 	s.nodeConfig.Status.Ended, s.nodeConfig.Status.Steps.Rebooted, s.node.bootID = true, true, "new"
+}
+
+func endedEarlier(s *nodeState) {
+	s.nodeConfig.Status.Assignment = "before"
+	s.nodeConfig.Status.Ended = true
 }
 
 func answered(s *nodeState)   { s.nodeConfig.Status.ObservedGeneration = s.nodeConfig.Generation }
@@ -83,7 +89,7 @@ func TestNextAction(t *testing.T) {
 		"withdrawn":                     {after(cordoned, func(s *nodeState) { withdrawClaim("id")(&s.nodeConfig.Spec) }), actionRelease},
 		"offered":                       {after(offered), actionNone},
 		"never accepted":                {after(offered, later), actionRevoke},
-		"an earlier assignment's end":   {after(offered, func(s *nodeState) { s.nodeConfig.Status.Assignment, s.nodeConfig.Status.Ended = "before", true }), actionNone},
+		"an earlier assignment's end":   {after(offered, endedEarlier), actionNone},
 		"a slot never expires":          {after(accepted, notReady, later), actionNone},
 		"uncordoned before the reboot":  {after(accepted, uncordoned), actionCordon},
 		"back":                          {after(rebooted), actionRelease},
@@ -110,7 +116,8 @@ func TestOnlyANodeDeletedAtWorkHaltsItsPool(t *testing.T) {
 	for _, before := range []stage{cordoned, offered, rebooted} {
 		assert.False(t, after(before, deleted).deletedWhileChanging())
 	}
-	assert.False(t, after(accepted, deleted, func(s *nodeState) { s.nodeConfig.Spec.Assignment.Actions = nil }).deletedWhileChanging(), "it only recorded its config")
+	recordOnly := after(accepted, deleted, func(s *nodeState) { s.nodeConfig.Spec.Assignment.Actions = nil })
+	assert.False(t, recordOnly.deletedWhileChanging(), "it only recorded its config")
 }
 
 func TestAnAgentCannotMakeLightOfItsWork(t *testing.T) {

@@ -2,159 +2,192 @@ package kubernetes
 
 import (
 	"context"
-	"slices"
+	"log/slog"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
-// work does chores until the fleet is closed. No two workers have the same node at once.
-func (f *Fleet) work() {
+// nodeQueue holds the names of the nodes that may need an action. It gives no node to two workers at once.
+type nodeQueue = workqueue.TypedRateLimitingInterface[string]
+
+func newNodeQueue() nodeQueue {
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](10*time.Millisecond, 10*time.Second)
+	return workqueue.NewTypedRateLimitingQueue(backoff)
+}
+
+// nodeController runs the workers that cordon, drain and release nodes. They act on what the cluster
+// holds and on nothing else, so they carry on whatever an earlier controller has begun.
+type nodeController struct {
+	stores         stores
+	cache          *clusterCache
+	workloads      *workloads
+	evictionErrors *evictionErrors
+	drainer        *drainer
+	queue          nodeQueue
+	events         *recorder
+	changed        wait.Signal
+	log            *slog.Logger
+
+	running sync.WaitGroup
+}
+
+func (c *nodeController) start(ctx context.Context) {
+	for range workers {
+		c.running.Go(func() { c.runWorker(ctx) })
+	}
+}
+
+// stop waits for the workers. End the context of start first, or they finish all that is in the queue.
+func (c *nodeController) stop() {
+	c.queue.ShutDown()
+	c.running.Wait()
+}
+
+func (c *nodeController) runWorker(ctx context.Context) {
 	for {
-		name, closed := f.queue.Get()
+		name, closed := c.queue.Get()
 		if closed {
 			return
 		}
-		ctx, cancel := context.WithTimeout(f.ctx, requestTimeout)
-		did, err := f.reconcile(ctx, name)
-		cancel()
+		tried, err := c.reconcile(ctx, name)
 		switch {
-		case err == nil || f.ctx.Err() != nil:
-			f.queue.Forget(name)
+		case err == nil || ctx.Err() != nil:
+			c.queue.Forget(name)
 		case apierrors.IsConflict(err):
-			f.queue.AddRateLimited(name)
+			c.queue.AddRateLimited(name)
 		default:
-			f.options.Log.Warn(string(did)+" failed, and will be tried again", "node", name, "error", err)
-			f.queue.AddRateLimited(name)
+			c.log.Warn(string(tried)+" failed, and will be tried again", "node", name, "error", err)
+			c.queue.AddRateLimited(name)
 		}
-		f.queue.Done(name)
+		c.queue.Done(name)
 	}
 }
 
-func (f *Fleet) known(name string) nodeState {
-	c := f.cluster
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return newNodeState(f.options.owner(), c.nodes.items[name], c.nodeConfigs.items[name], orEmpty(c.ledgers.items[f.options.recordName()]).Slots[name])
-}
-
-// fetchState asks the API server. The order is the reverse of a release, which writes
-// the NodeConfig, the Node and then the ledger: so a controller that finds the slot still
-// held, and then stalls, has its writes refused once another has given the slot up.
-func (f *Fleet) fetchState(ctx context.Context, name string) (nodeState, error) {
-	n, err := f.fetchNode(ctx, name)
-	if err != nil {
-		return nodeState{}, err
-	}
-	nodeConfig, err := f.fetchObject(ctx, name)
-	if err != nil {
-		return nodeState{}, err
-	}
-	l, err := f.fetchLedger(ctx)
-	return newNodeState(f.options.owner(), n, nodeConfig, l.Slots[name]), err
-}
-
-// reconcile does a node's next chore, if it has one. Each write brings the node back into the queue.
-func (f *Fleet) reconcile(ctx context.Context, name string) (action, error) {
-	s := f.known(name)
-	next, at := s.nextAction()
-	// A drain is tended at each change to a pod or budget, and evictions have preconditions of their own.
+// reconcile takes a node's next action, if it has one. Each write brings the node back into the queue.
+func (c *nodeController) reconcile(ctx context.Context, name string) (action, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	s := c.cache.stateOf(name)
+	next, requeueAt := s.nextAction()
+	// The cache is confirmed with the API server before any action but a drain. That comes here
+	// at each change to a pod or budget, and its evictions have preconditions of their own.
 	if next != actionNone && next != actionDrain {
 		var err error
-		if s, err = f.fetchState(ctx, name); err != nil {
+		s, err = c.stores.fetchState(ctx, name)
+		if err != nil {
 			return next, err
 		}
-		defer f.changed.Raise()
-		next, at = s.nextAction()
+		defer c.changed.Raise()
+		next, requeueAt = s.nextAction()
 	}
 	switch next {
 	case actionNone:
-		if !at.IsZero() {
-			f.queue.AddAfter(name, time.Until(at))
+		if !requeueAt.IsZero() {
+			c.queue.AddAfter(name, time.Until(requeueAt))
 		}
 	case actionRevoke:
-		return next, f.writeSpec(ctx, s.nodeConfig, withdrawClaim(s.openAssignment().ID))
+		return next, c.stores.nodeConfigs.updateSpec(ctx, s.nodeConfig, withdrawClaim(s.openAssignment().ID))
 	case actionWithdraw:
-		return next, f.writeSpec(ctx, s.nodeConfig, withdrawClaim(s.slot.ID))
+		return next, c.stores.nodeConfigs.updateSpec(ctx, s.nodeConfig, withdrawClaim(s.slot.ID))
 	case actionCleanUp:
-		return next, f.cleanUp(ctx, name, s)
+		return next, c.cleanUp(ctx, name, s)
 	case actionCordon:
-		return next, f.cordonFor(ctx, s)
+		return next, c.cordon(ctx, s)
 	case actionDrain:
-		return next, f.drain(ctx, s)
+		return next, c.drainer.drain(ctx, s)
 	case actionRelease:
-		return next, f.release(ctx, s)
+		return next, c.release(ctx, s)
 	}
 	return next, nil
 }
 
-func (f *Fleet) cordonFor(ctx context.Context, s nodeState) error {
-	if err := f.followWorkloads(ctx); err != nil {
+// cordon cordons the Node, and then says so in its claim.
+func (c *nodeController) cordon(ctx context.Context, s nodeState) error {
+	if err := c.workloads.ensureWatching(ctx); err != nil {
 		return err
 	}
 	if !s.node.cordoned {
-		cordoned, err := f.cordon(ctx, s.node, s.owner)
+		cordoned, err := c.stores.nodes.cordon(ctx, s.node, s.owner)
 		if err != nil {
 			return err
 		}
-		f.cluster.nodes.addFromResponse(cordoned)
-		f.options.Log.Info("cordoned", "node", s.node.Name)
-		f.events.record(s.nodeConfig, corev1.EventTypeNormal, "Cordoned", "Cordoned for the change to "+s.nodeConfig.Spec.Target.ID)
+		c.cache.nodes.addFromResponse(cordoned)
+		c.log.Info("cordoned", "node", s.node.Name)
+		message := "Cordoned for the change to " + s.nodeConfig.Spec.Target.ID
+		c.events.record(s.nodeConfig, corev1.EventTypeNormal, "Cordoned", message)
 	}
 	if s.claim().Cordoned {
 		return nil
 	}
-	return f.writeClaim(ctx, s.nodeConfig, func(claim *nodeconfig.Claim) {
-		claim.Cordoned, claim.Workloads = true, f.podsToEvict(s.node, claim, f.workloads.podsOn(s.node.Name)).workloads()
+	return c.stores.nodeConfigs.updateClaim(ctx, s.nodeConfig, func(claim *nodeconfig.Claim) {
+		claim.Workloads = c.workloads.cachedPodsToEvict(s.node, claim).workloads()
+		claim.Cordoned = true
 	})
 }
 
-func (f *Fleet) release(ctx context.Context, s nodeState) (err error) {
-	n, claim := s.node, s.claim()
-	if claim != nil && drains(s.slot.Level) && !claim.Cordoned && !n.cordoned && n.cordonOwner == "" {
-		// A stalled controller may be about to cordon. Any write to the Node makes that fail.
-		if n, err = f.patchNode(ctx, n, &s.owner, nil); err != nil {
+// release uncordons the Node, says so in its claim, and last frees its slot.
+func (c *nodeController) release(ctx context.Context, s nodeState) error {
+	n, err := c.uncordon(ctx, s)
+	if err != nil || s.slot == nil {
+		return err
+	}
+	if claim := s.claim(); claim != nil && claim.Cordoned && !claim.Uncordoned && !n.cordoned {
+		markUncordoned := func(claim *nodeconfig.Claim) { claim.Uncordoned = true }
+		if err := c.stores.nodeConfigs.updateClaim(ctx, s.nodeConfig, markUncordoned); err != nil {
 			return err
 		}
 	}
-	if n.cordonOwner == s.owner {
-		lifts := n.cordonedBy(s.owner)
-		if n, err = f.uncordon(ctx, n, s.owner); err != nil {
-			return err
-		}
-		if f.cluster.nodes.addFromResponse(n); lifts {
-			f.options.Log.Info("uncordoned", "node", n.Name)
-			f.events.recordFor(n.Name, n.UID, corev1.EventTypeNormal, "Uncordoned", "Back in service")
-		}
-	}
-	if s.slot == nil {
-		return nil
-	}
-	if claim != nil && claim.Cordoned && !claim.Uncordoned && !n.cordoned {
-		if err := f.writeClaim(ctx, s.nodeConfig, func(claim *nodeconfig.Claim) { claim.Uncordoned = true }); err != nil {
-			return err
-		}
-	}
-	f.refusals.Delete(n.Name)
-	return f.amend(ctx, func(l *ledger) error {
+	c.evictionErrors.clear(n.Name)
+	return c.stores.ledger.update(ctx, func(l *ledger) error {
 		l.free(n.Name, s.slot)
 		return nil
 	})
 }
 
-// cleanUp enters a loss in the ledger before it deletes the NodeConfig that is the evidence of it.
-func (f *Fleet) cleanUp(ctx context.Context, name string, s nodeState) error {
+// uncordon lifts our cordon, if there is one, and returns the Node as it then is.
+func (c *nodeController) uncordon(ctx context.Context, s nodeState) (n *clusterNode, err error) {
+	n = s.node
+	claim := s.claim()
+	if claim != nil && drains(s.slot.Level) && !claim.Cordoned && !n.cordoned && n.cordonOwner == "" {
+		// A stalled controller may be about to cordon. Any write to the Node makes that fail.
+		n, err = c.stores.nodes.annotate(ctx, n, s.owner)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if n.cordonOwner != s.owner {
+		return n, nil
+	}
+	onlyOurs := n.cordonedBy(s.owner)
+	n, err = c.stores.nodes.uncordon(ctx, n, s.owner)
+	if err != nil {
+		return nil, err
+	}
+	c.cache.nodes.addFromResponse(n)
+	if onlyOurs {
+		c.log.Info("uncordoned", "node", n.Name)
+		c.events.recordFor(n.Name, n.UID, corev1.EventTypeNormal, "Uncordoned", "Back in service")
+	}
+	return n, nil
+}
+
+// cleanUp removes the slot and the NodeConfig of a deleted Node. If the deletion halts the pool,
+// it enters that in the ledger first, since the NodeConfig is the only other record of it.
+func (c *nodeController) cleanUp(ctx context.Context, name string, s nodeState) error {
 	if s.deletedWhileChanging() || s.slotOrphaned() {
-		err := f.amend(ctx, func(l *ledger) error {
+		err := c.stores.ledger.update(ctx, func(l *ledger) error {
 			if s.slotOrphaned() {
 				l.free(name, s.slot)
 			}
-			if s.deletedWhileChanging() && !slices.Contains(l.DeletedNodes, deletedNodeOf(s.nodeConfig)) {
-				l.DeletedNodes, l.Epoch = append(l.DeletedNodes, deletedNodeOf(s.nodeConfig)), l.Epoch+1
+			if s.deletedWhileChanging() {
+				l.addDeletedNode(deletedNodeOf(s.nodeConfig))
 			}
 			return nil
 		})
@@ -162,14 +195,9 @@ func (f *Fleet) cleanUp(ctx context.Context, name string, s nodeState) error {
 			return err
 		}
 	}
-	f.refusals.Delete(name)
+	c.evictionErrors.clear(name)
 	if !s.nodeConfigOrphaned() {
 		return nil
 	}
-	err := f.nodeConfigs.Delete(ctx, name, *metav1.NewPreconditionDeleteOptions(string(s.nodeConfig.UID)))
-	if err != nil && !apierrors.IsNotFound(err) {
-		return err
-	}
-	f.cluster.nodeConfigs.remove(s.nodeConfig)
-	return nil
+	return c.stores.nodeConfigs.deleteOrphan(ctx, s.nodeConfig)
 }

@@ -16,7 +16,8 @@ const (
 	maxDoublings = 5
 )
 
-// slowRetries is how often a drain that no budget held up is tried again without that wait.
+// slowRetries is how often a drain that was only slow, with no budget in its way,
+// is tried again without waiting for firstRetry.
 const immediateRetries = 2
 
 // capacity is a rough measure of the room in a cluster. It counts pods that wait
@@ -26,18 +27,6 @@ type capacity struct {
 	spare resources
 	// settled is unset while nodes are changing, when pods that are yet to be replaced pass for room.
 	settled bool
-}
-
-func (o *Observer) capacity(cluster snapshot) capacity {
-	c := capacity{settled: len(cluster.ledger.Slots) == 0}
-	for _, n := range cluster.nodes {
-		if !n.down(o.options.owner(), false).IsSet() {
-			c.nodes++
-			c.spare.add(n.allocatable, 1)
-		}
-	}
-	c.spare.add(o.workloads.demand(), -1)
-	return c
 }
 
 // room is how many more pods like p would fit once the node is drained; below zero if its own pods do not.
@@ -71,9 +60,14 @@ func newBlocked(s nodeState, left evictionList, evictionError string, c capacity
 	claim := s.claim()
 	obstacle, how := left.mainBlocker(evictionError)
 	blocked := &nodeconfig.Blocked{
-		Config: s.nodeConfig.Spec.Target.ID, Retry: claim.Retry, Attempts: 1, Workloads: claim.Workloads,
-		Reason: fmt.Sprintf("its drain timed out after %s: %s", claim.Deadline.Sub(claim.Since), how),
-		Pod:    obstacle.UID, Nodes: c.nodes, Room: c.room(s.node, pods, obstacle.pod),
+		Config:    s.nodeConfig.Spec.Target.ID,
+		Retry:     claim.Retry,
+		Attempts:  1,
+		Workloads: claim.Workloads,
+		Reason:    fmt.Sprintf("its drain timed out after %s: %s", claim.Deadline.Sub(claim.Since), how),
+		Pod:       obstacle.UID,
+		Nodes:     c.nodes,
+		Room:      c.room(s.node, pods, obstacle.pod),
 	}
 	if obstacle.blockingBudget() != nil {
 		blocked.Budget = obstacle.budgetVersion()
@@ -106,15 +100,18 @@ func stillBlocked(s nodeState, left evictionList, c capacity, pods []*pod) bool 
 	if obstacle.budgetVersion() != blocked.Budget {
 		return false
 	}
-	covered := slices.DeleteFunc(slices.Clone(left), func(l podToEvict) bool { return l.budgetVersion() != blocked.Budget })
+	covered := slices.DeleteFunc(slices.Clone(left), func(l podToEvict) bool {
+		return l.budgetVersion() != blocked.Budget
+	})
 	return int(obstacle.budgets[0].allowed) < len(covered)
 }
 
-// firstPendingReplacement returns the first by name of the pods that a timed-out drain evicted
-// and that have found no node since, or nil. unscheduled are all pods without a node.
+// firstPendingReplacement returns the first by name of the Pending pods whose workload lost a pod
+// to a drain that timed out, or nil. unscheduled are all pods without a node.
 func firstPendingReplacement(blocked *nodeconfig.Blocked, unscheduled []*pod) (first *pod) {
 	for _, p := range unscheduled {
-		if p.pending && p.DeletionTimestamp == nil && slices.Contains(blocked.Workloads, p.workload) && (first == nil || p.String() < first.String()) {
+		isReplacement := p.pending && p.DeletionTimestamp == nil && slices.Contains(blocked.Workloads, p.workload)
+		if isReplacement && (first == nil || p.String() < first.String()) {
 			first = p
 		}
 	}

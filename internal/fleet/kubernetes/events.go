@@ -43,7 +43,8 @@ func newRecorder(ctx context.Context, core clientset.Interface, log *slog.Logger
 				if event == nil {
 					return
 				}
-				if _, err := core.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, event, metav1.CreateOptions{}); err != nil && ctx.Err() == nil {
+				_, err := core.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, event, metav1.CreateOptions{})
+				if err != nil && ctx.Err() == nil {
 					log.Warn("an Event cannot be written", "node", event.InvolvedObject.Name, "error", err)
 				}
 			}
@@ -67,8 +68,13 @@ func (r *recorder) recordFor(node string, uid types.UID, kind, reason, message s
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: "simmer-"},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node, UID: uid},
-		Type:           kind, Reason: reason, Message: strings.ToValidUTF8(message[:min(len(message), maxEventText)], ""),
-		Source: corev1.EventSource{Component: appName}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		Type:           kind,
+		Reason:         reason,
+		Message:        strings.ToValidUTF8(message[:min(len(message), maxEventText)], ""),
+		Source:         corev1.EventSource{Component: appName},
+		FirstTimestamp: now,
+		LastTimestamp:  now,
+		Count:          1,
 	}
 	select {
 	case r.backlog <- event:
@@ -80,19 +86,23 @@ func (r *recorder) record(nodeConfig *nodeconfig.NodeConfig, kind, reason, messa
 	r.recordFor(nodeConfig.Name, nodeConfig.Spec.NodeUID, kind, reason, message)
 }
 
-// ended tells how an assignment went, unless nothing came of it.
-func (r *recorder) ended(nodeConfig *nodeconfig.NodeConfig) {
-	assignment, failure := nodeConfig.Ended(), nodeConfig.Status.Failure
+// assignmentEnded tells how an assignment went, unless nothing came of it.
+func (r *recorder) assignmentEnded(nodeConfig *nodeconfig.NodeConfig) {
+	assignment := nodeConfig.Ended()
+	failure := nodeConfig.Status.Failure
 	var actions []string
 	for _, action := range assignment.Actions {
 		actions = append(actions, action.String())
 	}
 	switch {
 	case nodeConfig.Succeeded() && len(actions) == 0:
-		r.record(nodeConfig, corev1.EventTypeNormal, "ConfigRecorded", "Is on "+assignment.To.ID+", with nothing changed")
+		message := "Is on " + assignment.To.ID + ", with nothing changed"
+		r.record(nodeConfig, corev1.EventTypeNormal, "ConfigRecorded", message)
 	case nodeConfig.Succeeded():
-		r.record(nodeConfig, corev1.EventTypeNormal, "ConfigApplied", "Changed to "+assignment.To.ID+" with "+strings.Join(actions, ", "))
+		message := "Changed to " + assignment.To.ID + " with " + strings.Join(actions, ", ")
+		r.record(nodeConfig, corev1.EventTypeNormal, "ConfigApplied", message)
 	case failure != nil && failure.Config == assignment.To.ID:
-		r.record(nodeConfig, corev1.EventTypeWarning, "ConfigFailed", "The change to "+assignment.To.ID+" failed: "+failure.Cause)
+		message := "The change to " + assignment.To.ID + " failed: " + failure.Cause
+		r.record(nodeConfig, corev1.EventTypeWarning, "ConfigFailed", message)
 	}
 }

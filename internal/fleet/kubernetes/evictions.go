@@ -6,10 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -27,9 +25,9 @@ type drainRules struct {
 // stays reports whether a drain leaves the pod where it is.
 func (r drainRules) stays(p *pod) bool {
 	own := p.Namespace == r.namespace && p.Labels[appLabel] == appName
-	// Such a pod could come back as often as it was evicted.
+	// A pod that tolerates the cordon and came during the drain could come back as often as it was evicted.
 	returned := p.ignoresCordon && !r.since.IsZero() && !p.CreationTimestamp.Time.Before(r.since.Truncate(time.Second))
-	// No kubelet is there to confirm that it has stopped.
+	// On a Node that is not Ready, no kubelet confirms that a pod has stopped.
 	abandoned := !r.nodeReady && p.DeletionTimestamp != nil && r.now.After(p.DeletionTimestamp.Time)
 	return p.nodeBound || own || returned || abandoned
 }
@@ -48,38 +46,50 @@ type podToEvict struct {
 // evictionList is the pods that must leave a node, by name.
 type evictionList []podToEvict
 
-func (r drainRules) podsToEvict(pods []*pod, budgetsIn func(namespace string) []*budget) (s evictionList) {
+func (r drainRules) podsToEvict(pods []*pod, budgetsIn func(namespace string) []*budget) evictionList {
+	var list evictionList
 	for _, p := range pods {
 		if r.stays(p) {
 			continue
 		}
 		l := podToEvict{pod: p}
-		going := p.finished || p.DeletionTimestamp != nil
-		switch {
-		case going:
-		case p.workload == "" && !r.force:
-			l.forbidden = fmt.Sprintf("the pod %s has no controller to replace it; move it, or set `drain: {force: true}` in the Pool", p)
-		case p.emptyDir && !r.deleteEmptyDirData:
-			l.forbidden = fmt.Sprintf("the pod %s has emptyDir data; move it, or set `drain: {deleteEmptyDirData: true}` in the Pool", p)
+		// Neither the pool's settings nor a budget can keep a pod that has finished or is stopping.
+		if !p.finished && p.DeletionTimestamp == nil {
+			l.forbidden = r.forbids(p)
+			l.budgets = budgetsOf(p, budgetsIn(p.Namespace))
 		}
-		for _, b := range budgetsIn(p.Namespace) {
-			if !going && !p.pending && b.selector.Matches(labels.Set(p.Labels)) {
-				l.budgets = append(l.budgets, b)
-			}
-		}
-		slices.SortFunc(l.budgets, func(a, b *budget) int { return cmp.Compare(a.Name, b.Name) })
 		l.budgetJustUsed = len(l.budgets) == 1 && r.recentEvictions.recent(l.budgets[0], r.now)
-		s = append(s, l)
+		list = append(list, l)
 	}
-	slices.SortFunc(s, func(a, b podToEvict) int {
+	slices.SortFunc(list, func(a, b podToEvict) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	return s
+	return list
 }
 
-func (o *Observer) podsToEvict(n *clusterNode, claim *nodeconfig.Claim, pods []*pod) evictionList {
-	rules := drainRules{o.options.Namespace, claim.DeleteEmptyDirData, claim.Force, claim.Since, time.Now(), n.ready, &o.workloads.recentEvictions}
-	return rules.podsToEvict(pods, o.workloads.budgetsIn)
+// forbids says why the pool does not let a pod be evicted, or returns "".
+func (r drainRules) forbids(p *pod) string {
+	switch {
+	case p.workload == "" && !r.force:
+		return fmt.Sprintf("the pod %s has no controller to replace it; "+
+			"move it, or set `drain: {force: true}` in the Pool", p)
+	case p.emptyDir && !r.deleteEmptyDirData:
+		return fmt.Sprintf("the pod %s has emptyDir data; "+
+			"move it, or set `drain: {deleteEmptyDirData: true}` in the Pool", p)
+	}
+	return ""
+}
+
+// budgetsOf returns the budgets that cover a pod, by name. The Eviction API asks none about a Pending pod.
+func budgetsOf(p *pod, candidates []*budget) []*budget {
+	var budgets []*budget
+	for _, b := range candidates {
+		if !p.pending && b.covers(p) {
+			budgets = append(budgets, b)
+		}
+	}
+	slices.SortFunc(budgets, func(a, b *budget) int { return cmp.Compare(a.Name, b.Name) })
+	return budgets
 }
 
 // permanentBlocker says why no waiting would get the pod evicted, or returns "".
@@ -88,10 +98,14 @@ func (l podToEvict) permanentBlocker() string {
 	case l.forbidden != "" || len(l.budgets) == 0:
 		return l.forbidden
 	case len(l.budgets) > 1:
-		return fmt.Sprintf("the pod %s is under both the PodDisruptionBudgets %s and %s, so Kubernetes will not evict it; keep one", l, l.budgets[0], l.budgets[1])
+		return fmt.Sprintf("the pod %s is under both the PodDisruptionBudgets %s and %s, "+
+			"so Kubernetes will not evict it; keep one", l, l.budgets[0], l.budgets[1])
 	}
-	if b := l.budgets[0]; l.ready && !l.budgetJustUsed && b.allowed <= 0 && b.expected > 0 && b.desired >= b.expected {
-		return fmt.Sprintf("the PodDisruptionBudget %s can never let the pod %s go, since it wants %d of %d to stay; add a replica, or loosen the budget", b, l, b.desired, b.expected)
+	b := l.budgets[0]
+	wantsAllToStay := b.allowed <= 0 && b.expected > 0 && b.desired >= b.expected
+	if wantsAllToStay && l.ready && !l.budgetJustUsed {
+		return fmt.Sprintf("the PodDisruptionBudget %s can never let the pod %s go, "+
+			"since it wants %d of %d to stay; add a replica, or loosen the budget", b, l, b.desired, b.expected)
 	}
 	return ""
 }
@@ -138,8 +152,8 @@ func (s evictionList) workloads() []types.UID {
 	return slices.Compact(workloads)
 }
 
-// mainBlocker returns the pod that is most in the way, of a survey that is not empty,
-// and says how. refusal is why an eviction failed, if one did.
+// mainBlocker returns the pod that is most in the way, of a list that is not empty,
+// and says how. evictionError is why an eviction failed, if one did.
 func (s evictionList) mainBlocker(evictionError string) (podToEvict, string) {
 	var more string
 	if len(s) > 1 {

@@ -3,134 +3,155 @@ package kubernetes
 import (
 	"context"
 	"reflect"
+	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/simmer-gitops/simmer/internal/kube/informer"
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
+	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
-// feed says what to keep of the objects of an informer, and whom to tell of them.
-type feed[Raw, Kept any] struct {
-	trim func(Raw) Kept
-	// changed gets a nil before for a new object.
-	changed func(before, after Kept)
-	deleted func(Kept)
+// workloadDebounce is how long changes to pods and budgets gather before the loop is told of them.
+const workloadDebounce = 500 * time.Millisecond
+
+// listener is told of the changes in the cluster that may call for work.
+type listener struct {
+	enqueue         func(node string)
+	assignmentEnded func(*nodeconfig.NodeConfig)
 }
 
-// run starts an informer, and returns when all that exists has been handled.
-func (d feed[Raw, Kept]) run(o *Observer, informer cache.SharedIndexInformer) error {
-	err := informer.SetTransform(func(nodeConfig any) (any, error) {
-		if raw, isRaw := nodeConfig.(Raw); isRaw {
-			return d.trim(raw), nil
-		}
-		return nodeConfig, nil
+// eventHandlers put what the informers see into the cache, and tell the loop and the listener of it.
+type eventHandlers struct {
+	cache    *clusterCache
+	listener listener
+	changed  wait.Signal
+	// workloadsMatter is set while the loop's observations depend on pods and budgets.
+	workloadsMatter atomic.Bool
+	// debouncing is set while the loop is yet to be told of a change to those.
+	debouncing atomic.Bool
+}
+
+// watchCluster fills the cache, and keeps it current until ctx ends.
+func (h *eventHandlers) watchCluster(ctx context.Context, c clients, options Options) error {
+	core := c.core.CoreV1().RESTClient()
+	_, err := informer.StartAndSync(ctx, informer.Options[*corev1.ConfigMap, *ledger]{
+		Source:    cache.NewListWatchFromClient(core, "configmaps", options.Namespace, byName(options.recordName())),
+		Object:    &corev1.ConfigMap{},
+		Transform: informer.Infallible(readLedger),
+		OnChange:  h.ledgerChanged,
+		OnDelete:  h.ledgerDeleted,
 	})
 	if err != nil {
 		return err
 	}
-	err = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
-		// A watch that our own stop cuts short is no trouble.
-		if o.ctx.Err() == nil {
-			cache.DefaultWatchErrorHandler(ctx, reflector, err)
-		}
+	_, err = informer.StartAndSync(ctx, informer.Options[*corev1.Node, *clusterNode]{
+		Source:    cache.NewListWatchFromClient(core, "nodes", "", fields.Everything()),
+		Object:    &corev1.Node{},
+		Transform: informer.Infallible(trimNode),
+		OnChange:  h.nodeChanged,
+		OnDelete:  h.nodeDeleted,
 	})
 	if err != nil {
 		return err
 	}
-	var none Kept
-	handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(nodeConfig any) { d.changed(none, nodeConfig.(Kept)) },
-		UpdateFunc: func(before, after any) { d.changed(before.(Kept), after.(Kept)) },
-		DeleteFunc: func(nodeConfig any) {
-			if tombstone, missed := nodeConfig.(cache.DeletedFinalStateUnknown); missed {
-				nodeConfig = tombstone.Obj
-			}
-			if kept, known := nodeConfig.(Kept); known {
-				d.deleted(kept)
-			}
-		},
+	_, err = informer.StartAndSync(ctx, informer.Options[*nodeconfig.NodeConfig, *nodeconfig.NodeConfig]{
+		Source:    c.nodeConfigs.ListWatch(""),
+		Object:    &nodeconfig.NodeConfig{},
+		Transform: informer.Infallible(trimNodeConfig),
+		OnChange:  h.nodeConfigChanged,
+		OnDelete:  h.nodeConfigDeleted,
 	})
-	if err != nil {
-		return err
-	}
-	// Close does not wait for informers, which write nothing and can be asleep in a back-off.
-	go informer.RunWithContext(o.ctx)
-	if !cache.WaitFor(o.ctx, "", handler.HasSyncedChecker()) {
-		return context.Cause(o.ctx)
-	}
-	return nil
+	return err
 }
 
-// follow fills the mirrors, and keeps them current.
-func (o *Observer) follow() error {
-	core := o.core.CoreV1().RESTClient()
-	nodes := cache.NewListWatchFromClient(core, "nodes", "", fields.Everything())
-	ledgers := cache.NewListWatchFromClient(core, "configmaps", o.options.Namespace, fields.OneTermEqualSelector(metav1.ObjectNameField, o.options.recordName()))
-
-	err := feed[*corev1.ConfigMap, *ledger]{readLedger, o.ledgerChanged, func(l *ledger) {
-		o.cluster.ledgers.remove(l)
-		o.ledgerChanged(l, nil)
-	}}.run(o, cache.NewSharedIndexInformer(ledgers, &corev1.ConfigMap{}, 0, nil))
-	if err != nil {
-		return err
-	}
-	err = feed[*corev1.Node, *clusterNode]{trimNode, o.nodeChanged, func(n *clusterNode) {
-		o.cluster.nodes.remove(n)
-		o.touch(n.Name)
-	}}.run(o, cache.NewSharedIndexInformer(nodes, &corev1.Node{}, 0, nil))
-	if err != nil {
-		return err
-	}
-	return feed[*nodeconfig.NodeConfig, *nodeconfig.NodeConfig]{trimNodeConfig, o.nodeConfigChanged, func(nodeConfig *nodeconfig.NodeConfig) {
-		o.cluster.nodeConfigs.remove(nodeConfig)
-		o.touch(nodeConfig.Name)
-	}}.run(o, o.nodeConfigs.Informer(""))
+func byName(name string) fields.Selector {
+	return fields.OneTermEqualSelector(metav1.ObjectNameField, name)
 }
 
-// touch has the loop and the workers look at a node.
-func (o *Observer) touch(name string) {
-	o.listener.enqueue(name)
-	o.changed.Raise()
+// notify has the loop and the workers look at a node.
+func (h *eventHandlers) notify(node string) {
+	h.listener.enqueue(node)
+	h.changed.Raise()
 }
 
-func (o *Observer) nodeChanged(before, after *clusterNode) {
-	o.cluster.nodes.addFromWatch(after)
-	// Most changes to a Node are to what was trimmed away.
-	if before == nil || before.UID != after.UID || before.nodeStatus != after.nodeStatus || !reflect.DeepEqual(before.Labels, after.Labels) {
-		o.touch(after.Name)
+func (h *eventHandlers) nodeChanged(before, after *clusterNode) {
+	h.cache.nodes.addFromWatch(after)
+	// Most changes to a Node, such as its heartbeats, are to fields that are not kept.
+	same := before != nil && before.UID == after.UID &&
+		before.nodeStatus == after.nodeStatus && reflect.DeepEqual(before.Labels, after.Labels)
+	if !same {
+		h.notify(after.Name)
 	}
 }
 
-// trimNodeConfig drops what is only for people. An update that has no managed fields keeps those that are there.
-func trimNodeConfig(nodeConfig *nodeconfig.NodeConfig) *nodeconfig.NodeConfig {
-	nodeConfig.ManagedFields, nodeConfig.Status.Conditions = nil, nil
-	return nodeConfig
+func (h *eventHandlers) nodeDeleted(n *clusterNode) {
+	h.cache.nodes.remove(n)
+	h.notify(n.Name)
 }
 
-func (o *Observer) nodeConfigChanged(before, after *nodeconfig.NodeConfig) {
-	if before != nil && after.Spec.Owner == o.options.owner() && after.Ended() != nil &&
-		(before.Ended() == nil || before.Ended().ID != after.Ended().ID) {
-		o.listener.assignmentEnded(after)
+func (h *eventHandlers) nodeConfigChanged(before, after *nodeconfig.NodeConfig) {
+	if before != nil && after.Spec.Owner == h.cache.owner && justEnded(before, after) {
+		h.listener.assignmentEnded(after)
 	}
-	o.cluster.nodeConfigs.addFromWatch(after)
-	o.touch(after.Name)
+	h.cache.nodeConfigs.addFromWatch(after)
+	h.notify(after.Name)
 }
 
-// ledgerChanged gets a nil after if the ledger was deleted.
-func (o *Observer) ledgerChanged(before, after *ledger) {
-	if after != nil {
-		o.cluster.ledgers.addFromWatch(after)
-	}
-	before, after = orEmpty(before), orEmpty(after)
-	for _, pair := range [][2]*ledger{{before, after}, {after, before}} {
-		for name, held := range pair[0].Slots {
-			if other := pair[1].Slots[name]; other == nil || other.ID != held.ID {
-				o.listener.enqueue(name)
-			}
+func justEnded(before, after *nodeconfig.NodeConfig) bool {
+	return after.Ended() != nil && (before.Ended() == nil || before.Ended().ID != after.Ended().ID)
+}
+
+func (h *eventHandlers) nodeConfigDeleted(nodeConfig *nodeconfig.NodeConfig) {
+	h.cache.nodeConfigs.remove(nodeConfig)
+	h.notify(nodeConfig.Name)
+}
+
+func (h *eventHandlers) ledgerChanged(before, after *ledger) {
+	h.cache.ledgers.addFromWatch(after)
+	h.enqueueSlotsOnlyIn(orEmpty(before), after)
+	h.enqueueSlotsOnlyIn(after, orEmpty(before))
+	h.changed.Raise()
+}
+
+func (h *eventHandlers) ledgerDeleted(l *ledger) {
+	h.cache.ledgers.remove(l)
+	h.enqueueSlotsOnlyIn(l, &ledger{})
+	h.changed.Raise()
+}
+
+// enqueueSlotsOnlyIn enqueues each node whose slot in one ledger is not in the other.
+func (h *eventHandlers) enqueueSlotsOnlyIn(one, other *ledger) {
+	for name, held := range one.Slots {
+		if !other.has(name, held) {
+			h.listener.enqueue(name)
 		}
 	}
-	o.changed.Raise()
+}
+
+func (h *eventHandlers) podChanged(p *pod) {
+	if h.cache.ledger().Slots[p.node] != nil {
+		h.listener.enqueue(p.node)
+	}
+	h.workloadsChanged()
+}
+
+func (h *eventHandlers) budgetChanged(*budget) {
+	for name := range h.cache.ledger().Slots {
+		h.listener.enqueue(name)
+	}
+	h.workloadsChanged()
+}
+
+func (h *eventHandlers) workloadsChanged() {
+	if h.workloadsMatter.Load() && !h.debouncing.Swap(true) {
+		time.AfterFunc(workloadDebounce, func() {
+			h.debouncing.Store(false)
+			h.changed.Raise()
+		})
+	}
 }

@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/client-go/tools/cache"
+	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 
+	"github.com/simmer-gitops/simmer/internal/kube/informer"
+	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -49,37 +51,52 @@ func trimKured(set *appsv1.DaemonSet) *kuredLocks {
 		// kured itself stops at a lock that it cannot read.
 		value.Node = "an unreadable annotation"
 	}
-	return &kuredLocks{metav1.ObjectMeta{Name: set.Name, Namespace: set.Namespace, ResourceVersion: set.ResourceVersion}, append(value.Locks, value.kuredLock)}
+	return &kuredLocks{
+		ObjectMeta: metav1.ObjectMeta{Name: set.Name, Namespace: set.Namespace, ResourceVersion: set.ResourceVersion},
+		locks:      append(value.Locks, value.kuredLock),
+	}
 }
 
-// followKured watches the DaemonSet, which need not exist.
-func (o *Observer) followKured() error {
-	namespace, name, found := strings.Cut(o.options.Kured, "/")
-	if o.options.Kured == "" {
+// kuredWatcher follows the lock that kured takes for its reboots.
+type kuredWatcher struct {
+	// daemonSet is as Options.Kured.
+	daemonSet string
+	current   atomic.Pointer[kuredLocks]
+}
+
+// watch follows the DaemonSet, which need not exist, until ctx ends.
+func (k *kuredWatcher) watch(ctx context.Context, apps appsv1client.DaemonSetsGetter, changed wait.Signal) error {
+	if k.daemonSet == "" {
 		return nil
-	} else if !found {
-		return fmt.Errorf("name kured's DaemonSet as NAMESPACE/NAME, not %q", o.options.Kured)
 	}
-	only := fields.OneTermEqualSelector(metav1.ObjectNameField, name)
-	ctx, cancel := context.WithTimeout(o.ctx, requestTimeout)
+	namespace, name, found := strings.Cut(k.daemonSet, "/")
+	if !found {
+		return fmt.Errorf("name kured's DaemonSet as NAMESPACE/NAME, not %q", k.daemonSet)
+	}
+	source := informer.ListWatch(apps.DaemonSets(namespace), informer.Selector{Fields: byName(name).String()})
+	probing, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, err := o.core.AppsV1().DaemonSets(namespace).List(ctx, metav1.ListOptions{FieldSelector: only.String()})
-	if err != nil {
+	if _, err := source.ListWithContext(probing, metav1.ListOptions{}); err != nil {
 		return fmt.Errorf(`reading kured's lock (--kured "" does without): %w`, err)
 	}
-	addFromWatch := func(locks *kuredLocks) {
-		o.kured.Store(locks)
-		o.changed.Raise()
+	set := func(locks *kuredLocks) {
+		k.current.Store(locks)
+		changed.Raise()
 	}
-	sets := cache.NewListWatchFromClient(o.core.AppsV1().RESTClient(), "daemonsets", namespace, only)
-	return feed[*appsv1.DaemonSet, *kuredLocks]{trimKured, func(_, after *kuredLocks) { addFromWatch(after) }, func(*kuredLocks) { addFromWatch(nil) }}.
-		run(o, cache.NewSharedIndexInformer(sets, &appsv1.DaemonSet{}, 0, nil))
+	_, err := informer.StartAndSync(ctx, informer.Options[*appsv1.DaemonSet, *kuredLocks]{
+		Source:    source,
+		Object:    &appsv1.DaemonSet{},
+		Transform: informer.Infallible(trimKured),
+		OnChange:  func(_, after *kuredLocks) { set(after) },
+		OnDelete:  func(*kuredLocks) { set(nil) },
+	})
+	return err
 }
 
-// applyKuredLocks counts each node that holds kured's lock as down. A lock in no
+// applyLocks counts each node that holds kured's lock as down. A lock in no
 // node's name, which is how people stop kured by hand, stops our drains too.
-func (o *Observer) applyKuredLocks(targets []fleet.Target, now time.Time) {
-	kept := o.kured.Load()
+func (k *kuredWatcher) applyLocks(targets []fleet.Target, now time.Time) {
+	kept := k.current.Load()
 	if kept == nil {
 		return
 	}
@@ -96,7 +113,7 @@ func (o *Observer) applyKuredLocks(targets []fleet.Target, now time.Time) {
 				target.Hold = fleet.Reason{
 					Kind:    fleet.HeldByOthers,
 					Message: fmt.Sprintf("kured's lock is held by %q", lock.Node),
-					Remedy:  fmt.Sprintf("remove the annotation %s from the DaemonSet %s", kuredAnnotation, o.options.Kured),
+					Remedy:  fmt.Sprintf("remove the annotation %s from the DaemonSet %s", kuredAnnotation, k.daemonSet),
 					Since:   lock.Created,
 				}
 			}

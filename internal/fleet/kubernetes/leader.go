@@ -7,11 +7,11 @@ import (
 	"github.com/simmer-gitops/simmer/internal/kube/leader"
 )
 
-// partingTime is for what is done after the signal to stop.
+// partingTime bounds the lifting of cordons after the signal to stop.
 const shutdownTimeout = 10 * time.Second
 
 // Lead calls run whenever this process holds the installation's Lease, and returns what it does.
-// The budget does not rest on this: it only keeps controllers from doing the same work twice.
+// maxUnavailable is kept by the ledger. The Lease only keeps controllers from doing the same work twice.
 func Lead(ctx context.Context, options Options, run func(context.Context) error) error {
 	c, err := newClients(options.Config)
 	if err == nil {
@@ -22,8 +22,12 @@ func Lead(ctx context.Context, options Options, run func(context.Context) error)
 	}
 	deployed := c.isDeployed(ctx, options)
 	err = leader.Lead(ctx, leader.Options{
-		Client: c.core.CoordinationV1(), Namespace: options.Namespace, Name: options.recordName(), Labels: options.labels(),
-		Pod: options.Pod, Log: options.Log,
+		Client:    c.core.CoordinationV1(),
+		Namespace: options.Namespace,
+		Name:      options.recordName(),
+		Labels:    options.labels(),
+		Pod:       options.Pod,
+		Log:       options.Log,
 	}, run)
 	if ctx.Err() != nil && deployed {
 		c.uncordonIfUninstalled(ctx, options)

@@ -1,7 +1,6 @@
 package kubernetes
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,14 +8,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/policy/disruption"
-	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
 const (
@@ -33,8 +30,8 @@ type ledger struct {
 
 	FormatVersion int    `json:"formatVersion"`
 	Name          string `json:"name"`
-	// Epoch counts the slots and losses ever entered. What was decided at one
-	// epoch holds until the next, since all other changes only make room.
+	// Epoch counts the slots and deleted Nodes ever entered. A decision made at one epoch holds
+	// until the next, since every other change to the ledger only frees some of maxUnavailable.
 	Epoch int64 `json:"epoch"`
 	// Slots are by the name of the node.
 	Slots        map[string]*slot `json:"slots,omitempty"`
@@ -64,7 +61,8 @@ func drains(level disruption.Level) bool {
 	return level == disruption.LevelDrain || level == disruption.LevelReboot || level == disruption.LevelReplace
 }
 
-// deletedNode is a Node that was deleted in the middle of a change, which may have been the cause, or after it failed one.
+// deletedNode is a Node that was deleted in the middle of a change, or after it had failed one.
+// The config may have been the cause, so it halts the pool until a new config or a retry.
 type deletedNode struct {
 	Node   string               `json:"node"`
 	Pool   string               `json:"pool"`
@@ -73,11 +71,16 @@ type deletedNode struct {
 }
 
 func deletedNodeOf(nodeConfig *nodeconfig.NodeConfig) deletedNode {
-	if failure := nodeConfig.Status.Failure; nodeConfig.Running() == nil {
-		return deletedNode{nodeConfig.Name, nodeConfig.Spec.Pool, nodeconfig.Reference{ID: failure.Config, Ref: nodeconfig.Ref(failure.Revision)}, nodeConfig.Status.Requests.Retry}
+	deleted := deletedNode{Node: nodeConfig.Name, Pool: nodeConfig.Spec.Pool}
+	if running := nodeConfig.Running(); running != nil {
+		deleted.Config = running.To
+		deleted.Retry = running.Requests.Retry
+		return deleted
 	}
-	assignment := nodeConfig.Spec.Assignment
-	return deletedNode{nodeConfig.Name, nodeConfig.Spec.Pool, assignment.To, assignment.Requests.Retry}
+	failure := nodeConfig.Status.Failure
+	deleted.Config = nodeconfig.Reference{ID: failure.Config, Ref: nodeconfig.Ref(failure.Revision)}
+	deleted.Retry = nodeConfig.Status.Requests.Retry
+	return deleted
 }
 
 func orEmpty(l *ledger) *ledger {
@@ -100,90 +103,22 @@ func readLedger(from *corev1.ConfigMap) *ledger {
 	return &l
 }
 
-// onlyInstallation returns the name of the installation in a namespace.
-func (c clients) onlyInstallation(ctx context.Context, namespace string) (string, error) {
-	list, err := c.core.CoreV1().ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: ownerLabel})
-	if err != nil {
-		return "", err
-	}
-	var names []string
-	for i := range list.Items {
-		l := readLedger(&list.Items[i])
-		if l.unreadable != nil {
-			return "", l.unreadable
-		}
-		names = append(names, l.Name)
-	}
-	switch {
-	case len(names) == 1:
-		return names[0], nil
-	case len(names) == 0 || slices.Contains(names, "default"):
-		return "default", nil
-	}
-	return "", fmt.Errorf("the namespace %s has the installations %s; pick one with --name", namespace, fleet.Enumerate(names))
-}
-
-func (o *Observer) ledger() *ledger { return orEmpty(o.cluster.ledgers.get(o.options.recordName())) }
-
-// fetchLedger reads the ledger from the API server.
-func (f *Fleet) fetchLedger(ctx context.Context) (*ledger, error) {
-	l, err := fetch(&f.cluster.ledgers, f.options.recordName(), readLedger, func(name string) (*corev1.ConfigMap, error) {
-		return f.core.CoreV1().ConfigMaps(f.options.Namespace).Get(ctx, name, metav1.GetOptions{})
-	})
-	if l = orEmpty(l); err == nil {
-		err = l.unreadable
-	}
-	return l, err
-}
-
-// amend changes the ledger by compare-and-swap. edit gets a copy, and again a new one after a lost race.
-func (f *Fleet) amend(ctx context.Context, edit func(*ledger) error) error {
-	// Our own workers would only race each other.
-	f.amending.Lock()
-	defer f.amending.Unlock()
-	current := f.ledger()
-	for current.unreadable == nil {
-		next := *current
-		next.FormatVersion, next.Name = ledgerVersion, f.options.Name
-		next.Slots, next.DeletedNodes = map[string]*slot{}, slices.Clone(current.DeletedNodes)
-		maps.Copy(next.Slots, current.Slots)
-		if err := edit(&next); err != nil {
-			return err
-		}
-		err := f.storeLedger(ctx, &next)
-		if deleted := apierrors.IsNotFound(err) && next.UID != ""; !deleted && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
-			return err
-		}
-		if current, err = f.fetchLedger(ctx); err != nil {
-			return err
-		}
-	}
-	return current.unreadable
-}
-
-func (f *Fleet) storeLedger(ctx context.Context, l *ledger) error {
-	data, err := json.Marshal(l)
-	if err != nil {
-		return err
-	}
-	stored := &corev1.ConfigMap{ObjectMeta: l.ObjectMeta, Data: map[string]string{ledgerKey: string(data)}}
-	stored.Name, stored.Labels = f.options.recordName(), f.options.labels()
-	configMaps := f.core.CoreV1().ConfigMaps(f.options.Namespace)
-	if l.UID == "" {
-		stored, err = configMaps.Create(ctx, stored, metav1.CreateOptions{FieldManager: fieldManager})
-	} else {
-		stored, err = configMaps.Update(ctx, stored, metav1.UpdateOptions{FieldManager: fieldManager})
-	}
-	if err != nil {
-		return err
-	}
-	f.cluster.ledgers.addFromResponse(readLedger(stored))
-	return nil
+// has reports whether a node still has that very slot, and not a later one.
+func (l *ledger) has(name string, held *slot) bool {
+	current := l.Slots[name]
+	return current != nil && current.ID == held.ID
 }
 
 // free leaves a later slot of the same node alone.
 func (l *ledger) free(name string, held *slot) {
-	if current := l.Slots[name]; current != nil && current.ID == held.ID {
+	if l.has(name, held) {
 		delete(l.Slots, name)
+	}
+}
+
+func (l *ledger) addDeletedNode(deleted deletedNode) {
+	if !slices.Contains(l.DeletedNodes, deleted) {
+		l.DeletedNodes = append(l.DeletedNodes, deleted)
+		l.Epoch++
 	}
 }

@@ -37,7 +37,7 @@ func TestACacheNeverGoesBack(t *testing.T) {
 	version := func(uid types.UID, version string) *clusterNode {
 		return &clusterNode{ObjectMeta: metav1.ObjectMeta{Name: "n", UID: uid, ResourceVersion: version}}
 	}
-	m := &newClusterCache().nodes
+	m := &newClusterCache(Options{}).nodes
 	m.addFromResponse(version("a", "10"))
 	m.addFromWatch(version("a", "9"))
 	require.Equal(t, "10", m.get("n").ResourceVersion, "the watch is behind our write")

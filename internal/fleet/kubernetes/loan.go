@@ -22,16 +22,7 @@ func (f *Fleet) Lend(ctx context.Context, target fleet.Target) (bool, error) {
 	if empty, err := f.Vacate(ctx, fleet.Assignment{Target: target}); !empty {
 		return false, err
 	}
-	err := f.amend(ctx, func(l *ledger) error {
-		held := l.Slots[s.node.Name]
-		if held == nil || held.ID != s.slot.ID {
-			return fleet.ErrStale
-		}
-		lent := *held
-		lent.Lent = true
-		l.Slots[s.node.Name] = &lent
-		return nil
-	})
+	err := f.stores.ledger.markLent(ctx, s.node.Name, s.slot)
 	return err == nil, err
 }
 
@@ -47,10 +38,11 @@ func (f *Fleet) mayLend(ctx context.Context, s nodeState, pool *policy.Pool) err
 	case s.nodeConfig.Spec.Blocked != nil && time.Now().Before(s.nodeConfig.Spec.Blocked.RetryAt):
 		return fleet.Denial(s.nodeConfig.Spec.Blocked.Reason)
 	}
-	if err := f.followWorkloads(ctx); err != nil {
+	if err := f.workloads.ensureWatching(ctx); err != nil {
 		return err
 	}
-	if reason := f.podsToEvict(s.node, withDrainSettings(nodeconfig.Claim{}, pool), f.workloads.podsOn(s.node.Name)).permanentBlocker(); reason != "" {
+	left := f.workloads.cachedPodsToEvict(s.node, withDrainSettings(nodeconfig.Claim{}, pool))
+	if reason := left.permanentBlocker(); reason != "" {
 		return fleet.Denial("it cannot be drained: " + reason)
 	}
 	return nil

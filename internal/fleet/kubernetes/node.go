@@ -2,14 +2,11 @@ package kubernetes
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
@@ -27,6 +24,7 @@ type clusterNode struct {
 	nodeStatus
 }
 
+// nodeStatus can be compared with ==, to tell whether a change to a Node matters.
 type nodeStatus struct {
 	ready, cordoned, held bool
 	holdReason            string
@@ -43,19 +41,30 @@ type nodeStatus struct {
 
 func trimNode(node *corev1.Node) *clusterNode {
 	n := &clusterNode{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels, CreationTimestamp: node.CreationTimestamp},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:              node.Name,
+			UID:               node.UID,
+			ResourceVersion:   node.ResourceVersion,
+			Labels:            node.Labels,
+			CreationTimestamp: node.CreationTimestamp,
+		},
 		nodeStatus: nodeStatus{
-			cordoned: node.Spec.Unschedulable, cordonOwner: node.Annotations[cordonAnnotation],
-			bootID: node.Status.NodeInfo.BootID, machineID: node.Status.NodeInfo.MachineID, allocatable: resourcesOf(node.Status.Allocatable),
+			cordoned:    node.Spec.Unschedulable,
+			cordonOwner: node.Annotations[cordonAnnotation],
+			bootID:      node.Status.NodeInfo.BootID,
+			machineID:   node.Status.NodeInfo.MachineID,
+			allocatable: resourcesOf(node.Status.Allocatable),
 		},
 	}
 	n.holdReason, n.held = node.Annotations[holdAnnotation]
 	since := node.CreationTimestamp
 	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			if n.ready = condition.Status == corev1.ConditionTrue; !condition.LastTransitionTime.IsZero() {
-				since = condition.LastTransitionTime
-			}
+		if condition.Type != corev1.NodeReady {
+			continue
+		}
+		n.ready = condition.Status == corev1.ConditionTrue
+		if !condition.LastTransitionTime.IsZero() {
+			since = condition.LastTransitionTime
 		}
 	}
 	if !n.ready {
@@ -75,7 +84,10 @@ func managesCordon(entry metav1.ManagedFieldsEntry) bool {
 			Unschedulable *struct{} `json:"f:unschedulable"`
 		} `json:"f:spec"`
 	}
-	return entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields.Spec.Unschedulable != nil
+	if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) != nil {
+		return false
+	}
+	return fields.Spec.Unschedulable != nil
 }
 
 // cordonedBy reports whether the Node is cordoned by that installation, and by nobody else.
@@ -96,56 +108,4 @@ func (n *clusterNode) down(owner string, changing bool) fleet.Reason {
 		return fleet.Reason{Kind: fleet.NotReady, Message: "not Ready", Since: time.Unix(n.unreadySince, 0)}
 	}
 	return fleet.Reason{}
-}
-
-// cordon fails with a conflict if the Node has changed since it was read. So does uncordon.
-func (c clients) cordon(ctx context.Context, n *clusterNode, owner string) (*clusterNode, error) {
-	return c.patchNode(ctx, n, &owner, new(true))
-}
-
-// uncordon takes the owner's mark off a Node, and with it the cordon unless somebody else wants that.
-func (c clients) uncordon(ctx context.Context, n *clusterNode, owner string) (*clusterNode, error) {
-	if n.cordonedBy(owner) {
-		return c.patchNode(ctx, n, nil, new(false))
-	}
-	if n.otherCordon != "" {
-		return c.handOverCordon(ctx, n)
-	}
-	return c.patchNode(ctx, n, nil, nil)
-}
-
-// handOverCordon also gives up our share in the field. Otherwise the cordon would
-// outlast the other manager's, if that lifts its own by no longer applying it.
-func (c clients) handOverCordon(ctx context.Context, n *clusterNode) (*clusterNode, error) {
-	whole, err := c.core.CoreV1().Nodes().Get(ctx, n.Name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return c.patchNode(ctx, n, nil, nil, slices.DeleteFunc(whole.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == fieldManager })...)
-}
-
-// patchNode removes the mark if that is nil, and leaves the cordon as it is if that is nil.
-// Any managers replace those of the Node.
-func (c clients) patchNode(ctx context.Context, n *clusterNode, cordonOwner *string, cordoned *bool, managers ...metav1.ManagedFieldsEntry) (*clusterNode, error) {
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string                      `json:"resourceVersion"`
-			Annotations     map[string]*string          `json:"annotations"`
-			ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields,omitempty"`
-		} `json:"metadata"`
-		Spec struct {
-			Unschedulable *bool `json:"unschedulable,omitempty"`
-		} `json:"spec"`
-	}
-	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = n.ResourceVersion, map[string]*string{cordonAnnotation: cordonOwner}
-	patch.Metadata.ManagedFields, patch.Spec.Unschedulable = managers, cordoned
-	data, err := json.Marshal(patch)
-	if err != nil {
-		return nil, err
-	}
-	patched, err := c.core.CoreV1().Nodes().Patch(ctx, n.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: fieldManager})
-	if err != nil {
-		return nil, err
-	}
-	return trimNode(patched), nil
 }

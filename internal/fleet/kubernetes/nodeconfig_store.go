@@ -2,81 +2,154 @@ package kubernetes
 
 import (
 	"context"
+	"reflect"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// fetch reads an object from the API server, and corrects the mirror by it. It returns nil if there is none.
-func fetch[Raw any, Kept interface {
-	metav1.Object
-	comparable
-}](m *objectCache[Kept], name string, trim func(Raw) Kept, get func(name string) (Raw, error)) (Kept, error) {
-	var none Kept
-	known := m.get(name)
-	raw, err := get(name)
-	if err == nil {
-		kept := trim(raw)
-		m.addFromResponse(kept)
-		return kept, nil
-	}
-	if !apierrors.IsNotFound(err) {
-		return none, err
-	}
-	if known != none {
-		m.remove(known)
-	}
-	return none, nil
+// nodeConfigClient is the part of nodeconfig.Client that the controller writes with.
+type nodeConfigClient interface {
+	Get(context.Context, string, metav1.GetOptions) (*nodeconfig.NodeConfig, error)
+	Create(context.Context, *nodeconfig.NodeConfig, metav1.CreateOptions) (*nodeconfig.NodeConfig, error)
+	Update(context.Context, *nodeconfig.NodeConfig, metav1.UpdateOptions) (*nodeconfig.NodeConfig, error)
+	Delete(context.Context, string, metav1.DeleteOptions) error
 }
 
-func (f *Fleet) fetchNode(ctx context.Context, name string) (*clusterNode, error) {
-	return fetch(&f.cluster.nodes, name, trimNode, func(name string) (*corev1.Node, error) {
-		return f.core.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+// nodeConfigStore makes every write to a NodeConfig, but for its status, which is the agent's.
+type nodeConfigStore struct {
+	client  nodeConfigClient
+	options Options
+	cache   *objectCache[*nodeconfig.NodeConfig]
+}
+
+// specEdit changes a copy of a spec. It must replace what the spec points to, since that is shared with the cache.
+type specEdit func(*nodeconfig.Spec)
+
+// trimNodeConfig drops what is only for people. An update that has no managed fields keeps those that are there.
+func trimNodeConfig(nodeConfig *nodeconfig.NodeConfig) *nodeconfig.NodeConfig {
+	nodeConfig.ManagedFields = nil
+	nodeConfig.Status.Conditions = nil
+	return nodeConfig
+}
+
+// fetch returns nil if there is no such NodeConfig.
+func (s *nodeConfigStore) fetch(ctx context.Context, name string) (*nodeconfig.NodeConfig, error) {
+	return fetch(s.cache, name, trimNodeConfig, func(name string) (*nodeconfig.NodeConfig, error) {
+		return s.client.Get(ctx, name, metav1.GetOptions{})
 	})
 }
 
-func (f *Fleet) fetchObject(ctx context.Context, name string) (*nodeconfig.NodeConfig, error) {
-	return fetch(&f.cluster.nodeConfigs, name, trimNodeConfig, func(name string) (*nodeconfig.NodeConfig, error) {
-		return f.nodeConfigs.Get(ctx, name, metav1.GetOptions{})
-	})
+// create makes a Node this installation's, unless another has been quicker.
+func (s *nodeConfigStore) create(ctx context.Context, n *clusterNode, pool string, target nodeconfig.Reference) error {
+	// It has no owner reference: once the Node is gone, it is the only record of what the Node was doing.
+	nodeConfig := &nodeconfig.NodeConfig{
+		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: s.options.labels()},
+		Spec: nodeconfig.Spec{
+			Owner:   s.options.owner(),
+			NodeUID: n.UID,
+			Pool:    pool,
+			Target:  target,
+			AskedAt: time.Now().UTC(),
+		},
+	}
+	created, err := s.client.Create(ctx, nodeConfig, metav1.CreateOptions{FieldManager: fieldManager})
+	if apierrors.IsAlreadyExists(err) {
+		_, err = s.fetch(ctx, n.Name)
+	} else if err == nil {
+		s.cache.addFromResponse(trimNodeConfig(created))
+	}
+	return err
 }
 
-// writeSpec changes a NodeConfig, and fails with a conflict if it has changed since it was read.
-// edit must replace what the spec points to, and not change it.
-func (f *Fleet) writeSpec(ctx context.Context, nodeConfig *nodeconfig.NodeConfig, edit func(*nodeconfig.Spec)) error {
+// updateSpec fails with a conflict if the NodeConfig has changed in any way since it was read.
+func (s *nodeConfigStore) updateSpec(ctx context.Context, nodeConfig *nodeconfig.NodeConfig, edit specEdit) error {
 	next := &nodeconfig.NodeConfig{ObjectMeta: nodeConfig.ObjectMeta, Spec: nodeConfig.Spec}
 	edit(&next.Spec)
-	if next.Spec.VerifiedGroup = nodeConfig.VerifiedGroup(); nodeConfig.Answered() {
+	next.Spec.VerifiedGroup = nodeConfig.VerifiedGroup()
+	if nodeConfig.Answered() {
 		next.Spec.AskedAt = time.Now().UTC()
 	}
-	written, err := f.nodeConfigs.Update(ctx, next, metav1.UpdateOptions{FieldManager: fieldManager})
+	written, err := s.client.Update(ctx, next, metav1.UpdateOptions{FieldManager: fieldManager})
 	if err != nil {
 		return err
 	}
-	f.cluster.nodeConfigs.addFromResponse(trimNodeConfig(written))
+	s.cache.addFromResponse(trimNodeConfig(written))
 	return nil
 }
 
-// writeClaim is writeSpec for the claim alone.
-func (f *Fleet) writeClaim(ctx context.Context, nodeConfig *nodeconfig.NodeConfig, edit func(*nodeconfig.Claim)) error {
-	return f.writeSpec(ctx, nodeConfig, func(spec *nodeconfig.Spec) {
+// updateClaim is updateSpec for the claim alone.
+func (s *nodeConfigStore) updateClaim(
+	ctx context.Context, nodeConfig *nodeconfig.NodeConfig, edit func(*nodeconfig.Claim),
+) error {
+	return s.updateSpec(ctx, nodeConfig, func(spec *nodeconfig.Spec) {
 		spec.Claim = new(*spec.Claim)
 		edit(spec.Claim)
 	})
 }
 
+// updateUnlessStale writes a decision of the loop. It returns fleet.ErrStale if the spec or the agent's report has
+// changed since the observation. It tries again after any other conflict, as when the agent has only acknowledged
+// the last write.
+func (s *nodeConfigStore) updateUnlessStale(ctx context.Context, observed *nodeconfig.NodeConfig, edit specEdit) error {
+	current := observed
+	for {
+		err := s.updateSpec(ctx, current, edit)
+		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			return err
+		}
+		current, err = s.fetch(ctx, observed.Name)
+		if err != nil {
+			return err
+		}
+		if current == nil || !sameSpecAndReport(current, observed) {
+			return fleet.ErrStale
+		}
+	}
+}
+
+func sameSpecAndReport(a, b *nodeconfig.NodeConfig) bool {
+	return a.UID == b.UID &&
+		a.Generation == b.Generation &&
+		reflect.DeepEqual(a.Status.Report, b.Status.Report) &&
+		a.Status.Assignment == b.Status.Assignment &&
+		a.Status.Ended == b.Status.Ended &&
+		a.Status.Stuck == b.Status.Stuck
+}
+
+// deleteIfUnchanged lets go of a node. The machine keeps its config, and reports it again if it rejoins a pool.
+func (s *nodeConfigStore) deleteIfUnchanged(ctx context.Context, nodeConfig *nodeconfig.NodeConfig) error {
+	return s.delete(ctx, nodeConfig, &nodeConfig.ResourceVersion)
+}
+
+// deleteOrphan deletes the NodeConfig of a deleted Node, whatever its agent has written since it was read.
+func (s *nodeConfigStore) deleteOrphan(ctx context.Context, nodeConfig *nodeconfig.NodeConfig) error {
+	return s.delete(ctx, nodeConfig, nil)
+}
+
+func (s *nodeConfigStore) delete(ctx context.Context, nodeConfig *nodeconfig.NodeConfig, version *string) error {
+	preconditions := &metav1.Preconditions{UID: &nodeConfig.UID, ResourceVersion: version}
+	err := s.client.Delete(ctx, nodeConfig.Name, metav1.DeleteOptions{Preconditions: preconditions})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	s.cache.remove(nodeConfig)
+	return nil
+}
+
 // withdrawClaim returns an edit that makes sure that no assignment of that ID is carried out.
-func withdrawClaim(id string) func(*nodeconfig.Spec) {
+func withdrawClaim(id string) specEdit {
 	return func(spec *nodeconfig.Spec) {
 		claim := nodeconfig.Claim{ID: id, Since: time.Now().UTC()}
 		if spec.Claim != nil && spec.Claim.ID == id {
 			claim = *spec.Claim
 		}
 		claim.Withdrawn = true
-		spec.Claim, spec.Assignment = &claim, nil
+		spec.Claim = &claim
+		spec.Assignment = nil
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// Observe reads the mirrors of the cluster.
+// Observe works from the cache. It asks the API server only for configs, and for pods once a drain is in sight.
 func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -19,7 +19,7 @@ func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observat
 	goal.Repository, observation.Warnings = joinable(goal.Repository)
 	v := &view{
 		Observer: o,
-		seen:     o.snapshot(),
+		seen:     o.cache.snapshot(),
 		goal:     goal,
 		assessor: fleet.NewAssessor(Traits(), goal),
 		equal:    map[comparison]bool{},
@@ -67,7 +67,7 @@ type view struct {
 	equal    map[comparison]bool
 }
 
-func (v *view) stateOf(name string) nodeState { return v.seen.stateOf(v.options.owner(), name) }
+func (v *view) stateOf(name string) nodeState { return v.seen.stateOf(name) }
 
 func (v *view) targets(ctx context.Context) ([]fleet.Target, error) {
 	targets := make([]fleet.Target, 0, len(v.seen.nodes))

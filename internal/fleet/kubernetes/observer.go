@@ -2,8 +2,6 @@ package kubernetes
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -11,49 +9,37 @@ import (
 	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
-// Observer follows a cluster, and writes nothing to it.
+// Observer follows a cluster. Neither it nor any of its parts has a client that can write.
 type Observer struct {
-	clients
 	options Options
+	// ctx lasts until Close. The informers run under it.
 	ctx     context.Context
 	stop    context.CancelFunc
 	changed wait.Signal
-	// listener hears of what the informers see.
-	listener listener
 
-	cluster   *cluster
+	handlers  *eventHandlers
+	cache     *clusterCache
 	workloads *workloads
-	configs   *configs
-	kured     atomic.Pointer[kuredLocks]
-	// refusals holds, by node, why its last eviction failed if no budget was the cause.
-	refusals sync.Map
+	configs   *configLoader
+	kured     *kuredWatcher
+	// evictionErrors stay empty unless the Observer is part of a Fleet.
+	evictionErrors *evictionErrors
 
 	// last is what the last observation was made from.
 	last *view
 }
 
-// listener is told of changes in the cluster that may call for work.
-type listener interface {
-	enqueue(node string)
-	assignmentEnded(nodeConfig *nodeconfig.NodeConfig)
-}
-
-// noListener is the listener of an Observer that is not part of a Fleet.
-type noListener struct{}
-
-func (noListener) enqueue(string) {}
-
-func (noListener) assignmentEnded(*nodeconfig.NodeConfig) {}
-
 // Watch returns an Observer. It needs no right to write, and does without kured's lock if it may not read that.
 func Watch(ctx context.Context, options Options) (*Observer, error) {
-	o, err := newObserver(ctx, options)
+	c, options, err := connect(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	err = o.follow()
+	nobody := listener{enqueue: func(string) {}, assignmentEnded: func(*nodeconfig.NodeConfig) {}}
+	o := newObserver(ctx, c, options, nobody)
+	err = o.handlers.watchCluster(o.ctx, c, options)
 	if err == nil {
-		if kuredErr := o.followKured(); !apierrors.IsForbidden(kuredErr) {
+		if kuredErr := o.kured.watch(o.ctx, c.core.AppsV1(), o.changed); !apierrors.IsForbidden(kuredErr) {
 			err = kuredErr
 		}
 	}
@@ -65,28 +51,23 @@ func Watch(ctx context.Context, options Options) (*Observer, error) {
 }
 
 // newObserver returns one that follows nothing yet.
-func newObserver(ctx context.Context, options Options) (*Observer, error) {
-	c, err := newClients(options.Config)
-	if err == nil {
-		err = c.check(ctx, options.Namespace)
+func newObserver(ctx context.Context, c clients, options Options, l listener) *Observer {
+	ctx, stop := context.WithCancel(ctx)
+	changed := wait.NewSignal()
+	cache := newClusterCache(options)
+	handlers := &eventHandlers{cache: cache, listener: l, changed: changed}
+	return &Observer{
+		options:        options,
+		ctx:            ctx,
+		stop:           stop,
+		changed:        changed,
+		handlers:       handlers,
+		cache:          cache,
+		workloads:      newWorkloads(ctx, c.core, options.Namespace, handlers),
+		configs:        newConfigLoader(c.core.CoreV1().Secrets(nodeconfig.Namespace)),
+		kured:          &kuredWatcher{daemonSet: options.Kured},
+		evictionErrors: &evictionErrors{},
 	}
-	if err == nil && options.Name == "" {
-		options.Name, err = c.onlyInstallation(ctx, options.Namespace)
-	}
-	if err != nil {
-		return nil, err
-	}
-	o := &Observer{
-		clients:   c,
-		options:   options,
-		changed:   wait.NewSignal(),
-		listener:  noListener{},
-		cluster:   newClusterCache(),
-		workloads: &workloads{},
-		configs:   newConfigs(c.core, options),
-	}
-	o.ctx, o.stop = context.WithCancel(ctx)
-	return o, nil
 }
 
 // Owner names the installation, as NAMESPACE/NAME.

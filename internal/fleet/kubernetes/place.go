@@ -17,7 +17,7 @@ func (v *view) place(s nodeState) fleet.Target {
 }
 
 // pinnedPool returns the pool whose slot a node may be using, or whose config it
-// has failed. New labels must free neither the budget nor the halt.
+// has failed. Relabelling it must neither free its slot nor lift the halt.
 func (v *view) pinnedPool(s nodeState) *policy.Pool {
 	repository := v.goal.Repository
 	switch {
@@ -28,7 +28,8 @@ func (v *view) pinnedPool(s nodeState) *policy.Pool {
 	case s.nodeConfig == nil:
 		return nil
 	}
-	pool, status := repository.Pool(s.nodeConfig.Spec.Pool), &s.nodeConfig.Status
+	pool := repository.Pool(s.nodeConfig.Spec.Pool)
+	status := &s.nodeConfig.Status
 	if s.openAssignment() != nil {
 		return pool
 	}

@@ -12,7 +12,8 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// PredictDrains does for changes that were put on the last observation's targets what Observe did for its own.
+// PredictDrains is for a fleet that wraps this one, and has put changes of its own on the last observation's targets.
+// It says what their drains would meet, as Observe does for the changes that it finds.
 func (o *Observer) PredictDrains(ctx context.Context, targets []fleet.Target) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -35,21 +36,21 @@ func (v *view) isDraining(target *fleet.Target) bool {
 
 // predictDrains says what each drain meets or would meet, and holds the nodes that are better not cordoned.
 func (v *view) predictDrains(ctx context.Context, targets []fleet.Target) error {
-	defer v.applyKuredLocks(targets, time.Now())
+	defer v.kured.applyLocks(targets, time.Now())
 	var concerned []*fleet.Target
 	for i := range targets {
 		if target := &targets[i]; needsDrain(target) || v.isDraining(target) {
 			concerned = append(concerned, target)
 		}
 	}
-	v.workloads.matter.Store(len(concerned) > 0)
+	v.handlers.workloadsMatter.Store(len(concerned) > 0)
 	if len(concerned) == 0 {
 		return nil
 	}
-	if err := v.followWorkloads(ctx); err != nil {
+	if err := v.workloads.ensureWatching(ctx); err != nil {
 		return err
 	}
-	room := sync.OnceValue(func() capacity { return v.capacity(v.seen) })
+	room := sync.OnceValue(func() capacity { return v.workloads.capacity(v.seen) })
 	var pendingPodHold fleet.Reason
 	for _, target := range concerned {
 		s := v.stateOf(target.Name)
@@ -73,7 +74,7 @@ func (v *view) predictDrains(ctx context.Context, targets []fleet.Target) error 
 // predictDrain is for a drain that has not begun.
 func (v *view) predictDrain(s nodeState, target *fleet.Target, room func() capacity) {
 	pods := v.workloads.podsOn(target.Name)
-	left := v.podsToEvict(s.node, withDrainSettings(nodeconfig.Claim{}, target.Pool), pods)
+	left := v.workloads.podsToEvict(s.node, withDrainSettings(nodeconfig.Claim{}, target.Pool), pods)
 	target.Evictions = left.evictions()
 	switch blocked := s.blocked(); {
 	case target.Hold.IsSet():
@@ -117,13 +118,13 @@ func (s nodeState) blocked() *nodeconfig.Blocked {
 // describeDrain says what a drain that has begun is waiting for.
 func (v *view) describeDrain(s nodeState, target *fleet.Target) {
 	claim := s.claim()
-	left := v.podsToEvict(s.node, claim, v.workloads.podsOn(target.Name))
+	left := v.workloads.cachedPodsToEvict(s.node, claim)
 	target.Evictions = left.evictions()
 	switch {
 	case !claim.Cordoned && !s.replacing():
 		target.Claim.Waiting = "its agent is fetching the config"
 	case len(left) > 0 && !claim.Drained:
-		_, target.Claim.Waiting = left.mainBlocker(v.evictionError(target.Name))
+		_, target.Claim.Waiting = left.mainBlocker(v.evictionErrors.get(target.Name))
 	}
 }
 

@@ -5,15 +5,14 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// yieldMemory is how long a workload is given to make the successor of an evicted pod.
+// recentEvictionTTL is how long a workload is given to make the successor of an evicted pod.
 const recentEvictionTTL = time.Minute
 
-// recentEvictions remembers the budgets that have just let a pod go. One whose minAvailable is a number expects
-// only the pods that exist, so until the successor does, it looks as if it could never let one go.
+// recentEvictions remembers the budgets that have just let a pod go. A budget whose minAvailable is a number
+// expects only the pods that exist. Until the evicted pod has a successor, it looks as if it could never let one go.
 type recentEvictions struct {
 	mu sync.Mutex
 	at map[budgetVersion]time.Time
@@ -24,32 +23,32 @@ type budgetVersion struct {
 	generation int64
 }
 
-func (y *recentEvictions) record(b *budget, now time.Time) {
-	y.mu.Lock()
-	defer y.mu.Unlock()
-	if y.at == nil {
-		y.at = map[budgetVersion]time.Time{}
+func (r *recentEvictions) record(b *budget, now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.at == nil {
+		r.at = map[budgetVersion]time.Time{}
 	}
-	maps.DeleteFunc(y.at, func(_ budgetVersion, at time.Time) bool { return now.Sub(at) >= recentEvictionTTL })
-	y.at[budgetVersion{b.UID, b.Generation}] = now
+	maps.DeleteFunc(r.at, func(_ budgetVersion, at time.Time) bool { return now.Sub(at) >= recentEvictionTTL })
+	r.at[budgetVersion{b.UID, b.Generation}] = now
 }
 
-// extend keeps the memory alive while a pod is stopping: a StatefulSet makes the successor only once it is gone.
-func (y *recentEvictions) extend(stopping *pod, budgets []*budget, now time.Time) {
+// extend renews the records while a pod is stopping: a StatefulSet makes the successor only once it is gone.
+func (r *recentEvictions) extend(stopping *pod, budgets []*budget, now time.Time) {
 	for _, b := range budgets {
-		if b.selector.Matches(labels.Set(stopping.Labels)) && y.recent(b, now) {
-			y.record(b, now)
+		if b.covers(stopping) && r.recent(b, now) {
+			r.record(b, now)
 		}
 	}
 }
 
 // recent is false for a nil receiver.
-func (y *recentEvictions) recent(b *budget, now time.Time) bool {
-	if y == nil {
+func (r *recentEvictions) recent(b *budget, now time.Time) bool {
+	if r == nil {
 		return false
 	}
-	y.mu.Lock()
-	defer y.mu.Unlock()
-	at, found := y.at[budgetVersion{b.UID, b.Generation}]
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	at, found := r.at[budgetVersion{b.UID, b.Generation}]
 	return found && now.Sub(at) < recentEvictionTTL
 }

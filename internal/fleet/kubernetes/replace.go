@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"context"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -20,7 +17,7 @@ func (f *Fleet) Vacate(ctx context.Context, assignment fleet.Assignment) (empty 
 	case s.claim() == nil:
 		return false, f.Start(ctx, assignment)
 	default:
-		err := f.recheck(ctx, s, assignment.Target)
+		err := f.confirmDrained(ctx, s, assignment.Target)
 		return err == nil, err
 	}
 }
@@ -33,22 +30,18 @@ func (f *Fleet) Forget(ctx context.Context, target fleet.Target) error {
 	if s.node == nil {
 		return nil
 	}
-	// A NodeConfig that outlives its Node could pass for the evidence of a loss.
+	// A NodeConfig that outlives its Node could be taken for that of a Node deleted in mid-change.
 	if s.nodeConfig != nil {
-		if err := f.deleteNodeConfig(ctx, s.nodeConfig); err != nil {
+		if err := f.stores.nodeConfigs.deleteIfUnchanged(ctx, s.nodeConfig); err != nil {
 			return staleOnConflict(err)
 		}
 	}
-	err := f.core.CoreV1().Nodes().Delete(ctx, target.Name, *metav1.NewPreconditionDeleteOptions(string(s.node.UID)))
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return staleOnConflict(err)
+	return staleOnConflict(f.stores.nodes.delete(ctx, s.node))
 }
 
 // Journal returns what SaveJournal last stored, as of the last observation or later.
 func (o *Observer) Journal(context.Context) ([]byte, error) {
-	l := o.ledger()
+	l := o.cache.ledger()
 	return l.Replacements, l.unreadable
 }
 
@@ -56,7 +49,7 @@ func (o *Observer) Journal(context.Context) ([]byte, error) {
 func (f *Fleet) SaveJournal(ctx context.Context, last, next []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return f.amend(ctx, func(l *ledger) error {
+	return f.stores.ledger.update(ctx, func(l *ledger) error {
 		if !bytes.Equal(l.Replacements, last) {
 			return fleet.ErrStale
 		}

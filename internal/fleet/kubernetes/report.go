@@ -33,7 +33,7 @@ func (v *view) assess(ctx context.Context, s nodeState, target *fleet.Target, wo
 		return true, nil
 	case report.Current != nil || work != nil || target.Pool == nil:
 		v.assessor.Assess(target, report)
-		if s.ended() != nil && status.Work == nil {
+		if s.endedAssignment() != nil && status.Work == nil {
 			// A failure halts the pool at once, and not only when the slot is free.
 			idle := *target
 			idle.Work = nil
@@ -56,16 +56,18 @@ func (v *view) assess(ctx context.Context, s nodeState, target *fleet.Target, wo
 	return true, nil
 }
 
-// report has no Work, and no Current if that is not in the cluster.
+// report converts the agent's status. It leaves Work out, and Current too if no Secret holds that config.
 func (v *view) report(ctx context.Context, nodeConfig *nodeconfig.NodeConfig) (report node.Report, err error) {
 	status := &nodeConfig.Status
-	report.Requests, report.Group = status.Requests, nodeConfig.VerifiedGroup()
+	report.Requests = status.Requests
+	report.Group = nodeConfig.VerifiedGroup()
 	for _, difference := range status.Differences {
 		report.Differences = append(report.Differences, difference.Parse())
 	}
 	if status.Failure != nil {
 		report.Failure = new(*status.Failure)
-		if report.Failure.Revision, err = v.revision(ctx, nodeconfig.Ref(status.Failure.Revision)); err != nil {
+		report.Failure.Revision, err = v.revision(ctx, nodeconfig.Ref(status.Failure.Revision))
+		if err != nil {
 			return report, err
 		}
 	}
@@ -97,7 +99,8 @@ type comparison struct {
 	config *render.Config
 }
 
-// isConfig goes by meaning, since one who only looks has neither the key nor the values of secrets.
+// isConfig reports whether a Ref names a config. It compares their contents, since a command that
+// only looks has neither the key nor the values of secrets, which it would need to work out the Ref.
 func (v *view) isConfig(ctx context.Context, ref nodeconfig.Ref, config *render.Config) (bool, error) {
 	key := comparison{ref, config}
 	if equal, known := v.equal[key]; known {

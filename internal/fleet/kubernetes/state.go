@@ -16,12 +16,12 @@ const (
 	releasing     node.Step = "giving up its slot"
 )
 
-// nodeState is all that goes by one node's name. Each part can be missing.
+// nodeState is the Node, the NodeConfig and the slot of one name, at one moment. Each of them can be nil.
 type nodeState struct {
 	owner string
 	now   time.Time
 	node  *clusterNode
-	// nodeConfig is nil also if it is another installation's, which is then the rival.
+	// nodeConfig is nil also if it is another installation's, which otherOwner then names.
 	nodeConfig *nodeconfig.NodeConfig
 	otherOwner string
 	slot       *slot
@@ -30,13 +30,10 @@ type nodeState struct {
 func newNodeState(owner string, n *clusterNode, nodeConfig *nodeconfig.NodeConfig, held *slot) nodeState {
 	s := nodeState{owner: owner, now: time.Now(), node: n, nodeConfig: nodeConfig, slot: held}
 	if nodeConfig != nil && nodeConfig.Spec.Owner != owner {
-		s.nodeConfig, s.otherOwner = nil, nodeConfig.Spec.Owner
+		s.nodeConfig = nil
+		s.otherOwner = nodeConfig.Spec.Owner
 	}
 	return s
-}
-
-func (s snapshot) stateOf(owner, name string) nodeState {
-	return newNodeState(owner, s.nodes[name], s.nodeConfigs[name], s.ledger.Slots[name])
 }
 
 // nodeConfigOrphaned and slotOrphaned report what is left of a deleted Node, even if another has its name now.
@@ -50,8 +47,8 @@ func (s nodeState) slotOrphaned() bool {
 
 func (s nodeState) orphaned() bool { return s.nodeConfigOrphaned() || s.slotOrphaned() }
 
-// deletedWhileChanging reports whether the Node was deleted between the first write on it and the last
-// check, or with a failure: whatever replaces bad nodes must not lift their halt.
+// deletedWhileChanging reports whether the Node was deleted while it was applying a config, or after it had failed to.
+// That halts its pool: a tool that replaces unhealthy nodes must not let a bad config go on to the next.
 func (s nodeState) deletedWhileChanging() bool {
 	if !s.nodeConfigOrphaned() {
 		return false
@@ -65,6 +62,7 @@ func (s nodeState) deletedWhileChanging() bool {
 // replacing reports whether the slot is for the node's deletion, which needs no agent.
 func (s nodeState) replacing() bool { return s.slot != nil && s.slot.Level == disruption.LevelReplace }
 
+// reported says whether the agent has ever written the status.
 func (s nodeState) reported() bool {
 	return s.nodeConfig != nil && s.nodeConfig.Status.ObservedGeneration > 0
 }
@@ -82,16 +80,20 @@ func (s nodeState) openAssignment() *nodeconfig.Assignment {
 	return cmp.Or(s.nodeConfig.Offered(), s.nodeConfig.Running())
 }
 
-// claim returns that of the slot, if it has been written.
+// claim returns the claim that belongs to the node's slot, or nil if there is no slot or it has none yet.
 func (s nodeState) claim() *nodeconfig.Claim {
-	if s.slot == nil || s.nodeConfig == nil || s.nodeConfig.Spec.Claim == nil || s.nodeConfig.Spec.Claim.ID != s.slot.ID {
+	if s.slot == nil || s.nodeConfig == nil {
 		return nil
 	}
-	return s.nodeConfig.Spec.Claim
+	claim := s.nodeConfig.Spec.Claim
+	if claim == nil || claim.ID != s.slot.ID {
+		return nil
+	}
+	return claim
 }
 
-// ended returns the slot's assignment, if that has ended.
-func (s nodeState) ended() *nodeconfig.Assignment {
+// endedAssignment returns the slot's assignment, if that has ended.
+func (s nodeState) endedAssignment() *nodeconfig.Assignment {
 	if s.slot == nil || s.nodeConfig == nil || s.nodeConfig.Ended() == nil || s.nodeConfig.Ended().ID != s.slot.ID {
 		return nil
 	}
@@ -105,20 +107,38 @@ func (s nodeState) readyAfterChange() bool {
 	return s.node.ready && !stale
 }
 
-// work is what a Node that exists is busy with. It goes by the spec where it can, and not by the agent's word.
+// work is what a Node that exists is busy with, or nil.
 func (s nodeState) work() *node.Work {
-	open, ended := s.openAssignment(), s.ended()
+	open := s.openAssignment()
+	reported := s.agentWork()
+	// The level comes from our own records where there are any, so that an agent cannot understate it.
 	switch {
-	case open != nil && s.nodeConfig.Running() != nil && s.nodeConfig.Status.Work != nil:
-		return workOf(open, s.nodeConfig.Status.Work.Step)
+	case open != nil && s.nodeConfig.Running() != nil && reported != nil:
+		return workOf(open, reported.Step)
 	case open != nil:
 		return workOf(open, node.Preparing)
-	case s.nodeConfig != nil && s.nodeConfig.Status.Work != nil:
-		work := *s.nodeConfig.Status.Work
+	case reported != nil:
+		work := *reported
 		if s.slot != nil {
 			work.Level = s.slot.Level
 		}
 		return &work
+	}
+	return s.controllerWork()
+}
+
+// agentWork is what the agent says that it is busy with, or nil.
+func (s nodeState) agentWork() *node.Work {
+	if s.nodeConfig == nil {
+		return nil
+	}
+	return s.nodeConfig.Status.Work
+}
+
+// controllerWork is what the controller still does or waits for while the agent is idle, or nil.
+func (s nodeState) controllerWork() *node.Work {
+	ended := s.endedAssignment()
+	switch {
 	case ended != nil && !s.readyAfterChange():
 		return workOf(ended, awaitingReady)
 	case ended != nil:
@@ -134,7 +154,13 @@ func (s nodeState) work() *node.Work {
 }
 
 func workOf(assignment *nodeconfig.Assignment, step node.Step) *node.Work {
-	return &node.Work{Config: assignment.To.ID, Group: assignment.Group, Level: disruption.LevelOf(assignment.Actions), Step: step, Since: assignment.Since}
+	return &node.Work{
+		Config: assignment.To.ID,
+		Group:  assignment.Group,
+		Level:  disruption.LevelOf(assignment.Actions),
+		Step:   step,
+		Since:  assignment.Since,
+	}
 }
 
 // agentUnavailable says why the agent would not take an assignment, if there is anything.

@@ -116,7 +116,11 @@ func (s nodeState) showAgent(target *fleet.Target, assessed bool) {
 	case trouble.IsSet() || assessed:
 		target.Hold = trouble
 	case s.isAskedAbout(target.Desired) && target.Claim == nil:
-		target.Work = &node.Work{Level: disruption.LevelUnchanged, Step: fleet.AwaitingReport, Since: s.nodeConfig.Spec.AskedAt}
+		target.Work = &node.Work{
+			Level: disruption.LevelUnchanged,
+			Step:  fleet.AwaitingReport,
+			Since: s.nodeConfig.Spec.AskedAt,
+		}
 	default:
 		target.Hold = fleet.Reason{
 			Kind: fleet.AgentUnavailable,

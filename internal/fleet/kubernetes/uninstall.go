@@ -28,29 +28,39 @@ func (c clients) uncordonAll(ctx context.Context, options Options) (lifted []str
 		return nil, fmt.Errorf("reading the cluster: %w", err)
 	}
 	for i := range list.Items {
-		name, owner := list.Items[i].Name, list.Items[i].Annotations[cordonAnnotation]
+		name := list.Items[i].Name
+		owner := list.Items[i].Annotations[cordonAnnotation]
 		if !options.covers(owner) {
 			if owner != "" {
-				options.Log.Warn("left cordoned, since it is another installation's; pass its --namespace and --name", "node", name, "installation", owner)
+				options.Log.Warn("left cordoned, since it is another installation's; pass its --namespace and --name",
+					"node", name, "installation", owner)
 			}
 			continue
 		}
-		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-			current, err := nodes.Get(ctx, name, metav1.GetOptions{})
-			if err != nil || current.Annotations[cordonAnnotation] != owner {
-				return err
-			}
-			n := trimNode(current)
-			if _, err = c.uncordon(ctx, n, owner); err == nil && n.cordonedBy(owner) {
-				lifted = append(lifted, name)
-			}
-			return err
-		})
+		uncordoned, err := cordoner{nodes}.uncordonByName(ctx, name, owner)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return lifted, fmt.Errorf("uncordoning %s: %w", name, err)
 		}
+		if uncordoned {
+			lifted = append(lifted, name)
+		}
 	}
 	return lifted, nil
+}
+
+// uncordonByName reads the Node anew after each conflict. It reports whether it has made the Node schedulable.
+func (c cordoner) uncordonByName(ctx context.Context, name, owner string) (lifted bool, err error) {
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		current, err := c.client.Get(ctx, name, metav1.GetOptions{})
+		if err != nil || current.Annotations[cordonAnnotation] != owner {
+			return err
+		}
+		n := trimNode(current)
+		_, err = c.uncordon(ctx, n, owner)
+		lifted = err == nil && n.cordonedBy(owner)
+		return err
+	})
+	return lifted, err
 }
 
 // isDeployed reports whether this process is a pod of the controller's Deployment.
@@ -60,7 +70,8 @@ func (c clients) isDeployed(ctx context.Context, options Options) bool {
 	}
 	_, err := c.core.AppsV1().Deployments(options.Namespace).Get(ctx, deploymentName, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
-		options.Log.Warn("the controller cannot read its Deployment, so an uninstall will leave its cordons to `simmer uncordon`", "error", err)
+		options.Log.Warn("the controller cannot read its Deployment, "+
+			"so an uninstall will leave its cordons to `simmer uncordon`", "error", err)
 	}
 	return err == nil
 }
@@ -78,6 +89,7 @@ func (c clients) uncordonIfUninstalled(ctx context.Context, options Options) {
 		}
 	}
 	if err != nil {
-		options.Log.Warn("if Simmer is being uninstalled, run `simmer uncordon --fleet kubernetes` to lift its cordons", "error", err)
+		options.Log.Warn("if Simmer is being uninstalled, run `simmer uncordon --fleet kubernetes` to lift its cordons",
+			"error", err)
 	}
 }

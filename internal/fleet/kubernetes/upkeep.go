@@ -8,11 +8,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/policy"
@@ -23,21 +21,27 @@ import (
 // Upkeep brings the cluster's records in line with the goal, so that agents can
 // report: a NodeConfig for each node in a pool, and a Secret for each config. It writes nothing if they are.
 func (f *Fleet) Upkeep(ctx context.Context) (changed bool, err error) {
-	failedOffers := f.offerWriter.takeErrors()
+	failedOffers := f.offers.takeErrors()
 	if f.last.goal.Repository == nil {
 		return false, failedOffers
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	u := &upkeep{Fleet: f, view: f.last, published: map[*render.Config]nodeconfig.Reference{}}
+	u := &upkeep{
+		view:      f.last,
+		stores:    f.stores,
+		publisher: f.publisher,
+		published: map[*render.Config]nodeconfig.Reference{},
+	}
 	err = u.run(ctx)
 	return u.wrote.Load(), errors.Join(failedOffers, err)
 }
 
 // upkeep is one call of Upkeep.
 type upkeep struct {
-	*Fleet
 	view      *view
+	stores    stores
+	publisher *configPublisher
 	published map[*render.Config]nodeconfig.Reference
 	// wrote is set once anything has been written.
 	wrote atomic.Bool
@@ -53,11 +57,11 @@ func (u *upkeep) run(ctx context.Context) error {
 	}
 	// The ledger goes first, as the writes delete the only other record of the dropped nodes.
 	if err := u.updateLedger(ctx, dropped); err != nil {
-		return fmt.Errorf("writing the ledger in the namespace %s: %w", u.options.Namespace, err)
+		return fmt.Errorf("writing the ledger in the namespace %s: %w", u.view.options.Namespace, err)
 	}
 	failures := u.write(writes)
-	if err := u.configs.collect(ctx, u.usedRefs()); err != nil {
-		u.options.Log.Warn("a config that is no longer used cannot be deleted", "error", err)
+	if err := u.publisher.collectGarbage(ctx, u.usedRefs()); err != nil {
+		u.view.options.Log.Warn("a config that is no longer used cannot be deleted", "error", err)
 	}
 	return failures
 }
@@ -78,7 +82,7 @@ func (u *upkeep) planWrites(ctx context.Context) (map[string]nodeWrite, map[stri
 				dropped[name] = config
 			}
 			if s.nodeConfig != nil && s.slot == nil && s.work() == nil {
-				writes[name] = func() error { return u.deleteNodeConfig(ctx, s.nodeConfig) }
+				writes[name] = func() error { return u.stores.nodeConfigs.deleteIfUnchanged(ctx, s.nodeConfig) }
 			}
 			continue
 		}
@@ -105,7 +109,7 @@ func (u *upkeep) write(writes map[string]nodeWrite) error {
 			case err == nil:
 				u.wrote.Store(true)
 			case apierrors.IsConflict(err):
-				// Whatever won the race is on its way to the mirror, and brings the loop back.
+				// Whatever won the race is on its way to the cache, and brings the loop back.
 			default:
 				mu.Lock()
 				defer mu.Unlock()
@@ -126,13 +130,13 @@ func (u *upkeep) publish(ctx context.Context, config *render.Config) (nodeconfig
 	if reference, done := u.published[config]; done {
 		return reference, nil
 	}
-	known := len(u.configs.loaded)
-	reference, err := u.configs.publish(ctx, config)
+	known := len(u.view.configs.loaded)
+	reference, err := u.publisher.publish(ctx, config)
 	if err != nil {
 		return reference, err
 	}
 	// The observation may have missed this config, and so been unable to compare a node with it.
-	if len(u.configs.loaded) > known {
+	if len(u.view.configs.loaded) > known {
 		u.wrote.Store(true)
 	}
 	u.published[config] = reference
@@ -154,7 +158,7 @@ func (u *upkeep) writeFor(ctx context.Context, s nodeState, target *fleet.Target
 	case err != nil:
 		return nil, err
 	case s.nodeConfig == nil:
-		return func() error { return u.enrol(ctx, s.node, target.Pool.Name, desired) }, nil
+		return func() error { return u.stores.nodeConfigs.create(ctx, s.node, target.Pool.Name, desired) }, nil
 	case s.openAssignment() != nil:
 		return nil, nil
 	}
@@ -169,17 +173,19 @@ func (u *upkeep) writeFor(ctx context.Context, s nodeState, target *fleet.Target
 	if spec == s.nodeConfig.Spec {
 		return nil, nil
 	}
-	return func() error { return u.writeSpec(ctx, s.nodeConfig, func(next *nodeconfig.Spec) { *next = spec }) }, nil
+	replaceSpec := func(next *nodeconfig.Spec) { *next = spec }
+	return func() error { return u.stores.nodeConfigs.updateSpec(ctx, s.nodeConfig, replaceSpec) }, nil
 }
 
 // mustAskAgent reports whether the spec should name the desired config, for the agent to compare the node with.
-// That is so only if the controller cannot compare them itself, or the node is there: it spares most nodes a write.
+// That is so only if the controller cannot compare them itself, or the node is already on that config.
+// Most nodes are thereby spared a write for each commit.
 func (u *upkeep) mustAskAgent(ctx context.Context, s nodeState, desired nodeconfig.Reference) (bool, error) {
 	status := &s.nodeConfig.Status
 	if status.Current == nil || status.Unready != "" {
 		return true, nil
 	}
-	current, err := u.configs.get(ctx, status.Current.Ref)
+	current, err := u.view.configs.get(ctx, status.Current.Ref)
 	return current == nil || *status.Current == desired && s.slot == nil, err
 }
 
@@ -212,32 +218,8 @@ func hasDrainSettings(claim *nodeconfig.Claim, pool *policy.Pool) bool {
 		wanted.DeleteEmptyDirData == claim.DeleteEmptyDirData
 }
 
-// enrol makes a Node this installation's, unless another has been quicker.
-func (f *Fleet) enrol(ctx context.Context, n *clusterNode, pool string, target nodeconfig.Reference) error {
-	// It has no owner reference: once the Node is gone, it is the evidence of how that came about.
-	created, err := f.nodeConfigs.Create(ctx, &nodeconfig.NodeConfig{
-		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: f.options.labels()},
-		Spec:       nodeconfig.Spec{Owner: f.options.owner(), NodeUID: n.UID, Pool: pool, Target: target, AskedAt: time.Now().UTC()},
-	}, metav1.CreateOptions{FieldManager: fieldManager})
-	if apierrors.IsAlreadyExists(err) {
-		_, err = f.fetchObject(ctx, n.Name)
-	} else if err == nil {
-		f.cluster.nodeConfigs.addFromResponse(trimNodeConfig(created))
-	}
-	return err
-}
-
-// deleteNodeConfig lets go of a node that is in no pool. The machine keeps its config, and reports it again if it comes back.
-func (f *Fleet) deleteNodeConfig(ctx context.Context, nodeConfig *nodeconfig.NodeConfig) error {
-	unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &nodeConfig.UID, ResourceVersion: &nodeConfig.ResourceVersion}}
-	if err := f.nodeConfigs.Delete(ctx, nodeConfig.Name, unchanged); err != nil && !apierrors.IsNotFound(err) {
-		return err
-	}
-	f.cluster.nodeConfigs.remove(nodeConfig)
-	return nil
-}
-
-// updateLedger records the dropped nodes and the pools' configs, and forgets the losses that halt no pool any more.
+// updateLedger records the dropped nodes and the pools' configs,
+// and removes the deleted Nodes that halt no pool any more.
 func (u *upkeep) updateLedger(ctx context.Context, dropped map[string]string) error {
 	current := u.view.seen.ledger
 	goals := map[string]string{}
@@ -258,7 +240,7 @@ func (u *upkeep) updateLedger(ctx context.Context, dropped map[string]string) er
 		return nil
 	}
 	u.wrote.Store(true)
-	return u.amend(ctx, func(l *ledger) error {
+	return u.stores.ledger.update(ctx, func(l *ledger) error {
 		l.Goals = goals
 		l.Dropped = dropped
 		l.DeletedNodes = slices.DeleteFunc(l.DeletedNodes, func(l deletedNode) bool { return slices.Contains(lapsed, l) })
@@ -268,7 +250,7 @@ func (u *upkeep) updateLedger(ctx context.Context, dropped map[string]string) er
 
 // usedRefs goes by the cluster as it is now, with this call's own writes.
 func (u *upkeep) usedRefs() map[nodeconfig.Ref]bool {
-	cluster := u.snapshot()
+	cluster := u.view.cache.snapshot()
 	used := map[nodeconfig.Ref]bool{}
 	for _, reference := range u.published {
 		used[reference.Ref] = true

@@ -24,7 +24,7 @@ const (
 	leaseDuration = 15 * time.Second
 	renewDeadline = 10 * time.Second
 	retryPeriod   = time.Second
-	// resignTimeout is for what is done after the signal to stop.
+	// resignTimeout bounds the release of the Lease, which comes after the signal to stop.
 	resignTimeout = 10 * time.Second
 )
 
@@ -53,8 +53,10 @@ func Lead(ctx context.Context, options Options, run func(context.Context) error)
 		identity = host + "_" + rand.Text()
 	}
 	lock := &resourcelock.LeaseLock{
-		LeaseMeta: metav1.ObjectMeta{Namespace: options.Namespace, Name: options.Name}, Labels: options.Labels,
-		Client: options.Client, LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
+		LeaseMeta:  metav1.ObjectMeta{Namespace: options.Namespace, Name: options.Name},
+		Labels:     options.Labels,
+		Client:     options.Client,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 	}
 	for {
 		if err := leadOnce(ctx, options, lock, run); !errors.Is(err, errLeaseLost) {
@@ -75,10 +77,16 @@ func createLease(ctx context.Context, options Options) error {
 }
 
 // leadOnce waits for the Lease, calls run, and gives the Lease up only after that has returned.
-func leadOnce(ctx context.Context, options Options, lock resourcelock.Interface, run func(context.Context) error) error {
-	won, ended := make(chan context.Context, 1), make(chan struct{})
+func leadOnce(
+	ctx context.Context, options Options, lock resourcelock.Interface, run func(context.Context) error,
+) error {
+	won := make(chan context.Context, 1)
+	ended := make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: loggedLock{lock, options.Log}, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
+		Lock:          loggedLock{lock, options.Log},
+		LeaseDuration: leaseDuration,
+		RenewDeadline: renewDeadline,
+		RetryPeriod:   retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(leading context.Context) { won <- leading },
 			OnStoppedLeading: func() { close(ended) },

@@ -1,16 +1,16 @@
 package nodeconfig
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
+
+	"github.com/simmer-gitops/simmer/internal/kube/informer"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -41,22 +41,13 @@ func NewClient(config *rest.Config) (*Client, error) {
 		func() *NodeConfig { return &NodeConfig{} }, func() *List { return &List{} })}, nil
 }
 
-// Informer returns an informer, not yet running, of one node's NodeConfig, or of all if name is "".
-func (c *Client) Informer(name string) cache.SharedIndexInformer {
-	narrow := func(options metav1.ListOptions) metav1.ListOptions {
-		if name != "" {
-			options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
-		}
-		return options
+// ListWatch returns the source of an informer of one node's NodeConfig, or of all if name is "".
+func (c *Client) ListWatch(name string) *cache.ListWatch {
+	var selector informer.Selector
+	if name != "" {
+		selector.Fields = fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
 	}
-	return cache.NewSharedIndexInformer(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return c.List(ctx, narrow(options))
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return c.Watch(ctx, narrow(options))
-		},
-	}, &NodeConfig{}, 0, cache.Indexers{})
+	return informer.ListWatch(c, selector)
 }
 
 // DeepCopy returns a copy that shares nothing.

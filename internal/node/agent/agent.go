@@ -12,10 +12,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/simmer-gitops/simmer/internal/kube/informer"
+
 	utilwait "k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
@@ -46,11 +47,12 @@ type Options struct {
 
 // Agent serves one node.
 type Agent struct {
-	options  Options
-	log      *slog.Logger
-	configs  *nodeconfig.Client
-	secrets  nodeconfig.SecretGetter
-	informer cache.SharedIndexInformer
+	options Options
+	log     *slog.Logger
+	configs *nodeconfig.Client
+	secrets nodeconfig.SecretGetter
+	// informer follows the NodeConfig of this node alone. Run starts it.
+	informer *informer.Informer[*nodeconfig.NodeConfig]
 	// workers has only the one worker. Its signal wakes the agent for any news, the informer's too.
 	workers *worker.Group
 	worker  *worker.Worker
@@ -78,11 +80,10 @@ func New(options Options) (*Agent, error) {
 		return nil, err
 	}
 	a := &Agent{
-		options:  options,
-		log:      options.Machine.Log,
-		configs:  configs,
-		secrets:  core.Secrets(nodeconfig.Namespace),
-		informer: configs.Informer(options.Machine.Node),
+		options: options,
+		log:     options.Machine.Log,
+		configs: configs,
+		secrets: core.Secrets(nodeconfig.Namespace),
 	}
 	a.lock.Store(&lockState{})
 	return a, nil
@@ -95,9 +96,11 @@ func (a *Agent) Ready() bool { return a.ready.Load() }
 func (a *Agent) Run(ctx context.Context) error {
 	a.workers = worker.NewGroup(ctx)
 	a.worker = a.workers.NewWorker(a.options.Machine)
-	_, err := a.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(any) { a.workers.Signal() },
-		UpdateFunc: func(_, _ any) { a.workers.Signal() },
+	var err error
+	a.informer, err = informer.Start(ctx, informer.Options[*nodeconfig.NodeConfig, *nodeconfig.NodeConfig]{
+		Source:   a.configs.ListWatch(a.options.Machine.Node),
+		Object:   &nodeconfig.NodeConfig{},
+		OnChange: func(_, _ *nodeconfig.NodeConfig) { a.workers.Signal() },
 	})
 	if err != nil {
 		return fmt.Errorf("watching the NodeConfig: %w", err)
@@ -105,9 +108,8 @@ func (a *Agent) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { a.holdMachine(ctx) })
-	// The informer is not waited for: it can be slow to give up on an API server that is away.
-	go a.informer.RunWithContext(ctx)
-	if cache.WaitForCacheSync(ctx.Done(), a.informer.HasSynced) {
+	// The wait fails only if ctx ends, which is no error.
+	if a.informer.WaitForSync(ctx) == nil {
 		a.serve(ctx)
 	}
 	return nil

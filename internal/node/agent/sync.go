@@ -63,8 +63,7 @@ func (a *Agent) sync(ctx context.Context) (time.Duration, error) {
 
 // object returns the newest NodeConfig that the agent knows of, or nil if there is none.
 func (a *Agent) object() *nodeconfig.NodeConfig {
-	item, _, _ := a.informer.GetStore().GetByKey(a.options.Machine.Node) // A store in memory has no errors.
-	cached, _ := item.(*nodeconfig.NodeConfig)
+	cached := a.informer.Get("", a.options.Machine.Node)
 	if cached != nil && a.written != nil {
 		order, err := resourceversion.CompareResourceVersion(a.written.ResourceVersion, cached.ResourceVersion)
 		if err == nil && order > 0 {

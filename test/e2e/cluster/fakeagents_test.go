@@ -32,7 +32,8 @@ type fakeAgents struct {
 }
 
 func newFakeAgents(in *installation, names []string) *fakeAgents {
-	c := &fakeAgents{installation: in, names: names, informer: in.objects.Informer("")}
+	informer := cache.NewSharedIndexInformer(in.objects.ListWatch(""), &nodeconfig.NodeConfig{}, 0, nil)
+	c := &fakeAgents{installation: in, names: names, informer: informer}
 	c.each(func(ctx context.Context, name string, _ int) error {
 		ready := corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}
 		_, err := in.Client.CoreV1().Nodes().Create(ctx,
