@@ -5,6 +5,7 @@ import (
 )
 
 // action is the next thing to do for a node, of those that need no decision by the loop.
+// Its value is how the log names it.
 type action string
 
 const (

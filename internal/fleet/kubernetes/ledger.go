@@ -21,8 +21,8 @@ const (
 	ledgerKey     = "ledger.json"
 )
 
-// ledger is the one ConfigMap that all of an installation's slots are in, so
-// that a compare-and-swap on it can keep two claims from passing each other.
+// ledger is the one ConfigMap that all of an installation's slots are in, so that a
+// compare-and-swap on it keeps two controllers from together exceeding maxUnavailable.
 type ledger struct {
 	metav1.ObjectMeta `json:"-"`
 	// unreadable is set for a ledger that must be left alone.

@@ -9,7 +9,8 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// offerWriter writes the assignments of one wave in the background. Only the loop's goroutine calls its methods.
+// offerWriter writes offers, which are assignments that an agent has yet to accept, in the background.
+// A wave is the offers that follow one observation. Only the loop's goroutine calls its methods.
 type offerWriter struct {
 	// wave is nil until the first offer after an observation.
 	wave *errgroup.Group
