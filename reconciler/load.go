@@ -108,8 +108,8 @@ func (w *watcher) loadTree(ctx context.Context, tree fs.FS, result *loaded) {
 	var unavailable atomic.Pointer[error]
 	options := policy.Options{Fetch: download.Bytes}
 	if w.downloads != nil {
-		options.Fetch = func(ctx context.Context, remote *render.Remote, network render.Network, limit int64) ([]byte, error) {
-			data, err := w.downloads.contents(ctx, remote, network, limit)
+		options.Fetch = func(ctx context.Context, remote *render.Remote, via render.Network, limit int64) ([]byte, error) {
+			data, err := w.downloads.contents(ctx, remote, via, limit)
 			if mayPass(err) {
 				unavailable.CompareAndSwap(nil, &err)
 			}

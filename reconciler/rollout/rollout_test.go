@@ -95,12 +95,14 @@ func TestEveryWaitSaysWhatHoldsIt(t *testing.T) {
 			s.gates.Paused = map[string]fleet.Reason{"p": {Kind: rollout.Pause, Message: "a freeze"}}
 		},
 		"`paused: true`": func(s *scene) { s.pool.Paused = true },
-		"n0 failed and is on its old config: oops; push a corrected config or a revert, or mend the cause (a rule, say) and run `simmer retry --pool p`": func(s *scene) {
+		"n0 failed and is on its old config: oops; push a corrected config or a revert, " +
+			"or mend the cause (a rule, say) and run `simmer retry --pool p`": func(s *scene) {
 			s.targets[0].Halts, s.targets[0].Failure = true, &node.Failure{Cause: "oops"}
 		},
 		"n0 failed the last change": func(s *scene) { s.targets[0].Failure = &node.Failure{} },
 		"the host n0 goes first": func(s *scene) {
-			s.targets[0] = fleet.Target{Name: "n0", Pool: s.pool, Desired: s.pool.Config, Peer: &fleet.Peer{Description: "the host n0"}, State: fleet.State{Work: &node.Work{Config: "old", Level: disruption.LevelReboot}}}
+			s.targets[0] = fleet.Target{Name: "n0", Pool: s.pool,
+				Desired: s.pool.Config, Peer: &fleet.Peer{Description: "the host n0"}, State: fleet.State{Work: &node.Work{Config: "old", Level: disruption.LevelReboot}}}
 		},
 		"the pool first goes first, and n0 there": func(s *scene) {
 			s.others = []*policy.Pool{{Name: "second", After: []string{"first"}}, {Name: "first", Paused: true}}

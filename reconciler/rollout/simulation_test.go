@@ -46,7 +46,8 @@ func pick[T any](random *rand.Rand, values ...T) T { return values[random.IntN(l
 
 func newSimulation(seed uint64) *simulation {
 	random := rand.New(rand.NewPCG(seed, 0))
-	s := &simulation{random: random, machines: map[string]*machine{}, paused: map[string]fleet.Reason{}, levels: map[string]disruption.Level{}, survived: map[string]bool{}}
+	s := &simulation{random: random, machines: map[string]*machine{}, paused: map[string]fleet.Reason{},
+		levels: map[string]disruption.Level{}, survived: map[string]bool{}}
 	amount := func() policy.Amount {
 		return pick(random, policy.Amount{Value: 1}, policy.Amount{Value: 3}, policy.Amount{Value: 10, Percent: true}, policy.Amount{Value: 50, Percent: true})
 	}
@@ -80,7 +81,8 @@ func (s *simulation) observe() (observation fleet.Observation) {
 	for _, name := range s.names {
 		m := s.machines[name]
 		want := m.pool.Config.ID
-		target := fleet.Target{Name: name, Pool: m.pool, Desired: m.pool.Config, State: fleet.State{Config: m.config, Work: m.work, Verified: m.verified, Failure: m.failure}}
+		target := fleet.Target{Name: name, Pool: m.pool, Desired: m.pool.Config,
+			State: fleet.State{Config: m.config, Work: m.work, Verified: m.verified, Failure: m.failure}}
 		if m.down {
 			target.Down = fleet.Reason{Kind: fleet.NotReady, Message: "switched off"}
 		}

@@ -105,7 +105,8 @@ func startLoop(b *testing.B, url string, nodes int) *loop {
 		l.steps <- step{snapshot, snapshot.Fetches != fetches}
 		fetches = snapshot.Fetches
 	}
-	options := reconciler.Options{Source: l.source, Name: loopName, PausedBranch: "paused", Log: log, Subscribers: []func(reconciler.Snapshot){subscriber}, Wake: l.wake}
+	options := reconciler.Options{Source: l.source, Name: loopName, PausedBranch: "paused", Log: log,
+		Subscribers: []func(reconciler.Snapshot){subscriber}, Wake: l.wake}
 	go func() {
 		defer close(stopped)
 		_ = reconciler.New(options, fleet).Run(ctx, never{}) // It ends only with its context.

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -84,11 +85,22 @@ func TestLighterChangesGoAheadOutsideAWindow(t *testing.T) {
 }
 
 func TestLoopWakesWhenAGateOpens(t *testing.T) {
-	s := gatedSandbox(t, fmt.Sprintf("blackouts: [{start: 2000-01-01, end: %s}]", time.Now().Add(8*time.Second).Format(time.RFC3339)))
-	commit := s.Commit("Reboot", files{"x.bu": driver.FCOS("/etc/app.conf", "1", "/etc/x", "2")})
-	loop := s.Start("--schedule", "@every 24h")
-	s.AwaitNote(commit, plan.Succeeded)
-	loop.Terminate()
+	s := gatedSandbox(t)
+	// On a busy machine a short blackout can end before the loop has seen it, which would show nothing.
+	for blackout := 3 * time.Second; blackout < time.Minute; blackout *= 2 {
+		end := time.Now().Add(blackout).Format(time.RFC3339)
+		commit := s.Commit("Reboot", files{
+			"pool.yaml": driver.Pool("default", "configs: [x.bu]", "blackouts: [{start: 2000-01-01, end: "+end+"}]"),
+			"x.bu":      driver.FCOS("/etc/app.conf", "1", "/etc/x", end),
+		})
+		loop := s.Start("--schedule", "@every 24h")
+		s.AwaitNote(commit, plan.Succeeded)
+		loop.Terminate()
+		if strings.Contains(loop.Output(), "Waiting: ") {
+			return
+		}
+	}
+	t.Fatal("the loop never waited for the blackout")
 }
 
 func TestPlanShowsLoosenedSettings(t *testing.T) {

@@ -73,7 +73,8 @@ func (m *member) observe(t *testing.T, repo *gitbed.Repo) fleet.Observation {
 
 func newRepo(t *testing.T) *gitbed.Repo {
 	repo := gitbed.New(t)
-	repo.Commit("Start", map[string]string{"x.bu": config, "pool.yaml": "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: p}\nspec: {configs: [x.bu], soak: {first: 0s}}\n"})
+	repo.Commit("Start", map[string]string{"x.bu": config,
+		"pool.yaml": "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: p}\nspec: {configs: [x.bu], soak: {first: 0s}}\n"})
 	return repo
 }
 

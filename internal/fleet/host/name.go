@@ -31,7 +31,8 @@ func formerNames(root, name string) []string {
 }
 
 func keepNames(root, name string, former []string) error {
-	file, names := nameFile(root), append([]string{name}, former...)
+	file := nameFile(root)
+	names := append([]string{name}, former...)
 	if slices.Equal(keptNames(root), names) {
 		return nil
 	}

@@ -19,7 +19,8 @@ func Settings(root string) map[string]string {
 		data, _ := os.ReadFile(filepath.Join(root, "etc/simmer", name))
 		for line := range strings.Lines(string(data)) {
 			key, value, found := strings.Cut(line, "=")
-			if key = strings.TrimSpace(key); found && strings.HasPrefix(key, "SIMMER_") {
+			key = strings.TrimSpace(key)
+			if found && strings.HasPrefix(key, "SIMMER_") {
 				settings[key] = unquoted(strings.TrimSpace(value))
 			}
 		}

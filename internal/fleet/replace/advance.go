@@ -144,7 +144,7 @@ func (o *round) advanceDeleting(r *record) {
 	case !asked:
 		o.do(remove, r, nil)
 	case !answer.done:
-	case answer.trouble != "" && !answer.needless:
+	case answer.trouble != "" && !answer.maybeDeleted:
 		o.fail(r, answer.trouble)
 		r.enter(draining, o.now)
 		r.Parked = true

@@ -32,7 +32,8 @@ func (f *Fleet) perform(ctx context.Context, o *round, e effect) (err error) {
 	case vacate:
 		assignment.Target.Change = &fleet.Change{Group: r.Group, Decision: policy.Decision{Level: disruption.LevelReplace}}
 		var empty bool
-		if empty, err = f.Vacate(ctx, assignment); empty {
+		empty, err = f.Vacate(ctx, assignment)
+		if empty {
 			err = f.deleteVacated(ctx, o, r)
 		}
 	}
@@ -64,20 +65,24 @@ func (f *Fleet) create(o *round, r *record) {
 }
 
 // remove deletes the machine that the replacement's stage is about.
-func (f *Fleet) remove(o *round, r *record, needless bool) {
-	pool, name := r.Pool, r.Old
+func (f *Fleet) remove(o *round, r *record, maybeDeleted bool) {
+	pool := r.Pool
+	name := r.Old
 	if r.Stage == discarding {
 		name = r.New
 	}
 	f.options.Log.Info("deleting its machine", "node", name)
-	f.call(o, r, answer{needless: needless}, func() (string, error) { return "", f.options.Provider.Delete(f.ctx, pool, name) })
+	f.call(o, r, answer{maybeDeleted: maybeDeleted}, func() (string, error) {
+		return "", f.options.Provider.Delete(f.ctx, pool, name)
+	})
 }
 
 func (f *Fleet) call(o *round, r *record, result answer, run func() (string, error)) {
 	repository := o.goal.Repository
 	f.calls.start(f.ctx, r.call(), func() answer {
 		var err error
-		if result.name, err = run(); err != nil {
+		result.name, err = run()
+		if err != nil {
 			result.trouble = publishable(err, repository)
 		}
 		return result
@@ -87,8 +92,8 @@ func (f *Fleet) call(o *round, r *record, result answer, run func() (string, err
 // publishable gives a provider's error without what it repeats of any pool's config.
 func publishable(err error, repository *policy.Repository) string {
 	scrub := policy.NewScrubber(repository)
-	if c, found := errors.AsType[complaint](err); found {
-		c.said = scrub.Output(c.said)
+	if c, found := errors.AsType[programError](err); found {
+		c.output = scrub.Output(c.output)
 		err = c
 	}
 	return scrub.Text(err.Error())

@@ -32,9 +32,12 @@ func runTethered(command *exec.Cmd) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _, _ = gate.Close(), opener.Close() }()
-	command.Path, command.Args = "/proc/self/exe", append([]string{launcherName, command.Path}, command.Args...)
-	command.ExtraFiles, command.SysProcAttr = []*os.File{gate}, &syscall.SysProcAttr{Setpgid: true}
+	defer gate.Close()
+	defer opener.Close()
+	command.Args = append([]string{launcherName, command.Path}, command.Args...)
+	command.Path = "/proc/self/exe"
+	command.ExtraFiles = []*os.File{gate}
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	if err := command.Start(); err != nil {
 		return err
@@ -45,7 +48,8 @@ func runTethered(command *exec.Cmd) error {
 		_, err = opener.Write([]byte{1})
 	}
 	if err != nil {
-		_, _ = command.Cancel(), command.Wait()
+		_ = command.Cancel()
+		_ = command.Wait()
 		return fmt.Errorf("tying its process group to this process: %w", err)
 	}
 	return command.Wait()
@@ -81,9 +85,12 @@ func tether(group int) (release func(), err error) {
 	}
 	release = func() {
 		_ = set(unix.F_SETFL, 0)
-		_, _ = unix.Close(ends[0]), unix.Close(ends[1])
+		for _, end := range ends {
+			_ = unix.Close(end)
+		}
 	}
-	if err := errors.Join(set(unix.F_SETOWN, -group), set(unix.F_SETSIG, int(unix.SIGKILL)), set(unix.F_SETFL, unix.O_ASYNC)); err != nil {
+	err = errors.Join(set(unix.F_SETOWN, -group), set(unix.F_SETSIG, int(unix.SIGKILL)), set(unix.F_SETFL, unix.O_ASYNC))
+	if err != nil {
 		release()
 		return nil, err
 	}

@@ -16,7 +16,8 @@ func scratchFile() (*os.File, func(), error) {
 	// Windows removes no open file.
 	kept := os.Remove(file.Name()) != nil
 	return file, func() {
-		if _ = file.Close(); kept {
+		_ = file.Close()
+		if kept {
 			_ = os.Remove(file.Name())
 		}
 	}, nil

@@ -27,9 +27,13 @@ type Program struct {
 
 // Create runs `PROGRAM create POOL`, whose last line of output is the node's name.
 func (p Program) Create(ctx context.Context, order Order) (string, error) {
-	name, err := p.run(ctx, "create", order.Pool, order.Ignition, "SIMMER_REQUEST_ID="+order.RequestID, "SIMMER_NODE_NAME="+order.SuggestedName)
+	variables := []string{"SIMMER_REQUEST_ID=" + order.RequestID, "SIMMER_NODE_NAME=" + order.SuggestedName}
+	name, err := p.run(ctx, "create", order.Pool, order.Ignition, variables...)
 	if err == nil && len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return "", complaint{"the provider's create must print the node's name as its last line, and printed ", strconv.Quote(quotable(name, order.Ignition))}
+		return "", programError{
+			message: "the provider's create must print the node's name as its last line, and printed ",
+			output:  strconv.Quote(quotable(name, order.Ignition)),
+		}
 	}
 	return name, err
 }
@@ -42,14 +46,18 @@ func (p Program) Delete(ctx context.Context, pool, node string) error {
 
 // run returns the last line of the program's output.
 func (p Program) run(ctx context.Context, verb, subject string, input []byte, variables ...string) (string, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, p.Timeout, fmt.Errorf("did not finish within --provider-timeout (%s)", p.Timeout))
+	tooSlow := fmt.Errorf("did not finish within --provider-timeout (%s)", p.Timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, p.Timeout, tooSlow)
 	defer cancel()
-	// A tool's error can end in a brace or a frame.
-	stdout, stderr := lastLine{counts: unicode.IsGraphic}, lastLine{counts: unicode.IsLetter}
+	stdout := lastLine{counts: unicode.IsGraphic}
+	// A tool's error can end in a line that has only a brace or a frame.
+	stderr := lastLine{counts: unicode.IsLetter}
 	command := exec.CommandContext(ctx, p.Path, verb, subject)
 	command.Env = append(os.Environ(), variables...)
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	// Output that is unread after the delay is lost, so that has to outlast a stall of this process.
-	command.Stdout, command.Stderr, command.WaitDelay = &stdout, &stderr, 10*time.Second
+	command.WaitDelay = 10 * time.Second
 	err := runWithInput(command, input)
 	// A program may well leave a child, such as a virtual machine, that holds its output open.
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
@@ -60,15 +68,15 @@ func (p Program) run(ctx context.Context, verb, subject string, input []byte, va
 	}
 	err = fmt.Errorf("the provider's `%s %s` failed: %w", verb, subject, err)
 	if said := quotable(stderr.String(), input); said != "" {
-		return "", complaint{err.Error() + ": ", said}
+		return "", programError{message: err.Error() + ": ", output: said}
 	}
 	return "", err
 }
 
-// complaint keeps the program's words apart from Simmer's, as only they can repeat a config.
-type complaint struct{ about, said string }
+// programError keeps the program's output apart from Simmer's own message, as only the output can repeat a config.
+type programError struct{ message, output string }
 
-func (c complaint) Error() string { return c.about + c.said }
+func (e programError) Error() string { return e.message + e.output }
 
 // runWithInput writes the input down before the program starts. Through a pipe, this process's death
 // would look to the reader like the end of the config, and a machine would be made from a part of it.
@@ -85,8 +93,10 @@ func runWithInput(command *exec.Cmd, input []byte) error {
 	return runTethered(command)
 }
 
-// embedded matches what may be a part of the Ignition config, which holds secrets in encodings that redaction cannot see through.
-var embedded = regexp.MustCompile(`\{\s*\\*"(ignition|storage|passwd|systemd)\\*".*|"(contents|source|passwordHash|value)":.*|data:\S*,\S*|[A-Za-z0-9+/=%]{60,}`)
+// embedded matches what may be a part of the Ignition config,
+// which holds secrets in encodings that redaction cannot see through.
+var embedded = regexp.MustCompile(`\{\s*\\*"(ignition|storage|passwd|systemd)\\*".*|` +
+	`"(contents|source|passwordHash|value)":.*|data:\S*,\S*|[A-Za-z0-9+/=%]{60,}`)
 
 // quotable makes a line of the program's fit for a note.
 func quotable(line string, config []byte) string {
@@ -115,7 +125,8 @@ func (l *lastLine) Write(p []byte) (int, error) {
 	for part := range bytes.Lines(p) {
 		l.current = append(l.current, part[:min(len(part), longest-len(l.current))]...)
 		if part[len(part)-1] == '\n' {
-			l.last, l.current = []byte(l.String()), l.current[:0]
+			l.last = []byte(l.String())
+			l.current = l.current[:0]
 		}
 	}
 	return len(p), nil

@@ -61,8 +61,8 @@ type answer struct {
 	done bool
 	// name is that of the node which was created, and trouble why the call failed.
 	name, trouble string
-	// needless is set for a deletion that may have been made before, since there is no such node.
-	needless bool
+	// maybeDeleted is set for a deletion that may have been made before, since there is no such node.
+	maybeDeleted bool
 }
 
 // calls are those of this process. One that a kill cuts short is made again by the next.
@@ -77,7 +77,8 @@ func (c *calls) start(ctx context.Context, key call, run func() answer, then fun
 	c.set(key, answer{})
 	c.running.Go(func() {
 		result := run()
-		if result.done = true; ctx.Err() == nil {
+		result.done = true
+		if ctx.Err() == nil {
 			c.set(key, result)
 			then()
 		}

@@ -22,10 +22,12 @@ func roundAt(at stage) (*round, *record) {
 	r := &record{Pool: pool.Name, Old: "old", To: "to", Group: "group", Surge: true}
 	j := &journal{Open: []*record{r}, Pools: map[string]*poolRecord{}}
 	goal := fleet.Goal{Repository: &policy.Repository{Pools: []*policy.Pool{pool}}}
-	targets := []fleet.Target{{Name: "old", Pool: pool, Desired: pool.Config, State: fleet.State{Config: "from"}, Machine: fleet.Machine{Created: now.Add(-time.Minute)}}}
+	targets := []fleet.Target{{Name: "old", Pool: pool, Desired: pool.Config,
+		State: fleet.State{Config: "from"}, Machine: fleet.Machine{Created: now.Add(-time.Minute)}}}
 	newRound(j, goal, targets, now).order(r)
 	r.New, r.Stage = "new", at
-	return newRound(j, goal, append(targets, fleet.Target{Name: "new", Pool: pool, Desired: pool.Config, State: fleet.State{Config: "to"}, Machine: fleet.Machine{Created: now}}), now), r
+	return newRound(j, goal, append(targets, fleet.Target{Name: "new", Pool: pool, Desired: pool.Config,
+		State: fleet.State{Config: "to"}, Machine: fleet.Machine{Created: now}}), now), r
 }
 
 func TestNoNodeFromBeforeARequestIsItsMachine(t *testing.T) {
@@ -37,7 +39,11 @@ func TestNoNodeFromBeforeARequestIsItsMachine(t *testing.T) {
 
 func TestARevertDuringTheDrainSparesTheOldNode(t *testing.T) {
 	// The second is what the revert of a commit that also set firstBootChanges comes to.
-	for level, want := range map[disruption.Level]stage{disruption.LevelReplace: evacuating, disruption.LevelRefused: evacuating, disruption.LevelReboot: draining} {
+	for level, want := range map[disruption.Level]stage{
+		disruption.LevelReplace: evacuating,
+		disruption.LevelRefused: evacuating,
+		disruption.LevelReboot:  draining,
+	} {
 		o, r := roundAt(draining)
 		o.nodes["new"].Change = &fleet.Change{Decision: policy.Decision{Level: level}}
 		o.advance()

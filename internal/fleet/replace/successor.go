@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
@@ -29,21 +30,32 @@ func (o *round) advanceCreating(r *record) {
 	case !answer.done:
 	case answer.trouble != "":
 		o.abandon(r, answer.trouble)
-	case slices.ContainsFunc(o.Open, func(other *record) bool { return other.Old == answer.name && other.Stage == deleting }):
+	case o.isBeingDeleted(answer.name):
 		// The provider has given the name out again, before the node that had it is forgotten.
 	case !o.isNew(r, answer.name):
 		o.abandon(r, fmt.Sprintf("the provider's create printed %s, which is not a new node", answer.name))
 	default:
-		r.New, r.Created = answer.name, o.now
+		r.New = answer.name
+		r.Created = o.now
 		r.enter(joining, o.now)
 	}
+}
+
+func (o *round) isBeingDeleted(name string) bool {
+	return slices.ContainsFunc(o.Open, func(r *record) bool { return r.Old == name && r.Stage == deleting })
 }
 
 // isNew guards against a provider that names a node which must never be deleted in the new one's stead.
 func (o *round) isNew(r *record, name string) bool {
 	target := o.nodes[name]
+	switch {
+	case o.involving(name) != nil:
+		return false
+	case target == nil:
+		return true
+	}
 	// The machine of a failed try can have joined since, and been adopted.
-	return o.involving(name) == nil && (target == nil || r.Request.mayHaveMade(target) && (target.Config == "" || r.Request.Repeated))
+	return r.Request.mayHaveMade(target) && (target.Config == "" || r.Request.Repeated)
 }
 
 // abandon gives up on a machine that has no name. Its request is kept, so that the next try finds it,
@@ -51,38 +63,54 @@ func (o *round) isNew(r *record, name string) bool {
 func (o *round) abandon(r *record, cause string) {
 	next := "which is not repeated, so delete it yourself"
 	if p := o.pool(r.Pool); r.Request.Config != "" {
-		r.Request.Repeated, next = true, "which the next try repeats"
+		r.Request.Repeated = true
+		next = "which the next try repeats"
 		p.Unanswered = append(p.Unanswered, r.Request)
 	}
-	r.Remark = fmt.Sprintf("%s; if it left a machine, that is the one of the request %s (suggested name %s), %s", cause, r.Request.ID, r.suggestedName(), next)
+	r.Remark = fmt.Sprintf("%s; if it left a machine, that is the one of the request %s (suggested name %s), %s",
+		cause, r.Request.ID, r.suggestedName(), next)
 	o.fail(r, r.Remark)
 	o.undone(r)
 }
 
 func (o *round) advanceJoining(r *record) {
-	pool, successor := o.poolOf(r), o.successor(r)
+	pool := o.poolOf(r)
 	if pool == nil || pool.Config.ID != r.Request.Config {
 		o.undo(r, "the pool's config changed before "+r.New+" was in service")
 		return
 	}
-	lacks, allowed := o.lacks(r), pool.Replace.ReadyTimeout
-	if r.Stage == verifying {
-		allowed += r.Soak
-	}
+	successor := o.successor(r)
+	lacks := o.lacks(r)
 	switch {
 	case successor != nil && (successor.Failure != nil || successor.Stuck.IsSet()):
 		o.reject(r, r.New+" failed: "+troubleOf(successor))
-	// The machine of a failed try can have been adopted since, which runs no check.
-	case lacks == "" && successor.Change == nil && (!r.Request.Repeated || successor.Verified == r.Group):
+	case lacks == "" && r.isVerifiedBy(successor):
 		o.admitted(r)
-	case o.passed(r.Since.Add(allowed)) && o.passed(o.resumed.Add(min(allowed, resumeGrace))):
-		o.reject(r, fmt.Sprintf("%s was not in service within replace.readyTimeout (%s): %s", r.New, pool.Replace.ReadyTimeout, cmp.Or(lacks, "it does not take its config"))+o.lookalikes(r))
+	case o.isOutOfTime(r, pool):
+		cause := fmt.Sprintf("%s was not in service within replace.readyTimeout (%s): %s",
+			r.New, pool.Replace.ReadyTimeout, cmp.Or(lacks, "it does not take its config"))
+		o.reject(r, cause+o.lookalikes(r))
 	case lacks == "" && (successor.Claim == nil || successor.Claim.Ready):
 		if r.Stage == joining {
 			r.enter(verifying, o.now)
 		}
 		o.do(admit, r, successor)
 	}
+}
+
+// isVerifiedBy reports whether the new node has taken its config, and passed the pool's checks.
+// The machine of a failed try can have been adopted since, which runs no check.
+func (r *record) isVerifiedBy(successor *fleet.Target) bool {
+	return successor.Change == nil && (!r.Request.Repeated || successor.Verified == r.Group)
+}
+
+// isOutOfTime reports whether the new node has had all its time to get through its stage.
+func (o *round) isOutOfTime(r *record, pool *policy.Pool) bool {
+	allowed := pool.Replace.ReadyTimeout
+	if r.Stage == verifying {
+		allowed += r.Soak
+	}
+	return o.passed(r.Since.Add(allowed)) && o.passed(o.resumed.Add(min(allowed, resumeGrace)))
 }
 
 // lookalikes names the nodes that may be the machine of a provider which printed something else.
@@ -96,7 +124,8 @@ func (o *round) lookalikes(r *record) string {
 	if o.successor(r) != nil || len(names) == 0 {
 		return ""
 	}
-	return "; if its machine joined as " + fleet.Enumerate(names) + ", delete that, and have the provider print the node's name last"
+	return "; if its machine joined as " + fleet.Enumerate(names) +
+		", delete that, and have the provider print the node's name last"
 }
 
 func troubleOf(target *fleet.Target) string {

@@ -49,6 +49,8 @@ func TestInstallations(t *testing.T) {
 		{"lock", fleetLockTakesASlotAndDrains},
 		{"kured", kuredsLockCountsAgainstTheBudget},
 		{"moved", newLabelsFreeNeitherSlotNorHalt},
+		{"observe", observeWritesNothing},
+		{"refused", oneRefusedWriteHoldsOnlyItsNode},
 		{"untrusted", aStatusCannotBreakTheController},
 	} {
 		running.Go(func() error {

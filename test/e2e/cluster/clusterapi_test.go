@@ -44,6 +44,7 @@ func TestClusterAPI(t *testing.T) {
 		{"foreign", ownMachines, othersPausesStandAndFaultsAreNamed},
 		{"reset", ownMachines, aTemplateThatIsResetHoldsItsMachines},
 		{"takenback", ownMachines, aLiftedPauseStaysLiftedOnceNoPoolNamesIt},
+		{"observe", ownMachines, observeWritesNothingToEitherCluster},
 		{"rotated", otherMachines, theManagementKubeconfigIsReadAgain},
 	} {
 		running.Go(func() error {

@@ -36,6 +36,7 @@ func TestOpenShift(t *testing.T) {
 		{"render", aFailedRenderFails},
 		{"argo", othersObjectsArePlannedAndNotWritten},
 		{"approval", anApprovalAgainstABaseMatches},
+		{"observe", observeWritesNothing},
 		{"foreign", aRolloutOfOthersIsLeftAlone},
 	} {
 		running.Go(func() error {
