@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -59,15 +61,35 @@ func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	t.Parallel()
 	for _, page := range append(manualPages(t), readmePage) {
 		for _, link := range relativeLink.FindAllStringSubmatch(readPage(t, page), -1) {
-			path, anchor := link[1], link[2]
+			relative, anchor := link[1], link[2]
 			target := page
-			if path != "" {
-				target = filepath.Join(filepath.Dir(page), path)
+			if relative != "" {
+				target = filepath.Join(filepath.Dir(page), relative)
 			}
 			_, err := os.Stat(target)
 			if assert.NoError(t, err, page) && anchor != "" {
 				assert.Contains(t, anchorsOf(t, target), anchor, "%s links to %s", page, target)
 			}
 		}
+	}
+}
+
+func TestTheArchitectureNamesEachPackageAndOnlyFilesThatExist(t *testing.T) {
+	t.Parallel()
+	const top = "../../"
+	page := readPage(t, top+"docs/architecture.md")
+	require.NoError(t, fs.WalkDir(os.DirFS(top), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && (entry.Name() == "testdata" || name != "." && strings.HasPrefix(entry.Name(), ".")) {
+			return fs.SkipDir
+		}
+		if path.Ext(name) == ".go" {
+			assert.True(t, strings.Contains(page, "`"+path.Dir(name)+"`"), "the page does not name %s", path.Dir(name))
+		}
+		return err
+	}))
+	paths := regexp.MustCompile("`((?:cmd|hack|internal|policy|reconciler|schema|sources|test)/[\\w/.]*)`")
+	for _, named := range paths.FindAllStringSubmatch(page, -1) {
+		_, err := os.Stat(top + named[1])
+		assert.NoError(t, err)
 	}
 }
