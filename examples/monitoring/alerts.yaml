@@ -14,6 +14,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Simmer cannot read its repository, so no node will change.
+      - alert: SimmerInTrouble
+        expr: simmer_trouble == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Simmer cannot reach its fleet or its repository, or push a plan. Its log says why.
       - alert: SimmerRolloutSlow
         expr: simmer_state{state="Progressing"} == 1 and ignoring(state) time() - simmer_state_since_timestamp_seconds > 6 * 3600
         labels: {severity: warning}

@@ -112,6 +112,7 @@ func TestProbesMetricsAndJSONLogs(t *testing.T) {
 	s := newSandbox(t, "w1", "w2")
 	loop := s.serve("--schedule", "@every 1s")
 	s.Await("an empty remote to show", func() bool { return loop.status(http.MethodGet, "/readyz", nil) == http.StatusServiceUnavailable })
+	assert.Contains(t, loop.metrics(), "simmer_trouble 1")
 	assert.Equal(t, http.StatusOK, loop.status(http.MethodGet, "/healthz", nil))
 	assert.Equal(t, http.StatusNotFound, loop.status(http.MethodPost, "/webhook", nil))
 

@@ -18,8 +18,8 @@ type Metrics struct {
 	registry *prometheus.Registry
 	snapshot atomic.Pointer[reconciler.Snapshot]
 
-	fetches, lastFetch, started *prometheus.Desc
-	commit, state, since, nodes *prometheus.Desc
+	fetches, lastFetch, started, trouble *prometheus.Desc
+	commit, state, since, nodes          *prometheus.Desc
 }
 
 // New returns Metrics with a registry of their own.
@@ -32,6 +32,7 @@ func New() *Metrics {
 		fetches:   describe("simmer_fetches_total", "Looks at the remote, by result.", "result"),
 		lastFetch: describe("simmer_last_fetch_timestamp_seconds", "When the remote was last read."),
 		started:   describe("simmer_changes_started_total", "Changes begun on nodes.", "pool", "level"),
+		trouble:   describe("simmer_trouble", "1 while the loop cannot read its remote or its fleet, or push a plan."),
 		commit:    describe("simmer_commit_info", "The commit that is being reconciled.", "commit"),
 		state:     describe("simmer_state", "1 for the state of that commit, and 0 for the others.", "state"),
 		since:     describe("simmer_state_since_timestamp_seconds", "When the commit reached its state."),
@@ -54,12 +55,13 @@ func (m *Metrics) Update(snapshot reconciler.Snapshot) { m.snapshot.Store(&snaps
 
 // Describe is part of prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{m.fetches, m.lastFetch, m.started, m.commit, m.state, m.since, m.nodes} {
+	all := []*prometheus.Desc{m.fetches, m.lastFetch, m.started, m.trouble, m.commit, m.state, m.since, m.nodes}
+	for _, desc := range all {
 		out <- desc
 	}
 }
 
-// Collect is part of prometheus.Collector. A controller that waits to become the leader shows only counters at zero.
+// Collect is part of prometheus.Collector. A controller that waits to become the leader shows only zeros.
 func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	snapshot := m.snapshot.Load()
 	counter := func(desc *prometheus.Desc, value int, labels ...string) {
@@ -76,6 +78,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	for key, count := range snapshot.Started {
 		counter(m.started, count, key.Pool, string(key.Level))
 	}
+	gauge(m.trouble, oneIf(snapshot.Trouble != nil))
 	status := snapshot.Status
 	if status.State == "" {
 		return
@@ -83,17 +86,20 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	gauge(m.commit, 1, string(snapshot.Commit))
 	gauge(m.since, status.Since.Unix())
 	for _, state := range []plan.State{plan.Failed, plan.Progressing, plan.Paused, plan.Waiting, plan.Succeeded} {
-		var value int64
-		if state == status.State {
-			value = 1
-		}
-		gauge(m.state, value, string(state))
+		gauge(m.state, oneIf(state == status.State), string(state))
 	}
 	for _, pool := range status.Pools {
 		for state, count := range countsOf(pool) {
 			gauge(m.nodes, int64(count), pool.Name, string(state))
 		}
 	}
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 func countsOf(pool plan.PoolStatus) map[plan.NodeState]int {
