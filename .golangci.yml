@@ -7,6 +7,8 @@ linters:
     - errorlint
     - exhaustive
     - gocritic
+    - gocyclo
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -22,12 +24,20 @@ linters:
         - fmt.Fprintln
     exhaustive:
       default-signifies-exhaustive: true
+    gocyclo:
+      min-complexity: 15
+    lll:
+      line-length: 120
     nolintlint:
       require-explanation: true
       require-specific: true
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # A row of a table of cases reads best on one line.
+      - path: _test\.go
+        linters: [gocyclo, lll]
 formatters:
   enable:
     - gofmt

@@ -43,7 +43,7 @@ func (e TargetError) Unwrap() error { return e.Err }
 
 // SplitTargetErrors separates the TargetErrors that are joined in err from the rest.
 func SplitTargetErrors(err error) (ofTargets []TargetError, rest error) {
-	joined, isJoined := err.(interface{ Unwrap() []error }) //nolint:errorlint // Each part is examined in turn.
+	joined, isJoined := err.(interface{ Unwrap() []error })
 	if !isJoined {
 		if ofTarget, found := errors.AsType[TargetError](err); found {
 			return []TargetError{ofTarget}, nil

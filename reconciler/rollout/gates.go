@@ -88,7 +88,7 @@ func (g Gates) Waits(target *fleet.Target) []fleet.Reason {
 	if target.Refused() {
 		return nil
 	}
-	waits := append(g.Judge(target).Closed, onlySet(g.pause(target), g.Orphaned(target))...)
+	waits := slices.Concat(g.Judge(target).Closed, onlySet(g.pause(target), g.Orphaned(target)))
 	if len(target.Pool.After) > 0 && !isReturning(target) {
 		waits = append(waits, startsAfter(target.Pool.After))
 	}

@@ -65,7 +65,7 @@ func (s *poolState) isOutdated() bool {
 
 // transitionDigest changes with the pool's target config, and with the prediction that is to replace that.
 func (s *poolState) transitionDigest() string {
-	return digestOf(s.pool.targetConfig(), s.poolPrediction.merged.text)
+	return digestOf(s.pool.targetConfig(), s.merged.text)
 }
 
 // withPendingConfig returns the record that the pool must have before its MachineConfigs are written.

@@ -26,7 +26,7 @@ func (f *Fleet) perform(ctx context.Context, o *round, e effect) (err error) {
 		assignment.Target.Change = admission(r, e.target, o.blank)
 		err = f.Base.Start(ctx, assignment)
 	case withdraw:
-		err = f.Base.Withdraw(ctx, *e.target)
+		err = f.Withdraw(ctx, *e.target)
 	case forget:
 		err = f.Forget(ctx, *e.target)
 	case vacate:

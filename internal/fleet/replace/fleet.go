@@ -131,7 +131,7 @@ func (f *Fleet) advance(ctx context.Context, current *round) error {
 		if err := f.perform(ctx, current, e); errors.Is(err, fleet.ErrStale) {
 			f.changed.Raise()
 		} else if err != nil {
-			failures = errors.Join(failures, fleet.TargetError{Target: e.record.Old, Err: err})
+			failures = errors.Join(failures, fleet.TargetError{Target: e.Old, Err: err})
 		}
 	}
 	return failures

@@ -36,7 +36,7 @@ func (w *lenientWatch) check(state UnitState, p timeouts, now time.Time) (wait b
 	up, fault := w.observe(state, true, p.steady, now)
 	if up {
 		w.downSince = time.Time{}
-		w.forgiven = w.forgiven + state.Restarts
+		w.forgiven += state.Restarts
 		w.restarts = 0
 		return false, ""
 	}

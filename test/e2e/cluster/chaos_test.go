@@ -252,7 +252,7 @@ func (c *campaign) restartAgent(name string) {
 
 // startLeader starts the controller, and again whenever it exits by itself, as a pod's container is.
 func (c *campaign) startLeader() {
-	c.leader = c.installation.Start(c.arguments...)
+	c.leader = c.Start(c.arguments...)
 	c.processes = append(c.processes, c.leader)
 	c.checker.whileWaiting = func() {
 		if !c.leader.Running() {
@@ -321,7 +321,7 @@ func (c *campaign) faults() []fault {
 
 // startRival starts a controller under the leader's name, so that both take themselves for the leader.
 func (c *campaign) startRival() (stop func()) {
-	rival := c.installation.Start(append(slices.Clone(c.arguments), "--cache-dir", c.t.TempDir())...)
+	rival := c.Start(append(slices.Clone(c.arguments), "--cache-dir", c.t.TempDir())...)
 	c.processes = append(c.processes, rival)
 	return rival.Kill
 }

@@ -51,7 +51,7 @@ func observeWritesNothingToEitherCluster(t *testing.T, md *machineDeployment) {
 	driver.RequireObserveWritesNothing(t, nodes, goal, writes.String)
 }
 
-func oneRefusedWriteHoldsOnlyItsNode(t *testing.T, in *installation) {
+func oneRefusedWriteHoldsOnlyItsNode(_ *testing.T, in *installation) {
 	in.adopted("refused-1", "refused-2", "refused-3")
 	in.Apply(`
 apiVersion: admissionregistration.k8s.io/v1
