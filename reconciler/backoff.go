@@ -14,25 +14,35 @@ type backoff struct {
 	targets map[string]writeFailure
 }
 
+// operation is what a write was for.
+type operation int
+
+const (
+	updating operation = iota
+	withdrawing
+)
+
 // writeFailure is a run of failed writes to one target.
 type writeFailure struct {
 	err     error
+	during  operation
 	count   int
 	since   time.Time
 	retryAt time.Time
 }
 
 // fail counts a failure, unless the target is being left alone already. It reports whether it did.
-func (b *backoff) fail(target string, err error, now time.Time) bool {
+func (b *backoff) fail(target string, err error, during operation, now time.Time) bool {
 	const firstDelay = 5 * time.Second
 	failure, known := b.targets[target]
-	if now.Before(failure.retryAt) {
+	if now.Before(failure.retryAt) && (during == updating || failure.during == withdrawing) {
 		return false
 	}
 	if !known {
 		failure.since = now
 	}
 	failure.err = err
+	failure.during = during
 	failure.count++
 	failure.retryAt = now.Add(doubling(firstDelay, failure.count, retryDelay))
 	if b.targets == nil {
@@ -40,6 +50,18 @@ func (b *backoff) fail(target string, err error, now time.Time) bool {
 	}
 	b.targets[target] = failure
 	return true
+}
+
+// putsOffWithdrawal is true only after a withdrawal has failed. The first follows a closing gate at once.
+func (b *backoff) putsOffWithdrawal(target string, now time.Time) bool {
+	failure := b.targets[target]
+	return failure.during == withdrawing && now.Before(failure.retryAt)
+}
+
+// isPersistent reports whether a target has failed so often that nobody should wait for it.
+func (b *backoff) isPersistent(target string) bool {
+	const tries = 3
+	return b.targets[target].count >= tries
 }
 
 // doubling is the delay after a number of failures in a row.

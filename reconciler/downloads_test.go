@@ -3,6 +3,7 @@ package reconciler
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -157,4 +158,10 @@ func TestLookingForPinsHasNoEffectOnTheFleet(t *testing.T) {
 	for _, goal := range l.nodes.upkept {
 		assert.NotNil(t, goal.Repository, "upkeep never follows the look that has no goal")
 	}
+}
+
+func TestADownloadsErrorHoldsNoSecret(t *testing.T) {
+	result := loaded{secrets: map[string][]byte{"host": []byte("open-sesame")}}
+	err := result.masked(errors.New("certificate is valid for a.example, not open-sesame.example"))
+	assert.NotContains(t, err.Error(), "open-sesame")
 }

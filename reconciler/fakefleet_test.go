@@ -20,6 +20,8 @@ type fakeFleet struct {
 	changed chan struct{}
 
 	observeErr, upkeepErr error
+	// restless has each Upkeep report a change.
+	restless bool
 	// desire, if set, gives a node another config than its pool's.
 	desire func(target *fleet.Target)
 
@@ -33,10 +35,11 @@ type fakeFleet struct {
 }
 
 type fakeNode struct {
-	name     string
-	report   node.Report
-	claim    *fleet.Claim
-	startErr error
+	name   string
+	report node.Report
+	claim  *fleet.Claim
+	// writeErr is the result of each Start and Withdraw.
+	writeErr error
 	// failsWith, if set, is the cause for which the node rolls each change back.
 	failsWith string
 }
@@ -85,7 +88,7 @@ func (f *fakeFleet) Upkeep(context.Context) (changed bool, err error) {
 			changed = true
 		}
 	}
-	return changed, f.upkeepErr
+	return changed || f.restless, f.upkeepErr
 }
 
 func (f *fakeFleet) Start(_ context.Context, assignment fleet.Assignment) error {
@@ -93,8 +96,8 @@ func (f *fakeFleet) Start(_ context.Context, assignment fleet.Assignment) error 
 	defer f.mu.Unlock()
 	target := assignment.Target
 	n := f.node(target.Name)
-	if n.startErr != nil {
-		return n.startErr
+	if n.writeErr != nil {
+		return n.writeErr
 	}
 	defer f.signal()
 	if target.Change.Level.Above(disruption.LevelRestart) && n.claim == nil {
@@ -116,6 +119,10 @@ func (f *fakeFleet) Withdraw(_ context.Context, target fleet.Target) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.calls = append(f.calls, "withdraw "+target.Name)
+	if err := f.node(target.Name).writeErr; err != nil {
+		f.signal()
+		return err
+	}
 	f.node(target.Name).claim = nil
 	f.signal()
 	return nil

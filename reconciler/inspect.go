@@ -25,11 +25,7 @@ func Inspect(ctx context.Context, options Options, nodes fleet.Observer) (Snapsh
 		progress = view.progress(observation, nil, time.Now())
 	}
 	// Only the loop starts nodes.
-	next := fleet.Reason{Kind: rollout.OtherNodeFirst, Message: "it is next, if the loop runs and its note shows no fault"}
-	for _, start := range progress.Step.Starts {
-		progress.Step.Waits[start.Target] = rollout.Wait{Cause: rollout.Turn, Reason: next}
-	}
-	progress.Step.Starts = nil
+	progress.Step.PutOffStarts(rollout.IsNext("if the loop runs and its note shows no fault"))
 	return Snapshot{Commit: view.commit, Nodes: progress.Nodes(), Replacements: progress.Replacements()}, nil
 }
 

@@ -128,18 +128,21 @@ func (w *watcher) loadTree(ctx context.Context, tree fs.FS, result *loaded) {
 		// The faults may all follow from the config that is missing.
 		result.faults = nil
 		result.repository = nil
-		result.waitFor(fmt.Errorf("downloading a config that another merges: %w", *err))
+		result.waitFor(fmt.Errorf("downloading a config that another merges: %w", result.masked(*err)))
 	}
 }
 
 // waitFor keeps the first download that the commit has to wait for.
 func (l *loaded) waitFor(err error) {
+	l.trouble = cmp.Or(l.trouble, err)
+	l.waitsForDownload = true
+}
+
+// masked takes the secrets out of a download's error, which can name a host that one is part of.
+func (l *loaded) masked(err error) error {
 	var values []string
 	for _, value := range l.secrets {
 		values = append(values, string(value))
 	}
-	// The error can name a host that a secret is part of.
-	err = redact.Error(err, func(message string) string { return redact.Values(message, values) })
-	l.trouble = cmp.Or(l.trouble, err)
-	l.waitsForDownload = true
+	return redact.Error(err, func(message string) string { return redact.Values(message, values) })
 }

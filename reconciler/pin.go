@@ -98,9 +98,9 @@ func (w *watcher) pinFile(
 	case err == nil:
 		pins[remote.ID()] = digest
 	case mayPass(err):
-		result.waitFor(fmt.Errorf("%s: downloading %s: %w", at.FileLine(), name, err))
+		result.waitFor(fmt.Errorf("%s: downloading %s: %w", at.FileLine(), name, result.masked(err)))
 	default:
-		result.faults.Errorf(at, "downloading %s: %v", name, err)
+		result.faults.Errorf(at, "downloading %s: %v", name, result.masked(err))
 	}
 }
 

@@ -36,7 +36,7 @@ func TestARequestToCycleIsNewUntilTheFleetHasRecordedIt(t *testing.T) {
 	l := newLoop(t, "n1")
 	// No clock has a say: this one is from 1970.
 	request := func(id int) {
-		data := fmt.Appendf(nil, `{"formatVersion": 1, "pools": {"p": {"cycle": %d}}}`, id)
+		data := fmt.Appendf(nil, `{"formatVersion": 1, "pools": {"p": {"cycle": %[1]d}, "elsewhere": {"cycle": %[1]d}}}`, id)
 		_, err := l.options.Source.Look(t.Context())
 		require.NoError(t, err)
 		require.NoError(t, l.options.Source.UpdateRecord(t.Context(), "requests", "Cycle", func([]byte) ([]byte, error) { return data, nil }))
@@ -59,6 +59,11 @@ func TestARequestToCycleIsNewUntilTheFleetHasRecordedIt(t *testing.T) {
 	request(8)
 	l.tick()
 	assert.Equal(t, map[string]int{"p": 8}, l.nodes.cycles)
+
+	request(7)
+	l.tick()
+	assert.Equal(t, map[string]int{"p": 8}, l.nodes.cycles, "a revert of the branch brings no request back")
+	assert.True(t, l.nodes.goal.Cycles["elsewhere"].Old, "nor does one wait for a pool that this reconciler has yet to get")
 }
 
 func TestASnapshotNeverChangesOncePublished(t *testing.T) {

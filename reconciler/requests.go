@@ -23,10 +23,15 @@ func (w *watcher) cycleRequests(counters requests.Counters) map[string]fleet.Cyc
 	cycles := map[string]fleet.CycleRequest{}
 	for pool, counter := range counters {
 		if w.inheritsCycles && counter.Cycle != 0 {
-			w.noteCycles(map[string]int{pool: counter.Cycle})
 			w.warnOfInheritedCycle(pool)
 		}
-		cycles[pool] = fleet.CycleRequest{ID: counter.Cycle, Old: counter.Cycle == w.oldCycles[pool]}
+		// All reconcilers share the requests. One for a pool that this one lacks must not wait here for that name.
+		isForeign := w.last.repository != nil && w.last.repository.Pool(pool) == nil
+		if w.inheritsCycles || isForeign {
+			w.noteCycles(map[string]int{pool: counter.Cycle})
+		}
+		// A number that has gone down comes from a revert or a backup of the branch.
+		cycles[pool] = fleet.CycleRequest{ID: counter.Cycle, Old: counter.Cycle <= w.oldCycles[pool]}
 	}
 	w.inheritsCycles = false
 	return cycles
@@ -42,7 +47,7 @@ func (w *watcher) warnOfInheritedCycle(pool string) {
 // noteCycles marks requests as old.
 func (w *watcher) noteCycles(recorded map[string]int) {
 	for pool, id := range recorded {
-		if id == 0 || w.oldCycles[pool] == id {
+		if id <= w.oldCycles[pool] {
 			continue
 		}
 		// Snapshots that have been published share the old map.

@@ -16,7 +16,8 @@ type Snapshot struct {
 	// Commit is the one that is being reconciled, and Status its note. Both are zero until the remote has been read.
 	Commit sources.Commit
 	Status plan.Status
-	// Nodes, Replacements and Warnings are empty while the commit does not load, or the loop has trouble.
+	// Nodes, Replacements and Warnings belong to that status. They are empty if it
+	// says that the commit does not load, or that it waits for trouble to pass.
 	Nodes        []plan.NodeStatus
 	Replacements []fleet.Replacement
 	Warnings     []string

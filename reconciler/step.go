@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/reconciler/rollout"
@@ -25,9 +25,6 @@ const (
 	maxFailedStarts = 3
 	// maxUpkeepRounds bounds the rounds of upkeep before one decision. Each takes a replacement a stage on, at most.
 	maxUpkeepRounds = 20
-	// settleDelay follows a start that failed. Its write may have arrived all the
-	// same, and the fleet must have time to show that before another node starts.
-	settleDelay = time.Second
 )
 
 // outcome is what one step came to.
@@ -55,10 +52,12 @@ func (r *Reconciler) step(ctx context.Context, fetch bool) outcome {
 	return result
 }
 
+// repeatAttempts makes attempts until one needs no other. If there have been too many, a last one only reports that.
 func (r *Reconciler) repeatAttempts(ctx context.Context, fetch bool) outcome {
 	var lostRaces, failedStarts int
+	var exhausted error
 	for {
-		result := r.attempt(ctx, fetch)
+		result := r.attempt(ctx, fetch, exhausted)
 		switch {
 		case result.lostRace:
 			lostRaces++
@@ -68,41 +67,44 @@ func (r *Reconciler) repeatAttempts(ctx context.Context, fetch bool) outcome {
 			return result
 		}
 		if lostRaces == maxLostRaces {
-			err := errors.New("the remote or the fleet keeps changing faster than a node can be started")
-			return outcome{busy: result.busy, err: err, trouble: err}
+			exhausted = errors.New("the remote or the fleet keeps changing faster than a node can be started")
 		}
 		if failedStarts == maxFailedStarts {
-			r.reportTrouble(ctx, result.err)
-			return outcome{busy: result.busy, err: result.err, trouble: result.err}
+			exhausted = result.err
 		}
 		fetch = true
 	}
 }
 
-func (r *Reconciler) attempt(ctx context.Context, fetch bool) outcome {
+// attempt observes and decides. With any trouble, or if the step is exhausted, it starts nothing and asks for no other.
+func (r *Reconciler) attempt(ctx context.Context, fetch bool, exhausted error) outcome {
 	if fetch {
 		r.fetch(ctx)
 	}
 	view := r.usableView()
-	observation, err := r.observe(ctx, view.goal)
-	switch {
-	case errors.Is(err, fleet.ErrStale):
-		return outcome{lostRace: true, busy: observation.Busy()}
-	case r.view.faults.HasErrors():
-		return r.failCommit(ctx, observation, plan.Broken(r.view.faults), err)
-	case r.view.trouble == nil && fleet.IsCommitError(err):
-		return r.failCommit(ctx, observation, r.statusOf(plan.Failed, err), err)
-	case r.view.trouble != nil || err != nil:
-		return r.waitOut(ctx, view, observation, err)
+	seen := r.observe(ctx, view.goal)
+	if status, failed := r.faultOfCommit(seen); failed {
+		return r.failCommit(ctx, seen, status)
 	}
-	r.watcher.noteCycles(observation.Cycles)
+	// The view's trouble goes first. A fleet that keeps records in git has only the same to say.
+	trouble := cmp.Or(r.view.trouble, seen.readErr, seen.upkeepErr, exhausted)
+	if seen.readErr != nil {
+		return r.waitOut(ctx, seen.observation, trouble, r.hasFailed())
+	}
+	if view.goal.Repository == nil {
+		r.answerWithoutGoal(ctx, seen.observation)
+		return r.waitOut(ctx, seen.observation, trouble, r.hasFailed())
+	}
 
-	progress := r.decide(ctx, view, observation)
-	if err := r.withdraw(ctx, progress.Step.Withdrawals); err != nil {
-		return r.troubledWhileDeciding(ctx, progress, err)
+	// Whatever the trouble, a drain ends when its gate closes.
+	progress := r.decide(ctx, view, seen.observation)
+	r.withdraw(ctx, progress.Step.Withdrawals)
+	if trouble != nil {
+		return r.holdBack(ctx, progress, trouble)
 	}
+	r.watcher.noteCycles(seen.observation.Cycles)
 	if disturbs(progress.Step) && !fetch {
-		return outcome{lostRace: true, busy: observation.Busy()}
+		return outcome{lostRace: true}
 	}
 	return r.advance(ctx, progress)
 }
@@ -120,26 +122,39 @@ func (r *Reconciler) fetch(ctx context.Context) {
 	r.lastGood = r.view
 }
 
+// observed is what a fleet has shown.
+type observed struct {
+	observation fleet.Observation
+	// readErr is the error of Observe. The observation may then lack targets.
+	readErr error
+	// upkeepErr is that of Upkeep, apart from the errors of single targets.
+	upkeepErr error
+}
+
 // observe returns an observation that the fleet's upkeep agrees with.
-func (r *Reconciler) observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
-	for round := 1; ; round++ {
-		observation, observeErr := r.fleet.Observe(ctx, goal)
+func (r *Reconciler) observe(ctx context.Context, goal fleet.Goal) observed {
+	var seen observed
+	for range maxUpkeepRounds {
+		seen.observation, seen.readErr = r.fleet.Observe(ctx, goal)
 		// Even under a commit that the fleet cannot honour, finished work must give up its slot.
-		if observeErr != nil && !fleet.IsCommitError(observeErr) {
-			return observation, observeErr
+		if seen.readErr != nil && !fleet.IsCommitError(seen.readErr) {
+			return seen
 		}
 		changed, err := r.fleet.Upkeep(ctx)
 		ofTargets, err := fleet.SplitTargetErrors(err)
 		for _, failure := range ofTargets {
-			r.backOff(failure.Target, failure.Err)
+			r.backOff(failure.Target, failure.Err, updating)
+		}
+		if errors.Is(err, fleet.ErrStale) {
+			continue
 		}
 		if err != nil || !changed {
-			return observation, errors.Join(observeErr, err)
-		}
-		if round == maxUpkeepRounds {
-			return observation, fleet.ErrStale
+			seen.upkeepErr = err
+			return seen
 		}
 	}
+	seen.upkeepErr = errors.New("the fleet's records change again each time that they are brought up to date")
+	return seen
 }
 
 // decide adds what only the loop knows to the view, and makes the step's decisions.
@@ -156,17 +171,15 @@ func disturbs(step rollout.Step) bool {
 
 // advance commits the plan, says how the commit stands, and then starts what the step allows.
 func (r *Reconciler) advance(ctx context.Context, progress plan.Progress) outcome {
-	busy := progress.Observation.Busy()
 	planCommit, err := r.commitPlan(ctx, progress.Plan)
 	if err != nil {
-		err = fmt.Errorf("the plan cannot be pushed, so no node starts: %w", err)
-		return r.troubledWhileDeciding(ctx, progress, err)
+		return r.holdBack(ctx, progress, fmt.Errorf("the plan cannot be pushed, so no node starts: %w", err))
 	}
 	r.troubledSince = time.Time{}
 
 	// The note goes first: a host that starts its own reboot could not write it afterwards.
-	// But while starts keep failing, it must not flip back and forth with each try.
-	reportsLast := len(progress.Step.Starts) > 0 && r.backoff.err() != nil
+	// But while writes keep failing, it must not flip back and forth with each try.
+	reportsLast := r.backoff.err() != nil
 	if !reportsLast {
 		r.report(ctx, reportOf(progress, planCommit))
 	}
@@ -174,23 +187,33 @@ func (r *Reconciler) advance(ctx context.Context, progress plan.Progress) outcom
 	if err == nil {
 		err = r.start(ctx, progress.Step.Starts, planCommit)
 	}
-	switch {
-	case errors.Is(err, fleet.ErrStale):
-		return outcome{lostRace: true, busy: busy}
-	case err != nil:
-		_ = wait.For(ctx, settleDelay) // The caller sees to a context that has ended.
-		return outcome{failedStart: ctx.Err() == nil, busy: busy, err: err}
+	if errors.Is(err, fleet.ErrStale) {
+		return outcome{lostRace: true}
 	}
-	if reportsLast {
-		r.report(ctx, reportOf(progress, planCommit))
+	if err != nil {
+		return outcome{failedStart: ctx.Err() == nil, err: err}
 	}
 	r.backoff.forgetLapsed(progress.Gates.Now)
+	if reportsLast {
+		progress.WriteErr = r.backoff.err()
+		r.report(ctx, reportOf(progress, planCommit))
+	}
 	return outcome{
-		busy:    busy || len(progress.Step.Starts) > 0,
+		busy:    r.isBusy(progress.Observation) || len(progress.Step.Starts) > 0,
 		refused: progress.Refused(),
 		wake:    progress.Step.Wake,
 		err:     r.backoff.err(),
 	}
+}
+
+// isBusy reports whether the fleet will move by itself. A target that cannot be written to, try after try, will not.
+func (r *Reconciler) isBusy(observation fleet.Observation) bool {
+	for target := range observation.All() {
+		if target.Busy() && !r.backoff.isPersistent(target.Name) {
+			return true
+		}
+	}
+	return false
 }
 
 // start stops at the first error, since the step's other starts were decided on the strength of this one.
@@ -209,7 +232,7 @@ func (r *Reconciler) start(ctx context.Context, starts []rollout.Start, planComm
 		})
 		if err != nil {
 			if !errors.Is(err, fleet.ErrStale) && ctx.Err() == nil {
-				r.backOff(target.DisplayName(), fmt.Errorf("its change cannot be started: %w", err))
+				r.backOff(target.DisplayName(), fmt.Errorf("its change cannot be started: %w", err), updating)
 			}
 			return fmt.Errorf("starting %s: %w", target.DisplayName(), err)
 		}
@@ -221,19 +244,18 @@ func (r *Reconciler) start(ctx context.Context, starts []rollout.Start, planComm
 	return nil
 }
 
-// withdraw gives up the claims of those targets that have one. One that fails does not keep the others.
-func (r *Reconciler) withdraw(ctx context.Context, targets []*fleet.Target) error {
-	var failures error
+// withdraw gives up the claims of those targets that have one. One that fails is that target's trouble alone.
+func (r *Reconciler) withdraw(ctx context.Context, targets []*fleet.Target) {
 	for _, target := range targets {
-		if target.Claim == nil || ctx.Err() != nil {
+		name := target.DisplayName()
+		if target.Claim == nil || ctx.Err() != nil || r.backoff.putsOffWithdrawal(name, r.now()) {
 			continue
 		}
 		r.log.withdrawing(target)
 		if err := r.fleet.Withdraw(ctx, *target); err != nil && !errors.Is(err, fleet.ErrStale) {
-			failures = errors.Join(failures, fmt.Errorf("releasing %s: %w", target.DisplayName(), err))
+			r.backOff(name, fmt.Errorf("its slot cannot be given up: %w", err), withdrawing)
 		}
 	}
-	return failures
 }
 
 // report makes the next snapshot, and has the note and the log follow it.

@@ -10,6 +10,7 @@ import (
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/reconciler/rollout"
 )
 
 // What goes wrong in a step is handled by who can clear it:
@@ -39,84 +40,72 @@ func (r *Reconciler) withinGrace() bool {
 	return r.troubledSince.IsZero() || r.now().Sub(r.troubledSince) < troubleGrace
 }
 
-// failCommit is for a commit that cannot be rolled out. No drain can lead anywhere, but work in flight goes on.
-// fleetErr is what the fleet has said, if anything.
-func (r *Reconciler) failCommit(
-	ctx context.Context, observation fleet.Observation, status plan.Status, fleetErr error,
-) outcome {
-	r.troubledSince = time.Time{}
-	fleetIsSound := fleetErr == nil || fleet.IsCommitError(fleetErr)
-	if fleetIsSound {
-		r.answerWithoutGoal(ctx, observation)
+// faultOfCommit returns the status of a commit that does not load, or that the fleet cannot honour.
+func (r *Reconciler) faultOfCommit(seen observed) (plan.Status, bool) {
+	switch {
+	case r.view.faults.HasErrors():
+		return plan.Broken(r.view.faults), true
+	case r.view.trouble == nil && fleet.IsCommitError(seen.readErr):
+		return r.statusOf(plan.Failed, seen.readErr), true
 	}
-	withdrawErr := r.withdraw(ctx, slices.Collect(observation.All()))
+	return plan.Status{}, false
+}
+
+// failCommit is for a commit that cannot be rolled out. No drain can lead anywhere, but work in flight goes on.
+func (r *Reconciler) failCommit(ctx context.Context, seen observed, status plan.Status) outcome {
+	r.troubledSince = time.Time{}
+	result := outcome{err: cmp.Or(seen.readErr, seen.upkeepErr), trouble: seen.upkeepErr}
+	if seen.readErr == nil || fleet.IsCommitError(seen.readErr) {
+		r.answerWithoutGoal(ctx, seen.observation)
+	} else {
+		result.trouble = seen.readErr
+	}
+	r.withdraw(ctx, slices.Collect(seen.observation.All()))
 	if ctx.Err() == nil {
 		r.report(ctx, report{status: status})
 	}
-	result := outcome{busy: observation.Busy(), err: errors.Join(fleetErr, withdrawErr), trouble: withdrawErr}
-	if !fleetIsSound {
-		result.trouble = result.err
-	}
+	result.busy = r.isBusy(seen.observation)
 	return result
 }
 
-// waitOut is a step whose view has trouble, or whose fleet has returned fleetErr.
-// It starts nothing, and withdraws the claims that the gates of the usable view no longer allow.
-func (r *Reconciler) waitOut(ctx context.Context, view view, observation fleet.Observation, fleetErr error) outcome {
-	// The view's trouble goes first. A fleet that keeps records in git has only the same to say.
-	err := cmp.Or(r.view.trouble, fleetErr)
-	switch {
-	case fleetErr != nil:
-	case view.goal.Repository == nil:
-		r.answerWithoutGoal(ctx, observation)
-	default:
-		step := r.decide(ctx, view, observation).Step
-		r.denyNewLoans(step.Loans)
-		err = errors.Join(err, r.withdraw(ctx, step.Withdrawals))
+// holdBack is for trouble in a step that has got as far as deciding. What was decided is not begun.
+func (r *Reconciler) holdBack(ctx context.Context, progress plan.Progress, trouble error) outcome {
+	r.denyNewLoans(progress.Step.Loans)
+	if r.view.trouble != nil {
+		// The progress is that of the last good view, and may not be about the same commit.
+		return r.waitOut(ctx, progress.Observation, trouble, r.hasFailed())
 	}
-	result := r.endureTrouble(ctx, observation, err)
-	// A failure is not lifted by being out of sight.
-	if !r.hasFailed() {
-		r.reportTrouble(ctx, result.err)
-	}
-	if r.view.waitsForDownload && fleetErr == nil {
-		// The loop itself is sound, and a download that is only slow is no error at all.
-		result.trouble = nil
-		if errors.Is(r.view.trouble, errDownloading) {
-			result.busy = true
-			result.err = nil
-		}
-	}
-	return result
-}
-
-// troubledWhileDeciding is for trouble that comes after the fleet has been read.
-func (r *Reconciler) troubledWhileDeciding(ctx context.Context, progress plan.Progress, err error) outcome {
-	result := r.endureTrouble(ctx, progress.Observation, err)
-	if current := reportOf(progress, ""); current.status.State == plan.Failed {
+	progress.Step.PutOffStarts(rollout.IsNext("once this has passed: " + trouble.Error()))
+	current := reportOf(progress, "")
+	failed := current.status.State == plan.Failed
+	if failed {
 		r.report(ctx, current)
-	} else {
-		r.reportTrouble(ctx, result.err)
 	}
-	return result
+	return r.waitOut(ctx, progress.Observation, trouble, failed)
 }
 
-// endureTrouble gives up every claim once the trouble has outlasted the grace.
-func (r *Reconciler) endureTrouble(ctx context.Context, observation fleet.Observation, err error) outcome {
+// waitOut ends each step that has met trouble. It gives up every claim once that has outlasted the grace.
+// The commit is Waiting, unless it has failed: a failure is not lifted by being out of sight.
+func (r *Reconciler) waitOut(ctx context.Context, observation fleet.Observation, trouble error, failed bool) outcome {
 	if r.troubledSince.IsZero() {
 		r.troubledSince = r.now()
 	}
 	if !r.withinGrace() {
-		err = errors.Join(err, r.withdraw(ctx, slices.Collect(observation.All())))
+		r.withdraw(ctx, slices.Collect(observation.All()))
 	}
-	return outcome{busy: observation.Busy(), err: err, trouble: err}
-}
-
-func (r *Reconciler) reportTrouble(ctx context.Context, err error) {
 	// Without the remote there is nowhere to write a note.
-	if !r.view.offline && ctx.Err() == nil {
-		r.report(ctx, report{status: r.statusOf(plan.Waiting, err), passing: true})
+	if !failed && !r.view.offline && ctx.Err() == nil {
+		r.report(ctx, report{status: r.statusOf(plan.Waiting, trouble), passing: true})
 	}
+	result := outcome{busy: r.isBusy(observation), err: trouble}
+	switch {
+	case errors.Is(trouble, errDownloading):
+		// A download that is only slow is no error.
+		result = outcome{busy: true}
+	case !r.view.waitsForDownload && !fleet.IsCommitError(trouble):
+		result.trouble = trouble
+	}
+	return result
 }
 
 // hasFailed reports whether the commit has failed, as far as is known.
@@ -136,8 +125,8 @@ func (r *Reconciler) scrub(err error) string {
 }
 
 // backOff holds one target for a while, after the fleet has failed to write to it.
-func (r *Reconciler) backOff(target string, err error) {
-	if r.backoff.fail(target, err, r.now()) {
+func (r *Reconciler) backOff(target string, err error, during operation) {
+	if r.backoff.fail(target, err, during, r.now()) {
 		r.options.Log.Warn(r.scrub(err), "node", target)
 	}
 }

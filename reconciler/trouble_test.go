@@ -7,7 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
 
@@ -150,7 +152,7 @@ func TestTheErrorOfGitIsReportedOnceIfTheFleetMeetsItToo(t *testing.T) {
 
 func TestOneNodeThatCannotBeStartedHoldsNoOther(t *testing.T) {
 	l := newLoop(t, "n1", "n2", "n3")
-	l.nodes.node("n1").startErr = errors.New("the write was refused")
+	l.nodes.node("n1").writeErr = errors.New("the write was refused")
 	l.repo.Commit("Change", config("2", "1"))
 	l.settle()
 	assert.Equal(t, []string{"start n2", "start n3"}, l.nodes.takeCalls())
@@ -162,7 +164,7 @@ func TestOneNodeThatCannotBeStartedHoldsNoOther(t *testing.T) {
 	l.settle()
 	assert.Empty(t, l.takeEvents(), "the note does not flip with each try")
 
-	l.nodes.node("n1").startErr = nil
+	l.nodes.node("n1").writeErr = nil
 	l.pass(retryDelay)
 	l.settle()
 	l.requireNote(plan.Succeeded, "3 nodes")
@@ -177,7 +179,7 @@ func TestOneFailedWriteCostsNoDrain(t *testing.T) {
 	require.Equal(t, []string{"start n1", "drain n2", "drain n3"}, l.nodes.takeCalls())
 
 	l.nodes.node("n2").claim.Ready = true
-	l.nodes.node("n2").startErr = errors.New("the write timed out")
+	l.nodes.node("n2").writeErr = errors.New("the write timed out")
 	l.nodes.upkeepErr = fleet.TargetError{Target: "n1", Err: errors.New("its record cannot be written")}
 	wake := l.tick().wake
 	assert.False(t, wake.IsZero(), "the loop wakes for the next try")
@@ -185,7 +187,7 @@ func TestOneFailedWriteCostsNoDrain(t *testing.T) {
 	l.tick()
 	assert.Empty(t, l.nodes.takeCalls())
 
-	l.nodes.node("n2").startErr = nil
+	l.nodes.node("n2").writeErr = nil
 	l.pass(retryDelay)
 	l.settle()
 	assert.Equal(t, []string{"start n2"}, l.nodes.takeCalls())
@@ -194,7 +196,7 @@ func TestOneFailedWriteCostsNoDrain(t *testing.T) {
 func TestAFleetThatStartsNoNodeIsWaiting(t *testing.T) {
 	l := newLoop(t, "n1", "n2", "n3", "n4", "n5")
 	for _, n := range l.nodes.nodes {
-		n.startErr = errors.New("connection refused")
+		n.writeErr = errors.New("connection refused")
 	}
 	l.repo.Commit("Change", config("2", "1"))
 	l.tick()
@@ -204,13 +206,78 @@ func TestAFleetThatStartsNoNodeIsWaiting(t *testing.T) {
 
 func TestAStartThatIsRejectedForWhatTheCommitHoldsFailsIt(t *testing.T) {
 	l := newLoop(t, "n1")
-	l.nodes.node("n1").startErr = fleet.CommitError{Err: errors.New("a webhook objects")}
+	l.nodes.node("n1").writeErr = fleet.CommitError{Err: errors.New("a webhook objects")}
 	l.repo.Commit("Change", config("2", "1"))
 	l.tick()
 	l.requireNote(plan.Failed, "a webhook objects; push a fix or a revert")
 
-	l.nodes.node("n1").startErr = nil
+	l.nodes.node("n1").writeErr = nil
 	l.repo.Commit("Fix", config("3", "1"))
 	l.settle()
 	l.requireNote(plan.Succeeded, "1 node")
+}
+
+func TestAPauseEndsADrainWhateverTheTrouble(t *testing.T) {
+	for name, spoil := range map[string]func(*loop){
+		"upkeep fails":         func(l *loop) { l.nodes.upkeepErr = errors.New("the ledger cannot be written") },
+		"upkeep never settles": func(l *loop) { l.nodes.restless = true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLoop(t, "n1")
+			l.startDrain()
+			spoil(l)
+			l.tick()
+			l.requireNote(plan.Waiting, "the ")
+			require.Empty(t, l.nodes.takeCalls())
+			l.pause()
+			l.tick()
+			assert.Equal(t, []string{"withdraw n1"}, l.nodes.takeCalls())
+		})
+	}
+}
+
+func TestASlotThatCannotBeGivenUpIsThatNodesTrouble(t *testing.T) {
+	l := newLoop(t, "n1")
+	l.startDrain()
+	l.nodes.node("n1").writeErr = errors.New("this object is frozen")
+	l.pause()
+	l.settle()
+	assert.Equal(t, []string{"withdraw n1"}, l.nodes.takeCalls(), "it is not tried again at once")
+	l.requireNote(plan.Paused, "n1: its slot cannot be given up: this object is frozen")
+	require.NoError(t, l.published.Trouble)
+
+	for range 2 {
+		assert.True(t, l.tick().busy)
+		l.pass(retryDelay)
+		l.settle()
+	}
+	assert.False(t, l.tick().busy, "--once does not wait for it for ever")
+
+	l.nodes.node("n1").writeErr = nil
+	l.pass(retryDelay)
+	l.settle()
+	assert.Nil(t, l.nodes.node("n1").claim)
+	assert.NotContains(t, l.note().Reason, "frozen")
+}
+
+func TestTheNoteNamesTheFailedUpkeepOfANodeThatIsAtWork(t *testing.T) {
+	l := newLoop(t, "n1")
+	l.nodes.node("n1").report.Work = &node.Work{Level: disruption.LevelReplace, Step: "being deleted"}
+	l.nodes.upkeepErr = fleet.TargetError{Target: "n1", Err: errors.New("deleting Nodes is forbidden")}
+	l.tick()
+	l.requireNote(plan.Progressing, "n1: deleting Nodes is forbidden")
+}
+
+func TestManyRejectedStartsFailTheCommitOnce(t *testing.T) {
+	l := newLoop(t, "n1", "n2", "n3", "n4")
+	for _, n := range l.nodes.nodes {
+		n.writeErr = fleet.CommitError{Err: errors.New("a webhook objects")}
+	}
+	l.repo.Commit("Change", config("2", "1"))
+	for range 3 {
+		l.tick()
+		l.requireNote(plan.Failed, "a webhook objects")
+		l.pass(retryDelay)
+	}
+	assert.Equal(t, []string{"Succeeded>Progressing", "Progressing>Failed"}, l.takeEvents())
 }

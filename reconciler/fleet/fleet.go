@@ -29,7 +29,8 @@ type Fleet interface {
 
 	// Start begins a target's change, or does nothing if that has begun. The next observation shows the target at
 	// work, or the result. A fleet that must first make room, as by a drain, shows a Claim instead, and the
-	// loop calls Start again once that claim is ready.
+	// loop calls Start again once that claim is ready. If a write fails in a way that leaves
+	// its outcome open, the next observation must still show the truth, or fail.
 	Start(ctx context.Context, assignment Assignment) error
 
 	// Withdraw gives up a target's Claim. Nothing has been written to the target at that point.

@@ -65,13 +65,3 @@ func (o Observation) Nodes() iter.Seq[Node] {
 		}
 	}
 }
-
-// Busy reports whether any target is at work that will end without a new assignment.
-func (o Observation) Busy() bool {
-	for target := range o.All() {
-		if target.Busy() {
-			return true
-		}
-	}
-	return false
-}

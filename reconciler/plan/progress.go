@@ -34,16 +34,27 @@ type Progress struct {
 	Plan        *Plan
 	Gates       rollout.Gates
 	Step        rollout.Step
+	// WriteErr is set while the fleet cannot write to some target, whatever that target is doing.
+	WriteErr error
 }
 
 // Status sums the rollout up, from the Nodes. It has no times and no plan commit.
 func (p Progress) Status(nodes []NodeStatus) Status {
 	status := Status{Pools: p.pools(nodes)}
 	status.State, status.Reason = p.state(status.Pools)
+	if p.WriteErr != nil && !p.waitsForWrite(status.State) {
+		status.Reason += "; " + p.WriteErr.Error()
+	}
 	dropped := p.dropped()
 	status.Dropped = dropped[:min(len(dropped), maxAttention)]
 	status.Reason = policy.NewScrubber(p.Repository).Message(status.Reason + droppedClause(dropped))
 	return status
+}
+
+// waitsForWrite reports whether the reason of a state is already that of a failed write.
+func (p Progress) waitsForWrite(state State) bool {
+	return state == Waiting && p.firstWait(rollout.Retrying) != "" ||
+		state == Failed && p.firstWait(rollout.Rejected) != ""
 }
 
 // state gives the first state that applies, and its reason.

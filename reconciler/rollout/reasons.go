@@ -24,6 +24,7 @@ const (
 	SlotInUse     fleet.ReasonKind = "SlotInUse"
 	ChangeFailed  fleet.ReasonKind = "ChangeFailed"
 	ChangeRefused fleet.ReasonKind = "ChangeRefused"
+	NotStarted    fleet.ReasonKind = "NotStarted"
 	WriteFailed   fleet.ReasonKind = "WriteFailed"
 )
 
@@ -56,6 +57,11 @@ func AfterError(err error, since time.Time) Wait {
 	}
 	reason.Remedy = "Simmer keeps trying"
 	return Wait{Retrying, reason}
+}
+
+// IsNext is the reason of a target whose turn has come, and that starts on a condition.
+func IsNext(condition string) fleet.Reason {
+	return fleet.Reason{Kind: NotStarted, Message: "it is next, " + condition}
 }
 
 // reasonIf returns the zero Reason if there is no message.

@@ -22,6 +22,14 @@ type Step struct {
 	Wake time.Time
 }
 
+// PutOffStarts turns the step's starts into waits, for a step that is not going to be carried out.
+func (s *Step) PutOffStarts(reason fleet.Reason) {
+	for _, start := range s.Starts {
+		s.Waits[start.Target] = Wait{Cause: Turn, Reason: reason}
+	}
+	s.Starts = nil
+}
+
 // Start is a target that may begin its change now.
 type Start struct {
 	Target *fleet.Target

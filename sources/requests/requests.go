@@ -40,6 +40,8 @@ type Counter struct {
 	Repair int `json:"repair,omitempty"`
 	// Cycle is 0 once the request has been cancelled.
 	Cycle int `json:"cycle,omitempty"`
+	// Cancelled is the last Cycle that was cancelled, so that the next is higher whatever the clock says.
+	Cancelled int `json:"cancelled,omitempty"`
 }
 
 type document struct {
@@ -82,13 +84,16 @@ func Raise(ctx context.Context, repository *sources.Repository, kind Kind, pool 
 	return update(ctx, repository, pool, subject, func(c *Counter) {
 		counter := map[Kind]*int{Retry: &c.Retry, Repair: &c.Repair, Cycle: &c.Cycle}[kind]
 		// Starting from the time, it stays above what nodes have seen even if the branch was deleted.
-		*counter = max(*counter+1, int(time.Now().Unix()))
+		*counter = max(*counter+1, c.Cancelled+1, int(time.Now().Unix()))
 	})
 }
 
 // CancelCycle withdraws a pool's request for a cycle.
 func CancelCycle(ctx context.Context, repository *sources.Repository, pool string) error {
-	return update(ctx, repository, pool, "Cancel the cycle of the pool "+pool, func(c *Counter) { c.Cycle = 0 })
+	return update(ctx, repository, pool, "Cancel the cycle of the pool "+pool, func(c *Counter) {
+		c.Cancelled = max(c.Cancelled, c.Cycle)
+		c.Cycle = 0
+	})
 }
 
 func update(ctx context.Context, repository *sources.Repository, pool, subject string, edit func(*Counter)) error {

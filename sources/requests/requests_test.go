@@ -2,9 +2,13 @@ package requests
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/sources"
+	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 )
 
 func TestFrozenFormat(t *testing.T) {
@@ -12,6 +16,25 @@ func TestFrozenFormat(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, Counters{"worker": {Retry: 2, Repair: 1}}, d.Pools)
 
+	d, err = parse([]byte(`{"formatVersion": 1, "pools": {"a": {"cycle": 3}, "b": {"cancelled": 4}}}`))
+	require.NoError(t, err)
+	assert.Equal(t, Counters{"a": {Cycle: 3}, "b": {Cancelled: 4}}, d.Pools)
+
 	_, err = parse([]byte(`{"formatVersion": 2, "pools": []}`))
 	assert.ErrorContains(t, err, "newer Simmer")
+}
+
+func TestACycleAfterACancelledOneIsHigherWhateverTheClockSays(t *testing.T) {
+	repo := gitbed.New(t)
+	repo.Commit("Start", map[string]string{"a": "a"})
+	source, err := sources.Open(sources.Options{URL: repo.URL})
+	require.NoError(t, err)
+	defer source.Close()
+	future := int(time.Now().Add(time.Hour).Unix())
+	require.NoError(t, update(t.Context(), source, "p", "From a fast clock", func(c *Counter) { c.Cycle = future }))
+	require.NoError(t, CancelCycle(t.Context(), source, "p"))
+	require.NoError(t, Raise(t.Context(), source, Cycle, "p"))
+	counters, err := Read(t.Context(), source)
+	require.NoError(t, err)
+	assert.Greater(t, counters["p"].Cycle, future)
 }

@@ -2,6 +2,7 @@ package clusterapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -29,8 +30,10 @@ func (f *Fleet) admit(ctx context.Context, s *deploymentState) error {
 		target := *m.node
 		target.Change = m.admission
 		assignment := fleet.Assignment{Target: target, Plan: r.Plan, Soak: soak, Requests: s.goal.Requests[s.pool.Name]}
-		if err := f.nodes.Start(ctx, assignment); err != nil {
+		if err := f.nodes.Start(ctx, assignment); errors.Is(err, fleet.ErrStale) {
 			return err
+		} else if err != nil {
+			return fleet.TargetError{Target: target.Name, Err: fmt.Errorf("it cannot be admitted: %w", err)}
 		}
 		f.options.Log.Info("admitting a new node", "node", target.Name)
 	}

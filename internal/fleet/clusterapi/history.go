@@ -8,7 +8,7 @@ import (
 )
 
 // deploymentHistory is what this process has learnt about a MachineDeployment. Losing it in a restart does no harm.
-// Only Upkeep changes it.
+// Observe makes an empty one for each MachineDeployment that it finds, and only Upkeep fills it in.
 type deploymentHistory struct {
 	// paused is whether somebody else's pause was last seen on it, and resumedAt when one was seen to end.
 	paused    bool

@@ -27,7 +27,9 @@ func (f *Fleet) Upkeep(ctx context.Context) (changed bool, err error) {
 		}
 		moved, err := f.upkeepDeployment(ctx, s)
 		changed = changed || moved
-		if err != nil && !errors.Is(err, fleet.ErrStale) {
+		if _, ofNode := errors.AsType[fleet.TargetError](err); ofNode {
+			nodesErr = errors.Join(nodesErr, err)
+		} else if err != nil && !errors.Is(err, fleet.ErrStale) {
 			return changed, errors.Join(nodesErr, fmt.Errorf("the %s: %w", title, err))
 		}
 	}
@@ -58,10 +60,11 @@ func (f *Fleet) upkeepDeployment(ctx context.Context, s *deploymentState) (chang
 			return changed, err
 		}
 	}
-	warning := s.history.warning
+	// The words of a warning can differ with each try, so only its coming and going counts.
+	warned := s.history.warning != ""
 	f.wrote = false
 	err = f.followRollout(ctx, s)
-	return f.wrote || s.history.warning != warning, err
+	return f.wrote || warned != (s.history.warning != ""), err
 }
 
 // followRollout does what follows from the rollout that the record holds, and keeps bootstrap data current.

@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -127,7 +128,14 @@ func newFleet(ctx context.Context, c clients, options Options) *Fleet {
 func (f *Fleet) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observation, error) {
 	f.offers.wait()
 	f.slotsTaken = 0
-	return f.Observer.Observe(ctx, goal)
+	confirmErr := f.offers.confirm(func(node string) error {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		_, err := f.stores.nodeConfigs.fetch(ctx, node)
+		return err
+	})
+	observation, err := f.Observer.Observe(ctx, goal)
+	return observation, cmp.Or(confirmErr, err)
 }
 
 // Changed receives after the cluster has changed in a way that matters.

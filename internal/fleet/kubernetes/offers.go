@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -17,6 +18,8 @@ type offerWriter struct {
 
 	mu       sync.Mutex
 	failures []error
+	// unconfirmed names the nodes whose offer has failed, and may have been stored all the same.
+	unconfirmed []string
 }
 
 // begin reports whether an offer is the first of its wave.
@@ -32,13 +35,35 @@ func (o *offerWriter) begin() (first bool) {
 // send makes a write. One that is stale is no failure: the next observation shows the node as waiting again.
 func (o *offerWriter) send(node string, write func() error) {
 	o.wave.Go(func() error {
-		if err := write(); err != nil && !errors.Is(err, fleet.ErrStale) {
+		err := write()
+		o.noteResult(node, err)
+		if err != nil && !errors.Is(err, fleet.ErrStale) {
 			o.mu.Lock()
 			defer o.mu.Unlock()
 			o.failures = append(o.failures, notWritten(node, err))
 		}
 		return nil
 	})
+}
+
+func (o *offerWriter) noteResult(node string, err error) {
+	if err != nil && !errors.Is(err, fleet.ErrStale) {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.unconfirmed = append(o.unconfirmed, node)
+	}
+}
+
+// confirm has each NodeConfig whose offer failed read again. Otherwise a node that
+// is at work could look idle, and a second one go first. No wave may be under way.
+func (o *offerWriter) confirm(read func(node string) error) error {
+	for len(o.unconfirmed) > 0 {
+		if err := read(o.unconfirmed[0]); err != nil {
+			return fmt.Errorf("finding out whether %s has got its assignment: %w", o.unconfirmed[0], err)
+		}
+		o.unconfirmed = o.unconfirmed[1:]
+	}
+	return nil
 }
 
 // wait ends the wave.

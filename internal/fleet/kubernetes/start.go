@@ -96,7 +96,9 @@ func (f *Fleet) offer(
 	ctx context.Context, nodeConfig *nodeconfig.NodeConfig, level disruption.Level, edit specEdit,
 ) error {
 	if first := f.offers.begin(); first || level.TakesSlot() {
-		return f.stores.nodeConfigs.updateUnlessStale(ctx, nodeConfig, edit)
+		err := f.stores.nodeConfigs.updateUnlessStale(ctx, nodeConfig, edit)
+		f.offers.noteResult(nodeConfig.Name, err)
+		return err
 	}
 	f.offers.send(nodeConfig.Name, func() error {
 		ctx, cancel := context.WithTimeout(f.ctx, requestTimeout)

@@ -178,7 +178,8 @@ func (f *Fleet) Start(ctx context.Context, assignment fleet.Assignment) error {
 	if r == nil {
 		r = current.open(target)
 	}
-	r.To = target.Desired.ID
+	// The new machine is another node, so it gets the pool's config and nothing that was the old one's own.
+	r.To = target.Pool.Config.ID
 	r.Plan = assignment.Plan
 	r.Group = target.Change.Group
 	r.Soak = assignment.Soak
