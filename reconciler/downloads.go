@@ -22,19 +22,27 @@ const (
 	firstDownloadDelay = 10 * time.Second
 	lastDownloadDelay  = 10 * time.Minute
 	parallelDownloads  = 4
+	// maxPassingFailures are about ten minutes of them. A server that is down for longer needs a person, as
+	// does a misspelt host name, which looks just the same.
+	maxPassingFailures = 6
 )
 
 // errDownloading is the result of a download that has yet to end for the first time.
 var errDownloading = errors.New("it is still on its way")
 
+// errKeepsFailing marks a download that has failed too often to be waited for.
+var errKeepsFailing = errors.New("it keeps failing")
+
 // mayPass reports whether a download's error can clear with no new commit.
-func mayPass(err error) bool { return errors.Is(err, errDownloading) || download.IsTemporary(err) }
+func mayPass(err error) bool {
+	return errors.Is(err, errDownloading) || download.IsTemporary(err) && !errors.Is(err, errKeepsFailing)
+}
 
 // downloads fetches the remote files that loading a commit needs. It keeps what has arrived, and
 // puts off what has failed, so that one bad URL does not cost every other download again at each tick.
 type downloads struct {
 	now func() time.Time
-	// finished is raised when a download ends that nobody waits for any more.
+	// finished is raised when a download ends that nobody waits for any more, or one is due at once.
 	finished wait.Signal
 	slots    *semaphore.Weighted
 	running  sync.WaitGroup
@@ -89,6 +97,18 @@ func (d *downloads) begin(isNew bool) {
 		t.used = false
 		if isNew && (key.contents || t.failures > 0) {
 			d.drop(key)
+		}
+	}
+}
+
+// retryNow ends the delay of each download that has failed.
+func (d *downloads) retryNow() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, t := range d.byKey {
+		if t.used && t.err != nil && t.done == nil {
+			t.retryAt = time.Time{}
+			d.finished.Raise()
 		}
 	}
 }
@@ -225,6 +245,9 @@ func (d *downloads) finish(t *transfer, data []byte, err error) {
 	if err != nil {
 		t.failures++
 		t.retryAt = d.now().Add(doubling(firstDownloadDelay, t.failures, lastDownloadDelay))
+	}
+	if t.failures > maxPassingFailures && download.IsTemporary(err) {
+		t.err = fmt.Errorf("%w: %w", errKeepsFailing, err)
 	}
 	t.cancel()
 	close(t.done)

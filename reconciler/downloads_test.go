@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/sources/requests"
 )
 
 // fileServer answers each path with a status that the test sets, or 200, and counts the requests.
@@ -164,4 +165,24 @@ func TestADownloadsErrorHoldsNoSecret(t *testing.T) {
 	result := loaded{secrets: map[string][]byte{"host": []byte("open-sesame")}}
 	err := result.masked(errors.New("certificate is valid for a.example, not open-sesame.example"))
 	assert.NotContains(t, err.Error(), "open-sesame")
+}
+
+func TestAServerThatStaysDownFailsTheCommitUntilARetry(t *testing.T) {
+	l := newLoop(t, "n1")
+	server := newFileServer(t)
+	server.answer("/down", http.StatusBadGateway)
+	l.repo.Commit("Download", config("1", "1", server.file("/down")))
+	for range maxPassingFailures {
+		l.settleDownloads()
+		l.requireNote(plan.Waiting, "502")
+		l.pass(lastDownloadDelay)
+	}
+	l.settleDownloads()
+	l.requireNote(plan.Failed, "it keeps failing: the server answered 502")
+
+	server.answer("/down", http.StatusOK)
+	require.NoError(t, requests.Raise(t.Context(), l.options.Source, requests.Retry, "p"))
+	l.tick()
+	l.settleDownloads()
+	assert.Equal(t, []string{"drain n1"}, l.nodes.takeCalls())
 }

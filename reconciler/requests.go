@@ -17,6 +17,18 @@ func nodeRequests(counters requests.Counters) map[string]node.Requests {
 	return byPool
 }
 
+// noteRetries has `simmer retry` try failed downloads again too.
+func (w *watcher) noteRetries(counters requests.Counters) {
+	retries := map[string]int{}
+	for pool, counter := range counters {
+		retries[pool] = counter.Retry
+	}
+	if w.downloads != nil && w.retries != nil && !maps.Equal(retries, w.retries) {
+		w.downloads.retryNow()
+	}
+	w.retries = retries
+}
+
 // cycleRequests tells the requests that have arrived under this reconciler's eyes from the others.
 // That takes the place of comparing the time of a request with the age of a node, which are by different clocks.
 func (w *watcher) cycleRequests(counters requests.Counters) map[string]fleet.CycleRequest {

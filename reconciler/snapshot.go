@@ -91,6 +91,9 @@ func (t *tracker) resume(stored *note) {
 	if t.last.commit == "" && stored != nil {
 		t.last = *stored
 		t.settled = stored.status.State
+		if before := stored.status.Interrupted; before != nil {
+			t.settled = before.State
+		}
 	}
 }
 
@@ -102,6 +105,9 @@ func (t *tracker) advance(commit sources.Commit, next report, now time.Time) Sna
 			t.emit(t.last.commit, closed)
 		}
 		earlier = plan.Status{}
+	}
+	if next.passing {
+		next.status = next.status.Interrupting(earlier)
 	}
 	status, _ := next.status.Following(earlier, now)
 	if status.State != earlier.State {

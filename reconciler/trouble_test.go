@@ -3,6 +3,7 @@ package reconciler
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -280,4 +281,28 @@ func TestManyRejectedStartsFailTheCommitOnce(t *testing.T) {
 		l.pass(retryDelay)
 	}
 	assert.Equal(t, []string{"Succeeded>Progressing", "Progressing>Failed"}, l.takeEvents())
+}
+
+func TestPassingTroubleLeavesNoMarkOnTheHistory(t *testing.T) {
+	l := newLoop(t, "n1")
+	succeeded := l.note()
+	l.nodes.observeErr = errors.New("connection refused")
+	l.pass(time.Hour)
+	l.tick()
+	l.tick()
+	assert.Equal(t, succeeded.Pools, l.published.Status.Pools, "metrics and status keep their counts")
+	l.nodes.observeErr = nil
+	l.restart()
+	l.tick()
+	assert.Equal(t, succeeded.Since, l.note().Since)
+	assert.Equal(t, succeeded.Since, l.published.Status.Since)
+
+	l.nodes.observeErr = errors.New("connection refused")
+	l.tick()
+	l.repo.Commit("Move on", map[string]string{"README": "text"})
+	l.tick()
+	earlier, err := plan.ParseNote([]byte(l.repo.Git("notes", "--ref", "simmer/"+testName, "show", "main~")))
+	require.NoError(t, err)
+	assert.Equal(t, plan.Succeeded, earlier.State)
+	assert.Equal(t, succeeded.Reason, earlier.Reason)
 }

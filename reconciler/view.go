@@ -70,6 +70,9 @@ type watcher struct {
 	// inheritsCycles is set until the requests have been read, if no note says which of them are new.
 	inheritsCycles bool
 
+	// retries are the counters of `simmer retry` at the last fetch.
+	retries map[string]int
+
 	last loaded
 }
 
@@ -101,6 +104,7 @@ func (w *watcher) read(ctx context.Context) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
+	w.noteRetries(counters)
 	result.trouble = w.last.trouble
 	result.waitsForDownload = w.last.waitsForDownload
 	result.goal = fleet.Goal{

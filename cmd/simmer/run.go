@@ -103,7 +103,11 @@ func (f *runFlags) run(ctx context.Context, c *console) error {
 	return kind.Run(ctx, connection, func(ctx context.Context, nodes factory.Fleet) error {
 		options := f.options
 		if locks != nil {
-			borrowers := locks.Serve(nodes.(fleet.Lender), options.Log)
+			lender, lends := nodes.(fleet.Lender)
+			if !lends {
+				return fmt.Errorf("--fleetlock does not go with --fleet %s, which cannot lend a slot", f.fleet.Fleet)
+			}
+			borrowers := locks.Serve(lender, options.Log)
 			defer borrowers.Close()
 			options.Borrowers = borrowers
 		}

@@ -71,10 +71,23 @@ func (a Action) String() string {
 
 // Level is how much the action disturbs a node.
 func (a Action) Level() Level {
-	if a.Type == DaemonReload {
+	// With no default case, the linter names a type that is missing here.
+	switch a.Type {
+	case None:
+		return LevelNone
+	case DaemonReload, Reload:
 		return LevelReload
+	case Restart:
+		return LevelRestart
+	case Drain:
+		return LevelDrain
+	case Reboot:
+		return LevelReboot
+	case Replace:
+		return LevelReplace
 	}
-	return Level(a.Type)
+	// An action that a newer Simmer has stored must not pass for a harmless one.
+	return LevelReboot
 }
 
 // LevelOf is the highest level among actions, or Unchanged if there are none.

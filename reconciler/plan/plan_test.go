@@ -153,6 +153,7 @@ func TestFrozenNoteKeepsWhatAReconcilerRemembers(t *testing.T) {
 	assert.Equal(t, policy.KnownPools{"default": policy.Implied, "worker": policy.Declared}, status.KnownPools)
 	assert.Equal(t, map[string]int{"worker": 2}, status.Cycles)
 	assert.Equal(t, []string{"w9"}, status.Dropped)
+	assert.Equal(t, plan.Succeeded, status.Interrupted.State)
 	require.Len(t, status.LastKnownPools(), 1)
 	assert.Equal(t, []plan.Pending{
 		{Nodes: 1, Disruption: disruption.LevelReboot, Unadopted: true},

@@ -47,6 +47,8 @@ type Status struct {
 	LastPools []PoolStatus `json:"-" yaml:"lastPools,omitempty"`
 	// KnownPools keeps the nodes of a deleted Pool held, also after a restart.
 	KnownPools policy.KnownPools `json:"-" yaml:"knownPools,omitempty"`
+	// Interrupted is how the commit stood before trouble that is not its own made it Waiting.
+	Interrupted *Interrupted `json:"-" yaml:"interrupted,omitempty"`
 	// Cycles holds, by pool, the last request to cycle that is no longer new to the reconciler.
 	Cycles map[string]int `json:"-" yaml:"cycles,omitempty"`
 	// Dropped names the first nodes that have had a config, and that no pool takes any more.
@@ -54,6 +56,13 @@ type Status struct {
 	// Errors are the faults of a commit that does not load, by file and line.
 	Errors        []string `json:"errors,omitempty" yaml:"errors,omitempty"`
 	FormatVersion int      `json:"formatVersion" yaml:"formatVersion"`
+}
+
+// Interrupted is the part of a status that passing trouble has taken the place of.
+type Interrupted struct {
+	State  State     `yaml:"state"`
+	Reason string    `yaml:"reason"`
+	Since  time.Time `yaml:"since"`
 }
 
 // PoolStatus counts the nodes of a pool.
@@ -153,7 +162,9 @@ func (s Status) Following(last Status, now time.Time) (next Status, changed bool
 	if last.State == "" {
 		s.Started = now
 	}
-	if last.State != s.State {
+	if before := last.Interrupted; before != nil && s.Interrupted == nil && before.State == s.State {
+		s.Since = before.Since
+	} else if last.State != s.State {
 		s.Since = now
 	}
 	s.Pools = slices.Clone(s.Pools)
@@ -199,6 +210,11 @@ func (n NodeStatus) following(last Status, now time.Time) NodeStatus {
 // Overtaken is the status of a commit once the branch has moved on to another.
 // A commit that every node had reached keeps its success.
 func (s Status) Overtaken(by string) Status {
+	if before := s.Interrupted; before != nil {
+		s.State = before.State
+		s.Reason = before.Reason
+		s.Interrupted = nil
+	}
 	unfinished := slices.ContainsFunc(s.Pools, func(p PoolStatus) bool { return p.Updated < p.Nodes })
 	switch {
 	case s.State == Succeeded || s.State == Superseded || s.State == "":
@@ -208,6 +224,18 @@ func (s Status) Overtaken(by string) Status {
 	default:
 		s.State = Superseded
 		s.Reason = fmt.Sprintf("the branch moved on to %s; until then: %s", short(by), s.Reason)
+	}
+	return s
+}
+
+// Interrupting returns s, which tells of passing trouble, with what is still
+// known from the last status of the same commit. The trouble then leaves no mark on the history.
+func (s Status) Interrupting(last Status) Status {
+	s.Pools = last.Pools
+	s.Dropped = last.Dropped
+	s.Interrupted = last.Interrupted
+	if s.Interrupted == nil && last.State != "" {
+		s.Interrupted = &Interrupted{State: last.State, Reason: last.Reason, Since: last.Since}
 	}
 	return s
 }

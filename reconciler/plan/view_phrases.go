@@ -102,7 +102,7 @@ func (p *Plan) triggers(quote func(string) string) []string {
 	for _, pool := range p.Pools {
 		for _, held := range pool.Held {
 			if held.Disruption == p.Disruption && held.Disruption != disruption.LevelUnchanged {
-				reasons = append(reasons, "that is ahead of held nodes in the pool "+quote(pool.Name))
+				reasons = append(reasons, "held nodes in the pool "+quote(pool.Name)+" will need that once they are released")
 			}
 		}
 		for _, group := range pool.Groups {

@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -162,4 +165,23 @@ func TestAnotherDefaultBranchIsNotFollowedUnasked(t *testing.T) {
 	s.Git("symbolic-ref", "HEAD", "refs/heads/experiment")
 	assert.Contains(t, s.Once(1).Stderr.String(), "say which with --branch")
 	s.Once(0, "--branch", "experiment")
+}
+
+func TestASandboxThatIsMovedAwayDuringAChangeIsNotMadeAgain(t *testing.T) {
+	s := onChrony(t, "w1", "w2")
+	s.Commit("Soak", files{"pool.yaml": driver.Pool("worker", "configs: ['*.bu']", "soak: {first: 2s}"), chronyFile: chrony("b")})
+	loop := s.Start("--schedule", "@every 1s")
+	s.Await("the first restart", func() bool { return len(s.Actions("w1")) > 0 })
+	away := filepath.Join(t.TempDir(), "away")
+	require.NoError(t, os.Rename(s.Dir, away))
+	loop.AwaitOutput("the loop cannot go on")
+	// If the soak had not ended yet, its end is a write that fails.
+	if driver.ReadFile(t, filepath.Join(away, "w2", "actions.log")) == "" && !strings.Contains(loop.Output(), "w1: updated") {
+		loop.AwaitOutput("the change cannot go on")
+	}
+	loop.Terminate()
+	assert.NoDirExists(t, s.Dir)
+
+	require.NoError(t, os.Rename(away, s.Dir))
+	assert.Contains(t, s.Once(0).Stdout.String(), "2 nodes up to date")
 }

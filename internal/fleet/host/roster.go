@@ -171,6 +171,9 @@ func Forget(ctx context.Context, source *sources.Repository, name string) error 
 				return m.Name == name
 			})
 		})
+		if err == nil && len(others) == 0 {
+			return nil, fmt.Errorf("there is no host %q on the roster, which is empty", name)
+		}
 		if err == nil && !found {
 			slices.Sort(others)
 			err = fmt.Errorf("there is no host %q on the roster, which has %d: %s",

@@ -26,6 +26,9 @@ func IsTemporary(err error) bool {
 			status == http.StatusRequestTimeout ||
 			status == http.StatusTooManyRequests
 	}
-	_, ofNetwork := errors.AsType[net.Error](err)
-	return ofNetwork || errors.Is(err, errStalled) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	// A bare net.Error would also match the error of a full disk.
+	_, ofConnection := errors.AsType[*net.OpError](err)
+	_, ofLookup := errors.AsType[*net.DNSError](err)
+	cutShort := errors.Is(err, errStalled) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	return ofConnection || ofLookup || cutShort
 }

@@ -1,11 +1,17 @@
 package machine
 
 import (
+	"crypto/sha512"
+	"fmt"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -236,4 +242,25 @@ func TestEveryWrittenPathIsLabelledFirst(t *testing.T) {
 
 	f.errs["Label"] = assert.AnError
 	assert.Contains(t, b.refuse(config(file("/opt/dir/file", "y"), link("/etc/link", "x"))), "file /opt/dir/file")
+}
+
+func TestADownloadOutlastsAServersHiccup(t *testing.T) {
+	var failures atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if failures.Add(-1) >= 0 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		fmt.Fprint(w, "served")
+	}))
+	defer server.Close()
+	remote := &render.Remote{URL: server.URL, Hash: fmt.Sprintf("sha512-%x", sha512.Sum512([]byte("served")))}
+	to := config(fileWith("/etc/f", 0o644, render.Part{Remote: remote}))
+	b := newBox(t)
+	b.machine.timeouts.downloadRetry = time.Millisecond
+
+	failures.Store(100)
+	assert.Contains(t, b.refuse(to), "503")
+	failures.Store(3)
+	b.apply(to)
+	assert.Equal(t, "served", b.read("/etc/f"))
 }

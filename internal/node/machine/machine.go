@@ -83,11 +83,12 @@ func New(options Options) *Machine {
 		onChange:  options.OnChange,
 		downloads: newDownloadCache(options.OnChange),
 		timeouts: timeouts{
-			poll:       250 * time.Millisecond,
-			start:      5 * time.Minute,
-			steady:     10 * time.Second,
-			bootChecks: time.Minute,
-			reboot:     30 * time.Minute,
+			poll:          250 * time.Millisecond,
+			start:         5 * time.Minute,
+			steady:        10 * time.Second,
+			bootChecks:    time.Minute,
+			downloadRetry: 2 * time.Second,
+			reboot:        30 * time.Minute,
 		},
 	}
 }
@@ -206,6 +207,8 @@ type timeouts struct {
 	bootChecks time.Duration
 	// reboot is how long an accepted reboot may take to happen.
 	reboot time.Duration
+	// downloadRetry is the first delay after a download has failed for a cause that may pass. Each is twice the last.
+	downloadRetry time.Duration
 }
 
 func (m *Machine) syncAll(dirs []string) error {

@@ -7,6 +7,7 @@ import (
 	"path"
 
 	"github.com/simmer-gitops/simmer/internal/load/download"
+	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -41,8 +42,18 @@ func (pr preparer) download(ctx context.Context, remote *render.Remote) (content
 	if err != nil {
 		return nil, err
 	}
-	return pr.store.putOnce(path.Join(downloadsDir, name), func(w io.Writer) error {
-		_, err := download.Get(ctx, remote, network, download.MaxFile, w)
-		return err
-	})
+	// A failure halts the whole pool, so a server's hiccup must not become one.
+	const retries = 5
+	for attempt := 0; ; attempt++ {
+		stored, err := pr.store.putOnce(path.Join(downloadsDir, name), func(w io.Writer) error {
+			_, err := download.Get(ctx, remote, network, download.MaxFile, w)
+			return err
+		})
+		if attempt == retries || !download.IsTemporary(err) {
+			return stored, err
+		}
+		if err := wait.For(ctx, pr.timeouts.downloadRetry<<attempt); err != nil {
+			return nil, err
+		}
+	}
 }

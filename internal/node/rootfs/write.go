@@ -131,7 +131,8 @@ func (f *FS) MkdirAll(name string, access Access) error {
 		return err
 	}
 	if name == "/" {
-		return os.MkdirAll(f.Root, 0o755)
+		// The root's own parents are not made: a sandbox node that was deleted or moved must not come back.
+		return os.Mkdir(f.Root, 0o755)
 	}
 	if err := f.MkdirAll(path.Dir(name), access); err != nil {
 		return err

@@ -25,6 +25,10 @@ lastPools:
 knownPools:
   default: implied
   worker: declared
+interrupted:
+  state: Succeeded
+  reason: 5 nodes up to date
+  since: 2026-03-01T02:00:30Z
 cycles:
   worker: 2
 dropped:
