@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -95,7 +96,7 @@ func (r *Reconciler) waitOut(ctx context.Context, observation fleet.Observation,
 	}
 	// Without the remote there is nowhere to write a note.
 	if !failed && !r.view.offline && ctx.Err() == nil {
-		r.report(ctx, report{status: r.statusOf(plan.Waiting, trouble), passing: true})
+		r.report(ctx, report{status: r.waitingFor(trouble), passing: true})
 	}
 	result := outcome{busy: r.isBusy(observation), err: trouble}
 	switch {
@@ -113,6 +114,15 @@ func (r *Reconciler) hasFailed() bool {
 	r.tracker.resume(r.watcher.recalled)
 	last := r.tracker.last
 	return last.commit == r.view.commit && last.status.State == plan.Failed
+}
+
+// waitingFor names the trouble, and what ends the wait.
+func (r *Reconciler) waitingFor(trouble error) plan.Status {
+	release := "Simmer keeps trying"
+	if errors.Is(trouble, errDownloading) {
+		release = "nothing starts until it has arrived"
+	}
+	return r.statusOf(plan.Waiting, fmt.Errorf("%w; %s", trouble, release))
 }
 
 func (r *Reconciler) statusOf(state plan.State, err error) plan.Status {

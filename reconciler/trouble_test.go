@@ -23,7 +23,7 @@ func TestTroubleThatIsNotTheCommitsIsWaiting(t *testing.T) {
 			l := newLoop(t, "n1")
 			set(l.nodes, errors.New("connection refused"))
 			assert.ErrorContains(t, l.tick().err, "connection refused")
-			l.requireNote(plan.Waiting, "connection refused")
+			l.requireNote(plan.Waiting, "connection refused; Simmer keeps trying")
 			require.Error(t, l.published.Trouble)
 
 			set(l.nodes, nil)
