@@ -72,7 +72,7 @@ func BenchmarkPlan(b *testing.B) {
 			return measure(func() {
 				output, peak := run(b, clone, simmer, "plan", "--base", "HEAD")
 				require.Equal(b, 1, strings.Count(output, "~ /etc/"), output)
-				require.Contains(b, output, "+version = 2")
+				require.Contains(b, output, "+1 -1 lines")
 				memory[clone] = max(memory[clone], peak)
 			})
 		}
