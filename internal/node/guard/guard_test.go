@@ -118,6 +118,21 @@ func TestOnlyWhatDiffersIsWrittenAndReloaded(t *testing.T) {
 	assert.Equal(t, 1, reloads)
 }
 
+func TestUninstallLeavesNothing(t *testing.T) {
+	options, s := sandbox(t)
+	require.NoError(t, Uninstall(t.Context(), options.Root, s), "with no guard")
+	timer := New(options)
+	require.NoError(t, timer.Install(t.Context()))
+	require.NoError(t, timer.Arm(t.Context()))
+
+	require.NoError(t, Uninstall(t.Context(), options.Root, s))
+	assert.False(t, s.ticking.Load())
+	require.NoError(t, filepath.WalkDir(options.Root, func(name string, entry os.DirEntry, err error) error {
+		assert.True(t, entry.IsDir(), "%s is left", name)
+		return err
+	}))
+}
+
 func TestSoakStartsTheTimerAfresh(t *testing.T) {
 	options, s := sandbox(t)
 	timer := New(options)

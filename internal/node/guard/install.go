@@ -14,6 +14,12 @@ import (
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 )
 
+// The places of the guard's copy of the program.
+const (
+	localProgram = "/usr/local/bin/simmer-guard"
+	optProgram   = "/opt/bin/simmer-guard"
+)
+
 // Install puts the program and its units on the host, and enables the early-boot
 // unit. It writes only what differs.
 func (t *Timer) Install(ctx context.Context) error {
@@ -34,9 +40,9 @@ func (t *Timer) Install(ctx context.Context) error {
 // installProgram uses a bin folder because SELinux lets systemd execute what is
 // there, and not what is in /var/lib. On Flatcar /usr/local is read-only.
 func (t *Timer) installProgram(ctx context.Context) (string, error) {
-	name := "/opt/bin/simmer-guard"
-	if dir, err := rootfs.Follow(t.fs, "/usr/local/bin"); err == nil && t.fs.Writable(dir) == nil {
-		name = "/usr/local/bin/simmer-guard"
+	name := optProgram
+	if dir, err := rootfs.Follow(t.fs, path.Dir(localProgram)); err == nil && t.fs.Writable(dir) == nil {
+		name = localProgram
 	}
 	if info, _, err := t.stat(name); err == nil && info.Kind == rootfs.File && info.Stamp == t.installed {
 		return name, nil
@@ -113,13 +119,16 @@ func (t *Timer) enable(ctx context.Context, unit string) error {
 	return t.replace(ctx, link, func(staged string) error { return t.fs.Symlink(staged, target, rootfs.ModeOnly(0o777)) })
 }
 
-func (t *Timer) disable(unit string) error {
-	info, link, err := t.stat(path.Join(wantsDir, unit))
+func (t *Timer) disable(unit string) error { return t.remove(path.Join(wantsDir, unit)) }
+
+// remove durably deletes a file or a link, if it is there.
+func (t *Timer) remove(name string) error {
+	info, resolved, err := t.stat(name)
 	if err != nil || info.Kind == rootfs.Absent {
 		return err
 	}
-	if err := t.fs.Unlink(link); err != nil {
+	if err := t.fs.Unlink(resolved); err != nil {
 		return err
 	}
-	return t.fs.Sync(path.Dir(link))
+	return t.fs.Sync(path.Dir(resolved))
 }
