@@ -15,16 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// CacheDir returns the directory in which tests keep what is slow to build.
-func CacheDir() (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(cache, "simmer", "testbed")
-	return dir, os.MkdirAll(dir, 0o755)
-}
-
 var buildSimmerOnce = sync.OnceValues(buildSimmer)
 
 // BuildSimmer returns the path of a static simmer, built from this checkout once per process.

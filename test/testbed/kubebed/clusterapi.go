@@ -4,7 +4,6 @@ package kubebed
 
 import (
 	"context"
-	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -70,13 +68,13 @@ func (c *Cluster) StartClusterAPI() {
 
 func (c *Cluster) installClusterAPI() string {
 	c.t.Helper()
-	cache, err := testbed.CacheDir()
-	require.NoError(c.t, err)
-	key := sha256.Sum256([]byte(clusterAPIVersion + runtime.GOARCH))
-	dir := filepath.Join(cache, fmt.Sprintf("clusterapi-%x", key[:8]))
-	build := exec.Command("sh", "-c", clusterAPIBuild, "sh", dir, clusterAPIVersion)
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=", "GOWORK=off")
-	if err := installOnce(dir, build); err != nil {
+	dir, err := testbed.Cached("clusterapi", clusterAPIVersion, func(dir string) error {
+		build := exec.Command("sh", "-c", clusterAPIBuild, "sh", dir, clusterAPIVersion)
+		build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=", "GOWORK=off")
+		_, err := output(build)
+		return err
+	})
+	if err != nil {
 		c.t.Log(err)
 		testbed.Unavailable(c.t, "the test needs sigs.k8s.io/cluster-api@"+clusterAPIVersion+", and go could not build it")
 	}

@@ -90,7 +90,7 @@ func Start(t testing.TB, options Options) *Machine {
 	m.cgroups, err = cgroups("simmer-test-" + rand.Text())
 	if err == nil {
 		parent := filepath.Dir(m.cgroups[0])
-		_, err = output(exec.Command("unshare", "--mount", "--net", "--pid", "--fork", "test", "-w", parent))
+		_, err = testbed.Output(exec.Command("unshare", "--mount", "--net", "--pid", "--fork", "test", "-w", parent))
 	}
 	if err != nil {
 		testbed.Unavailable(t, "the test machine needs to make namespaces and control groups: "+err.Error())
@@ -122,7 +122,7 @@ func (m *Machine) copyImage(files map[string]string) error {
 		find . -mindepth 1 -maxdepth 1 ! -name usr -exec cp -a --reflink=auto -t "$2" {} +
 		cp -a --parents usr/lib/os-release usr/local "$2"
 		echo "$3" >"$2/etc/hostname"`
-	if _, err := output(exec.Command("sh", "-euc", script, "sh", m.image, m.root, m.name)); err != nil {
+	if _, err := testbed.Output(exec.Command("sh", "-euc", script, "sh", m.image, m.root, m.name)); err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(m.root)
@@ -251,7 +251,7 @@ func (m *Machine) run(b *boot, stdin io.Reader, args ...string) (string, error) 
 	defer cancel()
 	cmd := b.command(ctx, args...)
 	cmd.Stdin = stdin
-	stdout, err := output(cmd)
+	stdout, err := testbed.Output(cmd)
 	if err != nil {
 		err = fmt.Errorf("%q on %s: %w", args, m.name, err)
 	}
