@@ -5,6 +5,8 @@ metadata:
   name: simmer
 spec:
   files:
+    - path: /usr/local/bin/simmer
+      actions: [{type: Restart, restart: {serviceName: simmer.service}}]
     - path: /opt/bin/simmer
       actions: [{type: Restart, restart: {serviceName: simmer.service}}]
     - path: /etc/simmer

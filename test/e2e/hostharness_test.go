@@ -52,21 +52,29 @@ type host struct {
 	t *testing.T
 }
 
-// boot starts a machine whose app runs on the setting "1". Simmer is not yet running.
+// boot starts a machine whose app runs on the setting "1". Simmer is copied there by hand, and not yet running.
 func (s *sandbox) boot(name string, more files) *host {
-	contents := files{
-		"/usr/lib/systemd/system/app.service": appUnit,
-		"/usr/bin/app-start":                  appStart,
-		"/etc/app.conf":                       "1",
-		"/etc/simmer/simmer.env":              "SIMMER_REPO=/var/config.git\nSIMMER_SCHEDULE=@every 1s\nSIMMER_VERBOSE=true\n",
-	}
+	contents := files{"/etc/simmer/simmer.env": "SIMMER_REPO=/var/config.git\nSIMMER_SCHEDULE=@every 1s\nSIMMER_VERBOSE=true\n"}
 	for _, unit := range []string{"simmer.service", "simmer-settle.service"} {
 		contents["/etc/systemd/system/"+unit] = driver.ReadFile(s.t, "../../deploy/host/"+unit)
 	}
 	maps.Copy(contents, more)
+	h := s.bootWithoutSimmer(name, contents)
+	h.putInOpt(testbed.BuildSimmer(s.t))
+	return h
+}
+
+// bootWithoutSimmer starts a machine whose app runs on the setting "1", and that has the repository at /var/config.git.
+func (s *sandbox) bootWithoutSimmer(name string, more files) *host {
+	contents := files{
+		"/usr/lib/systemd/system/app.service": appUnit,
+		"/usr/bin/app-start":                  appStart,
+		"/etc/app.conf":                       "1",
+	}
+	maps.Copy(contents, more)
+	binds := []nspawn.Bind{{Source: s.URL, Target: "/var/config.git"}}
 	h := &host{Driver: driver.New(s.t, s.Repo, name), t: s.t}
-	h.Machine = nspawn.Start(s.t, nspawn.Options{Name: name, Files: contents, Binds: []nspawn.Bind{{Source: s.URL, Target: "/var/config.git"}}})
-	h.MustRun("install", "-D", h.Install(testbed.BuildSimmer(s.t)), "/opt/bin/simmer")
+	h.Machine = nspawn.Start(s.t, nspawn.Options{Name: name, Files: contents, Binds: binds})
 	h.MustRun("systemctl", "enable", "--now", "app.service")
 	s.t.Cleanup(func() {
 		if s.t.Failed() {
@@ -75,6 +83,12 @@ func (s *sandbox) boot(name string, more files) *host {
 		}
 	})
 	return h
+}
+
+// putInOpt makes /opt/bin/simmer the only binary, as on Flatcar and on hosts that were set up with the last release.
+func (h *host) putInOpt(program string) {
+	h.MustRun("mkdir", "-p", "/opt/bin")
+	h.MustRun("mv", h.Install(program), "/opt/bin/simmer")
 }
 
 // install starts Simmer, and waits for its first note.
