@@ -32,6 +32,8 @@ type Options struct {
 	Branch, Path string
 	// Name tells this reconciler's plans and notes from those of others.
 	Name string
+	// Host, if set, names the machine that runs this reconciler for itself alone. Its notes say so.
+	Host string
 	// PausedBranch is the name of the pause branch.
 	PausedBranch string
 	// SecretsDir holds a file for each secret that a pool names.

@@ -262,6 +262,7 @@ func (r *Reconciler) withdraw(ctx context.Context, targets []*fleet.Target) {
 func (r *Reconciler) report(ctx context.Context, next report) {
 	next.status.Branch = r.view.branch
 	next.status.Path = r.folder()
+	next.status.Host = r.options.Host
 	next.status.KnownPools = r.watcher.known
 	next.status.Cycles = r.watcher.oldCycles
 	r.tracker.resume(r.watcher.recalled)

@@ -5,6 +5,9 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
 const (
@@ -111,4 +114,17 @@ func (r *Repository) UpdateRecord(ctx context.Context, name, subject string, edi
 		_, err = r.SwapRecord(ctx, name, record.Version, data, subject)
 		return err
 	})
+}
+
+// RecordHasSubject reports whether any version of a record was written with that subject, as of the last look.
+func (r *Repository) RecordHasSubject(ctx context.Context, name, subject string) (found bool, err error) {
+	record, err := r.ReadRecord(ctx, name)
+	if err != nil || record.Version == "" {
+		return false, err
+	}
+	err = r.cache.walk(record.Version, func(commit *object.Commit) bool {
+		found = strings.HasPrefix(commit.Message, subject+"\n")
+		return !found
+	})
+	return found, err
 }

@@ -1,7 +1,7 @@
 // Package sources is Simmer's side of a git repository. It reads snapshots of
 // the watched branch, and keeps plans, notes, pauses and small records on refs
 // of their own. Every write is a compare-and-swap that only adds to a ref's
-// history, or deletes a pause branch.
+// history, or deletes one of those refs.
 package sources
 
 import (

@@ -74,6 +74,14 @@ func addRequireApprovalFlag(command *cobra.Command, level *disruption.Level) {
 
 func addSecretsFlag(command *cobra.Command, dir *string) {
 	command.Flags().StringVar(dir, "secrets-dir", "", "folder with a file for each of the pools' secrets")
+	_ = command.MarkFlagDirname("secrets-dir") // This fails only for a flag that does not exist.
+}
+
+// markFiles says that flags name files. Shells then complete them so, and `simmer install` copies the files.
+func markFiles(command *cobra.Command, names ...string) {
+	for _, name := range names {
+		_ = command.MarkFlagFilename(name) // This fails only for a flag that does not exist.
+	}
 }
 
 // addLoadFlags adds the flags that say how far a command that reads a folder may reach beyond it.

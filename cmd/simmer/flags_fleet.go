@@ -19,6 +19,12 @@ func addFleetFlags(command *cobra.Command, settings *factory.Settings) {
 		"with --fleet host: the name of this machine (default the one it last ran under, or its hostname)")
 	flags.StringSliceVar(&settings.Labels, "labels", nil,
 		"with --fleet host: the labels of this machine, as KEY=VALUE or KEY")
+	addNonHostFlags(command, settings)
+}
+
+// addNonHostFlags adds the flags that only the other fleets use.
+func addNonHostFlags(command *cobra.Command, settings *factory.Settings) {
+	flags := command.Flags()
 	flags.StringVar(&settings.Kured, "kured", kubernetes.DefaultKured,
 		`with --fleet kubernetes: the DaemonSet that holds kured's lock, or ""`)
 	addClusterFlags(command, &settings.Cluster)

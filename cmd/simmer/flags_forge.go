@@ -28,6 +28,7 @@ func (f *forgeFlags) add(command *cobra.Command) {
 	flags.StringVar(&f.at.Project, "forge-project", "",
 		"the repository at the forge, as OWNER/REPOSITORY (default from --repo)")
 	flags.StringVar(&f.tokenFile, "forge-token-file", "", "file that holds a token that may set commit statuses")
+	markFiles(command, "forge-token-file")
 }
 
 // sink sets the statuses. It is nil without --forge.

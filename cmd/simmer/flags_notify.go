@@ -21,6 +21,7 @@ func (f *notifyFlags) add(command *cobra.Command) {
 	f.forge.add(command)
 	command.Flags().StringVar(&f.urlFile, "notify-url-file", "",
 		"post failures and finished rollouts to the URL in this file, as Slack takes them")
+	markFiles(command, "notify-url-file")
 }
 
 // sinks returns the services for the reconciler of that name. Each key is what logs call a message to that one.

@@ -34,6 +34,7 @@ func (r *remoteFlags) add(command *cobra.Command) {
 		"file of the SSH host keys to trust (default the user's and the system's)")
 	flags.DurationVar(&r.timeout, "git-timeout", sources.DefaultTimeout,
 		"how long a call to the repository may take; a fetch goes on while it makes progress")
+	markFiles(command, "token-file", "ca-file", "ssh-key-file", "known-hosts")
 }
 
 func (r *remoteFlags) addPausedBranch(command *cobra.Command) {

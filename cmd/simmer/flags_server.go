@@ -23,16 +23,21 @@ func (f *serverFlags) add(command *cobra.Command) {
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /readyz and /metrics at this address, such as :8080")
 	flags.StringVar(&f.webhookSecretFile, "webhook-secret-file", "",
 		"with --listen: serve /webhook, for pushes that prove the secret in this file")
+	markFiles(command, "webhook-secret-file")
+}
+
+func (f *serverFlags) check() error {
+	if f.listen == "" && f.webhookSecretFile != "" {
+		return errors.New("--webhook-secret-file needs --listen")
+	}
+	return nil
 }
 
 // start starts the HTTP endpoints, and connects them to the loop through its options.
 // The server is nil without --listen.
 func (f *serverFlags) start(ctx context.Context, options *reconciler.Options) (*listen.Server, error) {
 	if f.listen == "" {
-		if f.webhookSecretFile != "" {
-			return nil, errors.New("--webhook-secret-file needs --listen")
-		}
-		return nil, nil
+		return nil, f.check()
 	}
 	// A controller that waits to become the leader has taken no step, and is ready.
 	var troubled atomic.Bool

@@ -29,6 +29,7 @@ func (w *watchFlags) add(command *cobra.Command) {
 		`names the reconciler's plan branch and notes (default "default", or a host's name)`)
 	flags.StringVar(&w.options.VerifyKeys, "verify-keys", "",
 		"file of the PGP and SSH keys of which one must have signed the branch's head")
+	markFiles(command, "verify-keys")
 	addSecretsFlag(command, &w.options.SecretsDir)
 	addAdoptFlag(command, &w.options.Adopt)
 	addRequireApprovalFlag(command, &w.options.RequireApproval)
@@ -42,6 +43,9 @@ func (w *watchFlags) resolve() (factory.Kind, error) {
 	}
 	if w.options.Name == "" {
 		w.options.Name = kind.DefaultName
+	}
+	if w.fleet.Fleet == "host" {
+		w.options.Host = kind.DefaultName
 	}
 	if err := sources.CheckName(w.options.Name); err != nil {
 		return kind, fmt.Errorf("--name: %w", err)

@@ -28,7 +28,8 @@ func checkSystem(system string, command *cobra.Command) error {
 		elsewhere    = "Linux or macOS, or in WSL"
 	)
 	switch {
-	case name == "guard" || name == "settle" || name == "agent" && !command.Flags().Changed("sandbox"):
+	case slices.Contains([]string{"guard", "settle", "install", "uninstall"}, name),
+		name == "agent" && !command.Flags().Changed("sandbox"):
 		return refuse(name, needsSystemd, "the node")
 	case fleet == "host":
 		return refuse(name+" --fleet host", needsSystemd, "the node")

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/internal/load/schedule"
@@ -48,6 +49,11 @@ func newRunCommand(c *console) *cobra.Command {
 		},
 	}
 	f.add(command)
+	return command
+}
+
+func (f *runFlags) add(command *cobra.Command) {
+	f.watchFlags.add(command)
 	flags := command.Flags()
 	flags.StringVar(&f.schedule, "schedule", "@every 1m", "when to fetch, in cron's syntax")
 	flags.BoolVar(&f.once, "once", false, "fetch now, and return when nothing more can move")
@@ -59,7 +65,13 @@ func newRunCommand(c *console) *cobra.Command {
 		"with --listen: serve the FleetLock protocol, which has no authentication, for Zincati's reboots")
 	flags.BoolVar(&f.readOnly, "read-only", false,
 		"push nothing: plans and notes stay in the cache, and a host acts alone")
-	return command
+}
+
+// flagSet returns the flags that fill in f, for a command that works with the settings of another run.
+func (f *runFlags) flagSet() *pflag.FlagSet {
+	command := &cobra.Command{Use: "run"}
+	f.add(command)
+	return command.Flags()
 }
 
 func (f *runFlags) run(ctx context.Context, c *console) error {

@@ -37,6 +37,8 @@ type Status struct {
 	Branch string `json:"branch,omitempty" yaml:"branch,omitempty"`
 	// Path is the folder of the configs; "" for the top of the repository.
 	Path string `json:"path,omitempty" yaml:"path,omitempty"`
+	// Host is the machine that wrote the note, if that manages only itself.
+	Host string `json:"host,omitempty" yaml:"host,omitempty"`
 	// Started is when the commit was first reconciled, and Since when it reached its state.
 	Started time.Time    `json:"started,omitzero" yaml:"started"`
 	Since   time.Time    `json:"since,omitzero" yaml:"since"`

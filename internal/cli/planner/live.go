@@ -28,8 +28,14 @@ func (p *planner) againstFleet(ctx context.Context, head plan.Head) (*plan.Plan,
 	return plan.ForFleet(head, observation), nil
 }
 
-// watchedBranch plans this machine against the head of the branch that its reconciler follows.
-func (p *planner) watchedBranch(ctx context.Context, watched reconciler.Options) (*plan.Plan, error) {
+// Watched plans this machine against the head of the branch that a reconciler follows.
+// It also returns what it has seen of the machine.
+func Watched(ctx context.Context, options Options, watched reconciler.Options) (*plan.Plan, fleet.Observation, error) {
+	var none fleet.Observation
+	p, err := newPlanner(options)
+	if err != nil {
+		return nil, none, err
+	}
 	watched.Log = p.Log
 	watched.Name = cmp.Or(p.Name, p.kind.DefaultName)
 	watched.SecretsDir = p.Loader.SecretsDir
@@ -44,24 +50,24 @@ func (p *planner) watchedBranch(ctx context.Context, watched reconciler.Options)
 		Log:    p.Log,
 	})
 	if err != nil {
-		return nil, err
+		return nil, none, err
 	}
 	defer nodes.Close()
 	head, goal, err := reconciler.Watched(ctx, watched, nodes)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, none, err
 	case head.Warnings.HasErrors():
 		faults := workdir.Summarize(head.Warnings.Of(diag.Error))
-		return nil, fmt.Errorf("the watched branch does not load at %.12s: %w", head.Commit, faults)
+		return nil, none, fmt.Errorf("the watched branch does not load at %.12s: %w", head.Commit, faults)
 	case len(head.Repository.Pools) == 0:
-		return nil, fmt.Errorf("the watched branch has no pool at %.12s, "+
-			"so there is nothing to compare this machine with; check SIMMER_PATH", head.Commit)
+		return nil, none, fmt.Errorf("the watched branch has no pool at %.12s, "+
+			"so there is nothing to compare this machine with; check --path or SIMMER_PATH", head.Commit)
 	}
 	observation, err := nodes.Observe(ctx, goal)
 	if err != nil {
-		return nil, err
+		return nil, none, err
 	}
 	head.Diffs = p.Diffs
-	return plan.ForFleet(head, observation), nil
+	return plan.ForFleet(head, observation), observation, nil
 }

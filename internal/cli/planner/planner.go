@@ -70,7 +70,8 @@ func Plan(ctx context.Context, dir string, options Options) (*plan.Plan, error) 
 		}
 		if watched != nil {
 			defer watched.Source.Close()
-			return p.watchedBranch(ctx, *watched)
+			planned, _, err := Watched(ctx, options, *watched)
+			return planned, err
 		}
 	}
 	head, err := p.loadHead(ctx, folder)

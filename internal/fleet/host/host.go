@@ -105,7 +105,8 @@ func (f *Fleet) Upkeep(ctx context.Context) (changed bool, err error) {
 	}
 	// The lines of former names are taken over only once: this disk may be a clone of a host that still has such a name.
 	if len(formerIDs) > 0 {
-		f.options.Log.Info("this host has a new name; its old plans and notes stay", "was", fleet.Enumerate(f.formerNames))
+		f.options.Log.Info("this host has a new name; `simmer forget` deletes the plans and notes of the old one",
+			"was", fleet.Enumerate(f.formerNames))
 		f.formerNames = nil
 		f.storeNames()
 	}

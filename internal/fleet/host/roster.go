@@ -86,8 +86,11 @@ func (r *Roster) publish(ctx context.Context, id string, formerIDs []string, lin
 	if edited, err := edit(stored.Data); err != nil || bytes.Equal(edited, stored.Data) {
 		return false, err
 	}
-	return true, r.source.UpdateRecord(ctx, rosterRecord, "Update the host "+line.Name, edit)
+	return true, r.source.UpdateRecord(ctx, rosterRecord, updateSubject(line.Name), edit)
 }
+
+// updateSubject must not change: by it, the roster's history tells that a name has once been a host's.
+func updateSubject(name string) string { return "Update the host " + name }
 
 func putLine(hosts map[string]member, id string, formerIDs []string, line member) {
 	last := hosts[id]
@@ -156,29 +159,4 @@ func (r *Roster) swap(ctx context.Context, id, subject string, edit func(*member
 		return fleet.ErrStale
 	}
 	return err
-}
-
-// Forget takes a retired host off the roster, which frees its slot and lifts its
-// halt. A host that still runs puts itself back.
-func Forget(ctx context.Context, source *sources.Repository, name string) error {
-	return source.UpdateRecord(ctx, rosterRecord, "Forget the host "+name, func(data []byte) ([]byte, error) {
-		var others []string
-		found := false
-		data, err := editRoster(data, func(hosts map[string]member) {
-			maps.DeleteFunc(hosts, func(_ string, m member) bool {
-				found = found || m.Name == name
-				others = append(others, m.Name)
-				return m.Name == name
-			})
-		})
-		if err == nil && len(others) == 0 {
-			return nil, fmt.Errorf("there is no host %q on the roster, which is empty", name)
-		}
-		if err == nil && !found {
-			slices.Sort(others)
-			err = fmt.Errorf("there is no host %q on the roster, which has %d: %s",
-				name, len(others), fleet.Enumerate(others))
-		}
-		return data, err
-	})
 }

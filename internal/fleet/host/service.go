@@ -3,10 +3,12 @@ package host
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/load/envfile"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/render"
@@ -17,22 +19,10 @@ func Settings(root string) map[string]string {
 	settings := map[string]string{}
 	for _, name := range []string{"simmer.env", "local.env"} {
 		data, _ := os.ReadFile(filepath.Join(root, "etc/simmer", name))
-		for line := range strings.Lines(string(data)) {
-			key, value, found := strings.Cut(line, "=")
-			key = strings.TrimSpace(key)
-			if found && strings.HasPrefix(key, "SIMMER_") {
-				settings[key] = unquoted(strings.TrimSpace(value))
-			}
-		}
+		maps.Copy(settings, envfile.Parse(string(data)))
 	}
+	maps.DeleteFunc(settings, func(name, _ string) bool { return !strings.HasPrefix(name, "SIMMER_") })
 	return settings
-}
-
-func unquoted(value string) string {
-	if last := len(value) - 1; last > 0 && value[0] == value[last] && (value[0] == '"' || value[0] == '\'') {
-		return value[1:last]
-	}
-	return value
 }
 
 // The real error can quote a setting, and this goes to git.

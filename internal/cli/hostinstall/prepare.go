@@ -1,0 +1,149 @@
+package hostinstall
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+)
+
+// Installation is what install is about to do to a host.
+type Installation struct {
+	// Program is the path that the binary gets.
+	Program string
+	// Variables are those that the service will have, except that they name the originals of files yet to be copied.
+	Variables map[string]string
+	// Dropped are the variables that are taken back because they were for another server.
+	Dropped []string
+	// First is set if the host has no simmer.service yet, and NewSettings if the service gets other variables.
+	First, NewSettings bool
+
+	host  *Host
+	edits []edit
+}
+
+// edit is the change of one path. The old contents are kept to undo it.
+type edit struct {
+	path     string
+	old, new contents
+}
+
+// Prepare works out how to install a binary with the given settings, on top of those that the host has.
+// It changes nothing.
+func (h *Host) Prepare(program []byte, given []Setting) (*Installation, error) {
+	i := &Installation{Program: h.programPath(), First: !h.exists(path.Join(unitDir, "simmer.service")), host: h}
+	files := []file{{i.Program, regularFile(0o755, program)}}
+	// Scripts and drop-ins may name the binary of an earlier install, and must not find an old version there.
+	if i.Program != optProgram && h.exists(optProgram) {
+		files = append(files, file{optProgram, symlink(i.Program)})
+	}
+	settingsFiles, err := i.prepareSettings(given)
+	if err != nil {
+		return nil, err
+	}
+	files = append(files, settingsFiles...)
+	for _, u := range units() {
+		installed, err := h.readText(u.path())
+		if err == nil {
+			err = u.checkUnedited(installed)
+		}
+		if err != nil {
+			return nil, err
+		}
+		files = append(files,
+			file{u.path(), regularFile(0o644, []byte(u.running(i.Program)))},
+			file{u.link(), symlink(u.path())})
+	}
+	for _, f := range files {
+		if err := i.add(f); err != nil {
+			return nil, err
+		}
+	}
+	return i, nil
+}
+
+// prepareSettings returns the copies of credentials, and the file of settings.
+func (i *Installation) prepareSettings(given []Setting) ([]file, error) {
+	s, err := i.host.readSettings()
+	if err != nil {
+		return nil, err
+	}
+	before := s.variables()
+	originals := map[string]string{}
+	var files []file
+	for _, setting := range given {
+		value, copied, err := storedForm(setting)
+		if err == nil {
+			err = s.set(setting.Variable, value)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if len(copied) > 0 {
+			originals[setting.Variable] = setting.Value
+			files = append(files, copied...)
+		}
+	}
+	for _, variable := range leftBehind(before, s.variables()) {
+		isGiven := slices.ContainsFunc(given, func(setting Setting) bool { return setting.Variable == variable })
+		if isGiven || before[variable] == "" {
+			continue
+		}
+		if err := s.set(variable, ""); err != nil {
+			return nil, err
+		}
+		i.Dropped = append(i.Dropped, variable)
+	}
+	i.Variables = s.variables()
+	i.NewSettings = !maps.Equal(before, i.Variables)
+	maps.Copy(i.Variables, originals)
+	return append(files, file{localSettings, regularFile(0o600, []byte(s.local))}), nil
+}
+
+// storedForm returns the value that a setting has for the service, and the files that it needs.
+func storedForm(setting Setting) (string, []file, error) {
+	switch {
+	case setting.Variable == repoVariable:
+		address, err := absoluteRepository(setting.Value)
+		return address, nil, err
+	case setting.Kind == Text || setting.Value == "":
+		return setting.Value, nil, nil
+	}
+	return copies(setting)
+}
+
+// add notes the edits that a file and its missing parents need.
+func (i *Installation) add(f file) error {
+	if slices.ContainsFunc(i.edits, func(e edit) bool { return e.path == f.path }) {
+		return nil
+	}
+	if parent := path.Dir(f.path); !i.host.exists(parent) {
+		if err := i.add(file{parent, folder(0o755)}); err != nil {
+			return err
+		}
+	}
+	old, err := i.host.read(f.path)
+	switch {
+	case err != nil:
+		return err
+	case old.equal(f.contents), f.kind == rootfs.Directory && old.kind != rootfs.Absent && old.kind != rootfs.File:
+		return nil
+	case old.kind == rootfs.Directory || old.kind == rootfs.Special:
+		return fmt.Errorf("%s is in the way, and is not a file; move it elsewhere", f.path)
+	}
+	i.edits = append(i.edits, edit{path: f.path, old: old, new: f.contents})
+	return nil
+}
+
+// Writes returns the files that the installation writes, without the folders and the links that enable units.
+func (i *Installation) Writes() []string {
+	var paths []string
+	for _, e := range i.edits {
+		if e.new.kind == rootfs.File || e.path == optProgram {
+			paths = append(paths, e.path)
+		}
+	}
+	return paths
+}

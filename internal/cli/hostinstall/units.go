@@ -1,0 +1,69 @@
+package hostinstall
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/deploy"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+)
+
+const (
+	unitDir    = "/etc/systemd/system"
+	unitHeader = "# `simmer install` replaces this file. Put your own lines into a drop-in, with `systemctl edit`.\n"
+)
+
+// unit is one of Simmer's systemd units, as deploy/host has it.
+type unit struct {
+	name, text, wantedBy string
+}
+
+func units() []unit {
+	return []unit{
+		{name: "simmer-settle.service", text: deploy.HostSettleService, wantedBy: "sysinit.target"},
+		{name: node.SimmerUnit, text: deploy.HostService, wantedBy: "multi-user.target"},
+	}
+}
+
+func (u unit) path() string { return path.Join(unitDir, u.name) }
+
+// link is the one that `systemctl enable` makes.
+func (u unit) link() string { return path.Join(unitDir, u.wantedBy+".wants", u.name) }
+
+// running gives the unit's text for one binary. With its full path, no other copy of Simmer can take its place,
+// and the unit also works with a systemd that is too old to search for it.
+func (u unit) running(program string) string {
+	return unitHeader + strings.Replace(u.text, "\nExecStart=simmer ", "\nExecStart="+program+" ", 1)
+}
+
+// checkUnedited refuses to replace a unit that was copied by hand and then edited. The edit could be a flag
+// such as --verify-keys, which must not get lost.
+func (u unit) checkUnedited(installed string) error {
+	if strings.HasPrefix(installed, unitHeader) {
+		return nil
+	}
+	shipped := directives(u.text)
+	for i, line := range directives(installed) {
+		if line != "" && !slices.Contains(shipped, line) {
+			return fmt.Errorf("%s:%d: this line is not Simmer's, and would be lost; move it into a drop-in, "+
+				"or its flags into %s, then delete the file and try again", u.path(), i+1, localSettings)
+		}
+	}
+	return nil
+}
+
+// directives returns a unit's lines without the binary's folder. Comments become empty lines.
+func directives(text string) []string {
+	withoutFolder := strings.NewReplacer("="+optProgram, "=simmer", "="+localProgram, "=simmer", " /usr/local/bin", "")
+	var lines []string
+	for line := range strings.Lines(text) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";") {
+			line = ""
+		}
+		lines = append(lines, withoutFolder.Replace(line))
+	}
+	return lines
+}
