@@ -66,3 +66,57 @@ func TestLabels(t *testing.T) {
 		assert.Equal(t, before, label("target", "/etc/app/target"))
 	})
 }
+
+func TestCustomizableLabelsAreKept(t *testing.T) {
+	const (
+		private  = "system_u:object_r:container_file_t:s0:c12,c345"
+		shared   = "system_u:object_r:container_file_t:s0"
+		standard = "system_u:object_r:default_t:s0"
+	)
+	onMachine(t, map[string]string{
+		"/etc/selinux/config":                            "SELINUX=enforcing\n# SELINUXTYPE=targeted\nSELINUXTYPE=other \n",
+		"/etc/selinux/other/contexts/customizable_types": "container_file_t\nweb_content_t\n",
+		"/etc/selinux/other/contexts/files/file_contexts": `/.* system_u:object_r:default_t:s0
+/etc/www(/.*)?         system_u:object_r:web_content_t:s0
+/etc/www/cgi-bin(/.*)? system_u:object_r:web_script_t:s0
+`,
+	}, func(h *host) {
+		sh(t, `mount -t tmpfs tmpfs /sys/fs; mkdir /sys/fs/selinux; printf 1 >/sys/fs/selinux/enforce
+			cd /etc; mkdir stash volume www; touch stash/file volume/old volume/shared single plain; ln -s single to-single
+			mkdir stash/dir; ln -s /etc/plain stash/link`)
+		for name, label := range map[string]string{
+			"/etc/volume":        private,
+			"/etc/volume/old":    private,
+			"/etc/volume/shared": shared,
+			"/etc/single":        shared,
+			"/etc/plain":         "system_u:object_r:tmp_t:s0",
+			"/etc/www":           "unconfined_u:object_r:web_content_t:s0",
+		} {
+			require.NoError(t, unix.Lsetxattr(name, labelAttribute, []byte(label+"\x00"), 0))
+		}
+		stash := must(os.Open("/etc/stash"))
+		defer stash.Close()
+		for _, test := range []struct{ staged, final, want string }{
+			{"file", "/etc/volume/old", private},
+			{"file", "/etc/volume/shared", shared},
+			{"file", "/etc/single", shared},
+			{"file", "/etc/volume/new", private},
+			{"link", "/etc/volume/new", private},
+			{"dir", "/etc/volume/a", private},
+			{"file", "/etc/volume/a/b/c/new", private},
+			{"file", "/etc/plain", standard},
+			{"file", "/etc/to-single", standard},
+			{"file", "/etc/new/file", standard},
+			{"file", "/etc/www/cgi-bin/new", "system_u:object_r:web_script_t:s0"},
+		} {
+			require.NoError(t, h.Label(t.Context(), stash, test.staged, test.final))
+			assert.Equal(t, test.want, labelOf(path.Join(stash.Name(), test.staged)), test)
+		}
+
+		own := labelOf("/etc/stash/file")
+		require.NoError(t, h.KeepCustomLabel(t.Context(), stash, "file", "/etc/plain"))
+		assert.Equal(t, own, labelOf("/etc/stash/file"), "a backup comes back as it was")
+		require.NoError(t, h.KeepCustomLabel(t.Context(), stash, "file", "/etc/volume/old"))
+		assert.Equal(t, private, labelOf("/etc/stash/file"), "but follows a volume that was labelled in the meantime")
+	})
+}

@@ -153,6 +153,10 @@ func (u editUndoer) restoreBackup(ctx context.Context, e *edit, s editState) err
 	if err != nil {
 		return err
 	}
+	if err := u.keepCustomLabel(ctx, e); err != nil {
+		// The rollback matters more.
+		u.log.Warn("could not label a file that is put back", "path", e.Path, "error", err)
+	}
 	err = u.fs.Rename(e.backup(), e.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = u.fs.MkdirAll(path.Dir(e.Path), rootfs.ModeOnly(0o755)); err == nil {
@@ -160,6 +164,15 @@ func (u editUndoer) restoreBackup(ctx context.Context, e *edit, s editState) err
 		}
 	}
 	return err
+}
+
+func (u editUndoer) keepCustomLabel(ctx context.Context, e *edit) error {
+	stash, err := u.fs.OpenDir(path.Dir(e.backup()))
+	if err != nil {
+		return err
+	}
+	defer stash.Close()
+	return u.system.KeepCustomLabel(ctx, stash, path.Base(e.backup()), e.Path)
 }
 
 // keepModified keeps what others have written to a file that its backup is about to replace.

@@ -164,6 +164,8 @@ func (*simulated) Restart(context.Context, string) error                      { 
 func (*simulated) Stop(context.Context, string) error                         { return nil }
 func (*simulated) Label(context.Context, *os.File, string, string) error      { return nil }
 
+func (*simulated) KeepCustomLabel(context.Context, *os.File, string, string) error { return nil }
+
 func (s *simulated) RunningArguments(ctx context.Context) ([]string, error) {
 	return s.StagedArguments(ctx)
 }

@@ -150,6 +150,9 @@ type Files interface {
 	// a symbolic link, which must not be followed; final has no link among its
 	// parents, which need not exist yet. Without SELinux it does nothing.
 	Label(ctx context.Context, dir *os.File, staged, final string) error
+	// KeepCustomLabel is Label for a backup that a rollback renames to final. The backup keeps its own label, unless
+	// final or its folder has one that was set by hand: podman gives a volume new categories with each container.
+	KeepCustomLabel(ctx context.Context, dir *os.File, backup, final string) error
 	// Privileged reports whether this process can give files to other owners. If
 	// not, owners are neither set nor compared, and files stay readable to it.
 	Privileged() bool
