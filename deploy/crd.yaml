@@ -139,6 +139,10 @@ spec:
                     what: {type: string}
                     own: {type: string, description: "The side that holds the node's own data, which only `simmer repair` resets."}
                     repairs: {type: integer}
+                    revived:
+                      description: The paths, or the fields of an account, that are back after git removed them, one on each line.
+                      type: string
+                    service: {type: string, description: The service of a revived quadlet that names its own.}
               work:
                 description: The change in flight.
                 type: object

@@ -134,3 +134,26 @@ type KernelArguments struct {
 	Present []string `json:"present,omitempty"`
 	Absent  []string `json:"absent,omitempty"`
 }
+
+// EntryWithKey is an entry of which only the key is known.
+func EntryWithKey(key Key) *Entry {
+	entry := &Entry{Key: key}
+	switch key.Kind {
+	case KindFile:
+		entry.File = &File{Path: key.Name}
+	case KindDirectory:
+		entry.Directory = &Directory{Path: key.Name}
+	case KindLink:
+		entry.Link = &Link{Path: key.Name}
+	case KindUnit:
+		entry.Unit = &Unit{Name: key.Name}
+	case KindUser:
+		entry.User = &User{Name: key.Name}
+	case KindGroup:
+		entry.Group = &Group{Name: key.Name}
+	case KindKernelArguments:
+		entry.KernelArguments = &KernelArguments{}
+	default:
+	}
+	return entry
+}

@@ -202,6 +202,9 @@ func owed(report node.Report) []disruption.Action {
 }
 
 func describe(difference node.Difference) string {
+	if difference.Aspects.Has(node.AspectRevived) {
+		return describeRevived(difference)
+	}
 	if difference.Missing() {
 		return "missing on the node"
 	}

@@ -31,11 +31,10 @@ func (a *Assessor) planRepairs(
 	result := repairs{remarks: map[render.Key]string{}}
 	for _, difference := range drift {
 		key := difference.Key
-		entry := target.Desired.Lookup(key)
-		if entry == nil || slices.ContainsFunc(planned, func(c render.Change) bool { return c.Key == key }) {
+		repair, needed := repairOf(difference, target.Desired)
+		if !needed || slices.ContainsFunc(planned, func(c render.Change) bool { return c.Key == key }) {
 			continue
 		}
-		repair := render.Change{Key: key, Op: render.Modified, Old: entry, New: entry}
 		if reason := a.whyNotRepaired(target.Pool, repair, difference, requested); reason != "" {
 			target.Drift = append(target.Drift, Drift{key, describe(difference) + "; " + reason})
 			continue
@@ -43,8 +42,20 @@ func (a *Assessor) planRepairs(
 		result.changes = append(result.changes, repair)
 		result.keys = append(result.keys, key)
 		result.remarks[key] = describeRepair(difference, requested)
+		if repair.Op == render.Removed && revivesUnit(difference) {
+			result.remarks[key] += "; it is stopped and disabled, unless the OS has a unit of that name"
+		}
 	}
 	return result
+}
+
+// repairOf returns the change that puts a difference right, unless the desired config has no say in it.
+func repairOf(difference node.Difference, desired *render.Config) (_ render.Change, needed bool) {
+	key := difference.Key
+	if entry := desired.Lookup(key); entry != nil {
+		return render.Change{Key: key, Op: render.Modified, Old: entry, New: entry}, true
+	}
+	return removalOf(difference), difference.Aspects.Has(node.AspectRevived) && !desired.LeavesAlone(key)
 }
 
 func (a *Assessor) whyNotRepaired(

@@ -63,7 +63,12 @@ func (b *builder) changes(pool *policy.Pool, change *fleet.Change) []Change {
 		if removesUnit && !change.LeavesUnits {
 			shown.Details = append(shown.Details, "it is stopped and disabled")
 		}
-		b.describe(&shown, ruling.Change, private)
+		// What a repair replaces or removes is known only to the node.
+		if !slices.Contains(change.Repairs, ruling.Key) {
+			b.describe(&shown, ruling.Change, private)
+		} else if ruling.Op == render.Removed {
+			shown.Source = "an earlier config"
+		}
 		changes = append(changes, shown)
 	}
 	return changes

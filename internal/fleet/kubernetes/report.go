@@ -122,31 +122,8 @@ func changesOf(reported []nodeconfig.Change, desired *render.Config) []render.Ch
 		case entry != nil && change.Op != render.Removed:
 			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, New: entry})
 		case entry == nil && change.Op == render.Removed && !desired.LeavesAlone(change.Key):
-			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, Old: entryWithKey(change.Key)})
+			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, Old: render.EntryWithKey(change.Key)})
 		}
 	}
 	return changes
-}
-
-// entryWithKey is an entry of which only the key is known.
-func entryWithKey(key render.Key) *render.Entry {
-	entry := &render.Entry{Key: key}
-	switch key.Kind {
-	case render.KindFile:
-		entry.File = &render.File{Path: key.Name}
-	case render.KindDirectory:
-		entry.Directory = &render.Directory{Path: key.Name}
-	case render.KindLink:
-		entry.Link = &render.Link{Path: key.Name}
-	case render.KindUnit:
-		entry.Unit = &render.Unit{Name: key.Name}
-	case render.KindUser:
-		entry.User = &render.User{Name: key.Name}
-	case render.KindGroup:
-		entry.Group = &render.Group{Name: key.Name}
-	case render.KindKernelArguments:
-		entry.KernelArguments = &render.KernelArguments{}
-	default:
-	}
-	return entry
 }

@@ -1,6 +1,7 @@
 package nodeconfig
 
 import (
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -145,10 +146,21 @@ type Difference struct {
 	What    string     `json:"what,omitempty"`
 	Own     string     `json:"own,omitempty"`
 	Repairs int        `json:"repairs,omitempty"`
+	// Revived has a line for each name.
+	Revived string `json:"revived,omitempty"`
+	Service string `json:"service,omitempty"`
 }
 
 func differenceOf(d node.Difference) Difference {
-	return Difference{Key: d.Key, Missing: d.Missing(), What: d.Aspects.String(), Own: string(d.Own), Repairs: d.Repairs}
+	return Difference{
+		Key:     d.Key,
+		Missing: d.Missing(),
+		What:    d.Aspects.String(),
+		Own:     string(d.Own),
+		Repairs: d.Repairs,
+		Revived: strings.Join(d.Revived, "\n"),
+		Service: d.Service,
+	}
 }
 
 // Parse returns the difference that the agent reported.
@@ -157,7 +169,18 @@ func (d Difference) Parse() node.Difference {
 	if d.Missing {
 		aspects = node.Aspects{node.AspectMissing}
 	}
-	return node.Difference{Key: d.Key, Aspects: aspects, Own: node.Aspect(d.Own), Repairs: d.Repairs}
+	var revived []string
+	if d.Revived != "" {
+		revived = strings.Split(d.Revived, "\n")
+	}
+	return node.Difference{
+		Key:     d.Key,
+		Aspects: aspects,
+		Own:     node.Aspect(d.Own),
+		Repairs: d.Repairs,
+		Revived: revived,
+		Service: d.Service,
+	}
 }
 
 // Steps are those of the latest change that the agent has taken. The others are in Claim.

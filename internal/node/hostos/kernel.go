@@ -32,7 +32,7 @@ func (h *host) bootLoader() (bootLoader, error) {
 	if h.distro() == flatcar {
 		return h.findOEMGrub()
 	}
-	booted, err := h.exists("/run/ostree-booted")
+	booted, err := h.exists(ostreeBooted)
 	if err != nil {
 		return nil, err
 	}

@@ -117,5 +117,8 @@ func (fin finisher) cleanUp(ctx context.Context) error {
 	if err := fin.store.dropUnusedOriginals(); err != nil {
 		return err
 	}
+	if err := fin.store.dropUnusedRestored(); err != nil {
+		return err
+	}
 	return fin.guardControl.disarm(ctx)
 }

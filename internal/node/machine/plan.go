@@ -31,6 +31,8 @@ type planner struct {
 	archive map[string]bool
 	// archivedOriginals holds, by their names in the archive, the originals that no path gets back.
 	archivedOriginals map[string]content
+	// revived are the paths that an older deployment has brought back.
+	revived map[string]revivedPath
 	// closedHomes goes into the next state.
 	closedHomes map[string]rootfs.Access
 	// asidePath names the place beside a path for data that must not be lost.

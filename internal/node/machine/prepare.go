@@ -104,7 +104,12 @@ func (pr preparer) stagePaths(ctx context.Context, accounts plannedAccounts) (*p
 			pr.log.Info("keeping a directory that is not empty", "path", at)
 		}
 	}
-	return p, write(pr.store, nextStateFile, pr.nextState(p))
+	next := pr.nextState(p)
+	next.Tombstones, err = pr.nextTombstones(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	return p, write(pr.store, nextStateFile, next)
 }
 
 func (pr preparer) planPaths(ctx context.Context, accounts plannedAccounts) (*planner, error) {
@@ -129,7 +134,8 @@ func (pr preparer) planPaths(ctx context.Context, accounts plannedAccounts) (*pl
 	maps.Copy(p.closedHomes, pr.current.ClosedHomes)
 	planHomes := func(ctx context.Context) error { return p.planHomes(ctx, pr.journal.Users) }
 	for _, step := range []func(context.Context) error{
-		p.forget, p.adoptAll, p.releaseWritten, planHomes, p.claimPaths, p.claimEnablement, p.claimHardLinks, p.finish,
+		p.forget, p.adoptAll, p.recordRevived, p.releaseWritten,
+		planHomes, p.claimPaths, p.claimEnablement, p.claimHardLinks, p.finish,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, entryError(p.entry, err)

@@ -60,10 +60,15 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 	if target == nil {
 		return report, nil
 	}
-	report.Differences, err = m.compareConfig(ctx, current, target)
+	differences, err := m.compareConfig(ctx, current, target)
 	if err != nil {
 		return node.Report{}, err
 	}
+	revived, err := m.findRevived(ctx, m.newView(), current)
+	if err != nil {
+		return node.Report{}, err
+	}
+	report.Differences = revived.addTo(differences, current)
 	return report, nil
 }
 

@@ -24,6 +24,8 @@ type state struct {
 	// Left holds, by resolved path, the digest of the contents that were declared for a file
 	// which stayed when its entry went.
 	Left map[string]string `json:"left,omitempty"`
+	// Tombstones are what changes have removed, and another ostree deployment may still have.
+	Tombstones tombstones `json:"tombstones,omitzero"`
 	// Requests stand in for those of a status that is lost, so that no old request passes for a new one.
 	Requests node.Requests `json:"requests,omitzero"`
 }

@@ -21,6 +21,7 @@ type System interface {
 	Units
 	Accounts
 	Kernel
+	Ostree
 	Files
 }
 

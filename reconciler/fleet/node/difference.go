@@ -16,6 +16,10 @@ type Difference struct {
 	Own Aspect
 	// Repairs counts how often the entry was repaired in the last day.
 	Repairs int
+	// Revived names the paths, or the fields of an account, that AspectRevived is about.
+	Revived []string
+	// Service is that of a revived quadlet which names its own.
+	Service string
 }
 
 // Missing reports whether nothing of the entry is there at all.
@@ -33,6 +37,9 @@ const (
 	AspectMissing Aspect = "missing"
 	// AspectPath means that a path of the entry cannot be reached or read.
 	AspectPath Aspect = "path"
+	// AspectRevived means that something which an earlier config had is back, as after the boot of an older ostree
+	// deployment. The entry need not be in the config any more.
+	AspectRevived Aspect = "revived"
 )
 
 // The aspects of a file, directory or link.

@@ -1,0 +1,161 @@
+package machine
+
+// Each ostree deployment has its own /etc and kernel arguments, while /var and the state in it are shared. So booting
+// an older deployment revives what later changes have removed. The state keeps a tombstone of each such thing, by
+// which Report knows it again. To repair it, a change takes it for the entry's once more, and removes it as usual.
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const (
+	// mostTombstones bounds each of the three kinds. The oldest go first.
+	mostTombstones = 1000
+	// mostVersions bounds the earlier values that one tombstone knows.
+	mostVersions = 16
+)
+
+// tombstones are what changes have removed. They hold digests, and none of the contents that a config gave.
+type tombstones struct {
+	// Paths is keyed by resolved path, Accounts by the entry's key, and Arguments by digest.
+	Paths     map[string]pathTombstone     `json:"paths,omitempty"`
+	Accounts  map[string]accountTombstone  `json:"accounts,omitempty"`
+	Arguments map[string]argumentTombstone `json:"kernelArguments,omitempty"`
+}
+
+func (t tombstones) empty() bool { return len(t.Paths)+len(t.Accounts)+len(t.Arguments) == 0 }
+
+// removal says when something was removed, and from which deployments.
+type removal struct {
+	At time.Time `json:"at"`
+	// Clean are the deployments that it was removed from, and Stale those that may still have it.
+	// Both are empty if the deployments were not known.
+	Clean []string `json:"clean,omitempty"`
+	Stale []string `json:"stale,omitempty"`
+}
+
+func (r removal) removedAt() time.Time { return r.At }
+
+// newRemoval is one from the booted deployment. clean names any others that have had it already.
+func newRemoval(d Deployments, now time.Time, clean []string) removal {
+	if d.Booted == "" {
+		return removal{At: now}
+	}
+	return removal{At: now, Clean: append(only(d.Others, clean), d.Booted), Stale: without(d.Others, clean)}
+}
+
+// missed reports whether the booted deployment has missed the removal. If it has not, then whatever looks like the
+// removed thing was made again on purpose. modified is the time of a regular file, and zero for anything else.
+func (r removal) missed(d Deployments, modified time.Time) bool {
+	switch {
+	case d.Booted == "" || len(r.Clean)+len(r.Stale) == 0:
+		return d.SeparateEtc
+	case slices.Contains(r.Stale, d.Booted):
+		return true
+	case slices.Contains(r.Clean, d.Booted) || len(only(r.Clean, d.Others)) > 0:
+		// ostree keeps the deployment that a new one was made from.
+		return false
+	case !modified.IsZero():
+		// A file keeps its time when ostree copies it to a new deployment.
+		return modified.Before(r.At)
+	default:
+		return len(only(r.Stale, d.Others)) > 0
+	}
+}
+
+// keepNewest deletes the tombstones beyond mostTombstones.
+func keepNewest[T interface{ removedAt() time.Time }](byName map[string]T) {
+	names := slices.Sorted(maps.Keys(byName))
+	slices.SortStableFunc(names, func(a, b string) int { return byName[b].removedAt().Compare(byName[a].removedAt()) })
+	for _, name := range names[min(len(names), mostTombstones):] {
+		delete(byName, name)
+	}
+}
+
+func digestOf(text string) string { return fmt.Sprintf("sha256-%x", sha256.Sum256([]byte(text))) }
+
+// revival is all that is back on a machine.
+type revival struct {
+	// paths is keyed by resolved path.
+	paths     map[string]revivedPath
+	accounts  map[render.Key]revivedAccount
+	arguments kernelOriginals
+}
+
+// findRevived looks at the machine as it is, whatever the view has planned.
+func (m *Machine) findRevived(ctx context.Context, v *view, current *state) (revival, error) {
+	if current.Tombstones.empty() {
+		return revival{}, nil
+	}
+	deployments, err := m.system.Deployments(ctx)
+	if err != nil {
+		return revival{}, err
+	}
+	found := revival{paths: v.unplanned().revivedPaths(current, deployments)}
+	found.accounts, err = m.revivedAccounts(ctx, current, deployments)
+	if err != nil {
+		return revival{}, err
+	}
+	found.arguments, err = m.revivedArguments(ctx, current, deployments)
+	return found, err
+}
+
+// addTo returns the differences from the config together with what is revived, in the order of their keys.
+func (r revival) addTo(differences []node.Difference, current *state) []node.Difference {
+	add := func(key render.Key, parts ...string) *node.Difference {
+		i := slices.IndexFunc(differences, func(d node.Difference) bool { return d.Key == key })
+		if i < 0 {
+			i = len(differences)
+			differences = append(differences, node.Difference{Key: key, Repairs: current.repairsOf(key, time.Now())})
+		}
+		difference := &differences[i]
+		if !difference.Aspects.Has(node.AspectRevived) {
+			difference.Aspects = append(difference.Aspects, node.AspectRevived)
+		}
+		difference.Revived = append(difference.Revived, parts...)
+		return difference
+	}
+	for _, at := range slices.Sorted(maps.Keys(r.paths)) {
+		if revived := r.paths[at]; len(revived.record.Owners) > 0 {
+			add(revived.record.Owners[0].Key, at).Service = revived.service
+		}
+	}
+	for key, account := range r.accounts {
+		add(key, account.parts()...)
+	}
+	if len(r.arguments.Added)+len(r.arguments.Removed) > 0 {
+		add(kernelKey())
+	}
+	slices.SortStableFunc(differences, func(a, b node.Difference) int { return a.Key.Compare(b.Key) })
+	return differences
+}
+
+// nextTombstones returns those of the next state.
+func (pr preparer) nextTombstones(ctx context.Context, p *planner) (tombstones, error) {
+	deployments, err := pr.system.Deployments(ctx)
+	if err != nil || !deployments.SeparateEtc {
+		return tombstones{}, err
+	}
+	now := time.Now().UTC()
+	paths, err := p.pathTombstones(deployments, now)
+	if err != nil {
+		return tombstones{}, err
+	}
+	next := tombstones{
+		Paths:     paths,
+		Accounts:  accountTombstones(pr.current.Tombstones.Accounts, pr.journal, newRemoval(deployments, now, nil)),
+		Arguments: argumentTombstones(pr.current.Tombstones.Arguments, pr.journal, deployments, now),
+	}
+	keepNewest(next.Paths)
+	keepNewest(next.Accounts)
+	keepNewest(next.Arguments)
+	return next, pr.store.keepRestored(next.Paths)
+}

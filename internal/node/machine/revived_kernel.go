@@ -1,0 +1,80 @@
+package machine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// argumentTombstone is a kernel argument that a change has removed, or given back to the OS.
+type argumentTombstone struct {
+	removal
+	// Restored is the OS's own argument, which an earlier config had removed. It is "" for one that should be gone.
+	Restored string `json:"restored,omitempty"`
+}
+
+// argumentTombstones adds to the earlier ones what a journal does to the kernel's command line.
+func argumentTombstones(
+	earlier map[string]argumentTombstone, j *journal, deployments Deployments, now time.Time,
+) map[string]argumentTombstone {
+	next := map[string]argumentTombstone{}
+	maps.Copy(next, earlier)
+	// New arguments make a new deployment, so the booted one keeps the old.
+	gone := removal{At: now}
+	if deployments.Booted != "" {
+		gone.Stale = append(slices.Clone(deployments.Others), deployments.Booted)
+	}
+	for _, argument := range j.Kernel.After {
+		if next[digestOf(argument)].Restored == "" {
+			delete(next, digestOf(argument))
+		}
+	}
+	for _, argument := range without(j.Kernel.Before, j.Kernel.After) {
+		next[digestOf(argument)] = argumentTombstone{removal: gone}
+	}
+	for _, argument := range without(j.Kernel.After, slices.Concat(j.Kernel.Before, j.Originals.Kernel.Added)) {
+		next[digestOf(argument)] = argumentTombstone{removal: gone, Restored: argument}
+	}
+	return next
+}
+
+// revivedArguments returns what earlier configs have added to and removed from the running command line.
+func (m *Machine) revivedArguments(
+	ctx context.Context, current *state, deployments Deployments,
+) (kernelOriginals, error) {
+	tombstones := current.Tombstones.Arguments
+	if len(tombstones) == 0 {
+		return kernelOriginals{}, nil
+	}
+	running, err := m.system.RunningArguments(ctx)
+	if err != nil {
+		return kernelOriginals{}, err
+	}
+	var declared render.KernelArguments
+	if entry := current.Config.Lookup(kernelKey()); entry != nil {
+		filled, err := current.Config.Fill(entry, m.node)
+		if err != nil {
+			return kernelOriginals{}, err
+		}
+		declared = *filled.KernelArguments
+	}
+	// Comparing with the config covers the arguments that it names.
+	named := slices.Concat(declared.Present, declared.Absent)
+	var revived kernelOriginals
+	for _, argument := range without(running, named) {
+		tombstone, found := tombstones[digestOf(argument)]
+		if found && tombstone.Restored == "" && tombstone.missed(deployments, time.Time{}) {
+			revived.Added = append(revived.Added, argument)
+		}
+	}
+	for _, tombstone := range tombstones {
+		if tombstone.Restored != "" && tombstone.missed(deployments, time.Time{}) {
+			revived.Removed = append(revived.Removed, tombstone.Restored)
+		}
+	}
+	revived.Removed = distinct(without(revived.Removed, slices.Concat(running, named)))
+	return revived, nil
+}

@@ -1,0 +1,44 @@
+//go:build linux
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/simmer-gitops/simmer/reconciler/plan"
+)
+
+const retired = `variant: fcos
+version: 1.6.0
+storage:
+  files: [{path: /etc/retired/app.conf, contents: {inline: "x"}}]
+systemd:
+  units:
+  - {name: retired.service, enabled: true, contents: "[Service]\nExecStart=/bin/sleep infinity\n[Install]\nWantedBy=multi-user.target\n"}
+`
+
+func TestHostRepairsWhatAnOlderEtcRevives(t *testing.T) {
+	s, h := managedHost(t, nil)
+	h.AwaitNote(s.Commit("Add", files{"retired.bu": retired}), plan.Succeeded)
+	h.MustRun("sh", "-c", "cd /; tar -cf /var/etc.tar $(find etc -name 'retired*' -prune)")
+	commit := s.Commit("Remove", files{"retired.bu": "variant: fcos\nversion: 1.6.0\n"})
+	h.AwaitNote(commit, plan.Succeeded)
+
+	h.MustRun("tar", "-C", "/", "-xf", "/var/etc.tar")
+	h.Reboot()
+	h.MustRun("systemctl", "start", "multi-user.target")
+	h.MustRun("systemctl", "is-active", "retired.service")
+	status := h.MustRun("/opt/bin/simmer", "status", "--fleet", "host")
+	assert.Contains(t, status, "/etc/retired/app.conf revived on the node after git removed it; a repair needs a reboot")
+	live := h.MustRun("/opt/bin/simmer", "plan", "--fleet", "host")
+	assert.Contains(t, live, "/etc/systemd/system/multi-user.target.wants/retired.service, /etc/systemd/system/retired.service")
+
+	boots := h.Boots()
+	s.Remote("repair", "--pool", "hosts")
+	h.Await("the reboot", func() bool { return h.Boots() > boots })
+	h.awaitTicks(plan.Succeeded)
+	assert.Empty(t, h.MustRun("find", "/etc", "-name", "retired*"))
+	assert.Equal(t, "0", h.pid("retired.service"))
+}
