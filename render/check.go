@@ -19,7 +19,8 @@ func checkEntries(entries []Entry, pool *Pool) (faults diag.List) {
 	if faults.HasErrors() {
 		return faults
 	}
-	return checkPaths(entries)
+	all := &Config{Entries: entries}
+	return slices.Concat(checkPaths(entries), checkHardLinks(all), warnOfUnits(all))
 }
 
 // problemOf returns what is wrong with an entry, or "".

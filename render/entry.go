@@ -6,7 +6,14 @@ import "strconv"
 type Owner struct {
 	ID   *int   `json:"id,omitempty"`
 	Name string `json:"name,omitempty"`
+	// Explicit marks a root that the config names, where the normal form also has root for an owner that is left
+	// out: as the group of a file with contents, and on a symbolic link. Only there does Ignition tell the two
+	// apart, and only in some places, such as below a setgid directory. It does not count for the ID.
+	Explicit bool `json:"explicit,omitempty"`
 }
+
+// IsDefault reports whether such an owner is root only because the config names none.
+func (o Owner) IsDefault() bool { return !o.Explicit && (o.String() == "" || o.String() == "0") }
 
 // String gives the name or number, or "" if unset.
 func (o Owner) String() string {

@@ -147,7 +147,7 @@ func (change textMap) list(texts []string) []string {
 	return out
 }
 
-func (change textMap) owner(o Owner) Owner { return Owner{o.ID, change(o.Name)} }
+func (change textMap) owner(o Owner) Owner { return Owner{o.ID, change(o.Name), o.Explicit} }
 
 func (change textMap) access(a Access) Access {
 	return Access{a.Mode, change.owner(a.User), change.owner(a.Group)}

@@ -81,6 +81,12 @@ func (o Owner) orRoot() Owner {
 	return o
 }
 
+// orDefault is orRoot for an owner that Ignition does not always make root.
+func (o Owner) orDefault() Owner {
+	o.Explicit = o.String() == "0"
+	return o.orRoot()
+}
+
 func normalAccess(node types.Node, mode *int) Access {
 	return Access{mode, normalOwner(node.User.ID, node.User.Name), normalOwner(node.Group.ID, node.Group.Name)}
 }
@@ -95,7 +101,7 @@ func normalFile(file types.File, data map[inlineKey][]byte) *File {
 	if !normal.KeepsExisting {
 		normal.Parts = joinData(normal.Parts)
 		normal.User = normal.User.orRoot()
-		normal.Group = normal.Group.orRoot()
+		normal.Group = normal.Group.orDefault()
 		if normal.Mode == nil {
 			normal.Mode = new(defaultFileMode)
 		}
@@ -107,8 +113,8 @@ func normalLink(link types.Link) *Link {
 	normal := &Link{Path: link.Path, Target: ptr.Deref(link.Target, ""), Hard: ptr.Deref(link.Hard, false)}
 	if !normal.Hard {
 		access := normalAccess(link.Node, nil)
-		normal.User = access.User.orRoot()
-		normal.Group = access.Group.orRoot()
+		normal.User = access.User.orDefault()
+		normal.Group = access.Group.orDefault()
 	}
 	return normal
 }

@@ -160,17 +160,24 @@ func (p *provisioning) document(config types.Config, node string) (jsonValue, er
 	m := p.merged
 	encode := func(resource types.Resource) types.Resource {
 		if resource.Source == nil || !isInline(resource) {
+			// A header without a value has done its work in the merge, and would fail Ignition's download.
+			resource.HTTPHeaders = slices.DeleteFunc(slices.Clone(resource.HTTPHeaders), func(h types.HTTPHeader) bool {
+				return h.Value == nil
+			})
 			return resource
 		}
 		return types.Resource{Source: new(dataURL([]byte(f.fill(string(m.data[resource.Source])))))}
 	}
 	for _, file := range inKeyOrder(m.files) {
 		file.Contents = encode(file.Contents)
-		file.Append = mapSlice(file.Append, encode)
+		// Ignition crashes on a fragment without a source.
+		file.Append = slices.DeleteFunc(mapSlice(file.Append, encode), func(r types.Resource) bool { return r.Source == nil })
 		config.Storage.Files = append(config.Storage.Files, file)
 	}
 	config.Storage.Directories = inKeyOrder(m.directories)
-	config.Storage.Links = inKeyOrder(m.links)
+	config.Storage.Links = mapSlice((&Config{Entries: p.entries}).Links(), func(e *Entry) types.Link {
+		return m.links[e.Key]
+	})
 	config.Systemd.Units = inKeyOrder(m.units)
 	config.Storage.Luks = mapSlice(config.Storage.Luks, func(volume types.Luks) types.Luks {
 		volume.KeyFile = encode(volume.KeyFile)

@@ -28,6 +28,10 @@ const (
 	maxRedirects = 10
 	// stallTimeout ends a download that delivers nothing for this long.
 	stallTimeout = time.Minute
+
+	// A server may answer by these headers, so they are those of the Ignition in go.mod.
+	userAgent = "Ignition/2.27.0 Simmer"
+	accept    = "application/vnd.coreos.ignition+json;version=3.6.0, */*;q=0.1"
 )
 
 var errInvalidURL = errors.New("the URL is not valid; percent-encode any secret in it")
@@ -69,7 +73,7 @@ func Get(ctx context.Context, remote *render.Remote, network render.Network, lim
 		return "", err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusNoContent {
 		return "", statusError(response.StatusCode)
 	}
 	return verify(remote, io.TeeReader(response.Body, watchdog{stall}), limit, w)
@@ -97,6 +101,9 @@ func request(ctx context.Context, transport http.RoundTripper, remote *render.Re
 	if err != nil {
 		return nil, errInvalidURL
 	}
+	req.Header.Set("User-Agent", userAgent)
+	req.Header.Set("Accept", accept)
+	req.Header.Set("Accept-Encoding", "identity")
 	for _, header := range remote.Headers {
 		req.Header.Set(header.Name, header.Value)
 	}
@@ -104,8 +111,9 @@ func request(ctx context.Context, transport http.RoundTripper, remote *render.Re
 		if len(via) >= maxRedirects {
 			return fmt.Errorf("more than %d redirects", maxRedirects)
 		}
-		// As in Ignition, a config's headers are for the first server alone.
-		next.Header = http.Header{}
+		// As in Ignition, the headers are for the first server alone. Without Accept-Encoding, net/http then
+		// offers gzip, and decodes it.
+		next.Header = http.Header{"User-Agent": {userAgent}}
 		return nil
 	}}
 	response, err := client.Do(req)

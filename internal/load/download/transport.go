@@ -19,7 +19,7 @@ const maxCertificates = 4 << 20
 
 // newTransport applies a config's proxy and certificate authorities.
 func newTransport(ctx context.Context, network render.Network) (*http.Transport, error) {
-	transport := &http.Transport{Proxy: proxyOf(network), DisableCompression: true, ForceAttemptHTTP2: true}
+	transport := &http.Transport{Proxy: proxyOf(network), ForceAttemptHTTP2: true}
 	if len(network.CertificateAuthorities) == 0 {
 		return transport, nil
 	}

@@ -130,8 +130,7 @@ func linksTo(tree Tree, wanted func(Name) bool) ([]Link, error) {
 	var links []Link
 	for _, name := range names {
 		candidates := []string{name}
-		switch path.Ext(name) {
-		case ".wants", ".requires", ".upholds":
+		if isDependencyDir(name) {
 			children, err := tree.Names(path.Join(Dir, name))
 			if err != nil {
 				return nil, err
@@ -147,7 +146,7 @@ func linksTo(tree Tree, wanted func(Name) bool) ([]Link, error) {
 			if err != nil {
 				return nil, err
 			}
-			if link.enables(wanted) {
+			if slices.ContainsFunc(link.Units(), wanted) {
 				links = append(links, link)
 			}
 		}
@@ -155,27 +154,36 @@ func linksTo(tree Tree, wanted func(Name) bool) ([]Link, error) {
 	return links, nil
 }
 
-func (l Link) enables(wanted func(Name) bool) bool {
+// Units returns the names of the units that the link enables, if it is such a link at all.
+func (l Link) Units() []Name {
 	if l.Target == "" || l.Target == MaskTarget {
-		return false
+		return nil
 	}
 	own := Name(path.Base(l.Path))
 	pointed := Name(path.Base(l.Target)).withInstance(own.instance())
-	if l.IsAlias() {
-		// A link under the unit's own name is the unit's file.
-		return own != pointed && wanted(pointed)
+	dir := path.Dir(l.Path)
+	switch {
+	case l.IsAlias() && own != pointed:
+		// A link under the unit's own name is the unit's file, and no alias.
+		return []Name{pointed}
+	case path.Dir(dir) == Dir && isDependencyDir(dir):
+		return []Name{own, pointed}
 	}
-	return wanted(own) || wanted(pointed)
+	return nil
 }
 
-// PresetEnables reports whether a preset file that Ignition wrote enables a unit.
-func PresetEnables(preset string, name Name) bool {
-	for line := range strings.Lines(preset) {
-		words := strings.Fields(line)
-		if len(words) >= 2 && words[0] == "enable" &&
-			(Name(words[1]) == name || Name(words[1]) == name.Template() && slices.Contains(words[2:], name.instance())) {
-			return true
-		}
+func isDependencyDir(name string) bool {
+	return slices.Contains(slices.Collect(maps.Values(dependencies())), path.Ext(name))
+}
+
+// HasLinks reports whether enabling the unit makes links of its own, besides those of Also=.
+func (u Unit) HasLinks() bool { return len(u.links()) > 0 }
+
+// Also returns the units that the text of a unit names in Also=.
+func Also(text string) []Name {
+	var names []Name
+	for _, word := range (Unit{settings: parse(text)}).words("Install", "Also") {
+		names = append(names, Name(word))
 	}
-	return false
+	return names
 }

@@ -30,6 +30,9 @@ func (n Name) IsTemplate() bool {
 	return templated && instance == ""
 }
 
+// IsTemplated reports whether the name is that of a template or of an instance.
+func (n Name) IsTemplated() bool { return strings.Contains(string(n), "@") }
+
 // Template is the template of an instance, and any other name itself.
 func (n Name) Template() Name { return n.withInstance("") }
 

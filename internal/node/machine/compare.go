@@ -26,8 +26,8 @@ func (v *view) compare(
 	case found.Kind == rootfs.Absent:
 		return node.Aspects{node.AspectMissing}, nil
 	case want.role == roleHardLink:
-		_, target, err := v.lookUp(rootfs.Resolve, want.target)
-		return differsUnless(found.Stamp.SameFile(target.Stamp), node.AspectTarget), err
+		linked, err := v.isHardLinked(at, found, want.target)
+		return differsUnless(linked, node.AspectTarget), err
 	case found.Kind != want.role.kind():
 		return node.Aspects{node.AspectKind}, nil
 	}
@@ -35,7 +35,8 @@ func (v *view) compare(
 	var aspects node.Aspects
 	switch want.role {
 	case roleSymlink:
-		aspects = differsUnless(found.Target == want.target, node.AspectTarget)
+		// Ignition leaves a link that spells the same target in another way.
+		aspects = differsUnless(path.Clean(found.Target) == path.Clean(want.target), node.AspectTarget)
 	case roleEnabling:
 		return differsUnless(enables(found, want), node.AspectTarget), nil
 	case roleKeys:
@@ -43,18 +44,46 @@ func (v *view) compare(
 		same, err := v.hasKeys(found.content, string(want.parts[0].Data))
 		return differsUnless(same && found.Mode&0o022 == 0, node.AspectContents), err
 	case roleFile, roleKeepExisting:
-		same, err := v.hasParts(ctx, found.content, want, record)
+		same, err := v.hasParts(ctx, at, found.content, want, record)
 		if err != nil {
 			return nil, err
 		}
 		aspects = differsUnless(same, node.AspectContents)
 	default:
 	}
-	accessAspects, err := v.compareAccess(ctx, ids, found, want.access)
-	if err != nil {
-		return nil, err
+	access, errGroup := v.acceptedAccess(want, at, found, record)
+	accessAspects, err := v.compareAccess(ctx, ids, found, access)
+	return slices.Concat(aspects, accessAspects), errors.Join(errGroup, err)
+}
+
+// isHardLinked reports whether the object at a resolved path is the same as a target. In /etc an equal copy is
+// enough, because ostree copies each name by itself into a new deployment.
+func (v *view) isHardLinked(at string, found object, targetName string) (bool, error) {
+	targetAt, target, err := v.lookUp(rootfs.Resolve, targetName)
+	if err != nil || found.Stamp.SameFile(target.Stamp) {
+		return err == nil, err
 	}
-	return slices.Concat(aspects, accessAspects), nil
+	mayBeCopy := (within(at, "/etc") || within(targetAt, "/etc")) && canBeHardLinked(found.Kind)
+	if !mayBeCopy || found.Kind != target.Kind || found.Access != target.Access || found.Target != target.Target {
+		return false, nil
+	}
+	return v.equal(found.content, target.content)
+}
+
+func canBeHardLinked(kind rootfs.Kind) bool { return kind == rootfs.File || kind == rootfs.Symlink }
+
+// acceptedAccess returns the access to compare a path with. A file whose entry names no group may be in root's, in
+// that of its setgid directory, or in the one that it got from that directory.
+func (v *view) acceptedAccess(want desiredPath, at string, found object, record pathRecord) (render.Access, error) {
+	access := want.access
+	if !want.inheritsGroup || found.GID == record.InheritedGID {
+		return access, nil
+	}
+	parent, err := v.at(path.Dir(at))
+	if parent.Mode&setGroupID == 0 || parent.GID != found.GID {
+		access.Group = render.Owner{ID: new(0)}
+	}
+	return access, err
 }
 
 // compareAccess counts an owner that does not exist on the node as a difference, and not as an error.
@@ -114,13 +143,13 @@ func layoutOf(parts []render.Part) layout {
 
 // hasParts reports whether a file has the declared contents or fragments. It downloads only for a file that the
 // state has no record of, and only where digests cannot decide.
-func (v *view) hasParts(ctx context.Context, c content, want desiredPath, record pathRecord) (bool, error) {
+func (v *view) hasParts(ctx context.Context, at string, c content, want desiredPath, record pathRecord) (bool, error) {
 	l := layoutOf(want.parts)
 	switch {
 	case want.role == roleKeepExisting && record.Role == roleKeepExisting:
 		return v.holdsAll(c, record.fragments())
 	case want.role == roleKeepExisting:
-		_, all, err := v.findParts(ctx, c, want.parts)
+		_, all, err := v.findParts(ctx, at, c, want.parts)
 		return all, err
 	case l.remotes == nil:
 		return v.equal(c, literal(l.before))
@@ -138,7 +167,7 @@ func (v *view) hasParts(ctx context.Context, c content, want desiredPath, record
 
 // findParts looks for the fragments of an entry in a file that the state has no record of. It returns their
 // records, and whether all of them are there.
-func (v *view) findParts(ctx context.Context, c content, parts []render.Part) ([]fragment, bool, error) {
+func (v *view) findParts(ctx context.Context, at string, c content, parts []render.Part) ([]fragment, bool, error) {
 	fetched := []content{c}
 	// A file that is nothing but its parts needs no download.
 	onlyParts, err := v.hasLayout(c, layoutOf(parts))
@@ -152,8 +181,39 @@ func (v *view) findParts(ctx context.Context, c content, parts []render.Part) ([
 	if err != nil {
 		return nil, false, err
 	}
-	spliced, records, err := v.splice(spliceInput{file: c, adopting: true}, wanted)
+	input, err := v.unrecordedInput(at, c, wanted)
+	if err != nil {
+		return nil, false, err
+	}
+	spliced, records, err := v.splice(input, wanted)
 	return records, err == nil && spliced.size() == c.size(), err
+}
+
+// unrecordedInput starts a splice of a file that the state has no record of, with what the vendor's copy tells.
+// If the file is that copy, nothing in it is the entry's. If it is that copy and then the fragments, their places
+// are certain, even in the middle of a line.
+func (v *view) unrecordedInput(at string, c content, wanted []addition) (spliceInput, error) {
+	input := spliceInput{file: c, adopting: true}
+	vendors, err := v.vendorCopy(at)
+	if err != nil || vendors.Kind != rootfs.File {
+		return input, err
+	}
+	if untouched, err := v.equal(c, vendors.content); err != nil || untouched {
+		return spliceInput{file: c}, err
+	}
+	appended := vendors.content
+	var placed []fragment
+	for _, a := range wanted {
+		a.At = appended.size()
+		a.Joined = true
+		placed = append(placed, a.fragment)
+		appended = slices.Concat(appended, a.content)
+	}
+	asAppended, err := v.equal(c, appended)
+	if asAppended {
+		input.old = placed
+	}
+	return input, err
 }
 
 // hasLayout compares a file that has one remote part, without downloading.

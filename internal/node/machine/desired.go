@@ -55,8 +55,10 @@ type desiredPath struct {
 	role   role
 	path   string
 	access render.Access
-	parts  []render.Part
-	target string
+	// inheritsGroup is set for a whole file whose entry names no group. That is root's, or a setgid directory's.
+	inheritsGroup bool
+	parts         []render.Part
+	target        string
 	// aspect names the part of a unit or user that the path stands for.
 	aspect node.Aspect
 	// home is set for SSH keys: missing directories from there down are the user's.
@@ -75,6 +77,9 @@ func (m *Machine) desiredPaths(v *view, e *render.Entry, account *User) ([]desir
 		want.parts = e.File.Parts
 		if e.File.KeepsExisting {
 			want.role = roleKeepExisting
+		} else if e.File.Group.IsDefault() {
+			want.inheritsGroup = true
+			want.access.Group = render.Owner{}
 		}
 	case e.Directory != nil:
 		want.role = roleDirectory
@@ -88,7 +93,7 @@ func (m *Machine) desiredPaths(v *view, e *render.Entry, account *User) ([]desir
 		want.role = roleSymlink
 		want.path = e.Link.Path
 		want.target = e.Link.Target
-		want.access = render.Access{User: e.Link.User, Group: e.Link.Group}
+		want.access = render.Access{User: unlessDefault(e.Link.User), Group: unlessDefault(e.Link.Group)}
 	case e.Unit != nil:
 		return desiredUnitFiles(v, e)
 	case e.User != nil && !e.User.Absent && len(e.User.SSHKeys) > 0 && account != nil:
@@ -97,6 +102,13 @@ func (m *Machine) desiredPaths(v *view, e *render.Entry, account *User) ([]desir
 		return nil, nil
 	}
 	return []desiredPath{want}, nil
+}
+
+func unlessDefault(o render.Owner) render.Owner {
+	if o.IsDefault() {
+		return render.Owner{}
+	}
+	return o
 }
 
 func (m *Machine) desiredKeysFile(key render.Key, account *User, keys []string) desiredPath {
@@ -121,14 +133,14 @@ func desiredUnitFiles(v *view, e *render.Entry) ([]desiredPath, error) {
 	}
 	file := path.Join(unitfile.Dir, unit.Name)
 	text := func(aspect node.Aspect, name, contents string) desiredPath {
-		root := render.Owner{ID: new(0)}
 		return desiredPath{
-			owner:  owner{Key: e.Key},
-			role:   roleFile,
-			aspect: aspect,
-			path:   name,
-			access: render.Access{Mode: new(0o644), User: root, Group: root},
-			parts:  []render.Part{{Data: []byte(contents)}},
+			owner:         owner{Key: e.Key},
+			role:          roleFile,
+			aspect:        aspect,
+			path:          name,
+			access:        render.Access{Mode: new(0o644), User: render.Owner{ID: new(0)}},
+			inheritsGroup: true,
+			parts:         []render.Part{{Data: []byte(contents)}},
 		}
 	}
 	mask := desiredPath{owner: owner{Key: e.Key}, aspect: node.AspectMask, path: file}
@@ -175,7 +187,16 @@ func (m *Machine) desiredLinks(v *view, config *render.Config, e *render.Entry) 
 		find, as = unitfile.Disable, roleAbsent
 	}
 	links, err := find(v, unitfile.Name(e.Unit.Name), declared)
+	if as == roleAbsent {
+		links = slices.DeleteFunc(links, func(link unitfile.Link) bool { return declaresLink(config, link.Path) })
+	}
 	return linksAsPaths(e.Key, as, links), err
+}
+
+// declaresLink reports whether a config has a link entry for a path, and no unit that overrides it.
+func declaresLink(config *render.Config, name string) bool {
+	entry := config.Lookup(render.Key{Kind: render.KindLink, Name: name})
+	return entry != nil && config.OverridingUnit(entry) == nil
 }
 
 func linksAsPaths(key render.Key, as role, links []unitfile.Link) []desiredPath {

@@ -1,7 +1,10 @@
 package machine
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"math"
 	"slices"
 	"strings"
 
@@ -53,7 +56,19 @@ func adopts(current *state, a *node.Assignment, key render.Key) bool {
 	return current.Config == nil || current.Config.Lookup(key) == nil && !writes(a, key)
 }
 
-func (p *planner) writes(key render.Key) bool { return writes(p.assignment, key) }
+func (p *planner) writes(key render.Key) bool { return writes(p.assignment, key) || p.followsUnit(key) }
+
+// followsUnit reports whether a unit begins or ceases to override a path, as its mask does a unit written as a file.
+func (p *planner) followsUnit(key render.Key) bool {
+	before := p.current.Config.Lookup(key)
+	after := p.assignment.To.Lookup(key)
+	if before == nil || after == nil {
+		return false
+	}
+	wasOverridden := p.current.Config.OverridingUnit(before) != nil
+	isOverridden := p.assignment.To.OverridingUnit(after) != nil
+	return wasOverridden != isOverridden && !slices.Contains(p.current.Keep, key)
+}
 
 // keeps reports whether an entry was accepted as it is by `adopt: Keep`, and is not written now.
 func (p *planner) keeps(key render.Key) bool {
@@ -62,13 +77,24 @@ func (p *planner) keeps(key render.Key) bool {
 
 // each calls visit with the filled entries of the new config that pick takes.
 func (p *planner) each(ctx context.Context, pick func(*render.Entry) bool, visit func(*render.Entry) error) error {
-	to := p.assignment.To
-	for i := range to.Entries {
-		if !pick(&to.Entries[i]) {
-			continue
+	return p.visitAll(ctx, p.picked(pick), visit)
+}
+
+func (p *planner) picked(pick func(*render.Entry) bool) []*render.Entry {
+	var entries []*render.Entry
+	for i := range p.assignment.To.Entries {
+		if entry := &p.assignment.To.Entries[i]; pick(entry) {
+			entries = append(entries, entry)
 		}
-		p.entry = to.Entries[i].Key
-		entry, err := to.Fill(&to.Entries[i], p.machine.node)
+	}
+	return entries
+}
+
+// visitAll calls visit with each of the entries, filled.
+func (p *planner) visitAll(ctx context.Context, entries []*render.Entry, visit func(*render.Entry) error) error {
+	for _, unfilled := range entries {
+		p.entry = unfilled.Key
+		entry, err := p.assignment.To.Fill(unfilled, p.machine.node)
 		if err != nil {
 			return err
 		}
@@ -83,6 +109,9 @@ func (p *planner) each(ctx context.Context, pick func(*render.Entry) bool, visit
 }
 
 func (p *planner) desiredPaths(ctx context.Context, e *render.Entry) ([]desiredPath, error) {
+	if p.assignment.To.OverridingUnit(e) != nil {
+		return nil, nil
+	}
 	var account *User
 	if e.User != nil {
 		var err error
@@ -120,9 +149,9 @@ func (p *planner) adoptAll(ctx context.Context) error {
 	isAdopted := func(e *render.Entry) bool { return adopts(p.current, p.assignment, e.Key) }
 	return p.each(ctx, isAdopted, func(e *render.Entry) error {
 		desired, err := p.desiredPaths(ctx, e)
-		if err == nil {
+		if err == nil && e.Unit != nil {
 			var links []desiredPath
-			links, err = p.machine.desiredLinks(p.view, p.assignment.To, e)
+			links, err = p.adoptLinks(e)
 			desired = append(desired, links...)
 		}
 		if err != nil && !p.keeps(e.Key) {
@@ -137,29 +166,61 @@ func (p *planner) adoptAll(ctx context.Context) error {
 	})
 }
 
+// adoptLinks records what became of a unit's links under Ignition, and returns those that are yet to be adopted.
+func (p *planner) adoptLinks(e *render.Entry) ([]desiredPath, error) {
+	links, err := p.machine.desiredLinks(p.view, p.assignment.To, e)
+	if err != nil {
+		return nil, err
+	}
+	if !p.writes(e.Key) {
+		links, err = p.leaveIgnored(e, links)
+	}
+	return links, errors.Join(err, p.adoptRemovedLinks(e))
+}
+
 func (p *planner) releaseWritten(context.Context) error {
 	return p.releaseAll(func(o owner) bool { return p.writes(o.Key) })
 }
 
 // claimPaths plans the paths of the written entries, but for hard links and the links that enable units.
 func (p *planner) claimPaths(ctx context.Context) error {
-	// As in Ignition users come first, so that ~/.ssh is made as theirs.
-	for _, users := range []bool{true, false} {
-		pick := func(e *render.Entry) bool { return p.writes(e.Key) && (e.User != nil) == users && !isHardLink(e) }
-		if err := p.each(ctx, pick, func(e *render.Entry) error {
-			desired, err := p.desiredPaths(ctx, e)
-			if err != nil {
-				return err
-			}
-			if e.User != nil && len(desired) == 0 {
-				return p.revokeKeys(ctx, e)
-			}
-			return p.claimAll(ctx, desired)
-		}); err != nil {
+	entries := p.picked(func(e *render.Entry) bool { return p.writes(e.Key) && !isHardLink(e) })
+	return p.visitAll(ctx, p.inIgnitionsOrder(entries), func(e *render.Entry) error {
+		desired, err := p.desiredPaths(ctx, e)
+		if err != nil {
 			return err
 		}
+		if e.User != nil && len(desired) == 0 {
+			return p.revokeKeys(ctx, e)
+		}
+		return p.claimAll(ctx, desired)
+	})
+}
+
+// inIgnitionsOrder sorts entries. Users come first, so that ~/.ssh is made as theirs. Paths follow by their real
+// depth, since a new one can take its group from a directory above it. Units come last.
+func (p *planner) inIgnitionsOrder(entries []*render.Entry) []*render.Entry {
+	depths := map[*render.Entry]int{}
+	for _, e := range entries {
+		switch {
+		case e.User != nil:
+			depths[e] = 0
+		case e.Kind.IsPath():
+			// A path that cannot be resolved yet may be below one that the change replaces.
+			name := render.FillName(e.Name, p.machine.node)
+			if at, err := rootfs.Resolve(p.view, name); err == nil {
+				name = at
+			}
+			depths[e] = strings.Count(name, "/")
+		default:
+			depths[e] = math.MaxInt
+		}
 	}
-	return nil
+	slices.SortStableFunc(entries, func(a, b *render.Entry) int {
+		// The kinds are in the order that Ignition has for them too: directory, file, link.
+		return cmp.Or(cmp.Compare(depths[a], depths[b]), cmp.Compare(a.Kind, b.Kind))
+	})
+	return entries
 }
 
 // revokeKeys keeps a user's last keys from coming back with the original file.
@@ -204,8 +265,10 @@ func isHardLink(e *render.Entry) bool { return e.Link != nil && e.Link.Hard }
 // claimHardLinks also takes the links whose file is replaced, which would
 // otherwise keep the old bytes.
 func (p *planner) claimHardLinks(ctx context.Context) error {
-	isManagedLink := func(e *render.Entry) bool { return isHardLink(e) && !p.keeps(e.Key) }
-	return p.each(ctx, isManagedLink, func(e *render.Entry) error {
+	links := slices.DeleteFunc(p.assignment.To.Links(), func(e *render.Entry) bool {
+		return !isHardLink(e) || p.keeps(e.Key)
+	})
+	return p.visitAll(ctx, links, func(e *render.Entry) error {
 		if !p.writes(e.Key) {
 			at, target, err := p.lookUp(rootfs.Resolve, e.Link.Target)
 			if _, planned := p.planned[at]; !planned || target.Kind == rootfs.Absent {
@@ -239,7 +302,7 @@ func (p *planner) finish(context.Context) error {
 	}
 	for _, name := range removed {
 		p.entry = render.Key{Kind: render.KindUnit, Name: string(name)}
-		dangling, err := p.unclaimedLinks(unitfile.Disable(p.view, name, func(unitfile.Name) bool { return false }))
+		dangling, err := p.unclaimedLinks(unitfile.Disable(p.view, name, skipNone))
 		if err != nil {
 			return err
 		}

@@ -22,11 +22,11 @@ func (p *planner) build(
 	if remains := p.released[at].remains; want.role == roleKeepExisting && remains.Kind == rootfs.File {
 		was = remains
 	}
-	wanted := p.defaultObject(want.role.kind())
-	if was.Kind == wanted.Kind {
-		wanted.Access = was.Access
+	access, err := p.undeclaredAccess(want, at, was)
+	if err != nil {
+		return object{}, err
 	}
-	var err error
+	wanted := newObject(want.role.kind(), access)
 	switch want.role {
 	case roleAbsent:
 		return object{}, nil
@@ -41,6 +41,8 @@ func (p *planner) build(
 		wanted.Target = want.target
 	case roleKeepExisting:
 		wanted.attributes = was.attributes
+		// Set-ID bits that are dropped come back when the entry goes.
+		record.Sets.Mode = record.Sets.Mode || was.Kind == rootfs.File && was.Mode != access.Mode
 		wanted.content, err = p.appended(ctx, want, at, was, record)
 	case roleFile, roleKeys:
 		wanted.content, err = p.wholeContent(ctx, want, at)
@@ -87,7 +89,7 @@ func (p *planner) hardLink(want desiredPath) (object, error) {
 		return object{}, errOwnState
 	case target.Kind == rootfs.Absent && declaredLink != nil:
 		return object{}, errHardChain
-	case target.Kind != rootfs.File:
+	case !canBeHardLinked(target.Kind):
 		return object{}, errNoTarget
 	case target.hardTo == "":
 		target.hardTo = at
@@ -110,9 +112,14 @@ func (p *planner) appended(
 	if err != nil {
 		return nil, err
 	}
-	e := spliceInput{file: base.content, adopting: p.current.Config == nil}
+	e := spliceInput{file: base.content}
 	if released := p.released[at]; released.remains.Kind == rootfs.File {
 		e = released.spliceInput()
+	} else if p.current.Config == nil {
+		e, err = p.unrecordedInput(at, base.content, wanted)
+		if err != nil {
+			return nil, err
+		}
 	}
 	spliced, fragments, err := p.splice(e, wanted)
 	record.Fragments = fragments

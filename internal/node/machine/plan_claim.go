@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/render"
 )
 
 var (
@@ -44,28 +45,44 @@ func (p *planner) adopt(ctx context.Context, want desiredPath) error {
 	if err != nil {
 		return err
 	}
+	p.records[at], err = p.adoptedRecord(ctx, want, at, found)
+	return err
+}
+
+// adoptedRecord returns the record of a path that is as wanted.
+func (p *planner) adoptedRecord(ctx context.Context, want desiredPath, at string, found object) (pathRecord, error) {
 	record := pathRecord{Owners: []owner{want.owner}, Role: want.role, Adopted: true, Sets: declaredFields(want.access)}
+	record.noteInheritedGroup(want, found)
+	hasOriginal := want.isLayout()
+	var err error
 	switch want.role {
 	case roleFile, roleKeys:
 		err = p.recordDigest(&record, found.content)
 	case roleKeepExisting:
-		record.Fragments, _, err = p.findParts(ctx, found.content, want.parts)
+		record.Fragments, _, err = p.findParts(ctx, at, found.content, want.parts)
 		if err == nil {
 			// What stands around the fragments is not the config's, and so is the original.
 			found.content, err = p.without(found.content, record.Fragments)
 		}
-		if err == nil && found.content.size() > 0 {
-			record.Adopted = false
-			record.Original, err = p.saveOriginal(found, len(record.Fragments) > 0)
-		}
+		hasOriginal = found.content.size() > 0
 	default:
-		if want.isLayout() {
-			record.Adopted = false
-			record.Original, err = p.saveOriginal(found, false)
-		}
 	}
-	p.records[at] = record
-	return err
+	if err != nil || !hasOriginal {
+		return record, err
+	}
+	was, err := p.withVendorAccess(at, found, record.Sets)
+	if err != nil {
+		return record, err
+	}
+	record.Adopted = false
+	record.Original, err = p.saveOriginal(was, len(record.Fragments) > 0)
+	return record, err
+}
+
+func (h *pathRecord) noteInheritedGroup(want desiredPath, file object) {
+	if want.inheritsGroup {
+		h.InheritedGID = max(file.GID, 0)
+	}
 }
 
 func (h pathRecord) sharedWith(o owner) pathRecord {
@@ -111,8 +128,18 @@ func (p *planner) share(ctx context.Context, at string, want desiredPath) error 
 		err = fmt.Errorf("on the node this is the same path as %s, which asks for something else; keep one of them",
 			record.Owners[0].Key)
 	}
+	if other := record.Owners[0].Key; err == nil && p.isNewDuplicate(want.owner.Key, other) {
+		err = fmt.Errorf("on the node this is the same path as %s, which Ignition refuses; keep one of them", other)
+	}
 	p.records[at] = record.sharedWith(want.owner)
 	return err
+}
+
+// isNewDuplicate reports whether two entries that resolve to one path are both paths, and the node does not have
+// them both already.
+func (p *planner) isNewDuplicate(a, b render.Key) bool {
+	hadBoth := p.current.Config.Lookup(a) != nil && p.current.Config.Lookup(b) != nil
+	return a != b && a.Kind.IsPath() && b.Kind.IsPath() && !hadBoth
 }
 
 // claimUnowned plans a resolved path that no entry has at present.
@@ -141,6 +168,7 @@ func (p *planner) claimUnowned(ctx context.Context, at string, want desiredPath)
 		return err
 	}
 	wanted.unshared = p.released[at].Role == roleHardLink && want.role != roleHardLink
+	record.noteInheritedGroup(want, wanted)
 	p.records[at] = record
 	p.set(at, wanted)
 
@@ -208,7 +236,10 @@ func (p *planner) makeParents(at, home string, access rootfs.Access) error {
 	if err := p.makeParents(dir, home, access); err != nil || p.unprune(dir) {
 		return err
 	}
-	made := p.defaultObject(rootfs.Directory)
+	made, err := p.createdAt(dir, rootfs.Directory)
+	if err != nil {
+		return err
+	}
 	if home != "" && within(dir, home) {
 		made.Access = rootfs.Access{Mode: 0o700, UID: access.UID, GID: access.GID}
 	}

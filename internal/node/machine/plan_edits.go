@@ -107,7 +107,7 @@ func (p *planner) sameInside(was, wanted object) (bool, error) {
 		verbs, err := p.verbs(wanted.hardTo)
 		return len(verbs) == 0 && was.Stamp.SameFile(p.objects[wanted.hardTo].Stamp), err
 	}
-	mustUnshare := wanted.unshared && was.Kind == rootfs.File && was.Names > 1
+	mustUnshare := wanted.unshared && canBeHardLinked(was.Kind) && was.Names > 1
 	if was.Kind != wanted.Kind || was.Target != wanted.Target || mustUnshare {
 		return false, nil
 	}

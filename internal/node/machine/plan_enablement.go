@@ -64,14 +64,35 @@ func (p *planner) claimLinks(ctx context.Context, e *render.Entry) error {
 	if *e.Unit.Enabled && unit.DependsOnHost() {
 		return errHostSpecifier
 	}
+	if p.current.Config == nil {
+		desired, err = p.leaveIgnored(e, desired)
+		if err != nil {
+			return err
+		}
+	}
 	if err := p.claimAll(ctx, desired); err != nil || !setsInstall(e.Unit) {
 		return err
 	}
-	stale, err := p.unclaimedLinks(unitfile.Existing(p.view, name))
+	return p.removeStaleLinks(ctx, e)
+}
+
+// removeStaleLinks removes the links to a unit that its [Install] does not ask for. A first-seen node keeps those
+// of its OS image, as it would under Ignition.
+func (p *planner) removeStaleLinks(ctx context.Context, e *render.Entry) error {
+	stale, err := p.unclaimedLinks(unitfile.Existing(p.view, unitfile.Name(e.Unit.Name)))
 	if err != nil {
 		return err
 	}
-	return p.claimAll(ctx, linksAsPaths(e.Key, roleAbsent, stale))
+	for _, want := range linksAsPaths(e.Key, roleAbsent, stale) {
+		inImage, err := p.mayBeVendors(want.path)
+		if err == nil && (!inImage || p.current.Config != nil) {
+			err = p.claim(ctx, want)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // setsInstall reports whether the config, and not the vendor, says how a unit is enabled.

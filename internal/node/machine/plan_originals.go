@@ -3,7 +3,6 @@ package machine
 import (
 	"fmt"
 	"path"
-	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 )
@@ -80,24 +79,6 @@ func (p *planner) original(at string, record pathRecord) (object, error) {
 		"path", at, "copy", p.store.path(originalsDir, record.Original.Digest))
 	was.damaged = record.Original
 	return was, err
-}
-
-// vendorCopy returns the default that ostree or Flatcar keeps of a path in /etc.
-func (p *planner) vendorCopy(at string) (object, error) {
-	name, inEtc := strings.CutPrefix(at, "/etc/")
-	if !inEtc {
-		return object{}, nil
-	}
-	for _, defaults := range []string{"/usr/etc", "/usr/share/flatcar/etc"} {
-		resolved, found, err := p.unplanned().lookUp(rootfs.Resolve, path.Join(defaults, name))
-		if err != nil {
-			return object{}, err
-		}
-		if found.Kind != rootfs.Absent && found.Kind != rootfs.Special {
-			return p.withAttributes(resolved, found)
-		}
-	}
-	return object{}, nil
 }
 
 // archiveOriginal keeps the saved bytes of a path that will not get them back: in the archive, or beside the path

@@ -98,6 +98,12 @@ func (p *planner) release(recorded string) error {
 // afterRelease returns what a path that is not a directory holds once its entry has gone.
 func (p *planner) afterRelease(at string, released *releasedPath) (object, error) {
 	found := released.found
+	if released.Role == roleHardLink {
+		released.original.unshared = true
+		if linked, err := p.isStillLinked(at, found); err != nil || linked {
+			return released.original, err
+		}
+	}
 	switch {
 	case found.Kind == rootfs.File && released.Role == roleKeepExisting:
 		return p.releaseKept(at, released)
@@ -112,6 +118,25 @@ func (p *planner) afterRelease(at string, released *releasedPath) (object, error
 		return found, nil
 	}
 	return released.original, nil
+}
+
+// isStillLinked reports whether the hard link that is being released holds nothing of its own: it has another
+// name, or is a copy of the target that the old config gave it.
+func (p *planner) isStillLinked(at string, found object) (bool, error) {
+	if canBeHardLinked(found.Kind) && found.Names > 1 {
+		return true, nil
+	}
+	old := p.current.Config.Lookup(p.entry)
+	if old == nil || !isHardLink(old) {
+		return false, nil
+	}
+	filled, err := p.current.Config.Fill(old, p.machine.node)
+	if err != nil {
+		return false, err
+	}
+	linked, err := p.unplanned().isHardLinked(at, found, filled.Link.Target)
+	// An entry must be able to leave the config, whatever became of its target.
+	return linked && err == nil, nil
 }
 
 // spliceInput starts from a kept file as it was found.
@@ -150,26 +175,21 @@ func (p *planner) releaseKept(at string, released *releasedPath) (_ object, err 
 		released.left = true
 		return released.remains, nil
 	}
-	released.remains.Access = released.Sets.restore(found.Access, p.defaultObject(rootfs.File).Access)
-	released.intact, p.archive[at] = true, released.Adopted
-	return was, nil
+	made, err := p.createdAt(at, rootfs.File)
+	released.remains.Access = released.Sets.restore(found.Access, made.Access)
+	released.intact = true
+	p.archive[at] = released.Adopted
+	return was, err
 }
 
 // releaseFile returns what becomes of any other file.
 func (p *planner) releaseFile(at string, released *releasedPath) (_ object, err error) {
 	found := released.found
-	switch released.Role {
-	case roleHardLink:
-		released.original.unshared = true
-		if found.Names > 1 {
-			return released.original, nil
-		}
-	case roleFile, roleKeys:
+	if released.Role == roleFile || released.Role == roleKeys {
 		released.intact, err = p.hasDigest(found.content, released.Digest)
 		if err != nil {
 			return object{}, err
 		}
-	default:
 	}
 	switch {
 	case released.intact:
@@ -194,7 +214,9 @@ func (p *planner) releaseDirectory(at string, found, was object, record pathReco
 	// A directory that holds others' data keeps the access that guards it.
 	ours, err := p.holdsOnlyOurs(at)
 	if ours && !record.Adopted && record.Role == roleDirectory {
-		found.Access = record.Sets.restore(found.Access, p.defaultObject(rootfs.Directory).Access)
+		var made object
+		made, err = p.createdAt(at, rootfs.Directory)
+		found.Access = record.Sets.restore(found.Access, made.Access)
 	}
 	p.records[at] = pathRecord{Role: roleDirectory, Original: record.Original, Adopted: record.Adopted}
 	p.set(at, found)

@@ -135,7 +135,7 @@ func (pr preparer) planPaths(ctx context.Context, accounts plannedAccounts) (*pl
 	planHomes := func(ctx context.Context) error { return p.planHomes(ctx, pr.journal.Users) }
 	for _, step := range []func(context.Context) error{
 		p.forget, p.adoptAll, p.recordRevived, p.releaseWritten,
-		planHomes, p.claimPaths, p.claimEnablement, p.claimHardLinks, p.finish,
+		planHomes, p.claimPaths, p.claimHardLinks, p.claimEnablement, p.finish,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, entryError(p.entry, err)

@@ -177,9 +177,13 @@ func (m *Machine) differences(
 func (m *Machine) pathDifferences(
 	ctx context.Context, v *view, current *state, config *render.Config, e *render.Entry, user *User,
 ) node.Aspects {
+	if config.OverridingUnit(e) != nil {
+		return nil
+	}
 	desired, err := m.desiredPaths(v, e, user)
 	links, linksErr := m.desiredLinks(v, config, e)
-	if errors.Join(err, linksErr) != nil {
+	links, _, splitErr := m.splitIgnored(v, current, config, e, links)
+	if errors.Join(err, linksErr, splitErr) != nil {
 		return node.Aspects{node.AspectPath}
 	}
 	if len(links) > 0 && links[0].role == roleEnabling && awaitsPreset(v, unitfile.Name(e.Unit.Name), current, links) {

@@ -49,6 +49,8 @@ type pathRecord struct {
 	tailFragment fragment
 	// Sets are the fields of Access that the entry declares.
 	Sets accessFields `json:"sets,omitzero"`
+	// InheritedGID is the group that a file got from its setgid directory, which can have changed since.
+	InheritedGID int `json:"inheritedGID,omitempty"`
 }
 
 type accessFields struct {

@@ -57,7 +57,8 @@ func TestEnablementAgreesWithSystemctl(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ours, theirs := newBox(t), newBox(t)
 			for _, b := range []*box{ours, theirs} {
-				b.mkdir(etc)
+				// The OS image enables nothing, so no link is one that Ignition could have left.
+				b.mkdir(etc, "/usr/etc")
 				for name, text := range test.files {
 					b.put(name, text, 0o644)
 				}

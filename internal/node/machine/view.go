@@ -48,7 +48,6 @@ func (d *disk) settable(kind rootfs.Kind, access rootfs.Access) rootfs.Access {
 	if d.privileged {
 		return access
 	}
-	const setGroupID = 0o2000
 	floor := map[rootfs.Kind]int{rootfs.File: 0o400, rootfs.Directory: 0o700}[kind]
 	return rootfs.Access{Mode: access.Mode&^setGroupID | floor, UID: -1, GID: -1}
 }

@@ -1,0 +1,48 @@
+package machine
+
+import (
+	"path"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+)
+
+// vendorEtcs are where ostree and Flatcar keep /etc as the OS image has it.
+func vendorEtcs() []string { return []string{"/usr/etc", "/usr/share/flatcar/etc"} }
+
+// vendorCopy returns the default that ostree or Flatcar keeps of a path in /etc.
+func (v *view) vendorCopy(at string) (object, error) {
+	if !within(at, "/etc") {
+		return object{}, nil
+	}
+	for _, defaults := range vendorEtcs() {
+		resolved, found, err := v.unplanned().lookUp(rootfs.Resolve, path.Join(defaults, strings.TrimPrefix(at, "/etc")))
+		if err != nil {
+			return object{}, err
+		}
+		if found.Kind != rootfs.Absent && found.Kind != rootfs.Special {
+			return v.withAttributes(resolved, found)
+		}
+	}
+	return object{}, nil
+}
+
+// mayBeVendors reports whether the OS image has something at a path in /etc, or keeps no defaults to tell by.
+func (v *view) mayBeVendors(at string) (bool, error) {
+	defaults, err := v.vendorCopy("/etc")
+	if err != nil || defaults.Kind == rootfs.Absent {
+		return err == nil, err
+	}
+	vendors, err := v.vendorCopy(at)
+	return vendors.Kind != rootfs.Absent, err
+}
+
+// withVendorAccess returns an adopted object as it was before Ignition set those fields of its access, if the
+// vendor's copy tells.
+func (v *view) withVendorAccess(at string, found object, sets accessFields) (object, error) {
+	vendors, err := v.vendorCopy(at)
+	if err == nil && vendors.Kind == found.Kind {
+		found.Access = sets.restore(found.Access, vendors.Access)
+	}
+	return found, err
+}
