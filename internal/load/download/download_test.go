@@ -10,6 +10,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -32,6 +34,12 @@ func handler(w http.ResponseWriter, r *http.Request) {
 		packed.Close()
 	case "/echo":
 		fmt.Fprint(w, r.Header.Get("X-Key"), r.Referer())
+	case "/headers":
+		fmt.Fprint(w, r.UserAgent(), r.Header["Accept"], r.Header["Accept-Encoding"])
+	case "/moved-headers":
+		http.Redirect(w, r, "/headers", http.StatusFound)
+	case "/empty":
+		w.WriteHeader(http.StatusNoContent)
 	case "/short":
 		w.Header().Set("Content-Length", "100")
 		fmt.Fprint(w, content)
@@ -88,6 +96,26 @@ func TestHeadersDoNotFollowARedirect(t *testing.T) {
 	base := serve(t)
 	for path, want := range map[string]string{"/echo": "hunter2", "/moved": ""} {
 		got, err := download.Bytes(t.Context(), &render.Remote{URL: base + path, Headers: []render.Header{{Name: "X-Key", Value: "hunter2"}}}, render.Network{}, 100)
+		require.NoError(t, err)
+		assert.Equal(t, want, string(got))
+	}
+}
+
+func TestRequestsAreLikeIgnitions(t *testing.T) {
+	goMod, err := os.ReadFile("../../../go.mod")
+	require.NoError(t, err)
+	agent := "Ignition/" + string(regexp.MustCompile(`coreos/ignition/v2 v(\S+)`).FindSubmatch(goMod)[1]) + " Simmer"
+	own := []render.Header{{Name: "accept", Value: "text/plain"}, {Name: "User-Agent", Value: "Mine"}}
+
+	base := serve(t)
+	for want, remote := range map[string]render.Remote{
+		agent + "[application/vnd.coreos.ignition+json;version=3.6.0, */*;q=0.1] [identity]": {URL: base + "/headers"},
+
+		"Mine[text/plain] [identity]": {URL: base + "/headers", Headers: own},
+		agent + "[] [gzip]":           {URL: base + "/moved-headers", Headers: own},
+		"":                            {URL: base + "/empty"},
+	} {
+		got, err := download.Bytes(t.Context(), &remote, render.Network{}, 200)
 		require.NoError(t, err)
 		assert.Equal(t, want, string(got))
 	}

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"path"
 	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
@@ -144,32 +145,40 @@ func (p *planner) leaveIgnored(e *render.Entry, links []desiredPath) ([]desiredP
 // adoptRemovedLinks records the vendor's links that Ignition took away for `enabled: false` or `mask: false`, so
 // that they come back when the unit leaves the config.
 func (p *planner) adoptRemovedLinks(e *render.Entry) error {
-	var removed []desiredPath
-	if isFalse(e.Unit.Enabled) {
-		links, err := unitfile.Enable(p.view, unitfile.Name(e.Unit.Name), skipNone)
-		if err != nil {
-			return err
-		}
-		removed = linksAsPaths(e.Key, roleAbsent, links)
+	image, err := p.image()
+	if err != nil || image == nil {
+		return err
 	}
-	if isFalse(e.Unit.Mask) {
-		removed = append(removed, desiredPath{owner: owner{Key: e.Key}, path: unitfile.Dir + "/" + e.Unit.Name})
+	removed, err := linksToRemove(image, e)
+	if err != nil {
+		return err
 	}
 	for _, want := range removed {
 		at, found, err := p.lookUp(rootfs.Resolve, want.path)
 		if err != nil {
 			return err
 		}
-		vendors, err := p.vendorCopy(at)
-		if err != nil {
-			return err
-		}
-		_, isRecorded := p.records[at]
-		wasMask := vendors.Target == unitfile.MaskTarget
-		wasRemoved := found.Kind == rootfs.Absent && vendors.Kind == rootfs.Symlink && wasMask != want.owner.Enablement
-		if wasRemoved && !isRecorded {
+		if _, isRecorded := p.records[at]; at != "" && found.Kind == rootfs.Absent && !isRecorded {
 			p.records[at] = pathRecord{Owners: []owner{want.owner}, Role: roleAbsent, Adopted: true}
 		}
 	}
 	return nil
+}
+
+// linksToRemove lists the links of an OS image that a filled unit takes away.
+func linksToRemove(image *imageTree, e *render.Entry) ([]desiredPath, error) {
+	var removed []desiredPath
+	if isFalse(e.Unit.Enabled) {
+		links, err := unitfile.Disable(image, unitfile.Name(e.Unit.Name), skipNone)
+		if err != nil {
+			return nil, err
+		}
+		removed = linksAsPaths(e.Key, roleAbsent, links)
+	}
+	file := path.Join(unitfile.Dir, e.Unit.Name)
+	target, err := image.Target(file)
+	if isFalse(e.Unit.Mask) && target == unitfile.MaskTarget {
+		removed = append(removed, desiredPath{owner: owner{Key: e.Key}, role: roleAbsent, path: file})
+	}
+	return removed, err
 }

@@ -41,8 +41,7 @@ func (p *planner) build(
 		wanted.Target = want.target
 	case roleKeepExisting:
 		wanted.attributes = was.attributes
-		// Set-ID bits that are dropped come back when the entry goes.
-		record.Sets.Mode = record.Sets.Mode || was.Kind == rootfs.File && was.Mode != access.Mode
+		record.noteDroppedBits(was, wanted)
 		wanted.content, err = p.appended(ctx, want, at, was, record)
 	case roleFile, roleKeys:
 		wanted.content, err = p.wholeContent(ctx, want, at)
@@ -58,6 +57,13 @@ func (p *planner) build(
 		return object{}, err
 	}
 	return p.withAccess(ctx, p.accounts, wanted, want.access)
+}
+
+// noteDroppedBits has a kept file get back, when its entry goes, the set-ID bits that it loses now.
+func (h *pathRecord) noteDroppedBits(was, wanted object) {
+	if was.Kind == rootfs.File && was.Mode != wanted.Mode {
+		h.Sets.Mode = true
+	}
 }
 
 func (p *planner) recordDigest(record *pathRecord, file content) (err error) {

@@ -97,13 +97,24 @@ func (p *planner) release(recorded string) error {
 
 // afterRelease returns what a path that is not a directory holds once its entry has gone.
 func (p *planner) afterRelease(at string, released *releasedPath) (object, error) {
-	found := released.found
-	if released.Role == roleHardLink {
+	switch {
+	case released.Role == roleHardLink:
 		released.original.unshared = true
-		if linked, err := p.isStillLinked(at, found); err != nil || linked {
+		if linked, err := p.isStillLinked(at, released.found); err != nil || linked {
 			return released.original, err
 		}
+	case released.Role == roleEnabling && p.current.Config == nil:
+		// The link was adopted a moment ago, and must not go for that if it is the OS's own.
+		if inImage, err := p.mayBeVendors(at); err != nil || inImage {
+			return released.found, err
+		}
 	}
+	return p.originalOrData(at, released)
+}
+
+// originalOrData returns a released path's original, unless the path holds what others have put there.
+func (p *planner) originalOrData(at string, released *releasedPath) (object, error) {
+	found := released.found
 	switch {
 	case found.Kind == rootfs.File && released.Role == roleKeepExisting:
 		return p.releaseKept(at, released)

@@ -27,10 +27,41 @@ func (v *view) vendorCopy(at string) (object, error) {
 	return object{}, nil
 }
 
+// imageTree is a unitfile.Tree of a machine with /etc as its OS image has it.
+type imageTree struct {
+	view *view
+	etc  string
+}
+
+// image returns nil if the OS keeps no defaults of /etc.
+func (v *view) image() (*imageTree, error) {
+	for _, defaults := range vendorEtcs() {
+		_, found, err := v.unplanned().lookUp(rootfs.Follow, defaults)
+		if err != nil {
+			return nil, err
+		}
+		if found.Kind == rootfs.Directory {
+			return &imageTree{v.unplanned(), defaults}, nil
+		}
+	}
+	return nil, nil
+}
+
+func (t *imageTree) path(name string) string {
+	if !within(name, "/etc") {
+		return name
+	}
+	return t.etc + strings.TrimPrefix(name, "/etc")
+}
+
+func (t *imageTree) Target(name string) (string, error)     { return t.view.Target(t.path(name)) }
+func (t *imageTree) Text(name string) (string, bool, error) { return t.view.Text(t.path(name)) }
+func (t *imageTree) Names(dir string) ([]string, error)     { return t.view.Names(t.path(dir)) }
+
 // mayBeVendors reports whether the OS image has something at a path in /etc, or keeps no defaults to tell by.
 func (v *view) mayBeVendors(at string) (bool, error) {
-	defaults, err := v.vendorCopy("/etc")
-	if err != nil || defaults.Kind == rootfs.Absent {
+	image, err := v.image()
+	if err != nil || image == nil {
 		return err == nil, err
 	}
 	vendors, err := v.vendorCopy(at)
