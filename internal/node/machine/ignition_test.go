@@ -293,6 +293,18 @@ func TestACommitDisablesAnInstance(t *testing.T) {
 	assert.Len(t, b.report(nil).Differences, 1)
 }
 
+func TestAUnitCanBeEnabledAfterAnotherHasDisabledIt(t *testing.T) {
+	b := newBox(t)
+	b.put(vendor+"a.service", service("Also=a.socket"), 0o644)
+	b.put(vendor+"a.socket", service("WantedBy=x.target"), 0o644)
+	b.symlink(etc+"x.target.wants/a.socket", vendor+"a.socket")
+	before := b.links()
+	b.apply(config(disabled("a.service")))
+	assert.Empty(t, b.links())
+	b.apply(config(disabled("a.service"), enabled("a.socket", "")))
+	assert.Equal(t, before, b.links())
+}
+
 func TestAFirstSeenNodeKeepsTheVendorsLinkToAUnitThatItReplaces(t *testing.T) {
 	b := newBox(t)
 	b.put(vendor+"a.service", service("WantedBy=vendor.target"), 0o644)

@@ -46,7 +46,9 @@ func (p *planner) undeclaredAccess(want desiredPath, at string, was object) (roo
 		return rootfs.Access{}, err
 	case want.role == roleSymlink && want.owner.Kind == render.KindLink:
 		return p.accessOfLink(at, want.target), nil
-	case want.inheritsGroup && !p.repairsRootFile(want, was), was.Kind != made.Kind:
+	case want.inheritsGroup && p.repairsRootFile(want, at):
+		return p.defaultObject(rootfs.File).Access, nil
+	case want.inheritsGroup, was.Kind != made.Kind:
 		return made.Access, nil
 	case want.role == roleKeepExisting:
 		return afterChown(was.Access), nil
@@ -55,8 +57,9 @@ func (p *planner) undeclaredAccess(want desiredPath, at string, was object) (roo
 }
 
 // repairsRootFile reports whether a repair finds a file in root's group, which is no drift and so stays.
-func (p *planner) repairsRootFile(want desiredPath, was object) bool {
-	return was.GID == 0 && slices.Contains(p.assignment.Repairs, want.owner.Key)
+func (p *planner) repairsRootFile(want desiredPath, at string) bool {
+	found := p.released[at].found
+	return found.Kind == rootfs.File && found.GID == 0 && slices.Contains(p.assignment.Repairs, want.owner.Key)
 }
 
 // afterChown drops the bits that the kernel drops when a file is given an owner, which Ignition always does.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -110,7 +111,7 @@ func (p *planner) claim(ctx context.Context, want desiredPath) error {
 	if p.isSimmersOwn(at) {
 		return errOwnState
 	}
-	if record := p.records[at]; record.Role == roleAbsent && want.role != roleAbsent && !want.owner.Enablement {
+	if record := p.records[at]; record.Role == roleAbsent && p.outranksRemoval(want, record) {
 		if err := p.release(at); err != nil {
 			return err
 		}
@@ -118,6 +119,14 @@ func (p *planner) claim(ctx context.Context, want desiredPath) error {
 		return p.share(ctx, at, want)
 	}
 	return p.claimUnowned(ctx, at, want)
+}
+
+// outranksRemoval reports whether a path may be made although a unit has taken a link away there. Of the links that
+// enable units, those may that a unit's own entry asks for, which outranks its template's and another unit's Also=.
+func (p *planner) outranksRemoval(want desiredPath, removal pathRecord) bool {
+	name := unitfile.Name(render.FillName(want.owner.Name, p.machine.node))
+	isOwnLink := slices.Contains(unitfile.Link{Path: want.path, Target: want.target}.Units(), name)
+	return want.role != roleAbsent && (!want.owner.Enablement || isOwnLink || removal.Adopted)
 }
 
 // share adds an owner to a path that another entry has claimed. Both must ask for the same.
