@@ -89,7 +89,7 @@ func (f *installFlags) run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	installation, err := machine.Prepare(program, given)
+	installation, err := machine.Prepare(ctx, program, given)
 	if err != nil {
 		return err
 	}
@@ -116,16 +116,11 @@ func (f *installFlags) install(
 		return err
 	}
 	fmt.Fprintln(c.stdout, planned.Text(c.palette()))
-	// The work of a service that keeps its settings is no doing of the install.
-	if startsChange(planned) && (installation.First || installation.NewSettings) && !f.agreesToChange() {
+	if startsChange(planned) && !installation.IsOnlyUpgrade() && !f.agreesToChange() {
 		return fmt.Errorf("%w: Simmer would go on to change this machine as shown, so nothing was installed. "+
-			"Pass --yes to let it, or change the config or its Pool's `adopt` first", reconciler.ErrRefused)
+			"Pass --yes to let it, or change the config or its Pool first", reconciler.ErrRefused)
 	}
-	isNeeded, err := installation.IsNeeded(ctx)
-	if err != nil {
-		return err
-	}
-	if !isNeeded {
+	if !installation.IsNeeded() {
 		fmt.Fprintln(c.stdout, "Simmer is installed and running, and there is nothing to change.")
 		return nil
 	}

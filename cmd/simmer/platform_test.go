@@ -18,6 +18,7 @@ func TestEachSystemRefusesWhatCannotWorkThere(t *testing.T) {
 		"demo": unix, "render": unix, "approve --base HEAD": unix, "run --fleet kubernetes": unix, "agent --sandbox a": unix,
 		"plan --fleet sandbox:a": unix, "status --fleet sandbox:a": unix,
 		"agent": linux, "guard": linux, "settle": linux, "run --fleet host": linux, "plan --fleet host": linux,
+		"install": linux, "uninstall": linux,
 	} {
 		command, flags, err := newRootCommand(&console{stdout: io.Discard, stderr: io.Discard}).Find(strings.Fields(line))
 		require.NoError(t, err)

@@ -20,9 +20,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/simmer-gitops/simmer/internal/load/envfile"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
 	"github.com/simmer-gitops/simmer/test/testbed/driver"
+	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 )
 
 const (
@@ -145,7 +147,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	assert.Empty(t, h.MustRun("systemctl", "list-units", "--all", "--no-legend", "simmer*"))
 	assert.Contains(t, h.expect(0, download, "uninstall"), "not installed")
 
-	t.Log(h.Remote("forget", "--host", "attic").Output())
+	h.Remote("forget", "--host", "attic")
 	assert.NotContains(t, h.Refs(), "attic")
 }
 
@@ -153,6 +155,7 @@ func TestInstallLeavesNothingAfterBadInput(t *testing.T) {
 	s, h := newHost(t, files{"broken/app.bu": "variant: fcos\nversion: 1.6.0\nstorage: 1\n"})
 	server := s.serveTo(h, 8001, "right")
 	h.WriteFile("/var/tmp/token", "wrong", 0o600)
+	h.WriteFile("/var/tmp/signers", gitbed.NewSSHKey(t, "ed25519").Public, 0o600)
 	before := h.tree()
 	for want, flags := range map[string][]string{
 		"name the config repository":             {},
@@ -162,6 +165,7 @@ func TestInstallLeavesNothingAfterBadInput(t *testing.T) {
 		"app.bu:3":                               {localRepo, "--path=broken"},
 		"absent":                                 {localRepo, "--branch=absent"},
 		"--verify-keys":                          {localRepo, "--verify-keys=token"},
+		"not trusted":                            {localRepo, "--verify-keys=signers"},
 		"does not take --once":                   {localRepo, "--once"},
 		"does not take --kubeconfig":             {localRepo, "--kubeconfig=token"},
 		"does not take --fleet":                  {localRepo, "--fleet=kubernetes"},
@@ -303,4 +307,27 @@ func TestAHostThatStillRunsOutlivesForget(t *testing.T) {
 	note := h.AwaitNote(s.Commit("Change", files{"app.bu": app("2")}), plan.Succeeded)
 	assert.Equal(t, strings.TrimSpace(s.Git("rev-parse", h.PlanBranch())), note.Plan)
 	assert.Contains(t, s.Git("show", "simmer/hosts:hosts.json"), `"name": "one"`)
+}
+
+func TestSettingsAreReadAsSystemdReadsThem(t *testing.T) {
+	s := newSandbox(t)
+	h := s.bootWithoutSimmer("attic", nil)
+	text := "# X_COMMENT=1\n; X_OTHER=1\n X_SPACED = a  b \t\r\nX_INNER=a \"b\" #c\nno assignment\nX_EMPTY=\n" +
+		"X_SINGLE='a\\b\n$c' \"d\"e\nX_DOUBLE=\"\\$a \\b \\\\ \\\" \\\nc\"\nX_JOINED=a\\\nb\\ \nX_TWICE=1\nX_TWICE=2\n# ends in \\"
+	for i, value := range []string{" a ", `"`, "'", `\`, `a\`, "$HOME ${x} `id` %n", "#a ;b", "größe"} {
+		var err error
+		text, err = envfile.Set(text, fmt.Sprint("X_SET", i), value)
+		require.NoError(t, err)
+		require.Equal(t, value, envfile.Parse(text)[fmt.Sprint("X_SET", i)])
+	}
+	h.WriteFile("/etc/test.env", text, 0o600)
+	h.MustRun("systemd-run", "--wait", "--property=EnvironmentFile=/etc/test.env", "--property=StandardOutput=file:/var/tmp/env", "env", "--null")
+	read := map[string]string{}
+	for variable := range strings.SplitSeq(h.ReadFile("/var/tmp/env"), "\x00") {
+		name, value, _ := strings.Cut(variable, "=")
+		if strings.HasPrefix(name, "X_") {
+			read[name] = value
+		}
+	}
+	assert.Equal(t, read, envfile.Parse(text))
 }

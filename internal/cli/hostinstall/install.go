@@ -15,12 +15,6 @@ const pollInterval = 100 * time.Millisecond
 
 var errExits = errors.New("simmer.service does not stay up; `journalctl --unit simmer` says why")
 
-// IsNeeded reports whether there is anything to do: a file differs, or the service is not running.
-func (i *Installation) IsNeeded(ctx context.Context) (bool, error) {
-	service, err := i.host.system.Unit(ctx, node.SimmerUnit)
-	return len(i.edits) > 0 || service.ActiveState != "active", err
-}
-
 // Apply writes the files, starts the service, and watches it for the time of soak. If any of that fails, it puts the
 // host back as it was. It goes on to one of these ends even if the context is cancelled.
 //
@@ -29,12 +23,8 @@ func (i *Installation) IsNeeded(ctx context.Context) (bool, error) {
 func (i *Installation) Apply(ctx context.Context, soak time.Duration) error {
 	ctx = context.WithoutCancel(ctx)
 	h := i.host
-	before, err := h.system.Unit(ctx, node.SimmerUnit)
-	if err != nil {
-		return err
-	}
 	// A change that no service is carrying on may be waiting for this very install.
-	needsIdle := before.ActiveState == "active"
+	needsIdle := i.wasRunning()
 	if err := h.whileStopped(ctx, needsIdle, func() error { return i.write(ctx) }); err != nil {
 		return err
 	}
@@ -42,12 +32,12 @@ func (i *Installation) Apply(ctx context.Context, soak time.Duration) error {
 	if failure == nil {
 		return nil
 	}
-	err = h.system.Stop(ctx, node.SimmerUnit)
+	err := h.system.Stop(ctx, node.SimmerUnit)
 	err = errors.Join(err, i.undo(ctx, i.edits))
-	if isStarted(before) {
+	if isStarted(i.service) {
 		err = errors.Join(err, h.system.Restart(ctx, node.SimmerUnit))
 	}
-	if i.First {
+	if !i.service.Exists {
 		err = errors.Join(err, h.removeAll(cacheDir))
 	}
 	return undone(failure, err)

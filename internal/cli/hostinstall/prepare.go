@@ -1,12 +1,16 @@
 package hostinstall
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
 // Installation is what install is about to do to a host.
@@ -17,11 +21,11 @@ type Installation struct {
 	Variables map[string]string
 	// Dropped are the variables that are taken back because they were for another server.
 	Dropped []string
-	// First is set if the host has no simmer.service yet, and NewSettings if the service gets other variables.
-	First, NewSettings bool
 
-	host  *Host
-	edits []edit
+	host *Host
+	// service is how simmer.service stood before.
+	service machine.UnitState
+	edits   []edit
 }
 
 // edit is the change of one path. The old contents are kept to undo it.
@@ -32,8 +36,12 @@ type edit struct {
 
 // Prepare works out how to install a binary with the given settings, on top of those that the host has.
 // It changes nothing.
-func (h *Host) Prepare(program []byte, given []Setting) (*Installation, error) {
-	i := &Installation{Program: h.programPath(), First: !h.exists(path.Join(unitDir, "simmer.service")), host: h}
+func (h *Host) Prepare(ctx context.Context, program []byte, given []Setting) (*Installation, error) {
+	service, err := h.system.Unit(ctx, node.SimmerUnit)
+	if err != nil {
+		return nil, err
+	}
+	i := &Installation{Program: h.programPath(), host: h, service: service}
 	files := []file{{i.Program, regularFile(0o755, program)}}
 	// Scripts and drop-ins may name the binary of an earlier install, and must not find an old version there.
 	if i.Program != optProgram && h.exists(optProgram) {
@@ -97,7 +105,6 @@ func (i *Installation) prepareSettings(given []Setting) ([]file, error) {
 		i.Dropped = append(i.Dropped, variable)
 	}
 	i.Variables = s.variables()
-	i.NewSettings = !maps.Equal(before, i.Variables)
 	maps.Copy(i.Variables, originals)
 	return append(files, file{localSettings, regularFile(0o600, []byte(s.local))}), nil
 }
@@ -135,6 +142,18 @@ func (i *Installation) add(f file) error {
 	}
 	i.edits = append(i.edits, edit{path: f.path, old: old, new: f.contents})
 	return nil
+}
+
+func (i *Installation) wasRunning() bool { return i.service.ActiveState == "active" }
+
+// IsNeeded reports whether there is anything to do: a file differs, or the service is not running.
+func (i *Installation) IsNeeded() bool { return len(i.edits) > 0 || !i.wasRunning() }
+
+// IsOnlyUpgrade reports whether the service runs already, and keeps its settings, credentials and secrets.
+// What it does to the machine next is then no doing of the install.
+func (i *Installation) IsOnlyUpgrade() bool {
+	isSetting := func(e edit) bool { return strings.HasPrefix(e.path, settingsDir+"/") }
+	return i.wasRunning() && !slices.ContainsFunc(i.edits, isSetting)
 }
 
 // Writes returns the files that the installation writes, without the folders and the links that enable units.

@@ -2,6 +2,7 @@ package hostinstall
 
 import (
 	"fmt"
+	"hash/crc32"
 	"path"
 	"slices"
 	"strings"
@@ -10,10 +11,7 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
-const (
-	unitDir    = "/etc/systemd/system"
-	unitHeader = "# `simmer install` replaces this file. Put your own lines into a drop-in, with `systemctl edit`.\n"
-)
+const unitDir = "/etc/systemd/system"
 
 // unit is one of Simmer's systemd units, as deploy/host has it.
 type unit struct {
@@ -35,13 +33,21 @@ func (u unit) link() string { return path.Join(unitDir, u.wantedBy+".wants", u.n
 // running gives the unit's text for one binary. With its full path, no other copy of Simmer can take its place,
 // and the unit also works with a systemd that is too old to search for it.
 func (u unit) running(program string) string {
-	return unitHeader + strings.Replace(u.text, "\nExecStart=simmer ", "\nExecStart="+program+" ", 1)
+	body := strings.Replace(u.text, "\nExecStart=simmer ", "\nExecStart="+program+" ", 1)
+	return header(body) + "\n" + body
 }
 
-// checkUnedited refuses to replace a unit that was copied by hand and then edited. The edit could be a flag
+// header is the first line of an installed unit. By its checksum, any later Simmer can tell that nobody has edited it.
+func header(body string) string {
+	return fmt.Sprintf("# Written by `simmer install` (%08x). Put your own lines into a drop-in, with `systemctl edit`.",
+		crc32.ChecksumIEEE([]byte(body)))
+}
+
+// checkUnedited refuses to replace a unit that somebody has edited. The edit could be a flag
 // such as --verify-keys, which must not get lost.
 func (u unit) checkUnedited(installed string) error {
-	if strings.HasPrefix(installed, unitHeader) {
+	first, body, _ := strings.Cut(installed, "\n")
+	if first == header(body) {
 		return nil
 	}
 	shipped := directives(u.text)
