@@ -247,7 +247,7 @@ func (p *planner) revokeKeys(ctx context.Context, e *render.Entry) error {
 	}
 	revoked := keySet(strings.Join(old.User.SSHKeys, "\n"))
 	keys := keySet(text)
-	left := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(revoked, key) })
+	left := withoutKeys(keys, revoked)
 	if len(left) == len(keys) {
 		return nil
 	}

@@ -139,7 +139,7 @@ func (p *planner) wholeContent(ctx context.Context, want desiredPath, at string)
 	right := false
 	if l := layoutOf(want.parts); err == nil && found.Kind == rootfs.File {
 		if want.role == roleKeys {
-			right, err = p.hasKeys(found.content, string(l.before))
+			right, err = p.hasKeyLines(found.content, string(l.before))
 		} else if len(l.remotes) == 1 && l.remotes[0].Digest() != "" {
 			right, err = p.hasLayout(found.content, l)
 		}
