@@ -143,6 +143,11 @@ spec:
                       description: The paths, or the fields of an account, that are back after git removed them, one on each line.
                       type: string
                     service: {type: string, description: The service of a revived quadlet that names its own.}
+              updateLockedSince:
+                description: Since when an OS update is staged and finalization-locked. A change of kernel arguments waits for it.
+                type: string
+                format: date-time
+                pattern: '^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?Z$'
               work:
                 description: The change in flight.
                 type: object

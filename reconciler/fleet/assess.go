@@ -102,6 +102,7 @@ func (a *Assessor) Assess(target *Target, report node.Report) {
 	default:
 		target.Change = a.update(target, report)
 	}
+	holdForLockedUpdate(target, report)
 	target.Halts = a.Halts(target, report.Requests)
 }
 
@@ -113,6 +114,7 @@ func (a *Assessor) AssessChanges(target *Target, report node.Report, changes []r
 	if !target.Hold.IsSet() {
 		target.Change = a.decide(target, report, changes)
 	}
+	holdForLockedUpdate(target, report)
 	target.Halts = a.Halts(target, report.Requests)
 }
 

@@ -36,6 +36,8 @@ const (
 	AgentUnavailable ReasonKind = "AgentUnavailable"
 	// DrainBlocked is a node whose pods cannot be evicted.
 	DrainBlocked ReasonKind = "DrainBlocked"
+	// UpdateLocked is a node whose kernel arguments cannot change until it has booted a staged OS update.
+	UpdateLocked ReasonKind = "UpdateLocked"
 	// TooManyUnhealthy is an unhealthy node that is not replaced, because so many others are unhealthy too.
 	TooManyUnhealthy ReasonKind = "TooManyUnhealthy"
 	// ReplacementBlocked is a node whose replacement cannot begin or go on.

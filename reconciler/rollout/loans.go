@@ -60,6 +60,10 @@ func (p *poolScheduler) denial(target *fleet.Target) fleet.Reason {
 	closed, _ := p.gates.calendar(target, policy.Transition{Level: disruption.LevelReboot, Foreign: true})
 	shut := cmp.Or(p.gates.pause(target), p.gates.Orphaned(target), closed)
 	holders := slices.Concat(p.down, p.reserved)
+	if target.Hold.Kind == fleet.UpdateLocked && target.Claim == nil {
+		// A failed node keeps its slot for its next change, and that change waits for this very reboot.
+		holders = slices.DeleteFunc(holders, func(holder *fleet.Target) bool { return holder == target })
+	}
 	needed := len(holders)
 	if target.Claim == nil {
 		needed++

@@ -214,3 +214,17 @@ func TestLoans(t *testing.T) {
 		})
 	}
 }
+
+func TestANodeThatWaitsForZincatiLendsTheSlotThatItsFailureKeeps(t *testing.T) {
+	for _, degraded := range []bool{false, true} {
+		s := newScene(2, disruption.LevelReboot)
+		s.targets[0].Hold = fleet.Reason{Kind: fleet.UpdateLocked}
+		s.targets[0].Failure = &node.Failure{Level: disruption.LevelReboot, Degraded: degraded}
+		repository := &policy.Repository{Pools: []*policy.Pool{s.pool}}
+		requests := rollout.LoanRequests{"n0": fleet.BorrowerWaiting, "n1": fleet.BorrowerWaiting}
+		step := rollout.Next(repository, fleet.Observation{Targets: s.targets}, s.gates, requests)
+		assert.False(t, step.Loans[0].Denied.IsSet(), step.Loans[0].Denied)
+		assert.True(t, step.Loans[1].Denied.IsSet())
+		assert.Empty(t, step.Starts)
+	}
+}

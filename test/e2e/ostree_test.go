@@ -3,11 +3,14 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
+	"github.com/simmer-gitops/simmer/test/testbed/nspawn"
 )
 
 const retired = `variant: fcos
@@ -41,4 +44,24 @@ func TestHostRepairsWhatAnOlderEtcRevives(t *testing.T) {
 	h.awaitTicks(plan.Succeeded)
 	assert.Empty(t, h.MustRun("find", "/etc", "-name", "retired*"))
 	assert.Equal(t, "0", h.pid("retired.service"))
+}
+
+func TestKernelArgumentsWaitForALockedUpdate(t *testing.T) {
+	s, h := managedHost(t, files{"rule.yaml": driver.Rule("/etc/app.conf", reloadApp)})
+	h.MustRun("sh", "-c", "mkdir /run/ostree; touch -d 2026-03-02T08:15:00Z /run/ostree/staged-deployment-locked")
+	h.AwaitNote(s.Commit("Change a file", files{"app.bu": app("2")}), plan.Succeeded)
+
+	const pages = "hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=512"
+	config := "variant: fcos\nversion: 1.6.0\nkernel_arguments: {should_exist: [" + strings.ReplaceAll(pages, " ", ", ") + "]}\n"
+	commit := s.Commit("Add arguments", files{"arguments.bu": config})
+	const reason = "Zincati holds the OS update that was staged at 2026-03-02T08:15:00Z (finalization-locked), until the node has booted"
+	h.AwaitNote(commit, plan.Waiting, reason)
+	for _, command := range []string{"status", "plan"} {
+		assert.Contains(t, h.MustRun("/opt/bin/simmer", command, "--fleet", "host"), reason)
+	}
+	assert.NotContains(t, h.MustRun("sh", "-c", "cat "+nspawn.RPMOstreeLog+"; true"), "--append")
+
+	h.Reboot()
+	h.AwaitNote(commit, plan.Succeeded)
+	assert.Contains(t, h.ReadFile("/proc/cmdline"), pages)
 }

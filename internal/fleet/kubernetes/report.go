@@ -61,6 +61,7 @@ func (v *view) report(ctx context.Context, nodeConfig *nodeconfig.NodeConfig) (r
 	status := &nodeConfig.Status
 	report.Requests = status.Requests
 	report.Group = nodeConfig.VerifiedGroup()
+	report.UpdateLockedSince = status.UpdateLockedSince
 	for _, difference := range status.Differences {
 		report.Differences = append(report.Differences, difference.Parse())
 	}

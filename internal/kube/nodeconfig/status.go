@@ -72,6 +72,7 @@ func reportOf(from node.Report, target *Bundle) Report {
 		report.Work = new(*from.Work)
 		report.Work.Since = from.Work.Since.UTC()
 	}
+	report.UpdateLockedSince = from.UpdateLockedSince.UTC()
 	var key Key
 	if target != nil {
 		key = target.Key

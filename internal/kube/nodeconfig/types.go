@@ -131,6 +131,8 @@ type Report struct {
 	Group       string        `json:"group,omitempty"`
 	Failure     *node.Failure `json:"failure,omitempty"`
 	Requests    node.Requests `json:"requests,omitzero"`
+
+	UpdateLockedSince time.Time `json:"updateLockedSince,omitzero"`
 }
 
 // Change is a render.Change without the entries.

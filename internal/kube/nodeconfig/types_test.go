@@ -31,6 +31,9 @@ func TestDifferenceIsStoredInWords(t *testing.T) {
 		{Key: key, What: "password hash, SSH keys", Own: "password hash", Repairs: 2}: {
 			Key: key, Aspects: node.Aspects{node.AspectPassword, node.AspectSSHKeys}, Own: node.AspectPassword, Repairs: 2,
 		},
+		{Key: key, What: "revived", Revived: "shell\ngroups"}: {
+			Key: key, Aspects: node.Aspects{node.AspectRevived}, Revived: []string{"shell", "groups"},
+		},
 		{Key: key, What: "contents, of a newer agent"}: {Key: key, Aspects: node.Aspects{node.AspectContents, "of a newer agent"}},
 	} {
 		assert.Equal(t, parsed, stored.Parse())

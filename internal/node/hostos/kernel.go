@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/internal/text/redact"
 	"github.com/simmer-gitops/simmer/internal/wait"
 )
@@ -70,23 +71,39 @@ func (r rpmOstree) staged(ctx context.Context) ([]string, error) {
 	return splitArguments(strings.TrimSpace(line)), err
 }
 
-// set waits its turn while rpm-ostree is busy, as with the download of an update.
 func (r rpmOstree) set(ctx context.Context, remove, add []string) error {
-	for deadline := time.Now().Add(toolTimeout); ; {
-		staged, err := r.staged(ctx)
+	var staged []string
+	err := r.whenIdle(ctx, func() (err error) {
+		staged, err = r.staged(ctx)
+		edits := kargsEdits(staged, remove, add)
+		if err != nil || len(edits) == 0 {
+			return err
+		}
+		// The transaction that this has waited for can be the one in which Zincati staged an update.
+		lockedSince, err := r.UpdateLockedSince(ctx)
 		if err != nil {
 			return err
 		}
-		edits := kargsEdits(staged, remove, add)
-		if len(edits) == 0 {
-			return nil
+		if !lockedSince.IsZero() {
+			return machine.ErrUpdateLocked
 		}
-		err = r.change(ctx, tool{args: append([]string{"rpm-ostree", "kargs"}, edits...)})
+		return r.change(ctx, tool{args: append([]string{"rpm-ostree", "kargs"}, edits...)})
+	})
+	if errors.Is(err, machine.ErrUpdateLocked) || ctx.Err() != nil {
+		return err
+	}
+	// rpm-ostree quotes the arguments that it objects to, or a part of them.
+	return redact.Error(err, func(message string) string {
+		return redact.Echoes(message, slices.Concat(staged, add), []string{"rpm-ostree kargs"})
+	})
+}
+
+// whenIdle repeats an attempt while rpm-ostree is busy, as with the download of an update.
+func (r rpmOstree) whenIdle(ctx context.Context, attempt func() error) error {
+	for deadline := time.Now().Add(toolTimeout); ; {
+		err := attempt()
 		if err == nil || !strings.Contains(err.Error(), "Transaction in progress") || time.Now().After(deadline) {
-			// rpm-ostree quotes the arguments that it objects to, or a part of them.
-			return redact.Error(err, func(message string) string {
-				return redact.Echoes(message, slices.Concat(staged, add), []string{"rpm-ostree kargs"})
-			})
+			return err
 		}
 		r.log.Info("waiting for another rpm-ostree transaction")
 		if err := wait.For(ctx, time.Second); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
@@ -16,7 +17,34 @@ const (
 	ostreeBooted = "/run/ostree-booted"
 	// stagedDeployment is a GVariant of the type a{sv}, which describes the deployment that the next shutdown finalizes.
 	stagedDeployment = "/run/ostree/staged-deployment"
+	// lockedEntry is how "locked": true is serialized in it: the key, its padding, the value, and the value's type.
+	lockedEntry = "locked\x00\x00\x01\x00b"
+	// stagedLock is the lock of ostree before 2023.8, which later versions still honour.
+	stagedLock = "/run/ostree/staged-deployment-locked"
 )
+
+// UpdateLockedSince reads what ostree itself goes by at shutdown. Asking rpm-ostree would start its daemon each time.
+func (h *host) UpdateLockedSince(context.Context) (time.Time, error) {
+	staged, err := h.read(stagedDeployment)
+	if err != nil {
+		return time.Time{}, err
+	}
+	lock := stagedLock
+	if strings.Contains(staged, lockedEntry) {
+		lock = stagedDeployment
+	}
+	_, info, err := h.stat(lock)
+	if err != nil || info.Kind == rootfs.Absent {
+		return time.Time{}, err
+	}
+	return time.Unix(0, info.Stamp.Mtime).UTC().Truncate(time.Second), nil
+}
+
+func (h *host) DiscardLockedUpdate(ctx context.Context) error {
+	return rpmOstree{h}.whenIdle(ctx, func() error {
+		return h.change(ctx, tool{args: []string{"rpm-ostree", "cleanup", "--pending"}})
+	})
+}
 
 // Deployments finds the booted deployment by its /etc. The link in the kernel argument "ostree=" would not do, since
 // ostree replaces it while the machine runs.

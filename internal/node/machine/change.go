@@ -173,7 +173,12 @@ func (ch *change) fail(ctx context.Context, err error) error {
 	ch.work.Cause = ch.redactor.publishable(err)
 	ch.work.Unconfirmed = errors.Is(err, errUnconfirmed)
 	ch.work.Succeeded = ch.countSucceededTasks()
-	ch.log.Error("the change failed", "config", ch.work.Config, "cause", ch.work.Cause)
+	ch.work.Postponed = errors.Is(err, ErrUpdateLocked)
+	if ch.work.Postponed {
+		ch.log.Info("the change has to wait", "config", ch.work.Config, "cause", ch.work.Cause)
+	} else {
+		ch.log.Error("the change failed", "config", ch.work.Config, "cause", ch.work.Cause)
+	}
 	if ch.work.Phase == phaseCheck {
 		return ch.enter(phaseClose)
 	}

@@ -56,7 +56,8 @@ func (fin finisher) close(ctx context.Context) error {
 	if err := fin.cleanUp(ctx); err != nil {
 		return err
 	}
-	if fin.work.Cause != "" {
+	onlyWaits := fin.work.Postponed && fin.work.RollbackError == ""
+	if fin.work.Cause != "" && !onlyWaits {
 		fin.status.Group = ""
 		fin.status.Failure = fin.failure()
 		fin.status.Requests = fin.work.Requests

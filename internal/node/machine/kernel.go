@@ -2,8 +2,8 @@ package machine
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"strings"
 
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -16,49 +16,16 @@ func kernelKey() render.Key {
 type kernelOriginals struct {
 	Added   []string `json:"added,omitempty"`
 	Removed []string `json:"removed,omitempty"`
-	// Order has the values of the config's parameters as they stood without it.
+	// Order has the values of the config's settings as they stood without it.
 	Order []string `json:"order,omitempty"`
 }
 
 // kernelChange gives the command line before and after, of the Touched arguments alone.
-// Those are all the values of each parameter that changes, since their order counts.
+// Those are all the values of each setting that changes, since their order counts.
 type kernelChange struct {
 	Touched []string `json:"touched,omitempty"`
 	Before  []string `json:"before,omitempty"`
 	After   []string `json:"after,omitempty"`
-}
-
-func parameterOf(argument string) string {
-	parameter, _, _ := strings.Cut(argument, "=")
-	return parameter
-}
-
-// valuesOf returns the arguments in line that share a parameter with one of named.
-func valuesOf(line, named []string) []string {
-	return slices.DeleteFunc(slices.Clone(line), func(argument string) bool {
-		return !slices.ContainsFunc(named, func(n string) bool { return parameterOf(n) == parameterOf(argument) })
-	})
-}
-
-// satisfies minds order only among the values of one parameter, as console=:
-// Ignition does not move an argument that the OS has already.
-func satisfies(line []string, wanted render.KernelArguments) bool {
-	if len(only(line, wanted.Absent)) > 0 {
-		return false
-	}
-	next := map[string]int{}
-	for i, argument := range wanted.Present {
-		if slices.Contains(wanted.Present[:i], argument) {
-			continue
-		}
-		parameter := parameterOf(argument)
-		found := slices.Index(line[next[parameter]:], argument)
-		if found < 0 {
-			return false
-		}
-		next[parameter] += found + 1
-	}
-	return true
 }
 
 // goal is what the running command line must satisfy once list is set.
@@ -72,7 +39,9 @@ func changeArguments(
 ) (kernelChange, kernelOriginals) {
 	// line is the command line with what earlier configs did to it taken back, but for what this one adds too.
 	line := append(without(staged, without(was.Added, wanted.Present)), without(was.Removed, staged)...)
-	line = append(only(was.Order, line), without(line, was.Order)...)
+	if earlier := only(was.Order, line); !slices.Equal(only(line, earlier), earlier) {
+		line = append(earlier, without(line, earlier)...)
+	}
 	own := without(line, was.Added)
 	declared := slices.Concat(wanted.Present, wanted.Absent)
 	named := slices.Concat(was.Added, was.Removed, was.Order, declared)
@@ -84,27 +53,6 @@ func changeArguments(
 		Order:   valuesOf(line, declared),
 	}
 	return kernelChange{Touched: touched, Before: only(staged, touched), After: after}, originals
-}
-
-// withArguments ends line with present. A value that followed one of those, of the same parameter, still does.
-func withArguments(line, present []string) []string {
-	var result []string
-	leaders, followers := map[string]string{}, map[string][]string{}
-	for _, argument := range line {
-		switch leader := leaders[parameterOf(argument)]; {
-		case slices.Contains(present, argument):
-			leaders[parameterOf(argument)] = argument
-		case leader == "":
-			result = append(result, argument)
-		default:
-			followers[leader] = append(followers[leader], argument)
-		}
-	}
-	for _, argument := range present {
-		result = append(append(result, argument), followers[argument]...)
-		delete(followers, argument)
-	}
-	return result
 }
 
 // argumentEdits turns staged into list, and moves no argument that can stay where it is.
@@ -144,6 +92,9 @@ func (ke kernelEditor) plan(ctx context.Context) error {
 	if !writes(a, key) {
 		return nil
 	}
+	if err := ke.checkNoLockedUpdate(ctx); err != nil {
+		return err
+	}
 	revived, err := ke.findRevived(ctx, ke.newView(), ke.current)
 	if err != nil {
 		return err
@@ -155,8 +106,29 @@ func (ke kernelEditor) plan(ctx context.Context) error {
 	return err
 }
 
+func (ke kernelEditor) checkNoLockedUpdate(ctx context.Context) error {
+	since, err := ke.system.UpdateLockedSince(ctx)
+	if err == nil && !since.IsZero() {
+		return ErrUpdateLocked
+	}
+	return err
+}
+
 // set makes the touched arguments of the next boot those of list.
 func (ke kernelEditor) set(ctx context.Context, list []string) error {
+	err := ke.stage(ctx, list)
+	if !errors.Is(err, ErrUpdateLocked) || !ke.rollingBack() {
+		return err
+	}
+	// A rollback cannot wait, since it holds the slot that Zincati needs. Its reboot would drop the update anyway.
+	ke.log.Warn("discarding a staged OS update, so that the rollback boots the OS that runs now")
+	if err := ke.system.DiscardLockedUpdate(ctx); err != nil {
+		return entryError(kernelKey(), err)
+	}
+	return ke.stage(ctx, list)
+}
+
+func (ke kernelEditor) stage(ctx context.Context, list []string) error {
 	staged, err := ke.system.StagedArguments(ctx)
 	staged = only(staged, ke.journal.Kernel.Touched)
 	if err == nil && !slices.Equal(staged, list) {

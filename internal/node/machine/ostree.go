@@ -1,10 +1,26 @@
 package machine
 
-import "context"
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
 
-// Ostree is what a System knows of ostree's deployments. Report calls Deployments, so that must be cheap.
+// ErrUpdateLocked is from SetArguments, which has changed nothing. It is no failure of a config: the change is undone,
+// and waits until the update has booted.
+var ErrUpdateLocked = errors.New("an OS update is staged and finalization-locked")
+
+// Ostree is what a System knows of ostree's deployments. Report calls the first two methods, which must be cheap.
 type Ostree interface {
 	Deployments(ctx context.Context) (Deployments, error)
+	// UpdateLockedSince is zero unless a deployment is staged and finalization-locked, as Zincati leaves an update until
+	// it may reboot. Any new deployment would take that update in, without the lock.
+	UpdateLockedSince(ctx context.Context) (time.Time, error)
+	// DiscardLockedUpdate removes that deployment. Zincati stages it again after the next boot.
+	DiscardLockedUpdate(ctx context.Context) error
 }
 
 // Deployments are the systems that a machine can boot. It is the zero value on a machine without ostree.
@@ -21,3 +37,20 @@ type Deployments struct {
 func (*simulated) Deployments(context.Context) (Deployments, error) {
 	return Deployments{SeparateEtc: true}, nil
 }
+
+// updateLockedFile gives a sandbox node an update that Zincati holds, since the time at which it was written.
+const updateLockedFile = "update-locked"
+
+func (s *simulated) UpdateLockedSince(context.Context) (time.Time, error) {
+	info, err := os.Stat(filepath.Join(s.dir, updateLockedFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return time.Time{}, nil
+	}
+	if err != nil {
+		return time.Time{}, err
+	}
+	return info.ModTime().UTC().Truncate(time.Second), nil
+}
+
+// DiscardLockedUpdate is never called, since a sandbox node's SetArguments does not look for the lock.
+func (*simulated) DiscardLockedUpdate(context.Context) error { return nil }

@@ -54,6 +54,10 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 		report.Work = new(status.Work.Work)
 		return report, nil
 	}
+	report.UpdateLockedSince, err = m.system.UpdateLockedSince(ctx)
+	if err != nil {
+		return node.Report{}, err
+	}
 	if current.Config != nil {
 		target = current.Config
 	}

@@ -63,6 +63,8 @@ type progress struct {
 	// Guarded is set before the guard is armed, and Unconfirmed if that is why the change is undone.
 	Guarded     bool `json:"guarded,omitempty"`
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Postponed is set if the change is undone only to wait for an OS update, so that it has not failed.
+	Postponed bool `json:"postponed,omitempty"`
 	// FirstBoot is the boot of the first write; WholeBoot that in which the disk
 	// last became whole. Only a boot after that one has the whole config.
 	FirstBoot string `json:"firstBoot,omitempty"`

@@ -60,6 +60,8 @@ type Report struct {
 	// Differences are the entries where the machine differs from Current or,
 	// if it is first-seen, from its target. Empty while there is Work.
 	Differences []Difference
+	// UpdateLockedSince is set while an OS update is staged and finalization-locked. Zero while there is Work.
+	UpdateLockedSince time.Time
 	// Work is the change in flight, if any.
 	Work *Work
 	// Group is that of the last assignment, if it succeeded.

@@ -47,6 +47,8 @@ func TestInstallations(t *testing.T) {
 		{"rival", aSecondInstallationRefusesNodes},
 		{"uninstall", uninstallingLiftsOurCordons},
 		{"lock", fleetLockTakesASlotAndDrains},
+		{"zincati", kernelArgumentsWaitForZincati},
+		{"revived", aRevivedQuadletIsRemovedUnderItsRule},
 		{"kured", kuredsLockCountsAgainstTheBudget},
 		{"moved", newLabelsFreeNeitherSlotNorHalt},
 		{"observe", observeWritesNothing},
