@@ -101,8 +101,30 @@ func (r *Repository) UpdateNotes(ctx context.Context, name string, edit func(Not
 		if err != nil {
 			return err
 		}
-		message := notesMessage(latest, verified)
+		message := notesMessage("Update notes", latest, verified)
 		change, err := builder.commit(notesPrefix+name, notes.head, builder.tree(entries...), r.author, message)
+		if err != nil {
+			return err
+		}
+		return r.publish(ctx, change)
+	})
+}
+
+// TouchNotes pushes a commit to a reconciler's notes that changes none of them. Only a real push shows whether the
+// remote takes one, since its hooks and permissions may refuse what its handshake has allowed.
+func (r *Repository) TouchNotes(ctx context.Context, name string) error {
+	return retryOnConflict(ctx, func() error {
+		notes, err := r.Notes(ctx, name)
+		if err != nil {
+			return err
+		}
+		builder := newCommitBuilder()
+		tree := notes.tree
+		if notes.head == "" {
+			tree = builder.tree()
+		}
+		message := notesMessage("Check that a push works", notes.Latest, notes.verified)
+		change, err := builder.commit(notesPrefix+name, notes.head, tree, r.author, message)
 		if err != nil {
 			return err
 		}
@@ -131,7 +153,7 @@ func (n Notes) changedBy(update NoteUpdate) (map[string][]byte, error) {
 	return changed, nil
 }
 
-func notesMessage(latest, verified Commit) string {
+func notesMessage(subject string, latest, verified Commit) string {
 	var lines []string
 	if latest != "" {
 		lines = append(lines, latestTrailer+string(latest))
@@ -139,5 +161,5 @@ func notesMessage(latest, verified Commit) string {
 	if verified != "" {
 		lines = append(lines, verifiedTrailer+string(verified))
 	}
-	return commitMessage("Update notes", strings.Join(lines, "\n"))
+	return commitMessage(subject, strings.Join(lines, "\n"))
 }

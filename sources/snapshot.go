@@ -2,6 +2,7 @@ package sources
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -11,6 +12,9 @@ import (
 )
 
 const maxBranchesNamed = 20
+
+// ErrOutside means that a path leads out of the repository.
+var ErrOutside = errors.New("not a folder inside the repository")
 
 // Snapshot is one folder of one commit.
 type Snapshot struct {
@@ -47,7 +51,7 @@ func (r *Repository) Snapshot(ctx context.Context, branch, dir string) (Snapshot
 	}
 	folder := path.Clean(strings.TrimLeft(filepath.ToSlash(dir), "/"))
 	if !fs.ValidPath(folder) {
-		return Snapshot{}, fmt.Errorf("%q is not a folder inside the repository", dir)
+		return Snapshot{}, fmt.Errorf("%q is %w", dir, ErrOutside)
 	}
 	ref := branchPrefix + branch
 	r.watched.Store(ref, true)

@@ -22,9 +22,6 @@ import (
 	"github.com/simmer-gitops/simmer/internal/server/listen"
 )
 
-// shortestGuard is how often a kubelet renews its lease, so no change could be confirmed in less.
-const shortestGuard = 10 * time.Second
-
 type agentFlags struct {
 	kube                        factory.Cluster
 	node, root, sandbox, listen string
@@ -55,7 +52,7 @@ that "simmer run --fleet kubernetes" assigns. It holds no git credentials.`,
 	flags.StringVar(&f.sandbox, "sandbox", "", "act on the sandbox node in this folder instead of the host")
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz and /readyz on this address, as in 127.0.0.1:9747")
 	flags.DurationVar(&f.driftInterval, "drift-interval", time.Minute, "how often to compare the node with its config")
-	flags.DurationVar(&f.guardTimeout, "guard-timeout", 15*time.Minute,
+	flags.DurationVar(&f.guardTimeout, "guard-timeout", defaultGuardTimeout,
 		"roll back a restart or reboot that is not confirmed in this time; "+
 			"each boot starts it afresh, and the soak does not count")
 	command.MarkFlagsMutuallyExclusive("sandbox", "root")
@@ -80,8 +77,8 @@ func (f *agentFlags) run(command *cobra.Command, log *slog.Logger) error {
 	if f.driftInterval <= 0 {
 		return errors.New("--drift-interval must be above zero, as in 1m")
 	}
-	if f.guardTimeout < shortestGuard {
-		return fmt.Errorf("--guard-timeout must be at least %s, and long enough for a boot", shortestGuard)
+	if err := checkGuardTimeout(f.guardTimeout); err != nil {
+		return err
 	}
 	cluster, err := f.kube.Config(log)
 	if err != nil {
@@ -148,12 +145,12 @@ func (f *agentFlags) useHost(options *agent.Options) error {
 	options.Machine.Root = root
 	options.Machine.System = system
 	options.Machine.Guard = guard.New(guard.Options{
-		Root:         root,
-		Node:         f.node,
-		System:       system,
-		Program:      "/proc/self/exe",
-		Timeout:      f.guardTimeout,
-		AwaitCluster: kubelet.Await,
+		Root:          root,
+		Node:          f.node,
+		System:        system,
+		Program:       "/proc/self/exe",
+		Timeout:       f.guardTimeout,
+		AwaitEvidence: kubelet.Await,
 	})
 	options.Lock = func() (io.Closer, error) { return worker.LockHost(root) }
 	return nil

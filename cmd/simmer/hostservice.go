@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
+	"github.com/simmer-gitops/simmer/internal/node/guard"
+	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/reconciler"
 )
 
@@ -60,15 +63,18 @@ func openHostService(c *console) (*reconciler.Options, error) {
 	return &service.options, nil
 }
 
-// rescueHost is called when a command has failed. If that was simmer.service, a change to its own settings may be why.
-func rescueHost(ctx context.Context, command *cobra.Command, c *console) {
-	isService := c.getenv("INVOCATION_ID") != "" && command.Name() == "run" && flagValue(command, "once") == "false"
-	if !isService || flagValue(command, "fleet") != "host" {
+// rollBackFailedStart is called when a command has failed. If that was simmer.service, the change in flight can never
+// be confirmed, and need not wait for the guard's timer.
+func rollBackFailedStart(ctx context.Context, command *cobra.Command, c *console, cause error) {
+	isLoop := command.Name() == "run" && flagValue(command, "once") == "false" && c.getenv(guard.ProbeVariable) == ""
+	if !isLoop || c.getenv("INVOCATION_ID") == "" || flagValue(command, "fleet") != "host" {
 		return
 	}
-	system, err := factory.ThisMachine(c.log())
+	name, errName := host.DefaultName("/")
+	system, errSystem := factory.ThisMachine(c.log())
+	err := errors.Join(errName, errSystem)
 	if err == nil {
-		err = host.Rescue(ctx, host.Options{Root: "/", System: system, Log: c.log()})
+		err = guard.FireAtFailedStart(ctx, machine.Options{Root: "/", Node: name, System: system, Log: c.log()}, cause)
 	}
 	// The rollback restarts Simmer, which stops this process.
 	if err != nil && ctx.Err() == nil {

@@ -38,7 +38,7 @@ func execute(ctx context.Context, args []string, c *console) int {
 	} else {
 		fmt.Fprintln(c.stderr, "simmer:", inert.Block(err.Error()))
 	}
-	rescueHost(ctx, command, c)
+	rollBackFailedStart(ctx, command, c, err)
 	if errors.Is(err, reconciler.ErrRefused) {
 		return exitRefused
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/internal/load/schedule"
+	"github.com/simmer-gitops/simmer/internal/node/guard"
 	"github.com/simmer-gitops/simmer/internal/server/fleetlock"
 	"github.com/simmer-gitops/simmer/internal/text/inert"
 	"github.com/simmer-gitops/simmer/reconciler"
@@ -39,6 +40,12 @@ func newRunCommand(c *console) *cobra.Command {
   simmer run --repo https://git.example.com/config.git --fleet host --schedule "*/5 * * * *"`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if f.fleet.Fleet != "host" && command.Flags().Changed("guard-timeout") {
+				return errors.New("--guard-timeout goes only with --fleet host; in a cluster, set it on the agent")
+			}
+			if resultFile := c.getenv(guard.ProbeVariable); resultFile != "" {
+				return f.probe(command.Context(), c, resultFile)
+			}
 			warnOfUnknownVariables(command, c)
 			err := f.run(command.Context(), c)
 			if command.Context().Err() == nil {
@@ -65,6 +72,9 @@ func (f *runFlags) add(command *cobra.Command) {
 		"with --listen: serve the FleetLock protocol, which has no authentication, for Zincati's reboots")
 	flags.BoolVar(&f.readOnly, "read-only", false,
 		"push nothing: plans and notes stay in the cache, and a host acts alone")
+	flags.DurationVar(&f.fleet.GuardTimeout, "guard-timeout", defaultGuardTimeout,
+		"with --fleet host: roll back a change after which Simmer does not reach the repository in this time; "+
+			"each boot starts it afresh, and the soak does not count")
 }
 
 // flagSet returns the flags that fill in f, for a command that works with the settings of another run.
@@ -137,6 +147,9 @@ func (f *runFlags) check() (factory.Kind, reconciler.Schedule, error) {
 		return kind, nil, err
 	}
 	if err := f.checkFleetLock(kind); err != nil {
+		return kind, nil, err
+	}
+	if err := checkGuardTimeout(f.fleet.GuardTimeout); err != nil {
 		return kind, nil, err
 	}
 	times, err := schedule.Parse(f.schedule)

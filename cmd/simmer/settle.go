@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/simmer-gitops/simmer/internal/fleet/factory"
@@ -23,6 +25,11 @@ It needs no network, and "simmer run" does the rest.`,
 				return err
 			}
 			lock, err := worker.LockHost("/")
+			if errors.Is(err, worker.ErrLocked) {
+				// Starting simmer.service starts this unit too, as the guard does in a rollback.
+				c.log().Info("another Simmer process holds this machine, and sees its change through")
+				return nil
+			}
 			if err != nil {
 				return err
 			}

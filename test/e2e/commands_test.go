@@ -137,6 +137,7 @@ func TestBadCommandLinesSayWhatToDo(t *testing.T) {
 		"mkdir -p":                         s.RunArgs("--fleet", "sandbox:"+filepath.Join(s.Dir, "none")),
 		"has a zone and no":                s.RunArgs("--schedule", "CRON_TZ=UTC"),
 		"never comes":                      s.RunArgs("--schedule", "0 0 30 2 *"),
+		"--guard-timeout goes only with":   s.RunArgs("--guard-timeout", "1m"),
 		"--name":                           s.RunArgs("--name", "a..b"),
 		"hold, apply, keep":                s.RunArgs("--adopt", "maybe"),
 		"--base HEAD":                      {"plan", s.Work},

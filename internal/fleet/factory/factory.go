@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/sources"
@@ -19,6 +20,8 @@ type Settings struct {
 	// Node and Labels describe a host. Each label is KEY=VALUE or KEY.
 	Node   string
 	Labels []string
+	// GuardTimeout is how long a host has to confirm a change.
+	GuardTimeout time.Duration
 	// Cluster reaches the API server of a Kubernetes or OpenShift fleet.
 	Cluster Cluster
 	// Kured is as in kubernetes.Options.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
+	"github.com/simmer-gitops/simmer/internal/node/guard"
 	"github.com/simmer-gitops/simmer/internal/node/hostos"
 )
 
@@ -35,6 +36,12 @@ func (s *Settings) host() (Kind, error) {
 		if err != nil {
 			return nil, err
 		}
+		command, err := guard.OwnCommand()
+		if err != nil {
+			return nil, err
+		}
+		timer := guard.Options{Root: hostRoot, System: options.System, Program: "/proc/self/exe", Timeout: s.GuardTimeout}
+		options.Guard = guard.NewHost(timer, command, c.Log)
 		return host.Open(ctx, options)
 	}
 	return Kind{Traits: host.Traits(), DefaultName: name, Watch: watch, open: open}, nil

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/node/guard"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
-	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
@@ -48,7 +48,9 @@ type Options struct {
 	Labels map[string]string
 	// Roster is shared with the other hosts. Without one the host acts alone.
 	Roster *Roster
-	Log    *slog.Logger
+	// Guard rolls back a change that cuts the host off from its repository. An Observer needs none.
+	Guard machine.HostGuard
+	Log   *slog.Logger
 }
 
 // Fleet is a host that this process may change. It holds the machine's lock.
@@ -61,7 +63,7 @@ type Fleet struct {
 
 // Open locks the machine, and takes up any work that an earlier process or boot left.
 func Open(ctx context.Context, options Options) (*Fleet, error) {
-	lock, err := worker.LockHost(options.Root)
+	lock, err := guard.LockHost(ctx, options.Root, options.System)
 	if err != nil {
 		return nil, err
 	}

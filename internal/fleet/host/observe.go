@@ -32,7 +32,13 @@ type Observer struct {
 func Watch(ctx context.Context, options Options) *Observer {
 	machineID, _ := os.ReadFile(filepath.Join(options.Root, "etc/machine-id")) // Without one, the name must do.
 	workers := worker.NewGroup(ctx)
-	own := machine.Options{Root: options.Root, Node: options.Name, System: options.System, Log: options.Log}
+	own := machine.Options{
+		Root:   options.Root,
+		Node:   options.Name,
+		System: options.System,
+		Guard:  options.Guard,
+		Log:    options.Log,
+	}
 	return &Observer{
 		options:   options,
 		workers:   workers,

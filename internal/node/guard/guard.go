@@ -1,7 +1,9 @@
-// Package guard is the part of Simmer that lives on a cluster node itself: a
-// systemd timer that rolls a change back when no agent is left to do so, and the
-// unit that settles a change after a power cut. The machine's journal decides
-// between confirming and firing; this package only keeps the time.
+// Package guard rolls a change back on a host or a cluster's node when no Simmer is left there to do so. It is a
+// systemd timer with its own copy of the program, and the unit that settles a change after a power cut.
+// The machine's journal decides between confirming and firing.
+//
+// A cluster's agent brings its own evidence that the node works. On a host (host.go) the evidence is a probe: a
+// second Simmer, started as newly configured, that reaches the repository and exits (probe*.go).
 package guard
 
 import (
@@ -18,14 +20,14 @@ import (
 type Options struct {
 	// Root is where the host's "/" is.
 	Root string
-	// Node goes into a unit file, so it must be a valid name of a Node.
+	// Node goes into a unit file, so it must be a valid name of a Node. It is "" on a host, which keeps its own name.
 	Node   string
 	System machine.System
 	// Program is a static simmer, as this process sees it.
 	Program string
 	Timeout time.Duration
-	// AwaitCluster returns nil once the node has shown the cluster that it works.
-	AwaitCluster func(context.Context, machine.Evidence) error
+	// AwaitEvidence returns nil once the node has shown that it works. NewHost sets it itself.
+	AwaitEvidence func(context.Context, machine.Evidence) error
 }
 
 // Timer is a machine.Guard. It is used by one goroutine at a time.
@@ -35,7 +37,7 @@ type Timer struct {
 	// installed is the host's copy of the program, when it was last known to be right.
 	installed rootfs.Stamp
 	started   time.Time
-	// needsDaemonReload is set while systemd has yet to read units that were written.
+	// needsDaemonReload is set while systemd may hold an earlier text of a unit. It finds a new unit by itself.
 	needsDaemonReload bool
 }
 
@@ -71,11 +73,11 @@ func (t *Timer) Postpone(ctx context.Context) error {
 	return t.start(ctx)
 }
 
-// AwaitCluster has a deadline of its own, in case somebody has stopped the timer.
-func (t *Timer) AwaitCluster(ctx context.Context, evidence machine.Evidence) error {
+// AwaitEvidence has a deadline of its own, in case somebody has stopped the timer.
+func (t *Timer) AwaitEvidence(ctx context.Context, evidence machine.Evidence) error {
 	ctx, cancel := context.WithTimeout(ctx, t.options.Timeout)
 	defer cancel()
-	return t.options.AwaitCluster(ctx, evidence)
+	return t.options.AwaitEvidence(ctx, evidence)
 }
 
 // Disarm also stops a guard that has fired and waits for the machine, so that it cannot meet the next change.

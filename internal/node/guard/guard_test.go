@@ -151,7 +151,7 @@ func TestFire(t *testing.T) {
 			ctx, kill := context.WithCancel(t.Context())
 			defer kill()
 			fired := make(chan error, 1)
-			options.AwaitCluster = func(ctx context.Context, _ machine.Evidence) error {
+			options.AwaitEvidence = func(ctx context.Context, _ machine.Evidence) error {
 				go func() { fired <- Fire(t.Context(), options.Root, options.Node, s, slog.New(slog.DiscardHandler)) }()
 				<-ctx.Done()
 				if agentDies {

@@ -28,8 +28,13 @@ func (t *Timer) Install(ctx context.Context) error {
 		return err
 	}
 	for name, text := range units(program, t.options.Node, t.options.Timeout) {
-		wrote, err := t.put(ctx, path.Join(unitDir, name), 0o644, strings.NewReader(text))
-		t.needsDaemonReload = t.needsDaemonReload || wrote
+		file := path.Join(unitDir, name)
+		earlier, _, err := t.stat(file)
+		if err != nil {
+			return err
+		}
+		wrote, err := t.put(ctx, file, 0o644, strings.NewReader(text))
+		t.needsDaemonReload = t.needsDaemonReload || wrote && earlier.Kind != rootfs.Absent
 		if err != nil {
 			return err
 		}

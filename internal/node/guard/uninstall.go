@@ -12,21 +12,32 @@ import (
 // It is no error if there is no guard. A change that is in flight is no longer rolled back afterwards.
 func Uninstall(ctx context.Context, root string, system machine.System) error {
 	t := New(Options{Root: root, System: system})
-	for _, unit := range []string{timerUnit, serviceUnit, settleUnit} {
-		if err := system.Stop(ctx, unit); err != nil {
+	if err := system.Stop(ctx, serviceUnit); err != nil {
+		return fmt.Errorf("stopping %s: %w", serviceUnit, err)
+	}
+	return t.uninstall(ctx)
+}
+
+// uninstall does not stop simmer-guard.service, which may be this process.
+func (t *Timer) uninstall(ctx context.Context) error {
+	for _, unit := range []string{timerUnit, settleUnit, probeUnit} {
+		if err := t.options.System.Stop(ctx, unit); err != nil {
 			return fmt.Errorf("stopping %s: %w", unit, err)
 		}
-		if err := t.disable(unit); err != nil {
-			return fmt.Errorf("disabling %s: %w", unit, err)
-		}
-		if err := t.remove(path.Join(unitDir, unit)); err != nil {
-			return fmt.Errorf("removing %s: %w", unit, err)
+	}
+	for _, file := range []string{
+		path.Join(wantsDir, timerUnit),
+		path.Join(wantsDir, settleUnit),
+		path.Join(unitDir, timerUnit),
+		path.Join(unitDir, serviceUnit),
+		path.Join(unitDir, settleUnit),
+		probeUnitFile,
+		localProgram,
+		optProgram,
+	} {
+		if err := t.remove(file); err != nil {
+			return fmt.Errorf("removing %s: %w", file, err)
 		}
 	}
-	for _, program := range []string{localProgram, optProgram} {
-		if err := t.remove(program); err != nil {
-			return fmt.Errorf("removing %s: %w", program, err)
-		}
-	}
-	return system.DaemonReload(ctx)
+	return t.options.System.DaemonReload(ctx)
 }

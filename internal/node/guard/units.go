@@ -15,6 +15,9 @@ const (
 	timerUnit   = "simmer-guard.timer"
 	serviceUnit = "simmer-guard.service"
 	settleUnit  = "simmer-guard-settle.service"
+	// probeUnit is there only while a host waits for its evidence.
+	probeUnit     = "simmer-guard-probe.service"
+	probeUnitFile = "/run/systemd/system/" + probeUnit
 )
 
 // early keeps a unit from depending on anything that a config can break.
@@ -28,6 +31,10 @@ Before=shutdown.target
 // which needs no right clock and gives each boot the whole timeout.
 func units(program, node string, timeout time.Duration) map[string]string {
 	mounts := fmt.Sprintf("RequiresMountsFor=%s %s\n", machine.StateDir, program)
+	machineFlag := "--host"
+	if node != "" {
+		machineFlag = "--node=" + node
+	}
 	return map[string]string{
 		timerUnit: fmt.Sprintf(`[Unit]
 Description=Simmer: deadline for confirming a change
@@ -42,10 +49,10 @@ Description=Simmer: roll back a change that was not confirmed
 %sStartLimitIntervalSec=0
 
 [Service]
-ExecStart=%s guard --node=%s
+ExecStart=%s guard %s
 Restart=on-failure
 RestartSec=10s
-`, early+mounts, program, node),
+`, early+mounts, program, machineFlag),
 
 		settleUnit: fmt.Sprintf(`[Unit]
 Description=Simmer: settle a change that a power cut interrupted

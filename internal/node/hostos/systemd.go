@@ -54,6 +54,7 @@ func (p properties) state() machine.UnitState {
 		Triggered:  len(property[[]string](p, "TriggeredBy")) > 0,
 		Invocation: fmt.Sprintf("%x", property[[]byte](p, "InvocationID")),
 		Restarts:   int(property[uint32](p, "NRestarts")),
+		Failure:    p.failure(),
 	}
 }
 

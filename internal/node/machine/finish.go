@@ -44,6 +44,7 @@ func (fin finisher) commit(ctx context.Context) error {
 		fin.log.Warn("keeping a file that holds bytes which the config never gave", "path", name)
 	}
 	fin.downloads.forget()
+	fin.guardControl.uninstallWithSimmer(ctx)
 	if err := fin.actionRunner.stopRemoved(ctx, true); err != nil && ctx.Err() == nil {
 		fin.log.Warn("Simmer's own unit was removed but still runs", "error", fin.redactor.publishable(err))
 	}
@@ -102,7 +103,7 @@ func (fin finisher) staysDegraded() bool {
 }
 
 // earnsRetry reports whether the guard has fired for the first time. The cause
-// may then have been an outage of the API server, and not the config.
+// may then have been an outage of the API server or the repository, and not the config.
 func (fin finisher) earnsRetry() bool {
 	earlier := fin.status.Failure
 	return fin.work.Unconfirmed && (earlier == nil || !earlier.Retry || earlier.Revision != fin.work.Revision)

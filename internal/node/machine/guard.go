@@ -14,8 +14,8 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
-// Guard is what a cluster's node has on the host for the case that a change cuts
-// off the process that makes it. Its errors can reach git.
+// Guard is what a host or a cluster's node has for the case that a change cuts off the process that makes it.
+// A host's is a HostGuard. Its errors can reach git.
 type Guard interface {
 	// Install is called before each change that touches the machine.
 	Install(ctx context.Context) error
@@ -23,14 +23,14 @@ type Guard interface {
 	Arm(ctx context.Context) error
 	// Postpone is called all through a soak, which the timer does not count.
 	Postpone(ctx context.Context) error
-	// AwaitCluster returns nil once the cluster shows that the node works, by
-	// evidence that is newer than the call. Otherwise it says what is missing.
-	AwaitCluster(ctx context.Context, evidence Evidence) error
+	// AwaitEvidence returns nil once the node has reached its cluster or its repository, by evidence that is newer
+	// than the call. Otherwise it says what is missing, with a ConfigError if that cannot be an outage.
+	AwaitEvidence(ctx context.Context, evidence Evidence) error
 	// Disarm can be called again, and without Arm.
 	Disarm(ctx context.Context) error
 }
 
-// Evidence is what shows that a node of a cluster works.
+// Evidence is how much a node must show. A host reaches its repository, whichever is asked for.
 type Evidence int
 
 const (
@@ -63,8 +63,36 @@ const (
 	guardFired     = "work/guard.fired"
 )
 
-var errUnconfirmed = errors.New("the guard rolled it back, on its timer or started by hand, " +
-	"before the agent had confirmed that the node works")
+var (
+	// errUnconfirmed is in the cause of a rollback that an outage may explain, and that therefore earns another try.
+	errUnconfirmed = errors.New("the guard rolled it back")
+	errFired       = fmt.Errorf("%w, on its timer or started by hand, before Simmer had confirmed that the node works",
+		errUnconfirmed)
+)
+
+// ConfigError is a Guard's reason against a change that no outage explains. The change gets no second try.
+type ConfigError struct{ Err error }
+
+func (e ConfigError) Error() string { return e.Err.Error() }
+
+func (e ConfigError) Unwrap() error { return e.Err }
+
+func isConfigError(err error) bool {
+	_, found := errors.AsType[ConfigError](err)
+	return found
+}
+
+// rollbackCause is the cause of a rollback for which the guard gives this reason, or nil if it has none.
+func rollbackCause(reason error) error {
+	switch {
+	case reason == nil:
+		return errFired
+	case isConfigError(reason):
+		return fmt.Errorf("%w; the guard rolled it back", reason)
+	default:
+		return fmt.Errorf("%w: %w", errUnconfirmed, reason)
+	}
+}
 
 // FireGuard decides against the change in flight, unless that is confirmed or has
 // no guard. It needs no lock: whoever runs the change, now or later, rolls it back.
@@ -87,33 +115,56 @@ func (gc guardControl) decided(decision string) bool {
 	return err == nil && info.Kind != rootfs.Absent
 }
 
+// hasTimer reports whether this process has a guard whose timer was started for the change.
+func (gc guardControl) hasTimer() bool {
+	return gc.guard != nil && (gc.work.Guarded || gc.work.Host != nil)
+}
+
+// needsConfirming reports whether the timer decides against the change. If no Simmer is expected to come back and
+// confirm a change on a host, the timer only has the guard take it over.
+func (gc guardControl) needsConfirming() bool {
+	return gc.work.Guarded || gc.work.byService() && !gc.journal.removesSimmer()
+}
+
 func (gc guardControl) arm(ctx context.Context) error {
-	if gc.guard == nil {
+	host, onHost := gc.guard.(HostGuard)
+	if gc.guard == nil || onHost && !gc.journal.touchesMachine() {
 		return nil
 	}
 	if err := gc.guard.Install(ctx); err != nil {
 		return fmt.Errorf("installing the guard: %w", err)
 	}
-	risky := func(t task) bool { return t.Type == disruption.Restart || t.Type == disruption.Reboot }
-	if !slices.ContainsFunc(gc.journal.forwardTasks(), risky) {
+	if onHost {
+		if err := gc.recordService(ctx, host); err != nil {
+			return fmt.Errorf("arming the guard: %w", err)
+		}
+	} else {
+		risky := func(t task) bool { return t.Type == disruption.Restart || t.Type == disruption.Reboot }
+		gc.work.Guarded = slices.ContainsFunc(gc.journal.forwardTasks(), risky)
+	}
+	if !gc.hasTimer() {
 		return nil
 	}
-	gc.work.Guarded = true
 	if err := gc.save(); err != nil {
 		return err
 	}
-	_, err := gc.store.putOnce(guardArmed, func(io.Writer) error { return nil })
-	if err == nil {
-		err = gc.guard.Arm(ctx)
-	}
-	if err != nil {
+	if err := gc.startTimer(ctx); err != nil {
 		return fmt.Errorf("arming the guard: %w", err)
 	}
 	return nil
 }
 
+func (gc guardControl) startTimer(ctx context.Context) error {
+	if gc.needsConfirming() {
+		if _, err := gc.store.putOnce(guardArmed, func(io.Writer) error { return nil }); err != nil {
+			return err
+		}
+	}
+	return gc.guard.Arm(ctx)
+}
+
 func (gc guardControl) disarm(ctx context.Context) error {
-	if !gc.work.Guarded || gc.guard == nil {
+	if !gc.hasTimer() {
 		return nil
 	}
 	return gc.guard.Disarm(ctx)
@@ -124,12 +175,16 @@ func (gc guardControl) disarm(ctx context.Context) error {
 func (gc guardControl) guarded(do func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		switch {
-		case !gc.work.Guarded, gc.work.Step == node.Rebooting:
+		case !gc.needsConfirming(), gc.work.Step == node.Rebooting:
 			return do(ctx)
 		case gc.decided(guardConfirmed):
 			return gc.enter(phaseCommit)
-		case gc.decided(guardFired):
-			return gc.fail(ctx, errUnconfirmed)
+		}
+		if err := gc.checkService(ctx); err != nil {
+			return gc.fail(ctx, err)
+		}
+		if gc.decided(guardFired) {
+			return gc.fail(ctx, rollbackCause(gc.explain(ctx)))
 		}
 		watched, stop := context.WithCancel(ctx)
 		defer stop()
@@ -145,7 +200,7 @@ func (gc guardControl) guarded(do func(context.Context) error) func(context.Cont
 		switch {
 		case err == nil, ctx.Err() != nil, watched.Err() == nil:
 			return err
-		case errors.Is(err, errUnconfirmed):
+		case errors.Is(err, errUnconfirmed), isConfigError(err):
 			return gc.fail(ctx, err)
 		}
 		// The phase was cut short, and its next round finds out why.
@@ -153,21 +208,21 @@ func (gc guardControl) guarded(do func(context.Context) error) func(context.Cont
 	}
 }
 
-func (gc guardControl) awaitCluster(ctx context.Context) error {
-	if !gc.work.Guarded {
+func (gc guardControl) awaitEvidence(ctx context.Context) error {
+	switch {
+	case !gc.work.Guarded && !gc.mustReachRepository():
 		return nil
+	case gc.guard == nil:
+		return errFired
 	}
-	if gc.guard == nil {
-		return errUnconfirmed
-	}
-	if err := gc.guard.AwaitCluster(ctx, gc.journal.evidence()); err != nil {
-		return fmt.Errorf("%w: %w", errUnconfirmed, err)
+	if err := gc.guard.AwaitEvidence(ctx, gc.journal.evidence()); err != nil {
+		return rollbackCause(err)
 	}
 	return nil
 }
 
 func (gc guardControl) postpone(ctx context.Context) {
-	if !gc.work.Guarded {
+	if !gc.hasTimer() {
 		return
 	}
 	if err := gc.guard.Postpone(ctx); err != nil && ctx.Err() == nil {
@@ -176,14 +231,14 @@ func (gc guardControl) postpone(ctx context.Context) {
 }
 
 func (gc guardControl) confirm() error {
-	if !gc.work.Guarded {
+	if !gc.needsConfirming() {
 		return nil
 	}
 	if err := gc.store.move(guardArmed, guardConfirmed); err != nil {
 		return bookkeepingError{fmt.Errorf("confirming the change: %w", err)}
 	}
 	if !gc.decided(guardConfirmed) {
-		return errUnconfirmed
+		return errFired
 	}
 	return nil
 }

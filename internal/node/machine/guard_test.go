@@ -20,7 +20,7 @@ import (
 // fakeGuard is the state of the guard that a fakeSystem also is.
 type fakeGuard struct {
 	onCluster, armed bool
-	// cluster answers AwaitCluster; nil means that the node works.
+	// cluster answers AwaitEvidence; nil means that the node works.
 	cluster func(context.Context) error
 }
 
@@ -35,8 +35,8 @@ func (f *fakeSystem) Disarm(context.Context) error {
 	return f.do("Disarm", func() error { f.armed = false; return nil })
 }
 
-func (f *fakeSystem) AwaitCluster(ctx context.Context, _ Evidence) error {
-	return f.do("AwaitCluster", func() error {
+func (f *fakeSystem) AwaitEvidence(ctx context.Context, _ Evidence) error {
+	return f.do("AwaitEvidence", func() error {
 		if f.cluster == nil {
 			return nil
 		}
@@ -62,8 +62,8 @@ func TestGuardIsArmedOnlyForRestartsAndReboots(t *testing.T) {
 	for action, calls := range map[string][]string{
 		"None":                {"Install"},
 		"Reload app.service":  {"Install", "Reload app.service"},
-		"Restart app.service": {"Install", "Arm", "Restart app.service", "AwaitCluster", "Disarm"},
-		"Reboot":              {"Install", "Arm", "Reboot", "AwaitCluster", "Disarm"},
+		"Restart app.service": {"Install", "Arm", "Restart app.service", "AwaitEvidence", "Disarm"},
+		"Reboot":              {"Install", "Arm", "Reboot", "AwaitEvidence", "Disarm"},
 	} {
 		b, f := clusterNode(t)
 		b.apply(config(file("/etc/app.conf", "new")), action)

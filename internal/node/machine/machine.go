@@ -25,13 +25,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
-	"github.com/simmer-gitops/simmer/render"
 )
 
 // ErrRebooting means that a reboot has been requested. Resume carries on after it.
@@ -44,7 +42,7 @@ type Options struct {
 	// Node fills ${node.name}.
 	Node   string
 	System System
-	// Guard is nil but on a cluster's node.
+	// Guard is nil in a sandbox, and for a process that only reads or settles the machine.
 	Guard Guard
 	// Log can be nil.
 	Log *slog.Logger
@@ -151,29 +149,6 @@ func (m *Machine) Resume(ctx context.Context) error {
 	ch, err := m.load()
 	if err != nil {
 		return err
-	}
-	return ch.drive(ctx)
-}
-
-// Abandon rolls back the change in flight, if it has written an entry that is suspected of the cause. Its results
-// are those of Apply.
-func (m *Machine) Abandon(ctx context.Context, suspect func(render.Key) bool, cause error) error {
-	ch, err := m.load()
-	if err != nil || ch.work == nil || !slices.ContainsFunc(ch.journal.Assignment.Write, suspect) {
-		return err
-	}
-	// A reboot that has been asked for cannot be called back, so the rollback comes after it.
-	if ch.work.Step == node.Rebooting {
-		err = ch.actionRunner.act(ctx)
-	}
-	if err == nil && (ch.work.Phase == phaseAct || ch.work.Phase == phaseVerify) {
-		err = ch.fail(ctx, cause)
-	}
-	if err != nil {
-		return interruption(ctx, err)
-	}
-	if !ch.rollingBack() {
-		return nil
 	}
 	return ch.drive(ctx)
 }

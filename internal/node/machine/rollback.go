@@ -56,6 +56,9 @@ func (rb rollback) actBack(ctx context.Context) error {
 		}
 		rb.work.finishTask()
 	}
+	if err := rb.noteError(ctx, rb.guardControl.restartServiceBack(ctx, tasks)); err != nil {
+		return err
+	}
 	return rb.enter(phaseVerifyBack)
 }
 

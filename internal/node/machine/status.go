@@ -65,6 +65,8 @@ type progress struct {
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Postponed is set if the change is undone only to wait for an OS update, so that it has not failed.
 	Postponed bool `json:"postponed,omitempty"`
+	// Host takes the place of Guarded on a host.
+	Host *hostProgress `json:"host,omitempty"`
 	// FirstBoot is the boot of the first write; WholeBoot that in which the disk
 	// last became whole. Only a boot after that one has the whole config.
 	FirstBoot string `json:"firstBoot,omitempty"`

@@ -74,6 +74,9 @@ type UnitState struct {
 	Triggered   bool   // TriggeredBy is not empty: a socket, timer or path starts it
 	Invocation  string // InvocationID, in any encoding; "" if it has none
 	Restarts    int    // NRestarts; 0 for a unit that is not a service
+	// Failure says how the last run of a service failed, from Result and ExecMainStatus, as in
+	// "exit-code, status 203/EXEC". It is "" if that has not failed.
+	Failure string
 }
 
 // Accounts is the database of users and groups.

@@ -49,7 +49,7 @@ func (vf verifier) checkHealth(ctx context.Context) error {
 	if err := vf.runChecks(ctx, booting); err != nil {
 		return err
 	}
-	if err := vf.guardControl.awaitCluster(ctx); err != nil {
+	if err := vf.guardControl.awaitEvidence(ctx); err != nil {
 		return err
 	}
 	if err := vf.soak(ctx, awaitUnits); err != nil {
@@ -76,7 +76,7 @@ func (vf verifier) soak(ctx context.Context, awaitUnits func(ctx context.Context
 	if err := vf.runChecks(ctx, false); err != nil {
 		return err
 	}
-	return vf.guardControl.awaitCluster(ctx)
+	return vf.guardControl.awaitEvidence(ctx)
 }
 
 // awaitUnits returns once all the units are up, or fails if one has failed or runs out of time.

@@ -1,10 +1,14 @@
 package worker
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
 )
+
+// ErrLocked means that another process holds the machine.
+var ErrLocked = errors.New("locked by another simmer process")
 
 // LockHost claims the real machine whose "/" is at root. The host fleet, the agent, the guard
 // and the early-boot unit all take this lock, so only one of them changes the machine at a time.

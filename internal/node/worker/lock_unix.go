@@ -22,7 +22,7 @@ func LockDir(dir string) (io.Closer, error) {
 	}
 	folder.Close()
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil, fmt.Errorf("%s is locked by another simmer process; stop that one first", dir)
+		return nil, fmt.Errorf("%s is %w; stop that one first", dir, ErrLocked)
 	}
 	return nil, fmt.Errorf("locking %s: %w", dir, err)
 }
