@@ -181,6 +181,21 @@ spec:
                 properties:
                   retry: {type: integer}
                   repair: {type: integer}
+              os:
+                description: What Flatcar's update_engine has ready, the update that failed here, and whether locksmithd can reboot the node.
+                type: object
+                properties:
+                  ready:
+                    type: object
+                    properties:
+                      from: {type: string, pattern: "^[0-9][0-9A-Za-z.+_-]{0,63}$"}
+                      to: {type: string, pattern: "^[0-9][0-9A-Za-z.+_-]{0,63}$"}
+                  failed:
+                    type: object
+                    properties:
+                      from: {type: string, pattern: "^[0-9][0-9A-Za-z.+_-]{0,63}$"}
+                      to: {type: string, pattern: "^[0-9][0-9A-Za-z.+_-]{0,63}$"}
+                  locksmith: {type: boolean}
               assignment: {type: string, description: The ID of the last assignment that the agent accepted.}
               ended: {type: boolean, description: Whether this status holds that assignment's result.}
               stuck: {type: string, description: Why the machine can neither be read nor finish its work.}

@@ -85,7 +85,8 @@ func TestSchemaAgreesWithLoad(t *testing.T) {
 	for text, valid := range map[string]bool{
 		inPool("maxLive: 2, maxUnavailable: 100%, soak: {first: 0, each: 1h0.5m}, vars: {a: 1}"): true,
 		inPool(`windows: [{schedule: "@daily", duration: 1h}], approval: {from: Drain}`):         true,
-		inPool("replace: {maxSurge: 0, maxUnavailable: 10%, unhealthyAfter: 5m}"):                true,
+		inPool("osUpdates: Reboot"): true, inPool("osUpdates: true"): false,
+		inPool("replace: {maxSurge: 0, maxUnavailable: 10%, unhealthyAfter: 5m}"): true,
 		inFileRule(): true, inFileRule(drain, restart("a")): true, rules("r", "{"+list("units", onUnit("a*", itself))+"}"): true,
 
 		pool("p", "{}"): false, pool("-p", "{configs: [a.bu]}"): false, inPool("maxLive: 0"): false, inPool("maxLive: 101%"): false,

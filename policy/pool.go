@@ -34,7 +34,9 @@ type Pool struct {
 	Checks              []disruption.Check
 	Drain               DrainOptions
 	// Adopt is "" where the default of the run applies.
-	Adopt            Adopt
+	Adopt Adopt
+	// OSUpdates is "" where the default of the run applies.
+	OSUpdates        OSUpdates
 	Drift            Drift
 	FirstBootChanges FirstBootChanges
 	Replace          ReplaceOptions
@@ -79,6 +81,20 @@ const (
 // UnmarshalText reads the value in any case.
 func (a *Adopt) UnmarshalText(text []byte) error {
 	return oneOf(a, text, AdoptHold, AdoptApply, AdoptKeep)
+}
+
+// OSUpdates says what happens when a node's update_engine has an update ready.
+type OSUpdates string
+
+// The ways to treat an OS update.
+const (
+	OSUpdatesIgnore OSUpdates = "Ignore"
+	OSUpdatesReboot OSUpdates = "Reboot"
+)
+
+// UnmarshalText reads the value in any case.
+func (o *OSUpdates) UnmarshalText(text []byte) error {
+	return oneOf(o, text, OSUpdatesIgnore, OSUpdatesReboot)
 }
 
 // Drift says what happens to a node that has drifted from its config.

@@ -49,6 +49,7 @@ type poolSpec struct {
 	Checks           []yamldoc.At[checkSpec]      `yaml:"checks"`
 	Drain            yamldoc.At[drainSpec]        `yaml:"drain"`
 	Adopt            Adopt                        `yaml:"adopt"`
+	OSUpdates        OSUpdates                    `yaml:"osUpdates"`
 	Drift            yamldoc.At[Drift]            `yaml:"drift"`
 	FirstBootChanges yamldoc.At[FirstBootChanges] `yaml:"firstBootChanges"`
 	Replace          yamldoc.At[replaceSpec]      `yaml:"replace"`
@@ -204,6 +205,7 @@ func (s *poolSpec) configure(pool *Pool) {
 	pool.Paused = s.Paused
 	pool.After = s.After
 	pool.Adopt = s.Adopt
+	pool.OSUpdates = s.OSUpdates
 	pool.MaxUnavailable = s.MaxUnavailable.Or(pool.MaxUnavailable)
 	pool.MaxLive = s.MaxLive.Or(pool.MaxLive)
 	pool.FirstSoak = optionalDuration(s.Soak.First)

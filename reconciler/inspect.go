@@ -7,10 +7,11 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/reconciler/rollout"
+	"github.com/simmer-gitops/simmer/sources"
 )
 
 // Inspect says how each node of a fleet stands against the watched branch, as the loop would see it. It changes
-// nothing, and pins no file. The snapshot has no Status, since that is the loop's to tell: its note has it.
+// nothing, and pins no file. The snapshot's Status has no state, since that is the loop's to tell in its note.
 func Inspect(ctx context.Context, options Options, nodes fleet.Observer) (Snapshot, error) {
 	view := (&watcher{options: options, nodes: nodes}).fetch(ctx)
 	if view.trouble != nil {
@@ -26,14 +27,22 @@ func Inspect(ctx context.Context, options Options, nodes fleet.Observer) (Snapsh
 	}
 	// Only the loop starts nodes.
 	progress.Step.PutOffStarts(rollout.IsNext("if the loop runs and its note shows no fault"))
-	return Snapshot{Commit: view.commit, Nodes: progress.Nodes(), Replacements: progress.Replacements()}, nil
+	return liveSnapshot(view.commit, progress), nil
 }
 
 // InspectFleet is Inspect without a repository. It shows only what the nodes say of themselves.
 func InspectFleet(ctx context.Context, nodes fleet.Observer) (Snapshot, error) {
 	observation, err := nodes.Observe(ctx, fleet.Goal{WithoutSecrets: true})
-	progress := plan.Progress{Observation: observation}
-	return Snapshot{Nodes: progress.Nodes(), Replacements: progress.Replacements()}, err
+	return liveSnapshot("", plan.Progress{Observation: observation}), err
+}
+
+func liveSnapshot(commit sources.Commit, progress plan.Progress) Snapshot {
+	return Snapshot{
+		Commit:       commit,
+		Status:       plan.Status{RebootWarnings: progress.RebootWarnings()},
+		Nodes:        progress.Nodes(),
+		Replacements: progress.Replacements(),
+	}
 }
 
 // Watched loads the head of the watched branch as the loop would, and gives the goal to observe the

@@ -42,6 +42,8 @@ type Options struct {
 	VerifyKeys string
 	// Adopt is for pools that name no way of their own; "" leaves it to the fleet.
 	Adopt policy.Adopt
+	// OSUpdates is for pools that do not say; "" means Ignore.
+	OSUpdates policy.OSUpdates
 	// RequireApproval, if set, is a level that needs approval whatever a pool says.
 	RequireApproval disruption.Level
 	// SourceAddress, if set, gives the web address of a line of a file at a commit, for the links in plans.

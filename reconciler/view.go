@@ -112,6 +112,7 @@ func (w *watcher) read(ctx context.Context) (view, error) {
 		Requests:       nodeRequests(counters),
 		Cycles:         w.cycleRequests(counters),
 		Adopt:          w.options.Adopt,
+		OSUpdates:      w.options.OSUpdates,
 		WithoutSecrets: !w.readsSecrets(),
 	}
 	return result, nil

@@ -66,6 +66,12 @@ func addAdoptFlag(command *cobra.Command, adopt *policy.Adopt) {
 		policy.AdoptHold, policy.AdoptApply, policy.AdoptKeep)
 }
 
+func addOSUpdatesFlag(command *cobra.Command, updates *policy.OSUpdates) {
+	addChoice(command, updates, "os-updates", "",
+		"what to do when a Flatcar node has an OS update ready, unless its Pool says (default ignore)",
+		policy.OSUpdatesIgnore, policy.OSUpdatesReboot)
+}
+
 func addRequireApprovalFlag(command *cobra.Command, level *disruption.Level) {
 	addChoice(command, level, "require-approval", "", "the lowest level that needs approval, whatever a Pool says",
 		disruption.LevelNone, disruption.LevelReload, disruption.LevelRestart,

@@ -11,6 +11,7 @@ func addComparisonFlags(command *cobra.Command, options *planner.Options) {
 	addLoadFlags(command, &options.Loader)
 	addFleetFlags(command, &options.Fleet)
 	addAdoptFlag(command, &options.Adopt)
+	addOSUpdatesFlag(command, &options.OSUpdates)
 	flags := command.Flags()
 	flags.StringVar(&options.Base, "base", "", "the git revision to compare with, by its merge base with HEAD")
 	flags.StringVar(&options.Name, "name", "",

@@ -32,6 +32,7 @@ func (w *watchFlags) add(command *cobra.Command) {
 	markFiles(command, "verify-keys")
 	addSecretsFlag(command, &w.options.SecretsDir)
 	addAdoptFlag(command, &w.options.Adopt)
+	addOSUpdatesFlag(command, &w.options.OSUpdates)
 	addRequireApprovalFlag(command, &w.options.RequireApproval)
 }
 

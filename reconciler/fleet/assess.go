@@ -19,6 +19,8 @@ type Assessor struct {
 	goal   Goal
 	// shared holds the changes of nodes that have no drift and no failure, since those are the same for many.
 	shared map[sharedKey]*Change
+	// osUpdates does the same for the changes that boot an OS update.
+	osUpdates map[osUpdateKey]*Change
 	// revisions saves going through a config for each of its nodes.
 	revisions map[*render.Config]string
 	pins      map[string]string
@@ -41,6 +43,7 @@ func NewAssessor(traits Traits, goal Goal) *Assessor {
 		traits:    traits,
 		goal:      goal,
 		shared:    map[sharedKey]*Change{},
+		osUpdates: map[osUpdateKey]*Change{},
 		revisions: map[*render.Config]string{},
 		pins:      map[string]string{},
 	}
@@ -76,6 +79,7 @@ func (a *Assessor) Assess(target *Target, report node.Report) {
 	target.Work = report.Work
 	target.Failure = report.Failure
 	target.Verified = report.Group
+	a.AssessOSFailure(target, report)
 	if report.Current != nil {
 		target.Config = report.Current.ID
 		target.Revision = a.revision(report.Current)
@@ -103,6 +107,7 @@ func (a *Assessor) Assess(target *Target, report node.Report) {
 		target.Change = a.update(target, report)
 	}
 	holdForLockedUpdate(target, report)
+	a.assessOS(target, report)
 	target.Halts = a.Halts(target, report.Requests)
 }
 
@@ -115,6 +120,7 @@ func (a *Assessor) AssessChanges(target *Target, report node.Report, changes []r
 		target.Change = a.decide(target, report, changes)
 	}
 	holdForLockedUpdate(target, report)
+	a.assessOS(target, report)
 	target.Halts = a.Halts(target, report.Requests)
 }
 

@@ -32,6 +32,7 @@ func (a Assignment) ForNode() node.Assignment {
 		Keep:     change.Keep,
 		Actions:  change.Actions,
 		Requests: a.Requests,
+		OSUpdate: change.OSUpdate,
 	}
 	for _, ruling := range change.Rulings {
 		if ruling.Level != disruption.LevelUnchanged {

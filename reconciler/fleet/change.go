@@ -8,6 +8,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -19,6 +20,9 @@ type Change struct {
 	policy.Decision
 	// Trigger is set for a replacement that its rulings alone would not call for.
 	Trigger Trigger
+	// OSUpdate is set if the change's reboot starts that update, and onlyOSUpdate if it is for nothing else.
+	OSUpdate     *node.OSUpdate
+	onlyOSUpdate bool
 	// Refusal says why the change is refused, if its rulings do not: a line for each reason.
 	Refusal string
 	// LeavesUnits is set if a unit that is removed keeps running.

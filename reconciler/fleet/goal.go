@@ -16,6 +16,8 @@ type Goal struct {
 	Cycles map[string]CycleRequest
 	// Adopt is the default for pools that name none; "" means the fleet's own.
 	Adopt policy.Adopt
+	// OSUpdates is the default for pools that do not say; "" means Ignore.
+	OSUpdates policy.OSUpdates
 	// Replaces is set by a fleet that wraps another in order to replace its nodes.
 	// Without it, a change that needs a new machine is refused.
 	Replaces bool

@@ -61,7 +61,7 @@ func (t *Target) Replaces() bool { return t.Change != nil && t.Change.Level == d
 func Replacing(target *Target, trigger Trigger, request int) *Change {
 	change := &Change{Trigger: trigger}
 	var dueGroup string
-	if due := target.Change; due != nil {
+	if due := target.Change; due != nil && !target.OnlyOSUpdate() {
 		change.Rulings = due.Rulings
 		change.Remarks = due.Remarks
 		change.Repairs = due.Repairs

@@ -50,6 +50,7 @@ type State struct {
 	Verified string
 	// Drift is what differs on the target and is not going to be repaired.
 	Drift []Drift
+	OS    OSState
 
 	// Claim is set while room is being made for a change, and Work from the first write until the change has ended.
 	Claim *Claim
@@ -167,8 +168,12 @@ func (t *Target) DisplayName() string {
 	return fmt.Sprintf("%s (%s)", t.Name, t.Absence)
 }
 
-// Done reports whether the target is on its desired config, with nothing left to do.
+// Done reports whether the target is on its desired config, with nothing left to do for that.
+// An OS update may still be due: no commit should have to wait for the window of one.
 func (t *Target) Done() bool {
+	if t.OnlyOSUpdate() {
+		return !t.HaltsPool()
+	}
 	pending := t.Change != nil || t.Work != nil || t.ClaimedForChange()
 	return !pending && !t.Hold.IsSet() && !t.HaltsPool()
 }

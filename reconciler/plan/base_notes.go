@@ -78,10 +78,16 @@ func (n CommitNote) pool(name string) PoolStatus {
 	return PoolStatus{}
 }
 
-// isBehind reports whether nodes have work pending. An unknown level does not count: anyone who may push can write
-// a note, and the level is printed unquoted.
+// isBehind reports whether nodes have a commit's work pending. An unknown level does not count: anyone who may push
+// can write a note, and the level is printed unquoted.
 func (p PoolStatus) isBehind() bool {
-	return p.Pending.Above(disruption.LevelUnchanged) && p.Updated < p.Nodes
+	osUpdates := 0
+	for _, from := range p.PendingFrom {
+		if from.OSUpdate {
+			osUpdates += from.Nodes
+		}
+	}
+	return p.Pending.Above(disruption.LevelUnchanged) && p.Updated+osUpdates < p.Nodes
 }
 
 // String says what the backlog means for a change, in words that hold no user's text.

@@ -78,6 +78,11 @@ func (s *scenarioFinder) pending(move policy.Move, status PoolStatus, from Pendi
 		sc.on = s.baseline.poolWith(from.Config)
 	}
 	switch {
+	case from.OSUpdate && sc.on != nil:
+		// The reboot comes whether or not the change is merged, unless that opens a gate for it.
+		sc.why = fmt.Sprintf("%s of %s may now reboot for an OS update", count(from.Nodes, "node"), status.Name)
+		sc.atLeast = disruption.LevelReboot
+		return sc, to.Loosens(before) != ""
 	case from.Unadopted:
 		sc.why = fmt.Sprintf("%s may now adopt %s held as first seen", to.Name, count(from.Nodes, "node"))
 		return sc, s.adopts(to, before)

@@ -196,13 +196,11 @@ func (s *scenarioFinder) fromSettings(move policy.Move) []scenario {
 			certainty:      fallback,
 		})
 	}
-	nowRepairs := before.Drift == policy.DriftReport
-	if len(s.baseline.Notes) > 0 {
-		drifted := s.baseline.hasDrift(before.Name)
-		nowRepairs = drifted && (nowRepairs || !to.DecidesAs(before) || len(differences(before, to)) > 0)
-	}
-	if nowRepairs && to.Drift == policy.DriftRepair && s.traits.Predict == nil {
+	if s.mayNowRepair(before, to) {
 		add(repairLevel(to), fmt.Sprintf("%s may now repair drift that was only reported", to.Name))
+	}
+	if mayNowRebootForOS(before, to) {
+		add(disruption.LevelReboot, fmt.Sprintf("%s may now reboot nodes that have an OS update ready", to.Name))
 	}
 	if s.traits.NoReplace != "" {
 		return scenarios
@@ -235,6 +233,22 @@ func (s *scenarioFinder) worst(pool *policy.Pool) disruption.Level {
 		return disruption.LevelReboot
 	}
 	return worstLevel(pool)
+}
+
+// mayNowRepair reports whether a pool may repair drift that an earlier one only reported.
+func (s *scenarioFinder) mayNowRepair(before, to *policy.Pool) bool {
+	nowRepairs := before.Drift == policy.DriftReport
+	if len(s.baseline.Notes) > 0 {
+		drifted := s.baseline.hasDrift(before.Name)
+		nowRepairs = drifted && (nowRepairs || !to.DecidesAs(before) || len(differences(before, to)) > 0)
+	}
+	return nowRepairs && to.Drift == policy.DriftRepair && s.traits.Predict == nil
+}
+
+// mayNowRebootForOS allows for a reconciler with --os-updates reboot, which a plan against a base cannot see.
+func mayNowRebootForOS(earlier, pool *policy.Pool) bool {
+	changed := pool.OSUpdates != earlier.OSUpdates
+	return changed && earlier.OSUpdates != policy.OSUpdatesReboot && pool.OSUpdates != policy.OSUpdatesIgnore
 }
 
 // adopts reports whether a pool may change the first-seen nodes that an earlier one held.

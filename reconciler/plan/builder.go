@@ -82,6 +82,7 @@ func (b *builder) group(target *fleet.Target) Group {
 		Actions:      append([]disruption.Action{}, change.Actions...),
 		Changes:      b.changes(target.Pool, change),
 		Trigger:      change.Trigger,
+		OSUpdate:     change.OSUpdate,
 		Refusal:      change.Refusal,
 		Advice:       target.Pool.Advise(change.Decision),
 		ruledActions: change.RuledActions(),

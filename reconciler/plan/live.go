@@ -15,6 +15,7 @@ import (
 func ForFleet(head Head, observation fleet.Observation) *Plan {
 	b := newBuilder(head)
 	b.warn(observation.Warnings...)
+	b.warnOfOSUpdates(observation)
 	for target := range observation.All() {
 		if target.Members != nil && target.Pool != nil {
 			b.warnOfWholePool(target)

@@ -8,6 +8,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -70,6 +71,8 @@ type Group struct {
 	AtOnce int `json:"atOnce,omitempty"`
 	// Trigger is why its nodes are replaced, if not for the changes.
 	Trigger fleet.Trigger `json:"trigger,omitempty"`
+	// OSUpdate is the update that its reboot starts, if any.
+	OSUpdate *node.OSUpdate `json:"osUpdate,omitempty"`
 	// Surge is how many new machines may come before the old ones go.
 	Surge int `json:"surge,omitempty"`
 	// Gone counts those of its nodes whose machine is deleted already.

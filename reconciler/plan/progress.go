@@ -40,7 +40,7 @@ type Progress struct {
 
 // Status sums the rollout up, from the Nodes. It has no times and no plan commit.
 func (p Progress) Status(nodes []NodeStatus) Status {
-	status := Status{Pools: p.pools(nodes)}
+	status := Status{Pools: p.pools(nodes), RebootWarnings: p.RebootWarnings()}
 	status.State, status.Reason = p.state(status.Pools)
 	if p.WriteErr != nil && !p.waitsForWrite(status.State) {
 		status.Reason += "; " + p.WriteErr.Error()
@@ -98,6 +98,11 @@ func (p Progress) Replacements() []fleet.Replacement {
 		replacements[i].Step = scrub.Message(replacements[i].Step)
 	}
 	return replacements
+}
+
+// RebootWarnings are those of the observation.
+func (p Progress) RebootWarnings() []RebootWarning {
+	return rebootWarnings(p.Observation, p.Repository != nil)
 }
 
 // rollingPool returns a whole pool that is under way, even if none of its nodes is at this moment.

@@ -55,6 +55,8 @@ type Status struct {
 	Cycles map[string]int `json:"-" yaml:"cycles,omitempty"`
 	// Dropped names the first nodes that have had a config, and that no pool takes any more.
 	Dropped []string `json:"dropped,omitempty" yaml:"dropped,omitempty"`
+	// RebootWarnings name the programs that can reboot its nodes on their own.
+	RebootWarnings []RebootWarning `json:"rebootWarnings,omitempty" yaml:"rebootWarnings,omitempty"`
 	// Errors are the faults of a commit that does not load, by file and line.
 	Errors        []string `json:"errors,omitempty" yaml:"errors,omitempty"`
 	FormatVersion int      `json:"formatVersion" yaml:"formatVersion"`
@@ -235,6 +237,7 @@ func (s Status) Overtaken(by string) Status {
 func (s Status) Interrupting(last Status) Status {
 	s.Pools = last.Pools
 	s.Dropped = last.Dropped
+	s.RebootWarnings = last.RebootWarnings
 	s.Interrupted = last.Interrupted
 	if s.Interrupted == nil && last.State != "" {
 		s.Interrupted = &Interrupted{State: last.State, Reason: last.Reason, Since: last.Since}

@@ -21,6 +21,8 @@ type Overview struct {
 	Nodes []NodeStatus `json:"nodes,omitempty"`
 	// Replacements come from the fleet itself, so they are more recent than those in the notes.
 	Replacements []fleet.Replacement `json:"replacements,omitempty"`
+	// RebootWarnings sum up those of the notes and of the fleet.
+	RebootWarnings []RebootWarning `json:"rebootWarnings,omitempty"`
 }
 
 // PoolCounts counts the live nodes of a pool. Ready ones are in service, and Degraded ones have failed.

@@ -20,13 +20,15 @@ type Pending struct {
 	Unadopted bool `yaml:"unadopted,omitempty"`
 	// Owing is set if a failure has left them with work that no config explains.
 	Owing bool `yaml:"owing,omitempty"`
+	// OSUpdate is set if they are on the config, and only have to reboot for an OS update.
+	OSUpdate bool `yaml:"osUpdate,omitempty"`
 }
 
 // pendingByPool lists where the unfinished nodes of each pool are.
 func pendingByPool(observation fleet.Observation) map[string][]Pending {
 	byPool := map[string][]Pending{}
 	for target := range observation.Nodes() {
-		if target.Peer != nil || target.Pool == nil || target.Done() {
+		if target.Peer != nil || target.Pool == nil || target.Done() && !target.OnlyOSUpdate() {
 			continue
 		}
 		name := target.Pool.Name
@@ -37,6 +39,7 @@ func pendingByPool(observation fleet.Observation) map[string][]Pending {
 			Disruption: levelAhead(target.Target),
 			Unadopted:  unadopted,
 			Owing:      owing,
+			OSUpdate:   target.OnlyOSUpdate(),
 		}
 		byPool[name] = withNode(byPool[name], from)
 		// Work in flight ends on its own config, or back on the last.

@@ -247,8 +247,8 @@ func (v *markdownView) group(pool Pool, group Group) {
 		nodes += " (" + inert.Code(fleet.Enumerate(group.Nodes)) + ")"
 	}
 	v.paragraph("**%s** on %s, for the config %s.", group.Disruption, nodes, inert.Code(pool.Config))
-	if group.Why != "" {
-		v.paragraph("Why: %s", inert.Code(group.Why))
+	if group.why() != "" {
+		v.paragraph("Why: %s", inert.Code(group.why()))
 	}
 	if machines := group.machines(); machines != "" {
 		v.paragraph("%s.", machines)

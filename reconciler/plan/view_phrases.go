@@ -107,8 +107,8 @@ func (p *Plan) triggers(quote func(string) string) []string {
 		}
 		for _, group := range pool.Groups {
 			setsLevel := group.Disruption == p.Disruption
-			if group.Why != "" && setsLevel {
-				reasons = append(reasons, quote(group.Why))
+			if group.why() != "" && setsLevel {
+				reasons = append(reasons, quote(group.why()))
 			}
 			if group.Trigger == "" {
 				for line := range strings.Lines(group.Refusal) {
@@ -120,6 +120,14 @@ func (p *Plan) triggers(quote func(string) string) []string {
 		}
 	}
 	return distinct(reasons)
+}
+
+// why says what the group's changes do not: which nodes these are, or that they have an OS update.
+func (g Group) why() string {
+	if g.OSUpdate != nil {
+		return g.OSUpdate.String() + " is ready"
+	}
+	return g.Why
 }
 
 // whyReplaced puts the group's Trigger into words, with the refusal if there is one.

@@ -59,6 +59,9 @@ func (o *Overview) Text(palette Palette) string {
 	if len(o.Replacements) > 0 {
 		sections = append(sections, replacementsText("", o.Replacements))
 	}
+	for _, warning := range o.RebootWarnings {
+		sections = append(sections, fmt.Sprintf("%s %s\n", palette.paint(yellow, "warning:"), inert.Line(warning.String())))
+	}
 	return cmp.Or(strings.Join(sections, "\n"), nothingYet)
 }
 

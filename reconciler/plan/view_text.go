@@ -113,8 +113,8 @@ func (v *textView) group(group Group, behind *Backlog) {
 		v.printf(": %s", inert.Line(fleet.Enumerate(group.Nodes)))
 	}
 	v.printf("\n")
-	if group.Why != "" {
-		v.printf("    %s %s\n", v.palette.paint(yellow, "Why:"), inert.Line(group.Why))
+	if group.why() != "" {
+		v.printf("    %s %s\n", v.palette.paint(yellow, "Why:"), inert.Line(group.why()))
 	}
 	if machines := group.machines(); machines != "" {
 		v.printf("    %s\n", machines)

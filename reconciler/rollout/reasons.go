@@ -39,13 +39,35 @@ func Halt(target *fleet.Target) fleet.Reason {
 	} else if target.Failure.Level == disruption.LevelReplace {
 		outcome = "could not be replaced"
 	}
+	remedy := "push a corrected config or a revert, or mend the cause (a rule, say)"
+	if update := target.OS.Failed; update != nil && target.Failure.Config == target.Config {
+		outcome = "failed " + update.String()
+		remedy = "mend the cause"
+	}
 	return fleet.Reason{
 		Kind:    ChangeFailed,
 		Message: fmt.Sprintf("%s %s: %s", describe(target), outcome, target.Failure.Cause),
-		Remedy: fmt.Sprintf("push a corrected config or a revert, or mend the cause (a rule, say) "+
-			"and run `simmer retry --pool %s`", target.Pool.Name),
-		Since: target.Failure.At,
+		Remedy:  fmt.Sprintf("%s and run `simmer retry --pool %s`", remedy, target.Pool.Name),
+		Since:   target.Failure.At,
 	}
+}
+
+func osUpdateHasFailed(target *fleet.Target) fleet.Reason {
+	return fleet.Reason{
+		Kind:    ChangeFailed,
+		Message: fmt.Sprintf("%s has failed on %s, and a reboot would start it here", target.OS.Failed, describe(target)),
+		Until:   "update_engine has another version ready",
+		Remedy:  fmt.Sprintf("`simmer retry --pool %s` tries this one again", target.Pool.Name),
+	}
+}
+
+// forOSUpdate says what a wait is about, where no commit explains that.
+func forOSUpdate(target *fleet.Target, wait Wait) Wait {
+	isAboutUpdate := wait.Reason.Kind == ChangeFailed
+	if target.OnlyOSUpdate() && !isAboutUpdate && wait.Cause != Halted && wait.Cause != Paused {
+		wait.Reason = wait.Reason.Prefixed(target.OSUpdate().String() + " is ready, but ")
+	}
+	return wait
 }
 
 // AfterError is the wait of a target that the fleet could not write to.

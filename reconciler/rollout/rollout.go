@@ -80,11 +80,12 @@ func Next(repository *policy.Repository, observation fleet.Observation, gates Ga
 	}
 	for _, pool := range repository.Pools {
 		scheduler := poolScheduler{
-			usage:    newUsage(pool, members[pool.Name]),
-			gates:    gates,
-			soaks:    soaksOf(pool, observation.FirstSoak),
-			earlier:  unfinishedBefore(repository, pool, members),
-			verdicts: map[*fleet.Change]Verdict{},
+			usage:               newUsage(pool, members[pool.Name]),
+			gates:               gates,
+			soaks:               soaksOf(pool, observation.FirstSoak),
+			earlier:             unfinishedBefore(repository, pool, members, (*fleet.Target).Done),
+			earlierForOSUpdates: unfinishedBefore(repository, pool, members, doneWithOSUpdates),
+			verdicts:            map[*fleet.Change]Verdict{},
 		}
 		scheduler.answerLoans(&step, loans)
 		scheduler.schedule(&step)
@@ -94,7 +95,7 @@ func Next(repository *policy.Repository, observation fleet.Observation, gates Ga
 
 // unfinishedBefore names a pool that must finish first, however far up the chain of `after` it is.
 func unfinishedBefore(
-	repository *policy.Repository, pool *policy.Pool, members map[string][]*fleet.Target,
+	repository *policy.Repository, pool *policy.Pool, members map[string][]*fleet.Target, done func(*fleet.Target) bool,
 ) fleet.Reason {
 	before := slices.Clone(pool.After)
 	for i := 0; i < len(before); i++ {
@@ -103,7 +104,7 @@ func unfinishedBefore(
 			return earlierPoolIsEmpty(name)
 		}
 		for _, target := range members[name] {
-			if !target.Done() {
+			if !done(target) {
 				return earlierPoolIsUnfinished(name, target)
 			}
 		}

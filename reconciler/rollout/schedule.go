@@ -16,6 +16,8 @@ type poolScheduler struct {
 	soaks soaks
 	// earlier is set while a pool that goes first has not finished.
 	earlier fleet.Reason
+	// earlierForOSUpdates is also set while such a pool has OS updates left.
+	earlierForOSUpdates fleet.Reason
 	// verdicts saves judging each of the targets that share a change.
 	verdicts map[*fleet.Change]Verdict
 }
@@ -46,7 +48,7 @@ func (p *poolScheduler) schedule(step *Step) {
 			}
 			continue
 		}
-		step.Waits[target] = wait
+		step.Waits[target] = forOSUpdate(target, wait)
 		// A drained node keeps its claim while the loop tries its start again.
 		if target.ClaimedForChange() && wait.Cause != Retrying {
 			step.Withdrawals = append(step.Withdrawals, target)
@@ -59,19 +61,23 @@ func (p *poolScheduler) schedule(step *Step) {
 	}
 }
 
-// candidates are our own targets that have something to wait for or to start, failed ones first.
+// candidates are our own targets that have something to wait for or to start.
+// Failed ones are first, and those that only have an OS update are last.
 func (p *poolScheduler) candidates() []*fleet.Target {
-	var failed, others []*fleet.Target
+	var failed, others, osUpdates []*fleet.Target
 	for _, target := range p.members {
 		switch {
-		case target.Peer != nil || target.Work != nil || target.Done():
+		case target.Peer != nil || target.Work != nil:
+		case target.OnlyOSUpdate():
+			osUpdates = append(osUpdates, target)
+		case target.Done():
 		case target.Failure != nil:
 			failed = append(failed, target)
 		default:
 			others = append(others, target)
 		}
 	}
-	return append(failed, others...)
+	return slices.Concat(failed, others, osUpdates)
 }
 
 // wait says what a target waits for, if anything. The order of the tests decides which reason people see.
@@ -119,6 +125,9 @@ func (p *poolScheduler) poolObstacle(target *fleet.Target) (Wait, bool) {
 	if p.halted != nil {
 		return Wait{Halted, Halt(p.halted)}, true
 	}
+	if failed := p.failedOSUpdate(target); failed.IsSet() {
+		return Wait{Held, failed}, true
+	}
 	if closed := p.verdict(target).Closed; len(closed) > 0 {
 		return Wait{Gated, closed[0]}, true
 	}
@@ -137,9 +146,10 @@ func (p *poolScheduler) verdict(target *fleet.Target) Verdict {
 
 // turn says whom a target that is free to start must still let pass.
 func (p *poolScheduler) turn(target *fleet.Target) fleet.Reason {
+	earlier := p.earlierPool(target)
 	switch {
-	case p.earlier.IsSet() && !isReturning(target):
-		return p.earlier
+	case earlier.IsSet() && !isReturning(target):
+		return earlier
 	case target.Members != nil && len(target.Members.Nodes) > 0:
 		// Whatever rolls a whole pool out keeps the budget among its nodes.
 		return fleet.Reason{}

@@ -20,7 +20,12 @@ func (p *planner) againstFleet(ctx context.Context, head plan.Head) (*plan.Plan,
 		return nil, err
 	}
 	defer nodes.Close()
-	goal := fleet.Goal{Repository: head.Repository, Adopt: p.Adopt, WithoutSecrets: p.Loader.SecretsDir == ""}
+	goal := fleet.Goal{
+		Repository:     head.Repository,
+		Adopt:          p.Adopt,
+		OSUpdates:      p.OSUpdates,
+		WithoutSecrets: p.Loader.SecretsDir == "",
+	}
 	observation, err := nodes.Observe(ctx, goal)
 	if err != nil {
 		return nil, err
@@ -40,6 +45,7 @@ func Watched(ctx context.Context, options Options, watched reconciler.Options) (
 	watched.Name = cmp.Or(p.Name, p.kind.DefaultName)
 	watched.SecretsDir = p.Loader.SecretsDir
 	watched.Adopt = p.Adopt
+	watched.OSUpdates = p.OSUpdates
 	watched.RequireApproval = p.RequireApproval
 
 	nodes, err := p.kind.Watch(ctx, factory.Connection{

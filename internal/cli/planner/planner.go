@@ -29,6 +29,7 @@ type Options struct {
 	// Name is that of the reconciler, for a cluster that has several.
 	Name            string
 	Adopt           policy.Adopt
+	OSUpdates       policy.OSUpdates
 	RequireApproval disruption.Level
 	// Diffs is set if the plan is to show contents.
 	Diffs bool

@@ -86,13 +86,18 @@ func (p Printer) read(ctx context.Context) (*plan.Overview, error) {
 		live, err := reconciler.InspectFleet(ctx, p.Nodes)
 		status := plan.NewOverview()
 		status.SetLive(live.Nodes, live.Replacements)
+		status.SetRebootWarnings(live.Status.RebootWarnings)
 		return status, err
 	}
 	status, err := overview.Read(ctx, p.Reconciler.Source, p.Reconciler.PausedBranch, p.Only)
-	if err != nil || p.Nodes == nil {
-		return status, err
+	if err != nil {
+		return nil, err
 	}
-	live, err := reconciler.Inspect(ctx, p.Reconciler, p.Nodes)
+	var live reconciler.Snapshot
+	if p.Nodes != nil {
+		live, err = reconciler.Inspect(ctx, p.Reconciler, p.Nodes)
+	}
 	status.SetLive(live.Nodes, live.Replacements)
+	status.SetRebootWarnings(live.Status.RebootWarnings)
 	return status, err
 }

@@ -68,7 +68,7 @@ func (s *deploymentState) updateNodeTargets() {
 			s.updateOutdatedNode(target, m.awaitsAdmission())
 		case m.awaitsAdmission():
 			s.updateNewNode(m)
-		case s.lacksFirstBoot(m) && target.Done():
+		case s.lacksFirstBoot(m) && isIdle(target):
 			// Changes in place go on, but none of them brings the node to its config.
 			target.Hold = blocked(s.overriddenTemplateWarning())
 		}
@@ -77,6 +77,8 @@ func (s *deploymentState) updateNodeTargets() {
 		s.updateNodeWithoutMachine(target)
 	}
 }
+
+func isIdle(target *fleet.Target) bool { return target.Done() && !target.OnlyOSUpdate() }
 
 // updateOutdatedNode gives a node whose Machine is to be replaced the change that says so.
 func (s *deploymentState) updateOutdatedNode(target *fleet.Target, awaitsAdmission bool) {

@@ -22,6 +22,9 @@ type member struct {
 	Lent     bool          `json:"lent,omitempty"`
 	Held     bool          `json:"held,omitempty"`
 	Requests node.Requests `json:"requests,omitzero"`
+	// OSUpdate is the update that the host is due to reboot for, if it has no other change to make.
+	OSUpdate       *node.OSUpdate `json:"osUpdate,omitempty"`
+	FailedOSUpdate *node.OSUpdate `json:"failedOSUpdate,omitempty"`
 }
 
 // memberOf returns the line of this host. seen are the requests that it has seen.
@@ -38,6 +41,10 @@ func memberOf(target *fleet.Target, seen node.Requests) member {
 	if target.Pool != nil {
 		m.Pool = target.Pool.Name
 	}
+	if target.OnlyOSUpdate() {
+		m.OSUpdate = target.OSUpdate()
+	}
+	m.FailedOSUpdate = target.OS.Failed
 	if target.Failure != nil {
 		m.Failure = new(*target.Failure)
 		// A revision allows guessing at secrets.
@@ -87,6 +94,8 @@ func (m member) peer(pool *policy.Pool) fleet.Target {
 	if m.Work == nil && (m.Config != target.Desired.ID || m.Failure != nil) {
 		// Only the host itself knows what its change is.
 		target.Change = &fleet.Change{}
+	} else if m.Work == nil && m.OSUpdate != nil {
+		target.Change = fleet.BootingOSUpdate(target.Desired, nil, *m.OSUpdate)
 	}
 	if m.Lent {
 		target.MarkLent()

@@ -13,6 +13,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/sources"
 )
 
@@ -133,6 +134,7 @@ func (r *Roster) peers(
 		if pool := m.poolIn(repository, self.Pool, assessor); pool != nil {
 			peer := m.peer(pool)
 			peer.Halts = assessor.Halts(&peer, m.Requests)
+			assessor.AssessOSFailure(&peer, node.Report{OS: &node.OSStatus{Failed: m.FailedOSUpdate}, Requests: m.Requests})
 			peers = append(peers, peer)
 		}
 	}

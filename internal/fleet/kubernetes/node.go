@@ -37,6 +37,8 @@ type nodeStatus struct {
 	allocatable resources
 	// unreadySince is in seconds since 1970, and 0 while the Node is Ready.
 	unreadySince int64
+	// openToUpdateOperator is set if Flatcar's update operator would reboot the Node, provided that it runs.
+	openToUpdateOperator bool
 }
 
 func trimNode(node *corev1.Node) *clusterNode {
@@ -57,6 +59,7 @@ func trimNode(node *corev1.Node) *clusterNode {
 		},
 	}
 	n.holdReason, n.held = node.Annotations[holdAnnotation]
+	n.openToUpdateOperator = isOpenToUpdateOperator(node)
 	since := node.CreationTimestamp
 	for _, condition := range node.Status.Conditions {
 		if condition.Type != corev1.NodeReady {

@@ -37,6 +37,7 @@ func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observat
 	if err != nil {
 		return observation, err
 	}
+	v.showUpdateOperator(ctx, observation.Targets)
 	observation.Pins = v.assessor.Pins()
 	return observation, v.predictDrains(ctx, observation.Targets)
 }

@@ -34,6 +34,8 @@ type pod struct {
 	ready, pending, finished bool
 	emptyDir, ignoresCordon  bool
 	requests                 resources
+	// updateOperator is set for the pod of Flatcar's update operator.
+	updateOperator bool
 }
 
 func (p *pod) String() string { return p.Namespace + "/" + p.Name }
@@ -58,6 +60,7 @@ func trimPod(from *corev1.Pod) *pod {
 		requests:      resources{0, 0, 1},
 	}
 	_, p.nodeBound = from.Annotations[corev1.MirrorPodAnnotationKey]
+	p.updateOperator = slices.ContainsFunc(from.Spec.Containers, isUpdateOperator)
 	if controller := metav1.GetControllerOfNoCopy(from); controller != nil {
 		p.workload = controller.UID
 		p.nodeBound = p.nodeBound || controller.Kind == "DaemonSet"

@@ -41,6 +41,7 @@ func (v *view) assess(ctx context.Context, s nodeState, target *fleet.Target, wo
 		}
 		return true, nil
 	}
+	v.assessor.AssessOSFailure(target, report)
 	compared, err := v.isConfig(ctx, status.Compared, target.Desired)
 	switch {
 	case err != nil || !compared:
@@ -60,6 +61,7 @@ func (v *view) assess(ctx context.Context, s nodeState, target *fleet.Target, wo
 func (v *view) report(ctx context.Context, nodeConfig *nodeconfig.NodeConfig) (report node.Report, err error) {
 	status := &nodeConfig.Status
 	report.Requests = status.Requests
+	report.OS = status.OS
 	report.Group = nodeConfig.VerifiedGroup()
 	report.UpdateLockedSince = status.UpdateLockedSince
 	for _, difference := range status.Differences {

@@ -15,6 +15,10 @@ func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observat
 		return fleet.Observation{}, errors.New("--adopt keep does not work on OpenShift, " +
 			"where the MCO writes all of a MachineConfig; use hold or apply")
 	}
+	if goal.OSUpdates == policy.OSUpdatesReboot {
+		return fleet.Observation{}, errors.New("--os-updates reboot does not work on OpenShift, " +
+			"where the MCO updates the OS with the cluster; leave the flag out")
+	}
 	desired := o.predicted.desired
 	if goal.Repository == nil {
 		desired = nil

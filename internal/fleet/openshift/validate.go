@@ -44,6 +44,11 @@ func checkFields(pool *policy.Pool) (faults diag.List) {
 			why:      "only Hold and Apply can be honoured, as the MCO writes all of a MachineConfig",
 			honoured: pool.Adopt != policy.AdoptKeep,
 		},
+		{
+			name:     "osUpdates",
+			why:      "only Ignore can be honoured, as the MCO updates the OS with the cluster",
+			honoured: pool.OSUpdates != policy.OSUpdatesReboot,
+		},
 	} {
 		if at, declared := pool.Declares(f.name); declared && !f.honoured {
 			faults.Errorf(at, "`%s` does not work on OpenShift: %s; take it out of the Pool", f.name, f.why)

@@ -67,7 +67,7 @@ func NextStatus(object *NodeConfig, facts Facts) Status {
 }
 
 func reportOf(from node.Report, target *Bundle) Report {
-	report := Report{Group: from.Group, Requests: from.Requests}
+	report := Report{Group: from.Group, Requests: from.Requests, OS: from.OS}
 	if from.Work != nil {
 		report.Work = new(*from.Work)
 		report.Work.Since = from.Work.Since.UTC()

@@ -132,7 +132,8 @@ type Report struct {
 	Failure     *node.Failure `json:"failure,omitempty"`
 	Requests    node.Requests `json:"requests,omitzero"`
 
-	UpdateLockedSince time.Time `json:"updateLockedSince,omitzero"`
+	UpdateLockedSince time.Time      `json:"updateLockedSince,omitzero"`
+	OS                *node.OSStatus `json:"os,omitempty"`
 }
 
 // Change is a render.Change without the entries.
@@ -222,6 +223,10 @@ func (n *NodeConfig) Succeeded() bool {
 	ended := n.Ended()
 	status := &n.Status
 	if ended == nil || status.Work != nil || status.Failure != nil {
+		return false
+	}
+	// An OS update leaves the config as it is, so only the group shows that the agent did not drop the assignment.
+	if ended.OSUpdate != nil && ended.Group != status.Group {
 		return false
 	}
 	return status.Current != nil && *status.Current == ended.To

@@ -30,6 +30,7 @@ func (fin finisher) commit(ctx context.Context) error {
 	if err := fin.cleanUp(ctx); err != nil {
 		return err
 	}
+	fin.recordOSUpdate()
 	fin.status.Group = fin.work.Group
 	fin.status.Failure = nil
 	fin.status.Requests = fin.work.Requests
@@ -59,6 +60,7 @@ func (fin finisher) close(ctx context.Context) error {
 	}
 	onlyWaits := fin.work.Postponed && fin.work.RollbackError == ""
 	if fin.work.Cause != "" && !onlyWaits {
+		fin.recordOSUpdate()
 		fin.status.Group = ""
 		fin.status.Failure = fin.failure()
 		fin.status.Requests = fin.work.Requests

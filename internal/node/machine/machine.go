@@ -103,7 +103,7 @@ func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
 	if err != nil {
 		return err
 	}
-	if ch.work != nil || ch.current.revision() != assignment.From {
+	if ch.work != nil || ch.current.revision() != assignment.From || m.isOvertaken(ctx, assignment.OSUpdate) {
 		return node.ErrMismatch
 	}
 	if err := ctx.Err(); err != nil {
@@ -129,6 +129,7 @@ func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
 		Revision: assignment.To.Revision(),
 		Requests: assignment.Requests,
 		Archive:  archive,
+		OSUpdate: assignment.OSUpdate,
 	}
 	ch.status.Work = ch.work
 	if err := ch.enter(phaseCheck); err != nil {

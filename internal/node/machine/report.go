@@ -52,12 +52,16 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 	}
 	if status.Work != nil {
 		report.Work = new(status.Work.Work)
+		if status.FailedOSUpdate != nil {
+			report.OS = &node.OSStatus{Failed: status.FailedOSUpdate}
+		}
 		return report, nil
 	}
 	report.UpdateLockedSince, err = m.system.UpdateLockedSince(ctx)
 	if err != nil {
 		return node.Report{}, err
 	}
+	report.OS = m.osStatus(ctx, status.FailedOSUpdate)
 	if current.Config != nil {
 		target = current.Config
 	}

@@ -85,16 +85,20 @@ func (rb rollback) verifyBack(ctx context.Context) error {
 			rb.owe(disruption.Action{Type: disruption.Restart, Unit: w.name})
 		}
 	}
-	if rb.bootedOnNew() && !slices.Contains(rb.work.Owed, reboot) {
+	if rb.bootedOnNew() && !slices.Contains(rb.work.Owed, reboot) && !rb.journal.onlyBootsOSUpdate() {
 		rb.checkOtherServices(ctx)
 	}
 	if err := rb.noteError(ctx, errors.Join(faults...)); err != nil {
 		return err
 	}
+	rb.degradeOnNewOS(ctx)
 	return rb.enter(phaseClose)
 }
 
 func (rb rollback) tasks() []task {
+	if rb.journal.onlyBootsOSUpdate() {
+		return nil
+	}
 	return rb.journal.backTasks(rb.work.Acted, rb.bootedOnNew())
 }
 

@@ -156,7 +156,6 @@ func (s *simulated) Unit(_ context.Context, name string) (UnitState, error) {
 
 func (*simulated) BootServices(context.Context) ([]string, error)             { return nil, nil }
 func (*simulated) Drain(context.Context) error                                { return nil }
-func (*simulated) Reboot(context.Context) error                               { return nil }
 func (*simulated) RunCheck(context.Context, disruption.Check) (string, error) { return "", nil }
 func (*simulated) DaemonReload(context.Context) error                         { return nil }
 func (*simulated) Reload(context.Context, string) error                       { return nil }

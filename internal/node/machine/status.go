@@ -26,6 +26,8 @@ type status struct {
 	Failure  *node.Failure `json:"failure,omitempty"`
 	Requests node.Requests `json:"requests,omitzero"`
 	Work     *progress     `json:"work,omitempty"`
+	// FailedOSUpdate is as Failed in node.OSStatus.
+	FailedOSUpdate *node.OSUpdate `json:"failedOSUpdate,omitempty"`
 }
 
 // phase is the next thing to do. Each can be done again from its start.
@@ -55,6 +57,8 @@ type progress struct {
 	Archive string `json:"archive,omitempty"`
 	// Stashes are the directories that hold staged and replaced paths.
 	Stashes []string `json:"stashes,omitempty"`
+	// OSUpdate is the assignment's. It is needed after the journal is gone.
+	OSUpdate *node.OSUpdate `json:"osUpdate,omitempty"`
 
 	// Wrote, SetArguments and Acted are set before the first of each, for the rollback.
 	Wrote        bool `json:"wrote,omitempty"`

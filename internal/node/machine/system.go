@@ -23,6 +23,7 @@ type System interface {
 	Kernel
 	Ostree
 	Files
+	OSUpdates
 }
 
 // Host is the machine as a whole.

@@ -17,7 +17,10 @@ type verifier struct{ *change }
 
 // verify waits until the node has proved healthy, and then confirms the change so that the guard leaves it.
 func (vf verifier) verify(ctx context.Context) error {
-	err := vf.checkHealth(ctx)
+	err := vf.checkOSUpdate(ctx)
+	if err == nil {
+		err = vf.checkHealth(ctx)
+	}
 	if err == nil {
 		err = vf.guardControl.confirm()
 	}

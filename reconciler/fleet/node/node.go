@@ -45,6 +45,8 @@ type Assignment struct {
 	Soak     time.Duration      `json:"soak,omitempty"`
 	Checks   []disruption.Check `json:"checks,omitempty"`
 	Requests Requests           `json:"requests,omitzero"`
+	// OSUpdate is set if the reboot among the Actions is to start that update.
+	OSUpdate *OSUpdate `json:"osUpdate,omitempty"`
 }
 
 // Work is the assignment as a change that starts now.
@@ -70,6 +72,8 @@ type Report struct {
 	Failure *Failure
 	// Requests are those of the last assignment, however it ended.
 	Requests Requests
+	// OS is nil on a machine with no update_engine. While there is Work, it tells only of a failed update.
+	OS *OSStatus
 }
 
 // Step is the part of a change that a node is in.
