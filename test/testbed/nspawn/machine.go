@@ -51,6 +51,8 @@ type Options struct {
 	Network string
 	// RunsContainers allows what a container runtime needs, such as setting up networks.
 	RunsContainers bool
+	// Podman adds podman with its quadlet generator, BusyboxTar, and sudo. Containers use the machine's network.
+	Podman bool
 }
 
 // Bind shows a file or directory of this machine at Target in the test machine.
@@ -82,6 +84,9 @@ type Machine struct {
 func Start(t testing.TB, options Options) *Machine {
 	t.Helper()
 	testbed.SkipInShort(t, "a machine with systemd")
+	if options.Podman {
+		options = withPodman(t, options)
+	}
 	m := &Machine{
 		t: t, name: cmp.Or(options.Name, "node"), image: image(t, options.Packages), binds: options.Binds,
 		network: options.Network, runsContainers: options.RunsContainers, off: make(chan struct{}), boot: &boot{},
@@ -113,6 +118,9 @@ func Start(t testing.TB, options Options) *Machine {
 		require.NoError(t, m.failure)
 	})
 	m.WaitBoot(1)
+	if options.Podman {
+		m.packBusybox()
+	}
 	return m
 }
 
