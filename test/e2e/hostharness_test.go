@@ -53,19 +53,19 @@ type host struct {
 }
 
 // boot starts a machine whose app runs on the setting "1". Simmer is copied there by hand, and not yet running.
-func (s *sandbox) boot(name string, more files) *host {
+func (s *sandbox) boot(name string, more files, adjust ...func(*nspawn.Options)) *host {
 	contents := files{"/etc/simmer/simmer.env": "SIMMER_REPO=/var/config.git\nSIMMER_SCHEDULE=@every 1s\nSIMMER_VERBOSE=true\n"}
 	for _, unit := range []string{"simmer.service", "simmer-settle.service"} {
 		contents["/etc/systemd/system/"+unit] = driver.ReadFile(s.t, "../../deploy/host/"+unit)
 	}
 	maps.Copy(contents, more)
-	h := s.bootWithoutSimmer(name, contents)
+	h := s.bootWithoutSimmer(name, contents, adjust...)
 	h.putInOpt(testbed.BuildSimmer(s.t))
 	return h
 }
 
 // bootWithoutSimmer starts a machine whose app runs on the setting "1", and that has the repository at /var/config.git.
-func (s *sandbox) bootWithoutSimmer(name string, more files) *host {
+func (s *sandbox) bootWithoutSimmer(name string, more files, adjust ...func(*nspawn.Options)) *host {
 	contents := files{
 		"/usr/lib/systemd/system/app.service": appUnit,
 		"/usr/bin/app-start":                  appStart,
@@ -74,7 +74,11 @@ func (s *sandbox) bootWithoutSimmer(name string, more files) *host {
 	maps.Copy(contents, more)
 	binds := []nspawn.Bind{{Source: s.URL, Target: "/var/config.git"}}
 	h := &host{Driver: driver.New(s.t, s.Repo, name), t: s.t}
-	h.Machine = nspawn.Start(s.t, nspawn.Options{Name: name, Files: contents, Binds: binds})
+	options := nspawn.Options{Name: name, Files: contents, Binds: binds}
+	for _, change := range adjust {
+		change(&options)
+	}
+	h.Machine = nspawn.Start(s.t, options)
 	h.MustRun("systemctl", "enable", "--now", "app.service")
 	s.t.Cleanup(func() {
 		if s.t.Failed() {

@@ -80,6 +80,13 @@ func filledPipe(text string) (*os.File, error) {
 func (h *host) execute(
 	ctx context.Context, timeout time.Duration, args []string, stdin string, stdout, stderr io.Writer,
 ) error {
+	return h.executeWithEnv(ctx, timeout, args, nil, stdin, stdout, stderr)
+}
+
+// executeWithEnv is execute with more variables, which override the fixed ones.
+func (h *host) executeWithEnv(
+	ctx context.Context, timeout time.Duration, args, env []string, stdin string, stdout, stderr io.Writer,
+) error {
 	program, err := h.lookPath(args[0])
 	if err != nil {
 		return err
@@ -93,7 +100,7 @@ func (h *host) execute(
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args[1:]...)
 	cmd.Dir = "/"
-	cmd.Env = []string{"PATH=" + searchPath, "HOME=/root", "LC_ALL=C.UTF-8"}
+	cmd.Env = append([]string{"PATH=" + searchPath, "HOME=/root", "LC_ALL=C.UTF-8"}, env...)
 	cmd.Stdin = input
 	cmd.Stdout = stdout
 	cmd.Stderr = stderr

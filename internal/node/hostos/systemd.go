@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// defaultJobTimeout is for units that set no timeout of their own, or a very long one.
+	// defaultJobTimeout is how long a job may take at the least, since a service can ask systemd for more time.
 	defaultJobTimeout = 15 * time.Minute
 	jobPollInterval   = 500 * time.Millisecond
 	jobDone           = "done"
@@ -23,11 +23,12 @@ const (
 
 type systemd struct {
 	bus
-	jobTimeout time.Duration
+	jobTimeout     time.Duration
+	endlessTimeout time.Duration
 }
 
 func newSystemd(root string) *systemd {
-	return &systemd{bus: bus{root: root}, jobTimeout: defaultJobTimeout}
+	return &systemd{bus: bus{root: root}, jobTimeout: defaultJobTimeout, endlessTimeout: defaultEndlessTimeout}
 }
 
 // properties are a unit's, of all its interfaces.
@@ -45,6 +46,8 @@ func (p properties) state() machine.UnitState {
 	return machine.UnitState{
 		Exists:      load != "not-found",
 		Masked:      load == "masked",
+		Invalid:     load == "bad-setting" || load == "error",
+		Started:     property[uint64](p, "InactiveExitTimestampMonotonic") != 0,
 		CanReload:   property[bool](p, "CanReload"),
 		ActiveState: property[string](p, "ActiveState"),
 		HasJob:      len(job) > 0 && job[0] != uint32(0),
@@ -68,9 +71,7 @@ func (s *systemd) properties(ctx context.Context, unit string) (p properties, er
 
 func (s *systemd) Unit(ctx context.Context, name string) (machine.UnitState, error) {
 	p, err := s.properties(ctx, name)
-	// systemd can load neither a template nor what is not a unit's name.
-	if isDBusError(err, "org.freedesktop.DBus.Error.InvalidArgs") ||
-		isDBusError(err, "org.freedesktop.DBus.Error.UnknownObject") {
+	if isNoUnit(err) {
 		return machine.UnitState{ActiveState: "inactive"}, nil
 	}
 	if err != nil {
@@ -124,8 +125,6 @@ type job struct {
 }
 
 func (s *systemd) runJob(ctx context.Context, unit string, j job) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, s.jobTimeout, fmt.Errorf("it did not finish in %s", s.jobTimeout))
-	defer cancel()
 	var results chan string
 	err := s.call(ctx, func(ctx context.Context, conn *sd.Conn) error {
 		results = make(chan string, 1)
@@ -142,6 +141,9 @@ func (s *systemd) runJob(ctx context.Context, unit string, j job) error {
 	if err != nil {
 		return fmt.Errorf("%s of %s: %w", j.verb, unit, err)
 	}
+	limit := s.jobLimit(ctx, unit)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not finish in %s", limit))
+	defer cancel()
 	result, err := s.awaitJob(ctx, results, unit, j)
 	if err != nil {
 		return fmt.Errorf("%s of %s: %w", j.verb, unit, err)
@@ -178,6 +180,12 @@ func (s *systemd) awaitJob(ctx context.Context, results <-chan string, unit stri
 func isDBusError(err error, name string) bool {
 	answer, found := errors.AsType[dbus.Error](err)
 	return found && answer.Name == name
+}
+
+// isNoUnit reports whether systemd was asked about a template, or about what is not a unit's name.
+func isNoUnit(err error) bool {
+	return isDBusError(err, "org.freedesktop.DBus.Error.InvalidArgs") ||
+		isDBusError(err, "org.freedesktop.DBus.Error.UnknownObject")
 }
 
 func ignoreUnloaded(err error) error {

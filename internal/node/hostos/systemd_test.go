@@ -101,6 +101,7 @@ func TestJobs(t *testing.T) {
 		}
 
 		h.jobTimeout = time.Second
+		h.endlessTimeout = time.Second
 		assert.ErrorContains(t, h.Restart(ctx, "hangs.service"), "restart of hangs.service")
 		assert.True(t, must(h.Unit(ctx, "hangs.service")).HasJob)
 	})

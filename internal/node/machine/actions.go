@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
+	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
@@ -50,7 +52,11 @@ func (ar actionRunner) act(ctx context.Context) error {
 		}
 	}
 	for ar.work.Done < len(tasks) {
-		if err := ar.runTask(ctx, tasks[ar.work.Done]); err != nil {
+		err := ar.imagePuller.pullBefore(ctx, tasks[ar.work.Done])
+		if err == nil {
+			err = ar.runTask(ctx, tasks[ar.work.Done])
+		}
+		if err != nil {
 			return ar.fail(ctx, err)
 		}
 		ar.work.finishTask()
@@ -122,6 +128,20 @@ func (ar actionRunner) actOnUnit(ctx context.Context, t task) error {
 	}
 	unit := ar.journal.unit(t.Unit)
 	back := ar.rollingBack()
+	if !back && !state.Exists && !unit.leaves() && unit.Quadlet != "" {
+		if err := ar.prechecker.whyNoService(ctx, unit.Quadlet); err != nil {
+			return err
+		}
+	}
+	// The job ends by the unit's own timeout, which can be longer than the guard's.
+	defer ar.postponeGuardMeanwhile(ctx)()
+	return ar.runJob(ctx, t, unit, state)
+}
+
+// runJob has systemd do what a task means for a unit in its present state.
+func (ar actionRunner) runJob(ctx context.Context, t task, unit touchedUnit, state UnitState) error {
+	name := ar.fill(t.Unit)
+	back := ar.rollingBack()
 	switch {
 	case unit.isGone(back) && node.IsSimmerUnit(name):
 		// Stopping it would end this process. That waits until the change is committed.
@@ -135,6 +155,24 @@ func (ar actionRunner) actOnUnit(ctx context.Context, t task) error {
 	default:
 		// A unit that is not running reads its config when it starts.
 		return nil
+	}
+}
+
+// postponeGuardMeanwhile keeps the guard from firing during a wait that has a limit of its own, until stop is called.
+func (ch *change) postponeGuardMeanwhile(ctx context.Context) (stop func()) {
+	if ch.rollingBack() {
+		return func() {}
+	}
+	waiting, cancel := context.WithCancel(ctx)
+	var postponing sync.WaitGroup
+	postponing.Go(func() {
+		for wait.For(waiting, ch.timeouts.postpone) == nil {
+			ch.guardControl.postpone(ctx)
+		}
+	})
+	return func() {
+		cancel()
+		postponing.Wait()
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/render"
 )
 
 // change is the change in flight. It holds what the parts below share, and takes them through the phases.
@@ -34,6 +35,8 @@ type change struct {
 	accountPlanner accountPlanner
 	accountEditor  accountEditor
 	unitPlanner    unitPlanner
+	prechecker     prechecker
+	imagePuller    imagePuller
 	kernelEditor   kernelEditor
 	stager         stager
 	archiver       archiver
@@ -47,6 +50,8 @@ func (m *Machine) newChange(s *store) *change {
 	ch.accountPlanner = accountPlanner{ch}
 	ch.accountEditor = accountEditor{ch}
 	ch.unitPlanner = unitPlanner{ch}
+	ch.prechecker = prechecker{ch}
+	ch.imagePuller = imagePuller{ch}
 	ch.stager = stager{ch}
 	ch.writer = writer{ch}
 	ch.kernelEditor = kernelEditor{ch}
@@ -198,6 +203,9 @@ func (ch *change) countSucceededTasks() int {
 		return ch.work.Done
 	}
 }
+
+// fill returns a name of the config with the node's name filled in.
+func (ch *change) fill(declared string) string { return render.FillName(declared, ch.node) }
 
 func (ch *change) rollingBack() bool { return ch.work.Cause != "" }
 

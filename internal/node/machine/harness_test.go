@@ -65,6 +65,7 @@ func (b *box) restart() {
 		b.machine.guard = f
 	}
 	b.machine.timeouts = timeouts{poll: time.Millisecond, start: 100 * time.Millisecond, steady: 5 * time.Millisecond, reboot: time.Hour}
+	b.machine.timeouts.postpone = time.Hour
 }
 
 func (b *box) report(target *render.Config) node.Report {

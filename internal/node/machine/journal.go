@@ -18,6 +18,10 @@ type journal struct {
 	Users      []userChange    `json:"users,omitempty"`
 	Kernel     kernelChange    `json:"kernel,omitzero"`
 	Units      []touchedUnit   `json:"units,omitempty"`
+	// Templates are those that the change writes. Their instances count as written too.
+	Templates []touchedUnit `json:"templates,omitempty"`
+	// Pulls are the images that could not be pulled before the change's files were in place.
+	Pulls []imagePull `json:"pulls,omitempty"`
 	// OtherServices are the other services whose health counts after a reboot.
 	OtherServices []otherService `json:"bystanders,omitempty"`
 	// NewHomes are the resolved homes that creating a user makes, by its name.

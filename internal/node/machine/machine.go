@@ -5,7 +5,8 @@
 // Report compares those with the machine (report.go, compare.go). Apply takes a change through these
 // phases (change.go), each of which can be done again from its start after a crash:
 //
-//	preparer      prepare.go   plans the paths (plan*.go), stages them (stage.go) and writes the journal
+//	preparer      prepare.go   plans the paths (plan*.go), stages them (stage.go), has the machine's tools check
+//	                           them (precheck*.go), pulls images (images*.go) and writes the journal
 //	writer        write.go     changes accounts, and renames the staged paths in
 //	actionRunner  actions.go   restarts, reloads and reboots
 //	verifier      verify.go    waits for units, runs checks and soaks
@@ -83,6 +84,7 @@ func New(options Options) *Machine {
 		timeouts: timeouts{
 			poll:          250 * time.Millisecond,
 			start:         5 * time.Minute,
+			postpone:      time.Second,
 			steady:        10 * time.Second,
 			bootChecks:    time.Minute,
 			downloadRetry: 2 * time.Second,
@@ -175,8 +177,10 @@ func (m *Machine) Settle(ctx context.Context) error {
 // timeouts bounds the waits.
 type timeouts struct {
 	poll time.Duration
-	// start is how long a unit may take to come up.
+	// start is how long a unit may take to come up, unless its own timeout is longer.
 	start time.Duration
+	// postpone is how often the guard is put off while a job or a pull runs.
+	postpone time.Duration
 	// steady is how long a unit that crashed while the machine booted must then stay up.
 	steady time.Duration
 	// bootChecks is how long checks are tried after a boot, at the least.

@@ -60,13 +60,34 @@ func (pr preparer) planAndStage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := pr.unitPlanner.planTouched(ctx, p); err != nil {
+	if err := pr.checkStaged(ctx, p); err != nil {
 		return err
 	}
 	if err := pr.unitPlanner.planOtherServices(ctx); err != nil {
 		return err
 	}
 	return write(pr.store, journalFile, pr.journal)
+}
+
+// checkStaged checks the staged files and the units that they make, and pulls the images that those need.
+func (pr preparer) checkStaged(ctx context.Context, p *planner) error {
+	// A system extension can bring newer tools, which take what the present ones refuse.
+	if !changesExtensions(pr.journal.Edits) {
+		if err := pr.prechecker.checkSSHD(ctx, p.view); err != nil {
+			return err
+		}
+		if err := pr.prechecker.checkSudoers(ctx, p.view); err != nil {
+			return err
+		}
+	}
+	quadlets, err := pr.prechecker.checkQuadlets(ctx, p.view)
+	if err != nil {
+		return err
+	}
+	if err := pr.unitPlanner.planTouched(ctx, p, quadlets); err != nil {
+		return err
+	}
+	return pr.imagePuller.pullEarly(ctx, p.view, quadlets)
 }
 
 func (pr preparer) stageAgain(ctx context.Context) error {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/internal/text/utf"
@@ -154,7 +155,14 @@ func (s *simulated) Unit(_ context.Context, name string) (UnitState, error) {
 	return state, errors.Join(errLog, errFails)
 }
 
-func (*simulated) BootServices(context.Context) ([]string, error)             { return nil, nil }
+func (*simulated) BootServices(context.Context) ([]string, error)              { return nil, nil }
+func (*simulated) LoadedUnits(context.Context, string) ([]string, error)       { return nil, nil }
+func (*simulated) StartsAtBoot(context.Context, string) (bool, error)          { return false, nil }
+func (*simulated) StartTimeout(context.Context, string) (time.Duration, error) { return 0, nil }
+func (*simulated) Environment(context.Context) ([]string, error)               { return nil, nil }
+func (*simulated) RunTool(context.Context, ToolRun) (ToolOutput, error) {
+	return ToolOutput{}, ErrNoTool
+}
 func (*simulated) Drain(context.Context) error                                { return nil }
 func (*simulated) RunCheck(context.Context, disruption.Check) (string, error) { return "", nil }
 func (*simulated) DaemonReload(context.Context) error                         { return nil }

@@ -2,8 +2,11 @@ package machine
 
 import (
 	"context"
+	"errors"
 	"os"
+	"time"
 
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -42,6 +45,39 @@ type Host interface {
 	// RunCheck runs a check once, within its Timeout, and returns a bounded part
 	// of its output. Neither the output nor the error leaves the machine.
 	RunCheck(ctx context.Context, check disruption.Check) (output string, err error)
+	// RunTool runs a program of the machine's, and fails with ErrNoTool if there is none. It is no error
+	// if the program exits with one. Its output can quote files, and must not leave the machine.
+	RunTool(ctx context.Context, run ToolRun) (ToolOutput, error)
+}
+
+// ErrNoTool means that the machine does not have a program.
+var ErrNoTool = errors.New("the machine has no such program")
+
+// ToolRun is a call to a program.
+type ToolRun struct {
+	// Program is a name or a path.
+	Program string
+	Args    []string
+	// Env is added to a small, fixed environment.
+	Env     []string
+	Timeout time.Duration
+	// Staged are paths that this program, and no other, sees as if they had been written.
+	Staged []StagedPath
+}
+
+// StagedPath is what a resolved path will be.
+type StagedPath struct {
+	Path string
+	// Source is the file, link or empty directory that takes its place, or "" if it is removed.
+	Source string
+	// Access, if set, is given to the path in place of the source's.
+	Access *rootfs.Access
+}
+
+// ToolOutput is what a program has printed, and whether it has exited with an error.
+type ToolOutput struct {
+	Stdout, Stderr string
+	Failed         bool
 }
 
 // Units is the service manager. Each method that starts a job waits for it, for
@@ -52,6 +88,15 @@ type Units interface {
 	Unit(ctx context.Context, name string) (UnitState, error)
 	// BootServices names the services that are up, and that a boot would start.
 	BootServices(ctx context.Context) ([]string, error)
+	// LoadedUnits names the units that systemd has in memory, and that match a glob.
+	LoadedUnits(ctx context.Context, pattern string) ([]string, error)
+	// StartsAtBoot reports whether the default target pulls a unit in, directly or through others.
+	StartsAtBoot(ctx context.Context, name string) (bool, error)
+	// StartTimeout is how long a unit may take to start by its own settings, together with the
+	// jobs that it waits for. Where a setting has no limit, it counts as a long time.
+	StartTimeout(ctx context.Context, name string) (time.Duration, error)
+	// Environment returns the variables that every service gets.
+	Environment(ctx context.Context) ([]string, error)
 	DaemonReload(ctx context.Context) error
 	Reload(ctx context.Context, unit string) error
 	// Restart also starts a stopped unit. It first clears a failed state, so that
@@ -65,11 +110,13 @@ type Units interface {
 type UnitState struct {
 	Exists    bool // LoadState is not "not-found"
 	Masked    bool // LoadState is "masked"
+	Invalid   bool // LoadState is "bad-setting" or "error"
 	CanReload bool // CanReload
 	// ActiveState is "active", "reloading", "refreshing", "activating",
 	// "deactivating", "inactive" or "failed".
 	ActiveState string
 	HasJob      bool   // Job is set: a start or stop is queued or running
+	Started     bool   // InactiveExitTimestamp is set: it has been started in this boot
 	Oneshot     bool   // Type is "oneshot"
 	Skipped     bool   // ConditionResult is false and ConditionTimestamp is set, or Result is "exec-condition"
 	Triggered   bool   // TriggeredBy is not empty: a socket, timer or path starts it

@@ -1,8 +1,10 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -26,6 +28,16 @@ type touchedUnit struct {
 	Masked  bool `json:"masked,omitempty"`
 	// Enabled is set if the new config has it started at boot.
 	Enabled bool `json:"enabled,omitempty"`
+	// MustLoad is set if the new config gives systemd a file for it, or a link that enables it.
+	MustLoad bool `json:"mustLoad,omitempty"`
+	// WasInvalid is set if systemd could not load it before the change either.
+	WasInvalid bool `json:"wasInvalid,omitempty"`
+	// Quadlet is the file that it is generated from, if the change writes that or alters what it generates.
+	Quadlet string `json:"quadlet,omitempty"`
+	// Finished is set if it had run and ended well before the change, as a script does that is no oneshot.
+	Finished bool `json:"finished,omitempty"`
+	// Invocation is the one that it had before the change.
+	Invocation string `json:"invocation,omitempty"`
 }
 
 func (u touchedUnit) leaves() bool { return u.Removed || u.Masked }
@@ -40,9 +52,17 @@ func (u touchedUnit) isGone(rollingBack bool) bool {
 
 // unitChanges is what a plan does to the files that units come from.
 type unitChanges struct {
-	removed, arriving []unitfile.Name
+	removed []unitfile.Name
+	// arriving are the services that quadlets newly make, or make differently, each with its quadlet.
+	arriving map[unitfile.Name]string
+	written  writtenUnits
 	// extensions is set if system extensions change, which can bring any unit.
 	extensions bool
+}
+
+// quadletOf returns the quadlet of a service that is arriving, or "".
+func (c unitChanges) quadletOf(name unitfile.Name) string {
+	return cmp.Or(c.arriving[name], c.arriving[name.Template()])
 }
 
 func containsUnit(list []unitfile.Name, name unitfile.Name) bool {
@@ -73,36 +93,43 @@ func (p *planner) removedUnitFiles() ([]unitfile.Name, error) {
 	return removed, nil
 }
 
-func (p *planner) unitChanges(edits []edit) (unitChanges, error) {
+func (p *planner) unitChanges(edits []edit, quadlets quadletChanges) (unitChanges, error) {
 	removed, err := p.removedUnitFiles()
 	if err != nil {
 		return unitChanges{}, err
 	}
-	changes := unitChanges{removed: removed}
-	var quadlets []unitfile.Name
+	changes := unitChanges{
+		removed:    removed,
+		arriving:   quadlets.arriving(),
+		written:    p.writtenUnits(edits),
+		extensions: changesExtensions(edits),
+	}
+	// A quadlet that the generator refuses can still have a service that runs, so the files count too.
+	generated := slices.Collect(maps.Keys(quadlets.before.services))
 	for _, e := range edits {
-		if within(e.Path, "/etc/extensions") || within(e.Path, "/var/lib/extensions") {
-			changes.extensions = true
-		}
-		if !within(e.Path, node.QuadletDir) || within(e.Path, node.QuadletDir+"/users") {
+		if !within(e.Path, node.QuadletDir) || within(e.Path, rootlessDir) {
 			continue
 		}
-		for tree, list := range map[*view]*[]unitfile.Name{p.unplanned(): &quadlets, p.view: &changes.arriving} {
-			text, found, err := tree.Text(e.Path)
-			if err != nil {
-				return unitChanges{}, entryError(e.Key, err)
-			}
-			if name := unitfile.FromQuadlet(e.Path, text); found && name.Valid() {
-				*list = append(*list, name)
-			}
+		text, found, err := p.unplanned().Text(e.Path)
+		if err != nil {
+			return unitChanges{}, entryError(e.Key, err)
+		}
+		if name := unitfile.FromQuadlet(e.Path, text); found && name.Valid() {
+			generated = append(generated, name)
 		}
 	}
-	for _, name := range quadlets {
-		if !containsUnit(changes.arriving, name) {
+	for _, name := range generated {
+		if _, stays := quadlets.after.service(name); !stays && changes.quadletOf(name) == "" {
 			changes.removed = append(changes.removed, name)
 		}
 	}
 	return changes, nil
+}
+
+func changesExtensions(edits []edit) bool {
+	return slices.ContainsFunc(edits, func(e edit) bool {
+		return within(e.Path, "/etc/extensions") || within(e.Path, "/var/lib/extensions")
+	})
 }
 
 func touchesUnitFiles(edits []edit) bool {
@@ -113,8 +140,8 @@ func touchesUnitFiles(edits []edit) bool {
 type unitPlanner struct{ *change }
 
 // planTouched records the touched units, and checks that each can do its actions.
-func (up unitPlanner) planTouched(ctx context.Context, p *planner) error {
-	changes, err := p.unitChanges(up.journal.Edits)
+func (up unitPlanner) planTouched(ctx context.Context, p *planner, quadlets quadletChanges) error {
+	changes, err := p.unitChanges(up.journal.Edits, quadlets)
 	if err != nil {
 		return err
 	}
@@ -128,14 +155,61 @@ func (up unitPlanner) planTouched(ctx context.Context, p *planner) error {
 			touched = append(touched, key.Name)
 		}
 	}
-	for _, name := range changes.removed {
-		if !slices.ContainsFunc(touched, func(t string) bool { return render.FillName(t, up.node) == string(name) }) {
-			touched = append(touched, string(name))
-		}
+	affected, err := up.affectedUnits(ctx, changes, touched)
+	if err != nil {
+		return err
 	}
+	isDeclared := map[string]bool{}
+	for _, declared := range touched {
+		isDeclared[up.fill(declared)] = true
+	}
+	touched = append(touched, slices.DeleteFunc(affected, func(name string) bool { return isDeclared[name] })...)
 	for _, name := range without(distinct(touched), []string{""}) {
 		if err := up.planUnit(ctx, p, changes, name); err != nil {
 			return entryError(render.Key{Kind: render.KindUnit, Name: name}, err)
+		}
+	}
+	return up.checkRenamed(quadlets)
+}
+
+// affectedUnits returns the units whose files change, with the running services that share such a file: the instances
+// of a template, and those that a shared drop-in is for.
+func (up unitPlanner) affectedUnits(ctx context.Context, changes unitChanges, declared []string) ([]string, error) {
+	var affected []string
+	patterns := slices.Clone(changes.written.patterns)
+	for _, name := range changes.names() {
+		affected = append(affected, string(name))
+	}
+	for _, name := range slices.Concat(affected, declared) {
+		if template := unitfile.Name(name); template.IsTemplate() && !containsUnit(changes.removed, template) {
+			patterns = append(patterns, instancePattern(template))
+		}
+	}
+	if len(patterns) == 0 {
+		return affected, nil
+	}
+	services, err := up.system.BootServices(ctx)
+	for _, name := range services {
+		matches := slices.ContainsFunc(patterns, func(pattern string) bool { return matchesUnit(pattern, name) })
+		if matches && !node.IsSimmerUnit(name) {
+			affected = append(affected, name)
+		}
+	}
+	return affected, err
+}
+
+// checkRenamed fails if a restart would stop a quadlet's service and start none, since a drop-in gives it another name.
+func (up unitPlanner) checkRenamed(quadlets quadletChanges) error {
+	restarts := func(name unitfile.Name) bool {
+		return slices.ContainsFunc(up.journal.Assignment.Actions, func(a disruption.Action) bool {
+			return a.Type == disruption.Restart && up.fill(a.Unit) == string(name)
+		})
+	}
+	for _, was := range slices.Sorted(maps.Keys(quadlets.before.services)) {
+		quadlet := quadlets.before.services[was].source
+		name := quadlets.after.serviceOf(quadlet)
+		if name != "" && name != was && restarts(was) && !restarts(name) && !up.journal.reboots() {
+			return fmt.Errorf("%s now makes %s, but the rule restarts %s; have it restart the new service", quadlet, name, was)
 		}
 	}
 	return nil
@@ -155,9 +229,6 @@ func (up unitPlanner) planUnit(ctx context.Context, p *planner, changes unitChan
 		reboots:  up.journal.reboots(),
 		changes:  changes,
 	}
-	if f.name.IsTemplate() && !f.hasAction() {
-		return nil
-	}
 	var err, errBefore, errAfter error
 	f.state, err = up.system.Unit(ctx, string(f.name))
 	if err != nil {
@@ -171,6 +242,12 @@ func (up unitPlanner) planUnit(ctx context.Context, p *planner, changes unitChan
 	f.fileIsManaged = len(p.current.Paths[f.before.Path].Owners) > 0
 
 	unit := f.touchedUnit()
+	if f.name.IsTemplate() && !f.hasAction() {
+		if !unit.leaves() {
+			up.journal.Templates = append(up.journal.Templates, unit)
+		}
+		return nil
+	}
 	up.journal.Units = append(up.journal.Units, unit)
 	return f.checkActions(unit)
 }

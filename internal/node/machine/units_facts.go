@@ -2,6 +2,7 @@ package machine
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/render"
@@ -41,16 +42,39 @@ func (f unitFacts) touchedUnit() touchedUnit {
 		Removed: f.isRemoved(),
 		Masked:  f.after.Masked && (!f.before.Masked || declaredMasked),
 		Enabled: f.entry != nil && isTrue(f.entry.Unit.Enabled),
+
+		MustLoad:   f.mustLoad(),
+		WasInvalid: f.state.Invalid,
+		Quadlet:    f.changes.quadletOf(f.name),
+		Finished:   f.state.Started && f.state.ActiveState == "inactive",
+		Invocation: f.state.Invocation,
+	}
+}
+
+// mustLoad reports whether it is a fault of the new config if systemd cannot load the unit. A drop-in for a unit that
+// the machine does not have is none, and neither is disabling a unit that was broken already.
+func (f unitFacts) mustLoad() bool {
+	switch {
+	case f.changes.quadletOf(f.name) != "":
+		return true
+	case f.state.Invalid && f.before.SameSettings(f.after):
+		return f.entry != nil && isTrue(f.entry.Unit.Enabled)
+	case f.changes.extensions && f.after.IsVendors():
+		// It can leave with its extension.
+		return false
+	default:
+		return f.after.Path != "" || slices.Contains(f.changes.written.own, f.name)
 	}
 }
 
 func (f unitFacts) isRemoved() bool {
 	leavesConfig := f.entry == nil && f.written
 	switch {
-	case containsUnit(f.changes.arriving, f.name):
+	case f.changes.quadletOf(f.name) != "":
 		return false
 	case containsUnit(f.changes.removed, f.name):
-		return true
+		// A unit's file can take the place of a quadlet.
+		return f.after.Path == ""
 	case !leavesConfig:
 		return false
 	case f.name != f.name.Template() && f.fileIsManaged:
@@ -70,7 +94,7 @@ func (f unitFacts) checkActions(unit touchedUnit) error {
 		return nil
 	}
 	// What a quadlet or a system extension brings cannot be seen until systemd has loaded it.
-	generated := containsUnit(f.changes.arriving, f.name) || f.changes.extensions
+	generated := f.changes.quadletOf(f.name) != "" || f.changes.extensions
 	exists := f.state.Exists || f.after.Path != "" || generated
 	mustExist := f.hasAction() || unit.Enabled && !f.reboots
 	canReload := f.state.CanReload || f.after.CanReload() || generated

@@ -1,13 +1,13 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/wait"
-	"github.com/simmer-gitops/simmer/render"
 )
 
 var errArguments = errors.New("the machine did not boot with these arguments")
@@ -45,7 +45,10 @@ func (vf verifier) checkHealth(ctx context.Context) error {
 			return entryError(kernelKey(), err)
 		}
 	}
-	awaitUnits := vf.unitsCheck()
+	awaitUnits, err := vf.unitsCheck(ctx)
+	if err != nil {
+		return err
+	}
 	if err := awaitUnits(ctx, booting); err != nil {
 		return err
 	}
@@ -84,31 +87,81 @@ func (vf verifier) soak(ctx context.Context, awaitUnits func(ctx context.Context
 
 // awaitUnits returns once all the units are up, or fails if one has failed or runs out of time.
 func (vf verifier) awaitUnits(ctx context.Context, watches []*watch, booting bool) error {
-	deadline := time.Now().Add(vf.timeouts.start)
+	began := time.Now()
+	// limits has the time of each unit that was seen starting. Any other has the usual time.
+	limits := map[*watch]time.Duration{}
 	for {
-		var pending error
+		waiting, starting := false, false
 		for _, w := range watches {
-			state, err := vf.system.Unit(ctx, render.FillName(w.name, vf.node))
+			state, pending, err := vf.lookAt(ctx, w, booting)
 			if err != nil {
-				// The bus itself can be among what was restarted.
-				pending = fmt.Errorf("unit %s: %w", w.name, err)
+				return err
+			}
+			if pending == nil {
 				continue
 			}
-			up, fault := w.observe(state, booting, vf.timeouts.steady, time.Now())
-			if fault != "" {
-				return fmt.Errorf("unit %s %s; see its journal on the node", w.name, fault)
+			if state.HasJob || state.ActiveState == "activating" {
+				starting = true
+				if limits[w] == 0 {
+					limits[w] = vf.startLimit(ctx, w)
+				}
 			}
-			if !up {
-				pending = fmt.Errorf("unit %s did not come up within %s", w.name, vf.timeouts.start)
+			if limit := cmp.Or(limits[w], vf.timeouts.start); time.Since(began) > limit {
+				return fmt.Errorf("unit %s did not come up within %s: %w", w.name, limit, pending)
 			}
+			waiting = true
 		}
-		if pending == nil || time.Now().After(deadline) {
-			return pending
+		if !waiting {
+			return nil
+		}
+		if starting && !vf.rollingBack() {
+			vf.guardControl.postpone(ctx)
 		}
 		if err := wait.For(ctx, vf.timeouts.poll); err != nil {
 			return err
 		}
 	}
+}
+
+// lookAt asks systemd about a unit. pending says why it is not up yet, and fault why it never will be.
+func (vf verifier) lookAt(ctx context.Context, w *watch, booting bool) (state UnitState, pending, fault error) {
+	name := vf.fill(w.name)
+	state, err := vf.system.Unit(ctx, name)
+	if err == nil && w.ifWanted && state.idle() {
+		w.wanted, err = vf.system.StartsAtBoot(ctx, name)
+	}
+	if err != nil {
+		// The bus itself can be among what was restarted.
+		return UnitState{}, err, nil
+	}
+	up, reason := w.observe(state, booting, vf.timeouts.steady, time.Now())
+	if up && state.idle() {
+		// The answer holds for the rest of a soak.
+		w.ifWanted = false
+	}
+	if reason == faultGone && w.quadlet != "" {
+		if why := vf.prechecker.whyNoService(ctx, w.quadlet); why != nil {
+			return state, nil, fmt.Errorf("unit %s was not generated: %w", w.name, why)
+		}
+	}
+	switch {
+	case reason != "":
+		return state, nil, fmt.Errorf("unit %s %s; see its journal on the node", w.name, reason)
+	case up:
+		return state, nil, nil
+	default:
+		return state, fmt.Errorf("it is %s", state.ActiveState), nil
+	}
+}
+
+// startLimit is how long a unit that is starting may take. It outlasts the unit's own timeout, so that systemd ends a
+// start that hangs, and a unit that has just made it can show that it stays up. It is 0 if systemd does not answer.
+func (vf verifier) startLimit(ctx context.Context, w *watch) time.Duration {
+	own, err := vf.system.StartTimeout(ctx, vf.fill(w.name))
+	if err != nil {
+		return 0
+	}
+	return max(vf.timeouts.start, own+own/10)
 }
 
 // runChecks tries each check until its timeout, since a service can be active before it answers.

@@ -3,8 +3,10 @@ package machine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
@@ -56,8 +58,12 @@ func (w *lenientWatch) check(state UnitState, p timeouts, now time.Time) (wait b
 }
 
 // unitsCheck returns what waits for all the units that count for the new config.
-func (vf verifier) unitsCheck() func(ctx context.Context, booting bool) error {
-	watches := vf.journal.watches(vf.journal.forwardTasks(), false)
+func (vf verifier) unitsCheck(ctx context.Context) (func(ctx context.Context, booting bool) error, error) {
+	instances, err := vf.instanceWatches(ctx)
+	if err != nil {
+		return nil, err
+	}
+	watches := append(vf.journal.watches(vf.journal.forwardTasks(), false), instances...)
 	var lenient []*lenientWatch
 	for _, b := range vf.journal.OtherServices {
 		if b.Enabled {
@@ -71,7 +77,36 @@ func (vf verifier) unitsCheck() func(ctx context.Context, booting bool) error {
 			return err
 		}
 		return vf.awaitOtherServices(ctx, lenient)
+	}, nil
+}
+
+// instanceWatches finds the instances of the written templates that the boot has started, or should have. Only systemd
+// knows them all, since any unit can want one.
+func (vf verifier) instanceWatches(ctx context.Context) ([]*watch, error) {
+	if !vf.journal.reboots() {
+		return nil, nil
 	}
+	var watches []*watch
+	for _, template := range vf.journal.Templates {
+		instances, err := vf.system.LoadedUnits(ctx, instancePattern(unitfile.Name(vf.fill(template.Name))))
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range instances {
+			atBoot, err := vf.system.StartsAtBoot(ctx, name)
+			if err != nil {
+				return nil, err
+			}
+			isWatched := slices.ContainsFunc(vf.journal.Units, func(u touchedUnit) bool { return vf.fill(u.Name) == name })
+			if atBoot && !isWatched {
+				w := template.watch(false)
+				w.name = name
+				w.ifWanted = true
+				watches = append(watches, w)
+			}
+		}
+	}
+	return watches, nil
 }
 
 // awaitOtherServices returns once each is up or has had its time, and fails if one is broken.

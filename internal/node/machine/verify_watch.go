@@ -10,17 +10,39 @@ import (
 // bootRestarts is how often a unit may crash while it waits for the rest of a boot.
 const bootRestarts = 10
 
-const faultCrashing = "keeps crashing"
+const (
+	faultCrashing = "keeps crashing"
+	faultGone     = "is not known to systemd"
+	faultInvalid  = "has a setting that keeps systemd from loading it"
+)
 
 func (s UnitState) running() bool {
 	return s.ActiveState == "active" || s.ActiveState == "reloading" || s.ActiveState == "refreshing"
 }
+
+// idle reports whether a unit is stopped, and nothing is about to start it.
+func (s UnitState) idle() bool { return s.ActiveState == "inactive" && !s.HasJob }
 
 // watch follows the health of one unit.
 type watch struct {
 	name string
 	// mustRun is set if stopping cleanly is a failure too.
 	mustRun bool
+	// mustLoad is set if it is a failure that systemd does not have the unit. quadlet is what it would come from.
+	mustLoad bool
+	quadlet  string
+	// mustBeValid is set if it is a failure that systemd has the unit, but refuses its settings.
+	mustBeValid bool
+	// ifWanted is set if it must come up in case that a boot starts it, and wanted once systemd has said so.
+	ifWanted, wanted bool
+	// mayFinish is set if it is known to end by itself.
+	mayFinish bool
+	// passive is set if no action is for it. It then only has to load, unless a restart of another unit has started it:
+	// followsRestarts is set if there is one, and invocation is what it had before.
+	passive, followsRestarts bool
+	invocation               string
+	// idleSince is when it was first seen stopped although a boot starts it.
+	idleSince time.Time
 	// restarts is the count last seen, at changed; -1 before the first look.
 	restarts int
 	changed  time.Time
@@ -34,16 +56,53 @@ func (w *watch) observe(state UnitState, booting bool, steady time.Duration, now
 		w.restarts, w.changed = state.Restarts, now
 	}
 	switch {
+	case w.mustBeValid && state.Invalid:
+		return false, faultInvalid
+	case w.mustLoad && !state.Exists:
+		return false, faultGone
+	case w.passive && (!w.followsRestarts || state.Invocation == w.invocation):
+		return true, ""
+	default:
+		return w.judge(state, crashed, booting, steady, now)
+	}
+}
+
+// judge is observe for a unit whose state counts.
+func (w *watch) judge(state UnitState, crashed, booting bool, steady time.Duration, now time.Time) (bool, string) {
+	if !state.idle() {
+		w.idleSince = time.Time{}
+	}
+	switch {
 	case state.ActiveState == "failed":
 		return false, "has failed"
 	case crashed && (!booting || state.Restarts > bootRestarts):
 		return false, faultCrashing
 	case state.running():
 		return !booting || state.Restarts == 0 || now.Sub(w.changed) >= steady, ""
-	case state.ActiveState != "inactive" || state.HasJob:
+	case !state.idle():
 		return false, ""
+	case w.wanted && !state.Skipped && !state.Masked:
+		return w.judgeWanted(state, steady, now)
 	default:
 		return w.judgeInactive(state, booting)
+	}
+}
+
+// judgeWanted is observe for a unit that a boot starts, but that is stopped and has no job. Its job was queued when the
+// boot began, so only another unit could still start it, and for that it gets a short time.
+func (w *watch) judgeWanted(state UnitState, grace time.Duration, now time.Time) (up bool, fault string) {
+	if w.idleSince.IsZero() {
+		w.idleSince = now
+	}
+	switch {
+	case state.Started && (state.Oneshot || state.Triggered || w.mayFinish):
+		return true, ""
+	case now.Sub(w.idleSince) < grace:
+		return false, ""
+	case state.Started:
+		return false, "has stopped, and is no Type=oneshot"
+	default:
+		return false, "was not started at boot, as when a unit that it requires fails"
 	}
 }
 
@@ -62,20 +121,42 @@ func (w *watch) judgeInactive(state UnitState, booting bool) (up bool, fault str
 // watches lists the units whose health counts after tasks.
 func (j *journal) watches(tasks []task, back bool) []*watch {
 	rebooted := slices.Contains(tasks, task{Action: disruption.Action{Type: disruption.Reboot}})
+	reloadedUnits := slices.ContainsFunc(tasks, func(t task) bool { return t.Type == disruption.DaemonReload })
+	restartedAny := slices.ContainsFunc(tasks, func(t task) bool { return t.Type == disruption.Restart })
 	var watches []*watch
 	for _, unit := range j.Units {
 		does := func(action disruption.ActionType) bool {
 			return slices.ContainsFunc(tasks, func(t task) bool { return t.Type == action && t.Unit == unit.Name })
 		}
-		restarted := does(disruption.Restart)
-		reloaded := does(disruption.Reload) && unit.Ran
+		w := unit.watch(back)
 		switch {
 		case unit.isGone(back):
+			continue
 		case rebooted:
-			watches = append(watches, &watch{name: unit.Name, mustRun: unit.Ran && unit.Enabled, restarts: -1})
-		case restarted || reloaded:
-			watches = append(watches, &watch{name: unit.Name, mustRun: !back || unit.Ran, restarts: -1})
+			w.mustRun = unit.Ran && unit.Enabled
+			w.ifWanted = !back || unit.Ran
+		case does(disruption.Restart), does(disruption.Reload) && unit.Ran:
+			w.mustRun = !back || unit.Ran
+		case reloadedUnits && !back:
+			w.passive = true
+			w.followsRestarts = restartedAny
+		default:
+			continue
 		}
+		watches = append(watches, w)
 	}
 	return watches
+}
+
+// watch returns a watch that asks only that the unit loads and does not fail.
+func (u touchedUnit) watch(back bool) *watch {
+	return &watch{
+		name:        u.Name,
+		mustLoad:    u.MustLoad && !back,
+		mustBeValid: (u.MustLoad || !u.WasInvalid) && !back,
+		quadlet:     u.Quadlet,
+		mayFinish:   u.Finished,
+		invocation:  u.Invocation,
+		restarts:    -1,
+	}
 }

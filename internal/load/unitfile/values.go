@@ -1,0 +1,129 @@
+package unitfile
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Generated returns the unit that a generator's text and the machine's drop-ins make.
+func Generated(tree Tree, name Name, text string) (Unit, error) {
+	// The drop-ins in "service.d" are for every service.
+	shared, err := readDropins(tree, Name(strings.TrimPrefix(name.Type(), ".")))
+	if err != nil {
+		return Unit{}, err
+	}
+	own, err := readDropins(tree, name)
+	return Unit{Name: name, settings: slices.Concat(parse(text), shared, own)}, err
+}
+
+// IsQuadlet reports whether Podman generates a service from a file of this name.
+func IsQuadlet(file string) bool { return FromQuadlet(file, "") != "" }
+
+// IsVendors reports whether the unit's file comes with the OS.
+func (u Unit) IsVendors() bool {
+	dir := path.Dir(u.Path)
+	return dir == "/usr/lib/systemd/system" || dir == "/lib/systemd/system"
+}
+
+// SameSettings reports whether two versions of a unit say the same.
+func (u Unit) SameSettings(other Unit) bool { return slices.Equal(u.settings, other.settings) }
+
+// Values returns the values of a setting as they are written. An empty one drops those before it.
+func (u Unit) Values(section, key string) []string {
+	var values []string
+	for _, s := range u.settings {
+		switch {
+		case s.section != section || s.key != key:
+		case s.value == "":
+			values = nil
+		default:
+			values = append(values, s.value)
+		}
+	}
+	return values
+}
+
+// Value returns the value of a setting that has only one, or "".
+func (u Unit) Value(section, key string) string {
+	values := u.Values(section, key)
+	if len(values) == 0 {
+		return ""
+	}
+	return values[len(values)-1]
+}
+
+// Units returns the units that some settings of a section name.
+func (u Unit) Units(section string, keys ...string) []Name {
+	var names []Name
+	for _, key := range keys {
+		for _, word := range u.words(section, key) {
+			names = append(names, u.Name.expand(word))
+		}
+	}
+	return names
+}
+
+// IsConditional reports whether systemd may skip the unit.
+func (u Unit) IsConditional() bool {
+	return slices.ContainsFunc(u.settings, func(s setting) bool {
+		return s.section == "Unit" && strings.HasPrefix(s.key, "Condition") || s.key == "ExecCondition"
+	})
+}
+
+// Expand fills in the specifiers of a system unit that are the same on each machine. Others stay.
+func (u Unit) Expand(word string) string {
+	folders := strings.NewReplacer("%t", "/run", "%h", "/root", "%E", "/etc", "%S", "/var/lib", "%C", "/var/cache")
+	return string(u.Name.expand(folders.Replace(word)))
+}
+
+// SplitWords splits a command line or a list of variables as systemd does, at white space outside quotes.
+func SplitWords(value string) []string {
+	var (
+		words  []string
+		word   []byte
+		quote  byte
+		inWord bool
+	)
+	for value != "" {
+		char, rest := value[0], value[1:]
+		endsWord := quote == 0 && (char == ' ' || char == '\t')
+		switch {
+		case endsWord && inWord:
+			words = append(words, string(word))
+			word = nil
+		case endsWord:
+		case char == '\\':
+			word, rest = appendEscaped(word, value)
+		case char == quote:
+			quote = 0
+		case quote == 0 && (char == '"' || char == '\''):
+			quote = char
+		default:
+			word = append(word, char)
+		}
+		inWord = !endsWord
+		value = rest
+	}
+	if inWord {
+		words = append(words, string(word))
+	}
+	return words
+}
+
+// appendEscaped decodes the escape sequence that text starts with, and returns the text after it.
+func appendEscaped(word []byte, text string) (longer []byte, rest string) {
+	char, multibyte, rest, err := strconv.UnquoteChar(text, 0)
+	switch {
+	case err != nil && len(text) > 1:
+		return append(word, text[1]), text[2:]
+	case err != nil:
+		return word, ""
+	case multibyte:
+		return utf8.AppendRune(word, char), rest
+	default:
+		return append(word, byte(char)), rest
+	}
+}

@@ -1,0 +1,35 @@
+//go:build linux
+
+package hostos
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/node/machine"
+)
+
+func (h *host) RunTool(ctx context.Context, run machine.ToolRun) (machine.ToolOutput, error) {
+	if _, err := h.lookPath(run.Program); err != nil {
+		return machine.ToolOutput{}, machine.ErrNoTool
+	}
+	// The generator prints each service and names each file, so neither stream may be cut short.
+	var stdout, stderr strings.Builder
+	execute := func() error {
+		return h.executeWithEnv(ctx, run.Timeout, append([]string{run.Program}, run.Args...), run.Env, "", &stdout, &stderr)
+	}
+	var err error
+	if len(run.Staged) == 0 {
+		err = execute()
+	} else {
+		err = h.withStaged(run.Staged, execute)
+	}
+	output := machine.ToolOutput{Stdout: stdout.String(), Stderr: stderr.String()}
+	if exit, exited := errors.AsType[*exec.ExitError](err); exited && exit.Exited() {
+		output.Failed = true
+		return output, nil
+	}
+	return output, err
+}

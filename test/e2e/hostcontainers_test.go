@@ -1,0 +1,225 @@
+//go:build linux
+
+package e2e
+
+import (
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
+	"github.com/simmer-gitops/simmer/test/testbed/nspawn"
+)
+
+const (
+	quadlets = "/etc/containers/systemd/"
+	atBoot   = "[Install]\nWantedBy=multi-user.target\n"
+	// localRegistry is on the test machine's own loopback.
+	localRegistry = "127.0.0.1:5000"
+	restartWeb    = "{type: Restart, restart: {serviceName: web.service}}"
+)
+
+func withPodman(options *nspawn.Options) { options.Podman = true }
+
+// container is a quadlet that starts at boot, with more lines in its [Container] section.
+func container(image string, more ...string) string {
+	lines := append([]string{"[Container]", "Image=" + image, "Exec=sleep 1000", "StopTimeout=0"}, more...)
+	return strings.Join(lines, "\n") + "\n" + atBoot
+}
+
+// containerHost returns a managed machine with podman, which has the image localhost/busybox.
+func containerHost(t *testing.T, more files, adjust ...func(*nspawn.Options)) (*sandbox, *host) {
+	s := newSandbox(t)
+	s.Commit("Start", files{"pool.yaml": hosts(), "app.bu": app("1")})
+	h := s.boot("one", more, append(adjust, withPodman)...)
+	h.MustRun("podman", "import", nspawn.BusyboxTar, "localhost/busybox")
+	h.install(plan.Succeeded)
+	return s, h
+}
+
+// refuses commits a change that must fail, reverts it, and returns the cause.
+func (h *host) refuses(change files) string {
+	h.t.Helper()
+	bad := h.Commit("Break", change)
+	cause := h.AwaitNote(bad, plan.Failed).Reason
+	h.t.Log(cause)
+	h.AwaitNote(h.Revert(bad), plan.Succeeded)
+	return cause
+}
+
+func (h *host) accepts(change files) {
+	h.t.Helper()
+	h.AwaitNote(h.Commit("Change", change), plan.Succeeded)
+}
+
+func TestHostChecksQuadletsBeforeItWritesThem(t *testing.T) {
+	s, h := containerHost(t, files{quadlets + "by-hand.container": "[Container]\nImag=broken-before\n"})
+	good := container("localhost/busybox")
+	web := func(text string, more ...string) files {
+		return files{"web.bu": driver.FCOS(append([]string{quadlets + "apps/web.container", text}, more...)...)}
+	}
+	h.accepts(web(good))
+	pid := h.pid("web.service")
+	require.NotEqual(t, "0", pid)
+
+	const home = "/home/core/.config/containers/systemd/"
+	for cause, change := range map[string]files{
+		"apps/web.container: unsupported key 'Enviroment' in group 'Container'": web(container("localhost/busybox", "Enviroment=A=marker")),
+		"web.container: unsupported key 'Volme'":                                web(good, quadlets+"web.container.d/1.conf", "[Container]\nVolme=marker"),
+		"web.container: unsupported key 'Lable'":                                web(good, quadlets+"container.d/1.conf", "[Container]\nLable=marker"),
+		"requested Quadlet unit gone.network was not found":                     web(container("localhost/busybox", "Network=gone.network")),
+		"file contains line 5":                                                  web(container("localhost/busybox", "marker alone")),
+		"invalid port format":                                                   web(container("localhost/busybox", "ExposeHostPort=marker")),
+		"data.volume: unsupported key 'Drivr'":                                  web(good, quadlets+"data.volume", "[Volume]\nDrivr=marker"),
+		"users/1000/own.container: unsupported key 'Imge'":                      web(good, quadlets+"users/1000/own.container", "[Container]\nImge=marker"),
+		"systemd/own.container: no Image or Rootfs key":                         web(good, home+"own.container", "[Container]\nExec=marker"),
+	} {
+		reason := h.refuses(change)
+		assert.Contains(t, reason, cause)
+		assert.NotContains(t, reason, "marker")
+	}
+	assert.Equal(t, pid, h.pid("web.service"))
+	assert.Equal(t, 2, h.Boots())
+	assert.NotContains(t, h.MustRun("journalctl", "--unit=simmer.service"), "marker")
+	assert.NotContains(t, h.MustRun("cat", "/proc/1/mountinfo"), "/etc/containers")
+
+	// These refer to each other, and nothing starts the last one.
+	h.AwaitNote(s.Commit("Add", web(container("localhost/busybox", "Volume=data.volume:/data", "ServiceName=site"),
+		quadlets+"data.volume", "[Volume]\n", quadlets+"idle.container", "[Container]\nImage=localhost/none\n")), plan.Succeeded)
+	assert.NotEqual(t, "0", h.pid("site.service"))
+}
+
+func TestHostWantsEachWrittenUnitUpAfterAReboot(t *testing.T) {
+	_, h := containerHost(t, nil)
+	const (
+		etc     = "/etc/systemd/system/"
+		sleeps  = "[Service]\nExecStart=sleep infinity\n"
+		fails   = "[Service]\nType=oneshot\nExecStart=false\n"
+		succeed = "[Service]\nType=oneshot\nExecStart=true\n"
+	)
+	// wanted writes files, and has the boot start some units.
+	wanted := func(units string, pathsAndContents ...string) files {
+		wants := []string{etc + "multi-user.target.d/wants.conf", "[Unit]\nWants=" + units + "\n"}
+		return files{"units.bu": driver.FCOS(append(wants, pathsAndContents...)...)}
+	}
+	for cause, change := range map[string]files{
+		"unit new.service has failed":               wanted("", quadlets+"new.container", container("localhost/none", "Pull=never")),
+		"unit each@1.service has failed":            wanted("each@1.service", quadlets+"each@.container", container("localhost/none", "Pull=never")),
+		"unit file.service has failed":              wanted("file.service", etc+"file.service", fails),
+		"unit app.service has a setting":            wanted("", etc+"app.service.d/1.conf", "[Service]\nExecStart=/bin/second\n"),
+		"unit late.service was not started at boot": wanted("late.service", etc+"late.service", "[Unit]\nRequires=absent.service\n"+succeed),
+	} {
+		assert.Contains(t, h.refuses(change), cause)
+	}
+	h.accepts(wanted("once.service skipped.service each@1.service",
+		etc+"once.service", succeed,
+		etc+"skipped.service", "[Unit]\nConditionPathExists=/nowhere\n"+fails,
+		etc+"idle.service", fails,
+		etc+"absent.service.d/1.conf", sleeps,
+		etc+"each@.service", sleeps,
+	))
+}
+
+// testRegistry is a registry that a test machine reaches at localRegistry, while its registry.socket is started.
+type testRegistry struct {
+	dir string
+	// private makes it ask for the password of authFile.
+	private atomic.Bool
+}
+
+const authFile = `{"auths": {"` + localRegistry + `": {"auth": "dXNlcjpwYXNzd29yZA=="}}}`
+
+func newTestRegistry(t *testing.T) *testRegistry {
+	// The path of a socket must be short.
+	dir, err := os.MkdirTemp("", "simmer-registry-")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	r := &testRegistry{dir: dir}
+	listener, err := net.Listen("unix", filepath.Join(dir, "socket"))
+	require.NoError(t, err)
+	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+	server := &httptest.Server{Listener: listener, Config: &http.Server{}}
+	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if _, password, _ := request.BasicAuth(); r.private.Load() && password != "password" {
+			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		images.ServeHTTP(w, request)
+	})
+	server.Start()
+	t.Cleanup(server.Close)
+	return r
+}
+
+func (r *testRegistry) attach(options *nspawn.Options) {
+	options.Binds = append(options.Binds, nspawn.Bind{Source: r.dir, Target: "/var/registry"})
+	options.Files["/usr/lib/systemd/system/registry.socket"] = "[Socket]\nListenStream=" + localRegistry + "\n" + atBoot
+	options.Files["/usr/lib/systemd/system/registry.service"] = "[Service]\nExecStart=/lib/systemd/systemd-socket-proxyd /var/registry/socket\n"
+}
+
+func TestHostPullsAnImageBeforeItStopsTheService(t *testing.T) {
+	images := newTestRegistry(t)
+	_, h := containerHost(t, nil, images.attach)
+	h.MustRun("systemctl", "start", "registry.socket")
+	for _, tag := range []string{"1", "2", "3", "4"} {
+		h.MustRun("podman", "push", "--tls-verify=false", "localhost/busybox", localRegistry+"/web:"+tag)
+	}
+	const plain = "PodmanArgs=--tls-verify=false --retry=0"
+	web := func(text string, more ...string) files {
+		return files{
+			"web.bu":      driver.FCOS(append([]string{quadlets + "web.container", text}, more...)...),
+			"policy.yaml": driver.Rule("/etc", restartWeb),
+		}
+	}
+	tagged := func(tag string, more ...string) string {
+		return container(localRegistry+"/web:"+tag, append(more, plain)...)
+	}
+	requirePulledBySimmer := func() {
+		t.Helper()
+		require.NotEqual(t, "0", h.pid("web.service"))
+		require.NotContains(t, h.MustRun("journalctl", "--unit=web.service"), "Trying to pull")
+	}
+	h.accepts(web(tagged("1")))
+	requirePulledBySimmer()
+
+	pid := h.pid("web.service")
+	const missing = "web.container could not be pulled: the registry has no such image; web.service was not stopped"
+	assert.Contains(t, h.refuses(web(tagged("none"))), missing)
+	assert.Contains(t, h.refuses(web(tagged("none"), "/etc/web.env", "A=b")), missing)
+	rebooting := web(tagged("1"), quadlets+"web.container.d/1.conf", "[Container]\nImage="+localRegistry+"/web:none")
+	rebooting["policy.yaml"] = ""
+	assert.Contains(t, h.refuses(rebooting), missing)
+	assert.Equal(t, pid, h.pid("web.service"))
+	assert.Equal(t, 1, h.Boots())
+
+	h.accepts(web(container("web.image"), quadlets+"web.image", "[Image]\nTLSVerify=false\nImage="+localRegistry+"/web:2"))
+	assert.NotEqual(t, pid, h.pid("web.service"))
+
+	images.private.Store(true)
+	assert.Contains(t, h.refuses(web(tagged("3"))), "could not be pulled: podman says: authentication required")
+	h.accepts(web(tagged("3", "PodmanArgs=--authfile /etc/web-auth.json"), "/etc/web-auth.json", authFile))
+	requirePulledBySimmer()
+	images.private.Store(false)
+
+	// These changes bring what provides the image: a unit that loads it, and the registry.
+	const loader = "[Unit]\nBefore=web.service\n[Service]\nType=oneshot\nExecStart=podman tag localhost/busybox " + localRegistry + "/web:own\n"
+	h.accepts(web(tagged("own")+"[Unit]\nRequires=load.service\n", "/etc/systemd/system/load.service", loader))
+	h.MustRun("systemctl", "stop", "registry.socket", "registry.service")
+	withRegistry := web(tagged("4") + "[Unit]\nAfter=registry.socket\n")
+	withRegistry["registry.bu"] = "variant: fcos\nversion: 1.6.0\nsystemd: {units: [{name: registry.socket, enabled: true}]}\n"
+	h.accepts(withRegistry)
+	assert.Contains(t, h.MustRun("podman", "ps"), "/web:4")
+}
