@@ -128,6 +128,15 @@ func TestAKeptFileLosesItsSetIDBitsWithItsOwner(t *testing.T) {
 	assert.Equal(t, before, b.files())
 }
 
+func TestSetIDBitsThatIgnitionDroppedComeBack(t *testing.T) {
+	b := newBox(t)
+	b.put("/usr/etc/tool", "x", fs.ModeSetuid|0o755)
+	b.put("/etc/tool", "x", 0o755)
+	b.adoptUntouched(config(kept("/etc/tool", nil)))
+	b.apply(config())
+	assert.Equal(t, fs.ModeSetuid|0o755, b.stat("/etc/tool").Mode())
+}
+
 // copyApart does to a hard link what ostree does in a new deployment.
 func (b *box) copyApart(name string) {
 	b.t.Helper()

@@ -71,7 +71,7 @@ func (p *planner) adoptedRecord(ctx context.Context, want desiredPath, at string
 	if err != nil || !hasOriginal {
 		return record, err
 	}
-	was, err := p.withVendorAccess(at, found, record.Sets)
+	was, err := p.withVendorAccess(at, found, &record)
 	if err != nil {
 		return record, err
 	}

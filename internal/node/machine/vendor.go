@@ -68,12 +68,16 @@ func (v *view) mayBeVendors(at string) (bool, error) {
 	return vendors.Kind != rootfs.Absent, err
 }
 
-// withVendorAccess returns an adopted object as it was before Ignition set those fields of its access, if the
-// vendor's copy tells.
-func (v *view) withVendorAccess(at string, found object, sets accessFields) (object, error) {
+// withVendorAccess returns an adopted object with the access that it had before Ignition, if the vendor's copy
+// tells. The record says which fields the entry sets, and gains the mode if Ignition has dropped set-ID bits.
+func (v *view) withVendorAccess(at string, found object, record *pathRecord) (object, error) {
 	vendors, err := v.vendorCopy(at)
-	if err == nil && vendors.Kind == found.Kind {
-		found.Access = sets.restore(found.Access, vendors.Access)
+	if err != nil || vendors.Kind != found.Kind {
+		return found, err
 	}
-	return found, err
+	if afterChown(vendors.Access).Mode == found.Mode {
+		record.noteDroppedBits(vendors, found)
+	}
+	found.Access = record.Sets.restore(found.Access, vendors.Access)
+	return found, nil
 }
