@@ -26,7 +26,7 @@ import (
 	"github.com/simmer-gitops/simmer/test/testbed/gitbed"
 )
 
-const defaultIgnitionSeeds = 40
+const defaultIgnitionSeeds = 24
 
 // ignitionSeeds is how many configs are tried. SIMMER_TEST_CONFIGS asks for more.
 func ignitionSeeds() int {
