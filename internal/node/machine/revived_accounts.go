@@ -73,6 +73,9 @@ func declaredValues(e *render.Entry) *accountValues {
 func accountTombstones(earlier map[string]accountTombstone, j *journal, now removal) map[string]accountTombstone {
 	next := map[string]accountTombstone{}
 	maps.Copy(next, earlier)
+	maps.DeleteFunc(next, func(_ string, t accountTombstone) bool {
+		return t.DeletedID != nil && declaresAccount(j.Assignment.To.Lookup(t.Entry))
+	})
 	record := func(key render.Key, before, after *accountValues) {
 		tombstone := accountTombstone{removal: now, Entry: key}
 		switch {
@@ -96,6 +99,11 @@ func accountTombstones(earlier map[string]accountTombstone, j *journal, now remo
 		record(c.Key, groupValues(c.Before), groupValues(c.After))
 	}
 	return next
+}
+
+// declaresAccount reports whether an entry, which can be nil, asks for its account to exist.
+func declaresAccount(e *render.Entry) bool {
+	return e != nil && (e.User != nil && !e.User.Absent || e.Group != nil && !e.Group.Absent)
 }
 
 func fieldTombstones(

@@ -212,6 +212,11 @@ func TestRevivedAccounts(t *testing.T) {
 	b.apply(config())
 	assert.Equal(t, want, b.user("admin"))
 	assert.Nil(t, b.user("guest"))
+
+	require.NoError(t, os.WriteFile(accounts, old, 0o600))
+	b.apply(config(guest))
+	b.apply(config())
+	assert.NotNil(t, b.user("guest"), "an account that git has declared again stays when its entry goes")
 }
 
 func TestRevivedKernelArguments(t *testing.T) {
