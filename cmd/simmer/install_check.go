@@ -66,6 +66,7 @@ func (f *runFlags) planThisHost(ctx context.Context, c *console) (*plan.Plan, fl
 		Name:            f.options.Name,
 		Adopt:           f.options.Adopt,
 		RequireApproval: f.options.RequireApproval,
+		OSUpdates:       f.options.OSUpdates,
 		Diffs:           excerpt.IsTerminal(c.stdout),
 	}
 	options.Loader.SecretsDir = f.options.SecretsDir
