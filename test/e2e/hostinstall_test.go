@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -57,9 +58,9 @@ type tokenServer struct {
 func (s *sandbox) serveTo(h *host, port int, token string) *tokenServer {
 	backend, err := url.Parse(s.ServeHTTP())
 	require.NoError(s.t, err)
-	server := &tokenServer{url: fmt.Sprintf("http://127.0.0.1:%d%s", port, backend.Path)}
+	server := &tokenServer{}
 	git := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: backend.Scheme, Host: backend.Host})
-	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	server.url = h.serveOnLoopback(port, func(w http.ResponseWriter, request *http.Request) {
 		_, password, _ := request.BasicAuth()
 		server.seen.Store(password, true)
 		if password != token {
@@ -67,19 +68,25 @@ func (s *sandbox) serveTo(h *host, port int, token string) *tokenServer {
 			return
 		}
 		git.ServeHTTP(w, request)
-	}))
-	require.NoError(s.t, front.Listener.Close())
+	}) + backend.Path
+	return server
+}
+
+// serveOnLoopback has this process answer at a port of the machine, and returns its URL there.
+func (h *host) serveOnLoopback(port int, handler http.HandlerFunc) string {
+	front := httptest.NewUnstartedServer(handler)
+	require.NoError(h.t, front.Listener.Close())
 	// The machine has no network, but shares the repository's folder. The short path fits a socket's address.
-	folder, err := os.Open(s.URL)
-	require.NoError(s.t, err)
-	s.t.Cleanup(func() { folder.Close() })
+	folder, err := os.Open(h.URL)
+	require.NoError(h.t, err)
+	h.t.Cleanup(func() { folder.Close() })
 	front.Listener, err = net.Listen("unix", fmt.Sprintf("/proc/self/fd/%d/%d.socket", folder.Fd(), port))
-	require.NoError(s.t, err)
+	require.NoError(h.t, err)
 	front.Start()
-	s.t.Cleanup(front.Close)
+	h.t.Cleanup(front.Close)
 	h.MustRun("systemd-run", fmt.Sprint("--socket-property=ListenStream=127.0.0.1:", port),
 		"/usr/lib/systemd/systemd-socket-proxyd", fmt.Sprintf("/var/config.git/%d.socket", port))
-	return server
+	return fmt.Sprint("http://127.0.0.1:", port)
 }
 
 // expect runs a command in /var/tmp, requires an exit status, and returns all that it printed.
@@ -274,6 +281,41 @@ func TestInstallUpgradesTheReleasedInstall(t *testing.T) {
 	h.MustRun("systemctl", "is-active", "simmer-settle.service")
 	h.expect(0, "/opt/bin/simmer", "uninstall")
 	assert.Empty(t, h.MustRun("find", "/var/opt", "/var/usrlocal", "/etc", "-name", "*simmer*"))
+}
+
+func TestAHostWithTheReleasedSnippetUpgradesAndMovesItsBinary(t *testing.T) {
+	release := testbed.BuildRelease(t)
+	current := testbed.BuildSimmer(t)
+	s := newSandbox(t)
+	h := s.bootWithoutSimmer("attic", nil)
+	server := h.serveOnLoopback(8001, func(w http.ResponseWriter, request *http.Request) { http.ServeFile(w, request, current) })
+	snippet := func(manifests, program string) files {
+		copied := files{"pool.yaml": hosts()}
+		for _, name := range []string{"simmer.bu", "simmer.service", "simmer-settle.service", "policy.yaml"} {
+			copied[name] = strings.NewReplacer(
+				strings.Repeat("0", 64), fmt.Sprintf("%x", sha256.Sum256([]byte(driver.ReadFile(t, program)))),
+				"https://files.example.com", server,
+				"https://git.example.com/config.git", "/var/config.git\n          SIMMER_SCHEDULE=@every 1s",
+			).Replace(driver.ReadFile(t, manifests+"/host/"+name))
+		}
+		return copied
+	}
+	first := snippet(release.Manifests, release.Program)
+	s.Commit("Start", first)
+	h.putInOpt(release.Program)
+	h.MustRun("mkdir", "/etc/simmer")
+	h.WriteFile("/etc/simmer/simmer.env", "SIMMER_REPO=/var/config.git\nSIMMER_SCHEDULE=@every 1s\n# SIMMER_TOKEN_FILE=/etc/simmer/token\n", 0o600)
+	for _, unit := range []string{"simmer.service", "simmer-settle.service"} {
+		h.WriteFile("/etc/systemd/system/"+unit, first[unit], 0o644)
+	}
+	h.install(plan.Succeeded)
+
+	h.AwaitNote(s.Commit("Upgrade the binary", snippet(release.Manifests, current)), plan.Succeeded)
+	assert.Contains(t, h.expect(1, "/opt/bin/simmer", "install"), "config manages /opt/bin/simmer")
+	h.AwaitNote(s.Commit("Take the new snippet", snippet("../../deploy", current)), plan.Succeeded)
+	assert.Equal(t, "/var/usrlocal/bin/simmer\n", h.MustRun("readlink", "/proc/"+h.pid("simmer.service")+"/exe"))
+	h.MustRun("test", "!", "-e", "/opt/bin/simmer")
+	assert.Equal(t, 1, h.Boots())
 }
 
 func TestInstallUsesOptWhereUsrLocalIsReadOnly(t *testing.T) {
