@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
-	"github.com/simmer-gitops/simmer/internal/wait"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
@@ -30,6 +28,8 @@ type actionRunner struct{ *change }
 
 // act sets the kernel arguments and runs the tasks of the new config, from the first that has not finished.
 func (ar actionRunner) act(ctx context.Context) error {
+	// A new deployment, a pull and a unit's job each end by their own timeout, which can be longer than the guard's.
+	defer ar.guardControl.postponeMeanwhile(ctx)()
 	// A boot loses staged arguments, so they are set again until the reboot is asked for.
 	tasks := ar.journal.forwardTasks()
 	if len(ar.journal.Kernel.Touched) > 0 && !ar.askedToReboot(tasks) {
@@ -133,8 +133,6 @@ func (ar actionRunner) actOnUnit(ctx context.Context, t task) error {
 			return err
 		}
 	}
-	// The job ends by the unit's own timeout, which can be longer than the guard's.
-	defer ar.postponeGuardMeanwhile(ctx)()
 	return ar.runJob(ctx, t, unit, state)
 }
 
@@ -155,24 +153,6 @@ func (ar actionRunner) runJob(ctx context.Context, t task, unit touchedUnit, sta
 	default:
 		// A unit that is not running reads its config when it starts.
 		return nil
-	}
-}
-
-// postponeGuardMeanwhile keeps the guard from firing during a wait that has a limit of its own, until stop is called.
-func (ch *change) postponeGuardMeanwhile(ctx context.Context) (stop func()) {
-	if ch.rollingBack() {
-		return func() {}
-	}
-	waiting, cancel := context.WithCancel(ctx)
-	var postponing sync.WaitGroup
-	postponing.Go(func() {
-		for wait.For(waiting, ch.timeouts.postpone) == nil {
-			ch.guardControl.postpone(ctx)
-		}
-	})
-	return func() {
-		cancel()
-		postponing.Wait()
 	}
 }
 

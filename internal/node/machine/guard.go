@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/internal/wait"
@@ -21,7 +22,7 @@ type Guard interface {
 	Install(ctx context.Context) error
 	// Arm starts a timer that outlasts reboots, and ends in FireGuard and Resume.
 	Arm(ctx context.Context) error
-	// Postpone is called all through a soak, which the timer does not count.
+	// Postpone is called all through a soak, and through each wait that has a limit of its own.
 	Postpone(ctx context.Context) error
 	// AwaitEvidence returns nil once the node has reached its cluster or its repository, by evidence that is newer
 	// than the call. Otherwise it says what is missing, with a ConfigError if that cannot be an outage.
@@ -227,6 +228,24 @@ func (gc guardControl) postpone(ctx context.Context) {
 	}
 	if err := gc.guard.Postpone(ctx); err != nil && ctx.Err() == nil {
 		gc.log.Warn("could not postpone the guard", "error", err)
+	}
+}
+
+// postponeMeanwhile keeps the guard from firing during a wait that has a limit of its own, until stop is called.
+func (gc guardControl) postponeMeanwhile(ctx context.Context) (stop func()) {
+	if gc.rollingBack() {
+		return func() {}
+	}
+	waiting, cancel := context.WithCancel(ctx)
+	var postponing sync.WaitGroup
+	postponing.Go(func() {
+		for wait.For(waiting, gc.timeouts.postpone) == nil {
+			gc.postpone(ctx)
+		}
+	})
+	return func() {
+		cancel()
+		postponing.Wait()
 	}
 }
 

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
@@ -50,6 +52,40 @@ func TestOnlyWhatAnOutageExplainsEarnsARetry(t *testing.T) {
 		assert.Equal(t, retry, b.report(nil).Failure.Retry, reason)
 		assert.NotContains(t, f.calls, "Restart "+node.SimmerUnit)
 	}
+}
+
+// slowCheck is a host's guard and system whose check lasts until the guard has been postponed.
+type slowCheck struct {
+	fakeHostGuard
+	postponed chan struct{}
+}
+
+func (s slowCheck) RunCheck(ctx context.Context, _ disruption.Check) (string, error) {
+	select {
+	case <-s.postponed:
+		return "", nil
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+func (s slowCheck) Postpone(context.Context) error {
+	select {
+	case s.postponed <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+func TestASlowCheckPostponesTheGuard(t *testing.T) {
+	b, f := guardedHost(t)
+	slow := slowCheck{fakeHostGuard{f}, make(chan struct{})}
+	b.machine.system = slow
+	b.machine.guard = slow
+	b.machine.timeouts.postpone = time.Millisecond
+	assignment := b.plan(config(file("/etc/app.conf", "new")), "None")
+	assignment.Checks = []disruption.Check{{Command: []string{"slow"}, Timeout: time.Hour}}
+	assert.Nil(t, b.run(assignment).Failure)
 }
 
 func TestSimmerThatKeepsCrashingIsRolledBackAndRestarted(t *testing.T) {

@@ -136,7 +136,6 @@ func (ip imagePuller) pullBefore(ctx context.Context, t task) error {
 	if len(pulls) == 0 {
 		return nil
 	}
-	defer ip.postponeGuardMeanwhile(ctx)()
 	failures, err := ip.pullAll(ctx, pulls)
 	for _, failure := range failures {
 		if isFirst && failure.isFinal() {

@@ -179,7 +179,7 @@ type timeouts struct {
 	poll time.Duration
 	// start is how long a unit may take to come up, unless its own timeout is longer.
 	start time.Duration
-	// postpone is how often the guard is put off while a job or a pull runs.
+	// postpone is how often the guard is put off during a wait that has a limit of its own.
 	postpone time.Duration
 	// steady is how long a unit that crashed while the machine booted must then stay up.
 	steady time.Duration

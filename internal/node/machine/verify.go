@@ -166,6 +166,7 @@ func (vf verifier) startLimit(ctx context.Context, w *watch) time.Duration {
 
 // runChecks tries each check until its timeout, since a service can be active before it answers.
 func (vf verifier) runChecks(ctx context.Context, booting bool) error {
+	defer vf.guardControl.postponeMeanwhile(ctx)()
 	for i, check := range vf.journal.Assignment.Checks {
 		window := check.Timeout
 		if booting {

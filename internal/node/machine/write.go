@@ -18,6 +18,7 @@ type writer struct{ *change }
 // changeAccounts stops removed units and changes users and groups. Only after that are the IDs and homes known
 // that paths depend on, so it may have to stage the paths again.
 func (wr writer) changeAccounts(ctx context.Context) error {
+	defer wr.guardControl.postponeMeanwhile(ctx)()
 	err := wr.actionRunner.stopRemoved(ctx, false)
 	if err == nil {
 		err = wr.accountEditor.notifyKeysChanging(ctx)
