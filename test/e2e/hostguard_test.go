@@ -81,7 +81,7 @@ const (
 func (s *sandbox) bootWithForge(name string) *host {
 	h := s.boot(name, files{
 		// A restart of systemd-networkd would leave the old address on a link that has no carrier.
-		"/etc/systemd/system/systemd-networkd.service.d/a.conf": "[Service]\nExecStopPost=+networkctl delete br0\n",
+		"/etc/systemd/system/systemd-networkd.service.d/a.conf": "[Service]\nExecStop=+networkctl delete br0\n",
 
 		"/etc/systemd/network/br0.netdev": "[NetDev]\nName=br0\nKind=bridge\n",
 		addressFile:                       fmt.Sprintf(bridgeNetwork, forgeAddress),
