@@ -102,13 +102,13 @@ func TestHostChecksQuadletsBeforeItWritesThem(t *testing.T) {
 }
 
 func TestHostWantsEachWrittenUnitUpAfterAReboot(t *testing.T) {
-	_, h := containerHost(t, nil)
 	const (
 		etc     = "/etc/systemd/system/"
 		sleeps  = "[Service]\nExecStart=sleep infinity\n"
 		fails   = "[Service]\nType=oneshot\nExecStart=false\n"
 		succeed = "[Service]\nType=oneshot\nExecStart=true\n"
 	)
+	_, h := containerHost(t, files{"/usr/lib/systemd/system/broken.service": fails})
 	// wanted writes files, and has the boot start some units.
 	wanted := func(units string, pathsAndContents ...string) files {
 		wants := []string{etc + "multi-user.target.d/wants.conf", "[Unit]\nWants=" + units + "\n"}
@@ -119,7 +119,7 @@ func TestHostWantsEachWrittenUnitUpAfterAReboot(t *testing.T) {
 		"unit each@1.service has failed":            wanted("each@1.service", quadlets+"each@.container", container("localhost/none", "Pull=never")),
 		"unit file.service has failed":              wanted("file.service", etc+"file.service", fails),
 		"unit app.service has a setting":            wanted("", etc+"app.service.d/1.conf", "[Service]\nExecStart=/bin/second\n"),
-		"unit late.service was not started at boot": wanted("late.service", etc+"late.service", "[Unit]\nRequires=absent.service\n"+succeed),
+		"unit late.service was not started at boot": wanted("late.service", etc+"late.service", "[Unit]\nRequires=broken.service\nAfter=broken.service\n"+succeed),
 	} {
 		assert.Contains(t, h.refuses(change), cause)
 	}
