@@ -1,4 +1,4 @@
-.PHONY: build install image dist test test-short bench chaos reference lint
+.PHONY: build install image dist test test-short test-vm bench chaos reference lint
 
 # The commit is stamped into the binary for `simmer version`, whatever GOFLAGS says.
 BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=auto
@@ -46,6 +46,12 @@ test:
 # The tests that need only Go and git, and no root.
 test-short:
 	go test -short -count=1 $(TESTFLAGS) ./...
+
+# All the scenarios on the virtual machine, which it builds once. `make test` leaves out those that reboot.
+# SCENARIOS picks some by name.
+SCENARIOS ?= .
+test-vm:
+	SIMMER_TEST_VM='$(SCENARIOS)' go test ./test/e2e/vm -count=1 -timeout 2h -v
 
 # Each benchmark measures Simmer and its peer in one run. BENCH picks some by name.
 BENCH ?= .
