@@ -47,7 +47,7 @@ test:
 test-short:
 	go test -short -count=1 $(TESTFLAGS) ./...
 
-# All the scenarios on the virtual machine, which it builds once. `make test` leaves out those that reboot.
+# All the scenarios on the virtual machine, which it builds once. `make test` leaves out the long ones.
 # SCENARIOS picks some by name.
 SCENARIOS ?= .
 test-vm:

@@ -96,3 +96,25 @@ func TestSeparateAndReadOnlyMounts(t *testing.T) {
 	assert.Contains(t, b.refuse(config(hardLink("/etc/hard", "/usr/bin/tool")), "Drain"), "cross-device")
 	assert.Empty(t, f.calls)
 }
+
+// On ostree, /etc can be on the mount of an immutable root, while the state is on another.
+func TestImmutableFoldersAboveAChange(t *testing.T) {
+	if !inMountNamespace(t) {
+		return
+	}
+	b := newBox(t)
+	b.mount("tmpfs", "/", "tmpfs", 0, "mode=755")
+	b.mount("tmpfs", "/var", "tmpfs", 0, "mode=755")
+	b.put("/etc/app.conf", "original", 0o644)
+	b.put("/srv/sealed/open/file", "original", 0o644)
+	if output, err := exec.Command("chattr", "+i", b.path("/"), b.path("/srv/sealed")).CombinedOutput(); err != nil {
+		t.Log(string(output))
+		testbed.Unavailable(t, "the test needs chattr, and a kernel whose tmpfs has immutable files")
+	}
+	b.fake("app.service")
+
+	b.apply(config(file("/etc/app.conf", "good"), file("/srv/sealed/open/file", "new")))
+	b.refuse(config(file("/etc/app.conf", "broken")), "Restart app.service")
+	assert.Equal(t, "good", b.read("/etc/app.conf"))
+	assert.Equal(t, "new", b.read("/srv/sealed/open/file"))
+}

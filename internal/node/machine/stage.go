@@ -90,17 +90,18 @@ func (st stager) stashFor(p *planner, e *edit, known map[string]string) (string,
 	return known[dir], st.fs.MkdirAll(known[dir], rootfs.ModeOnly(0o700))
 }
 
-// stashPlace is the state directory if a rename leads from there to dir, and
-// else the top of dir's mount.
+// stashPlace is the state directory if a rename leads from there to dir, and else the highest directory above dir
+// that is on its mount and takes new entries. It does not climb into "/": ostree makes that immutable, and takes
+// only /etc along into a new deployment, where a rollback after the reboot must find its backups.
 func (st stager) stashPlace(dir string) (string, error) {
 	if same, err := st.fs.SameMount(dir, st.store.path(workDir)); err != nil || same {
 		return st.store.path(workDir), err
 	}
-	for dir != "/" {
-		if same, err := st.fs.SameMount(dir, path.Dir(dir)); err != nil || !same {
+	for parent := path.Dir(dir); parent != "/" && st.fs.Writable(parent) == nil; parent = path.Dir(dir) {
+		if same, err := st.fs.SameMount(dir, parent); err != nil || !same {
 			return dir, err
 		}
-		dir = path.Dir(dir)
+		dir = parent
 	}
 	return dir, nil
 }

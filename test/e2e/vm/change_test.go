@@ -27,6 +27,7 @@ const snapshot = `find /etc /var/home /var/srv /var/opt /var/usrlocal -name '*si
 // installAndAdopt installs Simmer as the host guide does, on a machine that Ignition has just made.
 func installAndAdopt(h *host) {
 	require.Equal(h.t, "Enforcing", h.sh("getenforce"))
+	require.Contains(h.t, h.sh("lsattr -d -l /"), "Immutable")
 	require.Equal(h.t, "running", h.sh("systemctl is-system-running || systemctl --failed"))
 	require.Equal(h.t, "first page", h.page("site/"))
 	// The first use of sudo leaves a file in the user's home, so it comes before the snapshot.

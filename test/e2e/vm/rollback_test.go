@@ -34,6 +34,18 @@ func misspellQuadlet(h *host) {
 	assert.Equal(h.t, container, h.invocations("web.service"), "the old container must never stop")
 }
 
+// breakWhatIsChecked has each tool read staged files under SELinux.
+func breakWhatIsChecked(h *host) {
+	running := h.invocations(services)
+	h.replace("base.bu", "MaxAuthTries", "MaxAuthTrys")
+	h.requireRollback(nil, "/etc/ssh/sshd_config.d/*", "sshd", "50-limits.conf")
+	h.replace("base.bu", "ALL=(root)", "ALL=(root")
+	h.requireRollback(nil, "/etc/sudoers.d/*", "visudo", "syntax error")
+	h.replace("web.bu", "/web:", "/missing:")
+	h.requireRollback(nil, "/etc/containers/systemd/*", "could not be pulled")
+	assert.Equal(h.t, running, h.invocations(services))
+}
+
 func giveWrongAddress(h *host) {
 	h.setGuardTimeout("45s")
 	h.replace("base.bu", "Address="+vm.Address, "Address=10.0.3.15")
@@ -47,13 +59,16 @@ func breakSimmersBinary(h *host) {
 	h.requireRollback(files{"simmer.bu": butane + upgrade}, "/usr/local/bin/simmer", "simmer.service", "203")
 }
 
-// addFailingContainer has no rule, so the container first starts in a boot.
+// addFailingContainer has the container first start in a boot. With its kernel argument, that boot and the one back
+// are each of a new deployment, in which the rollback must find the old file.
 func addFailingContainer(h *host) {
 	h.setGuardTimeout("10m")
 	boots := h.Boots()
 	const quadlet = "[Container]\nImage=10.0.2.100:5000/web:1\nNetwork=host\nExec=/missing\n[Install]\nWantedBy=multi-user.target\n"
-	more := files{"worker.bu": driver.FCOS("/etc/containers/systemd/worker.container", quadlet)}
-	h.requireRollback(more, "/etc/containers/systemd/*", "worker.service", "has failed")
+	h.replace("base.bu", "swappiness = 7", "swappiness = 8")
+	more := files{"worker.bu": driver.FCOS("/etc/containers/systemd/worker.container", quadlet) + "kernel_arguments: {should_exist: [worker]}\n"}
+	h.requireRollback(more, "/etc/containers/systemd/* /etc/sysctl.d/*", "worker.service", "has failed")
+	assert.NotContains(h.t, h.sh("cat /proc/cmdline"), "worker")
 	assert.Equal(h.t, boots+2, h.Boots())
 }
 

@@ -12,21 +12,22 @@ import (
 )
 
 // TestHost takes one machine through a row of scenarios, since a boot takes minutes. Each scenario leaves the host
-// healthy and on the head of its repository. Those that reboot run only if SIMMER_TEST_VM is set, as by
+// healthy and on the head of its repository. The long ones run only if SIMMER_TEST_VM is set, as by
 // `make test-vm`. That is a regular expression which picks the scenarios to run after the adoption.
 func TestHost(t *testing.T) {
 	scenarios := []struct {
-		name    string
-		run     func(*host)
-		reboots bool
+		name string
+		run  func(*host)
+		long bool
 	}{
 		{name: "change", run: changeFilesUserAndQuadlet},
 		{name: "misspelt-quadlet", run: misspellQuadlet},
 		{name: "wrong-address", run: giveWrongAddress},
 		{name: "broken-binary", run: breakSimmersBinary},
-		{name: "failing-container", run: addFailingContainer, reboots: true},
-		{name: "power-cut", run: cutPowerWhileWriting, reboots: true},
-		{name: "deployments", run: stageArgumentAndBootBack, reboots: true},
+		{name: "checks", run: breakWhatIsChecked, long: true},
+		{name: "failing-container", run: addFailingContainer, long: true},
+		{name: "power-cut", run: cutPowerWhileWriting, long: true},
+		{name: "deployments", run: stageArgumentAndBootBack, long: true},
 	}
 	pattern := os.Getenv("SIMMER_TEST_VM")
 	picked, err := regexp.Compile(pattern)
@@ -42,7 +43,7 @@ func TestHost(t *testing.T) {
 	step("first boot", func() { h = provision(t) })
 	step("adoption", func() { installAndAdopt(h) })
 	for _, scenario := range scenarios {
-		if picked.MatchString(scenario.name) && (pattern != "" || !scenario.reboots) {
+		if picked.MatchString(scenario.name) && (pattern != "" || !scenario.long) {
 			step(scenario.name, func() { scenario.run(h) })
 		}
 	}

@@ -41,6 +41,7 @@ ostree admin deploy --sysroot=sysroot --os=testbed --karg-none \
 	--karg=root=/dev/vda --karg=rw --karg=console=ttyS0 --karg=quiet --karg=net.ifnames=0 --karg=mitigations=off \
 	--karg=security=selinux --karg=ignition.platform.id=qemu testbed
 deployment=$(echo sysroot/ostree/deploy/testbed/deploy/*.0)
+# ostree makes the root of a deployment immutable. That flag is set again on the disk, as mke2fs does not copy it.
 chattr -i "$deployment" || true
 cp -a var/. sysroot/ostree/deploy/testbed/var
 
@@ -54,4 +55,5 @@ find sysroot -maxdepth 4 ! -path 'sysroot/boot*' ! -path 'sysroot/ostree/repo/*'
 	-exec setfattr --no-dereference --name=security.selinux --value=system_u:object_r:usr_t:s0 {} +
 
 mke2fs -q -t ext4 -L root -d sysroot disk.img 3G
+debugfs -w -R "set_inode_field ${deployment#sysroot} flags 0x80010" disk.img
 rm -rf tree var sysroot os
