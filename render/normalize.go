@@ -13,7 +13,7 @@ import (
 
 const defaultFileMode = 0o644
 
-// entries puts all that has been merged into normal form.
+// entries puts all that has been merged into normal form, in the order of the keys.
 func (m *merger) entries() []Entry {
 	var entries []Entry
 	add := func(entry Entry) {
@@ -46,7 +46,9 @@ func (m *merger) entries() []Entry {
 			add(Entry{Key: soleKey(kind), Settings: settings})
 		}
 	}
-	return append(entries, m.unitEntries()...)
+	entries = append(entries, m.unitEntries()...)
+	slices.SortFunc(entries, func(a, b Entry) int { return a.Compare(b.Key) })
+	return entries
 }
 
 // unitEntries leaves out the units that set nothing, and gives a filesystem's mount unit a kind of its own.

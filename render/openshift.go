@@ -127,7 +127,8 @@ func specOf(source *Source, result compiled) ([]byte, error) {
 			source.Variant)
 	}
 	m := mergeFragments(result.fragments...)
-	for _, entry := range m.entries() {
+	entries := m.entries()
+	for _, entry := range entries {
 		if names := entry.Placeholders(); len(names) > 0 {
 			return nil, fmt.Errorf(
 				"%s uses ${%s}, but a MachineConfig is the same for all nodes and keeps no secret; "+
@@ -141,7 +142,7 @@ func specOf(source *Source, result compiled) ([]byte, error) {
 	}
 	config := m.rest
 	config.Ignition.Version = m.version.String()
-	document, err := (&provisioning{merged: m}).document(config, "")
+	document, err := (&provisioning{merged: m, entries: entries}).document(config, "")
 	if err != nil {
 		return nil, err
 	}

@@ -86,7 +86,6 @@ func mergePool(pool *Pool, results []compiled, merged []string) (*Config, diag.L
 
 func (m *merger) config(pool *Pool) *Config {
 	all := m.entries()
-	slices.SortFunc(all, func(a, b Entry) int { return a.Compare(b.Key) })
 	config := NewConfig(pool.Name, slices.DeleteFunc(slices.Clone(all), func(e Entry) bool {
 		return matchesFirstBootOnly(pool.FirstBootOnly, e.Key)
 	}))
