@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
+	"github.com/simmer-gitops/simmer/internal/node/guard"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/internal/node/worker"
@@ -19,8 +20,7 @@ import (
 )
 
 const (
-	// localProgram is where SELinux lets systemd execute the binary on CoreOS. Under many of Fedora's policies,
-	// a file in /opt/bin is var_t, which it may not.
+	// localProgram is where SELinux lets systemd execute the binary on CoreOS.
 	localProgram = "/usr/local/bin/simmer"
 	// optProgram is for Flatcar, where /usr/local is read-only. Earlier installs used it everywhere.
 	optProgram = "/opt/bin/simmer"
@@ -61,14 +61,7 @@ func Open(root string, system machine.System) (*Host, error) {
 func (h *Host) Close() { h.lock.Close() }
 
 // programPath is where a new binary goes.
-func (h *Host) programPath() string {
-	for _, dir := range []string{path.Dir(localProgram), "/usr/local"} {
-		if resolved, err := rootfs.Follow(h.fs, dir); err == nil && h.fs.Writable(resolved) == nil {
-			return localProgram
-		}
-	}
-	return optProgram
-}
+func (h *Host) programPath() string { return path.Join(guard.BinDir(h.fs), "simmer") }
 
 // report says which config the machine is on, and whether it is in the middle of a change.
 func (h *Host) report(ctx context.Context) (node.Report, error) {

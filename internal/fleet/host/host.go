@@ -63,7 +63,7 @@ type Fleet struct {
 
 // Open locks the machine, and takes up any work that an earlier process or boot left.
 func Open(ctx context.Context, options Options) (*Fleet, error) {
-	lock, err := guard.LockHost(ctx, options.Root, options.System)
+	lock, err := guard.LockAfterGuard(ctx, options.Root, options.System)
 	if err != nil {
 		return nil, err
 	}

@@ -3,12 +3,10 @@ package guard
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/node/machine"
-	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/internal/wait"
 )
 
@@ -49,32 +47,6 @@ func fire(ctx context.Context, options machine.Options) error {
 		}
 		if err := wait.For(ctx, retryInterval); err != nil {
 			return err
-		}
-	}
-}
-
-// awaitLock returns no lock and no error if its holder has ended the change.
-func awaitLock(ctx context.Context, m *machine.Machine, options machine.Options) (io.Closer, error) {
-	since := time.Now()
-	for first := true; ; first = false {
-		lock, err := worker.LockHost(options.Root)
-		if err == nil {
-			return lock, nil
-		}
-		if first {
-			options.Log.Info("Simmer holds this machine, and rolls back what is not confirmed; standing by in case it ends")
-			options.Log.Debug("the lock is taken", "reason", err)
-		}
-		if report, err := m.Report(ctx, nil); err != nil || report.Work == nil {
-			return nil, err
-		}
-		if time.Since(since) > hangGrace {
-			restartHungService(ctx, m, options)
-			since = time.Now()
-			continue
-		}
-		if err := wait.For(ctx, retryInterval); err != nil {
-			return nil, err
 		}
 	}
 }

@@ -186,3 +186,11 @@ func TestFire(t *testing.T) {
 		})
 	}
 }
+
+func TestProgramGoesToUsrLocalBinEvenIfThatIsMissing(t *testing.T) {
+	options, _ := sandbox(t)
+	require.NoError(t, os.MkdirAll(filepath.Join(options.Root, "usr/local"), 0o755))
+	require.NoError(t, New(options).Install(t.Context()))
+	assert.Equal(t, "first", read(t, options, "/usr/local/bin/simmer-guard"))
+	assert.NoDirExists(t, filepath.Join(options.Root, "opt"))
+}

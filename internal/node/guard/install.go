@@ -14,11 +14,8 @@ import (
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 )
 
-// The places of the guard's copy of the program.
-const (
-	localProgram = "/usr/local/bin/simmer-guard"
-	optProgram   = "/opt/bin/simmer-guard"
-)
+// programName is that of the guard's copy of the program.
+const programName = "simmer-guard"
 
 // Install puts the program and its units on the host, and enables the early-boot
 // unit. It writes only what differs.
@@ -43,12 +40,9 @@ func (t *Timer) Install(ctx context.Context) error {
 }
 
 // installProgram uses a bin folder because SELinux lets systemd execute what is
-// there, and not what is in /var/lib. On Flatcar /usr/local is read-only.
+// there, and not what is in /var/lib.
 func (t *Timer) installProgram(ctx context.Context) (string, error) {
-	name := optProgram
-	if dir, err := rootfs.Follow(t.fs, path.Dir(localProgram)); err == nil && t.fs.Writable(dir) == nil {
-		name = localProgram
-	}
+	name := path.Join(BinDir(t.fs), programName)
 	if info, _, err := t.stat(name); err == nil && info.Kind == rootfs.File && info.Stamp == t.installed {
 		return name, nil
 	}

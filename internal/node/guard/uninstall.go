@@ -32,8 +32,8 @@ func (t *Timer) uninstall(ctx context.Context) error {
 		path.Join(unitDir, serviceUnit),
 		path.Join(unitDir, settleUnit),
 		probeUnitFile,
-		localProgram,
-		optProgram,
+		path.Join(localBinDir, programName),
+		path.Join(optBinDir, programName),
 	} {
 		if err := t.remove(file); err != nil {
 			return fmt.Errorf("removing %s: %w", file, err)
