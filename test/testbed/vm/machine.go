@@ -144,7 +144,8 @@ func (m *Machine) qemu(ctx context.Context, arguments string) *exec.Cmd {
 	for port, server := range m.options.Forwards {
 		network += fmt.Sprintf(",guestfwd=tcp:%s:%d-cmd:socat - TCP:%s", ServerAddress, port, server)
 	}
-	cmd := exec.CommandContext(ctx, "qemu-system-x86_64",
+	// QEMU has one busy thread. As an equal of the other tests' many processes, it would take ten minutes to boot.
+	cmd := exec.CommandContext(ctx, "nice", "-n", "-19", "qemu-system-x86_64",
 		"-accel", "tcg", "-cpu", "Westmere", "-smp", "1", "-m", "2048", "-nodefaults", "-display", "none", "-no-reboot",
 		"-kernel", m.image.path("vmlinuz"), "-initrd", m.image.path("initramfs.img"), "-append", arguments,
 		"-fw_cfg", "name=opt/com.coreos/config,file="+m.path("config.ign"),
