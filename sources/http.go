@@ -75,7 +75,10 @@ func (c *httpConnector) credentials() (*githttp.BasicAuth, error) {
 		return nil, err
 	}
 	token := strings.TrimSpace(string(content))
-	if token == "" || strings.ContainsFunc(token, unicode.IsControl) {
+	if token == "" {
+		return nil, errors.New("the file that --token-file names is empty")
+	}
+	if strings.ContainsFunc(token, unicode.IsControl) {
 		return nil, errors.New("the file that --token-file names must hold the token alone, on one line of UTF-8")
 	}
 	username := cmp.Or(c.access.Username, c.user.Username(), defaultTokenUser)

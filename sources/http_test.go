@@ -57,7 +57,7 @@ func TestBadTokenFiles(t *testing.T) {
 	for path, want := range map[string]string{
 		filepath.Join(t.TempDir(), "s3cret"):   "no such file",
 		t.TempDir():                            "regular file",
-		gitbed.TempFile(t, "\n"):               "the token alone",
+		gitbed.TempFile(t, "\n"):               "is empty",
 		gitbed.TempFile(t, "s3cret\ns3cret\n"): "the token alone",
 		gitbed.TempFile(t, "s\x003\x00"):       "UTF-8",
 	} {

@@ -31,6 +31,7 @@ func newServiceFlags() serviceFlags {
 	cluster := &cobra.Command{Use: "run"}
 	addNonHostFlags(cluster, &factory.Settings{})
 	cluster.Flags().VisitAll(func(flag *pflag.Flag) { s.refusals[flag.Name] = "it is of no use on a host" })
+	s.refusals["token"] = "that is the token for a cluster; give the repository's with --token-file"
 	for name := range s.refusals {
 		s.flags.Lookup(name).Hidden = true
 	}

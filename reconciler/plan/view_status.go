@@ -11,8 +11,8 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-const nothingYet = "Nothing has been reconciled yet; `simmer run` writes the first note. " +
-	"A clone has no notes: give --repo the remote.\n"
+const nothingYet = "Nothing has been reconciled yet; `simmer run` writes the first note, and on a host " +
+	"`simmer install` starts it. If --repo is a clone, which has no notes, give it the remote.\n"
 
 func timestamp(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 MST") }
 

@@ -39,7 +39,7 @@ func Halt(target *fleet.Target) fleet.Reason {
 	} else if target.Failure.Level == disruption.LevelReplace {
 		outcome = "could not be replaced"
 	}
-	remedy := "push a corrected config or a revert, or mend the cause (a rule, say)"
+	remedy := "push a corrected config or a revert, or mend the cause"
 	if update := target.OS.Failed; update != nil && target.Failure.Config == target.Config {
 		outcome = "failed " + update.String()
 		remedy = "mend the cause"

@@ -96,7 +96,7 @@ func TestEveryWaitSaysWhatHoldsIt(t *testing.T) {
 		},
 		"`paused: true`": func(s *scene) { s.pool.Paused = true },
 		"n0 failed and is on its old config: oops; push a corrected config or a revert, " +
-			"or mend the cause (a rule, say) and run `simmer retry --pool p`": func(s *scene) {
+			"or mend the cause and run `simmer retry --pool p`": func(s *scene) {
 			s.targets[0].Halts, s.targets[0].Failure = true, &node.Failure{Cause: "oops"}
 		},
 		"n0 failed the last change": func(s *scene) { s.targets[0].Failure = &node.Failure{} },

@@ -165,20 +165,21 @@ func TestInstallLeavesNothingAfterBadInput(t *testing.T) {
 	h.WriteFile("/var/tmp/signers", gitbed.NewSSHKey(t, "ed25519").Public, 0o600)
 	before := h.tree()
 	for want, flags := range map[string][]string{
-		"name the config repository":             {},
-		"authentication required":                {"--repo", server.url, "--token-file=token"},
-		"cannot read the file that --token-file": {"--repo", server.url, "--token-file=absent"},
-		"--schedule":                             {localRepo, "--schedule=often"},
-		"app.bu:3":                               {localRepo, "--path=broken"},
-		"absent":                                 {localRepo, "--branch=absent"},
-		"--verify-keys":                          {localRepo, "--verify-keys=token"},
-		"not trusted":                            {localRepo, "--verify-keys=signers"},
-		"does not take --once":                   {localRepo, "--once"},
-		"does not take --kubeconfig":             {localRepo, "--kubeconfig=token"},
-		"does not take --fleet":                  {localRepo, "--fleet=kubernetes"},
-		"--webhook-secret-file needs --listen":   {localRepo, "--webhook-secret-file=token"},
-		"one line":                               {localRepo, "--labels=\"a\nSIMMER_ADOPT=apply\""},
-		"The install was undone":                 {localRepo, "--listen=127.0.0.1:8001"},
+		"name the config repository":              {},
+		"authentication required":                 {"--repo", server.url, "--token-file=token"},
+		"cannot read the file that --token-file":  {"--repo", server.url, "--token-file=absent"},
+		"--schedule":                              {localRepo, "--schedule=often"},
+		"app.bu:3":                                {localRepo, "--path=broken"},
+		"absent":                                  {localRepo, "--branch=absent"},
+		"--verify-keys":                           {localRepo, "--verify-keys=token"},
+		"not trusted":                             {localRepo, "--verify-keys=signers"},
+		"does not take --once":                    {localRepo, "--once"},
+		"does not take --kubeconfig":              {localRepo, "--kubeconfig=token"},
+		"give the repository's with --token-file": {localRepo, "--token=secret"},
+		"does not take --fleet":                   {localRepo, "--fleet=kubernetes"},
+		"--webhook-secret-file needs --listen":    {localRepo, "--webhook-secret-file=token"},
+		"one line":                                {localRepo, "--labels=\"a\nSIMMER_ADOPT=apply\""},
+		"The install was undone":                  {localRepo, "--listen=127.0.0.1:8001"},
 	} {
 		assert.Contains(t, h.expect(1, append([]string{download, "install"}, flags...)...), want)
 		assert.Equal(t, before, h.tree(), want)
