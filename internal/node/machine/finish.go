@@ -30,7 +30,7 @@ func (fin finisher) commit(ctx context.Context) error {
 	if err := fin.cleanUp(ctx); err != nil {
 		return err
 	}
-	fin.recordOSUpdate()
+	fin.recordOSUpdate(nil)
 	fin.status.Group = fin.work.Group
 	fin.status.Failure = nil
 	fin.status.Requests = fin.work.Requests
@@ -60,9 +60,9 @@ func (fin finisher) close(ctx context.Context) error {
 	}
 	onlyWaits := fin.work.Postponed && fin.work.RollbackError == ""
 	if fin.work.Cause != "" && !onlyWaits {
-		fin.recordOSUpdate()
-		fin.status.Group = ""
 		fin.status.Failure = fin.failure()
+		fin.recordOSUpdate(fin.status.Failure)
+		fin.status.Group = ""
 		fin.status.Requests = fin.work.Requests
 	}
 	fin.status.Work = nil

@@ -50,7 +50,7 @@ var vitalUnit = regexp.MustCompile(`(?i)^(kube|k3s|k0s|rke2|microshift|container
 // the change has no soak and restarts nothing that the kubelet depends on.
 func (j *journal) evidence() Evidence {
 	vital := func(t task) bool { return t.Type == disruption.Reboot || vitalUnit.MatchString(t.Unit) }
-	if j.Assignment.Soak > 0 || slices.ContainsFunc(j.forwardTasks(), vital) {
+	if j.Assignment.Soak > 0 || j.ConfirmsOSUpdate || slices.ContainsFunc(j.forwardTasks(), vital) {
 		return Heartbeat
 	}
 	return Reachable
@@ -141,7 +141,7 @@ func (gc guardControl) arm(ctx context.Context) error {
 		}
 	} else {
 		risky := func(t task) bool { return t.Type == disruption.Restart || t.Type == disruption.Reboot }
-		gc.work.Guarded = slices.ContainsFunc(gc.journal.forwardTasks(), risky)
+		gc.work.Guarded = slices.ContainsFunc(gc.journal.forwardTasks(), risky) || gc.journal.ConfirmsOSUpdate
 	}
 	if !gc.hasTimer() {
 		return nil

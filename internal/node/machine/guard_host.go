@@ -43,8 +43,12 @@ type hostProgress struct {
 // byService reports whether simmer.service has begun the change on a host.
 func (p *progress) byService() bool { return p.Host != nil && p.Host.Invocation != "" }
 
-// touchesMachine reports whether the change does anything outside the state directory.
+// touchesMachine reports whether the change does anything outside the state directory, or answers for
+// an OS update that did.
 func (j *journal) touchesMachine() bool {
+	if j.ConfirmsOSUpdate {
+		return true
+	}
 	return len(j.Edits) > 0 || j.changesAccounts() || len(j.Kernel.Touched) > 0 || len(j.forwardTasks()) > 0
 }
 

@@ -24,6 +24,8 @@ type journal struct {
 	Pulls []imagePull `json:"pulls,omitempty"`
 	// OtherServices are the other services whose health counts after a reboot.
 	OtherServices []otherService `json:"bystanders,omitempty"`
+	// ConfirmsOSUpdate is set if the change decides on an update that an earlier one has booted.
+	ConfirmsOSUpdate bool `json:"confirmsOSUpdate,omitempty"`
 	// NewHomes are the resolved homes that creating a user makes, by its name.
 	NewHomes map[string]string `json:"newHomes,omitempty"`
 	// Archived are the paths whose old bytes go to the archive.

@@ -134,6 +134,7 @@ func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
 		OSUpdate: assignment.OSUpdate,
 	}
 	ch.status.Work = ch.work
+	ch.takeOverOSUpdate()
 	if err := ch.enter(phaseCheck); err != nil {
 		return err
 	}

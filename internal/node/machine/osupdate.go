@@ -79,10 +79,43 @@ func (j *journal) onlyBootsOSUpdate() bool {
 	return j.Assignment.OSUpdate != nil && len(j.Assignment.Write) == 0
 }
 
-// degradeOnNewOS is for a node that is not healthy after an update which no rollback takes away.
-// It owes its next change at least the checks and the soak, so that a retry proves it before another node goes.
-func (rb rollback) degradeOnNewOS(ctx context.Context) {
-	if !rb.journal.onlyBootsOSUpdate() || !rb.bootedOnNew() || rb.verifier.checkOSUpdate(ctx) != nil {
+// unconfirmedOSUpdate is an update that the machine has booted, in a change that the guard then failed.
+// An outage may explain that, so the next change decides on the update, with no further reboot for it.
+type unconfirmedOSUpdate struct {
+	Update node.OSUpdate `json:"update"`
+	// OtherServices are those that ran before the update.
+	OtherServices []otherService `json:"otherServices,omitempty"`
+}
+
+// takeOverOSUpdate makes a new change answer for the update that an earlier one has left unconfirmed.
+func (ch *change) takeOverOSUpdate() {
+	unconfirmed := ch.status.UnconfirmedOSUpdate
+	if unconfirmed == nil || ch.work.OSUpdate != nil {
+		return
+	}
+	ch.work.OSUpdate = &unconfirmed.Update
+	ch.journal.ConfirmsOSUpdate = true
+	// A change that writes something may stop one of them on purpose, and one that reboots makes its own list.
+	if len(ch.journal.Assignment.Write) == 0 && !ch.journal.reboots() {
+		ch.journal.OtherServices = unconfirmed.OtherServices
+	}
+}
+
+// judgeNewOS is for a change that has failed after an update which no rollback takes away. Unless it gets another try,
+// a node with no config to blame is degraded. It then owes its next change at least the checks and the soak,
+// so that a retry proves it before another node goes.
+func (rb rollback) judgeNewOS(ctx context.Context) {
+	if rb.work.OSUpdate == nil || !rb.bootedOnNew() && !rb.journal.ConfirmsOSUpdate {
+		return
+	}
+	if rb.work.RollbackError == "" && !rb.finisher.staysDegraded() && rb.finisher.earnsRetry() {
+		rb.status.UnconfirmedOSUpdate = &unconfirmedOSUpdate{
+			Update:        *rb.work.OSUpdate,
+			OtherServices: rb.journal.OtherServices,
+		}
+		return
+	}
+	if len(rb.journal.Assignment.Write) > 0 || rb.verifier.checkOSUpdate(ctx) != nil {
 		return
 	}
 	if rb.work.RollbackError == "" {
@@ -91,9 +124,9 @@ func (rb rollback) degradeOnNewOS(ctx context.Context) {
 	rb.owe(disruption.Action{Type: disruption.None})
 }
 
-// recordOSUpdate keeps or drops the memory of a failed update, as a change ends. It goes before the status takes
-// the change's requests.
-func (fin finisher) recordOSUpdate() {
+// recordOSUpdate keeps or drops the memory of a failed update, as a change ends. failure is nil if that has succeeded.
+// It goes before the status takes the change's requests.
+func (fin finisher) recordOSUpdate(failure *node.Failure) {
 	if fin.work.Requests.Retry > fin.status.Requests.Retry {
 		fin.status.FailedOSUpdate = nil
 	}
@@ -101,9 +134,14 @@ func (fin finisher) recordOSUpdate() {
 	isSuspect := fin.bootedOnNew() || fin.work.Revision == fin.current.revision()
 	switch {
 	case fin.work.OSUpdate == nil:
-	case fin.work.Cause == "":
+	case failure == nil:
 		fin.status.FailedOSUpdate = nil
-	case isSuspect:
+		fin.status.UnconfirmedOSUpdate = nil
+	case isSuspect && !failure.Retry:
 		fin.status.FailedOSUpdate = fin.work.OSUpdate
+		fin.status.UnconfirmedOSUpdate = nil
+	case fin.status.UnconfirmedOSUpdate != nil && len(failure.Owed) == 0:
+		// With this action, even a change that writes nothing has its checks and its soak.
+		failure.Owed = []disruption.Action{{Type: disruption.None}}
 	}
 }

@@ -91,7 +91,7 @@ func (rb rollback) verifyBack(ctx context.Context) error {
 	if err := rb.noteError(ctx, errors.Join(faults...)); err != nil {
 		return err
 	}
-	rb.degradeOnNewOS(ctx)
+	rb.judgeNewOS(ctx)
 	return rb.enter(phaseClose)
 }
 

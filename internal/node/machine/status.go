@@ -28,6 +28,8 @@ type status struct {
 	Work     *progress     `json:"work,omitempty"`
 	// FailedOSUpdate is as Failed in node.OSStatus.
 	FailedOSUpdate *node.OSUpdate `json:"failedOSUpdate,omitempty"`
+	// UnconfirmedOSUpdate is one that has neither failed nor succeeded yet.
+	UnconfirmedOSUpdate *unconfirmedOSUpdate `json:"unconfirmedOSUpdate,omitempty"`
 }
 
 // phase is the next thing to do. Each can be done again from its start.
@@ -57,7 +59,7 @@ type progress struct {
 	Archive string `json:"archive,omitempty"`
 	// Stashes are the directories that hold staged and replaced paths.
 	Stashes []string `json:"stashes,omitempty"`
-	// OSUpdate is the assignment's. It is needed after the journal is gone.
+	// OSUpdate is the assignment's, or one that was unconfirmed. It is needed after the journal is gone.
 	OSUpdate *node.OSUpdate `json:"osUpdate,omitempty"`
 
 	// Wrote, SetArguments and Acted are set before the first of each, for the rollback.

@@ -110,6 +110,6 @@ type Failure struct {
 	Degraded bool `json:"degraded,omitempty"`
 	// Retry is set if the cause may lie outside the config, so that this node may try it once more.
 	Retry bool `json:"retry,omitempty"`
-	// Owed are the actions that a degraded node still needs.
+	// Owed are the actions that a node still needs, if it is degraded or has yet to confirm an OS update.
 	Owed []disruption.Action `json:"owed,omitempty"`
 }
