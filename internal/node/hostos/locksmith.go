@@ -6,6 +6,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/load/envfile"
 )
 
 const (
@@ -42,7 +44,12 @@ func strategyReboots(strategy string) bool {
 // configuredStrategy is the one that the unit would start with. Flatcar's unit reads /usr/share/flatcar/update.conf
 // and then /etc/flatcar/update.conf, but a drop-in can change that. As in systemd, files win over Environment=.
 func (h *host) configuredStrategy(unit properties) string {
-	strategy, _ := lastAssignment(strings.Join(property[[]string](unit, "Environment"), "\n"), strategyVariable)
+	var strategy string
+	for _, assignment := range property[[]string](unit, "Environment") {
+		if value, found := strings.CutPrefix(assignment, strategyVariable+"="); found {
+			strategy = value
+		}
+	}
 	for _, pathAndOptional := range property[[][]any](unit, "EnvironmentFiles") {
 		name, _ := pathAndOptional[0].(string)
 		if value, found := h.variable(name, strategyVariable); found {
@@ -55,16 +62,6 @@ func (h *host) configuredStrategy(unit properties) string {
 // variable looks a name up in a file of NAME=VALUE lines. A file that cannot be read sets nothing.
 func (h *host) variable(file, name string) (value string, found bool) {
 	text, _ := h.read(file)
-	return lastAssignment(text, name)
-}
-
-func lastAssignment(text, name string) (value string, found bool) {
-	for line := range strings.Lines(text) {
-		key, assigned, isAssignment := strings.Cut(line, "=")
-		if isAssignment && strings.TrimSpace(key) == name {
-			value = strings.Trim(strings.TrimSpace(assigned), `"'`)
-			found = true
-		}
-	}
+	value, found = envfile.Parse(text)[name]
 	return value, found
 }

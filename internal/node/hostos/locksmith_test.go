@@ -41,6 +41,7 @@ func TestLocksmithCanReboot(t *testing.T) {
 			{"echo REBOOT_STRATEGY=off >/etc/flatcar/update.conf", true},
 			{"systemctl stop locksmithd", false},
 			{`printf 'REBOOT_STRATEGY=reboot\r\n REBOOT_STRATEGY="off" \r\n' >/etc/flatcar/update.conf`, false},
+			{`printf 'REBOOT_STRATEGY=off\nNOTE="a\nREBOOT_STRATEGY=reboot\n"\n' >/etc/flatcar/update.conf`, false},
 			{"echo '#REBOOT_STRATEGY=off' >/etc/flatcar/update.conf", true},
 			{"echo REBOOT_STRATEGY= >/etc/flatcar/update.conf", true},
 			{"echo REBOOT_STRATEGY=best-effort >/etc/flatcar/update.conf", false},
