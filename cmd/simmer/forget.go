@@ -15,32 +15,37 @@ import (
 func newForgetCommand(c *console) *cobra.Command {
 	var remote remoteFlags
 	var name string
+	var keepHistory bool
 	command := &cobra.Command{
 		Use:   "forget --repo URL --host NAME",
 		Short: "Free the slot of a host that is gone for good, and delete its plans and notes",
 		Long: `A host keeps its slot until it has recovered, however long that takes. Forget
 takes it off the roster, so that the others go on, and deletes its plans and notes,
-which are its history. A host that still runs puts itself back.`,
+which are its history. A host that still runs puts itself back; to free only
+its slot, pass --keep-history.`,
 		Example: "  simmer forget --repo ./config.git --host attic",
 		Args:    cobra.NoArgs,
 		RunE: withRemote(&remote, func(ctx context.Context, source *sources.Repository) error {
 			if name == "" {
 				return errors.New("name the host with --host")
 			}
-			return forget(ctx, c, source, name)
+			return forget(ctx, c, source, name, keepHistory)
 		}),
 	}
 	remote.add(command)
 	command.Flags().StringVar(&name, "host", "", "the host's name, as notes show it")
+	command.Flags().BoolVar(&keepHistory, "keep-history", false, "only free the slot, and keep the plans and notes")
 	return command
 }
 
 // forget frees the slot first, since other hosts may be waiting for that.
-func forget(ctx context.Context, c *console, source *sources.Repository, name string) error {
+func forget(ctx context.Context, c *console, source *sources.Repository, name string, keepHistory bool) error {
 	notOnRoster := host.Forget(ctx, source, name)
 	if notOnRoster == nil {
 		fmt.Fprintf(c.stdout, "Forgot the host %q.\n", name)
-	} else if !errors.Is(notOnRoster, host.ErrNotOnRoster) {
+	}
+	hasFailed := notOnRoster != nil && !errors.Is(notOnRoster, host.ErrNotOnRoster)
+	if hasFailed || keepHistory {
 		return notOnRoster
 	}
 	reconcilers, err := host.ReconcilersOf(ctx, source, name)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/cli/hostinstall"
 	"github.com/simmer-gitops/simmer/internal/fleet/factory"
+	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/text/inert"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler"
@@ -116,9 +117,8 @@ func (f *installFlags) install(
 		return err
 	}
 	fmt.Fprintln(c.stdout, planned.Text(c.palette()))
-	if startsChange(planned) && !installation.IsOnlyUpgrade() && !f.agreesToChange() {
-		return fmt.Errorf("%w: Simmer would go on to change this machine as shown, so nothing was installed. "+
-			"Pass --yes to let it, or change the config or its Pool first", reconciler.ErrRefused)
+	if err := f.checkConsent(c, installation, planned); err != nil {
+		return err
 	}
 	if !installation.IsNeeded() {
 		fmt.Fprintln(c.stdout, "Simmer is installed and running, and there is nothing to change.")
@@ -133,8 +133,35 @@ func (f *installFlags) install(
 	for _, name := range installation.Writes() {
 		fmt.Fprintln(c.stdout, "Wrote", inert.Line(name))
 	}
-	fmt.Fprintf(c.stdout, "Started simmer.service. %s\n", outlook(planned, self, installation.Program))
+	for _, name := range installation.InPlace {
+		fmt.Fprintf(c.stdout, "Simmer reads %s where it is, so keep it\n", inert.Line(name))
+	}
+	next := outlook(planned, self, installation.Program)
+	if installation.DropInSetting != "" {
+		next = "What it does next depends on its drop-in."
+	}
+	fmt.Fprintln(c.stdout, "Started simmer.service.", next)
 	fmt.Fprintf(c.stdout, "To follow it: sudo %s status --fleet host\n", installation.Program)
+	return nil
+}
+
+// checkConsent refuses an install that changes the machine, or may, unless the flags agree to that.
+func (f *installFlags) checkConsent(c *console, installation *hostinstall.Installation, planned *plan.Plan) error {
+	hasDropIn := installation.DropInSetting != ""
+	if hasDropIn {
+		fmt.Fprintf(c.stdout, "This plan may not hold: a drop-in of simmer.service sets %s=, and the plan goes only by "+
+			"simmer.env and local.env.\n", installation.DropInSetting)
+	}
+	switch {
+	case installation.IsOnlyUpgrade():
+	case hasDropIn && !f.yes:
+		return fmt.Errorf("%w: with its drop-in Simmer may change this machine in ways that are not shown, so nothing "+
+			"was installed. Pass --yes to let it, or move the drop-in's flags into %s",
+			reconciler.ErrRefused, host.LocalSettings)
+	case startsChange(planned) && !f.agreesToChange():
+		return fmt.Errorf("%w: Simmer would go on to change this machine as shown, so nothing was installed. "+
+			"Pass --yes to let it, or change the config or its Pool first", reconciler.ErrRefused)
+	}
 	return nil
 }
 

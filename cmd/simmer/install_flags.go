@@ -58,16 +58,6 @@ func (s serviceFlags) given() (settings []hostinstall.Setting, err error) {
 	return settings, err
 }
 
-// copied returns the names of the flags whose files install copies.
-func (s serviceFlags) copied() (names []string) {
-	s.flags.VisitAll(func(flag *pflag.Flag) {
-		if kindOf(flag) != hostinstall.Text {
-			names = append(names, flag.Name)
-		}
-	})
-	return names
-}
-
 // kindOf goes by the marks that markFiles and addSecretsFlag set.
 func kindOf(flag *pflag.Flag) hostinstall.Kind {
 	if _, marked := flag.Annotations[cobra.BashCompFilenameExt]; marked {

@@ -19,9 +19,10 @@ func newUninstallCommand(c *console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "uninstall",
 		Short: "Take Simmer off this host, and leave the machine on its config",
-		Long: `Uninstall stops Simmer, and removes its binary, units, guard, settings, credentials and
-cache. It keeps /var/lib/simmer if that holds files which Simmer has replaced. It refuses
-during a change, and needs no network. Run "simmer forget" afterwards.`,
+		Long: `Uninstall stops Simmer, and removes its binary, units, guard, settings and cache, and the
+credentials that install has copied. It keeps /var/lib/simmer if that holds files which
+Simmer has replaced. It refuses during a change, and needs no network.
+Run "simmer forget" afterwards.`,
 		Example: "  sudo /usr/local/bin/simmer uninstall",
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return uninstall(command.Context(), c) },
@@ -43,7 +44,7 @@ func uninstall(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	removal, err := this.Uninstall(ctx, newServiceFlags().copied())
+	removal, err := this.Uninstall(ctx)
 	for _, name := range removal.Removed {
 		fmt.Fprintln(c.stdout, "Removed", inert.Line(name))
 	}

@@ -40,6 +40,11 @@ func TestForgetDeletesTheRefsOfHostsAndNoOthers(t *testing.T) {
 		assert.NotContains(t, s.Refs(), "/"+refs)
 	}
 
+	runAs("/opt/bin/simmer", "--node=attic")
+	assert.Equal(t, "Forgot the host \"attic\".\n", s.Simmer("forget", "--repo", s.URL, "--host=attic", "--keep-history").Wait(0).Output())
+	assert.NotContains(t, s.Git("show", "simmer/hosts:hosts.json"), "attic")
+	assert.Contains(t, s.Refs(), "refs/notes/simmer/attic")
+
 	runSandboxAs("n1")
 	runSandboxAs("reused")
 	before := s.Refs()

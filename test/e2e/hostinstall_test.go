@@ -341,6 +341,51 @@ func TestInstallDoesNotFightAConfigThatManagesSimmer(t *testing.T) {
 	assert.Contains(t, h.expect(0, installed, "uninstall"), "Kept /etc/simmer/simmer.env")
 }
 
+func TestInstallAfterUninstallingASimmerThatManagedItself(t *testing.T) {
+	s, h, _ := selfManagedHost(t)
+	h.WriteFile("/etc/replaced", "original", 0o644)
+	replacing := files{"more.bu": driver.FCOS("/etc/replaced", "1"), "rule.yaml": driver.Rule("/etc/replaced", "{type: None}")}
+	h.AwaitNote(s.Commit("Replace a file", replacing), plan.Succeeded)
+	h.MustRun("cp", installed, download)
+	assert.Contains(t, h.expect(0, installed, "uninstall"), "Kept /var/lib/simmer")
+	h.MustRun("rm", "/opt/bin/simmer", "--force")
+	s.WorkGit("rm", "simmer.bu", "policy.yaml")
+	s.Commit("Manage Simmer no longer", nil)
+
+	const wayOut = "firstBootOnly: [/usr/local/bin/simmer, simmer-settle.service, simmer.service, /etc/simmer/simmer.env]"
+	assert.Contains(t, h.expect(1, download, "install", "--node=attic"), wayOut)
+	head := s.Commit("Leave Simmer to install", files{"pool.yaml": hosts(wayOut)})
+	h.expect(0, download, "install", "--node=attic")
+	h.AwaitNote(head, plan.Succeeded)
+	h.MustRun("systemctl", "is-enabled", "simmer", "simmer-settle")
+	assert.Contains(t, h.expect(0, installed, "install"), "nothing to change")
+
+	s.WorkGit("rm", "more.bu")
+	h.AwaitNote(s.Commit("Give the file back", files{"other.bu": "variant: fcos\nversion: 1.6.0\n"}), plan.Succeeded)
+	assert.Equal(t, "original", h.ReadFile("/etc/replaced"))
+	assert.Equal(t, 1, h.Boots())
+}
+
+func TestInstallRespectsWhatIsKeptElsewhere(t *testing.T) {
+	_, h := newHost(t, files{"keys.bu": driver.FCOS("/etc/managed-token", "1")})
+	h.WriteFile("/etc/managed-token", "1", 0o644)
+	h.MustRun("sh", "-euc", `mkdir /etc/simmer /etc/systemd/system/simmer.service.d; echo 1 >/var/tmp/rotated
+		ln -s /var/tmp/rotated /etc/simmer/webhook-secret`)
+	h.WriteFile("/etc/systemd/system/simmer.service.d/a.conf", "[Service]\nEnvironment=SIMMER_ADOPT=apply\n", 0o644)
+	install := []string{download, "install", localRepo, "--listen=127.0.0.1:8001", "--webhook-secret-file=/etc/simmer/webhook-secret"}
+	before := h.tree()
+	assert.Contains(t, h.expect(3, install...), "This plan may not hold")
+	assert.Equal(t, before, h.tree())
+
+	h.expect(0, append(install, "--yes")...)
+	h.AwaitNote("main", plan.Succeeded)
+	assert.Equal(t, "/var/tmp/rotated\n", h.MustRun("readlink", "/etc/simmer/webhook-secret"))
+	h.expect(0, installed, "install", "--webhook-secret-file=/etc/managed-token", "--yes")
+	assert.Contains(t, h.ReadFile("/etc/simmer/local.env"), "=/etc/managed-token\n")
+	assert.Contains(t, h.expect(0, installed, "install"), "nothing to change")
+	assert.Contains(t, h.expect(0, installed, "uninstall"), "Kept /etc/simmer/webhook-secret")
+}
+
 func TestAHostThatStillRunsOutlivesForget(t *testing.T) {
 	s, h := managedHost(t, files{"rule.yaml": driver.Rule("/etc/app.conf", restartTheApp)})
 	assert.Contains(t, h.Remote("forget", "--host", "one").Output(), "Deleted refs/heads/simmer/plans/one.")

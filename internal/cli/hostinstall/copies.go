@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/credentials/keyfile"
@@ -16,25 +17,45 @@ func copyPath(flag string) string {
 }
 
 // copies reads the file or folder that a setting names. It returns where the service finds that, and what to write.
-// What lies among the settings already stays where it is.
-func copies(setting Setting) (at string, files []file, err error) {
+// What is kept current by others is used where it is: all that lies among the settings, and what the config manages.
+func (h *Host) copies(setting Setting, managed declared) (at string, files []file, err error) {
 	original, err := filepath.Abs(setting.Value)
 	if err != nil {
 		return "", nil, err
 	}
 	at = copyPath(setting.Flag)
-	if strings.HasPrefix(original, settingsDir+"/") {
-		at = original
+	files, err = readOriginals(setting, original, at)
+	switch {
+	case err != nil:
+		return "", nil, err
+	case strings.HasPrefix(original, settingsDir+"/"), managed.keepsCurrent(original):
+		return original, nil, nil
+	case h.leadsTo(at, original):
+		return at, nil, nil
 	}
+	// A single secret can be a link to its original too.
+	isLinked := func(f file) bool { return h.leadsTo(f.path, filepath.Join(original, path.Base(f.path))) }
+	return at, slices.DeleteFunc(files, isLinked), nil
+}
+
+// leadsTo reports whether a path of the host is the original itself, as it is through a link.
+func (h *Host) leadsTo(name, original string) bool {
+	destination, errDestination := os.Stat(filepath.Join(h.fs.Root, name))
+	source, errSource := os.Stat(original)
+	return errDestination == nil && errSource == nil && os.SameFile(destination, source)
+}
+
+// readOriginals returns what a copy of a file or folder holds, if that is put at a path.
+func readOriginals(setting Setting, original, at string) ([]file, error) {
 	if setting.Kind == File {
 		private, err := privateCopy(setting.Flag, original, at)
-		return at, []file{private}, err
+		return []file{private}, err
 	}
 	entries, err := os.ReadDir(original)
 	if err != nil {
-		return "", nil, fmt.Errorf("--%s: %w", setting.Flag, err)
+		return nil, fmt.Errorf("--%s: %w", setting.Flag, err)
 	}
-	files = []file{{at, folder(0o700)}}
+	files := []file{{at, folder(0o700)}}
 	for _, entry := range entries {
 		name := filepath.Join(original, entry.Name())
 		if info, err := os.Stat(name); err == nil && info.IsDir() {
@@ -42,11 +63,11 @@ func copies(setting Setting) (at string, files []file, err error) {
 		}
 		private, err := privateCopy(setting.Flag, name, path.Join(at, entry.Name()))
 		if err != nil {
-			return "", nil, fmt.Errorf("%s: %w", entry.Name(), err)
+			return nil, fmt.Errorf("%s: %w", entry.Name(), err)
 		}
 		files = append(files, private)
 	}
-	return at, files, nil
+	return files, nil
 }
 
 func privateCopy(flag, from, to string) (file, error) {

@@ -33,7 +33,12 @@ func ownedByCaller(mode int) rootfs.Access {
 }
 
 func (c contents) equal(other contents) bool {
-	return c.kind == other.kind && c.access == other.access && bytes.Equal(c.data, other.data)
+	return c.holdsSame(other) && c.access == other.access
+}
+
+// holdsSame is equal, but for the mode and the owner.
+func (c contents) holdsSame(other contents) bool {
+	return c.kind == other.kind && bytes.Equal(c.data, other.data)
 }
 
 // file is a path with what it should hold.

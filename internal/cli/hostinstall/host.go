@@ -26,10 +26,7 @@ const (
 	optProgram = "/opt/bin/simmer"
 
 	settingsDir = "/etc/simmer"
-	// sharedSettings can come from git, and localSettings overrides it.
-	sharedSettings = settingsDir + "/simmer.env"
-	localSettings  = settingsDir + "/local.env"
-	cacheDir       = "/var/cache/simmer"
+	cacheDir    = "/var/cache/simmer"
 )
 
 // Host is the machine that Simmer is installed on.

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/internal/node/worker"
@@ -172,9 +173,9 @@ func TestCredentialsStayWithTheirServer(t *testing.T) {
 func TestACredentialFromTheSharedSettingsIsOverridden(t *testing.T) {
 	h, _ := coreOS(t)
 	shared := "SIMMER_REPO=https://a.example/r\nSIMMER_TOKEN_FILE=/etc/simmer/token\n"
-	require.NoError(t, os.CopyFS(h.fs.Root, fstest.MapFS{sharedSettings[1:]: {Data: []byte(shared)}}))
+	require.NoError(t, os.CopyFS(h.fs.Root, fstest.MapFS{host.SharedSettings[1:]: {Data: []byte(shared)}}))
 	require.NoError(t, prepare(t, h, "one", repository("https://b.example/r")).Apply(t.Context(), 0))
-	assert.Equal(t, "SIMMER_REPO=https://b.example/r\nSIMMER_TOKEN_FILE=\n", string(snapshot(t, h)[localSettings].data))
+	assert.Equal(t, "SIMMER_REPO=https://b.example/r\nSIMMER_TOKEN_FILE=\n", string(snapshot(t, h)[host.LocalSettings].data))
 }
 
 func TestInstallYieldsOnlyToAConfigThatWouldUndoIt(t *testing.T) {
@@ -190,12 +191,82 @@ func TestInstallYieldsOnlyToAConfigThatWouldUndoIt(t *testing.T) {
 		return installation.YieldTo(t.Context(), &render.Config{Entries: []render.Entry{entry}})
 	}
 	for _, entry := range []render.Entry{
-		file(optProgram), file("/var/usrlocal/bin/simmer"), file(unitDir + "/simmer-settle.service"), file(localSettings), file("/etc/simmer/token"),
+		file(optProgram), file("/var/usrlocal/bin/simmer"), file(unitDir + "/simmer-settle.service"), file(host.LocalSettings), file("/etc/simmer/token"),
 		service(render.Unit{Contents: "[Service]"}), service(render.Unit{Mask: new(true)}), service(render.Unit{Enabled: new(false)}),
 	} {
 		require.ErrorContains(t, yieldTo(entry), "manages "+entry.Name)
 	}
-	for _, entry := range []render.Entry{file(sharedSettings), service(render.Unit{Enabled: new(true), Dropins: []render.Dropin{{}}})} {
+	for _, entry := range []render.Entry{file(host.SharedSettings), service(render.Unit{Enabled: new(true), Dropins: []render.Dropin{{}}})} {
 		require.NoError(t, yieldTo(entry))
+	}
+}
+
+func TestUninstallRemovesOnlyTheCopiesThatInstallHasMade(t *testing.T) {
+	h, _ := coreOS(t)
+	secrets := Setting{Flag: "secrets-dir", Variable: "SIMMER_SECRETS_DIR", Kind: Folder, Value: t.TempDir()}
+	require.NoError(t, os.CopyFS(secrets.Value, fstest.MapFS{"copied": {Data: []byte("1")}, "rotated": {Data: []byte("1")}}))
+	given := []Setting{repository("https://a.example/r"), token(t, "t"), secrets}
+	require.NoError(t, prepare(t, h, "one", given...).Apply(t.Context(), 0))
+	require.NoError(t, prepare(t, h, "one", token(t, "newer")).Apply(t.Context(), 0))
+	_, err := h.Uninstall(t.Context())
+	require.NoError(t, err)
+	assert.False(t, h.exists(settingsDir))
+
+	require.NoError(t, os.CopyFS(h.fs.Root, fstest.MapFS{
+		"etc/simmer/ssh-key": {}, "etc/simmer/secrets/mine": {}, "etc/simmer/secrets/web/key": {},
+	}))
+	require.NoError(t, prepare(t, h, "one", given...).Apply(t.Context(), 0))
+	require.NoError(t, os.WriteFile(h.fs.Root+"/etc/simmer/secrets/rotated", []byte("2"), 0o600))
+	removal, err := h.Uninstall(t.Context())
+	require.NoError(t, err)
+	kept := []string{"/etc/simmer/secrets/mine", "/etc/simmer/secrets/rotated", "/etc/simmer/secrets/web", "/etc/simmer/ssh-key"}
+	assert.ElementsMatch(t, kept, removal.KeptSettings)
+	var left []string
+	for name := range snapshot(t, h) {
+		if strings.HasPrefix(name, settingsDir+"/") {
+			left = append(left, name)
+		}
+	}
+	assert.ElementsMatch(t, append(kept, "/etc/simmer/secrets", "/etc/simmer/secrets/web/key"), left)
+}
+
+func TestWhatTheConfigManagesIsNotCopied(t *testing.T) {
+	h, _ := coreOS(t)
+	credential := token(t, "t")
+	secrets := Setting{Flag: "secrets-dir", Variable: "SIMMER_SECRETS_DIR", Kind: Folder, Value: filepath.Dir(credential.Value)}
+	installation := prepare(t, h, "one", credential, secrets)
+	managed := render.Entry{Key: render.Key{Kind: render.KindFile, Name: credential.Value}}
+	require.NoError(t, installation.YieldTo(t.Context(), &render.Config{Entries: []render.Entry{managed}}))
+	require.NoError(t, installation.Apply(t.Context(), 0))
+	assert.Equal(t, map[string]string{credential.Variable: credential.Value, secrets.Variable: secrets.Value}, host.Settings(h.fs.Root))
+	names, err := h.list(settingsDir)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"local.env"}, names)
+}
+
+func TestALinkToTheOriginalStaysALink(t *testing.T) {
+	h, _ := coreOS(t)
+	rotated := token(t, "t")
+	require.NoError(t, os.Mkdir(h.fs.Root+settingsDir, 0o755))
+	require.NoError(t, os.Symlink(rotated.Value, h.fs.Root+"/etc/simmer/token"))
+	require.NoError(t, prepare(t, h, "one", rotated).Apply(t.Context(), 0))
+	assert.Equal(t, symlink(rotated.Value), snapshot(t, h)["/etc/simmer/token"])
+	assert.Equal(t, "/etc/simmer/token", host.Settings(h.fs.Root)[rotated.Variable])
+}
+
+func TestDropInsThatCanChangeThePlanAreFound(t *testing.T) {
+	for line, want := range map[string]string{
+		"ExecStart=\nExecStart=simmer run --adopt apply": "ExecStart",
+		"EnvironmentFile=/etc/more.env":                  "EnvironmentFile",
+		`Environment=A=1 "SIMMER_LABELS=a=b"`:            "Environment",
+		"UnsetEnvironment=SIMMER_BRANCH":                 "UnsetEnvironment",
+		"Environment=HTTPS_PROXY=proxy\n# ExecStart=":    "",
+		"ExecStartPre=true":                              "",
+	} {
+		for _, dir := range []string{"etc/systemd/system/simmer.service.d", "run/systemd/system/service.d"} {
+			h, _ := coreOS(t)
+			require.NoError(t, os.CopyFS(h.fs.Root, fstest.MapFS{dir + "/a.conf": {Data: []byte("[Service]\n" + line)}}))
+			assert.Equal(t, want, prepare(t, h, "one").DropInSetting, line)
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
@@ -21,8 +22,15 @@ type Installation struct {
 	Variables map[string]string
 	// Dropped are the variables that are taken back because they were for another server.
 	Dropped []string
+	// InPlace are the files and folders of settings that are used where they are, and so must stay.
+	InPlace []string
+	// DropInSetting names a setting of a drop-in that can make the service differ from Variables, or is "".
+	DropInSetting string
 
 	host *Host
+	// binary and given are what Prepare was called with.
+	binary []byte
+	given  []Setting
 	// service is how simmer.service stood before.
 	service machine.UnitState
 	edits   []edit
@@ -37,17 +45,25 @@ type edit struct {
 // Prepare works out how to install a binary with the given settings, on top of those that the host has.
 // It changes nothing.
 func (h *Host) Prepare(ctx context.Context, program []byte, given []Setting) (*Installation, error) {
+	return h.prepare(ctx, program, given, h.declaredBy(nil))
+}
+
+func (h *Host) prepare(ctx context.Context, program []byte, given []Setting, managed declared) (*Installation, error) {
 	service, err := h.system.Unit(ctx, node.SimmerUnit)
 	if err != nil {
 		return nil, err
 	}
-	i := &Installation{Program: h.programPath(), host: h, service: service}
+	i := &Installation{Program: h.programPath(), host: h, binary: program, given: given, service: service}
+	i.DropInSetting, err = h.dropInSetting()
+	if err != nil {
+		return nil, err
+	}
 	files := []file{{i.Program, regularFile(0o755, program)}}
 	// Scripts and drop-ins may name the binary of an earlier install, and must not find an old version there.
 	if i.Program != optProgram && h.exists(optProgram) {
 		files = append(files, file{optProgram, symlink(i.Program)})
 	}
-	settingsFiles, err := i.prepareSettings(given)
+	settingsFiles, err := i.prepareSettings(managed)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +89,7 @@ func (h *Host) Prepare(ctx context.Context, program []byte, given []Setting) (*I
 }
 
 // prepareSettings returns the copies of credentials, and the file of settings.
-func (i *Installation) prepareSettings(given []Setting) ([]file, error) {
+func (i *Installation) prepareSettings(managed declared) ([]file, error) {
 	s, err := i.host.readSettings()
 	if err != nil {
 		return nil, err
@@ -81,8 +97,8 @@ func (i *Installation) prepareSettings(given []Setting) ([]file, error) {
 	before := s.variables()
 	originals := map[string]string{}
 	var files []file
-	for _, setting := range given {
-		value, copied, err := storedForm(setting)
+	for _, setting := range i.given {
+		value, copied, err := i.host.storedForm(setting, managed)
 		if err == nil {
 			err = s.set(setting.Variable, value)
 		}
@@ -92,25 +108,36 @@ func (i *Installation) prepareSettings(given []Setting) ([]file, error) {
 		if len(copied) > 0 {
 			originals[setting.Variable] = setting.Value
 			files = append(files, copied...)
+		} else if setting.Kind != Text && value != "" {
+			i.InPlace = append(i.InPlace, value)
 		}
 	}
+	if err := i.dropLeftBehind(&s, before); err != nil {
+		return nil, err
+	}
+	i.Variables = s.variables()
+	maps.Copy(i.Variables, originals)
+	files, err = i.host.withReceipt(files)
+	return append(files, file{host.LocalSettings, regularFile(0o600, []byte(s.local))}), err
+}
+
+// dropLeftBehind takes back the variables that were for another server, unless they are given again.
+func (i *Installation) dropLeftBehind(s *settings, before map[string]string) error {
 	for _, variable := range leftBehind(before, s.variables()) {
-		isGiven := slices.ContainsFunc(given, func(setting Setting) bool { return setting.Variable == variable })
+		isGiven := slices.ContainsFunc(i.given, func(setting Setting) bool { return setting.Variable == variable })
 		if isGiven || before[variable] == "" {
 			continue
 		}
 		if err := s.set(variable, ""); err != nil {
-			return nil, err
+			return err
 		}
 		i.Dropped = append(i.Dropped, variable)
 	}
-	i.Variables = s.variables()
-	maps.Copy(i.Variables, originals)
-	return append(files, file{localSettings, regularFile(0o600, []byte(s.local))}), nil
+	return nil
 }
 
 // storedForm returns the value that a setting has for the service, and the files that it needs.
-func storedForm(setting Setting) (string, []file, error) {
+func (h *Host) storedForm(setting Setting, managed declared) (string, []file, error) {
 	switch {
 	case setting.Variable == repoVariable:
 		address, err := absoluteRepository(setting.Value)
@@ -118,7 +145,7 @@ func storedForm(setting Setting) (string, []file, error) {
 	case setting.Kind == Text || setting.Value == "":
 		return setting.Value, nil, nil
 	}
-	return copies(setting)
+	return h.copies(setting, managed)
 }
 
 // add notes the edits that a file and its missing parents need.

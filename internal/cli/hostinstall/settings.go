@@ -2,10 +2,10 @@ package hostinstall
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/load/envfile"
 	"github.com/simmer-gitops/simmer/sources"
 )
@@ -33,38 +33,30 @@ type Setting struct {
 	Value          string
 }
 
-// settings are the service's variables, as two files give them.
+// settings are the service's variables, as the texts of its two files.
 type settings struct {
-	shared map[string]string
-	// local is the text of the file that overrides shared.
-	local string
+	shared, local string
 }
 
 func (h *Host) readSettings() (settings, error) {
-	shared, err := h.readText(sharedSettings)
+	shared, err := h.readText(host.SharedSettings)
 	if err != nil {
 		return settings{}, err
 	}
-	local, err := h.readText(localSettings)
-	return settings{shared: envfile.Parse(shared), local: local}, err
+	local, err := h.readText(host.LocalSettings)
+	return settings{shared: shared, local: local}, err
 }
 
-// variables leaves out those that are empty, since they count as not set.
-func (s *settings) variables() map[string]string {
-	variables := maps.Clone(s.shared)
-	maps.Copy(variables, envfile.Parse(s.local))
-	maps.DeleteFunc(variables, func(_, value string) bool { return value == "" })
-	return variables
-}
+func (s *settings) variables() map[string]string { return host.Variables(s.shared, s.local) }
 
 func (s *settings) set(variable, value string) error {
-	if value == "" && s.shared[variable] == "" {
+	if value == "" && envfile.Parse(s.shared)[variable] == "" {
 		s.local = envfile.Unset(s.local, variable)
 		return nil
 	}
 	local, err := envfile.Set(s.local, variable, value)
 	if err != nil {
-		return fmt.Errorf("setting %s in %s: %w", variable, localSettings, err)
+		return fmt.Errorf("setting %s in %s: %w", variable, host.LocalSettings, err)
 	}
 	s.local = local
 	return nil

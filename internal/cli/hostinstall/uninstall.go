@@ -5,8 +5,10 @@ import (
 	"path"
 	"slices"
 
+	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/node/guard"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 )
 
 // Removal is what Uninstall has done.
@@ -25,14 +27,14 @@ func (h *Host) IsInstalled() bool {
 }
 
 // Uninstall stops Simmer and removes it, and leaves the machine on its config. It refuses during a change.
-// copiedFlags are the flags whose files install copies. The result says how far it has come, also after an error.
-func (h *Host) Uninstall(ctx context.Context, copiedFlags []string) (Removal, error) {
+// The result says how far it has come, also after an error.
+func (h *Host) Uninstall(ctx context.Context) (Removal, error) {
 	ctx = context.WithoutCancel(ctx)
 	var removal Removal
 	var failure error
 	err := h.whileStopped(ctx, true, func() error {
 		// Once the removal has begun, the service must not be started again.
-		failure = h.removeSimmer(ctx, copiedFlags, &removal)
+		failure = h.removeSimmer(ctx, &removal)
 		return nil
 	})
 	if err != nil {
@@ -42,11 +44,16 @@ func (h *Host) Uninstall(ctx context.Context, copiedFlags []string) (Removal, er
 }
 
 // removeSimmer takes the units last, so that an uninstall that was cut short can be run again.
-func (h *Host) removeSimmer(ctx context.Context, copiedFlags []string, removal *Removal) error {
+func (h *Host) removeSimmer(ctx context.Context, removal *Removal) error {
 	report, err := h.report(ctx)
 	if err != nil {
 		return err
 	}
+	paths, kept, err := h.sortSettings(h.declaredBy(report.Current))
+	if err != nil {
+		return err
+	}
+	removal.KeptSettings = kept
 	for _, u := range units() {
 		if err := h.write(ctx, u.link(), contents{}); err != nil {
 			return err
@@ -56,11 +63,6 @@ func (h *Host) removeSimmer(ctx context.Context, copiedFlags []string, removal *
 		}
 	}
 	if err := guard.Uninstall(ctx, h.fs.Root, h.system); err != nil {
-		return err
-	}
-	declared := h.declaredPaths(report.Current)
-	paths, err := h.ownSettings(copiedFlags, func(name string) bool { return declared(name) != nil }, removal)
-	if err != nil {
 		return err
 	}
 	removal.KeptState, err = machine.HasSavedFiles(h.fs.Root)
@@ -80,32 +82,65 @@ func (h *Host) removeSimmer(ctx context.Context, copiedFlags []string, removal *
 	return h.system.DaemonReload(ctx)
 }
 
-// ownSettings returns the paths among the settings that are to go, and notes the others in removal.
-func (h *Host) ownSettings(copiedFlags []string, isDeclared func(string) bool, removal *Removal) ([]string, error) {
-	written := []string{localSettings}
-	for _, flag := range copiedFlags {
-		written = append(written, copyPath(flag))
-	}
-	names, err := h.list(settingsDir)
+// sortSettings returns the paths among the settings that are to go, in the order for that, and those that stay.
+func (h *Host) sortSettings(config declared) (own, kept []string, err error) {
+	copied, err := h.readReceipt()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var own []string
-	for _, name := range names {
-		name = path.Join(settingsDir, name)
-		// A folder of secrets may hold some that come from the config.
-		children, _ := h.list(name)
-		holdsDeclared := slices.ContainsFunc(children, func(child string) bool { return isDeclared(path.Join(name, child)) })
-		if slices.Contains(written, name) && !isDeclared(name) && !holdsDeclared {
-			own = append(own, name)
-		} else {
-			removal.KeptSettings = append(removal.KeptSettings, name)
-		}
-	}
-	if len(removal.KeptSettings) == 0 && !isDeclared(settingsDir) {
+	own, kept, err = h.sortFolder(settingsDir, copied, config)
+	// The receipt outlasts the copies, so that an uninstall that was cut short still knows them.
+	own = append(own, receiptFile)
+	if len(kept) == 0 && h.isOwnFolder(settingsDir, config) {
 		own = append(own, settingsDir)
 	}
-	return own, nil
+	return own, kept, err
+}
+
+// sortFolder does so for what a folder holds.
+func (h *Host) sortFolder(dir string, copied receipt, config declared) (own, kept []string, err error) {
+	names, err := h.list(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, base := range names {
+		ownHere, keptHere, err := h.sortPath(path.Join(dir, base), copied, config)
+		if err != nil {
+			return nil, nil, err
+		}
+		own = append(own, ownHere...)
+		kept = append(kept, keptHere...)
+	}
+	return own, kept, nil
+}
+
+// sortPath does so for one path. It looks into a folder only if install has made that, or copied to it.
+func (h *Host) sortPath(name string, copied receipt, config declared) (own, kept []string, err error) {
+	found, err := h.read(name)
+	isWritten := name == host.LocalSettings || copied.lists(name, found)
+	switch {
+	case err != nil, name == receiptFile:
+		return nil, nil, err
+	case isWritten && config.entry(name) == nil:
+		return []string{name}, nil, nil
+	case found.kind == rootfs.File, !slices.Contains(copied.Folders, name):
+		return nil, []string{name}, nil
+	}
+	own, kept, err = h.sortFolder(name, copied, config)
+	switch {
+	case len(kept) > 0:
+	case h.isOwnFolder(name, config):
+		own = append(own, name)
+	default:
+		kept = append(kept, name)
+	}
+	return own, kept, err
+}
+
+// isOwnFolder is false for a link to a folder, which install never makes.
+func (h *Host) isOwnFolder(name string, config declared) bool {
+	_, info, err := h.stat(name)
+	return err == nil && info.Kind == rootfs.Directory && config.entry(name) == nil
 }
 
 func (h *Host) removeEach(paths []string, removal *Removal) error {

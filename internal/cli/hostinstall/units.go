@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/deploy"
+	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
@@ -53,8 +54,8 @@ func (u unit) checkUnedited(installed string) error {
 	shipped := directives(u.text)
 	for i, line := range directives(installed) {
 		if line != "" && !slices.Contains(shipped, line) {
-			return fmt.Errorf("%s:%d: this line is not Simmer's, and would be lost; move it into a drop-in, "+
-				"or its flags into %s, then delete the file and try again", u.path(), i+1, localSettings)
+			return fmt.Errorf("%s:%d: this line is not Simmer's, and would be lost; move its flags into %s, "+
+				"or any other setting into a drop-in, then delete the file and try again", u.path(), i+1, host.LocalSettings)
 		}
 	}
 	return nil

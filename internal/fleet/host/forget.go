@@ -56,7 +56,12 @@ func ReconcilersOf(ctx context.Context, source *sources.Repository, host string)
 	if err != nil {
 		return found, err
 	}
-	names := refs.NoteNames()
+	// To read a reconciler's notes is to fetch their whole history, so those of the other hosts are passed over.
+	others, err := otherHosts(ctx, source, host)
+	if err != nil {
+		return found, err
+	}
+	names := slices.DeleteFunc(refs.NoteNames(), func(name string) bool { return others[name] })
 	if _, hasPlans := refs.Branch("simmer/plans/" + host); hasPlans && !slices.Contains(names, host) {
 		names = append(names, host)
 	}
@@ -74,6 +79,20 @@ func ReconcilersOf(ctx context.Context, source *sources.Repository, host string)
 		}
 	}
 	return found, nil
+}
+
+// otherHosts returns the names on the roster, but for one.
+func otherHosts(ctx context.Context, source *sources.Repository, host string) (map[string]bool, error) {
+	stored, err := source.ReadRecord(ctx, rosterRecord)
+	if err != nil {
+		return nil, err
+	}
+	roster, err := parseRoster(stored.Data)
+	names := map[string]bool{}
+	for _, m := range roster.Hosts {
+		names[m.Name] = m.Name != host
+	}
+	return names, err
 }
 
 // ownsReconciler reports whether the plans and notes of that name are the host's alone.

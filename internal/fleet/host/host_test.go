@@ -212,3 +212,19 @@ func TestAnUnreachableRemoteIsToldOnce(t *testing.T) {
 	require.Error(t, err)
 	assert.NotContains(t, err.Error(), "\n")
 }
+
+func TestForgetReadsNoNotesOfOtherHosts(t *testing.T) {
+	repo := newRepo(t)
+	for _, name := range []string{"gone", "other"} {
+		join(t, repo, name, true).once(t)
+	}
+	source, err := sources.Open(sources.Options{URL: repo.URL})
+	require.NoError(t, err)
+	defer source.Close()
+	// If these were read, they would count as those of the host that is gone.
+	repo.Git("update-ref", "refs/notes/simmer/other", "refs/notes/simmer/gone")
+	repo.Git("update-ref", "-d", "refs/heads/simmer/plans/other")
+	found, err := host.ReconcilersOf(t.Context(), source, "gone")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"gone"}, found.Own)
+}
