@@ -2,12 +2,16 @@ package machine
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 )
 
 const sudoersFile = "/etc/sudoers"
@@ -24,16 +28,49 @@ var (
 
 // checkSudoers runs `visudo -c` if the change concerns sudo's rules.
 func (pc prechecker) checkSudoers(ctx context.Context, planned *view) error {
-	in := findInputs(planned, pc.journal.Edits, func(in *toolInputs) { readSudoers(in, sudoersFile) })
+	var dirs []string
+	in := findInputs(planned, pc.journal.Edits, func(in *toolInputs) { dirs = readSudoers(in, sudoersFile) })
 	staged := in.staged(pc.journal.Edits)
-	if len(staged) == 0 {
+	editsDir := slices.ContainsFunc(dirs, func(dir string) bool {
+		resolved, _ := in.visit(dir)
+		return in.edited[resolved]
+	})
+	if len(staged) == 0 && !editsDir {
 		return nil
 	}
 	faults, err := pc.newSudoersFaults(ctx, in, staged)
-	if err != nil && !gaveNoVerdict(err) {
+	switch {
+	case err != nil && !gaveNoVerdict(err):
 		return err
+	case len(faults) > 0:
+		return pc.refusal("visudo -c", faults, in)
+	case errors.Is(err, ErrNoTool), !pc.system.Privileged():
+		return nil
 	}
-	return pc.refusal("visudo -c", faults, in)
+	return checkSudoersAccess(in, dirs)
+}
+
+// checkSudoersAccess fails if sudo would not trust a file or an included directory that the change edits. `visudo -f`
+// does not look at owners and modes.
+func checkSudoersAccess(in *toolInputs, dirs []string) error {
+	const groupWrite, otherWrite = 0o020, 0o002
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(in.files)), dirs) {
+		resolved, kind := in.visit(name)
+		isEdited := in.files[name].written || in.edited[resolved]
+		if !isEdited || kind == rootfs.Absent {
+			continue
+		}
+		found, err := in.view.at(resolved)
+		switch {
+		case err != nil:
+			return err
+		case found.UID != 0:
+			return fmt.Errorf("sudo would refuse %s, since root does not own it; give it to root", name)
+		case found.Mode&otherWrite != 0, found.Mode&groupWrite != 0 && found.GID != 0:
+			return fmt.Errorf("sudo would refuse %s, since others than root can write to it; change its mode", name)
+		}
+	}
+	return nil
 }
 
 func (pc prechecker) newSudoersFaults(ctx context.Context, in *toolInputs, staged []StagedPath) ([]toolFault, error) {
@@ -86,8 +123,8 @@ func sudoersFaults(output string, in *toolInputs) []toolFault {
 	return faults
 }
 
-// readSudoers reads a file and those that it includes.
-func readSudoers(in *toolInputs, name string) {
+// readSudoers reads a file and those that it includes, and returns the included directories.
+func readSudoers(in *toolInputs, name string) (dirs []string) {
 	for _, include := range sudoersInclude.FindAllStringSubmatch(in.read(name), -1) {
 		words := unitfile.SplitWords(strings.TrimSpace(include[2]))
 		if len(words) == 0 {
@@ -96,13 +133,15 @@ func readSudoers(in *toolInputs, name string) {
 		// %h stands for the host's name.
 		pattern := absoluteIn(path.Dir(name), strings.ReplaceAll(words[0], "%h", "*"))
 		if include[1] == "dir" {
+			dirs = append(dirs, in.glob(pattern)...)
 			pattern += "/*"
 		}
 		for _, included := range in.glob(pattern) {
 			isSkipped := strings.Contains(path.Base(included), ".") || strings.HasSuffix(included, "~")
 			if include[1] == "" || !isSkipped {
-				readSudoers(in, included)
+				dirs = append(dirs, readSudoers(in, included)...)
 			}
 		}
 	}
+	return dirs
 }
