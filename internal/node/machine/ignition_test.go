@@ -96,6 +96,9 @@ func TestRootsGroupBelowASetgidDirectoryIsNoDrift(t *testing.T) {
 	b.put("/srv/file", "edited", 0o644)
 	b.apply(to)
 	assert.Equal(t, "0:0", b.owners("/srv/file"))
+
+	b.apply(config(setgidDirectory("/srv", 50), file("/srv/file", "new contents")))
+	assert.Equal(t, "0:0", b.owners("/srv/file"))
 }
 
 func TestALinkWithoutOwnersTakesThoseOfItsTarget(t *testing.T) {

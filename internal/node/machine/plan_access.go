@@ -2,7 +2,6 @@ package machine
 
 import (
 	"path"
-	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/render"
@@ -46,7 +45,7 @@ func (p *planner) undeclaredAccess(want desiredPath, at string, was object) (roo
 		return rootfs.Access{}, err
 	case want.role == roleSymlink && want.owner.Kind == render.KindLink:
 		return p.accessOfLink(at, want.target), nil
-	case want.inheritsGroup && p.repairsRootFile(want, at):
+	case want.inheritsGroup && p.rewritesRootFile(at):
 		return p.defaultObject(rootfs.File).Access, nil
 	case want.inheritsGroup, was.Kind != made.Kind:
 		return made.Access, nil
@@ -56,10 +55,11 @@ func (p *planner) undeclaredAccess(want desiredPath, at string, was object) (roo
 	return was.Access, nil
 }
 
-// repairsRootFile reports whether a repair finds a file in root's group, which is no drift and so stays.
-func (p *planner) repairsRootFile(want desiredPath, at string) bool {
+// rewritesRootFile reports whether a recorded file is in root's group. It stays there, since the group of a setgid
+// directory could read what it could not read before.
+func (p *planner) rewritesRootFile(at string) bool {
 	found := p.released[at].found
-	return found.Kind == rootfs.File && found.GID == 0 && slices.Contains(p.assignment.Repairs, want.owner.Key)
+	return found.Kind == rootfs.File && found.GID == 0
 }
 
 // afterChown drops the bits that the kernel drops when a file is given an owner, which Ignition always does.
