@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
@@ -55,6 +56,7 @@ func (p properties) state() machine.UnitState {
 		Skipped: !property[bool](p, "ConditionResult") && property[uint64](p, "ConditionTimestamp") != 0 ||
 			property[string](p, "Result") == "exec-condition",
 		Triggered:  len(property[[]string](p, "TriggeredBy")) > 0,
+		KeptUp:     slices.Contains([]string{"always", "on-success"}, property[string](p, "Restart")),
 		Invocation: fmt.Sprintf("%x", property[[]byte](p, "InvocationID")),
 		Restarts:   int(property[uint32](p, "NRestarts")),
 		Failure:    p.failure(),

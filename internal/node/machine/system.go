@@ -120,6 +120,7 @@ type UnitState struct {
 	Oneshot     bool   // Type is "oneshot"
 	Skipped     bool   // ConditionResult is false and ConditionTimestamp is set, or Result is "exec-condition"
 	Triggered   bool   // TriggeredBy is not empty: a socket, timer or path starts it
+	KeptUp      bool   // Restart is "always" or "on-success": it is not meant to end
 	Invocation  string // InvocationID, in any encoding; "" if it has none
 	Restarts    int    // NRestarts; 0 for a unit that is not a service
 	// Failure says how the last run of a service failed, from Result and ExecMainStatus, as in

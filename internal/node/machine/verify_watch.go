@@ -37,6 +37,8 @@ type watch struct {
 	ifWanted, wanted bool
 	// mayFinish is set if it is known to end by itself.
 	mayFinish bool
+	// mayBeScript is set if nothing shows that it should stay up: it did not run before the change, and is no quadlet.
+	mayBeScript bool
 	// passive is set if no action is for it. It then only has to load, unless a restart of another unit has started it:
 	// followsRestarts is set if there is one, and invocation is what it had before.
 	passive, followsRestarts bool
@@ -94,8 +96,9 @@ func (w *watch) judgeWanted(state UnitState, grace time.Duration, now time.Time)
 	if w.idleSince.IsZero() {
 		w.idleSince = now
 	}
+	mayEnd := state.Oneshot || state.Triggered || w.mayFinish || w.mayBeScript && !state.KeptUp
 	switch {
-	case state.Started && (state.Oneshot || state.Triggered || w.mayFinish):
+	case state.Started && mayEnd:
 		return true, ""
 	case now.Sub(w.idleSince) < grace:
 		return false, ""
@@ -156,6 +159,7 @@ func (u touchedUnit) watch(back bool) *watch {
 		mustBeValid: (u.MustLoad || !u.WasInvalid) && !back,
 		quadlet:     u.Quadlet,
 		mayFinish:   u.Finished,
+		mayBeScript: !u.Ran && u.Quadlet == "",
 		invocation:  u.Invocation,
 		restarts:    -1,
 	}

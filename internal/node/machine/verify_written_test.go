@@ -49,7 +49,7 @@ func TestAUnitWrittenInAnyFormMustComeUp(t *testing.T) {
 			"unit web.service ":       {ActiveState: "inactive"},
 			faultInvalid:              {Exists: true, Invalid: true, ActiveState: "inactive"},
 			"has failed":              {Exists: true, ActiveState: "failed"},
-			"has stopped":             {Exists: true, Started: true, ActiveState: "inactive"},
+			"has stopped":             {Exists: true, Started: true, KeptUp: true, ActiveState: "inactive"},
 			"was not started at boot": {Exists: true, Oneshot: true, ActiveState: "inactive"},
 			"did not come up":         {Exists: true, ActiveState: "activating"},
 		} {
@@ -61,6 +61,28 @@ func TestAUnitWrittenInAnyFormMustComeUp(t *testing.T) {
 			assert.Contains(t, b.refuse(config(entries...), "Reboot"), fault, form)
 		}
 	}
+}
+
+func TestANewBootUnitMayExitCleanly(t *testing.T) {
+	script := config(enabled("web.service", service("WantedBy=multi-user.target")))
+	exiting := func(before UnitState) *box {
+		b := newBox(t)
+		f := b.fake()
+		b.apply(config())
+		b.machine.system = bootingSystem{fakeSystem: f}
+		f.units["web.service"] = &fakeUnit{then: func(s *UnitState) {
+			*s = before
+			if f.reboots == 1 {
+				*s = UnitState{Exists: true, Started: true, ActiveState: "inactive"}
+			}
+		}}
+		return b
+	}
+	absent := UnitState{ActiveState: "inactive"}
+	exiting(absent).apply(script, "Reboot")
+	assert.Contains(t, exiting(UnitState{Exists: true, ActiveState: "active"}).refuse(script, "Reboot"), "has stopped")
+	quadlet := config(file(node.QuadletDir+"/web.container", "[Container]"))
+	assert.Contains(t, exiting(absent).refuse(quadlet, "Reboot"), "has stopped")
 }
 
 func TestASlowUnitHasItsOwnTimeoutAndPostponesTheGuard(t *testing.T) {
