@@ -188,7 +188,8 @@ func setLabel(dir *os.File, name, final, label string) error {
 	return nil
 }
 
-// throughDescriptor names an entry of an open directory, so that no link is followed on the way to it.
+// throughDescriptor names an entry of an open directory, so that no link is followed on the way to it, whatever has
+// been mounted on that directory or renamed since.
 func throughDescriptor(dir *os.File, name string) string {
 	return fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), name)
 }

@@ -95,17 +95,13 @@ func (h *host) cover(dir string, staged []machine.StagedPath) error {
 		if slices.ContainsFunc(staged, func(s machine.StagedPath) bool { return path.Base(s.Path) == entry.Name() }) {
 			continue
 		}
-		err := showOriginal(inDir(original, entry.Name()), inDir(tmpfs, entry.Name()), entry.Type())
+		name := entry.Name()
+		err := showOriginal(throughDescriptor(original, name), throughDescriptor(tmpfs, name), entry.Type())
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	return copyAccess(inDir(original, "."), inDir(tmpfs, "."), nil)
-}
-
-// inDir names an entry of an open directory, whatever has been mounted on that directory or renamed since.
-func inDir(dir *os.File, name string) string {
-	return fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), name)
+	return copyAccess(throughDescriptor(original, "."), throughDescriptor(tmpfs, "."), nil)
 }
 
 // newTmpfs returns the root of a tmpfs that is not mounted anywhere yet.
@@ -134,7 +130,8 @@ func (h *host) copyStaged(staged []machine.StagedPath, tmpfs *os.File) error {
 		if err != nil {
 			return err
 		}
-		err = copyEntry(inDir(dir, path.Base(s.Source)), inDir(tmpfs, path.Base(s.Path)), s.Access)
+		source := throughDescriptor(dir, path.Base(s.Source))
+		err = copyEntry(source, throughDescriptor(tmpfs, path.Base(s.Path)), s.Access)
 		if err = errors.Join(err, dir.Close()); err != nil {
 			return err
 		}
@@ -215,7 +212,6 @@ func copyAccess(source, target string, access *rootfs.Access) error {
 			return err
 		}
 	}
-	const longestLabel = 4096
 	label := make([]byte, longestLabel)
 	if size, err := unix.Lgetxattr(source, labelAttribute, label); err == nil {
 		// Where no policy is loaded this can fail, and need not work. Elsewhere the tool says if it cannot read.
