@@ -30,6 +30,9 @@ type actionRunner struct{ *change }
 func (ar actionRunner) act(ctx context.Context) error {
 	// A new deployment, a pull and a unit's job each end by their own timeout, which can be longer than the guard's.
 	defer ar.guardControl.postponeMeanwhile(ctx)()
+	if err := ar.imagePuller.pullLate(ctx); err != nil {
+		return ar.fail(ctx, err)
+	}
 	// A boot loses staged arguments, so they are set again until the reboot is asked for.
 	tasks := ar.journal.forwardTasks()
 	if len(ar.journal.Kernel.Touched) > 0 && !ar.askedToReboot(tasks) {

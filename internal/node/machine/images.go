@@ -51,6 +51,8 @@ type imagePull struct {
 type pullError struct {
 	pull   imagePull
 	output string
+	// afterStop is set if the change has already stopped a unit that it removes.
+	afterStop bool
 }
 
 // isMissing reports whether the image's registry and all its mirrors have answered that they do not have it.
@@ -70,7 +72,10 @@ func (e *pullError) Error() string {
 	} else if e.isMissing() {
 		reason = "the registry has no such image"
 	}
-	return fmt.Sprintf("the image of %s could not be pulled: %s; %s was not stopped", e.pull.Quadlet, reason, e.pull.Unit)
+	if !e.afterStop {
+		reason += "; " + e.pull.Unit + " was not stopped"
+	}
+	return fmt.Sprintf("the image of %s could not be pulled: %s", e.pull.Quadlet, reason)
 }
 
 // imagePuller pulls new images while the old containers still run. It tries first before anything is written. What
@@ -97,7 +102,7 @@ func (ip imagePuller) pullEarly(ctx context.Context, planned *view, quadlets qua
 	for _, failure := range failures {
 		ip.journal.Pulls = append(ip.journal.Pulls, failure.pull)
 	}
-	writesOtherFiles := slices.ContainsFunc(ip.journal.Edits, isNoUnit)
+	writesOtherFiles := slices.ContainsFunc(ip.journal.Edits, editsOtherFile)
 	if err := planner.weigh(ip.journal.Pulls, writesOtherFiles); err != nil {
 		return err
 	}
@@ -110,8 +115,8 @@ func (ip imagePuller) pullEarly(ctx context.Context, planned *view, quadlets qua
 	return nil
 }
 
-// isNoUnit reports whether an edit is of a file that is no unit, quadlet or drop-in. A pull may read such a file.
-func isNoUnit(e edit) bool {
+// editsOtherFile reports whether an edit is of a file that is no unit, quadlet or drop-in. A pull may read such a file.
+func editsOtherFile(e edit) bool {
 	isUnit := unitfile.IsQuadlet(e.Path) || unitfile.Name(path.Base(e.Path)).Valid() || path.Ext(e.Path) == ".conf"
 	return e.Kind != rootfs.Directory && (!isUnit || !node.IsUnitFile(e.Path))
 }
@@ -122,26 +127,31 @@ func configuresPodman(edits []edit) bool {
 	})
 }
 
-// pullBefore pulls the images that are still missing when a task is next. Before the first task that is all of them,
-// and a failure that no action can mend fails the change. Later it is the image of the unit that is restarted.
-func (ip imagePuller) pullBefore(ctx context.Context, t task) error {
+// pullLate pulls the images that are still missing once the files are written, ahead of the kernel arguments and the
+// first task. A failure that no action can mend fails the change.
+func (ip imagePuller) pullLate(ctx context.Context) error {
 	// After a power cut the services have been started on the new config already.
-	if ip.work.Task.Count > 0 || ip.bootedOnNew() {
+	if !ip.work.beforeFirstTask() || ip.bootedOnNew() {
 		return nil
 	}
-	isFirst := ip.work.Done == 0
-	pulls := slices.DeleteFunc(slices.Clone(ip.journal.Pulls), func(pull imagePull) bool {
-		return !isFirst && (t.Type != disruption.Restart || pull.Unit != ip.fill(t.Unit))
-	})
-	if len(pulls) == 0 {
-		return nil
-	}
-	failures, err := ip.pullAll(ctx, pulls)
+	failures, err := ip.pullAll(ctx, ip.journal.Pulls)
 	for _, failure := range failures {
-		if isFirst && failure.isFinal() {
+		if failure.isFinal() {
+			failure.afterStop = slices.ContainsFunc(ip.journal.Units, func(u touchedUnit) bool { return u.Removed && u.Ran })
 			return failure
 		}
 	}
+	return err
+}
+
+// pullBefore tries once more for the image of a unit that is about to be restarted, since earlier tasks may have
+// made it available. If that fails, the service's own start decides.
+func (ip imagePuller) pullBefore(ctx context.Context, t task) error {
+	if ip.work.Done == 0 || ip.work.Task.Count > 0 || ip.bootedOnNew() || t.Type != disruption.Restart {
+		return nil
+	}
+	isForOther := func(pull imagePull) bool { return pull.Unit != ip.fill(t.Unit) }
+	_, err := ip.pullAll(ctx, slices.DeleteFunc(slices.Clone(ip.journal.Pulls), isForOther))
 	return err
 }
 

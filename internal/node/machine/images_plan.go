@@ -128,6 +128,11 @@ func (pp pullPlanner) weigh(open []imagePull, writesOtherFiles bool) error {
 	}
 	bootsOnOtherFiles := pp.journal.reboots() && (writesOtherFiles || len(pp.journal.Kernel.Touched) > 0)
 	bringsLoader := slices.ContainsFunc(others, pp.mayLoadImages)
+	// A quadlet that merely changes in the same commit opens no way to a registry.
+	startsOtherUnits := slices.ContainsFunc(others, func(name unitfile.Name) bool {
+		_, isGenerated := pp.generated(name)
+		return !isGenerated
+	})
 	for i := range open {
 		unit, _ := pp.generated(unitfile.Name(open[i].Unit))
 		earlier, err := pp.startsAfter(unit)
@@ -142,7 +147,7 @@ func (pp pullPlanner) weigh(open []imagePull, writesOtherFiles bool) error {
 			return !plainCommand.MatchString(command)
 		})
 		open[i].Optional = open[i].Optional || bringsLoader || followsHelper || preparesItself
-		open[i].MayGainAccess = len(others) > 0 || bootsOnOtherFiles
+		open[i].MayGainAccess = startsOtherUnits || bootsOnOtherFiles
 	}
 	return nil
 }

@@ -20,6 +20,8 @@ type toolInputs struct {
 	visited map[string]bool
 	// files are by the names under which the tool finds them.
 	files map[string]inputFile
+	// formerFiles are those before the change.
+	formerFiles map[string]inputFile
 }
 
 type inputFile struct {
@@ -38,6 +40,7 @@ func findInputs(planned *view, edits []edit, walk func(*toolInputs)) *toolInputs
 	}
 	for _, v := range []*view{planned.unplanned(), planned} {
 		in.view = v
+		in.formerFiles = in.files
 		in.files = map[string]inputFile{}
 		walk(in)
 	}

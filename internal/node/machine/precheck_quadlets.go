@@ -3,7 +3,6 @@ package machine
 import (
 	"context"
 	"errors"
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -94,14 +93,6 @@ func (pc prechecker) generate(ctx context.Context, scope quadletScope, staged []
 	return generation{}, ErrNoTool
 }
 
-// quadletChanges is what a change does to the quadlets of one scope.
-type quadletChanges struct {
-	inputs *toolInputs
-	// checked is set if the generator has said what it makes of them, before and after.
-	checked       bool
-	before, after generation
-}
-
 // checkQuadlets fails if the change breaks a quadlet, and otherwise says what it does to the system's.
 func (pc prechecker) checkQuadlets(ctx context.Context, planned *view) (quadletChanges, error) {
 	for _, scope := range rootlessScopes(pc.journal.Edits) {
@@ -130,7 +121,14 @@ func (pc prechecker) checkScope(ctx context.Context, planned *view, scope quadle
 	if err != nil {
 		return quadletChanges{}, err
 	}
+	if changes.before.gaveUp() && changes.after.gaveUp() {
+		pc.log.Warn("going on without a check of the staged files, since the tool fails on the present ones too",
+			"tool", generatorName)
+		return quadletChanges{inputs: changes.inputs}, nil
+	}
 	changes.checked = true
+	changes.before.matchSources(changes.inputs.formerFiles)
+	changes.after.matchSources(changes.inputs.files)
 	return changes, pc.refusal(generatorName, changes.faults(scope), changes.inputs)
 }
 
@@ -138,64 +136,6 @@ func (pc prechecker) checkScope(ctx context.Context, planned *view, scope quadle
 func replacesGenerator(edits []edit) bool {
 	isGenerator := func(e edit) bool { return path.Base(e.Path) == "podman-system-generator" }
 	return changesExtensions(edits) || slices.ContainsFunc(edits, isGenerator)
-}
-
-// faults returns those that are the change's doing.
-func (c quadletChanges) faults(scope quadletScope) []toolFault {
-	// The generator gives up on a whole folder if it cannot parse one file there.
-	stoppedEarly := len(c.before.unparsed) > 0
-	faults := blame(c.before.faults, c.after.faults, stoppedEarly, c.inputs)
-	written := c.written()
-	for _, fault := range c.after.faults {
-		lostItsService := c.before.serviceOf(fault.file) != "" && c.after.serviceOf(fault.file) == ""
-		isWritten := slices.ContainsFunc(written, func(name string) bool { return path.Base(name) == path.Base(fault.file) })
-		if (lostItsService || isWritten) && !slices.Contains(faults, fault) {
-			faults = append(faults, fault)
-		}
-	}
-	faults = slices.DeleteFunc(faults, func(fault toolFault) bool {
-		// Outside a home, a rootless quadlet can refer to one in a home, which the generator was not shown.
-		mayBeInHome := scope.rootless && within(fault.file, rootlessDir) && missingReference.MatchString(fault.message)
-		return mayBeInHome || c.inputs.files[fault.file].masked
-	})
-	if len(faults) == 0 && slices.ContainsFunc(written, func(name string) bool { return c.after.serviceOf(name) == "" }) {
-		return c.after.unparsed
-	}
-	return faults
-}
-
-// written returns the quadlets that the change writes, or writes a drop-in of their own for.
-func (c quadletChanges) written() []string {
-	extended := map[string]bool{}
-	for name, file := range c.inputs.files {
-		if owner, isDropin := strings.CutSuffix(path.Base(path.Dir(name)), ".d"); isDropin && file.written {
-			extended[owner] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.inputs.files)), func(name string) bool {
-		isWritten := c.inputs.files[name].written || extended[path.Base(name)]
-		return !isWritten || !unitfile.IsQuadlet(name) || strings.HasSuffix(path.Dir(name), ".d")
-	})
-}
-
-// arriving returns the services that the change makes or alters, each with its quadlet.
-func (c quadletChanges) arriving() map[unitfile.Name]string {
-	services := map[unitfile.Name]string{}
-	for _, file := range c.written() {
-		name := c.after.serviceOf(file)
-		if !c.checked {
-			name = unitfile.FromQuadlet(file, c.inputs.files[file].text)
-		}
-		if name.Valid() {
-			services[name] = file
-		}
-	}
-	for name, service := range c.after.services {
-		if !service.sameAs(c.before.services[name]) {
-			services[name] = service.source
-		}
-	}
-	return services
 }
 
 // whyNoService asks the generator why systemd has no service for a quadlet that is in place. It is nil if the

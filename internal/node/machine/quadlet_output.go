@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -28,7 +29,15 @@ type generation struct {
 	faults   []toolFault
 	// unparsed are those of the faults that are about a file that could not even be parsed.
 	unparsed []toolFault
+	// failed is set if the generator has exited with an error.
+	failed bool
 }
+
+// failedSilently reports whether the generator has failed without a fault that could be parsed.
+func (g generation) failedSilently() bool { return g.failed && len(g.faults) == 0 }
+
+// gaveUp reports whether the run says nothing about any quadlet.
+func (g generation) gaveUp() bool { return g.failedSilently() && len(g.services) == 0 }
 
 type generatedService struct {
 	// source is the path of its quadlet.
@@ -52,6 +61,7 @@ func (g generation) service(name unitfile.Name) (service generatedService, found
 
 func parseGeneration(output ToolOutput) generation {
 	g := generation{services: map[unitfile.Name]generatedService{}, bySource: map[string]unitfile.Name{}}
+	g.failed = output.Failed
 	texts := serviceHeading.Split(output.Stdout, -1)[1:]
 	for i, heading := range serviceHeading.FindAllStringSubmatch(output.Stdout, -1) {
 		name := unitfile.Name(heading[1])
@@ -60,12 +70,30 @@ func parseGeneration(output ToolOutput) generation {
 			service.source = source[1]
 		}
 		if name.Valid() {
-			g.services[name] = service
-			g.bySource[path.Base(service.source)] = name
+			g.add(name, service)
 		}
 	}
 	g.parseFaults(output.Stderr)
 	return g
+}
+
+func (g *generation) add(name unitfile.Name, service generatedService) {
+	g.services[name] = service
+	if service.source != "" {
+		g.bySource[path.Base(service.source)] = name
+	}
+}
+
+// matchSources finds by name the quadlets of the services that have no SourcePath=. Podman 4 writes none for a volume
+// or a network.
+func (g *generation) matchSources(files map[string]inputFile) {
+	for _, file := range slices.Sorted(maps.Keys(files)) {
+		name := unitfile.FromQuadlet(file, files[file].text)
+		if service, found := g.services[name]; found && service.source == "" {
+			service.source = file
+			g.add(name, service)
+		}
+	}
 }
 
 // parseFaults goes by the text, since old generators exit with 0 after a fault.

@@ -55,7 +55,9 @@ type unitChanges struct {
 	removed []unitfile.Name
 	// arriving are the services that quadlets newly make, or make differently, each with its quadlet.
 	arriving map[unitfile.Name]string
-	written  writtenUnits
+	// renamed has, for each removed service whose quadlet stays, the service that this makes instead.
+	renamed map[unitfile.Name]unitfile.Name
+	written writtenUnits
 	// extensions is set if system extensions change, which can bring any unit.
 	extensions bool
 }
@@ -101,29 +103,49 @@ func (p *planner) unitChanges(edits []edit, quadlets quadletChanges) (unitChange
 	changes := unitChanges{
 		removed:    removed,
 		arriving:   quadlets.arriving(),
+		renamed:    map[unitfile.Name]unitfile.Name{},
 		written:    p.writtenUnits(edits),
 		extensions: changesExtensions(edits),
 	}
+	former, err := p.formerServices(edits, quadlets)
+	if err != nil {
+		return unitChanges{}, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(former)) {
+		_, stays := quadlets.after.service(name)
+		next := quadlets.nextService(former[name])
+		switch {
+		case stays, next == name, changes.quadletOf(name) != "":
+		case next != "":
+			changes.renamed[name] = next
+			changes.removed = append(changes.removed, name)
+		case !quadlets.keeps(former[name]):
+			changes.removed = append(changes.removed, name)
+		}
+	}
+	return changes, nil
+}
+
+// formerServices returns the services that quadlets make before the change, each with its quadlet.
+func (p *planner) formerServices(edits []edit, quadlets quadletChanges) (map[unitfile.Name]string, error) {
+	services := map[unitfile.Name]string{}
 	// A quadlet that the generator refuses can still have a service that runs, so the files count too.
-	generated := slices.Collect(maps.Keys(quadlets.before.services))
 	for _, e := range edits {
 		if !within(e.Path, node.QuadletDir) || within(e.Path, rootlessDir) {
 			continue
 		}
 		text, found, err := p.unplanned().Text(e.Path)
 		if err != nil {
-			return unitChanges{}, entryError(e.Key, err)
+			return nil, entryError(e.Key, err)
 		}
 		if name := unitfile.FromQuadlet(e.Path, text); found && name.Valid() {
-			generated = append(generated, name)
+			services[name] = e.Path
 		}
 	}
-	for _, name := range generated {
-		if _, stays := quadlets.after.service(name); !stays && changes.quadletOf(name) == "" {
-			changes.removed = append(changes.removed, name)
-		}
+	for name, service := range quadlets.before.services {
+		services[name] = cmp.Or(service.source, services[name])
 	}
-	return changes, nil
+	return services, nil
 }
 
 func changesExtensions(edits []edit) bool {
@@ -169,7 +191,7 @@ func (up unitPlanner) planTouched(ctx context.Context, p *planner, quadlets quad
 			return entryError(render.Key{Kind: render.KindUnit, Name: name}, err)
 		}
 	}
-	return up.checkRenamed(quadlets)
+	return up.checkRenamed(changes)
 }
 
 // affectedUnits returns the units whose files change, with the running services that share such a file: the instances
@@ -198,18 +220,27 @@ func (up unitPlanner) affectedUnits(ctx context.Context, changes unitChanges, de
 	return affected, err
 }
 
-// checkRenamed fails if a restart would stop a quadlet's service and start none, since a drop-in gives it another name.
-func (up unitPlanner) checkRenamed(quadlets quadletChanges) error {
+// checkRenamed fails if the change would stop a quadlet's service and start none, since the service gets another name.
+func (up unitPlanner) checkRenamed(changes unitChanges) error {
+	if up.journal.reboots() {
+		return nil
+	}
 	restarts := func(name unitfile.Name) bool {
 		return slices.ContainsFunc(up.journal.Assignment.Actions, func(a disruption.Action) bool {
 			return a.Type == disruption.Restart && up.fill(a.Unit) == string(name)
 		})
 	}
-	for _, was := range slices.Sorted(maps.Keys(quadlets.before.services)) {
-		quadlet := quadlets.before.services[was].source
-		name := quadlets.after.serviceOf(quadlet)
-		if name != "" && name != was && restarts(was) && !restarts(name) && !up.journal.reboots() {
+	for _, unit := range up.journal.Units {
+		was := unitfile.Name(up.fill(unit.Name))
+		name, isRenamed := changes.renamed[was]
+		quadlet := cmp.Or(changes.quadletOf(name), "a quadlet")
+		switch {
+		case !isRenamed || !unit.Removed || restarts(name):
+		case restarts(was):
 			return fmt.Errorf("%s now makes %s, but the rule restarts %s; have it restart the new service", quadlet, name, was)
+		case unit.Ran:
+			return fmt.Errorf("%s now makes %s, so %s would stop and nothing would take its place; "+
+				"have the rule restart the new service", quadlet, name, was)
 		}
 	}
 	return nil
