@@ -210,7 +210,7 @@ func owed(report node.Report) []disruption.Action {
 }
 
 func describe(difference node.Difference) string {
-	if difference.Aspects.Has(node.AspectRevived) {
+	if difference.IsRevived() {
 		return describeRevived(difference)
 	}
 	if difference.Missing() {

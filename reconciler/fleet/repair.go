@@ -55,7 +55,7 @@ func repairOf(difference node.Difference, desired *render.Config) (_ render.Chan
 	if entry := desired.Lookup(key); entry != nil {
 		return render.Change{Key: key, Op: render.Modified, Old: entry, New: entry}, true
 	}
-	return removalOf(difference), difference.Aspects.Has(node.AspectRevived) && !desired.LeavesAlone(key)
+	return removalOf(difference), difference.IsRevived() && !desired.LeavesAlone(key)
 }
 
 func (a *Assessor) whyNotRepaired(
@@ -77,6 +77,8 @@ func (a *Assessor) whyNotRepaired(
 		return "a repair replaces the node" + wayOut
 	case level.Above(MaxRepairLevel):
 		return "a repair needs a " + strings.ToLower(string(level)) + wayOut
+	case mayBeOnPurpose(difference):
+		return "somebody may have put it back on purpose" + wayOut
 	case difference.Repairs >= maxRepairs:
 		return "something keeps changing it back" + wayOut
 	}
@@ -91,11 +93,12 @@ func describeRepair(difference node.Difference, requested bool) string {
 	return remark
 }
 
-// resets names the entries whose own data a requested repair discards.
+// resets names the entries of which a requested repair discards more than an automatic one: their own data, or what
+// may have been put back on purpose.
 func resets(differences []node.Difference, requested bool) []render.Key {
 	var keys []render.Key
 	for _, difference := range differences {
-		if requested && difference.Own != "" {
+		if requested && (difference.Own != "" || difference.Aspects.Has(node.AspectMaybeRevived)) {
 			keys = append(keys, difference.Key)
 		}
 	}

@@ -32,12 +32,18 @@ func describeRevived(difference node.Difference) string {
 		}
 	}
 	difference.Aspects = slices.DeleteFunc(slices.Clone(difference.Aspects), func(aspect node.Aspect) bool {
-		return aspect == node.AspectRevived
+		return aspect == node.AspectRevived || aspect == node.AspectMaybeRevived
 	})
 	if len(difference.Aspects) > 0 {
 		return describe(difference) + "; " + text
 	}
 	return text
+}
+
+// mayBeOnPurpose reports whether an entry differs in nothing but what may be revived, and the node's own data.
+func mayBeOnPurpose(difference node.Difference) bool {
+	isPlainDrift := func(aspect node.Aspect) bool { return aspect != node.AspectMaybeRevived && aspect != difference.Own }
+	return difference.IsRevived() && !slices.ContainsFunc(difference.Aspects, isPlainDrift)
 }
 
 // revivesUnit reports whether the whole file of a unit or a quadlet is back, so that removing it stops a service.

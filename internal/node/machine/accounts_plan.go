@@ -85,11 +85,6 @@ func (ap accountPlanner) plan(ctx context.Context) error {
 	maps.Copy(originals.Groups, ap.current.Accounts.Groups)
 	ap.journal.Originals.Accounts = originals
 
-	revived, err := ap.findRevived(ctx, ap.newView(), ap.current)
-	if err != nil {
-		return err
-	}
-
 	keys := slices.Clone(a.Write)
 	for _, entry := range a.To.Entries {
 		keys = append(keys, entry.Key)
@@ -102,13 +97,14 @@ func (ap accountPlanner) plan(ctx context.Context) error {
 		// A dropped account is one of which nothing is declared.
 		name := render.FillName(key.Name, ap.node)
 		entry := render.Entry{Key: key, User: &render.User{Name: name}, Group: &render.Group{Name: name}}
+		var err error
 		if declared := a.To.Lookup(key); declared != nil {
 			entry, err = a.To.Fill(declared, ap.node)
 			if err != nil {
 				return entryError(key, err)
 			}
 		}
-		if account, found := revived.accounts[key]; found && writes(a, key) {
+		if account, found := ap.revived.accounts[key]; found && writes(a, key) {
 			ap.recordRevived(&entry, account)
 		}
 		if key.Kind == render.KindUser {

@@ -20,6 +20,8 @@ type change struct {
 	journal *journal
 	// current is the state before the change.
 	current *state
+	// revived is what the change may remove again. It is set only while the change is planned.
+	revived revival
 	// shown is the step that OnChange was last called for.
 	shown node.Step
 

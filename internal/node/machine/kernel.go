@@ -95,12 +95,8 @@ func (ke kernelEditor) plan(ctx context.Context) error {
 	if err := ke.checkNoLockedUpdate(ctx); err != nil {
 		return err
 	}
-	revived, err := ke.findRevived(ctx, ke.newView(), ke.current)
-	if err != nil {
-		return err
-	}
-	originals.Added = slices.Concat(originals.Added, revived.arguments.Added)
-	originals.Removed = slices.Concat(originals.Removed, revived.arguments.Removed)
+	originals.Added = slices.Concat(originals.Added, ke.revived.arguments.Added)
+	originals.Removed = slices.Concat(originals.Removed, ke.revived.arguments.Removed)
 	staged, err := ke.system.StagedArguments(ctx)
 	ke.journal.Kernel, ke.journal.Originals.Kernel = changeArguments(staged, originals, wanted)
 	return err

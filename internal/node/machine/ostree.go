@@ -31,11 +31,13 @@ type Deployments struct {
 	Booted string
 	// Others leaves out a staged deployment, which gets its /etc from the booted one at shutdown.
 	Others []string
+	// AssumeStale is set on a sandbox node, where whatever is put back stands for the boot of an older deployment.
+	AssumeStale bool
 }
 
 // Deployments lets a sandbox node stand for one with ostree, where putting an older /etc back is a boot.
 func (*simulated) Deployments(context.Context) (Deployments, error) {
-	return Deployments{SeparateEtc: true}, nil
+	return Deployments{SeparateEtc: true, AssumeStale: true}, nil
 }
 
 // updateLockedFile gives a sandbox node an update that Zincati holds, since the time at which it was written.

@@ -50,6 +50,9 @@ func (pr preparer) planAndStage(ctx context.Context) error {
 	if err := pr.fs.MkdirAll(pr.store.path(workDir), rootfs.ModeOnly(0o700)); err != nil {
 		return err
 	}
+	if err := pr.noteRevived(ctx); err != nil {
+		return err
+	}
 	if err := pr.accountPlanner.plan(ctx); err != nil {
 		return err
 	}
@@ -97,6 +100,10 @@ func (pr preparer) stageAgain(ctx context.Context) error {
 	if err := pr.fs.RemoveAll(pr.store.path(nextArchive)); err != nil {
 		return err
 	}
+	// Files have changed since they were planned, and this can be another process.
+	if err := pr.noteRevived(ctx); err != nil {
+		return err
+	}
 	if _, err := pr.stagePaths(ctx, plannedAccounts{Accounts: pr.system}); err != nil {
 		return err
 	}
@@ -141,6 +148,7 @@ func (pr preparer) planPaths(ctx context.Context, accounts plannedAccounts) (*pl
 		accounts:          accounts,
 		current:           pr.current,
 		assignment:        &pr.journal.Assignment,
+		revived:           pr.revived.paths,
 		records:           map[string]pathRecord{},
 		released:          map[string]releasedPath{},
 		pruned:            map[string]prunedDirectory{},
@@ -156,7 +164,7 @@ func (pr preparer) planPaths(ctx context.Context, accounts plannedAccounts) (*pl
 	planHomes := func(ctx context.Context) error { return p.planHomes(ctx, pr.journal.Users) }
 	for _, step := range []func(context.Context) error{
 		p.forget, p.adoptAll, p.recordRevived, p.releaseWritten,
-		planHomes, p.claimPaths, p.claimHardLinks, p.claimEnablement, p.finish,
+		planHomes, p.claimPaths, p.claimHardLinks, p.claimEnablement, p.finish, p.archiveRevived,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, entryError(p.entry, err)

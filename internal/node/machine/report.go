@@ -72,7 +72,7 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 	if err != nil {
 		return node.Report{}, err
 	}
-	revived, err := m.findRevived(ctx, m.newView(), current)
+	revived, err := m.findRevived(ctx, current)
 	if err != nil {
 		return node.Report{}, err
 	}

@@ -52,9 +52,15 @@ func newRemoval(d Deployments, now time.Time, clean []string) removal {
 	return removal{At: now, Clean: append(only(d.Others, clean), d.Booted), Stale: without(d.Others, clean)}
 }
 
-// missed reports whether the booted deployment has missed the removal. If it has not, then whatever looks like the
+// surelyMissed reports whether the booted deployment is known to have missed the removal. Of one that was made later,
+// nothing records what it was made from.
+func (r removal) surelyMissed(d Deployments) bool {
+	return d.AssumeStale || slices.Contains(r.Stale, d.Booted)
+}
+
+// mayHaveMissed reports whether the booted deployment can have missed the removal. If not, then whatever looks like the
 // removed thing was made again on purpose. modified is the time of a regular file, and zero for anything else.
-func (r removal) missed(d Deployments, modified time.Time) bool {
+func (r removal) mayHaveMissed(d Deployments, modified time.Time) bool {
 	switch {
 	case d.Booted == "" || len(r.Clean)+len(r.Stale) == 0:
 		return d.SeparateEtc
@@ -87,11 +93,26 @@ type revival struct {
 	// paths is keyed by resolved path.
 	paths     map[string]revivedPath
 	accounts  map[render.Key]revivedAccount
-	arguments kernelOriginals
+	arguments revivedArguments
 }
 
-// findRevived looks at the machine as it is, whatever the view has planned.
-func (m *Machine) findRevived(ctx context.Context, v *view, current *state) (revival, error) {
+// toRepair leaves out the guesses, but for those of the entries that a user has asked to reset.
+func (r revival) toRepair(reset []render.Key) revival {
+	maps.DeleteFunc(r.paths, func(_ string, revived revivedPath) bool {
+		owners := revived.record.Owners
+		return revived.isGuess && len(owners) > 0 && !slices.Contains(reset, owners[0].Key)
+	})
+	maps.DeleteFunc(r.accounts, func(key render.Key, account revivedAccount) bool {
+		return account.isGuess && !slices.Contains(reset, key)
+	})
+	if r.arguments.isGuess && !slices.Contains(reset, kernelKey()) {
+		r.arguments = revivedArguments{}
+	}
+	return r
+}
+
+// findRevived looks for what the state has tombstones of.
+func (m *Machine) findRevived(ctx context.Context, current *state) (revival, error) {
 	if current.Tombstones.empty() {
 		return revival{}, nil
 	}
@@ -99,7 +120,7 @@ func (m *Machine) findRevived(ctx context.Context, v *view, current *state) (rev
 	if err != nil {
 		return revival{}, err
 	}
-	found := revival{paths: v.unplanned().revivedPaths(current, deployments)}
+	found := revival{paths: m.newView().revivedPaths(current, deployments)}
 	found.accounts, err = m.revivedAccounts(ctx, current, deployments)
 	if err != nil {
 		return revival{}, err
@@ -110,32 +131,43 @@ func (m *Machine) findRevived(ctx context.Context, v *view, current *state) (rev
 
 // addTo returns the differences from the config together with what is revived, in the order of their keys.
 func (r revival) addTo(differences []node.Difference, current *state) []node.Difference {
-	add := func(key render.Key, parts ...string) *node.Difference {
+	add := func(key render.Key, isGuess bool, parts ...string) *node.Difference {
 		i := slices.IndexFunc(differences, func(d node.Difference) bool { return d.Key == key })
 		if i < 0 {
 			i = len(differences)
 			differences = append(differences, node.Difference{Key: key, Repairs: current.repairsOf(key, time.Now())})
 		}
 		difference := &differences[i]
-		if !difference.Aspects.Has(node.AspectRevived) {
-			difference.Aspects = append(difference.Aspects, node.AspectRevived)
+		aspect := node.AspectRevived
+		if isGuess {
+			aspect = node.AspectMaybeRevived
+		}
+		if !difference.Aspects.Has(aspect) {
+			difference.Aspects = append(difference.Aspects, aspect)
 		}
 		difference.Revived = append(difference.Revived, parts...)
 		return difference
 	}
 	for _, at := range slices.Sorted(maps.Keys(r.paths)) {
 		if revived := r.paths[at]; len(revived.record.Owners) > 0 {
-			add(revived.record.Owners[0].Key, at).Service = revived.service
+			add(revived.record.Owners[0].Key, revived.isGuess, at).Service = revived.service
 		}
 	}
 	for key, account := range r.accounts {
-		add(key, account.parts()...)
+		add(key, account.isGuess, account.parts()...)
 	}
 	if len(r.arguments.Added)+len(r.arguments.Removed) > 0 {
-		add(kernelKey())
+		add(kernelKey(), r.arguments.isGuess)
 	}
 	slices.SortStableFunc(differences, func(a, b node.Difference) int { return a.Key.Compare(b.Key) })
 	return differences
+}
+
+// noteRevived finds what the change may remove again.
+func (pr preparer) noteRevived(ctx context.Context) error {
+	found, err := pr.findRevived(ctx, pr.current)
+	pr.revived = found.toRepair(pr.journal.Assignment.Reset)
+	return err
 }
 
 // nextTombstones returns those of the next state.
@@ -149,9 +181,15 @@ func (pr preparer) nextTombstones(ctx context.Context, p *planner) (tombstones, 
 	if err != nil {
 		return tombstones{}, err
 	}
+	accountRemoval := func(key render.Key) removal {
+		if _, repaired := pr.revived.accounts[key]; repaired {
+			return newRemoval(deployments, now, pr.current.Tombstones.Accounts[key.String()].Clean)
+		}
+		return newRemoval(deployments, now, nil)
+	}
 	next := tombstones{
 		Paths:     paths,
-		Accounts:  accountTombstones(pr.current.Tombstones.Accounts, pr.journal, newRemoval(deployments, now, nil)),
+		Accounts:  accountTombstones(pr.current.Tombstones.Accounts, pr.journal, accountRemoval),
 		Arguments: argumentTombstones(pr.current.Tombstones.Arguments, pr.journal, deployments, now),
 	}
 	keepNewest(next.Paths)

@@ -70,14 +70,16 @@ func declaredValues(e *render.Entry) *accountValues {
 }
 
 // accountTombstones adds to the earlier ones what a journal takes from accounts.
-func accountTombstones(earlier map[string]accountTombstone, j *journal, now removal) map[string]accountTombstone {
+func accountTombstones(
+	earlier map[string]accountTombstone, j *journal, removalOf func(render.Key) removal,
+) map[string]accountTombstone {
 	next := map[string]accountTombstone{}
 	maps.Copy(next, earlier)
 	maps.DeleteFunc(next, func(_ string, t accountTombstone) bool {
 		return t.DeletedID != nil && declaresAccount(j.Assignment.To.Lookup(t.Entry))
 	})
 	record := func(key render.Key, before, after *accountValues) {
-		tombstone := accountTombstone{removal: now, Entry: key}
+		tombstone := accountTombstone{removal: removalOf(key), Entry: key}
 		switch {
 		case before == nil:
 		case after == nil:
@@ -132,6 +134,8 @@ type revivedAccount struct {
 	groups []string
 	// originals are the values that its revived fields should have.
 	originals map[node.Aspect]*string
+	// isGuess is as in revivedPath.
+	isGuess bool
 }
 
 // parts names what is back, unless that is the whole account.
@@ -168,7 +172,7 @@ func (m *Machine) revivedAccounts(
 ) (map[render.Key]revivedAccount, error) {
 	accounts := map[render.Key]revivedAccount{}
 	for _, tombstone := range current.Tombstones.Accounts {
-		if !tombstone.missed(deployments, time.Time{}) {
+		if !tombstone.mayHaveMissed(deployments, time.Time{}) {
 			continue
 		}
 		key := tombstone.Entry
@@ -188,6 +192,7 @@ func (m *Machine) revivedAccounts(
 			entry = &filled
 		}
 		if revived := tombstone.revivedIn(have, entry); revived.whole || len(revived.parts()) > 0 {
+			revived.isGuess = !tombstone.surelyMissed(deployments)
 			accounts[key] = revived
 		}
 	}

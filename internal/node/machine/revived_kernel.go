@@ -41,40 +41,50 @@ func argumentTombstones(
 	return next
 }
 
-// revivedArguments returns what earlier configs have added to and removed from the running command line.
+// revivedArguments are what earlier configs have added to and removed from the running command line.
+type revivedArguments struct {
+	kernelOriginals
+	// isGuess is as in revivedPath, and is set if it holds for any of them.
+	isGuess bool
+}
+
+// revivedArguments compares the running command line with the tombstones.
 func (m *Machine) revivedArguments(
 	ctx context.Context, current *state, deployments Deployments,
-) (kernelOriginals, error) {
+) (revivedArguments, error) {
 	tombstones := current.Tombstones.Arguments
 	if len(tombstones) == 0 {
-		return kernelOriginals{}, nil
+		return revivedArguments{}, nil
 	}
 	running, err := m.system.RunningArguments(ctx)
 	if err != nil {
-		return kernelOriginals{}, err
+		return revivedArguments{}, err
 	}
 	var declared render.KernelArguments
 	if entry := current.Config.Lookup(kernelKey()); entry != nil {
 		filled, err := current.Config.Fill(entry, m.node)
 		if err != nil {
-			return kernelOriginals{}, err
+			return revivedArguments{}, err
 		}
 		declared = *filled.KernelArguments
 	}
 	// Comparing with the config covers the arguments that it names.
 	named := slices.Concat(declared.Present, declared.Absent)
-	var revived kernelOriginals
+	var revived revivedArguments
 	for _, argument := range without(running, named) {
 		tombstone, found := tombstones[digestOf(argument)]
-		if found && tombstone.Restored == "" && tombstone.missed(deployments, time.Time{}) {
+		if found && tombstone.Restored == "" && tombstone.mayHaveMissed(deployments, time.Time{}) {
 			revived.Added = append(revived.Added, argument)
+			revived.isGuess = revived.isGuess || !tombstone.surelyMissed(deployments)
 		}
 	}
 	for _, tombstone := range tombstones {
-		if tombstone.Restored != "" && tombstone.missed(deployments, time.Time{}) {
+		isLacking := tombstone.Restored != "" && !slices.Contains(slices.Concat(running, named), tombstone.Restored)
+		if isLacking && tombstone.mayHaveMissed(deployments, time.Time{}) {
 			revived.Removed = append(revived.Removed, tombstone.Restored)
+			revived.isGuess = revived.isGuess || !tombstone.surelyMissed(deployments)
 		}
 	}
-	revived.Removed = distinct(without(revived.Removed, slices.Concat(running, named)))
+	revived.Removed = distinct(revived.Removed)
 	return revived, nil
 }

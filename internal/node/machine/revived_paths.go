@@ -19,6 +19,9 @@ type revivedPath struct {
 	// record is as if the entry had never left.
 	record  pathRecord
 	service string
+	// isGuess is set if the booted deployment is not known to have missed the removal, so that somebody may have put
+	// the path back on purpose.
+	isGuess bool
 }
 
 // revivedPaths passes over a path that cannot be read, which must not hide the rest of a report.
@@ -32,7 +35,7 @@ func (v *view) revivedPaths(current *state, deployments Deployments) map[string]
 			continue
 		}
 		found, err := v.onDisk(at)
-		if err != nil || !tombstone.missed(deployments, modifiedAt(found)) {
+		if err != nil || !tombstone.mayHaveMissed(deployments, modifiedAt(found)) {
 			continue
 		}
 		for _, version := range tombstone.Versions {
@@ -47,7 +50,7 @@ func (v *view) revivedPaths(current *state, deployments Deployments) map[string]
 				record = managed.withFragments(record.Fragments)
 			}
 			if isBack {
-				revived[at] = revivedPath{record: record, service: tombstone.Service}
+				revived[at] = revivedPath{record: record, service: tombstone.Service, isGuess: !tombstone.surelyMissed(deployments)}
 				break
 			}
 		}
@@ -153,12 +156,7 @@ func offsetByDigest(text string, f fragment) int64 {
 
 // recordRevived gives the revived paths of the written entries their records back, so that they are released as any
 // other. The directories that Simmer had made for them come along.
-func (p *planner) recordRevived(ctx context.Context) error {
-	found, err := p.machine.findRevived(ctx, p.view, p.current)
-	if err != nil {
-		return err
-	}
-	p.revived = found.paths
+func (p *planner) recordRevived(context.Context) error {
 	for at, revived := range p.revived {
 		if len(revived.record.Owners) == 0 || !p.writes(revived.record.Owners[0].Key) {
 			continue
@@ -173,6 +171,16 @@ func (p *planner) recordRevived(ctx context.Context) error {
 			if _, recorded := p.records[dir]; isRevived && !recorded && len(parent.record.Owners) == 0 {
 				p.records[dir] = parent.record
 			}
+		}
+	}
+	return nil
+}
+
+// archiveRevived keeps a copy of each revived file that goes, since somebody may have come to rely on it.
+func (p *planner) archiveRevived(context.Context) error {
+	for at := range p.revived {
+		if _, isReleased := p.released[at]; isReleased {
+			p.archive[at] = true
 		}
 	}
 	return nil

@@ -52,11 +52,21 @@ func (o *ostreeSystem) bootInto(name string) {
 func (b *box) revived() []string {
 	var names []string
 	for _, difference := range b.report(nil).Differences {
-		if difference.Aspects.Has(node.AspectRevived) {
+		if difference.IsRevived() {
 			names = append(names, strings.TrimSpace(difference.Key.Name+" "+strings.Join(difference.Revived, ",")))
 		}
 	}
 	return names
+}
+
+// repairOnRequest is apply after `simmer repair`.
+func (b *box) repairOnRequest(to *render.Config, actions ...string) {
+	b.t.Helper()
+	a := b.plan(to, actions...)
+	a.Reset = a.Repairs
+	report := b.run(a)
+	require.Nil(b.t, report.Failure)
+	require.Empty(b.t, report.Differences)
 }
 
 func TestWhatThePreviousDeploymentRevivesIsDriftAndIsRepaired(t *testing.T) {
@@ -131,7 +141,7 @@ func TestWhatThePreviousDeploymentRevivesIsDriftAndIsRepaired(t *testing.T) {
 			assert.Equal(t, test.want, b.revived())
 			o.upgrade("third")
 			assert.Equal(t, test.want, b.revived(), "an update copies it on")
-			b.apply(now)
+			b.repairOnRequest(now)
 			assert.Equal(t, want, b.files())
 
 			o.bootInto("first")
@@ -182,6 +192,52 @@ func TestWhatIsMadeAgainOnPurposeIsNotRevived(t *testing.T) {
 		o.upgrade(name)
 		assert.Empty(t, b.revived(), name)
 	}
+}
+
+func TestAGuessIsRemovedOnlyOnRequest(t *testing.T) {
+	b := newBox(t)
+	o := b.ostree()
+	guest := render.User{Name: "guest", UID: new(1500), NoCreateHome: true}
+	b.apply(config(file("/etc/a", "given"), link("/etc/link", "a"), user(guest)))
+	o.upgrade("second")
+	b.apply(config(user(render.User{Name: "guest", Absent: true})))
+	b.apply(config())
+
+	b.put("/etc/a", "given", 0o644)
+	earlier := time.Now().Add(-time.Hour)
+	require.NoError(t, os.Chtimes(b.path("/etc/a"), earlier, earlier))
+	b.symlink("/etc/link", "a")
+	require.NoError(t, b.system.CreateUser(t.Context(), guest))
+	o.upgrade("third")
+	o.upgrade("fourth")
+	// The first deployment is pinned.
+	o.deployments.Others = append(o.deployments.Others, "first")
+	before := b.files()
+
+	differences := b.run(b.plan(config())).Differences
+	require.Len(t, differences, 3)
+	for _, difference := range differences {
+		assert.Equal(t, node.Aspects{node.AspectMaybeRevived}, difference.Aspects, difference.Key)
+	}
+	assert.Equal(t, before, b.files())
+	assert.NotNil(t, b.user("guest"))
+
+	b.repairOnRequest(config())
+	assert.Nil(t, b.user("guest"))
+	assert.NoFileExists(t, b.path("/etc/a"))
+	assert.Equal(t, map[string]string{"/etc/a": "given"}, b.archived())
+}
+
+func TestThePreviousDeploymentIsKnownToBeStale(t *testing.T) {
+	b := newBox(t)
+	o := b.ostree()
+	b.apply(config(file("/etc/a", "given")))
+	o.upgrade("second")
+	b.apply(config())
+	o.bootInto("first")
+	assert.Equal(t, node.Aspects{node.AspectRevived}, b.report(nil).Differences[0].Aspects)
+	b.apply(config())
+	assert.Equal(t, map[string]string{"/etc/a": "given"}, b.archived())
 }
 
 func TestNothingIsRevivedWithoutOstree(t *testing.T) {

@@ -16,7 +16,7 @@ type Difference struct {
 	Own Aspect
 	// Repairs counts how often the entry was repaired in the last day.
 	Repairs int
-	// Revived names the paths, or the fields of an account, that AspectRevived is about.
+	// Revived names the paths, or the fields of an account, that are revived, or may be.
 	Revived []string
 	// Service is that of a revived quadlet which names its own.
 	Service string
@@ -27,6 +27,11 @@ func (d Difference) Missing() bool { return d.Aspects.Only(AspectMissing) }
 
 // OnlyOwn reports whether the entry differs in nothing but the node's own data.
 func (d Difference) OnlyOwn() bool { return d.Own != "" && d.Aspects.Only(d.Own) }
+
+// IsRevived reports whether anything of the entry is revived, or may be.
+func (d Difference) IsRevived() bool {
+	return d.Aspects.Has(AspectRevived) || d.Aspects.Has(AspectMaybeRevived)
+}
 
 // Aspect is one respect in which an entry can differ. Its value is shown to users and stored
 // in NodeConfigs, where a controller of another version reads it, so it must not change.
@@ -40,6 +45,9 @@ const (
 	// AspectRevived means that something which an earlier config had is back, as after the boot of an older ostree
 	// deployment. The entry need not be in the config any more.
 	AspectRevived Aspect = "revived"
+	// AspectMaybeRevived is AspectRevived where somebody may as well have put the thing back on purpose. Only an
+	// assignment's Reset removes it.
+	AspectMaybeRevived Aspect = "possibly revived"
 )
 
 // The aspects of a file, directory or link.
