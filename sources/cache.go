@@ -164,6 +164,9 @@ func (c *cache) close() error {
 	defer c.mu.Unlock()
 	c.closed = true
 	c.packs.close()
+	if c.packs.alternate != nil {
+		c.packs.alternate.close()
+	}
 	if c.lock == nil {
 		return nil
 	}

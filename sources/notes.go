@@ -110,28 +110,6 @@ func (r *Repository) UpdateNotes(ctx context.Context, name string, edit func(Not
 	})
 }
 
-// TouchNotes pushes a commit to a reconciler's notes that changes none of them. Only a real push shows whether the
-// remote takes one, since its hooks and permissions may refuse what its handshake has allowed.
-func (r *Repository) TouchNotes(ctx context.Context, name string) error {
-	return retryOnConflict(ctx, func() error {
-		notes, err := r.Notes(ctx, name)
-		if err != nil {
-			return err
-		}
-		builder := newCommitBuilder()
-		tree := notes.tree
-		if notes.head == "" {
-			tree = builder.tree()
-		}
-		message := notesMessage("Check that a push works", notes.Latest, notes.verified)
-		change, err := builder.commit(notesPrefix+name, notes.head, tree, r.author, message)
-		if err != nil {
-			return err
-		}
-		return r.publish(ctx, change)
-	})
-}
-
 // changedBy checks an update and returns the notes in it that differ, by commit ID.
 func (n Notes) changedBy(update NoteUpdate) (map[string][]byte, error) {
 	if err := update.Latest.check(); err != nil && update.Latest != "" {

@@ -28,6 +28,8 @@ type packSet struct {
 	deltaBases gitcache.Object
 	// upToDate is false when the folder may hold other packs than the open ones.
 	upToDate bool
+	// alternate, if set, holds the packs of another folder, for the objects that these lack.
+	alternate *packSet
 }
 
 func newPackSet(gitDir billy.Filesystem) *packSet {
@@ -134,6 +136,9 @@ func (s *packSet) find(hash plumbing.Hash) (*packfile.Packfile, int64, error) {
 		if !errors.Is(err, plumbing.ErrObjectNotFound) {
 			return pack, offset, err
 		}
+	}
+	if s.alternate != nil {
+		return s.alternate.find(hash)
 	}
 	return nil, 0, plumbing.ErrObjectNotFound
 }

@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 )
@@ -74,4 +75,21 @@ func (r *Repository) tryPlan(ctx context.Context, ref string, p Plan) (Commit, e
 		return "", err
 	}
 	return change.to, r.publish(ctx, change)
+}
+
+// PlanSource returns the commit that one of a reconciler's plans was made for, or "" if there is no such plan.
+func (r *Repository) PlanSource(ctx context.Context, name string, plan Commit) (Commit, error) {
+	if plan == "" {
+		return "", nil
+	}
+	if !r.cache.has(plan) {
+		if _, _, err := r.LastPlan(ctx, name); err != nil || !r.cache.has(plan) {
+			return "", err
+		}
+	}
+	commit, err := r.cache.commit(plan)
+	if err != nil {
+		return "", err
+	}
+	return cmp.Or(trailers(commit.Message, sourceTrailer)...), nil
 }

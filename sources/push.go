@@ -56,6 +56,15 @@ func backOff(ctx context.Context, attempt int) error {
 	}
 }
 
+// CheckPushAccess returns nil if the remote lets this credential begin a push, which a forge refuses to one that may
+// only read. It writes nothing, so it does not learn what a hook or a rule for some refs would refuse.
+func (r *Repository) CheckPushAccess(ctx context.Context) error {
+	if err := r.remote.openPush(ctx); err != nil {
+		return fmt.Errorf("cannot push to %s: %w", r.remote.name, err)
+	}
+	return nil
+}
+
 // publish pushes a plan or notes, or keeps them in the cache when read-only.
 func (r *Repository) publish(ctx context.Context, change refUpdate) error {
 	if !r.readOnly {

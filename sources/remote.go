@@ -83,6 +83,19 @@ func dataChannel(capabilities *capability.List, response io.Reader, messages sid
 	return channel
 }
 
+// openPush goes as far as to read the refs of git-receive-pack, and sends nothing.
+func (r *remote) openPush(ctx context.Context) error {
+	_, err := call(ctx, r, func(ctx context.Context, client callClient) (*packp.AdvRefs, error) {
+		session, err := client.receivePack(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer session.Close()
+		return session.AdvertisedReferencesContext(ctx)
+	})
+	return err
+}
+
 // rejection is the remote's answer that it did not move a ref. After any other
 // error from push, it may have.
 type rejection struct{ reason string }

@@ -38,6 +38,9 @@ type Options struct {
 	// CacheDir holds a bare repository, locked while it is open. If it is
 	// empty, everything is kept in memory.
 	CacheDir string
+	// ReferenceDir, for a cache in memory, is the CacheDir of another process. As with git clone --reference, what
+	// that holds is not fetched. It is neither locked nor written, and is passed over if it cannot be read.
+	ReferenceDir string
 	// ReadOnly keeps plans and notes in the cache, where they continue what
 	// the remote has, and makes every other write an error.
 	ReadOnly bool
@@ -86,6 +89,11 @@ func Open(options Options) (*Repository, error) {
 	cache, err := openCache(options.CacheDir, addr.name, log)
 	if err != nil {
 		return nil, fmt.Errorf("opening the cache %s: %w", options.CacheDir, err)
+	}
+	if options.ReferenceDir != "" {
+		if err := cache.borrow(options.ReferenceDir, addr.name); err != nil {
+			log.Warn("the cache on disk cannot be read, so everything is fetched", "error", err)
+		}
 	}
 	return &Repository{
 		remote:     &remote{name: addr.name, connector: connector, timeout: timeout},

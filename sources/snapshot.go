@@ -49,9 +49,9 @@ func (r *Repository) Snapshot(ctx context.Context, branch, dir string) (Snapshot
 	if !isBranchName(branch) {
 		return Snapshot{}, fmt.Errorf("%q is not a valid branch name", branch)
 	}
-	folder := path.Clean(strings.TrimLeft(filepath.ToSlash(dir), "/"))
-	if !fs.ValidPath(folder) {
-		return Snapshot{}, fmt.Errorf("%q is %w", dir, ErrOutside)
+	folder, err := cleanFolder(dir)
+	if err != nil {
+		return Snapshot{}, err
 	}
 	ref := branchPrefix + branch
 	r.watched.Store(ref, true)
@@ -76,6 +76,27 @@ func (r *Repository) Snapshot(ctx context.Context, branch, dir string) (Snapshot
 	snapshot, err := r.cache.snapshot(head, folder)
 	snapshot.RewrittenFrom = previous
 	return snapshot, err
+}
+
+// AncestorSnapshot is Snapshot for a commit in the history of a head that Snapshot has returned.
+// For any other commit it returns the zero value.
+func (r *Repository) AncestorSnapshot(head, commit Commit, dir string) (Snapshot, error) {
+	folder, err := cleanFolder(dir)
+	if err != nil || commit == "" || !r.cache.has(commit) {
+		return Snapshot{}, err
+	}
+	if descends, err := r.cache.descends(head, commit); err != nil || !descends {
+		return Snapshot{}, err
+	}
+	return r.cache.snapshot(commit, folder)
+}
+
+func cleanFolder(dir string) (string, error) {
+	folder := path.Clean(strings.TrimLeft(filepath.ToSlash(dir), "/"))
+	if !fs.ValidPath(folder) {
+		return "", fmt.Errorf("%q is %w", dir, ErrOutside)
+	}
+	return folder, nil
 }
 
 // wasRewritten reports whether a force push has taken the previous head off its branch.

@@ -33,6 +33,15 @@ const (
 // The last commit that passed is kept in the cache, and in the notes once it
 // is their Latest. Either is enough.
 func (r *Repository) Verify(ctx context.Context, name string, commit Commit, keysFile string) error {
+	if err := r.VerifyAncestor(ctx, name, commit, commit, keysFile); err != nil {
+		return err
+	}
+	return r.cache.locked(func() error { return r.cache.setRef(verifiedPrefix+name, commit) })
+}
+
+// VerifyAncestor is Verify for a commit in the history of head, and remembers nothing. The commit must be signed,
+// and it is head that must not be rewound, since later commits may have passed.
+func (r *Repository) VerifyAncestor(ctx context.Context, name string, head, commit Commit, keysFile string) error {
 	content, err := keyfile.Read("--verify-keys", keysFile)
 	if err != nil {
 		return err
@@ -54,17 +63,17 @@ func (r *Repository) Verify(ctx context.Context, name string, commit Commit, key
 			ErrUntrusted, commit.Short(), fault)
 	}
 	for _, last := range slices.Compact([]Commit{r.cache.ref(verifiedPrefix + name), notes.verified}) {
-		follows, err := r.cache.follows(commit, last, keys)
+		follows, err := r.cache.follows(head, last, keys)
 		if err != nil {
 			return err
 		}
 		if !follows {
 			return fmt.Errorf("%w: the branch was rewound, and %s lacks the verified commit %s; put that back, "+
 				"or accept this with `git commit -S --allow-empty -m Rewind -m '%s%s'` and push",
-				ErrUntrusted, commit.Short(), last.Short(), rewindsTrailer, last)
+				ErrUntrusted, head.Short(), last.Short(), rewindsTrailer, last)
 		}
 	}
-	return r.cache.locked(func() error { return r.cache.setRef(verifiedPrefix+name, commit) })
+	return nil
 }
 
 // signatureFault returns "" for a commit that one of the keys has signed.

@@ -52,7 +52,7 @@ that "simmer run --fleet kubernetes" assigns. It holds no git credentials.`,
 	flags.StringVar(&f.sandbox, "sandbox", "", "act on the sandbox node in this folder instead of the host")
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz and /readyz on this address, as in 127.0.0.1:9747")
 	flags.DurationVar(&f.driftInterval, "drift-interval", time.Minute, "how often to compare the node with its config")
-	flags.DurationVar(&f.guardTimeout, "guard-timeout", defaultGuardTimeout,
+	flags.DurationVar(&f.guardTimeout, "guard-timeout", defaultAgentGuardTimeout,
 		"roll back a restart or reboot that is not confirmed in this time; "+
 			"each boot starts it afresh, and the soak does not count")
 	command.MarkFlagsMutuallyExclusive("sandbox", "root")

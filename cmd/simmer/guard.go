@@ -13,7 +13,9 @@ import (
 )
 
 const (
-	defaultGuardTimeout = 15 * time.Minute
+	// A host's timeout is the shorter, since one with a wrong address is off the network for two of them.
+	defaultHostGuardTimeout  = 5 * time.Minute
+	defaultAgentGuardTimeout = 15 * time.Minute
 	// shortestGuard is how often a kubelet renews its lease, so no change on a cluster could be confirmed in less.
 	shortestGuard = 10 * time.Second
 )

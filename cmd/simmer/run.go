@@ -72,7 +72,7 @@ func (f *runFlags) add(command *cobra.Command) {
 		"with --listen: serve the FleetLock protocol, which has no authentication, for Zincati's reboots")
 	flags.BoolVar(&f.readOnly, "read-only", false,
 		"push nothing: plans and notes stay in the cache, and a host acts alone")
-	flags.DurationVar(&f.fleet.GuardTimeout, "guard-timeout", defaultGuardTimeout,
+	flags.DurationVar(&f.fleet.GuardTimeout, "guard-timeout", defaultHostGuardTimeout,
 		"with --fleet host: roll back a change after which Simmer does not reach the repository in this time; "+
 			"each boot starts it afresh, and the soak does not count")
 }
@@ -161,15 +161,18 @@ func (f *runFlags) check() (factory.Kind, reconciler.Schedule, error) {
 
 // openSource opens the repository with a cache on disk, which outlasts a restart.
 func (f *runFlags) openSource() (*sources.Repository, error) {
-	options := sources.Options{CacheDir: f.cacheDir, ReadOnly: f.readOnly, Log: f.options.Log}
-	if options.CacheDir == "" {
-		dir, err := defaultCacheDir(f.remote.url, f.options.Name)
-		if err != nil {
-			return nil, err
-		}
-		options.CacheDir = dir
+	dir, err := f.cacheFolder()
+	if err != nil {
+		return nil, err
 	}
-	return f.remote.openWith(options)
+	return f.remote.openWith(sources.Options{CacheDir: dir, ReadOnly: f.readOnly, Log: f.options.Log})
+}
+
+func (f *runFlags) cacheFolder() (string, error) {
+	if f.cacheDir != "" {
+		return f.cacheDir, nil
+	}
+	return defaultCacheDir(f.remote.url, f.options.Name)
 }
 
 func (f *runFlags) checkFleetLock(kind factory.Kind) error {

@@ -173,6 +173,23 @@ func TestGuardProbesSimmerThatNoActionRestarts(t *testing.T) {
 	assert.Equal(t, reloads, h.daemonReloads(), "no plan has a daemon-reload")
 }
 
+func TestGuardJudgesTheCommitOfTheChangeWithTheNewSettings(t *testing.T) {
+	const gated = `checks: [{command: [sh, -c, "echo check >> /var/log/app.log; test ! -e /var/wait"], timeout: 5m}]`
+	s, h := guardedHost(t, files{
+		"pool.yaml":   hosts(gated, "nodes: [one]"),
+		"policy.yaml": driver.Rule("/etc/simmer", noAction) + driver.Rule("/etc/app.conf", noAction),
+	})
+	h.requireUndone(files{"settings.bu": driver.FCOS(settingsFile, "SIMMER_REPO=/var/config.git\nSIMMER_NODE=marker\n")}, "no single pool takes this host")
+
+	h.MustRun("sh", "-c", "rm -f /var/log/app.log; touch /var/wait")
+	s.Commit("Change", files{"app.bu": app("2")})
+	h.awaitAppLog("check")
+	s.Commit("Somebody else's mistake", files{"broken.bu": "not Butane"})
+	h.MustRun("rm", "/var/wait")
+	h.Await("the change to end", func() bool { return !h.exists("/var/lib/simmer/work") })
+	assert.Contains(t, h.MustRun("cat", "/etc/app.conf"), "2")
+}
+
 func TestGuardOutlastsAPowerCut(t *testing.T) {
 	const gated = `checks: [{command: [sh, -c, "echo check >> /var/log/app.log; test -e /var/go"], timeout: 5m}]`
 	s, h := guardedHost(t, files{"pool.yaml": hosts(gated), "policy.yaml": driver.Rule("/etc/simmer", noAction) + driver.Rule(newBinary, noAction)})
@@ -273,7 +290,7 @@ func TestHostUpgradesFromTheReleaseAndBack(t *testing.T) {
 
 	commit := s.Commit("Upgrade", files{"binary.bu": upgrade})
 	h.AwaitNote(commit, plan.Succeeded)
-	assert.Contains(t, s.Git("log", "--format=%s", "refs/notes/simmer/one"), "Check that a push works")
+	assert.Contains(t, h.MustRun("journalctl", "--no-pager", "--output=cat", "_PID=1"), "simmer-guard-probe.service")
 	h.AwaitNote(s.Revert(commit), plan.Succeeded)
 	assert.Equal(t, "/var/opt/released\n", h.MustRun("readlink", "/proc/"+h.pid("simmer.service")+"/exe"))
 }

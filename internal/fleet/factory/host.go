@@ -49,15 +49,21 @@ func (s *Settings) host() (Kind, error) {
 
 func (s *Settings) hostOptions(name string, c Connection) (host.Options, error) {
 	system, err := ThisMachine(c.Log)
-	options := host.Options{Root: hostRoot, System: system, Name: name, Labels: map[string]string{}, Log: c.Log}
-	for _, label := range s.Labels {
-		key, value, _ := strings.Cut(label, "=")
-		options.Labels[key] = value
-	}
+	options := host.Options{Root: hostRoot, System: system, Name: name, Labels: s.HostLabels(), Log: c.Log}
 	if c.Source != nil {
 		options.Roster = host.NewRoster(c.Source, c.Branch, c.Path)
 	}
 	return options, err
+}
+
+// HostLabels are the Labels by their keys.
+func (s *Settings) HostLabels() map[string]string {
+	labels := map[string]string{}
+	for _, label := range s.Labels {
+		key, value, _ := strings.Cut(label, "=")
+		labels[key] = value
+	}
+	return labels
 }
 
 // ThisMachine returns the System of the machine that this process runs on. Its connections end with the process.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/node/machine"
@@ -36,6 +37,9 @@ type Result struct {
 	Reason string `json:"reason,omitempty"`
 	// Answered is set if the repository has answered, and the reason is therefore no outage.
 	Answered bool `json:"answered,omitempty"`
+	// Provisional is set on the result that a probe leaves before it calls the repository. That stands only if the
+	// guard's time runs out while the probe still waits.
+	Provisional bool `json:"provisional,omitempty"`
 }
 
 // Write hands the result to the process that has started the probe.
@@ -73,7 +77,8 @@ func (h *Host) newProber(ctx context.Context) (prober, error) {
 	case err != nil:
 		return nil, err
 	case invocation == "":
-		return commandProber{command: h.command, resultFile: h.resultFile()}, nil
+		command, err := h.commandAsItCanRun()
+		return commandProber{command: command, resultFile: h.resultFile()}, err
 	default:
 		return h.newServiceProber(ctx)
 	}
@@ -129,6 +134,13 @@ func (h *Host) probeOnce(ctx context.Context, probe prober) (_ *Result, ending s
 	data, err := os.ReadFile(file)
 	if err != nil || json.Unmarshal(data, &result) != nil {
 		return nil, ending
+	}
+	if result.Provisional && ctx.Err() == nil {
+		crash := "crashed while it read the repository"
+		if _, how, found := strings.Cut(ending, ": "); found {
+			crash += ": " + how
+		}
+		return nil, crash
 	}
 	return &result, ending
 }

@@ -95,6 +95,38 @@ func (h *Host) readCommand() (storedCommand, error) {
 	return format.DecodeJSON[storedCommand](commandFile, data, commandVersion)
 }
 
+// commandAsItCanRun replaces a binary or a working folder that is gone, as one under /tmp is after a boot.
+// If the change itself has taken it away, the probe must fail as the next run would.
+func (h *Host) commandAsItCanRun() (Command, error) {
+	change, err := machine.New(machine.Options{Root: h.options.Root, System: h.options.System}).ChangeInFlight()
+	if err != nil {
+		return Command{}, err
+	}
+	command := h.command
+	if h.isGoneByItself(command.Program, change.Paths) {
+		command.Program = filepath.Join(h.options.Root, BinDir(h.fs), programName)
+	}
+	if h.isGoneByItself(command.Dir, change.Paths) {
+		command.Dir = "/"
+	}
+	return command, nil
+}
+
+// isGoneByItself reports whether a path is missing, and no path that was written is on the way to it.
+func (h *Host) isGoneByItself(name string, written []string) bool {
+	if _, err := os.Stat(filepath.Join(h.options.Root, name)); !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	for _, resolve := range []func(rootfs.Tree, string) (string, error){rootfs.Resolve, rootfs.Follow} {
+		resolved, err := resolve(h.fs, name)
+		leadsThere := func(path string) bool { return strings.HasPrefix(resolved+"/", path+"/") }
+		if err != nil || slices.ContainsFunc(written, leadsThere) {
+			return false
+		}
+	}
+	return true
+}
+
 // commandProber probes by running a command again. It is for a Simmer that is not simmer.service.
 type commandProber struct {
 	command    Command

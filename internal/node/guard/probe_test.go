@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/internal/node/machine"
 )
 
 func TestProbeCopiesHowTheServiceStartsAndNothingElse(t *testing.T) {
@@ -54,4 +56,30 @@ func TestOnlyTheVariablesThatAProbeNeedsAreStored(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, needed, stored.Command.Environment)
 	assert.Equal(t, options.Timeout, stored.Timeout)
+}
+
+// scriptedHost has a guard whose own copy of Simmer is a shell script, and was started from a folder that is gone.
+func scriptedHost(t *testing.T, script string) *Host {
+	options, _ := sandbox(t)
+	require.NoError(t, os.WriteFile(options.Program, []byte("#!/bin/sh\n"+script), 0o600))
+	require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(options.Root, resultFile)), 0o700))
+	host := NewHost(options, Command{Program: "/gone/simmer", Dir: "/gone"}, slog.New(slog.DiscardHandler))
+	require.NoError(t, host.Install(t.Context()))
+	return host
+}
+
+func TestProbeFallsBackToTheGuardsCopyUnlessTheChangeTookThePathAway(t *testing.T) {
+	host := scriptedHost(t, `test "$(pwd)" = / && echo '{"reached":true}' > "$SIMMER_GUARD_PROBE"`)
+	require.NoError(t, host.AwaitEvidence(t.Context(), machine.Reachable))
+
+	assert.True(t, host.isGoneByItself("/gone/simmer", []string{"/gone/sim", "/etc/a"}))
+	assert.False(t, host.isGoneByItself("/gone/simmer", []string{"/gone/simmer"}))
+	assert.False(t, host.isGoneByItself("/gone/simmer", []string{"/gone"}))
+}
+
+func TestProbeThatCrashesInItsFetchIsNoOutage(t *testing.T) {
+	host := scriptedHost(t, `echo '{"reason":"no answer","provisional":true}' > "$SIMMER_GUARD_PROBE"; exit 2`)
+	err := host.AwaitEvidence(t.Context(), machine.Reachable)
+	require.ErrorAs(t, err, &machine.ConfigError{})
+	assert.ErrorContains(t, err, "crashed while it read the repository: exit status 2")
 }

@@ -80,6 +80,27 @@ func (m *Machine) ServiceChange(ctx context.Context) (ServiceChange, error) {
 	}, err
 }
 
+// ChangeInFlight is what a probe needs to know of the change that it is for.
+type ChangeInFlight struct {
+	// Plan is the commit of the plan that allowed it.
+	Plan string
+	// Paths are those that it writes or removes.
+	Paths []string
+}
+
+// ChangeInFlight returns the zero value if there is none. It needs no lock.
+func (m *Machine) ChangeInFlight() (ChangeInFlight, error) {
+	ch, err := m.load()
+	if err != nil {
+		return ChangeInFlight{}, err
+	}
+	change := ChangeInFlight{Plan: ch.journal.Assignment.Plan}
+	for _, e := range ch.journal.Edits {
+		change.Paths = append(change.Paths, e.Path)
+	}
+	return change, nil
+}
+
 func (gc guardControl) recordService(ctx context.Context, host HostGuard) error {
 	invocation, err := host.ServiceInvocation(ctx)
 	if err != nil {
