@@ -80,6 +80,7 @@ func TestHostChecksQuadletsBeforeItWritesThem(t *testing.T) {
 		"web.container: unsupported key 'Volme'":                                web(good, quadlets+"web.container.d/1.conf", "[Container]\nVolme=marker"),
 		"web.container: unsupported key 'Lable'":                                web(good, quadlets+"container.d/1.conf", "[Container]\nLable=marker"),
 		"requested Quadlet unit gone.network was not found":                     web(container("localhost/busybox", "Network=gone.network")),
+		"this machine has no such image":                                        web(container("localhost/busybx")),
 		"file contains line 5":                                                  web(container("localhost/busybox", "marker alone")),
 		"invalid port format":                                                   web(container("localhost/busybox", "ExposeHostPort=marker")),
 		"data.volume: unsupported key 'Drivr'":                                  web(good, quadlets+"data.volume", "[Volume]\nDrivr=marker"),

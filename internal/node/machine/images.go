@@ -67,9 +67,14 @@ func (e *pullError) isFinal() bool {
 
 func (e *pullError) Error() string {
 	reason := "podman's output is in Simmer's log on the node"
-	if known := pullReason.FindString(e.output); known != "" {
+	known := pullReason.FindString(e.output)
+	switch {
+	case known == "connection refused" && strings.HasPrefix(e.pull.Image, "localhost/"):
+		// Podman gives this name to images that are built or loaded on the machine, where few run a registry.
+		reason = "this machine has no such image, and no registry answers on localhost"
+	case known != "":
 		reason = "podman says: " + known
-	} else if e.isMissing() {
+	case e.isMissing():
 		reason = "the registry has no such image"
 	}
 	if !e.afterStop {

@@ -107,7 +107,8 @@ func (m *Machine) sessionIn(b *boot) (*ssh.Session, error) {
 
 // AwaitBoot waits until that boot, or a later one, has started all its units.
 func (m *Machine) AwaitBoot(number int) error {
-	_, err := m.run(number, nil, `until systemctl is-system-running --wait | grep -qE 'running|degraded'; do sleep 1; done`)
+	const script = `until systemctl is-system-running --wait | grep -qE 'running|degraded'; do sleep 1; done`
+	_, err := m.run(number, nil, script)
 	return err
 }
 
