@@ -76,7 +76,7 @@ func TestHostChecksQuadletsBeforeItWritesThem(t *testing.T) {
 
 	const home = "/home/core/.config/containers/systemd/"
 	for cause, change := range map[string]files{
-		"apps/web.container: unsupported key 'Enviroment' in group 'Container'": web(container("localhost/busybox", "Enviroment=A=marker")),
+		"apps/web.container: unsupported key 'Environmnt' in group 'Container'": web(container("localhost/busybox", "Environmnt=A=marker")),
 		"web.container: unsupported key 'Volme'":                                web(good, quadlets+"web.container.d/1.conf", "[Container]\nVolme=marker"),
 		"web.container: unsupported key 'Lable'":                                web(good, quadlets+"container.d/1.conf", "[Container]\nLable=marker"),
 		"requested Quadlet unit gone.network was not found":                     web(container("localhost/busybox", "Network=gone.network")),

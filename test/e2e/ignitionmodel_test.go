@@ -283,8 +283,8 @@ func (c *ignitionCase) addFault() {
 		invalid      bool
 		files, links []string
 	}
-	withContents := func(name string, fields ...string) []string {
-		return []string{mapping("path: "+name, "contents: "+mapping(fields...))}
+	badFile := func(fields ...string) []string {
+		return []string{mapping("path: /etc/bad", "contents: "+mapping(fields...))}
 	}
 	wrongHash := fmt.Sprintf("verification: {hash: sha256-%x}", sha256.Sum256(nil))
 	remote := func(route string) string { return fmt.Sprintf("source: %q", c.server+route) }
@@ -297,16 +297,16 @@ func (c *ignitionCase) addFault() {
 		fault{invalid: true, links: []string{hardLinkTo("/etc/bad", "/etc/worse"), hardLinkTo("/etc/worse", "/etc/bad")}},
 		fault{invalid: true, links: []string{"{path: /etc/bad, target: vendor.d}"}, files: []string{"{path: /etc/bad/below}"}},
 		fault{invalid: true, files: []string{"{path: /etc/bad}", "{path: /etc/bad/below}"}},
-		fault{invalid: true, files: withContents("/etc/bad", "inline: text", wrongHash)},
-		fault{invalid: true, files: withContents("/etc/bad", `source: "data:,text"`, "compression: gzip")},
+		fault{invalid: true, files: badFile("inline: text", wrongHash)},
+		fault{invalid: true, files: badFile(`source: "data:,text"`, "compression: gzip")},
 		fault{links: []string{hardLinkTo("/etc/bad", "/etc/nothing")}},
 		fault{links: []string{hardLinkTo("/etc/bad", "/var/lib")}},
 		fault{files: []string{"{path: /etc/passwd/below}"}},
 		fault{files: []string{"{path: /etc/mtab, append: [{inline: text}]}"}},
 		fault{files: []string{"{path: /opt/bad}", "{path: /var/opt/bad}"}},
-		fault{files: withContents("/etc/bad", remote("/plain/text"), wrongHash)},
-		fault{files: withContents("/etc/bad", remote("/plain/text"), "compression: gzip")},
-		fault{files: withContents("/etc/bad", remote("/nothing"))},
+		fault{files: badFile(remote("/plain/text"), wrongHash)},
+		fault{files: badFile(remote("/plain/text"), "compression: gzip")},
+		fault{files: badFile(remote("/nothing"))},
 	)
 	c.files = append(c.files, chosen.files...)
 	c.links = append(c.links, chosen.links...)

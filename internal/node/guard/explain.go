@@ -19,7 +19,7 @@ func (f firedHost) Explain(ctx context.Context) error {
 		var err error
 		state, err = f.options.System.Unit(ctx, node.SimmerUnit)
 		if err != nil {
-			return fmt.Errorf("Simmer did not confirm it, and systemd does not say why: %w", err)
+			return fmt.Errorf("it was not confirmed, and systemd does not say why: %w", err)
 		}
 		if state.ActiveState != "active" || wait.For(ctx, interval) != nil {
 			break

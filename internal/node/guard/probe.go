@@ -113,7 +113,7 @@ func (h *Host) awaitRepository(ctx context.Context) error {
 		case time.Since(began) >= shortestHang:
 			missing = probe.fault("hangs")
 		default:
-			missing = errors.New("Simmer had not yet reached its repository")
+			missing = errors.New("the repository had not yet been reached")
 		}
 		if failedStarts == startAttempts || wait.For(ctx, pause) != nil {
 			return missing

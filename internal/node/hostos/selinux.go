@@ -132,11 +132,14 @@ func (p *selinuxPolicy) customLabel(ctx context.Context, final string) (string, 
 
 // defaultLabel returns "" for a path that the policy gives no label.
 func (p *selinuxPolicy) defaultLabel(ctx context.Context, name string, kind rootfs.Kind) (string, error) {
-	class := "file"
-	if kind == rootfs.Directory {
+	var class string
+	switch kind {
+	case rootfs.Directory:
 		class = "dir"
-	} else if kind == rootfs.Symlink {
+	case rootfs.Symlink:
 		class = "lnk_file"
+	default:
+		class = "file"
 	}
 	output, err := p.run(ctx, tool{args: []string{"matchpathcon", "-n", "-N", "-m", class, "--", name}})
 	label := strings.TrimSpace(output)

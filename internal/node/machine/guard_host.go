@@ -166,7 +166,8 @@ func (gc guardControl) checkService(ctx context.Context) error {
 	}
 	record.Later = append(record.Later, invocation)
 	if len(record.Later) > mostServiceStarts {
-		return rollbackCause(ConfigError{errors.New("Simmer keeps crashing (`journalctl -u simmer` on the host says why)")})
+		crashing := errors.New("simmer.service keeps crashing (`journalctl -u simmer` on the host says why)")
+		return rollbackCause(ConfigError{crashing})
 	}
 	return gc.save()
 }

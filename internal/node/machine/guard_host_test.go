@@ -106,7 +106,7 @@ func TestSimmerThatKeepsCrashingIsRolledBackAndRestarted(t *testing.T) {
 		err = b.machine.Resume(untilCrash())
 	}
 	require.NoError(t, err)
-	assert.Contains(t, b.report(nil).Failure.Cause, "Simmer keeps crashing")
+	assert.Contains(t, b.report(nil).Failure.Cause, "simmer.service keeps crashing")
 	assert.Equal(t, "old", b.read("/etc/app.conf"))
 	assert.Equal(t, []string{"Restart " + node.SimmerUnit, "Disarm"}, f.calls[len(f.calls)-2:])
 }

@@ -40,7 +40,7 @@ func changeArguments(
 	// line is the command line with what earlier configs did to it taken back, but for what this one adds too.
 	line := append(without(staged, without(was.Added, wanted.Present)), without(was.Removed, staged)...)
 	if earlier := only(was.Order, line); !slices.Equal(only(line, earlier), earlier) {
-		line = append(earlier, without(line, earlier)...)
+		line = slices.Concat(earlier, without(line, earlier))
 	}
 	own := without(line, was.Added)
 	declared := slices.Concat(wanted.Present, wanted.Absent)

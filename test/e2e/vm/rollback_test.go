@@ -29,8 +29,8 @@ func (h *host) requireRollback(more files, paths string, cause ...string) {
 
 func misspellQuadlet(h *host) {
 	container := h.invocations("web.service")
-	h.replace("web.bu", "Network=host", "Netwrok=host")
-	h.requireRollback(nil, "/etc/containers/systemd/web.container", "unsupported key 'Netwrok'", "web.container")
+	h.replace("web.bu", "Network=host", "Netork=host")
+	h.requireRollback(nil, "/etc/containers/systemd/web.container", "unsupported key 'Netork'", "web.container")
 	assert.Equal(h.t, container, h.invocations("web.service"), "the old container must never stop")
 }
 
