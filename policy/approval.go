@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -142,12 +141,11 @@ func checkApprovalVersion(documents []yamldoc.Document) error {
 	return nil
 }
 
-// parseActions reads what Action.String wrote. A text that is not an action never equals one, so it approves nothing.
+// parseActions never returns nil, since an approval with an empty list approves no action.
 func parseActions(texts []string) []disruption.Action {
 	actions := []disruption.Action{}
 	for _, text := range texts {
-		kind, unit, _ := strings.Cut(text, " ")
-		actions = append(actions, disruption.Action{Type: disruption.ActionType(kind), Unit: unit})
+		actions = append(actions, disruption.ParseAction(text))
 	}
 	return actions
 }

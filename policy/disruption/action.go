@@ -47,26 +47,55 @@ func (l Level) TakesSlot() bool { return l.Above(LevelReload) }
 // ActionType is something that a node does for a change.
 type ActionType string
 
-// The types of action.
+// The types of action. Those on a unit mean what they do for systemctl.
 const (
 	None         ActionType = "None"
 	DaemonReload ActionType = "DaemonReload"
 	Reload       ActionType = "Reload"
 	Restart      ActionType = "Restart"
+	TryRestart   ActionType = "TryRestart"
+	Start        ActionType = "Start"
+	Stop         ActionType = "Stop"
 	Drain        ActionType = "Drain"
 	Reboot       ActionType = "Reboot"
 	Replace      ActionType = "Replace"
 )
 
-// Action is one step of a change. Reload and Restart name a Unit.
+// OnUnit reports whether an action of this type names a unit.
+func (t ActionType) OnUnit() bool {
+	return slices.Contains([]ActionType{Reload, Restart, TryRestart, Start, Stop}, t)
+}
+
+// Action is one step of a change.
 type Action struct {
 	Type ActionType `json:"type"`
 	Unit string     `json:"unit,omitempty"`
+	// User is the name or ID of the account in whose systemd the action runs; "" for the system's.
+	User string `json:"user,omitempty"`
 }
 
-// String gives the action as in "Restart chronyd.service".
+// String gives the action as in "Restart chronyd.service" or "Restart web.service (user core)".
 func (a Action) String() string {
-	return strings.TrimSpace(string(a.Type) + " " + a.Unit)
+	text := strings.TrimSpace(string(a.Type) + " " + a.Unit)
+	if a.User != "" {
+		text += " (user " + a.User + ")"
+	}
+	return text
+}
+
+// ParseAction reads what String wrote. Any other text gives an action that equals no real one.
+func ParseAction(text string) Action {
+	text, user, _ := strings.Cut(text, " (user ")
+	kind, unit, _ := strings.Cut(text, " ")
+	return Action{Type: ActionType(kind), Unit: unit, User: strings.TrimSuffix(user, ")")}
+}
+
+// Step is an action with its reason.
+type Step struct {
+	Action
+	// Why is one line, as in "web.service mounts /etc/web (web.bu:14)". It names units, accounts, the paths of
+	// entries and places in the repository, and quotes no contents, since it goes to git.
+	Why string `json:"why,omitempty"`
 }
 
 // Level is how much the action disturbs a node.
@@ -77,7 +106,7 @@ func (a Action) Level() Level {
 		return LevelNone
 	case DaemonReload, Reload:
 		return LevelReload
-	case Restart:
+	case Restart, TryRestart, Start, Stop:
 		return LevelRestart
 	case Drain:
 		return LevelDrain

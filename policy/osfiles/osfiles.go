@@ -1,0 +1,62 @@
+// Package osfiles knows the files that Fedora CoreOS, RHEL CoreOS and Flatcar read themselves, and what makes a
+// change to each take effect.
+package osfiles
+
+import "github.com/simmer-gitops/simmer/policy/disruption"
+
+// OS is an operating system.
+type OS string
+
+// The operating systems.
+const (
+	FedoraCoreOS OS = "Fedora CoreOS"
+	RHELCoreOS   OS = "RHEL CoreOS"
+	Flatcar      OS = "Flatcar"
+)
+
+// Kind is what is at a path.
+type Kind int
+
+// The kinds. Absent means that the config has nothing there, so the node has what its OS brings, if anything.
+const (
+	Absent Kind = iota
+	File
+	Directory
+	Link
+)
+
+// Version is what a config puts at a path.
+type Version struct {
+	Kind Kind
+	// Text is a file's contents or a link's target. It can hold placeholders such as ${node.name}.
+	Text string
+	// Opaque is set if Text is not the whole story: the file is remote or appended to, a secret in it has
+	// changed, or the node has something else there than its config said.
+	Opaque bool
+}
+
+// Change is a path that differs between two configs.
+type Change struct {
+	// Path has the links of the OS resolved, as in /var/home/core/.bashrc on CoreOS.
+	Path     string
+	Old, New Version
+}
+
+// Machine is what a verdict can depend on besides the file itself.
+type Machine interface {
+	OS() OS
+	// HasUnit reports whether the new config defines, extends or enables a unit of the system.
+	HasUnit(name string) bool
+}
+
+// Verdict is what makes a change take effect.
+type Verdict struct {
+	// Steps are in order, and at least one: a lone None or Reboot has its reason too.
+	Steps []disruption.Step
+	// HostServices, if set, says why each running service of the config that is not a container must be restarted
+	// afterwards, as in "may have read the trust store when it started".
+	HostServices string
+}
+
+// Lookup returns the verdict on a change, if the table knows its path.
+func Lookup(Machine, Change) (verdict Verdict, known bool) { return Verdict{}, false }
