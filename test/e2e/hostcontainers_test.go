@@ -3,18 +3,9 @@
 package e2e
 
 import (
-	"io"
-	"log"
-	"net"
-	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
-	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -24,11 +15,9 @@ import (
 )
 
 const (
-	quadlets = "/etc/containers/systemd/"
-	atBoot   = "[Install]\nWantedBy=multi-user.target\n"
-	// localRegistry is on the test machine's own loopback.
-	localRegistry = "127.0.0.1:5000"
-	restartWeb    = "{type: Restart, restart: {serviceName: web.service}}"
+	quadlets   = "/etc/containers/systemd/"
+	atBoot     = "[Install]\nWantedBy=multi-user.target\n"
+	restartWeb = "{type: Restart, restart: {serviceName: web.service}}"
 )
 
 func withPodman(options *nspawn.Options) { options.Podman = true }
@@ -133,50 +122,12 @@ func TestHostWantsEachWrittenUnitUpAfterAReboot(t *testing.T) {
 	))
 }
 
-// testRegistry is a registry that a test machine reaches at localRegistry, while its registry.socket is started.
-type testRegistry struct {
-	dir string
-	// private makes it ask for the password of authFile.
-	private atomic.Bool
-}
-
-const authFile = `{"auths": {"` + localRegistry + `": {"auth": "dXNlcjpwYXNzd29yZA=="}}}`
-
-func newTestRegistry(t *testing.T) *testRegistry {
-	// The path of a socket must be short.
-	dir, err := os.MkdirTemp("", "simmer-registry-")
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	r := &testRegistry{dir: dir}
-	listener, err := net.Listen("unix", filepath.Join(dir, "socket"))
-	require.NoError(t, err)
-	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
-	server := &httptest.Server{Listener: listener, Config: &http.Server{}}
-	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if _, password, _ := request.BasicAuth(); r.private.Load() && password != "password" {
-			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		images.ServeHTTP(w, request)
-	})
-	server.Start()
-	t.Cleanup(server.Close)
-	return r
-}
-
-func (r *testRegistry) attach(options *nspawn.Options) {
-	options.Binds = append(options.Binds, nspawn.Bind{Source: r.dir, Target: "/var/registry"})
-	options.Files["/usr/lib/systemd/system/registry.socket"] = "[Socket]\nListenStream=" + localRegistry + "\n" + atBoot
-	options.Files["/usr/lib/systemd/system/registry.service"] = "[Service]\nExecStart=/lib/systemd/systemd-socket-proxyd /var/registry/socket\n"
-}
-
 func TestHostPullsAnImageBeforeItStopsTheService(t *testing.T) {
-	images := newTestRegistry(t)
-	_, h := containerHost(t, nil, images.attach)
+	images := nspawn.NewRegistry(t)
+	_, h := containerHost(t, nil, images.Attach)
 	h.MustRun("systemctl", "start", "registry.socket")
 	for _, tag := range []string{"1", "2", "3", "4"} {
-		h.MustRun("podman", "push", "--tls-verify=false", "localhost/busybox", localRegistry+"/web:"+tag)
+		h.MustRun("podman", "push", "--tls-verify=false", "localhost/busybox", nspawn.RegistryAddress+"/web:"+tag)
 	}
 	const plain = "PodmanArgs=--tls-verify=false --retry=0"
 	web := func(text string, more ...string) files {
@@ -186,7 +137,7 @@ func TestHostPullsAnImageBeforeItStopsTheService(t *testing.T) {
 		}
 	}
 	tagged := func(tag string, more ...string) string {
-		return container(localRegistry+"/web:"+tag, append(more, plain)...)
+		return container(nspawn.RegistryAddress+"/web:"+tag, append(more, plain)...)
 	}
 	requirePulledBySimmer := func() {
 		t.Helper()
@@ -200,23 +151,23 @@ func TestHostPullsAnImageBeforeItStopsTheService(t *testing.T) {
 	const missing = "web.container could not be pulled: the registry has no such image; web.service was not stopped"
 	assert.Contains(t, h.refuses(web(tagged("none"))), missing)
 	assert.Contains(t, h.refuses(web(tagged("none"), "/etc/web.env", "A=b")), missing)
-	rebooting := web(tagged("1"), quadlets+"web.container.d/1.conf", "[Container]\nImage="+localRegistry+"/web:none")
+	rebooting := web(tagged("1"), quadlets+"web.container.d/1.conf", "[Container]\nImage="+nspawn.RegistryAddress+"/web:none")
 	rebooting["policy.yaml"] = ""
 	assert.Contains(t, h.refuses(rebooting), missing)
 	assert.Equal(t, pid, h.pid("web.service"))
 	assert.Equal(t, 1, h.Boots())
 
-	h.accepts(web(container("web.image"), quadlets+"web.image", "[Image]\nTLSVerify=false\nImage="+localRegistry+"/web:2"))
+	h.accepts(web(container("web.image"), quadlets+"web.image", "[Image]\nTLSVerify=false\nImage="+nspawn.RegistryAddress+"/web:2"))
 	assert.NotEqual(t, pid, h.pid("web.service"))
 
-	images.private.Store(true)
+	images.Private.Store(true)
 	assert.Contains(t, h.refuses(web(tagged("3"))), "could not be pulled: podman says: authentication required")
-	h.accepts(web(tagged("3", "PodmanArgs=--authfile /etc/web-auth.json"), "/etc/web-auth.json", authFile))
+	h.accepts(web(tagged("3", "PodmanArgs=--authfile /etc/web-auth.json"), "/etc/web-auth.json", nspawn.RegistryAuthFile))
 	requirePulledBySimmer()
-	images.private.Store(false)
+	images.Private.Store(false)
 
 	// These changes bring what provides the image: a unit that loads it, and the registry.
-	const loader = "[Unit]\nBefore=web.service\n[Service]\nType=oneshot\nExecStart=podman tag localhost/busybox " + localRegistry + "/web:own\n"
+	const loader = "[Unit]\nBefore=web.service\n[Service]\nType=oneshot\nExecStart=podman tag localhost/busybox " + nspawn.RegistryAddress + "/web:own\n"
 	h.accepts(web(tagged("own")+"[Unit]\nRequires=load.service\n", "/etc/systemd/system/load.service", loader))
 	h.MustRun("systemctl", "stop", "registry.socket", "registry.service")
 	withRegistry := web(tagged("4") + "[Unit]\nAfter=registry.socket\n")

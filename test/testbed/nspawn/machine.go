@@ -51,7 +51,8 @@ type Options struct {
 	Network string
 	// RunsContainers allows what a container runtime needs, such as setting up networks.
 	RunsContainers bool
-	// Podman adds podman with its quadlet generator, BusyboxTar, and sudo. Containers use the machine's network.
+	// Podman adds podman with its quadlet generators, BusyboxTar, sudo, and a systemd for each user who lingers.
+	// Containers, rootless ones too, use the machine's network. Root's can name a bridge, which has no NAT or DNS.
 	Podman bool
 }
 
@@ -244,6 +245,15 @@ func (m *Machine) MustRun(args ...string) string {
 	stdout, err := m.Run(args...)
 	require.NoError(m.t, err, stdout)
 	return stdout
+}
+
+// AsUser returns a command line for Run that runs a command as a user, with the variables by which systemctl --user
+// and podman find that user's systemd. Unlike a login, it does not start that systemd.
+func AsUser(user string, args ...string) []string {
+	const script = `user=$1; shift; export HOME=$(getent passwd "$user" | cut -d: -f6)
+		export XDG_RUNTIME_DIR=/run/user/$(id -u "$user")
+		exec setpriv --reuid="$user" --regid="$(id -g "$user")" --init-groups -- "$@"`
+	return append([]string{"sh", "-euc", script, "sh", user}, args...)
 }
 
 func (m *Machine) pipe(stdin io.Reader, args ...string) (string, error) {

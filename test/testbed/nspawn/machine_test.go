@@ -120,3 +120,15 @@ func TestLeavesNothingBehind(t *testing.T) {
 		assert.NoDirExists(t, dir)
 	}
 }
+
+func TestRunsRootlessQuadlets(t *testing.T) {
+	t.Parallel()
+	m := Start(t, Options{Podman: true, Files: map[string]string{
+		"/var/lib/systemd/linger/core":                    "",
+		"/etc/containers/systemd/users/1000/id.container": "[Container]\nImage=localhost/busybox\nExec=cat /proc/self/uid_map\n[Service]\nType=oneshot\nStandardOutput=file:%h/map\n",
+	}})
+	m.MustRun("systemctl", "start", "user@1000.service")
+	m.MustRun(AsUser("core", "podman", "import", BusyboxTar, "localhost/busybox")...)
+	m.MustRun(AsUser("core", "systemctl", "--user", "start", "id.service")...)
+	assert.Regexp(t, `0 +1000 +1\n`, m.ReadFile("/home/core/map"), "the container's root is core")
+}
