@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/simmer-gitops/simmer/policy/infer"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -17,11 +18,32 @@ func (l *loader) bindRules() {
 	for _, pool := range l.repository.Pools {
 		own := slices.DeleteFunc(slices.Clone(l.rules), func(r *rule) bool { return !r.appliesTo(pool.Name) })
 		pool.rules = slices.Concat(own, defaultRules(pool.isOpenShift()))
+		pool.WithoutRule = cmp.Or(pool.WithoutRule, pool.defaultWithoutRule())
 		l.checkRepeats(own)
 		if pool.Config != nil {
-			for i := range pool.Config.Entries {
-				l.checkEntry(pool.rules, &pool.Config.Entries[i])
-			}
+			l.checkEntries(pool)
+		}
+	}
+}
+
+func (p *Pool) defaultWithoutRule() WithoutRule {
+	if p.isOpenShift() {
+		return WithoutRuleReboot
+	}
+	return WithoutRuleInfer
+}
+
+func (l *loader) checkEntries(pool *Pool) {
+	// Without such a rule, the units of the entries make no difference, and the config need not be analysed.
+	goesByUnits := slices.ContainsFunc(pool.rules, func(r *rule) bool { return r.subject == subjectUnit && !r.openShift })
+	set := pool.changeSet(render.Diff(nil, pool.Config))
+	for _, change := range set.changes {
+		var units []infer.Unit
+		if goesByUnits {
+			units = set.unitsOf(change.Key)
+		}
+		for _, t := range targetsOf(change.Key, units) {
+			l.checkTarget(pool.rules, t)
 		}
 	}
 }
@@ -43,20 +65,19 @@ func (l *loader) checkRepeats(rules []*rule) {
 	}
 }
 
-// checkEntry notes which rules match an entry, and reports those that match equally well but disagree.
-func (l *loader) checkEntry(rules []*rule, entry *render.Entry) {
+// checkTarget notes which rules match an entry, and reports those that match equally well but disagree.
+func (l *loader) checkTarget(rules []*rule, t target) {
 	var fitting []*rule
-	t := targetOf(entry)
 	for _, r := range rules {
 		if r.specificity(t) != noMatch {
 			fitting = append(fitting, r)
 			l.matched[r] = true
 		}
 	}
-	tied := bestRules(fitting, entry)
+	tied := bestRules(fitting, t)
 	for _, r := range tied {
 		if r.pattern != tied[0].pattern {
-			l.checkTie(tied[0], r, entry.Name)
+			l.checkTie(tied[0], r, t.name)
 		}
 	}
 }

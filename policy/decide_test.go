@@ -259,7 +259,7 @@ func TestPastedAdviceSparesTheReboot(t *testing.T) {
 		f := files{"a.bu": config}
 		p, decision := adding(t, f)
 		require.Equal(t, disruption.LevelReboot, decision.Level)
-		maps.Copy(f, files{"advice.yaml": p.Advise(decision)})
+		maps.Copy(f, files{"advice.yaml": p.Advise(decision).Policy})
 		p, decision = adding(t, f)
 		assert.Equal(t, want, strings.Join(outcome(decision), ", "))
 		assert.Empty(t, p.Advise(decision))

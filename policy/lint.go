@@ -12,6 +12,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/load/download"
 	"github.com/simmer-gitops/simmer/internal/load/glob"
 	"github.com/simmer-gitops/simmer/internal/text/redact"
+	"github.com/simmer-gitops/simmer/policy/osfiles"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -68,7 +69,7 @@ func (p *Pool) lintPaths() (faults diag.List) {
 	system := "CoreOS"
 	writable := "/usr/local/"
 	instead := "/etc, /var or /usr/local"
-	if p.isFlatcar() {
+	if p.os() == osfiles.Flatcar {
 		system = "Flatcar"
 		writable = "/usr/share/oem/"
 		instead = "/etc, /var or /opt"
@@ -87,7 +88,8 @@ func (p *Pool) lintPaths() (faults diag.List) {
 
 // lintRegistries warns of an invalid registries.conf, if the pool's rule for it depends on what it says.
 func (p *Pool) lintRegistries(entry *render.Entry) (faults diag.List) {
-	if !slices.ContainsFunc(bestRules(p.rules, entry), func(r *rule) bool { return r.special }) {
+	matches, _ := matchRules(p.rules, entry.Key, nil)
+	if !slices.ContainsFunc(matches, func(m ruleMatch) bool { return m.rule.special }) {
 		return nil
 	}
 	_, err := parseRegistries(entry)

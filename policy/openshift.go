@@ -79,7 +79,7 @@ func (p OpenShiftPolicy) Match(key render.Key) (best *OpenShiftRule) {
 // Pool, it repeats actions and adds no DaemonReload. Among files, and among units, its order is
 // random. A registries.conf that it cannot parse is Refused.
 func (p OpenShiftPolicy) Decide(changes []render.Change) Decision {
-	decision := Decision{Level: disruption.LevelUnchanged}
+	decision := Decision{Level: disruption.LevelUnchanged, ByOperator: true}
 	for _, change := range changes {
 		ruling := p.ruling(change)
 		decision.Rulings = append(decision.Rulings, ruling)
@@ -92,6 +92,7 @@ func (p OpenShiftPolicy) Decide(changes []render.Change) Decision {
 	default:
 		decision.Actions = concatenate(decision.Rulings)
 	}
+	decision.Why = reasonsFor(decision.Rulings)
 	return decision
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/policy/infer"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -20,20 +21,35 @@ func (r *Repository) OpenShiftPolicy(others map[string][]*render.Entry) (OpenShi
 			t.addEquivalent(own)
 		}
 	}
-	each := func(visit func(*Pool, *render.Entry)) {
-		for _, pool := range r.Pools {
-			for i := range pool.Config.Entries {
-				visit(pool, &pool.Config.Entries[i])
-			}
-			for _, entry := range others[pool.Name] {
-				visit(pool, entry)
+	var sets []*changeSet
+	for _, pool := range r.Pools {
+		widened := *pool
+		widened.Config = withEntries(pool.Config, others[pool.Name])
+		sets = append(sets, widened.changeSet(render.Diff(nil, widened.Config)))
+	}
+	for _, visit := range []func(*changeSet, render.Change){t.addFor, t.verify} {
+		for _, set := range sets {
+			for _, change := range set.changes {
+				visit(set, change)
 			}
 		}
 	}
-	each(t.addFor)
-	each(t.verify)
 	t.checkLimits()
 	return t.rules, t.faults.Sorted()
+}
+
+// withEntries returns a copy of a config that also has those of the entries which it lacks.
+func withEntries(config *render.Config, entries []*render.Entry) *render.Config {
+	widened := *config
+	widened.Entries = slices.Clone(config.Entries)
+	for _, entry := range entries {
+		if config.Lookup(entry.Key) == nil {
+			widened.Entries = append(widened.Entries, *entry)
+		}
+	}
+	slices.SortStableFunc(widened.Entries, func(a, b render.Entry) int { return a.Compare(b.Key) })
+	widened.Entries = slices.CompactFunc(widened.Entries, func(a, b render.Entry) bool { return a.Key == b.Key })
+	return &widened
 }
 
 type translation struct {
@@ -92,33 +108,41 @@ func isOpenShiftUnit(name string) bool {
 	return openShiftUnit.MatchString(name) && unitSuffix.MatchString(name)
 }
 
-// withUnitNamed spells out what a DisruptionPolicy implies and OpenShift does not: that a Reload or Restart
+// withUnitNamed spells out what a DisruptionPolicy implies and OpenShift does not: that an action
 // with no unit means the changed one, and that a DaemonReload comes before it.
 func withUnitNamed(actions []disruption.Action, unit string) []disruption.Action {
 	named := slices.Clone(actions)
 	for i, action := range named {
-		if action.Type == disruption.Reload || action.Type == disruption.Restart {
+		if action.Type.OnUnit() {
 			named[i].Unit = cmp.Or(action.Unit, unit)
 		}
 	}
-	return withDaemonReload(named, map[string]bool{unit: true})
+	return withDaemonReload(named, map[unitID]bool{{name: unit}: true})
 }
 
 // compare returns the DisruptionPolicy rule that decides on an entry, if one does, and the actions that the pool
 // wants for it. It also returns the rule that OpenShift would use, and whether that gives other actions.
 func (t *translation) compare(
-	pool *Pool, entry *render.Entry,
+	set *changeSet, entry render.Change,
 ) (own *rule, want []disruption.Action, got *OpenShiftRule, differs bool) {
 	if entry.Kind != render.KindFile && entry.Kind != render.KindUnit && entry.Kind != render.KindUser {
 		return nil, nil, nil, false
 	}
-	best := bestRules(pool.rules, entry)
-	if len(best) > 0 && !slices.ContainsFunc(best, func(r *rule) bool { return r.openShift }) {
-		own = best[0]
+	// One policy serves every change to an entry, and the operator stops nothing, so no unit counts as switched off.
+	var units []infer.Unit
+	changed := map[unitID]bool{{name: unitByName(entry.Key)}: true}
+	for _, unit := range set.unitsOf(entry.Key) {
+		units = append(units, infer.Unit{Name: unit.Name, User: unit.User})
+		changed[idOf(unit)] = true
 	}
-	want = pool.rule(render.Change{Key: entry.Key, Op: render.Added, New: entry}).Actions
-	if unit := unitOf(entry); own != nil && unit != "" {
-		want = withDaemonReload(want, map[string]bool{unit: true})
+	matches, complete := matchRules(set.pool.rules, entry.Key, units)
+	want = []disruption.Action{{Type: disruption.Reboot}}
+	if complete {
+		want = actionsOf(matches, entry)
+	}
+	if complete && !slices.ContainsFunc(matches, func(m ruleMatch) bool { return m.rule.openShift }) {
+		own = matches[0].rule
+		want = withDaemonReload(want, changed)
 	}
 	if t.effective == nil {
 		t.effective = DefaultOpenShiftPolicy().With(t.rules...)
@@ -131,8 +155,8 @@ func (t *translation) compare(
 }
 
 // addFor adds a rule for one entry, if OpenShift would otherwise treat it differently from the pool's rules.
-func (t *translation) addFor(pool *Pool, entry *render.Entry) {
-	own, want, _, differs := t.compare(pool, entry)
+func (t *translation) addFor(set *changeSet, entry render.Change) {
+	own, want, _, differs := t.compare(set, entry)
 	if own == nil || !differs || t.isOverLimit() {
 		return
 	}
@@ -149,8 +173,8 @@ func (t *translation) addFor(pool *Pool, entry *render.Entry) {
 }
 
 // verify reports an entry for which OpenShift would use a rule that was added for another pool.
-func (t *translation) verify(pool *Pool, entry *render.Entry) {
-	_, _, got, differs := t.compare(pool, entry)
+func (t *translation) verify(set *changeSet, entry render.Change) {
+	_, _, got, differs := t.compare(set, entry)
 	if !differs || got == nil || t.isOverLimit() {
 		return
 	}
@@ -158,7 +182,7 @@ func (t *translation) verify(pool *Pool, entry *render.Entry) {
 		t.faults.Errorf(origin.position,
 			"OpenShift has one policy for all pools, and this rule would change what the pool %s does for %s; "+
 				"give the pools the same rule",
-			pool.Name, entry.Key)
+			set.pool.Name, entry.Key)
 	}
 }
 
@@ -186,6 +210,10 @@ func (t *translation) checkLimits() {
 		}
 		for _, action := range r.Actions {
 			units = append(units, action.Unit)
+			if action.User != "" || !slices.Contains(ruleActionTypes(true), action.Type) {
+				t.faults.Errorf(at, "OpenShift's operator cannot do %s: it has no Start, Stop or TryRestart, and does not "+
+					"act in a user's systemd; use Restart or Reload on a unit of the system, or Reboot", action)
+			}
 		}
 		for _, unit := range units {
 			if unit != "" && (!isOpenShiftUnit(unit) || strings.Contains(unit, "${")) {

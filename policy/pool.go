@@ -1,5 +1,5 @@
 // Package policy loads a config repository into pools and rules, and turns
-// changes into the least disruptive actions that the rules allow.
+// changes into the least disruptive actions, by those rules and by inference.
 package policy
 
 import (
@@ -38,6 +38,7 @@ type Pool struct {
 	// OSUpdates is "" where the default of the run applies.
 	OSUpdates        OSUpdates
 	Drift            Drift
+	WithoutRule      WithoutRule
 	FirstBootChanges FirstBootChanges
 	Replace          ReplaceOptions
 
@@ -108,6 +109,20 @@ const (
 
 // UnmarshalText reads the value in any case.
 func (d *Drift) UnmarshalText(text []byte) error { return oneOf(d, text, DriftRepair, DriftReport) }
+
+// WithoutRule says what happens to a changed path or unit that no rule covers.
+type WithoutRule string
+
+// The ways to treat a change that has no rule.
+const (
+	WithoutRuleInfer  WithoutRule = "Infer"
+	WithoutRuleReboot WithoutRule = "Reboot"
+)
+
+// UnmarshalText reads the value in any case.
+func (w *WithoutRule) UnmarshalText(text []byte) error {
+	return oneOf(w, text, WithoutRuleInfer, WithoutRuleReboot)
+}
 
 // FirstBootChanges says what happens to a change that only a new machine can get.
 type FirstBootChanges string
@@ -184,8 +199,4 @@ func (p *Pool) Declares(field string) (diag.Position, bool) {
 // isOpenShift reports whether the pool is made of OpenShift configs alone.
 func (p *Pool) isOpenShift() bool {
 	return !slices.ContainsFunc(p.input.Sources, func(s *render.Source) bool { return !s.IsOpenShift() })
-}
-
-func (p *Pool) isFlatcar() bool {
-	return slices.ContainsFunc(p.input.Sources, func(s *render.Source) bool { return s.Variant == "flatcar" })
 }

@@ -51,6 +51,7 @@ type poolSpec struct {
 	Adopt            Adopt                        `yaml:"adopt"`
 	OSUpdates        OSUpdates                    `yaml:"osUpdates"`
 	Drift            yamldoc.At[Drift]            `yaml:"drift"`
+	WithoutRule      WithoutRule                  `yaml:"withoutRule"`
 	FirstBootChanges yamldoc.At[FirstBootChanges] `yaml:"firstBootChanges"`
 	Replace          yamldoc.At[replaceSpec]      `yaml:"replace"`
 	gateSpec
@@ -206,6 +207,7 @@ func (s *poolSpec) configure(pool *Pool) {
 	pool.After = s.After
 	pool.Adopt = s.Adopt
 	pool.OSUpdates = s.OSUpdates
+	pool.WithoutRule = s.WithoutRule
 	pool.MaxUnavailable = s.MaxUnavailable.Or(pool.MaxUnavailable)
 	pool.MaxLive = s.MaxLive.Or(pool.MaxLive)
 	pool.FirstSoak = optionalDuration(s.Soak.First)

@@ -10,6 +10,7 @@ import (
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/load/glob"
 	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/policy/infer"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -38,7 +39,7 @@ type rule struct {
 	pattern string
 	// glob is "" for a plain name. prefix is the text before its first wildcard, or else the clean path.
 	glob, prefix string
-	// actions has no Unit in a Reload or Restart of the changed unit.
+	// actions has no Unit in an action on the changed unit.
 	actions  []disruption.Action
 	position diag.Position
 	pools    []text
@@ -65,10 +66,13 @@ func newRule(subject subject, pattern string, openShift bool) *rule {
 	return r
 }
 
+// defaultSource is the source of a rule that is built in.
+const defaultSource = "default"
+
 // source says where the rule is written.
 func (r *rule) source() string {
 	if r.builtIn {
-		return "default"
+		return defaultSource
 	}
 	return r.position.FileLine()
 }
@@ -84,21 +88,45 @@ const (
 	noMatch   = -1
 )
 
-// target is what rules are matched against: an entry's name and sort, and the unit that it belongs to.
+// target is what rules are matched against: an entry's name and sort, and a unit that it belongs to.
 type target struct {
 	name    string
 	subject subject
 	// ruled is false for the kinds that no rule can cover, such as kernel arguments.
 	ruled bool
-	// unit is the unit that a file in folder defines or extends.
-	unit, folder string
+	// unit is one that the entry defines, extends or enables, or nil.
+	unit *infer.Unit
+	// aliases are the other names by which a unit rule of a DisruptionPolicy matches the entry.
+	aliases []string
+	// folder is the length of the folder of units or quadlets that a file is in.
+	folder int
 }
 
-func targetOf(entry *render.Entry) target {
-	t := target{name: entry.Name}
-	t.subject, t.ruled = subjectOf(entry.Kind)
-	t.unit, t.folder = unitOfFile(entry)
-	return t
+// targetsOf returns a target for each of an entry's units, or a single one if it has none.
+func targetsOf(key render.Key, units []infer.Unit) []target {
+	base := target{name: key.Name}
+	base.subject, base.ruled = subjectOf(key.Kind)
+	named := unitByName(key)
+	if key.Kind == render.KindDirectory || len(units) == 0 && named == "" {
+		return []target{base}
+	}
+	if key.Kind.IsPath() {
+		base.aliases = []string{path.Base(key.Name), path.Base(ownerOfFile(key.Name))}
+		base.folder = len(searchFolder.FindString(key.Name))
+	}
+	if len(units) == 0 || isTemplate(named) {
+		base.aliases = append(base.aliases, named)
+	}
+	if len(units) == 0 {
+		return []target{base}
+	}
+	targets := make([]target, len(units))
+	for i := range units {
+		targets[i] = base
+		targets[i].unit = &units[i]
+		targets[i].aliases = slices.Concat(base.aliases, []string{units[i].Name})
+	}
+	return targets
 }
 
 // specificity says how well the rule fits: exact, or the length of its literal prefix.
@@ -110,12 +138,24 @@ func (r *rule) specificity(t target) int {
 		return exactPath
 	case r.subject == subjectFile && t.subject == subjectFile:
 		return r.matchPath(t.name)
-	case r.subject == subjectUnit && t.subject == subjectUnit:
-		return r.matchUnit(t.name, 0)
-	case r.subject == subjectUnit && t.unit != "" && !r.openShift:
-		return max(r.matchUnit(t.unit, len(t.folder)), r.matchUnit(path.Base(t.name), len(t.folder)))
+	case r.subject == subjectUnit:
+		return r.matchUnits(t)
 	}
 	return noMatch
+}
+
+func (r *rule) matchUnits(t target) int {
+	fit := noMatch
+	if t.subject == subjectUnit {
+		fit = r.matchUnit(t.name, 0)
+	}
+	if r.openShift {
+		return fit
+	}
+	for _, alias := range t.aliases {
+		fit = max(fit, r.matchUnit(alias, t.folder))
+	}
+	return fit
 }
 
 func (r *rule) matchPath(name string) int {
@@ -166,10 +206,37 @@ func (r *rule) precedence() int {
 	return 2
 }
 
-// bestRules returns the most specific rules for an entry. There is more than one only in a tie.
-func bestRules(rules []*rule, entry *render.Entry) []*rule {
+// ruleMatch is a rule that decides on an entry, with those of the entry's units that it is for.
+type ruleMatch struct {
+	rule  *rule
+	units []infer.Unit
+}
+
+// matchRules returns the rules that decide on an entry. A drop-in can be for many units, each with a rule of its own;
+// complete is false if one of them has none.
+func matchRules(rules []*rule, key render.Key, units []infer.Unit) (matches []ruleMatch, complete bool) {
+	complete = true
+	places := map[*rule]int{}
+	for _, t := range targetsOf(key, units) {
+		best := bestRules(rules, t)
+		complete = complete && len(best) > 0
+		for _, r := range best {
+			if _, known := places[r]; !known {
+				places[r] = len(matches)
+				matches = append(matches, ruleMatch{rule: r})
+			}
+			if t.unit != nil {
+				match := &matches[places[r]]
+				match.units = append(match.units, *t.unit)
+			}
+		}
+	}
+	return matches, complete
+}
+
+// bestRules returns the most specific rules for a target. There is more than one only in a tie.
+func bestRules(rules []*rule, t target) []*rule {
 	var best []*rule
-	t := targetOf(entry)
 	bestFit := noMatch
 	for _, r := range rules {
 		fit := r.specificity(t)

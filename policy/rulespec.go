@@ -45,9 +45,13 @@ type unitRuleSpec struct {
 }
 
 type actionSpec struct {
-	Type    text                    `yaml:"type"`
-	Reload  yamldoc.At[serviceSpec] `yaml:"reload"`
-	Restart yamldoc.At[serviceSpec] `yaml:"restart"`
+	Type       text                    `yaml:"type"`
+	Reload     yamldoc.At[serviceSpec] `yaml:"reload"`
+	Restart    yamldoc.At[serviceSpec] `yaml:"restart"`
+	TryRestart yamldoc.At[serviceSpec] `yaml:"tryRestart"`
+	Start      yamldoc.At[serviceSpec] `yaml:"start"`
+	Stop       yamldoc.At[serviceSpec] `yaml:"stop"`
+	User       text                    `yaml:"user"`
 }
 
 type serviceSpec struct {
@@ -152,24 +156,54 @@ func (r *ruleReader) add(subject subject, pattern string, at diag.Position, list
 	r.rules = append(r.rules, added)
 }
 
-func (r *ruleReader) action(spec yamldoc.At[actionSpec], subject subject) disruption.Action {
-	types := []string{
-		string(disruption.None), string(disruption.DaemonReload), string(disruption.Reload),
-		string(disruption.Restart), string(disruption.Drain), string(disruption.Reboot),
+// ruleActionTypes are those that a rule can name, in OpenShift's syntax or in a DisruptionPolicy.
+func ruleActionTypes(openShift bool) []disruption.ActionType {
+	types := []disruption.ActionType{
+		disruption.None, disruption.DaemonReload, disruption.Reload, disruption.Restart, disruption.Drain, disruption.Reboot,
 	}
-	name := spec.Value.Type.Value
-	if !slices.Contains(types, name) {
-		r.faults.Errorf(spec.Position, "unknown action type %q; %s", name, yamldoc.Suggest(name, types))
+	if openShift {
+		return types
+	}
+	return append(types, disruption.TryRestart, disruption.Start, disruption.Stop)
+}
+
+// serviceField is the field in which an action of a type names its unit.
+func serviceField(actionType disruption.ActionType) string {
+	return strings.ToLower(string(actionType[:1])) + string(actionType[1:])
+}
+
+func (r *ruleReader) checkActionType(name string, at diag.Position) (valid bool) {
+	var types []string
+	for _, actionType := range ruleActionTypes(r.openShift) {
+		types = append(types, string(actionType))
+	}
+	switch {
+	case slices.Contains(types, name):
+		return true
+	case slices.Contains(ruleActionTypes(false), disruption.ActionType(name)):
+		r.faults.Errorf(at, "OpenShift has no action %s; a DisruptionPolicy has, for fleets other than openshift", name)
+	default:
+		r.faults.Errorf(at, "unknown action type %q; %s", name, yamldoc.Suggest(name, types))
+	}
+	return false
+}
+
+func (r *ruleReader) action(spec yamldoc.At[actionSpec], subject subject) disruption.Action {
+	if !r.checkActionType(spec.Value.Type.Value, spec.Position) {
 		return disruption.Action{}
 	}
-	action := disruption.Action{Type: disruption.ActionType(name)}
+	action := disruption.Action{Type: disruption.ActionType(spec.Value.Type.Value), User: spec.Value.User.Value}
 	services := map[disruption.ActionType]yamldoc.At[serviceSpec]{
-		disruption.Reload:  spec.Value.Reload,
-		disruption.Restart: spec.Value.Restart,
+		disruption.Reload:     spec.Value.Reload,
+		disruption.Restart:    spec.Value.Restart,
+		disruption.TryRestart: spec.Value.TryRestart,
+		disruption.Start:      spec.Value.Start,
+		disruption.Stop:       spec.Value.Stop,
 	}
 	for owner, service := range services {
-		field := strings.ToLower(string(owner))
-		switch unit := service.Value.ServiceName; {
+		field := serviceField(owner)
+		unit := service.Value.ServiceName
+		switch {
 		case owner != action.Type && service.IsSet():
 			r.faults.Errorf(service.Position, "%s goes only with the type %s", field, owner)
 		case owner != action.Type:
@@ -180,7 +214,28 @@ func (r *ruleReader) action(spec yamldoc.At[actionSpec], subject subject) disrup
 			r.faults.Errorf(spec.Position, "%s needs `%s: {serviceName: NAME.service}`", owner, field)
 		}
 	}
+	if spec.Value.User.IsSet() {
+		r.checkUser(spec.Value.User, action)
+	}
 	return action
+}
+
+// accountName matches the name or the ID of an account.
+var accountName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,31}$`)
+
+// checkUser checks the account in whose systemd an action runs.
+func (r *ruleReader) checkUser(user text, action disruption.Action) {
+	switch {
+	case r.openShift:
+		r.faults.Errorf(user.Position, "OpenShift has no field user; a DisruptionPolicy has, for fleets other than openshift")
+	case !action.Type.OnUnit() && action.Type != disruption.DaemonReload:
+		r.faults.Errorf(user.Position, "user does not go with the type %s", action.Type)
+	case action.Type.OnUnit() && action.Unit == "":
+		r.faults.Errorf(user.Position, "user needs a serviceName; without both, the action is on the changed unit, "+
+			"in the systemd that has it")
+	case !accountName.MatchString(user.Value):
+		r.faults.Errorf(user.Position, "%q is neither the name nor the ID of a user", user.Value)
+	}
 }
 
 func (r *ruleReader) checkPath(pattern text, at diag.Position) {
@@ -228,7 +283,7 @@ func (r *ruleReader) checkUnitPattern(name text, at diag.Position) {
 	}
 }
 
-// checkServiceName checks the unit that an action restarts or reloads.
+// checkServiceName checks the unit that an action names.
 func (r *ruleReader) checkServiceName(name text) {
 	switch {
 	case !r.checkUnitName(name):

@@ -78,6 +78,8 @@ func (p *Pool) SettingsChanged(earlier *Pool) []string {
 func (p *Pool) DecidesAs(earlier *Pool) bool {
 	return p.FirstBootChanges == earlier.FirstBootChanges &&
 		p.Replace.Always == earlier.Replace.Always &&
+		p.WithoutRule == earlier.WithoutRule &&
+		p.os() == earlier.os() &&
 		p.isOpenShift() == earlier.isOpenShift() &&
 		maps.Equal(p.ruleTexts(), earlier.ruleTexts())
 }

@@ -6,161 +6,147 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/internal/load/glob"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// wellKnown is the action that makes a change take effect, for the paths that start with one of the prefixes.
-type wellKnown struct {
-	prefixes []string
-	action   disruption.Action
-	remark   string
+// Advice says how to spare a reboot.
+type Advice struct {
+	// Policy, if set, is a DisruptionPolicy that is ready to paste, and leaves no reboot.
+	Policy string
+	// Hint, if set, says in words what else would do it.
+	Hint string
 }
 
-// wellKnownPaths lists the actions to suggest. The first entry that fits a path is used.
-func (p *Pool) wellKnownPaths() []wellKnown {
-	nothing := disruption.Action{Type: disruption.None}
-	var own []wellKnown
-	switch {
-	case p.isFlatcar():
-		own = []wellKnown{
-			{[]string{"/etc/ssh/sshd_config"}, nothing, "Flatcar starts an sshd for each connection"},
-			{[]string{"/etc/ssl/certs/"}, restart("rebuild-ca-trust.service"), trustRemark("update-ca-certificates")},
-		}
-	case p.isOpenShift():
-		// As in OpenShift's own default rule.
-		const remark = "if the unit has ConditionFirstBoot, clear that in a drop-in; also restart what must trust it"
-		own = []wellKnown{{[]string{"/etc/pki/ca-trust/"}, restart("coreos-update-ca-trust.service"), remark}}
-	}
-	return append(own, []wellKnown{
-		{[]string{"/etc/chrony", "/etc/sysconfig/chronyd"}, restart("chronyd.service"), ""},
-		{[]string{"/etc/ssh/sshd_config"}, reload("sshd.service"), ""},
-		{[]string{"/etc/sudoers"}, nothing, "sudo reads it each time"},
-		{
-			[]string{"/etc/sysctl."},
-			restart("systemd-sysctl.service"),
-			"a setting that is removed keeps its value until a reboot",
-		},
-		{[]string{"/etc/udev/rules.d/"}, reload("systemd-udevd.service"), "the rules apply to later device events"},
-		{[]string{"/etc/pki/ca-trust/"}, restart("rebuild-ca-trust.service"), trustRemark("update-ca-trust")},
-		{[]string{"/etc/containerd/"}, restart("containerd.service"), ""},
-		{[]string{"/etc/crio/", "/etc/sysconfig/crio"}, restart("crio.service"), ""},
-		{[]string{"/etc/containers/registries."}, reload("crio.service"), "None without CRI-O: Podman reads it each time"},
-		{
-			[]string{
-				"/etc/kubernetes/kubelet", "/etc/openshift/kubelet", "/var/lib/kubelet/config.yaml",
-				"/etc/sysconfig/kubelet", "/etc/default/kubelet",
-			},
-			restart("kubelet.service"),
-			"",
-		},
-		{
-			[]string{"/etc/NetworkManager/system-connections/"},
-			restart("NetworkManager.service"),
-			"an active connection keeps its settings until it is activated again",
-		},
-		{[]string{"/etc/NetworkManager/"}, reload("NetworkManager.service"), ""},
-		{[]string{"/etc/systemd/journald.conf"}, restart("systemd-journald.service"), ""},
-		{[]string{"/etc/motd", "/etc/issue", "/etc/profile.d/"}, nothing, "read at each login"},
-	}...)
-}
+const (
+	// maxAdvisedRules is as many as OpenShift takes, and more than anybody checks.
+	maxAdvisedRules = maxOpenShiftRules
+	inferHint       = "With `withoutRule: Infer` in the Pool, this change needs no reboot and no rule."
+)
 
-// trustRemark asks the user for a unit that rebuilds the trust store, because restarting the OS's own has no effect:
-// Fedora CoreOS's has ConditionFirstBoot, and Flatcar's does nothing until the command has run once.
-func trustRemark(command string) string {
-	return "add this unit yourself, a oneshot that runs " + command + "; also restart what must trust it"
-}
-
-// Advise returns a DisruptionPolicy, ready to paste, that would avoid a reboot whose only cause
-// is that no rule covers some changes. For any other decision it returns "".
-func (p *Pool) Advise(decision Decision) string {
-	if decision.Level != disruption.LevelReboot {
-		return ""
+// Advise says how to avoid a reboot that comes only from changes with no rule. For any other decision it says nothing.
+func (p *Pool) Advise(decision Decision) Advice {
+	causes := rebootsWithoutRule(decision)
+	if len(causes) == 0 {
+		return Advice{}
 	}
-	var files, units []string
-	for _, ruling := range decision.Rulings {
-		switch unit := unitOf(ruling.Entry()); {
-		case ruling.Reason != NoRule && ruling.Level.Above(disruption.LevelDrain):
-			return ""
-		case ruling.Reason != NoRule:
-		case unit != "":
-			units = append(units, fmt.Sprintf("  - name: %s\n    actions: [{type: Restart}]\n", yamlText(unit)))
-		default:
-			files = append(files, p.adviseFile(ruling.Key))
-		}
+	if causes[0].Reason == Inferred {
+		return Advice{Hint: ownRuleHint(causes[0])}
 	}
-	if len(files)+len(units) == 0 {
-		return ""
+	finder := p.newRuleFinder(decision)
+	if cause, why := finder.firstReboot(causes); why != "" {
+		return Advice{Hint: noRuleHint(cause, why)}
 	}
-	// The config's ID keeps the names of policies that were pasted at different times apart.
-	advice := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s-%s}\nspec:\n  pools: [%s]\n",
-		apiVersion, kindPolicy, p.Name, p.Config.ID[len(p.Config.ID)-6:], yamlText(p.Name))
-	if len(files) > 0 {
-		advice += "  files:\n" + strings.Join(dedupe.InOrder(files), "")
-	}
-	if len(units) > 0 {
-		advice += "  units:\n" + strings.Join(dedupe.InOrder(units), "")
+	advice := p.advisePolicy(finder, causes)
+	if !decision.ByOperator && !p.isOpenShift() {
+		advice.Hint = inferHint
 	}
 	return advice
 }
 
-func (p *Pool) adviseFile(key render.Key) string {
-	known := p.suggestionFor(key.Name)
-	action := fmt.Sprintf("{type: %s}", known.action.Type)
-	if known.action.Unit != "" {
-		field := strings.ToLower(string(known.action.Type))
-		action = fmt.Sprintf("{type: %s, %s: {serviceName: %s}}", known.action.Type, field, yamlText(known.action.Unit))
+// rebootsWithoutRule returns the rulings that reboot for want of a rule, unless something else reboots too.
+func rebootsWithoutRule(decision Decision) []Ruling {
+	if decision.Level != disruption.LevelReboot {
+		return nil
 	}
-	if known.remark != "" {
-		known.remark = "  # " + known.remark
-	}
-	return fmt.Sprintf("  - path: %s\n    actions: [%s]%s\n", yamlText(asPattern(key.Name)), action, known.remark)
-}
-
-// suggestionFor guesses what makes a change to a path take effect.
-func (p *Pool) suggestionFor(path string) wellKnown {
-	for _, known := range p.wellKnownPaths() {
-		if slices.ContainsFunc(known.prefixes, func(prefix string) bool { return strings.HasPrefix(path, prefix) }) {
-			return known
+	var causes []Ruling
+	for _, ruling := range decision.Rulings {
+		if !ruling.Level.Above(disruption.LevelDrain) {
+			continue
 		}
+		if ruling.Reason != NoRule && ruling.Reason != Inferred {
+			return nil
+		}
+		causes = append(causes, ruling)
 	}
-	if unit := p.unitThatNames(path); unit != "" {
-		return wellKnown{action: restart(unit), remark: "this unit names the path"}
-	}
-	return wellKnown{
-		action: disruption.Action{Type: disruption.None},
-		remark: "if a service reads it: [{type: Restart, restart: {serviceName: NAME.service}}]",
-	}
+	return causes
 }
 
-// unitThatNames returns the first unit of the config whose text holds a path.
-func (p *Pool) unitThatNames(path string) string {
-	for i := range p.Config.Entries {
-		entry := &p.Config.Entries[i]
-		unit := unitOf(entry)
+func ownRuleHint(ruling Ruling) string {
+	return "If you know what makes " + ruling.subject() + " take effect, a rule in a DisruptionPolicy spares the reboot."
+}
+
+func noRuleHint(ruling Ruling, why string) string {
+	return "No rule is offered: " + why + ". " + ownRuleHint(ruling)
+}
+
+// advisePolicy offers a rule for each of the causes, or for none: with one missing, the reboot would stay.
+func (p *Pool) advisePolicy(finder ruleFinder, causes []Ruling) Advice {
+	if len(causes) > maxAdvisedRules {
+		return Advice{Hint: fmt.Sprintf("No rules are offered for %d entries. Plan fewer at a time to get some.", len(causes))}
+	}
+	var files, units string
+	for _, cause := range causes {
+		actions, whyNot := finder.ruleFor(cause)
 		switch {
-		case unit == "" || isTemplate(unit):
-		case entry.Unit != nil && strings.Contains(entry.Unit.Contents, path),
-			entry.File != nil && len(entry.File.Parts) > 0 && strings.Contains(string(entry.File.Parts[0].Data), path):
-			return unit
+		case whyNot != "":
+			return Advice{Hint: noRuleHint(cause, whyNot)}
+		case cause.Kind == render.KindUnit:
+			units += "  - name: " + yamlText(asPattern(cause.Name)) + "\n" + actionsAsYAML(actions)
+		case cause.Kind == render.KindDirectory:
+			files += "  - path: " + yamlText(asExactGlob(cause.Name)) + "  # the folder, and nothing in it\n"
+			files += actionsAsYAML(actions)
+		default:
+			files += "  - path: " + yamlText(asPattern(cause.Name)) + "\n" + actionsAsYAML(actions)
 		}
 	}
-	return ""
+	// The config's ID keeps the names of policies that were pasted at different times apart.
+	policy := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s-%s}\nspec:\n  pools: [%s]\n",
+		apiVersion, kindPolicy, p.Name, p.Config.ID[len(p.Config.ID)-6:], yamlText(p.Name))
+	if files != "" {
+		policy += "  files:\n" + files
+	}
+	if units != "" {
+		policy += "  units:\n" + units
+	}
+	return Advice{Policy: policy}
 }
 
-// asPattern escapes a path that would be read as a glob.
-func asPattern(path string) string {
-	if !glob.Is(path) {
-		return path
+func actionsAsYAML(actions []disruption.Action) string {
+	var items []string
+	for _, action := range actions {
+		fields := []string{"type: " + string(action.Type)}
+		if action.Unit != "" {
+			fields = append(fields, fmt.Sprintf("%s: {serviceName: %s}", serviceField(action.Type), yamlText(action.Unit)))
+		}
+		if action.User != "" {
+			fields = append(fields, "user: "+yamlText(action.User))
+		}
+		items = append(items, "{"+strings.Join(fields, ", ")+"}")
 	}
+	if len(items) == 1 {
+		return "    actions: [" + items[0] + "]\n"
+	}
+	return "    actions:\n    - " + strings.Join(items, "\n    - ") + "\n"
+}
+
+// asPattern escapes a name that would be read as a glob.
+func asPattern(name string) string {
+	if !glob.Is(name) {
+		return name
+	}
+	return escapeGlob(name)
+}
+
+func escapeGlob(name string) string {
 	// The braces of the placeholder are no glob, so the first pair keeps it as it is.
 	escape := strings.NewReplacer(
 		"${node.name}", "${node.name}",
 		`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`, "}", `\}`,
 	)
-	return escape.Replace(path)
+	return escape.Replace(name)
+}
+
+// asExactGlob returns a glob that matches one path. As a plain path, it would also cover all that is below it.
+func asExactGlob(path string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	last := len(path) - 1
+	if !slices.Contains([]byte(plain), path[last]) {
+		last = strings.LastIndex(path, "/")
+		return escapeGlob(path[:last]) + "{/,/}" + escapeGlob(path[last+1:])
+	}
+	return escapeGlob(path[:last]) + "[" + path[last:] + "]"
 }
 
 // yamlText quotes a name unless it is plain.

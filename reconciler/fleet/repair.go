@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/policy"
@@ -29,13 +28,24 @@ func (a *Assessor) planRepairs(
 	target *Target, drift []node.Difference, planned []render.Change, requested bool,
 ) repairs {
 	result := repairs{remarks: map[render.Key]string{}}
+	isPlanned := map[render.Key]bool{}
+	for _, change := range planned {
+		isPlanned[change.Key] = true
+	}
+	var candidates []render.Change
+	var differences []node.Difference
 	for _, difference := range drift {
-		key := difference.Key
 		repair, needed := repairOf(difference, target.Desired)
-		if !needed || slices.ContainsFunc(planned, func(c render.Change) bool { return c.Key == key }) {
-			continue
+		if needed && !isPlanned[difference.Key] {
+			candidates = append(candidates, repair)
+			differences = append(differences, difference)
 		}
-		if reason := a.whyNotRepaired(target.Pool, repair, difference, requested); reason != "" {
+	}
+	for i, ruling := range target.Pool.ApplyRules(candidates) {
+		repair := ruling.Change
+		key := repair.Key
+		difference := differences[i]
+		if reason := a.whyNotRepaired(target.Pool, ruling, difference, requested); reason != "" {
 			target.Drift = append(target.Drift, Drift{key, describe(difference) + "; " + reason})
 			continue
 		}
@@ -59,10 +69,12 @@ func repairOf(difference node.Difference, desired *render.Config) (_ render.Chan
 }
 
 func (a *Assessor) whyNotRepaired(
-	pool *policy.Pool, repair render.Change, difference node.Difference, requested bool,
+	pool *policy.Pool, ruling policy.Ruling, difference node.Difference, requested bool,
 ) string {
 	wayOut := ", so it waits for `simmer repair --pool " + pool.Name + "`"
-	switch level := pool.Decide([]render.Change{repair}).Level; {
+	repair := ruling.Change
+	level := ruling.Level
+	switch {
 	case a.traits.refusal(repair) != "":
 		return a.traits.refusal(repair)
 	case repair.Kind.IsFirstBoot():
@@ -73,6 +85,8 @@ func (a *Assessor) whyNotRepaired(
 		return "a repair would discard what was set there" + wayOut
 	case pool.Drift == policy.DriftReport:
 		return "the pool only reports drift" + wayOut
+	case ruling.Reason == policy.NoRule && pool.WithoutRule == policy.WithoutRuleInfer:
+		return "no rule covers it, and a service may be the one that writes there" + wayOut
 	case level == disruption.LevelReplace:
 		return "a repair replaces the node" + wayOut
 	case level.Above(MaxRepairLevel):
@@ -107,13 +121,17 @@ func resets(differences []node.Difference, requested bool) []render.Key {
 
 // leftovers names the removed files whose bytes are no longer the config's. A node does not delete those.
 func leftovers(changes []render.Change, differences []node.Difference) []render.Key {
+	removed := map[render.Key]bool{}
+	for _, change := range changes {
+		removed[change.Key] = change.Op == render.Removed
+	}
 	var keys []render.Key
 	for _, difference := range differences {
 		key := difference.Key
 		if key.Kind != render.KindFile || node.IsUnitFile(key.Name) || !difference.Aspects.Has(node.AspectContents) {
 			continue
 		}
-		if slices.ContainsFunc(changes, func(c render.Change) bool { return c.Key == key && c.Op == render.Removed }) {
+		if removed[key] {
 			keys = append(keys, key)
 		}
 	}

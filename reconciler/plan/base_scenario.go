@@ -272,11 +272,10 @@ func isFirstBoot(change render.Change) bool { return change.Kind.IsFirstBoot() }
 // repairLevel is the most that the pool does by itself to repair drift.
 func repairLevel(pool *policy.Pool) disruption.Level {
 	level := disruption.LevelUnchanged
-	for _, change := range differences(nil, pool) {
-		change.Op = render.Modified
-		change.Old = change.New
-		if needs := pool.Decide([]render.Change{change}).Level; !needs.Above(fleet.MaxRepairLevel) {
-			level = level.Max(needs)
+	// Inference repairs nothing by itself, and by the rules alone an entry that has none is a reboot.
+	for _, ruling := range pool.ApplyRules(policy.WithUnknownOld(differences(nil, pool))) {
+		if !ruling.Level.Above(fleet.MaxRepairLevel) {
+			level = level.Max(ruling.Level)
 		}
 	}
 	return level

@@ -74,6 +74,7 @@ func (b *builder) group(target *fleet.Target) Group {
 	if lifted := target.Pool.Lifted(target.Transition(), b.gates.Now); lifted != "" {
 		b.warn(lifted)
 	}
+	advice := target.Pool.Advise(change.Decision)
 	group := Group{
 		ID:           change.Group,
 		From:         target.Config,
@@ -84,7 +85,7 @@ func (b *builder) group(target *fleet.Target) Group {
 		Trigger:      change.Trigger,
 		OSUpdate:     change.OSUpdate,
 		Refusal:      change.Refusal,
-		Advice:       target.Pool.Advise(change.Decision),
+		Advice:       advice.Policy,
 		ruledActions: change.RuledActions(),
 	}
 	for _, wait := range b.gates.Waits(target) {

@@ -45,6 +45,11 @@ func checkFields(pool *policy.Pool) (faults diag.List) {
 			honoured: pool.Adopt != policy.AdoptKeep,
 		},
 		{
+			name:     "withoutRule",
+			why:      "only Reboot can be honoured, as the MCO goes by rules alone, and the plan offers those",
+			honoured: pool.WithoutRule != policy.WithoutRuleInfer,
+		},
+		{
 			name:     "osUpdates",
 			why:      "only Ignore can be honoured, as the MCO updates the OS with the cluster",
 			honoured: pool.OSUpdates != policy.OSUpdatesReboot,
