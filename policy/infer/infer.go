@@ -5,17 +5,49 @@
 package infer
 
 import (
+	"slices"
+
+	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/policy/osfiles"
 	"github.com/simmer-gitops/simmer/render"
 )
 
 // Analysis compares two configs. It is not safe for concurrent use.
-type Analysis struct{}
+type Analysis struct {
+	os        osfiles.OS
+	old, next *unitgraph.Graph
+	changes   map[render.Key]render.Change
+}
 
 // Analyze compares a config with the one that the changes lead from. It takes time in proportion to the config.
 // If a modified entry has no Old, or Old is New, the node is taken to have anything there.
-func Analyze(os osfiles.OS, to *render.Config, changes []render.Change) *Analysis { return &Analysis{} }
+func Analyze(os osfiles.OS, to *render.Config, changes []render.Change) *Analysis {
+	a := &Analysis{os: os, changes: map[render.Key]render.Change{}}
+	var old []*render.Entry
+	for _, change := range changes {
+		a.changes[change.Key] = change
+		if change.Old != nil {
+			old = append(old, change.Old)
+		}
+	}
+	next := unitgraph.EntriesOf(to)
+	for _, entry := range next {
+		change, changed := a.changes[entry.Key]
+		if !changed || change.Op == render.Modified && change.Old == nil {
+			old = append(old, entry)
+		}
+	}
+	slices.SortFunc(old, func(a, b *render.Entry) int { return a.Compare(b.Key) })
+
+	platform := unitgraph.CoreOS()
+	if os == osfiles.Flatcar {
+		platform = unitgraph.Flatcar()
+	}
+	a.old = unitgraph.Build(platform, old)
+	a.next = unitgraph.Build(platform, next)
+	return a
+}
 
 // Finding is what one changed entry asks for.
 type Finding struct {
@@ -23,7 +55,7 @@ type Finding struct {
 	Level disruption.Level
 	// Why says in one line what gives it that level. For a reboot, that is what could not be shown.
 	Why string
-	// Actions are those of the Result that the entry directly calls for, in order; at least None.
+	// Actions has the one that gives it its level, and those that no entry before it has called for.
 	Actions []disruption.Action
 	// NotInEffect, if set, says that running nodes get the entry's files but not their effect, as with a run-once
 	// unit or a volume that podman keeps. It is a sentence with the way out.
@@ -41,35 +73,38 @@ type Result struct {
 // Infer decides on some of the changed paths and units. The rest are taken to be dealt with by rules.
 // It takes time in proportion to what those entries affect.
 func (a *Analysis) Infer(keys ...render.Key) Result {
-	reboot := disruption.Step{Action: disruption.Action{Type: disruption.Reboot}, Why: "nothing shows who reads it"}
+	p := newPlanner(a)
 	result := Result{Findings: map[render.Key]Finding{}}
-	for _, key := range keys {
-		result.Steps = []disruption.Step{reboot}
-		result.Findings[key] = Finding{
-			Level:   disruption.LevelReboot,
-			Why:     reboot.Why,
-			Actions: []disruption.Action{reboot.Action},
+	outcomes := make([]outcome, len(keys))
+	var reboot []disruption.Step
+	for i, key := range keys {
+		outcomes[i] = p.entry(i, a.changes[key])
+		if outcomes[i].action.Type == disruption.Reboot && reboot == nil {
+			reboot = []disruption.Step{{Action: outcomes[i].action, Why: outcomes[i].why()}}
 		}
+	}
+	steps := p.schedule.steps()
+	actions := make([][]disruption.Action, len(keys))
+	for _, step := range steps {
+		actions[step.entry] = append(actions[step.entry], step.Action)
+		result.Steps = append(result.Steps, step.Step)
+	}
+	for i, key := range keys {
+		result.Findings[key] = p.finding(outcomes[i], actions[i])
+	}
+	if reboot != nil {
+		result.Steps = reboot
 	}
 	return result
 }
 
-// Unit is a unit that a changed entry defines, extends or enables. It is never a template.
-type Unit struct {
-	Name string
-	// User is as in disruption.Action.
-	User string
-	// Removed is set if the unit's file or quadlet goes. A node stops such a unit, whatever the rule.
-	Removed bool
-	// Off is set if the unit is removed or masked, or if a boot would have started it before and will not now.
-	Off bool
-	// Why says what has happened to it, as in "web.service is removed (web.bu:3)".
-	Why string
+func (p *planner) finding(o outcome, actions []disruption.Action) Finding {
+	main := p.schedule.final(o.action)
+	if main.Type == disruption.Reboot {
+		actions = nil
+	}
+	if !slices.Contains(actions, main) && (main.Type != disruption.None || len(actions) == 0) {
+		actions = append(actions, main)
+	}
+	return Finding{Level: disruption.LevelOf(actions), Why: o.why(), Actions: actions, NotInEffect: o.notInEffect}
 }
-
-// Units returns the units that a changed entry defines, extends or enables, sorted.
-func (a *Analysis) Units(key render.Key) []Unit { return nil }
-
-// Propagated returns the units of the config that systemd stops or restarts along with those in some actions, as
-// further steps, with those that start again what must not stay down.
-func (a *Analysis) Propagated(actions []disruption.Action) []disruption.Step { return nil }

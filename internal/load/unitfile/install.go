@@ -92,7 +92,7 @@ func (u Unit) DependsOnHost() bool {
 // installedName is the unit's name, with the default instance for a template.
 func (u Unit) installedName() Name {
 	instance := u.Name.expand(u.last("Install", "DefaultInstance"))
-	if named := u.Name.withInstance(string(instance)); u.Name.IsTemplate() && named.Valid() {
+	if named := u.Name.WithInstance(string(instance)); u.Name.IsTemplate() && named.Valid() {
 		return named
 	}
 	return u.Name
@@ -112,7 +112,7 @@ func (u Unit) links() []Link {
 	for _, word := range u.words("Install", "Alias") {
 		alias := name.expand(word)
 		if alias.IsTemplate() {
-			alias = alias.withInstance(u.Name.instance())
+			alias = alias.WithInstance(u.Name.Instance())
 		}
 		sameSort := alias.Type() == name.Type() && strings.Contains(string(alias), "@") == strings.Contains(string(name), "@")
 		if alias.Valid() && alias != u.Name && sameSort {
@@ -160,7 +160,7 @@ func (l Link) Units() []Name {
 		return nil
 	}
 	own := Name(path.Base(l.Path))
-	pointed := Name(path.Base(l.Target)).withInstance(own.instance())
+	pointed := Name(path.Base(l.Target)).WithInstance(own.Instance())
 	dir := path.Dir(l.Path)
 	switch {
 	case l.IsAlias() && own != pointed:
@@ -182,7 +182,7 @@ func (u Unit) HasLinks() bool { return len(u.links()) > 0 }
 // Also returns the units that the text of a unit names in Also=.
 func Also(text string) []Name {
 	var names []Name
-	for _, word := range (Unit{settings: parse(text)}).words("Install", "Also") {
+	for _, word := range (Unit{settings: Parse(text)}).words("Install", "Also") {
 		names = append(names, Name(word))
 	}
 	return names

@@ -40,10 +40,11 @@ type Unit struct {
 	// Path is its file; "" if it has none.
 	Path     string
 	Masked   bool
-	settings []setting
+	settings []Setting
 }
 
-type setting struct{ section, key, value string }
+// Setting is one assignment in a unit's file.
+type Setting struct{ Section, Key, Value string }
 
 // Load finds a unit as systemd would.
 func Load(tree Tree, name Name) (Unit, error) {
@@ -66,7 +67,7 @@ func Load(tree Tree, name Name) (Unit, error) {
 			return unit, nil
 		}
 		file = target
-		other := Name(path.Base(target)).withInstance(unit.Name.instance())
+		other := Name(path.Base(target)).WithInstance(unit.Name.Instance())
 		if other != unit.Name && other.Valid() && slices.Contains(searchPath(), path.Dir(target)) {
 			unit.Name = other
 			file, err = find(tree, other)
@@ -81,7 +82,7 @@ func Load(tree Tree, name Name) (Unit, error) {
 	}
 	dropins, err := readDropins(tree, unit.Name)
 	unit.Path = file
-	unit.settings = append(parse(text), dropins...)
+	unit.settings = append(Parse(text), dropins...)
 	return unit, err
 }
 
@@ -102,7 +103,7 @@ func find(tree Tree, name Name) (string, error) {
 	return "", nil
 }
 
-func readDropins(tree Tree, name Name) ([]setting, error) {
+func readDropins(tree Tree, name Name) ([]Setting, error) {
 	files := map[string]string{}
 	for _, candidate := range withTemplate(name) {
 		for _, dir := range searchPath() {
@@ -118,21 +119,21 @@ func readDropins(tree Tree, name Name) ([]setting, error) {
 			}
 		}
 	}
-	var settings []setting
+	var settings []Setting
 	for _, file := range slices.Sorted(maps.Keys(files)) {
 		text, _, err := tree.Text(files[file])
 		if err != nil {
 			return nil, err
 		}
-		settings = append(settings, parse(text)...)
+		settings = append(settings, Parse(text)...)
 	}
 	return settings, nil
 }
 
-// parse is as lenient as systemd, which ignores what it cannot read.
-func parse(text string) []setting {
+// Parse reads the text of a unit, a quadlet or a drop-in. It is as lenient as systemd, which ignores what it cannot read.
+func Parse(text string) []Setting {
 	var (
-		settings           []setting
+		settings           []Setting
 		section, continued string
 	)
 	decoded := string(utf.Decode([]byte(text)))
@@ -150,7 +151,7 @@ func parse(text string) []setting {
 		if strings.HasPrefix(line, "[") {
 			section = strings.Trim(line, "[]")
 		} else if key, value, found := strings.Cut(line, "="); found {
-			settings = append(settings, setting{section, strings.TrimSpace(key), strings.TrimSpace(value)})
+			settings = append(settings, Setting{section, strings.TrimSpace(key), strings.TrimSpace(value)})
 		}
 	}
 	return settings
@@ -160,13 +161,13 @@ func parse(text string) []setting {
 func (u Unit) words(section, key string) []string {
 	var words []string
 	for _, s := range u.settings {
-		if s.section != section || s.key != key {
+		if s.Section != section || s.Key != key {
 			continue
 		}
-		if s.value == "" && key != "Also" {
+		if s.Value == "" && key != "Also" {
 			words = nil
 		}
-		for word := range strings.FieldsSeq(s.value) {
+		for word := range strings.FieldsSeq(s.Value) {
 			words = append(words, strings.Trim(word, `"'`))
 		}
 	}

@@ -34,19 +34,47 @@ func (n Name) IsTemplate() bool {
 func (n Name) IsTemplated() bool { return strings.Contains(string(n), "@") }
 
 // Template is the template of an instance, and any other name itself.
-func (n Name) Template() Name { return n.withInstance("") }
+func (n Name) Template() Name { return n.WithInstance("") }
 
-func (n Name) instance() string {
+// Instance is the text between the "@" and the suffix.
+func (n Name) Instance() string {
 	_, instance, _ := n.split()
 	return instance
 }
 
-func (n Name) withInstance(instance string) Name {
+// WithInstance names another instance of the same template. Any other name stays as it is.
+func (n Name) WithInstance(instance string) Name {
 	prefix, _, templated := n.split()
 	if !templated {
 		return n
 	}
 	return Name(prefix + "@" + instance + n.Type())
+}
+
+// Prefix is the name without its instance and suffix.
+func (n Name) Prefix() string {
+	prefix, _, _ := n.split()
+	return prefix
+}
+
+// DropinFolders names the folders whose drop-ins count for a unit or a quadlet, the most specific first.
+func (n Name) DropinFolders() []string {
+	suffix := n.Type() + ".d"
+	folders := []string{string(n) + ".d"}
+	if n.Instance() != "" {
+		folders = append(folders, string(n.Template())+".d")
+	}
+	prefix := n.Prefix()
+	for end := len(prefix) - 1; end > 0; end-- {
+		if prefix[end-1] != '-' {
+			continue
+		}
+		if n.IsTemplated() {
+			folders = append(folders, prefix[:end]+"@"+suffix)
+		}
+		folders = append(folders, prefix[:end]+suffix)
+	}
+	return append(folders, strings.TrimPrefix(suffix, "."))
 }
 
 // expand fills in the specifiers that do not depend on the host. Others stay,
@@ -75,9 +103,9 @@ func FromQuadlet(file, contents string) Name {
 	default:
 		return ""
 	}
-	for _, s := range parse(contents) {
-		if strings.EqualFold(s.section, kind) && s.key == "ServiceName" {
-			name = s.value
+	for _, s := range Parse(contents) {
+		if strings.EqualFold(s.Section, kind) && s.Key == "ServiceName" {
+			name = s.Value
 		}
 	}
 	return Name(name + ".service")

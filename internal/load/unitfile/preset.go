@@ -12,7 +12,7 @@ func PresetEnables(preset string, name Name) bool {
 	for line := range strings.Lines(preset) {
 		words := strings.Fields(line)
 		if len(words) >= 2 && words[0] == "enable" &&
-			(Name(words[1]) == name || Name(words[1]) == name.Template() && slices.Contains(words[2:], name.instance())) {
+			(Name(words[1]) == name || Name(words[1]) == name.Template() && slices.Contains(words[2:], name.Instance())) {
 			return true
 		}
 	}
@@ -55,7 +55,7 @@ func presetMatches(words []string, name Name) bool {
 		return false
 	}
 	if instances := words[2:]; len(instances) > 0 {
-		return Name(words[1]) == name.Template() && (name.IsTemplate() || slices.Contains(instances, name.instance()))
+		return Name(words[1]) == name.Template() && (name.IsTemplate() || slices.Contains(instances, name.Instance()))
 	}
 	return slices.ContainsFunc(withTemplate(name), func(candidate Name) bool {
 		matches, _ := path.Match(words[1], string(candidate)) // A broken pattern matches nothing.

@@ -6,7 +6,7 @@ import "iter"
 func (u Unit) Settings(section string) iter.Seq2[string, string] {
 	return func(yield func(key, value string) bool) {
 		for _, s := range u.settings {
-			if s.section == section && !yield(s.key, s.value) {
+			if s.Section == section && !yield(s.Key, s.Value) {
 				return
 			}
 		}

@@ -16,7 +16,7 @@ func Generated(tree Tree, name Name, text string) (Unit, error) {
 		return Unit{}, err
 	}
 	own, err := readDropins(tree, name)
-	return Unit{Name: name, settings: slices.Concat(parse(text), shared, own)}, err
+	return Unit{Name: name, settings: slices.Concat(Parse(text), shared, own)}, err
 }
 
 // IsQuadlet reports whether Podman generates a service from a file of this name.
@@ -36,11 +36,11 @@ func (u Unit) Values(section, key string) []string {
 	var values []string
 	for _, s := range u.settings {
 		switch {
-		case s.section != section || s.key != key:
-		case s.value == "":
+		case s.Section != section || s.Key != key:
+		case s.Value == "":
 			values = nil
 		default:
-			values = append(values, s.value)
+			values = append(values, s.Value)
 		}
 	}
 	return values
@@ -68,8 +68,8 @@ func (u Unit) Units(section string, keys ...string) []Name {
 
 // IsConditional reports whether systemd may skip the unit.
 func (u Unit) IsConditional() bool {
-	return slices.ContainsFunc(u.settings, func(s setting) bool {
-		return s.section == "Unit" && strings.HasPrefix(s.key, "Condition") || s.key == "ExecCondition"
+	return slices.ContainsFunc(u.settings, func(s Setting) bool {
+		return s.Section == "Unit" && strings.HasPrefix(s.Key, "Condition") || s.Key == "ExecCondition"
 	})
 }
 

@@ -1,8 +1,105 @@
-// Package unitgraph is the model of a config: what lands on a node, the units that systemd and podman's generator
-// make of it, how they depend on each other, and which paths they read.
 package unitgraph
 
-import "github.com/simmer-gitops/simmer/render"
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// Once is what keeps a unit from running in each boot. The zero value means that nothing does.
+type Once struct {
+	// FirstBoot is set if it runs only in a machine's first boot.
+	FirstBoot bool
+	// DisablesItself is set if it takes away the link that starts it.
+	DisablesItself bool
+	// Stamp is a path that it makes, and that keeps it from running again.
+	Stamp string
+	// Flag is a path that lets it run, and that it deletes.
+	Flag string
+}
+
+// IsVolatile reports whether the stamp goes with each boot, so that the unit runs once in each.
+func (o Once) IsVolatile() bool {
+	return !o.FirstBoot && !o.DisablesItself && matchesFolder(o.Stamp, "/run", "/var/run", "/tmp", "/dev/shm")
+}
+
+func matchesFolder(name string, folders ...string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(name, folder+"/") })
+}
+
+// Once finds what keeps a service from running again.
+func (u *Unit) Once() Once {
+	if !u.Is(".service") {
+		return Once{}
+	}
+	once := Once{FirstBoot: u.isForFirstBoot(), DisablesItself: u.anyCommand(u.isDisabledBy)}
+	for _, key := range pathConditions() {
+		for _, value := range u.Values("Unit", "Condition"+key) {
+			name, negated := strings.CutPrefix(u.expand(strings.TrimPrefix(value, "|")), "!")
+			if negated && once.Stamp == "" && u.makesStamp(name) {
+				once.Stamp = name
+			} else if !negated && u.deletes(name) {
+				once.Flag = name
+			}
+		}
+	}
+	return once
+}
+
+// pathConditions are the names of the settings that test a path, without their "Condition" or "Assert".
+func pathConditions() []string {
+	return []string{
+		"PathExists", "PathExistsGlob", "PathIsDirectory", "PathIsSymbolicLink", "DirectoryNotEmpty", "FileNotEmpty",
+		"FileIsExecutable",
+	}
+}
+
+func (u *Unit) isForFirstBoot() bool {
+	if u.Bool("Unit", "ConditionFirstBoot", false) {
+		return true
+	}
+	return slices.ContainsFunc(u.Values("Unit", "ConditionKernelCommandLine"), func(argument string) bool {
+		return matchesAny(argument, "ignition.firstboot*", "flatcar.first_boot*")
+	})
+}
+
+func (u *Unit) isDisabledBy(c command) bool {
+	name := string(u.Name)
+	return c.is("systemctl") && c.has("disable", "mask") && c.has(name, strings.TrimSuffix(name, ".service"))
+}
+
+var (
+	stampName  = regexp.MustCompile(`(?i)stamp|done|complete|finished|installed|initiali[sz]ed|configured|provisioned`)
+	switchName = regexp.MustCompile(`(?i)disable|skip|pause|maintenance|inhibit|lock$|^no[-_.]|off$`)
+)
+
+// makesStamp tells a path that the unit makes from a switch with which a person turns the unit off.
+// Where a job shows neither, it counts as no stamp: a restart then leaves it to systemd, just as a boot does.
+func (u *Unit) makesStamp(name string) bool {
+	creates := func(c command) bool {
+		makesArguments := c.is("touch", "mkdir", "install", "ln", "cp", "mv", "tee")
+		return slices.Contains(c.outputs, name) || makesArguments && c.has(name)
+	}
+	if u.anyCommand(creates) {
+		return true
+	}
+	base := path.Base(name)
+	if !u.IsOneshot() || switchName.MatchString(base) {
+		return false
+	}
+	names := func(c command) bool {
+		return slices.ContainsFunc(c.args, func(arg string) bool { return strings.HasSuffix(arg, name) })
+	}
+	// A job that reboots in each boot would never let the machine come up.
+	return stampName.MatchString(base) || matchesFolder(name, "/var/lib") || u.anyCommand(names) || u.MayReboot()
+}
+
+func (u *Unit) deletes(name string) bool {
+	return u.anyCommand(func(c command) bool { return c.is("rm", "unlink", "shred", "mv") && c.has(name) })
+}
 
 // Spent is what a config's run-once units undo of that config when they have run. It is no drift.
 type Spent struct {
@@ -13,4 +110,30 @@ type Spent struct {
 }
 
 // SpentBy finds what the run-once units of a config undo. It takes time in proportion to the config.
-func SpentBy(config *render.Config) Spent { return Spent{} }
+func SpentBy(config *render.Config) Spent {
+	// Flatcar has none of the links that make two spellings of a path the same, so those do no harm there.
+	g := Build(CoreOS(), EntriesOf(config))
+	var spent Spent
+	for _, unit := range g.loaded {
+		once := unit.Once()
+		if entry := unit.manager.entries[unit.Name]; entry != nil && once.DisablesItself {
+			spent.Disabled = append(spent.Disabled, entry.Key)
+		}
+		if flag := g.file(absolute(once.Flag, "")); flag != nil {
+			spent.Removed = append(spent.Removed, flag.Entry.Key)
+		}
+	}
+	return spent
+}
+
+// EntriesOf returns the entries of a config, which can be nil.
+func EntriesOf(config *render.Config) []*render.Entry {
+	if config == nil {
+		return nil
+	}
+	entries := make([]*render.Entry, len(config.Entries))
+	for i := range config.Entries {
+		entries[i] = &config.Entries[i]
+	}
+	return entries
+}

@@ -1,0 +1,167 @@
+package unitgraph
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+)
+
+// command is one call of a program, in a unit or a script.
+type command struct {
+	// program is as it is written; "" if the command only sets variables.
+	program string
+	args    []string
+	// prefix has the words before the program: variables, and wrappers such as sudo with their options.
+	prefix []string
+	// inputs and outputs are the files of its redirections.
+	inputs, outputs []string
+}
+
+func (c command) name() string { return path.Base(c.program) }
+
+func (c command) is(names ...string) bool { return slices.Contains(names, c.name()) }
+
+func (c command) has(words ...string) bool {
+	return slices.ContainsFunc(c.args, func(arg string) bool { return slices.Contains(words, arg) })
+}
+
+var (
+	comment     = regexp.MustCompile(`(?m)(^|\s)#.*$`)
+	separator   = regexp.MustCompile("\\$\\(|[\n;|()`]|&&?(\\s|$)")
+	redirection = regexp.MustCompile(`[0-9&]?(>>?|<+)`)
+	duration    = regexp.MustCompile(`^[0-9.]+[smhd]?$`)
+)
+
+// parseScript finds what may be commands in a script of any language, or in a config file. It pays no heed to
+// quotes, so it also finds a command that is handed to another program as a string. A command too many costs a
+// restart or a reboot, where one too few could cost the change its effect.
+func parseScript(text string, env environment) []command {
+	text = strings.ReplaceAll(text, "\r\n", "\n")
+	text = comment.ReplaceAllString(text, "")
+	text = strings.ReplaceAll(text, "\\\n", " ")
+	var commands []command
+	for _, line := range separator.Split(text, -1) {
+		var words []string
+		for word := range strings.FieldsSeq(redirection.ReplaceAllString(env.expand(line), " $1 ")) {
+			words = append(words, strings.Trim(withoutQuotes(word), ",[]"))
+		}
+		if len(words) == 0 {
+			continue
+		}
+		c := newCommand(words)
+		if c.program == "" {
+			for _, word := range c.prefix {
+				env.assign(word)
+			}
+		}
+		commands = append(commands, c)
+	}
+	return commands
+}
+
+func withoutQuotes(word string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(word, `"`, ""), "'", "")
+}
+
+// parseExec reads the value of a setting such as ExecStart=, whose specifiers are filled in.
+func parseExec(value string, env environment) []command {
+	var words []string
+	for _, word := range unitfile.SplitWords(strings.TrimLeft(value, "-@:+!|")) {
+		if strings.HasPrefix(word, "$") && !strings.HasPrefix(word, "${") && !strings.Contains(word, " ") {
+			// systemd splits such a variable into words.
+			words = append(words, strings.Fields(env.expand(word))...)
+		} else {
+			words = append(words, env.expand(word))
+		}
+	}
+	for i := 1; i+1 < len(words); i++ {
+		takesScript := strings.HasPrefix(words[i], "-") && !strings.HasPrefix(words[i], "--") && strings.Contains(words[i], "c")
+		if outer := newCommand(words[:i]); takesScript && (outer.program == "" || outer.is("su")) {
+			return append(parseScript(words[i+1], env), newCommand(slices.Concat(words[:1], words[i+2:])))
+		}
+	}
+	return []command{newCommand(words)}
+}
+
+func newCommand(words []string) command {
+	var c command
+	for i := 0; i < len(words); i++ {
+		word := words[i]
+		switch {
+		case word == "<" && i+1 < len(words):
+			i++
+			c.inputs = append(c.inputs, words[i])
+		case (word == ">" || word == ">>") && i+1 < len(words):
+			i++
+			c.outputs = append(c.outputs, words[i])
+		case c.program != "":
+			c.args = append(c.args, word)
+		case comesBeforeProgram(word, c.prefix):
+			c.prefix = append(c.prefix, word)
+		default:
+			c.program = word
+		}
+	}
+	return c
+}
+
+// comesBeforeProgram reports whether a word is a keyword of the shell, a variable, or part of a wrapper's call.
+func comesBeforeProgram(word string, prefix []string) bool {
+	isWrapper := slices.Contains([]string{
+		"if", "then", "elif", "else", "while", "until", "do", "!", "{", "", "exec", "command", "eval", "time",
+		"export", "local", "readonly", "declare", ".", "source", "sh", "bash", "dash", "ash", "zsh",
+		"sudo", "env", "nohup", "nice", "ionice", "timeout", "runuser", "setsid", "systemd-run", "systemd-inhibit",
+	}, word[strings.LastIndexByte(word, '/')+1:]) && !strings.HasSuffix(word, "/")
+	if isWrapper || (environment{}).assign(word) {
+		return true
+	}
+	if len(prefix) == 0 {
+		return false
+	}
+	return strings.HasPrefix(word, "-") || duration.MatchString(word) || prefix[len(prefix)-1] == "-u" && word[0] != '/'
+}
+
+// engineVerb returns what a call of podman or docker does, such as "run", and the arguments after that.
+func (c command) engineVerb() (verb string, args []string) {
+	if c.is("docker-compose", "podman-compose") {
+		return "compose", c.args
+	}
+	if !c.is("podman", "docker", "nerdctl") {
+		return "", nil
+	}
+	verbs := []string{"run", "create", "start", "exec", "cp", "build", "secret", "compose", "kube", "volume", "network"}
+	i := slices.IndexFunc(c.args, func(arg string) bool { return slices.Contains(verbs, arg) })
+	if i < 0 {
+		return "", nil
+	}
+	return c.args[i], c.args[i+1:]
+}
+
+func (c command) runsDockerContainer() bool {
+	verb, _ := c.engineVerb()
+	return c.is("docker", "docker-compose") && slices.Contains([]string{"run", "start", "compose"}, verb)
+}
+
+// flagValues returns the values of some flags, written as "--flag value" or "--flag=value".
+func flagValues(args []string, flags ...string) []string {
+	var values []string
+	for i, arg := range args {
+		flag, value, hasValue := strings.Cut(arg, "=")
+		switch {
+		case !slices.Contains(flags, flag):
+		case hasValue:
+			values = append(values, value)
+		case i+1 < len(args):
+			values = append(values, args[i+1])
+		}
+	}
+	return values
+}
+
+// operandsOf returns the arguments that are no flags. The values of flags are among them.
+func operandsOf(args []string) []string {
+	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "-") })
+}

@@ -1,0 +1,237 @@
+package infer
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
+	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
+	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// planner follows changed entries to the units that they affect, and enters the actions in a schedule.
+// It remembers what it has followed, so that its work grows with the config and not with the ways through it.
+type planner struct {
+	*Analysis
+	schedule *schedule
+	// followsRules is set if the actions come from rules. Only what systemd does by itself then follows from them.
+	followsRules bool
+
+	verdicts map[touch]verdict
+	spread   map[touch]outcome
+	ofUse    map[useVisit]outcome
+	carried  map[carry]outcome
+	reboots  map[*unitgraph.Unit]*unitgraph.Unit
+	// hostServices is the outcome of restarting all of those, once that has been called for.
+	hostServices *outcome
+}
+
+func newPlanner(a *Analysis) *planner {
+	return &planner{
+		Analysis: a,
+		schedule: newSchedule(a.next),
+		verdicts: map[touch]verdict{},
+		spread:   map[touch]outcome{},
+		ofUse:    map[useVisit]outcome{},
+		carried:  map[carry]outcome{},
+		reboots:  map[*unitgraph.Unit]*unitgraph.Unit{},
+	}
+}
+
+// entry decides on one change. index is its place among those that are decided on.
+func (p *planner) entry(index int, change render.Change) outcome {
+	p.schedule.entry = index
+	at := change.Entry().Origin()
+	if p.old.Truncated || p.next.Truncated {
+		return only(disruption.Reboot, cause{fmt.Sprintf("the config has over %d units", unitgraph.MaxUnits), at}, "")
+	}
+	paths := p.changedPaths(change)
+	if len(paths) == 0 && !changesEnablement(change) {
+		return only(disruption.None, cause{"the same lands on the node as before", at}, "")
+	}
+	result := p.definitions(change, paths)
+	isDefinition := result.isKnown()
+	for _, changed := range paths {
+		result = result.or(p.path(changed, isDefinition))
+	}
+	if !result.isKnown() {
+		return only(disruption.Reboot, cause{"nothing shows what " + change.Name + " is for", at}, "")
+	}
+	return result
+}
+
+// isUncertain reports whether the node's old state of an entry is more than the old config shows.
+func isUncertain(change render.Change) bool { return isDrift(change) || len(change.Rotated) > 0 }
+
+func isDrift(change render.Change) bool {
+	return change.Op == render.Modified && (change.Old == nil || change.Old == change.New)
+}
+
+func changesEnablement(change render.Change) bool {
+	if change.Entry().Unit == nil {
+		return false
+	}
+	var old, next render.Unit
+	if change.Old != nil {
+		old = *change.Old.Unit
+	}
+	if change.New != nil {
+		next = *change.New.Unit
+	}
+	unmasks := !ptr.Deref(next.Mask, true) && !ptr.Equal(old.Mask, next.Mask)
+	return isDrift(change) || unmasks || !ptr.Equal(old.Enabled, next.Enabled)
+}
+
+// changedPath is a path at which two configs differ. Either node can be nil.
+type changedPath struct {
+	path      string
+	old, next *unitgraph.Node
+	// uncertain is set if the node can have something else than old.
+	uncertain bool
+}
+
+func (c changedPath) node() *unitgraph.Node {
+	if c.next != nil {
+		return c.next
+	}
+	return c.old
+}
+
+// changedPaths returns where the entry makes a difference on the node.
+func (a *Analysis) changedPaths(change render.Change) []changedPath {
+	var names []string
+	for _, node := range slices.Concat(a.old.NodesOf(change.Key), a.next.NodesOf(change.Key)) {
+		names = append(names, node.Path)
+	}
+	var paths []changedPath
+	for _, name := range dedupe.InOrder(names) {
+		changed := changedPath{name, a.old.At(name), a.next.At(name), isUncertain(change)}
+		if changed.uncertain || !changed.old.SameAs(changed.next) {
+			paths = append(paths, changed)
+		}
+	}
+	return paths
+}
+
+// unitsOf returns the units that an entry has a say in, in either config.
+func (a *Analysis) unitsOf(key render.Key) []unitgraph.ID {
+	var ids []unitgraph.ID
+	for _, unit := range slices.Concat(a.old.UnitsOf(key), a.next.UnitsOf(key)) {
+		ids = append(ids, unit.ID)
+	}
+	slices.SortFunc(ids, unitgraph.ID.Compare)
+	return slices.Compact(ids)
+}
+
+// definitions follows an entry to the units that it defines, extends or enables.
+func (p *planner) definitions(change render.Change, paths []changedPath) outcome {
+	at := change.Entry().Origin()
+	mayMatter := slices.ContainsFunc(paths, func(c changedPath) bool {
+		return c.uncertain || !unitgraph.SameEffect(c.old, c.next)
+	})
+	var result outcome
+	for _, id := range p.unitsOf(change.Key) {
+		old, next := p.versions(id)
+		t := touch{id: id, drifted: isDrift(change)}
+		differs := isUncertain(change) || old.Opaque || next.Opaque || !old.RunsAs(next)
+		if mayMatter && differs || pullsMoreForeignUnits(old, next) {
+			t.staleness = edited
+		}
+		why := cause{string(id.Name) + " has changed", at}
+		result = result.or(p.touch(t, why))
+		p.schedule.daemonReload(id.User, why)
+		result = result.or(outcome{action: disruption.Action{Type: disruption.DaemonReload, User: id.User}, cause: why})
+	}
+	return result
+}
+
+// pullsMoreForeignUnits reports whether a unit newly wants one that only the machine may have.
+// Naming that in an action could fail, where restarting the unit leaves it to systemd.
+func pullsMoreForeignUnits(old, next *unitgraph.Unit) bool {
+	before := old.ForeignPulls()
+	for _, name := range next.ForeignPulls() {
+		if !slices.Contains(before, name) && !old.PullsIn(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// path follows a changed path to those who read it. Its outcome is not known only for a unit's file.
+func (p *planner) path(changed changedPath, isDefinition bool) outcome {
+	at := changed.node().Entry.Origin()
+	if isDefinition {
+		return p.definitionPath(changed)
+	}
+	if path.Dir(changed.path) == unitgraph.LingerFolder && changed.node().Kind != render.KindDirectory {
+		return p.linger(changed)
+	}
+	if result := p.osFile(changed); result.isKnown() {
+		return result.or(p.readers(changed, namesItself))
+	}
+	result := p.readers(changed, nil)
+	switch {
+	case result.isKnown():
+		return result
+	case onlyDirectories(changed):
+		return only(disruption.None, cause{"a directory's owner and mode count at once", at}, "")
+	case p.next.IsQuadletDropin(changed.path):
+		return only(disruption.None, cause{"no quadlet takes this drop-in", at}, "")
+	}
+	return only(disruption.Reboot, cause{"nothing shows who reads " + changed.path, at}, "")
+}
+
+func onlyDirectories(changed changedPath) bool {
+	isDirectory := func(node *unitgraph.Node) bool { return node == nil || node.Kind == render.KindDirectory }
+	return isDirectory(changed.old) && isDirectory(changed.next)
+}
+
+// definitionPath looks for what a unit's file affects besides the units that the config has.
+func (p *planner) definitionPath(changed changedPath) outcome {
+	at := changed.node().Entry.Origin()
+	if extendsUnitsOfOS(changed.path) && !unitgraph.SameEffect(changed.old, changed.next) {
+		return only(disruption.Reboot, cause{changed.path + " also counts for units of the OS", at}, "")
+	}
+	if changed.node().Kind != render.KindLink {
+		return outcome{}
+	}
+	if isCritical(path.Base(changed.path)) {
+		return only(disruption.Reboot, cause{path.Base(changed.path) + " cannot be replaced safely", at}, "")
+	}
+	// A link to a folder can lead to other files too.
+	return p.readers(changed, func(use *unitgraph.Use, name string) bool { return use.Path == name })
+}
+
+// linger handles the file that has a boot start a user's systemd.
+func (p *planner) linger(changed changedPath) outcome {
+	user := path.Base(changed.path)
+	at := changed.node().Entry.Origin()
+	if changed.old != nil && changed.next != nil && !changed.uncertain {
+		return only(disruption.None, cause{"only the presence of " + changed.path + " counts", at}, "")
+	}
+	action := disruption.Start
+	why := cause{"a boot now starts the systemd of " + user, at}
+	graph := p.next
+	if changed.next == nil {
+		action = disruption.Stop
+		why.what = "a boot no longer starts the systemd of " + user
+		graph = p.old
+	}
+	result := only(disruption.None, why, "")
+	for _, unit := range graph.Units(user) {
+		isManager := unit.Name == "default.target" && action == disruption.Start
+		if unit.Boot == unitgraph.Started && (unit.Own || isManager) {
+			p.schedule.add(action, unit.ID, why.line(""))
+			result = result.or(outcome{action: actionOn(action, unit.ID), cause: why})
+		}
+	}
+	return result
+}
+
+func actionOn(action disruption.ActionType, id unitgraph.ID) disruption.Action {
+	return disruption.Action{Type: action, Unit: string(id.Name), User: id.User}
+}

@@ -1,0 +1,133 @@
+package infer
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
+	"github.com/simmer-gitops/simmer/policy/disruption"
+)
+
+// orderedStarts puts each unit after those that it waits for.
+//
+// A unit that systemd restarts or runs as a side effect of another's action comes right after that action. The node
+// then finds it done, and only checks its health.
+func (s *schedule) orderedStarts() []scheduled {
+	var steps []scheduled
+	listed := map[unitgraph.ID]bool{}
+	var listJobsOf func(unit *unitgraph.Unit)
+	listJobsOf = func(unit *unitgraph.Unit) {
+		for _, job := range unit.Pulls {
+			step, hasStep := s.starts[job.ID]
+			if !hasStep || !job.RunsAtEachStart() || listed[job.ID] {
+				continue
+			}
+			// A node runs a Start again if the job has ended, but skips a Restart that has just taken place.
+			step.Type = disruption.Restart
+			s.starts[job.ID] = step
+			listed[job.ID] = true
+			listJobsOf(job)
+			steps = append(steps, step)
+		}
+	}
+	order := s.bootOrder()
+	runByOthers := s.jobsRunByOthers(order)
+	for _, unit := range order {
+		if step, hasStep := s.starts[unit.ID]; hasStep && !runByOthers[unit] && !listed[unit.ID] {
+			listed[unit.ID] = true
+			steps = append(steps, step)
+			listJobsOf(unit)
+		}
+	}
+	return steps
+}
+
+// jobsRunByOthers finds the jobs that the start of a later unit runs. Running those first would run them twice.
+func (s *schedule) jobsRunByOthers(order []*unitgraph.Unit) map[*unitgraph.Unit]bool {
+	jobs := map[*unitgraph.Unit]bool{}
+	isLater := map[*unitgraph.Unit]bool{}
+	for _, unit := range slices.Backward(order) {
+		jobs[unit] = unit.RunsAtEachStart() && slices.ContainsFunc(unit.PulledBy, func(by *unitgraph.Unit) bool {
+			action := s.starts[by.ID].Type
+			return isLater[by] && (action == disruption.Start || action == disruption.Restart)
+		})
+		isLater[unit] = true
+	}
+	return jobs
+}
+
+// bootOrder sorts the units that have a step, and the config's targets between them, by what they wait for.
+func (s *schedule) bootOrder() []*unitgraph.Unit {
+	units := s.unitsToOrder()
+	waitsFor := map[*unitgraph.Unit]int{}
+	for _, unit := range units {
+		for _, later := range successors(unit) {
+			waitsFor[later]++
+		}
+	}
+	pending := map[*unitgraph.Unit]bool{}
+	for _, unit := range units {
+		pending[unit] = true
+	}
+	var order []*unitgraph.Unit
+	var place func(unit *unitgraph.Unit)
+	place = func(unit *unitgraph.Unit) {
+		delete(pending, unit)
+		order = append(order, unit)
+		for _, later := range successors(unit) {
+			waitsFor[later]--
+			if pending[later] && waitsFor[later] == 0 {
+				place(later)
+			}
+		}
+	}
+	// The second pass takes what is left of a cycle, which systemd would break somewhere too.
+	for _, breaksCycles := range []bool{false, true} {
+		for _, unit := range units {
+			if pending[unit] && (waitsFor[unit] == 0 || breaksCycles) {
+				place(unit)
+			}
+		}
+	}
+	return order
+}
+
+// successors are the units that come after one. Dependents are first, so that they follow it directly.
+func successors(unit *unitgraph.Unit) []*unitgraph.Unit {
+	later := slices.Concat(unit.Dependents, unit.Clients, unit.Before)
+	for _, by := range unit.PulledBy {
+		if unit.RunsAtEachStart() && !slices.Contains(by.Before, unit) {
+			later = append(later, by)
+		}
+	}
+	return later
+}
+
+func (s *schedule) unitsToOrder() []*unitgraph.Unit {
+	// A user's default.target stands for the start of that user's systemd.
+	rank := func(id unitgraph.ID) int {
+		if s.first[id] || id.Name == "default.target" {
+			return 0
+		}
+		return 1
+	}
+	ids := slices.SortedFunc(maps.Keys(s.starts), func(a, b unitgraph.ID) int {
+		return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(rank(a), rank(b)), a.Compare(b))
+	})
+	var units []*unitgraph.Unit
+	known := map[unitgraph.ID]bool{}
+	for _, id := range ids {
+		units = append(units, s.graph.Unit(id))
+		known[id] = true
+	}
+	for i := 0; i < len(units); i++ {
+		for _, later := range units[i].Before {
+			if later.Own && later.Is(".target") && !known[later.ID] {
+				units = append(units, later)
+				known[later.ID] = true
+			}
+		}
+	}
+	return units
+}

@@ -1,0 +1,97 @@
+package infer
+
+import (
+	"k8s.io/utils/ptr"
+
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
+	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/policy/osfiles"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+// machine answers the table's questions about the new config.
+type machine struct{ *Analysis }
+
+func (m machine) OS() osfiles.OS { return m.os }
+
+func (m machine) HasUnit(name string) bool {
+	unit := m.next.Unit(unitgraph.ID{Name: unitfile.Name(name)})
+	return unit.Origin.File != "" && !unit.Masked && ptr.Deref(unit.Enabled, true)
+}
+
+// osFile goes by the table of the OS's files, under each name that the path has.
+func (p *planner) osFile(changed changedPath) outcome {
+	change := osfiles.Change{Old: versionOf(changed.old), New: versionOf(changed.next)}
+	change.Old.Opaque = change.Old.Opaque || changed.uncertain
+	at := changed.node().Entry.Origin()
+	var result outcome
+	for _, name := range dedupe.InOrder(append(p.next.Names(changed.path), p.old.Names(changed.path)...)) {
+		change.Path = name
+		verdict, known := osfiles.Lookup(machine{p.Analysis}, change)
+		if !known {
+			continue
+		}
+		for _, step := range verdict.Steps {
+			result = result.or(p.osStep(step.Action, cause{step.Why, at}))
+		}
+		if verdict.HostServices != "" {
+			result = result.leadingTo(p.restartHostServices(verdict.HostServices, at))
+		}
+	}
+	return result
+}
+
+func versionOf(node *unitgraph.Node) osfiles.Version {
+	if node == nil {
+		return osfiles.Version{Kind: osfiles.Absent}
+	}
+	kinds := map[render.Kind]osfiles.Kind{
+		render.KindFile:      osfiles.File,
+		render.KindDirectory: osfiles.Directory,
+		render.KindLink:      osfiles.Link,
+	}
+	return osfiles.Version{Kind: kinds[node.Kind], Text: node.Text, Opaque: node.Opaque}
+}
+
+// osStep schedules a step of the table, with what the config's own units need because of it.
+func (p *planner) osStep(action disruption.Action, why cause) outcome {
+	result := outcome{action: action, cause: why}
+	if action.Type == disruption.None || action.Type == disruption.Reboot {
+		return result
+	}
+	if !action.Type.OnUnit() {
+		p.schedule.addForOS(action, why.line(""))
+		return result
+	}
+	id := unitgraph.ID{User: action.User, Name: unitfile.Name(action.Unit)}
+	unit := p.next.Unit(id)
+	if unit.Masked {
+		return only(disruption.None, why, ", and is masked")
+	}
+	p.schedule.add(action.Type, id, why.line(""))
+	p.schedule.putFirst(id)
+	if action.Type == disruption.Reload {
+		return result
+	}
+	return result.leadingTo(p.carryAlong(carry{id, action.Type}))
+}
+
+// restartHostServices touches each service of the config that keeps running, outside a container.
+func (p *planner) restartHostServices(because string, at diag.Position) outcome {
+	if p.hostServices != nil {
+		return *p.hostServices
+	}
+	var result outcome
+	for _, unit := range p.next.AllUnits() {
+		isDaemon := unit.Is(".service") && !unit.IsTemplate() && !unit.IsOneshot() && !isJob(unit)
+		if unit.Own && isDaemon && !unit.RunsContainer() {
+			why := cause{string(unit.Name) + " " + because, at}
+			result = result.or(p.touch(touch{id: unit.ID, staleness: inputChanged}, why))
+		}
+	}
+	p.hostServices = &result
+	return result
+}

@@ -1,0 +1,156 @@
+package infer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
+	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
+	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/render"
+)
+
+const whichNames = ", which names "
+
+// useFilter says whether a use of a path counts.
+type useFilter func(use *unitgraph.Use, name string) bool
+
+// namesItself picks the units that need a file of the OS for their own work, such as an EnvironmentFile=.
+// Containers mount such files out of habit, and scripts name them in passing.
+func namesItself(use *unitgraph.Use, name string) bool {
+	return use.Path == name && use.Verb.Interprets()
+}
+
+// useVisit is a use, and whether the files that name its path are followed too.
+type useVisit struct {
+	use       *unitgraph.Use
+	withFiles bool
+}
+
+// readers touches the units that use a path in either config. With a filter, it follows only the uses that pass
+// and that units make themselves. The outcome is not known if no use shows what the path is for.
+func (p *planner) readers(changed changedPath, filter useFilter) outcome {
+	var result outcome
+	for _, graph := range []*unitgraph.Graph{p.next, p.old} {
+		for _, name := range graph.Names(changed.path) {
+			for _, use := range graph.Uses(name) {
+				if filter != nil && !filter(use, name) || use.Verb == unitgraph.Tests && !changesPresence(changed) {
+					continue
+				}
+				if found := p.followUse(graph, useVisit{use, filter == nil}, ""); explains(use, changed, found) {
+					result = result.or(found)
+				}
+			}
+		}
+	}
+	return result
+}
+
+func changesPresence(changed changedPath) bool {
+	isEmpty := func(node *unitgraph.Node) bool { return node.Text == "" }
+	return changed.old == nil || changed.next == nil || changed.uncertain || isEmpty(changed.old) != isEmpty(changed.next)
+}
+
+// explains reports whether a use shows what a path is for. A backup or a condition does not: the file's real reader
+// may be one that the config does not show.
+func explains(use *unitgraph.Use, changed changedPath, found outcome) bool {
+	switch use.Verb {
+	case unitgraph.Copies:
+		return found.level().Above(disruption.LevelNone)
+	case unitgraph.Tests:
+		node := changed.node()
+		return node.Text == "" || node.Kind != render.KindFile || found.level() == disruption.LevelReboot
+	default:
+		return true
+	}
+}
+
+// followUse touches those who make a use. through tells how the use leads on to the changed path, if it is not of that.
+func (p *planner) followUse(graph *unitgraph.Graph, visit useVisit, through string) outcome {
+	if result, seen := p.ofUse[visit]; seen {
+		return result
+	}
+	p.ofUse[visit] = outcome{}
+	use := visit.use
+	var result outcome
+	for _, unit := range use.Units {
+		why := cause{string(unit.Name) + " " + string(use.Verb) + " " + objectOf(use), unit.Origin}
+		found := p.touchReader(unit, use.Verb, cause{why.what + through, why.at})
+		found.cause = why
+		result = result.or(found)
+	}
+	if visit.withFiles {
+		names := whichNames + objectOf(use)
+		for _, file := range use.Files {
+			found := p.followFile(graph, file, names)
+			// Of a long chain of files, only the two ends are told.
+			found.what, _, _ = strings.Cut(found.what, whichNames)
+			found.what += names
+			result = result.or(found)
+		}
+	}
+	p.ofUse[visit] = result
+	return result
+}
+
+func objectOf(use *unitgraph.Use) string {
+	if use.HasWildcard() {
+		return "files in " + use.Path
+	}
+	return use.Path
+}
+
+// followFile touches those who run or read a file on the host.
+func (p *planner) followFile(graph *unitgraph.Graph, file *unitgraph.Node, through string) outcome {
+	var result outcome
+	for _, name := range graph.Names(file.Path) {
+		for _, use := range graph.Uses(name) {
+			if use.Verb.Interprets() {
+				result = result.or(p.followUse(graph, useVisit{use, true}, through))
+			}
+		}
+	}
+	return result
+}
+
+func (p *planner) touchReader(unit *unitgraph.Unit, verb unitgraph.Verb, why cause) outcome {
+	switch verb {
+	case unitgraph.Watches:
+		return p.watched(unit.ID, why)
+	case unitgraph.Tests:
+		return p.touch(touch{id: unit.ID, staleness: conditionChanged}, why)
+	default:
+		return p.touch(touch{id: unit.ID, staleness: inputChanged}, why)
+	}
+}
+
+// watched tells what a path unit does by itself when the path is written.
+func (p *planner) watched(id unitgraph.ID, why cause) outcome {
+	watcher := p.next.Unit(id)
+	if watcher.Boot == unitgraph.NotStarted || len(watcher.Triggers) == 0 {
+		return outcome{}
+	}
+	started := watcher.Triggers[len(watcher.Triggers)-1]
+	remark := ", and will start " + string(started.Name)
+	if p.rebootedBy(started) != nil {
+		return only(disruption.Reboot, why, remark+", which may reboot the machine")
+	}
+	return only(disruption.None, why, remark)
+}
+
+// mounted touches the units that use what a new mount will cover.
+func (p *planner) mounted(mount *unitgraph.Unit) outcome {
+	where, _ := p.next.Resolve(mountPoint(mount))
+	var readers []*unitgraph.Unit
+	for _, use := range slices.Concat(p.next.Uses(where), p.next.UsesBelow(where)) {
+		readers = append(readers, use.Units...)
+	}
+	var result outcome
+	for _, unit := range dedupe.InOrder(readers) {
+		why := cause{string(unit.Name) + " uses what " + string(mount.Name) + " mounts", unit.Origin}
+		if unit.Is(".service") {
+			result = result.or(p.touch(touch{id: unit.ID, staleness: inputChanged}, why))
+		}
+	}
+	return result
+}

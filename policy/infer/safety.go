@@ -1,0 +1,188 @@
+package infer
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
+)
+
+// isCritical reports whether a unit of the OS is one that others cannot do without for a moment, or whose work
+// is done early in the boot and cannot be repeated.
+func isCritical(name string) bool {
+	safe := []string{
+		"systemd-journald.service", "systemd-resolved.service", "systemd-timesyncd.service", "systemd-oomd.*",
+		"systemd-sysupdate*", "systemd-journal-*", "systemd-tmpfiles-clean.*",
+	}
+	critical := []string{
+		"dbus.*", "dbus-broker.*", "dbus-daemon.*", "dbus-org.*", "systemd-*", "user@*", "user-runtime-dir@*", "init.scope",
+		"NetworkManager*", "network.service", "ovs-configuration.service", "openvswitch.service", "ovs*-*.service",
+		"firewalld.service", "nftables.service", "iptables*", "ip6tables*",
+		"auditd.service", "iscsi*", "multipathd.*", "lvm2-*", "mdmonitor.*", "polkit.service", "sssd.service",
+		"ostree-*", "ignition-*", "coreos-boot*", "coreos-ignition*", "afterburn*", "coreos-metadata*",
+		"ensure-sysext.service", "default.target", "ctrl-alt-del.target",
+	}
+	return matchesAny(name, critical) && !matchesAny(name, safe)
+}
+
+func matchesAny(name string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, name) // The patterns are constants.
+		return matches
+	})
+}
+
+// extendsUnitsOfOS reports whether a path is a drop-in for a whole type of unit, or for a prefix that the OS uses.
+func extendsUnitsOfOS(name string) bool {
+	folder, isDropin := strings.CutSuffix(path.Base(path.Dir(name)), ".d")
+	if !isDropin {
+		return false
+	}
+	if unitfile.Name("all."+folder).Valid() && !strings.Contains(folder, ".") {
+		return true
+	}
+	prefixes := []string{"systemd-*", "dbus-*", "user-*", "coreos-*", "ostree-*", "rpm-*", "podman-*", "NetworkManager-*"}
+	return unitfile.Name(folder).Valid() && strings.HasSuffix(unitfile.Name(folder).Prefix(), "-") && matchesAny(folder, prefixes)
+}
+
+// runsEarly reports whether a service is meant to run before the rest of the system is up.
+func runsEarly(unit *unitgraph.Unit) bool {
+	if !unit.Is(".service") || unit.User != "" || unit.Boot == unitgraph.NotStarted {
+		return false
+	}
+	early := []unitfile.Name{
+		"sysinit.target", "basic.target", "local-fs.target", "local-fs-pre.target", "network-pre.target",
+		"cryptsetup.target", "cryptsetup-pre.target", "swap.target",
+	}
+	precedesSystem := slices.ContainsFunc(unit.Before, func(other *unitgraph.Unit) bool {
+		return slices.Contains(early, other.Name)
+	})
+	isShutdownHook := len(unit.Values("Service", "ExecStart")) == 0
+	return precedesSystem || unit.IsOneshot() && !isShutdownHook && !unit.Bool("Unit", "DefaultDependencies", true)
+}
+
+// whyNotStopped says why a unit that may be running must be left to a reboot, or returns "".
+func whyNotStopped(unit *unitgraph.Unit) string {
+	switch {
+	case unit.Is(".mount", ".automount", ".swap"):
+		return "it may be in use"
+	case unit.Is(".device", ".scope"), isCritical(string(unit.Name)) && (!unit.Own || unitgraph.ComesWithOS(unit.Name)):
+		return "the system cannot safely do without it"
+	case unit.Bool("Unit", "RefuseManualStop", false):
+		return "it refuses a manual stop"
+	case unit.Is(".target") && !unit.Own:
+		return "it is a target of the OS"
+	}
+	return ""
+}
+
+// whyNotUndone says why stopping a unit does not take away what it has done, or returns "".
+func whyNotUndone(unit *unitgraph.Unit) string {
+	switch once := unit.Once(); {
+	case once != unitgraph.Once{} && !once.IsVolatile():
+		// A boot has skipped it.
+		return ""
+	case unit.LeavesState():
+		return "it has no ExecStop= to undo what it has set up"
+	case runsEarly(unit):
+		return "it runs early in the boot"
+	}
+	return ""
+}
+
+// whyNotStarted says why starting a unit now is not the same as starting it in a boot, or returns "".
+func whyNotStarted(unit *unitgraph.Unit) string {
+	switch {
+	case unit.Bool("Unit", "RefuseManualStart", false):
+		return "it refuses a manual start"
+	case unit.Is(".device", ".scope"), isCritical(string(unit.Name)) && !unit.Own:
+		return "the system needs it from the start of the boot"
+	case runsEarly(unit):
+		return "it must run early in the boot"
+	case unit.Is(".mount", ".automount") && !isForData(mountPoint(unit)):
+		return "programs of the OS may use what it would cover"
+	}
+	return ""
+}
+
+func whyNotRestarted(old, next *unitgraph.Unit) string {
+	switch {
+	case next.Once().IsVolatile():
+		return "it runs once in each boot"
+	case next.Boot == unitgraph.MaybeStarted && next.RunsAtEachStart():
+		return "nothing shows whether a boot runs it"
+	case next.Is(".socket") && !next.Own && len(next.Triggers) > 0 && next.Name != "podman.socket":
+		return "its service would have to stop, and nothing shows what starts that again"
+	}
+	return cmp.Or(whyNotStopped(old), whyNotUndone(old), whyNotStarted(next))
+}
+
+func mountPoint(unit *unitgraph.Unit) string {
+	return path.Join("/", cmp.Or(unit.Value("Mount", "Where"), unit.Value("Automount", "Where")))
+}
+
+// isForData reports whether a folder is one that the OS's own programs keep nothing in.
+func isForData(folder string) bool {
+	ofOS := []string{
+		"/etc", "/usr", "/boot", "/run", "/tmp", "/dev", "/proc", "/sys", "/sysroot", "/home", "/root", "/opt",
+		"/var/lib", "/var/log", "/var/tmp", "/var/cache", "/var/home", "/var/roothome", "/var/opt", "/var/usrlocal",
+	}
+	isWithin := func(top string) bool { return folder == top || strings.HasPrefix(folder, top+"/") }
+	return folder != "/" && folder != "/var" && !slices.ContainsFunc(ofOS, isWithin)
+}
+
+// rebootedBy returns a unit that may take the machine down when this one is started, or nil.
+func (p *planner) rebootedBy(unit *unitgraph.Unit) *unitgraph.Unit {
+	if culprit, seen := p.reboots[unit]; seen {
+		return culprit
+	}
+	p.reboots[unit] = nil
+	if unit.MayReboot() {
+		p.reboots[unit] = unit
+		return unit
+	}
+	for _, other := range p.startedWith(unit) {
+		if culprit := p.rebootedBy(other); culprit != nil {
+			p.reboots[unit] = culprit
+			return culprit
+		}
+	}
+	return nil
+}
+
+// startedWith returns the units that can run soon after a unit is started, though no boot has changed for them.
+func (p *planner) startedWith(unit *unitgraph.Unit) []*unitgraph.Unit {
+	var started []*unitgraph.Unit
+	for _, pulled := range unit.Pulls {
+		if p.runsAgain(pulled) || unitgraph.IsShutdown(pulled.Name) {
+			started = append(started, pulled)
+		}
+	}
+	if waitsForCalendar(unit) {
+		return started
+	}
+	for _, triggered := range unit.Triggers {
+		if !isSpent(p.versions(triggered.ID)) {
+			started = append(started, triggered)
+		}
+	}
+	return started
+}
+
+// runsAgain reports whether a job runs when a unit that pulls it in is started.
+func (a *Analysis) runsAgain(job *unitgraph.Unit) bool {
+	return job.RunsAtEachStart() && !isSpent(a.versions(job.ID))
+}
+
+// waitsForCalendar reports whether a unit is a timer that cannot elapse merely because it is started.
+func waitsForCalendar(unit *unitgraph.Unit) bool {
+	for _, key := range []string{"OnBootSec", "OnStartupSec", "OnActiveSec"} {
+		if unit.Value("Timer", key) != "" {
+			return false
+		}
+	}
+	return unit.Is(".timer") && !unit.Bool("Timer", "Persistent", false)
+}
