@@ -25,7 +25,7 @@ type planner struct {
 	spread   map[touch]outcome
 	ofUse    map[useVisit]outcome
 	carried  map[carry]outcome
-	reboots  map[*unitgraph.Unit]*unitgraph.Unit
+	reboots  map[start]*unitgraph.Unit
 	// hostServices is the outcome of restarting all of those, once that has been called for.
 	hostServices *outcome
 }
@@ -38,7 +38,7 @@ func newPlanner(a *Analysis) *planner {
 		spread:   map[touch]outcome{},
 		ofUse:    map[useVisit]outcome{},
 		carried:  map[carry]outcome{},
-		reboots:  map[*unitgraph.Unit]*unitgraph.Unit{},
+		reboots:  map[start]*unitgraph.Unit{},
 	}
 }
 

@@ -136,38 +136,44 @@ func isForData(folder string) bool {
 
 // rebootedBy returns a unit that may take the machine down when this one is started, or nil.
 func (p *planner) rebootedBy(unit *unitgraph.Unit) *unitgraph.Unit {
-	if culprit, seen := p.reboots[unit]; seen {
+	return p.findReboot(start{unit, true})
+}
+
+// start is a unit in the transaction of a start. One that is active already does not run, but still pulls others in.
+type start struct {
+	unit *unitgraph.Unit
+	runs bool
+}
+
+func (p *planner) findReboot(s start) *unitgraph.Unit {
+	if culprit, seen := p.reboots[s]; seen {
 		return culprit
 	}
-	p.reboots[unit] = nil
-	if unit.MayReboot() {
-		p.reboots[unit] = unit
-		return unit
+	p.reboots[s] = nil
+	if s.runs && s.unit.MayReboot() {
+		p.reboots[s] = s.unit
+		return s.unit
 	}
-	for _, other := range p.startedWith(unit) {
-		if culprit := p.rebootedBy(other); culprit != nil {
-			p.reboots[unit] = culprit
+	for _, other := range p.startedWith(s) {
+		if culprit := p.findReboot(other); culprit != nil {
+			p.reboots[s] = culprit
 			return culprit
 		}
 	}
 	return nil
 }
 
-// startedWith returns the units that can run soon after a unit is started, though no boot has changed for them.
-func (p *planner) startedWith(unit *unitgraph.Unit) []*unitgraph.Unit {
-	var started []*unitgraph.Unit
-	for _, pulled := range unit.Pulls {
-		if p.runsAgain(pulled) || unitgraph.IsShutdown(pulled.Name) {
-			started = append(started, pulled)
-		}
+// startedWith returns what a start pulls in, and what it can trigger at once.
+func (p *planner) startedWith(s start) []start {
+	var started []start
+	for _, pulled := range s.unit.Pulls {
+		started = append(started, start{pulled, p.runsAgain(pulled) || unitgraph.IsShutdown(pulled.Name)})
 	}
-	if waitsForCalendar(unit) {
+	if !s.runs || waitsForCalendar(s.unit) {
 		return started
 	}
-	for _, triggered := range unit.Triggers {
-		if !isSpent(p.versions(triggered.ID)) {
-			started = append(started, triggered)
-		}
+	for _, triggered := range s.unit.Triggers {
+		started = append(started, start{triggered, !isSpent(p.versions(triggered.ID))})
 	}
 	return started
 }

@@ -229,11 +229,24 @@ func carriedAction(action disruption.ActionType, old, next *unitgraph.Unit) disr
 	return disruption.Restart
 }
 
+// carryToTarget is for a target of the OS, which RequiredBy=multi-user.target makes a dependent.
+// It has nothing to lose itself, but its restart runs each job that it pulls in.
+func (p *planner) carryToTarget(target *unitgraph.Unit, action disruption.ActionType, why cause) outcome {
+	if action == disruption.Stop || p.followsRules {
+		return outcome{}
+	}
+	for _, job := range target.Pulls {
+		if _, runsAnyway := p.schedule.starts[job.ID]; p.runsAgain(job) && !runsAnyway {
+			return only(disruption.Reboot, why, ", and its restart would run "+string(job.Name))
+		}
+	}
+	return outcome{}
+}
+
 // carryOne schedules an action on a unit that has not changed itself.
 func (p *planner) carryOne(unit *unitgraph.Unit, action disruption.ActionType, why cause) outcome {
 	if unit.Is(".target") && !unit.Own {
-		// RequiredBy=multi-user.target is common, and such a target runs nothing.
-		return outcome{}
+		return p.carryToTarget(unit, action, why)
 	}
 	v := verdict{action: action}.unless(whyNotStopped(unit))
 	if action != disruption.Stop && !isSpent(p.versions(unit.ID)) {
