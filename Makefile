@@ -67,6 +67,7 @@ chaos:
 # docs/reference/cli.md
 reference:
 	go test ./cmd/simmer -run TestReferenceIsCurrent -update
+	go test ./policy/osfiles -run TestReferenceIsCurrent -update
 
 lint:
 	golangci-lint run ./...

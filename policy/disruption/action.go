@@ -72,10 +72,15 @@ type Action struct {
 	Unit string     `json:"unit,omitempty"`
 	// User is the name or ID of the account in whose systemd the action runs; "" for the system's.
 	User string `json:"user,omitempty"`
+	// Path is the file that an action on a file of the OS is for.
+	Path string `json:"path,omitempty"`
 }
 
 // String gives the action as in "Restart chronyd.service" or "Restart web.service (user core)".
 func (a Action) String() string {
+	if a.Path != "" {
+		return string(a.Type) + " " + a.Path
+	}
 	text := strings.TrimSpace(string(a.Type) + " " + a.Unit)
 	if a.User != "" {
 		text += " (user " + a.User + ")"
@@ -85,6 +90,10 @@ func (a Action) String() string {
 
 // ParseAction reads what String wrote. Any other text gives an action that equals no real one.
 func ParseAction(text string) Action {
+	kind, subject, _ := strings.Cut(text, " ")
+	if ActionType(kind).OnPath() {
+		return Action{Type: ActionType(kind), Path: subject}
+	}
 	text, user, _ := strings.Cut(text, " (user ")
 	kind, unit, _ := strings.Cut(text, " ")
 	return Action{Type: ActionType(kind), Unit: unit, User: strings.TrimSuffix(user, ")")}
@@ -104,9 +113,9 @@ func (a Action) Level() Level {
 	switch a.Type {
 	case None:
 		return LevelNone
-	case DaemonReload, Reload:
+	case DaemonReload, Reload, CreateTmpfiles, UpdateCATrust, ResetPlatformChrony:
 		return LevelReload
-	case Restart, TryRestart, Start, Stop:
+	case Restart, TryRestart, Start, Stop, ApplySysctls, TriggerUdev, SetHostname:
 		return LevelRestart
 	case Drain:
 		return LevelDrain

@@ -40,6 +40,8 @@ type Change struct {
 	// Path has the links of the OS resolved, as in /var/home/core/.bashrc on CoreOS.
 	Path     string
 	Old, New Version
+	// Access is set if the mode or an owner differs. Equal versions imply it.
+	Access bool
 }
 
 // Machine is what a verdict can depend on besides the file itself.
@@ -47,6 +49,8 @@ type Machine interface {
 	OS() OS
 	// HasUnit reports whether the new config defines, extends or enables a unit of the system.
 	HasUnit(name string) bool
+	// Folder returns what the old or the new config has directly in a folder, changed or not, sorted by path.
+	Folder(path string) []Change
 }
 
 // Verdict is what makes a change take effect.
@@ -56,7 +60,33 @@ type Verdict struct {
 	// HostServices, if set, says why each running service of the config that is not a container must be restarted
 	// afterwards, as in "may have read the trust store when it started".
 	HostServices string
+	// Containers is the same for each running service of the config that is a container.
+	Containers string
 }
 
 // Lookup returns the verdict on a change, if the table knows its path.
-func Lookup(Machine, Change) (verdict Verdict, known bool) { return Verdict{}, false }
+func Lookup(machine Machine, change Change) (verdict Verdict, known bool) {
+	name := withHomeAsTilde(change.Path)
+	if change.Old.Kind == Directory || change.New.Kind == Directory {
+		return lookUpFolder(machine.OS(), name, change)
+	}
+	for _, r := range table() {
+		if r.isOn(machine.OS()) && matchesAny(r.paths, name) {
+			return r.verdict(machine, change), true
+		}
+	}
+	return Verdict{}, false
+}
+
+// lookUpFolder knows the folders of drop-ins, when a config starts or stops declaring one.
+func lookUpFolder(os OS, name string, change Change) (verdict Verdict, known bool) {
+	if change.Old.Kind != Absent && change.New.Kind != Absent {
+		return Verdict{}, false
+	}
+	for _, r := range table() {
+		if r.isOn(os) && r.readsFolder(name) {
+			return nothing(change, "only the files in PATH count, each by itself"), true
+		}
+	}
+	return Verdict{}, false
+}

@@ -84,6 +84,9 @@ func (ar actionRunner) runTask(ctx context.Context, t task) error {
 		if err = ar.begin(ctx, t); err == nil {
 			err = ar.system.Drain(ctx)
 		}
+	case disruption.ApplySysctls, disruption.CreateTmpfiles, disruption.UpdateCATrust, disruption.TriggerUdev,
+		disruption.SetHostname, disruption.ResetPlatformChrony:
+		err = ar.applyOSFile(ctx, t)
 	default:
 		err = errors.New("this version of Simmer does not know the action")
 	}
@@ -109,7 +112,7 @@ func (ar actionRunner) begin(ctx context.Context, t task) error {
 		return err
 	}
 	ar.log.Debug("running an action", "action", t.String())
-	return ar.system.Announce(ctx, disruption.Action{Type: t.Type, Unit: render.FillName(t.Unit, ar.node)})
+	return ar.system.Announce(ctx, disruption.Action{Type: t.Type, Unit: ar.fill(t.Unit), Path: ar.fill(t.Path)})
 }
 
 // actOnUnit restarts or reloads a unit, or stops it if the config that is being applied has no such unit.

@@ -66,6 +66,8 @@ type progress struct {
 	Wrote        bool `json:"wrote,omitempty"`
 	SetArguments bool `json:"setArguments,omitempty"`
 	Acted        bool `json:"acted,omitempty"`
+	// Sysctls are the values that kernel parameters had before the change set them, for the rollback.
+	Sysctls map[string]string `json:"sysctls,omitempty"`
 	// Guarded is set before the guard is armed, and Unconfirmed if that is why the change is undone.
 	Guarded     bool `json:"guarded,omitempty"`
 	Unconfirmed bool `json:"unconfirmed,omitempty"`

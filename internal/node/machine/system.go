@@ -27,6 +27,7 @@ type System interface {
 	Ostree
 	Files
 	OSUpdates
+	OSFiles
 }
 
 // Host is the machine as a whole.

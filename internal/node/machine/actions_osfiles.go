@@ -1,0 +1,51 @@
+package machine
+
+import (
+	"context"
+	"maps"
+
+	"github.com/simmer-gitops/simmer/policy/disruption"
+)
+
+// OSFiles makes the files that the OS reads itself take effect, where no unit can.
+type OSFiles interface {
+	// ApplyOSFile carries out an action such as ApplySysctls, by what is on the disk now. It can be repeated.
+	// If the action's file is not there, it does nothing.
+	ApplyOSFile(ctx context.Context, action disruption.Action) error
+	// Sysctls returns the values that the kernel has for the parameters that a file of sysctl.d names.
+	Sysctls(ctx context.Context, file string) (map[string]string, error)
+	// RestoreSysctls sets values that Sysctls has returned.
+	RestoreSysctls(ctx context.Context, values map[string]string) error
+}
+
+// applyOSFile runs an action of OSFiles. A rollback runs the same action on the old files.
+func (ar actionRunner) applyOSFile(ctx context.Context, t task) error {
+	action := disruption.Action{Type: t.Type, Path: ar.fill(t.Path)}
+	setsSysctls := t.Type == disruption.ApplySysctls
+	if setsSysctls && !ar.rollingBack() {
+		if err := ar.rememberSysctls(ctx, action.Path); err != nil {
+			return err
+		}
+	}
+	if err := ar.begin(ctx, t); err != nil {
+		return err
+	}
+	if setsSysctls && ar.rollingBack() {
+		// The old files say nothing of a parameter that the change has added.
+		if err := ar.system.RestoreSysctls(ctx, ar.work.Sysctls); err != nil {
+			return err
+		}
+	}
+	return ar.system.ApplyOSFile(ctx, action)
+}
+
+// rememberSysctls keeps the first value that it sees of each parameter, since a later one can be the change's own.
+func (ar actionRunner) rememberSysctls(ctx context.Context, file string) error {
+	values, err := ar.system.Sysctls(ctx, file)
+	if err != nil {
+		return err
+	}
+	maps.Copy(values, ar.work.Sysctls)
+	ar.work.Sysctls = values
+	return nil
+}
