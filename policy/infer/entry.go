@@ -26,8 +26,8 @@ type planner struct {
 	ofUse    map[useVisit]outcome
 	carried  map[carry]outcome
 	reboots  map[start]*unitgraph.Unit
-	// hostServices is the outcome of restarting all of those, once that has been called for.
-	hostServices *outcome
+	// restartedAll has the outcomes of restartAll, by its first argument.
+	restartedAll map[bool]outcome
 }
 
 func newPlanner(a *Analysis) *planner {
@@ -39,6 +39,8 @@ func newPlanner(a *Analysis) *planner {
 		ofUse:    map[useVisit]outcome{},
 		carried:  map[carry]outcome{},
 		reboots:  map[start]*unitgraph.Unit{},
+
+		restartedAll: map[bool]outcome{},
 	}
 }
 

@@ -1,6 +1,9 @@
 package infer
 
 import (
+	"path"
+	"slices"
+
 	"k8s.io/utils/ptr"
 
 	"github.com/simmer-gitops/simmer/diag"
@@ -22,10 +25,22 @@ func (m machine) HasUnit(name string) bool {
 	return unit.Origin.File != "" && !unit.Masked && ptr.Deref(unit.Enabled, true)
 }
 
+func (m machine) Folder(folder string) []osfiles.Change {
+	names := slices.Concat(m.old.List(folder), m.next.List(folder))
+	slices.Sort(names)
+	var files []osfiles.Change
+	for _, name := range slices.Compact(names) {
+		file := path.Join(folder, name)
+		files = append(files, osfiles.Change{Path: file, Old: versionOf(m.old.At(file)), New: versionOf(m.next.At(file))})
+	}
+	return files
+}
+
 // osFile goes by the table of the OS's files, under each name that the path has.
 func (p *planner) osFile(changed changedPath) outcome {
 	change := osfiles.Change{Old: versionOf(changed.old), New: versionOf(changed.next)}
 	change.Old.Opaque = change.Old.Opaque || changed.uncertain
+	change.Access = changed.old != nil && changed.next != nil && !changed.old.SameAccessAs(changed.next)
 	at := changed.node().Entry.Origin()
 	var result outcome
 	for _, name := range dedupe.InOrder(append(p.next.Names(changed.path), p.old.Names(changed.path)...)) {
@@ -38,7 +53,10 @@ func (p *planner) osFile(changed changedPath) outcome {
 			result = result.or(p.osStep(step.Action, cause{step.Why, at}))
 		}
 		if verdict.HostServices != "" {
-			result = result.leadingTo(p.restartHostServices(verdict.HostServices, at))
+			result = result.leadingTo(p.restartAll(false, verdict.HostServices, at))
+		}
+		if verdict.Containers != "" {
+			result = result.leadingTo(p.restartAll(true, verdict.Containers, at))
 		}
 	}
 	return result
@@ -62,6 +80,14 @@ func (p *planner) osStep(action disruption.Action, why cause) outcome {
 	if action.Type == disruption.None || action.Type == disruption.Reboot {
 		return result
 	}
+	if action.Type == disruption.DaemonReload {
+		// Each systemd fills facts of the machine, such as its name, into its own units.
+		for _, unit := range p.next.AllUnits() {
+			if unit.Own {
+				p.schedule.daemonReload(unit.User, why)
+			}
+		}
+	}
 	if !action.Type.OnUnit() {
 		p.schedule.addForOS(action, why.line(""))
 		return result
@@ -79,19 +105,19 @@ func (p *planner) osStep(action disruption.Action, why cause) outcome {
 	return result.leadingTo(p.carryAlong(carry{id, action.Type}))
 }
 
-// restartHostServices touches each service of the config that keeps running, outside a container.
-func (p *planner) restartHostServices(because string, at diag.Position) outcome {
-	if p.hostServices != nil {
-		return *p.hostServices
+// restartAll touches each service of the config that keeps running: either those that are containers, or the others.
+func (p *planner) restartAll(containers bool, because string, at diag.Position) outcome {
+	if result, found := p.restartedAll[containers]; found {
+		return result
 	}
 	var result outcome
 	for _, unit := range p.next.AllUnits() {
 		isDaemon := unit.Is(".service") && !unit.IsTemplate() && !unit.IsOneshot() && !isJob(unit)
-		if unit.Own && isDaemon && !unit.RunsContainer() {
+		if unit.Own && isDaemon && unit.RunsContainer() == containers {
 			why := cause{string(unit.Name) + " " + because, at}
 			result = result.or(p.touch(touch{id: unit.ID, staleness: inputChanged}, why))
 		}
 	}
-	p.hostServices = &result
+	p.restartedAll[containers] = result
 	return result
 }

@@ -100,7 +100,7 @@ func (s *schedule) final(action disruption.Action) disruption.Action {
 	return actionOn(disruption.Stop, id)
 }
 
-// steps returns the stops, the reloads of systemd, and then the rest in the order of a boot.
+// steps returns the stops, the actions for the OS, the reloads of systemd, and then the rest in the order of a boot.
 func (s *schedule) steps() []scheduled {
 	var steps []scheduled
 	for _, id := range slices.SortedFunc(maps.Keys(s.stops), unitgraph.ID.Compare) {
@@ -110,9 +110,10 @@ func (s *schedule) steps() []scheduled {
 			delete(s.starts, id)
 		}
 	}
+	// systemd must read its units after the hostname is set.
+	steps = append(steps, s.forOS...)
 	for _, user := range slices.Sorted(maps.Keys(s.reloads)) {
 		steps = append(steps, s.reloads[user])
 	}
-	steps = append(steps, s.forOS...)
 	return append(steps, s.orderedStarts()...)
 }

@@ -55,6 +55,9 @@ func (n *Node) target() string {
 	return path.Join(path.Dir(n.Path), n.Text)
 }
 
+// SameAccessAs reports whether two nodes have the same mode and owners.
+func (n *Node) SameAccessAs(other *Node) bool { return sameAccess(n.access, other.access) }
+
 // Tree is what lands on a machine, however the config declares it.
 type Tree struct {
 	platform Platform
@@ -225,6 +228,9 @@ func (t *Tree) list(folder string) []string {
 	resolved, _ := t.Resolve(folder)
 	return t.children[resolved]
 }
+
+// List returns the sorted names in a resolved folder.
+func (t *Tree) List(folder string) []string { return t.children[folder] }
 
 // upwards yields a path, and then each folder above it.
 func upwards(name string) iter.Seq[string] {
