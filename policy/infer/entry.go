@@ -49,7 +49,8 @@ func (p *planner) entry(index int, change render.Change) outcome {
 	p.schedule.entry = index
 	at := change.Entry().Origin()
 	if p.old.Truncated || p.next.Truncated {
-		return only(disruption.Reboot, cause{fmt.Sprintf("the config has over %d units", unitgraph.MaxUnits), at}, "")
+		what := fmt.Sprintf("the config's templates have over %d instances", unitgraph.MaxInstances)
+		return only(disruption.Reboot, cause{what, at}, "")
 	}
 	paths := p.changedPaths(change)
 	if len(paths) == 0 && !changesEnablement(change) {
@@ -124,6 +125,12 @@ func (a *Analysis) unitsOf(key render.Key) []unitgraph.ID {
 	var ids []unitgraph.ID
 	for _, unit := range slices.Concat(a.old.UnitsOf(key), a.next.UnitsOf(key)) {
 		ids = append(ids, unit.ID)
+		// A drop-in with ServiceName= has a say in the service that it takes away, too.
+		for _, graph := range []*unitgraph.Graph{a.old, a.next} {
+			if renamed := graph.MadeFromSameQuadlet(unit); renamed != nil {
+				ids = append(ids, renamed.ID)
+			}
+		}
 	}
 	slices.SortFunc(ids, unitgraph.ID.Compare)
 	return slices.Compact(ids)

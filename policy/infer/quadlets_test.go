@@ -123,6 +123,16 @@ func TestResourcesOfQuadlets(t *testing.T) {
 			config{quadlets + "shop.pod": "[Pod]" + boot, quadlets + "a.container": member + "|Label=v=" + changed, quadlets + "b.container": member},
 			"DaemonReload, Restart a.service",
 		},
+		{
+			"only container in a pod",
+			config{quadlets + "shop.pod": "[Pod]" + boot, quadlets + "a.container": member + "|Label=v=" + changed},
+			"DaemonReload, Restart shop-pod.service, Restart a.service",
+		},
+		{
+			"only container in a pod, swapped",
+			config{quadlets + "shop.pod": "[Pod]" + boot, "old " + quadlets + "a.container": member, "new " + quadlets + "b.container": member},
+			"Stop a.service, DaemonReload, Restart shop-pod.service, Start b.service",
+		},
 	})
 }
 

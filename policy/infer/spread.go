@@ -66,8 +66,8 @@ func (p *planner) spreadFrom(t touch, v verdict) outcome {
 		result = result.or(p.startedNow(next))
 	default:
 	}
-	if next.Quadlet == "Container" && v.action.OnUnit() {
-		result = result.or(p.keepPod(old, next))
+	if old.Quadlet == "Container" && v.action.OnUnit() && v.action != disruption.Start {
+		result = result.or(p.keepPod(old))
 	}
 	return result.or(p.followers(old, next, t, v))
 }
@@ -121,14 +121,21 @@ func (p *planner) freeSocket(socket, service *unitgraph.Unit) outcome {
 	return result
 }
 
-// keepPod restarts a pod along with the last of its containers, since podman stops a pod when that has ended.
-func (p *planner) keepPod(old, next *unitgraph.Unit) outcome {
-	for _, pod := range old.Pulls {
-		if pod.Quadlet != "Pod" || pod.Value("Pod", "ExitPolicy") == "continue" || len(pod.Dependents) > 1 {
+// keepPod restarts a pod if no other container keeps it up while this one is down. podman stops a pod when its last
+// container has ended, and the container could then not start again.
+func (p *planner) keepPod(container *unitgraph.Unit) outcome {
+	for _, pod := range container.Pulls {
+		if pod.Quadlet != "Pod" || pod.Value("Pod", "ExitPolicy") == "continue" {
 			continue
 		}
-		why := cause{string(pod.Name) + " ends with its only container, " + string(next.Name), pod.Origin}
-		return p.touch(touch{id: pod.ID, staleness: inputChanged}, why)
+		keepsItUp := func(member *unitgraph.Unit) bool {
+			isContainer := member.Quadlet == "Container" && !member.IsOneshot()
+			return member != container && isContainer && pod.PullsIn(member.Name) && p.next.Unit(pod.ID).PullsIn(member.Name)
+		}
+		if !slices.ContainsFunc(pod.Dependents, keepsItUp) {
+			why := cause{string(pod.Name) + " ends with its last container, " + string(container.Name), pod.Origin}
+			return p.touch(touch{id: pod.ID, staleness: inputChanged}, why)
+		}
 	}
 	return outcome{}
 }

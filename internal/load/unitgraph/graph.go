@@ -7,27 +7,30 @@ package unitgraph
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// MaxUnits bounds the model, since templates that want each other can make instances without end.
-const MaxUnits = 100_000
+// MaxInstances bounds the model, since templates that want each other can make instances without end.
+const MaxInstances = 10_000
 
 // Graph is the model of one config. It is not safe for concurrent use.
 type Graph struct {
 	*Tree
-	// Truncated is set if the config has more than MaxUnits units.
+	// Truncated is set if the config has more than MaxInstances instances of templates.
 	Truncated bool
 
 	accounts accounts
 	units    map[ID]*Unit
 	// loaded has the units in the order in which they were found.
-	loaded  []*Unit
-	ofEntry map[render.Key][]*Unit
-	edges   map[edge]bool
+	loaded    []*Unit
+	ofEntry   map[render.Key][]*Unit
+	managers  map[string]*manager
+	instances int
+	edges     map[edge]bool
 	// unnamedInstances are the templates that have an instance whose name only the machine knows.
 	unnamedInstances map[ID]bool
 	// quadletFolders are all that a generator searches.
@@ -48,6 +51,7 @@ func Build(platform Platform, entries []*render.Entry) *Graph {
 		accounts:         newAccounts(tree, entries),
 		units:            map[ID]*Unit{},
 		ofEntry:          map[render.Key][]*Unit{},
+		managers:         map[string]*manager{},
 		edges:            map[edge]bool{},
 		unnamedInstances: map[ID]bool{},
 		quadletFolders:   map[string]bool{},
@@ -78,6 +82,19 @@ func (g *Graph) Unit(id ID) *Unit {
 
 // UnitsOf returns the units and templates that an entry defines, extends or enables.
 func (g *Graph) UnitsOf(key render.Key) []*Unit { return g.ofEntry[key] }
+
+// MadeFromSameQuadlet returns the service that this config makes of the quadlet of a unit in another config, or nil.
+func (g *Graph) MadeFromSameQuadlet(other *Unit) *Unit {
+	m := g.managers[other.User]
+	if m == nil || other.Quadlet == "" {
+		return nil
+	}
+	service := m.quadlets.serviceOf(path.Base(other.file))
+	if service.IsTemplate() {
+		service = service.WithInstance(other.Name.Instance())
+	}
+	return g.units[ID{other.User, service}]
+}
 
 // AllUnits returns the units of all managers.
 func (g *Graph) AllUnits() []*Unit { return g.loaded }

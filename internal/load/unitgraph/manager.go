@@ -59,6 +59,7 @@ func (g *Graph) newManager(user string, owner account, folders []string) *manage
 		aliases: map[unitfile.Name]unitfile.Name{},
 		entries: map[unitfile.Name]*render.Entry{},
 	}
+	g.managers[user] = m
 	for _, folder := range folders {
 		for _, name := range g.list(folder) {
 			m.index(folder, name)
@@ -141,7 +142,10 @@ func (m *manager) unit(name unitfile.Name) *Unit {
 	if unit := g.units[id]; unit != nil || !isValid(name) {
 		return unit
 	}
-	if len(g.loaded) == MaxUnits {
+	if name.IsTemplated() {
+		g.instances++
+	}
+	if g.instances > MaxInstances && name.IsTemplated() {
 		g.Truncated = true
 		return nil
 	}

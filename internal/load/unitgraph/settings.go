@@ -205,7 +205,8 @@ func (u *Unit) SameSection(other *Unit, section string) bool {
 // SameEffect reports whether two versions of a unit's file or drop-in differ in nothing that needs a restart.
 // Either can be nil.
 func SameEffect(a, b *Node) bool {
-	if a == nil || b == nil || a.Kind != render.KindFile || b.Kind != render.KindFile {
+	isText := func(n *Node) bool { return n != nil && n.Kind == render.KindFile && !n.Opaque }
+	if !isText(a) || !isText(b) {
 		return a.SameAs(b)
 	}
 	return parseSettings(a.Text).running(false, "").equal(parseSettings(b.Text).running(false, ""))
