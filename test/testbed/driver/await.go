@@ -15,16 +15,18 @@ import (
 const (
 	// Timeout bounds each wait. It outlasts the minute for which a check is tried after a boot.
 	Timeout = 3 * time.Minute
-	// PollInterval is the longest time between two tests of a condition.
+	// PollInterval is the time between two tests of a condition, in a loop that must not miss a state.
 	PollInterval = 50 * time.Millisecond
+	// longestPause is that in a wait that has gone on for a while.
+	longestPause = 400 * time.Millisecond
 )
 
 // Await calls done until it returns true, and fails the test after Timeout.
 func Await(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(Timeout)
-	// Most waits are short, so the first tests come sooner.
-	for pause := PollInterval / 8; !done(); pause = min(2*pause, PollInterval) {
+	// Most waits are short, so the first tests come sooner. Each starts a process, so a long wait must have few.
+	for pause := PollInterval / 4; !done(); pause = min(pause+pause/5, longestPause) {
 		require.True(t, time.Now().Before(deadline), "waiting for %s", what)
 		time.Sleep(pause)
 	}
