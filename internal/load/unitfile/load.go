@@ -68,7 +68,7 @@ func Load(tree Tree, name Name) (Unit, error) {
 		}
 		file = target
 		other := Name(path.Base(target)).WithInstance(unit.Name.Instance())
-		if other != unit.Name && other.Valid() && slices.Contains(searchPath(), path.Dir(target)) {
+		if other != unit.Name && other.Valid() && slices.Contains(searchPathOf(tree), path.Dir(target)) {
 			unit.Name = other
 			file, err = find(tree, other)
 		}
@@ -90,7 +90,7 @@ func withTemplate(name Name) []Name { return slices.Compact([]Name{name, name.Te
 
 func find(tree Tree, name Name) (string, error) {
 	for _, candidate := range withTemplate(name) {
-		for _, dir := range searchPath() {
+		for _, dir := range searchPathOf(tree) {
 			names, err := tree.Names(dir)
 			if err != nil {
 				return "", err
@@ -106,7 +106,7 @@ func find(tree Tree, name Name) (string, error) {
 func readDropins(tree Tree, name Name) ([]Setting, error) {
 	files := map[string]string{}
 	for _, candidate := range withTemplate(name) {
-		for _, dir := range searchPath() {
+		for _, dir := range searchPathOf(tree) {
 			dir = path.Join(dir, string(candidate)+".d")
 			names, err := tree.Names(dir)
 			if err != nil {

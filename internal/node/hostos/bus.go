@@ -30,6 +30,8 @@ const (
 // bus is a connection to systemd that is made when needed, and again after it is lost.
 type bus struct {
 	root string
+	// uid is that of the user whose systemd it is; nil for the system's.
+	uid *int
 
 	mu     sync.Mutex
 	conn   *sd.Conn
@@ -59,6 +61,10 @@ func (b *bus) connect(ctx context.Context) (*sd.Conn, error) {
 		return b.conn, nil
 	}
 	b.disconnect()
+	if b.uid != nil {
+		err := b.dialUser(ctx)
+		return b.conn, err
+	}
 	viaBus := b.dial(ctx, "/run/dbus/system_bus_socket", true)
 	if viaBus == nil {
 		return b.conn, nil
@@ -77,7 +83,7 @@ func (b *bus) dial(ctx context.Context, socket string, isBus bool) error {
 	lifetime, hangUp := context.WithCancel(context.Background())
 	stayOn := context.AfterFunc(ctx, hangUp)
 	conn, err := sd.NewConnection(func() (*dbus.Conn, error) {
-		conn, err := dbus.Dial("unix:path="+dbus.EscapeBusAddressValue(path.Join(b.root, socket)), dbus.WithContext(lifetime))
+		conn, err := b.open(lifetime, path.Join(b.root, socket))
 		if err == nil {
 			err = conn.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Geteuid()))})
 		}
@@ -99,6 +105,14 @@ func (b *bus) dial(ctx context.Context, socket string, isBus bool) error {
 	}
 	b.conn, b.hangUp = conn, hangUp
 	return nil
+}
+
+// open returns a connection that has yet to authenticate, and that ends with ctx.
+func (b *bus) open(ctx context.Context, socket string) (*dbus.Conn, error) {
+	if b.uid != nil {
+		return openAsUsers(ctx, socket, *b.uid)
+	}
+	return dbus.Dial("unix:path="+dbus.EscapeBusAddressValue(socket), dbus.WithContext(ctx))
 }
 
 // call runs do, which must be safe to repeat, until it gets an answer from systemd.

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
@@ -25,6 +27,7 @@ type host struct {
 	fs     *rootfs.FS
 	log    *slog.Logger
 	distro func() distro
+	users  userManagers
 }
 
 // New returns the machine at options.Root. It touches nothing until it is used.
@@ -44,6 +47,15 @@ func newHost(options Options) *host {
 func (h *host) BootID(context.Context) (string, error) {
 	id, err := h.fs.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(id)), err
+}
+
+func (*host) Monotonic() time.Duration {
+	var now unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC, &now); err != nil {
+		return 0
+	}
+	// systemd's timestamps are no finer.
+	return time.Duration(now.Nano()).Truncate(time.Microsecond)
 }
 
 func (*host) Announce(context.Context, disruption.Action) error { return nil }

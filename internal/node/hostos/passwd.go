@@ -118,6 +118,15 @@ func (h *host) id(d database, name string) (int, bool, error) {
 func (h *host) UserID(_ context.Context, name string) (int, bool, error)  { return h.id(passwd, name) }
 func (h *host) GroupID(_ context.Context, name string) (int, bool, error) { return h.id(group, name) }
 
+func (h *host) UserByID(ctx context.Context, uid int) (*machine.User, error) {
+	all, err := h.load(passwd)
+	found := all.find(idField, strconv.Itoa(uid))
+	if found == nil {
+		return nil, err
+	}
+	return h.User(ctx, found.fields[nameField])
+}
+
 // hash never makes a missing entry an empty hash, which, once restored, would let anyone in.
 func (h *host) hash(account *record, hashes database) (string, error) {
 	if hash := account.fields[hashField]; hash != "x" {

@@ -123,6 +123,14 @@ func (s *systemd) LoadedUnits(ctx context.Context, pattern string) ([]string, er
 	return names, nil
 }
 
+func (s *systemd) Triggers(ctx context.Context, unit string) ([]string, error) {
+	p, err := s.properties(ctx, unit)
+	if err != nil {
+		return nil, fmt.Errorf("asking systemd about %s: %w", unit, err)
+	}
+	return p.lists("Triggers"), nil
+}
+
 func (s *systemd) Environment(ctx context.Context) ([]string, error) {
 	var printed string
 	if err := s.call(ctx, func(_ context.Context, conn *sd.Conn) (err error) {

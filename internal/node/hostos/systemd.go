@@ -44,11 +44,12 @@ func property[T any](p properties, name string) T {
 func (p properties) state() machine.UnitState {
 	load := property[string](p, "LoadState")
 	job := property[[]any](p, "Job")
+	startedAt := property[uint64](p, "InactiveExitTimestampMonotonic")
 	return machine.UnitState{
 		Exists:      load != "not-found",
 		Masked:      load == "masked",
 		Invalid:     load == "bad-setting" || load == "error",
-		Started:     property[uint64](p, "InactiveExitTimestampMonotonic") != 0,
+		Started:     startedAt != 0,
 		CanReload:   property[bool](p, "CanReload"),
 		ActiveState: property[string](p, "ActiveState"),
 		HasJob:      len(job) > 0 && job[0] != uint32(0),
@@ -59,6 +60,7 @@ func (p properties) state() machine.UnitState {
 		KeptUp:     slices.Contains([]string{"always", "on-success"}, property[string](p, "Restart")),
 		Invocation: fmt.Sprintf("%x", property[[]byte](p, "InvocationID")),
 		Restarts:   int(property[uint32](p, "NRestarts")),
+		StartedAt:  time.Duration(startedAt) * time.Microsecond,
 		Failure:    p.failure(),
 	}
 }
@@ -95,6 +97,13 @@ func (s *systemd) Restart(ctx context.Context, unit string) error {
 		return err
 	}
 	return s.runJob(ctx, unit, job{"restart", (*sd.Conn).RestartUnitContext, "Result"})
+}
+
+func (s *systemd) Start(ctx context.Context, unit string) error {
+	if err := s.resetFailed(ctx, unit); err != nil {
+		return err
+	}
+	return s.runJob(ctx, unit, job{"start", (*sd.Conn).StartUnitContext, "Result"})
 }
 
 func (s *systemd) Stop(ctx context.Context, unit string) error {
@@ -151,9 +160,17 @@ func (s *systemd) runJob(ctx context.Context, unit string, j job) error {
 		return fmt.Errorf("%s of %s: %w", j.verb, unit, err)
 	}
 	if result != jobDone {
-		return fmt.Errorf("%s of %s ended as %q; see journalctl -u %s", j.verb, unit, result, unit)
+		return fmt.Errorf("%s of %s ended as %q; see %s", j.verb, unit, result, s.journalCommand(unit))
 	}
 	return nil
+}
+
+// journalCommand shows root the log of a unit.
+func (s *systemd) journalCommand(unit string) string {
+	if s.uid == nil {
+		return "journalctl -u " + unit
+	}
+	return fmt.Sprintf("journalctl _UID=%d _SYSTEMD_USER_UNIT=%s", *s.uid, unit)
 }
 
 // awaitJob returns a job's result. Its signal is lost when D-Bus or systemd

@@ -12,15 +12,18 @@ import (
 )
 
 func (h *host) RunTool(ctx context.Context, run machine.ToolRun) (machine.ToolOutput, error) {
-	if _, err := h.lookPath(run.Program); err != nil {
+	program, err := h.lookPath(run.Program)
+	if err != nil {
 		return machine.ToolOutput{}, machine.ErrNoTool
+	}
+	if run.User != nil {
+		return h.runAsUser(ctx, program, run)
 	}
 	// The generator prints each service and names each file, so neither stream may be cut short.
 	var stdout, stderr strings.Builder
 	execute := func() error {
 		return h.executeWithEnv(ctx, run.Timeout, append([]string{run.Program}, run.Args...), run.Env, "", &stdout, &stderr)
 	}
-	var err error
 	if len(run.Staged) == 0 {
 		err = execute()
 	} else {

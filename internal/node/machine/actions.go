@@ -4,23 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
-	"github.com/simmer-gitops/simmer/render"
 )
-
-// hasRestarted reports whether a restart that an earlier process began has taken place.
-func (a attempt) hasRestarted(unit string, state UnitState) bool {
-	if a.Count == 0 {
-		return false
-	}
-	if state.Invocation == "" {
-		// A restart of Simmer ends this process, so with no ID to go by it must not be tried twice.
-		return node.IsSimmerUnit(unit)
-	}
-	return state.Invocation != a.Invocation
-}
 
 // actionRunner runs a change's actions, such as restarts and reboots. A new kind of action is carried out in
 // runTask.
@@ -34,7 +22,7 @@ func (ar actionRunner) act(ctx context.Context) error {
 		return ar.fail(ctx, err)
 	}
 	// A boot loses staged arguments, so they are set again until the reboot is asked for.
-	tasks := ar.journal.forwardTasks()
+	_, tasks := ar.journal.splitTasks()
 	if len(ar.journal.Kernel.Touched) > 0 && !ar.askedToReboot(tasks) {
 		ar.work.SetArguments = true
 		if err := ar.save(); err != nil {
@@ -47,8 +35,7 @@ func (ar actionRunner) act(ctx context.Context) error {
 	if ar.work.beforeFirstTask() {
 		err := ar.accountEditor.notifyKeysChanged(ctx)
 		if err == nil && ar.bootedOnNew() {
-			// A boot before the files were gone has started them again.
-			err = ar.stopRemoved(ctx, false)
+			err = ar.stopAgain(ctx)
 		}
 		if err != nil {
 			return ar.fail(ctx, err)
@@ -74,12 +61,10 @@ func (ar actionRunner) runTask(ctx context.Context, t task) error {
 	switch t.Type {
 	case disruption.Reboot:
 		err = ar.reboot(ctx, t)
-	case disruption.Restart, disruption.Reload:
+	case disruption.Restart, disruption.TryRestart, disruption.Reload, disruption.Start, disruption.Stop:
 		err = ar.actOnUnit(ctx, t)
 	case disruption.DaemonReload:
-		if err = ar.begin(ctx, t); err == nil {
-			err = ar.system.DaemonReload(ctx)
-		}
+		err = ar.daemonReload(ctx, t)
 	case disruption.Drain:
 		if err = ar.begin(ctx, t); err == nil {
 			err = ar.system.Drain(ctx)
@@ -102,6 +87,12 @@ func (ar actionRunner) begin(ctx context.Context, t task) error {
 		return err
 	}
 	ar.work.Task.Count++
+	if !t.Type.OnUnit() {
+		ar.work.Jobs.Last = 0
+	}
+	if ar.work.Task.Count == 1 && (ar.work.Phase == phaseAccounts || ar.work.Phase == phaseAct) {
+		ar.work.Begun++
+	}
 	if ar.work.Phase == phaseAct {
 		ar.work.Acted = true
 		if t.Type == disruption.Reboot {
@@ -112,63 +103,66 @@ func (ar actionRunner) begin(ctx context.Context, t task) error {
 		return err
 	}
 	ar.log.Debug("running an action", "action", t.String())
-	return ar.system.Announce(ctx, disruption.Action{Type: t.Type, Unit: ar.fill(t.Unit), Path: ar.fill(t.Path)})
+	filled := disruption.Action{Type: t.Type, Unit: ar.fill(t.Unit), User: ar.fill(t.User), Path: ar.fill(t.Path)}
+	return ar.system.Announce(ctx, filled)
 }
 
-// actOnUnit restarts or reloads a unit, or stops it if the config that is being applied has no such unit.
-func (ar actionRunner) actOnUnit(ctx context.Context, t task) error {
-	name := render.FillName(t.Unit, ar.node)
-	state, err := ar.system.Unit(ctx, name)
-	if err != nil {
-		return err
-	}
-	if t.Type == disruption.Restart && ar.work.Task.hasRestarted(name, state) {
-		if state.ActiveState == "failed" {
-			return errors.New("the unit has failed; see its journal on the node")
-		}
-		return nil
-	}
-	ar.work.Task.Invocation = state.Invocation
+func (ar actionRunner) daemonReload(ctx context.Context, t task) error {
 	if err := ar.begin(ctx, t); err != nil {
 		return err
 	}
-	unit := ar.journal.unit(t.Unit)
-	back := ar.rollingBack()
-	if !back && !state.Exists && !unit.leaves() && unit.Quadlet != "" {
-		if err := ar.prechecker.whyNoService(ctx, unit.Quadlet); err != nil {
+	manager, err := ar.manager(ctx, t.User)
+	if err != nil || manager == nil {
+		return err
+	}
+	return manager.DaemonReload(ctx)
+}
+
+// stopBeforeWrite stops units while the files that they need to stop are still there.
+func (ar actionRunner) stopBeforeWrite(ctx context.Context) error {
+	stops, _ := ar.journal.splitTasks()
+	for ar.work.Done < len(stops) {
+		if err := ar.runTask(ctx, stops[ar.work.Done]); err != nil {
+			return err
+		}
+		ar.work.finishTask()
+	}
+	if len(stops) > 0 {
+		if err := ar.save(); err != nil {
 			return err
 		}
 	}
-	return ar.runJob(ctx, t, unit, state)
+	return ar.stopAll(ctx, func(unit touchedUnit) bool { return ar.journal.stopsUnasked(unit) && !unit.id().isSimmers() })
 }
 
-// runJob has systemd do what a task means for a unit in its present state.
-func (ar actionRunner) runJob(ctx context.Context, t task, unit touchedUnit, state UnitState) error {
-	name := ar.fill(t.Unit)
-	back := ar.rollingBack()
-	switch {
-	case unit.isGone(back) && node.IsSimmerUnit(name):
-		// Stopping it would end this process. That waits until the change is committed.
-		return nil
-	case unit.isGone(back):
-		return ar.system.Stop(ctx, name)
-	case t.Type == disruption.Restart, back && unit.Ran && !state.running():
-		return ar.system.Restart(ctx, name)
-	case state.running():
-		return ar.system.Reload(ctx, name)
-	default:
-		// A unit that is not running reads its config when it starts.
-		return nil
-	}
+// stopAgain stops what a boot has started again before the new files were in place.
+func (ar actionRunner) stopAgain(ctx context.Context) error {
+	stops, _ := ar.journal.splitTasks()
+	return ar.stopAll(ctx, func(unit touchedUnit) bool {
+		isListed := slices.Contains(stops, task{Action: unit.id().action(disruption.Stop)})
+		return (isListed || ar.journal.stopsUnasked(unit)) && !unit.id().isSimmers()
+	})
 }
 
-// stopRemoved stops units while the files that they need to stop are still there.
-func (ar actionRunner) stopRemoved(ctx context.Context, own bool) error {
+// stopSimmer stops those of Simmer's own units that the change leaves stopped. It can end this process.
+func (ar actionRunner) stopSimmer(ctx context.Context) error {
+	return ar.stopAll(ctx, func(unit touchedUnit) bool {
+		id := unit.id()
+		if !id.isSimmers() {
+			return false
+		}
+		startsAgain := ar.journal.lists(disruption.Start, id) || ar.journal.lists(disruption.Restart, id)
+		return unit.Removed || ar.journal.lists(disruption.Stop, id) && !startsAgain
+	})
+}
+
+func (ar actionRunner) stopAll(ctx context.Context, pick func(touchedUnit) bool) error {
 	for _, unit := range ar.journal.Units {
-		if unit.Removed && node.IsSimmerUnit(unit.Name) == own {
-			if err := ar.system.Stop(ctx, render.FillName(unit.Name, ar.node)); err != nil {
-				return fmt.Errorf("stopping the removed unit %s: %w", unit.Name, err)
-			}
+		if !pick(unit) {
+			continue
+		}
+		if err := ar.stopQuietly(ctx, unit.id()); err != nil {
+			return fmt.Errorf("stopping the unit %s: %w", unit.id(), err)
 		}
 	}
 	return nil

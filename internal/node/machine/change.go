@@ -108,7 +108,7 @@ func (ch *change) drive(ctx context.Context) error {
 		phaseAct:        ch.guardControl.guarded(ch.actionRunner.act),
 		phaseVerify:     ch.guardControl.guarded(ch.verifier.verify),
 		phaseCommit:     ch.finisher.commit,
-		phaseUndo:       ch.rollback.undo,
+		phaseUndo:       ch.rollback.stopAndUndo,
 		phaseActBack:    ch.rollback.actBack,
 		phaseVerifyBack: ch.rollback.verifyBack,
 		phaseClose:      ch.finisher.close,
@@ -146,6 +146,7 @@ func (ch *change) enter(next phase) error {
 	ch.work.Phase = next
 	ch.work.Done = 0
 	ch.work.Task = attempt{}
+	ch.work.Jobs = jobTimes{}
 	switch next {
 	case phaseAccounts:
 		ch.work.Step = node.Writing
@@ -194,15 +195,16 @@ func (ch *change) fail(ctx context.Context, err error) error {
 
 // countSucceededTasks counts the forward tasks that have taken effect. One that the guard cut short may have.
 func (ch *change) countSucceededTasks() int {
+	stops, rest := ch.journal.splitTasks()
 	switch {
 	case ch.work.Phase == phaseVerify:
-		return len(ch.journal.forwardTasks())
+		return len(stops) + len(rest)
 	case ch.work.Phase != phaseAct:
 		return 0
 	case ch.work.Unconfirmed && ch.work.Task.Count > 0:
-		return ch.work.Done + 1
+		return len(stops) + ch.work.Done + 1
 	default:
-		return ch.work.Done
+		return len(stops) + ch.work.Done
 	}
 }
 

@@ -46,8 +46,8 @@ func (fin finisher) commit(ctx context.Context) error {
 	}
 	fin.downloads.forget()
 	fin.guardControl.uninstallWithSimmer(ctx)
-	if err := fin.actionRunner.stopRemoved(ctx, true); err != nil && ctx.Err() == nil {
-		fin.log.Warn("Simmer's own unit was removed but still runs", "error", fin.redactor.publishable(err))
+	if err := fin.actionRunner.stopSimmer(ctx); err != nil && ctx.Err() == nil {
+		fin.log.Warn("Simmer's own unit should have stopped, but still runs", "error", fin.redactor.publishable(err))
 	}
 	return nil
 }

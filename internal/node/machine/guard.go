@@ -140,7 +140,7 @@ func (gc guardControl) arm(ctx context.Context) error {
 			return fmt.Errorf("arming the guard: %w", err)
 		}
 	} else {
-		risky := func(t task) bool { return t.Type == disruption.Restart || t.Type == disruption.Reboot }
+		risky := func(t task) bool { return t.Level().TakesSlot() }
 		gc.work.Guarded = slices.ContainsFunc(gc.journal.forwardTasks(), risky) || gc.journal.ConfirmsOSUpdate
 	}
 	if !gc.hasTimer() {

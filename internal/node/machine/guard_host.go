@@ -52,7 +52,7 @@ func (j *journal) touchesMachine() bool {
 	return len(j.Edits) > 0 || j.changesAccounts() || len(j.Kernel.Touched) > 0 || len(j.forwardTasks()) > 0
 }
 
-func (j *journal) removesSimmer() bool { return j.unit(node.SimmerUnit).Removed }
+func (j *journal) removesSimmer() bool { return j.unit(unitID{name: node.SimmerUnit}).Removed }
 
 // LoadUnit reads a unit's files as they are now on disk.
 func (m *Machine) LoadUnit(name unitfile.Name) (unitfile.Unit, error) {
@@ -195,14 +195,15 @@ func (gc guardControl) checkServiceFiles() error {
 // restartServiceBack ends the actions of a rollback on a host. If a crash or a boot has started simmer.service on the
 // config that failed, or has failed to start it, it must be started on the old one, whatever the plan's actions are.
 func (gc guardControl) restartServiceBack(ctx context.Context, done []task) error {
+	simmer := unitID{name: node.SimmerUnit}
 	restarts := func(t task) bool {
-		return t.Type == disruption.Reboot || t.Type == disruption.Restart && t.Unit == node.SimmerUnit
+		return t.Type == disruption.Reboot || t.restarts() && unitOf(t.Action) == simmer
 	}
 	if !gc.work.byService() || !gc.work.Wrote || slices.ContainsFunc(done, restarts) {
 		return nil
 	}
 	state, err := gc.system.Unit(ctx, node.SimmerUnit)
-	if err != nil || state.Invocation == gc.work.Host.Invocation || gc.work.Task.hasRestarted(node.SimmerUnit, state) {
+	if err != nil || state.Invocation == gc.work.Host.Invocation || gc.work.Task.hasRestarted(simmer, state) {
 		return err
 	}
 	if touchesUnitFiles(gc.journal.Edits) {
@@ -211,7 +212,7 @@ func (gc guardControl) restartServiceBack(ctx context.Context, done []task) erro
 		}
 	}
 	gc.work.Task.Invocation = state.Invocation
-	restart := task{Action: disruption.Action{Type: disruption.Restart, Unit: node.SimmerUnit}, implied: true}
+	restart := task{Action: simmer.action(disruption.Restart), implied: true}
 	if err := gc.actionRunner.begin(ctx, restart); err != nil {
 		return err
 	}

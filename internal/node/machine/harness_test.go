@@ -100,8 +100,7 @@ func (b *box) plan(to *render.Config, actions ...string) node.Assignment {
 func parseActions(lines ...string) []disruption.Action {
 	var actions []disruption.Action
 	for _, line := range lines {
-		kind, unit, _ := strings.Cut(line, " ")
-		actions = append(actions, disruption.Action{Type: disruption.ActionType(kind), Unit: unit})
+		actions = append(actions, disruption.ParseAction(line))
 	}
 	return actions
 }

@@ -36,6 +36,8 @@ var (
 type imagePull struct {
 	Unit    string `json:"unit"`
 	Quadlet string `json:"quadlet"`
+	// User is as in disruption.Action. Each user has images of its own.
+	User string `json:"user,omitempty"`
 	// Podman is the program with its global options, and Options are those of the pull.
 	Podman  []string `json:"podman"`
 	Options []string `json:"options,omitempty"`
@@ -51,7 +53,7 @@ type imagePull struct {
 type pullError struct {
 	pull   imagePull
 	output string
-	// afterStop is set if the change has already stopped a unit that it removes.
+	// afterStop is set if the change has already stopped a unit.
 	afterStop bool
 }
 
@@ -88,31 +90,32 @@ func (e *pullError) Error() string {
 type imagePuller struct{ *change }
 
 // pullEarly pulls what it can, and enters the rest in the journal.
-func (ip imagePuller) pullEarly(ctx context.Context, planned *view, quadlets quadletChanges) error {
-	planner := pullPlanner{change: ip.change, view: planned, quadlets: quadlets}
-	pulls, err := planner.plan(ctx)
+func (ip imagePuller) pullEarly(ctx context.Context, planned *view, scope unitScope) error {
+	planner := pullPlanner{change: ip.change, view: planned, scope: scope}
+	open, err := planner.plan(ctx)
 	if err != nil {
 		return err
 	}
 	var failures []*pullError
-	if configuresPodman(ip.journal.Edits) {
-		// A pull must not get past a signature policy, or a mirror, that comes with the image.
-		ip.journal.Pulls = pulls
-	} else {
-		failures, err = ip.pullAll(ctx, pulls)
-	}
-	if err != nil {
-		return err
-	}
-	for _, failure := range failures {
-		ip.journal.Pulls = append(ip.journal.Pulls, failure.pull)
+	// A pull must not get past a signature policy, or a mirror, that comes with the image. A user whose systemd does
+	// not run has no container that could be kept running, and may have no account or home yet.
+	if !configuresPodman(ip.journal.Edits) && scope.manager != nil {
+		failures, err = ip.pullAll(ctx, open)
+		if err != nil {
+			return err
+		}
+		open = nil
+		for _, failure := range failures {
+			open = append(open, failure.pull)
+		}
 	}
 	writesOtherFiles := slices.ContainsFunc(ip.journal.Edits, editsOtherFile)
-	if err := planner.weigh(ip.journal.Pulls, writesOtherFiles); err != nil {
+	if err := planner.weigh(open, writesOtherFiles); err != nil {
 		return err
 	}
+	ip.journal.Pulls = append(ip.journal.Pulls, open...)
 	for i, failure := range failures {
-		failure.pull = ip.journal.Pulls[i]
+		failure.pull = open[i]
 		if failure.isFinal() && !writesOtherFiles {
 			return failure
 		}
@@ -123,12 +126,14 @@ func (ip imagePuller) pullEarly(ctx context.Context, planned *view, quadlets qua
 // editsOtherFile reports whether an edit is of a file that is no unit, quadlet or drop-in. A pull may read such a file.
 func editsOtherFile(e edit) bool {
 	isUnit := unitfile.IsQuadlet(e.Path) || unitfile.Name(path.Base(e.Path)).Valid() || path.Ext(e.Path) == ".conf"
-	return e.Kind != rootfs.Directory && (!isUnit || !node.IsUnitFile(e.Path))
+	isInUnitDir := node.IsUnitFile(e.Path) || isUserUnitFile(e)
+	return e.Kind != rootfs.Directory && (!isUnit || !isInUnitDir)
 }
 
 func configuresPodman(edits []edit) bool {
 	return slices.ContainsFunc(edits, func(e edit) bool {
-		return within(path.Dir(e.Path), "/etc/containers") && !within(e.Path, node.QuadletDir)
+		isPodmans := within(path.Dir(e.Path), "/etc/containers") || strings.Contains(e.Path, "/.config/containers/")
+		return isPodmans && !within(e.Path, node.QuadletDir) && !node.IsRootlessQuadlet(e.Path+"/")
 	})
 }
 
@@ -142,20 +147,21 @@ func (ip imagePuller) pullLate(ctx context.Context) error {
 	failures, err := ip.pullAll(ctx, ip.journal.Pulls)
 	for _, failure := range failures {
 		if failure.isFinal() {
-			failure.afterStop = slices.ContainsFunc(ip.journal.Units, func(u touchedUnit) bool { return u.Removed && u.Ran })
+			failure.afterStop = ip.work.Begun > 0 ||
+				slices.ContainsFunc(ip.journal.Units, func(u touchedUnit) bool { return u.Removed && u.Ran })
 			return failure
 		}
 	}
 	return err
 }
 
-// pullBefore tries once more for the image of a unit that is about to be restarted, since earlier tasks may have
+// pullBefore tries once more for the image of a unit that is about to be started, since earlier tasks may have
 // made it available. If that fails, the service's own start decides.
 func (ip imagePuller) pullBefore(ctx context.Context, t task) error {
-	if ip.work.Done == 0 || ip.work.Task.Count > 0 || ip.bootedOnNew() || t.Type != disruption.Restart {
+	if ip.work.Done == 0 || ip.work.Task.Count > 0 || ip.bootedOnNew() || !t.starts() {
 		return nil
 	}
-	isForOther := func(pull imagePull) bool { return pull.Unit != ip.fill(t.Unit) }
+	isForOther := func(pull imagePull) bool { return pull.Unit != ip.fill(t.Unit) || pull.User != t.User }
 	_, err := ip.pullAll(ctx, slices.DeleteFunc(slices.Clone(ip.journal.Pulls), isForOther))
 	return err
 }
@@ -184,12 +190,21 @@ func (ip imagePuller) pullAll(ctx context.Context, pulls []imagePull) ([]*pullEr
 }
 
 func (ip imagePuller) pullIfMissing(ctx context.Context, pull imagePull) (ToolOutput, error) {
+	var account *User
+	if pull.User != "" {
+		var err error
+		account, err = ip.account(ctx, pull.User)
+		if err != nil || account == nil {
+			return ToolOutput{}, err
+		}
+	}
 	podman := func(args ...string) (ToolOutput, error) {
 		return ip.system.RunTool(ctx, ToolRun{
 			Program: pull.Podman[0],
 			Args:    slices.Concat(pull.Podman[1:], args),
 			Env:     pull.Env,
 			Timeout: pullTimeout,
+			User:    account,
 		})
 	}
 	output, err := podman("image", "exists", "--", strings.TrimPrefix(pull.Image, "docker://"))

@@ -1,8 +1,10 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -17,47 +19,54 @@ var plainCommand = regexp.MustCompile(`^[-+!:@]*(?:\S*/)?(?:mkdir|chown|chmod|ch
 // pullPlanner decides which images a change needs, and what else in it could provide them.
 type pullPlanner struct {
 	*change
-	view     *view
-	quadlets quadletChanges
+	scope unitScope
+	view  *view
+}
+
+// touched returns the touched units of the scope.
+func (pp pullPlanner) touched() []touchedUnit {
+	return slices.DeleteFunc(slices.Clone(pp.journal.Units), func(u touchedUnit) bool { return u.User != pp.scope.user })
 }
 
 // generated returns a service of a quadlet as it will be, unless a unit's file or a mask takes its place.
 func (pp pullPlanner) generated(name unitfile.Name) (unit unitfile.Unit, found bool) {
-	service, found := pp.quadlets.after.service(name)
-	if !found || name.IsTemplate() {
+	service, found := pp.scope.quadlets.after.service(name)
+	if !found || name.IsTemplate() || !pp.scope.owns(service.source) {
 		return unitfile.Unit{}, false
 	}
-	file, errFile := unitfile.Load(pp.view, name)
-	unit, err := unitfile.Generated(pp.view, name, service.text)
+	file, errFile := unitfile.Load(pp.scope.after, name)
+	unit, err := unitfile.Generated(pp.scope.after, name, pp.scope.expand(service.text))
 	isReplaced := file.Masked || file.Path != "" && !file.IsVendors()
 	return unit, errors.Join(errFile, err) == nil && !isReplaced
 }
 
-// plan returns the pulls of the changed quadlets whose services the change starts.
+// plan returns the pulls of the quadlets whose services the change starts.
 func (pp pullPlanner) plan(ctx context.Context) ([]imagePull, error) {
-	if !pp.quadlets.checked {
+	if !pp.scope.quadlets.checked {
 		return nil, nil
 	}
 	surely, maybe, err := pp.started(ctx)
 	if err != nil {
 		return nil, err
 	}
-	env, err := pp.system.Environment(ctx)
-	if err != nil {
-		return nil, err
+	var env []string
+	if pp.scope.manager != nil {
+		env, err = pp.scope.manager.Environment(ctx)
+		if err != nil {
+			return nil, err
+		}
 	}
 	var ofImages, ofContainers []imagePull
-	for _, touched := range pp.journal.Units {
-		name := unitfile.Name(pp.fill(touched.Name))
-		unit, isGenerated := pp.generated(name)
-		if !isGenerated || touched.Quadlet == "" || !surely[name] && !maybe[name] {
-			continue
-		}
+	for _, name := range slices.Sorted(maps.Keys(maybe)) {
+		unit, _ := pp.generated(name)
+		service, _ := pp.scope.quadlets.after.service(name)
 		pull, found := pullOf(unit, pp.view, env)
-		pull.Quadlet = touched.Quadlet
+		changed := pp.scope.changes.quadletOf(name)
+		pull.Quadlet = cmp.Or(changed, service.source)
+		pull.User = pp.scope.user
 		pull.Optional = pull.Optional || !surely[name]
 		switch {
-		case !found:
+		case !found, changed == "" && pp.journal.reboots():
 		case path.Ext(pull.Quadlet) == ".image":
 			ofImages = append(ofImages, pull)
 		default:
@@ -68,11 +77,23 @@ func (pp pullPlanner) plan(ctx context.Context) ([]imagePull, error) {
 	return append(ofImages, ofContainers...), nil
 }
 
-// started returns the generated services that the change's actions start for sure, and those that they may start.
+// starts reports whether an action starts a unit of the scope.
+func (pp pullPlanner) starts(action disruption.Action) bool {
+	switch {
+	case action.User != pp.scope.user:
+		return false
+	case action.Type == disruption.TryRestart:
+		return pp.journal.unit(unitOf(action)).Ran
+	default:
+		return task{Action: action}.starts()
+	}
+}
+
+// started returns the generated services that the change's actions start for sure, and all that they may start.
 func (pp pullPlanner) started(ctx context.Context) (surely, maybe map[unitfile.Name]bool, err error) {
 	surely, maybe = map[unitfile.Name]bool{}, map[unitfile.Name]bool{}
 	for _, action := range pp.journal.Assignment.Actions {
-		if action.Type == disruption.Restart {
+		if pp.starts(action) {
 			pp.addWithNeeds(surely, unitfile.Name(pp.fill(action.Unit)), false)
 			pp.addWithNeeds(maybe, unitfile.Name(pp.fill(action.Unit)), true)
 		}
@@ -80,12 +101,12 @@ func (pp pullPlanner) started(ctx context.Context) (surely, maybe map[unitfile.N
 	if !pp.journal.reboots() {
 		return surely, maybe, nil
 	}
-	for _, touched := range pp.journal.Units {
+	for _, touched := range pp.touched() {
 		if touched.Ran {
 			pp.addWithNeeds(maybe, unitfile.Name(pp.fill(touched.Name)), true)
 		}
 	}
-	for name := range pp.quadlets.after.services {
+	for name := range pp.scope.quadlets.after.services {
 		unit, _ := pp.generated(name)
 		for _, target := range unit.Units("Install", "WantedBy", "RequiredBy", "UpheldBy") {
 			atBoot, err := pp.system.StartsAtBoot(ctx, string(target))
@@ -120,7 +141,7 @@ func (pp pullPlanner) weigh(open []imagePull, writesOtherFiles bool) error {
 	}
 	// A unit that lacks its own image helps no other.
 	var others []unitfile.Name
-	for _, touched := range pp.journal.Units {
+	for _, touched := range pp.touched() {
 		name := pp.fill(touched.Name)
 		if !touched.leaves() && !slices.ContainsFunc(open, func(pull imagePull) bool { return pull.Unit == name }) {
 			others = append(others, unitfile.Name(name))
@@ -158,7 +179,7 @@ func (pp pullPlanner) startsAfter(unit unitfile.Unit) ([]unitfile.Name, error) {
 	names, err := pp.view.Names(unitfile.Dir)
 	for _, name := range names {
 		// A unit that cannot be read has no settings.
-		other, _ := unitfile.Load(pp.view, unitfile.Name(name))
+		other, _ := unitfile.Load(pp.scope.after, unitfile.Name(name))
 		if slices.Contains(other.Units("Unit", "Before"), unit.Name) {
 			earlier = append(earlier, other.Name)
 		}
@@ -167,7 +188,7 @@ func (pp pullPlanner) startsAfter(unit unitfile.Unit) ([]unitfile.Name, error) {
 }
 
 func (pp pullPlanner) isContainer(name unitfile.Name) bool {
-	service, _ := pp.quadlets.after.service(name)
+	service, _ := pp.scope.quadlets.after.service(name)
 	return path.Ext(service.source) == ".container"
 }
 
@@ -176,10 +197,10 @@ func (pp pullPlanner) isContainer(name unitfile.Name) bool {
 func (pp pullPlanner) mayLoadImages(name unitfile.Name) bool {
 	unit, isGenerated := pp.generated(name)
 	if !isGenerated {
-		file, err := unitfile.Load(pp.view, name)
+		file, err := unitfile.Load(pp.scope.after, name)
 		return err != nil || name.Type() == ".service" && file.Path != "" && !file.IsVendors()
 	}
-	service, _ := pp.quadlets.after.service(name)
+	service, _ := pp.scope.quadlets.after.service(name)
 	switch path.Ext(service.source) {
 	case ".build", ".kube":
 		return true

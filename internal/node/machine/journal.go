@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -39,12 +38,6 @@ type journal struct {
 	} `json:"originals,omitzero"`
 }
 
-// task is an action to run. An implied one is not in the plan, but follows from it.
-type task struct {
-	disruption.Action
-	implied bool
-}
-
 func (j *journal) has(action disruption.ActionType) bool {
 	return slices.Contains(j.Assignment.Actions, disruption.Action{Type: action})
 }
@@ -60,69 +53,9 @@ func (j *journal) onlyRecordsConfig() bool {
 
 func (j *journal) changesAccounts() bool { return len(j.Users)+len(j.Groups) > 0 }
 
-func (j *journal) unit(name string) touchedUnit {
-	if i := slices.IndexFunc(j.Units, func(u touchedUnit) bool { return u.Name == name }); i >= 0 {
+func (j *journal) unit(id unitID) touchedUnit {
+	if i := slices.IndexFunc(j.Units, func(u touchedUnit) bool { return u.id() == id }); i >= 0 {
 		return j.Units[i]
 	}
-	return touchedUnit{}
-}
-
-// forwardTasks returns what runs after the new config is written. Drain is left out, since it runs before.
-func (j *journal) forwardTasks() []task {
-	return j.ordered(j.planned(func(a disruption.Action) bool { return a.Type != disruption.Drain }))
-}
-
-// backTasks undoes what has happened to running services. acted is set if any
-// action had started, and booted if the machine has booted on the new config.
-func (j *journal) backTasks(acted, booted bool) []task {
-	tasks := j.planned(func(a disruption.Action) bool { return booted || acted && a.Type != disruption.Reboot })
-	if booted && j.reboots() {
-		return j.ordered(tasks)
-	}
-	for _, unit := range j.Units {
-		actedOn := slices.ContainsFunc(tasks, func(t task) bool { return t.Unit == unit.Name })
-		if unit.Removed && unit.Ran && !actedOn && !node.IsSimmerUnit(unit.Name) {
-			tasks = append(tasks, task{disruption.Action{Type: disruption.Restart, Unit: unit.Name}, true})
-		}
-	}
-	return j.ordered(tasks)
-}
-
-func (j *journal) planned(pick func(disruption.Action) bool) []task {
-	var tasks []task
-	for _, action := range j.Assignment.Actions {
-		again := action.Type == disruption.Reboot && slices.Contains(tasks, task{Action: action})
-		if action.Type != disruption.None && pick(action) && !again {
-			tasks = append(tasks, task{Action: action})
-		}
-	}
-	return tasks
-}
-
-// ordered puts last what can end this process, and sees to it that systemd has
-// read changed unit files before it acts on a unit.
-func (j *journal) ordered(tasks []task) []task {
-	rank := func(t task) int {
-		switch {
-		case t.Type == disruption.Restart && t.Unit == "kubelet.service":
-			return 1
-		case t.Type == disruption.Restart && node.IsSimmerUnit(t.Unit):
-			return 2
-		case t.Type == disruption.Reboot:
-			return 3
-		default:
-			return 0
-		}
-	}
-	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(rank(a), rank(b)) })
-
-	first := slices.IndexFunc(tasks, func(t task) bool { return t.Type != disruption.Drain })
-	needed := slices.ContainsFunc(j.Units, func(u touchedUnit) bool { return u.Removed })
-	if first >= 0 {
-		needed = tasks[first].Unit != ""
-	}
-	if needed && touchesUnitFiles(j.Edits) {
-		return slices.Insert(tasks, 0, task{disruption.Action{Type: disruption.DaemonReload}, true})
-	}
-	return tasks
+	return touchedUnit{User: id.user, Name: id.name}
 }

@@ -7,14 +7,14 @@
 //
 //	preparer      prepare.go   plans the paths (plan*.go), stages them (stage.go), has the machine's tools check
 //	                           them (precheck*.go), pulls images (images*.go) and writes the journal
-//	writer        write.go     changes accounts, and renames the staged paths in
-//	actionRunner  actions.go   restarts, reloads and reboots
+//	writer        write.go     stops units, changes accounts, and renames the staged paths in
+//	actionRunner  actions.go   starts, restarts, reloads and reboots
 //	verifier      verify.go    waits for units, runs checks and soaks
 //	rollback      rollback.go  after a failure, undoes the phases above
 //	finisher      finish.go    records the result, and cleans up
 //
 // A new kind of action gets a case in actionRunner.runTask and, if it needs one, a method of System.
-// journal.forwardTasks and journal.backTasks say where it runs among the others, and whether a rollback repeats it.
+// tasks.go says where it runs among the others, and tasks_back.go how a rollback undoes it.
 //
 // Some terms: the original of a path is what it held before an entry took it. A kept file is one that is declared
 // without `contents`, so that its bytes stay; a fragment is what an entry appends to it (fragments*.go).

@@ -6,6 +6,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
@@ -13,17 +14,12 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
-const (
-	generatorName = "podman's quadlet generator"
-	// rootlessDir has the quadlets of all users, and below it a folder for each UID.
-	rootlessDir = node.QuadletDir + "/users"
-	// homeQuadletDir is relative to a user's home.
-	homeQuadletDir = "/.config/containers/systemd"
-)
+const generatorName = "podman's quadlet generator"
 
 var (
 	errNoGenerator = errors.New("the node has no quadlet generator; it comes with podman 4.4 or newer")
-	ownDirOfUser   = regexp.MustCompile(`^` + rootlessDir + `/\d+/|^.*` + regexp.QuoteMeta(homeQuadletDir) + `/`)
+	ownDirOfUser   = regexp.MustCompile(
+		`^` + node.RootlessQuadletDir + `/\d+/|^.*` + regexp.QuoteMeta(node.HomeQuadletDir) + `/`)
 )
 
 // generatorPaths are where the generator can be, in systemd's order.
@@ -37,10 +33,21 @@ func generatorPaths() []string {
 type quadletScope struct {
 	dirs     []string
 	rootless bool
+	// user is as in the actions for that systemd, if the scope has all the quadlets of a user.
+	user string
 }
 
 func systemQuadlets() quadletScope {
 	return quadletScope{dirs: []string{"/run/containers/systemd", node.QuadletDir, "/usr/share/containers/systemd"}}
+}
+
+func userQuadlets(user string, account User) quadletScope {
+	dirs := []string{
+		path.Join(account.Home, node.HomeQuadletDir),
+		path.Join(node.RootlessQuadletDir, strconv.Itoa(account.UID)),
+		node.RootlessQuadletDir,
+	}
+	return quadletScope{dirs: dirs, rootless: true, user: user}
 }
 
 // rootlessScopes returns a scope for each folder of rootless quadlets that the edits are in.
@@ -49,13 +56,13 @@ func rootlessScopes(edits []edit) []quadletScope {
 	for _, e := range edits {
 		if own := ownDirOfUser.FindString(e.Path + "/"); own != "" {
 			dirs = append(dirs, path.Clean(own))
-		} else if within(path.Dir(e.Path), rootlessDir) {
-			dirs = append(dirs, rootlessDir)
+		} else if within(path.Dir(e.Path), node.RootlessQuadletDir) {
+			dirs = append(dirs, node.RootlessQuadletDir)
 		}
 	}
 	var scopes []quadletScope
 	for _, dir := range distinct(dirs) {
-		scopes = append(scopes, quadletScope{dirs: slices.Compact([]string{dir, rootlessDir}), rootless: true})
+		scopes = append(scopes, quadletScope{dirs: slices.Compact([]string{dir, node.RootlessQuadletDir}), rootless: true})
 	}
 	return scopes
 }
@@ -67,7 +74,7 @@ func (s quadletScope) read(in *toolInputs) {
 		name := queue[0]
 		resolved, kind := in.visit(name)
 		switch {
-		case name == rootlessDir && !s.rootless, walked[resolved]:
+		case name == node.RootlessQuadletDir && !s.rootless, walked[resolved]:
 		case kind == rootfs.Directory:
 			walked[resolved] = true
 			queue = append(queue, in.list(name)...)
@@ -107,12 +114,13 @@ func (pc prechecker) checkScope(ctx context.Context, planned *view, scope quadle
 	edits := pc.journal.Edits
 	changes := quadletChanges{inputs: findInputs(planned, edits, scope.read)}
 	staged := changes.inputs.staged(edits)
-	if len(staged) == 0 || replacesGenerator(edits) {
+	if len(staged) == 0 && !pc.startsQuadlet(scope, changes.inputs) || replacesGenerator(edits) {
 		return changes, nil
 	}
 	var err error
 	changes.after, err = pc.generate(ctx, scope, staged)
-	if err == nil {
+	changes.before = changes.after
+	if err == nil && len(staged) > 0 {
 		changes.before, err = pc.generate(ctx, scope, nil)
 	}
 	if gaveNoVerdict(err) {
@@ -132,6 +140,23 @@ func (pc prechecker) checkScope(ctx context.Context, planned *view, scope quadle
 	return changes, pc.refusal(generatorName, changes.faults(scope), changes.inputs)
 }
 
+// startsQuadlet reports whether the change starts the service of a quadlet. Even if that stays as it is, it can need
+// another image, as when a variable holds the tag.
+func (pc prechecker) startsQuadlet(scope quadletScope, in *toolInputs) bool {
+	started := map[unitfile.Name]bool{}
+	for _, action := range pc.journal.Assignment.Actions {
+		if action.User == scope.user && (task{Action: action}).starts() {
+			started[unitfile.Name(pc.fill(action.Unit)).Template()] = true
+		}
+	}
+	for name, file := range in.files {
+		if started[unitfile.FromQuadlet(name, file.text)] {
+			return true
+		}
+	}
+	return false
+}
+
 // replacesGenerator reports whether the change can bring another podman, which may know keys that this one does not.
 func replacesGenerator(edits []edit) bool {
 	isGenerator := func(e edit) bool { return path.Base(e.Path) == "podman-system-generator" }
@@ -140,8 +165,15 @@ func replacesGenerator(edits []edit) bool {
 
 // whyNoService asks the generator why systemd has no service for a quadlet that is in place. It is nil if the
 // generator does not know.
-func (pc prechecker) whyNoService(ctx context.Context, quadlet string) error {
+func (pc prechecker) whyNoService(ctx context.Context, user, quadlet string) error {
 	scope := systemQuadlets()
+	if user != "" {
+		account, err := pc.account(ctx, user)
+		if err != nil || account == nil {
+			return err
+		}
+		scope = userQuadlets(user, *account)
+	}
 	now, err := pc.generate(ctx, scope, nil)
 	if errors.Is(err, ErrNoTool) {
 		return errNoGenerator

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -87,10 +88,23 @@ func (pr preparer) checkStaged(ctx context.Context, p *planner) error {
 	if err != nil {
 		return err
 	}
-	if err := pr.unitPlanner.planTouched(ctx, p, quadlets); err != nil {
+	system, errSystem := pr.unitPlanner.systemScope(p, quadlets)
+	users, errUsers := pr.unitPlanner.userScopes(ctx, p)
+	if err := errors.Join(errSystem, errUsers); err != nil {
 		return err
 	}
-	return pr.imagePuller.pullEarly(ctx, p.view, quadlets)
+	scopes := append([]unitScope{system}, users...)
+	for _, scope := range scopes {
+		if err := pr.unitPlanner.planTouched(ctx, p, scope); err != nil {
+			return err
+		}
+	}
+	for _, scope := range scopes {
+		if err := pr.imagePuller.pullEarly(ctx, p.view, scope); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (pr preparer) stageAgain(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
 // quadletChanges is what a change does to the quadlets of one scope.
@@ -32,7 +33,8 @@ func (c quadletChanges) faults(scope quadletScope) []toolFault {
 	}
 	faults = slices.DeleteFunc(faults, func(fault toolFault) bool {
 		// Outside a home, a rootless quadlet can refer to one in a home, which the generator was not shown.
-		mayBeInHome := scope.rootless && within(fault.file, rootlessDir) && missingReference.MatchString(fault.message)
+		mayBeInHome := scope.rootless && within(fault.file, node.RootlessQuadletDir) &&
+			missingReference.MatchString(fault.message)
 		return mayBeInHome || c.inputs.files[fault.file].masked
 	})
 	if len(faults) == 0 && slices.ContainsFunc(written, func(name string) bool { return c.after.serviceOf(name) == "" }) {

@@ -14,6 +14,40 @@ import (
 // node is healthy on its old config.
 type rollback struct{ *change }
 
+// stopAndUndo stops what the change has started, while the files that it needs to stop are still there.
+func (rb rollback) stopAndUndo(ctx context.Context) error {
+	tasks := rb.undoPlanner().stopTasks()
+	if err := rb.runAll(ctx, tasks); err != nil {
+		return err
+	}
+	if len(tasks) > 0 {
+		if err := rb.save(); err != nil {
+			return err
+		}
+	}
+	if err := rb.stopManagers(ctx); err != nil {
+		return err
+	}
+	return rb.undo(ctx)
+}
+
+// runAll runs tasks from the first that has not finished. It carries on after a failure, since each one that works
+// brings a service back.
+func (rb rollback) runAll(ctx context.Context, tasks []task) error {
+	for rb.work.Done < len(tasks) {
+		t := tasks[rb.work.Done]
+		err := rb.actionRunner.runTask(ctx, t)
+		if interrupts(ctx, err) {
+			return interruption(ctx, err)
+		}
+		if err != nil {
+			rb.noteFailedAction(t.Action, err)
+		}
+		rb.work.finishTask()
+	}
+	return nil
+}
+
 // undo puts the paths back. If that fails the change stays in flight, so that the backups stay and a later resume
 // tries again.
 func (rb rollback) undo(ctx context.Context) (err error) {
@@ -29,8 +63,7 @@ func (rb rollback) undo(ctx context.Context) (err error) {
 	return rb.enter(phaseActBack)
 }
 
-// actBack puts accounts and kernel arguments back, and runs the actions again for the old config. It carries on
-// after a failure, since each action that works brings a service back.
+// actBack puts accounts and kernel arguments back, and runs the actions again for the old config.
 func (rb rollback) actBack(ctx context.Context) error {
 	tasks := rb.tasks()
 	if rb.work.beforeFirstTask() {
@@ -45,16 +78,8 @@ func (rb rollback) actBack(ctx context.Context) error {
 			return err
 		}
 	}
-	for rb.work.Done < len(tasks) {
-		t := tasks[rb.work.Done]
-		err := rb.actionRunner.runTask(ctx, t)
-		if interrupts(ctx, err) {
-			return interruption(ctx, err)
-		}
-		if err != nil {
-			rb.noteFailedAction(t.Action, err)
-		}
-		rb.work.finishTask()
+	if err := rb.runAll(ctx, tasks); err != nil {
+		return err
 	}
 	if err := rb.noteError(ctx, rb.guardControl.restartServiceBack(ctx, tasks)); err != nil {
 		return err
@@ -82,7 +107,7 @@ func (rb rollback) verifyBack(ctx context.Context) error {
 	for _, w := range rb.journal.watches(rb.tasks(), true) {
 		if err := rb.verifier.awaitUnits(ctx, []*watch{w}, boot != rb.work.FirstBoot); err != nil && ctx.Err() == nil {
 			faults = append(faults, err)
-			rb.owe(disruption.Action{Type: disruption.Restart, Unit: w.name})
+			rb.owe(w.action(disruption.Restart))
 		}
 	}
 	if rb.bootedOnNew() && !slices.Contains(rb.work.Owed, reboot) && !rb.journal.onlyBootsOSUpdate() {
@@ -99,17 +124,22 @@ func (rb rollback) tasks() []task {
 	if rb.journal.onlyBootsOSUpdate() {
 		return nil
 	}
-	return rb.journal.backTasks(rb.work.Acted, rb.bootedOnNew())
+	return rb.undoPlanner().backTasks()
 }
 
 // noteFailedAction degrades the node if a failed action back leaves the new config in effect.
 func (rb rollback) noteFailedAction(action disruption.Action, err error) {
 	rb.remark(fmt.Errorf("on the way back, %w", err))
+	// The health check that follows finds a unit that has not started.
+	appliesConfig := action.Type != disruption.Drain && action.Type != disruption.Reboot && action.Type != disruption.Start
+	if action.Type == disruption.Start || action.Type == disruption.TryRestart {
+		// The unit ran, and may be down by the time of the next change.
+		action.Type = disruption.Restart
+	}
 	// No later change could act on a unit that only the failed config had.
-	if action.Unit == "" || rb.journal.unit(action.Unit).Existed {
+	if action.Unit == "" || rb.journal.unit(unitOf(action)).Existed {
 		rb.owe(action)
 	}
-	appliesConfig := action.Type != disruption.Drain && action.Type != disruption.Reboot
 	if appliesConfig && rb.work.RollbackError == "" && rb.needsUndoing(action) {
 		rb.work.RollbackError = cmp.Or(action.Unit, "systemd") + " may still run on a config that failed"
 	}
@@ -119,7 +149,8 @@ func (rb rollback) noteFailedAction(action disruption.Action, err error) {
 func (rb rollback) needsUndoing(action disruption.Action) bool {
 	forward := rb.journal.forwardTasks()
 	succeeded := forward[:min(rb.work.Succeeded, len(forward))]
-	return rb.bootedOnNew() || slices.ContainsFunc(succeeded, func(t task) bool { return t.Action == action }) ||
+	tookEffect := func(t task) bool { return t.Action == action || t.starts() && unitOf(t.Action) == unitOf(action) }
+	return rb.bootedOnNew() || slices.ContainsFunc(succeeded, tookEffect) ||
 		rb.status.Failure != nil && slices.Contains(rb.status.Failure.Owed, action)
 }
 

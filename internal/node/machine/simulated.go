@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -29,10 +30,13 @@ const (
 // It runs nothing: actions are appended to dir/actions.log, and fail if dir/fail
 // lists them. It works without root.
 func Simulated(dir string) System {
-	return &simulated{dir: dir, privileged: sync.OnceValue(canChown)}
+	s := &simulated{dir: dir, privileged: sync.OnceValue(canChown)}
+	s.simulatedUnits = simulatedUnits{node: s, users: []string{""}}
+	return s
 }
 
 type simulated struct {
+	simulatedUnits
 	dir        string
 	privileged func() bool
 }
@@ -142,33 +146,17 @@ func (s *simulated) prepareLine(ctx context.Context, line string, reboots bool) 
 	})
 }
 
-// Unit gives a unit a new invocation with each restart in the log, unless its restarts
-// fail: after a kill, a new one would pass for a restart that had worked.
-func (s *simulated) Unit(_ context.Context, name string) (UnitState, error) {
-	restart, restarts := disruption.Action{Type: disruption.Restart, Unit: name}, 0
-	log, errLog := s.read(actionsFile)
-	fails, errFails := s.fails(restart)
-	if !fails {
-		restarts = strings.Count(log, restart.String()+"\n")
-	}
-	state := UnitState{Exists: true, CanReload: true, ActiveState: "active", Invocation: fmt.Sprint(restarts)}
-	return state, errors.Join(errLog, errFails)
+// UserManager returns a systemd that runs as little as the system's does.
+func (s *simulated) UserManager(user User) Units {
+	return simulatedUnits{node: s, users: []string{user.Name, strconv.Itoa(user.UID)}}
 }
 
-func (*simulated) BootServices(context.Context) ([]string, error)              { return nil, nil }
-func (*simulated) LoadedUnits(context.Context, string) ([]string, error)       { return nil, nil }
-func (*simulated) StartsAtBoot(context.Context, string) (bool, error)          { return false, nil }
-func (*simulated) StartTimeout(context.Context, string) (time.Duration, error) { return 0, nil }
-func (*simulated) Environment(context.Context) ([]string, error)               { return nil, nil }
+func (*simulated) Monotonic() time.Duration { return 0 }
 func (*simulated) RunTool(context.Context, ToolRun) (ToolOutput, error) {
 	return ToolOutput{}, ErrNoTool
 }
 func (*simulated) Drain(context.Context) error                                { return nil }
 func (*simulated) RunCheck(context.Context, disruption.Check) (string, error) { return "", nil }
-func (*simulated) DaemonReload(context.Context) error                         { return nil }
-func (*simulated) Reload(context.Context, string) error                       { return nil }
-func (*simulated) Restart(context.Context, string) error                      { return nil }
-func (*simulated) Stop(context.Context, string) error                         { return nil }
 func (*simulated) Label(context.Context, *os.File, string, string) error      { return nil }
 
 func (*simulated) KeepCustomLabel(context.Context, *os.File, string, string) error { return nil }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"hash/crc32"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -51,6 +52,19 @@ func (s *simulated) User(_ context.Context, name string) (*User, error) {
 		}
 	}
 	return &user, nil
+}
+
+func (s *simulated) UserByID(ctx context.Context, uid int) (*User, error) {
+	sim, err := s.load()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range append(slices.Sorted(maps.Keys(sim.Users)), "root", "core") {
+		if user, err := s.User(ctx, name); err != nil || user != nil && user.UID == uid {
+			return user, err
+		}
+	}
+	return nil, nil
 }
 
 func (s *simulated) Group(_ context.Context, name string) (*Group, error) {

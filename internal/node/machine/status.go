@@ -37,7 +37,7 @@ type phase string
 
 const (
 	phaseCheck    phase = "check"    // nothing on the machine has changed
-	phaseAccounts phase = "accounts" // stop removed units, and change accounts
+	phaseAccounts phase = "accounts" // stop units, and change accounts
 	phaseWrite    phase = "write"
 	phaseAct      phase = "act"
 	phaseVerify   phase = "verify"
@@ -83,6 +83,12 @@ type progress struct {
 	// Done counts the finished tasks of this direction; Task is about the next.
 	Done int     `json:"done,omitempty"`
 	Task attempt `json:"task,omitzero"`
+	// Jobs is about the tasks of this phase.
+	Jobs jobTimes `json:"jobs,omitzero"`
+	// Begun counts the forward tasks that have been begun.
+	Begun int `json:"begun,omitempty"`
+	// Managers are the UIDs of the users whose systemd the change has started.
+	Managers []int `json:"managers,omitempty"`
 
 	// Cause is why the change is undone; RollbackError what went wrong in undoing it.
 	Cause         string              `json:"cause,omitempty"`

@@ -34,6 +34,10 @@ type System interface {
 type Host interface {
 	// BootID is different after every boot.
 	BootID(ctx context.Context) (string, error)
+	// Monotonic reads the clock that UnitState.StartedAt is by. It is 0 on a machine that has none.
+	Monotonic() time.Duration
+	// UserManager returns the systemd of a user. Its methods fail unless that is running.
+	UserManager(user User) Units
 	// Announce is called before each action of an assignment or its rollback,
 	// and for nothing else. An error fails the action. A real machine returns nil.
 	Announce(ctx context.Context, action disruption.Action) error
@@ -62,6 +66,8 @@ type ToolRun struct {
 	// Env is added to a small, fixed environment.
 	Env     []string
 	Timeout time.Duration
+	// User, if set, has the program run as that user's services would. Its Stdout is then empty.
+	User *User
 	// Staged are paths that this program, and no other, sees as if they had been written.
 	Staged []StagedPath
 }
@@ -93,6 +99,8 @@ type Units interface {
 	LoadedUnits(ctx context.Context, pattern string) ([]string, error)
 	// StartsAtBoot reports whether the default target pulls a unit in, directly or through others.
 	StartsAtBoot(ctx context.Context, name string) (bool, error)
+	// Triggers names the units that a socket, a timer or a path starts.
+	Triggers(ctx context.Context, name string) ([]string, error)
 	// StartTimeout is how long a unit may take to start by its own settings, together with the
 	// jobs that it waits for. Where a setting has no limit, it counts as a long time.
 	StartTimeout(ctx context.Context, name string) (time.Duration, error)
@@ -103,6 +111,8 @@ type Units interface {
 	// Restart also starts a stopped unit. It first clears a failed state, so that
 	// the start limit that a bad config hit does not block the rollback.
 	Restart(ctx context.Context, unit string) error
+	// Start clears a failed state first, as Restart does.
+	Start(ctx context.Context, unit string) error
 	// Stop also clears a failed state. A unit that is not loaded is no error.
 	Stop(ctx context.Context, unit string) error
 }
@@ -124,6 +134,8 @@ type UnitState struct {
 	KeptUp      bool   // Restart is "always" or "on-success": it is not meant to end
 	Invocation  string // InvocationID, in any encoding; "" if it has none
 	Restarts    int    // NRestarts; 0 for a unit that is not a service
+	// StartedAt is InactiveExitTimestampMonotonic: when its last start began.
+	StartedAt time.Duration
 	// Failure says how the last run of a service failed, from Result and ExecMainStatus, as in
 	// "exit-code, status 203/EXEC". It is "" if that has not failed.
 	Failure string
@@ -134,6 +146,8 @@ type Accounts interface {
 	// User and Group return nil if there is no such account.
 	User(ctx context.Context, name string) (*User, error)
 	Group(ctx context.Context, name string) (*Group, error)
+	// UserByID returns nil if no user has that UID.
+	UserByID(ctx context.Context, uid int) (*User, error)
 	// Members names the users that have a group as a supplementary one.
 	Members(ctx context.Context, group string) ([]string, error)
 	// UserID and GroupID resolve the name of a file's owner.

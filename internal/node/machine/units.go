@@ -20,6 +20,8 @@ import (
 type touchedUnit struct {
 	// Name is as the config gives it.
 	Name string `json:"name"`
+	// User is as in disruption.Action.
+	User string `json:"user,omitempty"`
 	// Existed and Ran say whether it could be started, and was active, before the change.
 	Existed bool `json:"existed,omitempty"`
 	Ran     bool `json:"ran,omitempty"`
@@ -38,7 +40,15 @@ type touchedUnit struct {
 	Finished bool `json:"finished,omitempty"`
 	// Invocation is the one that it had before the change.
 	Invocation string `json:"invocation,omitempty"`
+	// WasIdle is set if it was stopped before the change, and had not failed.
+	WasIdle bool `json:"wasIdle,omitempty"`
+	// Oneshot is set if starting it on the old config does some work, rather than bring up a service.
+	Oneshot bool `json:"oneshot,omitempty"`
+	// Conditional is set if systemd may skip it on the new config.
+	Conditional bool `json:"conditional,omitempty"`
 }
+
+func (u touchedUnit) id() unitID { return unitID{user: u.User, name: u.Name} }
 
 func (u touchedUnit) leaves() bool { return u.Removed || u.Masked }
 
@@ -131,7 +141,7 @@ func (p *planner) formerServices(edits []edit, quadlets quadletChanges) (map[uni
 	services := map[unitfile.Name]string{}
 	// A quadlet that the generator refuses can still have a service that runs, so the files count too.
 	for _, e := range edits {
-		if !within(e.Path, node.QuadletDir) || within(e.Path, rootlessDir) {
+		if !within(e.Path, node.QuadletDir) || within(e.Path, node.RootlessQuadletDir) {
 			continue
 		}
 		text, found, err := p.unplanned().Text(e.Path)
@@ -161,23 +171,21 @@ func touchesUnitFiles(edits []edit) bool {
 // unitPlanner enters in the journal the units that a change acts on, and those whose health counts afterwards.
 type unitPlanner struct{ *change }
 
-// planTouched records the touched units, and checks that each can do its actions.
-func (up unitPlanner) planTouched(ctx context.Context, p *planner, quadlets quadletChanges) error {
-	changes, err := p.unitChanges(up.journal.Edits, quadlets)
-	if err != nil {
-		return err
-	}
+// planTouched records the touched units of one systemd, and checks that each can do its actions.
+func (up unitPlanner) planTouched(ctx context.Context, p *planner, scope unitScope) error {
 	a := &up.journal.Assignment
 	var touched []string
 	for _, action := range a.Actions {
-		touched = append(touched, action.Unit)
+		if action.User == scope.user {
+			touched = append(touched, action.Unit)
+		}
 	}
 	for _, key := range a.Write {
-		if key.Kind == render.KindUnit && writes(a, key) {
+		if scope.user == "" && key.Kind == render.KindUnit && writes(a, key) {
 			touched = append(touched, key.Name)
 		}
 	}
-	affected, err := up.affectedUnits(ctx, changes, touched)
+	affected, err := scope.affectedUnits(ctx, touched)
 	if err != nil {
 		return err
 	}
@@ -187,16 +195,18 @@ func (up unitPlanner) planTouched(ctx context.Context, p *planner, quadlets quad
 	}
 	touched = append(touched, slices.DeleteFunc(affected, func(name string) bool { return isDeclared[name] })...)
 	for _, name := range without(distinct(touched), []string{""}) {
-		if err := up.planUnit(ctx, p, changes, name); err != nil {
-			return entryError(render.Key{Kind: render.KindUnit, Name: name}, err)
+		id := unitID{user: scope.user, name: name}
+		if err := up.planUnit(ctx, p, scope, id); err != nil {
+			return entryError(render.Key{Kind: render.KindUnit, Name: id.String()}, err)
 		}
 	}
-	return up.checkRenamed(changes)
+	return up.checkRenamed(scope.changes)
 }
 
 // affectedUnits returns the units whose files change, with the running services that share such a file: the instances
 // of a template, and those that a shared drop-in is for.
-func (up unitPlanner) affectedUnits(ctx context.Context, changes unitChanges, declared []string) ([]string, error) {
+func (s unitScope) affectedUnits(ctx context.Context, declared []string) ([]string, error) {
+	changes := s.changes
 	var affected []string
 	patterns := slices.Clone(changes.written.patterns)
 	for _, name := range changes.names() {
@@ -207,10 +217,10 @@ func (up unitPlanner) affectedUnits(ctx context.Context, changes unitChanges, de
 			patterns = append(patterns, instancePattern(template))
 		}
 	}
-	if len(patterns) == 0 {
+	if len(patterns) == 0 || s.manager == nil {
 		return affected, nil
 	}
-	services, err := up.system.BootServices(ctx)
+	services, err := s.manager.BootServices(ctx)
 	for _, name := range services {
 		matches := slices.ContainsFunc(patterns, func(pattern string) bool { return matchesUnit(pattern, name) })
 		if matches && !node.IsSimmerUnit(name) {
@@ -227,7 +237,7 @@ func (up unitPlanner) checkRenamed(changes unitChanges) error {
 	}
 	restarts := func(name unitfile.Name) bool {
 		return slices.ContainsFunc(up.journal.Assignment.Actions, func(a disruption.Action) bool {
-			return a.Type == disruption.Restart && up.fill(a.Unit) == string(name)
+			return task{Action: a}.starts() && a.User == "" && up.fill(a.Unit) == string(name)
 		})
 	}
 	for _, unit := range up.journal.Units {
@@ -238,7 +248,7 @@ func (up unitPlanner) checkRenamed(changes unitChanges) error {
 		case !isRenamed || !unit.Removed || restarts(name):
 		case restarts(was):
 			return fmt.Errorf("%s now makes %s, but the rule restarts %s; have it restart the new service", quadlet, name, was)
-		case unit.Ran:
+		case unit.Ran && !up.journal.lists(disruption.Stop, unit.id()):
 			return fmt.Errorf("%s now makes %s, so %s would stop and nothing would take its place; "+
 				"have the rule restart the new service", quadlet, name, was)
 		}
@@ -247,39 +257,44 @@ func (up unitPlanner) checkRenamed(changes unitChanges) error {
 }
 
 // planUnit records one touched unit, given its name as the config has it.
-func (up unitPlanner) planUnit(ctx context.Context, p *planner, changes unitChanges, declared string) error {
-	a := &up.journal.Assignment
-	key := render.Key{Kind: render.KindUnit, Name: declared}
+func (up unitPlanner) planUnit(ctx context.Context, p *planner, scope unitScope, id unitID) error {
 	f := unitFacts{
-		declared: declared,
-		name:     unitfile.Name(render.FillName(declared, up.node)),
-		entry:    a.To.Lookup(key),
-		written:  writes(a, key),
-		reloads:  slices.Contains(a.Actions, disruption.Action{Type: disruption.Reload, Unit: declared}),
-		restarts: slices.Contains(a.Actions, disruption.Action{Type: disruption.Restart, Unit: declared}),
-		reboots:  up.journal.reboots(),
-		changes:  changes,
+		id:      id,
+		name:    unitfile.Name(up.fill(id.name)),
+		reloads: up.journal.lists(disruption.Reload, id),
+		starts:  up.journal.lists(disruption.Restart, id) || up.journal.lists(disruption.Start, id),
+		reboots: up.journal.reboots(),
+		changes: scope.changes,
+		state:   UnitState{ActiveState: "inactive"},
+	}
+	if id.user == "" {
+		key := render.Key{Kind: render.KindUnit, Name: id.name}
+		f.entry = up.journal.Assignment.To.Lookup(key)
+		f.written = writes(&up.journal.Assignment, key)
 	}
 	var err, errBefore, errAfter error
-	f.state, err = up.system.Unit(ctx, string(f.name))
-	if err != nil {
-		return err
+	if scope.manager != nil {
+		f.state, err = scope.manager.Unit(ctx, string(f.name))
 	}
-	f.before, errBefore = unitfile.Load(p.unplanned(), f.name)
-	f.after, errAfter = unitfile.Load(p.view, f.name)
-	if err := errors.Join(errBefore, errAfter); err != nil {
+	f.before, errBefore = unitfile.Load(scope.before, f.name)
+	f.after, errAfter = unitfile.Load(scope.after, f.name)
+	if err := errors.Join(err, errBefore, errAfter); err != nil {
 		return err
 	}
 	f.fileIsManaged = len(p.current.Paths[f.before.Path].Owners) > 0
 
 	unit := f.touchedUnit()
 	if f.name.IsTemplate() && !f.hasAction() {
-		if !unit.leaves() {
+		if !unit.leaves() && id.user == "" {
 			up.journal.Templates = append(up.journal.Templates, unit)
 		}
 		return nil
 	}
 	up.journal.Units = append(up.journal.Units, unit)
+	if scope.manager == nil {
+		// Only a systemd that runs knows all its units.
+		return nil
+	}
 	return f.checkActions(unit)
 }
 

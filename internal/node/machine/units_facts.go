@@ -16,27 +16,29 @@ var (
 
 // unitFacts are what decides how a change treats one unit.
 type unitFacts struct {
-	// declared is the name as the config gives it, and name has the node's name filled in.
-	declared string
-	name     unitfile.Name
+	// id has the name as the config gives it, and name has the node's name filled in.
+	id   unitID
+	name unitfile.Name
 	// entry is that of the new config, if it has one.
 	entry *render.Entry
 	// These say what the assignment does.
-	written, reloads, restarts, reboots bool
-	changes                             unitChanges
-	state                               UnitState
+	written, reloads, starts, reboots bool
+	changes                           unitChanges
+	state                             UnitState
 	// before and after are the unit's files as they are, and as they will be.
 	before, after unitfile.Unit
 	// fileIsManaged is set if the file that the unit comes from now is the old config's.
 	fileIsManaged bool
 }
 
-func (f unitFacts) hasAction() bool { return f.reloads || f.restarts }
+// hasAction reports whether an action needs the unit. Stop and TryRestart do nothing on a machine that lacks it.
+func (f unitFacts) hasAction() bool { return f.reloads || f.starts }
 
 func (f unitFacts) touchedUnit() touchedUnit {
 	declaredMasked := f.entry != nil && isTrue(f.entry.Unit.Mask)
 	return touchedUnit{
-		Name:    f.declared,
+		Name:    f.id.name,
+		User:    f.id.user,
 		Existed: f.state.Exists && !f.state.Masked,
 		Ran:     f.state.running(),
 		Removed: f.isRemoved(),
@@ -48,6 +50,10 @@ func (f unitFacts) touchedUnit() touchedUnit {
 		Quadlet:    f.changes.quadletOf(f.name),
 		Finished:   f.state.Started && f.state.ActiveState == "inactive",
 		Invocation: f.state.Invocation,
+
+		WasIdle:     f.state.idle(),
+		Oneshot:     f.state.Oneshot,
+		Conditional: f.after.IsConditional(),
 	}
 }
 

@@ -107,7 +107,7 @@ func (vf verifier) awaitUnits(ctx context.Context, watches []*watch, booting boo
 				}
 			}
 			if limit := cmp.Or(limits[w], vf.timeouts.start); time.Since(began) > limit {
-				return fmt.Errorf("unit %s did not come up within %s: %w", w.name, limit, pending)
+				return fmt.Errorf("unit %s did not come up within %s: %w", w.unitID, limit, pending)
 			}
 			waiting = true
 		}
@@ -126,38 +126,65 @@ func (vf verifier) awaitUnits(ctx context.Context, watches []*watch, booting boo
 // lookAt asks systemd about a unit. pending says why it is not up yet, and fault why it never will be.
 func (vf verifier) lookAt(ctx context.Context, w *watch, booting bool) (state UnitState, pending, fault error) {
 	name := vf.fill(w.name)
-	state, err := vf.system.Unit(ctx, name)
+	manager, err := vf.manager(ctx, w.user)
+	if err != nil || manager == nil {
+		return UnitState{}, cmp.Or(err, vf.whyManagerIsNeeded(ctx, w)), nil
+	}
+	state, err = manager.Unit(ctx, name)
 	if err == nil && w.ifWanted && state.idle() {
-		w.wanted, err = vf.system.StartsAtBoot(ctx, name)
+		w.wanted, err = manager.StartsAtBoot(ctx, name)
 	}
 	if err != nil {
 		// The bus itself can be among what was restarted.
 		return UnitState{}, err, nil
 	}
+	pending, fault = vf.judge(ctx, w, state, booting)
+	return state, pending, fault
+}
+
+// whyManagerIsNeeded is nil if a unit is healthy although its user's systemd does not run. That of a user who does
+// not linger ends with the last session.
+func (vf verifier) whyManagerIsNeeded(ctx context.Context, w *watch) error {
+	account, err := vf.account(ctx, w.user)
+	if err != nil || !w.mustRun {
+		return err
+	}
+	if atBoot, err := lingers(vf.newView(), account); err != nil || !atBoot {
+		return err
+	}
+	return errors.New("the user's systemd is not running")
+}
+
+// judge is lookAt for a unit whose state is known.
+func (vf verifier) judge(ctx context.Context, w *watch, state UnitState, booting bool) (pending, fault error) {
 	up, reason := w.observe(state, booting, vf.timeouts.steady, time.Now())
 	if up && state.idle() {
 		// The answer holds for the rest of a soak.
 		w.ifWanted = false
 	}
 	if reason == faultGone && w.quadlet != "" {
-		if why := vf.prechecker.whyNoService(ctx, w.quadlet); why != nil {
-			return state, nil, fmt.Errorf("unit %s was not generated: %w", w.name, why)
+		if why := vf.prechecker.whyNoService(ctx, w.user, w.quadlet); why != nil {
+			return nil, fmt.Errorf("unit %s was not generated: %w", w.unitID, why)
 		}
 	}
 	switch {
 	case reason != "":
-		return state, nil, fmt.Errorf("unit %s %s; see its journal on the node", w.name, reason)
+		return nil, fmt.Errorf("unit %s %s; see its journal on the node", w.unitID, reason)
 	case up:
-		return state, nil, nil
+		return nil, nil
 	default:
-		return state, fmt.Errorf("it is %s", state.ActiveState), nil
+		return fmt.Errorf("it is %s", state.ActiveState), nil
 	}
 }
 
 // startLimit is how long a unit that is starting may take. It outlasts the unit's own timeout, so that systemd ends a
 // start that hangs, and a unit that has just made it can show that it stays up. It is 0 if systemd does not answer.
 func (vf verifier) startLimit(ctx context.Context, w *watch) time.Duration {
-	own, err := vf.system.StartTimeout(ctx, vf.fill(w.name))
+	manager, err := vf.manager(ctx, w.user)
+	if err != nil || manager == nil {
+		return 0
+	}
+	own, err := manager.StartTimeout(ctx, vf.fill(w.name))
 	if err != nil {
 		return 0
 	}

@@ -29,7 +29,7 @@ type lenientWatch struct {
 }
 
 func watchLeniently(name string) *lenientWatch {
-	return &lenientWatch{watch: watch{name: name, restarts: -1}}
+	return &lenientWatch{watch: watch{unitID: unitID{name: name}, restarts: -1}}
 }
 
 // check says whether to wait for the service, or why it is broken.
@@ -67,7 +67,7 @@ func (vf verifier) unitsCheck(ctx context.Context) (func(ctx context.Context, bo
 	var lenient []*lenientWatch
 	for _, b := range vf.journal.OtherServices {
 		if b.Enabled {
-			watches = append(watches, &watch{name: b.Name, mustRun: true, restarts: -1})
+			watches = append(watches, &watch{unitID: unitID{name: b.Name}, mustRun: true, restarts: -1})
 		} else {
 			lenient = append(lenient, watchLeniently(b.Name))
 		}

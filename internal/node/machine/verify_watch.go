@@ -25,7 +25,7 @@ func (s UnitState) idle() bool { return s.ActiveState == "inactive" && !s.HasJob
 
 // watch follows the health of one unit.
 type watch struct {
-	name string
+	unitID
 	// mustRun is set if stopping cleanly is a failure too.
 	mustRun bool
 	// mustLoad is set if it is a failure that systemd does not have the unit. quadlet is what it would come from.
@@ -39,6 +39,10 @@ type watch struct {
 	mayFinish bool
 	// mayBeScript is set if nothing shows that it should stay up: it did not run before the change, and is no quadlet.
 	mayBeScript bool
+	// mayBeSkipped is set if it has a condition. systemd forgets that it has skipped a unit that nothing refers to.
+	mayBeSkipped bool
+	// lenient is set if it may end by itself as it may after a boot, although it must run.
+	lenient bool
 	// passive is set if no action is for it. It then only has to load, unless a restart of another unit has started it:
 	// followsRestarts is set if there is one, and invocation is what it had before.
 	passive, followsRestarts bool
@@ -114,6 +118,8 @@ func (w *watch) judgeInactive(state UnitState, booting bool) (up bool, fault str
 	switch {
 	case state.Oneshot || state.Skipped || state.Triggered || !w.mustRun:
 		return true, ""
+	case w.mayBeSkipped && !state.Started, w.lenient && !state.KeptUp:
+		return true, ""
 	case booting:
 		return false, ""
 	default:
@@ -124,13 +130,23 @@ func (w *watch) judgeInactive(state UnitState, booting bool) (up bool, fault str
 // watches lists the units whose health counts after tasks.
 func (j *journal) watches(tasks []task, back bool) []*watch {
 	rebooted := slices.Contains(tasks, task{Action: disruption.Action{Type: disruption.Reboot}})
-	reloadedUnits := slices.ContainsFunc(tasks, func(t task) bool { return t.Type == disruption.DaemonReload })
-	restartedAny := slices.ContainsFunc(tasks, func(t task) bool { return t.Type == disruption.Restart })
+	startedAny := slices.ContainsFunc(tasks, task.starts)
+	reloadedUnits := map[string]bool{}
+	// decisive has, for each unit, the task that says what becomes of it.
+	decisive := map[unitID]task{}
+	for _, t := range tasks {
+		id := unitOf(t.Action)
+		earlier := decisive[id]
+		switch {
+		case t.Type == disruption.DaemonReload:
+			reloadedUnits[t.User] = true
+		case t.needless, earlier.Type != "" && (t.Type == disruption.Reload || t.Type == disruption.TryRestart):
+		default:
+			decisive[id] = t
+		}
+	}
 	var watches []*watch
 	for _, unit := range j.Units {
-		does := func(action disruption.ActionType) bool {
-			return slices.ContainsFunc(tasks, func(t task) bool { return t.Type == action && t.Unit == unit.Name })
-		}
 		w := unit.watch(back)
 		switch {
 		case unit.isGone(back):
@@ -138,11 +154,10 @@ func (j *journal) watches(tasks []task, back bool) []*watch {
 		case rebooted:
 			w.mustRun = unit.Ran && unit.Enabled
 			w.ifWanted = !back || unit.Ran
-		case does(disruption.Restart), does(disruption.Reload) && unit.Ran:
-			w.mustRun = !back || unit.Ran
-		case reloadedUnits && !back:
+		case w.follow(decisive[unit.id()], unit, back):
+		case reloadedUnits[unit.User] && !back:
 			w.passive = true
-			w.followsRestarts = restartedAny
+			w.followsRestarts = startedAny
 		default:
 			continue
 		}
@@ -151,16 +166,33 @@ func (j *journal) watches(tasks []task, back bool) []*watch {
 	return watches
 }
 
+// follow sets what a task asks of its unit's health, and reports whether that is anything.
+func (w *watch) follow(t task, unit touchedUnit, back bool) bool {
+	switch {
+	case t.ifDisturbed, t.Type == disruption.TryRestart && !back:
+		w.passive = true
+		w.followsRestarts = true
+		w.mustRun = unit.Ran
+	case t.starts(), t.Type == disruption.Reload && unit.Ran:
+		w.mustRun = !back || unit.Ran
+		w.lenient = w.mayFinish && unit.Quadlet == "" || t.Type == disruption.Start && w.mayBeScript
+	default:
+		return false
+	}
+	return true
+}
+
 // watch returns a watch that asks only that the unit loads and does not fail.
 func (u touchedUnit) watch(back bool) *watch {
 	return &watch{
-		name:        u.Name,
-		mustLoad:    u.MustLoad && !back,
-		mustBeValid: (u.MustLoad || !u.WasInvalid) && !back,
-		quadlet:     u.Quadlet,
-		mayFinish:   u.Finished,
-		mayBeScript: !u.Ran && u.Quadlet == "",
-		invocation:  u.Invocation,
-		restarts:    -1,
+		unitID:       u.id(),
+		mustLoad:     u.MustLoad && !back,
+		mustBeValid:  (u.MustLoad || !u.WasInvalid) && !back,
+		quadlet:      u.Quadlet,
+		mayFinish:    u.Finished,
+		mayBeScript:  !u.Ran && u.Quadlet == "",
+		mayBeSkipped: u.Conditional,
+		invocation:   u.Invocation,
+		restarts:     -1,
 	}
 }

@@ -11,15 +11,15 @@ import (
 
 var errAppeared = errors.New("something else made the path while the change was prepared")
 
-// writer makes the first changes to the machine: it stops removed units, changes accounts and renames the staged
+// writer makes the first changes to the machine: it stops units, changes accounts and renames the staged
 // paths in.
 type writer struct{ *change }
 
-// changeAccounts stops removed units and changes users and groups. Only after that are the IDs and homes known
+// changeAccounts stops units and changes users and groups. Only after that are the IDs and homes known
 // that paths depend on, so it may have to stage the paths again.
 func (wr writer) changeAccounts(ctx context.Context) error {
 	defer wr.guardControl.postponeMeanwhile(ctx)()
-	err := wr.actionRunner.stopRemoved(ctx, false)
+	err := wr.actionRunner.stopBeforeWrite(ctx)
 	if err == nil {
 		err = wr.accountEditor.notifyKeysChanging(ctx)
 	}

@@ -1,0 +1,146 @@
+package machine
+
+import (
+	"context"
+	"maps"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+)
+
+// unitScope is one systemd, the system's or a user's, and what a change does to its files.
+type unitScope struct {
+	// user is as the actions name it. account is nil for the system.
+	user    string
+	account *User
+	// manager is nil for a user's systemd that is not running yet.
+	manager       Units
+	before, after unitfile.Tree
+	quadlets      quadletChanges
+	changes       unitChanges
+}
+
+func isUserUnitFile(e edit) bool {
+	return strings.Contains(e.Path, "/systemd/user/") || node.IsRootlessQuadlet(e.Path)
+}
+
+func (up unitPlanner) systemScope(p *planner, quadlets quadletChanges) (unitScope, error) {
+	changes, err := p.unitChanges(up.journal.Edits, quadlets)
+	return unitScope{manager: up.system, before: p.unplanned(), after: p.view, quadlets: quadlets, changes: changes}, err
+}
+
+// userScopes returns a scope for each user that has actions, and whose systemd runs or would run after a boot.
+func (up unitPlanner) userScopes(ctx context.Context, p *planner) ([]unitScope, error) {
+	var scopes []unitScope
+	for _, user := range up.journal.users() {
+		account, err := up.plannedAccount(ctx, user)
+		if err != nil {
+			return nil, err
+		}
+		manager, err := up.manager(ctx, user)
+		if err != nil {
+			return nil, err
+		}
+		atBoot, err := lingers(p.view, account)
+		if err != nil {
+			return nil, err
+		}
+		if account == nil || manager == nil && !atBoot {
+			continue
+		}
+		scope := unitScope{
+			user:    user,
+			account: account,
+			manager: manager,
+			before:  unitfile.UserTree{Tree: p.unplanned(), Home: account.Home},
+			after:   unitfile.UserTree{Tree: p.view, Home: account.Home},
+		}
+		scope.quadlets, err = up.prechecker.checkScope(ctx, p.view, userQuadlets(user, *account))
+		if err != nil {
+			return nil, err
+		}
+		scope.changes = scope.userChanges(p.view, up.journal.Edits)
+		scopes = append(scopes, scope)
+	}
+	return scopes, nil
+}
+
+// plannedAccount is account, also for a user whom the change creates. The UID of such a one is 0 unless it is declared.
+func (up unitPlanner) plannedAccount(ctx context.Context, user string) (*User, error) {
+	for _, change := range up.journal.Users {
+		if change.Create == nil {
+			continue
+		}
+		uid := 0
+		if change.Create.UID != nil {
+			uid = *change.Create.UID
+		}
+		if change.Name == up.fill(user) || uid != 0 && strconv.Itoa(uid) == user {
+			account, err := up.accountPlanner.planned().user(ctx, change.Name)
+			if err == nil {
+				account.UID = uid
+			}
+			return account, err
+		}
+	}
+	return up.account(ctx, user)
+}
+
+// userChanges finds what the edits do to the units and quadlets of a user.
+func (s unitScope) userChanges(planned *view, edits []edit) unitChanges {
+	changes := unitChanges{arriving: s.quadlets.arriving(), extensions: changesExtensions(edits)}
+	maps.DeleteFunc(changes.arriving, func(_ unitfile.Name, quadlet string) bool { return !s.owns(quadlet) })
+	for quadlet, file := range s.quadlets.inputs.formerFiles {
+		name := unitfile.FromQuadlet(quadlet, file.text)
+		if name.Valid() && s.owns(quadlet) && !s.quadlets.keeps(quadlet) {
+			changes.removed = append(changes.removed, name)
+		}
+	}
+	isUnitDir := map[string]bool{}
+	for _, dir := range (unitfile.UserTree{Home: s.account.Home}).Dirs() {
+		// A folder that cannot be reached holds no edit.
+		resolved, _ := rootfs.Follow(planned, dir)
+		isUnitDir[resolved] = true
+	}
+	for _, e := range edits {
+		dir := path.Dir(e.Path)
+		name := unitfile.Name(path.Base(e.Path))
+		switch {
+		case isUnitDir[path.Dir(dir)] && path.Ext(dir) == ".d":
+			changes.written.addDropin(dir)
+		case !isUnitDir[dir] || !name.Valid():
+		case e.Verb == verbRemove:
+			// It only counts as removed if no other file takes its place.
+			changes.removed = append(changes.removed, name)
+		default:
+			changes.written.extended = append(changes.written.extended, name)
+		}
+	}
+	return changes
+}
+
+// owns reports whether the scope's systemd reads a quadlet that the generator was shown. That is not so for
+// those in the folder of another UID.
+func (s unitScope) owns(quadlet string) bool {
+	below, isShared := strings.CutPrefix(quadlet, node.RootlessQuadletDir+"/")
+	folder, _, _ := strings.Cut(below, "/")
+	uid, err := strconv.Atoi(folder)
+	return !isShared || err != nil || s.account != nil && uid == s.account.UID
+}
+
+// expand fills in the specifiers whose meaning in a user's systemd is not the same as in the system's.
+func (s unitScope) expand(text string) string {
+	if s.account == nil {
+		return text
+	}
+	home := s.account.Home
+	uid := strconv.Itoa(s.account.UID)
+	return strings.NewReplacer(
+		"%%", "%%", "%h", home, "%u", s.account.Name, "%U", uid, "%t", "/run/user/"+uid,
+		"%E", home+"/.config", "%S", home+"/.local/state", "%C", home+"/.cache",
+	).Replace(text)
+}
