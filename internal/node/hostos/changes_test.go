@@ -28,8 +28,8 @@ const (
 echo "$1 $2 $(cat /etc/setting)" >> /var/events
 [ "$1" = stop ] || ! grep -qw "$2" /etc/setting
 `
-	daemon  = "[Service]\nExecStartPre=/usr/bin/record start %N\nExecStart=sleep infinity\nExecStop=/usr/bin/record stop %N\n"
-	oneshot = "[Service]\nType=oneshot\nExecStart=/usr/bin/record run %N\n"
+	daemon  = "[Service]\nExecStartPre=sh /usr/bin/record start %N\nExecStart=sleep infinity\nExecStop=sh /usr/bin/record stop %N\n"
+	oneshot = "[Service]\nType=oneshot\nExecStart=sh /usr/bin/record run %N\n"
 )
 
 type texts map[string]string
@@ -44,7 +44,7 @@ type changer struct {
 }
 
 func newChanger(t *testing.T, h *host) *changer {
-	sh(t, "chmod 755 /usr/bin/record; install -m 666 /dev/null "+eventLog)
+	sh(t, "install -m 666 /dev/null "+eventLog)
 	return &changer{t: t, system: h, current: texts{}}
 }
 

@@ -30,6 +30,12 @@ func testCommand(t *testing.T) []string {
 	return []string{binaryInMachine, "-test.v", "-test.run=^" + t.Name() + "$"}
 }
 
+// inPod hides the machine's own /run and /etc from a command, as from a pod that has the host at /host.
+func inPod(command []string) []string {
+	const pod = `mkdir /host; mount --rbind / /host; mount -t tmpfs tmpfs /run; mount -t tmpfs tmpfs /etc; exec "$@"`
+	return append([]string{"unshare", "--mount", "--propagation=slave", "--pid", "--fork", "--mount-proc", "sh", "-ec", pod, "sh"}, command...)
+}
+
 // onMachine runs the calling test again inside a new test machine, and only there calls body.
 func onMachine(t *testing.T, files map[string]string, body func(*host)) {
 	t.Helper()

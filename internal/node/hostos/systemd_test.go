@@ -163,8 +163,7 @@ func TestFromAContainer(t *testing.T) {
 	if !isInMachine() {
 		t.Parallel()
 		m := startMachine(t, units(map[string]string{"app.service": sleeper}))
-		const pod = `mkdir /host; mount --rbind / /host; mount -t tmpfs tmpfs /run; mount -t tmpfs tmpfs /etc; exec "$@"`
-		m.MustRun(append([]string{"unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-ec", pod, "sh"}, testCommand(t)...)...)
+		m.MustRun(inPod(testCommand(t))...)
 		assert.Equal(t, "active\n", m.MustRun("systemctl", "is-active", "app.service"))
 		assert.Equal(t, "guest docker\n", m.MustRun("id", "-Gn", "guest"))
 		return
