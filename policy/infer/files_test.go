@@ -77,6 +77,7 @@ func TestFiles(t *testing.T) {
 	check(t, []example{
 		{"script of a job", config{"a.service": oneshot + "ExecStart=/usr/local/bin/a", "/usr/local/bin/a": changed}, ""},
 		{"script of a job's template", config{"a@.service": oneshot + "ExecStart=/bin/a /etc/a/%i", "/etc/a/b": changed}, ""},
+		{"of an instance that nothing starts", config{"a@.service": reader("/etc/a/%i"), "+a@b.service": "", "/etc/a/c": changed}, ""},
 		{"shared by a job and a service", config{"a.service": oneshot + "ExecStart=/bin/a /etc/a", "+app.service": reader("/etc/a"), "/etc/a": changed}, "Restart app.service"},
 		{"added", config{"+app.service": reader("/etc/app"), "new /etc/app/a": "1"}, "Restart app.service"},
 		{"removed", config{"+app.service": reader("/etc/app"), "old /etc/app/a": "1"}, "Restart app.service"},

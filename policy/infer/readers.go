@@ -7,6 +7,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
 	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/policy/osfiles"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -141,6 +142,13 @@ func (p *planner) watched(id unitgraph.ID, why cause) outcome {
 // mounted touches the units that use what a new mount will cover.
 func (p *planner) mounted(mount *unitgraph.Unit) outcome {
 	where, _ := p.next.Resolve(mountPoint(mount))
+	for _, file := range p.next.FilesThatName(where) {
+		change := osfiles.Change{Path: file.Path, New: versionOf(file)}
+		if _, isOfOS := osfiles.Lookup(machine{p.Analysis}, change); isOfOS {
+			why := cause{file.Path + " names what " + string(mount.Name) + " mounts", file.Entry.Origin()}
+			return only(disruption.Reboot, why, ", so a program of the OS may use that")
+		}
+	}
 	var readers []*unitgraph.Unit
 	for _, use := range slices.Concat(p.next.Uses(where), p.next.UsesBelow(where)) {
 		readers = append(readers, use.Units...)

@@ -127,11 +127,12 @@ func mountPoint(unit *unitgraph.Unit) string {
 // isForData reports whether a folder is one that the OS's own programs keep nothing in.
 func isForData(folder string) bool {
 	ofOS := []string{
-		"/etc", "/usr", "/boot", "/run", "/tmp", "/dev", "/proc", "/sys", "/sysroot", "/home", "/root", "/opt",
-		"/var/lib", "/var/log", "/var/tmp", "/var/cache", "/var/home", "/var/roothome", "/var/opt", "/var/usrlocal",
+		"/etc", "/usr", "/boot", "/run", "/tmp", "/dev", "/proc", "/sys", "/sysroot", "/home", "/root",
+		"/var/lib", "/var/log", "/var/tmp", "/var/cache", "/var/home", "/var/roothome", "/var/usrlocal",
+		"/opt/bin", "/opt/cni", "/opt/containerd", "/opt/extensions", "/var/opt/bin", "/var/opt/cni", "/var/opt/containerd",
 	}
 	isWithin := func(top string) bool { return folder == top || strings.HasPrefix(folder, top+"/") }
-	return folder != "/" && folder != "/var" && !slices.ContainsFunc(ofOS, isWithin)
+	return !slices.Contains([]string{"/", "/var", "/opt", "/var/opt"}, folder) && !slices.ContainsFunc(ofOS, isWithin)
 }
 
 // rebootedBy returns a unit that may take the machine down when this one is started, or nil.

@@ -179,6 +179,8 @@ func TestJobs(t *testing.T) {
 		{"that sets up the kernel", config{"+fw.service": oneshot + "ExecStart=/usr/sbin/iptables -A INPUT -p {{tcp>>udp}}" + boot}, "Reboot"},
 		{"that sets up the kernel, removed", config{"old +fw.service": oneshot + "ExecStart=sh -c 'echo 1 >/sys/a'" + boot}, "Reboot"},
 		{"that sets up the kernel, added", config{"new +fw.service": oneshot + "ExecStart=ip link add a" + boot}, "DaemonReload, Start fw.service"},
+		{"that detaches a container", config{"+a.service": oneshot + "ExecStart=podman run -d web:{{1>>2}}" + boot}, "Reboot"},
+		{"that waits for a container", config{"+a.service": oneshot + "ExecStart=podman start -a c{{1>>2}}" + boot}, "DaemonReload, Restart a.service"},
 		{"that undoes its work", config{"+fw.service": remains + "ExecStart=ip link add {{a>>b}}|ExecStop=ip link del a" + boot}, "DaemonReload, Restart fw.service"},
 		{"early in the boot", config{"new +a.service": "[Unit]|Before=network-pre.target|" + job + boot}, "Reboot"},
 		{"before the network", config{"new +a.service": "[Unit]|Before=NetworkManager.service|" + job + boot}, "Reboot"},
@@ -290,6 +292,11 @@ func TestSocketsAndMounts(t *testing.T) {
 			"DaemonReload, Start var-mnt-a.mount, Restart web.service",
 		},
 		{"new mount over the OS's files", config{"new +var-lib-containers.mount": mount("/var/lib/containers")}, "Reboot"},
+		{
+			"new mount that a file of the OS names",
+			config{"new +var-opt-a.mount": mount("/var/opt/a"), "/etc/docker/daemon.json": `{"data-root": "/opt/a"}`},
+			"Reboot",
+		},
 		{"changed mount", config{"+var-mnt-a.mount": mount("/var/mnt/a")}, "Reboot"},
 		{"removed mount", config{"old +var-mnt-a.mount": mount("/var/mnt/a")}, "Reboot"},
 	})

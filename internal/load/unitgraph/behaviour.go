@@ -167,7 +167,15 @@ func (c command) teeOutputs() []string {
 
 func (c command) detachesContainer() bool {
 	verb, _ := c.engineVerb()
-	return verb == "start" || verb == "kube" || (verb == "run" || verb == "compose") && c.has("-d", "--detach", "-dit", "-itd")
+	switch verb {
+	case "run", "compose":
+		return c.has("-d", "--detach", "-dit", "-itd")
+	case "start":
+		return !c.has("-a", "--attach", "-ai", "-ia")
+	case "kube":
+		return c.has("play") && !c.has("-w", "--wait")
+	}
+	return false
 }
 
 // RunsContainer reports whether the unit's work is done in a container.

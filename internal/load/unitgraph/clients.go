@@ -88,7 +88,7 @@ func (u *Unit) usesResources() []resource {
 		for _, operand := range operandsOf(args) {
 			container, _, isInside := strings.Cut(operand, ":")
 			switch {
-			case verb == "run" || verb == "create":
+			case !u.IsOneshot() && (verb == "run" || verb == "create"):
 				used = append(used, u.resource("image", operand))
 			case u.IsOneshot() && u.Remains() && (verb == "exec" || verb == "cp" && isInside):
 				// What such a unit has set up inside a container goes with that container.

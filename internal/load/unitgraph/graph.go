@@ -39,7 +39,6 @@ type Graph struct {
 	// These are filled when they are first needed.
 	uses             *useIndex
 	scripts          map[*Node][]command
-	instantiated     map[ID]bool
 	startedByCommand map[unitfile.Name]bool
 }
 

@@ -101,10 +101,10 @@ func (g *Graph) useIndex() *useIndex {
 		followed: map[*Use]bool{},
 	}
 	for _, unit := range g.loaded {
-		// A template whose instances are not known stands for them, with wildcards in place of their names.
-		if unit.Masked || unit.IsTemplate() && !g.unnamedInstances[unit.ID] && g.hasInstance(unit) {
+		if unit.Masked {
 			continue
 		}
+		// A template stands for the instances that the config does not name, with a wildcard in place of the name.
 		for _, found := range unit.references() {
 			for _, use := range g.uses.usesFor(found, unit.Quadlet == "" || unit.Quadlet == "Kube") {
 				use.Units = appendOnce(use.Units, unit)
@@ -112,18 +112,6 @@ func (g *Graph) useIndex() *useIndex {
 		}
 	}
 	return g.uses
-}
-
-func (g *Graph) hasInstance(template *Unit) bool {
-	if g.instantiated == nil {
-		g.instantiated = map[ID]bool{}
-		for _, unit := range g.loaded {
-			if unit.Name.Instance() != "" {
-				g.instantiated[ID{unit.User, unit.Name.Template()}] = true
-			}
-		}
-	}
-	return g.instantiated[template.ID]
 }
 
 // appendOnce drops only a direct repeat, which is the common one. Any other does no harm.
