@@ -151,9 +151,12 @@ func (p *planner) definitions(change render.Change, paths []changedPath) outcome
 			t.staleness = edited
 		}
 		why := cause{string(id.Name) + " has changed", at}
-		result = result.or(p.touch(t, why))
+		found := p.touch(t, why)
+		if found.action.Type == disruption.None {
+			found.action = disruption.Action{Type: disruption.DaemonReload, User: id.User}
+		}
 		p.schedule.daemonReload(id.User, why)
-		result = result.or(outcome{action: disruption.Action{Type: disruption.DaemonReload, User: id.User}, cause: why})
+		result = result.or(found)
 	}
 	return result
 }

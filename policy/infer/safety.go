@@ -69,7 +69,7 @@ func whyNotStopped(unit *unitgraph.Unit) string {
 	switch {
 	case unit.Is(".mount", ".automount", ".swap"):
 		return "it may be in use"
-	case unit.Is(".device", ".scope"), isCritical(string(unit.Name)) && (!unit.Own || unitgraph.ComesWithOS(unit.Name)):
+	case unit.Is(".device", ".scope"), (!unit.Own || unitgraph.ComesWithOS(unit.Name)) && isCritical(string(unit.Name)):
 		return "the system cannot safely do without it"
 	case unit.Bool("Unit", "RefuseManualStop", false):
 		return "it refuses a manual stop"
@@ -98,7 +98,7 @@ func whyNotStarted(unit *unitgraph.Unit) string {
 	switch {
 	case unit.Bool("Unit", "RefuseManualStart", false):
 		return "it refuses a manual start"
-	case unit.Is(".device", ".scope"), isCritical(string(unit.Name)) && !unit.Own:
+	case unit.Is(".device", ".scope"), !unit.Own && isCritical(string(unit.Name)):
 		return "the system needs it from the start of the boot"
 	case runsEarly(unit):
 		return "it must run early in the boot"
