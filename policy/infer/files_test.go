@@ -60,13 +60,19 @@ func TestNeverNoneForWantOfKnowledge(t *testing.T) {
 		daemon + "|ExecStartPre=podman exec web cat /etc/app/a.conf" + boot,
 		daemon + "|ExecStartPre=app /etc/*" + boot,
 		oneshot + "ExecStart=/usr/bin/backup /etc",
+		oneshot + "ExecStart=podman run -d -v /etc/app:/app web",
+		"[Unit]|ConditionFirstBoot=yes|" + oneshot + "ExecStart=setup /etc/app/a.conf|ExecStart=systemctl enable other" + boot,
 		oneshot + "ExecStart=/usr/bin/tar cf /var/a.tar /etc/app",
 		"[Unit]|ConditionPathExists=/etc/app/a.conf|" + oneshot + "ExecStart=/bin/a",
 	} {
 		examples = append(examples, example{text, config{"+app.service": text, "/etc/app/a.conf": changed}, "Reboot"})
 	}
 	check(t, append(examples,
-		example{"path inside a container", config{quadlets + "a.container": image + "Exec=app /etc/app/a.conf" + boot, "/etc/app/a.conf": changed}, "Reboot"},
+		example{
+			"path inside a container",
+			config{quadlets + "a.container": image + "Exec=app /etc/app/a.conf" + boot, "/etc/app/a.conf": changed},
+			"Reboot",
+		},
 		example{"stray file among the quadlets", config{quadlets + "a.container": image + boot, quadlets + "a.env": changed}, "Reboot"},
 		example{"link", config{"/etc/a": "-> /etc/{{b>>c}}"}, "Reboot"},
 	))
@@ -78,15 +84,27 @@ func TestFiles(t *testing.T) {
 		{"script of a job", config{"a.service": oneshot + "ExecStart=/usr/local/bin/a", "/usr/local/bin/a": changed}, ""},
 		{"script of a job's template", config{"a@.service": oneshot + "ExecStart=/bin/a /etc/a/%i", "/etc/a/b": changed}, ""},
 		{"of an instance that nothing starts", config{"a@.service": reader("/etc/a/%i"), "+a@b.service": "", "/etc/a/c": changed}, ""},
-		{"shared by a job and a service", config{"a.service": oneshot + "ExecStart=/bin/a /etc/a", "+app.service": reader("/etc/a"), "/etc/a": changed}, "Restart app.service"},
+		{
+			"shared by a job and a service",
+			config{"a.service": oneshot + "ExecStart=/bin/a /etc/a", "+app.service": reader("/etc/a"), "/etc/a": changed},
+			"Restart app.service",
+		},
 		{"added", config{"+app.service": reader("/etc/app"), "new /etc/app/a": "1"}, "Restart app.service"},
 		{"removed", config{"+app.service": reader("/etc/app"), "old /etc/app/a": "1"}, "Restart app.service"},
 		{"removed with its reader", config{"old +app.service": reader("/etc/a"), "old /etc/a": "1"}, "Stop app.service, DaemonReload"},
 		{"added with its reader", config{"new +app.service": reader("/etc/a"), "new /etc/a": "1"}, "DaemonReload, Start app.service"},
-		{"remote", config{"+app.service": "[Service]|ExecStart=/opt/bin/app" + boot, "/opt/bin/app": "https://example.com/" + changed}, "Restart app.service"},
+		{
+			"remote",
+			config{"+app.service": "[Service]|ExecStart=/opt/bin/app" + boot, "/opt/bin/app": "https://example.com/" + changed},
+			"Restart app.service",
+		},
 		{"link led elsewhere", config{"+app.service": reader("/srv/now/a"), "/srv/now": "-> /srv/v" + changed}, "Restart app.service"},
 		{"other spelling", config{"+app.service": reader("/home/core/a"), "/var/home/core/a": changed}, "Restart app.service"},
-		{"neighbour of a script", config{"+app.service": reader("/opt/a/run"), "/opt/a/run": `. "$(dirname $0)/lib.sh"`, "/opt/a/lib.sh": changed}, "Restart app.service"},
+		{
+			"neighbour of a script",
+			config{"+app.service": reader("/opt/a/run"), "/opt/a/run": `. "$(dirname $0)/lib.sh"`, "/opt/a/lib.sh": changed},
+			"Restart app.service",
+		},
 		{"files that name each other", config{"+app.service": reader("/etc/a"), "/etc/a": "/etc/b", "/etc/b": "/etc/a " + changed}, "Restart app.service"},
 		{"file of the node", config{"+app.service": reader("/etc/${node.name}.conf"), "/etc/${node.name}.conf": changed}, "Restart app.service"},
 		{"flag of a condition", config{"+app.service": "[Unit]|ConditionPathExists=/etc/on|" + daemon + boot, "new /etc/on": ""}, "Restart app.service"},

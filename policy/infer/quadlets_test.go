@@ -38,7 +38,11 @@ func TestQuadlets(t *testing.T) {
 			config{web: image + boot, "new " + web + ".d/a.conf": "[Container]|ServiceName=site"},
 			"Stop web.service, DaemonReload, Start site.service",
 		},
-		{"instance", config{quadlets + "w@.container": newImage + boot, quadlets + "w@a.container": "-> w@.container"}, "DaemonReload, Restart w@a.service"},
+		{
+			"instance",
+			config{quadlets + "w@.container": newImage + boot, quadlets + "w@a.container": "-> w@.container"},
+			"DaemonReload, Restart w@a.service",
+		},
 		{
 			"required by its file's name",
 			config{web: "[Unit]|Requires=db.container|" + image + boot, quadlets + "db.container": newImage},
@@ -102,11 +106,19 @@ func TestResourcesOfQuadlets(t *testing.T) {
 		},
 		{
 			"secret",
-			config{web: image + "Secret=key,type=env" + boot, "+key.service": oneshot + "ExecStart=podman secret create --replace key /etc/key" + boot, "/etc/key": changed},
+			config{
+				web:            image + "Secret=key,type=env" + boot,
+				"+key.service": oneshot + "ExecStart=podman secret create --replace key /etc/key" + boot,
+				"/etc/key":     changed,
+			},
 			"Restart key.service, Restart web.service",
 		},
 		{"options of a volume", volume.with(config{quadlets + "data.volume": "[Volume]|User=" + changed}), reload},
-		{"name of a volume", volume.with(config{quadlets + "data.volume": "[Volume]|VolumeName=v" + changed}), "DaemonReload, Restart data-volume.service, Restart web.service"},
+		{
+			"name of a volume",
+			volume.with(config{quadlets + "data.volume": "[Volume]|VolumeName=v" + changed}),
+			"DaemonReload, Restart data-volume.service, Restart web.service",
+		},
 		{"options of a network", network.with(config{quadlets + "lan.network": "[Network]|Subnet=10.{{1>>2}}.0.0/24"}), reload},
 		{
 			"network that is deleted when it stops",
@@ -147,16 +159,28 @@ func TestUsers(t *testing.T) {
 		{"quadlet", config{rootless + "web.container": newImage + session, web: image + boot, linger: ""}, restarts},
 		{"quadlet by the user's ID", config{quadlets + "users/1000/web.container": newImage + session}, restarts},
 		{"quadlet for all users", config{quadlets + "users/web.container": newImage + session, linger: ""}, restarts},
-		{"quadlet of an unknown ID", config{quadlets + "users/1234/web.container": newImage + session}, "DaemonReload (user 1234), Restart web.service (user 1234)"},
+		{
+			"quadlet of an unknown ID",
+			config{quadlets + "users/1234/web.container": newImage + session},
+			"DaemonReload (user 1234), Restart web.service (user 1234)",
+		},
 		{"target that only the system has", config{"new " + rootless + "web.container": image + boot}, "DaemonReload (user core)"},
-		{"file in the home", config{rootless + "web.container": image + "Volume=%h/web:/web" + session, "/var/home/core/web/a": changed}, "Restart web.service (user core)"},
+		{
+			"file in the home",
+			config{rootless + "web.container": image + "Volume=%h/web:/web" + session, "/var/home/core/web/a": changed},
+			"Restart web.service (user core)",
+		},
 		{"unit", config{units + "web.service": edit, units + "default.target.wants/web.service": "-> ../web.service"}, restarts},
 		{
 			"unit of the OS",
 			config{"new " + units + "sockets.target.wants/podman.socket": "-> /usr/lib/systemd/user/podman.socket"},
 			"DaemonReload (user core), Start podman.socket (user core)",
 		},
-		{"lingers now", config{rootless + "web.container": image + session, "new " + linger: ""}, "Start default.target (user core), Start web.service (user core)"},
+		{
+			"lingers now",
+			config{rootless + "web.container": image + session, "new " + linger: ""},
+			"Start default.target (user core), Start web.service (user core)",
+		},
 		{"lingers no longer", config{rootless + "web.container": image + session, "old " + linger: ""}, "Stop web.service (user core)"},
 	})
 }

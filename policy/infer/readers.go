@@ -77,6 +77,10 @@ func (p *planner) followUse(graph *unitgraph.Graph, visit useVisit, through stri
 	for _, unit := range use.Units {
 		why := cause{string(unit.Name) + " " + string(use.Verb) + " " + objectOf(use), unit.Origin}
 		found := p.touchReader(unit, use.Verb, cause{why.what + through, why.at})
+		isItsProgram := use.Verb == unitgraph.Runs && through == ""
+		if found.action.Type == disruption.None && !isItsProgram && p.hasLeftServices(unit.ID) {
+			found = only(disruption.Reboot, why, ", and leaves something running that may read it too")
+		}
 		found.cause = why
 		result = result.or(found)
 	}
@@ -92,6 +96,12 @@ func (p *planner) followUse(graph *unitgraph.Graph, visit useVisit, through stri
 	}
 	p.ofUse[visit] = result
 	return result
+}
+
+// hasLeftServices reports whether a job that is not run now may have handed a file to something that still runs.
+func (p *planner) hasLeftServices(id unitgraph.ID) bool {
+	old, next := p.versions(id)
+	return exists(old, next) && !old.IsTemplate() && old.LeavesServices()
 }
 
 func objectOf(use *unitgraph.Use) string {

@@ -45,7 +45,8 @@ func extendsUnitsOfOS(name string) bool {
 		return true
 	}
 	prefixes := []string{"systemd-*", "dbus-*", "user-*", "coreos-*", "ostree-*", "rpm-*", "podman-*", "NetworkManager-*"}
-	return unitfile.Name(folder).Valid() && strings.HasSuffix(unitfile.Name(folder).Prefix(), "-") && matchesAny(folder, prefixes)
+	unit := unitfile.Name(folder)
+	return unit.Valid() && strings.HasSuffix(unit.Prefix(), "-") && matchesAny(folder, prefixes)
 }
 
 // runsEarly reports whether a service is meant to run before the rest of the system is up.

@@ -28,11 +28,19 @@ func TestUnitsAreComparedByMeaning(t *testing.T) {
 		{"drop-in as a file", app(daemon).with(config{"/etc/systemd/system/app.service.d/a.conf": "[Service]|Nice={{1>>2}}"}), restartApp},
 		{
 			"drop-in by prefix",
-			config{"+shop-a.service": daemon + boot, "+app.service": daemon + boot, "/etc/systemd/system/shop-.service.d/a.conf": "[Service]|Nice={{1>>2}}"},
+			config{
+				"+shop-a.service": daemon + boot,
+				"+app.service":    daemon + boot,
+				"/etc/systemd/system/shop-.service.d/a.conf": "[Service]|Nice={{1>>2}}",
+			},
 			"DaemonReload, Restart shop-a.service",
 		},
 		{"drop-in for all services", app(daemon).with(config{"/etc/systemd/system/service.d/a.conf": "[Service]|Nice={{1>>2}}"}), "Reboot"},
-		{"reset of the OS's command", config{"chronyd.service/a.conf": "[Service]|{{>>ExecStart=|}}ExecStart=/bin/a"}, "DaemonReload, TryRestart chronyd.service"},
+		{
+			"reset of the OS's command",
+			config{"chronyd.service/a.conf": "[Service]|{{>>ExecStart=|}}ExecStart=/bin/a"},
+			"DaemonReload, TryRestart chronyd.service",
+		},
 		{"remote unit", config{"+app.service": "", "/etc/systemd/system/app.service": "https://example.com/{{1>>2}}"}, "Reboot"},
 		{
 			"unit behind a link",
@@ -70,13 +78,21 @@ func TestServicesAreAsABootWouldHaveThem(t *testing.T) {
 			reload,
 		},
 		{"newly wanted", config{"db.service": daemon, "+app.service": "[Unit]|{{>>Wants=db.service}}|" + daemon + boot}, "DaemonReload, Start db.service"},
-		{"no longer wanted", config{"db.service": daemon, "+app.service": "[Unit]|{{Wants=db.service>>}}|" + daemon + boot}, "Stop db.service, DaemonReload"},
+		{
+			"no longer wanted",
+			config{"db.service": daemon, "+app.service": "[Unit]|{{Wants=db.service>>}}|" + daemon + boot},
+			"Stop db.service, DaemonReload",
+		},
 		{"newly wants a unit of the OS", config{"+app.service": "[Unit]|{{>>Wants=rpcbind.service}}|" + daemon + boot}, restartApp},
 		{"wanted by a unit that may not start", config{"new +app.service": daemon + "|[Install]|WantedBy=other.target"}, "Reboot"},
 		{"wanted at shutdown", config{"new +app.service": oneshot + "ExecStart=/bin/a|[Install]|WantedBy=shutdown.target"}, reload},
 		{
 			"enabled along with another",
-			config{"a.timer": "[Timer]|OnCalendar=daily|[Install]|WantedBy=timers.target", "old b.service": daemon + boot + "|Also=a.timer", "new +b.service": daemon + boot + "|Also=a.timer"},
+			config{
+				"a.timer":        "[Timer]|OnCalendar=daily|[Install]|WantedBy=timers.target",
+				"old b.service":  daemon + boot + "|Also=a.timer",
+				"new +b.service": daemon + boot + "|Also=a.timer",
+			},
 			"DaemonReload, Start a.timer, Start b.service",
 		},
 		{
@@ -120,8 +136,16 @@ func TestUnitsOfTheOS(t *testing.T) {
 
 func TestTemplates(t *testing.T) {
 	check(t, []example{
-		{"enabled instances", config{"w@.service": edit + boot, "+w@a.service": "", "+w@b.service": "", "-w@c.service": ""}, "DaemonReload, Restart w@a.service, Restart w@b.service"},
-		{"wanted instance", config{"w@.service": edit, "+app.service": "[Unit]|Wants=w@%N.service|" + daemon + boot}, "DaemonReload, Restart w@app.service"},
+		{
+			"enabled instances",
+			config{"w@.service": edit + boot, "+w@a.service": "", "+w@b.service": "", "-w@c.service": ""},
+			"DaemonReload, Restart w@a.service, Restart w@b.service",
+		},
+		{
+			"wanted instance",
+			config{"w@.service": edit, "+app.service": "[Unit]|Wants=w@%N.service|" + daemon + boot},
+			"DaemonReload, Restart w@app.service",
+		},
 		{"default instance", config{"+w@.service": edit + boot + "|DefaultInstance=x"}, "DaemonReload, Restart w@x.service"},
 		{"instance added", config{"w@.service": daemon + boot, "new +w@a.service": ""}, "DaemonReload, Start w@a.service"},
 		{"instance removed", config{"w@.service": daemon + boot, "old +w@a.service": ""}, "Stop w@a.service, DaemonReload"},
@@ -175,13 +199,21 @@ func TestJobs(t *testing.T) {
 			config{"restore.service": "[Unit]|Before=app.service|" + job, "+app.service": daemon + boot},
 			reload,
 		},
-		{"before a timer's job", config{"setup.service": job, "a.service": "[Unit]|Wants=setup.service|After=setup.service|" + oneshot + "ExecStart=/bin/a", "+a.timer": timer}, reload},
+		{
+			"before a timer's job",
+			config{"setup.service": job, "a.service": "[Unit]|Wants=setup.service|After=setup.service|" + oneshot + "ExecStart=/bin/a", "+a.timer": timer},
+			reload,
+		},
 		{"that sets up the kernel", config{"+fw.service": oneshot + "ExecStart=/usr/sbin/iptables -A INPUT -p {{tcp>>udp}}" + boot}, "Reboot"},
 		{"that sets up the kernel, removed", config{"old +fw.service": oneshot + "ExecStart=sh -c 'echo 1 >/sys/a'" + boot}, "Reboot"},
 		{"that sets up the kernel, added", config{"new +fw.service": oneshot + "ExecStart=ip link add a" + boot}, "DaemonReload, Start fw.service"},
 		{"that detaches a container", config{"+a.service": oneshot + "ExecStart=podman run -d web:{{1>>2}}" + boot}, "Reboot"},
 		{"that waits for a container", config{"+a.service": oneshot + "ExecStart=podman start -a c{{1>>2}}" + boot}, "DaemonReload, Restart a.service"},
-		{"that undoes its work", config{"+fw.service": remains + "ExecStart=ip link add {{a>>b}}|ExecStop=ip link del a" + boot}, "DaemonReload, Restart fw.service"},
+		{
+			"that undoes its work",
+			config{"+fw.service": remains + "ExecStart=ip link add {{a>>b}}|ExecStop=ip link del a" + boot},
+			"DaemonReload, Restart fw.service",
+		},
 		{"early in the boot", config{"new +a.service": "[Unit]|Before=network-pre.target|" + job + boot}, "Reboot"},
 		{"before the network", config{"new +a.service": "[Unit]|Before=NetworkManager.service|" + job + boot}, "Reboot"},
 		{"before logins", config{"new +a.service": "[Unit]|Before=systemd-user-sessions.service|" + job + boot}, "DaemonReload, Start a.service"},
@@ -194,8 +226,16 @@ func TestUnitsThatRunOnce(t *testing.T) {
 	check(t, []example{
 		{"stamp", config{"+a.service": stamped + boot}, reload},
 		{"stamp, added", config{"new +a.service": stamped + boot}, "DaemonReload, Start a.service"},
-		{"stamp of a new name", config{"+a.service": "[Unit]|ConditionPathExists=!/etc/v{{1>>2}}|" + job + "ExecStart=touch /etc/v{{1>>2}}" + boot}, "DaemonReload, Restart a.service"},
-		{"stamp made by a script", config{"+a.service": "[Unit]|ConditionPathExists=!/etc/a|" + oneshot + "ExecStart=/opt/a" + boot, "/opt/a": "#!/bin/sh|echo {{1>>2}}|date > /etc/a"}, ""},
+		{
+			"stamp of a new name",
+			config{"+a.service": "[Unit]|ConditionPathExists=!/etc/v{{1>>2}}|" + job + "ExecStart=touch /etc/v{{1>>2}}" + boot},
+			"DaemonReload, Restart a.service",
+		},
+		{
+			"stamp made by a script",
+			config{"+a.service": "[Unit]|ConditionPathExists=!/etc/a|" + oneshot + "ExecStart=/opt/a" + boot, "/opt/a": "#!/bin/sh|echo {{1>>2}}|date > /etc/a"},
+			"",
+		},
 		{"stamp that a boot clears", config{"+a.service": "[Unit]|ConditionPathExists=!/run/a|" + job + "ExecStart=touch /run/a" + boot}, "Reboot"},
 		{"switch, not a stamp", config{"+a.service": "[Unit]|ConditionPathExists=!/etc/a.disabled|" + job + boot}, "DaemonReload, Restart a.service"},
 		{"first boot", config{"+a.service": "[Unit]|ConditionFirstBoot=true|" + job + boot}, reload},
@@ -237,7 +277,11 @@ func TestWhatMayRebootIsAReboot(t *testing.T) {
 	}
 	reboots := oneshot + "ExecStart=systemctl reboot"
 	check(t, append(examples,
-		example{"only a word", config{"new +a.service": oneshot + "ExecStart=/opt/a" + boot, "/opt/a": "#!/bin/sh|# reboot|echo no reboot"}, "DaemonReload, Start a.service"},
+		example{
+			"only a word",
+			config{"new +a.service": oneshot + "ExecStart=/opt/a" + boot, "/opt/a": "#!/bin/sh|# reboot|echo no reboot"},
+			"DaemonReload, Start a.service",
+		},
 		example{"timer that waits", config{"a.service": reboots, "new +a.timer": "[Timer]|OnCalendar=weekly" + boot}, "DaemonReload, Start a.timer"},
 		example{"timer that has elapsed", config{"a.service": reboots, "new +a.timer": "[Timer]|OnBootSec=7d" + boot}, "Reboot"},
 		example{"watched file", config{"a.service": reboots, "+a.path": "[Path]|PathChanged=/etc/a" + boot, "/etc/a": "{{1>>2}}"}, "Reboot"},
@@ -284,7 +328,11 @@ func TestSocketsAndMounts(t *testing.T) {
 	check(t, []example{
 		{"service of a socket", config{"+a.socket": "[Socket]|ListenStream=1" + boot, "a.service": edit}, "DaemonReload, TryRestart a.service"},
 		{"socket", config{"+a.socket": socket, "a.service": daemon}, "Stop a.service, DaemonReload, Restart a.socket"},
-		{"socket of an enabled service", config{"+a.socket": socket, "+a.service": daemon + boot}, "Stop a.service, DaemonReload, Restart a.socket, Start a.service"},
+		{
+			"socket of an enabled service",
+			config{"+a.socket": socket, "+a.service": daemon + boot},
+			"Stop a.service, DaemonReload, Restart a.socket, Start a.service",
+		},
 		{"socket for each connection", config{"+a.socket": socket + "|[Socket]|Accept=yes", "a@.service": daemon}, "DaemonReload, Restart a.socket"},
 		{
 			"new mount, and who uses it",

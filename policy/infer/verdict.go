@@ -57,21 +57,16 @@ func bootOf(unit, other *unitgraph.Unit) unitgraph.Boot {
 
 // decide compares two versions of a unit.
 func decide(old, next *unitgraph.Unit, t touch) verdict {
-	was := bootOf(old, next)
-	is := bootOf(next, old)
-	if t.drifted && (is == unitgraph.Started || isSwitchedOff(next)) {
-		was = unitgraph.MaybeStarted
-	}
 	switch {
 	case t.staleness == edited && (old.Opaque || next.Opaque):
 		return verdict{action: disruption.Reboot, remark: ", and the config does not show all of its text"}
 	case next.IsTemplate():
 		return decideTemplate(old, next, t)
-	case !exists(next, old) && (exists(old, next) || t.drifted), is == unitgraph.NotStarted && was != is:
+	case mustStop(old, next, t):
 		return decideStop(old, next)
-	case is == unitgraph.Started && was != is:
+	case mustStart(old, next, t):
 		return decideStart(old, next, t)
-	case is == unitgraph.MaybeStarted && isLeftToOS(old, next, t):
+	case isLeftToOS(old, next, t):
 		return verdict{action: disruption.Reboot, what: "nothing shows whether a boot starts " + string(next.Name)}
 	case !exists(next, old):
 		return nothing(", but is not there to run")
@@ -81,13 +76,24 @@ func decide(old, next *unitgraph.Unit, t touch) verdict {
 	return decideStale(old, next, t)
 }
 
+func mustStop(old, next *unitgraph.Unit, t touch) bool {
+	if t.drifted && isSwitchedOff(next) || exists(old, next) && !exists(next, old) {
+		return true
+	}
+	return bootOf(next, old) == unitgraph.NotStarted && bootOf(old, next) != unitgraph.NotStarted
+}
+
+func mustStart(old, next *unitgraph.Unit, t touch) bool {
+	return bootOf(next, old) == unitgraph.Started && (t.drifted || bootOf(old, next) != unitgraph.Started)
+}
+
 func isSwitchedOff(unit *unitgraph.Unit) bool {
 	return unit.Masked || unit.Enabled != nil && !*unit.Enabled && unit.Boot == unitgraph.NotStarted
 }
 
 // isLeftToOS reports whether it newly depends on the OS if a boot starts the unit.
 func isLeftToOS(old, next *unitgraph.Unit, t touch) bool {
-	if bootOf(old, next) == unitgraph.MaybeStarted {
+	if bootOf(next, old) != unitgraph.MaybeStarted || bootOf(old, next) == unitgraph.MaybeStarted {
 		return false
 	}
 	// A unit of the OS that has merely lost a unit that wanted it can go on running.

@@ -130,7 +130,7 @@ func readDropins(tree Tree, name Name) ([]Setting, error) {
 	return settings, nil
 }
 
-// Parse reads the text of a unit, a quadlet or a drop-in. It is as lenient as systemd, which ignores what it cannot read.
+// Parse reads a unit, a quadlet or a drop-in. It is as lenient as systemd, which ignores what it cannot read.
 func Parse(text string) []Setting {
 	var (
 		settings           []Setting

@@ -19,7 +19,8 @@ func (u *Unit) ownCommands() []command {
 	}
 	u.commandsParsed = true
 	var env environment
-	for _, key := range []string{"ExecCondition", "ExecStartPre", "ExecStart", "ExecStartPost", "ExecStop", "ExecStopPost"} {
+	keys := []string{"ExecCondition", "ExecStartPre", "ExecStart", "ExecStartPost", "ExecStop", "ExecStopPost"}
+	for _, key := range keys {
 		for _, value := range slices.Concat(u.Values("Service", key), u.Values("Socket", key)) {
 			if env == nil {
 				env = u.environment()
@@ -81,7 +82,11 @@ func programPaths(program, folder string) []string {
 		return []string{absolute(program, folder)}
 	}
 	// A shell also takes a script from the working directory.
-	return []string{"/usr/local/sbin/" + program, "/usr/local/bin/" + program, "/opt/bin/" + program, absolute(program, folder)}
+	paths := []string{absolute(program, folder)}
+	for _, onPath := range []string{"/usr/local/sbin/", "/usr/local/bin/", "/opt/bin/"} {
+		paths = append(paths, onPath+program)
+	}
+	return paths
 }
 
 // absolute returns a clean path. A relative one starts at folder, or else at the root.
@@ -176,6 +181,12 @@ func (c command) detachesContainer() bool {
 		return c.has("play") && !c.has("-w", "--wait")
 	}
 	return false
+}
+
+// LeavesServices reports whether the unit sets up something that goes on running by itself, and that the config need
+// not show: it detaches a container, or enables a unit.
+func (u *Unit) LeavesServices() bool {
+	return u.anyCommand(func(c command) bool { return c.detachesContainer() || c.is("systemctl") && c.has("enable") })
 }
 
 // RunsContainer reports whether the unit's work is done in a container.

@@ -32,6 +32,7 @@ var (
 	comment     = regexp.MustCompile(`(?m)(^|\s)#.*$`)
 	separator   = regexp.MustCompile("\\$\\(|[\n;|()`]|&&?(\\s|$)")
 	redirection = regexp.MustCompile(`[0-9&]?(>>?|<+)`)
+	scriptFlag  = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
 	duration    = regexp.MustCompile(`^[0-9.]+[smhd]?$`)
 )
 
@@ -78,8 +79,10 @@ func parseExec(value string, env environment) []command {
 		}
 	}
 	for i := 1; i+1 < len(words); i++ {
-		takesScript := strings.HasPrefix(words[i], "-") && !strings.HasPrefix(words[i], "--") && strings.Contains(words[i], "c")
-		if outer := newCommand(words[:i]); takesScript && (outer.program == "" || outer.is("su")) {
+		if !scriptFlag.MatchString(words[i]) {
+			continue
+		}
+		if outer := newCommand(words[:i]); outer.program == "" || outer.is("su", "flock") {
 			return append(parseScript(words[i+1], env), newCommand(slices.Concat(words[:1], words[i+2:])))
 		}
 	}

@@ -104,7 +104,7 @@ func (k settingKey) isDependency() bool {
 	}, k.name)
 }
 
-// needsNoRestart reports whether a reload of systemd is all that a setting needs, apart from the units that it pulls in.
+// needsNoRestart reports whether a reload of systemd is all that a setting needs, apart from what it pulls in.
 func (k settingKey) needsNoRestart() bool {
 	if k.section == "Install" || k.isDependency() || strings.HasPrefix(k.section, "X-") {
 		return true

@@ -159,5 +159,5 @@ func (e environment) expand(text string) string {
 	})
 }
 
-// maxVariable is the longest value that is filled in, so that variables which repeat each other cannot grow without end.
+// maxVariable is the longest value that is filled in, since variables that repeat each other grow without end.
 const maxVariable = 4096
