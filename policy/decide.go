@@ -30,6 +30,7 @@ func (p *Pool) Decide(changes []render.Change, owed ...disruption.Action) Decisi
 	if p.WithoutRule == WithoutRuleInfer {
 		inferred = set.infer(rulings)
 	}
+	set.noteIneffective(rulings)
 	decision := Decision{Level: disruption.LevelOf(owed), Rulings: rulings}
 	for _, ruling := range rulings {
 		decision.Level = decision.Level.Max(ruling.Level)

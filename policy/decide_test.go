@@ -1,13 +1,11 @@
 package policy_test
 
 import (
-	"maps"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
@@ -49,6 +47,9 @@ const (
 	none, drain, reboot = "{type: None}", "{type: Drain}", "{type: Reboot}"
 	itself              = "{type: Restart}"
 )
+
+// rulesOnly declares a pool in which a change with no rule reboots.
+const rulesOnly = "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: default}\nspec: {configs: [a.bu], withoutRule: Reboot}\n"
 
 // adding decides on a config that is new in its entirety.
 func adding(t *testing.T, f files) (*policy.Pool, policy.Decision) {
@@ -109,18 +110,22 @@ func TestDecide(t *testing.T) {
 			"DaemonReload, Restart a.service, Restart b-volume.service",
 		},
 		"renamed quadlet": {
-			fileAt("/etc/containers/systemd/a.container", `"[Container]\nServiceName=b\n"`),
+			fileAt("/etc/containers/systemd/a.container", `"[Container]\nImage=a\nServiceName=b\n"`),
 			list("units", onUnit("b.service", itself)),
 			"DaemonReload, Restart b.service",
 		},
-		"rootless quadlet":         {paths("/etc/containers/systemd/users/a.container"), list("units", onUnit("*", itself)), "Reboot"},
+		"rootless quadlet": {
+			fileAt("/etc/containers/systemd/users/1001/a.container", `"[Container]\nImage=a\n"`),
+			list("units", onUnit("*", itself)),
+			"DaemonReload (user 1001), Restart a.service (user 1001)",
+		},
 		"file rules cover no unit": {units("a.service"), list("files", onPath("/", none)), "Reboot"},
 		"kernel arguments":         {"kernel_arguments: {should_exist: [a]}", list("files", onPath("/", none)), "Reboot"},
 		"first boot":               {"storage: {disks: [{device: /dev/a}]}", "", "Refused"},
 		"no OpenShift defaults":    {paths("/etc/containers/policy.json"), "", "Reboot"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, decision := adding(t, files{"a.bu": fcos + c.config, "r.yaml": rules("r", "{"+c.rules+"}")})
+			_, decision := adding(t, files{"a.bu": fcos + c.config, "p.yaml": rulesOnly, "r.yaml": rules("r", "{"+c.rules+"}")})
 			assert.Equal(t, c.want, strings.Join(outcome(decision), ", "))
 		})
 	}
@@ -201,31 +206,39 @@ func TestRuleFaults(t *testing.T) {
 	theirs := func(spec string) string { return openShiftRules("{" + spec + "}") }
 	actions := func(actions ...string) string { return list("files", onPath("/d/a", actions...)) }
 	for text, message := range map[string]string{
-		ours(actions(none, drain)):                                               "None must be the only action",
-		ours(actions(drain, reboot)):                                             "Reboot must be the only action",
-		ours(actions("{type: restart}")):                                         `did you mean "Restart"`,
-		ours(actions("{type: Special}")):                                         "unknown action type",
-		ours(actions(itself)):                                                    "needs `restart:",
-		ours(actions("{type: None, reload: {serviceName: a.service}}")):          "goes only with",
-		ours(actions("{type: Reload, reload: {serviceName: a}}")):                "must end in a unit type",
-		ours(actions(restart("a@"))):                                             "is a template",
-		ours(actions(restart("a b"))):                                            "not the name of a unit",
-		ours(actions(strings.Repeat(drain+",", 11))):                             "at most 10",
-		ours("files: [{path: /a}]"):                                              "needs actions",
-		ours("files: [{actions: []}]"):                                           "needs a path",
-		ours(list("files", onPath("a"))):                                         "must start with /",
-		ours(list("files", onPath("/["))):                                        "not a valid glob",
-		ours(list("files", onPath("/a"), onPath("/a"))):                          "already has a rule",
-		ours(list("files", onPath("/d/*", none), onPath("/d/?", drain))):         "equally well",
-		ours(actions(none)) + "---\n" + theirs(actions(drain)):                   "equally well",
-		ours("") + "---\n" + ours(""):                                            "also declared",
-		ours("pools: []"):                                                        "pools is empty",
-		ours("pools: "):                                                          "pools is empty",
-		ours("pools: [defaults], " + actions(none)):                              `did you mean "default"`,
-		theirs(list("units", onUnit("getty@tty1.service"))):                      "OpenShift does not take",
-		theirs(list("units", onUnit("a.service", itself))):                       "needs `restart:",
-		theirs("files: [\n" + lines(51, "   {path: /%d, actions: []},") + "  ]"): "at most 50",
-		strings.Replace(theirs(actions(none)), "nodeDis", "nodDis", 1):           `did you mean "nodeDisruptionPolicy"`,
+		ours(actions(none, drain)):                                      "None must be the only action",
+		ours(actions(drain, reboot)):                                    "Reboot must be the only action",
+		ours(actions("{type: restart}")):                                `did you mean "Restart"`,
+		ours(actions("{type: Special}")):                                "unknown action type",
+		ours(actions(itself)):                                           "needs `restart:",
+		ours(actions("{type: None, reload: {serviceName: a.service}}")): "goes only with",
+		ours(actions("{type: Reload, reload: {serviceName: a}}")):       "must end in a unit type",
+		ours(actions("{type: Stop}")):                                   "needs `stop:",
+		ours(actions("{type: Start, tryRestart: {serviceName: a.service}, start: {serviceName: a.service}}")): "goes only with the type TryRestart",
+		ours(actions("{type: Start, start: {serviceName: reboot.target}}")):                                   "takes the node down",
+		ours(actions("{type: Drain, user: core}")):                                                            "user does not go with",
+		ours(actions("{type: DaemonReload, user: 'a b'}")):                                                    "neither the name nor the ID",
+		ours(list("units", onUnit("a.service", "{type: Restart, user: core}"))):                               "user needs a serviceName",
+		theirs(actions("{type: Stop, stop: {serviceName: a.service}}")):                                       "OpenShift has no action Stop",
+		theirs(actions("{type: DaemonReload, user: core}")):                                                   "OpenShift has no field user",
+		ours(actions(restart("a@"))):                                                                          "is a template",
+		ours(actions(restart("a b"))):                                                                         "not the name of a unit",
+		ours(actions(strings.Repeat(drain+",", 11))):                                                          "at most 10",
+		ours("files: [{path: /a}]"):                                                                           "needs actions",
+		ours("files: [{actions: []}]"):                                                                        "needs a path",
+		ours(list("files", onPath("a"))):                                                                      "must start with /",
+		ours(list("files", onPath("/["))):                                                                     "not a valid glob",
+		ours(list("files", onPath("/a"), onPath("/a"))):                                                       "already has a rule",
+		ours(list("files", onPath("/d/*", none), onPath("/d/?", drain))):                                      "equally well",
+		ours(actions(none)) + "---\n" + theirs(actions(drain)):                                                "equally well",
+		ours("") + "---\n" + ours(""):                                                                         "also declared",
+		ours("pools: []"):                                                                                     "pools is empty",
+		ours("pools: "):                                                                                       "pools is empty",
+		ours("pools: [defaults], " + actions(none)):                                                           `did you mean "default"`,
+		theirs(list("units", onUnit("getty@tty1.service"))):                                                   "OpenShift does not take",
+		theirs(list("units", onUnit("a.service", itself))):                                                    "needs `restart:",
+		theirs("files: [\n" + lines(51, "   {path: /%d, actions: []},") + "  ]"):                              "at most 50",
+		strings.Replace(theirs(actions(none)), "nodeDis", "nodDis", 1):                                        `did you mean "nodeDisruptionPolicy"`,
 	} {
 		_, faults := load(t, files{"a.bu": fcos + paths("/d/a"), "r.yaml": text})
 		if errs := faults.Of(diag.Error); assert.Len(t, errs, 1, text) {
@@ -234,38 +247,6 @@ func TestRuleFaults(t *testing.T) {
 			assert.Positive(t, errs[0].Position.Line)
 		}
 	}
-}
-
-func TestPastedAdviceSparesTheReboot(t *testing.T) {
-	const flatcar = "variant: flatcar\nversion: 1.1.0\n"
-	for config, want := range map[string]string{
-		fcos + paths("/etc/chrony.conf", "/etc/sudoers.d/a", "/etc/motd"):  "Restart chronyd.service",
-		fcos + paths("/etc/ssh/sshd_config.d/a.conf"):                      "Reload sshd.service",
-		flatcar + paths("/etc/ssh/sshd_config.d/a.conf"):                   "None",
-		fcos + paths("/etc/sysctl.d/a.conf", "/etc/udev/rules.d/a.rules"):  "Restart systemd-sysctl.service, Reload systemd-udevd.service",
-		fcos + paths("/etc/containerd/config.toml", "/etc/crio/crio.conf"): "Restart containerd.service, Restart crio.service",
-		fcos + paths(
-			"/etc/NetworkManager/conf.d/a",
-			"/etc/kubernetes/kubelet.conf",
-		): "Reload NetworkManager.service, Restart kubelet.service",
-		fcos + paths("/etc/systemd/journald.conf.d/a.conf"):                                                                 "Restart systemd-journald.service",
-		fcos + paths("/etc/pki/ca-trust/source/anchors/a.crt"):                                                              "Restart rebuild-ca-trust.service",
-		flatcar + paths("/etc/ssl/certs/a.pem"):                                                                             "Restart rebuild-ca-trust.service",
-		openShift("a", "worker") + paths("/etc/pki/ca-trust/source/anchors/a.crt"):                                          "Restart coreos-update-ca-trust.service",
-		fcos + paths("/a: b #c", "/[a", "/a*", "/é", "/${node.name}/{"):                                                     "None",
-		fcos + paths("/etc/systemd/system/a.service.d/b.conf") + units("a.service"):                                         "DaemonReload, Restart a.service",
-		fcos + paths("/etc/app") + `systemd: {units: [{name: a.service, contents: "[Service]\nEnvironmentFile=/etc/app"}]}`: "DaemonReload, Restart a.service",
-	} {
-		f := files{"a.bu": config}
-		p, decision := adding(t, f)
-		require.Equal(t, disruption.LevelReboot, decision.Level)
-		maps.Copy(f, files{"advice.yaml": p.Advise(decision).Policy})
-		p, decision = adding(t, f)
-		assert.Equal(t, want, strings.Join(outcome(decision), ", "))
-		assert.Empty(t, p.Advise(decision))
-	}
-	p, decision := adding(t, files{"a.bu": fcos + paths("/etc/motd") + "kernel_arguments: {should_exist: [a]}"})
-	assert.Empty(t, p.Advise(decision), "no rule could spare this reboot")
 }
 
 func TestLevels(t *testing.T) {

@@ -85,6 +85,9 @@ func TestSchemaAgreesWithLoad(t *testing.T) {
 	for text, valid := range map[string]bool{
 		inPool("maxLive: 2, maxUnavailable: 100%, soak: {first: 0, each: 1h0.5m}, vars: {a: 1}"): true,
 		inPool(`windows: [{schedule: "@daily", duration: 1h}], approval: {from: Drain}`):         true,
+		inPool("withoutRule: Infer"): true, inPool("withoutRule: None"): false,
+		inFileRule("{type: TryRestart, tryRestart: {serviceName: a.service}, user: core}", "{type: DaemonReload, user: 1001}"): true,
+		inFileRule("{type: Stop}"): false, inFileRule("{type: Drain, user: core}"): false,
 		inPool("osUpdates: Reboot"): true, inPool("osUpdates: true"): false,
 		inPool("replace: {maxSurge: 0, maxUnavailable: 10%, unhealthyAfter: 5m}"): true,
 		inFileRule(): true, inFileRule(drain, restart("a")): true, rules("r", "{"+list("units", onUnit("a*", itself))+"}"): true,

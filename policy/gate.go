@@ -56,8 +56,9 @@ func (p *Pool) approvalGap(t Transition) string {
 	case a.Checks != p.ChecksDigest():
 		return file + " was written for other checks than the pool now has"
 	}
+	approved := setOf(a.Actions)
 	for _, action := range t.Actions {
-		if action.Type != disruption.None && !slices.Contains(p.approval.Actions, action) {
+		if action.Type != disruption.None && !approved[action] {
 			return fmt.Sprintf("%s does not cover the action %s", ApprovalFile(p.Name), action)
 		}
 	}

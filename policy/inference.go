@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"path"
 	"slices"
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -61,4 +62,26 @@ func (r *Ruling) take(finding infer.Finding) (overruled []disruption.Action) {
 		}
 	}
 	return overruled
+}
+
+// noteIneffective fills in NotInEffect where inference has not decided. Neither a rule nor a reboot makes podman
+// change a volume or a network that exists, or has a unit run again that runs only once.
+func (s *changeSet) noteIneffective(rulings []Ruling) {
+	var keys []render.Key
+	for _, ruling := range rulings {
+		keptByPodman := slices.Contains([]string{".volume", ".network"}, path.Ext(ownerOfFile(ruling.Name)))
+		mayRunAgain := slices.ContainsFunc(ruling.Actions, startsUnit) && !keptByPodman
+		if (ruling.Reason == ByRule || ruling.Reason == NoRule) && mayDefineUnits(ruling.Key) && !mayRunAgain {
+			keys = append(keys, ruling.Key)
+		}
+	}
+	if len(keys) == 0 {
+		return
+	}
+	findings := s.analysis().Infer(keys...).Findings
+	for i, ruling := range rulings {
+		if ruling.Reason != Inferred {
+			rulings[i].NotInEffect = findings[ruling.Key].NotInEffect
+		}
+	}
 }

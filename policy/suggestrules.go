@@ -2,7 +2,7 @@ package policy
 
 import (
 	"fmt"
-	"slices"
+	"path"
 	"strconv"
 	"strings"
 
@@ -74,7 +74,8 @@ func noRuleHint(ruling Ruling, why string) string {
 // advisePolicy offers a rule for each of the causes, or for none: with one missing, the reboot would stay.
 func (p *Pool) advisePolicy(finder ruleFinder, causes []Ruling) Advice {
 	if len(causes) > maxAdvisedRules {
-		return Advice{Hint: fmt.Sprintf("No rules are offered for %d entries. Plan fewer at a time to get some.", len(causes))}
+		const hint = "No rule is offered: %d entries lack one, and the advice has room for %d."
+		return Advice{Hint: fmt.Sprintf(hint, len(causes), maxAdvisedRules)}
 	}
 	var files, units string
 	for _, cause := range causes {
@@ -139,14 +140,9 @@ func escapeGlob(name string) string {
 }
 
 // asExactGlob returns a glob that matches one path. As a plain path, it would also cover all that is below it.
-func asExactGlob(path string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	last := len(path) - 1
-	if !slices.Contains([]byte(plain), path[last]) {
-		last = strings.LastIndex(path, "/")
-		return escapeGlob(path[:last]) + "{/,/}" + escapeGlob(path[last+1:])
-	}
-	return escapeGlob(path[:last]) + "[" + path[last:] + "]"
+func asExactGlob(whole string) string {
+	folder, name := path.Split(whole)
+	return escapeGlob(folder) + "{" + strings.ReplaceAll(escapeGlob(name), ",", `\,`) + "}"
 }
 
 // yamlText quotes a name unless it is plain.

@@ -100,6 +100,12 @@ func (t *tracker) resume(stored *note) {
 // advance returns the snapshot that follows from a report.
 func (t *tracker) advance(commit sources.Commit, next report, now time.Time) Snapshot {
 	earlier := t.last.status
+	// A commit that overtakes an unfinished one also finishes its rollout.
+	var sameRollout plan.Status
+	if t.last.commit == commit || earlier.State != plan.Succeeded {
+		sameRollout = earlier
+	}
+	next.status = next.status.WithNotInEffect(sameRollout)
 	if t.last.commit != commit {
 		if closed := earlier.Overtaken(string(commit)); closed.State != earlier.State {
 			t.emit(t.last.commit, closed)

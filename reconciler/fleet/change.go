@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -61,8 +62,9 @@ func NewChange(desired *render.Config, decision policy.Decision, refusal func(po
 // It passes over the rulings on the given entries.
 func (c *Change) RuledActions(except ...render.Key) []disruption.Action {
 	var actions []disruption.Action
+	excepted := sets.New(except...)
 	for _, ruling := range c.Rulings {
-		if !slices.Contains(except, ruling.Key) {
+		if !excepted.Has(ruling.Key) {
 			actions = append(actions, ruling.Actions...)
 		}
 	}

@@ -2,8 +2,9 @@ package fleet
 
 import (
 	"fmt"
-	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -202,10 +203,10 @@ func (t *Target) Dropped() bool {
 // Transition is the target's change as the gates of its pool judge it.
 func (t *Target) Transition() policy.Transition {
 	// What a repair or an earlier failure adds was in no plan that could have been approved.
-	called := t.Change.RuledActions(t.Change.Repairs...)
+	called := sets.New(t.Change.RuledActions(t.Change.Repairs...)...)
 	transition := policy.Transition{From: t.Config, Level: t.Change.Level}
 	for _, action := range t.Change.Actions {
-		if slices.Contains(called, action) {
+		if called.Has(action) {
 			transition.Actions = append(transition.Actions, action)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/render"
 )
 
 // ForBase plans all that merging head can do to the nodes of a baseline, as a fleet with those traits would go
@@ -170,6 +171,13 @@ func (b baseBuilder) groupOf(c candidate) Group {
 	group.Nodes = append(group.Nodes, c.nodes...)
 	group.NodeCount = c.count
 	group.Why = c.why
+	if c.on == nil && !c.changesUnknown && b.traits.Predict == nil {
+		// An approval for first-seen nodes must cover those that lack an entry, and those that have another version.
+		all := differences(nil, c.to)
+		for _, changes := range [][]render.Change{all, policy.WithUnknownOld(all)} {
+			group.ruledActions = append(group.ruledActions, b.traits.DecideForPool(c.to, changes).RuledActions()...)
+		}
+	}
 	group.inherited = c.inherited || c.certainty == fallback
 	return group
 }
@@ -184,6 +192,8 @@ func (b baseBuilder) decide(sc scenario) *fleet.Change {
 		var warnings []string
 		change, warnings = b.traits.Predict(b.head, sc.on, sc.to)
 		b.warn(warnings...)
+	case sc.on == nil:
+		change = b.firstSeen(sc.to)
 	default:
 		change = b.traits.DecideForPool(sc.to, differences(sc.on, sc.to))
 	}
@@ -195,6 +205,24 @@ func (b baseBuilder) decide(sc scenario) *fleet.Change {
 		}
 		return b.traits.DecideForPool(sc.to, nil)
 	}
-	change.Raise(sc.atLeast)
+	if sc.atLeast.Above(change.Level) {
+		change.Raise(sc.atLeast)
+		change.Why = map[disruption.Action]string{{Type: disruption.ActionType(sc.atLeast)}: sc.why}
+	}
 	return change
+}
+
+// firstSeen gives the most that a first-seen node can need. It may lack each entry, or have anything in its place,
+// and inference can find more for either.
+func (b baseBuilder) firstSeen(pool *policy.Pool) *fleet.Change {
+	all := differences(nil, pool)
+	lacking := b.traits.DecideForPool(pool, all)
+	if pool.WithoutRule != policy.WithoutRuleInfer {
+		return lacking
+	}
+	differing := b.traits.DecideForPool(pool, policy.WithUnknownOld(all))
+	if differing.Level.Above(lacking.Level) {
+		return differing
+	}
+	return lacking
 }

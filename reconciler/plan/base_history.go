@@ -103,7 +103,7 @@ func (s *scenarioFinder) whyAffected(edit poolEdit, on *policy.Pool, commit stri
 	}
 	changes := differences(on, before)
 	was := s.traits.DecideForPool(before, changes).Level
-	is := s.traits.DecideForPool(to, changes).Level
+	is := s.traits.DecideForPool(to.WithConfigOf(before), changes).Level
 	// Work that gets lighter matters too, if that lets it pass a gate or ends a refusal.
 	wasStopped := before.HasGates() || was == disruption.LevelRefused
 	if is.Above(was) || is != was && wasStopped {
@@ -129,12 +129,38 @@ func (s *scenarioFinder) sourcesOf(pool *policy.Pool, earlier Revision) []*polic
 // levelUnderNewRules is the most that pending work can cost, counting only the entries that a pool's new rules
 // make heavier or let pass a gate.
 func (s *scenarioFinder) levelUnderNewRules(before, to *policy.Pool) disruption.Level {
+	added := differences(nil, before)
+	// Pending work can also edit an entry, for which inference may find more than for adding it.
+	edited := policy.WithUnknownOld(added)
 	level := disruption.LevelUnchanged
-	for _, change := range differences(nil, before) {
-		was := s.traits.DecideForPool(before, []render.Change{change}).Level
-		is := s.traits.DecideForPool(to, []render.Change{change}).Level
-		if is != disruption.LevelRefused && (is.Above(was) || is != was && before.HasGates()) {
-			level = level.Max(is)
+	for _, changes := range [][]render.Change{added, edited} {
+		earlier := s.traits.DecideForPool(before, changes).Rulings
+		for i, ruling := range s.traits.DecideForPool(to.WithConfigOf(before), changes).Rulings {
+			was := earlier[i].Level
+			is := ruling.Level
+			if is != disruption.LevelRefused && (is.Above(was) || is != was && before.HasGates()) {
+				level = level.Max(is)
+			}
+		}
+	}
+	return level
+}
+
+// levelUnderNewConfig is the most that an unknown edit can cost, counting only the entries for which the rest of
+// a pool's new config makes inference find more.
+func (s *scenarioFinder) levelUnderNewConfig(before, to *policy.Pool) disruption.Level {
+	level := disruption.LevelUnchanged
+	if to.WithoutRule != policy.WithoutRuleInfer || to.Config.Is(before.Config.ID) {
+		return level
+	}
+	was := map[render.Key]disruption.Level{}
+	for _, ruling := range s.traits.DecideForPool(before, policy.WithUnknownOld(differences(nil, before))).Rulings {
+		was[ruling.Key] = ruling.Level
+	}
+	for _, ruling := range s.traits.DecideForPool(to, policy.WithUnknownOld(differences(nil, to))).Rulings {
+		earlier, existed := was[ruling.Key]
+		if existed && ruling.Level != disruption.LevelRefused && ruling.Level.Above(earlier) {
+			level = level.Max(ruling.Level)
 		}
 	}
 	return level

@@ -104,7 +104,7 @@ func (s *scenarioFinder) pending(move policy.Move, status PoolStatus, from Pendi
 	switch {
 	case !from.Disruption.Above(disruption.LevelUnchanged) || from.Disruption == disruption.LevelRefused:
 	case to.DecidesAs(before):
-		sc.atLeast = from.Disruption
+		sc.atLeast = from.Disruption.Max(s.levelUnderNewConfig(before, to))
 	default:
 		sc.atLeast = from.Disruption.Max(s.worst(to))
 		sc.why += ", under other rules; the worst counts"

@@ -1,7 +1,7 @@
 package plan
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
@@ -27,6 +27,8 @@ type builder struct {
 	scrub policy.Scrubber
 	gates rollout.Gates
 	diffs bool
+	// warned holds the Warnings.
+	warned map[string]bool
 }
 
 func newBuilder(head Head) *builder {
@@ -39,9 +41,10 @@ func newBuilder(head Head) *builder {
 			Warnings:      []string{},
 			Pools:         []Pool{},
 		},
-		scrub: policy.NewScrubber(head.Repository),
-		gates: head.Gates.At(head.Repository),
-		diffs: head.Diffs,
+		scrub:  policy.NewScrubber(head.Repository),
+		gates:  head.Gates.At(head.Repository),
+		diffs:  head.Diffs,
+		warned: map[string]bool{},
 	}
 	b.warn(head.Warnings.Strings()...)
 	return b
@@ -50,7 +53,8 @@ func newBuilder(head Head) *builder {
 func (b *builder) warn(warnings ...string) {
 	for _, warning := range warnings {
 		warning = b.scrub.Message(warning)
-		if !slices.Contains(b.Warnings, warning) {
+		if !b.warned[warning] {
+			b.warned[warning] = true
 			b.Warnings = append(b.Warnings, warning)
 		}
 	}
@@ -80,18 +84,42 @@ func (b *builder) group(target *fleet.Target) Group {
 		From:         target.Config,
 		Nodes:        []string{},
 		Disruption:   change.Level,
-		Actions:      append([]disruption.Action{}, change.Actions...),
+		Actions:      b.steps(change),
 		Changes:      b.changes(target.Pool, change),
 		Trigger:      change.Trigger,
 		OSUpdate:     change.OSUpdate,
 		Refusal:      change.Refusal,
 		Advice:       advice.Policy,
+		Hint:         b.scrub.Message(advice.Hint),
 		ruledActions: change.RuledActions(),
 	}
 	for _, wait := range b.gates.Waits(target) {
 		group.Waits = append(group.Waits, wait.String())
 	}
 	return group
+}
+
+// steps gives each action of a change its reason.
+func (b *builder) steps(change *fleet.Change) []disruption.Step {
+	steps := []disruption.Step{}
+	for _, action := range change.Actions {
+		why := cmp.Or(change.Why[action], whyWithoutRuling(change, action))
+		steps = append(steps, disruption.Step{Action: action, Why: b.scrub.Message(why)})
+	}
+	return steps
+}
+
+// whyWithoutRuling explains an action that no changed entry calls for.
+func whyWithoutRuling(change *fleet.Change, action disruption.Action) string {
+	switch {
+	case change.OSUpdate != nil:
+		return change.OSUpdate.String() + " is ready"
+	case change.Trigger != "":
+		return "a replacement is due: " + string(change.Trigger)
+	case action.Type == disruption.None:
+		return "nothing has to be reloaded or restarted"
+	}
+	return "the changed entries alone do not show what these nodes need"
 }
 
 // pool starts the part of the plan for a pool, with no groups yet.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -24,6 +26,10 @@ type Change struct {
 	Rule       string           `json:"rule"`
 	Disruption disruption.Level `json:"disruption"`
 	Reason     policy.Reason    `json:"reason,omitempty"`
+	// Why is what inference has found. Under a rule, it is set only if a removed unit raises the level.
+	Why string `json:"why,omitempty"`
+	// NotInEffect, if set, says that running nodes get the entry but not its effect, and what to do about that.
+	NotInEffect string `json:"notInEffect,omitempty"`
 	// Details say what is safe to publish: a new mode, a rotated secret, how many SSH keys come and go.
 	Details []string `json:"details,omitempty"`
 	// Lines is nil if no line changes, the contents are binary, or the other side is known only to a node.
@@ -44,6 +50,7 @@ func (b *builder) changes(pool *policy.Pool, change *fleet.Change) []Change {
 		return changes
 	}
 	private := privateDirectories(pool.Config, change.Rulings)
+	repairs := sets.New(change.Repairs...)
 	for _, ruling := range change.Rulings {
 		origin := ruling.Entry().Origin()
 		shown := Change{
@@ -54,7 +61,12 @@ func (b *builder) changes(pool *policy.Pool, change *fleet.Change) []Change {
 			Rule:       ruling.Rule,
 			Disruption: ruling.Level,
 			Reason:     ruling.Reason,
+			Why:        b.scrub.Message(ruling.Why),
 			origin:     origin,
+		}
+		// A new machine gets the effect of every entry.
+		if change.Level != disruption.LevelReplace {
+			shown.NotInEffect = b.scrub.Message(ruling.NotInEffect)
 		}
 		if remark := change.Remarks[ruling.Key]; remark != "" {
 			shown.Details = append(shown.Details, remark)
@@ -64,7 +76,7 @@ func (b *builder) changes(pool *policy.Pool, change *fleet.Change) []Change {
 			shown.Details = append(shown.Details, "it is stopped and disabled")
 		}
 		// What a repair replaces or removes is known only to the node.
-		if !slices.Contains(change.Repairs, ruling.Key) {
+		if !repairs.Has(ruling.Key) {
 			b.describe(&shown, ruling.Change, private)
 		} else if ruling.Op == render.Removed {
 			shown.Source = "an earlier config"
@@ -149,6 +161,8 @@ func (b *builder) warnOf(pool *policy.Pool, change *fleet.Change) {
 	for _, ruling := range change.Rulings {
 		at := ruling.Entry().Origin().FileLine()
 		switch {
+		case ruling.NotInEffect != "" && change.Level != disruption.LevelReplace:
+			b.warn(at + ": " + ruling.NotInEffect)
 		case ruling.Reason == policy.NewNodesOnly:
 			b.warn(fmt.Sprintf("%s: %s is %s for new machines only; the running nodes of %s stay as they are",
 				at, ruling.Key, ruling.Op, pool.Name))

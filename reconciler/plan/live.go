@@ -157,7 +157,7 @@ func (b *builder) held(target *fleet.Target, reason string) Held {
 		Changes:    b.changes(target.Pool, target.Change),
 	}
 	if target.Change != nil {
-		held.Actions = target.Change.Actions
+		held.Actions = b.steps(target.Change)
 	}
 	// A held node does not get as far as a refusal, which would fail the whole commit.
 	if target.Refused() || target.Work != nil && target.Work.Config != target.Desired.ID {

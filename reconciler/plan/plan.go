@@ -58,11 +58,11 @@ type Group struct {
 	// ID tells this change from others with the same configs, such as a later rotation of a secret.
 	ID string `json:"id,omitempty"`
 	// From is the config that they are on; "" for first-seen nodes and new pools.
-	From       string              `json:"from"`
-	Nodes      []string            `json:"nodes"`
-	Disruption disruption.Level    `json:"disruption"`
-	Actions    []disruption.Action `json:"actions"`
-	Changes    []Change            `json:"changes"`
+	From       string            `json:"from"`
+	Nodes      []string          `json:"nodes"`
+	Disruption disruption.Level  `json:"disruption"`
+	Actions    []disruption.Step `json:"actions"`
+	Changes    []Change          `json:"changes"`
 	// Why says, against a base, which nodes these are, unless they stay in their pool and run the base's config.
 	Why string `json:"why,omitempty"`
 	// NodeCount is how many they are by the notes, if Nodes does not name them.
@@ -86,6 +86,8 @@ type Group struct {
 	Blockers []string `json:"blockers,omitempty"`
 	// Advice is a policy to paste that would spare the reboot.
 	Advice string `json:"advice,omitempty"`
+	// Hint says in words what else would spare it.
+	Hint string `json:"hint,omitempty"`
 
 	// ruledActions are the actions of each change by itself. An approval must cover these too, as a node that
 	// needs only some of the changes can get lighter actions than those of the whole group.
@@ -94,14 +96,23 @@ type Group struct {
 	inherited bool
 }
 
+// bare returns the actions without their reasons, which approvals and the comparison of plans must not depend on.
+func bare(steps []disruption.Step) []disruption.Action {
+	actions := make([]disruption.Action, len(steps))
+	for i, step := range steps {
+		actions[i] = step.Action
+	}
+	return actions
+}
+
 // Held is a node that is not changed until someone acts.
 type Held struct {
 	Node   string `json:"node"`
 	Reason string `json:"reason"`
 	// From, Disruption and Actions are as in a Group, for when the node is released.
-	From       string              `json:"from,omitempty"`
-	Disruption disruption.Level    `json:"disruption,omitempty"`
-	Actions    []disruption.Action `json:"actions,omitempty"`
+	From       string            `json:"from,omitempty"`
+	Disruption disruption.Level  `json:"disruption,omitempty"`
+	Actions    []disruption.Step `json:"actions,omitempty"`
 	// Changes is empty if they are not known. Disruption is then the worst.
 	Changes []Change `json:"changes,omitempty"`
 }

@@ -17,11 +17,11 @@ func (p Pool) Approval() policy.Approval {
 		approval.Actions = append(approval.Actions, actions...)
 	}
 	for _, group := range p.Groups {
-		cover(group.From, group.Disruption, slices.Concat(group.Actions, group.ruledActions))
+		cover(group.From, group.Disruption, slices.Concat(bare(group.Actions), group.ruledActions))
 	}
 	for _, held := range p.Held {
 		if len(held.Actions) > 0 {
-			cover(held.From, held.Disruption, held.Actions)
+			cover(held.From, held.Disruption, bare(held.Actions))
 		}
 	}
 	// An empty list would read as an approval that goes by its level alone.

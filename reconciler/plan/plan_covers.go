@@ -45,7 +45,7 @@ func holds(held []Held) [][2]string {
 
 func (g Group) covers(next Group) bool {
 	sameChange := g.ID == next.ID && g.From == next.From
-	sameWork := g.Disruption == next.Disruption && slices.Equal(g.Actions, next.Actions)
+	sameWork := g.Disruption == next.Disruption && slices.Equal(bare(g.Actions), bare(next.Actions))
 	return sameChange && sameWork && containsAll(g.Nodes, next.Nodes) && containsAll(keys(g.Changes), keys(next.Changes))
 }
 

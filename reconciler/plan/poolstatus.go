@@ -22,6 +22,7 @@ func (p Progress) pools(nodes []NodeStatus) []PoolStatus {
 		byName[pools[i].Name] = &pools[i]
 	}
 	for _, planned := range p.Plan.Pools {
+		byName[planned.Name].NotInEffect = planned.notInEffect()
 		if planned.Disruption != disruption.LevelUnchanged {
 			byName[planned.Name].Pending = planned.Disruption
 		}

@@ -87,6 +87,8 @@ type PoolStatus struct {
 	PendingFrom []Pending `json:"-" yaml:"pendingFrom,omitempty"`
 	// Lent counts those among the others that hold a FleetLock.
 	Lent int `json:"lent,omitempty" yaml:"lent,omitempty"`
+	// NotInEffect names the first changes that its running nodes have got without their effect.
+	NotInEffect []string `json:"notInEffect,omitempty" yaml:"notInEffect,omitempty"`
 	// Attention lists the first nodes that are failed, held or drifted.
 	Attention []NodeStatus `json:"attention,omitempty" yaml:"attention,omitempty"`
 	// Replacements are those in flight, and the last that have ended.
@@ -224,7 +226,7 @@ func (s Status) Overtaken(by string) Status {
 	case s.State == Succeeded || s.State == Superseded || s.State == "":
 	case s.State == Paused && !unfinished:
 		s.State = Succeeded
-		s.Reason = succeeded(s.Pools) + droppedClause(s.Dropped)
+		s.Reason = succeeded(s.Pools) + droppedClause(s.Dropped) + notInEffectClause(s.Pools)
 	default:
 		s.State = Superseded
 		s.Reason = fmt.Sprintf("the branch moved on to %s; until then: %s", short(by), s.Reason)

@@ -1,10 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/internal/text/inert"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
@@ -15,6 +18,8 @@ type markdownLimits struct {
 	// diff is the size of the longest diff, and items the length of the longest list or table.
 	diff, items    int
 	details, links bool
+	// rows, if set, is the length of the longest table of actions or changes.
+	rows int
 	// missing tells the reader what is left out.
 	missing string
 }
@@ -32,6 +37,7 @@ func (p *Plan) MarkdownWithin(limit int) string {
 		{diff: 512, items: all, details: true, links: true, missing: "the longer diffs"},
 		{items: all, details: true, links: true, missing: "the diffs"},
 		{items: all, details: true, missing: "the links and any diffs"},
+		{items: all, details: true, rows: 50, missing: "the links, any diffs and the ends of long tables"},
 		{items: all, missing: "the details of each pool"},
 		{items: 10, missing: "the details of each pool"},
 		{missing: "all but the verdict"},
@@ -109,12 +115,12 @@ func (v *markdownView) list(heading string, items []string, limit int) {
 	v.paragraph("%s\n\n- %s", heading, strings.Join(items, "\n- "))
 }
 
-func (v *markdownView) table(header []string, rows [][]string) {
+func (v *markdownView) table(header []string, rows [][]string, limit int) {
 	if len(rows) == 0 {
 		return
 	}
-	if len(rows) > v.items {
-		rows = append(rows[:v.items:v.items], []string{fmt.Sprintf("and %d more", len(rows)-v.items)})
+	if len(rows) > limit {
+		rows = append(rows[:limit:limit], []string{fmt.Sprintf("and %d more", len(rows)-limit)})
 	}
 	fmt.Fprintf(&v.out, "| %s |\n|%s\n", strings.Join(header, " | "), strings.Repeat("---|", len(header)))
 	for _, row := range rows {
@@ -150,7 +156,7 @@ func (v *markdownView) overview() {
 			changed = append(changed, []string{name, "**Held**", count(len(pool.Held), "node"), "Once released"})
 		}
 	}
-	v.table([]string{"Pool", "Disruption", "On", "When"}, append(changed, unchanged...))
+	v.table([]string{"Pool", "Disruption", "On", "When"}, append(changed, unchanged...), v.items)
 }
 
 func (v *markdownView) when(pool Pool, group Group) string {
@@ -183,7 +189,7 @@ func (v *markdownView) causes() []string {
 				level, inert.Code(c.subject()), c.Op, v.source(c, inert.Code), c.why(inert.Code)))
 		}
 	}
-	return distinct(lines)
+	return dedupe.InOrder(lines)
 }
 
 func (v *markdownView) waits() []string {
@@ -203,7 +209,7 @@ func (v *markdownView) waits() []string {
 			}
 		}
 	}
-	return distinct(lines)
+	return dedupe.InOrder(lines)
 }
 
 func (v *markdownView) settings() (lines []string) {
@@ -256,11 +262,24 @@ func (v *markdownView) group(pool Pool, group Group) {
 	if group.Pods > 0 {
 		v.paragraph("%s will move.", count(group.Pods, "pod"))
 	}
+	v.actions(group.explainedActions())
 	v.changes(group.Changes)
 	if group.Advice != "" {
 		v.paragraph("**To spare the reboot,** check this policy and commit it as a new YAML file:\n\n%s",
 			inert.Fenced("yaml", group.Advice))
 	}
+	if group.Hint != "" {
+		// Backticks around a field would show inside the code span.
+		v.paragraph("Hint: %s", inert.Code(strings.ReplaceAll(group.Hint, "`", `"`)))
+	}
+}
+
+func (v *markdownView) actions(steps []disruption.Step) {
+	var rows [][]string
+	for i, step := range steps {
+		rows = append(rows, []string{strconv.Itoa(i + 1), inert.Cell(step.String()), inert.Cell(step.Why)})
+	}
+	v.table([]string{"Step", "Action", "Why"}, rows, cmp.Or(v.rows, v.items))
 }
 
 // source gives where a change is declared, as a link if its address is known.
@@ -282,18 +301,22 @@ func (v *markdownView) changes(changes []Change) {
 		if details := change.moreDetails(); len(details) > 0 {
 			what += ": " + inert.Cell(strings.Join(details, "; "))
 		}
+		why := change.why(inert.Cell)
+		if change.NotInEffect != "" {
+			why += "; **not in effect:** " + inert.Cell(change.NotInEffect)
+		}
 		rows = append(rows, []string{
 			inert.Cell(change.subject()),
 			what,
 			v.source(change, inert.Cell),
 			string(change.Disruption),
-			change.why(inert.Cell),
+			why,
 		})
 		if change.Diff != "" && len(change.Diff) <= v.diff {
 			diffs = append(diffs, inert.Code(change.subject())+"\n\n"+inert.Fenced("diff", change.Diff))
 		}
 	}
-	v.table([]string{"Entry", "Change", "Declared at", "Needs", "Why"}, rows)
+	v.table([]string{"Entry", "Change", "Declared at", "Needs", "Why"}, rows, cmp.Or(v.rows, v.items))
 	if len(diffs) > 0 {
 		v.paragraph("<details><summary>%s</summary>\n\n%s\n</details>",
 			count(len(diffs), "diff"), strings.Join(diffs, "\n"))

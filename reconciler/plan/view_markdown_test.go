@@ -60,9 +60,11 @@ func TestMarkdownKeepsUsersTextInCode(t *testing.T) {
 				Kind: "file", Name: text, Op: "added", Source: text, Rule: text,
 				Reason: policy.ByRule, Disruption: disruption.LevelReboot, Details: []string{text}, Diff: text,
 			}
+			inferred := plan.Change{Reason: policy.Inferred, Disruption: disruption.LevelReboot, Why: text, NotInEffect: text}
 			group := plan.Group{
-				Nodes: []string{text}, Disruption: disruption.LevelReboot, Actions: []disruption.Action{{Type: disruption.Restart, Unit: text}},
-				Changes: []plan.Change{change}, Waits: []string{text}, Blockers: []string{text}, Advice: text,
+				Nodes: []string{text}, Disruption: disruption.LevelReboot, Hint: text,
+				Actions: []disruption.Step{{Action: disruption.Action{Type: disruption.Restart, Unit: text}, Why: text}, {Why: text}},
+				Changes: []plan.Change{change, inferred}, Waits: []string{text}, Blockers: []string{text}, Advice: text,
 			}
 			planned := plan.Plan{Disruption: disruption.LevelReboot, Warnings: []string{text}, Pools: []plan.Pool{{
 				Name: text, Config: text, Groups: []plan.Group{group}, Recording: []string{text},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
@@ -119,7 +120,7 @@ func (p *Plan) triggers(quote func(string) string) []string {
 			}
 		}
 	}
-	return distinct(reasons)
+	return dedupe.InOrder(reasons)
 }
 
 // why says what the group's changes do not: which nodes these are, or that they have an OS update.
@@ -177,10 +178,16 @@ func (c Change) subject() string {
 func (c Change) why(quote func(string) string) string {
 	switch c.Reason {
 	case policy.ByRule:
+		rule := "the rule at " + quote(c.Rule)
 		if c.Rule == "default" {
-			return "a default rule"
+			rule = "a default rule"
 		}
-		return "the rule at " + quote(c.Rule)
+		if c.Why != "" {
+			return quote(c.Why) + ", so it is stopped despite " + rule
+		}
+		return rule
+	case policy.Inferred:
+		return quote(c.Why)
 	case policy.NoRule:
 		return "no rule covers it"
 	case policy.AlwaysReboots:
@@ -207,12 +214,65 @@ func (c Change) moreDetails() []string {
 	return c.Details
 }
 
+// maxNamedActions is how many actions a heading or a cell names. More are counted, and listed below it.
+const maxNamedActions = 3
+
+// actions sums up what the nodes do, as in "DaemonReload, Restart web.service" or "Stop 2 units, Start 9 units".
 func (g Group) actions() string {
+	if len(g.Actions) > maxNamedActions {
+		return countActions(g.Actions)
+	}
 	names := make([]string, len(g.Actions))
 	for i, action := range g.Actions {
 		names[i] = action.String()
 	}
 	return cmp.Or(strings.Join(names, ", "), string(g.Disruption))
+}
+
+// countActions names each type of action once, where it first comes.
+func countActions(steps []disruption.Step) string {
+	var types []disruption.ActionType
+	byType := map[disruption.ActionType][]disruption.Action{}
+	for _, action := range dedupe.InOrder(bare(steps)) {
+		if byType[action.Type] == nil {
+			types = append(types, action.Type)
+		}
+		byType[action.Type] = append(byType[action.Type], action)
+	}
+	var parts []string
+	for _, actionType := range types {
+		actions := byType[actionType]
+		switch {
+		case !actionType.OnUnit():
+			parts = append(parts, string(actionType))
+		case len(actions) == 1:
+			parts = append(parts, actions[0].String())
+		default:
+			parts = append(parts, string(actionType)+" "+count(len(actions), "unit"))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// explainedActions returns the group's actions, or none if there is just one, whose reason the group shows anyway.
+func (g Group) explainedActions() []disruption.Step {
+	if len(g.Actions) != 1 {
+		return g.Actions
+	}
+	only := g.Actions[0]
+	causes := 0
+	shown := only.Why == g.why() || g.Trigger != ""
+	for _, change := range g.Changes {
+		if change.Disruption == g.Disruption {
+			causes++
+			shown = shown || change.Reason != policy.Inferred || change.Why == only.Why
+		}
+	}
+	// With no action, each change says for itself why it needs none.
+	if only.Why == "" || only.Type == disruption.None || shown && causes <= 1 {
+		return nil
+	}
+	return g.Actions
 }
 
 // size is 0 if it is not known.
@@ -233,16 +293,4 @@ func (g Group) pace() string {
 		return count(len(g.Nodes), "node") + ", one at a time"
 	}
 	return fmt.Sprintf("%s, up to %d at a time", count(len(g.Nodes), "node"), g.AtOnce)
-}
-
-// distinct drops repeated lines, and keeps the order.
-func distinct(lines []string) (kept []string) {
-	seen := map[string]bool{}
-	for _, line := range lines {
-		if !seen[line] {
-			kept = append(kept, line)
-			seen[line] = true
-		}
-	}
-	return kept
 }

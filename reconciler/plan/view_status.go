@@ -92,6 +92,11 @@ func (r Reconciler) text(palette Palette, withReplacements bool) string {
 			row = append(row, fmt.Sprint(n))
 		}
 		rows = append(rows, row)
+		for _, sentence := range pool.NotInEffect {
+			if !strings.Contains(r.Reason, sentence) {
+				attention += "  " + inert.Line(pool.Name+": not in effect: "+sentence) + "\n"
+			}
+		}
 		for _, node := range pool.Attention {
 			line := fmt.Sprintf("%s: %s since %s: %s", node.Node, node.State, timestamp(node.Since), node.Reason)
 			attention += "  " + inert.Line(line) + "\n"

@@ -2,7 +2,9 @@ package plan
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/simmer-gitops/simmer/internal/text/inert"
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -131,6 +133,7 @@ func (v *textView) group(group Group, behind *Backlog) {
 	for _, blocker := range group.Blockers {
 		v.printf("    %s %s\n", v.palette.paint(yellow, "Will block:"), inert.Line(blocker))
 	}
+	v.actions(group.explainedActions())
 	for _, change := range group.Changes {
 		v.change(change)
 	}
@@ -138,12 +141,44 @@ func (v *textView) group(group Group, behind *Backlog) {
 		v.printf("\n  To spare the reboot, check this policy and commit it as a new YAML file:\n\n")
 		v.indented("    ", group.Advice, func(string) colour { return cyan })
 	}
+	if group.Hint != "" {
+		v.printf("\n  %s\n", inert.Line(group.Hint))
+	}
+}
+
+// maxActionWidth keeps one long name from pushing all reasons off the screen.
+const maxActionWidth = 44
+
+// actions prints the actions in their order, with their reasons in a column.
+func (v *textView) actions(steps []disruption.Step) {
+	if len(steps) == 1 {
+		v.printf("    because %s\n", inert.Line(steps[0].Why))
+		return
+	}
+	width := 0
+	for _, step := range steps {
+		length := utf8.RuneCountInString(inert.Line(step.String()))
+		if length <= maxActionWidth {
+			width = max(width, length)
+		}
+	}
+	digits := len(strconv.Itoa(len(steps)))
+	for i, step := range steps {
+		line := fmt.Sprintf("    %*d. %-*s  %s", digits, i+1, width, inert.Line(step.String()), inert.Line(step.Why))
+		v.printf("%s\n", strings.TrimRight(line, " "))
+	}
+	if len(steps) > maxNamedActions {
+		v.printf("\n")
+	}
 }
 
 func (v *textView) change(change Change) {
 	sign := map[render.Op]string{render.Added: "+", render.Modified: "~", render.Removed: "-"}[change.Op]
 	v.printf("    %s %s  %s", sign, v.palette.paint(bold, inert.Line(change.subject())), inert.Line(change.Source))
 	v.printf("  %s: %s\n", change.Disruption, change.why(inert.Line))
+	if change.NotInEffect != "" {
+		v.printf("        %s %s\n", v.palette.paint(yellow, "Not in effect:"), inert.Line(change.NotInEffect))
+	}
 	if counts := change.lineCounts(); counts != "" && change.Diff == "" {
 		v.printf("        %s\n", counts)
 	}

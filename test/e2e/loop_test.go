@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -57,7 +58,7 @@ func TestChronyRebootsAndThenOnlyRestarts(t *testing.T) {
 	assert.Equal(t, commit, planned.Commit)
 	group := planned.Pools[0].Groups[0]
 	assert.Equal(t, nodes, group.Nodes)
-	assert.Equal(t, []disruption.Action{{Type: disruption.Restart, Unit: "chronyd.service"}}, group.Actions)
+	assert.Equal(t, "[Restart chronyd.service]", fmt.Sprint(group.Actions))
 	assert.Equal(t, []plan.Change{{
 		Kind: "file", Name: "/etc/chrony.conf", Op: "modified", Source: chronyFile + ":9", Rule: "policy.yaml:7",
 		Disruption: disruption.LevelRestart, Reason: policy.ByRule, Lines: &plan.LineCount{Added: 1, Removed: 1},

@@ -26,6 +26,8 @@ type fleetModel struct {
 type poolModel struct {
 	name, file string
 	contents   map[string]string
+	// units holds the state of each unit that the config has: "enabled" or "disabled".
+	units map[string]string
 	// A pool takes its nodes by selector if it has one, and else by name.
 	selector string
 	nodes    []string
@@ -39,10 +41,22 @@ func modelNodes() map[string]string {
 
 func modelPaths() []string { return []string{"/etc/a.conf", "/etc/b.conf", "/etc/c.conf"} }
 
+// modelUnits gives the [Service] section of each unit. Without a rule, what a change to a file needs depends on which
+// of them a config has: a restart for the service, nothing for the job, and a reboot if there is no reader.
+func modelUnits() map[string]string {
+	return map[string]string{
+		"reader.service": `EnvironmentFile=-/etc/a.conf\nEnvironmentFile=-/etc/c.conf\nExecStart=/usr/bin/sleep infinity`,
+		"job.service":    `Type=oneshot\nExecStart=/usr/bin/cat /etc/b.conf /etc/c.conf`,
+	}
+}
+
 func oneOf[T any](random *rand.Rand, values ...T) T { return values[random.IntN(len(values))] }
 
 func newFleetModel(random *rand.Rand) *fleetModel {
 	m := &fleetModel{random: random, rules: map[string]string{"/etc/a.conf": driver.RestartApp, "/etc/b.conf": "{type: None}"}}
+	if random.IntN(3) == 0 {
+		clear(m.rules)
+	}
 	first, second := m.newPool(), m.newPool()
 	if random.IntN(2) == 0 {
 		first.nodes, second.nodes = []string{"n1", "n2"}, []string{"n3"}
@@ -67,6 +81,12 @@ func (m *fleetModel) newPool() *poolModel {
 	for _, path := range modelPaths() {
 		p.contents[path] = oneOf(m.random, "shared", "shared", name)
 	}
+	p.units = map[string]string{}
+	for _, unit := range slices.Sorted(maps.Keys(modelUnits())) {
+		if m.random.IntN(2) == 0 {
+			p.units[unit] = oneOf(m.random, "enabled", "disabled")
+		}
+	}
 	m.pools = append(m.pools, p)
 	return p
 }
@@ -81,12 +101,22 @@ func (m *fleetModel) files() files {
 		for _, path := range slices.Sorted(maps.Keys(p.contents)) {
 			all[p.file] += fmt.Sprintf("  - path: %s\n    contents:\n      inline: |\n        %s\n", path, p.contents[path])
 		}
+		all[p.file] += p.systemd()
 		if !m.undeclared {
 			all["pools.yaml"] += driver.Pool(p.name, p.spec()...)
 		}
 	}
 	all["configs/shared.txt"] = "one\ntwo\n"
 	return all
+}
+
+func (p *poolModel) systemd() string {
+	var units []string
+	for _, name := range slices.Sorted(maps.Keys(p.units)) {
+		contents := `[Service]\n` + modelUnits()[name] + `\n[Install]\nWantedBy=multi-user.target\n`
+		units = append(units, fmt.Sprintf(`{name: %s, enabled: %t, contents: "%s"}`, name, p.units[name] == "enabled", contents))
+	}
+	return "systemd: {units: [" + strings.Join(units, ", ") + "]}\n"
 }
 
 func (p *poolModel) spec() []string {
@@ -112,7 +142,7 @@ func (m *fleetModel) edit() string {
 	}
 	p := oneOf(m.random, m.pools...)
 	path := oneOf(m.random, modelPaths()...)
-	switch m.random.IntN(18) {
+	switch m.random.IntN(21) {
 	case 0, 1, 2:
 		p.contents[path] = m.next("text ")
 		return "edit " + path + " in " + p.name
@@ -147,6 +177,13 @@ func (m *fleetModel) edit() string {
 	case 16:
 		m.undeclared = true
 		return "delete the file of Pools"
+	case 17, 18:
+		unit := oneOf(m.random, slices.Sorted(maps.Keys(modelUnits()))...)
+		toggle(p.units, unit, oneOf(m.random, "enabled", "disabled"))
+		return "add or remove " + unit + " in " + p.name
+	case 19:
+		toggle(p.settings, "withoutRule", "Reboot")
+		return "set or unset withoutRule in " + p.name
 	}
 	return "change no config"
 }

@@ -192,5 +192,5 @@ func TestTheExamplesInTheDocsWork(t *testing.T) {
 	}
 	require.Len(t, examples, strings.Count(string(page), "```yaml"))
 	planned := predictedPlan(t, one(""), files{"99-worker-chrony.bu": string(chrony)}, examples)
-	assert.Equal(t, []disruption.Action{{Type: disruption.Restart, Unit: "chronyd.service"}}, planned.Pools[0].Groups[0].Actions)
+	assert.Equal(t, "[Restart chronyd.service]", fmt.Sprint(planned.Pools[0].Groups[0].Actions))
 }

@@ -3,13 +3,13 @@
 package openshift
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 )
 
@@ -89,12 +89,8 @@ systemd: {units: [{name: app-a.service, contents: "[Service]\nExecStart=/bin/tru
 passwd: {users: [{name: core, ssh_authorized_keys: [ssh-ed25519 AAAA]}]}
 `
 	in.push("first", "rules.yaml", declared, "unit.bu", unit)
-	want := []disruption.Action{
-		{Type: disruption.DaemonReload},
-		{Type: disruption.Restart, Unit: "app-a.service"},
-		{Type: disruption.Reload, Unit: "sshd.service"},
-	}
-	assert.Equal(t, want, in.plan().Pools[0].Groups[0].Actions)
+	const want = "[DaemonReload Restart app-a.service Reload sshd.service]"
+	assert.Equal(t, want, fmt.Sprint(in.plan().Pools[0].Groups[0].Actions))
 	in.Once(0)
 	assert.Contains(t, rules(), `{"actions":[{"type":"DaemonReload"},{"restart":{"serviceName":"app-a.service"},"type":"Restart"}],"name":"app-a.service"}`)
 

@@ -31,7 +31,7 @@ func theChronyChangeSucceeds(t *testing.T, in *mcoInstallation) {
 	require.NoError(t, os.CopyFS(in.Work, os.DirFS("../../../examples/openshift-chrony")))
 	commit := in.Commit("Set the time server", nil)
 	group := in.plan().Pools[0].Groups[0]
-	assert.Equal(t, []disruption.Action{{Type: disruption.Restart, Unit: "chronyd.service"}}, group.Actions)
+	assert.Equal(t, "[Restart chronyd.service]", fmt.Sprint(group.Actions))
 	assert.Equal(t, []string{"worker-1", "worker-2"}, group.Nodes)
 
 	// Each controller of the MCO is held back in turn. A controller that starts afresh then shows what it waits for.
