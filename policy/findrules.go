@@ -160,6 +160,10 @@ func (f ruleFinder) whyNotWritable(ruling Ruling, actions []disruption.Action) s
 		return "OpenShift takes no rule for " + ruling.subject()
 	}
 	for _, action := range actions {
+		// Every edit of chrony's files has the right rule without this one, which only their first and last need.
+		if action.Type == disruption.ResetPlatformChrony {
+			continue
+		}
 		reader := ruleReader{openShift: f.byOperator}
 		if action.Unit != "" {
 			reader.checkServiceName(text{Value: action.Unit})

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"maps"
 	"path"
 	"slices"
 
@@ -11,33 +12,35 @@ import (
 
 // infer decides on the rulings that no rule covers, and returns the steps for all of those together.
 func (s *changeSet) infer(rulings []Ruling) []disruption.Step {
-	var keys []render.Key
+	// wholly are the keys without any rule, not even for one of their units.
+	var keys, wholly []render.Key
 	for _, ruling := range rulings {
-		if ruling.Reason == NoRule {
-			keys = append(keys, ruling.Key)
+		if ruling.Reason != NoRule {
+			continue
+		}
+		keys = append(keys, ruling.Key)
+		if len(ruling.ruledUnits) == 0 {
+			wholly = append(wholly, ruling.Key)
 		}
 	}
 	if len(keys) == 0 {
 		return nil
 	}
 	result := s.analysis().Infer(keys...)
-	wanted := map[disruption.Action]bool{}
 	overruled := map[disruption.Action]bool{}
-	for i := range rulings {
-		ruling := &rulings[i]
-		if ruling.Reason != NoRule {
-			continue
-		}
-		for _, action := range ruling.take(result.Findings[ruling.Key]) {
-			overruled[action] = true
-		}
-		for _, action := range ruling.Actions {
-			wanted[action] = true
+	for i, ruling := range rulings {
+		if ruling.Reason == NoRule {
+			maps.Copy(overruled, setOf(rulings[i].take(result.Findings[ruling.Key])))
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(result.Steps), func(step disruption.Step) bool {
-		return overruled[step.Action] && !wanted[step.Action]
-	})
+	if len(overruled) == 0 {
+		return result.Steps
+	}
+	// A unit's rule wins only for its own entries. Others can still need the same action.
+	for _, step := range s.analysis().Infer(wholly...).Steps {
+		delete(overruled, step.Action)
+	}
+	return slices.DeleteFunc(result.Steps, func(step disruption.Step) bool { return overruled[step.Action] })
 }
 
 // take fills the ruling in from a finding. It returns the finding's actions on units that have a rule, which wins.
@@ -47,12 +50,8 @@ func (r *Ruling) take(finding infer.Finding) (overruled []disruption.Action) {
 		hasRule[idOf(unit)] = !unit.Removed
 	}
 	r.Reason = Inferred
-	r.Level = finding.Level.Max(disruption.LevelOf(r.byRules))
 	r.Why = finding.Why
 	r.NotInEffect = finding.NotInEffect
-	if r.Level.Above(finding.Level) {
-		r.Why = r.explainRule()
-	}
 	r.Actions = slices.Clone(r.byRules)
 	for _, action := range finding.Actions {
 		if hasRule[actedOn(action)] {
@@ -60,6 +59,10 @@ func (r *Ruling) take(finding infer.Finding) (overruled []disruption.Action) {
 		} else {
 			r.Actions = append(r.Actions, action)
 		}
+	}
+	r.Level = disruption.LevelOf(r.Actions).Max(disruption.LevelNone)
+	if r.Level != finding.Level {
+		r.Why = r.explainRule()
 	}
 	return overruled
 }

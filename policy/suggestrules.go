@@ -106,7 +106,12 @@ func (p *Pool) advisePolicy(finder ruleFinder, causes []Ruling) Advice {
 
 func actionsAsYAML(actions []disruption.Action) string {
 	var items []string
+	var remark string
 	for _, action := range actions {
+		if action.Type == disruption.ResetPlatformChrony {
+			remark = "    # On a cloud or QEMU, adding or removing this file takes effect only at the next reboot.\n"
+			continue
+		}
 		fields := []string{"type: " + string(action.Type)}
 		if action.Unit != "" {
 			fields = append(fields, fmt.Sprintf("%s: {serviceName: %s}", serviceField(action.Type), yamlText(action.Unit)))
@@ -117,9 +122,9 @@ func actionsAsYAML(actions []disruption.Action) string {
 		items = append(items, "{"+strings.Join(fields, ", ")+"}")
 	}
 	if len(items) == 1 {
-		return "    actions: [" + items[0] + "]\n"
+		return remark + "    actions: [" + items[0] + "]\n"
 	}
-	return "    actions:\n    - " + strings.Join(items, "\n    - ") + "\n"
+	return remark + "    actions:\n    - " + strings.Join(items, "\n    - ") + "\n"
 }
 
 // asPattern escapes a name that would be read as a glob.

@@ -44,7 +44,8 @@ func TestPastedAdviceGivesTheInferredActions(t *testing.T) {
 	}
 	for name, c := range map[string]struct{ before, after []string }{
 		"files of the OS": {
-			nil, []string{file("/etc/chrony.conf", "pool a"), file("/etc/sudoers.d/a", ""), file("/etc/ssh/sshd_config.d/a.conf", "")},
+			[]string{file("/etc/chrony.conf", "pool b")},
+			[]string{file("/etc/chrony.conf", "pool a"), file("/etc/sudoers.d/a", ""), file("/etc/ssh/sshd_config.d/a.conf", "")},
 		},
 		"mounted files":        {oddNames("1"), oddNames("2")},
 		"a rootless container": {[]string{rootless("a")}, []string{rootless("b")}},
@@ -123,6 +124,7 @@ func TestAdviceForTheOperatorHasOnlyItsActions(t *testing.T) {
 	p, decision := decide("", after, "")
 	advice := p.Advise(decision)
 	assert.Empty(t, advice.Hint)
+	assert.Contains(t, advice.Policy, "# On a cloud or QEMU")
 	_, decision = decide("", after, advice.Policy)
 	assert.Equal(t, "Restart chronyd.service, DaemonReload, Restart app.service", strings.Join(outcome(decision), ", "))
 

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -11,16 +10,44 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// removalOf is the change that takes a revived entry off a node again.
+// removalOf is the change that takes a revived entry off a node again. Only the node knows what that holds, so the
+// old entry is a stand-in that must not pass for an empty one.
 func removalOf(difference node.Difference) render.Change {
 	old := render.EntryWithKey(difference.Key)
-	if old.File != nil && difference.Service != "" {
-		// Rules find a quadlet's service in its contents, and this is all that is known of them.
-		section := strings.TrimPrefix(path.Ext(old.Name), ".")
-		contents := fmt.Sprintf("[%s]\nServiceName=%s\n", section, strings.TrimSuffix(difference.Service, ".service"))
-		old.File.Parts = []render.Part{{Data: []byte(contents)}}
+	switch {
+	case old.Unit != nil:
+		fillInRevivedUnit(old.Unit, difference.Revived)
+	case old.File != nil:
+		old.File.KeepsExisting = true
+		if difference.Service != "" {
+			// A quadlet's service is found in its contents, and this is all that is known of them.
+			service := strings.TrimSuffix(difference.Service, ".service")
+			old.File.Parts = []render.Part{{Data: []byte(mainSection(old.Name) + "ServiceName=" + service + "\n")}}
+		}
 	}
 	return render.Change{Key: difference.Key, Op: render.Removed, Old: old}
+}
+
+// fillInRevivedUnit gives a unit the parts that are back at some paths, each with a setting that makes a difference.
+func fillInRevivedUnit(unit *render.Unit, paths []string) {
+	unknown := mainSection(unit.Name) + "Unknown=yes\n"
+	for _, at := range paths {
+		switch {
+		case at == path.Join(unitfile.Dir, unit.Name):
+			unit.Contents = unknown
+		case path.Ext(at) == ".conf":
+			unit.Dropins = append(unit.Dropins, render.Dropin{Name: path.Base(at), Contents: unknown})
+		default:
+			unit.Enabled = new(true)
+		}
+	}
+}
+
+// mainSection is the line that starts the section for the type of a unit or a quadlet, such as [Service].
+func mainSection(name string) string {
+	kind := strings.TrimPrefix(path.Ext(name), ".")
+	first := min(len(kind), 1)
+	return "[" + strings.ToUpper(kind[:first]) + kind[first:] + "]\n"
 }
 
 func describeRevived(difference node.Difference) string {

@@ -72,7 +72,7 @@ func (b *builder) changes(pool *policy.Pool, change *fleet.Change) []Change {
 			shown.Details = append(shown.Details, remark)
 		}
 		removesUnit := ruling.Op == render.Removed && ruling.Kind == render.KindUnit && ruling.Old.Unit.Contents != ""
-		if removesUnit && !change.LeavesUnits {
+		if removesUnit && !change.LeavesUnits && !repairs.Has(ruling.Key) {
 			shown.Details = append(shown.Details, "it is stopped and disabled")
 		}
 		// What a repair replaces or removes is known only to the node.
