@@ -106,7 +106,7 @@ func TestRulesBesideInference(t *testing.T) {
 		},
 		"what systemd restarts along with a rule": {
 			[]string{a1, app, follower}, []string{a2, app, follower},
-			list("files", onPath("/etc/a", restart("app"))), "Restart app.service, TryRestart follower.service",
+			list("files", onPath("/etc/a", restart("app"))), "Restart app.service, Restart follower.service",
 		},
 		"each unit of a shared drop-in has its own rule": {
 			twoContainers, withDropin,

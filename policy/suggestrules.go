@@ -40,7 +40,7 @@ func (p *Pool) Advise(decision Decision) Advice {
 	}
 	advice := p.advisePolicy(finder, causes)
 	if !decision.ByOperator && !p.isOpenShift() {
-		advice.Hint = inferHint
+		advice.Hint = strings.TrimSpace(advice.Hint + " " + inferHint)
 	}
 	return advice
 }

@@ -17,13 +17,15 @@ func removalOf(difference node.Difference) render.Change {
 	switch {
 	case old.Unit != nil:
 		fillInRevivedUnit(old.Unit, difference.Revived)
+	case old.File != nil && node.IsUnitFile(old.Name) && unitfile.IsQuadlet(old.Name):
+		// The name of its service is all that is known of a quadlet, and all that it takes to stop that.
+		contents := mainSection(old.Name)
+		if difference.Service != "" {
+			contents += "ServiceName=" + strings.TrimSuffix(difference.Service, ".service") + "\n"
+		}
+		old.File.Parts = []render.Part{{Data: []byte(contents)}}
 	case old.File != nil:
 		old.File.KeepsExisting = true
-		if difference.Service != "" {
-			// A quadlet's service is found in its contents, and this is all that is known of them.
-			service := strings.TrimSuffix(difference.Service, ".service")
-			old.File.Parts = []render.Part{{Data: []byte(mainSection(old.Name) + "ServiceName=" + service + "\n")}}
-		}
 	}
 	return render.Change{Key: difference.Key, Op: render.Removed, Old: old}
 }
