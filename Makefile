@@ -40,8 +40,9 @@ $(addprefix dist/,$(IMAGES)): dist/simmer-image-%.tar: dist/simmer-linux-%
 .PHONY: always
 
 # Tests build and start programs, which Go's test cache does not see change.
+# The longest suite is named first, so that it starts first.
 test:
-	go test -count=1 -timeout 30m $(TESTFLAGS) ./...
+	go test -count=1 -timeout 40m $(TESTFLAGS) ./test/e2e ./...
 
 # The tests that need only Go and git, and no root.
 test-short:

@@ -115,7 +115,7 @@ func TestAdoptionAppendsNothingTwice(t *testing.T) {
 
 func TestRemoteFragmentsAreFoundAnywhere(t *testing.T) {
 	var downloads atomic.Int32
-	served := map[string]string{"/a": "a\n", "/b": strings.Repeat("b\n", longestHead)}
+	served := map[string]string{"/a": "a\n", "/b": "long\n" + strings.Repeat("b\n", longestHead)}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		downloads.Add(1)
 		fmt.Fprint(w, served[r.URL.Path])
