@@ -107,10 +107,10 @@ func successors(unit *unitgraph.Unit) []*unitgraph.Unit {
 func (s *schedule) unitsToOrder() []*unitgraph.Unit {
 	// A user's default.target stands for the start of that user's systemd.
 	rank := func(id unitgraph.ID) int {
-		if s.first[id] || id.Name == "default.target" {
-			return 0
+		if place, isFirst := s.first[id]; isFirst || id.Name == "default.target" {
+			return place
 		}
-		return 1
+		return len(s.first) + 1
 	}
 	ids := slices.SortedFunc(maps.Keys(s.starts), func(a, b unitgraph.ID) int {
 		return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(rank(a), rank(b)), a.Compare(b))

@@ -27,8 +27,8 @@ type schedule struct {
 	forOS []scheduled
 	// starts has every other action on a unit.
 	starts map[unitgraph.ID]scheduled
-	// first are the units of the OS that go before the config's own, as they do in a boot.
-	first map[unitgraph.ID]bool
+	// first are the units of the OS that go before the config's own, as they do in a boot, each with its place.
+	first map[unitgraph.ID]int
 }
 
 func newSchedule(graph *unitgraph.Graph) *schedule {
@@ -37,7 +37,7 @@ func newSchedule(graph *unitgraph.Graph) *schedule {
 		stops:   map[unitgraph.ID]scheduled{},
 		reloads: map[string]scheduled{},
 		starts:  map[unitgraph.ID]scheduled{},
-		first:   map[unitgraph.ID]bool{},
+		first:   map[unitgraph.ID]int{},
 	}
 }
 
@@ -72,7 +72,11 @@ func covering(a, b disruption.ActionType) disruption.ActionType {
 	return disruption.Restart
 }
 
-func (s *schedule) putFirst(id unitgraph.ID) { s.first[id] = true }
+func (s *schedule) putFirst(id unitgraph.ID) {
+	if _, found := s.first[id]; !found {
+		s.first[id] = len(s.first)
+	}
+}
 
 func (s *schedule) addForOS(action disruption.Action, why string) {
 	if action.Type == disruption.DaemonReload {
@@ -110,10 +114,17 @@ func (s *schedule) steps() []scheduled {
 			delete(s.starts, id)
 		}
 	}
+	// A module can bring the kernel parameters and devices that the actions for the OS are for.
+	modules := unitgraph.ID{Name: "systemd-modules-load.service"}
+	starts := s.orderedStarts()
+	if step, found := s.starts[modules]; found && len(s.forOS) > 0 {
+		steps = append(steps, step)
+		starts = slices.DeleteFunc(starts, func(other scheduled) bool { return other.Action == step.Action })
+	}
 	// systemd must read its units after the hostname is set.
 	steps = append(steps, s.forOS...)
 	for _, user := range slices.Sorted(maps.Keys(s.reloads)) {
 		steps = append(steps, s.reloads[user])
 	}
-	return append(steps, s.orderedStarts()...)
+	return append(steps, starts...)
 }

@@ -2,7 +2,12 @@
 // change to each take effect.
 package osfiles
 
-import "github.com/simmer-gitops/simmer/policy/disruption"
+import (
+	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/load/glob"
+	"github.com/simmer-gitops/simmer/policy/disruption"
+)
 
 // OS is an operating system.
 type OS string
@@ -70,9 +75,9 @@ func Lookup(machine Machine, change Change) (verdict Verdict, known bool) {
 	if change.Old.Kind == Directory || change.New.Kind == Directory {
 		return lookUpFolder(machine.OS(), name, change)
 	}
-	for _, r := range table() {
-		if r.isOn(machine.OS()) && matchesAny(r.paths, name) {
-			return r.verdict(machine, change), true
+	for _, p := range patterns() {
+		if strings.HasPrefix(name, p.start) && p.row.isOn(machine.OS()) && glob.Match(p.glob, name) {
+			return p.row.verdict(machine, change), true
 		}
 	}
 	return Verdict{}, false
@@ -83,8 +88,8 @@ func lookUpFolder(os OS, name string, change Change) (verdict Verdict, known boo
 	if change.Old.Kind != Absent && change.New.Kind != Absent {
 		return Verdict{}, false
 	}
-	for _, r := range table() {
-		if r.isOn(os) && r.readsFolder(name) {
+	for _, p := range patterns() {
+		if p.row.isOn(os) && p.searches(name) {
 			return nothing(change, "only the files in PATH count, each by itself"), true
 		}
 	}

@@ -281,7 +281,8 @@ func TestContainerEnginesAndTheKubelet(t *testing.T) {
 }
 
 func TestEachRowIsComplete(t *testing.T) {
-	for _, r := range table() {
+	for _, p := range patterns() {
+		r := p.row
 		assert.Contains(t, r.why, "PATH", r.paths)
 		assert.Equal(t, r.except != nil, r.exceptions != "", "%v: the reference page must describe the exceptions", r.paths)
 		if r.source == "" {

@@ -3,10 +3,7 @@ package osfiles
 import (
 	"path"
 	"slices"
-	"strings"
-	"sync"
 
-	"github.com/simmer-gitops/simmer/internal/load/glob"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
@@ -51,55 +48,9 @@ func sections() []section {
 	}
 }
 
-// table has all rows. The first that matches a path counts.
-var table = sync.OnceValue(func() []row {
-	var rows []row
-	for _, s := range sections() {
-		rows = append(rows, s.rows...)
-	}
-	return rows
-})
-
 func coreOS() []OS { return []OS{FedoraCoreOS, RHELCoreOS} }
 
 func (r *row) isOn(os OS) bool { return r.on == nil || slices.Contains(r.on, os) }
-
-func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
-}
-
-// matches rules out most patterns by their start, which is far quicker than the glob.
-func matches(pattern, name string) bool {
-	wildcard := strings.IndexAny(pattern, "*{[")
-	if wildcard < 0 {
-		return pattern == name
-	}
-	return strings.HasPrefix(name, pattern[:wildcard]) && glob.Match(pattern, name)
-}
-
-// readsFolder reports whether the program looks for files in a folder, rather than opening one by its name.
-func (r *row) readsFolder(name string) bool {
-	return slices.ContainsFunc(r.paths, func(pattern string) bool {
-		folder, file := path.Split(pattern)
-		folder = strings.TrimSuffix(folder, "/")
-		isOnlyForDropins := strings.HasSuffix(folder, ".d") || strings.HasPrefix(file, "*")
-		return isOnlyForDropins && matches(folder, name)
-	})
-}
-
-func withHomeAsTilde(name string) string {
-	for _, home := range []string{"/var/roothome/", "/root/"} {
-		if rest, found := strings.CutPrefix(name, home); found {
-			return "~/" + rest
-		}
-	}
-	inHomes, found := strings.CutPrefix(strings.TrimPrefix(name, "/var"), "/home/")
-	_, rest, belowHome := strings.Cut(inHomes, "/")
-	if found && belowHome {
-		return "~/" + rest
-	}
-	return name
-}
 
 func (r *row) verdict(machine Machine, change Change) Verdict {
 	if r.same != nil && change.editsTextOnly() && r.same(change.Old.Text, change.New.Text) {

@@ -1,6 +1,9 @@
 package osfiles
 
-import "github.com/simmer-gitops/simmer/policy/disruption"
+import (
+	"github.com/simmer-gitops/simmer/internal/load/glob"
+	"github.com/simmer-gitops/simmer/policy/disruption"
+)
 
 func sshRows() []row {
 	config := []string{"/etc/ssh/sshd_config", "/etc/ssh/sshd_config.d/*.conf"}
@@ -81,7 +84,7 @@ func sshRows() []row {
 
 func sshdExceptions(machine Machine, change Change, usual Verdict) Verdict {
 	switch {
-	case change.New.Kind == Absent && matches("/etc/ssh/ssh_host_*_key", change.Path):
+	case change.New.Kind == Absent && glob.Match("/etc/ssh/ssh_host_*_key", change.Path):
 		return reboot(change, "a host key in place of PATH is made at boot")
 	case machine.OS() == Flatcar && machine.HasUnit("sshd.service"):
 		return verdictOf(change, "sshd.service reads PATH when it starts", tryRestart("sshd.service"))

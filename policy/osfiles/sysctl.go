@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/simmer-gitops/simmer/internal/load/glob"
 	"github.com/simmer-gitops/simmer/internal/load/sysctl"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
@@ -102,7 +103,7 @@ func takeOverSysctls(
 // sysctlFiles returns those of the new config.
 func sysctlFiles(machine Machine) []Change {
 	return slices.DeleteFunc(slices.Clone(machine.Folder(sysctlFolder)), func(file Change) bool {
-		return file.New.Kind != File || !matches(sysctlFolder+"/*.conf", file.Path)
+		return file.New.Kind != File || !glob.Match(sysctlFolder+"/*.conf", file.Path)
 	})
 }
 

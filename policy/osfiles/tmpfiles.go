@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/simmer-gitops/simmer/internal/load/glob"
 )
 
 // tmpfilesLine is a line of tmpfiles.d.
@@ -103,7 +105,7 @@ func (l tmpfilesLine) harmsWhenRepeated() bool {
 // outlastsBoot reports whether the line's path is on a disk, where a boot undoes nothing.
 func (l tmpfilesLine) outlastsBoot() bool {
 	const onDisk = "/{etc,var,home,root,opt,srv,usr/local}/**"
-	return matches(onDisk, l.path) && !matches("/var/{run,lock}/**", l.path)
+	return glob.Match(onDisk, l.path) && !glob.Match("/var/{run,lock}/**", l.path)
 }
 
 // overrides reports whether a line leaves nothing of what an earlier one of its type has done to the same path.
