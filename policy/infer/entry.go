@@ -52,6 +52,9 @@ func (p *planner) entry(index int, change render.Change) outcome {
 		what := fmt.Sprintf("the config's templates have over %d instances", unitgraph.MaxInstances)
 		return only(disruption.Reboot, cause{what, at}, "")
 	}
+	if change.Kind == render.KindUser || change.Kind == render.KindGroup {
+		return p.account(change)
+	}
 	paths := p.changedPaths(change)
 	if len(paths) == 0 && !changesEnablement(change) {
 		return only(disruption.None, cause{"the same lands on the node as before", at}, "")
@@ -194,7 +197,7 @@ func (p *planner) path(changed changedPath, isDefinition bool) outcome {
 	case p.next.IsQuadletDropin(changed.path):
 		return only(disruption.None, cause{"no quadlet takes this drop-in", at}, "")
 	}
-	return only(disruption.Reboot, cause{"nothing shows who reads " + changed.path, at}, "")
+	return only(disruption.Reboot, cause{"nothing shows who reads " + changed.node().Entry.Name, at}, "")
 }
 
 func onlyDirectories(changed changedPath) bool {

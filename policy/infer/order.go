@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -25,6 +26,8 @@ func (s *schedule) orderedStarts() []scheduled {
 			}
 			// A node runs a Start again if the job has ended, but skips a Restart that has just taken place.
 			step.Type = disruption.Restart
+			step.Why, _, _ = strings.Cut(step.Why, itsStartRuns)
+			step.Why += "; it runs once, as part of the start of " + string(unit.Name)
 			s.starts[job.ID] = step
 			listed[job.ID] = true
 			listJobsOf(job)

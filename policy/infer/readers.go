@@ -26,6 +26,8 @@ func namesItself(use *unitgraph.Use, name string) bool {
 type useVisit struct {
 	use       *unitgraph.Use
 	withFiles bool
+	// isProgram is set if the changed path is one that a unit runs.
+	isProgram bool
 }
 
 // readers touches the units that use a path in either config. With a filter, it follows only the uses that pass
@@ -34,17 +36,26 @@ func (p *planner) readers(changed changedPath, filter useFilter) outcome {
 	var result outcome
 	for _, graph := range []*unitgraph.Graph{p.next, p.old} {
 		for _, name := range graph.Names(changed.path) {
-			for _, use := range graph.Uses(name) {
+			uses := graph.Uses(name)
+			isProgram := isRunByUnit(uses)
+			for _, use := range uses {
 				if filter != nil && !filter(use, name) || use.Verb == unitgraph.Tests && !changesPresence(changed) {
 					continue
 				}
-				if found := p.followUse(graph, useVisit{use, filter == nil}, ""); explains(use, changed, found) {
+				found := p.followUse(graph, useVisit{use, filter == nil, isProgram}, "")
+				if explains(use, changed, found) {
 					result = result.or(found)
 				}
 			}
 		}
 	}
 	return result
+}
+
+func isRunByUnit(uses []*unitgraph.Use) bool {
+	return slices.ContainsFunc(uses, func(use *unitgraph.Use) bool {
+		return use.Verb == unitgraph.Runs && len(use.Units) > 0
+	})
 }
 
 func changesPresence(changed changedPath) bool {
@@ -77,8 +88,7 @@ func (p *planner) followUse(graph *unitgraph.Graph, visit useVisit, through stri
 	for _, unit := range use.Units {
 		why := cause{string(unit.Name) + " " + string(use.Verb) + " " + objectOf(use), unit.Origin}
 		found := p.touchReader(unit, use.Verb, cause{why.what + through, why.at})
-		isItsProgram := use.Verb == unitgraph.Runs && through == ""
-		if found.action.Type == disruption.None && !isItsProgram && p.hasLeftServices(unit.ID) {
+		if found.action.Type == disruption.None && !visit.isProgram && p.hasLeftServices(unit.ID) {
 			found = only(disruption.Reboot, why, ", and leaves something running that may read it too")
 		}
 		found.cause = why
@@ -87,7 +97,7 @@ func (p *planner) followUse(graph *unitgraph.Graph, visit useVisit, through stri
 	if visit.withFiles {
 		names := whichNames + objectOf(use)
 		for _, file := range use.Files {
-			found := p.followFile(graph, file, names)
+			found := p.followFile(graph, file, visit.isProgram, names)
 			// Of a long chain of files, only the two ends are told.
 			found.what, _, _ = strings.Cut(found.what, whichNames)
 			found.what += names
@@ -112,12 +122,12 @@ func objectOf(use *unitgraph.Use) string {
 }
 
 // followFile touches those who run or read a file on the host.
-func (p *planner) followFile(graph *unitgraph.Graph, file *unitgraph.Node, through string) outcome {
+func (p *planner) followFile(graph *unitgraph.Graph, file *unitgraph.Node, isProgram bool, through string) outcome {
 	var result outcome
 	for _, name := range graph.Names(file.Path) {
 		for _, use := range graph.Uses(name) {
 			if use.Verb.Interprets() {
-				result = result.or(p.followUse(graph, useVisit{use, true}, through))
+				result = result.or(p.followUse(graph, useVisit{use, true, isProgram}, through))
 			}
 		}
 	}

@@ -113,7 +113,7 @@ func whyNotRestarted(old, next *unitgraph.Unit) string {
 	switch {
 	case next.Once().IsVolatile():
 		return "it runs once in each boot"
-	case next.Boot == unitgraph.MaybeStarted && next.RunsAtEachStart():
+	case next.Boot != unitgraph.Started && next.RunsAtEachStart():
 		return "nothing shows whether a boot runs it"
 	case next.Is(".socket") && !next.Own && len(next.Triggers) > 0 && next.Name != "podman.socket":
 		return "its service would have to stop, and nothing shows what starts that again"

@@ -8,6 +8,8 @@ import (
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
+const itsStartRuns = "; its start runs "
+
 // maxSideEffects is how many of the jobs that a start runs are named in its reason.
 const maxSideEffects = 4
 
@@ -32,5 +34,5 @@ func (a *Analysis) sideEffects(id unitgraph.ID, action disruption.ActionType) st
 	if len(names) > maxSideEffects {
 		names[maxSideEffects] = "more"
 	}
-	return "; its start runs " + strings.Join(names, ", ")
+	return itsStartRuns + strings.Join(names, ", ")
 }

@@ -172,7 +172,7 @@ func leavesResults(job *unitgraph.Unit, t touch, v verdict) bool {
 	if !job.IsOneshot() || job.IsTemplate() {
 		return false
 	}
-	if isLeaving := v.action == disruption.Stop || v.what != "" && v.action == disruption.None; isLeaving {
+	if v.leaves {
 		// What it has left on disk stays, also across a reboot.
 		return job.Boot == unitgraph.Started && job.Quadlet == "" && job.Once() == unitgraph.Once{}
 	}

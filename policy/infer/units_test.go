@@ -73,6 +73,16 @@ func TestServicesAreAsABootWouldHaveThem(t *testing.T) {
 			"DaemonReload, TryRestart app.service",
 		},
 		{
+			"disabled, but enabled by a script",
+			config{"-a.timer": "[Timer]|OnCalendar={{1>>2}}:00" + boot, "+go.service": oneshot + "ExecStart=systemctl enable a.timer" + boot},
+			"DaemonReload, TryRestart a.timer",
+		},
+		{
+			"job that a script enables",
+			config{"-a.service": oneshot + "ExecStart=/bin/{{a>>b}}" + boot, "+go.service": oneshot + "ExecStart=systemctl enable a" + boot},
+			"Reboot",
+		},
+		{
 			"disabled, but still wanted",
 			config{"old +db.service": daemon + boot, "new -db.service": daemon + boot, "+app.service": "[Unit]|Wants=db.service|" + daemon + boot},
 			reload,
@@ -238,6 +248,11 @@ func TestUnitsThatRunOnce(t *testing.T) {
 		},
 		{"stamp that a boot clears", config{"+a.service": "[Unit]|ConditionPathExists=!/run/a|" + job + "ExecStart=touch /run/a" + boot}, "Reboot"},
 		{"switch, not a stamp", config{"+a.service": "[Unit]|ConditionPathExists=!/etc/a.disabled|" + job + boot}, "DaemonReload, Restart a.service"},
+		{
+			"lock, not a stamp",
+			config{"+a.service": "[Unit]|ConditionPathExists=!/var/a|" + job + "ExecStartPre=touch /var/a|ExecStartPost=rm /var/a" + boot},
+			"DaemonReload, Restart a.service",
+		},
 		{"first boot", config{"+a.service": "[Unit]|ConditionFirstBoot=true|" + job + boot}, reload},
 		{"first boot, added", config{"new +a.service": "[Unit]|ConditionFirstBoot=yes|" + job + "ExecStart=reboot" + boot}, reload},
 		{"disables itself", config{"+a.service": job + "ExecStart=/usr/bin/systemctl disable %n|ExecStart=systemctl reboot" + boot}, reload},

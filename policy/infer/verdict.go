@@ -33,6 +33,8 @@ type verdict struct {
 	// what, if set, is a better reason than the touch, as in "web.service is removed". remark goes on from either.
 	what, remark string
 	notInEffect  string
+	// leaves is set if no boot starts the unit any more.
+	leaves bool
 }
 
 func nothing(remark string) verdict { return verdict{action: disruption.None, remark: remark} }
@@ -117,7 +119,7 @@ func decideTemplate(old, next *unitgraph.Unit, t touch) verdict {
 
 func decideStop(old, next *unitgraph.Unit) verdict {
 	name := string(next.Name)
-	v := verdict{action: disruption.Stop, what: "a boot would no longer start " + name}
+	v := verdict{action: disruption.Stop, what: "a boot would no longer start " + name, leaves: true}
 	switch {
 	case next.Masked:
 		v.what = name + " is masked"
@@ -165,18 +167,22 @@ func decideStart(old, next *unitgraph.Unit, t touch) verdict {
 func decideStale(old, next *unitgraph.Unit, t touch) verdict {
 	switch {
 	case !exists(old, next):
-		return verdict{action: disruption.None, what: string(next.Name) + " is new, and no boot starts it"}
+		return verdict{action: disruption.None, what: string(next.Name) + " is new", remark: ", but no boot starts it"}
 	case next.Is(".slice", ".target"):
 		return nothing(", which a reload of systemd applies")
 	case t.staleness == edited && isKeptByPodman(old, next, t):
 		return keptByPodman(next)
 	case t.staleness != conditionChanged && isSpent(old, next):
 		return runsOnce(next)
+	case isSwitchedOff(next) && !canBeStarted(next):
+		return nothing(", but is disabled, so it takes the change when somebody next starts it")
 	case next.Boot != unitgraph.Started && isJob(next):
 		return nothing(", and is a job that takes the change at its next run")
-	case isSwitchedOff(next) && !canBeStarted(next):
-		return nothing(", but is disabled")
 	}
+	return decideRestart(old, next)
+}
+
+func decideRestart(old, next *unitgraph.Unit) verdict {
 	v := verdict{action: disruption.TryRestart}
 	if next.Boot == unitgraph.Started {
 		v.action = disruption.Restart
@@ -203,6 +209,8 @@ func isJob(unit *unitgraph.Unit) bool {
 		return false
 	case unit.IsTriggeredBy(".timer", ".path"):
 		return true
+	case unit.IsEnabledByCommand():
+		return false
 	case unit.IsOneshot():
 		return unit.Boot == unitgraph.NotStarted && (!unit.Remains() || len(unit.PulledBy) == 0)
 	}
@@ -224,7 +232,7 @@ func isSpent(old, next *unitgraph.Unit) bool {
 	switch {
 	case is.FirstBoot, was.DisablesItself && is.DisablesItself:
 		return true
-	case next.Boot == unitgraph.NotStarted, is.IsVolatile():
+	case is.IsVolatile():
 		return false
 	}
 	return is.Stamp != "" && is.Stamp == was.Stamp || is.Flag != "" && is.Flag == was.Flag

@@ -1,6 +1,7 @@
 package unitgraph
 
 import (
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -31,22 +32,33 @@ func (u *Unit) ownCommands() []command {
 	return u.commands
 }
 
-// anyCommand reports whether a test holds for a command of the unit, or of a script of the config that it runs.
-func (u *Unit) anyCommand(test func(command) bool) bool {
-	g := u.manager.graph
-	seen := map[*Node]bool{}
-	pending := [][]command{u.ownCommands()}
-	for i := 0; i < len(pending); i++ {
-		for _, c := range pending[i] {
-			if test(c) {
-				return true
-			}
-			for _, script := range g.scriptsOf(c, u.workingDirectory()) {
-				if !seen[script] {
-					seen[script] = true
-					pending = append(pending, g.commandsIn(script))
+// allCommands yields the commands of the unit, and of the config's scripts that it runs. It skips the scripts in seen,
+// and adds the others.
+func (u *Unit) allCommands(seen map[*Node]bool) iter.Seq[command] {
+	return func(yield func(command) bool) {
+		g := u.manager.graph
+		folder := u.workingDirectory()
+		pending := [][]command{u.ownCommands()}
+		for i := 0; i < len(pending); i++ {
+			for _, c := range pending[i] {
+				if !yield(c) {
+					return
+				}
+				for _, script := range g.scriptsOf(c, folder) {
+					if !seen[script] {
+						seen[script] = true
+						pending = append(pending, g.commandsIn(script))
+					}
 				}
 			}
+		}
+	}
+}
+
+func (u *Unit) anyCommand(test func(command) bool) bool {
+	for c := range u.allCommands(map[*Node]bool{}) {
+		if test(c) {
+			return true
 		}
 	}
 	return false
@@ -195,31 +207,4 @@ func (u *Unit) RunsContainer() bool {
 		verb, _ := c.engineVerb()
 		return slices.Contains([]string{"run", "start", "compose", "kube"}, verb)
 	})
-}
-
-// IsStartedByCommand reports whether a command in the config starts the unit or, for a template, an instance.
-func (u *Unit) IsStartedByCommand() bool {
-	g := u.manager.graph
-	if g.startedByCommand == nil {
-		g.startedByCommand = map[unitfile.Name]bool{}
-		for _, unit := range g.loaded {
-			unit.anyCommand(func(c command) bool {
-				g.noteStarts(c)
-				return false
-			})
-		}
-	}
-	return g.startedByCommand[u.Name]
-}
-
-func (g *Graph) noteStarts(c command) {
-	if !c.is("systemctl") || !c.has("start", "restart", "reload-or-restart", "--now") {
-		return
-	}
-	for _, arg := range c.args {
-		for _, name := range []unitfile.Name{unitfile.Name(arg), unitfile.Name(arg + ".service")} {
-			g.startedByCommand[name] = true
-			g.startedByCommand[name.Template()] = true
-		}
-	}
 }

@@ -37,9 +37,9 @@ type Graph struct {
 	quadletFolders map[string]bool
 
 	// These are filled when they are first needed.
-	uses             *useIndex
-	scripts          map[*Node][]command
-	startedByCommand map[unitfile.Name]bool
+	uses      *useIndex
+	scripts   map[*Node][]command
+	systemctl *systemctlCalls
 }
 
 // Build makes the model of a config's entries.

@@ -84,7 +84,8 @@ func (u *Unit) makesStamp(name string) bool {
 		return slices.Contains(c.outputs, name) || makesArguments && c.has(name)
 	}
 	if u.anyCommand(creates) {
-		return true
+		// What it deletes again is a lock.
+		return !u.deletes(name)
 	}
 	base := path.Base(name)
 	if !u.IsOneshot() || switchName.MatchString(base) {

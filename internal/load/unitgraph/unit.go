@@ -81,6 +81,13 @@ func (u *Unit) HasUnnamedInstances() bool {
 	return u.manager.graph.unnamedInstances[u.ID] || u.IsStartedByCommand()
 }
 
+// RunsAsAccount reports whether a setting names a user or a group for the unit's commands.
+func (u *Unit) RunsAsAccount(name string, keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool {
+		return slices.ContainsFunc(u.settings.words("Service", key), func(word string) bool { return u.expand(word) == name })
+	})
+}
+
 // isValid is Name.Valid for a name that can hold the node's. One that holds a secret cannot be acted on.
 func isValid(name unitfile.Name) bool {
 	return unitfile.Name(fillNodeName(string(name))).Valid()

@@ -1,0 +1,44 @@
+package unitgraph
+
+import "github.com/simmer-gitops/simmer/internal/load/unitfile"
+
+// systemctlCalls has the units that the config's commands name. An instance counts for its template too.
+type systemctlCalls struct {
+	started, enabled map[unitfile.Name]bool
+}
+
+// IsStartedByCommand reports whether a command in the config starts or enables the unit.
+func (u *Unit) IsStartedByCommand() bool {
+	return u.manager.graph.systemctlCalls().started[u.Name] || u.IsEnabledByCommand()
+}
+
+// IsEnabledByCommand reports whether a command in the config enables the unit, as a job of the first boot does for
+// one that must wait for the second. A boot may then start it, whatever its entry says.
+func (u *Unit) IsEnabledByCommand() bool { return u.manager.graph.systemctlCalls().enabled[u.Name] }
+
+func (g *Graph) systemctlCalls() *systemctlCalls {
+	if g.systemctl != nil {
+		return g.systemctl
+	}
+	g.systemctl = &systemctlCalls{started: map[unitfile.Name]bool{}, enabled: map[unitfile.Name]bool{}}
+	seen := map[*Node]bool{}
+	for _, unit := range g.loaded {
+		for c := range unit.allCommands(seen) {
+			if c.is("systemctl") && c.has("start", "restart", "reload-or-restart") {
+				noteUnits(g.systemctl.started, c.args)
+			} else if c.is("systemctl") && c.has("enable") {
+				noteUnits(g.systemctl.enabled, c.args)
+			}
+		}
+	}
+	return g.systemctl
+}
+
+func noteUnits(names map[unitfile.Name]bool, args []string) {
+	for _, arg := range args {
+		for _, name := range []unitfile.Name{unitfile.Name(arg), unitfile.Name(arg + ".service")} {
+			names[name] = true
+			names[name.Template()] = true
+		}
+	}
+}
