@@ -15,7 +15,7 @@ func (s *changeSet) infer(rulings []Ruling) []disruption.Step {
 	// wholly are the keys without any rule, not even for one of their units.
 	var keys, wholly []render.Key
 	for _, ruling := range rulings {
-		if ruling.Reason != NoRule {
+		if ruling.Reason != NoRule && !ruling.mayOutgrowDefault() {
 			continue
 		}
 		keys = append(keys, ruling.Key)
@@ -29,8 +29,9 @@ func (s *changeSet) infer(rulings []Ruling) []disruption.Step {
 	result := s.analysis().Infer(keys...)
 	overruled := map[disruption.Action]bool{}
 	for i, ruling := range rulings {
-		if ruling.Reason == NoRule {
-			maps.Copy(overruled, setOf(rulings[i].take(result.Findings[ruling.Key])))
+		finding := result.Findings[ruling.Key]
+		if ruling.Reason == NoRule || finding.Level.Above(ruling.Level) {
+			maps.Copy(overruled, setOf(rulings[i].take(finding)))
 		}
 	}
 	if len(overruled) == 0 {
@@ -42,6 +43,9 @@ func (s *changeSet) infer(rulings []Ruling) []disruption.Step {
 	}
 	return slices.DeleteFunc(result.Steps, func(step disruption.Step) bool { return overruled[step.Action] })
 }
+
+// mayOutgrowDefault reports whether the ruling is the default None for an account, and a service could notice the change.
+func (r Ruling) mayOutgrowDefault() bool { return r.Rule == "default" && infer.ChangesIdentity(r.Change) }
 
 // take fills the ruling in from a finding. It returns the finding's actions on units that have a rule, which wins.
 func (r *Ruling) take(finding infer.Finding) (overruled []disruption.Action) {

@@ -201,3 +201,19 @@ func TestPublicChangeCases(t *testing.T) {
 		})
 	}
 }
+
+func TestAServiceGetsTheNewGroupsOfItsUser(t *testing.T) {
+	const services = `systemd: {units: [{name: a.service, enabled: true, contents: "[Service]\nUser=app\nExecStart=/bin/a\n[Install]\nWantedBy=default.target"}]}` + "\n"
+	rootless := fileAt("/home/web/.config/containers/systemd/a.container", `"[Container]\nImage=a\n[Install]\nWantedBy=default.target"`)
+	for _, c := range []struct{ user, rules, want string }{
+		{"{name: app, groups: [video]}", "", "Restart a.service"},
+		{"{name: app, groups: [video]}", "sshkey: {actions: [{type: None}]}", "None"},
+		{"{name: app, ssh_authorized_keys: [key]}", "", "None"},
+		{"{name: core, groups: [video]}", "", "None"},
+		{"{name: web, groups: [video]}", "", "Reboot"},
+	} {
+		before := onlyPool(t, files{"a.bu": fcos + services + rootless})
+		after := onlyPool(t, files{"a.bu": fcos + services + rootless + "passwd: {users: [" + c.user + "]}", "r.yaml": rules("r", "{"+c.rules+"}")})
+		assert.Equal(t, []string{c.want}, outcome(after.Decide(render.Diff(before.Config, after.Config))), c.user)
+	}
+}
