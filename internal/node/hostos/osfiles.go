@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
@@ -45,7 +46,7 @@ func (h *host) ApplyOSFile(ctx context.Context, action disruption.Action) error 
 func (h *host) runUnquoted(ctx context.Context, args ...string) error {
 	env := []string{"SYSTEMD_LOG_TARGET=journal"}
 	if err := h.executeWithEnv(ctx, toolTimeout, args, env, "", io.Discard, io.Discard); err != nil {
-		return fmt.Errorf("%s: %w; to see why, read the journal or run it on the node", filepath.Base(args[0]), err)
+		return fmt.Errorf("%w; to see why, read the journal or run it on the node", err)
 	}
 	return nil
 }
@@ -62,7 +63,10 @@ func (h *host) updateCATrust(ctx context.Context) error {
 	if _, err := h.lookPath("update-ca-trust"); err == nil {
 		return h.runUnquoted(ctx, "update-ca-trust", "extract")
 	}
-	return h.runUnquoted(ctx, "update-ca-certificates")
+	if _, err := h.lookPath("update-ca-certificates"); err == nil {
+		return h.runUnquoted(ctx, "update-ca-certificates")
+	}
+	return fmt.Errorf("update-ca-trust or update-ca-certificates: %w", machine.ErrNoTool)
 }
 
 func (h *host) triggerUdev(ctx context.Context) error {

@@ -2,7 +2,11 @@ package machine
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
@@ -20,6 +24,9 @@ type OSFiles interface {
 
 // applyOSFile runs an action of OSFiles. A rollback runs the same action on the old files.
 func (ar actionRunner) applyOSFile(ctx context.Context, t task) error {
+	if t.implied && t.Type == disruption.UpdateCATrust {
+		return ar.updateCATrustForBoot(ctx)
+	}
 	action := disruption.Action{Type: t.Type, Path: ar.fill(t.Path)}
 	setsSysctls := t.Type == disruption.ApplySysctls
 	if setsSysctls && !ar.rollingBack() {
@@ -48,4 +55,23 @@ func (ar actionRunner) rememberSysctls(ctx context.Context, file string) error {
 	maps.Copy(values, ar.work.Sysctls)
 	ar.work.Sysctls = values
 	return nil
+}
+
+// updateCATrustForBoot rebuilds the trust store if the change has touched its sources. A reboot stands in for all
+// other actions, but only a machine's first boot would do this one.
+func (ar actionRunner) updateCATrustForBoot(ctx context.Context) error {
+	if !slices.ContainsFunc(ar.journal.Edits, editsCATrust) {
+		return nil
+	}
+	err := ar.system.ApplyOSFile(ctx, disruption.Action{Type: disruption.UpdateCATrust})
+	if errors.Is(err, ErrNoTool) || err != nil && ar.rollingBack() {
+		ar.log.Warn("could not rebuild the trust store before the reboot", "error", err)
+		return nil
+	}
+	return err
+}
+
+func editsCATrust(e edit) bool {
+	isFlatcars := path.Dir(e.Path) == "/etc/ssl/certs" && path.Ext(e.Path) == ".pem"
+	return isFlatcars || strings.HasPrefix(e.Path, "/etc/pki/ca-trust/source/")
 }

@@ -26,6 +26,9 @@ func (ar actionRunner) reboot(ctx context.Context, t task) error {
 		}
 		return ErrRebooting
 	}
+	if err := ar.updateCATrustForBoot(ctx); err != nil {
+		return err
+	}
 	ar.work.Task.Boot = boot
 	if err := ar.begin(ctx, t); err != nil {
 		return err

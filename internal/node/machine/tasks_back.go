@@ -89,6 +89,10 @@ func (up undoPlanner) backTasks() []task {
 			tasks = append(tasks, back)
 		}
 	}
+	if up.acted && up.reboots() && slices.ContainsFunc(up.Edits, editsCATrust) {
+		// The trust store was rebuilt for a reboot that has not come.
+		tasks = append(tasks, task{Action: disruption.Action{Type: disruption.UpdateCATrust}, implied: true})
+	}
 	return up.ordered(append(tasks, up.startTasks(tasks)...))
 }
 
