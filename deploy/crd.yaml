@@ -80,7 +80,7 @@ spec:
                   id: {type: string}
                   since: {type: string, format: date-time}
                   plan: {type: string, description: The commit of the plan that allows the change.}
-                  from: {type: string, description: The ref of the config that the node must be on.}
+                  from: {type: string, description: "The ref of the config that the node must be on, after v2: if the actions need that protocol."}
                   to:
                     type: object
                     properties:
@@ -176,6 +176,8 @@ spec:
                       properties:
                         type: {type: string}
                         unit: {type: string}
+                        user: {type: string}
+                        path: {type: string}
               requests:
                 type: object
                 properties:
@@ -201,6 +203,7 @@ spec:
               stuck: {type: string, description: Why the machine can neither be read nor finish its work.}
               unready: {type: string, description: Why the agent can take no assignment for now.}
               sandbox: {type: boolean, description: Whether the agent serves a folder in the place of the machine.}
+              protocol: {type: integer, format: int32, description: "The version that the agent speaks, if above 1. It says which actions the agent knows."}
               steps:
                 type: object
                 properties:

@@ -30,13 +30,28 @@ func (s *changeSet) combine(
 	for i, list := range ruled {
 		ruled[i] = c.raised(list, strongest, disruption.TryRestart)
 	}
-	actions := mergeActions(slices.Concat(stops, [][]disruption.Action{found}, ruled, [][]disruption.Action{owed}))
+	lists := slices.Concat(stops, [][]disruption.Action{found}, ruled)
+	actions := mergeActions(append(lists, stillOwed(owed, slices.Concat(lists...))))
 	actions = c.withPropagated(actions, slices.Concat(stopsAndRules...))
 
 	for action, why := range reasonsFor(rulings) {
 		c.explain(action, why)
 	}
 	return actions, c.why
+}
+
+// stillOwed drops the owed actions that would undo the change: the restart of a unit that it stops, and the stop of
+// one that it starts.
+func stillOwed(owed, actions []disruption.Action) []disruption.Action {
+	planned := setOf(actions)
+	return slices.DeleteFunc(slices.Clone(owed), func(action disruption.Action) bool {
+		id := actedOn(action)
+		starts := planned[id.action(disruption.Start)] || planned[id.action(disruption.Restart)]
+		if action.Type == disruption.Stop {
+			return starts
+		}
+		return action.Type.OnUnit() && planned[id.action(disruption.Stop)] && !starts
+	})
 }
 
 // explain keeps the first reason that is given for an action.

@@ -9,10 +9,7 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-const (
-	unitFolder    = unitfile.Dir + "/"
-	quadletFolder = "/etc/containers/systemd/"
-)
+const unitFolder = unitfile.Dir + "/"
 
 // searchFolder matches the folder of units or quadlets at the start of a path, whether the system's or a user's.
 var searchFolder = regexp.MustCompile(`^.*?/(containers/systemd|systemd/system|systemd/user)/`)
@@ -44,7 +41,7 @@ func unitByName(key render.Key) string {
 	switch {
 	case path.Dir(owner)+"/" == unitFolder && unitSuffix.MatchString(owner):
 		return path.Base(owner)
-	case strings.HasPrefix(owner, quadletFolder) && !strings.HasPrefix(owner, quadletFolder+"users/"):
+	case unitfile.InSystemQuadletDir(owner):
 		return string(unitfile.FromQuadlet(owner, ""))
 	}
 	return ""

@@ -79,8 +79,7 @@ func mayBeOnPurpose(difference node.Difference) bool {
 func revivesUnit(difference node.Difference) bool {
 	return slices.ContainsFunc(difference.Revived, func(at string) bool {
 		isUnit := path.Dir(at) == unitfile.Dir && unitfile.Name(path.Base(at)).Valid()
-		isRootless := strings.HasPrefix(at, node.QuadletDir+"/users/")
-		isQuadlet := node.IsUnitFile(at) && !isRootless && unitfile.FromQuadlet(at, "") != ""
+		isQuadlet := unitfile.InSystemQuadletDir(at) && unitfile.IsQuadlet(at)
 		return isUnit || isQuadlet
 	})
 }

@@ -175,3 +175,34 @@ func TestHostPullsAnImageBeforeItStopsTheService(t *testing.T) {
 	h.accepts(withRegistry)
 	assert.Contains(t, h.MustRun("podman", "ps"), "/web:4")
 }
+
+func TestHostRunsARootlessContainer(t *testing.T) {
+	images := nspawn.NewRegistry(t)
+	_, h := containerHost(t, nil, images.Attach)
+	h.MustRun("systemctl", "start", "registry.socket")
+	for _, tag := range []string{"1", "2"} {
+		h.MustRun("podman", "push", "--tls-verify=false", "localhost/busybox", nspawn.RegistryAddress+"/web:"+tag)
+	}
+	web := func(tag string, more ...string) files {
+		settings := append([]string{"PodmanArgs=--tls-verify=false --retry=0"}, more...)
+		quadlet := strings.Replace(container(nspawn.RegistryAddress+"/web:"+tag, settings...), "multi-user", "default", 1)
+		return files{"web.bu": driver.FCOS(quadlets+"users/1000/web.container", quadlet, "/var/lib/systemd/linger/core", "yes")}
+	}
+	pid := func() string {
+		return strings.TrimSpace(h.MustRun("systemctl", "--user", "--machine=core@", "show", "--value", "--property=MainPID", "web.service"))
+	}
+	h.accepts(web("1"))
+	first := pid()
+	require.NotEqual(t, "0", first)
+
+	assert.Contains(t, h.refuses(web("none")), "the registry has no such image; web.service was not stopped")
+	assert.Contains(t, h.refuses(web("1", "Network=gone.network")), "gone.network was not found")
+	h.accepts(web("2"))
+	assert.NotContains(t, []string{"0", first}, pid())
+
+	log := h.MustRun("journalctl", "_SYSTEMD_USER_UNIT=web.service")
+	assert.Contains(t, log, "web:2")
+	assert.NotContains(t, log, "Trying to pull")
+	assert.NotContains(t, h.MustRun("podman", "images"), "/web", "root has pulled nothing")
+	assert.Equal(t, 1, h.Boots())
+}

@@ -115,17 +115,19 @@ func offerOf(
 ) *nodeconfig.Assignment {
 	forNode := assignment.ForNode()
 	forNode.To = nil
-	forNode.From = ""
-	if current != nil {
-		forNode.From = string(current.Ref)
-	}
-	return &nodeconfig.Assignment{
+	offer := &nodeconfig.Assignment{
 		Assignment:    forNode,
 		ID:            id,
 		Since:         time.Now().UTC(),
 		To:            target,
 		FirstBootOnly: assignment.Target.Desired.FirstBootOnly,
 	}
+	var from nodeconfig.Ref
+	if current != nil {
+		from = current.Ref
+	}
+	offer.SetFrom(from)
+	return offer
 }
 
 // confirmDrained asks the API server whether the node is still cordoned, empty, and as the loop saw it.

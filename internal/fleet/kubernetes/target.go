@@ -113,6 +113,8 @@ func (s nodeState) showAgent(target *fleet.Target, assessed bool) {
 	switch {
 	case s.node.held:
 		target.Hold = heldByAnnotation(s.node)
+	case !trouble.IsSet() && target.Change != nil && !s.nodeConfig.Status.Knows(target.Change.Actions):
+		target.Hold = agentTooOld()
 	case trouble.IsSet() || assessed:
 		target.Hold = trouble
 	case s.isAskedAbout(target.Desired) && target.Claim == nil:
@@ -133,6 +135,14 @@ func (s nodeState) showAgent(target *fleet.Target, assessed bool) {
 // isAskedAbout reports whether the agent owes an answer on a config, or on any if that is nil.
 func (s nodeState) isAskedAbout(desired *render.Config) bool {
 	return !s.nodeConfig.Answered() && (desired == nil || s.nodeConfig.Spec.Target.ID == desired.ID)
+}
+
+func agentTooOld() fleet.Reason {
+	return fleet.Reason{
+		Kind:    fleet.AgentUnavailable,
+		Message: "its agent, or the cluster's definition of NodeConfig, is too old for the actions of this change",
+		Remedy:  "apply all of deploy/ in the controller's version, and see that the node's simmer-agent pod is replaced",
+	}
 }
 
 func ownedByOtherInstallation(s nodeState) fleet.Reason {

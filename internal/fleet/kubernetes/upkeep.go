@@ -268,7 +268,7 @@ func (u *upkeep) usedRefs() map[nodeconfig.Ref]bool {
 		}
 		// A node that is changing may yet go back.
 		if assignment := nodeConfig.Spec.Assignment; assignment != nil && nodeConfig.Ended() == nil {
-			used[nodeconfig.Ref(assignment.From)] = true
+			used[assignment.FromRef()] = true
 		}
 	}
 	return used

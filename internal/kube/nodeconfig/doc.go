@@ -45,6 +45,8 @@
 // target loaded, cordons, drains, and only then writes spec.assignment. When that has
 // ended and the Node is Ready, it uncordons and frees the slot. It also writes all Events.
 //
+// It offers no assignment with an action that the agent's [Protocol] lacks.
+//
 // # What a deployment must provide
 //
 // The controller's rights:

@@ -174,7 +174,7 @@ func (b *Bundle) Resolve(assignment *Assignment, current *render.Config) (node.A
 	if current != nil {
 		resolved.From = current.Revision()
 	}
-	if b.Key.Ref(resolved.From) != Ref(assignment.From) {
+	if b.Key.Ref(resolved.From) != assignment.FromRef() {
 		return node.Assignment{}, node.ErrMismatch
 	}
 	return resolved, nil

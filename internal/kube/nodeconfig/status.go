@@ -58,6 +58,7 @@ func NextStatus(object *NodeConfig, facts Facts) Status {
 		Stuck:              facts.Stuck,
 		Unready:            facts.Unready,
 		Sandbox:            facts.Sandbox,
+		Protocol:           Protocol,
 		Conditions:         slices.Clone(object.Status.Conditions),
 	}}
 	next.Status.Phase = next.phase()

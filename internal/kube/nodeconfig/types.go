@@ -52,7 +52,7 @@ type Spec struct {
 	VerifiedGroup string `json:"proved,omitempty"`
 }
 
-// Assignment is a node.Assignment whose From is a Ref, and whose To is in Secrets.
+// Assignment is a node.Assignment whose From is a Ref (see SetFrom), and whose To is in Secrets.
 type Assignment struct {
 	node.Assignment
 	// ID is unique. It is also that of the slot and the claim, if there are any.
@@ -112,6 +112,8 @@ type Status struct {
 	Stuck      string `json:"stuck,omitempty"`
 	Unready    string `json:"unready,omitempty"`
 	Sandbox    bool   `json:"sandbox,omitempty"`
+	// Protocol is the agent's. It is 0 for version 1, and if the definition of the resource is too old to keep it.
+	Protocol int `json:"protocol,omitempty"`
 
 	Phase      Phase              `json:"phase,omitempty"`
 	Steps      Steps              `json:"steps,omitzero"`

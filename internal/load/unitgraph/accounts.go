@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -45,7 +46,7 @@ func newAccounts(tree *Tree, entries []*render.Entry) accounts {
 	for _, user := range a.byName {
 		known[user.uid] = true
 	}
-	for _, uid := range tree.list(rootlessQuadlets) {
+	for _, uid := range tree.list(unitfile.RootlessQuadletDir) {
 		if isNumber(uid) && !known[uid] {
 			a.byName[uid] = account{name: uid, uid: uid}
 		}
@@ -102,10 +103,10 @@ func (u account) unitFolders() []string {
 func (u account) quadletFolders() []string {
 	var folders []string
 	if u.home != "" {
-		folders = append(folders, u.home+"/.config/containers/systemd")
+		folders = append(folders, u.home+unitfile.HomeQuadletDir)
 	}
 	if u.uid != "" {
-		folders = append(folders, path.Join(rootlessQuadlets, u.uid))
+		folders = append(folders, path.Join(unitfile.RootlessQuadletDir, u.uid))
 	}
 	return folders
 }

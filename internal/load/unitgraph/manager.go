@@ -36,7 +36,7 @@ func (g *Graph) systemManager(entries []*render.Entry) *manager {
 			m.entries[unitfile.Name(entry.Name)] = entry
 		}
 	}
-	m.quadlets = g.findQuadlets([]string{rootfulQuadlets})
+	m.quadlets = g.findQuadlets([]string{unitfile.QuadletDir})
 	return m
 }
 
@@ -45,7 +45,7 @@ func (g *Graph) userManager(user account) *manager {
 	// The folders for all users rank below ~/.config, and above ~/.local.
 	folders = slices.Insert(folders, min(1, len(folders)), "/etc/xdg/systemd/user", "/etc/systemd/user")
 	m := g.newManager(user.name, user, folders)
-	m.quadlets = g.findQuadlets(append(user.quadletFolders(), rootlessQuadlets))
+	m.quadlets = g.findQuadlets(append(user.quadletFolders(), unitfile.RootlessQuadletDir))
 	return m
 }
 

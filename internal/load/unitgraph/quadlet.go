@@ -9,11 +9,6 @@ import (
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 )
 
-const (
-	rootfulQuadlets  = "/etc/containers/systemd"
-	rootlessQuadlets = rootfulQuadlets + "/users"
-)
-
 // quadlet is a file from which podman's generator makes a service.
 type quadlet struct {
 	// files are the quadlet itself and then its drop-ins.
@@ -77,7 +72,7 @@ func (s *quadletSearch) walk(folder string) {
 			s.files = append(s.files, child)
 		case path.Ext(name) == ".d":
 			s.dropins[name] = append(s.dropins[name], child)
-		case child == rootlessQuadlets, folder == rootlessQuadlets && isNumber(name):
+		case child == unitfile.RootlessQuadletDir, folder == unitfile.RootlessQuadletDir && isNumber(name):
 			// These belong to other runs of the generator.
 		case len(s.tree.list(child)) > 0:
 			subfolders = append(subfolders, child)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -108,13 +109,15 @@ type Spent struct {
 	Disabled []render.Key
 	// Removed are the files whose presence lets a unit run, and which that unit deletes.
 	Removed []render.Key
+	// RemovedBy has the unit for each of those, if that is one of the system's and no quadlet.
+	RemovedBy map[render.Key]unitfile.Name
 }
 
 // SpentBy finds what the run-once units of a config undo. It takes time in proportion to the config.
 func SpentBy(config *render.Config) Spent {
 	// Flatcar has none of the links that make two spellings of a path the same, so those do no harm there.
 	g := Build(CoreOS(), EntriesOf(config))
-	var spent Spent
+	spent := Spent{RemovedBy: map[render.Key]unitfile.Name{}}
 	for _, unit := range g.loaded {
 		once := unit.Once()
 		if entry := unit.manager.entries[unit.Name]; entry != nil && once.DisablesItself {
@@ -122,6 +125,9 @@ func SpentBy(config *render.Config) Spent {
 		}
 		if flag := g.file(absolute(once.Flag, "")); flag != nil {
 			spent.Removed = append(spent.Removed, flag.Entry.Key)
+			if unit.User == "" && unit.Quadlet == "" {
+				spent.RemovedBy[flag.Entry.Key] = unit.Name
+			}
 		}
 	}
 	return spent

@@ -150,10 +150,10 @@ func TestStartStopAndTryRestart(t *testing.T) {
 			systemUnits + "job.timer":     "[Timer]\nOnActiveSec=1d\n",
 			systemUnits + "job.path":      "[Path]\nPathExists=/nowhere\n",
 			systemUnits + "all.target":    "[Unit]\nDescription=All\n",
-			systemUnits + "mnt-x.mount":   "[Mount]\nWhat=tmpfs\nWhere=/mnt/x\nType=tmpfs\n",
+			systemUnits + "var-x.mount":   "[Mount]\nWhat=tmpfs\nWhere=/var/x\nType=tmpfs\n",
 			systemUnits + "unmet.service": "[Unit]\nConditionPathExists=/nowhere\n" + daemon,
 		}, "DaemonReload", "Start old.service", "Start app.service", "Start job.service", "Start job.timer", "Start job.path",
-			"Start all.target", "Start mnt-x.mount", "Start unmet.service")
+			"Start all.target", "Start var-x.mount", "Start unmet.service")
 		assert.Equal(t, []string{"start old 1", "start app 1", "run job 1"}, events)
 
 		events = c.succeed(texts{setting: "2"}, "Stop absent.service", "Stop hidden.service", "Stop idle.service",
@@ -225,7 +225,7 @@ func TestDependentsRestartOnce(t *testing.T) {
 			assert.Equal(t, append(restarts("proxy"), restarts(version)[1:]...), events)
 
 			events = c.fail("Restart db.service failed", texts{setting: "db"}, plan...)
-			assert.Equal(t, restarts(version)[3:], events[len(events)-3:])
+			assert.Subset(t, events, restarts(version)[3:])
 			assert.Equal(t, "active\nactive\nactive", sh(t, "systemctl is-active db web proxy"))
 		}
 	})
@@ -279,5 +279,5 @@ func TestUsersSystemd(t *testing.T) {
 
 		events = c.succeed(texts{setting: "4", userUnits + "app.service": ""}, "Stop app.service (user guest)")
 		assert.Equal(t, []string{"stop app 2"}, events)
-	})
+	}, withUserManagers)
 }

@@ -19,12 +19,19 @@ const binaryInMachine = "/var/lib/testbed/hostos.test"
 
 func isInMachine() bool { return os.Args[0] == binaryInMachine }
 
-func startMachine(t *testing.T, files map[string]string) *nspawn.Machine {
+func startMachine(t *testing.T, files map[string]string, adjust ...func(*nspawn.Options)) *nspawn.Machine {
 	t.Helper()
 	binary, err := os.Executable()
 	require.NoError(t, err)
-	return nspawn.Start(t, nspawn.Options{Files: files, Binds: []nspawn.Bind{{Source: binary, Target: binaryInMachine, ReadOnly: true}}})
+	options := nspawn.Options{Files: files, Binds: []nspawn.Bind{{Source: binary, Target: binaryInMachine, ReadOnly: true}}}
+	for _, change := range adjust {
+		change(&options)
+	}
+	return nspawn.Start(t, options)
 }
+
+// withUserManagers picks the image with podman, which is the one that can run a user's systemd.
+func withUserManagers(options *nspawn.Options) { options.Podman = true }
 
 func testCommand(t *testing.T) []string {
 	return []string{binaryInMachine, "-test.v", "-test.run=^" + t.Name() + "$"}
@@ -37,14 +44,14 @@ func inPod(command []string) []string {
 }
 
 // onMachine runs the calling test again inside a new test machine, and only there calls body.
-func onMachine(t *testing.T, files map[string]string, body func(*host)) {
+func onMachine(t *testing.T, files map[string]string, body func(*host), adjust ...func(*nspawn.Options)) {
 	t.Helper()
 	if isInMachine() {
 		body(open(t, "/"))
 		return
 	}
 	t.Parallel()
-	require.Contains(t, startMachine(t, files).MustRun(testCommand(t)...), "--- PASS: "+t.Name()+" ")
+	require.Contains(t, startMachine(t, files, adjust...).MustRun(testCommand(t)...), "--- PASS: "+t.Name()+" ")
 }
 
 func open(t *testing.T, root string) *host {

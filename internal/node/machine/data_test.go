@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -111,9 +112,9 @@ func TestOriginalOfAFileThatStaysIsKept(t *testing.T) {
 
 func TestEditedUnitStillGoes(t *testing.T) {
 	b := newBox(t)
-	b.apply(config(enabled("a.service", service("")), file(node.QuadletDir+"/b.container", "[Container]")))
+	b.apply(config(enabled("a.service", service("")), file(unitfile.QuadletDir+"/b.container", "[Container]")))
 	b.add(etc+"a.service", "# edited")
-	b.add(node.QuadletDir+"/b.container", "# edited")
+	b.add(unitfile.QuadletDir+"/b.container", "# edited")
 	b.apply(config())
 	assert.Empty(t, b.files())
 	assert.Len(t, b.archived(), 2)

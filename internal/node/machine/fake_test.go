@@ -155,6 +155,10 @@ func (f *fakeSystem) Restart(_ context.Context, name string) error {
 	return f.do("Restart "+name, func() error { return f.start(name) })
 }
 
+func (f *fakeSystem) Start(_ context.Context, name string) error {
+	return f.do("Start "+name, func() error { return f.start(name) })
+}
+
 func (f *fakeSystem) Stop(_ context.Context, name string) error {
 	return f.do("Stop "+name, func() error {
 		if u := f.units[name]; u != nil {

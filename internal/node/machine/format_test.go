@@ -66,7 +66,7 @@ func TestNewerOrDamagedStateIsLeftAlone(t *testing.T) {
 	newer := `{"version":2,"config":"of another shape"}`
 	for name, test := range map[string]struct{ text, message string }{
 		"state.json":        {newer, "which a newer Simmer wrote"},
-		"work/journal.json": {newer, "which a newer Simmer wrote"},
+		"work/journal.json": {`{"version":3,"assignment":"of another shape"}`, "which a newer Simmer wrote"},
 		"status.0":          {newer + "\n" + string(checksum([]byte(newer))) + "\n", "which a newer Simmer wrote"},
 		"./state.json":      {`{"version":1,"conf`, "is damaged"},
 	} {

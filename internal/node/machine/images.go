@@ -133,7 +133,7 @@ func editsOtherFile(e edit) bool {
 func configuresPodman(edits []edit) bool {
 	return slices.ContainsFunc(edits, func(e edit) bool {
 		isPodmans := within(path.Dir(e.Path), "/etc/containers") || strings.Contains(e.Path, "/.config/containers/")
-		return isPodmans && !within(e.Path, node.QuadletDir) && !node.IsRootlessQuadlet(e.Path+"/")
+		return isPodmans && !within(e.Path, unitfile.QuadletDir) && !unitfile.InRootlessQuadletDir(e.Path+"/")
 	})
 }
 

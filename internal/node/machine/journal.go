@@ -38,6 +38,8 @@ type journal struct {
 	} `json:"originals,omitzero"`
 }
 
+func (journal) newestVersion() int { return userJournalVersion }
+
 func (j *journal) has(action disruption.ActionType) bool {
 	return slices.Contains(j.Assignment.Actions, disruption.Action{Type: action})
 }

@@ -63,6 +63,7 @@ type Machine struct {
 	onChange  func()
 	timeouts  timeouts
 	downloads *downloadCache
+	spent     spentCache
 
 	mu         sync.Mutex
 	state      *state
@@ -126,6 +127,9 @@ func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
 		return err
 	}
 	ch.journal.Assignment = assignment
+	if len(ch.journal.users()) > 0 {
+		ch.journal.Version = userJournalVersion
+	}
 	ch.work = &progress{
 		Work:     assignment.Work(now),
 		Revision: assignment.To.Revision(),

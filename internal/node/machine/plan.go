@@ -193,6 +193,9 @@ func (p *planner) claimPaths(ctx context.Context) error {
 		if e.User != nil && len(desired) == 0 {
 			return p.revokeKeys(ctx, e)
 		}
+		if p.staysDeleted(e, desired) {
+			return nil
+		}
 		return p.claimAll(ctx, desired)
 	})
 }

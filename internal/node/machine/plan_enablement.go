@@ -24,7 +24,7 @@ func (p *planner) claimEnablement(ctx context.Context) error {
 	var units []render.Key
 	hasLinks := func(e *render.Entry) bool { return e.Unit != nil && e.Unit.Enabled != nil && !p.keeps(e.Key) }
 	err := p.each(ctx, hasLinks, func(e *render.Entry) error {
-		if p.linksChange(e) {
+		if p.linksChange(e) && !p.staysDisabled(e) {
 			units = append(units, e.Key)
 		}
 		return nil

@@ -11,7 +11,6 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
-	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
 const generatorName = "podman's quadlet generator"
@@ -19,7 +18,7 @@ const generatorName = "podman's quadlet generator"
 var (
 	errNoGenerator = errors.New("the node has no quadlet generator; it comes with podman 4.4 or newer")
 	ownDirOfUser   = regexp.MustCompile(
-		`^` + node.RootlessQuadletDir + `/\d+/|^.*` + regexp.QuoteMeta(node.HomeQuadletDir) + `/`)
+		`^` + unitfile.RootlessQuadletDir + `/\d+/|^.*` + regexp.QuoteMeta(unitfile.HomeQuadletDir) + `/`)
 )
 
 // generatorPaths are where the generator can be, in systemd's order.
@@ -38,14 +37,15 @@ type quadletScope struct {
 }
 
 func systemQuadlets() quadletScope {
-	return quadletScope{dirs: []string{"/run/containers/systemd", node.QuadletDir, "/usr/share/containers/systemd"}}
+	dirs := []string{"/run/containers/systemd", unitfile.QuadletDir, "/usr/share/containers/systemd"}
+	return quadletScope{dirs: dirs}
 }
 
 func userQuadlets(user string, account User) quadletScope {
 	dirs := []string{
-		path.Join(account.Home, node.HomeQuadletDir),
-		path.Join(node.RootlessQuadletDir, strconv.Itoa(account.UID)),
-		node.RootlessQuadletDir,
+		path.Join(account.Home, unitfile.HomeQuadletDir),
+		path.Join(unitfile.RootlessQuadletDir, strconv.Itoa(account.UID)),
+		unitfile.RootlessQuadletDir,
 	}
 	return quadletScope{dirs: dirs, rootless: true, user: user}
 }
@@ -56,13 +56,13 @@ func rootlessScopes(edits []edit) []quadletScope {
 	for _, e := range edits {
 		if own := ownDirOfUser.FindString(e.Path + "/"); own != "" {
 			dirs = append(dirs, path.Clean(own))
-		} else if within(path.Dir(e.Path), node.RootlessQuadletDir) {
-			dirs = append(dirs, node.RootlessQuadletDir)
+		} else if within(path.Dir(e.Path), unitfile.RootlessQuadletDir) {
+			dirs = append(dirs, unitfile.RootlessQuadletDir)
 		}
 	}
 	var scopes []quadletScope
 	for _, dir := range distinct(dirs) {
-		scopes = append(scopes, quadletScope{dirs: slices.Compact([]string{dir, node.RootlessQuadletDir}), rootless: true})
+		scopes = append(scopes, quadletScope{dirs: slices.Compact([]string{dir, unitfile.RootlessQuadletDir}), rootless: true})
 	}
 	return scopes
 }
@@ -74,7 +74,7 @@ func (s quadletScope) read(in *toolInputs) {
 		name := queue[0]
 		resolved, kind := in.visit(name)
 		switch {
-		case name == node.RootlessQuadletDir && !s.rootless, walked[resolved]:
+		case name == unitfile.RootlessQuadletDir && !s.rootless, walked[resolved]:
 		case kind == rootfs.Directory:
 			walked[resolved] = true
 			queue = append(queue, in.list(name)...)

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
-	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
 // quadletChanges is what a change does to the quadlets of one scope.
@@ -33,7 +32,7 @@ func (c quadletChanges) faults(scope quadletScope) []toolFault {
 	}
 	faults = slices.DeleteFunc(faults, func(fault toolFault) bool {
 		// Outside a home, a rootless quadlet can refer to one in a home, which the generator was not shown.
-		mayBeInHome := scope.rootless && within(fault.file, node.RootlessQuadletDir) &&
+		mayBeInHome := scope.rootless && within(fault.file, unitfile.RootlessQuadletDir) &&
 			missingReference.MatchString(fault.message)
 		return mayBeInHome || c.inputs.files[fault.file].masked
 	})

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
-	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -48,13 +47,13 @@ func (s *podmanSystem) RunTool(_ context.Context, run ToolRun) (ToolOutput, erro
 }
 
 func containerFile(name, image string) render.Entry {
-	return file(node.QuadletDir+"/"+name+".container", "[Container]\nImage="+image+"\n")
+	return file(unitfile.QuadletDir+"/"+name+".container", "[Container]\nImage="+image+"\n")
 }
 
 // containerService is what the generator prints for a containerFile.
 func containerService(service unitfile.Name, name, image string) string {
 	const format = "---%s---\n[X-Container]\nImage=%s\n[Unit]\nSourcePath=%s/%s.container\n[Service]\nExecStart=/usr/bin/podman run %[2]s\n"
-	return fmt.Sprintf(format, service, image, node.QuadletDir, name)
+	return fmt.Sprintf(format, service, image, unitfile.QuadletDir, name)
 }
 
 func TestAGeneratorThatFailsInUnknownWordsRemovesNoService(t *testing.T) {
@@ -85,7 +84,7 @@ func TestAGeneratorThatFailsInUnknownWordsRemovesNoService(t *testing.T) {
 
 func TestAVolumeOfPodman4HasNoSourcePath(t *testing.T) {
 	volume := func(text string) *render.Config {
-		return config(file(node.QuadletDir+"/data.volume", text), file(node.QuadletDir+"/lan.network", "[Network]\n"))
+		return config(file(unitfile.QuadletDir+"/data.volume", text), file(unitfile.QuadletDir+"/lan.network", "[Network]\n"))
 	}
 	services := func(text string) ToolOutput {
 		return ToolOutput{Stdout: "---data-volume.service---\n" + text + "---lan-network.service---\n[X-Network]\n"}
@@ -100,7 +99,7 @@ func TestARenamedServiceMustBeStarted(t *testing.T) {
 	b, s := podmanBox(t, config(containerFile("web", "one")), "web.service")
 	s.before.Stdout = containerService("web.service", "web", "one")
 	s.after.Stdout = containerService("site.service", "web", "one")
-	to := config(containerFile("web", "one"), file(node.QuadletDir+"/web.container.d/1.conf", "[Container]\nServiceName=site\n"))
+	to := config(containerFile("web", "one"), file(unitfile.QuadletDir+"/web.container.d/1.conf", "[Container]\nServiceName=site\n"))
 	for _, action := range []string{"None", "DaemonReload", "Reload web.service", "Restart web.service"} {
 		assert.Contains(t, b.refuse(to, action), "web.container now makes site.service", action)
 	}

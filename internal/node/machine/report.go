@@ -197,8 +197,19 @@ func (m *Machine) pathDifferences(
 	if len(links) > 0 && links[0].role == roleEnabling && awaitsPreset(v, unitfile.Name(e.Unit.Name), current, links) {
 		links = nil
 	}
-	desired = append(desired, links...)
+	once := runOnce{Machine: m, files: v, config: config, firstSeen: current.Config == nil}
+	if once.isDeletedFlag(e.Key, desired) {
+		return nil
+	}
+	if !once.hasDisabledItself(e, links) {
+		desired = append(desired, links...)
+	}
+	return m.comparePaths(ctx, v, current, e, desired)
+}
 
+func (m *Machine) comparePaths(
+	ctx context.Context, v *view, current *state, e *render.Entry, desired []desiredPath,
+) node.Aspects {
 	var aspects node.Aspects
 	missing := 0
 	for _, want := range desired {

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
@@ -155,7 +156,7 @@ func TestWhatThePreviousDeploymentRevivesIsDriftAndIsRepaired(t *testing.T) {
 func TestRepairStopsARevivedUnit(t *testing.T) {
 	b := newBox(t)
 	o := b.ostree()
-	quadlet := file(node.QuadletDir+"/web.container", "[Container]\nServiceName=site\n")
+	quadlet := file(unitfile.QuadletDir+"/web.container", "[Container]\nServiceName=site\n")
 	b.apply(config(enabled("old.service", service("WantedBy=multi-user.target")), quadlet))
 	o.upgrade("second")
 	b.apply(config())

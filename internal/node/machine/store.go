@@ -15,6 +15,9 @@ const StateDir = "/var/lib/simmer"
 
 const (
 	formatVersion = 1
+	// userJournalVersion is that of a journal with actions for a user. A Simmer that knows only the first version must
+	// refuse it, since it would run them in the system's systemd.
+	userJournalVersion = 2
 
 	stateFile    = "state.json"
 	originalsDir = "originals"
@@ -59,17 +62,23 @@ type versioned struct {
 
 func (v versioned) version() int { return v.Version }
 
+func (versioned) newestVersion() int { return formatVersion }
+
 // document is what is stored as JSON, with a version.
-type document interface{ version() int }
+type document interface {
+	version() int
+	newestVersion() int
+}
 
 // decode reads a stored document. wayOut tells the user what to do if it is damaged.
 func decode[T document](name string, data []byte, wayOut string) (*T, error) {
-	value, err := format.DecodeJSON[T](name, data, formatVersion)
+	var kind T
+	value, err := format.DecodeJSON[T](name, data, kind.newestVersion())
 	if format.IsNewer(err) {
 		return nil, err
 	}
 	// The cause is left out, since it could quote a secret.
-	if err != nil || value.version() != formatVersion {
+	if err != nil || value.version() < formatVersion {
 		return nil, damaged(name, wayOut)
 	}
 	return &value, nil

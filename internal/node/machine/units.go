@@ -141,7 +141,7 @@ func (p *planner) formerServices(edits []edit, quadlets quadletChanges) (map[uni
 	services := map[unitfile.Name]string{}
 	// A quadlet that the generator refuses can still have a service that runs, so the files count too.
 	for _, e := range edits {
-		if !within(e.Path, node.QuadletDir) || within(e.Path, node.RootlessQuadletDir) {
+		if !within(e.Path, unitfile.QuadletDir) || within(e.Path, unitfile.RootlessQuadletDir) {
 			continue
 		}
 		text, found, err := p.unplanned().Text(e.Path)

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/render"
 	"github.com/simmer-gitops/simmer/test/testbed"
 )
@@ -157,7 +157,7 @@ func TestRemovedUnitIsStoppedAndDisabled(t *testing.T) {
 	b.put(vendor+"vendor.service", service(""), 0o644)
 	b.apply(config(
 		enabled("old.service", service("WantedBy=x.target")), unit(render.Unit{Name: "vendor.service", Contents: "override"}),
-		file(node.QuadletDir+"/quad.container", "[Container]"),
+		file(unitfile.QuadletDir+"/quad.container", "[Container]"),
 	), "Restart old.service")
 	b.symlink(etc+"by-hand.target.wants/old.service", etc+"old.service")
 
@@ -201,7 +201,7 @@ func TestUnitsAreCheckedBeforeAnyWrite(t *testing.T) {
 func TestQuadletThatGeneratesNothingFails(t *testing.T) {
 	b := newBox(t)
 	b.fake()
-	cause := b.refuse(config(file(node.QuadletDir+"/web.container", "[Container]\nServiceName=site")), "Restart site.service")
+	cause := b.refuse(config(file(unitfile.QuadletDir+"/web.container", "[Container]\nServiceName=site")), "Restart site.service")
 	assert.Contains(t, cause, "Restart site.service failed")
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
-	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
 
 // unitScope is one systemd, the system's or a user's, and what a change does to its files.
@@ -25,7 +24,7 @@ type unitScope struct {
 }
 
 func isUserUnitFile(e edit) bool {
-	return strings.Contains(e.Path, "/systemd/user/") || node.IsRootlessQuadlet(e.Path)
+	return strings.Contains(e.Path, "/systemd/user/") || unitfile.InRootlessQuadletDir(e.Path)
 }
 
 func (up unitPlanner) systemScope(p *planner, quadlets quadletChanges) (unitScope, error) {
@@ -126,7 +125,7 @@ func (s unitScope) userChanges(planned *view, edits []edit) unitChanges {
 // owns reports whether the scope's systemd reads a quadlet that the generator was shown. That is not so for
 // those in the folder of another UID.
 func (s unitScope) owns(quadlet string) bool {
-	below, isShared := strings.CutPrefix(quadlet, node.RootlessQuadletDir+"/")
+	below, isShared := strings.CutPrefix(quadlet, unitfile.RootlessQuadletDir+"/")
 	folder, _, _ := strings.Cut(below, "/")
 	uid, err := strconv.Atoi(folder)
 	return !isShared || err != nil || s.account != nil && uid == s.account.UID

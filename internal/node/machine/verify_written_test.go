@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -41,8 +41,8 @@ func TestAUnitWrittenInAnyFormMustComeUp(t *testing.T) {
 		"file":          {file(etc+"web.service", text)},
 		"link":          {file("/opt/web.service", text), link(etc+"web.service", "/opt/web.service")},
 		"enabling link": {link(etc+"multi-user.target.wants/web.service", vendor+"web.service")},
-		"quadlet":       {file(node.QuadletDir+"/apps/web.container", "[Container]")},
-		"named quadlet": {file(node.QuadletDir+"/site.pod", "[Pod]\nServiceName=web")},
+		"quadlet":       {file(unitfile.QuadletDir+"/apps/web.container", "[Container]")},
+		"named quadlet": {file(unitfile.QuadletDir+"/site.pod", "[Pod]\nServiceName=web")},
 	}
 	for form, entries := range forms {
 		for fault, state := range map[string]UnitState{
@@ -81,7 +81,7 @@ func TestANewBootUnitMayExitCleanly(t *testing.T) {
 	absent := UnitState{ActiveState: "inactive"}
 	exiting(absent).apply(script, "Reboot")
 	assert.Contains(t, exiting(UnitState{Exists: true, ActiveState: "active"}).refuse(script, "Reboot"), "has stopped")
-	quadlet := config(file(node.QuadletDir+"/web.container", "[Container]"))
+	quadlet := config(file(unitfile.QuadletDir+"/web.container", "[Container]"))
 	assert.Contains(t, exiting(absent).refuse(quadlet, "Reboot"), "has stopped")
 }
 
@@ -143,7 +143,7 @@ func (s lateGenerator) RunTool(context.Context, ToolRun) (ToolOutput, error) {
 func TestAVanishedQuadletIsExplainedByTheGenerator(t *testing.T) {
 	b := newBox(t)
 	f := b.fake()
-	to := config(file(node.QuadletDir+"/web.container", "[Container]\nImge=x"))
+	to := config(file(unitfile.QuadletDir+"/web.container", "[Container]\nImge=x"))
 	assert.Contains(t, b.refuse(to, "Restart web.service"), "the node has no quadlet generator")
 
 	b.machine.system = lateGenerator{f}

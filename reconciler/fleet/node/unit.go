@@ -1,15 +1,10 @@
 package node
 
-import "strings"
+import (
+	"strings"
 
-// QuadletDir is where podman looks for the quadlets of an administrator.
-const QuadletDir = "/etc/containers/systemd"
-
-// RootlessQuadletDir has the quadlets that are for all users, and below it a folder for each UID.
-const RootlessQuadletDir = QuadletDir + "/users"
-
-// HomeQuadletDir is where a user's own quadlets are, below the home.
-const HomeQuadletDir = "/.config/containers/systemd"
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+)
 
 // SimmerUnit is the service that runs Simmer on a host.
 const SimmerUnit = "simmer.service"
@@ -21,10 +16,5 @@ func IsSimmerUnit(unit string) bool {
 
 // IsUnitFile reports whether systemd reads a path as part of a system unit or a quadlet.
 func IsUnitFile(path string) bool {
-	return strings.Contains(path, "/systemd/system/") || strings.HasPrefix(path+"/", QuadletDir+"/")
-}
-
-// IsRootlessQuadlet reports whether a path is in a folder of quadlets that the systemd of a user reads.
-func IsRootlessQuadlet(path string) bool {
-	return strings.HasPrefix(path, RootlessQuadletDir+"/") || strings.Contains(path, HomeQuadletDir+"/")
+	return strings.Contains(path, "/systemd/system/") || strings.HasPrefix(path+"/", unitfile.QuadletDir+"/")
 }
