@@ -9,12 +9,15 @@ import (
 	"github.com/simmer-gitops/simmer/internal/text/inert"
 )
 
+const afterInit = "Rename web.bu.example to web.bu, and commit. Then change the container's image or its\n" +
+	"config file, and `simmer plan --base HEAD` shows that one service restarts, and why."
+
 func newInitCommand(c *console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "init [DIR]",
 		Short: "Write a starter repository",
-		Long: "Init writes a Pool, a policy and a Butane config, " +
-			"and makes DIR a git repository unless it is in one. It overwrites nothing.",
+		Long: "Init writes a Pool, a Butane config and an example container, which no node gets until you rename it. " +
+			"It makes DIR a git repository unless it is in one, and overwrites nothing.",
 		Example: "  simmer init config",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -25,7 +28,7 @@ func newInitCommand(c *console) *cobra.Command {
 			for _, file := range files {
 				fmt.Fprintln(c.stdout, "wrote", inert.Line(file))
 			}
-			fmt.Fprintln(c.stdout, "Commit these, then edit base.bu and run `simmer plan --base HEAD` there.")
+			fmt.Fprintln(c.stdout, afterInit)
 			return nil
 		},
 	}

@@ -1,16 +1,5 @@
-apiVersion: simmer.dev/v1
-kind: DisruptionPolicy
-metadata:
-  name: base
-spec:
-  files:
-    - path: /etc/motd.d
-      actions: [{type: None}]
-    - path: /etc/chrony.conf
-      actions: [{type: Restart, restart: {serviceName: chronyd.service}}]
-    - path: /etc/sysctl.d/*.conf
-      actions: [{type: Restart, restart: {serviceName: systemd-sysctl.service}}]
----
+# Simmer works out the actions for the container, chrony and sysctl by itself. It would also restart web.service for
+# each edit to a page, as the container mounts the folder. nginx reads a page at each request, so that is not needed.
 apiVersion: simmer.dev/v1
 kind: DisruptionPolicy
 metadata:
@@ -20,7 +9,3 @@ spec:
   files:
     - path: /var/srv/web
       actions: [{type: None}]
-  units:
-    # Covers the quadlet that this service is generated from.
-    - name: web.service
-      actions: [{type: Restart}]

@@ -157,7 +157,12 @@ func TestInitWritesARepositoryThatRuns(t *testing.T) {
 	s.WorkGit("add", "--all")
 	s.Commit("Start", files{"README.md": "Hello\n"})
 	s.Once(0)
-	assert.Equal(t, []string{restart}, s.Actions("n1"))
+	assert.Contains(t, s.File("n1", "/etc/motd.d/50-simmer.motd"), "n1 is managed by Simmer")
+	assert.Empty(t, s.Actions("n1"))
+	assert.NoDirExists(t, filepath.Join(s.SandboxNodes.Dir, "n1/root/etc/containers"), "the example's image does not exist, so no node may get it")
+
+	require.NoError(t, os.Rename(filepath.Join(s.Work, "web.bu.example"), filepath.Join(s.Work, "web.bu")))
+	simmer(t, 0, "validate", s.Work, "--strict")
 
 	fresh := filepath.Join(t.TempDir(), "fresh")
 	simmer(t, 0, "init", fresh)
@@ -194,7 +199,12 @@ func TestDemo(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "demo")
 	output := testbed.StartSimmer(t, []string{"SIMMER_BRANCH=elsewhere", "GIT_DIR=/nowhere"}, "demo", "--dir", dir).Wait(0).Stdout.String()
-	assert.Contains(t, output, "$ cat nodes/w1/actions.log\nReboot\n"+restart+"\n"+restart+"\n$")
+	const started = "DaemonReload\nStart db.service\nStart web.service\n"
+	const newImage = "DaemonReload\nRestart web.service\n"
+	const newConfigFile = "Restart web.service\n"
+	assert.Contains(t, output, "$ cat nodes/n1/actions.log\n"+started+newImage+newConfigFile+newImage+"\n")
+	assert.NoFileExists(t, filepath.Join(dir, "config/policy.yaml"))
+	assert.Contains(t, output, "$ cat workers/w1/actions.log\nReboot\n"+restart+"\n$")
 	assert.Contains(t, output, "state: Superseded")
 	assert.Contains(t, simmer(t, 1, "demo", "--dir", dir).Stderr.String(), "not empty")
 

@@ -1,4 +1,4 @@
-// Package demo walks through Simmer's loop on a real repository and a sandbox.
+// Package demo walks through Simmer's loop on real repositories and sandboxes.
 package demo
 
 import (
@@ -84,13 +84,6 @@ func (s *stage) git(dir string, args ...string) string {
 		s.err = fmt.Errorf("git %s: %w: %s", args[0], err, output)
 	}
 	return string(output)
-}
-
-func (s *stage) push(subject string) {
-	s.git(workTree, "add", "--all")
-	s.git(workTree, "commit", "--quiet", "--message", subject)
-	s.git(workTree, "push", "--quiet", s.path(remote), "HEAD:refs/heads/main")
-	s.say("$ git commit -m %q && git push", subject)
 }
 
 // simmer shows a command line as it would be typed in the demo's folder, and runs it.

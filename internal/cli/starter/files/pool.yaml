@@ -5,6 +5,4 @@ metadata:
 spec:
   # With no nodeSelector and no nodes, every host or sandbox node joins.
   configs: ["*.bu"]
-  vars:
-    ntp: pool.ntp.org
   maxUnavailable: 1
