@@ -44,8 +44,10 @@ func (s *changeSet) infer(rulings []Ruling) []disruption.Step {
 	return slices.DeleteFunc(result.Steps, func(step disruption.Step) bool { return overruled[step.Action] })
 }
 
-// mayOutgrowDefault reports whether the ruling is the default None for an account, and a service could notice the change.
-func (r Ruling) mayOutgrowDefault() bool { return r.Rule == "default" && infer.ChangesIdentity(r.Change) }
+// mayOutgrowDefault reports whether the ruling is the default None for an account, and a service could notice it.
+func (r Ruling) mayOutgrowDefault() bool {
+	return r.Rule == "default" && infer.ChangesIdentity(r.Change)
+}
 
 // take fills the ruling in from a finding. It returns the finding's actions on units that have a rule, which wins.
 func (r *Ruling) take(finding infer.Finding) (overruled []disruption.Action) {

@@ -92,6 +92,13 @@ func daemonRows() []row {
 		},
 		{
 			on:      []OS{FedoraCoreOS, Flatcar},
+			paths:   []string{"/etc/docker/certs.d/*/*.{crt,cert,key}"},
+			actions: only(disruption.None),
+			why:     "dockerd reads PATH for each pull",
+			source:  "Docker's page on testing an insecure registry",
+		},
+		{
+			on:      []OS{FedoraCoreOS, Flatcar},
 			paths:   []string{"/etc/containerd/certs.d/*/*"},
 			actions: only(disruption.None),
 			why:     "containerd reads PATH for each pull",
