@@ -13,7 +13,7 @@ func TestAQuadletsServiceIsReadAsSystemdReadsAUnit(t *testing.T) {
 	for name, test := range map[string]struct{ contents, service string }{
 		"no name":             {"[Container]\nImage=a\n", "web"},
 		"a name":              {"[Container]\n  ServiceName = site \n", "site"},
-		"with the suffix":     {"[Container]\nServiceName=site.service\n", "site"},
+		"podman adds .service":    {"[Container]\nServiceName=site.service\n", "site.service"},
 		"the last one wins":   {"[Container]\nServiceName=old\nServiceName=new\n", "new"},
 		"an empty last one":   {"[Container]\nServiceName=old\nServiceName=\n", "web"},
 		"another section":     {"[Service]\nServiceName=other\n[Container]\nImage=a\n", "web"},

@@ -41,7 +41,7 @@ func (a *Assessor) planRepairs(
 			differences = append(differences, difference)
 		}
 	}
-	for i, ruling := range target.Pool.ApplyRules(candidates) {
+	for i, ruling := range target.Pool.Decide(candidates).Rulings {
 		repair := ruling.Change
 		key := repair.Key
 		difference := differences[i]
@@ -85,7 +85,9 @@ func (a *Assessor) whyNotRepaired(
 		return "a repair would discard what was set there" + wayOut
 	case pool.Drift == policy.DriftReport:
 		return "the pool only reports drift" + wayOut
-	case ruling.Reason == policy.NoRule && pool.WithoutRule == policy.WithoutRuleInfer:
+	case ruling.Reason == policy.Inferred && level == disruption.LevelReboot:
+		return "a repair needs a reboot, as no rule covers it" + wayOut
+	case ruling.Reason == policy.Inferred:
 		return "no rule covers it, and a service may be the one that writes there" + wayOut
 	case level == disruption.LevelReplace:
 		return "a repair replaces the node" + wayOut

@@ -47,7 +47,7 @@ func (s *sandbox) jobCheckout(flags ...string) string {
 
 func TestCommentFollowsThePullRequest(t *testing.T) {
 	s := newSandbox(t)
-	s.Commit("Start", files{"edge/a.bu": driver.FCOS("/etc/motd", "one"), "core/a.bu": driver.FCOS("/etc/motd", "one")})
+	s.Commit("Start", files{"edge/a.bu": driver.FCOS("/etc/unknown.conf", "one"), "core/a.bu": driver.FCOS("/etc/unknown.conf", "one")})
 	server := forgetest.New(t, forge.GitHub)
 	job := server.Variables(false)
 	review := func(status int, folder string, more ...string) *testbed.Process {
@@ -56,12 +56,12 @@ func TestCommentFollowsThePullRequest(t *testing.T) {
 	}
 	first := func() string { return server.Comments()[0].Body }
 
-	s.Edit("edge/a.bu", driver.FCOS("/etc/motd", "two", "/etc/app/token", "marker-secret"))
+	s.Edit("edge/a.bu", driver.FCOS("/etc/unknown.conf", "two", "/etc/app/token", "marker-secret"))
 	assert.Contains(t, review(2, "edge", "--detailed-exitcode").Stdout.String(), "Reboot: 1 pool")
 	assert.Contains(t, first(), "## Reboot: 1 pool to be rebooted\n")
 	assert.Contains(t, first(), "| On merge |")
-	assert.Contains(t, first(), "**Reboot** because `/etc/motd` is modified at `a.bu:5`: no rule covers it")
-	assert.Contains(t, first(), "To spare the reboot")
+	assert.Contains(t, first(), "**Reboot** because `/etc/unknown.conf` is modified at `a.bu:5`: `nothing shows who reads /etc/unknown.conf")
+	assert.Contains(t, first(), "a rule in a DisruptionPolicy spares the reboot")
 	assert.Contains(t, first(), "`edge` in commit "+forgetest.Head[:12])
 	assert.NotContains(t, first(), "marker")
 
@@ -88,8 +88,8 @@ func TestCommentFollowsThePullRequest(t *testing.T) {
 
 func TestForkGetsAWarningAndTheJobSummary(t *testing.T) {
 	s := newSandbox(t)
-	s.Commit("Start", files{"a.bu": driver.FCOS("/etc/motd", "one")})
-	s.Edit("a.bu", driver.FCOS("/etc/motd", "two"))
+	s.Commit("Start", files{"a.bu": driver.FCOS("/etc/unknown.conf", "one")})
+	s.Edit("a.bu", driver.FCOS("/etc/unknown.conf", "two"))
 	server := forgetest.New(t, forge.GitHub)
 	server.Change(func(b *forgetest.Behaviour) { b.ReadOnly = true })
 	job := server.Variables(true)
@@ -101,8 +101,8 @@ func TestForkGetsAWarningAndTheJobSummary(t *testing.T) {
 
 func TestShallowCheckoutSaysHowToDeepenIt(t *testing.T) {
 	s := newSandbox(t)
-	base := s.Commit("Start", files{"a.bu": driver.FCOS("/etc/motd", "one")})
-	s.propose(files{"a.bu": driver.FCOS("/etc/motd", "two")})
+	base := s.Commit("Start", files{"a.bu": driver.FCOS("/etc/unknown.conf", "one")})
+	s.propose(files{"a.bu": driver.FCOS("/etc/unknown.conf", "two")})
 	s.Commit("Move on", files{"b.bu": driver.FCOS("/etc/other", "one")})
 
 	for _, flags := range [][]string{{"--depth=1"}, {"--depth=1", "--no-single-branch"}} {
@@ -121,15 +121,15 @@ func TestShallowCheckoutSaysHowToDeepenIt(t *testing.T) {
 func TestNotesGiveNodeCountsAndWhatIsPending(t *testing.T) {
 	testbed.SkipInShort(t, "many runs of Simmer")
 	s := newSandbox(t, "n1", "n2", "n3")
-	original := driver.FCOS("/etc/motd", "one")
+	original := driver.FCOS("/etc/unknown.conf", "one")
 	pools := driver.Pool("default", "configs: [a.bu]") + driver.Rule("/etc/app.conf", driver.RestartApp)
 	s.Commit("Start", files{"edge/a.bu": original, "edge/pools.yaml": pools, "core/a.bu": original})
 	s.Once(0, "--path", "./edge/")
 	sandboxOn(s.t, s.Repo, "other").Once(0, "--path", "core", "--name", "core")
 	s.Remote("pause")
-	reboot := s.Commit("Reboot", files{"edge/a.bu": driver.FCOS("/etc/motd", "two")})
+	reboot := s.Commit("Reboot", files{"edge/a.bu": driver.FCOS("/etc/unknown.conf", "two")})
 	s.Once(0, "--path", "edge")
-	s.Commit("Restart", files{"edge/a.bu": driver.FCOS("/etc/motd", "two", "/etc/app.conf", "one")})
+	s.Commit("Restart", files{"edge/a.bu": driver.FCOS("/etc/unknown.conf", "two", "/etc/app.conf", "one")})
 	s.Once(0, "--path", "edge")
 	s.Commit("Not seen yet", files{"NOTES": "text\n"})
 
@@ -137,7 +137,7 @@ func TestNotesGiveNodeCountsAndWhatIsPending(t *testing.T) {
 		// With no PATH, no program can be run.
 		return testbed.StartSimmer(t, []string{"PATH="}, "plan", filepath.Join(s.Work, "edge"), "--base", "origin/main", "-o", "markdown").Wait(0).Stdout.String()
 	}
-	s.Edit("edge/a.bu", driver.FCOS("/etc/motd", "two", "/etc/app.conf", "two"))
+	s.Edit("edge/a.bu", driver.FCOS("/etc/unknown.conf", "two", "/etc/app.conf", "two"))
 	assert.Contains(t, view(), "1 pool to be changed with a restart")
 
 	s.WorkGit("fetch", "--quiet", "origin", "refs/notes/simmer/*:refs/notes/simmer/*")
@@ -157,13 +157,13 @@ func TestRunSetsCommitStatuses(t *testing.T) {
 	server, token := forgetest.New(t, forge.GitLab), filepath.Join(t.TempDir(), "token")
 	driver.WriteFile(t, token, forgetest.Token+"\n")
 	flags := []string{"--name", "edge", "--forge", "gitlab", "--forge-token-file", token, "--forge-url", server.API, "--forge-project", forgetest.Project}
-	first := s.Commit("Start", files{"a.bu": driver.FCOS("/etc/motd", "one")})
+	first := s.Commit("Start", files{"a.bu": driver.FCOS("/etc/unknown.conf", "one")})
 	assert.Contains(t, s.Once(1, flags[:6:6]...).Output(), "pass --forge-url and --forge-project")
 	assert.Contains(t, s.Once(1, flags[:4:4]...).Output(), "needs --forge-token-file")
 
 	s.Remote("pause")
 	s.Once(0, flags...)
-	second := s.Commit("Change", files{"a.bu": driver.FCOS("/etc/motd", "two")})
+	second := s.Commit("Change", files{"a.bu": driver.FCOS("/etc/unknown.conf", "two")})
 	s.Remote("resume")
 	s.Once(0, flags...)
 	states := map[string][]string{}
@@ -220,8 +220,8 @@ func gitLabScript(t *testing.T) string {
 
 func TestExampleWorkflows(t *testing.T) {
 	s := newSandbox(t, "n1", "n2")
-	base := s.Commit("Start", files{"a.bu": driver.FCOS("/etc/motd", "one")})
-	s.propose(files{"a.bu": driver.FCOS("/etc/motd", "two")})
+	base := s.Commit("Start", files{"a.bu": driver.FCOS("/etc/unknown.conf", "one")})
+	s.propose(files{"a.bu": driver.FCOS("/etc/unknown.conf", "two")})
 	s.Commit("Move on", files{"NOTES": "text\n"})
 	s.Once(0)
 	programs := t.TempDir()
