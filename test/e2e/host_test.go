@@ -226,7 +226,7 @@ func TestHostUndoesASettingThatSimmerRejects(t *testing.T) {
 	}
 	requireUndone(files{"simmer.bu": strings.Replace(snippet, "@every 1s", "5m", 1)}, 1)
 	requireUndone(files{"simmer.service": strings.Replace(driver.ReadFile(s.t, "../../deploy/host/simmer.service"), "--cache-dir", "--cash-dir", 1)}, 1)
-	requireUndone(files{"simmer.bu": strings.Replace(snippet, "SCHEDULE=@every 1s", "ADOPT=all", 1), "policy.yaml": ""}, 3)
+	requireUndone(files{"simmer.bu": strings.Replace(snippet, "SCHEDULE=@every 1s", "ADOPT=all", 1), "policy.yaml": "", "pool.yaml": rebootingHosts()}, 3)
 	assert.Regexp(t, `(?s)attic: Succeeded.*attic +hosts .* Updated`, h.MustRun("/opt/bin/simmer", "status", "--fleet", "host"))
 }
 

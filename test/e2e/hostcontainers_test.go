@@ -57,7 +57,7 @@ func TestHostChecksQuadletsBeforeItWritesThem(t *testing.T) {
 	s, h := containerHost(t, files{quadlets + "by-hand.container": "[Container]\nImag=broken-before\n"})
 	good := container("localhost/busybox")
 	web := func(text string, more ...string) files {
-		return files{"web.bu": driver.FCOS(append([]string{quadlets + "apps/web.container", text}, more...)...)}
+		return files{"web.bu": driver.FCOS(append([]string{quadlets + "apps/web.container", text}, more...)...), "pool.yaml": rebootingHosts()}
 	}
 	h.accepts(web(good))
 	pid := h.pid("web.service")
@@ -102,7 +102,7 @@ func TestHostWantsEachWrittenUnitUpAfterAReboot(t *testing.T) {
 	// wanted writes files, and has the boot start some units.
 	wanted := func(units string, pathsAndContents ...string) files {
 		wants := []string{etc + "multi-user.target.d/wants.conf", "[Unit]\nWants=" + units + "\n"}
-		return files{"units.bu": driver.FCOS(append(wants, pathsAndContents...)...)}
+		return files{"units.bu": driver.FCOS(append(wants, pathsAndContents...)...), "pool.yaml": rebootingHosts()}
 	}
 	for cause, change := range map[string]files{
 		"unit new.service has failed":               wanted("", quadlets+"new.container", container("localhost/none", "Pull=never")),
@@ -153,6 +153,7 @@ func TestHostPullsAnImageBeforeItStopsTheService(t *testing.T) {
 	assert.Contains(t, h.refuses(web(tagged("none"), "/etc/web.env", "A=b")), missing)
 	rebooting := web(tagged("1"), quadlets+"web.container.d/1.conf", "[Container]\nImage="+nspawn.RegistryAddress+"/web:none")
 	rebooting["policy.yaml"] = ""
+	rebooting["pool.yaml"] = rebootingHosts()
 	assert.Contains(t, h.refuses(rebooting), missing)
 	assert.Equal(t, pid, h.pid("web.service"))
 	assert.Equal(t, 1, h.Boots())

@@ -147,7 +147,8 @@ func TestGuardUndoesABinaryThatDoesNotRun(t *testing.T) {
 	assert.Equal(t, 2, h.tries(), "no outage explains these")
 	assert.Equal(t, "active", h.property("simmer-settle.service", "ActiveState"))
 
-	h.requireUndone(files{"binary.bu": program(newBinary, "#!/bin/sh\necho marker\n"), "policy.yaml": ""}, "simmer.service exits as soon as it starts")
+	rebooting := files{"binary.bu": program(newBinary, "#!/bin/sh\necho marker\n"), "policy.yaml": "", "pool.yaml": rebootingHosts()}
+	h.requireUndone(rebooting, "simmer.service exits as soon as it starts")
 	assert.Equal(t, 3, h.Boots(), "one reboot forward and one back")
 }
 

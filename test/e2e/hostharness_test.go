@@ -44,6 +44,9 @@ func hosts(spec ...string) string {
 	return driver.Pool("hosts", append([]string{`configs: ["*.bu"]`, "soak: {first: 200ms}"}, spec...)...)
 }
 
+// rebootingHosts is that Pool for a test of reboots, which it gives every change that has no rule.
+func rebootingHosts() string { return hosts("withoutRule: Reboot") }
+
 // host is a test machine that runs Simmer by the units of deploy/host.
 type host struct {
 	*nspawn.Machine

@@ -55,7 +55,7 @@ func aRevivedQuadletIsRemovedUnderItsRule(t *testing.T, in *installation) {
 	in.Await("the drift", func() bool { return len(in.object(node).Status.Differences) > 0 })
 	in.Once(0)
 	assert.NoFileExists(t, filepath.Join(in.Dir, node, "root", quadlet))
-	assert.Equal(t, []string{"DaemonReload", "Restart site.service"}, in.Actions(node))
+	assert.Equal(t, []string{"Stop site.service", "DaemonReload"}, in.Actions(node))
 	repair := in.CommittedPlan().Pools[0].Groups[0].Changes[0]
 	assert.Equal(t, []string{"drift, revived on the node after git removed it; it is stopped and disabled, " +
 		"unless the OS has a unit of that name"}, repair.Details)

@@ -27,6 +27,7 @@ spec:
   configs: ["*.bu"]
   nodeSelector: {matchLabels: {kubernetes.io/os: linux}}
   adopt: Apply
+  withoutRule: Reboot
   soak: {first: 1s}
   checks: [{command: [systemctl, is-active, app.service]}]
 ---
