@@ -65,6 +65,10 @@ func (f ruleFinder) ruleFor(ruling Ruling) (actions []disruption.Action, whyNot 
 		return nil, "it would hide that the change to " + ruling.subject() + " does not take effect on running nodes"
 	}
 	actions = actionsOfSteps(result.Steps)
+	if slices.Contains(actions, disruption.Action{Type: disruption.ResetPlatformChrony}) {
+		// The rule is written without that action, so it does not need the DaemonReload that comes with it.
+		actions = slices.DeleteFunc(actions, func(a disruption.Action) bool { return a.Type == disruption.DaemonReload })
+	}
 	if ruling.New != nil {
 		actions = forLaterEdits(actions, actionsOfSteps(f.later.analysis().Infer(ruling.Key).Steps))
 	}
@@ -91,12 +95,16 @@ func actionsOfSteps(steps []disruption.Step) []disruption.Action {
 // happens to need nothing, as for a comment, or starts a unit that will be running by then.
 func forLaterEdits(now, later []disruption.Action) []disruption.Action {
 	onUnit := func(action disruption.Action) bool { return action.Type.OnUnit() }
-	if !slices.ContainsFunc(now, onUnit) && disruption.LevelOf(later).Above(disruption.LevelOf(now)) {
+	isStart := func(action disruption.Action) bool { return action.Type == disruption.Start }
+	laterLevel := disruption.LevelOf(later)
+	needsNothing := !slices.ContainsFunc(now, onUnit) && laterLevel.Above(disruption.LevelOf(now))
+	if needsNothing || slices.ContainsFunc(now, isStart) && laterLevel == disruption.LevelReboot {
 		return later
 	}
+	restartedLater := strongestRestarts([][]disruption.Action{later})
 	raised := slices.Clone(now)
 	for i, action := range raised {
-		if action.Type == disruption.Start {
+		if isStart(action) && restartedLater[actedOn(action)] != "" {
 			raised[i].Type = disruption.Restart
 		}
 	}

@@ -162,11 +162,13 @@ func TestEachFieldOfAPoolWorksOrIsRefused(t *testing.T) {
 	for _, field := range []string{
 		"nodes: [a]", "secrets: [a]", "firstBootOnly: [/a]", "maxLive: 1", "soak: {first: 1s}", "checks: [{command: [a]}]", "drain: {force: true}",
 		"drift: Report", "replace: {always: true}", "firstBootChanges: Replace", "firstBootChanges: NewNodesOnly", "adopt: Keep", "osUpdates: Reboot",
+		"withoutRule: Infer",
 	} {
 		name, _, _ := strings.Cut(field, ":")
 		assert.Contains(t, predictedPlan(t, one(""), one(""), declared(field)).Text(false), "pool.yaml:4:27: `"+name+"` does not work on OpenShift")
 	}
-	const working = "adopt: Apply, osUpdates: Ignore, firstBootChanges: Refuse, maxUnavailable: 10%, paused: true, nodeSelector: {}, approval: {from: None}"
+	const working = "adopt: Apply, osUpdates: Ignore, firstBootChanges: Refuse, maxUnavailable: 10%, paused: true, nodeSelector: {}, " +
+		"approval: {from: None}, withoutRule: Reboot"
 	assert.Equal(t, disruption.LevelUnchanged, predictedPlan(t, one(""), one(""), declared(working)).Disruption)
 }
 
