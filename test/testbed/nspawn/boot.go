@@ -107,6 +107,8 @@ func (m *Machine) nspawn() *exec.Cmd {
 		}
 		args = append(args, flag+escapeColons(bind.Source)+":"+escapeColons(bind.Target))
 	}
+	// Nothing reads the console. With many units, their status lines would fill it, and systemd would wait for ever.
+	args = append(args, "systemd.show_status=false")
 	cmd := exec.Command("sh", args...)
 	cmd.Env = append(os.Environ(), "SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1", "SYSTEMD_NSPAWN_LOCK=0")
 	cmd.SysProcAttr = diesWithParent()
