@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os/exec"
 	"strconv"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
@@ -63,6 +64,8 @@ func userToolSettings(program string, run machine.ToolRun) []sd.Property {
 	}
 	uid := run.User.UID
 	runtimeDirUnit := fmt.Sprintf("user-runtime-dir@%d.service", uid)
+	// systemd refuses a variable that is set twice. Environ keeps the last value of each.
+	command := exec.Cmd{Env: append([]string{"LC_ALL=C.UTF-8", "XDG_RUNTIME_DIR=" + runtimeDir(uid)}, run.Env...)}
 	return []sd.Property{
 		sd.PropDescription("Simmer runs a tool as a user"),
 		sd.PropType("oneshot"),
@@ -70,7 +73,7 @@ func userToolSettings(program string, run machine.ToolRun) []sd.Property {
 		sd.PropAfter(runtimeDirUnit),
 		sd.PropExecStart(append([]string{program}, run.Args...), false),
 		setting("User", strconv.Itoa(uid)),
-		setting("Environment", append([]string{"LC_ALL=C.UTF-8", "XDG_RUNTIME_DIR=" + runtimeDir(uid)}, run.Env...)),
+		setting("Environment", command.Environ()),
 		setting("TimeoutStartUSec", uint64(run.Timeout.Microseconds())),
 		setting("StandardOutput", "null"),
 		setting("StandardErrorFile", userToolOutput),
