@@ -75,9 +75,11 @@ func (f ruleFinder) ruleFor(ruling Ruling) (actions []disruption.Action, whyNot 
 	if disruption.LevelOf(actions).Above(disruption.LevelDrain) {
 		return nil, "it would also hold for later edits of " + ruling.subject() + ", which can need a reboot"
 	}
-	if f.byOperator {
+	// A plan that names no fleet is often for a cluster, so its rules should suit the operator where they can.
+	if f.byOperator || f.now.pool.isOpenShift() {
 		actions = f.forOperator(actions)
-	} else if ruling.Kind == render.KindUnit {
+	}
+	if !f.byOperator && ruling.Kind == render.KindUnit {
 		actions = f.withOwnUnitUnnamed(actions, ruling.Key)
 	}
 	return actions, f.whyNotWritable(ruling, actions)

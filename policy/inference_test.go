@@ -203,7 +203,8 @@ func TestPublicChangeCases(t *testing.T) {
 }
 
 func TestAServiceGetsTheNewGroupsOfItsUser(t *testing.T) {
-	const services = `systemd: {units: [{name: a.service, enabled: true, contents: "[Service]\nUser=app\nExecStart=/bin/a\n[Install]\nWantedBy=default.target"}]}` + "\n"
+	const services = `systemd: {units: [{name: a.service, enabled: true, ` +
+		`contents: "[Service]\nUser=app\nExecStart=/bin/a\n[Install]\nWantedBy=default.target"}]}` + "\n"
 	rootless := fileAt("/home/web/.config/containers/systemd/a.container", `"[Container]\nImage=a\n[Install]\nWantedBy=default.target"`)
 	for _, c := range []struct{ user, rules, want string }{
 		{"{name: app, groups: [video]}", "", "Restart a.service"},
