@@ -65,10 +65,6 @@ func (f ruleFinder) ruleFor(ruling Ruling) (actions []disruption.Action, whyNot 
 		return nil, "it would hide that the change to " + ruling.subject() + " does not take effect on running nodes"
 	}
 	actions = actionsOfSteps(result.Steps)
-	if slices.Contains(actions, disruption.Action{Type: disruption.ResetPlatformChrony}) {
-		// The rule is written without that action, so it does not need the DaemonReload that comes with it.
-		actions = slices.DeleteFunc(actions, func(a disruption.Action) bool { return a.Type == disruption.DaemonReload })
-	}
 	if ruling.New != nil {
 		actions = forLaterEdits(actions, actionsOfSteps(f.later.analysis().Infer(ruling.Key).Steps))
 	}

@@ -130,11 +130,13 @@ func (t *translation) compare(
 	}
 	// One policy serves every change to an entry, and the operator stops nothing, so no unit counts as switched off.
 	var units []infer.Unit
-	changed := map[unitID]bool{{name: unitByName(entry.Key)}: true}
+	changed := map[unitID]bool{}
 	for _, unit := range set.unitsOf(entry.Key) {
 		units = append(units, infer.Unit{Name: unit.Name, User: unit.User})
 		changed[idOf(unit)] = true
 	}
+	named := unitByName(entry.Key)
+	changed[unitID{name: named}] = named != ""
 	matches, complete := matchRules(set.pool.rules, entry.Key, units)
 	want = []disruption.Action{{Type: disruption.Reboot}}
 	if complete {
