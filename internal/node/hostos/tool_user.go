@@ -7,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
+	"maps"
+	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
@@ -64,8 +67,7 @@ func userToolSettings(program string, run machine.ToolRun) []sd.Property {
 	}
 	uid := run.User.UID
 	runtimeDirUnit := fmt.Sprintf("user-runtime-dir@%d.service", uid)
-	// systemd refuses a variable that is set twice. Environ keeps the last value of each.
-	command := exec.Cmd{Env: append([]string{"LC_ALL=C.UTF-8", "XDG_RUNTIME_DIR=" + runtimeDir(uid)}, run.Env...)}
+	env := append([]string{"LC_ALL=C.UTF-8", "XDG_RUNTIME_DIR=" + runtimeDir(uid)}, run.Env...)
 	return []sd.Property{
 		sd.PropDescription("Simmer runs a tool as a user"),
 		sd.PropType("oneshot"),
@@ -73,9 +75,22 @@ func userToolSettings(program string, run machine.ToolRun) []sd.Property {
 		sd.PropAfter(runtimeDirUnit),
 		sd.PropExecStart(append([]string{program}, run.Args...), false),
 		setting("User", strconv.Itoa(uid)),
-		setting("Environment", command.Environ()),
+		setting("Environment", validEnvironment(env)),
 		setting("TimeoutStartUSec", uint64(run.Timeout.Microseconds())),
 		setting("StandardOutput", "null"),
 		setting("StandardErrorFile", userToolOutput),
 	}
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// validEnvironment keeps the last value of each variable. systemd refuses a list with a repeated or an invalid name.
+func validEnvironment(env []string) []string {
+	byName := map[string]string{}
+	for _, assignment := range env {
+		if name, _, found := strings.Cut(assignment, "="); found && variableName.MatchString(name) {
+			byName[name] = assignment
+		}
+	}
+	return slices.Sorted(maps.Values(byName))
 }

@@ -34,6 +34,7 @@ type quadletScope struct {
 	rootless bool
 	// user is as in the actions for that systemd, if the scope has all the quadlets of a user.
 	user string
+	uid  int
 }
 
 func systemQuadlets() quadletScope {
@@ -47,7 +48,25 @@ func userQuadlets(user string, account User) quadletScope {
 		path.Join(unitfile.RootlessQuadletDir, strconv.Itoa(account.UID)),
 		unitfile.RootlessQuadletDir,
 	}
-	return quadletScope{dirs: dirs, rootless: true, user: user}
+	return quadletScope{dirs: dirs, rootless: true, user: user, uid: account.UID}
+}
+
+// isForOtherUser reports whether a quadlet is in the folder of another UID. The generator reads those too when it is
+// given its folders, but not when the user's systemd runs it.
+func isForOtherUser(quadlet string, uid int) bool {
+	below, isShared := strings.CutPrefix(quadlet, unitfile.RootlessQuadletDir+"/")
+	folder, _, _ := strings.Cut(below, "/")
+	owner, err := strconv.Atoi(folder)
+	return isShared && err == nil && owner != uid
+}
+
+// seesAllOf reports whether the scope has all the quadlets that one can refer to.
+func (s quadletScope) seesAllOf(quadlet string) bool {
+	if s.user != "" {
+		return !isForOtherUser(quadlet, s.uid)
+	}
+	// Outside a home, a rootless quadlet can refer to one in a home.
+	return !s.rootless || !within(quadlet, unitfile.RootlessQuadletDir)
 }
 
 // rootlessScopes returns a scope for each folder of rootless quadlets that the edits are in.

@@ -31,9 +31,7 @@ func (c quadletChanges) faults(scope quadletScope) []toolFault {
 		}
 	}
 	faults = slices.DeleteFunc(faults, func(fault toolFault) bool {
-		// Outside a home, a rootless quadlet can refer to one in a home, which the generator was not shown.
-		mayBeInHome := scope.rootless && within(fault.file, unitfile.RootlessQuadletDir) &&
-			missingReference.MatchString(fault.message)
+		mayBeInHome := !scope.seesAllOf(fault.file) && missingReference.MatchString(fault.message)
 		return mayBeInHome || c.inputs.files[fault.file].masked
 	})
 	if len(faults) == 0 && slices.ContainsFunc(written, func(name string) bool { return c.after.serviceOf(name) == "" }) {

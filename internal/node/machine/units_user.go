@@ -122,13 +122,9 @@ func (s unitScope) userChanges(planned *view, edits []edit) unitChanges {
 	return changes
 }
 
-// owns reports whether the scope's systemd reads a quadlet that the generator was shown. That is not so for
-// those in the folder of another UID.
+// owns reports whether the scope's systemd reads a quadlet that the generator was shown.
 func (s unitScope) owns(quadlet string) bool {
-	below, isShared := strings.CutPrefix(quadlet, unitfile.RootlessQuadletDir+"/")
-	folder, _, _ := strings.Cut(below, "/")
-	uid, err := strconv.Atoi(folder)
-	return !isShared || err != nil || s.account != nil && uid == s.account.UID
+	return s.account == nil || !isForOtherUser(quadlet, s.account.UID)
 }
 
 // expand fills in the specifiers whose meaning in a user's systemd is not the same as in the system's.
