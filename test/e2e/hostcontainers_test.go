@@ -201,8 +201,9 @@ func TestHostRunsARootlessContainer(t *testing.T) {
 	h.accepts(web("2"))
 	assert.NotContains(t, []string{"0", first}, pid())
 
+	assert.Contains(t, h.MustRun(nspawn.AsUser("core", "podman", "ps")...), "/web:2")
 	log := h.MustRun("journalctl", "_SYSTEMD_USER_UNIT=web.service")
-	assert.Contains(t, log, "web:2")
+	assert.Contains(t, log, "systemd-web")
 	assert.NotContains(t, log, "Trying to pull")
 	assert.NotContains(t, h.MustRun("podman", "images"), "/web", "root has pulled nothing")
 	assert.Equal(t, 1, h.Boots())

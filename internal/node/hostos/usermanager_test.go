@@ -26,7 +26,8 @@ func TestUserFromAContainer(t *testing.T) {
 	h, ctx := open(t, "/host"), t.Context()
 	guest := must(h.UserByID(ctx, 1500))
 	const script = `unshare --user true && test -O "$XDG_RUNTIME_DIR" && echo "$(id -un) $HOME $GIVEN" >&2; exit 3`
-	run := machine.ToolRun{Program: "sh", Args: []string{"-c", script}, Env: []string{"GIVEN=first", "not a name=x", "GIVEN=given"}, Timeout: time.Minute, User: guest}
+	env := []string{"GIVEN=first", "not a name=x", "GIVEN=given"}
+	run := machine.ToolRun{Program: "sh", Args: []string{"-c", script}, Env: env, Timeout: time.Minute, User: guest}
 	assert.Equal(t, machine.ToolOutput{Stderr: "guest " + guest.Home + " given\n", Failed: true}, must(h.RunTool(ctx, run)))
 
 	require.NoError(t, h.Start(ctx, "user@1500.service"))

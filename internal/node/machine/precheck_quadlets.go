@@ -81,7 +81,8 @@ func rootlessScopes(edits []edit) []quadletScope {
 	}
 	var scopes []quadletScope
 	for _, dir := range distinct(dirs) {
-		scopes = append(scopes, quadletScope{dirs: slices.Compact([]string{dir, unitfile.RootlessQuadletDir}), rootless: true})
+		withShared := slices.Compact([]string{dir, unitfile.RootlessQuadletDir})
+		scopes = append(scopes, quadletScope{dirs: withShared, rootless: true})
 	}
 	return scopes
 }
