@@ -34,7 +34,7 @@ func ChangesIdentity(change render.Change) bool {
 // account touches the services that run as a user or with a group.
 func (p *planner) account(change render.Change) outcome {
 	at := change.Entry().Origin()
-	result := only(disruption.None, cause{"no service runs as " + change.Name, at}, "")
+	result := only(disruption.None, cause{what: "no service runs as " + change.Name, at: at}, "")
 	if !ChangesIdentity(change) {
 		result.what = "each login reads the account anew"
 		return result
@@ -46,9 +46,9 @@ func (p *planner) account(change render.Change) outcome {
 	for _, unit := range p.old.AllUnits() {
 		switch {
 		case change.Kind == render.KindUser && unit.User == change.Name && unit.Own && unit.Boot == unitgraph.Started:
-			return only(disruption.Reboot, cause{"the systemd of " + change.Name + " keeps its IDs, groups and home", at}, "")
-		case unit.RunsAsAccount(change.Name, keys...):
-			why := cause{string(unit.Name) + " runs as " + change.Name, at}
+			return only(disruption.Reboot, cause{what: "the systemd of " + change.Name + " keeps its IDs, groups and home", at: at}, "")
+		case unit.NamesAccount(change.Name, keys...):
+			why := cause{what: string(unit.Name) + " runs as " + change.Name, at: at}
 			result = result.or(p.touch(touch{id: unit.ID, staleness: inputChanged}, why))
 		}
 	}

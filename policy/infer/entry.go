@@ -18,6 +18,8 @@ import (
 type planner struct {
 	*Analysis
 	schedule *schedule
+	// knownFiles is nil until filesOfOS has found them.
+	knownFiles []*unitgraph.Node
 	// followsRules is set if the actions come from rules. Only what systemd does by itself then follows from them.
 	followsRules bool
 
@@ -33,7 +35,7 @@ type planner struct {
 func newPlanner(a *Analysis) *planner {
 	return &planner{
 		Analysis: a,
-		schedule: newSchedule(a.next),
+		schedule: newSchedule(a),
 		verdicts: map[touch]verdict{},
 		spread:   map[touch]outcome{},
 		ofUse:    map[useVisit]outcome{},
@@ -50,14 +52,14 @@ func (p *planner) entry(index int, change render.Change) outcome {
 	at := change.Entry().Origin()
 	if p.old.Truncated || p.next.Truncated {
 		what := fmt.Sprintf("the config's templates have over %d instances", unitgraph.MaxInstances)
-		return only(disruption.Reboot, cause{what, at}, "")
+		return only(disruption.Reboot, cause{what: what, at: at}, "")
 	}
 	if change.Kind == render.KindUser || change.Kind == render.KindGroup {
 		return p.account(change)
 	}
 	paths := p.changedPaths(change)
 	if len(paths) == 0 && !changesEnablement(change) {
-		return only(disruption.None, cause{"the same lands on the node as before", at}, "")
+		return only(disruption.None, cause{what: "the same lands on the node as before", at: at}, "")
 	}
 	result := p.definitions(change, paths)
 	isDefinition := result.isKnown()
@@ -65,7 +67,7 @@ func (p *planner) entry(index int, change render.Change) outcome {
 		result = result.or(p.path(changed, isDefinition))
 	}
 	if !result.isKnown() {
-		return only(disruption.Reboot, cause{"nothing shows what " + change.Name + " is for", at}, "")
+		return only(disruption.Reboot, cause{what: "nothing shows what " + change.Name + " is for", at: at}, "")
 	}
 	return result
 }
@@ -153,15 +155,22 @@ func (p *planner) definitions(change render.Change, paths []changedPath) outcome
 		if mayMatter && differs || pullsMoreForeignUnits(old, next) {
 			t.staleness = edited
 		}
-		why := cause{string(id.Name) + " has changed", at}
+		why := cause{what: string(id.Name) + " " + difference(old, next), at: at}
 		found := p.touch(t, why)
 		if found.action.Type == disruption.None {
 			found.action = disruption.Action{Type: disruption.DaemonReload, User: id.User}
 		}
-		p.schedule.daemonReload(id.User, why)
+		p.schedule.daemonReload(id.User, cause{what: "systemd must read the change to " + string(id.Name), at: at})
 		result = result.or(found)
 	}
 	return result
+}
+
+func difference(old, next *unitgraph.Unit) string {
+	if setting := old.ChangedSetting(next); setting != "" && old.Own == next.Own {
+		return "has a new " + setting + "="
+	}
+	return "has changed"
 }
 
 // pullsMoreForeignUnits reports whether a unit newly wants one that only the machine may have.
@@ -185,19 +194,24 @@ func (p *planner) path(changed changedPath, isDefinition bool) outcome {
 	if path.Dir(changed.path) == unitgraph.LingerFolder && changed.node().Kind != render.KindDirectory {
 		return p.linger(changed)
 	}
-	if result := p.osFile(changed); result.isKnown() {
+	if result := p.osFile(changed); result.readerIsMasked {
+		// A container may have taken that program's place.
+		return result.or(p.readers(changed, nil))
+	} else if result.isKnown() {
 		return result.or(p.readers(changed, namesItself))
 	}
 	result := p.readers(changed, nil)
 	switch {
+	case result.action.Type == disruption.None && !onlyDirectories(changed) && p.next.IsInSharedMount(changed.path):
+		return only(disruption.Reboot, result.cause, ", but a container may read it too, through a wider mount")
 	case result.isKnown():
 		return result
 	case onlyDirectories(changed):
-		return only(disruption.None, cause{"a directory's owner and mode count at once", at}, "")
+		return only(disruption.None, cause{what: "a directory's owner and mode count at once", at: at}, "")
 	case p.next.IsQuadletDropin(changed.path):
-		return only(disruption.None, cause{"no quadlet takes this drop-in", at}, "")
+		return only(disruption.None, cause{what: "no quadlet takes this drop-in", at: at}, "")
 	}
-	return only(disruption.Reboot, cause{"nothing shows who reads " + changed.node().Entry.Name, at}, "")
+	return only(disruption.Reboot, cause{what: "nothing shows who reads " + changed.node().Entry.Name, at: at}, "")
 }
 
 func onlyDirectories(changed changedPath) bool {
@@ -209,13 +223,13 @@ func onlyDirectories(changed changedPath) bool {
 func (p *planner) definitionPath(changed changedPath) outcome {
 	at := changed.node().Entry.Origin()
 	if extendsUnitsOfOS(changed.path) && !unitgraph.SameEffect(changed.old, changed.next) {
-		return only(disruption.Reboot, cause{changed.path + " also counts for units of the OS", at}, "")
+		return only(disruption.Reboot, cause{what: changed.path + " also counts for units of the OS", at: at}, "")
 	}
 	if changed.node().Kind != render.KindLink {
 		return outcome{}
 	}
 	if isCritical(path.Base(changed.path)) {
-		return only(disruption.Reboot, cause{path.Base(changed.path) + " cannot be replaced safely", at}, "")
+		return only(disruption.Reboot, cause{what: path.Base(changed.path) + " cannot be replaced safely", at: at}, "")
 	}
 	// A link to a folder can lead to other files too.
 	return p.readers(changed, func(use *unitgraph.Use, name string) bool { return use.Path == name })
@@ -226,10 +240,10 @@ func (p *planner) linger(changed changedPath) outcome {
 	user := path.Base(changed.path)
 	at := changed.node().Entry.Origin()
 	if changed.old != nil && changed.next != nil && !changed.uncertain {
-		return only(disruption.None, cause{"only the presence of " + changed.path + " counts", at}, "")
+		return only(disruption.None, cause{what: "only the presence of " + changed.path + " counts", at: at}, "")
 	}
 	action := disruption.Start
-	why := cause{"a boot now starts the systemd of " + user, at}
+	why := cause{what: "a boot now starts the systemd of " + user, at: at}
 	graph := p.next
 	if changed.next == nil {
 		action = disruption.Stop

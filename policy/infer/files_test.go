@@ -2,7 +2,10 @@ package infer_test
 
 import "testing"
 
-const changed = "{{1>>2}}"
+const (
+	changed = "{{1>>2}}"
+	daily   = "[Timer]|OnCalendar=daily" + boot
+)
 
 func TestWhoReadsAFile(t *testing.T) {
 	var examples []example
@@ -73,6 +76,13 @@ func TestNeverNoneForWantOfKnowledge(t *testing.T) {
 			config{quadlets + "a.container": image + "Exec=app /etc/app/a.conf" + boot, "/etc/app/a.conf": changed},
 			"Reboot",
 		},
+		example{"folder of a backup", config{quadlets + "backup.container": image + "Volume=/etc/app:/a", "+backup.timer": daily, "/etc/app/a": changed}, "Reboot"},
+		example{"variable of a script", config{"a.service": oneshot + "ExecStart=/opt/a", "/opt/a": "#!/bin/sh|A=/etc/app|tar c $A", "/etc/app/a": changed}, "Reboot"},
+		example{
+			"wide mount",
+			config{web: image + "Volume=/etc/ssl:/ssl" + boot, "a.service": oneshot + "ExecStart=check /etc/ssl/web.key", "/etc/ssl/web.key": changed},
+			"Reboot",
+		},
 		example{"stray file among the quadlets", config{quadlets + "a.container": image + boot, quadlets + "a.env": changed}, "Reboot"},
 		example{"link", config{"/etc/a": "-> /etc/{{b>>c}}"}, "Reboot"},
 	))
@@ -109,6 +119,22 @@ func TestFiles(t *testing.T) {
 		{"file of the node", config{"+app.service": reader("/etc/${node.name}.conf"), "/etc/${node.name}.conf": changed}, "Restart app.service"},
 		{"flag of a condition", config{"+app.service": "[Unit]|ConditionPathExists=/etc/on|" + daemon + boot, "new /etc/on": ""}, "Restart app.service"},
 		{"watched", config{"+a.path": "[Path]|PathChanged=/etc/a" + boot, "a.service": oneshot + "ExecStart=/bin/a", "/etc/a/b": changed}, ""},
+		{"folder of a job", config{quadlets + "a.container": image + "Volume=/etc/a:/a", "+a.timer": daily, "/etc/a/b": changed}, ""},
+		{"settings of a backup", config{quadlets + "backup.container": image + "Volume=/etc/restic:/a", "+backup.timer": daily, "/etc/restic/a": changed}, ""},
+		{"comment among variables", config{"+app.service": daemon + "|EnvironmentFile=/etc/a" + boot, "/etc/a": "# {{1>>2}}|A=1"}, ""},
+		{"comment inside a variable", config{"+app.service": daemon + "|EnvironmentFile=/etc/a" + boot, "/etc/a": `A="|# {{1>>2}}|"`}, "Restart app.service"},
+		{"script for the stop", config{"+app.service": daemon + "|ExecStop=/opt/a" + boot, "/opt/a": changed}, ""},
+		{
+			"template of what a job writes",
+			config{"+z.service": remains + "ExecStart=sh -c 'envsubst </etc/a >/var/web/a'" + boot, web: image + "Volume=/var/web:/a" + boot, "/etc/a": changed},
+			"Restart z.service, Restart web.service",
+		},
+		{
+			"compose file in the working directory",
+			config{"+app.service": "[Service]|User=core|WorkingDirectory=/home/core|ExecStart=docker-compose up" + boot, "/home/core/docker-compose.yml": changed},
+			"Restart app.service",
+		},
+		{"WireGuard", config{"+wg-quick@wg0.service": "", "/etc/wireguard/wg0.conf": changed}, "Restart wg-quick@wg0.service"},
 		{"directory", config{"new /var/lib/app/": ""}, ""},
 		{"of a disabled service", config{"-app.service": reader("/etc/a"), "/etc/a": changed}, ""},
 	})

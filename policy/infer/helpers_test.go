@@ -23,8 +23,8 @@ import (
 //
 // A key is a path, or a unit's name after "+" (enabled), "-" (disabled), "!" (masked) or nothing. A key such as
 // "a.service/x.conf" is a drop-in, and one that ends in "/" a directory. A text that starts with "-> " is a link,
-// and one that starts with "https:" a remote file. In a text, "|" ends a line, and "{{1>>2}}" is what the old and the new
-// config have there. A key that starts with "old " or "new " is only in that config.
+// and one that starts with "https:" a remote file. In a text, "|" ends a line, "¦" is a bar, and "{{1>>2}}" is what
+// the old and the new config have there. A key that starts with "old " or "new " is only in that config.
 type config map[string]string
 
 // with returns the entries of both.
@@ -49,7 +49,7 @@ func side(text, which string) string {
 		end := strings.Index(text, "}}")
 		start := strings.LastIndex(text[:max(end, 0)], "{{")
 		if end < 0 || start < 0 {
-			return strings.ReplaceAll(text, "|", "\n")
+			return strings.NewReplacer("|", "\n", "¦", "|").Replace(text)
 		}
 		old, next, _ := strings.Cut(text[start+2:end], ">>")
 		text = text[:start] + map[string]string{"old": old, "new": next}[which] + text[end+2:]

@@ -2,6 +2,10 @@
 //
 // Afterwards, whatever the change touches is as a reboot would have left it, and nothing else has been disturbed.
 // Where that cannot be shown, the answer is a reboot.
+//
+// Each changed entry is followed to the units that it defines or that read it (entry.go, readers.go, osfile.go). Each
+// of those is touched: it gets a verdict from its own two versions (verdict.go), which spreads to the units around it
+// (spread.go, followers.go, dependents.go). A schedule gathers the actions, and puts them in order (order.go).
 package infer
 
 import (

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/policy/infer"
@@ -26,11 +27,14 @@ func TestReasons(t *testing.T) {
 			"+app.service":  "[Unit]|Wants=setup.service|After=setup.service|" + daemon + boot,
 			"setup.service": oneshot + "ExecStart=/etc/setup", "/etc/setup": changed,
 		},
-		"app.service is removed (a.bu:1)":                               {"old +app.service": daemon + boot},
-		"nothing shows who reads /etc/a (a.bu:1)":                       {"/etc/a": changed},
-		"a.service has changed, but it may reboot the machine (a.bu:1)": {"+a.service": oneshot + "ExecStart=shutdown -r +" + changed + boot},
+		"app.service runs /usr/local/bin/a (a.bu:1)":                             {"+app.service": "[Service]|ExecStart=/usr/local/bin/a" + boot, "/usr/local/bin/a": changed},
+		"web.service has a new Image= (a.bu:1)":                                  {web: newImage + boot},
+		"app.service is removed (a.bu:1)":                                        {"old +app.service": daemon + boot},
+		"nothing shows who reads /etc/a (a.bu:1)":                                {"/etc/a": changed},
+		"a.service has a new ExecStart=, but it may reboot the machine (a.bu:1)": {"+a.service": oneshot + "ExecStart=shutdown -r +" + changed + boot},
 	} {
-		assert.Equal(t, want, c.infer(t).Steps[0].Why)
+		steps := c.infer(t).Steps
+		assert.Equal(t, want, steps[slices.IndexFunc(steps, func(s disruption.Step) bool { return s.Type != disruption.DaemonReload })].Why)
 	}
 }
 
@@ -40,6 +44,7 @@ func TestAKnownFileOfTheOSGoesByTheTable(t *testing.T) {
 		{"mounted", mounts.with(config{"/etc/chrony.conf": "pool a" + changed}), "TryRestart chronyd.service"},
 		{"in a mounted folder", mounts.with(config{"/etc/sudoers.d/a": changed}), ""},
 		{"behind a link", config{"/etc/chrony.conf": "-> /srv/chrony.conf", "/srv/chrony.conf": "pool a" + changed}, "TryRestart chronyd.service"},
+		{"of a masked unit, and of a container", mounts.with(config{"!chronyd.service": "", "/etc/chrony.conf": "pool a" + changed}), "Restart web.service"},
 		{"of a masked unit", config{"!chronyd.service": "", "/etc/chrony.conf": "pool a" + changed}, ""},
 		{
 			"also named by a unit",
@@ -59,6 +64,16 @@ func TestWhatDoesNotTakeEffectIsSaid(t *testing.T) {
 		require.Len(t, findings, 1)
 		assert.Contains(t, findings[0].NotInEffect, want)
 		assert.Contains(t, findings[0].Why, "only new machines")
+	}
+}
+
+func TestAnExistingNetworkIsKeptHoweverItIsCreated(t *testing.T) {
+	const network = "[Network]|NetworkName=lan|Subnet=10.{{1>>2}}.0.0/24"
+	for _, c := range []config{
+		{"old " + quadlets + "a.network": network, "new " + quadlets + "b.network": network},
+		{"+app.service": daemon + "|ExecStartPre=-podman network create --subnet 10.{{1>>2}}.0.0/24 lan" + boot},
+	} {
+		assert.Contains(t, fmt.Sprint(c.infer(t).Findings), "not in effect on running nodes")
 	}
 }
 
@@ -122,8 +137,9 @@ func TestWhatRunOnceUnitsSpend(t *testing.T) {
 		"+c.service": oneshot + "ExecStart=systemctl disable a.service" + boot,
 	}.render(t, "new")
 	assert.Equal(t, unitgraph.Spent{
-		Disabled: []render.Key{{Kind: render.KindUnit, Name: "a.service"}},
-		Removed:  []render.Key{{Kind: render.KindFile, Name: "/etc/go"}},
+		Disabled:  []render.Key{{Kind: render.KindUnit, Name: "a.service"}},
+		Removed:   []render.Key{{Kind: render.KindFile, Name: "/etc/go"}},
+		RemovedBy: map[render.Key]unitfile.Name{{Kind: render.KindFile, Name: "/etc/go"}: "b.service"},
 	}, unitgraph.SpentBy(to))
 }
 

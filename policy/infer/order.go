@@ -4,11 +4,28 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
+
+// stopOrder has the timers, paths and sockets first, so that they start nothing again. The other units stop in the
+// reverse of the order in which they have started.
+func (s *schedule) stopOrder() []unitgraph.ID {
+	var units []*unitgraph.Unit
+	for _, id := range slices.Backward(slices.SortedFunc(maps.Keys(s.stops), unitgraph.ID.Compare)) {
+		units = append(units, s.old.Unit(id))
+	}
+	var triggers, others []unitgraph.ID
+	for _, unit := range slices.Backward(s.bootOrder(units)) {
+		if unit.Is(".timer", ".path", ".socket") {
+			triggers = append(triggers, unit.ID)
+		} else {
+			others = append(others, unit.ID)
+		}
+	}
+	return append(triggers, others...)
+}
 
 // orderedStarts puts each unit after those that it waits for.
 //
@@ -26,7 +43,6 @@ func (s *schedule) orderedStarts() []scheduled {
 			}
 			// A node runs a Start again if the job has ended, but skips a Restart that has just taken place.
 			step.Type = disruption.Restart
-			step.Why, _, _ = strings.Cut(step.Why, itsStartRuns)
 			step.Why += "; it runs once, as part of the start of " + string(unit.Name)
 			s.starts[job.ID] = step
 			listed[job.ID] = true
@@ -34,11 +50,12 @@ func (s *schedule) orderedStarts() []scheduled {
 			steps = append(steps, step)
 		}
 	}
-	order := s.bootOrder()
+	order := s.bootOrder(s.unitsToStart())
 	runByOthers := s.jobsRunByOthers(order)
 	for _, unit := range order {
 		if step, hasStep := s.starts[unit.ID]; hasStep && !runByOthers[unit] && !listed[unit.ID] {
 			listed[unit.ID] = true
+			step.Why += s.sideEffects(unit, step.Type)
 			steps = append(steps, step)
 			listJobsOf(unit)
 		}
@@ -60,12 +77,11 @@ func (s *schedule) jobsRunByOthers(order []*unitgraph.Unit) map[*unitgraph.Unit]
 	return jobs
 }
 
-// bootOrder sorts the units that have a step, and the config's targets between them, by what they wait for.
-func (s *schedule) bootOrder() []*unitgraph.Unit {
-	units := s.unitsToOrder()
+// bootOrder sorts units by what they wait for, and otherwise keeps their order.
+func (s *schedule) bootOrder(units []*unitgraph.Unit) []*unitgraph.Unit {
 	waitsFor := map[*unitgraph.Unit]int{}
 	for _, unit := range units {
-		for _, later := range successors(unit) {
+		for _, later := range s.successors(unit) {
 			waitsFor[later]++
 		}
 	}
@@ -78,7 +94,7 @@ func (s *schedule) bootOrder() []*unitgraph.Unit {
 	place = func(unit *unitgraph.Unit) {
 		delete(pending, unit)
 		order = append(order, unit)
-		for _, later := range successors(unit) {
+		for _, later := range s.successors(unit) {
 			waitsFor[later]--
 			if pending[later] && waitsFor[later] == 0 {
 				place(later)
@@ -97,8 +113,8 @@ func (s *schedule) bootOrder() []*unitgraph.Unit {
 }
 
 // successors are the units that come after one. Dependents are first, so that they follow it directly.
-func successors(unit *unitgraph.Unit) []*unitgraph.Unit {
-	later := slices.Concat(unit.Dependents, unit.Clients, unit.Before)
+func (s *schedule) successors(unit *unitgraph.Unit) []*unitgraph.Unit {
+	later := slices.Concat(unit.Dependents, unit.Clients, unit.Before, s.after[unit])
 	for _, by := range unit.PulledBy {
 		if unit.RunsAtEachStart() && !slices.Contains(by.Before, unit) {
 			later = append(later, by)
@@ -107,7 +123,8 @@ func successors(unit *unitgraph.Unit) []*unitgraph.Unit {
 	return later
 }
 
-func (s *schedule) unitsToOrder() []*unitgraph.Unit {
+// unitsToStart returns the units that have a step, and the config's targets between them.
+func (s *schedule) unitsToStart() []*unitgraph.Unit {
 	// A user's default.target stands for the start of that user's systemd.
 	rank := func(id unitgraph.ID) int {
 		if place, isFirst := s.first[id]; isFirst || id.Name == "default.target" {
@@ -121,7 +138,7 @@ func (s *schedule) unitsToOrder() []*unitgraph.Unit {
 	var units []*unitgraph.Unit
 	known := map[unitgraph.ID]bool{}
 	for _, id := range ids {
-		units = append(units, s.graph.Unit(id))
+		units = append(units, s.next.Unit(id))
 		known[id] = true
 	}
 	for i := 0; i < len(units); i++ {

@@ -50,7 +50,7 @@ func (p *planner) osFile(changed changedPath) outcome {
 			continue
 		}
 		for _, step := range verdict.Steps {
-			result = result.or(p.osStep(step.Action, cause{step.Why, at}))
+			result = result.or(p.osStep(step.Action, cause{what: step.Why, at: at}))
 		}
 		if verdict.HostServices != "" {
 			result = result.leadingTo(p.restartAll(false, verdict.HostServices, at))
@@ -95,7 +95,9 @@ func (p *planner) osStep(action disruption.Action, why cause) outcome {
 	id := unitgraph.ID{User: action.User, Name: unitfile.Name(action.Unit)}
 	unit := p.next.Unit(id)
 	if unit.Masked {
-		return only(disruption.None, why, ", and is masked")
+		result = only(disruption.None, why, ", and is masked")
+		result.readerIsMasked = true
+		return result
 	}
 	p.schedule.add(action.Type, id, why.line(""))
 	p.schedule.putFirst(id)
@@ -112,9 +114,10 @@ func (p *planner) restartAll(containers bool, because string, at diag.Position) 
 	}
 	var result outcome
 	for _, unit := range p.next.AllUnits() {
-		isDaemon := unit.Is(".service") && !unit.IsTemplate() && !unit.IsOneshot() && !isJob(unit)
-		if unit.Own && isDaemon && unit.RunsContainer() == containers {
-			why := cause{string(unit.Name) + " " + because, at}
+		keepsProcesses := !unit.IsOneshot() || unit.RunsContainer()
+		isService := unit.Own && unit.Is(".service") && !unit.IsTemplate() && !isJob(unit)
+		if isService && keepsProcesses && unit.RunsContainer() == containers {
+			why := cause{what: string(unit.Name) + " " + because, at: at}
 			result = result.or(p.touch(touch{id: unit.ID, staleness: inputChanged}, why))
 		}
 	}

@@ -11,14 +11,23 @@ import (
 type cause struct {
 	what string
 	at   diag.Position
+	// names, if set, is a path that is named by the file which what is about.
+	names string
+}
+
+func (c cause) String() string {
+	if c.names == "" {
+		return c.what
+	}
+	return c.what + ", which names " + c.names
 }
 
 // line gives the cause with a remark and its place.
 func (c cause) line(remark string) string {
 	if c.at.File == "" {
-		return c.what + remark
+		return c.String() + remark
 	}
-	return c.what + remark + " (" + c.at.FileLine() + ")"
+	return c.String() + remark + " (" + c.at.FileLine() + ")"
 }
 
 // outcome is the heaviest action that something calls for, with the reason. The zero value means that nothing is known.
@@ -28,8 +37,10 @@ type outcome struct {
 	// remark goes on from the cause, as in ", and it may reboot the machine".
 	remark string
 	// indirect is set if the remark tells of another unit than the cause does.
-	indirect    bool
-	notInEffect string
+	indirect bool
+	// readerIsMasked is set if the table of the OS's files has named a unit that the config masks.
+	readerIsMasked bool
+	notInEffect    string
 }
 
 func only(action disruption.ActionType, why cause, remark string) outcome {
@@ -67,7 +78,7 @@ func (o outcome) leadingTo(further outcome) outcome {
 	// Of a long chain, only the two ends are told.
 	o.remark = further.remark
 	if !further.indirect {
-		o.remark = "; " + further.what + further.remark
+		o.remark = "; " + further.cause.String() + further.remark
 	}
 	o.indirect = true
 	return o

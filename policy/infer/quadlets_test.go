@@ -113,6 +113,32 @@ func TestResourcesOfQuadlets(t *testing.T) {
 			},
 			"Restart key.service, Restart web.service",
 		},
+		{
+			"secret that a script makes",
+			config{
+				"+app.service": "[Service]|ExecStart=podman run --secret key web" + boot, "+key.service": remains + "ExecStart=/opt/key" + boot,
+				"/opt/key": "podman secret create --replace key /etc/key", "/etc/key": changed,
+			},
+			"Restart key.service, Restart app.service",
+		},
+		{
+			"network of another container",
+			config{web: newImage + "ContainerName=vpn" + boot, quadlets + "a.container": image + "Network=container:vpn" + boot},
+			"DaemonReload, Restart web.service, Restart a.service",
+		},
+		{
+			"folder that goes with another service",
+			config{"+z.service": edit + "|RuntimeDirectory=z" + boot, web: image + "Volume=/run/z:/z" + boot},
+			"DaemonReload, Restart z.service, Restart web.service",
+		},
+		{
+			"image of a pod in YAML",
+			config{
+				quadlets + "a.kube": "[Kube]|Yaml=a.yml" + boot, quadlets + "a.yml": "  - image: localhost/a",
+				quadlets + "z.build": "[Build]|ImageTag=a|SetWorkingDirectory=/etc/web" + boot, "/etc/web/a": changed,
+			},
+			"Restart z-build.service, Restart a.service",
+		},
 		{"options of a volume", volume.with(config{quadlets + "data.volume": "[Volume]|User=" + changed}), reload},
 		{
 			"name of a volume",

@@ -2,16 +2,11 @@ package infer
 
 import (
 	"slices"
-	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
 	"github.com/simmer-gitops/simmer/policy/disruption"
-	"github.com/simmer-gitops/simmer/policy/osfiles"
 	"github.com/simmer-gitops/simmer/render"
 )
-
-const whichNames = ", which names "
 
 // useFilter says whether a use of a path counts.
 type useFilter func(use *unitgraph.Use, name string) bool
@@ -39,17 +34,29 @@ func (p *planner) readers(changed changedPath, filter useFilter) outcome {
 			uses := graph.Uses(name)
 			isProgram := isRunByUnit(uses)
 			for _, use := range uses {
-				if filter != nil && !filter(use, name) || use.Verb == unitgraph.Tests && !changesPresence(changed) {
-					continue
-				}
-				found := p.followUse(graph, useVisit{use, filter == nil, isProgram}, "")
-				if explains(use, changed, found) {
-					result = result.or(found)
+				if filter == nil || filter(use, name) {
+					result = result.or(p.reader(graph, changed, useVisit{use, filter == nil, isProgram}))
 				}
 			}
 		}
 	}
 	return result
+}
+
+func (p *planner) reader(graph *unitgraph.Graph, changed changedPath, visit useVisit) outcome {
+	use := visit.use
+	switch {
+	case use.Verb == unitgraph.Tests && !changesPresence(changed):
+		return outcome{}
+	case use.Variables && !changed.uncertain && unitgraph.SameVariables(changed.old, changed.next):
+		entry := changed.next.Entry
+		return only(disruption.None, cause{what: "only comments in " + entry.Name + " have changed", at: entry.Origin()}, "")
+	}
+	found := p.followUse(graph, visit, "")
+	if !explains(use, changed, found) {
+		return outcome{}
+	}
+	return found
 }
 
 func isRunByUnit(uses []*unitgraph.Use) bool {
@@ -77,8 +84,8 @@ func explains(use *unitgraph.Use, changed changedPath, found outcome) bool {
 	}
 }
 
-// followUse touches those who make a use. through tells how the use leads on to the changed path, if it is not of that.
-func (p *planner) followUse(graph *unitgraph.Graph, visit useVisit, through string) outcome {
+// followUse touches those who make a use. named is the changed path, if the use is of a file that only leads to that.
+func (p *planner) followUse(graph *unitgraph.Graph, visit useVisit, named string) outcome {
 	if result, seen := p.ofUse[visit]; seen {
 		return result
 	}
@@ -86,21 +93,20 @@ func (p *planner) followUse(graph *unitgraph.Graph, visit useVisit, through stri
 	use := visit.use
 	var result outcome
 	for _, unit := range use.Units {
-		why := cause{string(unit.Name) + " " + string(use.Verb) + " " + objectOf(use), unit.Origin}
-		found := p.touchReader(unit, use.Verb, cause{why.what + through, why.at})
-		if found.action.Type == disruption.None && !visit.isProgram && p.hasLeftServices(unit.ID) {
+		why := cause{what: string(unit.Name) + " " + string(use.Verb) + " " + objectOf(use), at: unit.Origin, names: named}
+		found := p.touchReader(unit, use.Verb, why)
+		isLeftAlone := found.action.Type == disruption.None && use.Verb != unitgraph.RunsLater
+		if isLeftAlone && !visit.isProgram && p.hasLeftServices(unit.ID) {
 			found = only(disruption.Reboot, why, ", and leaves something running that may read it too")
 		}
-		found.cause = why
+		found.cause = cause{what: why.what, at: why.at}
 		result = result.or(found)
 	}
 	if visit.withFiles {
-		names := whichNames + objectOf(use)
 		for _, file := range use.Files {
-			found := p.followFile(graph, file, visit.isProgram, names)
+			found := p.followFile(graph, file, visit.isProgram, objectOf(use))
 			// Of a long chain of files, only the two ends are told.
-			found.what, _, _ = strings.Cut(found.what, whichNames)
-			found.what += names
+			found.names = objectOf(use)
 			result = result.or(found)
 		}
 	}
@@ -111,23 +117,23 @@ func (p *planner) followUse(graph *unitgraph.Graph, visit useVisit, through stri
 // hasLeftServices reports whether a job that is not run now may have handed a file to something that still runs.
 func (p *planner) hasLeftServices(id unitgraph.ID) bool {
 	old, next := p.versions(id)
-	return exists(old, next) && !old.IsTemplate() && old.LeavesServices()
+	return existed(old, next) && !old.IsTemplate() && old.LeavesServices()
 }
 
 func objectOf(use *unitgraph.Use) string {
 	if use.HasWildcard() {
-		return "files in " + use.Path
+		return "files in " + use.Spelling
 	}
-	return use.Path
+	return use.Spelling
 }
 
 // followFile touches those who run or read a file on the host.
-func (p *planner) followFile(graph *unitgraph.Graph, file *unitgraph.Node, isProgram bool, through string) outcome {
+func (p *planner) followFile(graph *unitgraph.Graph, file *unitgraph.Node, isProgram bool, named string) outcome {
 	var result outcome
 	for _, name := range graph.Names(file.Path) {
 		for _, use := range graph.Uses(name) {
 			if use.Verb.Interprets() {
-				result = result.or(p.followUse(graph, useVisit{use, true, isProgram}, through))
+				result = result.or(p.followUse(graph, useVisit{use, true, isProgram}, named))
 			}
 		}
 	}
@@ -138,6 +144,8 @@ func (p *planner) touchReader(unit *unitgraph.Unit, verb unitgraph.Verb, why cau
 	switch verb {
 	case unitgraph.Watches:
 		return p.watched(unit.ID, why)
+	case unitgraph.RunsLater:
+		return only(disruption.None, why, ", and reads it only then")
 	case unitgraph.Tests:
 		return p.touch(touch{id: unit.ID, staleness: conditionChanged}, why)
 	default:
@@ -157,28 +165,4 @@ func (p *planner) watched(id unitgraph.ID, why cause) outcome {
 		return only(disruption.Reboot, why, remark+", which may reboot the machine")
 	}
 	return only(disruption.None, why, remark)
-}
-
-// mounted touches the units that use what a new mount will cover.
-func (p *planner) mounted(mount *unitgraph.Unit) outcome {
-	where, _ := p.next.Resolve(mountPoint(mount))
-	for _, file := range p.next.FilesThatName(where) {
-		change := osfiles.Change{Path: file.Path, New: versionOf(file)}
-		if _, isOfOS := osfiles.Lookup(machine{p.Analysis}, change); isOfOS {
-			why := cause{file.Path + " names what " + string(mount.Name) + " mounts", file.Entry.Origin()}
-			return only(disruption.Reboot, why, ", so a program of the OS may use that")
-		}
-	}
-	var readers []*unitgraph.Unit
-	for _, use := range slices.Concat(p.next.Uses(where), p.next.UsesBelow(where)) {
-		readers = append(readers, use.Units...)
-	}
-	var result outcome
-	for _, unit := range dedupe.InOrder(readers) {
-		why := cause{string(unit.Name) + " uses what " + string(mount.Name) + " mounts", unit.Origin}
-		if unit.Is(".service") {
-			result = result.or(p.touch(touch{id: unit.ID, staleness: inputChanged}, why))
-		}
-	}
-	return result
 }

@@ -30,10 +30,14 @@ func (a *Analysis) Units(key render.Key) []Unit {
 		if next.IsTemplate() {
 			continue
 		}
-		unit := Unit{Name: string(id.Name), User: id.User, Removed: !next.Masked && !exists(next, old)}
-		notStarted := bootOf(next, old) == unitgraph.NotStarted
-		unit.Off = !exists(next, old) || notStarted && bootOf(old, next) != unitgraph.NotStarted
-		why := cause{unit.Name + " has changed", next.Origin}
+		unit := Unit{Name: string(id.Name), User: id.User, Removed: !next.Masked && !exists(old, next)}
+		if next.Is(".slice") && unit.Removed {
+			// Its services go on in one that systemd makes by itself.
+			continue
+		}
+		notStarted := bootAfter(old, next) == unitgraph.NotStarted
+		unit.Off = !exists(old, next) || notStarted && bootBefore(old, next) != unitgraph.NotStarted
+		why := cause{what: unit.Name + " has changed", at: next.Origin}
 		if change, changed := a.changes[key]; changed {
 			why.at = change.Entry().Origin()
 		}

@@ -74,6 +74,8 @@ func whyNotStopped(unit *unitgraph.Unit) string {
 		return "the system cannot safely do without it"
 	case unit.Bool("Unit", "RefuseManualStop", false):
 		return "it refuses a manual stop"
+	case unit.StopMayReboot() && !unit.RunsAtEachStart():
+		return "its stop may reboot the machine"
 	case unit.Is(".target") && !unit.Own:
 		return "it is a target of the OS"
 	}
@@ -81,12 +83,13 @@ func whyNotStopped(unit *unitgraph.Unit) string {
 }
 
 // whyNotUndone says why stopping a unit does not take away what it has done, or returns "".
-func whyNotUndone(unit *unitgraph.Unit) string {
+// next is the version that is then started, or nil.
+func whyNotUndone(unit, next *unitgraph.Unit) string {
 	switch once := unit.Once(); {
 	case once != unitgraph.Once{} && !once.IsVolatile():
 		// A boot has skipped it.
 		return ""
-	case unit.LeavesState():
+	case unit.LeavesState(next):
 		return "it has no ExecStop= to undo what it has set up"
 	case runsEarly(unit):
 		return "it runs early in the boot"
@@ -103,7 +106,7 @@ func whyNotStarted(unit *unitgraph.Unit) string {
 		return "the system needs it from the start of the boot"
 	case runsEarly(unit):
 		return "it must run early in the boot"
-	case unit.Is(".mount", ".automount") && !isForData(mountPoint(unit)):
+	case unit.Is(".mount", ".automount") && !isForData(unit.MountPoint()):
 		return "programs of the OS may use what it would cover"
 	}
 	return ""
@@ -118,11 +121,7 @@ func whyNotRestarted(old, next *unitgraph.Unit) string {
 	case next.Is(".socket") && !next.Own && len(next.Triggers) > 0 && next.Name != "podman.socket":
 		return "its service would have to stop, and nothing shows what starts that again"
 	}
-	return cmp.Or(whyNotStopped(old), whyNotUndone(old), whyNotStarted(next))
-}
-
-func mountPoint(unit *unitgraph.Unit) string {
-	return path.Join("/", cmp.Or(unit.Value("Mount", "Where"), unit.Value("Automount", "Where")))
+	return cmp.Or(whyNotStopped(old), whyNotUndone(old, next), whyNotStarted(next))
 }
 
 // isForData reports whether a folder is one that the OS's own programs keep nothing in.
@@ -134,63 +133,4 @@ func isForData(folder string) bool {
 	}
 	isWithin := func(top string) bool { return folder == top || strings.HasPrefix(folder, top+"/") }
 	return !slices.Contains([]string{"/", "/var", "/opt", "/var/opt"}, folder) && !slices.ContainsFunc(ofOS, isWithin)
-}
-
-// rebootedBy returns a unit that may take the machine down when this one is started, or nil.
-func (p *planner) rebootedBy(unit *unitgraph.Unit) *unitgraph.Unit {
-	return p.findReboot(start{unit, true})
-}
-
-// start is a unit in the transaction of a start. One that is active already does not run, but still pulls others in.
-type start struct {
-	unit *unitgraph.Unit
-	runs bool
-}
-
-func (p *planner) findReboot(s start) *unitgraph.Unit {
-	if culprit, seen := p.reboots[s]; seen {
-		return culprit
-	}
-	p.reboots[s] = nil
-	if s.runs && s.unit.MayReboot() {
-		p.reboots[s] = s.unit
-		return s.unit
-	}
-	for _, other := range p.startedWith(s) {
-		if culprit := p.findReboot(other); culprit != nil {
-			p.reboots[s] = culprit
-			return culprit
-		}
-	}
-	return nil
-}
-
-// startedWith returns what a start pulls in, and what it can trigger at once.
-func (p *planner) startedWith(s start) []start {
-	var started []start
-	for _, pulled := range s.unit.Pulls {
-		started = append(started, start{pulled, p.runsAgain(pulled) || unitgraph.IsShutdown(pulled.Name)})
-	}
-	if !s.runs || waitsForCalendar(s.unit) {
-		return started
-	}
-	for _, triggered := range s.unit.Triggers {
-		started = append(started, start{triggered, !isSpent(p.versions(triggered.ID))})
-	}
-	return started
-}
-
-// runsAgain reports whether a job runs when a unit that pulls it in is started.
-func (a *Analysis) runsAgain(job *unitgraph.Unit) bool {
-	return job.RunsAtEachStart() && !isSpent(a.versions(job.ID))
-}
-
-// waitsForCalendar reports whether a unit is a timer that cannot elapse merely because it is started.
-func waitsForCalendar(unit *unitgraph.Unit) bool {
-	for _, key := range []string{"OnBootSec", "OnStartupSec", "OnActiveSec"} {
-		if unit.Value("Timer", key) != "" {
-			return false
-		}
-	}
-	return unit.Is(".timer") && !unit.Bool("Timer", "Persistent", false)
 }

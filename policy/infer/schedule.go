@@ -17,7 +17,7 @@ type scheduled struct {
 
 // schedule gathers actions, keeps one of each unit's, and puts them in order.
 type schedule struct {
-	graph *unitgraph.Graph
+	*Analysis
 	// entry is the index of the changed entry that is being followed.
 	entry int
 
@@ -27,17 +27,20 @@ type schedule struct {
 	forOS []scheduled
 	// starts has every other action on a unit.
 	starts map[unitgraph.ID]scheduled
-	// first are the units of the OS that go before the config's own, as they do in a boot, each with its place.
+	// first are the mounts and the units of the OS, which go before the rest as they do in a boot, each with its place.
 	first map[unitgraph.ID]int
+	// after has further units that must come after one.
+	after map[*unitgraph.Unit][]*unitgraph.Unit
 }
 
-func newSchedule(graph *unitgraph.Graph) *schedule {
+func newSchedule(a *Analysis) *schedule {
 	return &schedule{
-		graph:   graph,
-		stops:   map[unitgraph.ID]scheduled{},
-		reloads: map[string]scheduled{},
-		starts:  map[unitgraph.ID]scheduled{},
-		first:   map[unitgraph.ID]int{},
+		Analysis: a,
+		after:    map[*unitgraph.Unit][]*unitgraph.Unit{},
+		stops:    map[unitgraph.ID]scheduled{},
+		reloads:  map[string]scheduled{},
+		starts:   map[unitgraph.ID]scheduled{},
+		first:    map[unitgraph.ID]int{},
 	}
 }
 
@@ -78,6 +81,10 @@ func (s *schedule) putFirst(id unitgraph.ID) {
 	}
 }
 
+func (s *schedule) putAfter(first, then *unitgraph.Unit) {
+	s.after[first] = append(s.after[first], then)
+}
+
 func (s *schedule) addForOS(action disruption.Action, why string) {
 	if action.Type == disruption.DaemonReload {
 		s.daemonReload(action.User, cause{what: why})
@@ -107,10 +114,10 @@ func (s *schedule) final(action disruption.Action) disruption.Action {
 // steps returns the stops, the actions for the OS, the reloads of systemd, and then the rest in the order of a boot.
 func (s *schedule) steps() []scheduled {
 	var steps []scheduled
-	for _, id := range slices.SortedFunc(maps.Keys(s.stops), unitgraph.ID.Compare) {
+	for _, id := range s.stopOrder() {
 		steps = append(steps, s.stops[id])
 		// Only a unit that a boot would start, or that was asked to, comes up again.
-		if s.graph.Unit(id).Boot != unitgraph.Started && s.starts[id].Type != disruption.Start {
+		if s.next.Unit(id).Boot != unitgraph.Started && s.starts[id].Type != disruption.Start {
 			delete(s.starts, id)
 		}
 	}

@@ -3,6 +3,7 @@ package infer
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -39,24 +40,6 @@ type verdict struct {
 
 func nothing(remark string) verdict { return verdict{action: disruption.None, remark: remark} }
 
-// versions returns a unit in the old and the new config.
-func (a *Analysis) versions(id unitgraph.ID) (old, next *unitgraph.Unit) {
-	return a.old.Unit(id), a.next.Unit(id)
-}
-
-// exists reports whether a machine has one version of a unit. If only the other config defines it, then this one
-// merely names it.
-func exists(unit, other *unitgraph.Unit) bool {
-	return !unit.Masked && (unit.Own || !other.Own || unitgraph.ComesWithOS(unit.Name))
-}
-
-func bootOf(unit, other *unitgraph.Unit) unitgraph.Boot {
-	if !exists(unit, other) {
-		return unitgraph.NotStarted
-	}
-	return unit.Boot
-}
-
 // decide compares two versions of a unit.
 func decide(old, next *unitgraph.Unit, t touch) verdict {
 	switch {
@@ -64,13 +47,16 @@ func decide(old, next *unitgraph.Unit, t touch) verdict {
 		return verdict{action: disruption.Reboot, remark: ", and the config does not show all of its text"}
 	case next.IsTemplate():
 		return decideTemplate(old, next, t)
+	case next.Is(".slice") && !next.Masked:
+		// systemd makes a slice when it is needed, with or without a file, and its stop would end its services.
+		return nothing(", which a reload of systemd applies")
 	case mustStop(old, next, t):
 		return decideStop(old, next)
 	case mustStart(old, next, t):
 		return decideStart(old, next, t)
 	case isLeftToOS(old, next, t):
 		return verdict{action: disruption.Reboot, what: "nothing shows whether a boot starts " + string(next.Name)}
-	case !exists(next, old):
+	case !exists(old, next):
 		return nothing(", but is not there to run")
 	case t.staleness == current:
 		return nothing(", in nothing that needs a restart")
@@ -79,14 +65,14 @@ func decide(old, next *unitgraph.Unit, t touch) verdict {
 }
 
 func mustStop(old, next *unitgraph.Unit, t touch) bool {
-	if t.drifted && isSwitchedOff(next) || exists(old, next) && !exists(next, old) {
+	if t.drifted && isSwitchedOff(next) || existed(old, next) && !exists(old, next) {
 		return true
 	}
-	return bootOf(next, old) == unitgraph.NotStarted && bootOf(old, next) != unitgraph.NotStarted
+	return bootAfter(old, next) == unitgraph.NotStarted && bootBefore(old, next) != unitgraph.NotStarted
 }
 
 func mustStart(old, next *unitgraph.Unit, t touch) bool {
-	return bootOf(next, old) == unitgraph.Started && (t.drifted || bootOf(old, next) != unitgraph.Started)
+	return bootAfter(old, next) == unitgraph.Started && (t.drifted || bootBefore(old, next) != unitgraph.Started)
 }
 
 func isSwitchedOff(unit *unitgraph.Unit) bool {
@@ -95,7 +81,7 @@ func isSwitchedOff(unit *unitgraph.Unit) bool {
 
 // isLeftToOS reports whether it newly depends on the OS if a boot starts the unit.
 func isLeftToOS(old, next *unitgraph.Unit, t touch) bool {
-	if bootOf(next, old) != unitgraph.MaybeStarted || bootOf(old, next) == unitgraph.MaybeStarted {
+	if bootAfter(old, next) != unitgraph.MaybeStarted || bootBefore(old, next) == unitgraph.MaybeStarted {
 		return false
 	}
 	// A unit of the OS that has merely lost a unit that wanted it can go on running.
@@ -123,18 +109,18 @@ func decideStop(old, next *unitgraph.Unit) verdict {
 	switch {
 	case next.Masked:
 		v.what = name + " is masked"
-	case !exists(next, old):
+	case !exists(old, next):
 		v.what = name + " is removed"
 	case isSwitchedOff(next):
 		v.what = name + " is disabled"
 	}
 	if old.Quadlet == "Volume" || old.Quadlet == "Network" && !old.Bool("Network", "NetworkDeleteOnStop", false) {
-		v.remark = fmt.Sprintf("; podman keeps the %s", resourceKind(old))
+		v.remark = fmt.Sprintf("; podman keeps the %s", strings.ToLower(old.Quadlet))
 	}
 	if old.Boot != unitgraph.NotStarted || !old.Own {
-		v = v.unless(cmp.Or(whyNotStopped(old), whyNotUndone(old)))
+		v = v.unless(cmp.Or(whyNotStopped(old), whyNotUndone(old, nil)))
 	}
-	if v.action == disruption.Stop && exists(next, old) && old.RunsAtEachStart() {
+	if v.action == disruption.Stop && exists(old, next) && old.RunsAtEachStart() {
 		v.action = disruption.None
 	}
 	return v
@@ -142,18 +128,19 @@ func decideStop(old, next *unitgraph.Unit) verdict {
 
 func decideStart(old, next *unitgraph.Unit, t touch) verdict {
 	name := string(next.Name)
-	existed := exists(old, next)
+	existed := existed(old, next)
 	switch {
 	case next.Once().FirstBoot:
 		return runsOnce(next)
-	case next.Is(".slice"):
-		return nothing(", and systemd starts a slice when it is needed")
 	case t.drifted && t.staleness != current:
 		return decideStale(old, next, t)
 	}
 	v := verdict{action: disruption.Start, what: "a boot would now start " + name}
 	if !existed && !old.Masked {
 		v.what = name + " is new, and a boot would start it"
+	}
+	if next.User != "" {
+		v.what = strings.Replace(v.what, "a boot", "its user's systemd", 1)
 	}
 	// It may be running already, on what it had before.
 	if existed && t.staleness != current && !next.Is(".target") {
@@ -166,12 +153,10 @@ func decideStart(old, next *unitgraph.Unit, t touch) verdict {
 // decideStale is for a unit that is there before and after, but would run differently after a boot.
 func decideStale(old, next *unitgraph.Unit, t touch) verdict {
 	switch {
-	case !exists(old, next):
+	case !existed(old, next):
 		return verdict{action: disruption.None, what: string(next.Name) + " is new", remark: ", but no boot starts it"}
-	case next.Is(".slice", ".target"):
+	case next.Is(".target"):
 		return nothing(", which a reload of systemd applies")
-	case t.staleness == edited && isKeptByPodman(old, next, t):
-		return keptByPodman(next)
 	case t.staleness != conditionChanged && isSpent(old, next):
 		return runsOnce(next)
 	case isSwitchedOff(next) && !canBeStarted(next):
@@ -202,76 +187,9 @@ func (v verdict) unless(reason string) verdict {
 	return v
 }
 
-// isJob reports whether a service, if no boot starts it, runs when a timer, a path or a person asks for it, and ends.
-func isJob(unit *unitgraph.Unit) bool {
-	switch {
-	case !unit.Is(".service"), unit.IsTriggeredBy(".socket"):
-		return false
-	case unit.IsTriggeredBy(".timer", ".path"):
-		return true
-	case unit.IsEnabledByCommand():
-		return false
-	case unit.IsOneshot():
-		return unit.Boot == unitgraph.NotStarted && (!unit.Remains() || len(unit.PulledBy) == 0)
-	}
-	// Whoever writes a service that is to keep running gives it a way to start, or to start again.
-	isDaemon := unit.HasSection("Install") || unit.Value("Service", "Restart") != "" || unit.Quadlet != "" ||
-		unit.Value("Service", "Type") != "" || len(unit.PulledBy) > 0 || unit.IsStartedByCommand()
-	return unit.Own && unit.Boot == unitgraph.NotStarted && !isDaemon
-}
-
-// canBeStarted reports whether something in the config can start a unit that no boot starts.
-func canBeStarted(unit *unitgraph.Unit) bool {
-	return !unit.Own || len(unit.PulledBy)+len(unit.TriggeredBy) > 0 || unit.IsStartedByCommand()
-}
-
-// isSpent reports whether a unit has had its one run, so that a boot would skip it.
-func isSpent(old, next *unitgraph.Unit) bool {
-	was := old.Once()
-	is := next.Once()
-	switch {
-	case is.FirstBoot, was.DisablesItself && is.DisablesItself:
-		return true
-	case is.IsVolatile():
-		return false
-	}
-	return is.Stamp != "" && is.Stamp == was.Stamp || is.Flag != "" && is.Flag == was.Flag
-}
-
 func runsOnce(unit *unitgraph.Unit) verdict {
 	v := nothing(", and runs only once, so only new machines get this")
 	v.notInEffect = fmt.Sprintf("%s runs only once, so only new machines get this change; "+
-		"to have it run on the others, give it a stamp file of a new name", unit.Name)
+		"to have it run on the others, change what its condition tests, such as the name of its stamp", unit.Name)
 	return v
-}
-
-// isKeptByPodman reports whether a change is to the options of a volume or network that exists.
-// The generator creates those with --ignore, so neither a restart nor a boot applies them.
-func isKeptByPodman(old, next *unitgraph.Unit, t touch) bool {
-	if next.Quadlet != old.Quadlet || next.Quadlet != "Volume" && next.Quadlet != "Network" {
-		return false
-	}
-	if old.ResourceName() != next.ResourceName() || next.Bool("Network", "NetworkDeleteOnStop", false) {
-		return false
-	}
-	return t.drifted || !old.SameSection(next, next.Quadlet)
-}
-
-func keptByPodman(unit *unitgraph.Unit) verdict {
-	kind := resourceKind(unit)
-	wayOut := "give it a new VolumeName= and move the data"
-	if unit.Quadlet == "Network" {
-		wayOut = "give it a new NetworkName=, or set NetworkDeleteOnStop=true"
-	}
-	v := nothing(", but podman keeps the existing " + kind + ", so only new machines get this")
-	v.notInEffect = fmt.Sprintf("podman keeps the existing %s of %s, even across a reboot, "+
-		"so this change is not in effect on running nodes; %s", kind, unit.Name, wayOut)
-	return v
-}
-
-func resourceKind(unit *unitgraph.Unit) string {
-	if unit.Quadlet == "Network" {
-		return "network"
-	}
-	return "volume"
 }

@@ -1,210 +1,150 @@
 package unitgraph
 
 import (
-	"iter"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
-	"github.com/simmer-gitops/simmer/render"
 )
 
-// maxScript is the size of the largest file that is searched for commands and paths.
-const maxScript = 1 << 20
-
-// ownCommands returns the commands in the unit's own settings.
-func (u *Unit) ownCommands() []command {
-	if u.commandsParsed {
-		return u.commands
-	}
-	u.commandsParsed = true
-	var env environment
-	keys := []string{"ExecCondition", "ExecStartPre", "ExecStart", "ExecStartPost", "ExecStop", "ExecStopPost"}
-	for _, key := range keys {
-		for _, value := range slices.Concat(u.Values("Service", key), u.Values("Socket", key)) {
-			if env == nil {
-				env = u.environment()
-			}
-			u.commands = append(u.commands, parseExec(u.expand(value), env)...)
-		}
-	}
-	return u.commands
+// behaviour is what a unit's commands are, and what they and their scripts do.
+type behaviour struct {
+	// atStart and later are its own commands. The later ones run when it stops or reloads.
+	atStart, later       []command
+	ofStart, ofStop, all []*effects
 }
 
-// allCommands yields the commands of the unit, and of the config's scripts that it runs. It skips the scripts in seen,
-// and adds the others.
-func (u *Unit) allCommands(seen map[*Node]bool) iter.Seq[command] {
-	return func(yield func(command) bool) {
-		g := u.manager.graph
-		folder := u.workingDirectory()
-		pending := [][]command{u.ownCommands()}
-		for i := 0; i < len(pending); i++ {
-			for _, c := range pending[i] {
-				if !yield(c) {
-					return
-				}
-				for _, script := range g.scriptsOf(c, folder) {
-					if !seen[script] {
-						seen[script] = true
-						pending = append(pending, g.commandsIn(script))
-					}
-				}
+func (u *Unit) behaviour() *behaviour {
+	if u.parsed != nil {
+		return u.parsed
+	}
+	env := u.environment()
+	commands := func(keys ...string) []command {
+		var found []command
+		for _, key := range keys {
+			for _, value := range slices.Concat(u.Values("Service", key), u.Values("Socket", key)) {
+				found = append(found, parseExec(u.expand(value), env)...)
 			}
 		}
+		return found
 	}
+	atStop := commands("ExecStop", "ExecStopPost")
+	b := &behaviour{
+		atStart: commands("ExecCondition", "ExecStartPre", "ExecStart", "ExecStartPost"),
+		later:   slices.Concat(atStop, commands("ExecReload")),
+		ofStop:  u.withScripts(atStop),
+	}
+	b.ofStart = u.withScripts(b.atStart)
+	b.all = slices.Concat(b.ofStart, b.ofStop)
+	u.parsed = b
+	return b
 }
 
-func (u *Unit) anyCommand(test func(command) bool) bool {
-	for c := range u.allCommands(map[*Node]bool{}) {
-		if test(c) {
-			return true
-		}
-	}
-	return false
+// does reports whether a test holds for the unit's commands, or for a script that they run.
+func (u *Unit) does(test func(*effects) bool) bool {
+	return slices.ContainsFunc(u.behaviour().all, test)
 }
 
-// scriptsOf returns the files of the config that a command may run on the host.
-func (g *Graph) scriptsOf(c command, folder string) []*Node {
-	var scripts []*Node
-	for _, name := range programPaths(c.program, folder) {
-		if node := g.file(name); node != nil {
-			scripts = append(scripts, node)
-		}
+// engineCalls returns the calls of podman and docker that the unit makes when it starts.
+func (u *Unit) engineCalls() []command {
+	var calls []command
+	for _, e := range u.behaviour().ofStart {
+		calls = append(calls, e.engine...)
 	}
-	if verb, _ := c.engineVerb(); verb != "" || c.readsNoArgument() {
-		return scripts
-	}
-	isInterpreter := matchesAny(c.name(), "python*", "perl", "ruby", "node")
-	for _, arg := range c.args {
-		node := g.file(absolute(arg, folder))
-		if node != nil && (isInterpreter || strings.HasPrefix(node.Text, "#!")) {
-			scripts = append(scripts, node)
-		}
-	}
-	return scripts
+	return calls
 }
 
-// programPaths returns where a config can have put a program.
-func programPaths(program, folder string) []string {
-	switch {
-	case program == "":
-		return nil
-	case strings.Contains(program, "/"):
-		return []string{absolute(program, folder)}
-	}
-	// A shell also takes a script from the working directory.
-	paths := []string{absolute(program, folder)}
-	for _, onPath := range []string{"/usr/local/sbin/", "/usr/local/bin/", "/opt/bin/"} {
-		paths = append(paths, onPath+program)
-	}
-	return paths
-}
+func reboots(e *effects) bool { return e.reboots }
 
-// absolute returns a clean path. A relative one starts at folder, or else at the root.
-func absolute(name, folder string) string {
-	if path.IsAbs(name) {
-		return path.Clean(name)
-	}
-	return path.Join("/", folder, name)
-}
-
-func (g *Graph) commandsIn(file *Node) []command {
-	commands, known := g.scripts[file]
-	isText := file.Kind == render.KindFile && len(file.Text) <= maxScript && !strings.ContainsRune(file.Text, 0)
-	if !known && isText {
-		commands = parseScript(file.Text, environment{})
-		g.scripts[file] = commands
-	}
-	return commands
-}
-
-// MayReboot reports whether the unit has a command or a setting that takes the machine down.
+// MayReboot reports whether starting the unit may take the machine down.
 func (u *Unit) MayReboot() bool {
-	for _, section := range []string{"Unit", "Service"} {
-		for _, key := range []string{"SuccessAction", "FailureAction", "StartLimitAction", "JobTimeoutAction"} {
-			if action := u.Value(section, key); action != "" && action != "none" {
+	hasAction := u.hasAction("FailureAction", "StartLimitAction", "JobTimeoutAction")
+	// Such a unit stops as soon as it has run.
+	stopsAtOnce := u.RunsAtEachStart() && u.StopMayReboot()
+	return hasAction || stopsAtOnce || IsShutdown(u.Name) || slices.ContainsFunc(u.behaviour().ofStart, reboots)
+}
+
+// StopMayReboot reports whether stopping the unit may take the machine down.
+func (u *Unit) StopMayReboot() bool {
+	return u.hasAction("SuccessAction") || slices.ContainsFunc(u.behaviour().ofStop, reboots)
+}
+
+func (u *Unit) hasAction(keys ...string) bool {
+	for _, key := range keys {
+		for _, action := range []string{u.Value("Unit", key), u.Value("Service", key)} {
+			if action != "" && action != "none" {
 				return true
 			}
 		}
 	}
-	return IsShutdown(u.Name) || u.anyCommand(command.reboots)
-}
-
-func (c command) reboots() bool {
-	switch c.name() {
-	case "reboot", "poweroff", "halt", "shutdown", "kexec", "telinit":
-		return true
-	case "systemctl":
-		return c.has("reboot", "soft-reboot", "poweroff", "halt", "kexec", "isolate") ||
-			slices.ContainsFunc(c.args, func(arg string) bool { return IsShutdown(unitfile.Name(arg)) })
-	case "rpm-ostree":
-		return c.has("-r", "--reboot", "finalize-deployment")
-	case "bootc":
-		return c.has("--apply")
-	case "locksmithctl":
-		return c.has("reboot", "send-need-reboot")
-	}
-	return c.has("--reboot") || slices.Contains(c.outputs, "/proc/sysrq-trigger")
+	return false
 }
 
 // LeavesState reports whether the unit sets up something that only a reboot takes away: it changes the kernel's state
-// or detaches a container, and has no command to undo that when it stops.
-func (u *Unit) LeavesState() bool {
-	if len(u.Values("Service", "ExecStop"))+len(u.Values("Service", "ExecStopPost")) > 0 {
+// or detaches a container, and has no command to undo that when it stops. next is the version that follows, or nil.
+func (u *Unit) LeavesState(next *Unit) bool {
+	if len(u.behaviour().ofStop) > 0 {
 		return false
 	}
 	if u.IsOneshot() || u.Remains() {
-		return u.anyCommand(func(c command) bool { return c.changesKernel() || c.detachesContainer() })
+		return len(u.kernelCommands()) > 0 || slices.ContainsFunc(u.engineCalls(), command.detachesContainer)
 	}
-	return false
+	// A service's commands are written to be run at each restart, so only one that goes leaves something behind.
+	var staying []string
+	if next != nil {
+		staying = next.kernelCommands()
+	}
+	return slices.ContainsFunc(u.kernelCommands(), func(text string) bool {
+		return !strings.HasPrefix(text, "modprobe ") && !slices.Contains(staying, text)
+	})
 }
 
-func (c command) changesKernel() bool {
-	for _, file := range slices.Concat(c.outputs, c.teeOutputs()) {
-		if strings.HasPrefix(file, "/sys/") || strings.HasPrefix(file, "/proc/") {
-			return true
-		}
+func (u *Unit) kernelCommands() []string {
+	var commands []string
+	for _, e := range u.behaviour().ofStart {
+		commands = append(commands, e.kernel...)
 	}
-	if c.is("ip", "tc", "bridge") {
-		return c.has("add", "set", "replace", "change", "append", "del", "delete", "flush")
-	}
-	return matchesAny(c.name(), "ip*tables*") || c.is(
-		"nft", "ipset", "ethtool", "wg", "wg-quick", "sysctl", "modprobe", "insmod", "rmmod", "mount", "umount",
-		"swapon", "swapoff", "losetup", "zramctl", "cryptsetup", "hdparm", "setenforce", "cpupower", "powertop",
-	)
-}
-
-func (c command) teeOutputs() []string {
-	if c.is("tee") {
-		return operandsOf(c.args)
-	}
-	return nil
-}
-
-func (c command) detachesContainer() bool {
-	verb, _ := c.engineVerb()
-	switch verb {
-	case "run", "compose":
-		return c.has("-d", "--detach", "-dit", "-itd")
-	case "start":
-		return !c.has("-a", "--attach", "-ai", "-ia")
-	case "kube":
-		return c.has("play") && !c.has("-w", "--wait")
-	}
-	return false
+	return commands
 }
 
 // LeavesServices reports whether the unit sets up something that goes on running by itself, and that the config need
 // not show: it detaches a container, or enables a unit.
 func (u *Unit) LeavesServices() bool {
-	return u.anyCommand(func(c command) bool { return c.detachesContainer() || c.is("systemctl") && c.has("enable") })
+	enables := u.does(func(e *effects) bool { return len(e.enabled) > 0 })
+	return enables || slices.ContainsFunc(u.engineCalls(), command.detachesContainer)
 }
 
-// RunsContainer reports whether the unit's work is done in a container.
+// RunsContainer reports whether the unit keeps a container running.
 func (u *Unit) RunsContainer() bool {
-	return u.Quadlet != "" || slices.ContainsFunc(u.ownCommands(), func(c command) bool {
-		verb, _ := c.engineVerb()
-		return slices.Contains([]string{"run", "start", "compose", "kube"}, verb)
-	})
+	if u.IsOneshot() {
+		return u.Remains() && slices.ContainsFunc(u.engineCalls(), command.detachesContainer)
+	}
+	return u.Quadlet != "" || slices.ContainsFunc(u.engineCalls(), command.runsContainer)
+}
+
+// Writes returns the resolved paths to which the unit's start gives new contents.
+func (u *Unit) Writes() []string {
+	var paths []string
+	for _, e := range u.behaviour().ofStart {
+		for _, name := range e.written {
+			if strings.HasPrefix(name, "/") {
+				resolved, _ := u.manager.graph.Resolve(absolute(name, ""))
+				paths = append(paths, resolved)
+			}
+		}
+	}
+	return paths
+}
+
+// StartsByCommand returns the units of the config that the unit starts with systemctl.
+func (u *Unit) StartsByCommand() []*Unit {
+	var units []*Unit
+	for _, e := range u.behaviour().ofStart {
+		for _, name := range e.started {
+			if unit := u.manager.graph.units[ID{u.User, unitfile.Name(name)}]; unit != nil {
+				units = append(units, unit)
+			}
+		}
+	}
+	return units
 }

@@ -16,8 +16,8 @@ type command struct {
 	args    []string
 	// prefix has the words before the program: variables, and wrappers such as sudo with their options.
 	prefix []string
-	// inputs and outputs are the files of its redirections.
-	inputs, outputs []string
+	// These are the files of its redirections.
+	inputs, outputs, appends []string
 }
 
 func (c command) name() string { return path.Base(c.program) }
@@ -30,8 +30,9 @@ func (c command) has(words ...string) bool {
 
 var (
 	comment     = regexp.MustCompile(`(?m)(^|\s)#.*$`)
-	separator   = regexp.MustCompile("\\$\\(|[\n;|()`]|&&?(\\s|$)")
+	separator   = regexp.MustCompile("\\$\\(|[\n;|()`]|&&|&(\\s|$)")
 	redirection = regexp.MustCompile(`[0-9&]?(>>?|<+)`)
+	function    = regexp.MustCompile(`(?m)^\s*(?:function\s+|def\s+)?([\w-]+)\s*\(\)\s*(?:[{:]|$)`)
 	scriptFlag  = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
 	duration    = regexp.MustCompile(`^[0-9.]+[smhd]?$`)
 )
@@ -43,6 +44,11 @@ func parseScript(text string, env environment) []command {
 	text = strings.ReplaceAll(text, "\r\n", "\n")
 	text = comment.ReplaceAllString(text, "")
 	text = strings.ReplaceAll(text, "\\\n", " ")
+	text = strings.NewReplacer(`","`, " ", "','", " ").Replace(text)
+	isFunction := map[string]bool{}
+	for _, match := range function.FindAllStringSubmatch(text, -1) {
+		isFunction[match[1]] = true
+	}
 	var commands []command
 	for _, line := range separator.Split(text, -1) {
 		var words []string
@@ -53,6 +59,10 @@ func parseScript(text string, env environment) []command {
 			continue
 		}
 		c := newCommand(words)
+		if isFunction[c.program] {
+			// A script's own shutdown() is not the system's.
+			c.program += "()"
+		}
 		if c.program == "" {
 			for _, word := range c.prefix {
 				env.assign(word)
@@ -78,11 +88,28 @@ func parseExec(value string, env environment) []command {
 			words = append(words, env.expand(word))
 		}
 	}
+	var commands []command
+	for {
+		// A lone ";" parts two commands on one line.
+		end := slices.Index(words, ";")
+		if end < 0 {
+			return append(commands, commandsOf(words, env)...)
+		}
+		commands = append(commands, commandsOf(words[:end], env)...)
+		words = words[end+1:]
+	}
+}
+
+// commandsOf returns one command, or those of the script that it hands to a shell.
+func commandsOf(words []string, env environment) []command {
 	for i := 1; i+1 < len(words); i++ {
 		if !scriptFlag.MatchString(words[i]) {
 			continue
 		}
-		if outer := newCommand(words[:i]); outer.program == "" || outer.is("su", "flock") {
+		outer := newCommand(words[:i])
+		verb, _ := outer.engineVerb()
+		endsInShell := verb == "" && slices.ContainsFunc(outer.args, isShell)
+		if outer.program == "" || outer.is("su", "flock") || endsInShell {
 			return append(parseScript(words[i+1], env), newCommand(slices.Concat(words[:1], words[i+2:])))
 		}
 	}
@@ -97,9 +124,12 @@ func newCommand(words []string) command {
 		case word == "<" && i+1 < len(words):
 			i++
 			c.inputs = append(c.inputs, words[i])
-		case (word == ">" || word == ">>") && i+1 < len(words):
+		case word == ">" && i+1 < len(words):
 			i++
 			c.outputs = append(c.outputs, words[i])
+		case word == ">>" && i+1 < len(words):
+			i++
+			c.appends = append(c.appends, words[i])
 		case c.program != "":
 			c.args = append(c.args, word)
 		case comesBeforeProgram(word, c.prefix):
@@ -115,10 +145,10 @@ func newCommand(words []string) command {
 func comesBeforeProgram(word string, prefix []string) bool {
 	isWrapper := slices.Contains([]string{
 		"if", "then", "elif", "else", "while", "until", "do", "!", "{", "", "exec", "command", "eval", "time",
-		"export", "local", "readonly", "declare", ".", "source", "sh", "bash", "dash", "ash", "zsh",
+		"export", "local", "readonly", "declare", ".", "source", "pipefail", "errexit",
 		"sudo", "env", "nohup", "nice", "ionice", "timeout", "runuser", "setsid", "systemd-run", "systemd-inhibit",
 	}, word[strings.LastIndexByte(word, '/')+1:]) && !strings.HasSuffix(word, "/")
-	if isWrapper || (environment{}).assign(word) {
+	if isWrapper || isShell(word) || isAssignment(word) {
 		return true
 	}
 	if len(prefix) == 0 {
@@ -127,25 +157,8 @@ func comesBeforeProgram(word string, prefix []string) bool {
 	return strings.HasPrefix(word, "-") || duration.MatchString(word) || prefix[len(prefix)-1] == "-u" && word[0] != '/'
 }
 
-// engineVerb returns what a call of podman or docker does, such as "run", and the arguments after that.
-func (c command) engineVerb() (verb string, args []string) {
-	if c.is("docker-compose", "podman-compose") {
-		return "compose", c.args
-	}
-	if !c.is("podman", "docker", "nerdctl") {
-		return "", nil
-	}
-	verbs := []string{"run", "create", "start", "exec", "cp", "build", "secret", "compose", "kube", "volume", "network"}
-	i := slices.IndexFunc(c.args, func(arg string) bool { return slices.Contains(verbs, arg) })
-	if i < 0 {
-		return "", nil
-	}
-	return c.args[i], c.args[i+1:]
-}
-
-func (c command) runsDockerContainer() bool {
-	verb, _ := c.engineVerb()
-	return c.is("docker", "docker-compose") && slices.Contains([]string{"run", "start", "compose"}, verb)
+func isShell(word string) bool {
+	return slices.Contains([]string{"sh", "bash", "dash", "ash", "zsh"}, path.Base(word))
 }
 
 // flagValues returns the values of some flags, written as "--flag value" or "--flag=value".

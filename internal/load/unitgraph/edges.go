@@ -121,6 +121,7 @@ func (g *Graph) link(unit *Unit) {
 		g.add(unit, &unit.Conflicts, other)
 		g.add(other, &other.Conflicts, unit)
 	}
+	g.linkMounts(unit)
 	g.linkTriggers(unit)
 	if unit.Quadlet != "" {
 		g.linkQuadlet(unit)

@@ -33,12 +33,16 @@ type Graph struct {
 	edges     map[edge]bool
 	// unnamedInstances are the templates that have an instance whose name only the machine knows.
 	unnamedInstances map[ID]bool
+	makers           map[resource][]*Unit
+	// mounts has the config's mount units by their resolved mount points.
+	mounts map[string]*Unit
 	// quadletFolders are all that a generator searches.
 	quadletFolders map[string]bool
 
 	// These are filled when they are first needed.
 	uses      *useIndex
-	scripts   map[*Node][]command
+	scripts   map[*Node]*effects
+	variables map[*Node]map[string]string
 	systemctl *systemctlCalls
 }
 
@@ -54,12 +58,16 @@ func Build(platform Platform, entries []*render.Entry) *Graph {
 		edges:            map[edge]bool{},
 		unnamedInstances: map[ID]bool{},
 		quadletFolders:   map[string]bool{},
-		scripts:          map[*Node][]command{},
+		scripts:          map[*Node]*effects{},
+		variables:        map[*Node]map[string]string{},
+		makers:           map[resource][]*Unit{},
+		mounts:           map[string]*Unit{},
 	}
 	g.systemManager(entries).loadAll()
 	for _, user := range g.accounts.withUnits() {
 		g.userManager(user).loadAll()
 	}
+	g.findMounts()
 	// Linking a unit can load others, which are then linked in their turn.
 	for i := 0; i < len(g.loaded); i++ {
 		g.link(g.loaded[i])

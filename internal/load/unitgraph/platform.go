@@ -55,7 +55,7 @@ func isOffByDefault(id ID) bool {
 	return IsShutdown(id.Name) || slices.Contains([]unitfile.Name{
 		"shutdown.target", "final.target", "umount.target", "sleep.target", "suspend.target", "hibernate.target",
 		"rescue.target", "emergency.target",
-		"docker.service", "podman.service", "podman.socket", "podman-restart.service",
+		"podman.service", "podman.socket", "podman-restart.service",
 		"podman-auto-update.service", "podman-auto-update.timer",
 	}, id.Name)
 }

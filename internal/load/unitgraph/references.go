@@ -19,6 +19,8 @@ const (
 	Reads  Verb = "reads"
 	Mounts Verb = "mounts"
 	Builds Verb = "builds from"
+	// RunsLater is for the commands that stop or reload a unit, which read their files only then.
+	RunsLater Verb = "stops or reloads with"
 	// Copies is for programs such as tar and rsync, which read files that are meant for others.
 	Copies Verb = "copies"
 	// Tests is for a condition, which sees only whether the path is there.
@@ -30,6 +32,8 @@ const (
 type reference struct {
 	verb Verb
 	path string
+	// variables is set for a file of environment variables.
+	variables bool
 }
 
 // collector gathers references.
@@ -51,7 +55,20 @@ func (c *collector) add(verb Verb, name string) {
 	if name == "" || name[0] == '*' || !path.IsAbs(name) && c.folder == "" {
 		return
 	}
-	c.found = append(c.found, reference{verb, absolute(name, c.folder)})
+	c.found = append(c.found, reference{verb: verb, path: absolute(name, c.folder)})
+}
+
+func (c *collector) addVariables(name string) {
+	c.reclassify(func() { c.add(Reads, name) }, func(found *reference) { found.variables = true })
+}
+
+// reclassify changes the references that a function adds.
+func (c *collector) reclassify(add func(), change func(*reference)) {
+	first := len(c.found)
+	add()
+	for i := first; i < len(c.found); i++ {
+		change(&c.found[i])
+	}
 }
 
 // embeddedPath finds a path at the start of a word, after a short flag, or after a sign such as "=".
@@ -109,6 +126,8 @@ func (c *collector) addCommand(call command) {
 		return
 	case engineVerb == "build":
 		verb = Builds
+	case engineVerb == "compose" && len(flagValues(engineArgs, "-f", "--file")) == 0:
+		c.add(Reads, "{docker-,}compose.{yaml,yml}")
 	case call.onlyCopies():
 		verb = Copies
 	}
@@ -127,24 +146,15 @@ func (c *collector) addContainerArguments(args []string) {
 	for _, mount := range flagValues(args, "--mount") {
 		c.addSource(mountSource(mount))
 	}
-	for _, file := range flagValues(args, "--env-file", "--label-file", "--authfile", "--hosts-file", "--module") {
+	for _, file := range flagValues(args, "--env-file") {
+		c.addVariables(file)
+	}
+	for _, file := range flagValues(args, "--label-file", "--authfile", "--hosts-file", "--module") {
 		c.add(Reads, file)
 	}
 	for _, option := range flagValues(args, "--security-opt", "--secret") {
 		c.addEmbedded(Reads, option)
 	}
-}
-
-// readsNoArgument reports whether a program only makes, deletes, tests or prints the paths that it is given.
-func (c command) readsNoArgument() bool {
-	return c.is(
-		"mkdir", "rmdir", "rm", "touch", "tee", "chown", "chgrp", "chmod", "chcon", "restorecon", "semanage", "setfacl",
-		"test", "stat", "ls", "du", "df", "echo", "printf", "logger", "mountpoint", "mountPath:",
-	) || c.is("install") && c.has("-d")
-}
-
-func (c command) onlyCopies() bool {
-	return c.is("cp", "rsync", "scp", "tar", "zip", "find", "git", "restic", "borg", "kopia", "rclone", "duplicity")
 }
 
 // workingDirectory returns the unit's, or "".
@@ -159,8 +169,14 @@ func (u *Unit) workingDirectory() string {
 // references returns the paths that the unit's settings name.
 func (u *Unit) references() []reference {
 	c := &collector{folder: u.workingDirectory(), home: u.home()}
-	for _, call := range u.ownCommands() {
+	for _, call := range u.behaviour().atStart {
 		c.addCommand(call)
+	}
+	for _, call := range u.behaviour().later {
+		c.reclassify(func() { c.addCommand(call) }, func(found *reference) { found.verb = RunsLater })
+	}
+	if u.Name.Template() == "wg-quick@.service" && !u.Own {
+		c.add(Reads, u.expand("/etc/wireguard/%i.conf"))
 	}
 	u.addServiceReferences(c)
 	u.addWatchesAndConditions(c)
@@ -173,7 +189,22 @@ func (u *Unit) references() []reference {
 		// A program finds the files of its working directory by names that the unit need not have.
 		c.add(Reads, c.folder)
 	}
+	if backupName.MatchString(string(u.Name)+" "+u.Value("Container", "Image")) && u.Boot != Started {
+		u.demoteToCopies(c.found)
+	}
 	return c.found
+}
+
+var backupName = regexp.MustCompile(`(?i)backup|snapshot|archive|sync|restic|borg|kopia|rclone|duplic`)
+
+// demoteToCopies is for a backup, which is handed the folders of other programs. Its own have such a name too.
+func (u *Unit) demoteToCopies(references []reference) {
+	for i, found := range references {
+		isFolder := u.manager.graph.file(found.path) == nil
+		if isFolder && (found.verb == Mounts || found.verb == Reads) && !backupName.MatchString(found.path) {
+			references[i].verb = Copies
+		}
+	}
 }
 
 func (u *Unit) addServiceReferences(c *collector) {
@@ -191,7 +222,8 @@ func (u *Unit) addServiceReferences(c *collector) {
 			}
 		}, keys...)
 	}
-	each(func(file string) { c.add(Reads, file) }, "EnvironmentFile", "RootDirectory", "RootImage")
+	each(c.addVariables, "EnvironmentFile")
+	each(func(file string) { c.add(Reads, file) }, "RootDirectory", "RootImage")
 	each(func(input string) { c.addEmbedded(Reads, input) }, "StandardInput")
 	each(c.addCredential, "LoadCredential", "LoadCredentialEncrypted", "ImportCredential")
 	eachWord(func(word string) { c.addEmbedded(Reads, word) }, "Environment")

@@ -35,10 +35,11 @@ func (u *Unit) addQuadletReferences(c *collector) {
 	for _, root := range values("Rootfs") {
 		c.addSource(strings.TrimSuffix(root, ":O"))
 	}
-	files := words(
-		"EnvironmentFile", "Yaml", "ConfigMap", "SeccompProfile", "AuthFile", "CertDir", "IgnoreFile", "ContainersConfModule",
-	)
-	for _, file := range files {
+	for _, file := range words("EnvironmentFile") {
+		c.addVariables(file)
+	}
+	others := words("Yaml", "ConfigMap", "SeccompProfile", "AuthFile", "CertDir", "IgnoreFile", "ContainersConfModule")
+	for _, file := range others {
 		c.add(Reads, file)
 	}
 	c.addContainerArguments(words("PodmanArgs", "GlobalArgs"))

@@ -36,18 +36,33 @@ func (u *Unit) Once() Once {
 	if !u.Is(".service") {
 		return Once{}
 	}
-	once := Once{FirstBoot: u.isForFirstBoot(), DisablesItself: u.anyCommand(u.isDisabledBy)}
-	for _, key := range pathConditions() {
-		for _, value := range u.Values("Unit", "Condition"+key) {
-			name, negated := strings.CutPrefix(u.expand(strings.TrimPrefix(value, "|")), "!")
-			if negated && once.Stamp == "" && u.makesStamp(name) {
-				once.Stamp = name
-			} else if !negated && u.deletes(name) {
-				once.Flag = name
-			}
+	disablesItself := u.does(func(e *effects) bool { return slices.Contains(e.disabled, string(u.Name)) })
+	once := Once{FirstBoot: u.isForFirstBoot(), DisablesItself: disablesItself}
+	for _, condition := range u.conditionsOnPaths() {
+		name, negated := strings.CutPrefix(condition, "!")
+		if negated && once.Stamp == "" && u.makesStamp(name) {
+			once.Stamp = name
+		} else if !negated && u.IsOneshot() && u.deletes(name) {
+			once.Flag = name
 		}
 	}
 	return once
+}
+
+// conditionsOnPaths returns the paths that must be there for the unit to run, and after a "!" those that must not.
+func (u *Unit) conditionsOnPaths() []string {
+	var conditions []string
+	for _, key := range pathConditions() {
+		for _, value := range u.Values("Unit", "Condition"+key) {
+			conditions = append(conditions, u.expand(strings.TrimPrefix(value, "|")))
+		}
+	}
+	for _, value := range u.Values("Service", "ExecCondition") {
+		if match := absenceTest.FindStringSubmatch(u.expand(value)); match != nil {
+			conditions = append(conditions, "!"+match[1])
+		}
+	}
+	return conditions
 }
 
 // pathConditions are the names of the settings that test a path, without their "Condition" or "Assert".
@@ -59,7 +74,7 @@ func pathConditions() []string {
 }
 
 func (u *Unit) isForFirstBoot() bool {
-	if u.Bool("Unit", "ConditionFirstBoot", false) {
+	if isTrue(strings.TrimPrefix(u.Value("Unit", "ConditionFirstBoot"), "|")) {
 		return true
 	}
 	return slices.ContainsFunc(u.Values("Unit", "ConditionKernelCommandLine"), func(argument string) bool {
@@ -67,24 +82,16 @@ func (u *Unit) isForFirstBoot() bool {
 	})
 }
 
-func (u *Unit) isDisabledBy(c command) bool {
-	name := string(u.Name)
-	return c.is("systemctl") && c.has("disable", "mask") && c.has(name, strings.TrimSuffix(name, ".service"))
-}
-
 var (
-	stampName  = regexp.MustCompile(`(?i)stamp|done|complete|finished|installed|initiali[sz]ed|configured|provisioned`)
-	switchName = regexp.MustCompile(`(?i)disable|skip|pause|maintenance|inhibit|lock$|^no[-_.]|off$`)
+	absenceTest = regexp.MustCompile(`(?:(?:test|\[) +! +-[efds]|! +test +-[efds]) +(/[^\s"']+)`)
+	stampName   = regexp.MustCompile(`(?i)stamp|done|complete|finished|installed|initiali[sz]ed|configured|provisioned`)
+	switchName  = regexp.MustCompile(`(?i)disable|skip|pause|maintenance|inhibit|lock$|^no[-_.]|off$`)
 )
 
 // makesStamp tells a path that the unit makes from a switch with which a person turns the unit off.
 // Where a job shows neither, it counts as no stamp: a restart then leaves it to systemd, just as a boot does.
 func (u *Unit) makesStamp(name string) bool {
-	creates := func(c command) bool {
-		makesArguments := c.is("touch", "mkdir", "install", "ln", "cp", "mv", "tee")
-		return slices.Contains(c.outputs, name) || makesArguments && c.has(name)
-	}
-	if u.anyCommand(creates) {
+	if u.does(func(e *effects) bool { return e.created[name] }) {
 		// What it deletes again is a lock.
 		return !u.deletes(name)
 	}
@@ -92,15 +99,13 @@ func (u *Unit) makesStamp(name string) bool {
 	if !u.IsOneshot() || switchName.MatchString(base) {
 		return false
 	}
-	names := func(c command) bool {
-		return slices.ContainsFunc(c.args, func(arg string) bool { return strings.HasSuffix(arg, name) })
-	}
+	isNamed := u.does(func(e *effects) bool { return e.named[base] })
 	// A job that reboots in each boot would never let the machine come up.
-	return stampName.MatchString(base) || matchesFolder(name, "/var/lib") || u.anyCommand(names) || u.MayReboot()
+	return stampName.MatchString(base) || matchesFolder(name, "/var/lib") || isNamed || u.MayReboot()
 }
 
 func (u *Unit) deletes(name string) bool {
-	return u.anyCommand(func(c command) bool { return c.is("rm", "unlink", "shred", "mv") && c.has(name) })
+	return u.does(func(e *effects) bool { return e.deleted[name] })
 }
 
 // Spent is what a config's run-once units undo of that config when they have run. It is no drift.

@@ -109,6 +109,9 @@ func (k settingKey) needsNoRestart() bool {
 	if k.section == "Install" || k.isDependency() || strings.HasPrefix(k.section, "X-") {
 		return true
 	}
+	if k.section == "Service" && slices.Contains([]string{"ExecStop", "ExecStopPost", "ExecReload"}, k.name) {
+		return true
+	}
 	return strings.HasPrefix(k.name, "X-") || k.section == "Unit" && slices.Contains([]string{
 		"Description", "Documentation", "SourcePath", "OnFailureJobMode", "IgnoreOnIsolate", "AllowIsolate",
 		"RefuseManualStart", "RefuseManualStop", "CollectMode", "JobTimeoutSec", "JobRunningTimeoutSec",
@@ -200,6 +203,29 @@ func (u *Unit) RunsAs(other *Unit) bool {
 // SameSection is RunsAs for the settings of one section.
 func (u *Unit) SameSection(other *Unit, section string) bool {
 	return u.settings.running(u.Own, section).equal(other.settings.running(other.Own, section))
+}
+
+// ChangedSetting names the one setting by which two versions of a unit run differently, or returns "". It knows only
+// the commonest, since its answer is published and a line of a unit can hold anything.
+func (u *Unit) ChangedSetting(other *Unit) string {
+	mine := u.settings.running(u.Own, "")
+	theirs := other.settings.running(other.Own, "")
+	for _, key := range []settingKey{
+		{"Container", "Image"}, {"Image", "Image"}, {"Container", "Volume"}, {"Container", "PublishPort"},
+		{"Container", "Environment"}, {"Container", "Exec"}, {"Service", "ExecStart"}, {"Service", "Environment"},
+		{"Timer", "OnCalendar"},
+	} {
+		if slices.Equal(mine[key], theirs[key]) {
+			continue
+		}
+		delete(mine, key)
+		delete(theirs, key)
+		if mine.equal(theirs) {
+			return key.name
+		}
+		break
+	}
+	return ""
 }
 
 // SameEffect reports whether two versions of a unit's file or drop-in differ in nothing that needs a restart.

@@ -2,21 +2,16 @@ package unitgraph
 
 import (
 	"cmp"
-	"maps"
 	"path"
 	"regexp"
 	"strconv"
 	"strings"
 
-	"github.com/simmer-gitops/simmer/internal/load/envfile"
-	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/render"
 )
 
 var (
 	specifier = regexp.MustCompile(`%.`)
-	// variable does not match ${node.name}, which the paths of entries can hold too.
-	variable  = regexp.MustCompile(`\$\$?(?:\{(\w+)(?::?[-=?+#%][^}]*)?\}|(\w+))`)
 	hexEscape = regexp.MustCompile(`\\x[0-9a-fA-F]{2}`)
 )
 
@@ -104,60 +99,3 @@ func unescape(text string) string {
 		return string([]byte{byte(char)})
 	})
 }
-
-// environment holds variables by their names.
-type environment map[string]string
-
-// environment returns the variables that the config gives the unit's commands.
-func (u *Unit) environment() environment {
-	env := environment{"HOME": u.home()}
-	for _, value := range u.Values("Service", "Environment") {
-		for _, word := range unitfile.SplitWords(value) {
-			env.assign(u.expand(word))
-		}
-	}
-	g := u.manager.graph
-	for _, file := range u.Values("Service", "EnvironmentFile") {
-		node := g.file(path.Join("/", u.expand(strings.TrimPrefix(file, "-"))))
-		if node == nil {
-			continue
-		}
-		maps.Copy(env, envfile.Parse(node.Text))
-	}
-	return env
-}
-
-// home is that of the user whom the unit's commands run as.
-func (u *Unit) home() string {
-	if name := u.expand(u.Value("Service", "User")); name != "" {
-		return u.manager.graph.accounts.get(name).home
-	}
-	return u.manager.account.home
-}
-
-// assign takes a word such as NAME=value, and reports whether it is one.
-func (e environment) assign(word string) bool {
-	name, value, found := strings.Cut(word, "=")
-	if !found || name == "" || strings.ContainsAny(name, "/-.$") {
-		return false
-	}
-	e[name] = value
-	return true
-}
-
-// expand fills in the variables that are known. Others stay.
-func (e environment) expand(text string) string {
-	if !strings.Contains(text, "$") {
-		return text
-	}
-	return variable.ReplaceAllStringFunc(text, func(found string) string {
-		names := variable.FindStringSubmatch(found)
-		if value, known := e[names[1]+names[2]]; known && len(value) <= maxVariable {
-			return value
-		}
-		return found
-	})
-}
-
-// maxVariable is the longest value that is filled in, since variables that repeat each other grow without end.
-const maxVariable = 4096

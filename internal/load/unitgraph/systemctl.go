@@ -21,24 +21,22 @@ func (g *Graph) systemctlCalls() *systemctlCalls {
 		return g.systemctl
 	}
 	g.systemctl = &systemctlCalls{started: map[unitfile.Name]bool{}, enabled: map[unitfile.Name]bool{}}
-	seen := map[*Node]bool{}
+	seen := map[*effects]bool{}
 	for _, unit := range g.loaded {
-		for c := range unit.allCommands(seen) {
-			if c.is("systemctl") && c.has("start", "restart", "reload-or-restart") {
-				noteUnits(g.systemctl.started, c.args)
-			} else if c.is("systemctl") && c.has("enable") {
-				noteUnits(g.systemctl.enabled, c.args)
+		for _, e := range unit.behaviour().all {
+			if !seen[e] {
+				seen[e] = true
+				noteUnits(g.systemctl.started, e.started)
+				noteUnits(g.systemctl.enabled, e.enabled)
 			}
 		}
 	}
 	return g.systemctl
 }
 
-func noteUnits(names map[unitfile.Name]bool, args []string) {
-	for _, arg := range args {
-		for _, name := range []unitfile.Name{unitfile.Name(arg), unitfile.Name(arg + ".service")} {
-			names[name] = true
-			names[name.Template()] = true
-		}
+func noteUnits(set map[unitfile.Name]bool, names []string) {
+	for _, name := range names {
+		set[unitfile.Name(name)] = true
+		set[unitfile.Name(name).Template()] = true
 	}
 }

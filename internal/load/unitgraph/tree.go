@@ -215,23 +215,18 @@ func (t *Tree) Names(name string) []string {
 	return names
 }
 
-// FilesThatName returns the files whose text has a resolved path in it, as it is or by a link of the OS.
-func (t *Tree) FilesThatName(name string) []*Node {
+// Nodes returns all that is on the machine, in no order.
+func (t *Tree) Nodes() iter.Seq[*Node] { return maps.Values(t.nodes) }
+
+// Spellings returns a resolved path, and what it is called through a link of the OS.
+func (t *Tree) Spellings(name string) []string {
 	spellings := []string{name}
 	for link, target := range t.platform.links {
 		if rest, found := strings.CutPrefix(name, target); found {
 			spellings = append(spellings, link+rest)
 		}
 	}
-	var files []*Node
-	for _, at := range slices.Sorted(maps.Keys(t.nodes)) {
-		node := t.nodes[at]
-		isNamed := func(spelling string) bool { return strings.Contains(node.Text, spelling) }
-		if node.Kind == render.KindFile && slices.ContainsFunc(spellings, isNamed) {
-			files = append(files, node)
-		}
-	}
-	return files
+	return spellings
 }
 
 // file returns the file that a path leads to, or nil.

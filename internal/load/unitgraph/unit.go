@@ -41,9 +41,8 @@ type Unit struct {
 	settings settings
 	// file is the path of its file or quadlet.
 	file string
-	// commands is valid once commandsParsed is set.
-	commands       []command
-	commandsParsed bool
+	// parsed is nil until it is first needed.
+	parsed *behaviour
 }
 
 // IsTemplate reports whether the unit only stands for its instances.
@@ -81,11 +80,17 @@ func (u *Unit) HasUnnamedInstances() bool {
 	return u.manager.graph.unnamedInstances[u.ID] || u.IsStartedByCommand()
 }
 
-// RunsAsAccount reports whether a setting names a user or a group for the unit's commands.
-func (u *Unit) RunsAsAccount(name string, keys ...string) bool {
-	return slices.ContainsFunc(keys, func(key string) bool {
-		return slices.ContainsFunc(u.settings.words("Service", key), func(word string) bool { return u.expand(word) == name })
-	})
+// NamesAccount reports whether one of some settings names a user or a group for the unit's commands.
+func (u *Unit) NamesAccount(name string, keys ...string) bool {
+	uid := u.manager.graph.accounts.get(name).uid
+	for _, key := range keys {
+		for _, word := range u.settings.words("Service", key) {
+			if u.expand(word) == name || word == uid && key == "User" {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // isValid is Name.Valid for a name that can hold the node's. One that holds a secret cannot be acted on.

@@ -13,6 +13,8 @@ import (
 // Use is one way in which a path, or what is below it, is used.
 type Use struct {
 	useKey
+	// Spelling is Path as the config first writes it, where that differs only by a link of the OS.
+	Spelling string
 	// Units name the path in their settings.
 	Units []*Unit
 	// Files name it in their text, and units on the host run or read those.
@@ -23,14 +25,13 @@ type useKey struct {
 	// Path is resolved. With a wildcard, it is the folder before that.
 	Path string
 	Verb Verb
+	// Variables is set if the path is read as a file of environment variables.
+	Variables bool
 	// pattern, if set, is the whole path with its wildcards.
 	pattern string
 	// isLink is set if Path is a link that the use only goes through.
 	isLink bool
 }
-
-// IsOfFolder reports whether a use covers a path only through a folder above it.
-func (u *Use) IsOfFolder(name string) bool { return u.Path != name && u.pattern == "" }
 
 // HasWildcard reports whether only some of the files in Path are used.
 func (u *Use) HasWildcard() bool { return u.pattern != "" }
@@ -62,6 +63,18 @@ func (g *Graph) Uses(name string) []*Use {
 		}
 	}
 	return uses
+}
+
+// IsInSharedMount reports whether a unit mounts a folder such as /etc/ssl above a resolved path. That is too wide to
+// show that the unit reads the path, and too narrow to rule it out.
+func (g *Graph) IsInSharedMount(name string) bool {
+	for folder := range upwards(name) {
+		isMounted := slices.ContainsFunc(g.useIndex().byPath[folder], func(use *Use) bool { return use.Verb == Mounts })
+		if isMounted && isShared(folder) && strings.HasPrefix(folder, "/etc/") {
+			return true
+		}
+	}
+	return false
 }
 
 // UsesBelow returns the uses of the paths inside a resolved folder.
@@ -127,7 +140,7 @@ func appendOnce[T comparable](list []T, value T) []T {
 func (x *useIndex) usesFor(found reference, onHost bool) []*Use {
 	fixed, wild := splitPattern(found.path)
 	resolved, links := x.graph.Resolve(fixed)
-	key := useKey{Path: resolved, Verb: found.verb}
+	key := useKey{Path: resolved, Verb: found.verb, Variables: found.variables}
 	if wild != "" {
 		key.pattern = path.Join(resolved, wild)
 	}
@@ -135,6 +148,9 @@ func (x *useIndex) usesFor(found reference, onHost bool) []*Use {
 		return nil
 	}
 	use := x.use(key)
+	if len(links) == 0 && len(use.Units)+len(use.Files) == 0 {
+		use.Spelling = fixed
+	}
 	uses := []*Use{use}
 	for _, link := range links {
 		uses = append(uses, x.use(useKey{Path: link.Path, Verb: found.verb, isLink: true}))
@@ -158,7 +174,7 @@ func splitPattern(name string) (fixed, wild string) {
 
 func (x *useIndex) use(key useKey) *Use {
 	if x.byKey[key] == nil {
-		x.byKey[key] = &Use{useKey: key}
+		x.byKey[key] = &Use{useKey: key, Spelling: key.Path}
 		x.byPath[key.Path] = append(x.byPath[key.Path], x.byKey[key])
 	}
 	return x.byKey[key]
@@ -195,7 +211,12 @@ func (x *useIndex) searchFile(file *Node) {
 func (g *Graph) referencesIn(file *Node) []reference {
 	folder := path.Dir(file.Path)
 	c := &collector{folder: folder}
-	for _, call := range g.commandsIn(file) {
+	for _, call := range commandsIn(file) {
+		if file.isScript() && call.program == "" {
+			// What a script does with a variable shows where that is used.
+			c.reclassify(func() { c.addCommand(call) }, func(found *reference) { found.verb = Copies })
+			continue
+		}
 		c.addCommand(call)
 		if call.readsNoArgument() {
 			continue
