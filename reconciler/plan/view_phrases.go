@@ -187,7 +187,8 @@ func (c Change) why(quote func(string) string) string {
 		}
 		return rule
 	case policy.Inferred:
-		return quote(c.Why)
+		// Each view has just shown the change's own place.
+		return quote(strings.Replace(c.Why, " ("+c.Source+")", "", 1))
 	case policy.NoRule:
 		return "no rule covers it"
 	case policy.AlwaysReboots:
