@@ -187,8 +187,7 @@ func (c Change) why(quote func(string) string) string {
 		}
 		return rule
 	case policy.Inferred:
-		// Each view has just shown the change's own place.
-		return quote(strings.Replace(c.Why, " ("+c.Source+")", "", 1))
+		return quote(c.Why)
 	case policy.NoRule:
 		return "no rule covers it"
 	case policy.AlwaysReboots:
