@@ -31,7 +31,7 @@ type prechecker struct{ *change }
 func (pc prechecker) dryRun(ctx context.Context, run ToolRun) (ToolOutput, error) {
 	run.Timeout = dryRunTimeout
 	output, err := pc.system.RunTool(ctx, run)
-	if err == nil && output.Failed && strings.Contains(strings.ToLower(output.Stderr), ": permission denied") {
+	if err == nil && output.Failed && wasDeniedAFile(output.Stderr) {
 		// The tool runs as root, so this is SELinux keeping it from a file.
 		err = errors.New("it was denied access to a file")
 	}
