@@ -22,6 +22,8 @@ type change struct {
 	current *state
 	// revived is what the change may remove again. It is set only while the change is planned.
 	revived revival
+	// waiting are the guesses that the change leaves for `simmer repair`.
+	waiting revival
 	// shown is the step that OnChange was last called for.
 	shown node.Step
 

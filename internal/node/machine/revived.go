@@ -40,6 +40,8 @@ type removal struct {
 	// Both are empty if the deployments were not known.
 	Clean []string `json:"clean,omitempty"`
 	Stale []string `json:"stale,omitempty"`
+	// Suspect are those that may have it as a guess, which a later change has met and left.
+	Suspect []string `json:"suspect,omitempty"`
 }
 
 func (r removal) removedAt() time.Time { return r.At }
@@ -50,6 +52,13 @@ func newRemoval(d Deployments, now time.Time, clean []string) removal {
 		return removal{At: now}
 	}
 	return removal{At: now, Clean: append(only(d.Others, clean), d.Booted), Stale: without(d.Others, clean)}
+}
+
+// stillWaiting is the removal after a change that has left its guess alone. The guess then holds although the change
+// rewrites the file, or makes a new deployment that pushes the last stale one off the node.
+func (r removal) stillWaiting(d Deployments) removal {
+	r.Suspect = without(append([]string{d.Booted}, d.Others...), r.Stale)
+	return r
 }
 
 // surelyMissed reports whether the booted deployment is known to have missed the removal. Of one that was made later,
@@ -64,11 +73,13 @@ func (r removal) mayHaveMissed(d Deployments, modified time.Time) bool {
 	switch {
 	case d.Booted == "" || len(r.Clean)+len(r.Stale) == 0:
 		return d.SeparateEtc
-	case slices.Contains(r.Stale, d.Booted):
+	case slices.Contains(r.Stale, d.Booted), slices.Contains(r.Suspect, d.Booted):
 		return true
 	case slices.Contains(r.Clean, d.Booted) || len(only(r.Clean, d.Others)) > 0:
 		// ostree keeps the deployment that a new one was made from.
 		return false
+	case len(only(r.Suspect, d.Others)) > 0:
+		return true
 	case !modified.IsZero():
 		// A file keeps its time when ostree copies it to a new deployment.
 		return modified.Before(r.At)
@@ -96,19 +107,28 @@ type revival struct {
 	arguments revivedArguments
 }
 
-// toRepair leaves out the guesses, but for those of the entries that a user has asked to reset.
-func (r revival) toRepair(reset []render.Key) revival {
-	maps.DeleteFunc(r.paths, func(_ string, revived revivedPath) bool {
-		owners := revived.record.Owners
-		return revived.isGuess && len(owners) > 0 && !slices.Contains(reset, owners[0].Key)
-	})
-	maps.DeleteFunc(r.accounts, func(key render.Key, account revivedAccount) bool {
-		return account.isGuess && !slices.Contains(reset, key)
-	})
-	if r.arguments.isGuess && !slices.Contains(reset, kernelKey()) {
-		r.arguments = revivedArguments{}
+// split returns what a change may remove, and the guesses that wait until a user asks to reset their entries.
+func (r revival) split(reset []render.Key) (toRepair, waiting revival) {
+	toRepair = revival{paths: map[string]revivedPath{}, accounts: map[render.Key]revivedAccount{}}
+	waiting = revival{paths: map[string]revivedPath{}, accounts: map[render.Key]revivedAccount{}}
+	sideOf := func(key render.Key, isGuess bool) *revival {
+		if isGuess && !slices.Contains(reset, key) {
+			return &waiting
+		}
+		return &toRepair
 	}
-	return r
+	for at, revived := range r.paths {
+		side := &toRepair
+		if owners := revived.record.Owners; len(owners) > 0 {
+			side = sideOf(owners[0].Key, revived.isGuess)
+		}
+		side.paths[at] = revived
+	}
+	for key, account := range r.accounts {
+		sideOf(key, account.isGuess).accounts[key] = account
+	}
+	sideOf(kernelKey(), r.arguments.isGuess).arguments = r.arguments
+	return toRepair, waiting
 }
 
 // findRevived looks for what the state has tombstones of.
@@ -166,7 +186,7 @@ func (r revival) addTo(differences []node.Difference, current *state) []node.Dif
 // noteRevived finds what the change may remove again.
 func (pr preparer) noteRevived(ctx context.Context) error {
 	found, err := pr.findRevived(ctx, pr.current)
-	pr.revived = found.toRepair(pr.journal.Assignment.Reset)
+	pr.revived, pr.waiting = found.split(pr.journal.Assignment.Reset)
 	return err
 }
 
@@ -181,6 +201,7 @@ func (pr preparer) nextTombstones(ctx context.Context, p *planner) (tombstones, 
 	if err != nil {
 		return tombstones{}, err
 	}
+	pr.keepWaitingPaths(paths, p.records, deployments)
 	accountRemoval := func(key render.Key) removal {
 		if _, repaired := pr.revived.accounts[key]; repaired {
 			return newRemoval(deployments, now, pr.current.Tombstones.Accounts[key.String()].Clean)
@@ -192,6 +213,8 @@ func (pr preparer) nextTombstones(ctx context.Context, p *planner) (tombstones, 
 		Accounts:  accountTombstones(pr.current.Tombstones.Accounts, pr.journal, accountRemoval),
 		Arguments: argumentTombstones(pr.current.Tombstones.Arguments, pr.journal, deployments, now),
 	}
+	pr.keepWaitingAccounts(next.Accounts, deployments)
+	pr.keepWaitingArguments(next.Arguments, deployments)
 	keepNewest(next.Paths)
 	keepNewest(next.Accounts)
 	keepNewest(next.Arguments)

@@ -42,6 +42,20 @@ type pathVersion struct {
 	Access *rootfs.Access `json:"access,omitempty"`
 }
 
+func (v pathVersion) equal(other pathVersion) bool { return reflect.DeepEqual(v, other) }
+
+// withoutHeads returns the fragments that Simmer has added, without any of their bytes.
+func withoutHeads(fragments []fragment) []fragment {
+	var own []fragment
+	for _, f := range fragments {
+		if !f.Foreign {
+			f.Head = nil
+			own = append(own, f)
+		}
+	}
+	return own
+}
+
 func (t pathTombstone) record(version pathVersion) pathRecord {
 	record := pathRecord{Role: version.Role, Original: t.Original, Adopted: t.Adopted, Sets: t.Sets}
 	if t.Entry != (render.Key{}) {
@@ -118,8 +132,7 @@ func (p *planner) versionsGone(at string, released releasedPath, earlier []pathV
 		if err != nil {
 			return nil, err
 		}
-		isKnown := slices.ContainsFunc(gone, func(other pathVersion) bool { return reflect.DeepEqual(other, version) })
-		if !stays && !isKnown && len(gone) < mostVersions {
+		if !stays && !slices.ContainsFunc(gone, version.equal) && len(gone) < mostVersions {
 			gone = append(gone, version)
 		}
 	}
@@ -127,13 +140,7 @@ func (p *planner) versionsGone(at string, released releasedPath, earlier []pathV
 }
 
 func (p *planner) versionOf(released releasedPath) (version pathVersion, err error) {
-	version = pathVersion{Role: released.Role, Digest: released.Digest}
-	for _, f := range released.fragments() {
-		if !f.Foreign {
-			f.Head = nil
-			version.Fragments = append(version.Fragments, f)
-		}
-	}
+	version = pathVersion{Role: released.Role, Digest: released.Digest, Fragments: withoutHeads(released.fragments())}
 	switch found := released.found; {
 	case version.Digest != "" || len(version.Fragments) > 0:
 	case found.Kind == rootfs.File:
