@@ -115,6 +115,7 @@ func (fin finisher) cleanUp(ctx context.Context) error {
 	if err := fin.stager.removeStashes(); err != nil {
 		return err
 	}
+	fin.stager.tidyEtc()
 	if err := fin.fs.RemoveAll(fin.store.path(workDir)); err != nil {
 		return err
 	}

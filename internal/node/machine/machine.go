@@ -158,6 +158,9 @@ func (m *Machine) Resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if ch.isKnownIdle() {
+		ch.stager.tidyEtc()
+	}
 	return ch.drive(ctx)
 }
 
@@ -165,8 +168,14 @@ func (m *Machine) Resume(ctx context.Context) error {
 // neither D-Bus nor a network, and leaves the rest of the change to Resume.
 func (m *Machine) Settle(ctx context.Context) error {
 	ch, err := m.load()
-	if err != nil || ch.work == nil {
+	if err != nil {
 		return err
+	}
+	if ch.isKnownIdle() {
+		ch.stager.tidyEtc()
+	}
+	if ch.work == nil {
+		return nil
 	}
 	if ch.work.Phase == phaseWrite {
 		if err := ch.writer.write(ctx); err != nil {

@@ -3,6 +3,7 @@ package machine
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -117,4 +118,24 @@ func TestImmutableFoldersAboveAChange(t *testing.T) {
 	b.refuse(config(file("/etc/app.conf", "broken")), "Restart app.service")
 	assert.Equal(t, "good", b.read("/etc/app.conf"))
 	assert.Equal(t, "new", b.read("/srv/sealed/open/file"))
+}
+
+func TestAFolderThatSimmerMadeInTheRootGoesAgain(t *testing.T) {
+	if !inMountNamespace(t) {
+		return
+	}
+	b := newBox(t)
+	b.mount("tmpfs", "/", "tmpfs", 0, "mode=755")
+	b.mount("tmpfs", "/var", "tmpfs", 0, "mode=755")
+	b.mkdir("/etc")
+	b.fake()
+	before := b.files()
+	b.apply(config(file("/data/app.conf", "x")))
+	b.apply(config())
+	assert.Equal(t, before, b.files())
+
+	require.ErrorIs(t, b.machine.Apply(t.Context(), b.plan(config(file("/etc/a/b", "x")), "Reboot")), ErrRebooting)
+	stashes, err := filepath.Glob(b.path("/etc/" + stashPrefix + "*"))
+	require.NoError(t, err)
+	assert.Len(t, stashes, 1, "only /etc goes along into a new deployment")
 }

@@ -31,6 +31,9 @@ func (pr preparer) setOrphansAside() error {
 	}
 	if pr.status.Sequence == 0 {
 		orphans = append(orphans, workDir)
+		if err := pr.stager.salvageStashes(); err != nil {
+			return err
+		}
 	}
 	to := pr.store.path(salvageDir, time.Now().UTC().Format(archiveTime))
 	for _, name := range orphans {

@@ -7,7 +7,7 @@ func HasSavedFiles(root string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	for _, dir := range []string{originalsDir, archiveDir} {
+	for _, dir := range []string{originalsDir, archiveDir, salvageDir} {
 		names, err := s.fs.List(s.path(dir))
 		if err != nil || len(names) > 0 {
 			return len(names) > 0, err

@@ -91,13 +91,16 @@ func (st stager) stashFor(p *planner, e *edit, known map[string]string) (string,
 }
 
 // stashPlace is the state directory if a rename leads from there to dir, and else the highest directory above dir
-// that is on its mount and takes new entries. It does not climb into "/": ostree makes that immutable, and takes
-// only /etc along into a new deployment, where a rollback after the reboot must find its backups.
+// that is on its mount and takes new entries. So it is in no directory that a change can remove. It does not climb
+// out of /etc: ostree takes only that along into a new deployment, where a rollback must find its backups.
 func (st stager) stashPlace(dir string) (string, error) {
 	if same, err := st.fs.SameMount(dir, st.store.path(workDir)); err != nil || same {
 		return st.store.path(workDir), err
 	}
-	for parent := path.Dir(dir); parent != "/" && st.fs.Writable(parent) == nil; parent = path.Dir(dir) {
+	for parent := path.Dir(dir); dir != "/" && dir != "/etc"; parent = path.Dir(dir) {
+		if st.fs.Writable(parent) != nil {
+			break
+		}
 		if same, err := st.fs.SameMount(dir, parent); err != nil || !same {
 			return dir, err
 		}
@@ -192,7 +195,15 @@ func (st stager) isStale() (bool, error) {
 }
 
 func (st stager) removeStashes() error {
-	for _, stash := range st.work.Stashes {
+	if err := st.remove(st.work.Stashes); err != nil {
+		return err
+	}
+	st.work.Stashes = nil
+	return nil
+}
+
+func (st stager) remove(stashes []string) error {
+	for _, stash := range stashes {
 		if err := st.fs.RemoveAll(stash); err != nil {
 			return err
 		}
@@ -200,6 +211,5 @@ func (st stager) removeStashes() error {
 			return err
 		}
 	}
-	st.work.Stashes = nil
 	return nil
 }
