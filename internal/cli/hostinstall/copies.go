@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/credentials/keyfile"
+	"github.com/simmer-gitops/simmer/internal/fleet/host"
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 )
 
 // copyPath is where the copy for a flag goes: /etc/simmer/token for --token-file.
@@ -77,4 +79,32 @@ func privateCopy(flag, from, to string) (file, error) {
 	}
 	data, err := keyfile.Raw(from)
 	return file{to, regularFile(0o600, data)}, err
+}
+
+// writesCopy reports whether an edit is that of a credential or a secret.
+func (e edit) writesCopy() bool {
+	isOwnFile := e.path == host.LocalSettings || e.path == receiptFile
+	return e.new.kind == rootfs.File && strings.HasPrefix(e.path, settingsDir+"/") && !isOwnFile
+}
+
+// checkNothingIsLost refuses to put a copy in the place of anything but an earlier copy, or into a linked folder.
+func (i *Installation) checkNothingIsLost() error {
+	for _, e := range i.edits {
+		if !e.writesCopy() {
+			continue
+		}
+		dir := path.Dir(e.path)
+		parent, err := i.host.read(dir)
+		switch {
+		case err != nil:
+			return err
+		case dir != settingsDir && parent.kind == rootfs.Symlink:
+			return fmt.Errorf("%s is a link, and install puts no copies where it leads. Remove the link, "+
+				"or put the files there yourself and give %[1]s as the folder", dir)
+		case e.old.kind != rootfs.Absent && !e.old.holdsSame(e.new) && !i.copied.lists(e.path, e.old):
+			return fmt.Errorf("%s is not a copy that install has made, and would be lost. "+
+				"Move it out of %s, or remove it, and try again", e.path, settingsDir)
+		}
+	}
+	return nil
 }

@@ -21,6 +21,9 @@ var errExits = errors.New("simmer.service does not stay up; `journalctl --unit s
 // The service is stopped meanwhile. It reads its credentials afresh for each call, and would otherwise send
 // new ones to the old server.
 func (i *Installation) Apply(ctx context.Context, soak time.Duration) error {
+	if err := i.checkNothingIsLost(); err != nil {
+		return err
+	}
 	ctx = context.WithoutCancel(ctx)
 	h := i.host
 	// A change that no service is carrying on may be waiting for this very install.

@@ -33,7 +33,11 @@ type Installation struct {
 	given  []Setting
 	// service is how simmer.service stood before.
 	service machine.UnitState
-	edits   []edit
+	// copied is the receipt as it was before.
+	copied receipt
+	edits  []edit
+	// withoutCredentials is the earlier local.env, less the credentials of its server. It is set if the server changes.
+	withoutCredentials *contents
 }
 
 // edit is the change of one path. The old contents are kept to undo it.
@@ -85,7 +89,7 @@ func (h *Host) prepare(ctx context.Context, program []byte, given []Setting, man
 			return nil, err
 		}
 	}
-	return i, nil
+	return i, i.disableDuringMove()
 }
 
 // prepareSettings returns the copies of credentials, and the file of settings.
@@ -94,6 +98,7 @@ func (i *Installation) prepareSettings(managed declared) ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
+	earlier := s
 	before := s.variables()
 	originals := map[string]string{}
 	var files []file
@@ -115,8 +120,15 @@ func (i *Installation) prepareSettings(managed declared) ([]file, error) {
 	if err := i.dropLeftBehind(&s, before); err != nil {
 		return nil, err
 	}
+	if err := i.prepareMove(earlier, s.variables()); err != nil {
+		return nil, err
+	}
 	i.Variables = s.variables()
 	maps.Copy(i.Variables, originals)
+	i.copied, err = i.host.readReceipt()
+	if err != nil {
+		return nil, err
+	}
 	files, err = i.host.withReceipt(files)
 	return append(files, file{host.LocalSettings, regularFile(0o600, []byte(s.local))}), err
 }
@@ -187,7 +199,7 @@ func (i *Installation) IsOnlyUpgrade() bool {
 func (i *Installation) Writes() []string {
 	var paths []string
 	for _, e := range i.edits {
-		if e.new.kind == rootfs.File || e.path == optProgram {
+		if (e.new.kind == rootfs.File || e.path == optProgram) && !slices.Contains(paths, e.path) {
 			paths = append(paths, e.path)
 		}
 	}

@@ -20,6 +20,8 @@ type receipt struct {
 	FormatVersion int `json:"formatVersion"`
 	// Copies has the SHA-256 of each by its path, to tell if somebody has put another file there since.
 	Copies map[string]string `json:"copies"`
+	// Replaced has the SHA-256 of the copy that each has replaced. That is still there if the install was cut short.
+	Replaced map[string]string `json:"replaced,omitempty"`
 	// Folders are those that were given copies. Each goes once it is empty.
 	Folders []string `json:"folders,omitempty"`
 }
@@ -38,12 +40,15 @@ func (h *Host) readReceipt() (receipt, error) {
 	if r.Copies == nil {
 		r.Copies = map[string]string{}
 	}
+	if r.Replaced == nil {
+		r.Replaced = map[string]string{}
+	}
 	return r, nil
 }
 
 // lists reports whether a path still holds the copy that install has put there.
 func (r receipt) lists(name string, found contents) bool {
-	return found.kind == rootfs.File && r.Copies[name] == digest(found)
+	return found.kind == rootfs.File && (r.Copies[name] == digest(found) || r.Replaced[name] == digest(found))
 }
 
 // withReceipt puts the receipt before the copies that are about to be written, if any of them is new.
@@ -59,6 +64,9 @@ func (h *Host) withReceipt(copies []file) ([]file, error) {
 			return nil, err
 		}
 		if f.kind == rootfs.File && !found.holdsSame(f.contents) {
+			if r.lists(f.path, found) {
+				r.Replaced[f.path] = digest(found)
+			}
 			r.Copies[f.path] = digest(f.contents)
 			hasChanged = true
 		}

@@ -65,6 +65,9 @@ func (h *Host) removeSimmer(ctx context.Context, removal *Removal) error {
 	if err := guard.Uninstall(ctx, h.fs.Root, h.system); err != nil {
 		return err
 	}
+	if err := machine.RemoveStaleStashes(h.fs.Root); err != nil {
+		return err
+	}
 	removal.KeptState, err = machine.HasSavedFiles(h.fs.Root)
 	if err != nil {
 		return err
@@ -114,7 +117,8 @@ func (h *Host) sortFolder(dir string, copied receipt, config declared) (own, kep
 	return own, kept, nil
 }
 
-// sortPath does so for one path. It looks into a folder only if install has made that, or copied to it.
+// sortPath does so for one path. It looks into a folder only if install has made that, or copied to it,
+// and never through a link.
 func (h *Host) sortPath(name string, copied receipt, config declared) (own, kept []string, err error) {
 	found, err := h.read(name)
 	isWritten := name == host.LocalSettings || copied.lists(name, found)
@@ -123,7 +127,7 @@ func (h *Host) sortPath(name string, copied receipt, config declared) (own, kept
 		return nil, nil, err
 	case isWritten && config.entry(name) == nil:
 		return []string{name}, nil, nil
-	case found.kind == rootfs.File, !slices.Contains(copied.Folders, name):
+	case found.kind != rootfs.Directory, !slices.Contains(copied.Folders, name):
 		return nil, []string{name}, nil
 	}
 	own, kept, err = h.sortFolder(name, copied, config)
