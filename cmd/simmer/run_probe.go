@@ -3,12 +3,16 @@ package main
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"net"
 	"syscall"
 
 	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/internal/fleet/host"
 	"github.com/simmer-gitops/simmer/internal/node/guard"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
+	"github.com/simmer-gitops/simmer/internal/node/worker"
+	"github.com/simmer-gitops/simmer/internal/server/listen"
 	"github.com/simmer-gitops/simmer/reconciler"
 	"github.com/simmer-gitops/simmer/sources"
 )
@@ -91,10 +95,29 @@ func (f *runFlags) checkStart(ctx context.Context) error {
 	switch {
 	case server != nil:
 		return server.Close()
-	case errors.Is(err, syscall.EADDRINUSE):
-		// The running loop listens there.
+	case isLoopsOwnAddress(err, worker.HostLockDir, f.options.Log):
 		return nil
 	default:
 		return err
 	}
+}
+
+// isLoopsOwnAddress reports whether listening has failed only because the running loop listens there. The loop is the
+// process that holds lockDir.
+func isLoopsOwnAddress(failure error, lockDir string, log *slog.Logger) bool {
+	refused, isOfNetwork := errors.AsType[*net.OpError](failure)
+	if !isOfNetwork || !errors.Is(failure, syscall.EADDRINUSE) {
+		return false
+	}
+	address, isTCP := refused.Addr.(*net.TCPAddr)
+	if !isTCP {
+		return false
+	}
+	isOwn, err := listen.HeldOnlyBy(address, lockDir)
+	if err != nil {
+		// A unit's sandbox can hide the loop from the probe, and must not make every change fail.
+		log.Warn("cannot tell who holds the address of --listen, and taking it for the running Simmer", "error", err)
+		return true
+	}
+	return isOwn
 }
