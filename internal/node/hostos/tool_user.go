@@ -16,6 +16,7 @@ import (
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
 
+	"github.com/simmer-gitops/simmer/internal/load/envfile"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 )
@@ -25,6 +26,8 @@ const (
 	userToolUnit = "simmer-user-tool.service"
 	// userToolOutput is opened by systemd, and only root can read it.
 	userToolOutput = "/run/simmer-user-tool.log"
+	// userToolEnv is the same. It holds the variables, since any user can read a unit's Environment over D-Bus.
+	userToolEnv = "/run/simmer-user-tool.env"
 )
 
 // runAsUser has the system's systemd run a program as a user. Rootless podman could not be a child of this process:
@@ -38,7 +41,11 @@ func (h *host) runAsUser(ctx context.Context, program string, run machine.ToolRu
 		// The next run clears away what this leaves.
 		_ = h.Stop(context.WithoutCancel(ctx), userToolUnit)
 		_ = h.fs.RemoveAll(userToolOutput)
+		_ = h.fs.RemoveAll(userToolEnv)
 	}()
+	if err := h.writeUserToolEnv(run.Env); err != nil {
+		return machine.ToolOutput{}, err
+	}
 	if err := h.fs.Put(userToolOutput, rootfs.ModeOnly(0o600), func(io.Writer) error { return nil }); err != nil {
 		return machine.ToolOutput{}, err
 	}
@@ -61,13 +68,34 @@ func (h *host) runAsUser(ctx context.Context, program string, run machine.ToolRu
 	}
 }
 
+func (h *host) writeUserToolEnv(env []string) error {
+	var text string
+	for _, assignment := range validEnvironment(env) {
+		name, value, _ := strings.Cut(assignment, "=")
+		var err error
+		text, err = envfile.Set(text, name, value)
+		if err != nil {
+			return fmt.Errorf("the variable %s: %w", name, err)
+		}
+	}
+	return h.fs.Put(userToolEnv, rootfs.ModeOnly(0o600), func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	})
+}
+
+// environmentFile is an element of a unit's EnvironmentFiles on D-Bus.
+type environmentFile struct {
+	Path     string
+	Optional bool
+}
+
 func userToolSettings(program string, run machine.ToolRun) []sd.Property {
 	setting := func(name string, value any) sd.Property {
 		return sd.Property{Name: name, Value: dbus.MakeVariant(value)}
 	}
 	uid := run.User.UID
 	runtimeDirUnit := fmt.Sprintf("user-runtime-dir@%d.service", uid)
-	env := append([]string{"LC_ALL=C.UTF-8", "XDG_RUNTIME_DIR=" + runtimeDir(uid)}, run.Env...)
 	return []sd.Property{
 		sd.PropDescription("Simmer runs a tool as a user"),
 		sd.PropType("oneshot"),
@@ -75,7 +103,8 @@ func userToolSettings(program string, run machine.ToolRun) []sd.Property {
 		sd.PropAfter(runtimeDirUnit),
 		sd.PropExecStart(append([]string{program}, run.Args...), false),
 		setting("User", strconv.Itoa(uid)),
-		setting("Environment", validEnvironment(env)),
+		setting("Environment", []string{"LC_ALL=C.UTF-8", "XDG_RUNTIME_DIR=" + runtimeDir(uid)}),
+		setting("EnvironmentFiles", []environmentFile{{Path: userToolEnv}}),
 		setting("TimeoutStartUSec", uint64(run.Timeout.Microseconds())),
 		setting("StandardOutput", "null"),
 		setting("StandardErrorFile", userToolOutput),

@@ -191,18 +191,20 @@ func (ip imagePuller) pullAll(ctx context.Context, pulls []imagePull) ([]*pullEr
 
 func (ip imagePuller) pullIfMissing(ctx context.Context, pull imagePull) (ToolOutput, error) {
 	var account *User
+	env := pull.Env
 	if pull.User != "" {
 		var err error
 		account, err = ip.account(ctx, pull.User)
 		if err != nil || account == nil {
 			return ToolOutput{}, err
 		}
+		env = forPull(env)
 	}
 	podman := func(args ...string) (ToolOutput, error) {
 		return ip.system.RunTool(ctx, ToolRun{
 			Program: pull.Podman[0],
 			Args:    slices.Concat(pull.Podman[1:], args),
-			Env:     pull.Env,
+			Env:     env,
 			Timeout: pullTimeout,
 			User:    account,
 		})

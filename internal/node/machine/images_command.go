@@ -2,6 +2,8 @@ package machine
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -32,7 +34,8 @@ func pullOf(unit unitfile.Unit, tree unitfile.Tree, managerEnv []string) (pull i
 	}
 	// What follows the image is the container's own command.
 	options, pulls := pullOptions(command[verb+1 : verb+indexOfImage(command[verb:], image)])
-	env := slices.Concat(managerEnv, serviceEnv(unit, tree))
+	ownEnv, isPartial := serviceEnv(unit, tree)
+	env := slices.Concat(managerEnv, ownEnv)
 	unresolved := false
 	expand := func(words ...string) []string {
 		var expanded []string
@@ -50,7 +53,7 @@ func pullOf(unit unitfile.Unit, tree unitfile.Tree, managerEnv []string) (pull i
 		Env:     env,
 		Image:   expand(image)[0],
 		// A variable can lead to what the service alone has, as %d does to its credentials.
-		Optional: slices.ContainsFunc(env, func(v string) bool { return strings.Contains(v, "=%") }),
+		Optional: isPartial || slices.ContainsFunc(env, func(v string) bool { return strings.Contains(v, "=%") }),
 	}
 	return pull, pulls && !unresolved && path.Base(pull.Podman[0]) == "podman" && !notFromRegistry.MatchString(pull.Image)
 }
@@ -88,9 +91,9 @@ func pullOptions(args []string) (options []string, pulls bool) {
 	return options, pulls
 }
 
-// serviceEnv returns a service's own variables. Of two with one name, the later counts.
-func serviceEnv(unit unitfile.Unit, tree unitfile.Tree) []string {
-	var env []string
+// serviceEnv returns a service's own variables. Of two with one name, the later counts. isPartial is set if the
+// tree has denied a file, which the service may be able to read all the same, as by an ACL.
+func serviceEnv(unit unitfile.Unit, tree unitfile.Tree) (env []string, isPartial bool) {
 	for _, list := range unit.Values("Service", "Environment") {
 		for _, assignment := range unitfile.SplitWords(list) {
 			env = append(env, unit.Expand(assignment))
@@ -98,7 +101,8 @@ func serviceEnv(unit unitfile.Unit, tree unitfile.Tree) []string {
 	}
 	for _, file := range unit.Values("Service", "EnvironmentFile") {
 		// A file that cannot be read fails the service itself, with a better message.
-		text, _, _ := tree.Text(unit.Expand(strings.TrimPrefix(file, "-")))
+		text, _, err := tree.Text(unit.Expand(strings.TrimPrefix(file, "-")))
+		isPartial = isPartial || errors.Is(err, fs.ErrPermission)
 		for line := range strings.Lines(text) {
 			name, value, found := strings.Cut(strings.TrimSpace(line), "=")
 			if found && !strings.ContainsAny(name, "#;") {
@@ -106,7 +110,7 @@ func serviceEnv(unit unitfile.Unit, tree unitfile.Tree) []string {
 			}
 		}
 	}
-	return env
+	return env, isPartial
 }
 
 // lookUpEnv returns the value for a reference such as ${TAG}, or the reference if there is none.

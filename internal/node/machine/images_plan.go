@@ -56,11 +56,15 @@ func (pp pullPlanner) plan(ctx context.Context) ([]imagePull, error) {
 			return nil, err
 		}
 	}
+	files, err := pp.readableFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var ofImages, ofContainers []imagePull
 	for _, name := range slices.Sorted(maps.Keys(maybe)) {
 		unit, _ := pp.generated(name)
 		service, _ := pp.scope.quadlets.after.service(name)
-		pull, found := pullOf(unit, pp.view, env)
+		pull, found := pullOf(unit, files, env)
 		changed := pp.scope.changes.quadletOf(name)
 		pull.Quadlet = cmp.Or(changed, service.source)
 		pull.User = pp.scope.user

@@ -1,0 +1,87 @@
+package machine
+
+import (
+	"context"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+)
+
+// pullVariable matches the variables that podman, its libraries and the usual credential helpers read for a pull.
+var pullVariable = regexp.MustCompile(`^(?:(?i:https?|all|no)_(?i:proxy)|HOME|PATH|TMPDIR|GNUPGHOME|GODEBUG|` +
+	`(?:XDG|DBUS|SSL_CERT|REGISTRY|REGISTRIES|CONTAINERS?|STORAGE|PODMAN|DOCKER|AWS|AZURE|GOOGLE|CLOUDSDK)_\w+)=`)
+
+// forPull leaves out the variables that only the container needs, such as its secrets.
+func forPull(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(assignment string) bool {
+		return !pullVariable.MatchString(assignment)
+	})
+}
+
+// accountView has only the files that an account may read, going by their modes. A user can name any file in a
+// drop-in, and must not learn through Simmer what is in one of root's.
+type accountView struct {
+	*view
+	// uid is -1 while the account has none.
+	uid  int
+	gids []int
+}
+
+// readableFiles returns the files that the scope's systemd can read.
+func (pp pullPlanner) readableFiles(ctx context.Context) (unitfile.Tree, error) {
+	account := pp.scope.account
+	if account == nil || account.Name == "root" {
+		return pp.view, nil
+	}
+	files := accountView{view: pp.view, uid: account.UID}
+	// The IDs of an account that the change has yet to create can be given as 0.
+	if account.UID == 0 {
+		files.uid = -1
+	}
+	if account.GID != 0 {
+		files.gids = []int{account.GID}
+	}
+	for _, name := range account.Groups {
+		gid, found, err := pp.system.GroupID(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			files.gids = append(files.gids, gid)
+		}
+	}
+	return files, nil
+}
+
+// Text fails with fs.ErrPermission for a file that the account may not read or reach.
+func (v accountView) Text(name string) (string, bool, error) {
+	const read, search = 0o4, 0o1
+	resolved, found, err := v.lookUp(rootfs.Follow, name)
+	if err != nil || found.Kind != rootfs.File {
+		return "", false, err
+	}
+	allowed := v.may(read, found.Access)
+	for dir := path.Dir(resolved); allowed && dir != "/"; dir = path.Dir(dir) {
+		parent, err := v.at(dir)
+		allowed = err == nil && v.may(search, parent.Access)
+	}
+	if !allowed {
+		return "", false, fs.ErrPermission
+	}
+	return v.view.Text(resolved)
+}
+
+// may takes a permission as its bit for others.
+func (v accountView) may(permission int, access rootfs.Access) bool {
+	switch {
+	case access.UID == v.uid:
+		permission <<= 6
+	case slices.Contains(v.gids, access.GID):
+		permission <<= 3
+	}
+	return access.Mode&permission != 0
+}
