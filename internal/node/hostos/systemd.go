@@ -107,7 +107,18 @@ func (s *systemd) Start(ctx context.Context, unit string) error {
 }
 
 func (s *systemd) Stop(ctx context.Context, unit string) error {
-	if err := ignoreUnloaded(s.runJob(ctx, unit, job{verb: "stop", start: (*sd.Conn).StopUnitContext})); err != nil {
+	return s.stop(ctx, unit, "replace")
+}
+
+func (s *systemd) StopAlone(ctx context.Context, unit string) error {
+	return s.stop(ctx, unit, "ignore-requirements")
+}
+
+func (s *systemd) stop(ctx context.Context, unit, mode string) error {
+	inMode := func(conn *sd.Conn, ctx context.Context, unit, _ string, result chan<- string) (int, error) {
+		return conn.StopUnitContext(ctx, unit, mode, result)
+	}
+	if err := ignoreUnloaded(s.runJob(ctx, unit, job{verb: "stop", start: inMode})); err != nil {
 		return err
 	}
 	return s.resetFailed(ctx, unit)

@@ -215,6 +215,9 @@ func (ar actionRunner) runJob(
 	name := ar.fill(t.Unit)
 	switch job {
 	case disruption.Stop:
+		if t.alone {
+			return manager.StopAlone(ctx, name)
+		}
 		return manager.Stop(ctx, name)
 	case disruption.Reload:
 		return manager.Reload(ctx, name)

@@ -159,6 +159,8 @@ func (f *fakeSystem) Start(_ context.Context, name string) error {
 	return f.do("Start "+name, func() error { return f.start(name) })
 }
 
+func (f *fakeSystem) StopAlone(ctx context.Context, name string) error { return f.Stop(ctx, name) }
+
 func (f *fakeSystem) Stop(_ context.Context, name string) error {
 	return f.do("Stop "+name, func() error {
 		if u := f.units[name]; u != nil {

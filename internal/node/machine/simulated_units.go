@@ -55,4 +55,5 @@ func (simulatedUnits) DaemonReload(context.Context) error                       
 func (simulatedUnits) Reload(context.Context, string) error                        { return nil }
 func (simulatedUnits) Restart(context.Context, string) error                       { return nil }
 func (simulatedUnits) Start(context.Context, string) error                         { return nil }
+func (simulatedUnits) StopAlone(context.Context, string) error                     { return nil }
 func (simulatedUnits) Stop(context.Context, string) error                          { return nil }

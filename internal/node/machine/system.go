@@ -115,6 +115,8 @@ type Units interface {
 	Start(ctx context.Context, unit string) error
 	// Stop also clears a failed state. A unit that is not loaded is no error.
 	Stop(ctx context.Context, unit string) error
+	// StopAlone is Stop, but leaves the units running that require the unit or are part of it.
+	StopAlone(ctx context.Context, unit string) error
 }
 
 // UnitState is what systemd says of a unit; the comments name its properties.

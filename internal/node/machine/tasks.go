@@ -17,6 +17,8 @@ type task struct {
 	needless bool
 	// ifDisturbed is set if it leaves alone a unit that is still as it was before the change.
 	ifDisturbed bool
+	// alone is set for a Stop that systemd must not pass on to other units.
+	alone bool
 }
 
 // unitID names a unit in the systemd of a user or, if user is "", in the system's.

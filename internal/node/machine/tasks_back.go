@@ -45,7 +45,7 @@ func (up undoPlanner) stopTasks() []task {
 	listed := map[unitID]bool{}
 	for _, action := range slices.Backward(up.Assignment.Actions) {
 		unit := up.unit(unitOf(action))
-		stop := task{Action: unitOf(action).action(disruption.Stop)}
+		stop := task{Action: unitOf(action).action(disruption.Stop), alone: stopsAlone(unit)}
 		switch {
 		case listed[unit.id()]:
 			continue
@@ -65,11 +65,15 @@ func (up undoPlanner) stopTasks() []task {
 	for _, unit := range up.Units {
 		// Another unit can have pulled it in.
 		if !unit.Existed && !unit.Ran && !listed[unit.id()] {
-			tasks = append(tasks, task{Action: unit.id().action(disruption.Stop), implied: true})
+			tasks = append(tasks, task{Action: unit.id().action(disruption.Stop), implied: true, alone: stopsAlone(unit)})
 		}
 	}
 	return tasks
 }
+
+// stopsAlone reports whether a rollback must keep the stop of a unit from its dependents, since those that ran before
+// the change did so without it. A target is the exception, as its start may be all that has started its parts.
+func stopsAlone(unit touchedUnit) bool { return !unit.Ran && path.Ext(unit.Name) != ".target" }
 
 // staysDown reports whether a Restart is undone by stopping its unit. A oneshot has to run again instead, since
 // what it did outlasts it.
