@@ -65,9 +65,11 @@ func (vf verifier) unitsCheck(ctx context.Context) (func(ctx context.Context, bo
 	}
 	watches := append(vf.journal.watches(vf.journal.forwardTasks(), false), instances...)
 	var lenient []*lenientWatch
+	mayDropTarget := vf.journal.mayDropTarget()
 	for _, b := range vf.journal.OtherServices {
 		if b.Enabled {
-			watches = append(watches, &watch{unitID: unitID{name: b.Name}, mustRun: true, restarts: -1})
+			w := &watch{unitID: unitID{name: b.Name}, mustRun: !mayDropTarget, ifWanted: mayDropTarget, restarts: -1}
+			watches = append(watches, w)
 		} else {
 			lenient = append(lenient, watchLeniently(b.Name))
 		}

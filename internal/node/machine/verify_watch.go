@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"path"
 	"slices"
 	"time"
 
@@ -145,6 +146,7 @@ func (j *journal) watches(tasks []task, back bool) []*watch {
 			decisive[id] = t
 		}
 	}
+	keepsTargets := back || !j.mayDropTarget()
 	var watches []*watch
 	for _, unit := range j.Units {
 		w := unit.watch(back)
@@ -152,8 +154,7 @@ func (j *journal) watches(tasks []task, back bool) []*watch {
 		case unit.isGone(back):
 			continue
 		case rebooted:
-			w.mustRun = unit.Ran && unit.Enabled
-			w.ifWanted = !back || unit.Ran
+			w.followBoot(unit, back, keepsTargets)
 		case w.follow(decisive[unit.id()], unit, back):
 		case reloadedUnits[unit.User] && !back:
 			w.passive = true
@@ -164,6 +165,20 @@ func (j *journal) watches(tasks []task, back bool) []*watch {
 		watches = append(watches, w)
 	}
 	return watches
+}
+
+// followBoot sets what a reboot asks of a unit's health.
+func (w *watch) followBoot(unit touchedUnit, back, keepsTargets bool) {
+	w.mustRun = unit.Ran && unit.Enabled && keepsTargets
+	w.ifWanted = !back || unit.Ran
+}
+
+// mayDropTarget reports whether the change may keep a boot from starting a target that ran. A service can be enabled
+// in that target, so then only systemd can say whether it should come up.
+func (j *journal) mayDropTarget() bool {
+	return slices.ContainsFunc(j.Units, func(u touchedUnit) bool {
+		return path.Ext(u.Name) == ".target" && u.Ran && !u.Enabled
+	})
 }
 
 // follow sets what a task asks of its unit's health, and reports whether that is anything.
