@@ -1,4 +1,4 @@
-.PHONY: build install image dist test test-short test-vm bench chaos reference lint
+.PHONY: build install image dist test test-short test-vm test-twin bench chaos reference lint
 
 # The commit is stamped into the binary for `simmer version`, whatever GOFLAGS says.
 BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=auto
@@ -53,6 +53,11 @@ test-short:
 SCENARIOS ?= .
 test-vm:
 	SIMMER_TEST_VM='$(SCENARIOS)' go test ./test/e2e/vm -count=1 -timeout 2h -v
+
+# A live change against a reboot: the long tables, and TWINS random configs.
+TWINS ?= 20
+test-twin:
+	SIMMER_TEST_TWINS=$(TWINS) go test ./test/e2e/twin -count=1 -timeout 2h -v
 
 # Each benchmark measures Simmer and its peer in one run. BENCH picks some by name.
 BENCH ?= .

@@ -123,9 +123,10 @@ func TestLeavesNothingBehind(t *testing.T) {
 
 func TestRunsRootlessQuadlets(t *testing.T) {
 	t.Parallel()
+	const quadlet = "[Container]\nImage=localhost/busybox\nExec=cat /proc/self/uid_map\n[Service]\nType=oneshot\nStandardOutput=file:%h/map\n"
 	m := Start(t, Options{Podman: true, Files: map[string]string{
 		"/var/lib/systemd/linger/core":                    "",
-		"/etc/containers/systemd/users/1000/id.container": "[Container]\nImage=localhost/busybox\nExec=cat /proc/self/uid_map\n[Service]\nType=oneshot\nStandardOutput=file:%h/map\n",
+		"/etc/containers/systemd/users/1000/id.container": quadlet,
 	}})
 	m.MustRun("systemctl", "start", "user@1000.service")
 	m.MustRun(AsUser("core", "podman", "import", BusyboxTar, "localhost/busybox")...)
