@@ -116,6 +116,8 @@ func (p *Pool) Loosens(earlier *Pool) string {
 		return "paused"
 	case earlier.approvalFrom != "" && (p.approvalFrom == "" || p.approvalFrom.Above(earlier.approvalFrom)):
 		return "approval"
+	case p.leavesBudget(earlier):
+		return "budget"
 	}
 	for _, field := range []string{"windows", "blackouts", "after"} {
 		if before := earlier.settings[field]; before != "" && before != p.settings[field] {

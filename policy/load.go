@@ -67,6 +67,7 @@ func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.L
 	l.addImplicitPools()
 	slices.SortFunc(l.repository.Pools, func(a, b *Pool) int { return strings.Compare(a.Name, b.Name) })
 	l.checkOrder()
+	l.bindBudgets()
 	l.render(ctx)
 	l.checkUnreadableFolders()
 	l.bindRules()

@@ -29,6 +29,8 @@ type Pool struct {
 	After []string
 	// MaxUnavailable bounds Restart, Drain and Reboot; MaxLive bounds None and Reload.
 	MaxUnavailable, MaxLive Amount
+	// Budget is nil unless the pool's slots are shared.
+	Budget *Budget
 	// FirstSoak and EachSoak are nil where the fleet's default applies.
 	FirstSoak, EachSoak *time.Duration
 	Checks              []disruption.Check
@@ -49,6 +51,7 @@ type Pool struct {
 	// approvalFrom is the lowest level that needs approval, or "".
 	approvalFrom disruption.Level
 	approval     Approval
+	budgetName   text
 
 	// selector and nodes are nil if the declaration leaves them out.
 	selector labels.Selector

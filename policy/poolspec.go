@@ -41,6 +41,7 @@ type poolSpec struct {
 	Paused         bool                     `yaml:"paused"`
 	After          []string                 `yaml:"after"`
 	MaxUnavailable yamldoc.At[Amount]       `yaml:"maxUnavailable"`
+	Budget         text                     `yaml:"budget"`
 	MaxLive        yamldoc.At[Amount]       `yaml:"maxLive"`
 	Soak           struct {
 		First yamldoc.At[duration] `yaml:"first"`
@@ -143,7 +144,7 @@ func (s *poolSpec) check(fsys fs.FS, at diag.Position) diag.List {
 		}
 	}
 	_, calendarFaults := s.calendar()
-	return slices.Concat(faults, calendarFaults, s.checkPatterns(fsys), s.checkVariables(at))
+	return slices.Concat(faults, calendarFaults, s.checkBudget(), s.checkPatterns(fsys), s.checkVariables(at))
 }
 
 func (s *poolSpec) checkPatterns(fsys fs.FS) (faults diag.List) {
@@ -209,6 +210,7 @@ func (s *poolSpec) configure(pool *Pool) {
 	pool.OSUpdates = s.OSUpdates
 	pool.WithoutRule = s.WithoutRule
 	pool.MaxUnavailable = s.MaxUnavailable.Or(pool.MaxUnavailable)
+	pool.budgetName = s.Budget
 	pool.MaxLive = s.MaxLive.Or(pool.MaxLive)
 	pool.FirstSoak = optionalDuration(s.Soak.First)
 	pool.EachSoak = optionalDuration(s.Soak.Each)

@@ -108,4 +108,7 @@ func TestTheManualsPoolIsServed(t *testing.T) {
 
 	repository.Pools = append(repository.Pools, repository.Pools[0])
 	assert.ErrorContains(t, CheckPools(repository), "both name the MachineDeployment machines/workers")
+
+	repository.Pools[0].Budget = &policy.Budget{Name: "home"}
+	assert.ErrorContains(t, CheckPools(repository), "`budget` does not go with replace.machineDeployment")
 }

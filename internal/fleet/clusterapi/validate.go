@@ -23,6 +23,9 @@ func CheckPools(repository *policy.Repository) error {
 			faults = append(faults, fmt.Errorf("%s: replace.unhealthyAfter does not go with --provider clusterapi; "+
 				"remove it, and give the MachineDeployment a MachineHealthCheck", at))
 		}
+		if pool.Budget != nil && name != "" {
+			faults = append(faults, refuseBudget(pool))
+		}
 		if other := namedBy[name]; other != "" && name != "" {
 			faults = append(faults, fmt.Errorf("%s: the pools %s and %s both name the MachineDeployment %s, "+
 				"whose machines all get one config; give each its own", at, other, pool.Name, name))
@@ -33,6 +36,16 @@ func CheckPools(repository *policy.Repository) error {
 		return nil
 	}
 	return fleet.CommitError{Err: errors.Join(faults...)}
+}
+
+func refuseBudget(pool *policy.Pool) error {
+	at, declared := pool.Declares("budget")
+	if !declared {
+		at = pool.Position
+	}
+	return fmt.Errorf("%s: `budget` does not go with replace.machineDeployment, as Cluster API counts each pool "+
+		"by itself; take the pool %s out of the budget %s, and order the pools with `after`",
+		at.FileLine(), pool.Name, pool.Budget.Name)
 }
 
 // whyRefused says why Cluster API cannot replace the pool's nodes, or returns "".

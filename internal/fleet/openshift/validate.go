@@ -29,6 +29,7 @@ func checkFields(pool *policy.Pool) (faults diag.List) {
 		{name: "secrets", why: "a MachineConfig keeps no secret from those who can read it"},
 		{name: "firstBootOnly", why: "the MCO keeps every entry of a MachineConfig on every node"},
 		{name: "maxLive", why: "the MCO has only maxUnavailable, which counts for every change"},
+		{name: "budget", why: "the MCO counts maxUnavailable for each pool by itself"},
 		{name: "soak", why: "the MCO starts the next node at once"},
 		{name: "checks", why: "the MCO runs none"},
 		{name: "drain", why: "the MCO's drain has no settings"},
