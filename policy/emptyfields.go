@@ -23,7 +23,7 @@ func checkEmptyFields(value yamldoc.Node) (faults diag.List) {
 func checkEmptyField(mapping yamldoc.Node, name string) (faults diag.List) {
 	field, found := mapping.Field(name)
 	// For these fields, unset means the same as empty.
-	harmless := []string{"vars", "secrets", "reason", "values", "reload", "restart"}
+	harmless := []string{"vars", "secrets", "secretFiles", "reason", "values", "reload", "restart"}
 	if found && !field.Value.Exists() && !slices.Contains(harmless, name) {
 		faults.Errorf(field.Key.Position(), "%s is empty; %s", name, emptyFieldAdvice(name))
 	}

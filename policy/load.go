@@ -6,8 +6,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/load/sops"
 	"github.com/simmer-gitops/simmer/internal/load/tree"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 	"github.com/simmer-gitops/simmer/render"
@@ -25,8 +27,12 @@ const (
 type Options struct {
 	// Fetch gets the remote configs that a config merges.
 	Fetch render.FetchFunc
-	// Secret returns the value of a secret. Without it, secrets count by name alone.
-	Secret func(name string) ([]byte, error)
+	// Secret returns the value of one of a Pool's secrets. Without it, those count by name alone.
+	// An error makes it one of the pool's MissingSecrets.
+	Secret  func(name string) ([]byte, error)
+	AgeKeys AgeKeys
+	// Decrypted, if set, is told each value of the secretFiles before Fetch is called, whose errors may quote one.
+	Decrypted func(value []byte)
 	// Cache, if set, saves work on the files that an earlier Load with it has seen.
 	Cache *Cache
 }
@@ -54,6 +60,9 @@ func Load(ctx context.Context, fsys fs.FS, options Options) (*Repository, diag.L
 		merged:     map[string]bool{},
 		matched:    map[*rule]bool{},
 		superseded: map[diag.Position][]generatedPair{},
+
+		secretFiles: map[string]*secretFile{},
+		ageKeys:     sync.OnceValues(options.AgeKeys.parse),
 	}
 	if l.overlay == nil {
 		l.resolveNames(ctx)
@@ -102,6 +111,11 @@ type loader struct {
 	unreadableMatches []unreadableMatch
 	// implied is the pool of a repository that has no other, or nil.
 	implied *Pool
+
+	// secretFiles are by their real path, and nil if they have a fault. secretBytes is their size in all.
+	secretFiles map[string]*secretFile
+	secretBytes int
+	ageKeys     func() (sops.Keys, error)
 }
 
 func (l *loader) report(faults diag.List) (ok bool) {
@@ -171,6 +185,7 @@ func (l *loader) render(ctx context.Context) {
 			l.checkSuperseded(ctx, pool)
 		}
 		pool.Config = rendered.Config
+		l.checkUsedSecrets(pool)
 		approval, faults := readApproval(l.tree, pool.Name)
 		pool.approval = approval
 		l.report(faults)

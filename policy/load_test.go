@@ -166,8 +166,9 @@ func TestSecretsComeFromOptions(t *testing.T) {
 	assert.Empty(t, onlyPool(t, f).Config.Secrets)
 	repository, _ := policy.Load(t.Context(), f.tree(), policy.Options{Secret: func(name string) ([]byte, error) { return []byte(name + "!"), nil }})
 	assert.EqualValues(t, "key!", repository.Pools[0].Config.Secrets["key"])
-	_, faults := policy.Load(t.Context(), f.tree(), policy.Options{Secret: func(string) ([]byte, error) { return nil, errors.New("gone") }})
-	assertFault(t, faults, "p.yaml:4", "the secret key: gone")
+	repository, faults := policy.Load(t.Context(), f.tree(), policy.Options{Secret: func(string) ([]byte, error) { return nil, errors.New("gone") }})
+	require.Empty(t, faults, "another reconciler may have it")
+	assertFault(t, repository.Pools[0].SecretFaults(), "p.yaml:4", "the secret key: gone")
 }
 
 func TestPoolFaults(t *testing.T) {

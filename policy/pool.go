@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/load/sops"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/render"
@@ -23,6 +24,10 @@ type Pool struct {
 	// Position is the pool's declaration, or else its first config.
 	Position diag.Position
 	Config   *render.Config
+	// MissingSecrets keep the config from every node.
+	MissingSecrets []MissingSecret
+	// ClosedSecretFiles are the secretFiles that no key has opened, where none was required to.
+	ClosedSecretFiles []string
 
 	Paused bool
 	// After names the pools that must finish a commit before this one starts it.
@@ -60,6 +65,8 @@ type Pool struct {
 	byRole bool
 	input  render.Pool
 	rules  []*rule
+	// fileSecrets are the values of its secretFiles as git has them, by name.
+	fileSecrets map[string]sops.Value
 }
 
 // DrainOptions say how a cluster's node is emptied of pods.

@@ -123,20 +123,3 @@ func (l *loader) isFile(name string) bool {
 	}
 	return !info.IsDir()
 }
-
-func (l *loader) readSecrets(names []text) map[string]render.Secret {
-	secrets := map[string]render.Secret{}
-	for _, name := range names {
-		secrets[name.Value] = nil
-		if l.options.Secret == nil {
-			continue
-		}
-		value, err := l.options.Secret(name.Value)
-		if err != nil {
-			l.faults.Errorf(name.Position, "the secret %s: %v", name.Value, err)
-			continue
-		}
-		secrets[name.Value] = append(render.Secret{}, value...)
-	}
-	return secrets
-}

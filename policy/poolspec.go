@@ -37,6 +37,7 @@ type poolSpec struct {
 	FilesDir       text                     `yaml:"filesDir"`
 	Vars           map[string]text          `yaml:"vars"`
 	Secrets        []text                   `yaml:"secrets"`
+	SecretFiles    []text                   `yaml:"secretFiles"`
 	FirstBootOnly  []text                   `yaml:"firstBootOnly"`
 	Paused         bool                     `yaml:"paused"`
 	After          []string                 `yaml:"after"`
@@ -124,7 +125,7 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 	pool.spec = root.Get("spec")
 	pool.settings = settingsOf(pool.spec)
 	pool.input.Sources = l.matchConfigs(pool, spec.Configs)
-	pool.input.Secrets = l.readSecrets(spec.Secrets)
+	l.readSecrets(pool, spec)
 	return l.addPool(pool)
 }
 
@@ -163,7 +164,7 @@ func (s *poolSpec) checkPatterns(fsys fs.FS) (faults diag.List) {
 
 func (s *poolSpec) checkVariables(at diag.Position) (faults diag.List) {
 	check := func(name string, at diag.Position) {
-		if !variablePattern.MatchString(name) || name == "node.name" {
+		if !isVariableName(name) {
 			faults.Errorf(at,
 				"%s cannot name a var or secret; "+
 					"use letters, digits and _ . -, starting with a letter, and not node.name",

@@ -27,6 +27,7 @@ func checkFields(pool *policy.Pool) (faults diag.List) {
 	}{
 		{name: "nodes", why: "the MachineConfigPool selects the nodes"},
 		{name: "secrets", why: "a MachineConfig keeps no secret from those who can read it"},
+		{name: "secretFiles", why: "a MachineConfig keeps no secret from those who can read it"},
 		{name: "firstBootOnly", why: "the MCO keeps every entry of a MachineConfig on every node"},
 		{name: "maxLive", why: "the MCO has only maxUnavailable, which counts for every change"},
 		{name: "budget", why: "the MCO counts maxUnavailable for each pool by itself"},
