@@ -38,6 +38,8 @@ type Approval struct {
 	Actions []disruption.Action
 	// Checks is the ChecksDigest of the pool, since checks run as root too. It counts only with Actions.
 	Checks string
+	// Secrets is the SecretsDigest of the pool, since a config's ID does not cover the values of secrets.
+	Secrets string
 	// Until, if set, also lifts windows and blackouts up to that time, for Reason.
 	Until  time.Time
 	Reason string
@@ -54,15 +56,17 @@ func (a Approval) YAML() []byte {
 		Level   disruption.Level `yaml:"level"`
 		Actions []string         `yaml:"actions,omitempty"`
 		Checks  string           `yaml:"checks,omitempty"`
+		Secrets string           `yaml:"secrets,omitempty"`
 		Until   time.Time        `yaml:"until,omitempty"`
 		Reason  string           `yaml:"reason,omitempty"`
 	}{
-		From:   slices.Clone(a.From),
-		To:     a.To,
-		Level:  a.Level,
-		Checks: a.Checks,
-		Until:  a.Until.UTC().Truncate(time.Second),
-		Reason: a.Reason,
+		From:    slices.Clone(a.From),
+		To:      a.To,
+		Level:   a.Level,
+		Checks:  a.Checks,
+		Secrets: a.Secrets,
+		Until:   a.Until.UTC().Truncate(time.Second),
+		Reason:  a.Reason,
 	}
 	for _, action := range a.Actions {
 		document.Actions = append(document.Actions, action.String())
@@ -105,6 +109,7 @@ func readApproval(fsys fs.FS, pool string) (approval Approval, faults diag.List)
 		Level         threshold `yaml:"level"`
 		Actions       []string  `yaml:"actions"`
 		Checks        string    `yaml:"checks"`
+		Secrets       string    `yaml:"secrets"`
 		Until         moment    `yaml:"until"`
 		Reason        string    `yaml:"reason"`
 	}
@@ -117,12 +122,13 @@ func readApproval(fsys fs.FS, pool string) (approval Approval, faults diag.List)
 		stored.From[i] = ""
 	}
 	approval = Approval{
-		From:   stored.From,
-		To:     stored.To,
-		Level:  stored.Level.or(disruption.LevelUnchanged),
-		Checks: stored.Checks,
-		Until:  stored.Until.value,
-		Reason: stored.Reason,
+		From:    stored.From,
+		To:      stored.To,
+		Level:   stored.Level.or(disruption.LevelUnchanged),
+		Checks:  stored.Checks,
+		Secrets: stored.Secrets,
+		Until:   stored.Until.value,
+		Reason:  stored.Reason,
 	}
 	if _, listed := document.Field("actions"); listed {
 		approval.Actions = parseActions(stored.Actions)

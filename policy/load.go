@@ -185,7 +185,7 @@ func (l *loader) render(ctx context.Context) {
 			l.checkSuperseded(ctx, pool)
 		}
 		pool.Config = rendered.Config
-		l.checkUsedSecrets(pool)
+		l.bindFileSecrets(pool, rendered.NamedSecrets())
 		approval, faults := readApproval(l.tree, pool.Name)
 		pool.approval = approval
 		l.report(faults)

@@ -66,6 +66,7 @@ type Pool struct {
 	input  render.Pool
 	rules  []*rule
 	// fileSecrets are the values of its secretFiles as git has them, by name.
+	// Once the pool is rendered, they are only those that it uses.
 	fileSecrets map[string]sops.Value
 }
 

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -228,30 +229,36 @@ func (k AgeKeys) parse() (sops.Keys, error) {
 	return sops.ParseKeys(text)
 }
 
-// usedFileSecrets returns the values of the pool's secretFiles that its config names, in the order of their names.
-func (p *Pool) usedFileSecrets() []sops.Value {
-	var used []sops.Value
-	for _, name := range slices.Sorted(maps.Keys(p.fileSecrets)) {
-		if p.Config.NamesSecret(name) {
-			used = append(used, p.fileSecrets[name])
-		}
-	}
-	return used
-}
-
-// checkUsedSecrets passes over the values that the pool does not use, since a file may serve other programs too.
-func (l *loader) checkUsedSecrets(pool *Pool) {
+// bindFileSecrets checks the values of secretFiles that a rendered pool uses, and gives its config their ciphertexts.
+// It passes over the others, since a file may serve other pools and programs too.
+func (l *loader) bindFileSecrets(pool *Pool, used map[string]bool) {
 	if pool.Config == nil {
 		return
 	}
-	for _, value := range pool.usedFileSecrets() {
-		plain := pool.input.Secrets[value.Name]
-		switch {
+	maps.DeleteFunc(pool.fileSecrets, func(name string, _ sops.Value) bool { return !used[name] })
+	ciphertexts := map[string]string{}
+	for name, value := range pool.fileSecrets {
+		ciphertexts[name] = value.Stored
+		switch plain := pool.input.Secrets[name]; {
 		case value.Stored == "" || plain != nil && len(plain) == 0:
-			l.faults.Errorf(value.Position, "the secret %s is empty; give it a value with `sops edit`", value.Name)
+			l.faults.Errorf(value.Position, "the secret %s is empty; give it a value with `sops edit`", name)
 		case value.Clear && !value.MarkedClear:
 			l.faults.Warnf(value.Position, "SOPS has left the secret %s unencrypted, so its value is in git; "+
-				"correct the regex or suffix in .sops.yaml and change the value, or move it to vars", value.Name)
+				"correct the regex or suffix in .sops.yaml and change the value, or move it to vars", name)
 		}
 	}
+	pool.Config.SetCiphertexts(ciphertexts)
+}
+
+// SecretsDigest is a hash of the ciphertexts that the pool uses, by which an approval notices that one has changed.
+// It tells nothing that git does not. It is "" if the pool uses none.
+func (p *Pool) SecretsDigest() string {
+	if len(p.fileSecrets) == 0 {
+		return ""
+	}
+	digest := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(p.fileSecrets)) {
+		fmt.Fprintf(digest, "%q %q\n", name, p.fileSecrets[name].Stored)
+	}
+	return fmt.Sprintf("sha256-%.16x", digest.Sum(nil))
 }

@@ -30,6 +30,8 @@ type Config struct {
 	Network Network `json:"network,omitzero"`
 
 	provisioning *provisioning
+	// ciphertexts is nil unless SetCiphertexts was called.
+	ciphertexts map[string]string
 }
 
 // Secret is a value that must stay out of git and logs.

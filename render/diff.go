@@ -1,7 +1,6 @@
 package render
 
 import (
-	"bytes"
 	"reflect"
 	"slices"
 
@@ -23,8 +22,9 @@ type Change struct {
 	Key
 	Op       Op
 	Old, New *Entry
-	// Rotated names the entry's secrets whose values differ.
-	Rotated []string
+	// Rotated names the entry's secrets whose values differ, or may. Unconfirmed are those of them
+	// of which only the ciphertexts are known to differ.
+	Rotated, Unconfirmed []string
 }
 
 // Entry is the new entry, or the old one if it was removed.
@@ -36,10 +36,11 @@ func (c Change) Entry() *Entry {
 }
 
 // Diff lists the entries whose meaning differs, in key order. Either config
-// can be nil. A secret or pin that one side does not know counts as the same.
+// can be nil. A secret or pin that one side does not know counts as the same, unless its ciphertexts differ.
 func Diff(from, to *Config) []Change {
 	from = orEmpty(from)
 	to = orEmpty(to)
+	secrets := compareSecrets(from, to)
 	var changes []Change
 	for i := range from.Entries {
 		if old := &from.Entries[i]; to.Lookup(old.Key) == nil && !to.LeavesAlone(old.Key) {
@@ -51,8 +52,10 @@ func Diff(from, to *Config) []Change {
 		old := from.Lookup(entry.Key)
 		if old == nil {
 			changes = append(changes, Change{Key: entry.Key, Op: Added, New: entry})
-		} else if rotated := rotatedSecrets(entry, from, to); len(rotated) > 0 || !sameMeaning(old, entry) {
-			changes = append(changes, Change{Key: entry.Key, Op: Modified, Old: old, New: entry, Rotated: rotated})
+		} else if rotated, unconfirmed := secrets.in(entry); len(rotated) > 0 || !sameMeaning(old, entry) {
+			changes = append(changes, Change{
+				Key: entry.Key, Op: Modified, Old: old, New: entry, Rotated: rotated, Unconfirmed: unconfirmed,
+			})
 		}
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return a.Compare(b.Key) })
@@ -77,17 +80,6 @@ func orEmpty(c *Config) *Config {
 		return &Config{}
 	}
 	return c
-}
-
-func rotatedSecrets(entry *Entry, from, to *Config) []string {
-	if len(from.Secrets) == 0 || len(to.Secrets) == 0 {
-		return nil
-	}
-	return slices.DeleteFunc(entry.Placeholders(), func(name string) bool {
-		old, hadOld := from.Secrets[name]
-		value, hasValue := to.Secrets[name]
-		return !hadOld || !hasValue || bytes.Equal(old, value)
-	})
 }
 
 func sameMeaning(a, b *Entry) bool {

@@ -85,7 +85,8 @@ func (f *filler) fill(text string) string {
 		case name == nodeName:
 			f.err = fmt.Errorf("the config uses ${%s}: name the node with --node", nodeName)
 		default:
-			f.err = fmt.Errorf("the secret %q has no value: put a file of that name in --secrets-dir", name)
+			f.err = fmt.Errorf("the secret %q has no value: put a file of that name in --secrets-dir, "+
+				"or if it is in secretFiles, pass --age-key-file", name)
 		}
 		return string(value)
 	})

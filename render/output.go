@@ -41,11 +41,14 @@ func (c *Config) Standalone(node string) ([]byte, error) {
 	return output, err
 }
 
-// HoldsSecret reports whether a text holds the value of one of the pool's secrets, those for first boot included.
+// HoldsSecret reports whether a text holds the value of one of the config's secrets, those for first boot included.
 func (c *Config) HoldsSecret(text string) bool {
 	secrets := c.Secrets
 	if c.provisioning != nil {
-		secrets = c.provisioning.secrets
+		// A file of secrets can hold values for others, and as short as "1".
+		named := namedSecrets(c.provisioning.inputs.results)
+		secrets = maps.Clone(c.provisioning.secrets)
+		maps.DeleteFunc(secrets, func(name string, _ Secret) bool { return !named[name] })
 	}
 	for _, value := range secrets {
 		if len(value) > 0 && bytes.Contains([]byte(text), value) {

@@ -131,5 +131,6 @@ func (b *builder) pool(pool *policy.Pool) Pool {
 		Groups:     []Group{},
 		Downloads:  downloadsOf(pool),
 		checks:     pool.ChecksDigest(),
+		secrets:    pool.SecretsDigest(),
 	}
 }

@@ -88,9 +88,7 @@ func (b *builder) changes(pool *policy.Pool, change *fleet.Change) []Change {
 
 // describe says what differs between the two sides of a change.
 func (b *builder) describe(shown *Change, change render.Change, private map[string]bool) {
-	for _, name := range change.Rotated {
-		shown.Details = append(shown.Details, fmt.Sprintf("the secret %s has a new value", name))
-	}
+	shown.Details = append(shown.Details, b.describeRotation(change)...)
 	// The other side is on a node, and a node's bytes are never shown.
 	if change.Op == render.Modified && (change.Old == nil || change.Old == change.New) {
 		return

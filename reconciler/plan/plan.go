@@ -49,8 +49,8 @@ type Pool struct {
 	// Downloads holds the digest of each remote file.
 	Downloads []Download `json:"downloads,omitempty"`
 
-	// checks is the pool's ChecksDigest.
-	checks string
+	// checks and secrets are the pool's ChecksDigest and SecretsDigest.
+	checks, secrets string
 }
 
 // Group is the nodes that get the same change.

@@ -10,7 +10,7 @@ import (
 
 // Approval covers what the plan shows for the pool. Its From is empty if that is nothing.
 func (p Pool) Approval() policy.Approval {
-	approval := policy.Approval{To: p.Config, Level: disruption.LevelUnchanged, Checks: p.checks}
+	approval := policy.Approval{To: p.Config, Level: disruption.LevelUnchanged, Checks: p.checks, Secrets: p.secrets}
 	cover := func(from string, level disruption.Level, actions []disruption.Action) {
 		approval.From = append(approval.From, from)
 		approval.Level = approval.Level.Max(level)

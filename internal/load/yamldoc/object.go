@@ -50,7 +50,7 @@ func (d Document) CheckNotEncrypted() (faults diag.List) {
 	} else if !strings.HasPrefix(d.Get("variant").Text(), "ENC[") {
 		return nil
 	}
-	faults.Errorf(at, "this file is encrypted with SOPS, which Simmer does not decrypt; "+
-		"commit it in the clear with ${name} for each secret, and list the names in a Pool's secrets")
+	faults.Errorf(at, "this file is encrypted with SOPS, which Simmer decrypts only for a Pool's secretFiles; "+
+		"commit it in the clear with ${name} for each secret, and move the values to such a file")
 	return faults
 }
