@@ -32,7 +32,8 @@ func (w *watcher) pin(ctx context.Context, result *loaded) {
 		if len(files) == 0 {
 			continue
 		}
-		if w.downloads != nil {
+		// A download can take a secret, and a pool that lacks one needs no pin yet.
+		if w.downloads != nil && !pool.LacksSecrets() {
 			for _, file := range files {
 				w.pinFile(ctx, pool.Config, file, pins, result)
 			}

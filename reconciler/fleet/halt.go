@@ -53,7 +53,7 @@ func (a *Assessor) stands(target *Target, seen node.Requests) bool {
 		return false
 	case a.requested(target.Pool, seen).Retry > seen.Retry:
 		return false
-	case failure.Revision == "" || a.goal.WithoutSecrets:
+	case failure.Revision == "" || a.goal.WithoutSecrets || !target.Pool.KnowsSecrets():
 		return true
 	case failure.Config == target.Desired.ID:
 		return failure.Revision == a.revision(target.Desired)

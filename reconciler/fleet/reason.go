@@ -28,6 +28,8 @@ const (
 	NotAdopted ReasonKind = "NotAdopted"
 	// AmbiguousPool is a node that several pools select, or that has left its pool in the middle of a change.
 	AmbiguousPool ReasonKind = "AmbiguousPool"
+	// MissingSecret is a node whose pool has a secret that this reconciler cannot read.
+	MissingSecret ReasonKind = "MissingSecret"
 	// HeldByOthers is a hold, pause or lock that a person or another tool has set.
 	HeldByOthers ReasonKind = "HeldByOthers"
 	// OwnedByOthers is a node or object that another installation or tool manages.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/simmer-gitops/simmer/internal/cli/workdir"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 	"github.com/simmer-gitops/simmer/policy"
 )
@@ -32,6 +33,9 @@ func Render(repository *policy.Repository, options Options, warnings io.Writer) 
 	pool, err := choosePool(repository, options.Pool)
 	if err != nil {
 		return nil, err
+	}
+	if faults := pool.SecretFaults(); len(faults) > 0 {
+		return nil, workdir.Summarize(faults)
 	}
 	if options.Format == MachineConfig {
 		return pool.Config.MachineConfig(pool.Name, options.Node)

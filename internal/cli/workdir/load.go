@@ -19,8 +19,9 @@ import (
 type Loader struct {
 	// Fetch allows the download of remote configs that a config merges.
 	Fetch bool
-	// SecretsDir holds a file for each secret. If it is "", no secret is read.
+	// SecretsDir holds a file for each secret. If it is "", none of those is read.
 	SecretsDir string
+	AgeKeys    policy.AgeKeys
 	// Cache, if set, saves work when several similar trees are loaded.
 	Cache *policy.Cache
 }
@@ -34,7 +35,7 @@ func (e *LoadError) Error() string { return Summarize(e.Errors).Error() }
 
 // Options gives the loader's settings as policy.Load takes them.
 func (l Loader) Options() policy.Options {
-	options := policy.Options{Cache: l.Cache}
+	options := policy.Options{Cache: l.Cache, AgeKeys: l.AgeKeys}
 	if l.Fetch {
 		options.Fetch = download.Bytes
 	}

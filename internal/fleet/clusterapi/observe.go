@@ -95,6 +95,10 @@ func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observat
 func (o *Observer) readPools(ctx context.Context, goal fleet.Goal, observation *fleet.Observation) []*deploymentState {
 	var states []*deploymentState
 	for _, pool := range goal.Repository.Pools {
+		if pool.LacksSecrets() {
+			// Its nodes are held, and it has no bootstrap data.
+			continue
+		}
 		nodes := inPool(observation.Targets, pool)
 		name := pool.Replace.MachineDeployment
 		if name == "" {

@@ -25,11 +25,13 @@ func Variables(shared, local string) map[string]string {
 	return variables
 }
 
-// Settings returns Simmer's own variables among those that simmer.service gets, from the files that can be read.
+// Settings returns the variables that Simmer reads among those that simmer.service gets, from the files that can be read.
 func Settings(root string) map[string]string {
 	shared, _ := os.ReadFile(filepath.Join(root, SharedSettings))
 	local, _ := os.ReadFile(filepath.Join(root, LocalSettings))
 	settings := Variables(string(shared), string(local))
-	maps.DeleteFunc(settings, func(name, _ string) bool { return !strings.HasPrefix(name, "SIMMER_") })
+	maps.DeleteFunc(settings, func(name, _ string) bool {
+		return !strings.HasPrefix(name, "SIMMER_") && name != "SOPS_AGE_KEY_FILE" && name != "SOPS_AGE_KEY"
+	})
 	return settings
 }

@@ -11,7 +11,7 @@ func (v *view) place(s nodeState) fleet.Target {
 	target := v.assessor.Place(s.node.Name, s.node.Labels)
 	if pool := v.pinnedPool(s); pool != nil && pool != target.Pool {
 		target.SetPool(pool)
-		target.Hold = fleet.Reason{}
+		target.Hold = fleet.LackOfSecrets(pool)
 	}
 	return target
 }

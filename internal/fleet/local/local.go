@@ -11,7 +11,12 @@ import (
 
 // Observe fills in a placed target from its worker, and returns the requests that the machine has seen.
 func Observe(ctx context.Context, w *worker.Worker, assessor *fleet.Assessor, target *fleet.Target) node.Requests {
-	status := w.Status(ctx, target.Desired)
+	desired := target.Desired
+	if target.Pool.LacksSecrets() {
+		// A first-seen node cannot be compared with it.
+		desired = nil
+	}
+	status := w.Status(ctx, desired)
 	if status.ReadErr == nil || status.Report.Work != nil {
 		assessor.Assess(target, status.Report)
 	}

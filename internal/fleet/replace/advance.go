@@ -15,6 +15,7 @@ const replaced = "replaced"
 func (o *round) advance() {
 	for _, r := range o.Open {
 		switch {
+		case o.lacksSecrets(r):
 		case r.Parked:
 			o.advanceParked(r)
 		case r.Stage == creating:
@@ -32,6 +33,9 @@ func (o *round) advance() {
 		}
 	}
 }
+
+// lacksSecrets reports whether a replacement must wait, since no new machine could be given its config.
+func (o *round) lacksSecrets(r *record) bool { return o.poolOf(r).LacksSecrets() }
 
 func (o *round) advanceParked(r *record) {
 	switch {

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/simmer-gitops/simmer/internal/wait"
@@ -112,7 +113,8 @@ func (f *Fleet) Upkeep(ctx context.Context) (changed bool, err error) {
 
 // advance decides, stores what it has decided, and only then acts.
 func (f *Fleet) advance(ctx context.Context, current *round) error {
-	if f.resumed.IsZero() {
+	// The time for which a replacement waits for its secrets must not count against its new node.
+	if f.resumed.IsZero() || slices.ContainsFunc(current.Open, current.lacksSecrets) {
 		f.resumed = current.now
 	}
 	if current.Provider {

@@ -76,12 +76,12 @@ func (o *round) setAside(target *fleet.Target, step node.Step) {
 }
 
 // putToWork shows that a node is in the replacement's hands. It hides a drain of ours, so that the loop does not
-// withdraw that. While replacements are suspended, the loop is to do just that.
+// withdraw that. While replacements are suspended or the pool lacks secrets, the loop is to do just that.
 func (o *round) putToWork(target *fleet.Target, work *node.Work) {
 	target.Change = nil
-	target.Hold = fleet.Reason{}
+	target.Hold = fleet.LackOfSecrets(target.Pool)
 	target.Stuck = fleet.Reason{}
-	if o.suspended {
+	if o.suspended || target.Hold.IsSet() {
 		target.Work = nil
 		return
 	}

@@ -71,7 +71,7 @@ func refusalOf(trigger fleet.Trigger, pool *policy.Pool) string {
 
 // triggerOf returns "" for a node that is not due. It also sets or lifts the node's hold.
 func (o *round) triggerOf(target *fleet.Target, due map[fingerprint]bool, outage fleet.Reason) fleet.Trigger {
-	if target.Work != nil || target.Stuck.IsSet() || target.Refused() {
+	if target.Work != nil || target.Stuck.IsSet() || target.Refused() || target.Pool.LacksSecrets() {
 		return ""
 	}
 	if r := o.involving(target.Name); r != nil {

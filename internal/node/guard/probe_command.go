@@ -27,7 +27,11 @@ const (
 )
 
 // neededVariable matches the variables that Simmer needs to reach a repository. No other is written to disk.
-var neededVariable = regexp.MustCompile(`^(SIMMER_\w+|GIT_\w+|SSL_CERT_\w+|SSH_AUTH_SOCK|HOME|PATH|(?i:\w+_proxy))=`)
+var neededVariable = regexp.MustCompile(
+	`^(SIMMER_\w+|GIT_\w+|SSL_CERT_\w+|SOPS_AGE_KEY_FILE|SSH_AUTH_SOCK|HOME|PATH|(?i:\w+_proxy))=`)
+
+// WithheldKeyVariable is set in the place of SOPS_AGE_KEY, which is passed to no probe and written to no disk.
+const WithheldKeyVariable = "SIMMER_AGE_KEY_WITHHELD"
 
 // Command is how a process of `simmer run` was started.
 type Command struct {
