@@ -121,6 +121,7 @@ func readApproval(fsys fs.FS, pool string) (approval Approval, faults diag.List)
 	if i := slices.Index(stored.From, firstSeen); i >= 0 {
 		stored.From[i] = ""
 	}
+	slices.Sort(stored.From)
 	approval = Approval{
 		From:    stored.From,
 		To:      stored.To,

@@ -36,14 +36,25 @@ func (p *Pool) defaultWithoutRule() WithoutRule {
 func (l *loader) checkEntries(pool *Pool) {
 	// Without such a rule, the units of the entries make no difference, and the config need not be analysed.
 	goesByUnits := slices.ContainsFunc(pool.rules, func(r *rule) bool { return r.subject == subjectUnit && !r.openShift })
-	set := pool.changeSet(render.Diff(nil, pool.Config))
-	for _, change := range set.changes {
-		var units []infer.Unit
-		if goesByUnits {
-			units = set.unitsOf(change.Key)
+	checked := map[render.Key]bool{}
+	for _, config := range pool.Configs() {
+		// The configs of a pool's nodes have most of their keys in common.
+		if !slices.ContainsFunc(config.Entries, func(e render.Entry) bool { return !checked[e.Key] }) {
+			continue
 		}
-		for _, t := range targetsOf(change.Key, units) {
-			l.checkTarget(pool.rules, t)
+		set := pool.WithConfig(config).changeSet(render.Diff(nil, config))
+		for _, change := range set.changes {
+			if checked[change.Key] {
+				continue
+			}
+			checked[change.Key] = true
+			var units []infer.Unit
+			if goesByUnits {
+				units = set.unitsOf(change.Key)
+			}
+			for _, t := range targetsOf(change.Key, units) {
+				l.checkTarget(pool.rules, t)
+			}
 		}
 	}
 }

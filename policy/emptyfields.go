@@ -23,12 +23,12 @@ func checkEmptyFields(value yamldoc.Node) (faults diag.List) {
 func checkEmptyField(mapping yamldoc.Node, name string) (faults diag.List) {
 	field, found := mapping.Field(name)
 	// For these fields, unset means the same as empty.
-	harmless := []string{"vars", "secrets", "secretFiles", "reason", "values", "reload", "restart"}
+	harmless := []string{"vars", "nodeVars", "secrets", "secretFiles", "reason", "values", "reload", "restart"}
 	if found && !field.Value.Exists() && !slices.Contains(harmless, name) {
 		faults.Errorf(field.Key.Position(), "%s is empty; %s", name, emptyFieldAdvice(name))
 	}
 	// A label's value may be empty, as a role's is, and vars have a check of their own.
-	if name != "matchLabels" && name != "vars" {
+	if name != "matchLabels" && name != "vars" && name != "nodeVars" {
 		faults = append(faults, checkEmptyFields(field.Value)...)
 	}
 	return faults
@@ -42,6 +42,8 @@ func emptyFieldAdvice(name string) string {
 		return "fill it in, or write `nodes: []` for no node"
 	case "nodeSelector", "machineConfigSelector", "matchLabels", "matchExpressions":
 		return "fill it in; a Pool takes no node with `nodes: []`, and all with `nodeSelector: {}`"
+	case "templates":
+		return "name the local files to fill in, or write `templates: []` for none"
 	case "pools":
 		return "name some, or leave it out to mean all"
 	case "configs", "path", "name", "actions":

@@ -42,11 +42,11 @@ func (p *Pool) approvalGap(t Transition) string {
 	switch {
 	case a.To == "":
 		return "there is no " + file
-	case a.To != p.Config.ID:
-		return file + " is for another config than " + p.Config.ID
-	case !slices.Contains(a.From, t.From) && t.From == "":
+	case a.To != p.ConfigID():
+		return file + " is for another config than " + p.ConfigID()
+	case !a.startsFrom(t.From) && t.From == "":
 		return file + " does not cover first-seen nodes"
-	case !slices.Contains(a.From, t.From):
+	case !a.startsFrom(t.From):
 		return file + " does not cover nodes on " + t.From
 	case t.Level.Above(a.Level):
 		return fmt.Sprintf("%s allows only %s", file, a.Level)
@@ -63,6 +63,12 @@ func (p *Pool) approvalGap(t Transition) string {
 		}
 	}
 	return ""
+}
+
+// startsFrom needs From to be sorted. With nodeVars it has an ID for each node.
+func (a Approval) startsFrom(configID string) bool {
+	_, found := slices.BinarySearch(a.From, configID)
+	return found
 }
 
 // Lifted returns a sentence that names the urgent approval which lets a transition pass windows and blackouts.
@@ -130,7 +136,7 @@ func (p *Pool) Loosens(earlier *Pool) string {
 // ApprovedFrom returns the IDs of the configs from which nodes are approved to go to the pool's config.
 // The ID "" stands for first-seen nodes.
 func (p *Pool) ApprovedFrom() []string {
-	if p.approval.To != p.Config.ID {
+	if p.approval.To != p.ConfigID() {
 		return nil
 	}
 	return p.approval.From

@@ -13,14 +13,14 @@ func (p *Pool) IsDeclared() bool { return p.settings != nil }
 // IsCatchAll reports whether this is the pool that a repository without any pool or role implies.
 func (p *Pool) IsCatchAll() bool { return p.Name == defaultPool && !p.IsDeclared() && !p.byRole }
 
-// PoolsWithConfig returns the pools whose current config has that ID. That is the pool that the ID names or,
+// PoolsWithConfig returns the pools in which a config has that ID. That is the pool that the ID names or,
 // if that pool was renamed or removed, each pool whose config has the same contents.
 func (r *Repository) PoolsWithConfig(configID string) []*Pool {
 	pools := r.Pools
 	if same := r.Pool(render.PoolOf(configID)); same != nil {
 		pools = []*Pool{same}
 	}
-	return slices.DeleteFunc(slices.Clone(pools), func(pool *Pool) bool { return !pool.Config.Is(configID) })
+	return slices.DeleteFunc(slices.Clone(pools), func(pool *Pool) bool { return !pool.HasConfig(configID) })
 }
 
 // KnownPools are the names of all the pools that a reconciler has had, and whether each was ever declared.

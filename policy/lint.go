@@ -2,6 +2,7 @@ package policy
 
 import (
 	"errors"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,8 +28,8 @@ func (l *loader) lint() {
 	}
 	l.lintUnused()
 	for _, pool := range l.repository.Pools {
-		l.report(pool.lintPaths())
-		l.report(pool.lintDownloads())
+		l.report(pool.lintConfigs())
+		l.report(pool.lintNodeVars())
 		if pool.selector != nil || len(pool.nodes) > 1 {
 			l.report(pool.LintShared())
 		}
@@ -61,6 +62,16 @@ func (l *loader) lintUnused() {
 			l.faults.Warnf(r.position, "the rule for %s matches nothing in any pool%s", r.pattern, hint)
 		}
 	}
+}
+
+// lintConfigs gives each warning once, however many of the pool's configs call for it.
+func (p *Pool) lintConfigs() (faults diag.List) {
+	for _, config := range p.Configs() {
+		own := p.WithConfig(config)
+		faults = append(faults, own.lintPaths()...)
+		faults = append(faults, own.lintDownloads()...)
+	}
+	return faults.Sorted()
 }
 
 var readOnlyPath = regexp.MustCompile(`^/(usr|bin|sbin|lib|lib64|sysroot|ostree)/`)
@@ -126,7 +137,16 @@ func (p *Pool) lintDownloads() (faults diag.List) {
 
 // LintShared warns of what is wrong in a config once several nodes share it.
 func (p *Pool) LintShared() (faults diag.List) {
-	hostname := p.Config.Lookup(render.Key{Kind: render.KindFile, Name: "/etc/hostname"})
+	key := render.Key{Kind: render.KindFile, Name: "/etc/hostname"}
+	configs := p.Configs()
+	// With nodeVars, a single config is often that of the only node which has its values.
+	if len(configs) == 0 || p.HasNodeVars() && len(configs) == 1 && len(p.Lacks(unlisted)) > 0 {
+		return nil
+	}
+	hostname := configs[0].Lookup(key)
+	if slices.ContainsFunc(configs, func(c *render.Config) bool { return !reflect.DeepEqual(c.Lookup(key), hostname) }) {
+		return nil
+	}
 	if hostname != nil && !hostname.File.KeepsExisting && !slices.Contains(hostname.Placeholders(), "node.name") {
 		faults.Warnf(hostname.Origin(),
 			"every node of the pool %s gets the same /etc/hostname; "+

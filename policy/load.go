@@ -184,7 +184,9 @@ func (l *loader) render(ctx context.Context) {
 			l.checkPatchedGenerated(ctx, pool)
 			l.checkSuperseded(ctx, pool)
 		}
-		pool.Config = rendered.Config
+		l.report(pool.checkTemplates(rendered))
+		l.report(pool.checkNodeVarsAreNoSecrets())
+		pool.setConfigs(rendered, l.renderer)
 		l.bindFileSecrets(pool, rendered.NamedSecrets())
 		approval, faults := readApproval(l.tree, pool.Name)
 		pool.approval = approval

@@ -18,12 +18,14 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// Pool is a set of machines that share one config.
+// Pool is a set of machines that share one config, apart from the values that nodeVars gives each.
 type Pool struct {
 	Name string
 	// Position is the pool's declaration, or else its first config.
 	Position diag.Position
-	Config   *render.Config
+	// Config is that of the nodes which nodeVars does not list, and a stand-in if those lack a value.
+	// ConfigOf gives the config of any one node, and Configs those of all.
+	Config *render.Config
 	// MissingSecrets keep the config from every node.
 	MissingSecrets []MissingSecret
 	// ClosedSecretFiles are the secretFiles that no key has opened, where none was required to.
@@ -65,6 +67,9 @@ type Pool struct {
 	byRole bool
 	input  render.Pool
 	rules  []*rule
+	// own and sharedID are set if the pool has nodeVars. A copy for one config keeps only sharedID.
+	own      *nodeConfigs
+	sharedID string
 	// fileSecrets are the values of its secretFiles as git has them, by name.
 	// Once the pool is rendered, they are only those that it uses.
 	fileSecrets map[string]sops.Value

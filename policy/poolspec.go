@@ -31,19 +31,21 @@ type object[Spec any] struct {
 type text = yamldoc.At[string]
 
 type poolSpec struct {
-	Configs        []text                   `yaml:"configs"`
-	NodeSelector   yamldoc.At[selectorSpec] `yaml:"nodeSelector"`
-	Nodes          []string                 `yaml:"nodes"`
-	FilesDir       text                     `yaml:"filesDir"`
-	Vars           map[string]text          `yaml:"vars"`
-	Secrets        []text                   `yaml:"secrets"`
-	SecretFiles    []text                   `yaml:"secretFiles"`
-	FirstBootOnly  []text                   `yaml:"firstBootOnly"`
-	Paused         bool                     `yaml:"paused"`
-	After          []string                 `yaml:"after"`
-	MaxUnavailable yamldoc.At[Amount]       `yaml:"maxUnavailable"`
-	Budget         text                     `yaml:"budget"`
-	MaxLive        yamldoc.At[Amount]       `yaml:"maxLive"`
+	Configs        []text                     `yaml:"configs"`
+	NodeSelector   yamldoc.At[selectorSpec]   `yaml:"nodeSelector"`
+	Nodes          []string                   `yaml:"nodes"`
+	FilesDir       text                       `yaml:"filesDir"`
+	Vars           map[string]text            `yaml:"vars"`
+	NodeVars       map[string]map[string]text `yaml:"nodeVars"`
+	Templates      []text                     `yaml:"templates"`
+	Secrets        []text                     `yaml:"secrets"`
+	SecretFiles    []text                     `yaml:"secretFiles"`
+	FirstBootOnly  []text                     `yaml:"firstBootOnly"`
+	Paused         bool                       `yaml:"paused"`
+	After          []string                   `yaml:"after"`
+	MaxUnavailable yamldoc.At[Amount]         `yaml:"maxUnavailable"`
+	Budget         text                       `yaml:"budget"`
+	MaxLive        yamldoc.At[Amount]         `yaml:"maxLive"`
 	Soak           struct {
 		First yamldoc.At[duration] `yaml:"first"`
 		Each  yamldoc.At[duration] `yaml:"each"`
@@ -110,7 +112,7 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 	spec := &document.Spec
 	// The checks below would only report again, as missing, a field that is misspelt or empty.
 	if !faults.HasErrors() {
-		faults = spec.check(l.tree, root.Position())
+		faults = append(spec.check(l.tree, root.Position()), spec.checkNodeVars(root.Get("spec"))...)
 	}
 	if document.Metadata.Name == "" && !faults.HasErrors() {
 		faults.Errorf(root.Position(), "a Pool needs metadata.name")
@@ -149,7 +151,7 @@ func (s *poolSpec) check(fsys fs.FS, at diag.Position) diag.List {
 }
 
 func (s *poolSpec) checkPatterns(fsys fs.FS) (faults diag.List) {
-	for _, pattern := range slices.Concat(s.FirstBootOnly, s.Configs) {
+	for _, pattern := range slices.Concat(s.FirstBootOnly, s.Configs, s.Templates) {
 		faults = append(faults, checkGlob(pattern)...)
 		// In configs it would stand for the whole folder.
 		if pattern.IsSet() && pattern.Value == "" {
@@ -162,24 +164,25 @@ func (s *poolSpec) checkPatterns(fsys fs.FS) (faults diag.List) {
 	return faults
 }
 
-func (s *poolSpec) checkVariables(at diag.Position) (faults diag.List) {
-	check := func(name string, at diag.Position) {
-		if !isVariableName(name) {
-			faults.Errorf(at,
-				"%s cannot name a var or secret; "+
-					"use letters, digits and _ . -, starting with a letter, and not node.name",
-				yamldoc.QuoteKey(name))
-		}
+func checkVariableName(name string, at diag.Position) (faults diag.List) {
+	if !isVariableName(name) {
+		faults.Errorf(at,
+			"%s cannot name a var or secret; use letters, digits and _ . -, starting with a letter, and not node.name",
+			yamldoc.QuoteKey(name))
 	}
+	return faults
+}
+
+func (s *poolSpec) checkVariables(at diag.Position) (faults diag.List) {
 	for name, value := range s.Vars {
 		if !value.IsSet() {
 			faults.Errorf(at, `the var %s has no value; write "" for an empty one`, yamldoc.QuoteKey(name))
 			continue
 		}
-		check(name, value.Position)
+		faults = append(faults, checkVariableName(name, value.Position)...)
 	}
 	for _, secret := range s.Secrets {
-		check(secret.Value, secret.Position)
+		faults = append(faults, checkVariableName(secret.Value, secret.Position)...)
 		if _, isVar := s.Vars[secret.Value]; isVar {
 			faults.Errorf(secret.Position, "%q is both a var and a secret; keep one", secret.Value)
 		}
@@ -237,6 +240,10 @@ func (s *poolSpec) configure(pool *Pool) {
 	pool.input.Vars = map[string]string{}
 	for name, value := range s.Vars {
 		pool.input.Vars[name] = value.Value
+	}
+	pool.input.NodeVars = s.nodeValues()
+	for _, pattern := range s.Templates {
+		pool.input.Templates = append(pool.input.Templates, path.Clean(pattern.Value))
 	}
 	for _, pattern := range s.FirstBootOnly {
 		pool.input.FirstBootOnly = append(pool.input.FirstBootOnly, pattern.Value)

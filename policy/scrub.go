@@ -16,13 +16,26 @@ func NewScrubber(repository *Repository) Scrubber {
 	var s Scrubber
 	if repository != nil {
 		for _, pool := range repository.Pools {
-			s.configs = append(s.configs, pool.Config)
-			for _, value := range pool.Config.Secrets {
-				s.secrets = append(s.secrets, string(value))
-			}
+			s.configs = append(s.configs, pool.Configs()...)
+			s.secrets = append(s.secrets, pool.secretValues()...)
 		}
 	}
 	return s
+}
+
+// secretValues lists once each secret that one of the pool's configs holds.
+func (p *Pool) secretValues() []string {
+	var values []string
+	seen := map[string]bool{}
+	for _, config := range p.Configs() {
+		for name, value := range config.Secrets {
+			if !seen[name] {
+				seen[name] = true
+				values = append(values, string(value))
+			}
+		}
+	}
+	return values
 }
 
 // Text scrubs the contents of a config.

@@ -247,7 +247,9 @@ func (l *loader) bindFileSecrets(pool *Pool, used map[string]bool) {
 				"correct the regex or suffix in .sops.yaml and change the value, or move it to vars", name)
 		}
 	}
-	pool.Config.SetCiphertexts(ciphertexts)
+	for _, config := range pool.Configs() {
+		config.SetCiphertexts(ciphertexts)
+	}
 }
 
 // SecretsDigest is a hash of the ciphertexts that the pool uses, by which an approval notices that one has changed.

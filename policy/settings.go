@@ -17,7 +17,7 @@ var lineBreaks = regexp.MustCompile(`\n *`)
 // settingsOf gives the fields of a pool's spec as text. It leaves out those that only shape the
 // pool's config, as a change to them shows in the config's diff.
 func settingsOf(spec yamldoc.Node) map[string]string {
-	configFields := []string{"configs", "filesDir", "vars", "machineConfigSelector"}
+	configFields := []string{"configs", "filesDir", "vars", "nodeVars", "templates", "machineConfigSelector"}
 	settings := map[string]string{}
 	for _, field := range spec.Fields() {
 		if name := field.Key.Text(); !slices.Contains(configFields, name) {

@@ -17,6 +17,9 @@ const (
 	// These are for all that one Renderer compiles.
 	maxTotalContent = 64 << 20
 	maxTotalValues  = 1_000_000
+	// These are for what nodeVars add to that.
+	maxNodeContent = 512 << 20
+	maxNodeValues  = 10_000_000
 	// valuesPerFile is what a config or a local file counts for, beside what it holds.
 	valuesPerFile = 20
 )
@@ -28,6 +31,7 @@ var errSpent = errors.New("the budget is spent")
 type budget struct {
 	content, values atomic.Int64
 	spent           atomic.Bool
+	forNodes        bool
 }
 
 // cost is what one config took of a budget.
@@ -38,12 +42,22 @@ func (b *budget) spend(values, content int) error {
 	switch {
 	case b.spent.Load():
 		return errSpent
+	case b.forNodes:
+		return b.spendOnNodes(values, content)
 	case b.content.Add(int64(content)) > maxTotalContent:
 		return b.stop(fmt.Errorf(
 			"together the configs hold more than the limit of %d MiB; serve large files over https",
 			maxTotalContent>>20))
 	case b.values.Add(int64(values)) > maxTotalValues:
 		return b.stop(fmt.Errorf("together the configs hold more than the limit of %d values; narrow --path", maxTotalValues))
+	}
+	return nil
+}
+
+func (b *budget) spendOnNodes(values, content int) error {
+	if b.content.Add(int64(content)) > maxNodeContent || b.values.Add(int64(values)) > maxNodeValues {
+		return b.stop(fmt.Errorf("together the configs of the nodes in nodeVars pass the limit of %d MiB or %d values; "+
+			"move what uses their values into small files of its own", maxNodeContent>>20, maxNodeValues))
 	}
 	return nil
 }

@@ -17,6 +17,9 @@ import (
 func (c *compilation) butane(source *Source) *parsedConfig {
 	before := c.errors
 	root := c.substitute(source.root.Without(holdsAnchors))
+	if c.result.incomplete {
+		return nil
+	}
 	c.checkButaneModes(root)
 	stage := c.newStage(source.Position.File)
 	defer stage.remove()

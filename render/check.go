@@ -26,7 +26,7 @@ func checkEntries(entries []Entry, pool *Pool) (faults diag.List) {
 // problemOf returns what is wrong with an entry, or "".
 func problemOf(entry *Entry, pool *Pool) string {
 	for _, name := range entry.Placeholders() {
-		if !strings.Contains(pool.binding(name).text, mark(name)) {
+		if !strings.Contains(pool.binding(reference{name: name, inContents: true}).text, mark(name)) {
 			return "the text " + markPrefix + " is reserved for Simmer's own use"
 		}
 	}

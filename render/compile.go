@@ -22,7 +22,11 @@ type FetchFunc func(ctx context.Context, remote *Remote, network Network, limit 
 type Renderer struct {
 	tree   fs.FS
 	fetch  FetchFunc
-	budget budget
+	budget *budget
+	// nodeBudget is for what nodeVars add, over all pools.
+	nodeBudget *budget
+	// forOnePool is set if the Renderer serves the nodes of one pool, which can share any result.
+	forOnePool bool
 
 	mu       sync.Mutex
 	compiled map[compileKey]compiled
@@ -31,7 +35,13 @@ type Renderer struct {
 // NewRenderer returns a Renderer that reads `local` files from tree. Without
 // fetch, a config that merges a remote one is an error.
 func NewRenderer(tree fs.FS, fetch FetchFunc) *Renderer {
-	return &Renderer{tree: tree, fetch: fetch, compiled: map[compileKey]compiled{}}
+	return &Renderer{
+		tree:       tree,
+		fetch:      fetch,
+		budget:     &budget{},
+		nodeBudget: &budget{forNodes: true},
+		compiled:   map[compileKey]compiled{},
+	}
 }
 
 // Pool is what Render needs to know of a pool.
@@ -42,9 +52,16 @@ type Pool struct {
 	// FilesDir is the base of `local`. If empty, that is each config's own folder, else the top of the tree.
 	FilesDir string
 	Vars     map[string]string
+	// NodeVars holds, by node, the values that win over Vars.
+	NodeVars map[string]map[string]string
+	// Templates are the patterns of the local files in which placeholders are filled.
+	Templates []string
 	// Secrets has a key for each secret; the value is nil where it is not known.
 	Secrets       map[string]Secret
 	FirstBootOnly []string
+
+	// node is set while the pool is rendered for one of its nodes.
+	node nodeValues
 }
 
 // fragment is one config as Ignition would read it, with no merge or replace left.
@@ -76,10 +93,16 @@ type compiled struct {
 	// ignitions are the committed Ignition files among those.
 	ignitions []IgnitionFile
 	// trees are the folders that it copies to the machine.
-	trees  []string
+	trees []string
+	// locals are the files whose contents it takes.
+	locals []LocalFile
 	faults diag.List
 	// bindings are the placeholders that the result depends on.
-	bindings map[string]binding
+	bindings map[reference]binding
+	// nodeNames are the names from nodeVars that it uses.
+	nodeNames []string
+	// incomplete is set if the compilation has stopped for want of a node's value.
+	incomplete bool
 	// poolSpecific is set if the result must not be reused for another pool.
 	poolSpecific bool
 	// usesTree is set if the result depends on other files than the source.
@@ -88,13 +111,17 @@ type compiled struct {
 }
 
 type compileKey struct {
-	source   *Source
-	filesDir string
+	source              *Source
+	filesDir, templates string
+}
+
+func compileKeyOf(source *Source, pool *Pool) compileKey {
+	return compileKey{source, pool.FilesDir, strings.Join(pool.Templates, "\x00")}
 }
 
 func (c compiled) holdsFor(pool *Pool) bool {
-	for name, bound := range c.bindings {
-		if pool.binding(name) != bound {
+	for ref, bound := range c.bindings {
+		if pool.binding(ref) != bound {
 			return false
 		}
 	}
@@ -102,7 +129,7 @@ func (c compiled) holdsFor(pool *Pool) bool {
 }
 
 func (r *Renderer) compileOnce(ctx context.Context, source *Source, pool *Pool) compiled {
-	key := compileKey{source, pool.FilesDir}
+	key := compileKeyOf(source, pool)
 	r.mu.Lock()
 	result, done := r.compiled[key]
 	r.mu.Unlock()
@@ -110,7 +137,7 @@ func (r *Renderer) compileOnce(ctx context.Context, source *Source, pool *Pool) 
 		return result
 	}
 	result = r.compile(ctx, source, pool)
-	if !result.poolSpecific {
+	if !result.poolSpecific || r.forOnePool {
 		r.mu.Lock()
 		r.compiled[key] = result
 		r.mu.Unlock()
@@ -120,7 +147,7 @@ func (r *Renderer) compileOnce(ctx context.Context, source *Source, pool *Pool) 
 
 // compile reuses the result that an earlier Renderer stored in the Source, if that depends on no other file.
 func (r *Renderer) compile(ctx context.Context, source *Source, pool *Pool) compiled {
-	c := compilation{Renderer: r, pool: pool, result: compiled{bindings: map[string]binding{}}}
+	c := compilation{Renderer: r, pool: pool, result: compiled{bindings: map[reference]binding{}}}
 	if known := source.compiled.Load(); known != nil && known.holdsFor(pool) {
 		if c.fail(source.Position, c.spend(known.cost.values, known.cost.content)) {
 			return c.result

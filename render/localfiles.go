@@ -61,6 +61,7 @@ func (s *stage) hold(data []byte) string {
 
 // prepare stages all that a config names, and returns the config for Butane.
 func (s *stage) prepare(root yamldoc.Node) yamldoc.Node {
+	locals := localUsages(root)
 	return root.MapScalars(func(keys []string, value yamldoc.Node) string {
 		field := keys[len(keys)-1]
 		under := func(section, list string) bool { return len(keys) > 2 && keys[0] == section && keys[1] == list }
@@ -69,14 +70,17 @@ func (s *stage) prepare(root yamldoc.Node) yamldoc.Node {
 			return s.hold([]byte(value.Text()))
 		case !strings.HasSuffix(field, "local") || keys[0] == "metadata":
 			return value.Text()
-		case under("storage", "trees"):
-			return s.local(value, s.copyTree)
-		case under("storage", "files"):
-			return s.local(value, s.holdFile)
 		case under("ignition", "config"):
 			return s.local(value, func(name, slot string) error { return s.findConfig(name, slot, value.Text()) })
 		}
-		return s.local(value, s.copyFile)
+		copyIn := s.copyFile
+		if under("storage", "trees") {
+			copyIn = s.copyTree
+		} else if under("storage", "files") {
+			copyIn = s.holdFile
+		}
+		use := locals.of(asInline(keys), value)
+		return s.local(value, func(name, slot string) error { return copyIn(name, slot, use) })
 	})
 }
 
@@ -152,17 +156,21 @@ func (c *compilation) read(name string, limit int64) ([]byte, error) {
 	return data, err
 }
 
-func (s *stage) readLocal(name string, limit int64) ([]byte, error) {
+func (s *stage) readLocal(name string, limit int64, use usage) ([]byte, error) {
 	resolved, _, err := s.find(name)
 	if err != nil {
 		return nil, err
 	}
-	return s.read(resolved, limit)
+	data, err := s.read(resolved, limit)
+	if err != nil {
+		return nil, err
+	}
+	return s.fillLocal(LocalFile{Name: resolved, Written: name}, data, use), nil
 }
 
 // copyFile stages a unit, a key or a certificate, which Butane itself must read.
-func (s *stage) copyFile(name, slot string) error {
-	data, err := s.readLocal(name, yamldoc.MaxFileSize)
+func (s *stage) copyFile(name, slot string, use usage) error {
+	data, err := s.readLocal(name, yamldoc.MaxFileSize, use)
 	if err == nil {
 		err = s.spend(yamldoc.Weight(data), 0)
 	}
@@ -172,8 +180,8 @@ func (s *stage) copyFile(name, slot string) error {
 	return os.WriteFile(slot, data, 0o600)
 }
 
-func (s *stage) holdFile(name, slot string) error {
-	data, err := s.readLocal(name, maxContent)
+func (s *stage) holdFile(name, slot string, use usage) error {
+	data, err := s.readLocal(name, maxContent, use)
 	if err != nil {
 		return err
 	}
@@ -206,7 +214,7 @@ func butaneSourceNames(name string) []string {
 
 // copyTree stages a folder. A symlink in it is copied as a link and never
 // read, as Butane makes it a link on the machine.
-func (s *stage) copyTree(name, slot string) error {
+func (s *stage) copyTree(name, slot string, use usage) error {
 	top, info, err := s.find(name)
 	if err != nil {
 		return err
@@ -232,7 +240,10 @@ func (s *stage) copyTree(name, slot string) error {
 		if top != "." {
 			below = strings.TrimPrefix(source, top)
 		}
-		if err := s.copyEntry(source, entry, filepath.Join(slot, filepath.FromSlash(below))); err != nil {
+		local := LocalFile{Name: source, Written: path.Join(name, below)}
+		own := use
+		own.path = path.Join("/", use.path, below)
+		if err := s.copyEntry(local, entry, filepath.Join(slot, filepath.FromSlash(below)), own); err != nil {
 			return fmt.Errorf("%s: %w", source, err)
 		}
 		return nil
@@ -240,7 +251,7 @@ func (s *stage) copyTree(name, slot string) error {
 }
 
 // copyEntry creates its target afresh, so it never writes through a link.
-func (s *stage) copyEntry(source string, entry fs.DirEntry, staged string) error {
+func (s *stage) copyEntry(local LocalFile, entry fs.DirEntry, staged string, use usage) error {
 	info, err := entry.Info()
 	if err == nil {
 		err = s.spend(valuesPerFile, 0)
@@ -251,16 +262,20 @@ func (s *stage) copyEntry(source string, entry fs.DirEntry, staged string) error
 	case entry.IsDir():
 		return os.Mkdir(staged, 0o700)
 	case entry.Type() == fs.ModeSymlink:
-		target, err := fs.ReadLink(s.tree, source)
+		target, err := fs.ReadLink(s.tree, local.Name)
 		if err != nil {
 			return err
 		}
 		return os.Symlink(target, staged)
 	}
-	data, err := s.read(source, maxContent)
+	data, err := s.read(local.Name, maxContent)
 	if err != nil {
 		return err
 	}
+	if use.mode == "" {
+		use.mode = fmt.Sprintf("%#o", info.Mode().Perm())
+	}
+	data = s.fillLocal(local, data, use)
 	file, err := os.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600|info.Mode()&0o100)
 	if err != nil {
 		return err

@@ -169,7 +169,7 @@ func ReadSpec(data []byte) (*Config, error) {
 	if json.Unmarshal(data, &spec) != nil {
 		return nil, errors.New("it is not the spec of a MachineConfig")
 	}
-	c := compilation{Renderer: &Renderer{}, pool: &Pool{}}
+	c := compilation{Renderer: NewRenderer(nil, nil), pool: &Pool{}}
 	parsed := c.machineConfigJSON(spec)
 	if parsed == nil || !c.decodeInline(parsed) {
 		return nil, errors.New(c.result.faults.Of(diag.Error)[0].Message)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/diag"
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
@@ -20,15 +22,35 @@ const (
 	roleIdentity                  // It is an error in paths, SSH keys and password hashes.
 )
 
-// binding is a pool's definition of a placeholder: a var's value, or the mark for what is filled in on the node.
-type binding struct {
-	defined, secret bool
-	text            string
+// reference is a placeholder, and the kind of place in which it stands.
+type reference struct {
+	name string
+	// inContents is set in text that neither Butane nor the merge goes by. A node's value is put
+	// there afterwards, so that all nodes share one compilation.
+	inContents bool
 }
 
-func (p *Pool) binding(name string) binding {
-	if value, isVar := p.Vars[name]; isVar {
-		return binding{defined: true, text: strings.ReplaceAll(value, "${"+nodeName+"}", mark(nodeName))}
+// binding is a pool's definition of a placeholder: a var's value, or the mark for what is filled in later.
+type binding struct {
+	defined, secret bool
+	// perNode is set for a name from nodeVars, and lacking if the node at hand has no value for it.
+	perNode, lacking bool
+	text             string
+}
+
+func (p *Pool) binding(ref reference) binding {
+	name := ref.name
+	perNode := p.node.names[name]
+	if perNode && ref.inContents && !p.node.fillsAtOnce {
+		return binding{defined: true, perNode: true, text: mark(name)}
+	}
+	value, isVar := p.node.values[name]
+	if !isVar {
+		value, isVar = p.Vars[name]
+	}
+	if isVar || perNode {
+		text := strings.ReplaceAll(value, "${"+nodeName+"}", mark(nodeName))
+		return binding{defined: true, perNode: perNode, lacking: !isVar, text: text}
 	}
 	if _, secret := p.Secrets[name]; secret || name == nodeName {
 		return binding{defined: true, secret: secret, text: mark(name)}
@@ -36,69 +58,116 @@ func (p *Pool) binding(name string) binding {
 	return binding{}
 }
 
-func (c *compilation) binding(name string) binding {
-	bound, known := c.result.bindings[name]
+func (c *compilation) binding(ref reference) binding {
+	bound, known := c.result.bindings[ref]
 	if !known {
-		bound = c.pool.binding(name)
-		c.result.bindings[name] = bound
+		bound = c.pool.binding(ref)
+		c.result.bindings[ref] = bound
 	}
 	return bound
 }
 
+// writtenText is a value in YAML, or the text of a local file.
+type writtenText interface {
+	Text() string
+	Position() diag.Position
+	PositionIn(offset int) diag.Position
+}
+
+// usage says what a text becomes on the machine.
+type usage struct {
+	// keys lead to the field that holds the text, or would if it were written inline.
+	keys []string
+	// isFile is set for the contents of a file, which then has the path and the mode.
+	isFile     bool
+	path, mode string
+	// verified is set if the bytes are unpacked or compared with a hash while they are compiled.
+	verified bool
+}
+
+func (u usage) role(text string) valueRole {
+	if u.isFile && isProgram(u.path, u.mode, text) {
+		return roleProgram
+	}
+	return roleOf(u.keys)
+}
+
+// outsideSetting is a placeholder that may stand for the structure of a unit, which Butane checks.
+var outsideSetting = regexp.MustCompile(`(?m)^[^=#\n]*\$\{`)
+
+// isContents reports whether the text is one for reference.inContents.
+func (u usage) isContents(text string) bool {
+	if u.isFile {
+		return !u.verified
+	}
+	return roleOf(u.keys) == roleProgram && !outsideSetting.MatchString(text)
+}
+
 // substitute fills in vars, and puts marks for what is filled in last.
 func (c *compilation) substitute(root yamldoc.Node) yamldoc.Node {
-	files := inlineFiles(root)
+	files := fileUsages(root, "inline")
 	return root.MapScalars(func(keys []string, value yamldoc.Node) string {
-		text := value.Text()
-		if strings.Contains(text, markPrefix) {
-			c.errorf(value.Position(), "the text %s is reserved for Simmer's own use", markPrefix)
-		}
-		if !strings.Contains(text, "{") {
-			return text
-		}
-		role := roleOf(keys)
-		file := files[value]
-		if file.Exists() && isProgram(file.Get("path").Text(), file.Get("mode").Text(), text) {
-			role = roleProgram
-		}
-		if !c.refuseTemplate(keys, value, file.Get("path").Text()) {
-			c.checkPlaceholders(keys, value, role)
-		}
-		added := 0
-		for _, match := range placeholder.FindAllString(text, -1) {
-			added += len(c.replacement(match))
-		}
-		if c.fail(value.Position(), c.spend(0, added)) {
-			return text
-		}
-		return placeholder.ReplaceAllStringFunc(text, c.replacement)
+		return c.fillText(value, files.of(keys, value))
 	})
 }
 
-func (c *compilation) replacement(match string) string {
-	switch bound := c.binding(strings.Trim(match, "${}")); {
+// fillText checks one text, and returns it with its placeholders replaced.
+func (c *compilation) fillText(value writtenText, use usage) string {
+	text := value.Text()
+	if offset := strings.Index(text, markPrefix); offset >= 0 {
+		c.errorf(value.PositionIn(offset), "the text %s is reserved for Simmer's own use", markPrefix)
+	}
+	if !strings.Contains(text, "{") {
+		return text
+	}
+	inContents := use.isContents(text)
+	if !c.refuseTemplate(use.keys, value, use.path) {
+		c.checkPlaceholders(value, use, inContents)
+	}
+	replace := func(match string) string { return c.replacement(match, inContents) }
+	added := 0
+	for _, match := range placeholder.FindAllString(text, -1) {
+		added += len(replace(match))
+	}
+	if c.fail(value.Position(), c.spend(0, added)) {
+		return text
+	}
+	return placeholder.ReplaceAllStringFunc(text, replace)
+}
+
+func (c *compilation) replacement(match string, inContents bool) string {
+	name := strings.Trim(match, "${}")
+	bound := c.binding(reference{name, inContents})
+	switch {
 	case !bound.defined:
 		return match
 	case strings.HasPrefix(match, "$$"):
 		return match[1:]
-	default:
-		return bound.text
 	}
+	if bound.perNode && !slices.Contains(c.result.nodeNames, name) {
+		c.result.nodeNames = append(c.result.nodeNames, name)
+	}
+	if bound.lacking {
+		c.result.incomplete = true
+		c.errors++
+	}
+	return bound.text
 }
 
-func (c *compilation) checkPlaceholders(keys []string, value yamldoc.Node, role valueRole) {
+func (c *compilation) checkPlaceholders(value writtenText, use usage, inContents bool) {
 	text := value.Text()
-	field := keys[len(keys)-1]
+	field := use.keys[len(use.keys)-1]
+	role := use.role(text)
 	for _, match := range placeholder.FindAllStringSubmatchIndex(text, maxReported) {
 		name := text[match[2]:match[3]]
-		bound := c.binding(name)
+		bound := c.binding(reference{name, inContents})
 		at := value.PositionIn(match[0])
 		switch {
 		case strings.HasPrefix(text[match[0]:], "$$"):
 		case bound.secret && slices.Contains([]string{"path", "name", "device"}, field):
 			c.errorf(at, "the secret ${%s} cannot be part of a %s, which plans show", name, field)
 		case strings.HasSuffix(field, "local") && strings.Contains(bound.text, markPrefix):
-			c.errorf(at, "${%s} cannot choose a local file, as a pool has one config; use a var and a pool for each value", name)
+			c.errorf(at, "${%s} cannot choose a local file, as only the node fills it in; use a name from nodeVars", name)
 		case bound.defined, role == roleProgram:
 		case role == roleIdentity:
 			c.errorf(at, "${%s} is not filled in; %s", name, c.unfilledAdvice(name))
@@ -115,7 +184,11 @@ const maxReported = 100
 func (c *compilation) unfilledAdvice(name string) string {
 	c.result.poolSpecific = true
 	advice := "add it to the vars or secrets of the Pool " + c.pool.Name
-	known := slices.Concat(slices.Sorted(maps.Keys(c.pool.Vars)), slices.Sorted(maps.Keys(c.pool.Secrets)))
+	known := dedupe.InOrder(slices.Concat(
+		slices.Sorted(maps.Keys(c.pool.Vars)),
+		slices.Sorted(maps.Keys(c.pool.node.names)),
+		slices.Sorted(maps.Keys(c.pool.Secrets)),
+	))
 	if len(known) > 0 {
 		advice += ", or " + yamldoc.Suggest(name, known)
 	}
@@ -135,15 +208,30 @@ func roleOf(keys []string) valueRole {
 	return roleText
 }
 
-// inlineFiles maps each inline text to the entry of its file.
-func inlineFiles(root yamldoc.Node) map[yamldoc.Node]yamldoc.Node {
-	files := map[yamldoc.Node]yamldoc.Node{}
+// usages maps the `inline` or the `local` of each file's contents to what that is used for.
+type usages map[yamldoc.Node]usage
+
+func fileUsages(root yamldoc.Node, field string) usages {
+	files := usages{}
 	for _, file := range root.Get("storage", "files").Items() {
 		for _, resource := range append(file.Get("append").Items(), file.Get("contents")) {
-			files[resource.Get("inline")] = file
+			value := resource.Get(field)
+			verified := resource.Get("verification").Exists() || resource.Get("compression").Text() != ""
+			files[value] = usage{
+				isFile:   true,
+				path:     file.Get("path").Text(),
+				mode:     file.Get("mode").Text(),
+				verified: verified || value.IsBinary(),
+			}
 		}
 	}
 	return files
+}
+
+func (u usages) of(keys []string, value yamldoc.Node) usage {
+	use := u[value]
+	use.keys = keys
+	return use
 }
 
 var (

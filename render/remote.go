@@ -39,6 +39,10 @@ func (c *Config) Pinned(digests map[string]string) *Config {
 	pinned := *c
 	pinned.Entries = slices.Clone(c.Entries)
 	for i := range pinned.Entries {
+		// The configs of many nodes can share the other files.
+		if file := pinned.Entries[i].File; file == nil || !slices.ContainsFunc(file.Parts, Part.isRemote) {
+			continue
+		}
 		pinned.Entries[i].File = mapRemotes(pinned.Entries[i].File, func(r *Remote) {
 			if r.Hash == "" {
 				r.Pin = digests[r.ID()]
@@ -47,6 +51,8 @@ func (c *Config) Pinned(digests map[string]string) *Config {
 	}
 	return &pinned
 }
+
+func (p Part) isRemote() bool { return p.Remote != nil }
 
 // mapRemotes copies a file with edit applied to a copy of each remote part.
 func mapRemotes(file *File, edit func(*Remote)) *File {

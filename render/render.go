@@ -14,8 +14,16 @@ import (
 
 // Rendered is a pool's Config and what went into it.
 type Rendered struct {
-	// Config is nil if there are errors.
+	// Config is nil if there are errors. It is for the nodes that NodeVars does not list.
 	Config *Config
+	// Lacks names the values for want of which those nodes have no config. Config is then a stand-in.
+	Lacks []string
+	// Nodes are the configs of the nodes that NodeVars lists.
+	Nodes map[string]NodeConfig
+	// NodeNames are the names from NodeVars that the configs use, sorted.
+	NodeNames []string
+	// Locals are the files whose contents the configs take.
+	Locals []LocalFile
 	// Merged are the files that one of the pool's configs merges or is replaced by.
 	Merged []string
 	// Trees are the folders that the pool's configs copy to the machine.
@@ -25,11 +33,24 @@ type Rendered struct {
 	// sources and their results are set if all of them compiled.
 	sources []*Source
 	results []compiled
+	secrets map[string]bool
 }
+
+// Compiled reports whether all of the pool's configs have compiled, for some node at least.
+func (r Rendered) Compiled() bool { return r.results != nil }
 
 // Render compiles and merges the configs of a pool. A config that another one
 // merges is not merged a second time.
 func (r *Renderer) Render(ctx context.Context, pool Pool) Rendered {
+	if len(pool.NodeVars) > 0 {
+		return r.renderNodes(ctx, pool)
+	}
+	rendered, _ := r.render(ctx, pool)
+	return rendered
+}
+
+// compileAll returns an error only if ctx ends.
+func (r *Renderer) compileAll(ctx context.Context, pool *Pool) ([]compiled, error) {
 	results := make([]compiled, len(pool.Sources))
 	var workers errgroup.Group
 	var taken atomic.Int64
@@ -41,25 +62,36 @@ func (r *Renderer) Render(ctx context.Context, pool Pool) Rendered {
 				if i >= len(results) {
 					return nil
 				}
-				results[i] = r.compileOnce(ctx, pool.Sources[i], &pool)
+				results[i] = r.compileOnce(ctx, pool.Sources[i], pool)
 			}
 			return ctx.Err()
 		})
 	}
+	return results, workers.Wait()
+}
+
+// render makes one config, and also returns what each source came to.
+// There is no config, and may be no fault, if the pool's node lacks a value that compiling takes.
+func (r *Renderer) render(ctx context.Context, pool Pool) (Rendered, []compiled) {
 	var rendered Rendered
-	if err := workers.Wait(); err != nil {
+	results, err := r.compileAll(ctx, &pool)
+	if err != nil {
 		rendered.Faults.Errorf(diag.Position{}, "rendering the pool %s: %v", pool.Name, err)
 	}
 	for _, result := range results {
 		rendered.Merged = append(rendered.Merged, result.merged...)
 		rendered.Trees = append(rendered.Trees, result.trees...)
+		rendered.Locals = append(rendered.Locals, result.locals...)
+		rendered.NodeNames = append(rendered.NodeNames, result.nodeNames...)
 		rendered.Faults = append(rendered.Faults, result.faults...)
 	}
+	incomplete := slices.ContainsFunc(results, func(result compiled) bool { return result.incomplete })
 	if r.budget.spent.Load() && !rendered.Faults.HasErrors() {
 		rendered.Faults.Errorf(diag.Position{}, "rendering stopped at a limit, which another error names")
 	}
-	if !rendered.Faults.HasErrors() {
+	if !rendered.Faults.HasErrors() && !incomplete {
 		rendered.sources, rendered.results = pool.Sources, results
+		rendered.secrets = namedSecrets(results)
 		config, faults := mergePool(&pool, results, rendered.Merged)
 		rendered.Faults = append(rendered.Faults, faults...)
 		if !faults.HasErrors() {
@@ -67,7 +99,7 @@ func (r *Renderer) Render(ctx context.Context, pool Pool) Rendered {
 		}
 	}
 	rendered.Faults = rendered.Faults.Sorted()
-	return rendered
+	return rendered, results
 }
 
 func mergePool(pool *Pool, results []compiled, merged []string) (*Config, diag.List) {

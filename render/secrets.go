@@ -6,7 +6,7 @@ import (
 )
 
 // NamedSecrets returns the secrets that the pool's configs have a placeholder for, if only for first boot.
-func (r Rendered) NamedSecrets() map[string]bool { return namedSecrets(r.results) }
+func (r Rendered) NamedSecrets() map[string]bool { return r.secrets }
 
 func namedSecrets(results []compiled) map[string]bool {
 	named := map[string]bool{}

@@ -30,7 +30,7 @@ var (
 	wholeExpression = regexp.MustCompile(`^\s*\{\{-?\s*\.?[A-Za-z_][\w.]*\s*(?:\|[^{}]*)?-?\}\}\s*$`)
 	// unitTemplate is a Jinja statement on a line of its own, or an expression as the whole value of a setting.
 	unitTemplate = regexp.MustCompile(
-		`(?m)^[ \t]*(?:\{%-?\s*(?:if|for|endif|endfor|include|set)\b.*%\}|\w+=\{\{[^{}]*\}\})[ \t]*$`)
+		`(?m)^[ \t]*(?:\{%-?\s*(?:if|for|endif|endfor|include|set)\b.*%\}|\w+=\{\{[^{}]*\}\})[ \t\r]*$`)
 
 	// templatePath is a file for a program on the node that runs templates itself.
 	templatePath = regexp.MustCompile(`(?i)\.(tf|tfvars|hcl|nomad|tftpl|tpl|tmpl|ctmpl|gotmpl|template|j2|jinja2?)$` +
@@ -43,7 +43,7 @@ const templateAdvice = "which Simmer does not run; commit the rendered file, or 
 
 // refuseTemplate reports a value that another tool was meant to render, and whether it
 // is one. filePath is set if the value is a file's contents.
-func (c *compilation) refuseTemplate(keys []string, value yamldoc.Node, filePath string) bool {
+func (c *compilation) refuseTemplate(keys []string, value writtenText, filePath string) bool {
 	text := value.Text()
 	field := keys[len(keys)-1]
 	switch {
@@ -53,8 +53,8 @@ func (c *compilation) refuseTemplate(keys []string, value yamldoc.Node, filePath
 		tool, offset := findTemplate(text, filePath, field == "contents" || unitPath.MatchString(filePath))
 		if tool != "" {
 			c.errorf(value.PositionIn(offset),
-				"this is a %s template, "+
-					"%s. Text that a node should get as it stands can be in a local file of a Butane config",
+				"this is a %s template, %s. Text that a node should get as it stands "+
+					"can be in a local file of a Butane config that the Pool's templates leave out",
 				tool, templateAdvice)
 		}
 		return tool != ""

@@ -17,6 +17,8 @@ const (
 	// Butane and Ignition, which read a config next, take time quadratic in the size of a mapping or list.
 	maxKeys  = 1000
 	maxItems = 10_000
+	// maxNodes is the limit on the keys of a Pool's nodeVars, which neither of them reads.
+	maxNodes = 10_000
 
 	// Against alias bombs, an expanded file may have spareValues plus two values for each of its bytes,
 	// at most maxValues in all, and at most maxText bytes of text.
@@ -31,6 +33,8 @@ type expander struct {
 	valuesLeft, textLeft int
 	faults               diag.List
 	tooLarge             bool
+	// nodeVars is the mapping to which maxNodes applies, if the document has one.
+	nodeVars *yaml.Node
 }
 
 func newExpander(file string, size int) *expander {
@@ -41,6 +45,7 @@ func newExpander(file string, size int) *expander {
 // caller can still read its kind and decide whether the fault matters.
 func (e *expander) document(root *yaml.Node) (*yaml.Node, diag.List) {
 	e.faults, e.tooLarge = nil, false
+	e.nodeVars = writtenValue(writtenValue(root, "spec"), "nodeVars")
 	expanded := e.expand(root, 0)
 	if e.tooLarge {
 		return root, e.faults[len(e.faults)-1:]
@@ -48,9 +53,22 @@ func (e *expander) document(root *yaml.Node) (*yaml.Node, diag.List) {
 	return expanded, e.faults.Sorted()
 }
 
+// writtenValue returns the value of a key in a mapping that is not yet expanded, or nil.
+func writtenValue(mapping *yaml.Node, key string) *yaml.Node {
+	if mapping == nil || mapping.Kind != yaml.MappingNode {
+		return nil
+	}
+	for i := 0; i+1 < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return mapping.Content[i+1]
+		}
+	}
+	return nil
+}
+
 func (e *expander) at(n *yaml.Node) diag.Position { return Node{file: e.file, yaml: n}.Position() }
 
-func (e *expander) withinLimits(n *yaml.Node, depth int) bool {
+func (e *expander) withinLimits(n *yaml.Node, depth, keys int) bool {
 	e.valuesLeft--
 	e.textLeft -= len(n.Value)
 	switch {
@@ -60,9 +78,9 @@ func (e *expander) withinLimits(n *yaml.Node, depth int) bool {
 	case e.valuesLeft < 0 || e.textLeft < 0:
 		e.faults.Errorf(e.at(n),
 			"with its aliases expanded the file passes the limit on its size; use fewer aliases or split it")
-	case n.Kind == yaml.MappingNode && len(n.Content) > 2*maxKeys:
-		e.faults.Errorf(e.at(n), "this mapping passes the limit of %d keys", maxKeys)
-	case len(n.Content) > maxItems:
+	case n.Kind == yaml.MappingNode && len(n.Content) > 2*keys:
+		e.faults.Errorf(e.at(n), "this mapping passes the limit of %d keys", keys)
+	case n.Kind != yaml.MappingNode && len(n.Content) > maxItems:
 		e.faults.Errorf(e.at(n), "this list passes the limit of %d items; split the file", maxItems)
 	default:
 		return true
@@ -72,7 +90,11 @@ func (e *expander) withinLimits(n *yaml.Node, depth int) bool {
 }
 
 func (e *expander) expand(n *yaml.Node, depth int) *yaml.Node {
-	if !e.withinLimits(n, depth) {
+	keys := maxKeys
+	if n == e.nodeVars {
+		keys = maxNodes
+	}
+	if !e.withinLimits(n, depth, keys) {
 		return &yaml.Node{}
 	}
 	if n.Kind == yaml.AliasNode {
@@ -91,7 +113,7 @@ func (e *expander) expand(n *yaml.Node, depth int) *yaml.Node {
 	}
 	if n.Kind == yaml.MappingNode && !e.tooLarge {
 		out.Content = e.fields(out.Content)
-		e.withinLimits(&out, depth)
+		e.withinLimits(&out, depth, keys)
 	}
 	return &out
 }
