@@ -50,6 +50,8 @@ func (p *Pool) approvalGap(t Transition) string {
 		return file + " does not cover nodes on " + t.From
 	case t.Level.Above(a.Level):
 		return fmt.Sprintf("%s allows only %s", file, a.Level)
+	case a.Secrets != p.SecretsDigest():
+		return file + " was written for other secrets than the pool's secretFiles now hold"
 	case a.Actions == nil:
 		// An approval that lists no actions goes by its level alone.
 		return ""

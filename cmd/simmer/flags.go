@@ -94,6 +94,7 @@ func markFiles(command *cobra.Command, names ...string) {
 func addLoadFlags(command *cobra.Command, loader *workdir.Loader) {
 	command.Flags().BoolVar(&loader.Fetch, "fetch", false, "download the remote configs that a config merges")
 	addSecretsFlag(command, &loader.SecretsDir)
+	addAgeKeyFlag(command, &loader.AgeKeys)
 }
 
 // secretFile checks that a flag's file can be read, and returns a function that reads it afresh,

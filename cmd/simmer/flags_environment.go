@@ -28,6 +28,7 @@ func flagsFromEnvironment(flags *pflag.FlagSet, getenv func(string) string) (err
 			}
 		}
 	})
+	ageKeysFromEnvironment(flags, getenv)
 	return err
 }
 

@@ -19,10 +19,16 @@ func main() {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	environ := os.Environ()
+	getenv, err := withholdAgeKey()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
-	c := &console{stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, environ: os.Environ()}
+	c := &console{stdout: os.Stdout, stderr: os.Stderr, getenv: getenv, environ: environ}
 	status := execute(ctx, os.Args[1:], c)
 	stop()
 	os.Exit(status)

@@ -2,10 +2,13 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/cli/workdir"
+	"github.com/simmer-gitops/simmer/internal/text/inert"
 )
 
 func newValidateCommand(c *console) *cobra.Command {
@@ -23,6 +26,14 @@ nothing, and fetches nothing without --fetch.`,
 			repository, warnings, err := loader.LoadDir(command.Context(), dirArgument(args), c.stdout)
 			if err != nil {
 				return err
+			}
+			var missing diag.List
+			for _, pool := range repository.Pools {
+				missing = append(missing, pool.SecretFaults()...)
+			}
+			if len(missing) > 0 {
+				fmt.Fprintln(c.stdout, inert.Block(strings.Join(missing.Strings(), "\n")))
+				return workdir.Summarize(missing)
 			}
 			if strict && len(warnings) > 0 {
 				return fmt.Errorf("--strict: %w", workdir.Summarize(warnings))

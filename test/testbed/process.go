@@ -56,7 +56,8 @@ func Start(t testing.TB, program string, environment []string, args ...string) *
 	t.Helper()
 	p := &Process{t: t, command: exec.CommandContext(t.Context(), program, args...), exited: make(chan struct{})}
 	p.command.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "SIMMER_") || strings.HasPrefix(v, "NODE_NAME=") || strings.HasPrefix(v, "POD_NAME=")
+		isOurs := func(prefix string) bool { return strings.HasPrefix(v, prefix) }
+		return slices.ContainsFunc([]string{"SIMMER_", "SOPS_", "NODE_NAME=", "POD_NAME="}, isOurs)
 	}), environment...)
 	p.command.Stdout = &p.Stdout
 	p.command.Stderr = &p.Stderr
