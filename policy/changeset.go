@@ -27,13 +27,6 @@ func (p *Pool) changeSet(changes []render.Change) *changeSet {
 	}
 }
 
-// WithConfigOf returns a copy of the pool that decides by its own rules on the config of another.
-func (p *Pool) WithConfigOf(other *Pool) *Pool {
-	copied := *p
-	copied.Config = other.Config
-	return &copied
-}
-
 // os is the operating system that the pool's configs are written for.
 func (p *Pool) os() osfiles.OS {
 	system := osfiles.FedoraCoreOS

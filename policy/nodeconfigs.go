@@ -163,15 +163,15 @@ func (p *Pool) ReplaceConfigs(replace func(*render.Config) *render.Config) {
 }
 
 // ForNewMachine returns the config of a node in the form that can provision its machine.
-// node may be "" if the pool has no nodeVars.
+// With the node "", it is that of the nodes which nodeVars does not list.
 func (p *Pool) ForNewMachine(ctx context.Context, node string) (*render.Config, error) {
 	if p.own == nil {
 		return p.Config, nil
 	}
-	if node == "" {
-		return nil, fmt.Errorf("the pool %s has nodeVars: name the node with --node", p.Name)
-	}
 	rendered := p.own.renderer.RenderNode(ctx, p.input, node)
+	if len(rendered.Lacks) > 0 && node == unlisted {
+		return nil, fmt.Errorf("the config uses ${%s} from nodeVars: name the node with --node", rendered.Lacks[0])
+	}
 	if len(rendered.Lacks) > 0 {
 		advice := "add that to the Pool's nodeVars or vars"
 		if _, listed := p.input.NodeVars[node]; !listed {

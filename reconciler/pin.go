@@ -21,27 +21,41 @@ import (
 func (w *watcher) pin(ctx context.Context, result *loaded) {
 	pools := result.repository.Pools
 	pins := map[string]string{}
-	if slices.ContainsFunc(pools, func(pool *policy.Pool) bool { return len(pool.Config.Downloads()) > 0 }) {
+	if slices.ContainsFunc(pools, hasDownloads) {
 		pins, result.trouble = w.knownPins(ctx)
 	}
 	if result.trouble != nil {
 		return
 	}
 	for _, pool := range pools {
-		files := pool.Config.Downloads()
-		if len(files) == 0 {
+		if !hasDownloads(pool) {
 			continue
 		}
 		// A download can take a secret, and a pool that lacks one needs no pin yet.
 		if w.downloads != nil && !pool.LacksSecrets() {
-			for _, file := range files {
-				w.pinFile(ctx, pool.Config, file, pins, result)
-			}
+			w.pinFiles(ctx, pool, pins, result)
 		}
-		pool.Config = pool.Config.Pinned(pins)
+		pool.ReplaceConfigs(func(config *render.Config) *render.Config { return config.Pinned(pins) })
 	}
 	if w.downloads != nil {
 		w.downloads.dropUnused()
+	}
+}
+
+func hasDownloads(pool *policy.Pool) bool {
+	return slices.ContainsFunc(pool.Configs(), func(config *render.Config) bool { return len(config.Downloads()) > 0 })
+}
+
+// pinFiles goes through each remote file once, however many of the pool's configs have it.
+func (w *watcher) pinFiles(ctx context.Context, pool *policy.Pool, pins map[string]string, result *loaded) {
+	seen := map[[3]string]bool{}
+	for _, config := range pool.Configs() {
+		for _, file := range config.Downloads() {
+			if key := [3]string{file.Entry.Name, file.Remote.ID(), file.Remote.Hash}; !seen[key] {
+				seen[key] = true
+				w.pinFile(ctx, config, file, pins, result)
+			}
+		}
 	}
 }
 

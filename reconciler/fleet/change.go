@@ -36,9 +36,9 @@ type Change struct {
 	Repairs, Reset, Keep []render.Key
 }
 
-// NewChange returns the change that carries a decision out, on the way to a desired config.
+// NewChange returns the change that carries a decision out, on the way to what a pool's ConfigID names.
 // refusal says why the fleet cannot follow one of the rulings, or returns "". One such ruling refuses the whole change.
-func NewChange(desired *render.Config, decision policy.Decision, refusal func(policy.Ruling) string) *Change {
+func NewChange(configID string, decision policy.Decision, refusal func(policy.Ruling) string) *Change {
 	change := &Change{Decision: decision, Remarks: map[render.Key]string{}}
 	for i, ruling := range change.Rulings {
 		if reason := refusal(ruling); reason != "" {
@@ -53,7 +53,7 @@ func NewChange(desired *render.Config, decision policy.Decision, refusal func(po
 	for _, ruling := range change.Rulings {
 		fmt.Fprintf(digest, "%q %s\n", ruling.Key, ruling.Op)
 	}
-	fmt.Fprintf(digest, "%s %q", desired.ID, change.Actions)
+	fmt.Fprintf(digest, "%s %q", configID, change.Actions)
 	change.Group = fmt.Sprintf("%.8x", digest.Sum(nil))
 	return change
 }

@@ -30,6 +30,8 @@ const (
 	AmbiguousPool ReasonKind = "AmbiguousPool"
 	// MissingSecret is a node whose pool has a secret that this reconciler cannot read.
 	MissingSecret ReasonKind = "MissingSecret"
+	// MissingValue is a node whose config uses a name from nodeVars that has no value for it.
+	MissingValue ReasonKind = "MissingValue"
 	// HeldByOthers is a hold, pause or lock that a person or another tool has set.
 	HeldByOthers ReasonKind = "HeldByOthers"
 	// OwnedByOthers is a node or object that another installation or tool manages.

@@ -41,7 +41,7 @@ func (a *Assessor) planRepairs(
 			differences = append(differences, difference)
 		}
 	}
-	for i, ruling := range target.Pool.Decide(candidates).Rulings {
+	for i, ruling := range target.OwnPool().Decide(candidates).Rulings {
 		repair := ruling.Change
 		key := repair.Key
 		difference := differences[i]

@@ -71,8 +71,11 @@ func Replacing(target *Target, trigger Trigger, request int) *Change {
 	}
 	change.Level = disruption.LevelReplace
 	change.Actions = []disruption.Action{{Type: disruption.Replace}}
-	identity := fmt.Appendf(nil, "%s %s %d %s", target.Desired.ID, trigger, request, dueGroup)
+	identity := fmt.Appendf(nil, "%s %s %d %s", target.OwnPool().ConfigID(), trigger, request, dueGroup)
 	change.Group = fmt.Sprintf("%.8x", sha256.Sum256(identity))
+	if target.Pool.HasNodeVars() {
+		change.Refuse(whyNotReplaced(target.Pool, trigger))
+	}
 	return change
 }
 

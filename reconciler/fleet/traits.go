@@ -32,7 +32,8 @@ type Traits struct {
 // Decide turns the changes that lead to a target's desired config into what that target must do.
 // owed are actions that it still needs after a failure.
 func (t Traits) Decide(target *Target, changes []render.Change, owed ...disruption.Action) *Change {
-	return NewChange(target.Desired, target.Pool.Decide(changes, owed...), func(ruling policy.Ruling) string {
+	pool := target.OwnPool()
+	return NewChange(pool.ConfigID(), pool.Decide(changes, owed...), func(ruling policy.Ruling) string {
 		reason := t.refusal(ruling.Change)
 		if reason == "" && ruling.Level == disruption.LevelReplace {
 			return t.NoReplace
@@ -41,7 +42,7 @@ func (t Traits) Decide(target *Target, changes []render.Change, owed ...disrupti
 	})
 }
 
-// DecideForPool is Decide for any node of a pool, where no live node is known.
+// DecideForPool is Decide for a node that is to get the pool's Config, where no live node is known.
 func (t Traits) DecideForPool(pool *policy.Pool, changes []render.Change) *Change {
 	return t.Decide(new(NewTarget("", pool)), changes)
 }

@@ -103,6 +103,7 @@ func (b baseBuilder) compare(planned *Pool, pool, before *policy.Pool) {
 	for _, setting := range pool.SettingsChanged(before) {
 		planned.Settings = append(planned.Settings, b.scrub.Text(setting))
 	}
+	b.compareValues(planned, pool, before)
 	for _, notes := range b.baseline.Notes {
 		planned.addNotes(notes, before.Name)
 	}
@@ -112,6 +113,10 @@ func (b baseBuilder) compare(planned *Pool, pool, before *policy.Pool) {
 type candidate struct {
 	scenario
 	change *fleet.Change
+	// alsoFrom is as in Group.
+	alsoFrom []string
+	// sample is the node whose contents the change holds, if the others have other values.
+	sample string
 }
 
 // groups turns the scenarios that lead to one pool into its groups.
@@ -136,9 +141,8 @@ func (b baseBuilder) worthShowing(scenarios []scenario) []candidate {
 	var shown []candidate
 	var heaviestFallback *candidate
 	level := disruption.LevelUnchanged
-	for _, sc := range scenarios {
-		c := candidate{sc, b.decide(sc)}
-		if sc.certainty == fallback {
+	for _, c := range b.candidates(scenarios) {
+		if c.certainty == fallback {
 			if heaviestFallback == nil || c.change.Level.Above(heaviestFallback.change.Level) {
 				heaviestFallback = &c
 			}
@@ -146,6 +150,7 @@ func (b baseBuilder) worthShowing(scenarios []scenario) []candidate {
 		}
 		if same := slices.IndexFunc(shown, c.repeats); same >= 0 {
 			shown[same].count += c.count
+			shown[same].addConfigs(c)
 		} else {
 			shown = append(shown, c)
 		}
@@ -160,7 +165,12 @@ func (b baseBuilder) worthShowing(scenarios []scenario) []candidate {
 // repeats reports whether two candidates differ only in the reconciler whose notes they come from.
 // Each host is a reconciler, and has notes of its own.
 func (c candidate) repeats(other candidate) bool {
-	return c.why != "" && c.why == other.why && c.from == other.from && c.change.Level == other.change.Level
+	sameChange := c.from == other.from
+	if c.to.HasNodeVars() {
+		sameChange = c.change.Group == other.change.Group && (c.from == "") == (other.from == "") &&
+			slices.Equal(c.nodes, other.nodes)
+	}
+	return c.why != "" && c.why == other.why && sameChange && c.change.Level == other.change.Level
 }
 
 func (b baseBuilder) groupOf(c candidate) Group {
@@ -171,6 +181,10 @@ func (b baseBuilder) groupOf(c candidate) Group {
 	group.Nodes = append(group.Nodes, c.nodes...)
 	group.NodeCount = c.count
 	group.Why = c.why
+	group.AlsoFrom = slices.Compact(slices.Sorted(slices.Values(c.alsoFrom)))
+	if c.sample != "" {
+		group.labelDiffs(c.sample)
+	}
 	if c.on == nil && !c.changesUnknown && b.traits.Predict == nil {
 		// An approval for first-seen nodes must cover those that lack an entry, and those that have another version.
 		all := differences(nil, c.to)

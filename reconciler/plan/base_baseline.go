@@ -56,7 +56,9 @@ func (b Baseline) lacksApprovedConfig(pool *policy.Pool) bool {
 	return slices.ContainsFunc(pool.ApprovedFrom(), b.lacksConfig) && b.isNewlyApproved(pool)
 }
 
-func (b Baseline) lacksConfig(id string) bool { return id != "" && b.poolWith(id) == nil }
+func (b Baseline) lacksConfig(id string) bool {
+	return id != "" && id != variousConfigs && b.poolWith(id) == nil
+}
 
 // mayRelease reports whether head could open a gate for the nodes of an earlier pool, or decide their work anew.
 func mayRelease(head *policy.Repository, before *policy.Pool) bool {
@@ -129,11 +131,11 @@ func (b Baseline) isRefusedByAll(pool *policy.Pool) bool {
 	for _, status := range statuses {
 		refused := 0
 		for _, from := range status.PendingFrom {
-			if from.Disruption == disruption.LevelRefused && from.Config != status.Config {
+			if from.Disruption == disruption.LevelRefused && !pool.HasConfig(from.Config) {
 				refused += from.Nodes
 			}
 		}
-		if status.Config != pool.Config.ID || status.Nodes == 0 || refused < status.Nodes {
+		if status.Config != pool.ConfigID() || status.Nodes == 0 || refused < status.Nodes {
 			return false
 		}
 	}

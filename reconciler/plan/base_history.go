@@ -43,7 +43,7 @@ func (s *scenarioFinder) fromHistory(move policy.Move) []scenario {
 			}
 			scenarios = append(scenarios, scenario{
 				to:        to,
-				from:      on.Config.ID,
+				from:      on.ConfigID(),
 				on:        on,
 				why:       why + fetchNotesAdvice,
 				certainty: fallback,
@@ -77,10 +77,13 @@ func (s *scenarioFinder) fromUnloadedCommits(edit poolEdit) []scenario {
 	}
 	if edit.newRules {
 		why := fmt.Sprintf("earlier work may be pending, and %s now has other rules", edit.to.Name)
+		level := highestLevel(configPairs(nil, edit.before), func(pair configPair) disruption.Level {
+			return s.levelUnderNewRules(pair.to, edit.to)
+		})
 		scenarios = append(scenarios, scenario{
 			to:             edit.to,
 			changesUnknown: true,
-			atLeast:        s.levelUnderNewRules(edit.before, edit.to),
+			atLeast:        level,
 			why:            why + fetchNotesAdvice,
 			certainty:      fallback,
 		})
@@ -96,18 +99,20 @@ func (s *scenarioFinder) whyAffected(edit poolEdit, on *policy.Pool, commit stri
 	switch {
 	case edit.newlyDeclared && on.IsDeclared():
 		return fmt.Sprintf("nodes may be held since the pool %s was deleted", on.Name)
-	case edit.newlyApproved && slices.Contains(to.ApprovedFrom(), on.Config.ID):
+	case edit.newlyApproved && slices.ContainsFunc(to.ApprovedFrom(), on.HasConfig):
 		return fmt.Sprintf("%s waiting for the approval of %s", work, to.Name)
 	case edit.loosened != "":
 		return fmt.Sprintf("%s waiting for the setting %s of %s", work, edit.loosened, before.Name)
 	}
-	changes := differences(on, before)
-	was := s.traits.DecideForPool(before, changes).Level
-	is := s.traits.DecideForPool(to.WithConfigOf(before), changes).Level
-	// Work that gets lighter matters too, if that lets it pass a gate or ends a refusal.
-	wasStopped := before.HasGates() || was == disruption.LevelRefused
-	if is.Above(was) || is != was && wasStopped {
-		return fmt.Sprintf("%s pending, and %s now has other rules for it", work, to.Name)
+	for _, pair := range configPairs(on, before) {
+		changes := differences(pair.on, pair.to)
+		was := s.traits.DecideForPool(pair.to, changes).Level
+		is := s.traits.DecideForPool(to.WithConfig(pair.to.Config), changes).Level
+		// Work that gets lighter matters too, if that lets it pass a gate or ends a refusal.
+		wasStopped := before.HasGates() || was == disruption.LevelRefused
+		if is.Above(was) || is != was && wasStopped {
+			return fmt.Sprintf("%s pending, and %s now has other rules for it", work, to.Name)
+		}
 	}
 	return ""
 }
@@ -135,7 +140,7 @@ func (s *scenarioFinder) levelUnderNewRules(before, to *policy.Pool) disruption.
 	level := disruption.LevelUnchanged
 	for _, changes := range [][]render.Change{added, edited} {
 		earlier := s.traits.DecideForPool(before, changes).Rulings
-		for i, ruling := range s.traits.DecideForPool(to.WithConfigOf(before), changes).Rulings {
+		for i, ruling := range s.traits.DecideForPool(to.WithConfig(before.Config), changes).Rulings {
 			was := earlier[i].Level
 			is := ruling.Level
 			if is != disruption.LevelRefused && (is.Above(was) || is != was && before.HasGates()) {

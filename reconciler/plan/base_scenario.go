@@ -19,6 +19,8 @@ type scenario struct {
 	// If on is nil, they are planned as first-seen nodes.
 	from string
 	on   *policy.Pool
+	// onlyFrom is set if they are only those nodes of on that had that very config, and not all of its nodes.
+	onlyFrom bool
 	// changesUnknown is set if there is nothing to compare. The level is then atLeast, whatever on is.
 	changesUnknown bool
 	// atLeast is the lowest level that the nodes count at.
@@ -161,7 +163,7 @@ func (s *scenarioFinder) joining(move policy.Move) scenario {
 // moving is the scenario of nodes that were in a pool, which may be the one that they stay in.
 func (s *scenarioFinder) moving(move policy.Move, earlier *policy.Repository) scenario {
 	from, to := move.From, move.To
-	sc := scenario{to: to, from: from.Config.ID, on: from, nodes: move.Nodes}
+	sc := scenario{to: to, from: from.ConfigID(), on: from, nodes: move.Nodes}
 	switch {
 	case from.Name == to.Name:
 		sc.count = s.baseline.nodeCount(from.Name)
@@ -189,7 +191,7 @@ func (s *scenarioFinder) fromSettings(move policy.Move) []scenario {
 	add := func(level disruption.Level, why string) {
 		scenarios = append(scenarios, scenario{
 			to:             to,
-			from:           before.Config.ID,
+			from:           before.ConfigID(),
 			changesUnknown: true,
 			atLeast:        level,
 			why:            why,
@@ -197,7 +199,8 @@ func (s *scenarioFinder) fromSettings(move policy.Move) []scenario {
 		})
 	}
 	if s.mayNowRepair(before, to) {
-		add(repairLevel(to), fmt.Sprintf("%s may now repair drift that was only reported", to.Name))
+		level := highestLevel(configPairs(nil, to), func(pair configPair) disruption.Level { return repairLevel(pair.to) })
+		add(level, fmt.Sprintf("%s may now repair drift that was only reported", to.Name))
 	}
 	if mayNowRebootForOS(before, to) {
 		add(disruption.LevelReboot, fmt.Sprintf("%s may now reboot nodes that have an OS update ready", to.Name))
@@ -240,7 +243,7 @@ func (s *scenarioFinder) mayNowRepair(before, to *policy.Pool) bool {
 	nowRepairs := before.Drift == policy.DriftReport
 	if len(s.baseline.Notes) > 0 {
 		drifted := s.baseline.hasDrift(before.Name)
-		nowRepairs = drifted && (nowRepairs || !to.DecidesAs(before) || len(differences(before, to)) > 0)
+		nowRepairs = drifted && (nowRepairs || !to.DecidesAs(before) || slices.ContainsFunc(configPairs(before, to), configPair.differs))
 	}
 	return nowRepairs && to.Drift == policy.DriftRepair && s.traits.Predict == nil
 }
@@ -258,7 +261,7 @@ func (s *scenarioFinder) adopts(pool, earlier *policy.Pool) bool {
 	return mode != was && mode != policy.AdoptHold && mode != policy.AdoptKeep && was != policy.AdoptApply
 }
 
-// differences are the changes from one pool's config to another's.
+// differences are the changes from one pool's config to another's; with nodeVars, pass those of a configPair.
 // If from is nil, they are all that a first-seen node can lack.
 func differences(from, to *policy.Pool) []render.Change {
 	if from != nil {

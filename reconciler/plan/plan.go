@@ -58,7 +58,9 @@ type Group struct {
 	// ID tells this change from others with the same configs, such as a later rotation of a secret.
 	ID string `json:"id,omitempty"`
 	// From is the config that they are on; "" for first-seen nodes and new pools.
-	From       string            `json:"from"`
+	From string `json:"from"`
+	// AlsoFrom are the further configs that they are on, if nodeVars gives them configs of their own.
+	AlsoFrom   []string          `json:"alsoFrom,omitempty"`
 	Nodes      []string          `json:"nodes"`
 	Disruption disruption.Level  `json:"disruption"`
 	Actions    []disruption.Step `json:"actions"`
@@ -94,7 +96,13 @@ type Group struct {
 	ruledActions []disruption.Action
 	// inherited is set if the group is not the work of the planned change itself, but may be that of earlier commits.
 	inherited bool
+	// desired is the config of its first node, and hasSeveralConfigs is set if a later one gets another.
+	desired           *render.Config
+	hasSeveralConfigs bool
 }
+
+// origins are all the configs that the group's nodes are on.
+func (g Group) origins() []string { return append([]string{g.From}, g.AlsoFrom...) }
 
 // bare returns the actions without their reasons, which approvals and the comparison of plans must not depend on.
 func bare(steps []disruption.Step) []disruption.Action {

@@ -18,6 +18,7 @@ func (p Pool) Approval() policy.Approval {
 	}
 	for _, group := range p.Groups {
 		cover(group.From, group.Disruption, slices.Concat(bare(group.Actions), group.ruledActions))
+		approval.From = append(approval.From, group.AlsoFrom...)
 	}
 	for _, held := range p.Held {
 		if len(held.Actions) > 0 {

@@ -44,7 +44,7 @@ func holds(held []Held) [][2]string {
 }
 
 func (g Group) covers(next Group) bool {
-	sameChange := g.ID == next.ID && g.From == next.From
+	sameChange := g.ID == next.ID && containsAll(g.origins(), next.origins())
 	sameWork := g.Disruption == next.Disruption && slices.Equal(bare(g.Actions), bare(next.Actions))
 	return sameChange && sameWork && containsAll(g.Nodes, next.Nodes) && containsAll(keys(g.Changes), keys(next.Changes))
 }

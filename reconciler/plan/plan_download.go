@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/internal/text/redact"
 	"github.com/simmer-gitops/simmer/policy"
 )
@@ -25,15 +26,17 @@ func (d Download) same(other Download) bool {
 
 func downloadsOf(pool *policy.Pool) []Download {
 	var downloads []Download
-	for _, download := range pool.Config.Downloads() {
-		remote := download.Remote
-		downloads = append(downloads, Download{
-			Path:   download.Entry.Name,
-			URL:    redact.URL(remote.Symbolic()),
-			ID:     remote.ID(),
-			Digest: remote.Digest(),
-			Pinned: remote.Hash == "",
-		})
+	for _, config := range pool.Configs() {
+		for _, download := range config.Downloads() {
+			remote := download.Remote
+			downloads = append(downloads, Download{
+				Path:   download.Entry.Name,
+				URL:    redact.URL(remote.Symbolic()),
+				ID:     remote.ID(),
+				Digest: remote.Digest(),
+				Pinned: remote.Hash == "",
+			})
+		}
 	}
-	return downloads
+	return dedupe.InOrder(downloads)
 }

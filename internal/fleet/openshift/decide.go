@@ -36,7 +36,7 @@ func decide(pool *policy.Pool, rules policy.OpenShiftPolicy, update nodeUpdate) 
 		decision.Actions = []disruption.Action{{Type: disruption.None}}
 	}
 	refusal := func(ruling policy.Ruling) string { return update.refusal(ruling, rules) }
-	change := fleet.NewChange(pool.Config, decision, refusal)
+	change := fleet.NewChange(pool.Config.ID, decision, refusal)
 	change.LeavesUnits = true
 	for _, ruling := range change.Rulings {
 		change.Remarks[ruling.Key] = cmp.Or(change.Remarks[ruling.Key], remarkOn(ruling.Change))

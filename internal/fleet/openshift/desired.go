@@ -50,6 +50,10 @@ func newDesiredState(repository *policy.Repository) *desiredState {
 }
 
 func newDesiredPool(pool *policy.Pool) *desiredPool {
+	// Such a pool has no one config to look at, and its field is refused.
+	if pool.HasNodeVars() {
+		return &desiredPool{faults: checkFields(pool)}
+	}
 	manifests, faults := pool.Config.Manifests()
 	desired := &desiredPool{faults: append(faults, checkFields(pool)...)}
 	for _, manifest := range manifests {

@@ -26,6 +26,7 @@ func checkFields(pool *policy.Pool) (faults diag.List) {
 		honoured  bool
 	}{
 		{name: "nodes", why: "the MachineConfigPool selects the nodes"},
+		{name: "nodeVars", why: "a MachineConfig is the same for all nodes of a pool"},
 		{name: "secrets", why: "a MachineConfig keeps no secret from those who can read it"},
 		{name: "secretFiles", why: "a MachineConfig keeps no secret from those who can read it"},
 		{name: "firstBootOnly", why: "the MCO keeps every entry of a MachineConfig on every node"},

@@ -1,0 +1,57 @@
+package fleet
+
+import (
+	"sync"
+
+	"github.com/simmer-gitops/simmer/policy"
+)
+
+// OwnPool is the target's pool with the target's desired config as its only one.
+// Inference goes by that, and so sees the node's own values.
+func (t *Target) OwnPool() *policy.Pool { return t.Pool.WithConfig(t.Desired) }
+
+// LacksValues reports whether the target's config uses a name that has no value for it. Desired is then a stand-in.
+func (t *Target) LacksValues() bool { return t.Pool != nil && len(t.Pool.Lacks(t.Name)) > 0 }
+
+// WithoutValues is the hold of a node that lacks a value.
+func WithoutValues(pool *policy.Pool, node string) Reason {
+	message, remedy := pool.WhyHeld(node)
+	return Reason{Kind: MissingValue, Message: message, Remedy: remedy}
+}
+
+// holdForValues keeps any change from being planned towards a stand-in.
+func holdForValues(target *Target) {
+	if target.LacksValues() && !target.Hold.IsSet() {
+		target.Hold = WithoutValues(target.Pool, target.Name)
+	}
+}
+
+func whyNotReplaced(pool *policy.Pool, trigger Trigger) string {
+	if trigger == Cycle {
+		return policy.NoReplaceWithNodeVars + "; `simmer cycle --cancel --pool " + pool.Name + "` withdraws the request"
+	}
+	return policy.NoReplaceWithNodeVars
+}
+
+// ChangeCache keeps the changes of nodes from one observation of a commit to the next. With nodeVars no two nodes
+// share a change, and without the cache each step of a rollout would work all of them out again.
+// The zero value is ready, and it is safe for concurrent use.
+type ChangeCache struct {
+	mu      sync.Mutex
+	changes map[sharedKey]*Change
+}
+
+// get returns the change for a key, and calls decide only the first time.
+func (c *ChangeCache) get(key sharedKey, decide func() *Change) *Change {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change, known := c.changes[key]
+	if !known {
+		change = decide()
+		if c.changes == nil {
+			c.changes = map[sharedKey]*Change{}
+		}
+		c.changes[key] = change
+	}
+	return change
+}
