@@ -44,18 +44,19 @@ func TestExamplesInTheDocsLoad(t *testing.T) {
 	schema := compileSchema(t)
 	// Some pages show a Pool without the config that it names.
 	for page, notShown := range map[string]files{
-		"concepts.md":             {"common/a.bu": fcos, "web/b.bu": fcos},
-		"guides/clusterapi.md":    nil,
-		"guides/host.md":          {"web.bu": fcos},
-		"guides/kubernetes.md":    nil,
-		"guides/reboots.md":       nil,
-		"reference/clusterapi.md": {"worker/a.bu": fcos},
-		"reference/gates.md":      {"a.bu": fcos},
-		"reference/kubernetes.md": {"worker.bu": fcos},
-		"reference/policy.md":     nil,
-		"reference/replace.md":    {"worker.bu": fcos},
-		"reference/repository.md": nil,
-		"reference/rollouts.md":   {"web.bu": fcos},
+		"concepts.md":               {"common/a.bu": fcos, "web/b.bu": fcos},
+		"guides/clusterapi.md":      nil,
+		"guides/host.md":            {"web.bu": fcos},
+		"guides/kubernetes.md":      nil,
+		"guides/reboots.md":         nil,
+		"reference/clusterapi.md":   {"worker/a.bu": fcos},
+		"reference/gates.md":        {"a.bu": fcos},
+		"reference/kubernetes.md":   {"worker.bu": fcos},
+		"reference/placeholders.md": nil,
+		"reference/policy.md":       nil,
+		"reference/replace.md":      {"worker.bu": fcos},
+		"reference/repository.md":   {"common/a.bu": fcos},
+		"reference/rollouts.md":     {"web.bu": fcos},
 	} {
 		t.Run(page, func(t *testing.T) {
 			text, err := os.ReadFile("../docs/" + page)

@@ -39,7 +39,7 @@ nothing, and fetches nothing without --fetch.`,
 				return fmt.Errorf("--strict: %w", workdir.Summarize(warnings))
 			}
 			for _, pool := range repository.Pools {
-				fmt.Fprintf(c.stdout, "pool %s is valid: %s\n", pool.Name, pool.Config.ID)
+				fmt.Fprintf(c.stdout, "pool %s is valid: %s\n", pool.Name, pool.ConfigID())
 			}
 			return nil
 		},
