@@ -26,6 +26,10 @@ var errTooMuchYAML = fmt.Errorf("the configs and policies pass the limit of %d M
 type contents struct {
 	// files are the files that hold configs, in path order.
 	files []configFile
+	// allFiles are the names of all files that are not ignored, sorted. With a kustomization they are not known.
+	allFiles []string
+	// named are the configs that count only because a Pool names them.
+	named namedConfigs
 	// objects are the documents that declare pools and rules.
 	objects []yamldoc.Document
 	// poolsUnknown is set if a pool's declaration is unusable. It suppresses the faults that would only follow from that.
@@ -75,6 +79,7 @@ func discover(fsys fs.FS, cache *Cache) *contents {
 	ignore := newIgnorer(fsys)
 	found := listFiles(fsys, ignore, ".", everyFolder)
 	c := &contents{
+		allFiles:   slices.Sorted(slices.Values(slices.Concat(found.names, found.others))),
 		ignore:     ignore,
 		sameAs:     found.sameAs,
 		unreadable: found.unreadable,

@@ -170,6 +170,7 @@ func (l *loader) addPool(pool *Pool) bool {
 
 func (l *loader) render(ctx context.Context) {
 	for _, pool := range l.repository.Pools {
+		l.checkIgnitionConfigs(ctx, pool)
 		rendered := l.renderer.Render(ctx, pool.input)
 		l.trees = append(l.trees, rendered.Trees...)
 		for _, file := range rendered.Merged {

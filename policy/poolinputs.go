@@ -38,15 +38,14 @@ func (l *loader) matchConfigs(pool *Pool, patterns []text) []*render.Source {
 			l.faults.Errorf(written.Position, "%q: %s", written.Value, tree.WhyMissing(l.tree, pattern))
 		case !glob.Is(pattern) && l.overlay != nil:
 			l.faults.Errorf(written.Position,
-				"%q is neither a Butane file nor a MachineConfig that the kustomization reaches; paths start at --path",
-				written.Value)
+				"%q is neither a Butane file nor a MachineConfig that the kustomization reaches; paths start at --path%s",
+				written.Value, l.ignitionAdvice(pattern))
 		case !glob.Is(pattern):
 			l.faults.Errorf(written.Position,
-				"%q is not a Butane file or MachineConfig in this repository; "+
-					"paths start at --path, and templates are not run",
-				written.Value)
+				"%q is not a Butane file, Ignition file or MachineConfig in this repository; paths start at --path%s",
+				written.Value, l.ignitionAdvice(pattern))
 		default:
-			l.faults.Warnf(written.Position, "%q matches no config", written.Value)
+			l.faults.Warnf(written.Position, "%q matches no config%s", written.Value, l.ignitionAdvice(pattern))
 			continue
 		}
 		explained = true
@@ -71,6 +70,10 @@ func (l *loader) match(followed string, written text) ([]configFile, []unreadabl
 	if len(files) == 0 {
 		pattern = path.Clean(written.Value)
 		files = l.filesUnder(pattern)
+	}
+	if named := l.matchNamed(followed); len(named) > 0 {
+		files = append(files, named...)
+		slices.SortStableFunc(files, func(a, b configFile) int { return strings.Compare(a.name, b.name) })
 	}
 	return files, slices.Concat(
 		l.unreadableMatching(followed, written.Position),

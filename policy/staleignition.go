@@ -2,6 +2,7 @@ package policy
 
 import (
 	"context"
+	"maps"
 	"path"
 	"reflect"
 	"slices"
@@ -11,7 +12,7 @@ import (
 	"github.com/simmer-gitops/simmer/render"
 )
 
-// checkIgnitionFiles refuses a merged Ignition file that no longer says what its
+// checkIgnitionFiles refuses an Ignition file that no longer says what its
 // Butane source does. A key that was taken out of the source would stay on the nodes.
 func (l *loader) checkIgnitionFiles(ctx context.Context, pool *Pool, queue []render.IgnitionFile) {
 	checked := map[string]bool{}
@@ -35,6 +36,29 @@ func (l *loader) checkIgnitionFiles(ctx context.Context, pool *Pool, queue []ren
 	}
 }
 
+// checkIgnitionConfigs does the same for the Ignition files that a Pool names. It takes one out of a pool
+// that has its source too, as each `append` would otherwise count twice.
+func (l *loader) checkIgnitionConfigs(ctx context.Context, pool *Pool) {
+	inPool := map[string]bool{}
+	for _, source := range pool.input.Sources {
+		inPool[source.Position.File] = true
+	}
+	twins := map[*render.Source]bool{}
+	for _, source := range pool.input.Sources {
+		if !source.IsIgnition() || len(l.sourceCandidatesOf(source.Position.File)) == 0 {
+			continue
+		}
+		// If it does not render, the pool's own rendering says why.
+		if config := l.renderAlone(ctx, pool, source).Config; config != nil {
+			file := render.NewIgnitionFile(source, config)
+			l.checkIgnitionFiles(ctx, pool, []render.IgnitionFile{file})
+			twin, found := l.findSourceOf(ctx, pool, file)
+			twins[source] = found && inPool[twin.file]
+		}
+	}
+	pool.input.Sources = slices.DeleteFunc(pool.input.Sources, func(s *render.Source) bool { return twins[s] })
+}
+
 // compiledSource is a Butane config that an Ignition file may have been made from.
 type compiledSource struct {
 	file string
@@ -48,10 +72,13 @@ func (s compiledSource) faultsAgainst(file render.IgnitionFile) (faults diag.Lis
 			"%s may be stale, as its source %s does not compile; correct that, or name it in %s",
 			file.Name, s.file, ignoreFile)
 	} else if what := firstDifference(file.Config(), s.Config); what != "" {
-		faults.Errorf(file.MergedAt,
-			"%s is stale: it differs from its source %s in %s; run butane again, or merge the source in its place. "+
-				"If that is not its source, rename one of them",
-			file.Name, s.file, what)
+		advice := "merge the source in its place. If that is not its source, rename one of them"
+		if file.IsInPool {
+			advice = "name the source in configs in its place. If that is a template for it, or not its source, " +
+				"name it in " + ignoreFile
+		}
+		faults.Errorf(file.MergedAt, "%s is stale: it differs from its source %s in %s; run butane again, or %s",
+			file.Name, s.file, what, advice)
 	}
 	return faults
 }
@@ -71,6 +98,14 @@ func firstDifference(one, other *render.Config) string {
 func (l *loader) renderAlone(ctx context.Context, pool *Pool, source *render.Source) render.Rendered {
 	alone := pool.input
 	alone.Sources, alone.FirstBootOnly = []*render.Source{source}, nil
+	if len(alone.NodeVars) > 0 {
+		// Any node's value serves to compare two configs.
+		alone.Vars = maps.Clone(alone.Vars)
+		for _, node := range slices.Sorted(maps.Keys(alone.NodeVars)) {
+			maps.Copy(alone.Vars, alone.NodeVars[node])
+		}
+		alone.NodeVars = nil
+	}
 	return l.renderer.Render(ctx, alone)
 }
 
@@ -90,6 +125,10 @@ func (l *loader) findSourceOf(
 		if candidate.distance > 0 && l.hasOwnIgnitionFile(candidate.Position.File) {
 			continue
 		}
+		// In another folder, a config that another pool has is that of another machine.
+		if candidate.distance > 0 && file.IsInPool && l.isOnlyInOtherPools(candidate.Source, pool) {
+			continue
+		}
 		source := compiledSource{candidate.Position.File, l.renderAlone(ctx, pool, candidate.Source)}
 		switch {
 		case slices.Contains(source.Merged, file.Name):
@@ -105,6 +144,11 @@ func (l *loader) findSourceOf(
 		}
 	}
 	return best, found
+}
+
+func (l *loader) isOnlyInOtherPools(source *render.Source, pool *Pool) bool {
+	hasSource := func(p *Pool) bool { return slices.Contains(p.input.Sources, source) }
+	return !hasSource(pool) && slices.ContainsFunc(l.repository.Pools, hasSource)
 }
 
 func (l *loader) hasOwnIgnitionFile(butane string) bool {

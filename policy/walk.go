@@ -19,6 +19,8 @@ var errDangling = errors.New("this symlink leads to a path that no commit holds,
 type listing struct {
 	// names are the Butane and YAML files that are neither hidden nor ignored, sorted.
 	names []string
+	// others are the remaining files, likewise.
+	others []string
 	// sameAs maps a name that leads through a symlinked folder to the one in names that does not.
 	sameAs     map[string]string
 	unreadable []unreadableFolder
@@ -43,6 +45,7 @@ func listFiles(fsys fs.FS, ignore *ignorer, top string, enter func(folder string
 		w.faults.Errorf(diag.Position{}, "reading the repository: %v", err)
 	}
 	slices.Sort(w.names)
+	slices.Sort(w.others)
 	for name, resolved := range w.sameAs {
 		if _, listed := slices.BinarySearch(w.names, resolved); !listed {
 			delete(w.sameAs, name)
@@ -117,6 +120,7 @@ func (w *walker) mayBeFolder(link string) bool {
 
 func (w *walker) add(file place) {
 	if !mayHoldYAML(file.name) {
+		w.others = append(w.others, file.name)
 		return
 	}
 	w.names = append(w.names, file.name)

@@ -210,9 +210,12 @@ func (c *compilation) source(ctx context.Context, source *Source) {
 	defer func() { c.chain = c.chain[:len(c.chain)-1] }()
 
 	var parsed *parsedConfig
-	if source.IsButane() {
+	switch {
+	case source.IsIgnition():
+		c.ignition(ctx, source.root)
+	case source.IsButane():
 		parsed = c.butane(source)
-	} else {
+	default:
 		parsed = c.machineConfig(source.root)
 	}
 	if parsed != nil {

@@ -25,6 +25,8 @@ type parsedConfig struct {
 	locals map[string]string
 	// held maps the tokens that Butane was given in place of file contents to those contents.
 	held map[string][]byte
+	// isIgnitionSource is set for an Ignition config that a Pool names, or that is embedded in one.
+	isIgnitionSource bool
 }
 
 // expand adds a config and what it merges to the result, as Ignition would at first boot.
@@ -72,7 +74,11 @@ func (c *compilation) child(ctx context.Context, parent *parsedConfig, reference
 	if err == nil && part.Remote != nil {
 		part.Data, err = c.fetchConfig(ctx, parent, part.Remote, at)
 	}
-	if !c.fail(at, err) {
+	switch {
+	case c.fail(at, err):
+	case parent.isIgnitionSource && part.Remote == nil:
+		c.embeddedIgnition(ctx, part.Data, written)
+	default:
 		c.ignitionChild(ctx, name, part.Data, at)
 	}
 }
@@ -98,7 +104,8 @@ func (c *compilation) localChild(ctx context.Context, file string, reference typ
 	if !isButane {
 		first := len(c.result.fragments)
 		c.ignitionChild(ctx, file, data, diag.Position{File: file})
-		c.result.ignitions = append(c.result.ignitions, IgnitionFile{file, at, c.result.fragments[first:]})
+		merged := IgnitionFile{Name: file, MergedAt: at, fragments: c.result.fragments[first:]}
+		c.result.ignitions = append(c.result.ignitions, merged)
 		return
 	}
 	sources, faults := ParseSources(file, data)

@@ -121,6 +121,9 @@ type machineConfigSpec struct {
 }
 
 func specOf(source *Source, result compiled) ([]byte, error) {
+	if source.IsIgnition() {
+		return nil, errors.New("OpenShift takes no plain Ignition config; put it into the spec.config of a MachineConfig")
+	}
 	if !source.IsOpenShift() {
 		return nil, fmt.Errorf(
 			"OpenShift takes no config of the variant %s; use `variant: openshift`, with a name and a role",

@@ -199,6 +199,9 @@ func roleOf(keys []string) valueRole {
 	switch field := keys[len(keys)-1]; {
 	case slices.Contains([]string{"path", "target", "home_dir", "device", "ssh_authorized_keys", "password_hash"}, field):
 		return roleIdentity
+	case slices.Contains([]string{"homeDir", "sshAuthorizedKeys", "passwordHash"}, field):
+		// Ignition spells them so.
+		return roleIdentity
 	case field == "name" && len(keys) == 3 && keys[0] != "storage":
 		// The name of a unit or a user becomes a path.
 		return roleIdentity

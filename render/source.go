@@ -13,28 +13,34 @@ import (
 // RoleLabel is the label that puts an OpenShift config into a pool.
 const RoleLabel = "machineconfiguration.openshift.io/role"
 
-// Source is one Butane config or MachineConfig, parsed but not yet compiled.
+// Source is one Butane config, Ignition config or MachineConfig, parsed but not yet compiled.
 type Source struct {
 	// Position is where the document starts.
 	Position diag.Position
 	// Name and Labels are those of a MachineConfig, or of Butane's openshift variant.
 	Name   string
 	Labels map[string]string
-	// Variant is Butane's variant, and "" for a MachineConfig.
+	// Variant is Butane's variant, and "" for anything else.
 	Variant string
 	// Generated is set if the file starts with Butane's own header.
 	Generated bool
 
-	root yamldoc.Node
+	isIgnition bool
+	root       yamldoc.Node
 	// compiled is the last result that depends on nothing but root and placeholders.
 	compiled *atomic.Pointer[compiled]
 }
 
-// IsButane is false for a MachineConfig.
+// IsIgnition is true for a file of Ignition JSON.
+func (s *Source) IsIgnition() bool { return s.isIgnition }
+
+// IsButane is false for a MachineConfig and for Ignition.
 func (s *Source) IsButane() bool { return s.Variant != "" }
 
 // IsOpenShift is true for a MachineConfig and for Butane's openshift variant.
-func (s *Source) IsOpenShift() bool { return s.Variant == "" || s.Variant == "openshift" }
+func (s *Source) IsOpenShift() bool {
+	return s.Variant == "" && !s.isIgnition || s.Variant == "openshift"
+}
 
 // Document is the source's YAML, for the loader to patch.
 func (s *Source) Document() yamldoc.Node { return s.root }
