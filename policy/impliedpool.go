@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -44,7 +43,7 @@ func (l *loader) checkImpliedPool(rendered render.Rendered) (faults diag.List) {
 		Ambiguous: true,
 		Message: sign.reason + ", and no Pool says whether these configs are for one machine or for several; " +
 			"add one of the sets of Pools that `simmer validate` prints",
-		Snippet: suggestPools(l.impliedConfigs(), splitByMachine(roots)),
+		Snippet: l.suggestPools(),
 	}}
 }
 
@@ -98,37 +97,4 @@ func findOverlap(configs []render.Outline) (ambiguity, bool) {
 		}
 	}
 	return ambiguity{}, false
-}
-
-// suggestedPool is a Pool that is suggested to the user, for what seems to be one machine's configs.
-type suggestedPool struct {
-	name  string
-	files []string
-}
-
-// splitByMachine suggests a Pool for each folder, or for each of its configs if they declare the same entry.
-func splitByMachine(configs []render.Outline) []suggestedPool {
-	var folders []string
-	byFolder := map[string][]render.Outline{}
-	for _, config := range configs {
-		folders = append(folders, folderOf(config))
-		byFolder[folderOf(config)] = append(byFolder[folderOf(config)], config)
-	}
-	var suggested []suggestedPool
-	for _, folder := range dedupe.InOrder(folders) {
-		var files []string
-		for _, config := range byFolder[folder] {
-			files = append(files, config.Source.Position.File)
-		}
-		if _, overlaps := findOverlap(byFolder[folder]); overlaps {
-			for _, file := range files {
-				suggested = append(suggested, suggestedPool{stem(file), []string{file}})
-			}
-		} else if folder == "." {
-			suggested = append(suggested, suggestedPool{stem(files[0]), files})
-		} else {
-			suggested = append(suggested, suggestedPool{path.Base(folder), files})
-		}
-	}
-	return suggested
 }

@@ -1,50 +1,75 @@
-// Package starter writes the files of a new config repository.
+// Package starter writes what a folder needs to be a config repository.
 package starter
 
 import (
-	"embed"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/simmer-gitops/simmer/internal/cli/excerpt"
+	"github.com/simmer-gitops/simmer/internal/cli/workdir"
+	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/sources"
 )
 
-//go:embed files
-var embedded embed.FS
+// Init writes Pools for the configs in dir or, if it has none, the sample files. It tells w what it wrote, and what
+// is left to do. It overwrites nothing. Outside a git repository it makes dir one.
+func Init(ctx context.Context, dir string, w io.Writer) error {
+	suggestion, err := suggest(dir, w)
+	if err != nil {
+		return err
+	}
+	if suggestion.Text == "" {
+		err = writeSample(dir, w)
+	} else {
+		err = writePools(ctx, dir, suggestion, w)
+	}
+	if err != nil {
+		return err
+	}
+	return makeRepository(dir)
+}
 
-// Write puts the starter files into dir and returns their paths. If one of
-// them exists, it writes nothing. Outside a git repository it makes dir one.
-func Write(dir string) ([]string, error) {
-	files, err := fs.Sub(embedded, "files")
+// suggest returns no Pools only for a folder that has no config at all.
+func suggest(dir string, w io.Writer) (policy.Suggestion, error) {
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return policy.Suggestion{}, nil
+	}
+	folder, err := workdir.Open(dir)
 	if err != nil {
-		return nil, err
+		return policy.Suggestion{}, err
 	}
-	names, err := fs.Glob(files, "*")
-	if err != nil {
-		return nil, err
+	defer folder.Close()
+	suggestion, faults := policy.SuggestPools(folder.Tree)
+	switch {
+	case suggestion.Declared != nil:
+		return suggestion, fmt.Errorf("a pool exists already, at %s, so nothing was written; `simmer validate` checks it",
+			suggestion.Declared.FileLine())
+	case faults.HasErrors():
+		excerpt.Print(w, folder.Tree, faults)
+		return suggestion, errors.New("nothing was written; " +
+			"correct those files or name them in .simmerignore, and run this again")
+	case suggestion.Text == "" && len(suggestion.LeftOut) > 0:
+		printList(w, "Left out:", suggestion.LeftOut)
+		return suggestion, errors.New("nothing was written, as Simmer can use none of the configs here")
 	}
-	for i, name := range names {
-		names[i] = filepath.Join(dir, name)
-		if _, err := os.Lstat(names[i]); err == nil {
-			return nil, fmt.Errorf("%s exists already, so nothing was written; name a new folder", names[i])
-		}
-	}
-	if err := os.CopyFS(dir, files); err != nil {
-		return nil, err
-	}
+	return suggestion, nil
+}
+
+func makeRepository(dir string) error {
 	if _, err := sources.OpenCheckout(dir); err == nil {
-		return names, nil
+		return nil
 	}
 	options := git.InitOptions{DefaultBranch: plumbing.Main}
-	_, err = git.PlainInitWithOptions(dir, &git.PlainInitOptions{InitOptions: options})
+	_, err := git.PlainInitWithOptions(dir, &git.PlainInitOptions{InitOptions: options})
 	if errors.Is(err, git.ErrRepositoryAlreadyExists) {
-		err = nil
+		return nil
 	}
-	return names, err
+	return err
 }
