@@ -25,12 +25,14 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: simmer-a
 subjects:
 - {kind: ServiceAccount, name: simmer-agent, namespace: simmer-system}
 ---
+# These are encrypted, and an agent is given the key to its own node's alone.
+# Never add Secrets here: those hold every pool's config in the clear.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: simmer-agent, namespace: simmer-configs}
 rules:
 - apiGroups: [""]
-  resources: [secrets]
+  resources: [configmaps]
   verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -64,7 +64,7 @@ kind: Role
 metadata: {name: simmer-controller, namespace: simmer-configs}
 rules:
 - apiGroups: [""]
-  resources: [secrets]
+  resources: [secrets, configmaps]
   verbs: [get, list, watch, create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -53,7 +53,14 @@ spec:
                 type: object
                 properties:
                   id: {type: string}
-                  ref: {type: string, pattern: "^[0-9a-f]{32}$", description: The config is in the Secret simmer-configs/config-REF.}
+                  ref: {type: string, pattern: "^[0-9a-f]{32}$", description: "The config is in the Secret simmer-configs/config-REF, and encrypted in the ConfigMap of that name."}
+              grant:
+                description: The key that decrypts the target, sealed so that only this node can open it.
+                type: object
+                properties:
+                  version: {type: integer}
+                  for: {type: string, description: The public key that it is sealed to.}
+                  sealedKey: {type: string}
               askedAt: {type: string, format: date-time, description: The time of the oldest change that the agent may not have answered.}
               proved: {type: string, description: The group of the last change that the node was assigned and survived.}
               claim:
@@ -80,7 +87,7 @@ spec:
                   id: {type: string}
                   since: {type: string, format: date-time}
                   plan: {type: string, description: The commit of the plan that allows the change.}
-                  from: {type: string, description: "The ref of the config that the node must be on, after v2: if the actions need that protocol."}
+                  from: {type: string, description: "The ref of the config that the node must be on, or its ID if it has none."}
                   to:
                     type: object
                     properties:
@@ -203,7 +210,8 @@ spec:
               stuck: {type: string, description: Why the machine can neither be read nor finish its work.}
               unready: {type: string, description: Why the agent can take no assignment for now.}
               sandbox: {type: boolean, description: Whether the agent serves a folder in the place of the machine.}
-              protocol: {type: integer, format: int32, description: "The version that the agent speaks, if above 1. It says which actions the agent knows."}
+              protocol: {type: integer, format: int32, description: "The version that the agent speaks, if above 1."}
+              publicKey: {type: string, pattern: "^[A-Za-z0-9+/]{43}=$", description: "The node's X25519 key, to which spec.grant is sealed."}
               steps:
                 type: object
                 properties:

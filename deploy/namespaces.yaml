@@ -8,8 +8,8 @@ metadata:
     pod-security.kubernetes.io/audit: privileged
     pod-security.kubernetes.io/warn: privileged
 ---
-# Holds only the rendered configs, so that agents need no access to the
-# namespace with the git credentials.
+# Holds only the rendered configs and their keys, so that agents and those who
+# plan need no access to the Secrets with the git credentials.
 apiVersion: v1
 kind: Namespace
 metadata:

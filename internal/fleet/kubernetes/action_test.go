@@ -22,7 +22,7 @@ func after(stages ...stage) nodeState {
 		&clusterNode{ObjectMeta: metav1.ObjectMeta{Name: "n", UID: "uid"}, nodeStatus: nodeStatus{ready: true, bootID: "old"}},
 		&nodeconfig.NodeConfig{
 			ObjectMeta: metav1.ObjectMeta{Name: "n", Generation: 1},
-			Spec:       nodeconfig.Spec{Owner: testOwner, NodeUID: "uid"}, Status: nodeconfig.Status{ObservedGeneration: 1},
+			Spec:       nodeconfig.Spec{Owner: testOwner, NodeUID: "uid"}, Status: nodeconfig.Status{ObservedGeneration: 1, Protocol: nodeconfig.Protocol},
 		}, nil)
 	for _, stage := range stages {
 		stage(&s)

@@ -3,7 +3,8 @@
 //
 // All state is in the cluster, so that any controller can take over at any moment. Each node in a pool has a
 // NodeConfig. One ConfigMap, the ledger, has a slot for each node that is using its pool's maxUnavailable. A claim,
-// in the NodeConfig, says how far the cordon and drain for a slot have come. The configs are in Secrets.
+// in the NodeConfig, says how far the cordon and drain for a slot have come. The configs are in Secrets, and
+// encrypted in ConfigMaps. grant.go decides which node gets the key to which.
 //
 // An Observer (observer.go) reads. It holds no client that can write:
 //
@@ -20,5 +21,5 @@
 //   - drain.go evicts pods. evictions.go says which must leave, and drain_timeout.go when to try again.
 //
 // Each kind of object is written in one place: ledger_store.go, nodeconfig_store.go, node_store.go,
-// config_publisher.go and events.go.
+// config_publisher.go, master_key.go and events.go.
 package kubernetes

@@ -87,6 +87,7 @@ func newFleet(ctx context.Context, c clients, options Options) *Fleet {
 	queue := newNodeQueue()
 	events := newRecorder(ctx, c.core, options.Log)
 	o := newObserver(ctx, c, options, listener{enqueue: queue.Add, assignmentEnded: events.assignmentEnded})
+	o.controls = true
 	stores := newStores(c, options, o.cache)
 	drainer := &drainer{
 		core:           c.core,
@@ -114,9 +115,10 @@ func newFleet(ctx context.Context, c clients, options Options) *Fleet {
 		Observer: o,
 		stores:   stores,
 		publisher: &configPublisher{
-			secrets: c.core.CoreV1().Secrets(nodeconfig.Namespace),
-			options: options,
-			loader:  o.configs,
+			secrets:    c.core.CoreV1().Secrets(nodeconfig.Namespace),
+			configMaps: c.core.CoreV1().ConfigMaps(nodeconfig.Namespace),
+			options:    options,
+			loader:     o.configs,
 		},
 		drainer:    drainer,
 		controller: controller,

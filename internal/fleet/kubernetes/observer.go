@@ -24,6 +24,8 @@ type Observer struct {
 	kured     *kuredWatcher
 	// evictionErrors stay empty unless the Observer is part of a Fleet.
 	evictionErrors *evictionErrors
+	// controls is set if it is part of a Fleet, whose upkeep follows each observation.
+	controls bool
 
 	// last is what the last observation was made from.
 	last *view

@@ -19,7 +19,7 @@ func (f *Fleet) Start(ctx context.Context, assignment fleet.Assignment) error {
 	if err := f.stores.ledger.confirmSlot(ctx, s); err != nil {
 		return err
 	}
-	desired, err := f.publisher.publish(ctx, target.Desired)
+	aimed, err := f.aim(ctx, s, target)
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func (f *Fleet) Start(ctx context.Context, assignment fleet.Assignment) error {
 		claim = &nodeconfig.Claim{ID: id, Since: time.Now().UTC(), Retry: assignment.Requests.Retry}
 		claim = withDrainSettings(*claim, target.Pool)
 		return f.stores.nodeConfigs.updateUnlessStale(ctx, s.nodeConfig, func(spec *nodeconfig.Spec) {
-			spec.Target = desired
+			spec.Target, spec.Grant = aimed.Target, aimed.Grant
 			spec.Claim = claim
 			spec.Assignment = nil
 		})
@@ -42,13 +42,22 @@ func (f *Fleet) Start(ctx context.Context, assignment fleet.Assignment) error {
 			return err
 		}
 	}
-	offer := offerOf(assignment, id, s.nodeConfig.Status.Current, desired)
+	offer := offerOf(assignment, id, s.nodeConfig.Status.Current, aimed.Target)
 	return f.offer(ctx, s.nodeConfig, target.Change.Level, func(spec *nodeconfig.Spec) {
-		spec.Target = desired
+		spec.Target, spec.Grant = aimed.Target, aimed.Grant
 		spec.Claim = claim
 		spec.Assignment = offer
 		spec.Blocked = nil
 	})
+}
+
+// aim publishes a target's config, and returns the node's spec with that as its target.
+func (f *Fleet) aim(ctx context.Context, s nodeState, target fleet.Target) (nodeconfig.Spec, error) {
+	bundle := f.publisher.key.Bundle(target.Desired)
+	if _, err := f.publisher.publish(ctx, bundle); err != nil {
+		return nodeconfig.Spec{}, err
+	}
+	return aimedAt(s.nodeConfig.Spec, bundle, f.last.grantee(s, target.Pool))
 }
 
 // Withdraw has the workers uncordon the node and free its slot.
@@ -114,20 +123,14 @@ func offerOf(
 	assignment fleet.Assignment, id string, current *nodeconfig.Reference, target nodeconfig.Reference,
 ) *nodeconfig.Assignment {
 	forNode := assignment.ForNode()
-	forNode.To = nil
-	offer := &nodeconfig.Assignment{
+	forNode.From, forNode.To = current.Name(), nil
+	return &nodeconfig.Assignment{
 		Assignment:    forNode,
 		ID:            id,
 		Since:         time.Now().UTC(),
 		To:            target,
 		FirstBootOnly: assignment.Target.Desired.FirstBootOnly,
 	}
-	var from nodeconfig.Ref
-	if current != nil {
-		from = current.Ref
-	}
-	offer.SetFrom(from)
-	return offer
 }
 
 // confirmDrained asks the API server whether the node is still cordoned, empty, and as the loop saw it.

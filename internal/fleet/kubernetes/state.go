@@ -174,6 +174,8 @@ func (s nodeState) agentUnavailable() fleet.Reason {
 		reason.Message = "no agent has reported since " + formatTime(s.nodeConfig.Spec.AskedAt)
 		reason.Remedy = "see that a simmer-agent pod runs on the node"
 		reason.Since = s.nodeConfig.Spec.AskedAt
+	case s.nodeConfig.Status.Outdated():
+		return agentTooOld()
 	case s.nodeConfig.Answered() && s.nodeConfig.Status.Unready != "":
 		reason.Message = "its agent is not ready: " + s.nodeConfig.Status.Unready
 	default:

@@ -37,7 +37,7 @@ func (v *view) target(ctx context.Context, s nodeState) (fleet.Target, error) {
 	}
 	s.showSlot(&target)
 	if v.needsAgent(s, &target, assessed) {
-		s.showAgent(&target, assessed)
+		s.showAgent(&target, assessed, v.controls && v.owesGrant(s, target.Pool) || s.openingGrant())
 	}
 	return target, nil
 }
@@ -108,13 +108,21 @@ func (v *view) needsAgent(s nodeState, target *fleet.Target, assessed bool) bool
 }
 
 // showAgent holds a node that cannot take an assignment now. assessed is false until its agent has compared it.
-func (s nodeState) showAgent(target *fleet.Target, assessed bool) {
+// granting is set while the key to its config is on its way: from this observation's upkeep, or to the agent.
+func (s nodeState) showAgent(target *fleet.Target, assessed, granting bool) {
 	trouble := s.agentUnavailable()
 	switch {
 	case s.node.held:
 		target.Hold = heldByAnnotation(s.node)
-	case !trouble.IsSet() && target.Change != nil && !s.nodeConfig.Status.Knows(target.Change.Actions):
-		target.Hold = agentTooOld()
+	case s.agentTimedOut():
+		target.Hold = trouble
+	case s.claim() != nil && !s.replacing() && assessed && (granting || s.nodeConfig.Status.Outdated()):
+		// A hold would end the drain, and the node's pods would have to move a second time.
+		target.Claim.Ready = false
+		target.Claim.Waiting = trouble.String()
+	case granting && target.Claim == nil:
+		target.Change = nil
+		target.Work = &node.Work{Level: disruption.LevelUnchanged, Step: fleet.AwaitingReport}
 	case trouble.IsSet() || assessed:
 		target.Hold = trouble
 	case s.isAskedAbout(target.Desired) && target.Claim == nil:
@@ -140,7 +148,7 @@ func (s nodeState) isAskedAbout(desired *render.Config) bool {
 func agentTooOld() fleet.Reason {
 	return fleet.Reason{
 		Kind:    fleet.AgentUnavailable,
-		Message: "its agent, or the cluster's definition of NodeConfig, is too old for the actions of this change",
+		Message: "its agent, or the cluster's definition of NodeConfig, is too old",
 		Remedy:  "apply all of deploy/ in the controller's version, and see that the node's simmer-agent pod is replaced",
 	}
 }

@@ -19,7 +19,7 @@ import (
 )
 
 // Upkeep brings the cluster's records in line with the goal, so that agents can
-// report: a NodeConfig for each node in a pool, and a Secret for each config. It writes nothing if they are.
+// report: a NodeConfig for each node in a pool, and the objects of each config. It writes nothing if they are.
 func (f *Fleet) Upkeep(ctx context.Context) (changed bool, err error) {
 	failedOffers := f.offers.takeErrors()
 	if f.last.goal.Repository == nil {
@@ -31,7 +31,7 @@ func (f *Fleet) Upkeep(ctx context.Context) (changed bool, err error) {
 		view:      f.last,
 		stores:    f.stores,
 		publisher: f.publisher,
-		published: map[*render.Config]nodeconfig.Reference{},
+		published: map[*render.Config]*nodeconfig.Bundle{},
 	}
 	err = u.run(ctx)
 	return u.wrote.Load(), errors.Join(failedOffers, err)
@@ -42,16 +42,25 @@ type upkeep struct {
 	view      *view
 	stores    stores
 	publisher *configPublisher
-	published map[*render.Config]nodeconfig.Reference
-	// wrote is set once anything has been written.
+	published map[*render.Config]*nodeconfig.Bundle
+	// wrote is set once anything has been written that the observation did not foresee.
 	wrote atomic.Bool
 }
 
 // nodeWrite is a write to the NodeConfig of one node.
-type nodeWrite func() error
+type nodeWrite struct {
+	do func() error
+	// foreseen is set if the observation already shows the node as it is after the write. Agents that start one
+	// after another, or one that keeps changing its key, then cannot keep the loop from getting past its upkeep.
+	foreseen bool
+}
 
 func (u *upkeep) run(ctx context.Context) error {
-	writes, dropped, err := u.planWrites(ctx)
+	targets := u.place()
+	if err := u.publish(ctx, targets); err != nil {
+		return err
+	}
+	writes, dropped, err := u.planWrites(ctx, targets)
 	if err != nil {
 		return err
 	}
@@ -66,23 +75,33 @@ func (u *upkeep) run(ctx context.Context) error {
 	return failures
 }
 
-// planWrites publishes the desired configs. It returns the writes that NodeConfigs need,
+// place returns a target for each Node that is this installation's to look after.
+func (u *upkeep) place() []fleet.Target {
+	targets := make([]fleet.Target, 0, len(u.view.seen.nodes))
+	for name := range u.view.seen.nodes {
+		if s := u.view.stateOf(name); s.otherOwner == "" && !s.orphaned() {
+			targets = append(targets, u.view.place(s))
+		}
+	}
+	return targets
+}
+
+// planWrites returns the writes that NodeConfigs need,
 // and the config of each node that is in no pool any more, both by the name of the node.
-func (u *upkeep) planWrites(ctx context.Context) (map[string]nodeWrite, map[string]string, error) {
+func (u *upkeep) planWrites(
+	ctx context.Context, targets []fleet.Target,
+) (map[string]nodeWrite, map[string]string, error) {
 	writes := map[string]nodeWrite{}
 	dropped := map[string]string{}
-	for name := range u.view.seen.nodes {
+	for _, target := range targets {
+		name := target.Name
 		s := u.view.stateOf(name)
-		if s.otherOwner != "" || s.orphaned() {
-			continue
-		}
-		target := u.view.place(s)
 		if target.Pool == nil {
 			if config := lastConfig(s, u.view.seen.ledger); config != "" {
 				dropped[name] = config
 			}
 			if s.nodeConfig != nil && s.slot == nil && s.work() == nil {
-				writes[name] = func() error { return u.stores.nodeConfigs.deleteIfUnchanged(ctx, s.nodeConfig) }
+				writes[name] = nodeWrite{do: func() error { return u.stores.nodeConfigs.deleteIfUnchanged(ctx, s.nodeConfig) }}
 			}
 			continue
 		}
@@ -90,7 +109,7 @@ func (u *upkeep) planWrites(ctx context.Context) (map[string]nodeWrite, map[stri
 		if err != nil {
 			return nil, nil, err
 		}
-		if write != nil {
+		if write.do != nil {
 			writes[name] = write
 		}
 	}
@@ -105,7 +124,8 @@ func (u *upkeep) write(writes map[string]nodeWrite) error {
 	group.SetLimit(workers)
 	for name, write := range writes {
 		group.Go(func() error {
-			switch err := write(); {
+			switch err := write.do(); {
+			case err == nil && write.foreseen:
 			case err == nil:
 				u.wrote.Store(true)
 			case apierrors.IsConflict(err):
@@ -126,21 +146,21 @@ func notWritten(node string, err error) error {
 	return fleet.TargetError{Target: node, Err: fmt.Errorf("its NodeConfig cannot be written: %w", err)}
 }
 
-func (u *upkeep) publish(ctx context.Context, config *render.Config) (nodeconfig.Reference, error) {
-	if reference, done := u.published[config]; done {
-		return reference, nil
+// publish stores the desired configs, of which each node may have its own.
+func (u *upkeep) publish(ctx context.Context, targets []fleet.Target) error {
+	var bundles []*nodeconfig.Bundle
+	for _, target := range targets {
+		if config := target.Desired; config != nil && u.published[config] == nil {
+			u.published[config] = u.publisher.key.Bundle(config)
+			bundles = append(bundles, u.published[config])
+		}
 	}
-	known := len(u.view.configs.loaded)
-	reference, err := u.publisher.publish(ctx, config)
-	if err != nil {
-		return reference, err
-	}
-	// The observation may have missed this config, and so been unable to compare a node with it.
-	if len(u.view.configs.loaded) > known {
+	news, err := u.publisher.publish(ctx, bundles...)
+	// The observation may have missed one of them, and so been unable to compare a node with it.
+	if news {
 		u.wrote.Store(true)
 	}
-	u.published[config] = reference
-	return reference, nil
+	return err
 }
 
 // lastConfig is the ID of the config that a node in no pool was left on; "" if it never had one.
@@ -151,30 +171,36 @@ func lastConfig(s nodeState, l *ledger) string {
 	return l.Dropped[s.node.Name]
 }
 
-// writeFor returns the write that the NodeConfig of a node in a pool needs, or nil.
+// writeFor returns the write that the NodeConfig of a node in a pool needs, if any.
 func (u *upkeep) writeFor(ctx context.Context, s nodeState, target *fleet.Target) (nodeWrite, error) {
-	desired, err := u.publish(ctx, target.Desired)
+	bundle := u.published[target.Desired]
+	desired := bundle.Reference()
 	switch {
-	case err != nil:
-		return nil, err
 	case s.nodeConfig == nil:
-		return func() error { return u.stores.nodeConfigs.create(ctx, s.node, target.Pool.Name, desired) }, nil
+		create := func() error { return u.stores.nodeConfigs.create(ctx, s.node, target.Pool.Name, desired) }
+		return nodeWrite{do: create}, nil
 	case s.openAssignment() != nil:
-		return nil, nil
+		return nodeWrite{}, nil
 	}
 	asks, err := u.mustAskAgent(ctx, s, desired)
 	if err != nil {
-		return nil, err
+		return nodeWrite{}, err
 	}
 	spec := updatedSpec(s, target.Pool, desired)
-	if asks {
-		spec.Target = desired
+	owes := u.view.owesGrant(s, target.Pool)
+	aims := owes || asks && spec.Target != desired
+	if !aims && spec == s.nodeConfig.Spec {
+		return nodeWrite{}, nil
 	}
-	if spec == s.nodeConfig.Spec {
-		return nil, nil
-	}
-	replaceSpec := func(next *nodeconfig.Spec) { *next = spec }
-	return func() error { return u.stores.nodeConfigs.updateSpec(ctx, s.nodeConfig, replaceSpec) }, nil
+	return nodeWrite{foreseen: owes, do: func() (err error) {
+		if aims {
+			spec, err = aimedAt(spec, bundle, u.view.grantee(s, target.Pool))
+			if err != nil {
+				return err
+			}
+		}
+		return u.stores.nodeConfigs.updateSpec(ctx, s.nodeConfig, func(next *nodeconfig.Spec) { *next = spec })
+	}}, nil
 }
 
 // mustAskAgent reports whether the spec should name the desired config, for the agent to compare the node with.
@@ -182,6 +208,10 @@ func (u *upkeep) writeFor(ctx context.Context, s nodeState, target *fleet.Target
 // Most nodes are thereby spared a write for each commit.
 func (u *upkeep) mustAskAgent(ctx context.Context, s nodeState, desired nodeconfig.Reference) (bool, error) {
 	status := &s.nodeConfig.Status
+	if status.Outdated() {
+		// It could not load the config.
+		return false, nil
+	}
 	if status.Current == nil || status.Unready != "" {
 		return true, nil
 	}
@@ -252,8 +282,8 @@ func (u *upkeep) updateLedger(ctx context.Context, dropped map[string]string) er
 func (u *upkeep) usedRefs() map[nodeconfig.Ref]bool {
 	cluster := u.view.cache.snapshot()
 	used := map[nodeconfig.Ref]bool{}
-	for _, reference := range u.published {
-		used[reference.Ref] = true
+	for _, bundle := range u.published {
+		used[bundle.Ref()] = true
 	}
 	for _, l := range cluster.ledger.DeletedNodes {
 		used[l.Config.Ref] = true
@@ -268,7 +298,7 @@ func (u *upkeep) usedRefs() map[nodeconfig.Ref]bool {
 		}
 		// A node that is changing may yet go back.
 		if assignment := nodeConfig.Spec.Assignment; assignment != nil && nodeConfig.Ended() == nil {
-			used[assignment.FromRef()] = true
+			used[nodeconfig.Ref(assignment.From)] = true
 		}
 	}
 	return used

@@ -67,7 +67,6 @@ func newOfflineFleet(t *testing.T) (*Fleet, *writeLog) {
 	log := &writeLog{}
 	f.stores.ledger.client = loggedConfigMaps{writeLog: log}
 	f.stores.nodeConfigs.client = loggedNodeConfigs{writeLog: log}
-	f.publisher.listStored = func() []secretMetadata { return nil }
 	return f, log
 }
 

@@ -7,19 +7,27 @@
 //
 // # Configs
 //
-// A config travels in immutable Secrets in [Namespace], and is named by a [Ref]:
-// a keyed hash of its revision, which unlike the revision allows no guessing at
-// secrets. The key comes with each config, so an agent can also name the config
-// that it is on, whether or not that still has a Secret.
+// Each revision of a config has a [Key] of its own, which the controller makes from its
+// [MasterKey]. A config is named by a [Ref]: a hash of its revision under that key,
+// which unlike the revision allows no guessing at secrets.
+//
+// A config is stored twice in [Namespace], in immutable objects. Its Secrets are for the
+// controller, and for users who plan. Its ConfigMaps are encrypted with its key, and are
+// for the agents: those share a service account, so what one can get, all can.
+//
+// Each agent has a [NodeKey], and publishes the public half in its status. Beside each
+// target, the spec has a [Grant]: the target's key, sealed to that node. The controller
+// grants only the config that git gives the node. Nothing in a status has a say in that.
 //
 // # What an agent does
 //
 // At its start, on each change of its NodeConfig, and now and then to find drift:
 //
-//  1. [Load] spec.target, unless it has that one already. If this fails it says why in
-//     [Facts].Unready and tries again soon; the controller puts a lost Secret back.
+//  1. Open the grant and [Decrypt] spec.target, unless it has that one already. If this fails
+//     it says why in [Facts].Unready; the controller grants anew, or puts a lost object back.
 //  2. Get the machine's report, comparing a first-seen machine with the target.
-//  3. Write [NextStatus] with UpdateStatus, if it differs from the status that is there.
+//  3. Store [Refs.Next] on the machine, so that it can name its configs after a reboot.
+//  4. Write [NextStatus] with UpdateStatus, if it differs from the status that is there.
 //
 // When [NodeConfig.Offered] returns an assignment, the target is loaded and the
 // machine has no work, the agent:
@@ -45,7 +53,7 @@
 // target loaded, cordons, drains, and only then writes spec.assignment. When that has
 // ended and the Node is Ready, it uncordons and frees the slot. It also writes all Events.
 //
-// It offers no assignment with an action that the agent's [Protocol] lacks.
+// It offers no assignment to an agent of an earlier [Protocol].
 //
 // # What a deployment must provide
 //
@@ -61,13 +69,13 @@
 //	its namespace    leases                     get create update
 //	                 configmaps                 get list watch create update
 //	                 deployments                get (only simmer-controller)
-//	simmer-configs   secrets                    get list watch create delete
+//	simmer-configs   secrets, configmaps        get list watch create delete
 //
 // An agent's rights, for this protocol:
 //
 //	cluster          nodeconfigs                list watch
 //	                 nodeconfigs/status         update
-//	simmer-configs   secrets                    get
+//	simmer-configs   configmaps                 get
 //
 // The controller's Deployment is named simmer-controller. Its pods have the label
 // app.kubernetes.io/name=simmer, which in its namespace keeps them from being evicted;

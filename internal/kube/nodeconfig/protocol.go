@@ -1,40 +1,8 @@
 package nodeconfig
 
-import (
-	"slices"
-	"strings"
+// Protocol is the version that this agent speaks. The controller assigns nothing to an agent of an earlier one.
+// Version 1, which no status names, and version 2 read their configs from the Secrets, and have no PublicKey.
+const Protocol = 3
 
-	"github.com/simmer-gitops/simmer/policy/disruption"
-)
-
-// Protocol is the version that this agent speaks. Version 1, which no status names, knows the actions None,
-// DaemonReload, Reload, Restart, Drain and Reboot, and would run those of a user in the system's systemd.
-const Protocol = 2
-
-// fromPrefix is before the From of an assignment that needs version 2. An agent of version 1 takes that for a config
-// which it is not on, and ends the assignment without touching the machine.
-const fromPrefix = "v2:"
-
-func needsVersion2(action disruption.Action) bool {
-	inVersion1 := []disruption.ActionType{
-		disruption.None, disruption.DaemonReload, disruption.Reload, disruption.Restart,
-		disruption.Drain, disruption.Reboot, disruption.Replace,
-	}
-	return action.User != "" || !slices.Contains(inVersion1, action.Type)
-}
-
-// Knows reports whether the agent that wrote the status can carry out some actions.
-func (s *Status) Knows(actions []disruption.Action) bool {
-	return s.Protocol >= Protocol || !slices.ContainsFunc(actions, needsVersion2)
-}
-
-// SetFrom names the config that the node must be on, or none. It must be called after the actions are set.
-func (a *Assignment) SetFrom(ref Ref) {
-	a.From = string(ref)
-	if slices.ContainsFunc(a.Actions, needsVersion2) {
-		a.From = fromPrefix + a.From
-	}
-}
-
-// FromRef returns what SetFrom was given.
-func (a *Assignment) FromRef() Ref { return Ref(strings.TrimPrefix(a.From, fromPrefix)) }
+// Outdated reports whether the agent that wrote the status, or the definition of the resource, is too old.
+func (s *Status) Outdated() bool { return s.ObservedGeneration > 0 && s.Protocol < Protocol }

@@ -35,6 +35,14 @@ func bundleOf(contents []byte) *Bundle {
 	return &Bundle{config, Key("key")}
 }
 
+func refsOf(bundles ...*Bundle) Refs {
+	refs := Refs{}
+	for _, bundle := range bundles {
+		refs[bundle.Config.Revision()] = bundle.Ref()
+	}
+	return refs
+}
+
 func TestALargeConfigIsSplit(t *testing.T) {
 	noise := make([]byte, 2<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // It never fails.
@@ -71,16 +79,24 @@ func TestFrozenSecret(t *testing.T) {
 
 func TestResolve(t *testing.T) {
 	from, to := bundleOf([]byte("old")), bundleOf([]byte("new"))
-	assignment := &Assignment{Assignment: node.Assignment{From: string(from.Ref())}, To: to.Key.Refer(to.Config), FirstBootOnly: []string{"/b"}}
-	resolved, err := to.Resolve(assignment, from.Config)
+	refs := refsOf(from, to)
+	assignment := &Assignment{Assignment: node.Assignment{From: string(from.Ref())}, To: to.Reference(), FirstBootOnly: []string{"/b"}}
+	resolved, err := to.Resolve(assignment, from.Config, refs)
 	require.NoError(t, err)
 	assert.Equal(t, []any{from.Config.Revision(), to.Config.Revision(), []string{"/b"}}, []any{resolved.From, resolved.To.Revision(), resolved.To.FirstBootOnly})
 
-	_, err = from.Resolve(assignment, from.Config)
+	_, err = from.Resolve(assignment, from.Config, refs)
 	assert.ErrorContains(t, err, "not the config that was loaded")
 	from.Config.Secrets["token"] = render.Secret("rotated")
 	for _, current := range []*render.Config{nil, to.Config, from.Config} {
-		_, err = to.Resolve(assignment, current)
+		_, err = to.Resolve(assignment, current, refs)
 		assert.ErrorIs(t, err, node.ErrMismatch)
 	}
+
+	assignment.From = ""
+	_, err = to.Resolve(assignment, from.Config, nil)
+	assert.ErrorIs(t, err, node.ErrMismatch, "a node whose config has no Ref is not first-seen")
+	assignment.From = from.Config.ID
+	_, err = to.Resolve(assignment, from.Config, nil)
+	assert.NoError(t, err)
 }

@@ -36,6 +36,9 @@ type Facts struct {
 	// Target is the config that was loaded last, and that a first-seen machine was
 	// compared with. If spec.target cannot be loaded it is an earlier one, or nil.
 	Target *Bundle
+	// Refs name the configs in the Report; see Refs.Next.
+	Refs      Refs
+	PublicKey PublicKey
 	// Assignment is the ID of the last one accepted. An agent starts with those of the status.
 	Assignment string
 	Ended      bool
@@ -51,7 +54,7 @@ type Facts struct {
 // the same, it has the same JSON as the last.
 func NextStatus(object *NodeConfig, facts Facts) Status {
 	next := NodeConfig{ObjectMeta: object.ObjectMeta, Spec: object.Spec, Status: Status{
-		Report:             reportOf(facts.Report, facts.Target),
+		Report:             reportOf(facts.Report, facts.Target, facts.Refs),
 		ObservedGeneration: object.Generation,
 		Assignment:         facts.Assignment,
 		Ended:              facts.Ended,
@@ -59,6 +62,7 @@ func NextStatus(object *NodeConfig, facts Facts) Status {
 		Unready:            facts.Unready,
 		Sandbox:            facts.Sandbox,
 		Protocol:           Protocol,
+		PublicKey:          facts.PublicKey,
 		Conditions:         slices.Clone(object.Status.Conditions),
 	}}
 	next.Status.Phase = next.phase()
@@ -67,20 +71,16 @@ func NextStatus(object *NodeConfig, facts Facts) Status {
 	return clone(&next).Status
 }
 
-func reportOf(from node.Report, target *Bundle) Report {
+func reportOf(from node.Report, target *Bundle, refs Refs) Report {
 	report := Report{Group: from.Group, Requests: from.Requests, OS: from.OS}
 	if from.Work != nil {
 		report.Work = new(*from.Work)
 		report.Work.Since = from.Work.Since.UTC()
 	}
 	report.UpdateLockedSince = from.UpdateLockedSince.UTC()
-	var key Key
+	report.Current = refs.refer(from.Current)
 	if target != nil {
-		key = target.Key
 		report.Compared = target.Ref()
-	}
-	if from.Current != nil {
-		report.Current = new(key.Refer(from.Current))
 	}
 	if from.Current != nil && target != nil && from.Work == nil {
 		for _, change := range render.Diff(from.Current, target.Config) {
@@ -92,7 +92,7 @@ func reportOf(from node.Report, target *Bundle) Report {
 	}
 	if from.Failure != nil {
 		report.Failure = new(*from.Failure)
-		report.Failure.Revision = string(key.Ref(from.Failure.Revision))
+		report.Failure.Revision = string(refs[from.Failure.Revision])
 		report.Failure.At = from.Failure.At.UTC()
 	}
 	return report

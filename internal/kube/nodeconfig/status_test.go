@@ -21,7 +21,7 @@ import (
 
 func TestPhasesAndSteps(t *testing.T) {
 	from, to := bundleOf([]byte("old")), bundleOf([]byte("new"))
-	target := to.Key.Refer(to.Config)
+	target := to.Reference()
 	assigned := Spec{Assignment: &Assignment{ID: "id", To: target, Assignment: node.Assignment{Actions: []disruption.Action{{Type: disruption.Reboot}}}}}
 	old := node.Report{Current: from.Config}
 	at := func(step node.Step) Facts {
@@ -45,7 +45,7 @@ func TestPhasesAndSteps(t *testing.T) {
 		Failed:       {assigned, Facts{Report: failed, Assignment: "id", Ended: true}, Steps{Prepared: true}},
 		Degraded:     {facts: Facts{Stuck: "the disk is full"}},
 	} {
-		c.spec.Target, c.facts.Target = target, to
+		c.spec.Target, c.facts.Target, c.facts.Refs = target, to, refsOf(from, to)
 		object := &NodeConfig{Spec: c.spec}
 		object.Status = NextStatus(object, c.facts)
 		assert.Equal(t, want, object.Status.Phase)

@@ -1,6 +1,7 @@
 package nodeconfig
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -31,8 +32,16 @@ type List struct {
 // Reference names a config.
 type Reference struct {
 	ID string `json:"id"`
-	// Ref is "" in the status of an agent that has no key to work it out with.
+	// Ref is "" in the status of an agent that was never given that config.
 	Ref Ref `json:"ref,omitempty"`
+}
+
+// Name is the Ref, or else the ID, or "" for no config.
+func (r *Reference) Name() string {
+	if r == nil {
+		return ""
+	}
+	return cmp.Or(string(r.Ref), r.ID)
 }
 
 // Spec is written by the controller.
@@ -43,6 +52,8 @@ type Spec struct {
 	Pool    string    `json:"pool"`
 	// Target is the config to compare with. While an assignment is open, it is that one's To.
 	Target Reference `json:"target"`
+	// Grant lets the agent decrypt Target. It is unset while the node has no PublicKey, or no right to that config.
+	Grant Grant `json:"grant,omitzero"`
 	// AskedAt is the time of the oldest change to the spec that the agent may not have answered.
 	AskedAt    time.Time   `json:"askedAt,omitzero"`
 	Claim      *Claim      `json:"claim,omitempty"`
@@ -52,14 +63,14 @@ type Spec struct {
 	VerifiedGroup string `json:"proved,omitempty"`
 }
 
-// Assignment is a node.Assignment whose From is a Ref (see SetFrom), and whose To is in Secrets.
+// Assignment is a node.Assignment whose From is a Reference's Name, and whose To is in Namespace.
 type Assignment struct {
 	node.Assignment
 	// ID is unique. It is also that of the slot and the claim, if there are any.
 	ID    string    `json:"id"`
 	Since time.Time `json:"since"`
 	To    Reference `json:"to"`
-	// FirstBootOnly is that of To. It is no part of a config's revision, so it is not in the Secrets.
+	// FirstBootOnly is that of To. It is no part of a config's revision, so it is not stored with it.
 	FirstBootOnly []string `json:"firstBootOnly,omitempty"`
 }
 
@@ -114,6 +125,8 @@ type Status struct {
 	Sandbox    bool   `json:"sandbox,omitempty"`
 	// Protocol is the agent's. It is 0 for version 1, and if the definition of the resource is too old to keep it.
 	Protocol int `json:"protocol,omitempty"`
+	// PublicKey is what grants are sealed to. Only the node's own agent can write it.
+	PublicKey PublicKey `json:"publicKey,omitempty"`
 
 	Phase      Phase              `json:"phase,omitempty"`
 	Steps      Steps              `json:"steps,omitzero"`

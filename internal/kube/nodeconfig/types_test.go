@@ -14,14 +14,16 @@ import (
 )
 
 func TestFrozenNodeConfigOpensWhole(t *testing.T) {
-	stored, err := os.ReadFile("testdata/nodeconfig-v1.json")
-	require.NoError(t, err)
-	var object nodeconfig.NodeConfig
-	require.NoError(t, json.Unmarshal(stored, &object))
-	written, err := json.Marshal(object)
-	require.NoError(t, err)
-	assert.JSONEq(t, string(stored), string(written))
-	assert.NotNil(t, object.Ended())
+	for _, file := range []string{"testdata/nodeconfig-v1.json", "testdata/nodeconfig-v3.json"} {
+		stored, err := os.ReadFile(file)
+		require.NoError(t, err)
+		var object nodeconfig.NodeConfig
+		require.NoError(t, json.Unmarshal(stored, &object))
+		written, err := json.Marshal(object)
+		require.NoError(t, err)
+		assert.JSONEq(t, string(stored), string(written))
+		assert.NotNil(t, object.Ended())
+	}
 }
 
 func TestDifferenceIsStoredInWords(t *testing.T) {

@@ -5,6 +5,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -50,7 +51,8 @@ type Agent struct {
 	options Options
 	log     *slog.Logger
 	configs *nodeconfig.Client
-	secrets nodeconfig.SecretGetter
+	// encrypted holds the configs of all nodes.
+	encrypted nodeconfig.ConfigMapGetter
 	// informer follows the NodeConfig of this node alone. Run starts it.
 	informer *informer.Informer[*nodeconfig.NodeConfig]
 	// workers has only the one worker. Its signal wakes the agent for any news, the informer's too.
@@ -60,7 +62,9 @@ type Agent struct {
 	ready   atomic.Bool
 
 	// The rest belongs to the goroutine of Run.
-	target *nodeconfig.Bundle
+	// keyring is nil until the agent holds its machine.
+	keyring *keyring
+	target  *nodeconfig.Bundle
 	// report is the last that could be made.
 	report node.Report
 	// written is the answer to the last write, which the informer may not have seen yet.
@@ -80,10 +84,10 @@ func New(options Options) (*Agent, error) {
 		return nil, err
 	}
 	a := &Agent{
-		options: options,
-		log:     options.Machine.Log,
-		configs: configs,
-		secrets: core.Secrets(nodeconfig.Namespace),
+		options:   options,
+		log:       options.Machine.Log,
+		configs:   configs,
+		encrypted: core.ConfigMaps(nodeconfig.Namespace),
 	}
 	a.lock.Store(&lockState{})
 	return a, nil
@@ -125,17 +129,24 @@ func (a *Agent) serve(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		a.ready.Store(err == nil && a.lock.Load().held)
-		if err == nil {
-			retry, lastError = firstRetry, ""
-		} else {
+		// A DaemonSet's update must go on while the controller is away.
+		a.ready.Store((err == nil || errors.Is(err, nodeconfig.ErrNoGrant)) && a.lock.Load().held)
+		switch {
+		case err == nil:
+			retry = firstRetry
+		case errors.Is(err, nodeconfig.ErrNoGrant):
+			// The informer brings the grant.
+			if err.Error() != lastError {
+				a.log.Info("waiting for the controller to give this node the key to its config")
+			}
+		default:
 			if err.Error() != lastError {
 				a.log.Warn("trying again", "error", err)
 			}
 			next = retry
 			retry = min(2*retry, lastRetry)
-			lastError = err.Error()
 		}
+		lastError = errorText(err)
 		select {
 		case <-ctx.Done():
 			return

@@ -26,16 +26,17 @@ func TestAgent(t *testing.T) {
 	cluster := kubebed.Start(t, kubebed.Options{CRDs: []string{"../../../deploy/crd.yaml"}})
 	cluster.MustKubectl("create", "namespace", nodeconfig.Namespace)
 	for name, test := range map[string]func(*testing.T, *bench){
-		"writes little, and nothing when idle":    writesLittle,
-		"finds drift":                             findsDrift,
-		"waits for a lost Secret":                 waitsForLostSecret,
-		"needs no Secret for the config it is on": needsNoOldSecret,
-		"writes nothing on a mismatch":            writesNothingOnMismatch,
-		"leaves an offer that was taken back":     leavesWithdrawnOffer,
-		"starts once if the answer is lost":       survivesLostAnswer,
-		"resumes with no API server":              resumesWithoutAPIServer,
-		"waits for the lock":                      waitsForLock,
-		"says that its state is damaged":          reportsDamagedState,
+		"writes little, and nothing when idle": writesLittle,
+		"finds drift":                          findsDrift,
+		"waits for a lost ConfigMap":           waitsForLostConfigMap,
+		"asks again if its key is lost":        asksAgainWithANewKey,
+		"needs no copy of the config it is on": needsNoOldConfigMap,
+		"writes nothing on a mismatch":         writesNothingOnMismatch,
+		"leaves an offer that was taken back":  leavesWithdrawnOffer,
+		"starts once if the answer is lost":    survivesLostAnswer,
+		"resumes with no API server":           resumesWithoutAPIServer,
+		"waits for the lock":                   waitsForLock,
+		"says that its state is damaged":       reportsDamagedState,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newBench(t, cluster)) })
 	}
@@ -75,7 +76,7 @@ func findsDrift(t *testing.T, b *bench) {
 	assert.Equal(t, []nodeconfig.Difference{{Key: appConf, Missing: true, What: "missing"}}, object.Status.Differences)
 }
 
-func waitsForLostSecret(t *testing.T, b *bench) {
+func waitsForLostConfigMap(t *testing.T, b *bench) {
 	old, _ := b.onConfig()
 	next := bundle(b.name + "new")
 	b.offer(old, next)
@@ -86,10 +87,24 @@ func waitsForLostSecret(t *testing.T, b *bench) {
 	assert.True(t, b.awaitEnd().Succeeded())
 }
 
-func needsNoOldSecret(t *testing.T, b *bench) {
+func asksAgainWithANewKey(t *testing.T, b *bench) {
 	old, stop := b.onConfig()
 	stop()
-	require.NoError(t, b.cluster.Client.CoreV1().Secrets(nodeconfig.Namespace).Delete(t.Context(), old.Ref().SecretName(), metav1.DeleteOptions{}))
+	require.NoError(t, os.Remove(filepath.Join(b.dir, "root", KeyringFile)))
+	agent, _ := b.start()
+	object := b.await("a new key", func(n *nodeconfig.NodeConfig) bool { return n.Status.PublicKey != n.Spec.Grant.For })
+	assert.Equal(t, nodeconfig.ErrNoGrant.Error(), object.Status.Unready)
+	assert.Equal(t, old.Reference(), *object.Status.Current)
+	b.eventually("readiness, which must not depend on the controller", agent.Ready)
+
+	b.offer(old, b.config("new"))
+	assert.True(t, b.awaitEnd().Succeeded())
+}
+
+func needsNoOldConfigMap(t *testing.T, b *bench) {
+	old, stop := b.onConfig()
+	stop()
+	require.NoError(t, b.cluster.Client.CoreV1().ConfigMaps(nodeconfig.Namespace).Delete(t.Context(), old.Ref().ObjectName(), metav1.DeleteOptions{}))
 	b.start()
 	b.offer(old, b.config("new"))
 	assert.True(t, b.awaitEnd().Succeeded())

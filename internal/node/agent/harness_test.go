@@ -36,7 +36,7 @@ var appConf = render.Key{Kind: render.KindFile, Name: "/etc/app.conf"}
 
 func bundle(text string) *nodeconfig.Bundle {
 	file := &render.File{Path: appConf.Name, Access: render.Access{Mode: new(0o644)}, Parts: []render.Part{{Data: []byte(text)}}}
-	return &nodeconfig.Bundle{Config: render.NewConfig("test", []render.Entry{{Key: appConf, File: file}}), Key: []byte("key")}
+	return nodeconfig.MasterKey("key").Bundle(render.NewConfig("test", []render.Entry{{Key: appConf, File: file}}))
 }
 
 // bench is one sandbox node, for which the test plays the controller.
@@ -122,7 +122,7 @@ func (b *bench) machineOptions() machine.Options {
 	return machine.Options{Root: filepath.Join(b.dir, "root"), Node: b.name, System: b.system, Log: slog.New(slog.NewTextHandler(b.t.Output(), nil))}
 }
 
-// config returns a config that no other test has, and whose Secret is there.
+// config returns a config that no other test has, and whose ConfigMap is there.
 func (b *bench) config(text string) *nodeconfig.Bundle {
 	config := bundle(b.name + text)
 	b.publish(config)
@@ -130,18 +130,27 @@ func (b *bench) config(text string) *nodeconfig.Bundle {
 }
 
 func (b *bench) publish(config *nodeconfig.Bundle) {
-	secrets, err := config.Secrets()
+	configMaps, err := config.ConfigMaps()
 	require.NoError(b.t, err)
-	for _, secret := range secrets {
-		_, err := b.cluster.Client.CoreV1().Secrets(nodeconfig.Namespace).Create(b.t.Context(), secret, metav1.CreateOptions{})
+	for _, configMap := range configMaps {
+		_, err := b.cluster.Client.CoreV1().ConfigMaps(nodeconfig.Namespace).Create(b.t.Context(), configMap, metav1.CreateOptions{})
 		require.NoError(b.t, err)
 	}
+}
+
+// grant seals a config's key to the node, whose own key it makes if the agent has yet to.
+func (b *bench) grant(config *nodeconfig.Bundle) nodeconfig.Grant {
+	keyring, err := openKeyring(b.machineOptions().Root, b.name)
+	require.NoError(b.t, err)
+	grant, err := config.Grant(keyring.key.Public())
+	require.NoError(b.t, err)
+	return grant
 }
 
 func (b *bench) create(target *nodeconfig.Bundle) {
 	_, err := b.configs.Create(b.t.Context(), &nodeconfig.NodeConfig{
 		ObjectMeta: metav1.ObjectMeta{Name: b.name},
-		Spec:       nodeconfig.Spec{Owner: "test/test", NodeUID: "uid", Pool: "test", Target: target.Key.Refer(target.Config)},
+		Spec:       nodeconfig.Spec{Owner: "test/test", NodeUID: "uid", Pool: "test", Target: target.Reference(), Grant: b.grant(target)},
 	}, metav1.CreateOptions{})
 	require.NoError(b.t, err)
 }
@@ -159,13 +168,15 @@ func (b *bench) edit(change func(*nodeconfig.Spec)) {
 
 // offer assigns a change with one restart. from is nil for a first-seen node.
 func (b *bench) offer(from, to *nodeconfig.Bundle) {
-	assignment := &nodeconfig.Assignment{ID: rand.Text(), Since: time.Now().UTC(), To: to.Key.Refer(to.Config), Assignment: node.Assignment{
+	assignment := &nodeconfig.Assignment{ID: rand.Text(), Since: time.Now().UTC(), To: to.Reference(), Assignment: node.Assignment{
 		Plan: "plan", Write: []render.Key{appConf}, Actions: []disruption.Action{{Type: disruption.Restart, Unit: "app.service"}},
 	}}
 	if from != nil {
 		assignment.From = string(from.Ref())
 	}
-	b.edit(func(spec *nodeconfig.Spec) { spec.Target, spec.Assignment = assignment.To, assignment })
+	b.edit(func(spec *nodeconfig.Spec) {
+		spec.Target, spec.Grant, spec.Assignment = assignment.To, b.grant(to), assignment
+	})
 }
 
 func (b *bench) eventually(what string, done func() bool) {

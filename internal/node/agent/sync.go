@@ -28,14 +28,12 @@ func (a *Agent) sync(ctx context.Context) (time.Duration, error) {
 	if object == nil {
 		return idle, nil
 	}
-	loadErr := a.load(ctx, object.Spec.Target.Ref)
 	lock := *a.lock.Load()
 	if !lock.held && (lock.err == nil || object.Answered()) {
 		// The status may be another agent's to write.
-		return idle, loadErr
+		return idle, nil
 	}
-	status := a.readMachine(ctx)
-	facts := a.facts(object, status, lock, loadErr)
+	facts, status, loadErr := a.look(ctx, object, lock)
 
 	assignment := a.startable(object, facts)
 	untilWorthWriting := briefStep - time.Since(status.LastStep)
@@ -54,7 +52,7 @@ func (a *Agent) sync(ctx context.Context) (time.Duration, error) {
 	case err != nil:
 		return 0, fmt.Errorf("writing the status: %w", err)
 	case assignment != nil:
-		a.begin(assignment, facts.Report.Current)
+		a.begin(assignment, facts)
 	case facts.Ended && !object.Status.Ended:
 		a.log.Info("the change has ended", "phase", a.written.Status.Phase)
 	}
@@ -74,13 +72,62 @@ func (a *Agent) object() *nodeconfig.NodeConfig {
 	return cached
 }
 
-func (a *Agent) load(ctx context.Context, ref nodeconfig.Ref) error {
-	if a.target != nil && a.target.Ref() == ref {
+// look gathers the facts. Its error says what keeps the agent from taking an assignment, apart from the lock.
+func (a *Agent) look(
+	ctx context.Context, object *nodeconfig.NodeConfig, lock lockState,
+) (nodeconfig.Facts, worker.Status, error) {
+	var loadErr error
+	if lock.held {
+		loadErr = a.load(ctx, &object.Spec)
+	}
+	status := a.readMachine(ctx)
+	facts := nodeconfig.Facts{
+		Report:     a.report,
+		Target:     a.target,
+		PublicKey:  object.Status.PublicKey,
+		Assignment: object.Status.Assignment,
+		Ended:      object.Status.Ended,
+		Sandbox:    a.options.Sandbox,
+	}
+	if a.keyring == nil {
+		facts.Refs = nodeconfig.Refs{}.Next(object, a.report, nil)
+	} else {
+		facts.PublicKey = a.keyring.key.Public()
+		facts.Refs = a.keyring.refs.Next(object, a.report, a.target)
+		if status.ReadErr == nil {
+			loadErr = cmp.Or(a.keyring.remember(facts.Refs), loadErr)
+		}
+	}
+	if !lock.held {
+		facts.Unready = errorText(lock.err)
+		return facts, status, nil
+	}
+	if facts.Assignment != "" && status.ReadErr == nil && status.Report.Work == nil {
+		facts.Ended = true
+	}
+	facts.Stuck = errorText(status.Stuck)
+	facts.Unready = errorText(loadErr)
+	return facts, status, loadErr
+}
+
+// load opens the keyring and decrypts the spec's target, unless that has been done.
+func (a *Agent) load(ctx context.Context, spec *nodeconfig.Spec) (err error) {
+	if a.keyring == nil {
+		a.keyring, err = openKeyring(a.options.Machine.Root, a.options.Machine.Node)
+		if err != nil {
+			return err
+		}
+	}
+	if a.target != nil && a.target.Ref() == spec.Target.Ref {
 		return nil
+	}
+	key, err := a.keyring.key.Open(spec)
+	if err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	target, err := nodeconfig.Load(ctx, a.secrets, ref)
+	target, err := nodeconfig.Decrypt(ctx, a.encrypted, spec.Target.Ref, key)
 	if err != nil {
 		return fmt.Errorf("loading the config: %w", err)
 	}
@@ -101,28 +148,6 @@ func (a *Agent) readMachine(ctx context.Context) worker.Status {
 		a.report.Work = cmp.Or(status.Report.Work, a.report.Work)
 	}
 	return status
-}
-
-func (a *Agent) facts(
-	object *nodeconfig.NodeConfig, status worker.Status, lock lockState, loadErr error,
-) nodeconfig.Facts {
-	facts := nodeconfig.Facts{
-		Report:     a.report,
-		Target:     a.target,
-		Assignment: object.Status.Assignment,
-		Ended:      object.Status.Ended,
-		Sandbox:    a.options.Sandbox,
-	}
-	if !lock.held {
-		facts.Unready = errorText(lock.err)
-		return facts
-	}
-	if facts.Assignment != "" && status.ReadErr == nil && status.Report.Work == nil {
-		facts.Ended = true
-	}
-	facts.Stuck = errorText(status.Stuck)
-	facts.Unready = errorText(loadErr)
-	return facts
 }
 
 func errorText(err error) string {
@@ -178,9 +203,9 @@ func sameStatus(a, b nodeconfig.Status) bool {
 	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
 }
 
-func (a *Agent) begin(assignment *nodeconfig.Assignment, current *render.Config) {
+func (a *Agent) begin(assignment *nodeconfig.Assignment, facts nodeconfig.Facts) {
 	a.accepting = ""
-	resolved, err := a.target.Resolve(assignment, current)
+	resolved, err := a.target.Resolve(assignment, facts.Report.Current, facts.Refs)
 	if err != nil {
 		a.log.Warn("leaving a change to be planned again", "reason", err)
 		a.workers.Signal()

@@ -41,6 +41,7 @@ func TestInstallations(t *testing.T) {
 		{"deleted", aDeletedNodeFreesItsSlot},
 		{"vanished", nodesConvergeWithoutTheirConfig},
 		{"secrets", secretsStayInTheirSecrets},
+		{"sealed", anAgentReadsOnlyItsOwnConfig},
 		{"preview", thePlanForeseesDrains},
 		{"adoption", firstSeenNodesThatDifferAreHeld},
 		{"password", onlyRepairResetsAChangedPassword},

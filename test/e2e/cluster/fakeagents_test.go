@@ -4,6 +4,8 @@ package cluster
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
 	"strconv"
 	"sync"
 	"time"
@@ -75,11 +77,39 @@ func (c *fakeAgents) each(do func(ctx context.Context, name string, i int) error
 	require.NoError(c.t, group.Wait())
 }
 
-func (c *fakeAgents) bundle(ctx context.Context, ref nodeconfig.Ref) (*nodeconfig.Bundle, error) {
+// load decrypts a node's target. Each config is fetched only once.
+func (c *fakeAgents) load(ctx context.Context, object *nodeconfig.NodeConfig, nodeKey *nodeconfig.NodeKey) (*nodeconfig.Bundle, error) {
+	key, err := nodeKey.Open(&object.Spec)
+	if err != nil {
+		return nil, err
+	}
+	ref := object.Spec.Target.Ref
 	load, _ := c.bundles.LoadOrStore(ref, sync.OnceValues(func() (*nodeconfig.Bundle, error) {
-		return nodeconfig.Load(ctx, c.Client.CoreV1().Secrets(nodeconfig.Namespace), ref)
+		return nodeconfig.Decrypt(ctx, c.Client.CoreV1().ConfigMaps(nodeconfig.Namespace), ref, key)
 	}))
 	return load.(func() (*nodeconfig.Bundle, error))()
+}
+
+// facts are those of a node that has taken no new assignment.
+func (c *fakeAgents) facts(ctx context.Context, object *nodeconfig.NodeConfig) (facts nodeconfig.Facts, err error) {
+	seed := sha256.Sum256([]byte(object.Name))
+	key, err := nodeconfig.NewNodeKey(seed[:])
+	if err != nil {
+		return facts, err
+	}
+	facts = nodeconfig.Facts{PublicKey: key.Public(), Assignment: object.Status.Assignment, Ended: object.Status.Ended, Sandbox: true}
+	facts.Target, err = c.load(ctx, object, key)
+	if errors.Is(err, nodeconfig.ErrNoGrant) {
+		facts.Unready, err = err.Error(), nil
+	}
+	if current := object.Status.Current; current != nil && err == nil {
+		load, _ := c.bundles.Load(current.Ref) // The node has been given it.
+		var bundle *nodeconfig.Bundle
+		if bundle, err = load.(func() (*nodeconfig.Bundle, error))(); err == nil {
+			facts.Report = node.Report{Current: bundle.Config, Group: object.Status.Group}
+		}
+	}
+	return facts, err
 }
 
 // answer reports on a spec, and accepts and ends its assignment with a write each.
@@ -87,20 +117,13 @@ func (c *fakeAgents) answer(ctx context.Context, object *nodeconfig.NodeConfig) 
 	if object.Answered() {
 		return nil
 	}
-	target, err := c.bundle(ctx, object.Spec.Target.Ref)
+	facts, err := c.facts(ctx, object)
 	if err != nil {
 		return err
 	}
-	facts := nodeconfig.Facts{Target: target, Assignment: object.Status.Assignment, Ended: object.Status.Ended, Sandbox: true}
-	if current := object.Status.Current; current != nil {
-		bundle, err := c.bundle(ctx, current.Ref)
-		if err != nil {
-			return err
-		}
-		facts.Report = node.Report{Current: bundle.Config, Group: object.Status.Group}
-	}
 	write := func() (err error) {
 		next := *object
+		facts.Refs = facts.Refs.Next(object, facts.Report, facts.Target)
 		next.Status = nodeconfig.NextStatus(object, facts)
 		object, err = c.objects.UpdateStatus(ctx, &next, metav1.UpdateOptions{})
 		return err
@@ -110,7 +133,7 @@ func (c *fakeAgents) answer(ctx context.Context, object *nodeconfig.NodeConfig) 
 		if err := write(); err != nil {
 			return err
 		}
-		facts.Ended, facts.Report = true, node.Report{Current: target.Config, Group: offer.Group, Requests: offer.Requests}
+		facts.Ended, facts.Report = true, node.Report{Current: facts.Target.Config, Group: offer.Group, Requests: offer.Requests}
 	}
 	return write()
 }

@@ -57,11 +57,15 @@ func startControlPlane(t testing.TB, options kubebed.Options, manifests string) 
 	return c
 }
 
-// install applies all that a controller needs from a folder of manifests. The controller itself runs outside the cluster.
+// install applies the CRD and the rights from a folder of manifests. The programs themselves run outside the cluster.
 func (c *controlPlane) install(manifests string) {
 	c.InstallCRDs(filepath.Join(manifests, "crd.yaml"))
+	c.applyFiles(manifests, "namespaces.yaml", "controller-rbac.yaml", "replace/rbac.yaml", "agent-rbac.yaml")
+}
+
+func (c *controlPlane) applyFiles(manifests string, files ...string) {
 	args := []string{"apply"}
-	for _, file := range []string{"namespaces.yaml", "controller-rbac.yaml", "replace/rbac.yaml"} {
+	for _, file := range files {
 		args = append(args, "-f", filepath.Join(manifests, file))
 	}
 	c.MustKubectl(args...)
@@ -72,9 +76,10 @@ type installation struct {
 	*controlPlane
 	*driver.Driver
 	*driver.SandboxNodes
-	t               testing.TB
-	agents          map[string]*testbed.Process
-	agentProgram    string
+	t            testing.TB
+	agents       map[string]*testbed.Process
+	agentProgram string
+	// agentKubeconfig is "" for agents that each have a token of their own, with the rights that deploy/ gives them.
 	agentKubeconfig string
 	cordons         *cordonWatch
 	// files are the config's, and settings more lines of the Pool's spec.
@@ -129,8 +134,17 @@ func (in *installation) addBareNodes(options kubebed.NodeOptions, names ...strin
 }
 
 func (in *installation) startAgent(node string, more ...string) {
-	args := []string{"agent", "--node", node, "--sandbox", filepath.Join(in.Dir, node), "--kubeconfig", in.agentKubeconfig}
+	kubeconfig := in.agentKubeconfig
+	if kubeconfig == "" {
+		kubeconfig = in.agentToken(node)
+	}
+	args := []string{"agent", "--node", node, "--sandbox", filepath.Join(in.Dir, node), "--kubeconfig", kubeconfig}
 	in.agents[node] = testbed.Start(in.t, in.agentProgram, nil, append(args, more...)...)
+}
+
+// agentToken returns the path of a kubeconfig with all the rights of a node's agent.
+func (in *installation) agentToken(node string) string {
+	return in.NodeKubeconfig("simmer-system", "simmer-agent", node)
 }
 
 // adopted gives an installation nodes that are on its first commit.

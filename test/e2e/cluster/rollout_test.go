@@ -152,7 +152,7 @@ func nodesConvergeWithoutTheirConfig(t *testing.T, in *installation) {
 	in.adopted("vanished-1", "vanished-2")
 	in.agents["vanished-2"].Terminate()
 	// The key goes too, so every config gets a new name.
-	in.kubectl("delete", "secrets", "-n", "simmer-configs", "-l", "simmer.dev/owner="+in.object("vanished-1").Labels["simmer.dev/owner"])
+	in.kubectl("delete", "secrets,configmaps", "-n", "simmer-configs", "-l", "simmer.dev/owner="+in.object("vanished-1").Labels["simmer.dev/owner"])
 	in.startAgent("vanished-2")
 
 	delete(in.files, "/etc/none-old")
@@ -164,9 +164,13 @@ func nodesConvergeWithoutTheirConfig(t *testing.T, in *installation) {
 		assert.Equal(t, []string{"", "new", "1"}, []string{in.File(node, "/etc/none-old"), in.File(node, "/etc/none-new"), in.File(node, restartFile)})
 	}
 
-	secret := in.object("vanished-1").Spec.Target.Ref.SecretName()
+	secret := in.object("vanished-1").Spec.Target.Ref.ObjectName()
 	in.kubectl("delete", "secret", "-n", "simmer-configs", "--wait=false", secret)
 	driver.Await(t, "the Secret to be put back", func() bool { return strings.Join(in.configSecrets("vanished-1"), " ") == secret })
+	in.kubectl("delete", "configmap", "-n", "simmer-configs", "--wait=false", secret)
+	driver.Await(t, "the ConfigMap to be put back", func() bool {
+		return in.kubectl("get", "configmap", "-n", "simmer-configs", "--ignore-not-found", secret) != ""
+	})
 	controller.Terminate()
 }
 

@@ -3,42 +3,68 @@
 package cluster
 
 import (
+	"maps"
 	"net/http"
+	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
+	"github.com/simmer-gitops/simmer/internal/node/agent"
+	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/test/testbed"
+	"github.com/simmer-gitops/simmer/test/testbed/driver"
 	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
 )
 
-// TestUpgrade runs the released controller and agents under the released manifests, stops them, applies
-// this checkout's manifests, and goes on with this checkout's program.
+// laterSteps are what a scenario does once this checkout's rights are applied, and once its CRD is too.
+type laterSteps struct{ withRights, withAll func() }
+
+// TestUpgrade runs the released controller and agents under the released manifests, applies this checkout's manifests
+// in two steps, and goes on with this checkout's program. Each scenario upgrades the programs in another order.
 func TestUpgrade(t *testing.T) {
 	t.Parallel()
 	release := testbed.BuildRelease(t)
 	c := startControlPlane(t, kubebed.Options{}, release.Manifests)
-	// The manifests are the whole cluster's, so every scenario has its first half before any has its second.
-	var secondHalves []func()
+	// The manifests are the whole cluster's, so every scenario has its first step before any has its second.
+	var later []laterSteps
 	for _, scenario := range []struct {
-		name      string
-		firstHalf func(testing.TB, *installation) (secondHalf func())
+		name  string
+		first func(testing.TB, *installation) laterSteps
 	}{
 		{"rest", upgradeAtRest},
 		{"drain", upgradeInTheMiddleOfADrain},
+		{"flight", upgradeInTheMiddleOfARotation},
 		{"halt", upgradeUnderAHaltAndAPause},
 	} {
 		in := newInstallation(t, c, scenario.name)
-		in.Program, in.agentProgram = release.Program, release.Program
-		secondHalves = append(secondHalves, scenario.firstHalf(t, in))
+		in.Program, in.agentProgram, in.agentKubeconfig = release.Program, release.Program, ""
+		later = append(later, scenario.first(t, in))
+	}
+	c.applyFiles(deploy, "controller-rbac.yaml", "agent-rbac.yaml")
+	for _, steps := range later {
+		if steps.withRights != nil {
+			steps.withRights()
+		}
 	}
 	c.install(deploy)
-	for _, secondHalf := range secondHalves {
-		secondHalf()
+	for _, steps := range later {
+		steps.withAll()
 	}
+}
+
+// disks is a snapshot of nodes, without the one file that the new agent adds.
+func (in *installation) disks(path ...string) map[string]string {
+	snapshot := in.Snapshot(path...)
+	maps.DeleteFunc(snapshot, func(name, _ string) bool {
+		return strings.HasSuffix(name, agent.KeyringFile) || strings.HasSuffix(name, machine.StateDir)
+	})
+	return snapshot
 }
 
 func (in *installation) upgradeController() { in.Program = testbed.BuildSimmer(in.t) }
@@ -49,11 +75,11 @@ func (in *installation) upgradeAgents() {
 	in.agentProgram = testbed.BuildSimmer(in.t)
 	for _, node := range sortedKeys(in.agents) {
 		in.agents[node].Kill()
-		in.startAgent(node, "--listen", "127.0.0.1:0")
+		in.startAgent(node, "--listen", "127.0.0.1:0", "--drift-interval", "1s")
 	}
-	for node, agent := range in.agents {
-		agent.AwaitOutput("address=")
-		address := regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(agent.Output())[1]
+	for node, process := range in.agents {
+		process.AwaitOutput("address=")
+		address := regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(process.Output())[1]
 		in.Await("the agent of "+node+" to be ready", func() bool {
 			request, err := http.NewRequestWithContext(in.t.Context(), http.MethodGet, "http://"+address+"/readyz", nil)
 			require.NoError(in.t, err)
@@ -81,30 +107,46 @@ func (in *installation) requireFinishedAsPlanned(commit string, released plan.St
 	}
 }
 
-func upgradeAtRest(t testing.TB, in *installation) func() {
+// Here both programs are upgraded before any manifest.
+func upgradeAtRest(t testing.TB, in *installation) laterSteps {
 	in.adopted("rest-1")
 	commit := in.push(restartFile, "1")
 	in.Once(0)
-	released, disk := in.Note(commit), in.Snapshot()
-	spec, secrets := in.object("rest-1").Spec, in.configSecrets("rest-1")
+	released, disk := in.Note(commit), in.disks()
+	before := in.object("rest-1")
+	oldKey := "simmer-" + before.Labels["simmer.dev/owner"]
+	in.kubectl("get", "secret", "-n", nodeconfig.Namespace, oldKey, "--kubeconfig", in.agentToken("rest-1"))
 
-	return func() {
-		in.upgradeController()
-		in.Once(0)
-		in.upgradeAgents()
-		in.Once(0)
-		assert.Equal(t, disk, in.Snapshot())
-		assert.Equal(t, spec, in.object("rest-1").Spec)
-		assert.Equal(t, secrets, in.configSecrets("rest-1"))
-		in.requireCordons()
-		in.requireFinishedAsPlanned(commit, released)
+	in.upgradeController()
+	assert.Contains(t, in.Once(1).Output(), "apply all of deploy/")
+	in.upgradeAgents()
+
+	return laterSteps{
+		withRights: func() {
+			in.Once(0)
+			assert.Contains(t, in.inspect("status").Wait(0).Output(), "definition of NodeConfig, is too old")
+		},
+		withAll: func() {
+			controller := in.Start()
+			in.Await("the config to be stored anew", func() bool {
+				object := in.object("rest-1")
+				return object.Status.Phase == nodeconfig.Updated && object.Spec.Target != before.Spec.Target &&
+					strings.Join(in.configSecrets("rest-1"), " ") == object.Spec.Target.Ref.ObjectName()
+			})
+			controller.Terminate()
+			assert.Equal(t, disk, in.disks())
+			assert.Equal(t, before.Spec.Assignment, in.object("rest-1").Spec.Assignment)
+			assert.Empty(t, in.kubectl("get", "secret", "-n", nodeconfig.Namespace, oldKey, "--ignore-not-found"))
+			in.requireCordons()
+			in.requireFinishedAsPlanned(commit, released)
+		},
 	}
 }
 
-// The first node is changed by the release alone, and the last by the new program alone. The controller is
-// upgraded while the second is drained, and the agents are while the third is between its write and its reboot.
-func upgradeInTheMiddleOfADrain(t testing.TB, in *installation) func() {
-	nodes := []string{"drain-1", "drain-2", "drain-3", "drain-4"}
+// The first node is changed by the release. The controller is upgraded while the second is drained, and the agents
+// only once that has ended.
+func upgradeInTheMiddleOfADrain(t testing.TB, in *installation) laterSteps {
+	nodes := []string{"drain-1", "drain-2", "drain-3"}
 	in.adopted(nodes...)
 	releasePod := in.stall("drain-2")
 	in.settings = append(in.settings, "approval: {from: Reboot}")
@@ -119,34 +161,71 @@ func upgradeInTheMiddleOfADrain(t testing.TB, in *installation) func() {
 	require.True(t, in.cordoned("drain-2"))
 	in.RequireActions([]string{reboot}, "drain-1")
 	in.RequireActions(nil, nodes[1:]...)
-	done := in.Snapshot("drain-1")
+	done := in.disks("drain-1")
 
-	return func() {
+	return laterSteps{withAll: func() {
 		in.upgradeController()
-		breakpoint := in.BreakBeforeAction("drain-3")
 		controller := in.Start()
-		controller.AwaitOutput("watching")
-		in.RequireActions(nil, nodes[1:]...)
 		releasePod()
-		breakpoint.AwaitHit()
-		in.RequireActions([]string{reboot}, "drain-2")
+		in.Await("the drain to end", func() bool { return in.object("drain-2").Spec.Claim.Drained })
+		in.Await("each node to say what it waits for", func() bool {
+			waiting := 0
+			for _, node := range in.Note(commit).Pools[0].Attention {
+				if strings.Contains(node.Reason, "its agent, or the cluster's definition of NodeConfig, is too old") {
+					waiting++
+				}
+			}
+			return waiting == 2
+		})
+		in.RequireActions(nil, nodes[1:]...)
 
 		in.upgradeAgents()
-		breakpoint.Continue()
 		in.AwaitNote(commit, plan.Succeeded)
 		controller.Terminate()
 		in.RequireActions([]string{reboot}, nodes...)
 		for _, node := range nodes {
 			assert.Equal(t, "1", in.File(node, rebootFile), node)
 		}
-		assert.Equal(t, done, in.Snapshot("drain-1"))
+		assert.Equal(t, done, in.disks("drain-1"))
 		in.requireCordons(nodes...)
 		in.requireFinishedAsPlanned(commit, released)
-	}
+	}}
+}
+
+// The agents are upgraded while the first node is between its write and its restart. The two configs have one ID.
+func upgradeInTheMiddleOfARotation(t testing.TB, in *installation) laterSteps {
+	nodes, secrets := []string{"flight-1", "flight-2"}, t.TempDir()
+	in.adopted(nodes...)
+	in.Flags = append(in.Flags, "--secrets-dir", secrets)
+	in.settings = []string{"secrets: [token]"}
+	driver.WriteFile(t, filepath.Join(secrets, "token"), "first")
+	commit := in.push(restartFile, "${token}")
+	in.Once(0)
+	in.ForgetActions()
+
+	driver.WriteFile(t, filepath.Join(secrets, "token"), "second")
+	breakpoint := in.BreakBeforeAction("flight-1")
+	controller := in.Start()
+	breakpoint.AwaitHit()
+	released := in.AwaitNote(commit, plan.Progressing)
+	controller.Terminate()
+
+	return laterSteps{withAll: func() {
+		in.upgradeAgents()
+		breakpoint.Continue()
+		in.upgradeController()
+		in.Once(0)
+		in.RequireActions([]string{restart}, nodes...)
+		in.requireFinishedAsPlanned(commit, released)
+		for _, node := range nodes {
+			assert.Equal(t, "second", in.File(node, restartFile))
+		}
+		assert.Empty(t, in.readAsAgent("flight-1")["secrets"])
+	}}
 }
 
 // Here the agents are upgraded first, as can happen when both are applied at once.
-func upgradeUnderAHaltAndAPause(t testing.TB, in *installation) func() {
+func upgradeUnderAHaltAndAPause(t testing.TB, in *installation) laterSteps {
 	in.adopted("halt-1", "halt-2")
 	in.Put("halt-1", "fail", restart+"\n")
 	commit := in.push(restartFile, "1")
@@ -154,15 +233,15 @@ func upgradeUnderAHaltAndAPause(t testing.TB, in *installation) func() {
 	released := in.Note(commit)
 	in.Put("halt-1", "fail", "")
 	in.ForgetActions()
-	disk, releasedProgram := in.Snapshot(), in.Program
+	disk, releasedProgram := in.disks(), in.Program
 
-	return func() {
+	return laterSteps{withAll: func() {
 		in.upgradeAgents()
 		in.Once(1)
 		in.upgradeController()
 		in.Once(1)
 		in.RequireNote(commit, plan.Failed, "halt-1 failed")
-		require.Equal(t, disk, in.Snapshot())
+		require.Equal(t, disk, in.disks())
 
 		// A user's own simmer may be older than the cluster's.
 		in.Program = releasedProgram
@@ -171,12 +250,12 @@ func upgradeUnderAHaltAndAPause(t testing.TB, in *installation) func() {
 		in.upgradeController()
 		in.Once(0)
 		in.RequireNote(commit, plan.Paused, "")
-		require.Equal(t, disk, in.Snapshot())
+		require.Equal(t, disk, in.disks())
 
 		in.Remote("resume")
 		in.Once(0)
 		in.RequireActions([]string{restart}, "halt-1", "halt-2")
 		in.requireCordons()
 		in.requireFinishedAsPlanned(commit, released)
-	}
+	}}
 }

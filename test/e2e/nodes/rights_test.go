@@ -31,6 +31,7 @@ func (c *machineCluster) agentHasFewRights() {
 		{"delete", "nodeconfig", "a"},
 		{"get", "secrets", "--all-namespaces"},
 		{"get", "secrets", "--namespace", nodeconfig.Namespace},
+		{"get", "secrets", "--namespace", nodeconfig.Namespace, c.nodeConfig("a").Spec.Target.Ref.ObjectName()},
 		{"get", "secrets", "--namespace", system, "credentials"},
 	} {
 		stdout, err := c.Kubectl(append(args, "--kubeconfig", token)...)

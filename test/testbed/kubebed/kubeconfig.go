@@ -31,6 +31,13 @@ func (c *Cluster) PodKubeconfig(pod *corev1.Pod) string {
 		&authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID})
 }
 
+// NodeKubeconfig returns the path of a kubeconfig for a service account, with a token that is bound to a Node.
+func (c *Cluster) NodeKubeconfig(namespace, account, node string) string {
+	c.t.Helper()
+	boundTo := &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: node}
+	return c.tokenKubeconfig(namespace, account, boundTo)
+}
+
 // ConfigFrom reads a kubeconfig. Clients made from the result are not rate limited.
 func (c *Cluster) ConfigFrom(kubeconfig string) *rest.Config {
 	c.t.Helper()
