@@ -16,6 +16,14 @@ spec:
       serviceAccountName: simmer-controller
       priorityClassName: system-cluster-critical
       nodeSelector: {kubernetes.io/os: linux}
+      # Root on the controller's node can read every pool's secrets.
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            preference:
+              matchExpressions:
+              - {key: node-role.kubernetes.io/control-plane, operator: Exists}
       tolerations:
       - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       # Only the controller lifts its own cordon, so it must be able to start on a cordoned node.

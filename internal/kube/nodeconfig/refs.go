@@ -66,7 +66,8 @@ func (n *NodeConfig) recordedRef(id string) Ref {
 }
 
 func (n *NodeConfig) recordedFailureRef(failure *node.Failure) Ref {
-	if reported := n.Status.Failure; reported != nil && reported.Config == failure.Config && reported.At.Equal(failure.At) {
+	reported := n.Status.Failure
+	if reported != nil && reported.Config == failure.Config && reported.At.Equal(failure.At) {
 		return Ref(reported.Revision)
 	}
 	return ""
