@@ -15,6 +15,7 @@ import (
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/reconciler/rollout"
 	"github.com/simmer-gitops/simmer/sources"
 )
 
@@ -59,7 +60,7 @@ type Options struct {
 }
 
 // Reconciler runs the loop for one repository and one fleet. It keeps nothing
-// that it cannot read back from them, apart from when to try things again.
+// that it cannot read back from them, apart from when to try things again, and whose turn it is.
 type Reconciler struct {
 	options Options
 	fleet   fleet.Fleet
@@ -71,6 +72,7 @@ type Reconciler struct {
 	notes     noteWriter
 	log       progressLog
 	backoff   backoff
+	turns     rollout.Turns
 
 	// view is what the last fetch found, and fetchedAt when that began.
 	view      view
@@ -93,6 +95,7 @@ func New(options Options, nodes fleet.Fleet) *Reconciler {
 		options: options,
 		fleet:   nodes,
 		now:     time.Now,
+		turns:   rollout.Turns{},
 		notes:   noteWriter{source: options.Source, name: options.Name, log: options.Log},
 		log:     progressLog{log: options.Log},
 	}

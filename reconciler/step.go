@@ -160,6 +160,7 @@ func (r *Reconciler) observe(ctx context.Context, goal fleet.Goal) observed {
 // decide adds what only the loop knows to the view, and makes the step's decisions.
 func (r *Reconciler) decide(ctx context.Context, view view, observation fleet.Observation) plan.Progress {
 	view.gates.Backoff = r.backoff.waits(r.now())
+	view.gates.Turns = r.turns
 	return view.progress(observation, r.options.Borrowers.Requests(ctx, view.goal, observation), r.now())
 }
 
@@ -237,6 +238,7 @@ func (r *Reconciler) start(ctx context.Context, starts []rollout.Start, planComm
 			return fmt.Errorf("starting %s: %w", target.DisplayName(), err)
 		}
 		r.log.started(target)
+		r.turns.Note(target)
 		if target.Claim == nil {
 			r.tracker.countStart(target.Pool.Name, target.Change.Level)
 		}

@@ -82,6 +82,7 @@ func (a *Assessor) Assess(target *Target, report node.Report) {
 	a.AssessOSFailure(target, report)
 	if report.Current != nil {
 		target.Config = report.Current.ID
+		target.Running = report.Current
 		target.Revision = a.revision(report.Current)
 		a.collectPins(report.Current)
 	}

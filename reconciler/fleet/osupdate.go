@@ -22,7 +22,7 @@ const (
 
 // OSState is what is known of a target's OS updates, besides the one in its Change.
 type OSState struct {
-	// Failed is an update that has failed on the target. No node of its pool is rebooted into it until a retry.
+	// Failed is an update that has failed on the target. No node is rebooted into it until a retry.
 	Failed *node.OSUpdate
 	// RebootManagers can reboot the target on their own.
 	RebootManagers []RebootManager

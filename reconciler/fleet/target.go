@@ -47,6 +47,8 @@ type State struct {
 	Config string
 	// Revision also covers the values of that config's secrets. It must stay out of git and logs.
 	Revision string
+	// Running is that config, where the fleet has it.
+	Running *render.Config
 	// Verified is the group of the last change that the target made, and stayed healthy after.
 	Verified string
 	// Drift is what differs on the target and is not going to be repaired.
@@ -58,6 +60,10 @@ type State struct {
 	Work  *node.Work
 	// Lent is set while the target's slot is lent to something else that reboots it.
 	Lent bool
+	// TakenUnder is the budget that the target's pool had when the target took its slot, if it holds one.
+	TakenUnder *policy.Budget
+	// LastTurn is when the target last gave a slot of a budget back. Only a fleet with peers needs to tell.
+	LastTurn time.Time
 
 	// Failure is how the last change failed. It Halts the pool while the desired config is still the one that failed.
 	Failure *node.Failure
@@ -103,6 +109,10 @@ type Member struct {
 type Peer struct {
 	// Description names the target to those that wait for it, and says what to do if it never moves again.
 	Description string
+	// Edits are those of the change that it is making or has failed, if it has told them.
+	Edits *Edits
+	// Queued is set if it has found its budget taken, and has yet to get a slot. Its Change then has a level.
+	Queued bool
 }
 
 // Absence says how a node came to be gone. Its value follows the node's name in plans and notes.

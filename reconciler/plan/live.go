@@ -32,6 +32,7 @@ func ForFleet(head Head, observation fleet.Observation) *Plan {
 	if len(strays) > 0 {
 		b.warn("in no pool, and left alone: " + fleet.Enumerate(strays))
 	}
+	others := newOtherPools(head.Repository, observation)
 	for _, pool := range head.Repository.Pools {
 		// Beside nodes that are in no pool, an empty one is probably a mistyped selector.
 		if len(members[pool]) == 0 && len(strays) > 0 {
@@ -40,7 +41,7 @@ func ForFleet(head Head, observation fleet.Observation) *Plan {
 		if len(members[pool]) > 1 {
 			b.warn(pool.LintShared().Strings()...)
 		}
-		b.add(b.livePool(pool, members[pool]))
+		b.add(b.livePool(pool, members[pool], others))
 	}
 	return &b.Plan
 }
@@ -63,7 +64,7 @@ type groupKey struct {
 	from, group string
 }
 
-func (b *builder) livePool(pool *policy.Pool, members []fleet.Node) Pool {
+func (b *builder) livePool(pool *policy.Pool, members []fleet.Node, others otherPools) Pool {
 	planned := b.pool(pool)
 	size := sizeOf(members)
 	b.warnOfLeftovers(members)
@@ -91,6 +92,7 @@ func (b *builder) livePool(pool *policy.Pool, members []fleet.Node) Pool {
 			if _, known := groups[key]; !known {
 				group := b.group(node.Target)
 				group.setPace(node, size)
+				b.addOtherPools(&group, node.Target, others)
 				groups[key] = len(planned.Groups)
 				planned.Groups = append(planned.Groups, group)
 				b.warnOf(pool, change)

@@ -74,7 +74,7 @@ func (p Progress) state(pools []PoolStatus) (State, string) {
 		return Failed, "refused: " + p.Plan.refusal()
 	case total.Updating > 0 || p.rollingPool() != nil:
 		counts := fmt.Sprintf("%d of %s updated, %d updating", total.Updated, count(total.Nodes, "node"), total.Updating)
-		return Progressing, counts + p.slowest()
+		return Progressing, counts + p.slowest() + p.budgetClause()
 	case pause != "":
 		return Paused, pause
 	case len(p.Step.Waits) > 0:

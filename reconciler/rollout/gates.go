@@ -22,6 +22,8 @@ type Gates struct {
 	Known policy.KnownPools
 	// Backoff holds the targets that the fleet has failed to write to, by display name, until they are tried again.
 	Backoff map[string]Wait
+	// Turns orders the pools that share a budget.
+	Turns Turns
 
 	current policy.KnownPools
 }
@@ -83,7 +85,7 @@ func (g Gates) pause(target *fleet.Target) fleet.Reason {
 	return cmp.Or(g.Paused[target.Pool.Name], g.formerPause(target))
 }
 
-// Waits lists all that a change would wait for: the closed gates, a pause, and the pools that go first.
+// Waits lists all that a change would wait for: the closed gates, a pause, and other pools.
 func (g Gates) Waits(target *fleet.Target) []fleet.Reason {
 	if target.Refused() {
 		return nil
@@ -91,6 +93,9 @@ func (g Gates) Waits(target *fleet.Target) []fleet.Reason {
 	waits := slices.Concat(g.Judge(target).Closed, onlySet(g.pause(target), g.Orphaned(target)))
 	if len(target.Pool.After) > 0 && !isReturning(target) {
 		waits = append(waits, startsAfter(target.Pool.After))
+	}
+	if budget := target.Pool.Budget; budget != nil && len(budget.Pools) > 1 && target.Change.Level.TakesSlot() {
+		waits = append(waits, takesTurns(target.Pool))
 	}
 	return waits
 }

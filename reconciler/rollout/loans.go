@@ -19,7 +19,7 @@ type Loan struct {
 	Denied fleet.Reason
 }
 
-// answerLoans adds the pool's loans to a step. They go before the pool's own changes,
+// answerLoans adds the pool's loans to a step. They go before the changes of all pools,
 // which follow each other so closely that a borrower would never find a slot free.
 func (p *poolScheduler) answerLoans(step *Step, requests LoanRequests) {
 	for _, target := range p.members {
@@ -40,6 +40,7 @@ func (p *poolScheduler) answerLoans(step *Step, requests LoanRequests) {
 		case target.Claim == nil:
 			step.Loans = append(step.Loans, Loan{Target: target})
 			p.down = append(p.down, target)
+			p.budgets.take(target)
 			p.borrowing = append(p.borrowing, target)
 		case target.Claim.Ready && request == fleet.BorrowerWaiting:
 			step.Loans = append(step.Loans, Loan{Target: target})
@@ -80,5 +81,5 @@ func (p *poolScheduler) denial(target *fleet.Target) fleet.Reason {
 	case needed > p.maxUnavailable():
 		return budgetIsTaken("maxUnavailable", p.maxUnavailable(), holders)
 	}
-	return fleet.Reason{}
+	return p.budgets.Taken(target)
 }

@@ -6,18 +6,19 @@ import (
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
-// failedOSUpdate keeps a target from booting an update that has failed on a node of its pool.
+// failedOSUpdate keeps a target from booting an update that has failed on a node of any pool.
 // update_engine offers such an update again, and a commit that lifts the halt has done nothing to mend it.
 func (p *poolScheduler) failedOSUpdate(target *fleet.Target) fleet.Reason {
 	update := target.OSUpdate()
 	if update == nil {
 		return fleet.Reason{}
 	}
-	i := slices.IndexFunc(p.osFailures, func(failed *fleet.Target) bool { return failed.OS.Failed.MayBe(*update) })
+	failures := p.attempts.osFailures
+	i := slices.IndexFunc(failures, func(failed *fleet.Target) bool { return failed.OS.Failed.MayBe(*update) })
 	if i < 0 {
 		return fleet.Reason{}
 	}
-	return osUpdateHasFailed(p.osFailures[i])
+	return osUpdateHasFailed(failures[i])
 }
 
 // earlierPool says which pool must finish before a target starts, if any.

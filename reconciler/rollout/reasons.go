@@ -2,12 +2,15 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/render"
 )
 
 // The kinds of reason that the scheduler gives, beside those of a fleet. This file has all their words.
@@ -20,6 +23,8 @@ const (
 	// OtherNodeFirst is for a canary, or a node that is recovering from a failure.
 	OtherNodeFirst fleet.ReasonKind = "OtherNodeFirst"
 	BudgetTaken    fleet.ReasonKind = "BudgetTaken"
+	// SharedBudgetTaken is for a budget that several pools share.
+	SharedBudgetTaken fleet.ReasonKind = "SharedBudgetTaken"
 	// SlotInUse is for a target whose own slot is taken by something else.
 	SlotInUse     fleet.ReasonKind = "SlotInUse"
 	ChangeFailed  fleet.ReasonKind = "ChangeFailed"
@@ -50,6 +55,15 @@ func Halt(target *fleet.Target) fleet.Reason {
 		Remedy:  fmt.Sprintf("%s and run `simmer retry --pool %s`", remedy, target.Pool.Name),
 		Since:   target.Failure.At,
 	}
+}
+
+func hasFailedInOtherPool(failed *fleet.Target, keys []render.Key) fleet.Reason {
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = key.Name
+	}
+	return Halt(failed).Prefixed(
+		fmt.Sprintf("the same change to %s has halted the pool %s: ", fleet.Enumerate(names), failed.Pool.Name))
 }
 
 func osUpdateHasFailed(target *fleet.Target) fleet.Reason {
@@ -132,6 +146,16 @@ func failedNodeGoesFirst(failed *fleet.Target) fleet.Reason {
 	return fleet.Reason{Kind: OtherNodeFirst, Message: message}
 }
 
+func failedNodeInOtherPoolGoesFirst(failed *fleet.Target) fleet.Reason {
+	reason := failedNodeGoesFirst(failed)
+	if failed.Work != nil && failed.Work.Step == node.RollingBack {
+		reason.Message = describe(failed) + " is rolling the same change back"
+	}
+	return reason.Prefixed(inPool(failed))
+}
+
+func inPool(target *fleet.Target) string { return "in the pool " + target.Pool.Name + ", " }
+
 func canaryGoesFirst(canary *fleet.Target) fleet.Reason {
 	message := describe(canary) + " goes first, and must stay healthy through its soak"
 	return fleet.Reason{Kind: OtherNodeFirst, Message: message}
@@ -140,6 +164,27 @@ func canaryGoesFirst(canary *fleet.Target) fleet.Reason {
 func budgetIsTaken(field string, limit int, holders []*fleet.Target) fleet.Reason {
 	message := fmt.Sprintf("%s is %d, and taken by %s", field, limit, enumerate(holders))
 	return fleet.Reason{Kind: BudgetTaken, Message: message}
+}
+
+func takesTurns(pool *policy.Pool) fleet.Reason {
+	others := slices.DeleteFunc(slices.Clone(pool.Budget.Pools), func(name string) bool { return name == pool.Name })
+	message := fmt.Sprintf("it shares the budget %s with %s", pool.Budget.Name, fleet.Enumerate(others))
+	return fleet.Reason{Kind: SharedBudgetTaken, Message: message}
+}
+
+func sharedBudgetIsTaken(budget *policy.Budget, limit int, holders []*fleet.Target) fleet.Reason {
+	return fleet.Reason{
+		Kind:    SharedBudgetTaken,
+		Message: fmt.Sprintf("the budget %s has maxUnavailable %d, taken by %s", budget.Name, limit, enumerate(holders)),
+	}
+}
+
+func othersHaveWaitedLonger(budget *policy.Budget, ahead []*fleet.Target, until time.Time) fleet.Reason {
+	return fleet.Reason{
+		Kind:    SharedBudgetTaken,
+		Message: fmt.Sprintf("it has had its turn in the budget %s, and waits for %s", budget.Name, enumerate(ahead)),
+		Until:   until.UTC().Format("15:04 MST") + " at the latest",
+	}
 }
 
 func waveIsFull() fleet.Reason {

@@ -18,7 +18,7 @@ type Step struct {
 	// Withdrawals are the targets whose claim is to be given up.
 	Withdrawals []*fleet.Target
 	Loans       []Loan
-	// Wake is when the first window opens that a target waits for; zero if none does.
+	// Wake is when the first wait ends by the clock, as when a window opens; zero if none does.
 	Wake time.Time
 }
 
@@ -28,6 +28,13 @@ func (s *Step) PutOffStarts(reason fleet.Reason) {
 		s.Waits[start.Target] = Wait{Cause: Turn, Reason: reason}
 	}
 	s.Starts = nil
+}
+
+// wakeAt brings Wake forward to a time, unless that is zero.
+func (s *Step) wakeAt(at time.Time) {
+	if !at.IsZero() && (s.Wake.IsZero() || at.Before(s.Wake)) {
+		s.Wake = at
+	}
 }
 
 // Start is a target that may begin its change now.
@@ -60,7 +67,7 @@ const (
 	Rejected
 	// Paused lasts until somebody resumes.
 	Paused
-	// Halted waits for a failure in the pool to be cleared.
+	// Halted waits for a failure to be cleared: in the pool, or of the same change in another.
 	Halted
 	// Refused is a change that the target cannot or may not make.
 	Refused
@@ -78,8 +85,14 @@ func Next(repository *policy.Repository, observation fleet.Observation, gates Ga
 			step.Withdrawals = append(step.Withdrawals, target)
 		}
 	}
+	shared := &amongPools{
+		budgets:    NewBudgets(repository, observation),
+		attempts:   NewAttempts(observation),
+		schedulers: map[string]*poolScheduler{},
+	}
 	for _, pool := range repository.Pools {
-		scheduler := poolScheduler{
+		shared.schedulers[pool.Name] = &poolScheduler{
+			amongPools:          shared,
 			usage:               newUsage(pool, members[pool.Name]),
 			gates:               gates,
 			soaks:               soaksOf(pool, observation.FirstSoak),
@@ -87,8 +100,13 @@ func Next(repository *policy.Repository, observation fleet.Observation, gates Ga
 			earlierForOSUpdates: unfinishedBefore(repository, pool, members, doneWithOSUpdates),
 			verdicts:            map[*fleet.Change]Verdict{},
 		}
-		scheduler.answerLoans(&step, loans)
-		scheduler.schedule(&step)
+	}
+	pools := gates.Turns.inOrder(repository.Pools)
+	for _, pool := range pools {
+		shared.schedulers[pool.Name].answerLoans(&step, loans)
+	}
+	for _, pool := range pools {
+		shared.schedulers[pool.Name].schedule(&step)
 	}
 	return step
 }

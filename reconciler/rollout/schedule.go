@@ -12,6 +12,7 @@ import (
 // poolScheduler makes the decisions of one step for one pool.
 type poolScheduler struct {
 	*usage
+	*amongPools
 	gates Gates
 	soaks soaks
 	// earlier is set while a pool that goes first has not finished.
@@ -20,6 +21,16 @@ type poolScheduler struct {
 	earlierForOSUpdates fleet.Reason
 	// verdicts saves judging each of the targets that share a change.
 	verdicts map[*fleet.Change]Verdict
+	// wake is when a target stops leaving its slot to others.
+	wake time.Time
+}
+
+// amongPools is what the schedulers of one step have in common.
+type amongPools struct {
+	budgets  *Budgets
+	attempts *Attempts
+	// schedulers are by the name of the pool.
+	schedulers map[string]*poolScheduler
 }
 
 // soaks are how long the first target of a group, and each target, must stay healthy.
@@ -55,10 +66,9 @@ func (p *poolScheduler) schedule(step *Step) {
 		}
 	}
 	for _, verdict := range p.verdicts {
-		if !verdict.Opens.IsZero() && (step.Wake.IsZero() || verdict.Opens.Before(step.Wake)) {
-			step.Wake = verdict.Opens
-		}
+		step.wakeAt(verdict.Opens)
 	}
+	step.wakeAt(p.wake)
 }
 
 // candidates are our own targets that have something to wait for or to start.
@@ -125,6 +135,9 @@ func (p *poolScheduler) poolObstacle(target *fleet.Target) (Wait, bool) {
 	if p.halted != nil {
 		return Wait{Halted, Halt(p.halted)}, true
 	}
+	if halt := p.attempts.Halt(target); halt.IsSet() {
+		return Wait{Halted, halt}, true
+	}
 	if failed := p.failedOSUpdate(target); failed.IsSet() {
 		return Wait{Held, failed}, true
 	}
@@ -132,6 +145,9 @@ func (p *poolScheduler) poolObstacle(target *fleet.Target) (Wait, bool) {
 		return Wait{Gated, closed[0]}, true
 	}
 	reason := p.turn(target)
+	if !reason.IsSet() {
+		reason = p.turnAmongPools(target)
+	}
 	return Wait{Turn, reason}, reason.IsSet()
 }
 
@@ -202,6 +218,9 @@ func (p *poolScheduler) start(target *fleet.Target) Start {
 	start := Start{Target: target, Soak: p.soaks.each, Surge: p.surges(target)}
 	if p.verified[target.Change.Group] == 0 {
 		start.Soak = max(start.Soak, p.soaks.first)
+	}
+	if p.goesDown(target) {
+		p.budgets.take(target)
 	}
 	p.addStart(target, start.Surge)
 	return start

@@ -21,8 +21,8 @@ type usage struct {
 	recovering *fleet.Target
 	// canary is a target that is trying a change which none has verified yet.
 	canary *fleet.Target
-	// osFailures are the targets on which an OS update has failed, with no retry since.
-	osFailures []*fleet.Target
+	// proven is a target that has come through its last change, and has nothing left to do.
+	proven *fleet.Target
 
 	// down are the targets that are out of service.
 	down []*fleet.Target
@@ -42,9 +42,6 @@ func newUsage(pool *policy.Pool, members []*fleet.Target) *usage {
 	u := &usage{pool: pool, members: members, verified: map[string]int{}, inFlight: map[string]int{}}
 	for _, target := range members {
 		u.addMember(target)
-		if target.OS.Failed != nil {
-			u.osFailures = append(u.osFailures, target)
-		}
 	}
 	// This needs to know all that has been verified.
 	for _, target := range members {
@@ -66,6 +63,9 @@ func (u *usage) addMember(target *fleet.Target) {
 	}
 	if target.Done() {
 		u.verified[target.Verified]++
+		if target.Verified != "" {
+			u.proven = target
+		}
 	}
 	if IsDown(target) {
 		u.down = append(u.down, target)

@@ -128,7 +128,15 @@ func (f *Fleet) Start(ctx context.Context, assignment fleet.Assignment) error {
 	work.Since = time.Now().UTC()
 	if roster := f.options.Roster; roster != nil && work.Level != disruption.LevelUnchanged {
 		subject := fmt.Sprintf("Start a change of level %s on the host %s", work.Level, f.options.Name)
-		if err := roster.swap(ctx, f.id, subject, func(line *member) { line.Work = work }); err != nil {
+		begin := func(line *member) {
+			line.Work = work
+			line.Edits = publishedEdits(&assignment.Target)
+			line.Queued = ""
+			if work.Level.TakesSlot() {
+				line.Budget = assignment.Target.Pool.Budget
+			}
+		}
+		if err := roster.swap(ctx, f.id, subject, begin); err != nil {
 			return err
 		}
 	}

@@ -11,15 +11,18 @@ func (f *Fleet) Lend(ctx context.Context, target fleet.Target) (bool, error) {
 	if f.options.Roster == nil {
 		return false, fleet.Denial("a host that is --read-only shares no slots")
 	}
-	err := f.setLent(ctx, true, "Lend the slot of the host "+target.Name)
+	err := f.options.Roster.swap(ctx, f.id, "Lend the slot of the host "+target.Name, func(line *member) {
+		line.Lent = true
+		line.Budget = target.Pool.Budget
+	})
 	return err == nil, err
 }
 
 // Reclaim ends a loan.
 func (f *Fleet) Reclaim(ctx context.Context, target fleet.Target) error {
-	return f.setLent(ctx, false, "Take back the slot of the host "+target.Name)
-}
-
-func (f *Fleet) setLent(ctx context.Context, lent bool, subject string) error {
-	return f.options.Roster.swap(ctx, f.id, subject, func(line *member) { line.Lent = lent })
+	return f.options.Roster.swap(ctx, f.id, "Take back the slot of the host "+target.Name, func(line *member) {
+		freed := *line
+		freed.Lent = false
+		*line = freed.inTurn(*line, nil, turnTime())
+	})
 }

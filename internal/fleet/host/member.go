@@ -2,8 +2,10 @@ package host
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
@@ -25,6 +27,13 @@ type member struct {
 	// OSUpdate is the update that the host is due to reboot for, if it has no other change to make.
 	OSUpdate       *node.OSUpdate `json:"osUpdate,omitempty"`
 	FailedOSUpdate *node.OSUpdate `json:"failedOSUpdate,omitempty"`
+	// Edits go with Work and Failure, so that hosts of other pools can tell the same change.
+	Edits *fleet.Edits `json:"edits,omitempty"`
+	// Budget is the one under which the host took the slot that it holds. LastTurn is when it last gave one back.
+	Budget   *policy.Budget `json:"budget,omitempty"`
+	LastTurn time.Time      `json:"lastTurn,omitzero"`
+	// Queued is the level of a change for which the host has found a slot of its budget taken.
+	Queued disruption.Level `json:"queued,omitempty"`
 }
 
 // memberOf returns the line of this host. seen are the requests that it has seen.
@@ -40,6 +49,11 @@ func memberOf(target *fleet.Target, seen node.Requests) member {
 	}
 	if target.Pool != nil {
 		m.Pool = target.Pool.Name
+		m.Budget = target.Pool.Budget
+		m.noteWish(target)
+	}
+	if target.Work != nil || target.Failure != nil {
+		m.Edits = publishedEdits(target)
 	}
 	if target.OnlyOSUpdate() {
 		m.OSUpdate = target.OSUpdate()
@@ -60,6 +74,7 @@ func (m member) following(last member) member {
 	// Steps are not worth a push each.
 	if last.Work != nil && m.Work != nil && last.Work.Group == m.Work.Group {
 		m.Work = last.Work
+		m.Edits = last.Edits
 	}
 	// A host that has left its pool keeps its slot there until it is done with that.
 	if m.Pool == "" && (m.Work != nil || m.Lent) {
@@ -89,11 +104,15 @@ func (m member) peer(pool *policy.Pool) fleet.Target {
 	target := fleet.NewTarget(m.Name, pool)
 	target.Peer = &fleet.Peer{
 		Description: fmt.Sprintf("the host %s (if it is gone for good: `simmer forget --host %[1]s`)", m.Name),
+		Edits:       m.Edits,
+		Queued:      m.Queued != "",
 	}
 	target.State = fleet.State{Config: m.Config, Work: m.Work, Verified: m.Verified, Failure: m.Failure}
+	target.TakenUnder = m.Budget
+	target.LastTurn = m.LastTurn
 	if m.Work == nil && (m.Config != target.Desired.ID || m.Failure != nil) {
 		// Only the host itself knows what its change is.
-		target.Change = &fleet.Change{}
+		target.Change = &fleet.Change{Decision: policy.Decision{Level: m.Queued}}
 	} else if m.Work == nil && m.OSUpdate != nil {
 		target.Change = fleet.BootingOSUpdate(target.Desired, nil, *m.OSUpdate)
 	}

@@ -102,7 +102,7 @@ func putLine(hosts map[string]member, id string, formerIDs []string, line member
 			delete(hosts, former)
 		}
 	}
-	hosts[id] = line.following(last)
+	hosts[id] = line.following(last).inTurn(last, hosts, turnTime())
 	if hosts[id].Pool == "" {
 		delete(hosts, id)
 	}
@@ -122,6 +122,8 @@ func (r *Roster) peers(
 	if d.Hosts[id].Lent {
 		self.MarkLent()
 	}
+	self.TakenUnder = d.Hosts[id].Budget
+	self.LastTurn = d.Hosts[id].LastTurn
 	if err != nil || repository == nil {
 		return nil, err
 	}

@@ -51,6 +51,7 @@ func (v *view) deletedNodes() []deletedNode {
 func (v *view) slotHolder(name string, s nodeState) fleet.Target {
 	target := fleet.Target{Name: name, Absence: fleet.Deleted}
 	target.Work = &node.Work{Level: s.slot.Level, Step: releasing, Since: s.slot.Since}
+	target.TakenUnder = s.slot.Budget
 	if s.replacing() {
 		target.Replacement = fleet.Surplus
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/format"
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
+	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
@@ -55,6 +56,8 @@ type slot struct {
 	BootID string           `json:"bootID,omitempty"`
 	// Lent is set once a FleetLock client has been told that it may reboot the drained node.
 	Lent bool `json:"lent,omitempty"`
+	// Budget is the one that the pool had when the slot was taken.
+	Budget *policy.Budget `json:"budget,omitempty"`
 }
 
 func drains(level disruption.Level) bool {

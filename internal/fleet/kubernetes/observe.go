@@ -73,9 +73,13 @@ func (v *view) stateOf(name string) nodeState { return v.seen.stateOf(name) }
 func (v *view) targets(ctx context.Context) ([]fleet.Target, error) {
 	targets := make([]fleet.Target, 0, len(v.seen.nodes))
 	for _, n := range v.inOrder() {
-		target, err := v.target(ctx, v.stateOf(n.Name))
+		s := v.stateOf(n.Name)
+		target, err := v.target(ctx, s)
 		if err != nil {
 			return nil, err
+		}
+		if s.slot != nil {
+			target.TakenUnder = s.slot.Budget
 		}
 		targets = append(targets, target)
 	}

@@ -13,6 +13,7 @@ const loanFile = "lent"
 
 // Lend grants a loan at once: there is nothing to drain.
 func (f *Fleet) Lend(_ context.Context, target fleet.Target) (bool, error) {
+	f.nodes[target.Name].takenUnder = target.Pool.Budget
 	err := os.WriteFile(filepath.Join(f.dir, target.Name, loanFile), nil, 0o644)
 	return err == nil, err
 }

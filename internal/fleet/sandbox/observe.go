@@ -16,6 +16,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/fleet/local"
 	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/internal/node/worker"
+	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 )
 
@@ -39,6 +40,8 @@ type sandboxNode struct {
 	worker *worker.Worker
 	// lock is nil unless a Fleet has taken charge of the node.
 	lock io.Closer
+	// takenUnder is the budget that its pool had when this process last gave it a change or lent its slot.
+	takenUnder *policy.Budget
 }
 
 func (n *sandboxNode) release() {
@@ -84,6 +87,9 @@ func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observat
 			halts = append(halts, possible)
 		}
 		n.observeMarkers(&target)
+		if target.Work != nil || target.Lent {
+			target.TakenUnder = n.takenUnder
+		}
 		observation.Targets = append(observation.Targets, target)
 	}
 	observation.Pins = assessor.Pins()

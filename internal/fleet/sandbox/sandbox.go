@@ -75,7 +75,9 @@ func (f *Fleet) lockNewNodes() (found bool, err error) {
 
 // Start hands a change to the node's worker.
 func (f *Fleet) Start(_ context.Context, assignment fleet.Assignment) error {
-	f.nodes[assignment.Target.Name].worker.Apply(assignment.ForNode())
+	n := f.nodes[assignment.Target.Name]
+	n.takenUnder = assignment.Target.Pool.Budget
+	n.worker.Apply(assignment.ForNode())
 	return nil
 }
 
