@@ -254,7 +254,10 @@ func (u *upkeep) updateLedger(ctx context.Context, dropped map[string]string) er
 	current := u.view.seen.ledger
 	goals := map[string]string{}
 	for _, pool := range u.view.goal.Repository.Pools {
-		goals[pool.Name] = pool.Config.ID
+		// With nodeVars no one ID says whether a node is behind, so that takes the repository.
+		if !pool.HasNodeVars() {
+			goals[pool.Name] = pool.Config.ID
+		}
 	}
 	var lapsed []deletedNode
 	for _, l := range current.DeletedNodes {
