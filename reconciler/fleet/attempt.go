@@ -80,7 +80,7 @@ func (a *Attempt) includes(change render.Change, vars map[string]string) bool {
 		case removed || change.New == nil:
 			return true
 		}
-		return shareSource(a.Target.Desired.Lookup(key), change.New) || a.hasNewWord(key, change, vars)
+		return shareSource(a.Target.Desired.Lookup(key), change.New) || key == change.Key && a.hasNewWord(change, vars)
 	})
 }
 
@@ -118,7 +118,8 @@ func shareSource(a, b *render.Entry) bool {
 
 // hasNewWord is for an entry that each target has from a file of its own. Those may still be copies, be generated from
 // one template, or include one local file. The edits differ only if the other brings words that are all missing here.
-func (a *Attempt) hasNewWord(key render.Key, change render.Change, vars map[string]string) bool {
+func (a *Attempt) hasNewWord(change render.Change, vars map[string]string) bool {
+	key := change.Key
 	added := newWords(change, vars)
 	if len(added) == 0 {
 		return true

@@ -98,6 +98,9 @@ func TestWhatCountsAsTheSameChange(t *testing.T) {
 		},
 
 		"other entries": {nil, files{"a.bu": driver.FCOS("/etc/a", "1"), "b.bu": driver.FCOS("/etc/b", "1")}, false},
+		"entries of their own that are named after them": {
+			nil, files{"a.bu": driver.FCOS("/etc/a-host", "1"), "b.bu": driver.FCOS("/etc/b-host", "1")}, false,
+		},
 		"other edits of one path": {
 			files{"a.bu": x("workers=2"), "b.bu": x("workers=2")}, files{"a.bu": x("workers=bad"), "b.bu": x("workers=8")}, false,
 		},

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/simmer-gitops/simmer/internal/kube/nodeconfig"
+	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
@@ -28,6 +29,8 @@ func TestFrozenLedger(t *testing.T) {
 		}},
 		DeletedNodes: []deletedNode{{"w2", "worker", nodeconfig.Reference{ID: "rendered-worker-1", Ref: "r"}, 2}},
 	}, l)
+	l = read(`{"formatVersion": 1, "slots": {"w1": {"id": "i", "budget": {"name": "rack", "pools": ["infra", "worker"]}}}}`)
+	assert.Equal(t, &policy.Budget{Name: "rack", Pools: []string{"infra", "worker"}}, l.Slots["w1"].Budget)
 	assert.ErrorContains(t, read(`{"formatVersion": 2, "slots": []}`).unreadable, "newer Simmer")
 	assert.ErrorContains(t, read(`{"formatVersion": 1, "slots": {"w1": null}}`).unreadable, "damaged")
 	assert.Equal(t, "simmer-aabb24ca45", Options{Namespace: DefaultNamespace, Name: "default"}.recordName(), "an upgrade must find the ledger")

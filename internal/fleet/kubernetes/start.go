@@ -91,6 +91,7 @@ func (f *Fleet) assignmentID(ctx context.Context, s nodeState, target fleet.Targ
 		Group:  target.Change.Group,
 		Level:  target.Change.Level,
 		BootID: s.node.bootID,
+		Budget: target.Pool.Budget,
 	})
 	if err != nil {
 		return "", err
