@@ -112,7 +112,7 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 	spec := &document.Spec
 	// The checks below would only report again, as missing, a field that is misspelt or empty.
 	if !faults.HasErrors() {
-		faults = append(spec.check(l.tree, root.Position()), spec.checkNodeVars(root.Get("spec"))...)
+		faults = append(spec.check(l.tree, root), spec.checkNodeVars(root.Get("spec"))...)
 	}
 	if document.Metadata.Name == "" && !faults.HasErrors() {
 		faults.Errorf(root.Position(), "a Pool needs metadata.name")
@@ -131,10 +131,10 @@ func (l *loader) declarePool(root yamldoc.Node) bool {
 	return l.addPool(pool)
 }
 
-func (s *poolSpec) check(fsys fs.FS, at diag.Position) diag.List {
+func (s *poolSpec) check(fsys fs.FS, root yamldoc.Node) diag.List {
 	faults := append(s.NodeSelector.Value.check(), s.Replace.Value.check()...)
 	if len(s.Configs) == 0 {
-		faults.Errorf(at, "a Pool needs spec.configs, such as [common/*.bu]")
+		faults.Errorf(root.Position(), "a Pool needs spec.configs, such as [common/*.bu]")
 	}
 	for _, amount := range []yamldoc.At[Amount]{s.MaxUnavailable, s.MaxLive} {
 		if amount.IsSet() && amount.Value.Value == 0 {
@@ -147,7 +147,7 @@ func (s *poolSpec) check(fsys fs.FS, at diag.Position) diag.List {
 		}
 	}
 	_, calendarFaults := s.calendar()
-	return slices.Concat(faults, calendarFaults, s.checkBudget(), s.checkPatterns(fsys), s.checkVariables(at))
+	return slices.Concat(faults, calendarFaults, s.checkBudget(), s.checkPatterns(fsys), s.checkVariables(root))
 }
 
 func (s *poolSpec) checkPatterns(fsys fs.FS) (faults diag.List) {
@@ -173,10 +173,12 @@ func checkVariableName(name string, at diag.Position) (faults diag.List) {
 	return faults
 }
 
-func (s *poolSpec) checkVariables(at diag.Position) (faults diag.List) {
+func (s *poolSpec) checkVariables(root yamldoc.Node) (faults diag.List) {
 	for name, value := range s.Vars {
 		if !value.IsSet() {
-			faults.Errorf(at, `the var %s has no value; write "" for an empty one`, yamldoc.QuoteKey(name))
+			field, _ := root.Get("spec", "vars").Field(name)
+			faults.Errorf(field.Key.Position(),
+				`the var %s has no value; fill it in, or write "" for an empty one`, yamldoc.QuoteKey(name))
 			continue
 		}
 		faults = append(faults, checkVariableName(name, value.Position)...)
