@@ -89,6 +89,7 @@ func (l *loader) readSecrets(pool *Pool, spec *poolSpec) {
 			pool.ClosedSecretFiles = append(pool.ClosedSecretFiles, name.Value)
 		}
 	}
+	pool.input.LacksSecrets = pool.LacksSecrets()
 }
 
 // readSecret returns nil if the value is not known.

@@ -1,7 +1,6 @@
 package reconciler
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,9 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/credentials/secrets"
 	"github.com/simmer-gitops/simmer/internal/load/download"
-	"github.com/simmer-gitops/simmer/internal/text/redact"
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/render"
 	"github.com/simmer-gitops/simmer/sources"
@@ -27,8 +24,7 @@ type loaded struct {
 	// trouble and waitsForDownload are as in view.
 	trouble          error
 	waitsForDownload bool
-	// secrets are the values that were read; nil for one that could not be.
-	secrets map[string][]byte
+	secrets          secretInputs
 	// untrusted is set if its signature was refused, which new keys can change.
 	untrusted bool
 }
@@ -47,17 +43,6 @@ func (w *watcher) isLoaded(ctx context.Context, head sources.Commit) bool {
 	return w.verify(ctx, head) == nil
 }
 
-func (w *watcher) readsSecrets() bool { return w.downloads != nil || w.options.SecretsDir != "" }
-
-func (w *watcher) secretsChanged() bool {
-	for name, known := range w.last.secrets {
-		if value, _ := secrets.Dir(w.options.SecretsDir).Read(name); !bytes.Equal(value, known) {
-			return true
-		}
-	}
-	return false
-}
-
 // verify reads the trusted keys again, so it can refuse a commit that passed before.
 func (w *watcher) verify(ctx context.Context, commit sources.Commit) error {
 	if w.options.VerifyKeys == "" || commit == "" {
@@ -72,7 +57,7 @@ func (w *watcher) load(ctx context.Context, branch string) (loaded, error) {
 	if err != nil && snapshot.Commit == "" {
 		return loaded{}, err
 	}
-	result := loaded{commit: snapshot.Commit, secrets: map[string][]byte{}}
+	result := loaded{commit: snapshot.Commit}
 	if refusal := w.verify(ctx, snapshot.Commit); errors.Is(refusal, sources.ErrUntrusted) {
 		err = refusal
 		result.untrusted = true
@@ -106,7 +91,8 @@ func (w *watcher) load(ctx context.Context, branch string) (loaded, error) {
 func (w *watcher) loadTree(ctx context.Context, tree fs.FS, result *loaded) {
 	// Configs are compiled in parallel.
 	var unavailable atomic.Pointer[error]
-	options := policy.Options{Fetch: download.Bytes}
+	options := w.secretOptions(&result.secrets)
+	options.Fetch = download.Bytes
 	if w.downloads != nil {
 		options.Fetch = func(ctx context.Context, remote *render.Remote, via render.Network, limit int64) ([]byte, error) {
 			data, err := w.downloads.contents(ctx, remote, via, limit)
@@ -114,13 +100,6 @@ func (w *watcher) loadTree(ctx context.Context, tree fs.FS, result *loaded) {
 				unavailable.CompareAndSwap(nil, &err)
 			}
 			return data, err
-		}
-	}
-	if w.readsSecrets() {
-		options.Secret = func(name string) ([]byte, error) {
-			value, err := secrets.Dir(w.options.SecretsDir).Read(name)
-			result.secrets[name] = value
-			return value, err
 		}
 	}
 	result.repository, result.faults = policy.Load(ctx, tree, options)
@@ -136,13 +115,4 @@ func (w *watcher) loadTree(ctx context.Context, tree fs.FS, result *loaded) {
 func (l *loaded) waitFor(err error) {
 	l.trouble = cmp.Or(l.trouble, err)
 	l.waitsForDownload = true
-}
-
-// masked takes the secrets out of a download's error, which can name a host that one is part of.
-func (l *loaded) masked(err error) error {
-	var values []string
-	for _, value := range l.secrets {
-		values = append(values, string(value))
-	}
-	return redact.Error(err, func(message string) string { return redact.Values(message, values) })
 }

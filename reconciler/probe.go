@@ -41,10 +41,12 @@ type ProbeOptions struct {
 	Plan sources.Commit
 	// Push asks for access to push as well.
 	Push bool
+	// WithheldAgeKey is set if the loop has an age key that the probe is not given, and that no change can take away.
+	WithheldAgeKey bool
 }
 
 // Probe returns nil if a loop with these options could apply a revert: it reaches the repository, and finds a trusted
-// commit that loads, and in which a pool takes the host. It writes nothing.
+// commit that loads, and in which a pool takes the host and has its secrets. It writes nothing.
 //
 // That is the commit of the change where the branch has it, so that a later push by somebody else does not count
 // against the change. The head will also do, as after a move to another repository, branch or folder.
@@ -138,24 +140,34 @@ func (p prober) judge(ctx context.Context, head sources.Commit, snapshot sources
 			return NoCommitError{"the pool that takes this host has a field that a host cannot honour", err}
 		}
 	}
+	return p.checkSecrets(pools[0])
+}
+
+// checkSecrets fails if the loop would hold the host for want of a secret.
+func (p prober) checkSecrets(pool *policy.Pool) error {
+	for _, missing := range pool.MissingSecrets {
+		switch cause := errors.New(missing.Message); {
+		case !missing.IsFile:
+			return NoCommitError{"the commit needs a secret that --secrets-dir does not have", cause}
+		case !p.host.WithheldAgeKey:
+			return NoCommitError{"the commit needs an age key that --age-key-file does not have", cause}
+		}
+	}
 	return nil
 }
 
 // load reads secrets as the loop does, but waits for each download, and pins nothing.
 func (p prober) load(ctx context.Context, tree fs.FS) (*policy.Repository, error) {
 	// Configs are compiled in parallel.
-	var unavailable, lacksSecret atomic.Bool
+	var unavailable atomic.Bool
 	repository, faults := policy.Load(ctx, tree, policy.Options{
 		Fetch: func(ctx context.Context, remote *render.Remote, via render.Network, limit int64) ([]byte, error) {
 			data, err := download.Bytes(ctx, remote, via, limit)
 			unavailable.CompareAndSwap(false, download.IsTemporary(err))
 			return data, err
 		},
-		Secret: func(name string) ([]byte, error) {
-			value, err := secrets.Dir(p.options.SecretsDir).Read(name)
-			lacksSecret.CompareAndSwap(false, err != nil)
-			return value, err
-		},
+		Secret:  secrets.Dir(p.options.SecretsDir).Read,
+		AgeKeys: policy.AgeKeys{Read: p.options.AgeKeys.Read, Required: true},
 	})
 	found := errors.New(strings.Join(faults.Strings(), "; "))
 	switch {
@@ -163,8 +175,6 @@ func (p prober) load(ctx context.Context, tree fs.FS) (*policy.Repository, error
 		return repository, nil
 	case unavailable.Load():
 		return nil, ErrCannotDownload
-	case lacksSecret.Load():
-		return nil, NoCommitError{"the commit needs a secret that --secrets-dir does not have", found}
 	default:
 		return nil, NoCommitError{"the commit does not load", found}
 	}

@@ -95,6 +95,26 @@ func TestProbeNeedsACommitThatTheHostCanApply(t *testing.T) {
 	}
 }
 
+func TestProbeNeedsTheSecretsOfTheHostsPoolAlone(t *testing.T) {
+	const samples = "../internal/load/sops/testdata/"
+	repo := gitbed.New(t)
+	config := probeConfig()
+	config["hosts/s.env"] = driver.ReadFile(t, samples+"secrets.env")
+	config["hosts/db.yaml"] = driver.Pool("db", `configs: ["*.bu"]`, "nodeSelector: {matchLabels: {role: db}}", "secretFiles: [s.env]")
+	repo.Commit("Start", config)
+	p := newProbe(t, repo.URL)
+	require.NoError(t, p.run(t))
+
+	p.host.Labels["role"] = "db"
+	p.options.SecretsDir = ""
+	require.ErrorContains(t, p.run(t), "needs an age key")
+	withheld := p
+	withheld.host.WithheldAgeKey = true
+	require.NoError(t, withheld.run(t))
+	p.options.AgeKeys.Read = func() ([]byte, error) { return os.ReadFile(samples + "key.txt") }
+	require.NoError(t, p.run(t))
+}
+
 func TestProbeFailsForAHostInTwoPools(t *testing.T) {
 	repo := gitbed.New(t)
 	config := probeConfig()

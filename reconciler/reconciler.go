@@ -39,6 +39,8 @@ type Options struct {
 	PausedBranch string
 	// SecretsDir holds a file for each secret that a pool names.
 	SecretsDir string
+	// AgeKeys open the pools' secretFiles. They are read at each fetch, and the loop always requires them.
+	AgeKeys policy.AgeKeys
 	// VerifyKeys, if set, is the file of keys against which each head is verified.
 	VerifyKeys string
 	// Adopt is for pools that name no way of their own; "" leaves it to the fleet.
@@ -108,7 +110,8 @@ func New(options Options, nodes fleet.Fleet) *Reconciler {
 var ErrRefused = errors.New("the plan is refused")
 
 // Once reconciles until nothing more can move, and returns how the commit then stands. The error is that of the last
-// step, or says that the rollout failed, or is ErrRefused. Being paused or waiting for a gate is no error.
+// step, or says that the rollout failed or lacks a secret, or is ErrRefused.
+// Being paused or waiting for a gate is no error.
 func (r *Reconciler) Once(ctx context.Context) (Snapshot, error) {
 	defer r.stop(ctx)
 	outcome := r.step(ctx, true)
@@ -128,7 +131,7 @@ func (r *Reconciler) Once(ctx context.Context) (Snapshot, error) {
 	case snapshot.Status.State == plan.Failed:
 		return snapshot, fmt.Errorf("%s failed: %s", snapshot.Commit.Short(), snapshot.Status.Reason)
 	}
-	return snapshot, nil
+	return snapshot, outcome.lack
 }
 
 // Schedule gives the times at which the loop fetches.

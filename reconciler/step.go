@@ -38,6 +38,8 @@ type outcome struct {
 	lostRace, failedStart bool
 	// err is what went wrong. trouble is that error if it stops the whole loop, and is not the commit's.
 	err, trouble error
+	// lack is set if nodes are held for want of a secret.
+	lack error
 }
 
 // step observes, decides and acts once, and then publishes the snapshot.
@@ -202,6 +204,7 @@ func (r *Reconciler) advance(ctx context.Context, progress plan.Progress) outcom
 	return outcome{
 		busy:    r.isBusy(progress.Observation) || len(progress.Step.Starts) > 0,
 		refused: progress.Refused(),
+		lack:    lackOfSecrets(progress.Observation),
 		wake:    progress.Step.Wake,
 		err:     r.backoff.err(),
 	}

@@ -59,6 +59,9 @@ type Pool struct {
 	// Secrets has a key for each secret; the value is nil where it is not known.
 	Secrets       map[string]Secret
 	FirstBootOnly []string
+	// LacksSecrets is set if the config will reach no node, since a secret is missing.
+	// A remote config that cannot be fetched without one is then left out, so that other pools can go on.
+	LacksSecrets bool
 
 	// node is set while the pool is rendered for one of its nodes.
 	node nodeValues

@@ -138,12 +138,16 @@ func (c *compilation) fetchConfig(
 	f := filler{config: &Config{Secrets: knownSecrets(c.pool.Secrets)}}
 	filled := textMap(f.fill).parts([]Part{{Remote: remote}})[0].Remote
 	network = network.mapText(f.fill)
+	if f.err != nil && c.pool.LacksSecrets {
+		c.result.faults.Warnf(at, "%s is not fetched for the pool %s, which lacks a secret", unmark(shown), c.pool.Name)
+		return []byte(`{"ignition": {"version": "3.0.0"}}`), nil
+	}
 	if f.err != nil {
 		return nil, fmt.Errorf("fetching %s: %w", shown, f.err)
 	}
 	data, err := c.fetch(ctx, filled, network, maxContent)
 	if err != nil {
-		return nil, fmt.Errorf("fetching %s: %w", shown, err)
+		return nil, fmt.Errorf("fetching %s: %w", shown, c.pool.withoutSecrets(err))
 	}
 	return data, c.spend(0, len(data))
 }

@@ -3,6 +3,8 @@ package render
 import (
 	"bytes"
 	"maps"
+
+	"github.com/simmer-gitops/simmer/internal/text/redact"
 )
 
 // NamedSecrets returns the secrets that the pool's configs have a placeholder for, if only for first boot.
@@ -18,6 +20,15 @@ func namedSecrets(results []compiled) map[string]bool {
 		}
 	}
 	return named
+}
+
+// withoutSecrets masks the pool's secrets in a download's error, which can name a host that one is part of.
+func (p *Pool) withoutSecrets(err error) error {
+	var values []string
+	for _, value := range p.Secrets {
+		values = append(values, string(value))
+	}
+	return redact.Error(err, func(message string) string { return redact.Values(message, values) })
 }
 
 // SetCiphertexts gives a config that was just rendered the secrets that are in git, by name and as git has them.

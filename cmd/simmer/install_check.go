@@ -9,6 +9,7 @@ import (
 
 	"github.com/simmer-gitops/simmer/internal/cli/excerpt"
 	"github.com/simmer-gitops/simmer/internal/cli/planner"
+	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/plan"
 	"github.com/simmer-gitops/simmer/sources"
@@ -18,7 +19,7 @@ import (
 // The caller closes the Source of the options.
 func openService(c *console, variables map[string]string) (*runFlags, error) {
 	service := &runFlags{}
-	err := flagsFromEnvironment(service.flagSet(), func(variable string) string { return variables[variable] })
+	err := flagsFromEnvironment(service.flagSet(), lookIn(variables))
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +53,7 @@ func takeServiceEnvironment(c *console, variables map[string]string) (err error)
 		}
 	}
 	for name, value := range variables {
-		if name != "" && !strings.HasPrefix(name, variablePrefix) {
+		if name != "" && name != ageKeyVariable && !strings.HasPrefix(name, variablePrefix) {
 			err = errors.Join(err, os.Setenv(name, value))
 		}
 	}
@@ -70,6 +71,7 @@ func (f *runFlags) planThisHost(ctx context.Context, c *console) (*plan.Plan, fl
 		Diffs:           excerpt.IsTerminal(c.stdout),
 	}
 	options.Loader.SecretsDir = f.options.SecretsDir
+	options.Loader.AgeKeys = policy.AgeKeys{Read: f.options.AgeKeys.Read, Required: true}
 	planned, observation, err := planner.Watched(ctx, withConsole(options, c), f.options)
 	if err != nil {
 		return nil, fleet.Target{}, err

@@ -51,6 +51,8 @@ func (f *runFlags) probe(ctx context.Context, c *console, resultFile string) err
 		Traits: host.Traits(),
 		Plan:   sources.Commit(change.Plan),
 		Push:   !f.readOnly,
+		// A probe that systemd starts has the service's variables, and so the key itself.
+		WithheldAgeKey: c.getenv(guard.WithheldKeyVariable) != "" && c.getenv(ageKeyVariable) == "",
 	})
 	if ctx.Err() != nil {
 		return ctx.Err()

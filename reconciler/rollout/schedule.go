@@ -120,6 +120,9 @@ func (p *poolScheduler) ownObstacle(target *fleet.Target) (Wait, bool) {
 		return Wait{Paused, paused}, true
 	case target.Hold.IsSet():
 		return Wait{Held, target.Hold}, true
+	case target.Pool.LacksSecrets():
+		// A fleet that places its targets without an Assessor must not start one either.
+		return Wait{Held, fleet.LackOfSecrets(target.Pool)}, true
 	case target.ClaimedForLoan() || slices.Contains(p.borrowing, target):
 		return Wait{Turn, slotIsBeingLent()}, true
 	case target.Claim != nil && !hasCurrentClaim(target):

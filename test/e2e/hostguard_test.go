@@ -247,10 +247,14 @@ func TestHostLetsACommitRemoveSimmer(t *testing.T) {
 
 func TestGuardStandsInForARunThatHasEnded(t *testing.T) {
 	s := newSandbox(t)
-	s.Commit("Start", files{"app.bu": app("1"), "pool.yaml": hosts(), "policy.yaml": driver.Rule("/opt/bin/simmer", noAction)})
+	// The guard must do without the key, which is kept off the disk.
+	s.Commit("Start", files{
+		"app.bu": app("1"), "policy.yaml": driver.Rule("/opt/bin/simmer", noAction),
+		"pool.yaml": hosts("secretFiles: [" + sopsName + "]"), sopsName: frozenSOPS(t, "secrets.yaml"),
+	})
 	h := s.boot("one", nil)
 	once := func() (string, error) {
-		return h.Run("/opt/bin/simmer", "run", "--once", "--read-only", "--fleet", "host", "--repo", "/var/config.git",
+		return h.Run("env", "SOPS_AGE_KEY="+frozenKey(t), "/opt/bin/simmer", "run", "--once", "--read-only", "--fleet", "host", "--repo", "/var/config.git",
 			"--cache-dir", "/var/cache/once", "--guard-timeout", "15s")
 	}
 	_, err := once()

@@ -158,6 +158,24 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	assert.NotContains(t, h.Refs(), "attic")
 }
 
+func TestInstallGivesTheServiceItsAgeKey(t *testing.T) {
+	s, h := newHost(t, files{"pool.yaml": hosts("secretFiles: [" + sopsName + "]"), sopsName: frozenSOPS(t, "secrets.yaml")})
+	assert.Contains(t, h.expect(0, download, "install", localRepo, often), "the pool hosts lacks the secrets in "+sopsName)
+	key := frozenKey(t)
+	assert.NotContains(t, h.expect(0, "env", "SOPS_AGE_KEY="+key, installed, "install"), key)
+	assert.Equal(t, "/etc/simmer/age-key\n", h.MustRun("grep", "-rl", key, "/etc", "/var/lib", "/var/cache", "/tmp"))
+	assert.Equal(t, "600\n", h.MustRun("stat", "--format=%a", "/etc/simmer/age-key"))
+	assert.Contains(t, h.expect(0, "env", "SOPS_AGE_KEY=an admin's", installed, "install"), "nothing to change")
+	h.AwaitNote("main", plan.Succeeded)
+
+	// The guard's probe has the key too, or it would have this rolled back.
+	h.AwaitNote(s.Commit("Use the secret", files{"app.bu": app("${token}")}), plan.Succeeded)
+	assert.Equal(t, []string{"start 1", "start marker-token"}, h.appLog())
+	assert.NotContains(t, h.expect(0, installed, "plan", "--fleet=host"), "no age key")
+	h.expect(0, installed, "uninstall")
+	assert.False(t, h.exists("/etc/simmer/age-key"))
+}
+
 func TestInstallLeavesNothingAfterBadInput(t *testing.T) {
 	s, h := newHost(t, files{"broken/app.bu": "variant: fcos\nversion: 1.6.0\nstorage: 1\n"})
 	server := s.serveTo(h, 8001, "right")
