@@ -25,6 +25,7 @@ configMapGenerator:
   # - SIMMER_SSH_KEY_FILE=/etc/simmer/credentials/ssh-key
   # - SIMMER_KNOWN_HOSTS=/etc/simmer/credentials/known-hosts
   # - SIMMER_VERIFY_KEYS=/etc/simmer/credentials/signers
+  # - SIMMER_AGE_KEY_FILE=/etc/simmer/credentials/age-key
   # - SIMMER_WEBHOOK_SECRET_FILE=/etc/simmer/credentials/webhook-secret
 - name: simmer-agent-settings # see `simmer agent --help`
   namespace: simmer-system

@@ -56,6 +56,7 @@ func TestExamplesInTheDocsLoad(t *testing.T) {
 		"reference/policy.md":       nil,
 		"reference/replace.md":      {"worker.bu": fcos},
 		"reference/repository.md":   {"common/a.bu": fcos},
+		"reference/secrets.md":      {"secrets.sops.yaml": sopsFile(t, "secrets.yaml")},
 		"reference/rollouts.md":     {"web.bu": fcos},
 	} {
 		t.Run(page, func(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -136,6 +137,20 @@ func TestASOPSSecretRestartsOnlyItsReaderAndShowsNowhere(t *testing.T) {
 	require.Contains(t, objects, "the secret web.token has a new value")
 	private := driver.Lines(driver.ReadFile(t, key.File))
 	requireNoTrace(t, published+events.String()+objects, first, second, password, "marker-third", private[len(private)-1])
+}
+
+func TestTheExampleOnTheSecretsPageRuns(t *testing.T) {
+	t.Parallel()
+	sops, home, work := testbed.NewSOPS(t), t.TempDir(), t.TempDir()
+	page := driver.ReadFile(t, "../../docs/reference/secrets.md")
+	for _, example := range regexp.MustCompile("(?s)```yaml\n# (\\S+)\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		driver.WriteFile(t, filepath.Join(work, example[1]), example[2])
+	}
+	script := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(page)[1]
+	environment := []string{"HOME=" + home, "PATH=" + sops.Path() + ":" + os.Getenv("PATH"), "SOPS_DISABLE_VERSION_CHECK=1"}
+	prelude := fmt.Sprintf("cd %q; simmer() { %q \"$@\"; }\n", work, testbed.BuildSimmer(t))
+	testbed.Start(t, "sh", environment, "-ec", prelude+script).Wait(0)
+	assert.Contains(t, driver.ReadFile(t, filepath.Join(home, "web.ign")), base64.StdEncoding.EncodeToString([]byte("TOKEN=first-token\nDB_PASSWORD=first-password\n")))
 }
 
 // threePools take a node each. One has secretFiles, one has secrets, and one has neither.

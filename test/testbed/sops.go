@@ -35,6 +35,9 @@ func NewSOPS(t testing.TB) *SOPS {
 	return &SOPS{bin: filepath.Join(dir, "bin"), home: t.TempDir(), t: t}
 }
 
+// Path is the folder of the programs.
+func (s *SOPS) Path() string { return s.bin }
+
 // NewKey runs age-keygen with the flags.
 func (s *SOPS) NewKey(flags ...string) AgeKey {
 	s.t.Helper()
