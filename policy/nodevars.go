@@ -82,6 +82,11 @@ func (p *Pool) checkNodeVarsAreNoSecrets() (faults diag.List) {
 	return faults
 }
 
+// KeepsInGit reports whether all of the secrets are from the pool's secretFiles.
+func (p *Pool) KeepsInGit(secrets []string) bool {
+	return !slices.ContainsFunc(secrets, func(name string) bool { return p.fileSecrets[name].Stored == "" })
+}
+
 // lintNodeVars warns of the nodes that will be held, and of names that are probably misspelt.
 func (p *Pool) lintNodeVars() (faults diag.List) {
 	if !p.HasNodeVars() {

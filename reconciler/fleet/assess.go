@@ -18,7 +18,7 @@ type Assessor struct {
 	traits Traits
 	goal   Goal
 	// shared holds the changes of nodes that have no drift and no failure, since those are the same for many.
-	shared map[sharedKey]*Change
+	shared *ChangeCache
 	// osUpdates does the same for the changes that boot an OS update.
 	osUpdates map[osUpdateKey]*Change
 	// revisions saves going through a config for each of its nodes.
@@ -42,7 +42,7 @@ func NewAssessor(traits Traits, goal Goal) *Assessor {
 	return &Assessor{
 		traits:    traits,
 		goal:      goal,
-		shared:    map[sharedKey]*Change{},
+		shared:    &ChangeCache{},
 		osUpdates: map[osUpdateKey]*Change{},
 		revisions: map[*render.Config]string{},
 		pins:      map[string]string{},
@@ -71,6 +71,7 @@ func (a *Assessor) Place(name string, labels map[string]string) Target {
 			Remedy:  "change its labels or their selectors so that one remains",
 		}
 	}
+	holdForValues(&target)
 	return target
 }
 
@@ -95,6 +96,7 @@ func (a *Assessor) Assess(target *Target, report node.Report) {
 		target.Halts = true
 		return
 	}
+	holdForValues(target)
 	switch {
 	case target.Hold.IsSet():
 	case target.Pool == nil && report.Current != nil:
@@ -117,6 +119,7 @@ func (a *Assessor) Assess(target *Target, report node.Report) {
 func (a *Assessor) AssessChanges(target *Target, report node.Report, changes []render.Change) {
 	target.Failure = report.Failure
 	target.Verified = report.Group
+	holdForValues(target)
 	if !target.Hold.IsSet() {
 		target.Change = a.decide(target, report, changes)
 	}
@@ -158,15 +161,11 @@ func (a *Assessor) requested(pool *policy.Pool, seen node.Requests) node.Request
 func (a *Assessor) update(target *Target, report node.Report) *Change {
 	requested := a.requested(target.Pool, report.Requests)
 	shareable := len(report.Differences) == 0 && report.Failure == nil && report.Requests.Repair == requested.Repair
-	key := sharedKey{target.Pool, target.Desired, target.Revision, lineage(target)}
-	if change, known := a.shared[key]; known && shareable {
-		return change
+	decide := func() *Change { return a.decide(target, report, render.Diff(report.Current, target.Desired)) }
+	if !shareable {
+		return decide()
 	}
-	change := a.decide(target, report, render.Diff(report.Current, target.Desired))
-	if shareable {
-		a.shared[key] = change
-	}
-	return change
+	return a.shared.get(sharedKey{target.Pool, target.Desired, target.Revision, lineage(target)}, decide)
 }
 
 // decide adds repairs to the changes from the target's config to its desired one.
@@ -187,7 +186,7 @@ func (a *Assessor) decide(target *Target, report node.Report, changes []render.C
 	change.Repairs = repairs.keys
 	change.Reset = resets(report.Differences, asked)
 	change.Leaves = leftovers(changes, report.Differences)
-	if earlier := lineage(target); earlier != "" {
+	if earlier := cmp.Or(rotationInGit(target, changes), lineage(target)); earlier != "" {
 		change.Group = fmt.Sprintf("%.8x", sha256.Sum256([]byte(earlier+change.Group)))
 	}
 	change.addRemarks(repairs.remarks)

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/render"
 )
 
 // OwnPool is the target's pool with the target's desired config as its only one.
@@ -24,6 +25,20 @@ func holdForValues(target *Target) {
 	if target.LacksValues() && !target.Hold.IsSet() {
 		target.Hold = WithoutValues(target.Pool, target.Name)
 	}
+}
+
+// rotationInGit stands in for the lineage of changes that only follow new values in a pool's secretFiles, or is "".
+// With nodeVars the nodes have been through different changes, and by their lineages would not form one group.
+func rotationInGit(target *Target, changes []render.Change) string {
+	if !target.Pool.HasNodeVars() || target.Config != target.Desired.ID || len(changes) == 0 {
+		return ""
+	}
+	for _, change := range changes {
+		if len(change.Rotated) == 0 || !target.Pool.KeepsInGit(change.Rotated) {
+			return ""
+		}
+	}
+	return target.Pool.SecretsDigest()
 }
 
 func whyNotReplaced(pool *policy.Pool, trigger Trigger) string {

@@ -60,7 +60,7 @@ func (a *Assessor) assessOS(target *Target, report node.Report) {
 	}
 	key := osUpdateKey{pool: target.Pool, desired: target.Desired, due: due, update: *status.Ready}
 	if a.osUpdates[key] == nil {
-		a.osUpdates[key] = BootingOSUpdate(target.Desired, due, *status.Ready)
+		a.osUpdates[key] = BootingOSUpdate(target, due, *status.Ready)
 	}
 	target.Change = a.osUpdates[key]
 }
@@ -77,7 +77,7 @@ func (a *Assessor) AssessOSFailure(target *Target, report node.Report) {
 }
 
 // BootingOSUpdate returns the change that reboots a node into an update. due is nil, or a change that reboots anyway.
-func BootingOSUpdate(desired *render.Config, due *Change, update node.OSUpdate) *Change {
+func BootingOSUpdate(target *Target, due *Change, update node.OSUpdate) *Change {
 	change := &Change{onlyOSUpdate: true}
 	change.Level = disruption.LevelReboot
 	change.Actions = []disruption.Action{{Type: disruption.Reboot}}
@@ -87,7 +87,7 @@ func BootingOSUpdate(desired *render.Config, due *Change, update node.OSUpdate) 
 	}
 	change.OSUpdate = &update
 	// A group of its own has the first node soak on the new OS before any other boots it.
-	identity := fmt.Appendf(nil, "%s %s %q %q", desired.ID, change.Group, update.From, update.To)
+	identity := fmt.Appendf(nil, "%s %s %q %q", target.OwnPool().ConfigID(), change.Group, update.From, update.To)
 	change.Group = fmt.Sprintf("%.8x", sha256.Sum256(identity))
 	return change
 }

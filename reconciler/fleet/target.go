@@ -167,7 +167,7 @@ func (t *Target) SetPool(pool *policy.Pool) {
 	t.Pool = pool
 	t.Desired = nil
 	if pool != nil {
-		t.Desired = pool.Config
+		t.Desired = pool.ConfigOf(t.Name)
 	}
 }
 

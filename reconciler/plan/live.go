@@ -68,6 +68,7 @@ func (b *builder) livePool(pool *policy.Pool, members []fleet.Node, others other
 	planned := b.pool(pool)
 	size := sizeOf(members)
 	b.warnOfLeftovers(members)
+	b.warnOfUnknownNodes(pool, members)
 	groups := map[groupKey]int{}
 	for _, node := range members {
 		if node.Peer != nil {
@@ -88,7 +89,7 @@ func (b *builder) livePool(pool *policy.Pool, members []fleet.Node, others other
 			planned.Recording = append(planned.Recording, node.DisplayName())
 			b.warnOf(pool, change)
 		default:
-			key := groupKey{node.Config, change.Group}
+			key := groupKeyOf(node.Target)
 			if _, known := groups[key]; !known {
 				group := b.group(node.Target)
 				group.setPace(node, size)
@@ -99,6 +100,9 @@ func (b *builder) livePool(pool *policy.Pool, members []fleet.Node, others other
 			}
 			planned.Groups[groups[key]].add(node.Target)
 		}
+	}
+	for i := range planned.Groups {
+		planned.Groups[i].settleOrigins()
 	}
 	return planned
 }
@@ -170,6 +174,7 @@ func (b *builder) held(target *fleet.Target, reason string) Held {
 
 func (g *Group) add(target *fleet.Target) {
 	g.Nodes = append(g.Nodes, target.DisplayName())
+	g.addOrigin(target.Config, target.Desired)
 	g.Pods += target.Evictions.Pods
 	if target.Replacement == fleet.NeedsSuccessor {
 		g.Gone++

@@ -114,7 +114,7 @@ func (m member) peer(pool *policy.Pool) fleet.Target {
 		// Only the host itself knows what its change is.
 		target.Change = &fleet.Change{Decision: policy.Decision{Level: m.Queued}}
 	} else if m.Work == nil && m.OSUpdate != nil {
-		target.Change = fleet.BootingOSUpdate(target.Desired, nil, *m.OSUpdate)
+		target.Change = fleet.BootingOSUpdate(&target, nil, *m.OSUpdate)
 	}
 	if m.Lent {
 		target.MarkLent()
