@@ -57,7 +57,7 @@ func TestExamplesInTheDocsLoad(t *testing.T) {
 		"reference/replace.md":      {"worker.bu": fcos},
 		"reference/repository.md":   {"common/a.bu": fcos},
 		"reference/secrets.md":      {"secrets.sops.yaml": sopsFile(t, "secrets.yaml")},
-		"reference/rollouts.md":     {"web.bu": fcos},
+		"reference/rollouts.md":     {"web.bu": fcos, "common.bu": fcos, "nas.bu": fcos, "router.bu": fcos},
 	} {
 		t.Run(page, func(t *testing.T) {
 			text, err := os.ReadFile("../docs/" + page)
