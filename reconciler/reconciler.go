@@ -47,6 +47,8 @@ type Options struct {
 	Adopt policy.Adopt
 	// OSUpdates is for pools that do not say; "" means Ignore.
 	OSUpdates policy.OSUpdates
+	// DiffCommand is as in fleet.Goal.
+	DiffCommand func(node string, firstSeen bool) string
 	// RequireApproval, if set, is a level that needs approval whatever a pool says.
 	RequireApproval disruption.Level
 	// SourceAddress, if set, gives the web address of a line of a file at a commit, for the links in plans.

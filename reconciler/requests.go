@@ -17,6 +17,15 @@ func nodeRequests(counters requests.Counters) map[string]node.Requests {
 	return byPool
 }
 
+// nodeRepairs returns the requests for single nodes.
+func nodeRepairs(byNode map[string]requests.NodeRepair) map[string]fleet.NodeRepair {
+	repairs := map[string]fleet.NodeRepair{}
+	for name, request := range byNode {
+		repairs[name] = fleet.NodeRepair(request)
+	}
+	return repairs
+}
+
 // noteRetries has `simmer retry` try failed downloads again too.
 func (w *watcher) noteRetries(counters requests.Counters) {
 	retries := map[string]int{}

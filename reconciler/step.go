@@ -232,7 +232,7 @@ func (r *Reconciler) start(ctx context.Context, starts []rollout.Start, planComm
 			Plan:     string(planCommit),
 			Soak:     start.Soak,
 			Surge:    start.Surge,
-			Requests: r.view.goal.Requests[target.Pool.Name],
+			Requests: r.view.goal.RequestsOf(target.Pool.Name, target.Name),
 		})
 		if err != nil {
 			if !errors.Is(err, fleet.ErrStale) && ctx.Err() == nil {

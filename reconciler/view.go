@@ -104,12 +104,18 @@ func (w *watcher) read(ctx context.Context) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
+	byNode, err := requests.ReadNodes(ctx, w.options.Source)
+	if err != nil {
+		return view{}, err
+	}
 	w.noteRetries(counters)
 	result.trouble = w.last.trouble
 	result.waitsForDownload = w.last.waitsForDownload
 	result.goal = fleet.Goal{
 		Repository:     w.last.repository,
 		Requests:       nodeRequests(counters),
+		NodeRepairs:    nodeRepairs(byNode),
+		DiffCommand:    w.options.DiffCommand,
 		Cycles:         w.cycleRequests(counters),
 		Adopt:          w.options.Adopt,
 		OSUpdates:      w.options.OSUpdates,

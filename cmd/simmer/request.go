@@ -15,10 +15,6 @@ func newRetryCommand(c *console) *cobra.Command {
 	return newRequestCommand(c, requests.Retry, "Try a pool's failed config again")
 }
 
-func newRepairCommand(c *console) *cobra.Command {
-	return newRequestCommand(c, requests.Repair, "Repair all drift in a pool, also where that takes a reboot")
-}
-
 func newCycleCommand(c *console) *cobra.Command {
 	return newRequestCommand(c, requests.Cycle, "Replace a pool's nodes with new machines, with no change of config")
 }
@@ -33,26 +29,7 @@ func newRequestCommand(c *console, kind requests.Kind, short string) *cobra.Comm
 		Example: fmt.Sprintf("  simmer %s --repo ./config.git --pool worker", kind),
 		Args:    cobra.NoArgs,
 		RunE: withRemote(&remote, func(ctx context.Context, source *sources.Repository) error {
-			if pool == "" {
-				return errors.New("name the pool with --pool")
-			}
-			if err := sources.CheckName(pool); err != nil {
-				return fmt.Errorf("--pool: %w", err)
-			}
-			var err error
-			asked := string(kind)
-			if cancel {
-				asked = "stop cycling"
-				err = requests.CancelCycle(ctx, source, pool)
-			} else {
-				err = requests.Raise(ctx, source, kind, pool)
-			}
-			if err != nil {
-				return err
-			}
-			fmt.Fprintf(c.stdout, "Asked to %s the pool %s; the loop takes it up at its next fetch.\n", asked, pool)
-			warnOfUnknownPool(ctx, c, source, pool)
-			return nil
+			return request(ctx, c, source, kind, pool, cancel)
 		}),
 	}
 	remote.add(command)
@@ -62,4 +39,29 @@ func newRequestCommand(c *console, kind requests.Kind, short string) *cobra.Comm
 			"withdraw the request; a replacement that has begun is finished")
 	}
 	return command
+}
+
+func request(
+	ctx context.Context, c *console, source *sources.Repository, kind requests.Kind, pool string, cancel bool,
+) error {
+	if pool == "" {
+		return errors.New("name the pool with --pool")
+	}
+	if err := sources.CheckName(pool); err != nil {
+		return fmt.Errorf("--pool: %w", err)
+	}
+	var err error
+	asked := string(kind)
+	if cancel {
+		asked = "stop cycling"
+		err = requests.CancelCycle(ctx, source, pool)
+	} else {
+		err = requests.Raise(ctx, source, kind, pool)
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(c.stdout, "Asked to %s the pool %s; the loop takes it up at its next fetch.\n", asked, pool)
+	warnOfUnknownPool(ctx, c, source, pool)
+	return nil
 }

@@ -12,6 +12,8 @@ type Goal struct {
 	// Requests are the counters of `simmer retry` and `simmer repair`, by pool.
 	// The map is nil where they are not known, which counts as no new request.
 	Requests map[string]node.Requests
+	// NodeRepairs are the requests of `simmer repair --node`, by node.
+	NodeRepairs map[string]NodeRepair
 	// Cycles are the requests of `simmer cycle`, by pool. The map is nil where they are not known.
 	Cycles map[string]CycleRequest
 	// Adopt is the default for pools that name none; "" means the fleet's own.
@@ -21,6 +23,8 @@ type Goal struct {
 	// Replaces is set by a fleet that wraps another in order to replace its nodes.
 	// Without it, a change that needs a new machine is refused.
 	Replaces bool
+	// DiffCommand, if set, gives the command that shows how a node differs, as the object of "run".
+	DiffCommand func(node string, firstSeen bool) string
 	// WithoutSecrets is set by a command that only looks, and was not given the values of secrets.
 	// It knows a config by its ID alone.
 	WithoutSecrets bool

@@ -15,6 +15,8 @@ type Observation struct {
 	// Replacements are those in flight, and the last that have ended, oldest first.
 	Replacements []Replacement
 	Warnings     []string
+	// NoRepair, if set, says why the fleet repairs no drift, and what to do instead.
+	NoRepair string
 	// FirstSoak is for pools that name none.
 	FirstSoak time.Duration
 	// Pins are the digests of the downloads in the configs that the nodes run, by the ID of the download.

@@ -37,6 +37,7 @@ func (p Progress) pools(nodes []NodeStatus) []PoolStatus {
 	for _, node := range nodes {
 		if pool := byName[node.Pool]; pool != nil && !node.joining {
 			pool.count(node)
+			pool.NoRepair = p.Observation.NoRepair
 			attention = append(attention, attentionFor(node)...)
 		}
 	}
@@ -53,6 +54,10 @@ func (p Progress) pools(nodes []NodeStatus) []PoolStatus {
 
 func (p *PoolStatus) count(node NodeStatus) {
 	p.Nodes++
+	p.NodeNames = append(p.NodeNames, node.Node)
+	if p.Nodes > maxAttention {
+		p.NodeNames = nil
+	}
 	switch node.State {
 	case NodeFailed:
 		p.Failed++

@@ -89,6 +89,10 @@ type PoolStatus struct {
 	Lent int `json:"lent,omitempty" yaml:"lent,omitempty"`
 	// NotInEffect names the first changes that its running nodes have got without their effect.
 	NotInEffect []string `json:"notInEffect,omitempty" yaml:"notInEffect,omitempty"`
+	// NodeNames are all its nodes, unless it has many, and NoRepair is as in fleet.Observation. With them,
+	// `simmer repair --node` can refuse what nobody would take up.
+	NodeNames []string `json:"-" yaml:"nodeNames,omitempty,flow"`
+	NoRepair  string   `json:"-" yaml:"noRepair,omitempty"`
 	// Attention lists the first nodes that are failed, held or drifted.
 	Attention []NodeStatus `json:"attention,omitempty" yaml:"attention,omitempty"`
 	// Replacements are those in flight, and the last that have ended.

@@ -47,6 +47,8 @@ type Counter struct {
 type document struct {
 	FormatVersion int      `json:"formatVersion"`
 	Pools         Counters `json:"pools"`
+	// Nodes stand apart from the pools, so that a Simmer which knows nothing of them repairs no whole pool.
+	Nodes map[string]NodeRepair `json:"nodes,omitempty"`
 }
 
 func parse(data []byte) (document, error) {
@@ -70,21 +72,30 @@ func parse(data []byte) (document, error) {
 
 // Read returns the counters by pool, as of the repository's last look.
 func Read(ctx context.Context, repository *sources.Repository) (Counters, error) {
+	d, err := read(ctx, repository)
+	return d.Pools, err
+}
+
+func read(ctx context.Context, repository *sources.Repository) (document, error) {
 	stored, err := repository.ReadRecord(ctx, record)
 	if err != nil {
-		return nil, err
+		return document{}, err
 	}
-	d, err := parse(stored.Data)
-	return d.Pools, err
+	return parse(stored.Data)
 }
 
 // Raise raises a pool's counter.
 func Raise(ctx context.Context, repository *sources.Repository, kind Kind, pool string) error {
 	subject := fmt.Sprintf("Ask to %s the pool %s", kind, pool)
-	return update(ctx, repository, pool, subject, func(c *Counter) {
+	return updateDocument(ctx, repository, subject, func(d *document) {
+		c := d.Pools[pool]
 		counter := map[Kind]*int{Retry: &c.Retry, Repair: &c.Repair, Cycle: &c.Cycle}[kind]
+		if kind == Repair {
+			*counter = d.lastRepair()
+		}
 		// Starting from the time, it stays above what nodes have seen even if the branch was deleted.
 		*counter = max(*counter+1, c.Cancelled+1, int(time.Now().Unix()))
+		d.Pools[pool] = c
 	})
 }
 
@@ -97,14 +108,20 @@ func CancelCycle(ctx context.Context, repository *sources.Repository, pool strin
 }
 
 func update(ctx context.Context, repository *sources.Repository, pool, subject string, edit func(*Counter)) error {
+	return updateDocument(ctx, repository, subject, func(d *document) {
+		counter := d.Pools[pool]
+		edit(&counter)
+		d.Pools[pool] = counter
+	})
+}
+
+func updateDocument(ctx context.Context, repository *sources.Repository, subject string, edit func(*document)) error {
 	return repository.UpdateRecord(ctx, record, subject, func(data []byte) ([]byte, error) {
 		d, err := parse(data)
 		if err != nil {
 			return nil, err
 		}
-		counter := d.Pools[pool]
-		edit(&counter)
-		d.Pools[pool] = counter
+		edit(&d)
 		data, err = json.MarshalIndent(d, "", "  ")
 		return append(data, '\n'), err
 	})

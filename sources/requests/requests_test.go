@@ -20,6 +20,10 @@ func TestFrozenFormat(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, Counters{"a": {Cycle: 3}, "b": {Cancelled: 4}}, d.Pools)
 
+	d, err = parse([]byte(`{"formatVersion": 1, "pools": {}, "nodes": {"n1": {"repair": 5, "pool": "a"}}}`))
+	require.NoError(t, err)
+	assert.Equal(t, map[string]NodeRepair{"n1": {Repair: 5, Pool: "a"}}, d.Nodes)
+
 	_, err = parse([]byte(`{"formatVersion": 2, "pools": []}`))
 	assert.ErrorContains(t, err, "newer Simmer")
 }
@@ -37,4 +41,25 @@ func TestACycleAfterACancelledOneIsHigherWhateverTheClockSays(t *testing.T) {
 	counters, err := Read(t.Context(), source)
 	require.NoError(t, err)
 	assert.Greater(t, counters["p"].Cycle, future)
+}
+
+func TestEachRepairIsHigherThanThoseOfPoolsAndNodesBeforeIt(t *testing.T) {
+	repo := gitbed.New(t)
+	repo.Commit("Start", map[string]string{"a": "a"})
+	source, err := sources.Open(sources.Options{URL: repo.URL})
+	require.NoError(t, err)
+	defer source.Close()
+	future := int(time.Now().Add(time.Hour).Unix())
+	require.NoError(t, update(t.Context(), source, "p", "From a fast clock", func(c *Counter) { c.Repair = future }))
+
+	require.NoError(t, RepairNode(t.Context(), source, "p", "n1"))
+	d, err := read(t.Context(), source)
+	require.NoError(t, err)
+	assert.Greater(t, d.Nodes["n1"].Repair, future)
+	assert.Equal(t, Counters{"p": {Repair: future}}, d.Pools, "all that a released reconciler reads")
+
+	require.NoError(t, Raise(t.Context(), source, Repair, "p"))
+	d, err = read(t.Context(), source)
+	require.NoError(t, err)
+	assert.Greater(t, d.Pools["p"].Repair, d.Nodes["n1"].Repair)
 }

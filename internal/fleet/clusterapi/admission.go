@@ -29,7 +29,8 @@ func (f *Fleet) admit(ctx context.Context, s *deploymentState) error {
 		}
 		target := *m.node
 		target.Change = m.admission
-		assignment := fleet.Assignment{Target: target, Plan: r.Plan, Soak: soak, Requests: s.goal.Requests[s.pool.Name]}
+		requests := s.goal.RequestsOf(s.pool.Name, target.Name)
+		assignment := fleet.Assignment{Target: target, Plan: r.Plan, Soak: soak, Requests: requests}
 		if err := f.nodes.Start(ctx, assignment); errors.Is(err, fleet.ErrStale) {
 			return err
 		} else if err != nil {

@@ -89,16 +89,29 @@ func (a *assessment) adopts(pool *policy.Pool) bool {
 	return pool.Adopt == policy.AdoptApply || pool.Adopt == "" && a.goal.Adopt == policy.AdoptApply
 }
 
-// declineRequests warns of a retry or a repair only for a day after it was asked for, as neither can be withdrawn.
+const noRepair = "the MCO repairs no drift; " +
+	"restore the file on the node, or create " + forceFile + " there to have it rewritten and rebooted"
+
+// isRecent reports whether a retry or a repair still gets a warning. Neither can be withdrawn, so that ends in a day.
+func (a *assessment) isRecent(counter int) bool {
+	return a.now.Sub(time.Unix(int64(counter), 0)) < 24*time.Hour
+}
+
+func (a *assessment) declineNodeRepairs(o fleet.Observation) {
+	for node := range o.Nodes() {
+		if a.isRecent(a.goal.NodeRepairs[node.Name].Repair) {
+			a.warn("`simmer repair --node` does nothing for %s, since %s", node.Name, noRepair)
+		}
+	}
+}
+
 func (a *assessment) declineRequests(pool string) {
-	isRecent := func(counter int) bool { return a.now.Sub(time.Unix(int64(counter), 0)) < 24*time.Hour }
-	if isRecent(a.goal.Requests[pool].Retry) {
+	if a.isRecent(a.goal.Requests[pool].Retry) {
 		a.warn("`simmer retry` does nothing for the pool %s, since the MCO keeps trying by itself; "+
 			"push a fix or a revert, or mend the node by hand", pool)
 	}
-	if isRecent(a.goal.Requests[pool].Repair) {
-		a.warn("`simmer repair` does nothing for the pool %s, since the MCO repairs no drift; "+
-			"restore the file on the node, or create %s there to have it rewritten and rebooted", pool, forceFile)
+	if a.isRecent(a.goal.Requests[pool].Repair) {
+		a.warn("`simmer repair` does nothing for the pool %s, since %s", pool, noRepair)
 	}
 	if a.goal.Cycles[pool].ID != 0 {
 		a.warn("the pool %s is not cycled, since %s; run `simmer cycle --cancel`", pool, Traits().NoReplace)
@@ -121,7 +134,9 @@ func (a *assessment) observation() (o fleet.Observation) {
 			a.declineRequests(pool.Name)
 		}
 	}
+	a.declineNodeRepairs(o)
 	a.warnOfUnprunedConfigs()
+	o.NoRepair = noRepair
 	o.Warnings = a.warnings
 	return o
 }

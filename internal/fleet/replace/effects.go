@@ -16,6 +16,7 @@ func (f *Fleet) perform(ctx context.Context, o *round, e effect) (err error) {
 	assignment := fleet.Assignment{Plan: r.Plan, Soak: r.Soak, Requests: o.goal.Requests[r.Pool]}
 	if e.target != nil {
 		assignment.Target = *e.target
+		assignment.Requests = o.goal.RequestsOf(r.Pool, e.target.Name)
 	}
 	switch e.verb {
 	case create:
