@@ -150,6 +150,46 @@ spec:
                       description: The paths, or the fields of an account, that are back after git removed them, one on each line.
                       type: string
                     service: {type: string, description: The service of a revived quadlet that names its own.}
+              birth:
+                description: What the stamp of `simmer render` tells of a first-seen node. It holds no contents.
+                type: object
+                properties:
+                  fault: {type: string, description: Why the stamp cannot be read.}
+                  config: {type: string, maxLength: 512, description: The ID of the config that the node was provisioned from.}
+                  node: {type: string, maxLength: 512, description: "The name that it was provisioned under, if that was another."}
+                  changes:
+                    description: The entries in which that config differs from the target.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        kind: {type: string}
+                        name: {type: string}
+                        op: {type: string, enum: [added, modified, removed]}
+                        rotated: {type: array, items: {type: string}}
+                        removed:
+                          description: The parts that a removed unit or quadlet had.
+                          type: object
+                          properties:
+                            contents: {type: boolean}
+                            dropins: {type: array, items: {type: string}}
+                            enabled: {type: boolean}
+                            mask: {type: boolean}
+                            service: {type: string}
+                  edits:
+                    description: The entries that are neither as in that config, nor as in the target.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          type: object
+                          properties:
+                            kind: {type: string}
+                            name: {type: string}
+                        missing: {type: boolean}
+                        what: {type: string}
+                        own: {type: string}
               updateLockedSince:
                 description: Since when an OS update is staged and finalization-locked. A change of kernel arguments waits for it.
                 type: string

@@ -23,6 +23,8 @@ type provisioning struct {
 	secrets      map[string]Secret
 	allOpenShift bool
 	inputs       inputs
+	// stamped is the config to leave a stamp of, if any.
+	stamped *Config
 }
 
 var errNotRendered = errors.New("only a config that was just rendered can provision a machine")
@@ -86,6 +88,9 @@ func (p *provisioning) ignition(node string, standalone bool) (output []byte, le
 	slices.Sort(leftOut)
 	document, err := p.document(config, node)
 	if err != nil {
+		return nil, nil, err
+	}
+	if err := p.addStamp(document, node); err != nil {
 		return nil, nil, err
 	}
 	output, err = json.MarshalIndent(document, "", "  ")

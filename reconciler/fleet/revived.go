@@ -32,7 +32,7 @@ func removalOf(difference node.Difference) render.Change {
 
 // fillInRevivedUnit gives a unit the parts that are back at some paths, each with a setting that makes a difference.
 func fillInRevivedUnit(unit *render.Unit, paths []string) {
-	unknown := mainSection(unit.Name) + "Unknown=yes\n"
+	unknown := unknownSetting(unit.Name)
 	for _, at := range paths {
 		switch {
 		case at == path.Join(unitfile.Dir, unit.Name):
@@ -44,6 +44,8 @@ func fillInRevivedUnit(unit *render.Unit, paths []string) {
 		}
 	}
 }
+
+func unknownSetting(unit string) string { return mainSection(unit) + "Unknown=yes\n" }
 
 // mainSection is the line that starts the section for the type of a unit or a quadlet, such as [Service].
 func mainSection(name string) string {

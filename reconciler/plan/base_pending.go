@@ -85,6 +85,11 @@ func (s *scenarioFinder) pending(move policy.Move, status PoolStatus, from Pendi
 		return sc, to.Loosens(before) != ""
 	case from.Unadopted:
 		sc.why = fmt.Sprintf("%s may now adopt %s held as first seen", to.Name, count(from.Nodes, "node"))
+		if from.Config != "" {
+			// Nodes with a stamp need what any first-seen node can, and also lose what git has removed since.
+			sc.on = nil
+			sc.atLeast = from.Disruption
+		}
 		return sc, s.adopts(to, before)
 	case from.Config == "":
 		// A node that only has to record its config needs no more for the same config.

@@ -78,7 +78,8 @@ func (b *builder) changes(pool *policy.Pool, change *fleet.Change) []Change {
 		// What a repair replaces or removes is known only to the node.
 		if !repairs.Has(ruling.Key) {
 			b.describe(&shown, ruling.Change, private)
-		} else if ruling.Op == render.Removed {
+		}
+		if shown.Source == "" && ruling.Op == render.Removed {
 			shown.Source = "an earlier config"
 		}
 		changes = append(changes, shown)

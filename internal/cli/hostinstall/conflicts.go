@@ -19,11 +19,11 @@ import (
 // It refuses if a config declares what install writes, since each would undo the other's work.
 func (i *Installation) YieldTo(ctx context.Context, desired *render.Config) error {
 	h := i.host
-	report, err := h.report(ctx)
+	starting, err := h.startingConfig(ctx, desired)
 	if err != nil {
 		return err
 	}
-	fitted, err := h.prepare(ctx, i.binary, i.given, h.declaredBy(cmp.Or(desired, report.Current)))
+	fitted, err := h.prepare(ctx, i.binary, i.given, h.declaredBy(cmp.Or(desired, starting)))
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (i *Installation) YieldTo(ctx context.Context, desired *render.Config) erro
 	if conflicts := i.conflicts(h.declaredBy(desired)); len(conflicts) > 0 {
 		return managedByConfig(conflicts[0])
 	}
-	current := h.declaredBy(report.Current)
+	current := h.declaredBy(starting)
 	conflicts := i.conflicts(current)
 	if len(conflicts) > 0 && i.service.Exists {
 		return managedByConfig(conflicts[0])
@@ -70,7 +70,8 @@ func (i *Installation) conflicts(config declared) []*render.Entry {
 func managedByConfig(entry *render.Entry) error {
 	return fmt.Errorf("%s: this host's config manages %s, so Simmer would undo what install does to it. "+
 		"Change it with a commit instead. To use install, list it in the Pool's firstBootOnly, "+
-		"and if Simmer runs here, let it reach that commit first", entry.Origin().FileLine(), entry.Name)
+		"and if Simmer runs here, let it reach that commit first",
+		cmp.Or(entry.Origin().FileLine(), render.StampPath), entry.Name)
 }
 
 func managedByKeptState(entries []*render.Entry) error {

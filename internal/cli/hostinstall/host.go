@@ -17,6 +17,7 @@ import (
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/internal/node/worker"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/render"
 )
 
 const (
@@ -62,11 +63,30 @@ func (h *Host) programPath() string { return path.Join(guard.BinDir(h.fs), "simm
 
 // report says which config the machine is on, and whether it is in the middle of a change.
 func (h *Host) report(ctx context.Context) (node.Report, error) {
-	name, err := host.DefaultName(h.fs.Root)
+	m, err := h.machine()
 	if err != nil {
 		return node.Report{}, err
 	}
-	return machine.New(machine.Options{Root: h.fs.Root, Node: name, System: h.system}).Report(ctx, nil)
+	return m.Report(ctx, nil)
+}
+
+// startingConfig returns the config that the host's next change starts from: the one that it is on, or else the one of
+// its stamp. It is nil if there is neither.
+func (h *Host) startingConfig(ctx context.Context, desired *render.Config) (*render.Config, error) {
+	m, err := h.machine()
+	if err != nil {
+		return nil, err
+	}
+	report, err := m.Report(ctx, nil)
+	if err != nil || report.Current != nil || desired == nil {
+		return report.Current, err
+	}
+	return m.BirthConfig(ctx, desired)
+}
+
+func (h *Host) machine() (*machine.Machine, error) {
+	name, err := host.DefaultName(h.fs.Root)
+	return machine.New(machine.Options{Root: h.fs.Root, Node: name, System: h.system}), err
 }
 
 var errChanging = errors.New("this host is in the middle of a change, which simmer.service must finish or roll back; " +

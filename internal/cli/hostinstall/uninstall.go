@@ -72,7 +72,12 @@ func (h *Host) removeSimmer(ctx context.Context, removal *Removal) error {
 	if err != nil {
 		return err
 	}
-	if !removal.KeptState {
+	// A host that was never adopted needs its stamp at the next install.
+	stamped, err := machine.HasStamp(h.fs.Root)
+	if err != nil {
+		return err
+	}
+	if !removal.KeptState && !stamped {
 		paths = append(paths, machine.StateDir)
 	}
 	paths = append(paths, cacheDir, optProgram, localProgram)

@@ -28,7 +28,8 @@ type Options struct {
 	Format Format
 }
 
-// Render returns a pool's config with its secrets filled in. It writes to warnings what the format cannot carry.
+// Render returns a pool's config with its secrets filled in, and as Ignition with a stamp.
+// It writes to warnings what the format cannot carry.
 func Render(repository *policy.Repository, options Options, warnings io.Writer) ([]byte, error) {
 	pool, err := choosePool(repository, options.Pool)
 	if err != nil {
@@ -40,7 +41,7 @@ func Render(repository *policy.Repository, options Options, warnings io.Writer) 
 	if options.Format == MachineConfig {
 		return pool.Config.MachineConfig(pool.Name, options.Node)
 	}
-	output, leftOut, err := pool.Config.Ignition(options.Node)
+	output, leftOut, err := pool.Config.Stamped().Ignition(options.Node)
 	for _, kind := range leftOut {
 		fmt.Fprintf(warnings, "warning: Ignition cannot carry a MachineConfig's %s; use --format machineconfig\n", kind)
 	}

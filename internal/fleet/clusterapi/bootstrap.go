@@ -78,12 +78,23 @@ func (s *deploymentState) whyNoData() string {
 }
 
 // buildBootstrapData puts the pool's config and the user's bootstrap data together, to be stored under a name.
+// The data has a stamp, unless that alone would take it past a limit.
 func (f *Fleet) buildBootstrapData(
 	ctx context.Context, s *deploymentState, join bootstrapRef, name string,
+) (bootstrapObjects, error) {
+	objects, err := f.buildBootstrapDataOf(ctx, s, s.pool.Config.Stamped(), join, name)
+	if _, refused := errors.AsType[incompatibleError](err); refused {
+		return f.buildBootstrapDataOf(ctx, s, s.pool.Config, join, name)
+	}
+	return objects, err
+}
+
+func (f *Fleet) buildBootstrapDataOf(
+	ctx context.Context, s *deploymentState, source *render.Config, join bootstrapRef, name string,
 ) (objects bootstrapObjects, err error) {
-	config, err := s.pool.Config.Standalone("")
+	config, err := source.Standalone("")
 	if err != nil {
-		if _, named := s.pool.Config.Standalone("node"); named == nil {
+		if _, named := source.Standalone("node"); named == nil {
 			return objects, incompatibleError(noNodeName)
 		}
 		return objects, incompatibleError(err.Error())

@@ -62,6 +62,7 @@ func (v *view) report(ctx context.Context, nodeConfig *nodeconfig.NodeConfig) (r
 	status := &nodeConfig.Status
 	report.Requests = status.Requests
 	report.OS = status.OS
+	report.Birth = status.Birth.Parse()
 	report.Group = nodeConfig.VerifiedGroup()
 	report.UpdateLockedSince = status.UpdateLockedSince
 	for _, difference := range status.Differences {

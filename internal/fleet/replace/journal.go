@@ -92,6 +92,8 @@ type request struct {
 	Existing []fingerprint `json:"strangers,omitempty"`
 	// Repeated is set once a try has failed.
 	Repeated bool `json:"repeated,omitempty"`
+	// Stamped is unset in a request that was first made without a stamp. A provider may refuse its ID with other data.
+	Stamped bool `json:"stamped,omitempty"`
 }
 
 // poolRecord is what outlasts a pool's single replacements.

@@ -43,7 +43,11 @@ func (r *record) orderFor(pool *policy.Pool) (order Order, err error) {
 		order.Ignition = []byte(`{"ignition":{"version":"3.0.0"}}`)
 		return order, nil
 	}
-	order.Ignition, err = pool.Config.Standalone(order.SuggestedName)
+	config := pool.Config
+	if r.Request.Stamped {
+		config = config.Stamped()
+	}
+	order.Ignition, err = config.Standalone(order.SuggestedName)
 	return order, err
 }
 

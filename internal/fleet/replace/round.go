@@ -141,7 +141,7 @@ func (o *round) order(r *record) {
 		return
 	}
 	id := uuid.NewSHA1(uuid.Nil, fmt.Appendln(nil, r.Plan, r.Old, r.OldUID, o.now.UnixNano()))
-	r.Request = request{ID: id.String(), Config: r.To, At: o.now}
+	r.Request = request{ID: id.String(), Config: r.To, At: o.now, Stamped: true}
 	for i := range o.targets {
 		if created := o.targets[i].Machine.Created; created.After(r.Request.Newest) {
 			r.Request.Newest = created.UTC()

@@ -72,7 +72,7 @@ func NextStatus(object *NodeConfig, facts Facts) Status {
 }
 
 func reportOf(from node.Report, target *Bundle, refs Refs) Report {
-	report := Report{Group: from.Group, Requests: from.Requests, OS: from.OS}
+	report := Report{Group: from.Group, Requests: from.Requests, OS: from.OS, Birth: birthOf(from.Birth)}
 	if from.Work != nil {
 		report.Work = new(*from.Work)
 		report.Work.Since = from.Work.Since.UTC()

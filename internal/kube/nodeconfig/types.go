@@ -147,6 +147,9 @@ type Report struct {
 	Failure     *node.Failure `json:"failure,omitempty"`
 	Requests    node.Requests `json:"requests,omitzero"`
 
+	// Birth is what the stamp of a first-seen node tells, against Compared.
+	Birth *Birth `json:"birth,omitempty"`
+
 	UpdateLockedSince time.Time      `json:"updateLockedSince,omitzero"`
 	OS                *node.OSStatus `json:"os,omitempty"`
 }

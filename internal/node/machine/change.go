@@ -88,6 +88,9 @@ func (m *Machine) load() (*change, error) {
 	if ch.work == nil || ch.work.Phase == phaseCheck || ch.work.Phase == phaseClose {
 		return ch, nil
 	}
+	if err := ch.resumeFromBirth(); err != nil {
+		return nil, err
+	}
 	stored, err := read[journal](s, journalFile, statusWayOut)
 	switch {
 	case !rootfs.IsAbsent(err):

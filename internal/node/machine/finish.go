@@ -17,6 +17,10 @@ func (fin finisher) commit(ctx context.Context) error {
 	if err := fin.store.move(nextStateFile, stateFile); err != nil {
 		return err
 	}
+	// Were the state ever deleted, the stamp would tell of a config that the machine has long left.
+	if err := fin.fs.RemoveAll(fin.store.stampPath()); err != nil {
+		return err
+	}
 	archive := fin.archiver.dir()
 	if err := fin.store.move(nextArchive, archive); err != nil {
 		return err

@@ -13,6 +13,9 @@
 //	rollback      rollback.go  after a failure, undoes the phases above
 //	finisher      finish.go    records the result, and cleans up
 //
+// A first-seen machine that has the stamp of `simmer render` is compared with the config of its birth too (birth.go),
+// and its first change starts from that (birth_state.go).
+//
 // A new kind of action gets a case in actionRunner.runTask and, if it needs one, a method of System.
 // tasks.go says where it runs among the others, and tasks_back.go how a rollback undoes it.
 //
@@ -106,7 +109,7 @@ func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
 	if err != nil {
 		return err
 	}
-	if ch.work != nil || ch.current.revision() != assignment.From || m.isOvertaken(ctx, assignment.OSUpdate) {
+	if !ch.isAtStartOf(assignment) || m.isOvertaken(ctx, assignment.OSUpdate) {
 		return node.ErrMismatch
 	}
 	if err := ctx.Err(); err != nil {

@@ -51,6 +51,9 @@ func (pr preparer) planAndStage(ctx context.Context) error {
 	if err := pr.fs.MkdirAll(pr.store.path(workDir), rootfs.ModeOnly(0o700)); err != nil {
 		return err
 	}
+	if err := pr.startFromBirth(ctx); err != nil {
+		return err
+	}
 	if err := pr.noteRevived(ctx); err != nil {
 		return err
 	}

@@ -77,7 +77,10 @@ func (m *Machine) report(ctx context.Context, s *store, status status, target *r
 		return node.Report{}, err
 	}
 	report.Differences = revived.addTo(differences, current)
-	return report, nil
+	if current.Config == nil {
+		report.Birth, err = m.birthOf(ctx, s, target, differences)
+	}
+	return report, err
 }
 
 // compareConfig returns the entries in which the machine differs from a config. If that takes

@@ -96,7 +96,7 @@ func (p *planner) pathTombstones(deployments Deployments, now time.Time) (map[st
 			Original: released.Original,
 			Adopted:  released.Adopted,
 			Sets:     released.Sets,
-			Service:  p.ownServiceName(released.entry),
+			Service:  ownServiceName(p.current.Config.Lookup(released.entry)),
 			Versions: versions,
 		}
 		if _, repaired := p.revived[at]; repaired {
@@ -151,15 +151,14 @@ func (p *planner) versionOf(released releasedPath) (version pathVersion, err err
 	return version, err
 }
 
-// ownServiceName returns the service of an entry in the old config, if that is a quadlet with a ServiceName=.
-func (p *planner) ownServiceName(key render.Key) string {
-	entry := p.current.Config.Lookup(key)
-	if entry == nil || entry.File == nil || unitfile.FromQuadlet(key.Name, "") == "" {
+// ownServiceName returns the service of an entry, which can be nil, if that is a quadlet with a ServiceName=.
+func ownServiceName(entry *render.Entry) string {
+	if entry == nil || entry.File == nil || unitfile.FromQuadlet(entry.Name, "") == "" {
 		return ""
 	}
 	contents := layoutOf(entry.Symbolic().File.Parts).before
-	service := unitfile.FromQuadlet(key.Name, string(contents))
-	if !service.Valid() || service == unitfile.FromQuadlet(key.Name, "") {
+	service := unitfile.FromQuadlet(entry.Name, string(contents))
+	if !service.Valid() || service == unitfile.FromQuadlet(entry.Name, "") {
 		return ""
 	}
 	return string(service)

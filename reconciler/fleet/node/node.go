@@ -28,6 +28,8 @@ type Assignment struct {
 	// From is the Revision of the config that the node must be on; "" for a first-seen node.
 	From string         `json:"from,omitempty"`
 	To   *render.Config `json:"to"`
+	// Born is set if the change of a first-seen node starts from its stamp, which must name the config with that ID.
+	Born string `json:"born,omitempty"`
 	// Write names the only entries that may be touched: each is made as To
 	// says, or removed if To has none.
 	Write []render.Key `json:"write,omitempty"`
@@ -62,6 +64,8 @@ type Report struct {
 	// Differences are the entries where the machine differs from Current or,
 	// if it is first-seen, from its target. Empty while there is Work.
 	Differences []Difference
+	// Birth is set on an idle first-seen node that has a stamp, once it has a target.
+	Birth *Birth
 	// UpdateLockedSince is set while an OS update is staged and finalization-locked. Zero while there is Work.
 	UpdateLockedSince time.Time
 	// Work is the change in flight, if any.
