@@ -31,8 +31,8 @@ func Inspect(ctx context.Context, options Options, nodes fleet.Observer) (Snapsh
 }
 
 // InspectFleet is Inspect without a repository. It shows only what the nodes say of themselves.
-func InspectFleet(ctx context.Context, nodes fleet.Observer) (Snapshot, error) {
-	observation, err := nodes.Observe(ctx, fleet.Goal{WithoutSecrets: true})
+func InspectFleet(ctx context.Context, options Options, nodes fleet.Observer) (Snapshot, error) {
+	observation, err := nodes.Observe(ctx, fleet.Goal{WithoutSecrets: true, DiffCommand: options.DiffCommand})
 	return liveSnapshot("", plan.Progress{Observation: observation}), err
 }
 

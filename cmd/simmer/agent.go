@@ -112,38 +112,54 @@ func (f *agentFlags) run(command *cobra.Command, log *slog.Logger) error {
 	return a.Run(command.Context())
 }
 
-func (f *agentFlags) useSandbox(options *agent.Options) error {
+// openSandbox points the options to the sandbox node.
+func (f *agentFlags) openSandbox(options *machine.Options) error {
 	if info, err := os.Stat(f.sandbox); err != nil || !info.IsDir() {
 		return fmt.Errorf("--sandbox: %q is not a folder; make one for the node with mkdir -p", f.sandbox)
 	}
-	options.Machine.Root = filepath.Join(f.sandbox, "root")
-	options.Machine.System = machine.Simulated(f.sandbox)
+	options.Root = filepath.Join(f.sandbox, "root")
+	options.System = machine.Simulated(f.sandbox)
+	return nil
+}
+
+func (f *agentFlags) useSandbox(options *agent.Options) error {
+	if err := f.openSandbox(&options.Machine); err != nil {
+		return err
+	}
 	options.Lock = func() (io.Closer, error) { return worker.LockDir(f.sandbox) }
 	options.Sandbox = true
 	return nil
 }
 
-func (f *agentFlags) useHost(options *agent.Options) error {
+// openHost points the options to the machine at --root, and returns their System.
+func (f *agentFlags) openHost(options *machine.Options) (hostos.System, error) {
 	if os.Geteuid() != 0 {
-		return errors.New("working on this machine needs root; to rehearse without, use --sandbox DIR")
+		return nil, errors.New("working on this machine needs root; to rehearse without, use --sandbox DIR")
 	}
 	root, err := filepath.Abs(f.root)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if _, err := os.Stat(filepath.Join(root, "run/systemd/system")); err != nil {
-		return fmt.Errorf("systemd is not running under %s; in a pod, mount the host's / and name it with --root", root)
+		return nil, fmt.Errorf("systemd is not running under %s; "+
+			"in a pod, mount the host's / and name it with --root", root)
 	}
-	system, err := hostos.New(hostos.Options{Root: root, Log: options.Machine.Log})
+	system, err := hostos.New(hostos.Options{Root: root, Log: options.Log})
+	options.Root = root
+	options.System = system
+	return system, err
+}
+
+func (f *agentFlags) useHost(options *agent.Options) error {
+	system, err := f.openHost(&options.Machine)
 	if err != nil {
 		return err
 	}
+	root := options.Machine.Root
 	kubelet, err := agent.NewKubelet(options.Cluster, f.node, system, options.Machine.Log)
 	if err != nil {
 		return err
 	}
-	options.Machine.Root = root
-	options.Machine.System = system
 	options.Machine.Guard = guard.New(guard.Options{
 		Root:          root,
 		Node:          f.node,

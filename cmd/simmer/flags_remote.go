@@ -11,6 +11,8 @@ import (
 	"github.com/simmer-gitops/simmer/sources"
 )
 
+const defaultPausedBranch = "paused"
+
 // remoteFlags say which repository a command talks to, and how.
 type remoteFlags struct {
 	url          string
@@ -38,7 +40,7 @@ func (r *remoteFlags) add(command *cobra.Command) {
 }
 
 func (r *remoteFlags) addPausedBranch(command *cobra.Command) {
-	command.Flags().StringVar(&r.pausedBranch, "paused-branch", "paused",
+	command.Flags().StringVar(&r.pausedBranch, "paused-branch", defaultPausedBranch,
 		"the branch that pauses rollouts; NAME-POOL pauses one pool")
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/simmer-gitops/simmer/internal/fleet/factory"
 	"github.com/simmer-gitops/simmer/reconciler"
@@ -15,25 +16,32 @@ type watchFlags struct {
 	remote  remoteFlags
 	fleet   factory.Settings
 	options reconciler.Options
+	// flags are all those of the command.
+	flags *pflag.FlagSet
 }
 
 func (w *watchFlags) add(command *cobra.Command) {
 	w.remote.add(command)
 	w.remote.addPausedBranch(command)
 	addFleetFlags(command, &w.fleet)
-	flags := command.Flags()
-	flags.StringVar(&w.options.Branch, "branch", "", "the branch to follow (default the remote's default branch)")
-	flags.StringVar(&w.options.Path, "path", "",
-		"the folder of the repository that holds the configs (default its top)")
-	flags.StringVar(&w.options.Name, "name", "",
+	addBranchFlags(command, &w.options)
+	w.flags = command.Flags()
+	w.flags.StringVar(&w.options.Name, "name", "",
 		`names the reconciler's plan branch and notes (default "default", or a host's name)`)
-	flags.StringVar(&w.options.VerifyKeys, "verify-keys", "",
-		"file of the PGP and SSH keys of which one must have signed the branch's head")
-	markFiles(command, "verify-keys")
 	addSecretsFlag(command, &w.options.SecretsDir)
 	addAdoptFlag(command, &w.options.Adopt)
 	addOSUpdatesFlag(command, &w.options.OSUpdates)
 	addRequireApprovalFlag(command, &w.options.RequireApproval)
+}
+
+// addBranchFlags adds the flags that say which commits of a repository count.
+func addBranchFlags(command *cobra.Command, options *reconciler.Options) {
+	flags := command.Flags()
+	flags.StringVar(&options.Branch, "branch", "", "the branch to follow (default the remote's default branch)")
+	flags.StringVar(&options.Path, "path", "", "the folder of the repository that holds the configs (default its top)")
+	flags.StringVar(&options.VerifyKeys, "verify-keys", "",
+		"file of the PGP and SSH keys of which one must have signed the branch's head")
+	markFiles(command, "verify-keys")
 }
 
 // resolve checks the flags, and fills in the options that depend on the fleet.
@@ -55,6 +63,7 @@ func (w *watchFlags) resolve() (factory.Kind, error) {
 		return kind, fmt.Errorf("--paused-branch: %w", err)
 	}
 	w.options.PausedBranch = w.remote.pausedBranch
+	w.options.DiffCommand = w.fleet.DiffCommand(diffConfigArgs(w.flags))
 	return kind, nil
 }
 

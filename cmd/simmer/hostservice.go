@@ -23,7 +23,8 @@ func flagValue(command *cobra.Command, name string) string {
 // borrowHostSettings lets a command that looks at this machine see it as simmer.service does.
 // With a --repo of its own it borrows nothing, so that no credential goes to another server.
 func borrowHostSettings(command *cobra.Command) error {
-	looks := command.Name() == "status" || command.Name() == "plan" && flagValue(command, "base") == ""
+	name := command.Name()
+	looks := name == "status" || name == "diff" || name == "plan" && flagValue(command, "base") == ""
 	if !looks || flagValue(command, "fleet") != "host" || command.Flags().Changed("repo") {
 		return nil
 	}

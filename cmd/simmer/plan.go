@@ -40,7 +40,10 @@ them, masked only where they look like credentials.`,
   simmer plan --base origin/main --comment
   simmer plan --fleet sandbox:./nodes`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(command *cobra.Command, args []string) error { return f.run(command.Context(), c, args) },
+		RunE: func(command *cobra.Command, args []string) error {
+			f.comparison.DiffArgs = append(diffConfigArgs(command.Flags()), absolute(dirArgument(args)))
+			return f.run(command.Context(), c, args)
+		},
 	}
 	addComparisonFlags(command, &f.comparison)
 	addRequireApprovalFlag(command, &f.comparison.RequireApproval)

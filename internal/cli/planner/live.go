@@ -24,6 +24,7 @@ func (p *planner) againstFleet(ctx context.Context, head plan.Head) (*plan.Plan,
 		Repository:     head.Repository,
 		Adopt:          p.Adopt,
 		OSUpdates:      p.OSUpdates,
+		DiffCommand:    p.Fleet.DiffCommand(p.DiffArgs),
 		WithoutSecrets: p.Loader.SecretsDir == "",
 	}
 	observation, err := nodes.Observe(ctx, goal)
@@ -45,6 +46,7 @@ func Watched(ctx context.Context, options Options, watched reconciler.Options) (
 	watched.Name = cmp.Or(p.Name, p.kind.DefaultName)
 	watched.SecretsDir = p.Loader.SecretsDir
 	watched.Adopt = p.Adopt
+	watched.DiffCommand = p.Fleet.DiffCommand(p.DiffArgs)
 	watched.OSUpdates = p.OSUpdates
 	watched.RequireApproval = p.RequireApproval
 

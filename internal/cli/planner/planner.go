@@ -33,6 +33,8 @@ type Options struct {
 	RequireApproval disruption.Level
 	// Diffs is set if the plan is to show contents.
 	Diffs bool
+	// DiffArgs are the arguments with which `simmer diff` finds the same configs.
+	DiffArgs []string
 	// OpenWatched, if set, is called when the folder is no git checkout. It returns the options of the reconciler
 	// that runs on this machine, whose branch is then planned in place of the folder, or nil if there is none.
 	// Plan closes their Source.

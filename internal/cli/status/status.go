@@ -83,7 +83,7 @@ func (p Printer) view(ctx context.Context) (string, error) {
 
 func (p Printer) read(ctx context.Context) (*plan.Overview, error) {
 	if p.Reconciler.Source == nil {
-		live, err := reconciler.InspectFleet(ctx, p.Nodes)
+		live, err := reconciler.InspectFleet(ctx, p.Reconciler, p.Nodes)
 		status := plan.NewOverview()
 		status.SetLive(live.Nodes, live.Replacements)
 		status.SetRebootWarnings(live.Status.RebootWarnings)
