@@ -29,6 +29,7 @@ func (w *watchFlags) add(command *cobra.Command) {
 	w.flags.StringVar(&w.options.Name, "name", "",
 		`names the reconciler's plan branch and notes (default "default", or a host's name)`)
 	addSecretsFlag(command, &w.options.SecretsDir)
+	addAgeKeyFlag(command, &w.options.AgeKeys)
 	addAdoptFlag(command, &w.options.Adopt)
 	addOSUpdatesFlag(command, &w.options.OSUpdates)
 	addRequireApprovalFlag(command, &w.options.RequireApproval)
