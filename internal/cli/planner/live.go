@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/simmer-gitops/simmer/diag"
 	"github.com/simmer-gitops/simmer/internal/cli/workdir"
@@ -25,13 +26,13 @@ func (p *planner) againstFleet(ctx context.Context, head plan.Head) (*plan.Plan,
 		Adopt:          p.Adopt,
 		OSUpdates:      p.OSUpdates,
 		DiffCommand:    p.Fleet.DiffCommand(p.DiffArgs),
-		WithoutSecrets: p.Loader.SecretsDir == "",
+		WithoutSecrets: p.Loader.SecretsDir == "" && p.Loader.AgeKeys.Read == nil,
 	}
 	observation, err := nodes.Observe(ctx, goal)
 	if err != nil {
 		return nil, err
 	}
-	return plan.ForFleet(head, observation), nil
+	return plan.ForFleet(withClosedFiles(head), observation), nil
 }
 
 // Watched plans this machine against the head of the branch that a reconciler follows.
@@ -45,6 +46,7 @@ func Watched(ctx context.Context, options Options, watched reconciler.Options) (
 	watched.Log = p.Log
 	watched.Name = cmp.Or(p.Name, p.kind.DefaultName)
 	watched.SecretsDir = p.Loader.SecretsDir
+	watched.AgeKeys = p.Loader.AgeKeys
 	watched.Adopt = p.Adopt
 	watched.DiffCommand = p.Fleet.DiffCommand(p.DiffArgs)
 	watched.OSUpdates = p.OSUpdates
@@ -77,5 +79,17 @@ func Watched(ctx context.Context, options Options, watched reconciler.Options) (
 		return nil, none, err
 	}
 	head.Diffs = p.Diffs
-	return plan.ForFleet(head, observation), observation, nil
+	return plan.ForFleet(withClosedFiles(head), observation), observation, nil
+}
+
+// withClosedFiles warns of the secrets that cannot be compared with those on the nodes, which keep no ciphertext.
+func withClosedFiles(head plan.Head) plan.Head {
+	head.Warnings = slices.Clone(head.Warnings)
+	for _, pool := range head.Repository.Pools {
+		for _, file := range pool.ClosedSecretFiles {
+			head.Warnings.Warnf(diag.Position{File: file},
+				"no age key here opens it, so this plan lacks what a new value in it does; pass --age-key-file, or use --base")
+		}
+	}
+	return head
 }
