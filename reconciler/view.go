@@ -73,7 +73,8 @@ type watcher struct {
 	// retries are the counters of `simmer retry` at the last fetch.
 	retries map[string]int
 
-	last loaded
+	last    loaded
+	changes *fleet.ChangeCache
 }
 
 func (w *watcher) fetch(ctx context.Context) view {
@@ -113,6 +114,7 @@ func (w *watcher) read(ctx context.Context) (view, error) {
 	result.waitsForDownload = w.last.waitsForDownload
 	result.goal = fleet.Goal{
 		Repository:     w.last.repository,
+		Changes:        w.changes,
 		Requests:       nodeRequests(counters),
 		NodeRepairs:    nodeRepairs(byNode),
 		DiffCommand:    w.options.DiffCommand,
@@ -145,6 +147,7 @@ func (w *watcher) refresh(ctx context.Context) (branch string, err error) {
 		return "", err
 	}
 	w.last = last
+	w.changes = &fleet.ChangeCache{}
 	w.known = w.known.With(last.repository)
 	return branch, nil
 }

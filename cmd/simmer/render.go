@@ -22,7 +22,7 @@ func newRenderCommand(c *console) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			output, err := provision.Render(repository, options, c.stderr)
+			output, err := provision.Render(command.Context(), repository, options, c.stderr)
 			if err != nil {
 				return err
 			}
@@ -32,7 +32,7 @@ func newRenderCommand(c *console) *cobra.Command {
 	}
 	addLoadFlags(command, &loader)
 	command.Flags().StringVar(&options.Pool, "pool", "", "the pool to render (default the only one)")
-	command.Flags().StringVar(&options.Node, "node", "", "the value of ${node.name}")
+	command.Flags().StringVar(&options.Node, "node", "", "the node: the value of ${node.name}, and whose nodeVars count")
 	addChoice(command, &options.Format, "format", "", "what to print", provision.Ignition, provision.MachineConfig)
 	return command
 }

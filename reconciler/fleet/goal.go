@@ -25,6 +25,8 @@ type Goal struct {
 	Replaces bool
 	// DiffCommand, if set, gives the command that shows how a node differs, as the object of "run".
 	DiffCommand func(node string, firstSeen bool) string
+	// Changes, if set, lasts as long as Repository does.
+	Changes *ChangeCache
 	// WithoutSecrets is set by a command that only looks, and was not given the values of secrets.
 	// It knows a config by its ID alone.
 	WithoutSecrets bool

@@ -48,7 +48,7 @@ func (s *scenarioFinder) sinceNote(notes ReconcilerNotes, index int) []scenario 
 		why := fmt.Sprintf("the nodes of %s are on commit %s, which is not among the recent ones that load here; "+
 			"fetch it, or %s", notes.Reconciler, short(latest.Commit), wayOut)
 		for _, pool := range s.head.Pools {
-			if len(latest.Pools) != len(s.head.Pools) || latest.pool(pool.Name).Config != pool.Config.ID {
+			if len(latest.Pools) != len(s.head.Pools) || latest.pool(pool.Name).Config != pool.ConfigID() {
 				scenarios = append(scenarios, s.worstCase(pool, why))
 			}
 		}
@@ -66,10 +66,17 @@ func (s *scenarioFinder) sinceNote(notes ReconcilerNotes, index int) []scenario 
 	return scenarios
 }
 
+func describeUnknown(configID string) string {
+	if configID == variousConfigs {
+		return "more configs than a note names"
+	}
+	return "a config that this clone does not have"
+}
+
 // pending is the scenario of nodes that a note shows as unfinished. It returns false if they will stay as they are.
 func (s *scenarioFinder) pending(move policy.Move, status PoolStatus, from Pending) (scenario, bool) {
 	before, to := move.From, move.To
-	sc := scenario{to: to, from: from.Config, count: from.Nodes, inherited: !from.Unadopted}
+	sc := scenario{to: to, from: from.Config, count: from.Nodes, inherited: !from.Unadopted, onlyFrom: true}
 	if before.Name != to.Name {
 		sc.certainty = possible
 	}
@@ -78,6 +85,9 @@ func (s *scenarioFinder) pending(move policy.Move, status PoolStatus, from Pendi
 		sc.on = s.baseline.poolWith(from.Config)
 	}
 	switch {
+	case from.LacksValues:
+		// They count once a commit gives them their values.
+		return sc, false
 	case from.OSUpdate && sc.on != nil:
 		// The reboot comes whether or not the change is merged, unless that opens a gate for it.
 		sc.why = fmt.Sprintf("%s of %s may now reboot for an OS update", count(from.Nodes, "node"), status.Name)
@@ -93,15 +103,17 @@ func (s *scenarioFinder) pending(move policy.Move, status PoolStatus, from Pendi
 		return sc, s.adopts(to, before)
 	case from.Config == "":
 		// A node that only has to record its config needs no more for the same config.
-		onlyRecords := from.Disruption == disruption.LevelUnchanged && to.Config.Is(status.Config)
+		onlyRecords := from.Disruption == disruption.LevelUnchanged && to.Is(status.Config)
 		return sc, !onlyRecords || s.adopts(to, before)
 	case sc.on == nil:
 		sc.changesUnknown = true
 		sc.atLeast = s.worst(to)
-		sc.why += ", from a config that this clone does not have; the worst counts"
+		sc.why += ", from " + describeUnknown(from.Config) + "; the worst counts"
 		return sc, true
 	}
-	levelOfCommits := s.traits.DecideForPool(before, differences(sc.on, before)).Level
+	levelOfCommits := highestLevel(onConfig(configPairs(sc.on, before), sc.from), func(pair configPair) disruption.Level {
+		return s.traits.DecideForPool(pair.to, differences(pair.on, pair.to)).Level
+	})
 	if !from.Owing && !from.Disruption.Above(levelOfCommits) {
 		return sc, true
 	}
@@ -109,7 +121,9 @@ func (s *scenarioFinder) pending(move policy.Move, status PoolStatus, from Pendi
 	switch {
 	case !from.Disruption.Above(disruption.LevelUnchanged) || from.Disruption == disruption.LevelRefused:
 	case to.DecidesAs(before):
-		sc.atLeast = from.Disruption.Max(s.levelUnderNewConfig(before, to))
+		sc.atLeast = from.Disruption.Max(highestLevel(configPairs(before, to), func(pair configPair) disruption.Level {
+			return s.levelUnderNewConfig(pair.on, pair.to)
+		}))
 	default:
 		sc.atLeast = from.Disruption.Max(s.worst(to))
 		sc.why += ", under other rules; the worst counts"

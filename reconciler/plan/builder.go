@@ -78,14 +78,14 @@ func (b *builder) group(target *fleet.Target) Group {
 	if lifted := target.Pool.Lifted(target.Transition(), b.gates.Now); lifted != "" {
 		b.warn(lifted)
 	}
-	advice := target.Pool.Advise(change.Decision)
+	advice := target.OwnPool().Advise(change.Decision)
 	group := Group{
 		ID:           change.Group,
 		From:         target.Config,
 		Nodes:        []string{},
 		Disruption:   change.Level,
 		Actions:      b.steps(change),
-		Changes:      b.changes(target.Pool, change),
+		Changes:      b.changes(target.OwnPool(), change),
 		Trigger:      change.Trigger,
 		OSUpdate:     change.OSUpdate,
 		Refusal:      change.Refusal,
@@ -126,7 +126,7 @@ func whyWithoutRuling(change *fleet.Change, action disruption.Action) string {
 func (b *builder) pool(pool *policy.Pool) Pool {
 	return Pool{
 		Name:       pool.Name,
-		Config:     pool.Config.ID,
+		Config:     pool.ConfigID(),
 		Disruption: disruption.LevelUnchanged,
 		Groups:     []Group{},
 		Downloads:  downloadsOf(pool),

@@ -15,7 +15,7 @@ func (p Progress) pools(nodes []NodeStatus) []PoolStatus {
 	pending := pendingByPool(p.Observation)
 	var pools []PoolStatus
 	for _, pool := range p.Repository.Pools {
-		pools = append(pools, PoolStatus{Name: pool.Name, Config: pool.Config.ID, PendingFrom: pending[pool.Name]})
+		pools = append(pools, PoolStatus{Name: pool.Name, Config: pool.ConfigID(), PendingFrom: pending[pool.Name]})
 	}
 	byName := map[string]*PoolStatus{}
 	for i := range pools {

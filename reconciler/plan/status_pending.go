@@ -12,7 +12,7 @@ import (
 // Pending counts the nodes that have yet to get from one config to their pool's.
 // It lets a plan against a base start from where the nodes really are.
 type Pending struct {
-	// Config is "" for first-seen nodes.
+	// Config is "" for first-seen nodes, and variousConfigs for those past maxPendingConfigs.
 	Config     string           `yaml:"config,omitempty"`
 	Nodes      int              `yaml:"nodes"`
 	Disruption disruption.Level `yaml:"disruption"`
@@ -22,7 +22,12 @@ type Pending struct {
 	Owing bool `yaml:"owing,omitempty"`
 	// OSUpdate is set if they are on the config, and only have to reboot for an OS update.
 	OSUpdate bool `yaml:"osUpdate,omitempty"`
+	// LacksValues is set if they are held until nodeVars gives them a value.
+	LacksValues bool `yaml:"lacksValues,omitempty"`
 }
+
+// With nodeVars each node can be on a config of its own. A note names so many of them, which keeps it short.
+const maxPendingConfigs = 50
 
 // pendingByPool lists where the unfinished nodes of each pool are.
 func pendingByPool(observation fleet.Observation) map[string][]Pending {
@@ -35,11 +40,12 @@ func pendingByPool(observation fleet.Observation) map[string][]Pending {
 		unadopted := target.Hold.Kind == fleet.NotAdopted
 		owing := target.Failure != nil && (len(target.Failure.Owed) > 0 || target.Change == nil)
 		from := Pending{
-			Config:     target.Config,
-			Disruption: levelAhead(target.Target),
-			Unadopted:  unadopted,
-			Owing:      owing,
-			OSUpdate:   target.OnlyOSUpdate(),
+			Config:      target.Config,
+			Disruption:  levelAhead(target.Target),
+			Unadopted:   unadopted,
+			Owing:       owing,
+			OSUpdate:    target.OnlyOSUpdate(),
+			LacksValues: target.LacksValues() && target.Work == nil,
 		}
 		byPool[name] = withNode(byPool[name], from)
 		// Work in flight ends on its own config, or back on the last.
@@ -57,6 +63,10 @@ func pendingByPool(observation fleet.Observation) map[string][]Pending {
 
 // withNode counts one more node among those that are like it. The Nodes of node must be 0.
 func withNode(list []Pending, node Pending) []Pending {
+	if node.Config != "" && len(list) >= maxPendingConfigs &&
+		!slices.ContainsFunc(list, func(like Pending) bool { return like.Config == node.Config }) {
+		node.Config = variousConfigs
+	}
 	for i, like := range list {
 		like.Nodes = 0
 		if like == node {
@@ -75,7 +85,7 @@ func levelAhead(target *fleet.Target) disruption.Level {
 		return target.Change.Level
 	case target.Work != nil:
 		return target.Work.Level
-	case target.Config == target.Desired.ID && !target.Halts:
+	case target.Config == target.Desired.ID && !target.Halts, target.LacksValues():
 		return disruption.LevelUnchanged
 	}
 	return worstLevel(target.Pool)

@@ -217,8 +217,8 @@ func TestAFailedOSUpdateIsBootedInNoPool(t *testing.T) {
 	h := afterCommit(t, nil, nil)
 	update := node.OSUpdate{From: "1", To: "2"}
 	h.node("a").OS.Failed = &update
-	h.node("b").Change = fleet.BootingOSUpdate(h.node("b").Desired, nil, update)
-	h.node("c").Change = fleet.BootingOSUpdate(h.node("c").Desired, nil, node.OSUpdate{From: "1", To: "3"})
+	h.node("b").Change = fleet.BootingOSUpdate(h.node("b"), nil, update)
+	h.node("c").Change = fleet.BootingOSUpdate(h.node("c"), nil, node.OSUpdate{From: "1", To: "3"})
 	assert.Equal(t, "c", h.starts())
 	assert.Contains(t, h.reason("b"), "`simmer retry --pool a`")
 }

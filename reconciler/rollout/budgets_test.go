@@ -145,7 +145,7 @@ func TestAllThatIsOutOfServiceTakesASlotOfTheBudget(t *testing.T) {
 			a := h.node("a0")
 			switch {
 			case asks == "an OS update":
-				a.Change = fleet.BootingOSUpdate(a.Desired, nil, node.OSUpdate{To: "2"})
+				a.Change = fleet.BootingOSUpdate(a, nil, node.OSUpdate{To: "2"})
 			case asks == "a replacement":
 				a.Change.Level = disruption.LevelReplace
 				a.Pool.Replace.MaxUnavailable = policy.Amount{Value: 1}

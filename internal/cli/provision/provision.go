@@ -2,8 +2,10 @@
 package provision
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/cli/workdir"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
@@ -23,14 +25,14 @@ const (
 type Options struct {
 	// Pool may be "" if the repository has only one.
 	Pool string
-	// Node is the value of ${node.name}.
+	// Node is the value of ${node.name}, and chooses among the pool's nodeVars.
 	Node   string
 	Format Format
 }
 
 // Render returns a pool's config with its secrets filled in, and as Ignition with a stamp.
 // It writes to warnings what the format cannot carry.
-func Render(repository *policy.Repository, options Options, warnings io.Writer) ([]byte, error) {
+func Render(ctx context.Context, repository *policy.Repository, options Options, warnings io.Writer) ([]byte, error) {
 	pool, err := choosePool(repository, options.Pool)
 	if err != nil {
 		return nil, err
@@ -38,10 +40,18 @@ func Render(repository *policy.Repository, options Options, warnings io.Writer) 
 	if faults := pool.SecretFaults(); len(faults) > 0 {
 		return nil, workdir.Summarize(faults)
 	}
-	if options.Format == MachineConfig {
-		return pool.Config.MachineConfig(pool.Name, options.Node)
+	config, err := pool.ForNewMachine(ctx, options.Node)
+	if err != nil {
+		return nil, err
 	}
-	output, leftOut, err := pool.Config.Stamped().Ignition(options.Node)
+	if named := pool.NamedNodes(); pool.HasNodeVars() && options.Node != "" && !slices.Contains(named, options.Node) {
+		fmt.Fprintf(warnings, "warning: the pool %s does not name the node %q, so it gets the values of vars; %s\n",
+			pool.Name, options.Node, yamldoc.Suggest(options.Node, named))
+	}
+	if options.Format == MachineConfig {
+		return config.MachineConfig(pool.Name, options.Node)
+	}
+	output, leftOut, err := config.Stamped().Ignition(options.Node)
 	for _, kind := range leftOut {
 		fmt.Fprintf(warnings, "warning: Ignition cannot carry a MachineConfig's %s; use --format machineconfig\n", kind)
 	}

@@ -1,0 +1,160 @@
+package plan_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/simmer-gitops/simmer/policy"
+	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/reconciler/fleet"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
+	"github.com/simmer-gitops/simmer/reconciler/plan"
+	"github.com/simmer-gitops/simmer/reconciler/rollout"
+)
+
+// withValues loads a pool whose container mounts ${data} and publishes ${ip}. site is the text of /srv/a/site.
+func withValues(t *testing.T, site, fields string) *policy.Repository {
+	t.Helper()
+	config := header + `storage:
+  files:
+  - {path: /srv/a/site, contents: {inline: "` + site + `"}}
+  - path: /etc/containers/systemd/web.container
+    contents:
+      inline: "[Container]\nImage=web\nVolume=${data}:/data\nPublishPort=${ip}:80:80\n[Install]\nWantedBy=default.target\n"
+`
+	pool := "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: p}\nspec: {configs: [a.bu], " + fields + "}\n"
+	tree := fstest.MapFS{"a.bu": {Data: []byte(config)}, "p.yaml": {Data: []byte(pool)}}
+	repository, faults := policy.Load(t.Context(), tree, policy.Options{})
+	require.NotNil(t, repository, "%v", faults)
+	return repository
+}
+
+func planBetween(before, after *policy.Repository, notes ...plan.ReconcilerNotes) *plan.Plan {
+	baseline := plan.Baseline{Base: plan.Revision{Commit: "40ac", Repository: before}, Notes: notes, ReachesRoot: true}
+	return plan.ForBase(plan.Head{Commit: "91be", Repository: after}, baseline, fleet.Traits{Adopt: policy.AdoptHold}, "")
+}
+
+// nodesOn observes nodes that run their configs of an earlier commit.
+func nodesOn(before *policy.Repository, goal fleet.Goal, names ...string) (observation fleet.Observation) {
+	assessor := fleet.NewAssessor(fleet.Traits{}, goal)
+	for _, name := range names {
+		target := assessor.Place(name, nil)
+		assessor.Assess(&target, node.Report{Current: before.Pools[0].ConfigOf(name)})
+		observation.Targets = append(observation.Targets, target)
+	}
+	return observation
+}
+
+func liveProgress(after *policy.Repository, observation fleet.Observation) plan.Progress {
+	return plan.Progress{
+		Repository:  after,
+		Observation: observation,
+		Plan:        plan.ForFleet(plan.Head{Repository: after}, observation),
+		Step:        rollout.Next(after, observation, rollout.Gates{}, nil),
+	}
+}
+
+func groupsOf(p *plan.Plan) map[string]disruption.Level {
+	levels := map[string]disruption.Level{}
+	for _, group := range p.Pools[0].Groups {
+		levels[strings.Join(group.Nodes, " ")] = group.Disruption
+	}
+	return levels
+}
+
+func TestPlanAgainstABaseAgreesWithTheLivePlanOnEachNodesValues(t *testing.T) {
+	const values = "nodes: [a, b, c], vars: {data: /srv/a}, " +
+		"nodeVars: {a: {ip: 10.0.0.1}, b: {ip: 10.0.0.2}, c: {ip: 10.0.0.3, data: /srv/c}}"
+	before := withValues(t, "1", values)
+	for name, c := range map[string]struct {
+		after *policy.Repository
+		want  map[string]disruption.Level
+	}{
+		"one value":  {withValues(t, "1", strings.Replace(values, "0.0.2", "0.0.9", 1)), map[string]disruption.Level{"b": "Restart"}},
+		"all values": {withValues(t, "1", strings.ReplaceAll(values, "10.0.0", "10.0.9")), map[string]disruption.Level{"a b c": "Restart"}},
+		// Only for a and b does the config show what reads the file.
+		"a mounted file": {withValues(t, "2", values), map[string]disruption.Level{"a b": "Restart", "c": "Reboot"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			base := planBetween(before, c.after)
+			live := liveProgress(c.after, nodesOn(before, fleet.Goal{Repository: c.after}, "a", "b", "c")).Plan
+			assert.Equal(t, c.want, groupsOf(base))
+			assert.Equal(t, c.want, groupsOf(live))
+			assert.Equal(t, live.Pools[0].Approval(), base.Pools[0].Approval())
+			assert.NotContains(t, views(base)+views(live), "10.0.")
+		})
+	}
+}
+
+func TestPlanAgainstABaseNamesWhoGainsAndLosesValues(t *testing.T) {
+	one := withValues(t, "1", "vars: {data: /srv/a}, nodeVars: {a: {ip: 1}}")
+	two := withValues(t, "1", "vars: {data: /srv/a}, nodeVars: {a: {ip: 1}, b: {ip: 2}}")
+	added := planBetween(one, two)
+	assert.Equal(t, map[string]disruption.Level{"b": "Reboot"}, groupsOf(added))
+	assert.Equal(t, []string{"nodeVars: ip changes for b"}, added.Pools[0].Settings)
+
+	removed := planBetween(two, one)
+	assert.Equal(t, disruption.LevelUnchanged, removed.Disruption)
+	assert.Contains(t, removed.Text(false), "Held b: its config uses ${ip}")
+
+	const own = ", nodeVars: {a: {ip: 1}}"
+	common := planBetween(withValues(t, "1", "vars: {data: /srv/a, ip: 2}"+own), withValues(t, "1", "vars: {data: /srv/a, ip: 3}"+own))
+	assert.Equal(t, disruption.LevelRestart, common.Disruption)
+	assert.Contains(t, common.Text(false), "every node of p, apart from a")
+}
+
+func TestPlanAgainstABaseFindsTheNodeThatANoteShowsBehind(t *testing.T) {
+	first := withValues(t, "1", "vars: {data: /srv/a}, nodeVars: {a: {ip: 1}, b: {ip: 2}}")
+	second := withValues(t, "1", "vars: {data: /srv/a}, nodeVars: {a: {ip: 1}, b: {ip: 3}}")
+	progress := liveProgress(second, nodesOn(first, fleet.Goal{Repository: second}, "a", "b", "unlisted"))
+	baseline := plan.Baseline{
+		Base:    plan.Revision{Commit: "40ac", Repository: second},
+		Earlier: []plan.Revision{{Commit: "1234", Repository: first}},
+		Notes:   []plan.ReconcilerNotes{{Commits: []plan.CommitNote{{Commit: "40ac", Pools: progress.Status(progress.Nodes()).Pools}}}},
+	}
+	planned := plan.ForBase(plan.Head{Repository: second}, baseline, fleet.Traits{}, "")
+	require.Len(t, planned.Pools[0].Groups, 1)
+	assert.Equal(t, first.Pools[0].ConfigOf("b").ID, planned.Pools[0].Groups[0].From)
+	assert.Equal(t, disruption.LevelRestart, planned.Disruption)
+}
+
+func TestMisspeltNodeIsHeldAndNamed(t *testing.T) {
+	before := withValues(t, "1", "vars: {data: /srv/a, ip: 1}")
+	after := withValues(t, "1", "vars: {data: /srv/a}, nodeVars: {ruoter: {ip: 1}}")
+	progress := liveProgress(after, nodesOn(before, fleet.Goal{Repository: after}, "router"))
+	assert.Empty(t, progress.Step.Starts)
+	assert.Nil(t, progress.Observation.Targets[0].Change)
+	text := progress.Plan.Text(false)
+	assert.Contains(t, text, "Held router: its config uses ${ip}")
+	assert.Contains(t, text, `for ruoter, did you mean "router"?`)
+}
+
+func TestManyNodesWithValuesShareOneGroupAndOneFirstSoak(t *testing.T) {
+	var names, values []string
+	for i := range 200 {
+		names = append(names, fmt.Sprint("n", i))
+		values = append(values, fmt.Sprintf("n%d: {ip: %[1]d}", i))
+	}
+	fields := "maxUnavailable: 100%, soak: {first: 1m}, vars: {data: /srv/a}, nodeVars: {" + strings.Join(values, ", ") + "}"
+	before, after := withValues(t, "1", fields), withValues(t, "2", fields)
+	goal := fleet.Goal{Repository: after, Changes: &fleet.ChangeCache{}}
+	first := liveProgress(after, nodesOn(before, goal, names...))
+	require.Len(t, first.Plan.Pools[0].Groups, 1)
+	require.Len(t, first.Step.Starts, 1)
+	assert.Equal(t, time.Minute, first.Step.Starts[0].Soak)
+	assert.Len(t, first.Status(first.Nodes()).Pools[0].PendingFrom, 51, "the note stays short")
+
+	observation := nodesOn(before, goal, names...)
+	done := &observation.Targets[0]
+	done.Config, done.Verified, done.Change = done.Desired.ID, done.Change.Group, nil
+	second := liveProgress(after, observation)
+	require.Len(t, second.Step.Starts, 199)
+	assert.Zero(t, second.Step.Starts[0].Soak)
+	assert.True(t, first.Plan.Covers(second.Plan))
+}
