@@ -20,8 +20,11 @@ func WithoutValues(pool *policy.Pool, node string) Reason {
 	return Reason{Kind: MissingValue, Message: message, Remedy: remedy}
 }
 
-// holdForValues keeps any change from being planned towards a stand-in.
+// holdForValues keeps any change from being planned towards a stand-in, or a config that lacks a secret.
 func holdForValues(target *Target) {
+	if !target.Hold.IsSet() {
+		target.Hold = LackOfSecrets(target.Pool)
+	}
 	if target.LacksValues() && !target.Hold.IsSet() {
 		target.Hold = WithoutValues(target.Pool, target.Name)
 	}
