@@ -196,6 +196,12 @@ func secretsStayInTheirSecrets(t *testing.T, in *installation) {
 		assert.False(t, strings.Contains(public, value), "the value shows")
 		assert.False(t, strings.Contains(public, bundle.Config.Revision()[:16]), "the revision shows")
 	}
+
+	spec, stored := in.object("secrets-1").Spec, in.configSecrets("secrets-1")
+	assert.Contains(t, in.Once(1).Stderr.String(), "lacks the secret token")
+	assert.Equal(t, spec, in.object("secrets-1").Spec)
+	assert.Equal(t, stored, in.configSecrets("secrets-1"))
+	assert.Equal(t, "second-marker", in.File("secrets-1", noneFile))
 }
 
 func firstSeenNodesThatDifferAreHeld(t *testing.T, in *installation) {
