@@ -109,6 +109,7 @@ func (a *Assessor) Assess(target *Target, report node.Report) {
 	default:
 		target.Change = a.update(target, report)
 	}
+	a.offerDiff(target)
 	holdForLockedUpdate(target, report)
 	a.assessOS(target, report)
 	target.Halts = a.Halts(target, report.Requests)
@@ -123,6 +124,7 @@ func (a *Assessor) AssessChanges(target *Target, report node.Report, changes []r
 	if !target.Hold.IsSet() {
 		target.Change = a.decide(target, report, changes)
 	}
+	a.offerDiff(target)
 	holdForLockedUpdate(target, report)
 	a.assessOS(target, report)
 	target.Halts = a.Halts(target, report.Requests)
@@ -159,7 +161,7 @@ func (a *Assessor) requested(pool *policy.Pool, seen node.Requests) node.Request
 
 // update plans a node that is on a config. It returns nil if there is nothing to do.
 func (a *Assessor) update(target *Target, report node.Report) *Change {
-	requested := a.requested(target.Pool, report.Requests)
+	requested := a.requestedOf(target, report.Requests)
 	shareable := len(report.Differences) == 0 && report.Failure == nil && report.Requests.Repair == requested.Repair
 	decide := func() *Change { return a.decide(target, report, render.Diff(report.Current, target.Desired)) }
 	if !shareable {
@@ -170,7 +172,7 @@ func (a *Assessor) update(target *Target, report node.Report) *Change {
 
 // decide adds repairs to the changes from the target's config to its desired one.
 func (a *Assessor) decide(target *Target, report node.Report, changes []render.Change) *Change {
-	requested := a.requested(target.Pool, report.Requests)
+	requested := a.requestedOf(target, report.Requests)
 	// What a node has seen of another pool's counter says nothing of this one's.
 	asked := requested.Repair > report.Requests.Repair && render.PoolOf(target.Config) == target.Pool.Name
 	repairs := a.planRepairs(target, report.Differences, changes, asked)

@@ -26,6 +26,7 @@ func (a Assignment) ForNode() node.Assignment {
 	assignment := node.Assignment{
 		Plan:     a.Plan,
 		From:     a.Target.Revision,
+		Born:     a.Target.Born,
 		To:       a.Target.Desired,
 		Repairs:  change.Repairs,
 		Reset:    change.Reset,

@@ -18,3 +18,11 @@ func (g Goal) RequestsOf(pool, name string) node.Requests {
 	}
 	return requests
 }
+
+// requestedOf is requested with the repairs that are asked of the target alone.
+func (a *Assessor) requestedOf(target *Target, seen node.Requests) node.Requests {
+	if a.goal.Requests == nil {
+		return seen
+	}
+	return a.goal.RequestsOf(target.Pool.Name, target.Name)
+}

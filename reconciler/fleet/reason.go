@@ -26,6 +26,10 @@ type ReasonKind string
 const (
 	// NotAdopted is a first-seen node that differs from its config.
 	NotAdopted ReasonKind = "NotAdopted"
+	// UnreadableStamp is a first-seen node whose stamp is damaged, or from a newer Simmer.
+	UnreadableStamp ReasonKind = "UnreadableStamp"
+	// LacksFirstBoot is a first-seen node that was provisioned with other first-boot settings, and cannot be replaced.
+	LacksFirstBoot ReasonKind = "LacksFirstBoot"
 	// AmbiguousPool is a node that several pools select, or that has left its pool in the middle of a change.
 	AmbiguousPool ReasonKind = "AmbiguousPool"
 	// MissingSecret is a node whose pool has a secret that this reconciler cannot read.

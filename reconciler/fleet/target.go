@@ -49,11 +49,15 @@ type State struct {
 	Revision string
 	// Running is that config, where the fleet has it.
 	Running *render.Config
+	// Born is the ID of the config that a first-seen target was provisioned from, if its change starts from that.
+	Born string
 	// Verified is the group of the last change that the target made, and stayed healthy after.
 	Verified string
 	// Drift is what differs on the target and is not going to be repaired.
 	Drift []Drift
-	OS    OSState
+	// DiffOffer says how to see that drift as a diff.
+	DiffOffer string
+	OS        OSState
 
 	// Claim is set while room is being made for a change, and Work from the first write until the change has ended.
 	Claim *Claim
@@ -214,7 +218,7 @@ func (t *Target) Dropped() bool {
 func (t *Target) Transition() policy.Transition {
 	// What a repair or an earlier failure adds was in no plan that could have been approved.
 	called := sets.New(t.Change.RuledActions(t.Change.Repairs...)...)
-	transition := policy.Transition{From: t.Config, Level: t.Change.Level}
+	transition := policy.Transition{From: t.From(), Level: t.Change.Level}
 	for _, action := range t.Change.Actions {
 		if called.Has(action) {
 			transition.Actions = append(transition.Actions, action)

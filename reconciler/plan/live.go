@@ -158,7 +158,7 @@ func (b *builder) held(target *fleet.Target, reason string) Held {
 	held := Held{
 		Node:       target.DisplayName(),
 		Reason:     reason,
-		From:       target.Config,
+		From:       target.From(),
 		Disruption: levelAhead(target),
 		Changes:    b.changes(target.Pool, target.Change),
 	}
@@ -174,7 +174,7 @@ func (b *builder) held(target *fleet.Target, reason string) Held {
 
 func (g *Group) add(target *fleet.Target) {
 	g.Nodes = append(g.Nodes, target.DisplayName())
-	g.addOrigin(target.Config, target.Desired)
+	g.addOrigin(target.From(), target.Desired)
 	g.Pods += target.Evictions.Pods
 	if target.Replacement == fleet.NeedsSuccessor {
 		g.Gone++

@@ -31,7 +31,7 @@ func (p Progress) Nodes() []NodeStatus {
 		}
 		status.joining = node.Replacement == fleet.Surplus && node.Work != nil
 		status.lent = node.Lent
-		status.drift = driftReason(node.Drift)
+		status.drift = driftReason(node.Target)
 		statuses = append(statuses, status)
 	}
 	return statuses
@@ -99,7 +99,7 @@ func (p Progress) restingState(target *fleet.Target) NodeStatus {
 		reason := "its pool is on its way to " + recorded + "; --repo shows what it waits for"
 		return NodeStatus{State: NodeWaiting, Reason: reason}
 	case len(target.Drift) > 0:
-		return NodeStatus{State: NodeDrifted, Reason: driftReason(target.Drift)}
+		return NodeStatus{State: NodeDrifted, Reason: driftReason(target)}
 	case target.Pool != nil:
 		return NodeStatus{State: NodeUpdated}
 	case p.Repository != nil:
@@ -117,7 +117,8 @@ func statusFor(state NodeState, reason fleet.Reason) NodeStatus {
 }
 
 // driftReason describes the first entry that has drifted, and names the others. It returns "" if there is none.
-func driftReason(drift []fleet.Drift) string {
+func driftReason(target *fleet.Target) string {
+	drift := target.Drift
 	if len(drift) == 0 {
 		return ""
 	}
@@ -128,6 +129,9 @@ func driftReason(drift []fleet.Drift) string {
 	}
 	if len(others) > 0 {
 		reason += "; also drifted: " + fleet.Enumerate(others)
+	}
+	if target.DiffOffer != "" {
+		reason += "; " + target.DiffOffer
 	}
 	return reason
 }

@@ -44,6 +44,7 @@ func TestInstallations(t *testing.T) {
 		{"sealed", anAgentReadsOnlyItsOwnConfig},
 		{"preview", thePlanForeseesDrains},
 		{"adoption", firstSeenNodesThatDifferAreHeld},
+		{"late", aLateNodeCatchesUpAndShowsItsDiff},
 		{"password", onlyRepairResetsAChangedPassword},
 		{"rival", aSecondInstallationRefusesNodes},
 		{"uninstall", uninstallingLiftsOurCordons},
