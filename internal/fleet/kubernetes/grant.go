@@ -5,12 +5,18 @@ import (
 	"github.com/simmer-gitops/simmer/policy"
 )
 
+// hasConfigFor is false for no pool, and if a secret or a value is missing. The node's desired config is then a
+// stand-in, which it must not be given even to compare itself with.
+func hasConfigFor(pool *policy.Pool, node string) bool {
+	return pool != nil && !pool.LacksSecrets() && len(pool.Lacks(node)) == 0
+}
+
 // grantee returns the key to which a node's config in a pool may be sealed, or "" if there is none.
 //
 // A node can be kept in a pool by what its agent says, as of a failure or of work that never ends. That must get it
 // nothing, so only its name and labels count here, and only if they put it in this pool and no other.
 func (v *view) grantee(s nodeState, pool *policy.Pool) nodeconfig.PublicKey {
-	if pool == nil || s.nodeConfig == nil || s.nodeConfig.Status.PublicKey == "" {
+	if !hasConfigFor(pool, s.node.Name) || s.nodeConfig == nil {
 		return ""
 	}
 	selecting := v.goal.Repository.PoolsOf(s.node.Name, s.node.Labels)

@@ -53,6 +53,10 @@ func (f *Fleet) Start(ctx context.Context, assignment fleet.Assignment) error {
 
 // aim publishes a target's config, and returns the node's spec with that as its target.
 func (f *Fleet) aim(ctx context.Context, s nodeState, target fleet.Target) (nodeconfig.Spec, error) {
+	if !hasConfigFor(target.Pool, target.Name) {
+		// Only a loan gets this far, and that needs no new config.
+		return s.nodeConfig.Spec, nil
+	}
 	bundle := f.publisher.key.Bundle(target.Desired)
 	if _, err := f.publisher.publish(ctx, bundle); err != nil {
 		return nodeconfig.Spec{}, err

@@ -31,7 +31,7 @@ func (f *Fleet) Upkeep(ctx context.Context) (changed bool, err error) {
 		view:      f.last,
 		stores:    f.stores,
 		publisher: f.publisher,
-		published: map[*render.Config]*nodeconfig.Bundle{},
+		published: map[*render.Config]publishedConfig{},
 	}
 	err = u.run(ctx)
 	return u.wrote.Load(), errors.Join(failedOffers, err)
@@ -42,9 +42,15 @@ type upkeep struct {
 	view      *view
 	stores    stores
 	publisher *configPublisher
-	published map[*render.Config]*nodeconfig.Bundle
+	published map[*render.Config]publishedConfig
 	// wrote is set once anything has been written that the observation did not foresee.
 	wrote atomic.Bool
+}
+
+// publishedConfig has the reference at hand, since working that out for each node would go through the config each time.
+type publishedConfig struct {
+	bundle    *nodeconfig.Bundle
+	reference nodeconfig.Reference
 }
 
 // nodeWrite is a write to the NodeConfig of one node.
@@ -150,9 +156,10 @@ func notWritten(node string, err error) error {
 func (u *upkeep) publish(ctx context.Context, targets []fleet.Target) error {
 	var bundles []*nodeconfig.Bundle
 	for _, target := range targets {
-		if config := target.Desired; config != nil && u.published[config] == nil {
-			u.published[config] = u.publisher.key.Bundle(config)
-			bundles = append(bundles, u.published[config])
+		if _, done := u.published[target.Desired]; !done && hasConfigFor(target.Pool, target.Name) {
+			bundle := u.publisher.key.Bundle(target.Desired)
+			u.published[target.Desired] = publishedConfig{bundle, bundle.Reference()}
+			bundles = append(bundles, bundle)
 		}
 	}
 	news, err := u.publisher.publish(ctx, bundles...)
@@ -173,8 +180,8 @@ func lastConfig(s nodeState, l *ledger) string {
 
 // writeFor returns the write that the NodeConfig of a node in a pool needs, if any.
 func (u *upkeep) writeFor(ctx context.Context, s nodeState, target *fleet.Target) (nodeWrite, error) {
-	bundle := u.published[target.Desired]
-	desired := bundle.Reference()
+	published := u.published[target.Desired]
+	desired := published.reference
 	switch {
 	case s.nodeConfig == nil:
 		create := func() error { return u.stores.nodeConfigs.create(ctx, s.node, target.Pool.Name, desired) }
@@ -188,13 +195,13 @@ func (u *upkeep) writeFor(ctx context.Context, s nodeState, target *fleet.Target
 	}
 	spec := updatedSpec(s, target.Pool, desired)
 	owes := u.view.owesGrant(s, target.Pool)
-	aims := owes || asks && spec.Target != desired
+	aims := owes || asks && published.bundle != nil && spec.Target != desired
 	if !aims && spec == s.nodeConfig.Spec {
 		return nodeWrite{}, nil
 	}
 	return nodeWrite{foreseen: owes, do: func() (err error) {
 		if aims {
-			spec, err = aimedAt(spec, bundle, u.view.grantee(s, target.Pool))
+			spec, err = aimedAt(spec, published.bundle, u.view.grantee(s, target.Pool))
 			if err != nil {
 				return err
 			}
@@ -285,8 +292,8 @@ func (u *upkeep) updateLedger(ctx context.Context, dropped map[string]string) er
 func (u *upkeep) usedRefs() map[nodeconfig.Ref]bool {
 	cluster := u.view.cache.snapshot()
 	used := map[nodeconfig.Ref]bool{}
-	for _, bundle := range u.published {
-		used[bundle.Ref()] = true
+	for _, published := range u.published {
+		used[published.reference.Ref] = true
 	}
 	for _, l := range cluster.ledger.DeletedNodes {
 		used[l.Config.Ref] = true

@@ -171,7 +171,7 @@ func anAgentReadsOnlyItsOwnConfig(t *testing.T, base *installation) {
 	in := twoPools{base, t.TempDir()}
 	in.agentKubeconfig = ""
 	in.Flags = append(in.Flags, "--secrets-dir", in.secrets, "--adopt", "apply")
-	tree := map[string]string{"rules.yaml": driver.Rule(noneFile, "{type: None}")}
+	tree := map[string]string{"rules.yaml": driver.Rule(noneFile+"*", "{type: None}")}
 	for pool, nodes := range map[string][]string{"control": {"sealed-1", "sealed-2"}, "edge": {"sealed-3"}} {
 		in.addNodes(kubebed.NodeOptions{Labels: map[string]string{poolLabel: pool}}, nodes...)
 		in.setSecret(pool, pool+"-marker")
@@ -179,6 +179,9 @@ func anAgentReadsOnlyItsOwnConfig(t *testing.T, base *installation) {
 		tree[pool+".yaml"] = driver.Pool(pool, "configs: ["+pool+".bu]", "secrets: ["+pool+"]", "soak: {first: 0s}",
 			"nodeSelector: {matchLabels: {"+poolLabel+": "+pool+"}}")
 	}
+	// The nodes of one pool differ too.
+	tree["edge.bu"] = driver.FCOS(noneFile, "${edge}", noneFile+"-own", "${own}")
+	tree["edge.yaml"] += "  nodeVars: {sealed-2: {own: own-to-two}, sealed-3: {own: own-to-three}}\n"
 	commit := in.Commit("Add two pools", tree)
 	in.converge(commit)
 
@@ -235,7 +238,7 @@ func (in twoPools) aUserPlansWithReadRights() {
 		return in.Simmer(append(args, "--fleet", "kubernetes", "--name", in.Name, "--kubeconfig", user)...).Wait(0).Output()
 	}
 	assert.Contains(in.t, row(run("status", "--repo", in.URL), "sealed-3"), "Updated")
-	in.Edit("edge.bu", driver.FCOS(noneFile, "${edge}\nmore"))
+	in.Edit("edge.bu", driver.FCOS(noneFile, "${edge}\nmore", noneFile+"-own", "${own}"))
 	assert.Contains(in.t, run("plan", in.Work, "--diff", "always"), "-${edge}", "the plan has the old contents")
 }
 
@@ -263,6 +266,10 @@ func (in twoPools) aMovedNodeOpensNoLaterConfig(commit string) {
 	assert.Equal(in.t, "edge-marker", in.File("sealed-2", noneFile))
 	assert.NotContains(in.t, in.decryptable("sealed-2", append(kept, in.grantedKeys("sealed-2")...)), "control-later")
 	assert.False(in.t, in.onDisk("sealed-2", "control-later"))
+
+	assert.Equal(in.t, "own-to-two", in.File("sealed-2", noneFile+"-own"))
+	assert.False(in.t, in.onDisk("sealed-2", "own-to-three"))
+	assert.NotEqual(in.t, in.grantedKeys("sealed-3"), in.grantedKeys("sealed-2"), "each node's config has its own key")
 }
 
 // aStatusEarnsNoConfig has a node say that it is on the other pool's config and has failed it, which keeps it there.
