@@ -89,7 +89,8 @@ func (u *upkeep) place() []fleet.Target {
 			targets = append(targets, u.view.place(s))
 		}
 	}
-	return targets
+	// A config that lacks a secret is shown to no agent. What its nodes have stays as it is.
+	return slices.DeleteFunc(targets, func(target fleet.Target) bool { return target.Pool.LacksSecrets() })
 }
 
 // planWrites returns the writes that NodeConfigs need,
