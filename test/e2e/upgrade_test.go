@@ -148,7 +148,9 @@ func TestUpgradeInTheMiddleOfARollout(t *testing.T) {
 	s.upgrade()
 	s.Once(1)
 	s.RequireNote(commit, plan.Failed, "simmer retry --pool halted")
-	s.RequireActions([]string{"Reboot"}, "rolling-2", "approved-1", "approved-2", "retried-1", "retried-2")
+	s.RequireActions([]string{"Reboot"}, "rolling-2", "retried-1")
+	// The failure that the release has recorded now halts the same change in the other pools too.
+	s.RequireActions(nil, "approved-1", "approved-2", "retried-2")
 	for node, disk := range untouched {
 		assert.Equal(t, disk, s.Snapshot(node), node)
 	}
