@@ -16,16 +16,18 @@ type sourceCandidate struct {
 	*render.Source
 	// distance counts the steps between their folders.
 	distance int
+	// remoteness does too, but leaves out the folders at the end that one tree mirrors of the other.
+	remoteness int
 }
 
 // sourceCandidatesOf lists the Butane configs that are named like a generated file, the nearest first.
 func (l *loader) sourceCandidatesOf(generated string) []sourceCandidate {
 	var candidates []sourceCandidate
 	for _, source := range l.butaneNamedLike(generated) {
-		distance := stepsBetween(path.Dir(generated), path.Dir(source.Position.File))
-		candidates = append(candidates, sourceCandidate{source, distance})
+		one, other := path.Dir(generated), path.Dir(source.Position.File)
+		candidates = append(candidates, sourceCandidate{source, stepsBetween(one, other), stepsBetweenTrees(one, other)})
 	}
-	slices.SortStableFunc(candidates, func(a, b sourceCandidate) int { return a.distance - b.distance })
+	slices.SortStableFunc(candidates, func(a, b sourceCandidate) int { return a.remoteness - b.remoteness })
 	return candidates
 }
 
@@ -91,6 +93,14 @@ func stepsBetween(one, other string) int {
 		up, down = up[1:], down[1:]
 	}
 	return len(up) + len(down)
+}
+
+// stepsBetweenTrees makes butane/web/tls as near to ignition/web/tls as butane is to ignition.
+func stepsBetweenTrees(one, other string) int {
+	for path.Base(one) == path.Base(other) && path.Dir(one) != "." && path.Dir(other) != "." {
+		one, other = path.Dir(one), path.Dir(other)
+	}
+	return stepsBetween(one, other)
 }
 
 // stem is a file's name up to the first dot.

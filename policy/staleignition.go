@@ -119,7 +119,7 @@ func (l *loader) findSourceOf(
 ) (best compiledSource, found bool) {
 	nearest := 0
 	for _, candidate := range l.sourceCandidatesOf(file.Name) {
-		if found && candidate.distance > nearest {
+		if found && candidate.remoteness > nearest {
 			break
 		}
 		if candidate.distance > 0 && l.hasOwnIgnitionFile(candidate.Position.File) {
@@ -140,7 +140,7 @@ func (l *loader) findSourceOf(
 		case !found:
 			best = source
 			found = true
-			nearest = candidate.distance
+			nearest = candidate.remoteness
 		}
 	}
 	return best, found

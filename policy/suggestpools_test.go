@@ -75,6 +75,13 @@ func TestSuggestedPoolsFitTheLayout(t *testing.T) {
 				"service/web/spec.bu": fcos + unitNamed("web"), "service/old/spec.bu": fcos + fromLocal("/a", "gone")},
 			pools:   []string{"vm gives host/vm/spec.bu to vm"},
 			leftOut: []string{"host/base/extra.bu", "service/old/spec.bu"}},
+		"a config beside a machine that merges its parts": {
+			files: files{"a.bu": fcos + merges("parts/base.ign"), "parts/base.bu": fcos + coreKey("a"), "draft.bu": fcos + unitNamed("a"), "b/b.bu": named("b")},
+			pools: []string{"a gives a.bu to a", "b gives b/b.bu to b"}, leftOut: []string{"draft.bu"}},
+		"a deep mirrored tree with a namesake": {
+			files: files{"a.bu": named("a") + merges("ign/x/y/m.ign"), "ign/x/y/m.ign": ignition(fcos + unitNamed("a") + coreKey("a")),
+				"bu/x/y/m.bu": fcos + unitNamed("a") + coreKey("a"), "bu/x/m.bu": fcos + unitNamed("a")},
+			pools: []string{"default gives a.bu to a"}, leftOut: []string{"bu/x/m.bu"}},
 		"outputs in a mirrored tree": {
 			files: files{"butane/db.bu": named("db") + merges("ignition/motd/db.ign"), "butane/web.bu": named("web"),
 				"butane/motd/db.bu": fcos + unitNamed("a"), "ignition/motd/db.ign": ignition(fcos + unitNamed("a")), "ignition/web.ign": ignition(named("web"))},
@@ -189,7 +196,7 @@ func TestSuggestedStepsForPiecesThatAScriptJoins(t *testing.T) {
 		"vars.example": "SITE=\n",
 		"common.bu":    fcos + "passwd:\n  users:\n  - name: core\n    ssh_authorized_keys:\n    - %%SSH_KEY%%\n" + fromLocal("/site", "site.conf"),
 		"a.bu":         "  - {path: /etc/hostname, contents: {inline: a}}\n  - {path: /key, contents: {local: tls/key.pem}}\n",
-		"b.bu":         "  - {path: /etc/hostname, contents: {inline: b}}\n",
+		"b.bu":         "  - {path: /etc/hostname, contents: {inline: b-%%NUMBER%%}}\n",
 		"in/site.conf": "\nsite = %%SITE%%",
 	}
 	suggestion := suggest(t, f)
@@ -197,7 +204,7 @@ func TestSuggestedStepsForPiecesThatAScriptJoins(t *testing.T) {
 	steps := strings.Join(suggestion.Steps.Strings(), "\n")
 	for _, want := range []string{
 		"a.bu:1: make this piece a config", "a.bu:2:36: tls/key.pem is not in git", "common.bu:7: write ${SSH_KEY} for %%SSH_KEY%%",
-		"in/site.conf:2: write ${SITE} for %%SITE%%", "fill in the vars of b: SSH_KEY, SITE", "take `paused` out of b",
+		"in/site.conf:2: write ${SITE} for %%SITE%%", "fill in the vars of b: SSH_KEY, SITE, NUMBER", "nodes of b, which are named b-%%NUMBER%%", "take `paused` out of b",
 	} {
 		assert.Contains(t, steps, want)
 	}

@@ -35,8 +35,10 @@ type Pool struct {
 	Node string
 	// IsNodeGuessed is set if no config gives the hostname.
 	IsNodeGuessed bool
-	Budget        string
-	FilesDir      string
+	// Hostname is the text of /etc/hostname if a part of it is a placeholder, as in web-${number}.
+	Hostname string
+	Budget   string
+	FilesDir string
 	// Templates is empty but not nil if local files hold a declared name that must stay as it is.
 	Templates   []string
 	Vars        []Value

@@ -14,6 +14,8 @@ type machine struct {
 	shared, own []*part
 	// isAlone is set if its folder holds no other machine.
 	isAlone bool
+	// isLoose is set for a fragment that none of the machines beside it takes.
+	isLoose bool
 }
 
 func (m *machine) parts() []*part { return slices.Concat(m.shared, m.own) }
@@ -134,21 +136,33 @@ func overlap(parts []*part) bool {
 // and one that declares nothing of the others' is for all of them.
 func machinesIn(parts []*part) []*machine {
 	counts := countEntries(parts)
-	whole, fragments := split(parts, func(p *part) bool { return p.isIgnition || p.isNamed() || p.hasRival(counts) })
-	if len(whole) <= 1 {
-		return []*machine{{own: parts, isAlone: true}}
-	}
-	var machines []*machine
+	whole, fragments := split(parts, func(p *part) bool {
+		return p.isIgnition || p.isNamed() || p.mergesShared() || p.hasRival(counts)
+	})
+	// A config that merges what it shares has all that it is meant to have.
+	var machines, open []*machine
 	for _, p := range whole {
-		machines = append(machines, &machine{own: []*part{p}})
+		m := &machine{own: []*part{p}, isAlone: len(whole) == 1}
+		machines = append(machines, m)
+		if !p.mergesShared() {
+			open = append(open, m)
+		}
+	}
+	switch {
+	case len(whole) <= 1 && len(open) == len(whole):
+		return []*machine{{own: parts, isAlone: true}}
+	case len(open) == 0:
+		for _, p := range fragments {
+			machines = append(machines, &machine{own: []*part{p}, isLoose: true})
+		}
+		return machines
 	}
 	for _, fragment := range fragments {
-		owners := ownersOf(fragment, machines)
-		if len(owners) == 1 {
+		if owners := ownersOf(fragment, open); len(owners) == 1 {
 			owners[0].own = append(owners[0].own, fragment)
 			continue
 		}
-		for _, m := range machines {
+		for _, m := range open {
 			m.shared = append(m.shared, fragment)
 		}
 	}
@@ -261,7 +275,7 @@ func (n neighbours) isSpare(m *machine) bool {
 	switch {
 	case m.isNamed(), !n.anyNamed && !n.anyMerges:
 		return false
-	case n.anyNamed && n.stores[m.folder()]:
+	case m.isLoose, n.anyNamed && n.stores[m.folder()]:
 		return true
 	case m.merges(), slices.ContainsFunc(m.own, func(p *part) bool { return p.hasLogin }):
 		return false

@@ -30,6 +30,8 @@ func (m *machine) pool(isOnly bool, taken map[string]bool) Pool {
 	}
 	if hostname := m.hostname(); literalHostname.MatchString(hostname) {
 		pool.Node = hostname
+	} else if anyMarker.FindString(hostname) != hostname {
+		pool.Hostname = hostname
 	}
 	pool.Name = freeName(m.name(pool.Node, isOnly), taken)
 	taken[pool.Name] = true
@@ -111,6 +113,9 @@ func stepsIn(pools []Pool) (steps diag.List) {
 		}
 		if owner, isTaken := owners[pool.Node]; isTaken {
 			steps.Warnf(at, "%s and %s both name the node %s, which is held until one does not", owner, pool.Name, pool.Node)
+		} else if pool.Hostname != "" {
+			steps.Warnf(at, "list the nodes of %s, which are named %s, and move what differs among them to nodeVars",
+				pool.Name, pool.Hostname)
 		} else if pool.IsNodeGuessed {
 			steps.Warnf(at, "check the nodes of %s, as no config gives its hostname", pool.Name)
 		}
