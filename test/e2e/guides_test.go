@@ -171,6 +171,11 @@ func runExamples(t *testing.T, examples []example) []string {
 		}
 	}
 
+	folders := []string{filepath.Dir(testbed.BuildSimmer(t)), os.Getenv("PATH")}
+	if strings.Contains(script, "sops ") {
+		folders = append([]string{testbed.NewSOPS(t).Dir()}, folders...)
+	}
+
 	checkout, err := filepath.Abs("../..")
 	require.NoError(t, err)
 	address := unusedAddress(t)
@@ -182,7 +187,7 @@ func runExamples(t *testing.T, examples []example) []string {
 	shell.WaitDelay = time.Minute
 	shell.Dir = t.TempDir()
 	shell.Env = []string{
-		"PATH=" + filepath.Dir(testbed.BuildSimmer(t)) + string(os.PathListSeparator) + os.Getenv("PATH"),
+		"PATH=" + strings.Join(folders, string(os.PathListSeparator)),
 		"HOME=" + t.TempDir(),
 		"TMPDIR=" + t.TempDir(),
 		"TZ=UTC",

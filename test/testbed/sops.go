@@ -38,6 +38,9 @@ func NewSOPS(t testing.TB) *SOPS {
 // Path is the folder of the programs.
 func (s *SOPS) Path() string { return s.bin }
 
+// Dir is the folder with the programs, for a shell's PATH.
+func (s *SOPS) Dir() string { return s.bin }
+
 // NewKey runs age-keygen with the flags.
 func (s *SOPS) NewKey(flags ...string) AgeKey {
 	s.t.Helper()
