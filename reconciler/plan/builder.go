@@ -81,7 +81,7 @@ func (b *builder) group(target *fleet.Target) Group {
 	advice := target.OwnPool().Advise(change.Decision)
 	group := Group{
 		ID:           change.Group,
-		From:         target.Config,
+		From:         target.From(),
 		Nodes:        []string{},
 		Disruption:   change.Level,
 		Actions:      b.steps(change),

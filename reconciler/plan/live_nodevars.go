@@ -18,7 +18,7 @@ const variousConfigs = "various"
 
 // groupKeyOf puts the nodes of a pool with nodeVars together by their change, whichever config each is on.
 func groupKeyOf(target *fleet.Target) groupKey {
-	key := groupKey{target.Config, target.Change.Group}
+	key := groupKey{target.From(), target.Change.Group}
 	if target.Pool.HasNodeVars() && key.from != "" {
 		key.from = variousConfigs
 	}

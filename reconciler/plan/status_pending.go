@@ -40,7 +40,7 @@ func pendingByPool(observation fleet.Observation) map[string][]Pending {
 		unadopted := target.Hold.Kind == fleet.NotAdopted
 		owing := target.Failure != nil && (len(target.Failure.Owed) > 0 || target.Change == nil)
 		from := Pending{
-			Config:      target.Config,
+			Config:      target.From(),
 			Disruption:  levelAhead(target.Target),
 			Unadopted:   unadopted,
 			Owing:       owing,
