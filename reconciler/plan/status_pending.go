@@ -85,6 +85,8 @@ func levelAhead(target *fleet.Target) disruption.Level {
 		return target.Change.Level
 	case target.Work != nil:
 		return target.Work.Level
+	case target.Pool.LacksSecrets():
+		// Even on its config, it may have a rotation ahead.
 	case target.Config == target.Desired.ID && !target.Halts, target.LacksValues():
 		return disruption.LevelUnchanged
 	}
