@@ -150,7 +150,7 @@ func TestTheExampleOnTheSecretsPageRuns(t *testing.T) {
 	environment := []string{"HOME=" + home, "PATH=" + sops.Path() + ":" + os.Getenv("PATH"), "SOPS_DISABLE_VERSION_CHECK=1"}
 	prelude := fmt.Sprintf("cd %q; simmer() { %q \"$@\"; }\n", work, testbed.BuildSimmer(t))
 	testbed.Start(t, "sh", environment, "-ec", prelude+script).Wait(0)
-	assert.Contains(t, driver.ReadFile(t, filepath.Join(home, "web.ign")), base64.StdEncoding.EncodeToString([]byte("TOKEN=first-token\nDB_PASSWORD=first-password\n")))
+	assert.Contains(t, driver.ReadFile(t, filepath.Join(home, "web.ign")), "TOKEN%3Dfirst-token%0ADB_PASSWORD%3Dfirst-password%0A")
 }
 
 // threePools take a node each. One has secretFiles, one has secrets, and one has neither.
@@ -212,7 +212,8 @@ func TestAPoolThatLacksASecretIsHeldUntilItComes(t *testing.T) {
 
 	before := s.Snapshot("n1", "root")
 	driver.WriteFile(t, key, frozenKey(t)[:30])
-	s.AwaitNote(commit, plan.Waiting, "line 1 of the age keys")
+	note := s.AwaitNote(commit, plan.Waiting, "line 1 of the age keys")
+	assert.Equal(t, disruption.LevelReboot, note.Pools[2].PendingFrom[0].Disruption, "a rotation may be waiting")
 	s.AwaitNote(s.Commit("Edit", files{"secret.bu": driver.FCOS("/etc/app.conf", "new ${token}")}), plan.Waiting)
 	s.Await("the other pool", func() bool { return s.File("n2", "/etc/app.conf") == "new marker-dir" })
 	loop.Terminate()
