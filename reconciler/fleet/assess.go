@@ -167,7 +167,7 @@ func (a *Assessor) update(target *Target, report node.Report) *Change {
 	if !shareable {
 		return decide()
 	}
-	return a.shared.get(sharedKey{target.Pool, target.Desired, target.Revision, lineage(target)}, decide)
+	return a.cacheFor(target.Pool).get(sharedKey{target.Pool, target.Desired, target.Revision, lineage(target)}, decide)
 }
 
 // decide adds repairs to the changes from the target's config to its desired one.

@@ -59,6 +59,14 @@ type ChangeCache struct {
 	changes map[sharedKey]*Change
 }
 
+// cacheFor returns the cache for the changes of a pool's nodes. Without nodeVars, one observation's is enough.
+func (a *Assessor) cacheFor(pool *policy.Pool) *ChangeCache {
+	if pool.HasNodeVars() && a.goal.Changes != nil {
+		return a.goal.Changes
+	}
+	return a.shared
+}
+
 // get returns the change for a key, and calls decide only the first time.
 func (c *ChangeCache) get(key sharedKey, decide func() *Change) *Change {
 	c.mu.Lock()

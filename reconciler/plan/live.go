@@ -160,7 +160,7 @@ func (b *builder) held(target *fleet.Target, reason string) Held {
 		Reason:     reason,
 		From:       target.From(),
 		Disruption: levelAhead(target),
-		Changes:    b.changes(target.Pool, target.Change),
+		Changes:    b.changes(target.OwnPool(), target.Change),
 	}
 	if target.Change != nil {
 		held.Actions = b.steps(target.Change)

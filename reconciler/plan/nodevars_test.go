@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -151,10 +152,43 @@ func TestManyNodesWithValuesShareOneGroupAndOneFirstSoak(t *testing.T) {
 	assert.Len(t, first.Status(first.Nodes()).Pools[0].PendingFrom, 51, "the note stays short")
 
 	observation := nodesOn(before, goal, names...)
+	assert.Same(t, first.Observation.Targets[1].Change, observation.Targets[1].Change, "a change is worked out once")
 	done := &observation.Targets[0]
 	done.Config, done.Verified, done.Change = done.Desired.ID, done.Change.Group, nil
 	second := liveProgress(after, observation)
 	require.Len(t, second.Step.Starts, 199)
 	assert.Zero(t, second.Step.Starts[0].Soak)
 	assert.True(t, first.Plan.Covers(second.Plan))
+}
+
+func TestRotationInGitIsOneGroupWhateverTheNodesHaveBeenThrough(t *testing.T) {
+	read := func(name string) ([]byte, error) { return os.ReadFile("../../internal/load/sops/testdata/" + name) }
+	withSecrets := func(name string) *policy.Repository {
+		secrets, err := read(name)
+		require.NoError(t, err)
+		repository, faults := policy.Load(t.Context(), fstest.MapFS{
+			"a.bu":   {Data: []byte(header + file("/etc/a", "0600", "${token} ${ip}"))},
+			"s.yaml": {Data: secrets},
+			"p.yaml": {Data: []byte("apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: p}\n" +
+				"spec: {configs: [a.bu], nodes: [a, b], secretFiles: [s.yaml], nodeVars: {a: {ip: 1}, b: {ip: 2}}}\n")},
+		}, policy.Options{AgeKeys: policy.AgeKeys{Read: func() ([]byte, error) { return read("key.txt") }}})
+		require.NotNil(t, repository, "%v", faults)
+		return repository
+	}
+	rotate := func(before, after *policy.Repository, verified map[string]string) string {
+		assessor := fleet.NewAssessor(fleet.Traits{}, fleet.Goal{Repository: after})
+		var observation fleet.Observation
+		for name, group := range verified {
+			target := assessor.Place(name, nil)
+			assessor.Assess(&target, node.Report{Current: before.Pools[0].ConfigOf(name), Group: group})
+			observation.Targets = append(observation.Targets, target)
+		}
+		groups := liveProgress(after, observation).Plan.Pools[0].Groups
+		require.Len(t, groups, 1)
+		return groups[0].ID
+	}
+	old, edited := withSecrets("secrets.yaml"), withSecrets("edited.yaml")
+	assert.Equal(t, map[string]disruption.Level{"a b": "Reboot"}, groupsOf(planBetween(old, edited)))
+	first := rotate(old, edited, map[string]string{"a": "its own address", "b": ""})
+	assert.NotEqual(t, first, rotate(edited, old, map[string]string{"a": first, "b": first}), "each has its own first soak")
 }

@@ -162,7 +162,7 @@ func TestEachFieldOfAPoolWorksOrIsRefused(t *testing.T) {
 	for _, field := range []string{
 		"nodes: [a]", "secrets: [a]", "firstBootOnly: [/a]", "maxLive: 1", "soak: {first: 1s}", "checks: [{command: [a]}]", "drain: {force: true}",
 		"drift: Report", "replace: {always: true}", "firstBootChanges: Replace", "firstBootChanges: NewNodesOnly", "adopt: Keep", "osUpdates: Reboot",
-		"withoutRule: Infer", "budget: home",
+		"withoutRule: Infer", "budget: home", "nodeVars: {a: {b: c}}",
 	} {
 		name, _, _ := strings.Cut(field, ":")
 		assert.Contains(t, predictedPlan(t, one(""), one(""), declared(field)).Text(false), "pool.yaml:4:27: `"+name+"` does not work on OpenShift")
