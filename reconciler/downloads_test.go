@@ -162,7 +162,7 @@ func TestLookingForPinsHasNoEffectOnTheFleet(t *testing.T) {
 }
 
 func TestADownloadsErrorHoldsNoSecret(t *testing.T) {
-	result := loaded{secrets: map[string][]byte{"host": []byte("open-sesame")}}
+	result := loaded{secrets: secretInputs{values: []string{"open-sesame"}}}
 	err := result.masked(errors.New("certificate is valid for a.example, not open-sesame.example"))
 	assert.NotContains(t, err.Error(), "open-sesame")
 }
