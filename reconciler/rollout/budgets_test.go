@@ -178,6 +178,22 @@ func TestADegradedNodeGetsItsFixThoughTheBudgetIsTaken(t *testing.T) {
 	assert.Equal(t, "b0 c0", h.starts())
 }
 
+func TestADegradedNodeGoesBeforeAnEarlierPoolOnlyIfThatNeedsItsSlot(t *testing.T) {
+	for want, arrange := range map[string]func(*house){
+		"b0 c0": func(*house) {},
+		"a0 c0": func(h *house) {
+			h.repository.Pools[0].MaxUnavailable.Value, h.repository.Pools[1].MaxUnavailable.Value = 2, 2
+		},
+		"c0": func(h *house) { h.repository.Pools[1].After = []string{"c"} },
+	} {
+		h := newHouse(1, disruption.LevelReboot)
+		h.repository.Pools[1].After = []string{"a"}
+		h.node("b0").Failure = &node.Failure{Degraded: true}
+		arrange(h)
+		assert.Equal(t, want, h.starts())
+	}
+}
+
 func TestADrainGivesWayToANodeOfAnotherPool(t *testing.T) {
 	h := newHouse(1, disruption.LevelReboot)
 	h.node("b0").Claim = &fleet.Claim{Group: "b", Ready: true}

@@ -86,6 +86,7 @@ func Next(repository *policy.Repository, observation fleet.Observation, gates Ga
 		}
 	}
 	shared := &amongPools{
+		repository: repository,
 		budgets:    NewBudgets(repository, observation),
 		attempts:   NewAttempts(observation),
 		schedulers: map[string]*poolScheduler{},
@@ -115,9 +116,7 @@ func Next(repository *policy.Repository, observation fleet.Observation, gates Ga
 func unfinishedBefore(
 	repository *policy.Repository, pool *policy.Pool, members map[string][]*fleet.Target, done func(*fleet.Target) bool,
 ) fleet.Reason {
-	before := slices.Clone(pool.After)
-	for i := 0; i < len(before); i++ {
-		name := before[i]
+	for _, name := range poolsBefore(repository, pool) {
 		if !slices.ContainsFunc(members[name], hasNode) {
 			return earlierPoolIsEmpty(name)
 		}
@@ -126,13 +125,21 @@ func unfinishedBefore(
 				return earlierPoolIsUnfinished(name, target)
 			}
 		}
-		for _, earlier := range repository.Pool(name).After {
+	}
+	return fleet.Reason{}
+}
+
+// poolsBefore follows the chain of `after`, and gives the nearest pools first.
+func poolsBefore(repository *policy.Repository, pool *policy.Pool) []string {
+	before := slices.Clone(pool.After)
+	for i := 0; i < len(before); i++ {
+		for _, earlier := range repository.Pool(before[i]).After {
 			if !slices.Contains(before, earlier) {
 				before = append(before, earlier)
 			}
 		}
 	}
-	return fleet.Reason{}
+	return before
 }
 
 // hasNode is false for a target that is a whole pool, and an empty one.

@@ -27,8 +27,9 @@ type poolScheduler struct {
 
 // amongPools is what the schedulers of one step have in common.
 type amongPools struct {
-	budgets  *Budgets
-	attempts *Attempts
+	repository *policy.Repository
+	budgets    *Budgets
+	attempts   *Attempts
 	// schedulers are by the name of the pool.
 	schedulers map[string]*poolScheduler
 }
@@ -167,7 +168,7 @@ func (p *poolScheduler) verdict(target *fleet.Target) Verdict {
 func (p *poolScheduler) turn(target *fleet.Target) fleet.Reason {
 	earlier := p.earlierPool(target)
 	switch {
-	case earlier.IsSet() && !isReturning(target):
+	case earlier.IsSet() && !isReturning(target) && !p.blocksEarlierPool(target):
 		return earlier
 	case target.Members != nil && len(target.Members.Nodes) > 0:
 		// Whatever rolls a whole pool out keeps the budget among its nodes.

@@ -60,6 +60,10 @@ func newSimulation(seed uint64) *simulation {
 		}
 	}
 	s.repository.Pools[1].After = pick(random, nil, []string{"a"})
+	budget := pick(random, nil, &policy.Budget{Name: "home", Pools: []string{"a", "b"}})
+	for _, pool := range s.repository.Pools {
+		pool.Budget = budget
+	}
 	s.commit()
 	return s
 }
@@ -108,6 +112,12 @@ func (s *simulation) count(pool *policy.Pool, is func(*machine) bool) (n int) {
 	return n
 }
 
+func (s *simulation) budgetIsTaken() bool {
+	a, b := s.repository.Pools[0], s.repository.Pools[1]
+	down := s.count(a, (*machine).outOfService) + s.count(b, (*machine).outOfService)
+	return down >= a.MaxUnavailable.Of(len(s.names)) || down >= b.MaxUnavailable.Of(len(s.names))
+}
+
 // violation says which rule a start breaks, or returns "".
 func (s *simulation) violation(m *machine, change *fleet.Change) string {
 	pool, want := m.pool, m.pool.Config.ID
@@ -126,6 +136,8 @@ func (s *simulation) violation(m *machine, change *fleet.Change) string {
 		return "the halt"
 	case change.Level.TakesSlot() && !m.outOfService() && s.count(pool, (*machine).outOfService) >= pool.MaxUnavailable.Of(size):
 		return "maxUnavailable"
+	case change.Level.TakesSlot() && !m.outOfService() && pool.Budget != nil && s.budgetIsTaken():
+		return "the shared budget"
 	case !change.Level.TakesSlot() && s.count(pool, func(o *machine) bool {
 		return o.work != nil && o.work.Level != disruption.LevelUnchanged && !o.work.Level.TakesSlot()
 	}) >= pool.MaxLive.Of(size):
@@ -134,7 +146,8 @@ func (s *simulation) violation(m *machine, change *fleet.Change) string {
 		return "one first node"
 	case m.failure == nil && s.count(pool, func(o *machine) bool { return o.failure != nil }) > 0:
 		return "the failed node first"
-	case len(pool.After) > 0 && m.config != want && s.count(s.repository.Pools[0], func(o *machine) bool { return o.config != want || o.work != nil }) > 0:
+	case len(pool.After) > 0 && m.config != want && (pool.Budget == nil || !m.outOfService() || !s.budgetIsTaken()) &&
+		s.count(s.repository.Pools[0], func(o *machine) bool { return o.config != want || o.work != nil }) > 0:
 		return "after"
 	}
 	return ""

@@ -56,6 +56,28 @@ func (p *poolScheduler) goesDown(target *fleet.Target) bool {
 	return target.Change.Level.TakesSlot() && target.Replacement != fleet.HasSuccessor && !p.surges(target)
 }
 
+// blocksEarlierPool reports whether a degraded target keeps a pool that goes first from the last slot of their budget.
+// Each would wait for the other for ever. The target is out of service as it is, so it tries the commit first.
+func (p *poolScheduler) blocksEarlierPool(target *fleet.Target) bool {
+	if p.pool.Budget == nil || target.Failure == nil || !target.Failure.Degraded {
+		return false
+	}
+	_, holders := p.budgets.holders(target)
+	lasting := slices.DeleteFunc(slices.Clone(holders), func(holder *fleet.Target) bool {
+		return !IsDown(holder) || holder.Work != nil || holder.Claim != nil || holder.Lent
+	})
+	if len(lasting) < p.budgets.Limit(p.pool) {
+		return false
+	}
+	return slices.ContainsFunc(poolsBefore(p.repository, p.pool), func(name string) bool {
+		return p.pool.Budget.Has(name) && slices.ContainsFunc(p.schedulers[name].members, needsSlot)
+	})
+}
+
+func needsSlot(target *fleet.Target) bool {
+	return target.Change != nil && target.Change.Level.TakesSlot() && !IsDown(target)
+}
+
 // longerWait keeps a host that has just had a slot from taking the next one too. It always sees first that the slot is
 // free, so the others would never get one while commits keep coming.
 func (p *poolScheduler) longerWait(target *fleet.Target) fleet.Reason {

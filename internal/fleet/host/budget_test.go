@@ -127,6 +127,22 @@ func TestAFailureOnOneHostHaltsTheSameChangeOnAnother(t *testing.T) {
 	assert.Equal(t, "2", nodes.File("router", "/etc/router"))
 }
 
+func TestADegradedHostGetsTheFixBeforeAnEarlierPoolThatNeedsItsSlot(t *testing.T) {
+	repo, nodes, nas, router := home(t, "budget: home")
+	pools := machinePools("budget: home")
+	pools["pools.yaml"] += "  after: [nas]\n"
+	pools["router.bu"] = driver.FCOS("/etc/router", "bad")
+	repo.Commit("Break the router", pools)
+	nodes.Put("router", "fail", "Reboot\n")
+	require.Contains(t, router.failing(t), "is not healthy on its old config either")
+
+	nodes.Put("router", "fail", "")
+	ownEdits(repo, "2")
+	assert.Contains(t, nas.once(t).Reason, "taken by the host router")
+	assert.Equal(t, plan.Succeeded, router.once(t).State)
+	assert.Equal(t, plan.Succeeded, nas.once(t).State)
+}
+
 func TestFrozenRosterWithBudgets(t *testing.T) {
 	repo := newRepo(t)
 	m := join(t, repo, "self", true)

@@ -48,7 +48,8 @@ func (m member) inTurn(last member, hosts map[string]member, now time.Time) memb
 
 func (m member) findsSlotHeld(hosts map[string]member) bool {
 	for _, other := range hosts {
-		if other.Name != m.Name && other.holdsSlot() && m.Budget.Has(other.Pool) {
+		degraded := other.Failure != nil && other.Failure.Degraded
+		if other.Name != m.Name && (other.holdsSlot() || degraded) && m.Budget.Has(other.Pool) {
 			return true
 		}
 	}
