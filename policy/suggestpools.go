@@ -90,8 +90,10 @@ func (l *loader) suggestPools() string {
 	for _, source := range l.implied.input.Sources {
 		folder.Butane = append(folder.Butane, source.Position.File)
 	}
-	// These files have been read before, so there is no fault.
-	machines, _ := layout.Find(folder)
+	machines, faults := layout.Find(folder)
+	if faults.HasErrors() {
+		return text + "\n# For several machines: " + faults[0].String() + "\n"
+	}
 	return text + "\n# pools.yaml for each machine that the configs seem to describe, as `simmer init` writes it:\n" +
 		layout.YAML(machines.Pools...)
 }

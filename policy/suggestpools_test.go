@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -222,6 +223,14 @@ func TestNoPoolIsSuggestedOnAGuess(t *testing.T) {
 		assert.True(t, faults.HasErrors(), name)
 	}
 	assert.NotNil(t, suggest(t, files{"a.bu": openShift("a", "worker")}).Declared)
+
+	many := files{}
+	for i := range 150 {
+		many[fmt.Sprintf("host%d.bu", i)] = named(fmt.Sprint("host", i))
+		many[fmt.Sprintf("unit%d.bu", i)] = fcos + unitNamed(fmt.Sprint("unit", i))
+	}
+	_, faults := policy.SuggestPools(many.tree())
+	assertFault(t, faults, "", "write them by hand")
 
 	gone := suggest(t, files{"a.bu": named("a") + merges("build/base.ign"), "src/base.bu": fcos + coreKey("a")})
 	assert.Equal(t, []string{"default gives a.bu to a"}, gone.Pools)

@@ -60,12 +60,24 @@ type Value struct {
 // Find returns the Pools for a folder, or the faults of the configs that it cannot read.
 // It guesses nothing then, as such a config may be the one that merges the others.
 func Find(folder Folder) (Layout, diag.List) {
-	s := &survey{Folder: folder}
+	s := &survey{Folder: folder, scans: map[string]*scan{}}
+	if len(s.Butane) > maxConfigs {
+		return Layout{}, tooLarge()
+	}
 	if faults := s.readConfigs(); faults.HasErrors() {
 		return Layout{}, faults
 	}
+	if len(s.configs) > maxConfigs {
+		return Layout{}, tooLarge()
+	}
 	s.linkMerges()
 	machines := s.findMachines(s.roots())
+	total := 0
+	for _, m := range machines {
+		if total += len(m.configs()); total > maxTotal {
+			return Layout{}, tooLarge()
+		}
+	}
 	listed := s.readListedValues()
 	hints := s.readHints()
 	taken := map[string]bool{}
@@ -83,6 +95,19 @@ func Find(folder Folder) (Layout, diag.List) {
 	return layout, nil
 }
 
+// Limits on the configs of a folder, and on those of all Pools, where one that is shared counts for each.
+const (
+	maxConfigs = 2000
+	maxTotal   = 20_000
+)
+
+func tooLarge() (faults diag.List) {
+	faults.Errorf(diag.Position{},
+		"Pools are worked out for up to %d configs, or %d if a shared one counts for each machine; write them by hand",
+		maxConfigs, maxTotal)
+	return faults
+}
+
 // survey is what is known of a folder.
 type survey struct {
 	Folder
@@ -94,6 +119,7 @@ type survey struct {
 	// bytesRead counts the files that are no configs.
 	bytesRead int
 	texts     map[string]string
+	scans     map[string]*scan
 }
 
 func (s *survey) leaveOut(c *config, reason string) {

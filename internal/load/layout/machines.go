@@ -171,9 +171,8 @@ func machinesIn(parts []*part) []*machine {
 
 // ownersOf returns the machines that a fragment is named after, as nas-disks.bu is after nas.bu.
 func ownersOf(fragment *part, machines []*machine) []*machine {
-	words := "-" + notInName.ReplaceAllString(baseName(fragment.file), "-") + "-"
 	return slices.DeleteFunc(slices.Clone(machines), func(m *machine) bool {
-		return !strings.Contains(words, "-"+notInName.ReplaceAllString(baseName(m.own[0].file), "-")+"-")
+		return !strings.Contains(fragment.words, m.own[0].words)
 	})
 }
 

@@ -124,7 +124,8 @@ func (i partIndex) overlaps(p *part) bool {
 func (i partIndex) hasSourceOf(generated *part) bool {
 	name := baseName(generated.file)
 	if genericName.MatchString(name) && generated.hostname == "" {
-		return i.folders[generated.folder()] || i.overlaps(generated) && genericName.MatchString(path.Base(generated.folder()))
+		isInOutputFolder := genericName.MatchString(path.Base(generated.folder()))
+		return i.folders[generated.folder()] || isInOutputFolder && i.overlaps(generated)
 	}
 	return i.places[path.Join(generated.folder(), name)] ||
 		i.names[name] && !genericName.MatchString(name) ||

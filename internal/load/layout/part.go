@@ -16,6 +16,8 @@ type part struct {
 	*config
 	// hostname is the text of /etc/hostname, which may hold placeholders, or "".
 	hostname string
+	// words is its base name, with a dash around each word.
+	words string
 	// hasLogin is set if it lets somebody log in, as nearly every whole machine does.
 	hasLogin bool
 	// entries are the paths, units, users and disks that it declares.
@@ -24,6 +26,7 @@ type part struct {
 
 func (s *survey) newPart(c *config) *part {
 	p := &part{config: c, entries: map[string]bool{}}
+	p.words = "-" + notInName.ReplaceAllString(baseName(c.file), "-") + "-"
 	for _, merged := range withChildren(c) {
 		if name := merged.hostname(); name != "" {
 			p.hostname = name

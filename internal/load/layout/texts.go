@@ -26,6 +26,7 @@ const (
 // text is a value in a config, or a local file.
 type text struct {
 	body string
+	*scan
 	kind textKind
 	// field holds the text in the config.
 	field string
@@ -38,7 +39,8 @@ type text struct {
 }
 
 var (
-	unitPath    = regexp.MustCompile(`\.(service|socket|timer|mount|path|target|container|volume|network|pod|kube|image|build)$`)
+	unitPath = regexp.MustCompile(`\.(service|socket|timer|mount|path|target|` +
+		`container|volume|network|pod|kube|image|build)$`)
 	envPath     = regexp.MustCompile(`(^|[/.-])(env|environment)($|[/.])|^/etc/(sysconfig|default)/`)
 	programPath = regexp.MustCompile(`(?i)\.(sh|bash|py|pl|rb|js|html|json|tf|hcl|nomad)$|(^|/)\.?(\w*rc|\w*profile)$|` +
 		`/s?bin/|/systemd/.*\.d/|/(container|docker|make)file$`)
@@ -74,6 +76,9 @@ func (s *survey) textsOf(m *machine, filesDir string) []text {
 			}
 			return value.Text()
 		})
+	}
+	for i := range texts {
+		texts[i].scan = s.scanOf(texts[i].body)
 	}
 	return texts
 }

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"maps"
 	"regexp"
 	"strings"
 )
@@ -26,19 +27,63 @@ var (
 		`INVOCATION_ID|SERVICE_RESULT|EXIT_(CODE|STATUS)|\w+_DIRECTORY|(XDG|BASH|COREOS|AFTERBURN|PODMAN)_\w+)$`)
 )
 
-// uses lists the placeholders of a text, apart from those that are escaped.
-func (t *text) uses() []use {
-	var uses []use
+// scan is what a text says about names. Machines share most of their texts, so each is scanned once.
+type scan struct {
+	// markers are the placeholders that are not escaped. They have no text.
+	markers []use
+	// own are the names that it gives a value of its own. TOKEN=${TOKEN} only passes one on.
+	own, passedOn map[string]bool
+	// readsFile is set if it takes variables from a file, which need not be in git.
+	readsFile bool
+}
+
+var environmentFile = regexp.MustCompile(`EnvironmentFile=|PassEnvironment=|env[_-]file|envsubst`)
+
+func (s *survey) scanOf(body string) *scan {
+	if known := s.scans[body]; known != nil {
+		return known
+	}
+	found := &scan{own: map[string]bool{}, passedOn: map[string]bool{}, readsFile: environmentFile.MatchString(body)}
 	offset := 0
-	for line := range strings.Lines(t.body) {
-		isComment := t.kind != kindSetting && strings.HasPrefix(strings.TrimSpace(line), "#")
-		for _, match := range anyMarker.FindAllStringIndex(line, -1) {
-			written := line[match[0]:match[1]]
-			if !strings.HasPrefix(written, "$$") && (!isComment || strings.HasPrefix(written, "${")) {
-				uses = append(uses, use{t, nameIn(written), written, offset + match[0], isComment})
-			}
-		}
+	for line := range strings.Lines(body) {
+		found.addLine(line, offset)
 		offset += len(line)
+	}
+	s.scans[body] = found
+	return found
+}
+
+func (s *scan) addLine(line string, offset int) {
+	isComment := strings.HasPrefix(strings.TrimSpace(line), "#")
+	used := map[string]bool{}
+	for _, match := range anyMarker.FindAllStringIndex(line, -1) {
+		written := line[match[0]:match[1]]
+		marker := use{name: nameIn(written), written: written, offset: offset + match[0], isComment: isComment}
+		used[marker.name] = true
+		if !strings.HasPrefix(written, "$$") {
+			s.markers = append(s.markers, marker)
+		}
+	}
+	if isComment {
+		return
+	}
+	for _, match := range assignment.FindAllStringSubmatch(line, -1) {
+		if name := match[1] + match[2]; used[name] {
+			s.passedOn[name] = true
+		} else {
+			s.own[name] = true
+		}
+	}
+}
+
+// usesIn lists the placeholders of some texts.
+func usesIn(texts []text) []use {
+	var uses []use
+	for i := range texts {
+		for _, u := range texts[i].markers {
+			u.text = &texts[i]
+			uses = append(uses, u)
+		}
 	}
 	return uses
 }
@@ -52,57 +97,32 @@ func nameIn(marker string) string {
 
 func (u use) isPlaceholder() bool { return strings.HasPrefix(u.written, "${") }
 
-// assignments returns the names that a text gives a value of its own. TOKEN=${TOKEN} only passes one on.
-func (t *text) assignments() (own, passedOn map[string]bool) {
-	own, passedOn = map[string]bool{}, map[string]bool{}
-	for line := range strings.Lines(t.body) {
-		used := map[string]bool{}
-		for _, marker := range anyMarker.FindAllString(line, -1) {
-			used[nameIn(marker)] = true
-		}
-		for _, match := range assignment.FindAllStringSubmatch(line, -1) {
-			if name := match[1] + match[2]; used[name] {
-				passedOn[name] = true
-			} else {
-				own[name] = true
-			}
-		}
-	}
-	return own, passedOn
-}
+// isOwn reports whether the script or unit that has the use also assigns its name.
+func (u use) isOwn() bool { return (u.kind == kindProgram || u.kind == kindUnit) && u.own[u.name] }
 
 // environment is what a machine's own programs can fill in.
 type environment struct {
-	// assigned have a value somewhere on the machine. exported are in a file of variables, with a value or a placeholder.
-	assigned, exported map[string]bool
-	// own holds what each script or unit assigns for itself.
-	own map[*text]map[string]bool
-	// readsFiles holds the texts that take variables from a file, which need not be in git.
-	readsFiles map[*text]bool
+	// names have a value somewhere on the machine, or a line in a file of variables.
+	names map[string]bool
+	// readsFiles is set if anything takes variables from a file.
+	readsFiles bool
 }
 
-var environmentFile = regexp.MustCompile(`EnvironmentFile=|PassEnvironment=|env[_-]file|envsubst`)
-
 func environmentOf(texts []text) environment {
-	e := environment{map[string]bool{}, map[string]bool{}, map[*text]map[string]bool{}, map[*text]bool{}}
-	for i := range texts {
-		t := &texts[i]
+	e := environment{names: map[string]bool{}}
+	for _, t := range texts {
 		if t.kind == kindSetting {
 			continue
 		}
-		if environmentFile.MatchString(t.body) {
-			e.readsFiles[t] = true
-		}
-		own, passedOn := t.assignments()
-		if t.kind == kindProgram || t.kind == kindUnit {
-			e.own[t] = own
-		}
-		for name := range own {
+		e.readsFiles = e.readsFiles || t.readsFile
+		for name := range t.own {
 			// In lower case it is a key of some config file, and no variable.
-			e.assigned[name] = e.assigned[name] || name == strings.ToUpper(name)
+			if name == strings.ToUpper(name) {
+				e.names[name] = true
+			}
 		}
-		for name := range passedOn {
-			e.exported[name] = e.exported[name] || t.kind == kindEnv
+		if t.kind == kindEnv {
+			maps.Copy(e.names, t.passedOn)
 		}
 	}
 	return e
@@ -113,7 +133,7 @@ func (e environment) supplies(u use) bool {
 	if u.kind == kindSetting {
 		return false
 	}
-	return e.own[u.text][u.name] || u.kind != kindEnv && (e.assigned[u.name] || e.exported[u.name])
+	return u.isOwn() || u.kind != kindEnv && e.names[u.name]
 }
 
 // wantsValue reports whether a use shows that its name is one for the Pool to declare.
@@ -126,7 +146,7 @@ func (e environment) wantsValue(u use, isListed bool) bool {
 	case u.kind == kindSetting:
 		// A password hash is full of dollars.
 		return u.isPlaceholder() || isListed || u.written == strings.TrimSpace(u.body)
-	case wellKnown.MatchString(u.name), e.own[u.text][u.name]:
+	case wellKnown.MatchString(u.name), u.isOwn():
 		return false
 	case isListed && u.local == "", u.isTemplate && (u.isPlaceholder() || isJinja):
 		return true
@@ -145,8 +165,8 @@ func (e environment) hasNoOtherFiller(u use) bool {
 	case !u.isPlaceholder():
 		return u.local == ""
 	case u.kind == kindUnit && u.local == "":
-		return !e.readsFiles[u.text]
+		return !u.readsFile
 	}
 	// Butane hands on a local file as it is, so it has probably been written for a program that fills it.
-	return u.local == "" || u.kind == kindEnv || len(e.readsFiles) == 0
+	return u.local == "" || u.kind == kindEnv || !e.readsFiles
 }

@@ -14,6 +14,9 @@ import (
 // nodeName is the placeholder that no Pool has to declare.
 const nodeName = "node.name"
 
+// maxRewrites bounds the steps that are listed for one machine. Its Pool is paused after the first.
+const maxRewrites = 1000
+
 // listedValues are the names that a repository keeps values for, or asks its user to.
 type listedValues struct {
 	// inExamples are in a file such as .env.example. Their values there are made up, and never used.
@@ -82,10 +85,7 @@ func (l listedValues) secretFiles(m *machine, uses []use) (files []string, names
 func (s *survey) findValues(pool *Pool, m *machine, listed listedValues) (rewrites diag.List) {
 	texts := s.textsOf(m, pool.FilesDir)
 	env := environmentOf(texts)
-	var uses []use
-	for i := range texts {
-		uses = append(uses, texts[i].uses()...)
-	}
+	uses := usesIn(texts)
 	var declared map[string]bool
 	pool.SecretFiles, declared = listed.secretFiles(m, uses)
 	declared[nodeName] = true
@@ -100,7 +100,7 @@ func (s *survey) findValues(pool *Pool, m *machine, listed listedValues) (rewrit
 		}
 	}
 	for _, u := range uses {
-		if declared[u.name] {
+		if declared[u.name] && len(rewrites) < maxRewrites {
 			rewrites = append(rewrites, pool.fill(u, env)...)
 		}
 	}
@@ -143,8 +143,8 @@ func (p *Pool) fill(u use, env environment) (rewrites diag.List) {
 }
 
 var (
-	secretName = regexp.MustCompile(`(?i)passw|passphrase|secret|token|credential|private_?key|(api|auth|access|setup)key|` +
-		`(^|[_.-])(pass|pw|psk|key|auth|webhook)($|[_.-])`)
+	secretName = regexp.MustCompile(`(?i)passw|passphrase|secret|token|credential|` +
+		`private_?key|(api|auth|access|setup)key|(^|[_.-])(pass|pw|psk|key|auth|webhook)($|[_.-])`)
 	// publicName is about a secret, but is none.
 	publicName = regexp.MustCompile(`(?i)pub|authorized|^ssh_?keys?$|[_.-](file|path|dir|name|user|port)$`)
 )
