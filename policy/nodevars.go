@@ -41,8 +41,8 @@ func (s *poolSpec) checkNodeVars(spec yamldoc.Node) (faults diag.List) {
 }
 
 // NoReplaceWithNodeVars says why no node of a pool with nodeVars is replaced, by a provider or by Cluster API.
-const NoReplaceWithNodeVars = "the pool has `nodeVars`, and a new machine has a new name and so none of those values; " +
-	"keep the nodes that may be replaced in a Pool without `nodeVars`"
+const NoReplaceWithNodeVars = "the pool has `nodeVars`, and a new machine has a new name and so none of those " +
+	"values; keep the nodes that may be replaced in a Pool without `nodeVars`"
 
 // maxSuggestions bounds the faults of one kind that each search a list of names.
 const maxSuggestions = 20

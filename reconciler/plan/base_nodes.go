@@ -89,7 +89,7 @@ func highestLevel(pairs []configPair, levelOf func(configPair) disruption.Level)
 	return level
 }
 
-// candidates decides the scenarios. With nodeVars, a scenario comes to one candidate for each change that its nodes get.
+// candidates decides the scenarios. With nodeVars, a scenario has a candidate for each change that its nodes get.
 func (b baseBuilder) candidates(scenarios []scenario) []candidate {
 	var all []candidate
 	for _, sc := range scenarios {

@@ -243,7 +243,8 @@ func (s *scenarioFinder) mayNowRepair(before, to *policy.Pool) bool {
 	nowRepairs := before.Drift == policy.DriftReport
 	if len(s.baseline.Notes) > 0 {
 		drifted := s.baseline.hasDrift(before.Name)
-		nowRepairs = drifted && (nowRepairs || !to.DecidesAs(before) || slices.ContainsFunc(configPairs(before, to), configPair.differs))
+		nowRepairs = drifted &&
+			(nowRepairs || !to.DecidesAs(before) || slices.ContainsFunc(configPairs(before, to), configPair.differs))
 	}
 	return nowRepairs && to.Drift == policy.DriftRepair && s.traits.Predict == nil
 }
