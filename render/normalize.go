@@ -48,7 +48,7 @@ func (m *merger) entries() []Entry {
 	}
 	entries = append(entries, m.unitEntries()...)
 	slices.SortFunc(entries, func(a, b Entry) int { return a.Compare(b.Key) })
-	return entries
+	return withoutStamp(entries)
 }
 
 // unitEntries leaves out the units that set nothing, and gives a filesystem's mount unit a kind of its own.

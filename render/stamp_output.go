@@ -57,6 +57,17 @@ func putPath(storage map[string]jsonValue, list string, added map[string]jsonVal
 	storage[list] = append(paths, added)
 }
 
+// withoutStamp takes the stamp and its folder out of the entries of such a config. No node could be given them.
+func withoutStamp(entries []Entry) []Entry {
+	isStamp := func(e Entry) bool { return e.Key == Key{KindFile, StampPath} }
+	if !slices.ContainsFunc(entries, isStamp) {
+		return entries
+	}
+	return slices.DeleteFunc(entries, func(e Entry) bool {
+		return isStamp(e) || e.Key == Key{KindDirectory, path.Dir(StampPath)}
+	})
+}
+
 // throughLinks follows the symbolic links that a config declares on the way to a directory. Ignition refuses a path
 // that leads through one.
 func throughLinks(dir string, entries []Entry) string {

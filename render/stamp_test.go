@@ -151,6 +151,14 @@ func TestIgnitionTakesTheStamp(t *testing.T) {
 	}
 }
 
+func TestARenderedConfigMeansTheSameWithItsStamp(t *testing.T) {
+	config := mustRender(t, files{"a.bu": fcos + file("contents: {inline: a}")})
+	output, err := config.Stamped().Standalone("")
+	require.NoError(t, err)
+	merging := mustRender(t, files{"a.bu": fcos + "ignition: {config: {merge: [{local: a.ign}]}}", "a.ign": string(output)})
+	assert.Equal(t, config.ID, merging.ID)
+}
+
 func TestAMachineConfigHasNoStamp(t *testing.T) {
 	output, err := mustRender(t, files{"a.bu": openShift}).Stamped().MachineConfig("worker", "")
 	require.NoError(t, err)

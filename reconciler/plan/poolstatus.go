@@ -41,6 +41,10 @@ func (p Progress) pools(nodes []NodeStatus) []PoolStatus {
 			attention = append(attention, attentionFor(node)...)
 		}
 	}
+	// The order of the nodes can change, which is not worth another note.
+	for _, pool := range pools {
+		slices.Sort(pool.NodeNames)
+	}
 	urgency := []NodeState{NodeFailed, NodeLent, NodeHeld, NodeDrifted}
 	slices.SortStableFunc(attention, func(a, b NodeStatus) int {
 		return slices.Index(urgency, a.State) - slices.Index(urgency, b.State)

@@ -121,6 +121,7 @@ func TestCluster(t *testing.T) {
 	c.secondNodeJoins()
 	c.restartEvictsNothing()
 	c.agentHasFewRights()
+	c.driftShowsInTheAgentsPod()
 	c.nodesRebootInTurn()
 
 	// Good changes had the default, which no load on this machine can exhaust.
@@ -146,6 +147,15 @@ func (c *machineCluster) secondNodeJoins() {
 	c.addNode("b")
 	c.requireSeen("b cordoned", "b rebooted", "b uncordoned")
 	assert.Equal(c.t, "one", c.machines["b"].ReadFile("/etc/tuning.conf"))
+}
+
+func (c *machineCluster) driftShowsInTheAgentsPod() {
+	c.machines["b"].WriteFile("/etc/tuning.conf", "by hand", 0o644)
+	pod := c.MustKubectl("get", "pod", "-n", system, "-l", agents, "--field-selector", "spec.nodeName=b", "-o", "name")
+	diff := c.MustKubectl("exec", "-n", system, strings.TrimSpace(pod), "--",
+		"simmer", "diff", "--fleet", "kubernetes", "--node", "b", "--root", "/host")
+	assert.Contains(c.t, diff, "+by hand")
+	c.machines["b"].WriteFile("/etc/tuning.conf", "one", 0o644)
 }
 
 func (c *machineCluster) restartEvictsNothing() {
