@@ -190,6 +190,9 @@ spec:
                         missing: {type: boolean}
                         what: {type: string}
                         own: {type: string}
+                        repairs: {type: integer}
+                        revived: {type: string}
+                        service: {type: string}
               updateLockedSince:
                 description: Since when an OS update is staged and finalization-locked. A change of kernel arguments waits for it.
                 type: string

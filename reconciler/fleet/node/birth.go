@@ -16,16 +16,16 @@ type Birth struct {
 	Edits []Difference
 }
 
-// BirthChange is an entry that git has changed since a node was provisioned. Its JSON holds no contents.
+// BirthChange is an entry that git has changed since a node was provisioned.
 type BirthChange struct {
 	render.Key
-	Op render.Op `json:"op"`
+	Op render.Op
 	// Old is nil if the entry was edited, and once the change has left the machine.
-	Old *render.Entry `json:"-"`
+	Old *render.Entry
 	// Rotated names the entry's secrets that have other values now.
-	Rotated []string `json:"rotated,omitempty"`
+	Rotated []string
 	// Removed outlines a removed unit or quadlet, in case there is no Old.
-	Removed UnitOutline `json:"removed,omitzero"`
+	Removed UnitOutline
 }
 
 // UnitOutline says which parts a unit had, and not what they held.
