@@ -83,6 +83,9 @@ func TestSuggestedPoolsFitTheLayout(t *testing.T) {
 			files: files{"a.bu": named("a") + merges("ign/x/y/m.ign"), "ign/x/y/m.ign": ignition(fcos + unitNamed("a") + coreKey("a")),
 				"bu/x/y/m.bu": fcos + unitNamed("a") + coreKey("a"), "bu/x/m.bu": fcos + unitNamed("a")},
 			pools: []string{"default gives a.bu to a"}, leftOut: []string{"bu/x/m.bu"}},
+		"one machine with parts in folders": {
+			files: files{"host.bu": named("h"), "base/users.bu": fcos + coreKey("a"), "apps/web.bu": fcos + unitNamed("a"), "old/db.bu": fcos + unitNamed("b")},
+			pools: []string{"default gives base/users.bu, apps/web.bu, host.bu to h"}, leftOut: []string{"old/db.bu"}},
 		"outputs in a mirrored tree": {
 			files: files{"butane/db.bu": named("db") + merges("ignition/motd/db.ign"), "butane/web.bu": named("web"),
 				"butane/motd/db.bu": fcos + unitNamed("a"), "ignition/motd/db.ign": ignition(fcos + unitNamed("a")), "ignition/web.ign": ignition(named("web"))},
@@ -162,14 +165,16 @@ storage:
   - {path: /opt/run, contents: {inline: "#!/bin/sh\necho ${from_caller}"}}
 `,
 		"app.env":        "DB_PASSWORD=${DB_PASSWORD}\n",
-		"tree/app.conf":  "listen ${address}",
+		"tree/app.conf":  "listen ${address} ${api_token}",
 		"tree/backup.sh": "dump ${DB_PASSWORD}",
+		"tree/site.conf": "set $root /srv;\nroot ${root};",
 		"tree/own.conf":  "${FILLED_BY_THE_APP}",
 	}
 	suggestion := suggest(t, f)
 	assert.Equal(t, []string{
 		"pools.yaml: fill in the vars of default: SSH_KEY, IMAGE_TAG, PORT, address",
-		"pools.yaml: put the secrets of default in a SOPS file under secretFiles, or in --secrets-dir: CORE, DB_PASSWORD",
+		"pools.yaml: put the secrets of default in a SOPS file under secretFiles, or in --secrets-dir: CORE, api_token, DB_PASSWORD",
+		"tree/own.conf: check that a program on the node fills its ${...}, or else declare those and list it in templates",
 	}, suggestion.Steps.Strings())
 
 	// No commit with an empty var loads, whichever is the last to be filled in.
@@ -186,7 +191,8 @@ storage:
 	}
 
 	p := onlyPool(t, f.with(files{"pools.yaml": emptyVar.ReplaceAllString(suggestion.Text, "    $1: filled #")}))
-	assert.Equal(t, "listen filled", contentsOf(t, p, "/etc/app.conf"))
+	assert.Equal(t, "listen filled ${api_token}", contentsOf(t, p, "/etc/app.conf"))
+	assert.Equal(t, []string{"api_token"}, p.Config.Lookup(render.Key{Kind: render.KindFile, Name: "/etc/app.conf"}).Placeholders())
 	assert.Equal(t, []string{"DB_PASSWORD"}, p.Config.Lookup(render.Key{Kind: render.KindFile, Name: "/etc/app.env"}).Placeholders())
 	assert.Empty(t, p.Config.Lookup(render.Key{Kind: render.KindFile, Name: "/etc/backup.sh"}).Placeholders(), "it gets that from its environment")
 	assert.Equal(t, "${FILLED_BY_THE_APP}", contentsOf(t, p, "/etc/own.conf"))

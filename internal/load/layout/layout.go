@@ -44,6 +44,8 @@ type Pool struct {
 	Vars        []Value
 	Secrets     []Value
 	SecretFiles []string
+	// Unfilled are the local files, other than programs and units, that keep a name for which no value shows.
+	Unfilled []string
 	// IsPaused is set if a node would get text that the user has yet to rewrite.
 	IsPaused bool
 }

@@ -59,21 +59,33 @@ func (s *survey) findMachines(roots []*part) []*machine {
 		candidates = append(candidates, machinesIn(parts)...)
 	}
 	var machines []*machine
+	var spare []*part
 	known := s.newNeighbours(candidates)
 	for _, m := range candidates {
 		switch {
 		case known.isSharedFromAbove(m):
 			shared = append(shared, m.own...)
 		case known.isSpare(m):
-			for _, p := range m.own {
-				s.leaveOut(p.config, "it seems to be a part that no machine merges")
-			}
+			spare = append(spare, m.own...)
 		default:
 			machines = append(machines, m)
 		}
 	}
+	s.placeSpare(spare, machines)
 	s.share(shared, machines)
 	return machines
+}
+
+// placeSpare gives a lone machine the parts in other folders, unless it merges its own or they are set aside.
+func (s *survey) placeSpare(spare []*part, machines []*machine) {
+	for _, p := range spare {
+		isForIt := len(machines) == 1 && !machines[0].merges() && !setAside.MatchString(p.folder())
+		if isForIt && !p.isIgnition && machines[0].canTake(p) && !indexParts(machines[0].own).overlaps(p) {
+			machines[0].shared = append(machines[0].shared, p)
+		} else {
+			s.leaveOut(p.config, "it seems to be a part that no machine merges")
+		}
+	}
 }
 
 func isIgnition(p *part) bool { return p.isIgnition }

@@ -108,6 +108,8 @@ var (
 	// sharedName is how people name what every machine gets.
 	sharedName = regexp.MustCompile(`(?i)(^|[^a-z])(common|base|shared|defaults?|global|all|` +
 		`snippets?|fragments?|includes?|partials?)($|[^a-z])`)
+	// setAside is how people name a folder of what is not in use.
+	setAside = regexp.MustCompile(`(?i)(^|[^a-z])(old|attic|archived?|unused|disabled|drafts?|examples?|tests?)($|[^a-z])`)
 	// genericName is a file or folder that is named for what it holds, and not for a machine.
 	genericName = regexp.MustCompile(`(?i)^(\.|butane|ignition|ign|configs?|main|spec|fcos|coreos|flatcar|` +
 		`hosts?|machines?|nodes?|servers|out|output|build|dist|generated|rendered|templates?|user-?data)$`)

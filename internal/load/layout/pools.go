@@ -100,6 +100,7 @@ func freeName(wanted string, taken map[string]bool) string {
 func stepsIn(pools []Pool) (steps diag.List) {
 	at := diag.Position{File: File}
 	owners := map[string]string{}
+	listed := map[string]bool{}
 	for _, pool := range pools {
 		if names := namesOf(pool.Vars); names != "" {
 			steps.Errorf(at, "fill in the vars of %s: %s", pool.Name, names)
@@ -107,6 +108,13 @@ func stepsIn(pools []Pool) (steps diag.List) {
 		if names := namesOf(pool.Secrets); names != "" {
 			steps.Warnf(at, "put the secrets of %s in a SOPS file under secretFiles, or in --secrets-dir: %s",
 				pool.Name, names)
+		}
+		for _, file := range pool.Unfilled {
+			if !listed[file] {
+				listed[file] = true
+				steps.Warnf(diag.Position{File: file},
+					"check that a program on the node fills its ${...}, or else declare those and list it in templates")
+			}
 		}
 		if pool.IsPaused {
 			steps.Errorf(at, "once its files are rewritten, take `paused` out of %s", pool.Name)

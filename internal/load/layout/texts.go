@@ -42,7 +42,7 @@ var (
 	unitPath = regexp.MustCompile(`\.(service|socket|timer|mount|path|target|` +
 		`container|volume|network|pod|kube|image|build)$`)
 	envPath     = regexp.MustCompile(`(^|[/.-])(env|environment)($|[/.])|^/etc/(sysconfig|default)/`)
-	programPath = regexp.MustCompile(`(?i)\.(sh|bash|py|pl|rb|js|html|json|tf|hcl|nomad)$|(^|/)\.?(\w*rc|\w*profile)$|` +
+	programPath = regexp.MustCompile(`(?i)\.(sh|bash|py|pl|rb|js|html|md|json|tf|hcl|nomad)$|(^|/)\.?(\w*rc|\w*profile)$|` +
 		`/s?bin/|/systemd/.*\.d/|/(container|docker|make)file$`)
 )
 

@@ -22,6 +22,8 @@ var (
 		`%%[A-Z]\w{2,}%%|@@?[A-Z][A-Z0-9_]{2,}@@?|\b__[A-Z][A-Z0-9_]{2,}__\b|\{\{\s*[A-Za-z_][\w.]*\s*\}\}`)
 	// assignment keeps the dash of a flag, so that it is not taken for a name.
 	assignment = regexp.MustCompile(`(-?\b[A-Za-z_]\w*)(?:=|: )|\b(?:for|read(?: -\w+)*) ([A-Za-z_]\w*)`)
+	// definition is how the languages of config files, such as nginx's and Sieve, make a variable.
+	definition = regexp.MustCompile(`(?i)\b(?:set|define|let|var)\s+["$]?([A-Za-z_]\w*)`)
 	// wellKnown are the variables that a shell, systemd or the OS sets.
 	wellKnown = regexp.MustCompile(`^(HOME|USER|LOGNAME|PATH|PWD|SHELL|TERM|LANG|E?UID|RANDOM|TMPDIR|MAINPID|` +
 		`INVOCATION_ID|SERVICE_RESULT|EXIT_(CODE|STATUS)|\w+_DIRECTORY|(XDG|BASH|COREOS|AFTERBURN|PODMAN)_\w+)$`)
@@ -33,6 +35,8 @@ type scan struct {
 	markers []use
 	// own are the names that it gives a value of its own. TOKEN=${TOKEN} only passes one on.
 	own, passedOn map[string]bool
+	// defined are the variables of its own language.
+	defined map[string]bool
 	// readsFile is set if it takes variables from a file, which need not be in git.
 	readsFile bool
 }
@@ -44,6 +48,7 @@ func (s *survey) scanOf(body string) *scan {
 		return known
 	}
 	found := &scan{own: map[string]bool{}, passedOn: map[string]bool{}, readsFile: environmentFile.MatchString(body)}
+	found.defined = map[string]bool{}
 	offset := 0
 	for line := range strings.Lines(body) {
 		found.addLine(line, offset)
@@ -66,6 +71,9 @@ func (s *scan) addLine(line string, offset int) {
 	}
 	if isComment {
 		return
+	}
+	for _, match := range definition.FindAllStringSubmatch(line, -1) {
+		s.defined[match[1]] = s.defined[match[1]] || !used[match[1]]
 	}
 	for _, match := range assignment.FindAllStringSubmatch(line, -1) {
 		if name := match[1] + match[2]; used[name] {
@@ -97,8 +105,10 @@ func nameIn(marker string) string {
 
 func (u use) isPlaceholder() bool { return strings.HasPrefix(u.written, "${") }
 
-// isOwn reports whether the script or unit that has the use also assigns its name.
-func (u use) isOwn() bool { return (u.kind == kindProgram || u.kind == kindUnit) && u.own[u.name] }
+// isOwn reports whether the text that has the use also gives that variable its value.
+func (u use) isOwn() bool {
+	return u.kind == kindFile && u.defined[u.name] || (u.kind == kindProgram || u.kind == kindUnit) && u.own[u.name]
+}
 
 // environment is what a machine's own programs can fill in.
 type environment struct {
@@ -156,6 +166,12 @@ func (e environment) wantsValue(u use, isListed bool) bool {
 	return isListed || e.hasNoOtherFiller(u)
 }
 
+// isInDoubt picks a placeholder in a local file for which the machine shows no value.
+func (e environment) isInDoubt(u use) bool {
+	isVariable := u.isPlaceholder() && !u.isComment && !wellKnown.MatchString(u.name)
+	return isVariable && u.local != "" && u.kind == kindFile && !e.supplies(u)
+}
+
 func (e environment) hasNoOtherFiller(u use) bool {
 	switch {
 	case u.kind == kindProgram:
@@ -164,6 +180,9 @@ func (e environment) hasNoOtherFiller(u use) bool {
 		return u.isTemplate
 	case !u.isPlaceholder():
 		return u.local == ""
+	case u.name != strings.ToUpper(u.name):
+		// The names in an environment are in upper case.
+		return true
 	case u.kind == kindUnit && u.local == "":
 		return !u.readsFile
 	}

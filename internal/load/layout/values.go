@@ -102,8 +102,11 @@ func (s *survey) findValues(pool *Pool, m *machine, listed listedValues) (rewrit
 	for _, u := range uses {
 		if declared[u.name] && len(rewrites) < maxRewrites {
 			rewrites = append(rewrites, pool.fill(u, env)...)
+		} else if !declared[u.name] && env.isInDoubt(u) {
+			pool.Unfilled = append(pool.Unfilled, u.local)
 		}
 	}
+	pool.Unfilled = dedupe.InOrder(pool.Unfilled)
 	if len(pool.Templates) > 0 {
 		pool.Templates = dedupe.InOrder(pool.Templates)
 	}
