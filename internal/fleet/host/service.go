@@ -25,7 +25,7 @@ func Variables(shared, local string) map[string]string {
 	return variables
 }
 
-// Settings returns the variables that Simmer reads among those that simmer.service gets, from the files that can be read.
+// Settings returns the variables of simmer.service that Simmer reads, from the files that can be read.
 func Settings(root string) map[string]string {
 	shared, _ := os.ReadFile(filepath.Join(root, SharedSettings))
 	local, _ := os.ReadFile(filepath.Join(root, LocalSettings))
