@@ -5,6 +5,7 @@ package host_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -130,10 +131,21 @@ func TestAFailureOnOneHostHaltsTheSameChangeOnAnother(t *testing.T) {
 func TestADegradedHostGetsTheFixBeforeAnEarlierPoolThatNeedsItsSlot(t *testing.T) {
 	repo, nodes, nas, router := home(t, "budget: home")
 	pools := machinePools("budget: home")
-	pools["pools.yaml"] += "  after: [nas]\n"
+	pools["pools.yaml"] += "  after: [nas]\n" + driver.Rule("/etc/router", driver.RestartApp+", {type: Restart, restart: {serviceName: db.service}}")
 	pools["router.bu"] = driver.FCOS("/etc/router", "bad")
 	repo.Commit("Break the router", pools)
-	nodes.Put("router", "fail", "Reboot\n")
+	// The first restart works, and cannot be undone once the second has failed.
+	breakpoint := nodes.BreakBeforeAction("router")
+	require.NoError(t, router.Start(t.Context(), fleet.Assignment{Target: router.observe(t, repo).Targets[0]}))
+	breakpoint.AwaitHit()
+	for !slices.Contains(nodes.Actions("router"), "Restart app.service") {
+		next := nodes.BreakBeforeAction("router")
+		breakpoint.Continue()
+		next.AwaitHit()
+		breakpoint = next
+	}
+	nodes.Put("router", "fail", "Restart app.service\nRestart db.service\n")
+	breakpoint.Continue()
 	require.Contains(t, router.failing(t), "is not healthy on its old config either")
 
 	nodes.Put("router", "fail", "")
