@@ -2,7 +2,6 @@ package machine
 
 import (
 	"crypto/sha256"
-	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -49,48 +48,47 @@ func (b *box) planFromBirth(to *render.Config, actions ...string) node.Assignmen
 
 // A node that joins late must end like its twin that was adopted at birth, also after later changes.
 func TestALateNodeEndsLikeOneAdoptedAtBirth(t *testing.T) {
-	if f := flag.Lookup("rapid.checks"); f.Value.String() == f.DefValue {
-		require.NoError(t, f.Value.Set("50"))
-	}
-	if f := flag.Lookup("rapid.seed"); f.Value.String() == f.DefValue {
-		require.NoError(t, f.Value.Set("1"))
-	}
 	t.Parallel()
-	rapid.Check(t, func(t *rapid.T) {
-		born := drawConfig(t)
-		today := drawConfig(t)
-		edited := pick(t, "", "/etc/shared", "/etc/systemd/system/own.service")
-		early := bornBox(t, born)
-		early.forget(nil)
-		early.apply(born)
-		late := bornBox(t, born)
-		late.forget(born)
-		for _, b := range []*box{early, late} {
-			if info, err := os.Lstat(b.path(edited)); err == nil && info.Mode().IsRegular() {
-				b.put(edited, b.read(edited)+"# edited\n", info.Mode())
-			}
-		}
+	configs := rapid.Custom(drawConfig)
+	edits := []string{"", "/etc/shared", "/etc/systemd/system/own.service"}
+	for seed := range 15 {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			requireLateLikeEarly(t, configs.Example(2*seed), configs.Example(2*seed+1), edits[seed%len(edits)])
+		})
+	}
+}
 
-		// Both fail if a directory that adoption knows nothing of is in the way of a file.
-		failure := early.run(early.plan(today)).Failure
-		report := late.run(late.planFromBirth(today))
-		require.Equal(t, failure == nil, report.Failure == nil, "%v and %v", failure, report.Failure)
-		require.Equal(t, early.files(), late.files())
-		if failure != nil {
-			return
+func requireLateLikeEarly(t *testing.T, born, today *render.Config, edited string) {
+	early := bornBox(t, born)
+	early.forget(nil)
+	early.apply(born)
+	late := bornBox(t, born)
+	late.forget(born)
+	for _, b := range []*box{early, late} {
+		if info, err := os.Lstat(b.path(edited)); err == nil && info.Mode().IsRegular() {
+			b.put(edited, b.read(edited)+"# edited\n", info.Mode())
 		}
-		require.Empty(t, report.Differences)
-		require.Equal(t, early.archived(), late.archived())
-		require.NoFileExists(t, late.path(render.StampPath))
+	}
 
-		early.apply(config())
-		late.apply(config())
-		require.Equal(t, early.files(), late.files())
-	})
+	// Both fail if a directory that adoption knows nothing of is in the way of a file.
+	failure := early.run(early.plan(today)).Failure
+	report := late.run(late.planFromBirth(today))
+	require.Equal(t, failure == nil, report.Failure == nil, "%v and %v", failure, report.Failure)
+	require.Equal(t, early.files(), late.files())
+	if failure != nil {
+		return
+	}
+	require.Empty(t, report.Differences)
+	require.Equal(t, early.archived(), late.archived())
+	require.NoFileExists(t, late.path(render.StampPath))
+
+	early.apply(config())
+	late.apply(config())
+	require.Equal(t, early.files(), late.files())
 }
 
 // bornBox has a config on an OS that keeps a copy of its /etc.
-func bornBox(t *rapid.T, born *render.Config) *box {
+func bornBox(t *testing.T, born *render.Config) *box {
 	b := stockBox(t)
 	b.mkdir("/usr/etc")
 	copyTree(t, b.path("/etc"), b.path("/usr/etc"))

@@ -60,7 +60,7 @@ func drawConfig(t *rapid.T) *render.Config {
 	)...)
 }
 
-func stockBox(t *rapid.T) *box {
+func stockBox(t tester) *box {
 	b := newBox(t)
 	b.put("/etc/os-file", "os\n", 0o640)
 	b.symlink("/etc/os-link", "os-file")
