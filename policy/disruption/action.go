@@ -66,6 +66,9 @@ func (t ActionType) OnUnit() bool {
 	return slices.Contains([]ActionType{Reload, Restart, TryRestart, Start, Stop}, t)
 }
 
+// ManagerTarget stands for the whole of a user's systemd, in a Start or a Stop for that user.
+const ManagerTarget = "default.target"
+
 // Action is one step of a change.
 type Action struct {
 	Type ActionType `json:"type"`
@@ -74,6 +77,13 @@ type Action struct {
 	User string `json:"user,omitempty"`
 	// Path is the file that an action on a file of the OS is for.
 	Path string `json:"path,omitempty"`
+}
+
+// NeedsVersion2 reports whether the action is beyond version 1 of a node's journal and of the agents' protocol.
+// A Simmer of that version does not know its type, or would run a user's action in the system's systemd.
+func (a Action) NeedsVersion2() bool {
+	inVersion1 := []ActionType{None, DaemonReload, Reload, Restart, Drain, Reboot, Replace}
+	return a.User != "" || !slices.Contains(inVersion1, a.Type)
 }
 
 // String gives the action as in "Restart chronyd.service" or "Restart web.service (user core)".

@@ -250,15 +250,14 @@ func (p *planner) linger(changed changedPath) outcome {
 		why.what = "a boot no longer starts the systemd of " + user
 		graph = p.old
 	}
-	result := only(disruption.None, why, "")
+	manager := unitgraph.ID{User: user, Name: disruption.ManagerTarget}
+	p.schedule.add(action, manager, why.line(""))
 	for _, unit := range graph.Units(user) {
-		isManager := unit.Name == "default.target" && action == disruption.Start
-		if unit.Boot == unitgraph.Started && (unit.Own || isManager) {
+		if unit.Boot == unitgraph.Started && unit.Own {
 			p.schedule.add(action, unit.ID, why.line(""))
-			result = result.or(outcome{action: actionOn(action, unit.ID), cause: why})
 		}
 	}
-	return result
+	return outcome{action: actionOn(action, manager), cause: why}
 }
 
 func actionOn(action disruption.ActionType, id unitgraph.ID) disruption.Action {

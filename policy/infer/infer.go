@@ -50,6 +50,8 @@ func Analyze(os osfiles.OS, to *render.Config, changes []render.Change) *Analysi
 	}
 	a.old = unitgraph.Build(platform, old)
 	a.next = unitgraph.Build(platform, next)
+	a.old.LeaveOut(func(unit *unitgraph.Unit) bool { return isMissing(unit, a.next.Unit(unit.ID)) })
+	a.next.LeaveOut(func(unit *unitgraph.Unit) bool { return isMissing(unit, a.old.Unit(unit.ID)) })
 	return a
 }
 

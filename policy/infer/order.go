@@ -10,21 +10,24 @@ import (
 )
 
 // stopOrder has the timers, paths and sockets first, so that they start nothing again. The other units stop in the
-// reverse of the order in which they have started.
+// reverse of the order in which they have started, and a user's systemd stops last.
 func (s *schedule) stopOrder() []unitgraph.ID {
 	var units []*unitgraph.Unit
 	for _, id := range slices.Backward(slices.SortedFunc(maps.Keys(s.stops), unitgraph.ID.Compare)) {
 		units = append(units, s.old.Unit(id))
 	}
-	var triggers, others []unitgraph.ID
+	var triggers, others, managers []unitgraph.ID
 	for _, unit := range slices.Backward(s.bootOrder(units)) {
-		if unit.Is(".timer", ".path", ".socket") {
+		switch {
+		case unit.Is(".timer", ".path", ".socket"):
 			triggers = append(triggers, unit.ID)
-		} else {
+		case unit.Name == disruption.ManagerTarget:
+			managers = append(managers, unit.ID)
+		default:
 			others = append(others, unit.ID)
 		}
 	}
-	return append(triggers, others...)
+	return slices.Concat(triggers, others, managers)
 }
 
 // orderedStarts puts each unit after those that it waits for.
@@ -125,9 +128,9 @@ func (s *schedule) successors(unit *unitgraph.Unit) []*unitgraph.Unit {
 
 // unitsToStart returns the units that have a step, and the config's targets between them.
 func (s *schedule) unitsToStart() []*unitgraph.Unit {
-	// A user's default.target stands for the start of that user's systemd.
+	// A user's systemd starts before its units.
 	rank := func(id unitgraph.ID) int {
-		if place, isFirst := s.first[id]; isFirst || id.Name == "default.target" {
+		if place, isFirst := s.first[id]; isFirst || id.Name == disruption.ManagerTarget {
 			return place
 		}
 		return len(s.first) + 1

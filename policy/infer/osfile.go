@@ -115,7 +115,7 @@ func (p *planner) restartAll(containers bool, because string, at diag.Position) 
 	var result outcome
 	for _, unit := range p.next.AllUnits() {
 		keepsProcesses := !unit.IsOneshot() || unit.RunsContainer()
-		isService := unit.Own && unit.Is(".service") && !unit.IsTemplate() && !isJob(unit)
+		isService := unit.Own && unit.Is(".service") && !unit.IsTemplate() && !unit.IsJob()
 		if isService && keepsProcesses && unit.RunsContainer() == containers {
 			why := cause{what: string(unit.Name) + " " + because, at: at}
 			result = result.or(p.touch(touch{id: unit.ID, staleness: inputChanged}, why))

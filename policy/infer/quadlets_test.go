@@ -207,6 +207,17 @@ func TestUsers(t *testing.T) {
 			config{rootless + "web.container": image + session, "new " + linger: ""},
 			"Start default.target (user core), Start web.service (user core)",
 		},
-		{"lingers no longer", config{rootless + "web.container": image + session, "old " + linger: ""}, "Stop web.service (user core)"},
+		{"lingers now, with no units", config{"new " + linger: ""}, "Start default.target (user core)"},
+		{"lingers no longer, with no units", config{"old " + linger: ""}, "Stop default.target (user core)"},
+		{
+			"lingers no longer",
+			config{rootless + "web.container": image + session, "old " + linger: ""},
+			"Stop web.service (user core), Stop default.target (user core)",
+		},
+		{
+			"lingers no longer, and has an edit",
+			config{rootless + "web.container": newImage + session, "old " + linger: ""},
+			"Stop web.service (user core), Stop default.target (user core), DaemonReload (user core)",
+		},
 	})
 }

@@ -117,7 +117,8 @@ func (s *schedule) steps() []scheduled {
 	for _, id := range s.stopOrder() {
 		steps = append(steps, s.stops[id])
 		// Only a unit that a boot would start, or that was asked to, comes up again.
-		if s.next.Unit(id).Boot != unitgraph.Started && s.starts[id].Type != disruption.Start {
+		_, managerStops := s.stops[unitgraph.ID{User: id.User, Name: disruption.ManagerTarget}]
+		if managerStops || s.next.Unit(id).Boot != unitgraph.Started && s.starts[id].Type != disruption.Start {
 			delete(s.starts, id)
 		}
 	}

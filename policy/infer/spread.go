@@ -45,7 +45,7 @@ func (p *planner) verdict(t touch) verdict {
 
 func (p *planner) spreadFrom(t touch, v verdict) outcome {
 	old, next := p.versions(t.id)
-	result := p.followPulls(old, next)
+	result := p.followPulls(old, next).or(p.followRequirers(old, next))
 	switch v.action {
 	case disruption.Stop:
 		result = result.or(p.carryAlong(carry{t.id, v.action})).or(p.stopActivated(old))
@@ -72,6 +72,19 @@ func (p *planner) followPulls(old, next *unitgraph.Unit) outcome {
 			continue
 		}
 		result = result.or(p.touch(touch{id: pulled.ID}, cause{what: string(pulled.Name) + " has changed", at: next.Origin}))
+	}
+	return result
+}
+
+// followRequirers touches the units that cannot start any more, or now can, because they require this one.
+func (p *planner) followRequirers(old, next *unitgraph.Unit) outcome {
+	var result outcome
+	for _, requirer := range slices.Concat(old.RequiredBy, next.RequiredBy) {
+		was, is := p.versions(requirer.ID)
+		if (was.Lacks == nil) != (is.Lacks == nil) && existed(was, is) && exists(was, is) {
+			why := cause{what: string(is.Name) + " requires " + string(next.Name), at: is.Origin}
+			result = result.or(p.touch(touch{id: is.ID}, why))
+		}
 	}
 	return result
 }
@@ -110,7 +123,7 @@ func (p *planner) stopActivated(trigger *unitgraph.Unit) outcome {
 		case trigger.Is(".socket") && trigger.Own:
 			// Also a service that goes on must let go of the socket.
 			result = result.or(p.freeSocket(trigger, next))
-		case trigger.Is(".socket") || trigger.Is(".timer", ".path") && keepsRunning(old):
+		case trigger.Is(".socket") || trigger.Is(".timer", ".path") && old.KeepsRunning():
 			if next.Boot != unitgraph.Started && !hasOtherTrigger {
 				why := cause{what: "only " + string(trigger.Name) + " has started " + string(next.Name), at: trigger.Origin}
 				result = result.or(p.carryOne(next, disruption.Stop, why))

@@ -1,6 +1,10 @@
 package infer_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
 
 const (
 	reload     = "DaemonReload"
@@ -374,6 +378,35 @@ func TestDependents(t *testing.T) {
 			"Reboot",
 		},
 	})
+}
+
+func TestAUnitThatLacksWhatItRequiresStaysDown(t *testing.T) {
+	needs := func(setting, unit string) string {
+		return "[Unit]|" + setting + "=" + unit + "|After=" + unit + "|" + daemon + boot
+	}
+	removed := config{"old +db.service": daemon + boot}
+	requires := config{"+app.service": needs("Requires", "db.service")}
+	const both = "Stop app.service, Stop db.service, DaemonReload"
+	check(t, []example{
+		{"Requires", removed.with(requires), both},
+		{"BindsTo", removed.with(config{"+app.service": needs("BindsTo", "db.service")}), both},
+		{"Requisite", removed.with(config{"+app.service": needs("Requisite", "db.service")}), both},
+		{"masked", removed.with(requires).with(config{"new !db.service": ""}), both},
+		{"edited too", removed.with(config{"+app.service": needs("Requires", "db.service") + "|[Service]|Nice={{1>>2}}"}), both},
+		{"through another", removed.with(requires).with(config{"+web.service": needs("Requires", "app.service")}), "Stop web.service, " + both},
+		{
+			"with what only it pulls in",
+			removed.with(config{"+app.service": needs("Requires", "db.service") + "|[Unit]|Wants=aid.service|Before=aid.service", "aid.service": daemon}),
+			"Stop aid.service, " + both,
+		},
+		{
+			"but not one that only wants it",
+			removed.with(config{"+app.service": needs("Wants", "db.service") + "|[Unit]|PartOf=db.service"}),
+			"Stop db.service, DaemonReload, Restart app.service",
+		},
+		{"until that is back", requires.with(config{"new +db.service": daemon + boot}), "DaemonReload, Start db.service, Start app.service"},
+	})
+	assert.Contains(t, removed.with(requires).infer(t).Steps[0].Why, "app.service requires db.service, which no longer starts")
 }
 
 func TestSocketsAndMounts(t *testing.T) {

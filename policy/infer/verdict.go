@@ -113,6 +113,8 @@ func decideStop(old, next *unitgraph.Unit) verdict {
 		v.what = name + " is removed"
 	case isSwitchedOff(next):
 		v.what = name + " is disabled"
+	case next.Lacks != nil:
+		v.what = fmt.Sprintf("%s requires %s, which no longer starts", name, next.Lacks.Name)
 	}
 	if old.Quadlet == "Volume" || old.Quadlet == "Network" && !old.Bool("Network", "NetworkDeleteOnStop", false) {
 		v.remark = fmt.Sprintf("; podman keeps the %s", strings.ToLower(old.Quadlet))
@@ -161,7 +163,7 @@ func decideStale(old, next *unitgraph.Unit, t touch) verdict {
 		return runsOnce(next)
 	case isSwitchedOff(next) && !canBeStarted(next):
 		return nothing(", but is disabled, so it takes the change when somebody next starts it")
-	case next.Boot != unitgraph.Started && isJob(next):
+	case next.Boot != unitgraph.Started && next.IsJob():
 		return nothing(", and is a job that takes the change at its next run")
 	}
 	return decideRestart(old, next)

@@ -16,6 +16,11 @@ func existed(old, next *unitgraph.Unit) bool {
 // exists reports whether the machine has the unit after the change.
 func exists(old, next *unitgraph.Unit) bool { return existed(next, old) }
 
+// isMissing reports whether systemd cannot start one version of a unit, given the other. It makes a slice by itself.
+func isMissing(unit, other *unitgraph.Unit) bool {
+	return unit.Masked || !existed(unit, other) && !unit.Is(".slice")
+}
+
 func bootBefore(old, next *unitgraph.Unit) unitgraph.Boot {
 	if !existed(old, next) {
 		return unitgraph.NotStarted

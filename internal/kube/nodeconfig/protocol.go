@@ -15,23 +15,15 @@ const Protocol = 2
 // which it is not on, and ends the assignment without touching the machine.
 const fromPrefix = "v2:"
 
-func needsVersion2(action disruption.Action) bool {
-	inVersion1 := []disruption.ActionType{
-		disruption.None, disruption.DaemonReload, disruption.Reload, disruption.Restart,
-		disruption.Drain, disruption.Reboot, disruption.Replace,
-	}
-	return action.User != "" || !slices.Contains(inVersion1, action.Type)
-}
-
 // Knows reports whether the agent that wrote the status can carry out some actions.
 func (s *Status) Knows(actions []disruption.Action) bool {
-	return s.Protocol >= Protocol || !slices.ContainsFunc(actions, needsVersion2)
+	return s.Protocol >= Protocol || !slices.ContainsFunc(actions, disruption.Action.NeedsVersion2)
 }
 
 // SetFrom names the config that the node must be on, or none. It must be called after the actions are set.
 func (a *Assignment) SetFrom(ref Ref) {
 	a.From = string(ref)
-	if slices.ContainsFunc(a.Actions, needsVersion2) {
+	if slices.ContainsFunc(a.Actions, disruption.Action.NeedsVersion2) {
 		a.From = fromPrefix + a.From
 	}
 }

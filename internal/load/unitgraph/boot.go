@@ -36,11 +36,37 @@ func (g *Graph) markBoot() {
 }
 
 func (u *Unit) raiseBoot(boot Boot) {
-	if u.Masked || boot <= u.Boot {
+	if u.Masked || u.Lacks != nil || boot <= u.Boot {
 		return
 	}
 	u.Boot = boot
 	for _, pulled := range u.Pulls {
 		pulled.raiseBoot(boot)
 	}
+}
+
+// LeaveOut corrects what a boot starts, given the units that the machine does not have or has masked. One config alone
+// does not show the former, since they could be the OS's.
+func (g *Graph) LeaveOut(isMissing func(*Unit) bool) {
+	var down []*Unit
+	for _, unit := range g.loaded {
+		if len(unit.RequiredBy) > 0 && isMissing(unit) {
+			down = append(down, unit)
+		}
+	}
+	if len(down) == 0 {
+		return
+	}
+	for i := 0; i < len(down); i++ {
+		for _, by := range down[i].RequiredBy {
+			if by.Lacks == nil && !slices.Contains(bootTargets(by.User), by.Name) {
+				by.Lacks = down[i]
+				down = append(down, by)
+			}
+		}
+	}
+	for _, unit := range g.loaded {
+		unit.Boot = NotStarted
+	}
+	g.markBoot()
 }

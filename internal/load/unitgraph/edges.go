@@ -28,6 +28,7 @@ func (g *Graph) addPull(by, pulled *Unit, required bool) {
 	g.add(pulled, &pulled.PulledBy, by)
 	if required {
 		g.add(pulled, &pulled.Dependents, by)
+		g.add(pulled, &pulled.RequiredBy, by)
 	}
 	// A target waits for what it pulls in.
 	if by.Own && by.Is(".target") {
@@ -107,6 +108,9 @@ func (g *Graph) link(unit *Unit) {
 	}
 	for _, other := range unit.named("Unit", "PartOf", "Requisite", "StopPropagatedFrom") {
 		g.add(other, &other.Dependents, unit)
+	}
+	for _, other := range unit.named("Unit", "Requisite") {
+		g.add(other, &other.RequiredBy, unit)
 	}
 	for _, other := range unit.named("Unit", "PropagatesStopTo") {
 		g.add(unit, &unit.Dependents, other)

@@ -22,9 +22,13 @@ type Unit struct {
 	// Origin is where the config declares it; zero if it only names it.
 	Origin diag.Position
 	Boot   Boot
+	// Lacks is a unit that it requires and that cannot start, or nil. LeaveOut sets it.
+	Lacks *Unit
 
 	// Pulls are started along with it. PulledBy is the other direction.
 	Pulls, PulledBy []*Unit
+	// RequiredBy cannot start without it.
+	RequiredBy []*Unit
 	// After are the units that it waits for. Before is the other direction.
 	After, Before []*Unit
 	// Dependents are stopped and restarted along with it, by systemd.
