@@ -2,7 +2,9 @@
 package sysctl
 
 import (
+	"maps"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -33,6 +35,13 @@ func Parse(text string) (settings map[string]Setting, valid bool) {
 		settings[key] = Setting{Value: strings.TrimSpace(value), Excluded: !assigns}
 	}
 	return settings, valid
+}
+
+// Keys returns the parameters that a file sets by name, sorted.
+func Keys(text string) []string {
+	settings, _ := Parse(text)
+	maps.DeleteFunc(settings, func(key string, setting Setting) bool { return setting.Excluded || IsPattern(key) })
+	return slices.Sorted(maps.Keys(settings))
 }
 
 // IsPattern reports whether a key can stand for several parameters.

@@ -170,7 +170,7 @@ func TestStartStopAndTryRestart(t *testing.T) {
 			"Start job.timer", "Start bad.service", "Restart job.service", "TryRestart job.path")
 		assert.Equal(t, []string{
 			"stop old 2", "stop app bad", "start app bad", "start new bad", "start bad bad",
-			"stop new bad", "stop app 2", "start app 2", "start old 2",
+			"stop new bad", "start old 2", "stop app 2", "start app 2",
 		}, events)
 		assert.Equal(t, "active", sh(t, "systemctl is-active job.timer"), "it ran before its Start")
 
@@ -279,5 +279,16 @@ func TestUsersSystemd(t *testing.T) {
 
 		events = c.succeed(texts{setting: "4", userUnits + "app.service": ""}, "Stop app.service (user guest)")
 		assert.Equal(t, []string{"stop app 2"}, events)
+
+		sh(t, "systemd-run --scope --unit=session-test --slice=user-1500.slice sh -c 'sleep infinity >/dev/null 2>&1 &'")
+		c.succeed(texts{linger: ""}, "Stop default.target (user guest)")
+		assert.Equal(t, "active", managerState(), "the user has a session")
+		c.succeed(texts{linger: "\n"}, "Start default.target (user guest)")
+		sh(t, "systemctl stop session-test.scope")
+		c.fail("Start bad.service failed", texts{setting: "bad", linger: "", systemUnits + "bad.service": daemon},
+			"Stop default.target (user guest)", "Start bad.service")
+		assert.Equal(t, "active", managerState())
+		c.succeed(texts{linger: ""}, "Stop default.target (user guest)")
+		assert.Equal(t, "inactive", managerState())
 	}, withUserManagers)
 }

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/simmer-gitops/simmer/internal/node/machine"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
@@ -59,7 +61,19 @@ func (h *host) createTmpfiles(ctx context.Context, file string) error {
 	return h.runUnquoted(ctx, "systemd-tmpfiles", "--create", file)
 }
 
+// updateCATrust has the bundles on disk before it returns, since no boot would build them again after a power cut.
 func (h *host) updateCATrust(ctx context.Context) error {
+	if err := h.buildCATrust(ctx); err != nil {
+		return err
+	}
+	etc, err := h.fs.OpenDir("/etc")
+	if err != nil {
+		return err
+	}
+	return errors.Join(unix.Syncfs(int(etc.Fd())), etc.Close())
+}
+
+func (h *host) buildCATrust(ctx context.Context) error {
 	if _, err := h.lookPath("update-ca-trust"); err == nil {
 		return h.runUnquoted(ctx, "update-ca-trust", "extract")
 	}

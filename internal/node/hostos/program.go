@@ -87,6 +87,14 @@ func (h *host) execute(
 func (h *host) executeWithEnv(
 	ctx context.Context, timeout time.Duration, args, env []string, stdin string, stdout, stderr io.Writer,
 ) error {
+	return h.executeAs(ctx, nil, timeout, args, env, stdin, stdout, stderr)
+}
+
+// executeAs is executeWithEnv with other IDs than this process's, unless those are nil.
+func (h *host) executeAs(
+	ctx context.Context, ids *syscall.Credential, timeout time.Duration, args, env []string,
+	stdin string, stdout, stderr io.Writer,
+) error {
 	program, err := h.lookPath(args[0])
 	if err != nil {
 		return err
@@ -104,7 +112,7 @@ func (h *host) executeWithEnv(
 	cmd.Stdin = input
 	cmd.Stdout = stdout
 	cmd.Stderr = stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: ids}
 	if h.fs.Root != "/" {
 		cmd.SysProcAttr.Chroot = h.fs.Root
 	}

@@ -15,22 +15,13 @@ import (
 	"github.com/simmer-gitops/simmer/internal/load/sysctl"
 )
 
-// sysctlKeys returns the parameters that a file sets by name.
-func (h *host) sysctlKeys(file string) ([]string, error) {
-	text, err := h.read(file)
-	settings, _ := sysctl.Parse(text)
-	maps.DeleteFunc(settings, func(key string, setting sysctl.Setting) bool {
-		return setting.Excluded || sysctl.IsPattern(key)
-	})
-	return slices.Sorted(maps.Keys(settings)), err
-}
-
 func (h *host) sysctlPath(key string) string { return filepath.Join(h.fs.Root, "/proc/sys", key) }
 
 // applySysctls has systemd-sysctl read all files, so that the same one wins as at boot. It sets only the parameters of
 // one file, since the kubelet or a network plugin may have set others on purpose since the boot.
 func (h *host) applySysctls(ctx context.Context, file string) error {
-	keys, err := h.sysctlKeys(file)
+	text, err := h.read(file)
+	keys := sysctl.Keys(text)
 	if err != nil || len(keys) == 0 {
 		return err
 	}
@@ -41,8 +32,7 @@ func (h *host) applySysctls(ctx context.Context, file string) error {
 	return h.runUnquoted(ctx, args...)
 }
 
-func (h *host) Sysctls(_ context.Context, file string) (map[string]string, error) {
-	keys, err := h.sysctlKeys(file)
+func (h *host) Sysctls(_ context.Context, keys []string) (map[string]string, error) {
 	values := map[string]string{}
 	for _, key := range keys {
 		// A parameter can be missing from this kernel, or only for writing.
@@ -50,7 +40,7 @@ func (h *host) Sysctls(_ context.Context, file string) (map[string]string, error
 			values[key] = string(value)
 		}
 	}
-	return values, err
+	return values, nil
 }
 
 func (h *host) RestoreSysctls(_ context.Context, values map[string]string) error {

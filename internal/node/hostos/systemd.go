@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -57,6 +58,7 @@ func (p properties) state() machine.UnitState {
 		Skipped: !property[bool](p, "ConditionResult") && property[uint64](p, "ConditionTimestamp") != 0 ||
 			property[string](p, "Result") == "exec-condition",
 		Triggered:  len(property[[]string](p, "TriggeredBy")) > 0,
+		Scheduled:  slices.ContainsFunc(p.lists("TriggeredBy"), isTimerOrPath),
 		KeptUp:     slices.Contains([]string{"always", "on-success"}, property[string](p, "Restart")),
 		Invocation: fmt.Sprintf("%x", property[[]byte](p, "InvocationID")),
 		Restarts:   int(property[uint32](p, "NRestarts")),
@@ -64,6 +66,8 @@ func (p properties) state() machine.UnitState {
 		Failure:    p.failure(),
 	}
 }
+
+func isTimerOrPath(unit string) bool { return path.Ext(unit) == ".timer" || path.Ext(unit) == ".path" }
 
 func (s *systemd) properties(ctx context.Context, unit string) (p properties, err error) {
 	err = s.call(ctx, func(ctx context.Context, conn *sd.Conn) error {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os/exec"
 	"strings"
+	"syscall"
 
 	"github.com/simmer-gitops/simmer/internal/node/machine"
 )
@@ -22,7 +23,8 @@ func (h *host) RunTool(ctx context.Context, run machine.ToolRun) (machine.ToolOu
 	// The generator prints each service and names each file, so neither stream may be cut short.
 	var stdout, stderr strings.Builder
 	execute := func() error {
-		return h.executeWithEnv(ctx, run.Timeout, append([]string{run.Program}, run.Args...), run.Env, "", &stdout, &stderr)
+		args := append([]string{run.Program}, run.Args...)
+		return h.executeAs(ctx, credential(run.As), run.Timeout, args, run.Env, "", &stdout, &stderr)
 	}
 	if len(run.Staged) == 0 {
 		err = execute()
@@ -35,4 +37,15 @@ func (h *host) RunTool(ctx context.Context, run machine.ToolRun) (machine.ToolOu
 		return output, nil
 	}
 	return output, err
+}
+
+func credential(ids *machine.IDs) *syscall.Credential {
+	if ids == nil {
+		return nil
+	}
+	converted := &syscall.Credential{Uid: uint32(ids.UID), Gid: uint32(ids.GID)}
+	for _, gid := range ids.Groups {
+		converted.Groups = append(converted.Groups, uint32(gid))
+	}
+	return converted
 }

@@ -34,6 +34,12 @@ func TestOnlyTheToolSeesStagedPaths(t *testing.T) {
 		{Path: "/etc/app/sub/added", Source: "/var/stash/file"},
 	}}
 	assert.Equal(t, machine.ToolOutput{Stdout: "kept key new new 600\n"}, must(h.RunTool(t.Context(), run)))
+	asUser := run
+	asUser.As = &machine.IDs{UID: 1500, GID: 1501, Groups: []int{1502}}
+	asUser.Args = []string{"-c", "cd /etc/app; id -G; cat key replaced sub/added"}
+	output := must(h.RunTool(t.Context(), asUser))
+	assert.Equal(t, "1501 1502\nnew new ", output.Stdout)
+	assert.Contains(t, output.Stderr, "key: Permission denied")
 	run.Staged = nil
 	assert.Equal(t, machine.ToolOutput{Stdout: "gone kept key old 644\n"}, must(h.RunTool(t.Context(), run)))
 

@@ -38,6 +38,26 @@ func (h *host) UserManager(user machine.User) machine.Units {
 	return h.users.byUID[user.UID]
 }
 
+// LoggedIn goes by the scopes that logind has systemd keep for the sessions, so it works without D-Bus too.
+func (h *host) LoggedIn(ctx context.Context, uid int) (bool, error) {
+	scopes, err := h.LoadedUnits(ctx, "session-*.scope")
+	if err != nil {
+		return false, err
+	}
+	for _, scope := range scopes {
+		p, err := h.properties(ctx, scope)
+		if err != nil {
+			return false, fmt.Errorf("asking systemd about %s: %w", scope, err)
+		}
+		state := p.state()
+		isOpen := state.ActiveState != "inactive" && state.ActiveState != "failed" || state.HasJob
+		if isOpen && property[string](p, "Slice") == fmt.Sprintf("user-%d.slice", uid) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 func (h *host) Close() error {
 	h.users.mu.Lock()
 	defer h.users.mu.Unlock()

@@ -3,11 +3,13 @@ package machine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/simmer-gitops/simmer/internal/load/sysctl"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
@@ -16,8 +18,8 @@ type OSFiles interface {
 	// ApplyOSFile carries out an action such as ApplySysctls, by what is on the disk now. It can be repeated.
 	// If the action's file is not there, it does nothing.
 	ApplyOSFile(ctx context.Context, action disruption.Action) error
-	// Sysctls returns the values that the kernel has for the parameters that a file of sysctl.d names.
-	Sysctls(ctx context.Context, file string) (map[string]string, error)
+	// Sysctls returns the values that the kernel has for some parameters, which are paths below /proc/sys.
+	Sysctls(ctx context.Context, keys []string) (map[string]string, error)
 	// RestoreSysctls sets values that Sysctls has returned.
 	RestoreSysctls(ctx context.Context, values map[string]string) error
 }
@@ -30,7 +32,8 @@ func (ar actionRunner) applyOSFile(ctx context.Context, t task) error {
 	action := disruption.Action{Type: t.Type, Path: ar.fill(t.Path)}
 	setsSysctls := t.Type == disruption.ApplySysctls
 	if setsSysctls && !ar.rollingBack() {
-		if err := ar.rememberSysctls(ctx, action.Path); err != nil {
+		// A module that an earlier task has loaded can have brought more parameters.
+		if err := ar.rememberSysctls(ctx, ar.newView(), action.Path); err != nil {
 			return err
 		}
 	}
@@ -46,9 +49,26 @@ func (ar actionRunner) applyOSFile(ctx context.Context, t task) error {
 	return ar.system.ApplyOSFile(ctx, action)
 }
 
+// rememberAllSysctls is called before anything is written, since the boot after a power cut sets the new values.
+func (ar actionRunner) rememberAllSysctls(ctx context.Context, planned *view) error {
+	for _, action := range ar.journal.Assignment.Actions {
+		if action.Type != disruption.ApplySysctls {
+			continue
+		}
+		if err := ar.rememberSysctls(ctx, planned, ar.fill(action.Path)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // rememberSysctls keeps the first value that it sees of each parameter, since a later one can be the change's own.
-func (ar actionRunner) rememberSysctls(ctx context.Context, file string) error {
-	values, err := ar.system.Sysctls(ctx, file)
+func (ar actionRunner) rememberSysctls(ctx context.Context, files *view, file string) error {
+	text, _, err := files.Text(file)
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", file, withoutPath(err))
+	}
+	values, err := ar.system.Sysctls(ctx, sysctl.Keys(text))
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
@@ -31,8 +32,12 @@ func (s *osFilesSystem) ApplyOSFile(_ context.Context, action disruption.Action)
 	})
 }
 
-func (s *osFilesSystem) Sysctls(context.Context, string) (map[string]string, error) {
-	return maps.Clone(s.kernel), nil
+func (s *osFilesSystem) Sysctls(_ context.Context, keys []string) (map[string]string, error) {
+	values := map[string]string{}
+	for _, key := range keys {
+		values[key] = s.kernel[key]
+	}
+	return values, nil
 }
 
 func (s *osFilesSystem) RestoreSysctls(_ context.Context, values map[string]string) error {
@@ -49,13 +54,46 @@ func TestRollbackRestoresAParameterThatTwoFilesHaveSet(t *testing.T) {
 		during = system.kernel["vm/a"]
 		return "", assert.AnError
 	}
-	to := config(file("/etc/sysctl.d/1.conf", "first"), file("/etc/sysctl.d/2.conf", "second"))
+	to := config(file("/etc/sysctl.d/1.conf", "vm.a=first"), file("/etc/sysctl.d/2.conf", "vm.a=second"))
 	assignment := b.plan(to, "ApplySysctls /etc/sysctl.d/1.conf", "ApplySysctls /etc/sysctl.d/2.conf")
 	assignment.Checks = []disruption.Check{{Command: []string{"false"}}}
 
 	assert.NotNil(t, b.run(assignment).Failure)
 	assert.Contains(t, during, "second")
 	assert.Equal(t, "default", system.kernel["vm/a"])
+}
+
+func TestRollbackAfterAPowerCutRestoresAParameter(t *testing.T) {
+	b := newBox(t)
+	system := b.fakeOSFiles()
+	b.apply(config())
+	system.check = func() (string, error) { return "", assert.AnError }
+	assignment := b.plan(config(file("/etc/sysctl.d/1.conf", "vm.a=new")), "ApplySysctls /etc/sysctl.d/1.conf")
+	assignment.Checks = []disruption.Check{{Command: []string{"false"}}}
+	b.cutPower(system.fakeSystem, assignment, phaseAct)
+	system.kernel["vm/a"] = "new"
+
+	require.NoError(t, b.machine.Resume(t.Context()))
+	assert.NotNil(t, b.report(nil).Failure)
+	assert.Equal(t, "default", system.kernel["vm/a"])
+}
+
+func TestAPowerCutDoesNotStandInForTheRebuildOfTheTrustStore(t *testing.T) {
+	for _, in := range []phase{phaseAct, phaseActBack} {
+		b := newBox(t)
+		system := b.fake()
+		b.apply(config())
+		assignment := b.plan(config(file("/etc/pki/ca-trust/source/anchors/a.pem", "1")), "Reboot")
+		if in == phaseActBack {
+			system.check = func() (string, error) { return "", assert.AnError }
+			assignment.Checks = []disruption.Check{{Command: []string{"false"}}}
+		}
+		b.cutPower(system, assignment, in)
+
+		require.NoError(t, b.throughReboots(b.machine.Resume(t.Context())))
+		assert.Equal(t, []string{"UpdateCATrust", "Reboot"}, system.calls, in)
+		assert.Equal(t, in == phaseActBack, b.report(nil).Failure != nil, in)
+	}
 }
 
 func (f *fakeSystem) ApplyOSFile(_ context.Context, action disruption.Action) error {

@@ -47,7 +47,8 @@ func (ar actionRunner) reboot(ctx context.Context, t task) error {
 }
 
 // rebootIsDone reports whether the machine has booted since its disk was whole,
-// or has used up its reboot. A power cut counts, unless it lost the kernel's arguments.
+// or has used up its reboot. A power cut counts, unless it lost the kernel's arguments or came before
+// the trust store was rebuilt.
 func (ar actionRunner) rebootIsDone(ctx context.Context, boot string) (bool, error) {
 	tried, arguments := ar.work.Task, ar.journal.Kernel.After
 	if ar.rollingBack() {
@@ -55,6 +56,8 @@ func (ar actionRunner) rebootIsDone(ctx context.Context, boot string) (bool, err
 	}
 	switch {
 	case tried.Count == 0 && boot == ar.work.WholeBoot, tried.Count > 0 && boot == tried.Boot:
+		return false, nil
+	case tried.Count == 0 && slices.ContainsFunc(ar.journal.Edits, editsCATrust):
 		return false, nil
 	case tried.Count == 0:
 		return ar.kernelEditor.runsWith(ctx, arguments)

@@ -49,6 +49,8 @@ func jobFor(t task, unit touchedUnit, state UnitState, back bool) disruption.Act
 		// Stopping Simmer would end this process. That waits until the change is committed.
 		meansStop := t.Type == disruption.Restart || t.Type == disruption.Reload
 		return jobIf(meansStop && !unitOf(t.Action).isSimmers(), disruption.Stop)
+	case back && unit.staysEnded(t, state):
+		return disruption.None
 	default:
 		return jobForRemaining(t, state, back && unit.Ran)
 	}
@@ -98,6 +100,11 @@ func (ar actionRunner) actOnUnit(ctx context.Context, t task) error {
 	if err != nil {
 		return err
 	}
+	isSpent, err := ar.hasDisabledItself(ctx, manager, t, state)
+	if err != nil {
+		return err
+	}
+	job = jobIf(!isSpent, job)
 	if err := ar.noteJob(ctx, job); err != nil {
 		return err
 	}
@@ -123,7 +130,7 @@ func (ar actionRunner) chooseJob(
 	ctx context.Context, manager Units, t task, state UnitState,
 ) (disruption.ActionType, UnitState, error) {
 	unit := ar.journal.unit(unitOf(t.Action))
-	since, err := ar.sideEffectsSince(ctx, t)
+	since, err := ar.sideEffectsSince(ctx, t, state)
 	if err != nil || since == 0 || unit.isGone(ar.rollingBack()) {
 		return jobFor(t, unit, state, ar.rollingBack()), state, err
 	}
@@ -142,7 +149,7 @@ func (ar actionRunner) chooseJob(
 		return disruption.None, state, errUnitFailed
 	case hasStarted:
 		return disruption.None, state, nil
-	case waits && unit.Ran && state.idle():
+	case waits && unit.wasUp() && state.idle():
 		// systemd has stopped it and given up the start, as when a unit that it requires fails.
 		return disruption.Start, state, nil
 	default:
@@ -152,11 +159,16 @@ func (ar actionRunner) chooseJob(
 
 // sideEffectsSince returns the time after which a start of a task's unit has done the task's work, or 0.
 // A restart has to follow all the tasks before it, while a start only has to take place once.
-func (ar actionRunner) sideEffectsSince(ctx context.Context, t task) (time.Duration, error) {
+func (ar actionRunner) sideEffectsSince(ctx context.Context, t task, state UnitState) (time.Duration, error) {
 	boot, err := ar.bootID(ctx)
 	switch {
-	case err != nil, boot != ar.work.Jobs.Boot, !t.starts(), t.needless:
+	case err != nil, !t.starts(), t.needless:
 		return 0, err
+	case ar.bootStandsIn(t, state, boot):
+		// The clock starts with the boot.
+		return time.Nanosecond, nil
+	case boot != ar.work.Jobs.Boot:
+		return 0, nil
 	case t.Type == disruption.Start:
 		return ar.work.Jobs.First, nil
 	default:
@@ -215,10 +227,7 @@ func (ar actionRunner) runJob(
 	name := ar.fill(t.Unit)
 	switch job {
 	case disruption.Stop:
-		if t.alone {
-			return manager.StopAlone(ctx, name)
-		}
-		return manager.Stop(ctx, name)
+		return ar.stop(ctx, manager, t)
 	case disruption.Reload:
 		return manager.Reload(ctx, name)
 	case disruption.Start, disruption.Restart:
@@ -264,5 +273,20 @@ func (ar actionRunner) stopQuietly(ctx context.Context, id unitID) error {
 	if err != nil || state.idle() && !ar.journal.stopsUnasked(ar.journal.unit(id)) {
 		return err
 	}
-	return manager.Stop(ctx, ar.fill(id.name))
+	return ar.stop(ctx, manager, task{Action: id.action(disruption.Stop)})
+}
+
+func (ar actionRunner) stop(ctx context.Context, manager Units, t task) error {
+	switch {
+	case ar.journal.unit(unitOf(t.Action)).EndsManager:
+		account, err := ar.account(ctx, t.User)
+		if err != nil || account == nil {
+			return err
+		}
+		return ar.stopManager(ctx, account.UID)
+	case t.alone:
+		return manager.StopAlone(ctx, ar.fill(t.Unit))
+	default:
+		return manager.Stop(ctx, ar.fill(t.Unit))
+	}
 }

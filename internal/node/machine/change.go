@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
+	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
@@ -24,6 +26,8 @@ type change struct {
 	revived revival
 	// waiting are the guesses that the change leaves for `simmer repair`.
 	waiting revival
+	// oldGraph and nextGraph model the two configs. Each is built when it is first needed.
+	oldGraph, nextGraph func() *unitgraph.Graph
 	// shown is the step that OnChange was last called for.
 	shown node.Step
 
@@ -50,6 +54,8 @@ type change struct {
 
 func (m *Machine) newChange(s *store) *change {
 	ch := &change{Machine: m, store: s, journal: &journal{versioned: versioned{formatVersion}}}
+	ch.oldGraph = sync.OnceValue(func() *unitgraph.Graph { return graphOf(ch.current.Config) })
+	ch.nextGraph = sync.OnceValue(func() *unitgraph.Graph { return graphOf(ch.journal.Assignment.To) })
 	ch.preparer = preparer{ch}
 	ch.accountPlanner = accountPlanner{ch}
 	ch.accountEditor = accountEditor{ch}
@@ -67,6 +73,11 @@ func (m *Machine) newChange(s *store) *change {
 	ch.guardControl = guardControl{ch}
 	ch.redactor = redactor{ch}
 	return ch
+}
+
+// graphOf models a config, which can be nil. Flatcar lacks the links of CoreOS, so those do no harm there.
+func graphOf(config *render.Config) *unitgraph.Graph {
+	return unitgraph.Build(unitgraph.CoreOS(), unitgraph.EntriesOf(config))
 }
 
 // load reads the machine's state and status and, if a change is in flight, its journal.

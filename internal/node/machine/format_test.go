@@ -16,9 +16,11 @@ import (
 
 // frozen is a sandbox node as format 1 left it: on its first config, with a
 // second one written and acted on but not yet verified. The files never change.
-func frozen(t *testing.T) *box {
+func frozen(t *testing.T) *box { return thaw(t, "testdata/format1") }
+
+func thaw(t *testing.T, dir string) *box {
 	b := newBox(t)
-	require.NoError(t, os.CopyFS(b.dir, os.DirFS("testdata/format1")))
+	require.NoError(t, os.CopyFS(b.dir, os.DirFS(dir)))
 	b.use(unprivileged{Simulated(b.dir)})
 	return b
 }
@@ -60,6 +62,41 @@ func TestFormat1IsUndone(t *testing.T) {
 	assert.Empty(t, report.Differences)
 	assert.Equal(t, "first\n", b.read("/etc/app.conf"))
 	assert.Equal(t, "first", b.user("core").PasswordHash)
+}
+
+// frozenJournal2 is a sandbox node whose journal has version 2. Its change has removed and stopped old.service, and
+// has begun to restart a unit of core's. The files never change.
+func frozenJournal2(t *testing.T) *box {
+	b := thaw(t, "testdata/journal2")
+	require.Contains(t, b.read(StateDir+"/"+journalFile), `{"version":2,`)
+	require.Equal(t, []string{"Stop old.service", "DaemonReload", "Restart web.service (user core)"}, b.actions())
+	return b
+}
+
+func TestJournal2IsResumed(t *testing.T) {
+	b := frozenJournal2(t)
+	b.machine.guard = newBox(t).fake()
+	require.NoError(t, b.machine.Resume(t.Context()))
+	report := b.report(nil)
+	assert.Equal(t, node.Report{Current: report.Current, Group: "second"}, report)
+	assert.Equal(t, []string{"TryRestart app.service"}, b.actions()[3:])
+	assert.Equal(t, "second\n", b.read("/etc/web.conf"))
+	assert.NoFileExists(t, b.path(etc+"old.service"))
+}
+
+func TestJournal2IsUndone(t *testing.T) {
+	b := frozenJournal2(t)
+	require.NoError(t, b.machine.FireGuard())
+	require.NoError(t, b.machine.Resume(t.Context()))
+	report := b.report(nil)
+	require.NotNil(t, report.Failure)
+	assert.Contains(t, report.Failure.Cause, "the guard rolled it back")
+	assert.False(t, report.Failure.Degraded)
+	assert.Empty(t, report.Differences)
+	back := []string{"DaemonReload", "Start old.service", "Restart web.service (user core)", "TryRestart app.service"}
+	assert.Equal(t, back, b.actions()[3:])
+	assert.Equal(t, "first\n", b.read("/etc/web.conf"))
+	assert.FileExists(t, b.path(etc+"old.service"))
 }
 
 func TestNewerOrDamagedStateIsLeftAlone(t *testing.T) {

@@ -91,7 +91,11 @@ type imagePuller struct{ *change }
 
 // pullEarly pulls what it can, and enters the rest in the journal.
 func (ip imagePuller) pullEarly(ctx context.Context, planned *view, scope unitScope) error {
-	planner := pullPlanner{change: ip.change, view: planned, scope: scope}
+	files, err := ip.readableFiles(ctx, planned, scope.account)
+	if err != nil {
+		return err
+	}
+	planner := pullPlanner{change: ip.change, view: planned, scope: scope, files: files}
 	open, err := planner.plan(ctx)
 	if err != nil {
 		return err

@@ -21,6 +21,8 @@ type pullPlanner struct {
 	*change
 	scope unitScope
 	view  *view
+	// files are those that the scope's systemd can read.
+	files unitfile.Tree
 }
 
 // touched returns the touched units of the scope.
@@ -28,14 +30,15 @@ func (pp pullPlanner) touched() []touchedUnit {
 	return slices.DeleteFunc(slices.Clone(pp.journal.Units), func(u touchedUnit) bool { return u.User != pp.scope.user })
 }
 
-// generated returns a service of a quadlet as it will be, unless a unit's file or a mask takes its place.
+// generated returns a service of a quadlet as it will be, unless a unit's file or a mask takes its place, or its
+// systemd cannot read all of it.
 func (pp pullPlanner) generated(name unitfile.Name) (unit unitfile.Unit, found bool) {
 	service, found := pp.scope.quadlets.after.service(name)
 	if !found || name.IsTemplate() || !pp.scope.owns(service.source) {
 		return unitfile.Unit{}, false
 	}
-	file, errFile := unitfile.Load(pp.scope.after, name)
-	unit, err := unitfile.Generated(pp.scope.after, name, pp.scope.expand(service.text))
+	file, errFile := unitfile.Load(pp.files, name)
+	unit, err := unitfile.Generated(pp.files, name, pp.scope.expand(service.text))
 	isReplaced := file.Masked || file.Path != "" && !file.IsVendors()
 	return unit, errors.Join(errFile, err) == nil && !isReplaced
 }
@@ -56,15 +59,11 @@ func (pp pullPlanner) plan(ctx context.Context) ([]imagePull, error) {
 			return nil, err
 		}
 	}
-	files, err := pp.readableFiles(ctx)
-	if err != nil {
-		return nil, err
-	}
 	var ofImages, ofContainers []imagePull
 	for _, name := range slices.Sorted(maps.Keys(maybe)) {
 		unit, _ := pp.generated(name)
 		service, _ := pp.scope.quadlets.after.service(name)
-		pull, found := pullOf(unit, files, env)
+		pull, found := pullOf(unit, pp.files, env)
 		changed := pp.scope.changes.quadletOf(name)
 		pull.Quadlet = cmp.Or(changed, service.source)
 		pull.User = pp.scope.user
@@ -113,7 +112,7 @@ func (pp pullPlanner) started(ctx context.Context) (surely, maybe map[unitfile.N
 	for name := range pp.scope.quadlets.after.services {
 		unit, _ := pp.generated(name)
 		for _, target := range unit.Units("Install", "WantedBy", "RequiredBy", "UpheldBy") {
-			atBoot, err := pp.system.StartsAtBoot(ctx, string(target))
+			atBoot, err := pp.scope.startsAtBoot(ctx, target)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -209,7 +208,7 @@ func (pp pullPlanner) mayLoadImages(name unitfile.Name) bool {
 	case ".build", ".kube":
 		return true
 	case ".image":
-		_, pulls := pullOf(unit, pp.view, nil)
+		_, pulls := pullOf(unit, pp.files, nil)
 		return !pulls
 	case ".container":
 		return unit.Value("Service", "Type") == "oneshot"

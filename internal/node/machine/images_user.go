@@ -31,30 +31,38 @@ type accountView struct {
 	gids []int
 }
 
-// readableFiles returns the files that the scope's systemd can read.
-func (pp pullPlanner) readableFiles(ctx context.Context) (unitfile.Tree, error) {
-	account := pp.scope.account
-	if account == nil || account.Name == "root" {
-		return pp.view, nil
+// readableFiles returns the files as the systemd of an account can read them. That is nil for the system's.
+func (ch *change) readableFiles(ctx context.Context, planned *view, account *User) (unitfile.Tree, error) {
+	if account == nil {
+		return planned, nil
 	}
-	files := accountView{view: pp.view, uid: account.UID}
+	if account.Name == "root" {
+		return unitfile.UserTree{Tree: planned, Home: account.Home}, nil
+	}
+	ids, err := ch.idsOf(ctx, *account)
+	files := accountView{view: planned, uid: ids.UID, gids: ids.Groups}
 	// The IDs of an account that the change has yet to create can be given as 0.
-	if account.UID == 0 {
+	if ids.UID == 0 {
 		files.uid = -1
 	}
-	if account.GID != 0 {
-		files.gids = []int{account.GID}
+	if ids.GID != 0 {
+		files.gids = append(files.gids, ids.GID)
 	}
+	return unitfile.UserTree{Tree: files, Home: account.Home}, err
+}
+
+func (ch *change) idsOf(ctx context.Context, account User) (IDs, error) {
+	ids := IDs{UID: account.UID, GID: account.GID}
 	for _, name := range account.Groups {
-		gid, found, err := pp.system.GroupID(ctx, name)
+		gid, found, err := ch.system.GroupID(ctx, name)
 		if err != nil {
-			return nil, err
+			return IDs{}, err
 		}
 		if found {
-			files.gids = append(files.gids, gid)
+			ids.Groups = append(ids.Groups, gid)
 		}
 	}
-	return files, nil
+	return ids, nil
 }
 
 // Text fails with fs.ErrPermission for a file that the account may not read or reach.

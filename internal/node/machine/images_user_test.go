@@ -23,9 +23,8 @@ func TestARootlessPullReadsOnlyWhatItsUserMay(t *testing.T) {
 	require.NoError(t, os.Chmod(b.path("/etc/closed"), 0o700))
 	require.NoError(t, os.Chown(b.path("/etc/own"), 1000, 0))
 	require.NoError(t, os.Chown(b.path("/etc/groups"), 0, 1000))
-	planner := pullPlanner{change: &change{Machine: b.machine}, view: b.machine.newView()}
-	planner.scope.account = &User{Name: "core", UID: 1000, GID: 1000}
-	files, err := planner.readableFiles(t.Context())
+	ch := &change{Machine: b.machine}
+	files, err := ch.readableFiles(t.Context(), b.machine.newView(), &User{Name: "core", UID: 1000, GID: 1000})
 	require.NoError(t, err)
 
 	for name, isRead := range map[string]bool{"open": true, "own": true, "groups": true, "roots": false, "closed/open": false, "link": false} {

@@ -23,6 +23,10 @@ type journal struct {
 	Pulls []imagePull `json:"pulls,omitempty"`
 	// OtherServices are the other services whose health counts after a reboot.
 	OtherServices []otherService `json:"bystanders,omitempty"`
+	// UsersServices are the same for each user who lingers.
+	UsersServices map[string][]string `json:"usersServices,omitempty"`
+	// InPlace are the units whose restart would come last, but keeps its place because a later action follows from it.
+	InPlace []string `json:"inPlace,omitempty"`
 	// ConfirmsOSUpdate is set if the change decides on an update that an earlier one has booted.
 	ConfirmsOSUpdate bool `json:"confirmsOSUpdate,omitempty"`
 	// NewHomes are the resolved homes that creating a user makes, by its name.
@@ -38,7 +42,18 @@ type journal struct {
 	} `json:"originals,omitzero"`
 }
 
-func (journal) newestVersion() int { return userJournalVersion }
+func (journal) newestVersion() int { return journalVersion2 }
+
+// neededVersion is the lowest that can hold the journal, so that a change which brings an older Simmer can be finished
+// by that one. If it cannot, the guard rolls the change back.
+func (j *journal) neededVersion() int {
+	isUsers := func(unit touchedUnit) bool { return unit.User != "" }
+	hasNewActions := slices.ContainsFunc(j.Assignment.Actions, disruption.Action.NeedsVersion2)
+	if hasNewActions || slices.ContainsFunc(j.Units, isUsers) || len(j.InPlace) > 0 {
+		return journalVersion2
+	}
+	return formatVersion
+}
 
 func (j *journal) has(action disruption.ActionType) bool {
 	return slices.Contains(j.Assignment.Actions, disruption.Action{Type: action})

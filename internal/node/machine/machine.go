@@ -127,9 +127,6 @@ func (m *Machine) Apply(ctx context.Context, assignment node.Assignment) error {
 		return err
 	}
 	ch.journal.Assignment = assignment
-	if len(ch.journal.users()) > 0 {
-		ch.journal.Version = userJournalVersion
-	}
 	ch.work = &progress{
 		Work:     assignment.Work(now),
 		Revision: assignment.To.Revision(),

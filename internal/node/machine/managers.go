@@ -73,7 +73,7 @@ func (ar actionRunner) managerFor(ctx context.Context, t task) (Units, error) {
 func (ar actionRunner) needsManager(t task) bool {
 	unit := ar.journal.unit(unitOf(t.Action))
 	if ar.rollingBack() {
-		return t.starts() && unit.Ran
+		return t.starts() && unit.wasUp()
 	}
 	return (t.Type == disruption.Start || t.Type == disruption.Restart) && !unit.leaves()
 }
@@ -92,10 +92,21 @@ func (ar actionRunner) startManager(ctx context.Context, uid int) error {
 	return ar.system.Start(ctx, managerUnit(uid))
 }
 
+// stopManager stops the systemd of a user, unless a session may need it. logind then does so after the last one.
+func (ch *change) stopManager(ctx context.Context, uid int) error {
+	if loggedIn, err := ch.system.LoggedIn(ctx, uid); err != nil || loggedIn {
+		return err
+	}
+	if err := ch.system.Stop(ctx, managerUnit(uid)); err != nil {
+		return err
+	}
+	return ch.system.Stop(ctx, fmt.Sprintf("user-runtime-dir@%d.service", uid))
+}
+
 // stopManagers stops each user's systemd that the change has started.
 func (rb rollback) stopManagers(ctx context.Context) error {
 	for _, uid := range rb.work.Managers {
-		err := rb.system.Stop(ctx, managerUnit(uid))
+		err := rb.stopManager(ctx, uid)
 		if interrupts(ctx, err) {
 			return err
 		}

@@ -31,8 +31,9 @@ type prechecker struct{ *change }
 func (pc prechecker) dryRun(ctx context.Context, run ToolRun) (ToolOutput, error) {
 	run.Timeout = dryRunTimeout
 	output, err := pc.system.RunTool(ctx, run)
-	if err == nil && output.Failed && wasDeniedAFile(output.Stderr) {
-		// The tool runs as root, so this is SELinux keeping it from a file.
+	// Only SELinux keeps root from a file. For a user, the generator can skip a file or a folder and still succeed.
+	isUserDenied := run.As != nil && strings.Contains(output.Stderr, ": permission denied")
+	if err == nil && (isUserDenied || output.Failed && wasDeniedAFile(output.Stderr)) {
 		err = errors.New("it was denied access to a file")
 	}
 	switch {

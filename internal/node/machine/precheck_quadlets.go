@@ -34,7 +34,8 @@ type quadletScope struct {
 	rootless bool
 	// user is as in the actions for that systemd, if the scope has all the quadlets of a user.
 	user string
-	uid  int
+	// uid is that of the user whose quadlets they are.
+	uid int
 }
 
 func systemQuadlets() quadletScope {
@@ -70,7 +71,7 @@ func (s quadletScope) seesAllOf(quadlet string) bool {
 }
 
 // rootlessScopes returns a scope for each folder of rootless quadlets that the edits are in.
-func rootlessScopes(edits []edit) []quadletScope {
+func rootlessScopes(planned *view, edits []edit) []quadletScope {
 	var dirs []string
 	for _, e := range edits {
 		if own := ownDirOfUser.FindString(e.Path + "/"); own != "" {
@@ -82,7 +83,7 @@ func rootlessScopes(edits []edit) []quadletScope {
 	var scopes []quadletScope
 	for _, dir := range distinct(dirs) {
 		withShared := slices.Compact([]string{dir, unitfile.RootlessQuadletDir})
-		scopes = append(scopes, quadletScope{dirs: withShared, rootless: true})
+		scopes = append(scopes, quadletScope{dirs: withShared, rootless: true, uid: userOfFolder(planned, dir)})
 	}
 	return scopes
 }
@@ -110,6 +111,11 @@ func (pc prechecker) generate(ctx context.Context, scope quadletScope, staged []
 	if scope.rootless {
 		run.Args = append(run.Args, "-user")
 		run.Env = []string{"QUADLET_UNIT_DIRS=" + strings.Join(scope.dirs, ":")}
+		run.Staged = scope.withoutOtherUsers(pc.newView(), staged)
+		var err error
+		if run.As, err = pc.readerOf(ctx, scope); err != nil {
+			return generation{}, err
+		}
 	}
 	for _, run.Program = range generatorPaths() {
 		output, err := pc.dryRun(ctx, run)
@@ -122,7 +128,7 @@ func (pc prechecker) generate(ctx context.Context, scope quadletScope, staged []
 
 // checkQuadlets fails if the change breaks a quadlet, and otherwise says what it does to the system's.
 func (pc prechecker) checkQuadlets(ctx context.Context, planned *view) (quadletChanges, error) {
-	for _, scope := range rootlessScopes(pc.journal.Edits) {
+	for _, scope := range rootlessScopes(planned, pc.journal.Edits) {
 		if _, err := pc.checkScope(ctx, planned, scope); err != nil {
 			return quadletChanges{}, err
 		}

@@ -70,6 +70,11 @@ func (pr preparer) planAndStage(ctx context.Context) error {
 	if err := pr.unitPlanner.planOtherServices(ctx); err != nil {
 		return err
 	}
+	if err := pr.actionRunner.rememberAllSysctls(ctx, p.view); err != nil {
+		return err
+	}
+	pr.unitPlanner.planOrder()
+	pr.journal.Version = pr.journal.neededVersion()
 	return write(pr.store, journalFile, pr.journal)
 }
 
@@ -96,6 +101,9 @@ func (pr preparer) checkStaged(ctx context.Context, p *planner) error {
 	scopes := append([]unitScope{system}, users...)
 	for _, scope := range scopes {
 		if err := pr.unitPlanner.planTouched(ctx, p, scope); err != nil {
+			return err
+		}
+		if err := pr.unitPlanner.planUsersServices(ctx, scope); err != nil {
 			return err
 		}
 	}

@@ -157,9 +157,9 @@ func (rb rollback) needsUndoing(action disruption.Action) bool {
 // checkOtherServices only adds a remark if an untouched service is broken on the old config too. No config is to
 // blame then, and degrading the node would make every later change fail on restarting that service.
 func (rb rollback) checkOtherServices(ctx context.Context) {
-	var watches []*lenientWatch
+	watches := rb.journal.usersWatches()
 	for _, b := range rb.journal.OtherServices {
-		watches = append(watches, watchLeniently(b.Name))
+		watches = append(watches, watchLeniently(unitID{name: b.Name}))
 	}
 	if err := rb.verifier.awaitOtherServices(ctx, watches); err != nil && ctx.Err() == nil {
 		rb.remark(fmt.Errorf("on the old config too, %w", err))

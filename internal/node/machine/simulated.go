@@ -151,6 +151,8 @@ func (s *simulated) UserManager(user User) Units {
 	return simulatedUnits{node: s, users: []string{user.Name, strconv.Itoa(user.UID)}}
 }
 
+func (*simulated) LoggedIn(context.Context, int) (bool, error) { return false, nil }
+
 func (*simulated) Monotonic() time.Duration { return 0 }
 func (*simulated) RunTool(context.Context, ToolRun) (ToolOutput, error) {
 	return ToolOutput{}, ErrNoTool

@@ -9,6 +9,6 @@ import (
 func (*simulated) ApplyOSFile(context.Context, disruption.Action) error    { return nil }
 func (*simulated) RestoreSysctls(context.Context, map[string]string) error { return nil }
 
-func (*simulated) Sysctls(context.Context, string) (map[string]string, error) {
+func (*simulated) Sysctls(context.Context, []string) (map[string]string, error) {
 	return map[string]string{}, nil
 }

@@ -15,9 +15,8 @@ const StateDir = "/var/lib/simmer"
 
 const (
 	formatVersion = 1
-	// userJournalVersion is that of a journal with actions for a user. A Simmer that knows only the first version must
-	// refuse it, since it would run them in the system's systemd.
-	userJournalVersion = 2
+	// journalVersion2 is that of a journal which a Simmer that knows only the first version would misread.
+	journalVersion2 = 2
 
 	stateFile    = "state.json"
 	originalsDir = "originals"

@@ -38,6 +38,8 @@ type Host interface {
 	Monotonic() time.Duration
 	// UserManager returns the systemd of a user. Its methods fail unless that is running.
 	UserManager(user User) Units
+	// LoggedIn reports whether a user has a session.
+	LoggedIn(ctx context.Context, uid int) (bool, error)
 	// Announce is called before each action of an assignment or its rollback,
 	// and for nothing else. An error fails the action. A real machine returns nil.
 	Announce(ctx context.Context, action disruption.Action) error
@@ -68,8 +70,16 @@ type ToolRun struct {
 	Timeout time.Duration
 	// User, if set, has the program run as that user's services would. Its Stdout is then empty.
 	User *User
+	// As, if set, has the program run with these IDs in place of root's. Unlike User, it changes nothing else.
+	As *IDs
 	// Staged are paths that this program, and no other, sees as if they had been written.
 	Staged []StagedPath
+}
+
+// IDs are those of a process.
+type IDs struct {
+	UID, GID int
+	Groups   []int
 }
 
 // StagedPath is what a resolved path will be.
@@ -133,6 +143,7 @@ type UnitState struct {
 	Oneshot     bool   // Type is "oneshot"
 	Skipped     bool   // ConditionResult is false and ConditionTimestamp is set, or Result is "exec-condition"
 	Triggered   bool   // TriggeredBy is not empty: a socket, timer or path starts it
+	Scheduled   bool   // TriggeredBy has a timer or a path
 	KeptUp      bool   // Restart is "always" or "on-success": it is not meant to end
 	Invocation  string // InvocationID, in any encoding; "" if it has none
 	Restarts    int    // NRestarts; 0 for a unit that is not a service

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/simmer-gitops/simmer/internal/load/unitfile"
+	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 )
@@ -30,6 +32,10 @@ func (id unitID) action(kind disruption.ActionType) disruption.Action {
 	return disruption.Action{Type: kind, Unit: id.name, User: id.user}
 }
 
+func (id unitID) inGraph() unitgraph.ID {
+	return unitgraph.ID{User: id.user, Name: unitfile.Name(id.name)}
+}
+
 func (id unitID) String() string {
 	if id.user == "" {
 		return id.name
@@ -50,17 +56,27 @@ func (j *journal) lists(kind disruption.ActionType, id unitID) bool {
 	return slices.Contains(j.Assignment.Actions, id.action(kind))
 }
 
+// names reports whether the plan has any action on a unit.
+func (j *journal) names(id unitID) bool {
+	return slices.ContainsFunc(j.Assignment.Actions, func(a disruption.Action) bool { return unitOf(a) == id })
+}
+
 func (j *journal) listsAny(kinds ...disruption.ActionType) bool {
 	isOfKind := func(a disruption.Action) bool { return slices.Contains(kinds, a.Type) }
 	return slices.ContainsFunc(j.Assignment.Actions, isOfKind)
 }
 
-// users returns those in whose systemd the plan has actions.
+// users returns those in whose systemd the plan has actions, or the change touches units.
 func (j *journal) users() []string {
 	var users []string
 	for _, action := range j.Assignment.Actions {
 		if action.User != "" && !slices.Contains(users, action.User) {
 			users = append(users, action.User)
+		}
+	}
+	for _, unit := range j.Units {
+		if unit.User != "" && !slices.Contains(users, unit.User) {
+			users = append(users, unit.User)
 		}
 	}
 	return users
@@ -72,8 +88,7 @@ func (j *journal) stopsUnasked(unit touchedUnit) bool {
 	if !unit.Removed || j.lists(disruption.Stop, unit.id()) {
 		return false
 	}
-	isNamed := slices.ContainsFunc(j.Assignment.Actions, func(a disruption.Action) bool { return unitOf(a) == unit.id() })
-	return isNamed || !j.listsAny(disruption.Stop)
+	return j.names(unit.id()) || !j.listsAny(disruption.Stop)
 }
 
 // forwardTasks returns all that runs for the new config. Drain is left out, since it runs while the change is prepared.
@@ -106,20 +121,29 @@ func (j *journal) planned(pick func(disruption.Action) bool) []task {
 	return tasks
 }
 
+// lateness is above 0 for an action that can end this process, and the higher the surer that is.
+func lateness(action disruption.Action) int {
+	restarts := task{Action: action}.restarts()
+	switch {
+	case restarts && unitOf(action) == unitID{name: "kubelet.service"}:
+		return 1
+	case restarts && unitOf(action).isSimmers():
+		return 2
+	case action.Type == disruption.Reboot:
+		return 3
+	default:
+		return 0
+	}
+}
+
 // ordered puts last what can end this process, and sees to it that each systemd has
 // read changed unit files before it acts on a unit.
 func (j *journal) ordered(tasks []task) []task {
 	rank := func(t task) int {
-		switch {
-		case t.restarts() && unitOf(t.Action) == unitID{name: "kubelet.service"}:
-			return 1
-		case t.restarts() && unitOf(t.Action).isSimmers():
-			return 2
-		case t.Type == disruption.Reboot:
-			return 3
-		default:
+		if slices.Contains(j.InPlace, t.Unit) {
 			return 0
 		}
+		return lateness(t.Action)
 	}
 	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(rank(a), rank(b)) })
 

@@ -1,18 +1,20 @@
 package machine
 
 import (
+	"cmp"
 	"path"
 	"slices"
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
-// undoPlanner works out the tasks of a rollback from how far the change had come. Like the change itself, a rollback
-// first stops, then restarts, and then starts.
+// undoPlanner works out the tasks of a rollback from how far the change had come. A rollback first stops what
+// the change has started, then starts what that has stopped, and then repeats the restarts.
 type undoPlanner struct {
 	*journal
-	// acted is set if any task had begun on the new files, and booted if the machine has booted on them.
-	acted, booted bool
+	// wrote is set if the new files had been written, acted if any task had begun on them, and booted if the machine
+	// has booted on them.
+	wrote, acted, booted bool
 	// begun has the actions that the change had begun.
 	begun map[disruption.Action]bool
 	// owed are the actions that the node needed even before the change, to be healthy on its old config.
@@ -22,6 +24,7 @@ type undoPlanner struct {
 func (ch *change) undoPlanner() undoPlanner {
 	up := undoPlanner{
 		journal: ch.journal,
+		wrote:   ch.work.Wrote,
 		acted:   ch.work.Acted,
 		booted:  ch.bootedOnNew(),
 		begun:   map[disruption.Action]bool{},
@@ -56,6 +59,7 @@ func (up undoPlanner) stopTasks() []task {
 			stop.implied = !up.begun[action]
 		case action.Type == disruption.Restart && up.staysDown(unit):
 			stop.implied = true
+			stop.ifDisturbed = unit.Job && !up.begun[action]
 		default:
 			continue
 		}
@@ -76,9 +80,10 @@ func (up undoPlanner) stopTasks() []task {
 func stopsAlone(unit touchedUnit) bool { return !unit.Ran && path.Ext(unit.Name) != ".target" }
 
 // staysDown reports whether a Restart is undone by stopping its unit. A oneshot has to run again instead, since
-// what it did outlasts it.
+// what it did outlasts it, unless it has only run because the new config starts it.
 func (up undoPlanner) staysDown(unit touchedUnit) bool {
-	return unit.Existed && unit.WasIdle && !unit.Oneshot && !slices.Contains(up.owed, unit.id().action(disruption.Restart))
+	wasDown := unit.JoinsBoot || unit.Existed && unit.WasIdle && !unit.Oneshot
+	return wasDown && !slices.Contains(up.owed, unit.id().action(disruption.Restart))
 }
 
 // backTasks returns what runs once the old files are back.
@@ -93,11 +98,17 @@ func (up undoPlanner) backTasks() []task {
 			tasks = append(tasks, back)
 		}
 	}
-	if up.acted && up.reboots() && slices.ContainsFunc(up.Edits, editsCATrust) {
-		// The trust store was rebuilt for a reboot that has not come.
+	if up.wrote && up.reboots() && slices.ContainsFunc(up.Edits, editsCATrust) {
+		// The trust store may have been rebuilt for a reboot that has not come.
 		tasks = append(tasks, task{Action: disruption.Action{Type: disruption.UpdateCATrust}, implied: true})
 	}
-	return up.ordered(append(tasks, up.startTasks(tasks)...))
+	// The reloads of systemd and the actions for the OS come before any start.
+	first := len(tasks)
+	for first > 0 && tasks[first-1].Type.OnUnit() {
+		first--
+	}
+	early, late := up.startTasks(tasks)
+	return up.ordered(slices.Concat(tasks[:first], early, tasks[first:], late))
 }
 
 // repeated returns a task of the plan as the rollback runs it again, if it does.
@@ -106,52 +117,71 @@ func (up undoPlanner) repeated(t task) (back task, repeats bool) {
 	switch {
 	case slices.Contains(up.owed, t.Action):
 		return t, true
+	case t.Type == disruption.Start && up.lists(disruption.Stop, unit.id()):
+		// The plan has stopped it for the sake of an action before this one, as it does a socket's service.
+		return up.startTask(unit)
 	case t.Type == disruption.Start, t.Type == disruption.Stop:
 		return t, false
 	case t.Type == disruption.Restart && up.staysDown(unit):
 		return t, false
-	case t.Type == disruption.TryRestart, t.Type == disruption.Restart && unit.Oneshot:
+	case t.Type == disruption.TryRestart, t.Type == disruption.Restart && (unit.Oneshot || unit.Job):
 		t.ifDisturbed = !up.begun[t.Action]
 	}
 	return t, true
 }
 
-// startTasks starts the units that ran before the change and that no earlier task starts.
-func (up undoPlanner) startTasks(earlier []task) []task {
+// startTasks starts the units that ran before the change and that no repeated task starts. The early ones go before
+// the repeated restarts. The late ones wait for one of those, or can only have been stopped along with another unit.
+func (up undoPlanner) startTasks(repeated []task) (early, late []task) {
 	done := map[unitID]bool{}
-	for _, t := range earlier {
+	for _, t := range repeated {
 		done[unitOf(t.Action)] = true
 	}
-	var sockets, others []task
-	for _, unit := range up.Units {
+	var sockets []task
+	for _, unit := range up.inStartOrder() {
 		t, needed := up.startTask(unit)
 		switch {
-		case !needed, done[unit.id()], unit.id().isSimmers():
+		case !needed, done[unit.id()]:
 		case path.Ext(unit.Name) == ".socket":
 			// systemd refuses to start a socket whose service runs.
 			sockets = append(sockets, t)
+		case unit.FollowsRestart, !unit.Removed && !up.lists(disruption.Stop, unit.id()):
+			late = append(late, t)
 		default:
-			others = append(others, t)
+			early = append(early, t)
 		}
 	}
-	return append(sockets, others...)
+	return append(sockets, early...), late
+}
+
+// inStartOrder returns the touched units in the reverse order of the plan's stops, and the rest in that of a boot.
+func (up undoPlanner) inStartOrder() []touchedUnit {
+	stopped := map[unitID]int{}
+	for i, action := range up.Assignment.Actions {
+		if action.Type == disruption.Stop {
+			stopped[unitOf(action)] = i + 1
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(up.Units), func(a, b touchedUnit) int {
+		return cmp.Or(cmp.Compare(stopped[b.id()], stopped[a.id()]), cmp.Compare(a.Depth, b.Depth))
+	})
 }
 
 func (up undoPlanner) startTask(unit touchedUnit) (t task, needed bool) {
 	stop := unit.id().action(disruption.Stop)
 	t.Action = unit.id().action(disruption.Start)
 	switch {
-	case slices.Contains(up.owed, stop):
+	case slices.Contains(up.owed, stop), unit.id().isSimmers():
 		return t, false
 	case up.stopsUnasked(unit):
-		return task{Action: unit.id().action(disruption.Restart), implied: true}, unit.Ran
+		return task{Action: unit.id().action(disruption.Restart), implied: true}, unit.wasUp()
 	case up.begun[stop]:
-		t.needless = !unit.Ran
+		t.needless = !unit.wasUp()
 		return t, true
 	default:
 		// systemd stops a unit along with those that it requires.
 		t.implied = true
 		t.ifDisturbed = true
-		return t, unit.Ran && len(up.begun) > 0 && up.listsAny(disruption.Start, disruption.Stop)
+		return t, unit.wasUp() && len(up.begun) > 0 && up.listsAny(disruption.Start, disruption.Stop)
 	}
 }

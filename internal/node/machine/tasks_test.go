@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
+	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -25,7 +26,7 @@ func TestStartAndStopSurviveACrashAtEveryStep(t *testing.T) {
 			plan := b.plan(to, "Stop old.service", "DaemonReload", "Start new.service", "TryRestart app.service")
 			want := []string{"Stop old.service", "Start new.service", "Restart app.service"}
 			if setting == "broken" {
-				want = append(want, "Stop new.service", "Restart app.service", "Start old.service")
+				want = append(want, "Stop new.service", "Start old.service", "Restart app.service")
 			}
 			f.calls = nil
 			tr := &trial{box: b, fake: f, assignment: plan}
@@ -56,8 +57,8 @@ func TestSandboxLogsEachActionOnce(t *testing.T) {
 	assert.Contains(t, b.refuse(app("1"), plan...), "Start default.target (user nobody-yet) failed")
 	assert.Equal(t, append(plan[:7:7],
 		"Stop default.target (user nobody-yet)", "Stop new.timer",
-		"DaemonReload", "DaemonReload (user nobody-yet)", "TryRestart chronyd.service", "Restart web.service (user core)",
-		"Start old.service", "Start x.service (user 1000)",
+		"DaemonReload", "DaemonReload (user nobody-yet)", "Start x.service (user 1000)", "Start old.service",
+		"TryRestart chronyd.service", "Restart web.service (user core)",
 	), b.actions())
 	assert.False(t, b.report(nil).Failure.Degraded)
 
@@ -111,19 +112,50 @@ func TestEachActionThatCanCutANodeOffIsGuarded(t *testing.T) {
 	}
 }
 
-func TestOlderSimmerRefusesAJournalWithActionsForAUser(t *testing.T) {
-	for action, version := range map[string]string{"Start app.service": `{"version":1,`, "Start app.service (user core)": `{"version":2,`} {
+// journalVersion makes a change, and returns the version that its journal had.
+func (b *box) journalVersion(f *fakeSystem, a node.Assignment) (version int) {
+	a.Checks = []disruption.Check{{Command: []string{"probe"}}}
+	f.check = func() (string, error) {
+		ch, err := b.machine.load()
+		require.NoError(b.t, err)
+		version = ch.journal.Version
+		return "", nil
+	}
+	require.Nil(b.t, b.run(a).Failure)
+	return version
+}
+
+func TestOlderSimmerRefusesAJournalThatItWouldMisread(t *testing.T) {
+	for action, version := range map[string]int{
+		"Restart simmer.service": 1, "Reload app.service": 1, "Reboot": 1, "Restart app.service (user core)": 2,
+		"Start app.service": 2, "Stop app.service": 2, "TryRestart app.service": 2, "UpdateCATrust": 2,
+	} {
 		b, f := runningApp(t)
-		a := b.plan(app("new"), action)
-		a.Checks = []disruption.Check{{Command: []string{"probe"}}}
-		f.units["user@1000.service"] = &fakeUnit{UnitState: UnitState{ActiveState: "active"}}
-		var stored string
-		f.check = func() (string, error) {
-			stored = b.read(StateDir + "/" + journalFile)
-			_, err := b.machine.load()
-			return "", err
+		assert.Equal(t, version, b.journalVersion(f, b.plan(app("new"), action)), action)
+	}
+}
+
+func TestKubeletKeepsItsPlaceBeforeWhatFollowsIt(t *testing.T) {
+	const daemon = "[Service]\nExecStart=/bin/a\n"
+	for name, test := range map[string]struct {
+		kubelet, app string
+		inPlace      bool
+	}{
+		"unrelated":        {daemon, daemon, false},
+		"before it":        {daemon, "[Unit]\nBefore=kubelet.service\n" + daemon, false},
+		"requires it":      {daemon, "[Unit]\nRequires=kubelet.service\nAfter=kubelet.service\n" + daemon, true},
+		"through a target": {"[Unit]\nBefore=a.target\n" + daemon, "[Unit]\nAfter=a.target\n" + daemon, true},
+		"run by it":        {"[Unit]\nWants=app.service\n" + daemon, daemon + "Type=oneshot\n", true},
+	} {
+		b, f := runningApp(t)
+		to := config(file(etc+"kubelet.service", test.kubelet), file(etc+"app.service", test.app))
+		plan := []string{"DaemonReload", "Restart simmer.service", "Restart kubelet.service", "Restart app.service"}
+		version := b.journalVersion(f, b.plan(to, plan...))
+		want := []string{"DaemonReload", "Restart app.service", "Restart kubelet.service", "Restart simmer.service"}
+		if test.inPlace {
+			want[1], want[2] = want[2], want[1]
 		}
-		require.Nil(t, b.run(a).Failure)
-		assert.Contains(t, stored, version)
+		assert.Equal(t, want, f.calls, name)
+		assert.Equal(t, test.inPlace, version == 2, "version 1 counts its tasks in the other order: %s", name)
 	}
 }

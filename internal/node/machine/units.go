@@ -46,9 +46,22 @@ type touchedUnit struct {
 	Oneshot bool `json:"oneshot,omitempty"`
 	// Conditional is set if systemd may skip it on the new config.
 	Conditional bool `json:"conditional,omitempty"`
+	// Job is set if starting it does some work that no boot on the old config would do. JoinsBoot is set for a job that
+	// the new config has a boot start.
+	Job       bool `json:"job,omitempty"`
+	JoinsBoot bool `json:"joinsBoot,omitempty"`
+	// Depth is the length of the longest chain of units that it waits for on the old config. FollowsRestart is set if
+	// the plan restarts a unit in such a chain.
+	Depth          int  `json:"depth,omitempty"`
+	FollowsRestart bool `json:"followsRestart,omitempty"`
+	// EndsManager is set if its Stop stands for that of the systemd of a user who no longer lingers.
+	EndsManager bool `json:"endsManager,omitempty"`
 }
 
 func (u touchedUnit) id() unitID { return unitID{user: u.User, name: u.Name} }
+
+// wasUp reports whether the unit ran before the change, and was meant to go on.
+func (u touchedUnit) wasUp() bool { return u.Ran && !u.Job }
 
 func (u touchedUnit) leaves() bool { return u.Removed || u.Masked }
 
@@ -290,12 +303,13 @@ func (up unitPlanner) planUnit(ctx context.Context, p *planner, scope unitScope,
 		}
 		return nil
 	}
-	up.journal.Units = append(up.journal.Units, unit)
-	if scope.manager == nil {
+	unit.EndsManager = scope.endsWith(id) && up.journal.lists(disruption.Stop, id)
+	if scope.manager != nil {
 		// Only a systemd that runs knows all its units.
-		return nil
+		err = errors.Join(f.checkActions(unit), up.noteIfJob(ctx, scope.manager, f.state, &unit))
 	}
-	return f.checkActions(unit)
+	up.journal.Units = append(up.journal.Units, unit)
+	return err
 }
 
 // planOtherServices records the untouched services whose health counts after a reboot. It must come after

@@ -4,11 +4,13 @@ import (
 	"context"
 	"maps"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
 	"github.com/simmer-gitops/simmer/internal/node/rootfs"
+	"github.com/simmer-gitops/simmer/policy/disruption"
 )
 
 // unitScope is one systemd, the system's or a user's, and what a change does to its files.
@@ -17,7 +19,9 @@ type unitScope struct {
 	user    string
 	account *User
 	// manager is nil for a user's systemd that is not running yet.
-	manager       Units
+	manager Units
+	// lingers is set if a boot on the new config starts the user's systemd.
+	lingers       bool
 	before, after unitfile.Tree
 	quadlets      quadletChanges
 	changes       unitChanges
@@ -32,10 +36,24 @@ func (up unitPlanner) systemScope(p *planner, quadlets quadletChanges) (unitScop
 	return unitScope{manager: up.system, before: p.unplanned(), after: p.view, quadlets: quadlets, changes: changes}, err
 }
 
-// userScopes returns a scope for each user that has actions, and whose systemd runs or would run after a boot.
+// concernedUsers returns those that have actions. A reboot names no user, and concerns each one who lingers.
+func (up unitPlanner) concernedUsers(planned *view) ([]string, error) {
+	users := up.journal.users()
+	if !up.journal.reboots() {
+		return users, nil
+	}
+	lingering, err := planned.Names(lingerDir)
+	return append(users, without(lingering, users)...), withoutPath(err)
+}
+
+// userScopes returns a scope for each concerned user whose systemd runs, or would run after a boot.
 func (up unitPlanner) userScopes(ctx context.Context, p *planner) ([]unitScope, error) {
+	users, err := up.concernedUsers(p.view)
+	if err != nil {
+		return nil, err
+	}
 	var scopes []unitScope
-	for _, user := range up.journal.users() {
+	for _, user := range users {
 		account, err := up.plannedAccount(ctx, user)
 		if err != nil {
 			return nil, err
@@ -55,6 +73,7 @@ func (up unitPlanner) userScopes(ctx context.Context, p *planner) ([]unitScope, 
 			user:    user,
 			account: account,
 			manager: manager,
+			lingers: atBoot,
 			before:  unitfile.UserTree{Tree: p.unplanned(), Home: account.Home},
 			after:   unitfile.UserTree{Tree: p.view, Home: account.Home},
 		}
@@ -111,6 +130,8 @@ func (s unitScope) userChanges(planned *view, edits []edit) unitChanges {
 		switch {
 		case isUnitDir[path.Dir(dir)] && path.Ext(dir) == ".d":
 			changes.written.addDropin(dir)
+		case isUnitDir[path.Dir(dir)] && enablesUnit(e):
+			changes.written.extended = append(changes.written.extended, name)
 		case !isUnitDir[dir] || !name.Valid():
 		case e.Verb == verbRemove:
 			// It only counts as removed if no other file takes its place.
@@ -120,6 +141,50 @@ func (s unitScope) userChanges(planned *view, edits []edit) unitChanges {
 		}
 	}
 	return changes
+}
+
+// enablesUnit reports whether an edit writes a link such as default.target.wants/web.service.
+func enablesUnit(e edit) bool {
+	isPulledIn := slices.Contains([]string{".wants", ".requires", ".upholds"}, path.Ext(path.Dir(e.Path)))
+	return isPulledIn && e.Verb != verbRemove && unitfile.Name(path.Base(e.Path)).Valid()
+}
+
+// planUsersServices records the untouched services of a user whose health counts after a reboot. It must come after
+// planTouched.
+func (up unitPlanner) planUsersServices(ctx context.Context, scope unitScope) error {
+	if !up.journal.reboots() || !scope.lingers || scope.manager == nil {
+		return nil
+	}
+	services, err := scope.manager.BootServices(ctx)
+	for _, unit := range up.journal.Units {
+		if unit.User == scope.user {
+			services = without(services, []string{up.fill(unit.Name)})
+		}
+	}
+	if len(services) > 0 {
+		if up.journal.UsersServices == nil {
+			up.journal.UsersServices = map[string][]string{}
+		}
+		up.journal.UsersServices[scope.user] = services
+	}
+	return err
+}
+
+// endsWith reports whether the stop of a unit stands for that of the scope's systemd.
+func (s unitScope) endsWith(id unitID) bool {
+	return s.account != nil && !s.lingers && id.name == disruption.ManagerTarget
+}
+
+// startsAtBoot reports whether a boot on the new config reaches a target of the scope's systemd.
+func (s unitScope) startsAtBoot(ctx context.Context, target unitfile.Name) (bool, error) {
+	switch {
+	case s.account != nil && !s.lingers:
+		return false, nil
+	case s.manager == nil:
+		return target == disruption.ManagerTarget, nil
+	default:
+		return s.manager.StartsAtBoot(ctx, string(target))
+	}
 }
 
 // owns reports whether the scope's systemd reads a quadlet that the generator was shown.

@@ -146,7 +146,7 @@ func (vf verifier) lookAt(ctx context.Context, w *watch, booting bool) (state Un
 // not linger ends with the last session.
 func (vf verifier) whyManagerIsNeeded(ctx context.Context, w *watch) error {
 	account, err := vf.account(ctx, w.user)
-	if err != nil || !w.mustRun {
+	if err != nil || !w.mustRun && !w.ifWanted {
 		return err
 	}
 	if atBoot, err := lingers(vf.newView(), account); err != nil || !atBoot {

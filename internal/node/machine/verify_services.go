@@ -3,6 +3,7 @@ package machine
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -28,8 +29,19 @@ type lenientWatch struct {
 	forgiven  int
 }
 
-func watchLeniently(name string) *lenientWatch {
-	return &lenientWatch{watch: watch{unitID: unitID{name: name}, restarts: -1}}
+func watchLeniently(id unitID) *lenientWatch {
+	return &lenientWatch{watch: watch{unitID: id, restarts: -1}}
+}
+
+// usersWatches follows the untouched services of the users who linger.
+func (j *journal) usersWatches() []*lenientWatch {
+	var watches []*lenientWatch
+	for _, user := range slices.Sorted(maps.Keys(j.UsersServices)) {
+		for _, name := range j.UsersServices[user] {
+			watches = append(watches, watchLeniently(unitID{user: user, name: name}))
+		}
+	}
+	return watches
 }
 
 // check says whether to wait for the service, or why it is broken.
@@ -64,14 +76,14 @@ func (vf verifier) unitsCheck(ctx context.Context) (func(ctx context.Context, bo
 		return nil, err
 	}
 	watches := append(vf.journal.watches(vf.journal.forwardTasks(), false), instances...)
-	var lenient []*lenientWatch
+	lenient := vf.journal.usersWatches()
 	mayDropTarget := vf.journal.mayDropTarget()
 	for _, b := range vf.journal.OtherServices {
 		if b.Enabled {
 			w := &watch{unitID: unitID{name: b.Name}, mustRun: !mayDropTarget, ifWanted: mayDropTarget, restarts: -1}
 			watches = append(watches, w)
 		} else {
-			lenient = append(lenient, watchLeniently(b.Name))
+			lenient = append(lenient, watchLeniently(unitID{name: b.Name}))
 		}
 	}
 	return func(ctx context.Context, booting bool) error {
@@ -111,19 +123,40 @@ func (vf verifier) instanceWatches(ctx context.Context) ([]*watch, error) {
 	return watches, nil
 }
 
+// otherState describes an untouched service. While its user's systemd does not run, it has failed with that, or is
+// still to start.
+func (vf verifier) otherState(ctx context.Context, id unitID) (UnitState, error) {
+	manager, err := vf.manager(ctx, id.user)
+	if err != nil {
+		return UnitState{}, err
+	}
+	if manager != nil {
+		return manager.Unit(ctx, id.name)
+	}
+	account, err := vf.account(ctx, id.user)
+	if err != nil {
+		return UnitState{}, err
+	}
+	if atBoot, err := lingers(vf.newView(), account); err != nil || !atBoot {
+		return UnitState{ActiveState: "inactive"}, err
+	}
+	state, err := vf.system.Unit(ctx, managerUnit(account.UID))
+	return UnitState{ActiveState: state.ActiveState, HasJob: true}, err
+}
+
 // awaitOtherServices returns once each is up or has had its time, and fails if one is broken.
 func (vf verifier) awaitOtherServices(ctx context.Context, watches []*lenientWatch) error {
 	for {
 		waiting := false
 		for _, w := range watches {
-			state, err := vf.system.Unit(ctx, w.name)
+			state, err := vf.otherState(ctx, w.unitID)
 			if err != nil {
 				// No answer is no verdict.
 				state = UnitState{Restarts: w.forgiven + w.restarts}
 			}
 			wait, fault := w.check(state, vf.timeouts, time.Now())
 			if fault != "" {
-				return fmt.Errorf("unit %s ran before the change, and %s; see its journal on the node", w.name, fault)
+				return fmt.Errorf("unit %s ran before the change, and %s; see its journal on the node", w.unitID, fault)
 			}
 			waiting = waiting || wait
 		}

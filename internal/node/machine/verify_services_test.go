@@ -63,7 +63,7 @@ func TestLenientWatchTellsALoopFromACrash(t *testing.T) {
 		"slow loop":    {60, 58, faultCrashing},
 		"now and then": {100, 1, ""},
 	} {
-		w, fault := watchLeniently("app.service"), ""
+		w, fault := watchLeniently(unitID{name: "app.service"}), ""
 		for second := 0; second < 3600 && fault == ""; second++ {
 			state := UnitState{ActiveState: "active", Restarts: second / test.period}
 			if second%test.period >= test.period-test.pause {

@@ -187,9 +187,9 @@ func (w *watch) follow(t task, unit touchedUnit, back bool) bool {
 	case t.ifDisturbed, t.Type == disruption.TryRestart && !back:
 		w.passive = true
 		w.followsRestarts = true
-		w.mustRun = unit.Ran
+		w.mustRun = unit.wasUp()
 	case t.starts(), t.Type == disruption.Reload && unit.Ran:
-		w.mustRun = !back || unit.Ran
+		w.mustRun = !back || unit.wasUp()
 		w.lenient = w.mayFinish && unit.Quadlet == "" || t.Type == disruption.Start && w.mayBeScript
 	default:
 		return false

@@ -111,7 +111,7 @@ var (
 	})
 	firstBoot     = runOncePart("firstboot", func(string) []string { return []string{"[Unit]", "ConditionFirstBoot=yes"} })
 	selfDisabling = runOncePart("selfdisabling", func(name string) []string {
-		return []string{"ExecStart=/usr/bin/systemctl disable " + name + ".service"}
+		return []string{"ExecStart=/usr/bin/systemctl disable " + name + ".service", "RemainAfterExit=yes"}
 	})
 )
 

@@ -91,7 +91,7 @@ var unitsTable = table{
 		system(firstBoot, "state=absent", "state=enabled", "args=2", "script=2"),
 		system(selfDisabling, "", "args=2", "script=2", "args=3", "state=absent"),
 		system(selfDisabling, "state=absent", "", "state=enabled", "args=2"),
-		system(linger, "lingers=no", "lingers=yes", "args=2"),
+		system(linger, "lingers=no", "lingers=yes", "args=2", "lingers=no"),
 		rootless(service, "state=absent", "state=enabled", "env=2", "dropin=1", "state=disabled"),
 		rootless(service, "", "script=2", "state=masked", "state=enabled", "state=absent"),
 		rootless(timer, "", "day=2", "args=2"),
