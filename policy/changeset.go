@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"path"
+	"slices"
 	"sync"
 
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -56,12 +58,22 @@ func (s *changeSet) unitsOf(key render.Key) []infer.Unit {
 	}
 	units = s.analysis().Units(key)
 	// The analysis knows no unit for a drop-in whose quadlet comes with the OS, but a rule can still act on it.
+	// It knows none for a removed slice either, whose stop would end the services in it.
 	named := unitByName(key)
-	if len(units) == 0 && named != "" && !isTemplate(named) && !isDropinPrefix(named) {
+	switch {
+	case isTemplate(named):
+		units = slices.DeleteFunc(units, s.staysOff)
+	case len(units) == 0 && named != "" && !isDropinPrefix(named) && path.Ext(named) != ".slice":
 		units = []infer.Unit{{Name: named}}
 	}
 	s.units[key] = units
 	return units
+}
+
+// staysOff reports whether a unit is switched off before and after the change. Its template's rule must not start it.
+func (s *changeSet) staysOff(unit infer.Unit) bool {
+	entry := s.pool.Config.Lookup(render.Key{Kind: render.KindUnit, Name: unit.Name})
+	return !unit.Off && unit.User == "" && entry != nil && isSwitchedOff(entry.Unit)
 }
 
 // unitID names a unit in the systemd of the system or of a user.

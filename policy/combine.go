@@ -182,7 +182,8 @@ func (c combination) withPropagated(actions, byRules []disruption.Action) []disr
 	for _, step := range c.analysis().Propagated(byRules) {
 		unit := actedOn(step.Action)
 		isSettled := planned[unit.action(disruption.Restart)] || c.stopped[unit]
-		if !planned[step.Action] && !(isSettled && startsUnit(step.Action)) {
+		isNeedless := planned[step.Action] || isSettled && startsUnit(step.Action)
+		if !isNeedless {
 			c.explain(step.Action, step.Why)
 			further = append(further, step.Action)
 		}

@@ -75,10 +75,24 @@ func (f ruleFinder) ruleFor(ruling Ruling) (actions []disruption.Action, whyNot 
 	if f.byOperator || f.now.pool.isOpenShift() {
 		actions = f.forOperator(actions)
 	}
+	if unit := stoppedForGood(actions); unit != "" {
+		return nil, "it would also stop " + unit + " at later edits of " + ruling.subject()
+	}
 	if !f.byOperator && ruling.Kind == render.KindUnit {
 		actions = f.withOwnUnitUnnamed(actions, ruling.Key)
 	}
 	return actions, f.whyNotWritable(ruling, actions)
+}
+
+// stoppedForGood returns a unit that the actions stop and do not start again, or "".
+func stoppedForGood(actions []disruption.Action) string {
+	for i, stop := range actions {
+		startsIt := func(action disruption.Action) bool { return startsUnit(action) && actedOn(action) == actedOn(stop) }
+		if stop.Type == disruption.Stop && !slices.ContainsFunc(actions[i:], startsIt) {
+			return stop.Unit
+		}
+	}
+	return ""
 }
 
 func actionsOfSteps(steps []disruption.Step) []disruption.Action {
@@ -140,11 +154,7 @@ func (f ruleFinder) withOwnUnitUnnamed(actions []disruption.Action, key render.K
 	}
 	own := units[0]
 	for i, action := range actions {
-		switch {
-		case actedOn(action) != idOf(own):
-		case action.Type == disruption.Stop && own.Off:
-			actions[i] = disruption.Action{Type: disruption.Restart}
-		case action.Type != disruption.Stop && !own.Off:
+		if actedOn(action) == idOf(own) && action.Type != disruption.Stop && !own.Off {
 			actions[i] = disruption.Action{Type: action.Type}
 		}
 	}

@@ -46,7 +46,7 @@ func (s *changeSet) infer(rulings []Ruling) []disruption.Step {
 
 // mayOutgrowDefault reports whether the ruling is the default None for an account, and a service could notice it.
 func (r Ruling) mayOutgrowDefault() bool {
-	return r.Rule == "default" && infer.ChangesIdentity(r.Change)
+	return r.Rule == defaultSource && infer.ChangesIdentity(r.Change)
 }
 
 // take fills the ruling in from a finding. It returns the finding's actions on units that have a rule, which wins.

@@ -61,6 +61,7 @@ func TestRulesBesideInference(t *testing.T) {
 	a1, a2 := file("/etc/a", "A=1"), file("/etc/a", "A=2")
 	app := service("app", true)
 	follower := service("follower", true, "[Unit]", "PartOf=app.service")
+	instances := []string{"{name: app@a.service, enabled: true}", "{name: app@b.service, enabled: false}"}
 	twoContainers := []string{container("a"), container("b")}
 	withDropin := append([]string{file(shared, "[Container]\nEnvironment=A=1\n")}, twoContainers...)
 	for name, c := range map[string]struct {
@@ -95,6 +96,15 @@ func TestRulesBesideInference(t *testing.T) {
 		"a rule that names a disabled unit is followed": {
 			[]string{app}, []string{service("app", false)},
 			list("units", onUnit("app.service", restart("app"))), "DaemonReload, Restart app.service",
+		},
+		"a template's rule starts no instance that is disabled": {
+			append([]string{service("app@", false)}, instances...), append([]string{service("app@", false, edited)}, instances...),
+			list("units", onUnit("app@.service", itself)), "DaemonReload, Restart app@a.service",
+		},
+		"a removed slice is not restarted": {
+			[]string{`{name: a.slice, contents: "[Slice]"}`, service("app", true, "Slice=a.slice")},
+			[]string{service("app", true, "Slice=a.slice")},
+			list("units", onUnit("a.slice", itself)), "DaemonReload",
 		},
 		"the new actions": {
 			[]string{a1}, []string{a2},

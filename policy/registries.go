@@ -76,7 +76,7 @@ func isTooDeep(text []byte) bool {
 func registriesChangeIsSafe(change render.Change) bool {
 	// The old contents may be known only to the node, and a rotated secret can change any setting.
 	oldIsUnknown := change.Op == render.Modified && (change.Old == nil || change.Old == change.New)
-	if oldIsUnknown || len(change.Rotated) > 0 {
+	if oldIsUnknown || change.Drifted || len(change.Rotated) > 0 {
 		return false
 	}
 	before, oldErr := parseRegistries(change.Old)

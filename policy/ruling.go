@@ -76,7 +76,7 @@ func (r Ruling) subject() string {
 	if r.Kind.IsPath() || r.Kind == render.KindUnit {
 		return r.Name
 	}
-	return r.Key.String()
+	return r.String()
 }
 
 func (s *changeSet) applyRules() []Ruling {

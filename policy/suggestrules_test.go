@@ -50,9 +50,6 @@ func TestPastedAdviceGivesTheInferredActions(t *testing.T) {
 		"mounted files":        {oddNames("1"), oddNames("2")},
 		"a rootless container": {[]string{rootless("a")}, []string{rootless("b")}},
 		"an edited service":    {[]string{service("app", true)}, []string{service("app", true, "Environment=A=1")}},
-		"a disabled service":   {[]string{service("app", true)}, []string{service("app", false)}},
-		"a removed service":    {[]string{service("app", true)}, nil},
-		"a removed container":  {[]string{container("a")}, nil},
 		"a job":                {[]string{job("a")}, []string{job("b")}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -100,6 +97,9 @@ func TestNoRuleIsGuessed(t *testing.T) {
 		"an unknown file":            {"", paths("/etc/motd", "/etc/unknown"), rulesOnly, "No rule is offered"},
 		"the same under inference":   {"", paths("/etc/unknown"), "", "If you know what makes /etc/unknown take effect"},
 		"more than a rule can say":   {entries(readers...), entries(append(readers, file("/etc/a", ""))...), rulesOnly, "a rule takes 10"},
+		"a disabled service":         {entries(service("app", true)), entries(service("app", false)), rulesOnly, "also stop app.service"},
+		"a removed service":          {entries(service("app", true)), "", rulesOnly, "also stop app.service"},
+		"a removed container":        {entries(container("a")), "", rulesOnly, "also stop a.service"},
 		"more than anybody can read": {"", entries(many...), rulesOnly, "60 entries"},
 	} {
 		p, decision := editing(t, fcos+c.before, fcos+c.after, c.yaml)
@@ -128,10 +128,10 @@ func TestAdviceForTheOperatorHasOnlyItsActions(t *testing.T) {
 	_, decision = decide("", after, advice.Policy)
 	assert.Equal(t, "Restart chronyd.service, DaemonReload, Restart app.service", strings.Join(outcome(decision), ", "))
 
-	p, decision = decide(entries(service("app", true)), entries(service("app", false)), "")
+	p, decision = decide(entries(service("app", true)), entries(service("app", true), file("/etc/systemd/system/rpcbind.service.d/a.conf", "[Service]\nNice=1")), "")
 	advice = p.Advise(decision)
 	assert.Empty(t, advice.Policy)
-	assert.Contains(t, advice.Hint, "Stop app.service, which OpenShift's operator cannot do")
+	assert.Contains(t, advice.Hint, "TryRestart rpcbind.service, which OpenShift's operator cannot do")
 }
 
 func TestTheOperatorIsGivenNoActionThatItLacks(t *testing.T) {

@@ -25,6 +25,8 @@ type Change struct {
 	Old, New *Entry
 	// Rotated names the entry's secrets whose values differ.
 	Rotated []string
+	// Drifted is set if the node has something else than Old says.
+	Drifted bool
 }
 
 // Entry is the new entry, or the old one if it was removed.

@@ -1,8 +1,10 @@
 package infer
 
 import (
+	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"k8s.io/utils/ptr"
 
@@ -57,6 +59,32 @@ func (p *planner) osFile(changed changedPath) outcome {
 		}
 		if verdict.Containers != "" {
 			result = result.leadingTo(p.restartAll(true, verdict.Containers, at))
+		}
+		for _, written := range verdict.Writes {
+			result = result.leadingTo(p.readersOfWritten(written, changed))
+		}
+	}
+	return result
+}
+
+// readersOfWritten touches the units that read or mount a path which the OS writes because of a changed file.
+func (p *planner) readersOfWritten(written string, changed changedPath) outcome {
+	resolved, _ := p.next.Resolve(written)
+	uses := slices.Concat(p.next.Uses(resolved), p.next.UsesBelow(resolved))
+	// A mount of a folder such as /etc/pki is too wide to explain a file, but it does hold this one.
+	for folder := path.Dir(resolved); strings.HasPrefix(folder, "/etc/"); folder = path.Dir(folder) {
+		uses = append(uses, p.next.Uses(folder)...)
+	}
+	entry := changed.node().Entry
+	var result outcome
+	for _, use := range uses {
+		if !use.Verb.Interprets() && use.Verb != unitgraph.Mounts {
+			continue
+		}
+		for _, unit := range use.Units {
+			what := fmt.Sprintf("%s %s %s, which changes with %s", unit.Name, use.Verb, objectOf(use), entry.Name)
+			why := cause{what: what, at: entry.Origin()}
+			result = result.or(p.touch(touch{id: unit.ID, staleness: inputChanged}, why))
 		}
 	}
 	return result

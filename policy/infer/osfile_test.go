@@ -33,3 +33,36 @@ func TestFilesOfTheOSGoByTheTable(t *testing.T) {
 		},
 	})
 }
+
+func TestUnitsFollowWhatTheOSWrites(t *testing.T) {
+	const (
+		anchor  = "new /etc/pki/ca-trust/source/anchors/corp.crt"
+		daemons = "UpdateCATrust, TryRestart zincati.service, TryRestart containerd.service, TryRestart docker.service"
+	)
+	mounting := func(volume string) config {
+		return config{anchor: "a", quadlets + "web.container": image + "Volume=" + volume + ":/certs:ro" + boot}
+	}
+	check(t, []example{
+		{"a container that mounts the bundle", mounting("/etc/pki/tls/certs/ca-bundle.crt"), daemons + ", Restart web.service"},
+		{"a container that mounts all certificates", mounting("/etc/pki"), daemons + ", Restart web.service"},
+		{"a container with certificates of its own", mounting("/etc/web"), daemons},
+		{
+			"a link of tmpfiles",
+			config{
+				"/etc/tmpfiles.d/app.conf": "L+ /etc/app/current.conf - - - - /etc/app/{{v1>>v2}}.conf",
+				"+app.service":             "[Service]|ExecStart=/usr/bin/app --config /etc/app/current.conf" + boot,
+				"+other.service":           daemon + boot,
+			},
+			"CreateTmpfiles /etc/tmpfiles.d/app.conf, Restart app.service",
+		},
+		{
+			"Docker takes along only its own containers",
+			config{
+				"new /etc/docker/daemon.json": `{"debug": true}`,
+				"+app.service":                "[Service]|ExecStart=/usr/bin/docker run example.com/app" + boot,
+				quadlets + "web.container":    image + boot,
+			},
+			"TryRestart docker.service, Restart app.service",
+		},
+	})
+}

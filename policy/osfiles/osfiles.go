@@ -67,6 +67,8 @@ type Verdict struct {
 	HostServices string
 	// Containers is the same for each running service of the config that is a container.
 	Containers string
+	// Writes are the files and folders that the steps make or alter. The units that read those must be restarted.
+	Writes []string
 }
 
 // Lookup returns the verdict on a change, if the table knows its path.

@@ -11,8 +11,7 @@ const (
 	containerdUnit = "containerd.service"
 	dockerUnit     = "docker.service"
 
-	stoppedWithDocker = "may be stopped along with Docker"
-	containersKeep    = "running containers keep the settings that they got from PATH"
+	containersKeep = "running containers keep the settings that they got from PATH"
 )
 
 // mayRunCRIO allows for a CRI-O that comes with its own unit, from a package or an extension.
@@ -84,7 +83,6 @@ func daemonRows() []row {
 			paths:      []string{"/etc/docker/daemon.json"},
 			actions:    tryRestart(dockerUnit),
 			why:        "dockerd reads PATH when it starts",
-			containers: stoppedWithDocker,
 			same:       document(jsonDocument).same,
 			except:     dockerExceptions,
 			exceptions: "Reboot with `live-restore`, or if a setting of the network or the storage changes",

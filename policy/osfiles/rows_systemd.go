@@ -53,7 +53,7 @@ func systemdRows() []row {
 			except:  tmpfilesExceptions,
 			exceptions: "None if lines only go, for paths on a disk. Reboot if one goes for another path, such as in " +
 				"`/run`; for a new line with `!`, `r`, `R`, `D` or `w`; if any line truncates or appends; or if the " +
-				"file takes the name of one of the OS's",
+				"file takes the name of one of the OS's. The units that read the path of a new line restart",
 			source: "tmpfiles.d(5), systemd-tmpfiles(8)",
 		},
 		{

@@ -6,7 +6,7 @@ func trustRows() []row {
 	const (
 		hostServices = "may have read the trust store when it started"
 		daemons      = "TryRestart follows for the container engines, and for Zincati on Fedora CoreOS. " +
-			"With Docker, which is taken to run on Flatcar, also the config's containers"
+			"The containers that mount the trust store restart"
 	)
 	return []row{
 		{
@@ -34,7 +34,7 @@ func trustRows() []row {
 	}
 }
 
-// restartTrustingDaemons adds the daemons of the OS that load the trust store once.
+// restartTrustingDaemons adds the daemons of the OS that load the trust store once, and says where the store is.
 func restartTrustingDaemons(machine Machine, change Change, usual Verdict) Verdict {
 	var units []string
 	if machine.OS() == FedoraCoreOS {
@@ -50,8 +50,8 @@ func restartTrustingDaemons(machine Machine, change Change, usual Verdict) Verdi
 		why := unit + " keeps the trust store that it read before PATH changed"
 		usual.Steps = append(usual.Steps, steps(change, why, tryRestart(unit)...)...)
 	}
-	if machine.OS() == Flatcar || machine.HasUnit(dockerUnit) {
-		usual.Containers = stoppedWithDocker
+	usual.Writes = []string{
+		"/etc/pki/ca-trust/extracted", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/ssl/certs", "/etc/ssl/cert.pem",
 	}
 	return usual
 }

@@ -62,6 +62,9 @@ func tmpfilesExceptions(_ Machine, change Change, usual Verdict) Verdict {
 	case slices.ContainsFunc(after, tmpfilesLine.harmsWhenRepeated):
 		return reboot(change, "a line of PATH would replace or append to a file that is in use")
 	}
+	for _, line := range added {
+		usual.Writes = append(usual.Writes, line.path)
+	}
 	return usual
 }
 
@@ -83,7 +86,8 @@ func addsAndDropsLive(added, dropped []tmpfilesLine) bool {
 	for _, line := range dropped {
 		successor, found := successors[subject{line.kind, line.path}]
 		edited[subject{line.kind, line.path}] = found
-		if !line.outlastsBoot() && !(found && successor.overrides(line)) {
+		isOverridden := found && successor.overrides(line)
+		if !line.outlastsBoot() && !isOverridden {
 			return false
 		}
 	}

@@ -174,7 +174,7 @@ func (a *Assessor) decide(target *Target, report node.Report, changes []render.C
 	// What a node has seen of another pool's counter says nothing of this one's.
 	asked := requested.Repair > report.Requests.Repair && render.PoolOf(target.Config) == target.Pool.Name
 	repairs := a.planRepairs(target, report.Differences, changes, asked)
-	changes = append(changes, repairs.changes...)
+	changes = append(withDrift(changes, report.Differences), repairs.changes...)
 	slices.SortFunc(changes, func(a, b render.Change) int { return a.Compare(b.Key) })
 
 	// A request to repair is recorded even if there is no drift, or it would apply to later drift.

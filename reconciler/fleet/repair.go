@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/policy"
@@ -41,7 +42,7 @@ func (a *Assessor) planRepairs(
 			differences = append(differences, difference)
 		}
 	}
-	for i, ruling := range target.Pool.Decide(candidates).Rulings {
+	for i, ruling := range target.Pool.ApplyRules(candidates) {
 		repair := ruling.Change
 		key := repair.Key
 		difference := differences[i]
@@ -57,6 +58,20 @@ func (a *Assessor) planRepairs(
 		}
 	}
 	return result
+}
+
+// withDrift marks the changes that overwrite drift. A service may have read what the node has there, so even a new
+// comment can change what it runs on.
+func withDrift(changes []render.Change, drift []node.Difference) []render.Change {
+	hasDrifted := map[render.Key]bool{}
+	for _, difference := range drift {
+		hasDrifted[difference.Key] = true
+	}
+	marked := slices.Clone(changes)
+	for i, change := range marked {
+		marked[i].Drifted = hasDrifted[change.Key]
+	}
+	return marked
 }
 
 // repairOf returns the change that puts a difference right, unless the desired config has no say in it.
@@ -85,9 +100,7 @@ func (a *Assessor) whyNotRepaired(
 		return "a repair would discard what was set there" + wayOut
 	case pool.Drift == policy.DriftReport:
 		return "the pool only reports drift" + wayOut
-	case ruling.Reason == policy.Inferred && level == disruption.LevelReboot:
-		return "a repair needs a reboot, as no rule covers it" + wayOut
-	case ruling.Reason == policy.Inferred:
+	case ruling.Reason == policy.NoRule && pool.WithoutRule == policy.WithoutRuleInfer:
 		return "no rule covers it, and a service may be the one that writes there" + wayOut
 	case level == disruption.LevelReplace:
 		return "a repair replaces the node" + wayOut

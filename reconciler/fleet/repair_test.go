@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -99,5 +100,22 @@ func TestWhatIsRevivedIsNotTakenToBeEmpty(t *testing.T) {
 			Service: c.service,
 		}
 		assert.Contains(t, fmt.Sprint(assessDrift(t, difference, 1).Change.Actions), c.want, c.path)
+	}
+}
+
+func TestACommentThatOverwritesDriftRestartsItsReader(t *testing.T) {
+	withComment := func(comment string) *policy.Repository {
+		config := strings.Replace(repairConfig, "{path: /etc/app.env}", `{path: /etc/app.env, contents: {inline: "`+comment+`"}}`, 1)
+		repository, faults := policy.Load(t.Context(), fstest.MapFS{"a.bu": {Data: []byte(config)}}, policy.Options{})
+		require.Empty(t, faults.Strings())
+		return repository
+	}
+	before, after := withComment("# a"), withComment("# b")
+	edited := node.Difference{Key: render.Key{Kind: render.KindFile, Name: "/etc/app.env"}, Aspects: node.Aspects{node.AspectContents}}
+	for want, differences := range map[string][]node.Difference{"[None]": nil, "[Restart app.service]": {edited}} {
+		target := NewTarget("n1", after.Pools[0])
+		report := node.Report{Current: before.Pools[0].Config, Differences: differences}
+		NewAssessor(Traits{}, Goal{Repository: after}).Assess(&target, report)
+		assert.Equal(t, want, fmt.Sprint(target.Change.Actions))
 	}
 }

@@ -199,6 +199,9 @@ func (s *scenarioFinder) fromSettings(move policy.Move) []scenario {
 	if s.mayNowRepair(before, to) {
 		add(repairLevel(to), fmt.Sprintf("%s may now repair drift that was only reported", to.Name))
 	}
+	if s.baseline.hasDrift(before.Name) && s.traits.Predict == nil {
+		add(s.levelOverDrift(before, to), fmt.Sprintf("nodes of %s have drift, which the change may overwrite", before.Name))
+	}
 	if mayNowRebootForOS(before, to) {
 		add(disruption.LevelReboot, fmt.Sprintf("%s may now reboot nodes that have an OS update ready", to.Name))
 	}
@@ -243,6 +246,15 @@ func (s *scenarioFinder) mayNowRepair(before, to *policy.Pool) bool {
 		nowRepairs = drifted && (nowRepairs || !to.DecidesAs(before) || len(differences(before, to)) > 0)
 	}
 	return nowRepairs && to.Drift == policy.DriftRepair && s.traits.Predict == nil
+}
+
+// levelOverDrift is what a change needs on a node where each changed entry has drifted. Notes do not say which have.
+func (s *scenarioFinder) levelOverDrift(before, to *policy.Pool) disruption.Level {
+	changes := differences(before, to)
+	for i := range changes {
+		changes[i].Drifted = true
+	}
+	return s.traits.DecideForPool(to, changes).Level
 }
 
 // mayNowRebootForOS allows for a reconciler with --os-updates reboot, which a plan against a base cannot see.

@@ -159,7 +159,7 @@ func TestInitWritesARepositoryThatRuns(t *testing.T) {
 	s.Once(0)
 	assert.Contains(t, s.File("n1", "/etc/motd.d/50-simmer.motd"), "n1 is managed by Simmer")
 	assert.Empty(t, s.Actions("n1"))
-	assert.NoDirExists(t, filepath.Join(s.SandboxNodes.Dir, "n1/root/etc/containers"), "the example's image does not exist, so no node may get it")
+	assert.NoDirExists(t, filepath.Join(s.Dir, "n1/root/etc/containers"), "the example's image does not exist, so no node may get it")
 
 	require.NoError(t, os.Rename(filepath.Join(s.Work, "web.bu.example"), filepath.Join(s.Work, "web.bu")))
 	simmer(t, 0, "validate", s.Work, "--strict")

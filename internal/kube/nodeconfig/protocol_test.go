@@ -1,6 +1,8 @@
 package nodeconfig_test
 
 import (
+	"encoding/json"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -36,4 +38,16 @@ func TestAgentOfVersion1GetsOnlyTheActionsThatItKnows(t *testing.T) {
 		assert.Equal(t, current.Revision(), resolved.From)
 		assert.Equal(t, assignment.Actions, resolved.Actions)
 	}
+}
+
+func TestNodeConfigOfVersion2OpensWhole(t *testing.T) {
+	stored, err := os.ReadFile("testdata/nodeconfig-v2.json")
+	require.NoError(t, err)
+	var object nodeconfig.NodeConfig
+	require.NoError(t, json.Unmarshal(stored, &object))
+	written, err := json.Marshal(object)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(stored), string(written))
+	assert.Equal(t, object.Status.Current.Ref, object.Spec.Assignment.FromRef())
+	assert.True(t, object.Status.Knows(object.Spec.Assignment.Actions))
 }

@@ -24,8 +24,8 @@ func HeldOnlyBy(address *net.TCPAddr, openPath string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	overIPv4, errIPv4 := proc.NetTCP()
-	overIPv6, errIPv6 := proc.NetTCP6()
+	overIPv4, errIPv4 := proc.NetTCP()  //nolint:staticcheck // Netlink is quicker, but this is read once.
+	overIPv6, errIPv6 := proc.NetTCP6() //nolint:staticcheck // As above.
 	if errors.Is(errIPv6, fs.ErrNotExist) {
 		errIPv6 = nil
 	}
