@@ -46,7 +46,8 @@ func (p *planner) account(change render.Change) outcome {
 	for _, unit := range p.old.AllUnits() {
 		switch {
 		case change.Kind == render.KindUser && unit.User == change.Name && unit.Own && unit.Boot == unitgraph.Started:
-			return only(disruption.Reboot, cause{what: "the systemd of " + change.Name + " keeps its IDs, groups and home", at: at}, "")
+			what := "the systemd of " + change.Name + " keeps its IDs, groups and home"
+			return only(disruption.Reboot, cause{what: what, at: at}, "")
 		case unit.NamesAccount(change.Name, keys...):
 			why := cause{what: string(unit.Name) + " runs as " + change.Name, at: at}
 			result = result.or(p.touch(touch{id: unit.ID, staleness: inputChanged}, why))

@@ -27,9 +27,20 @@ func (p *planner) carryAlong(c carry) outcome {
 		// A removed unit is stopped while systemd still has the old files.
 		dependents = slices.Concat(old.Dependents, next.Dependents)
 	}
+	result := p.carryTo(dependents, c)
 	if !next.IsOneshot() && !p.followsRules {
-		dependents = slices.Concat(dependents, next.Clients)
+		toClients := c
+		if c.action == disruption.TryRestart {
+			// systemd does not restart a client, which may have ended by its turn.
+			toClients.action = disruption.Restart
+		}
+		result = result.or(p.carryTo(next.Clients, toClients))
 	}
+	p.carried[c] = result
+	return result
+}
+
+func (p *planner) carryTo(dependents []*unitgraph.Unit, c carry) outcome {
 	var result outcome
 	for _, dependent := range dependents {
 		was, is := p.versions(dependent.ID)
@@ -39,7 +50,6 @@ func (p *planner) carryAlong(c carry) outcome {
 			result = result.or(p.carryOne(is, action, why))
 		}
 	}
-	p.carried[c] = result
 	return result
 }
 

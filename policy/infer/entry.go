@@ -73,7 +73,9 @@ func (p *planner) entry(index int, change render.Change) outcome {
 }
 
 // isUncertain reports whether the node's old state of an entry is more than the old config shows.
-func isUncertain(change render.Change) bool { return isDrift(change) || len(change.Rotated) > 0 }
+func isUncertain(change render.Change) bool {
+	return isDrift(change) || change.Drifted || len(change.Rotated) > 0
+}
 
 func isDrift(change render.Change) bool {
 	return change.Op == render.Modified && (change.Old == nil || change.Old == change.New)

@@ -78,6 +78,7 @@ func followersOf(job *unitgraph.Unit) []*unitgraph.Unit {
 	return slices.DeleteFunc(followers, func(unit *unitgraph.Unit) bool {
 		// A job comes before these to keep logins and updates away until it is done, not to give them anything.
 		logins := []string{"systemd-user-sessions.service", "getty@*", "serial-getty@*", "zincati.service"}
-		return !unit.Is(".service") && !(unit.Own && unit.Is(".target")) || matchesAny(string(unit.Name), logins)
+		canFollow := unit.Is(".service") || unit.Own && unit.Is(".target")
+		return !canFollow || matchesAny(string(unit.Name), logins)
 	})
 }

@@ -78,7 +78,7 @@ func (o outcome) leadingTo(further outcome) outcome {
 	// Of a long chain, only the two ends are told.
 	o.remark = further.remark
 	if !further.indirect {
-		o.remark = "; " + further.cause.String() + further.remark
+		o.remark = "; " + further.String() + further.remark
 	}
 	o.indirect = true
 	return o

@@ -61,9 +61,9 @@ func (b *box) revived() []string {
 }
 
 // repairOnRequest is apply after `simmer repair`.
-func (b *box) repairOnRequest(to *render.Config, actions ...string) {
+func (b *box) repairOnRequest(to *render.Config) {
 	b.t.Helper()
-	a := b.plan(to, actions...)
+	a := b.plan(to)
 	a.Reset = a.Repairs
 	report := b.run(a)
 	require.Nil(b.t, report.Failure)

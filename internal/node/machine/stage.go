@@ -97,10 +97,9 @@ func (st stager) stashPlace(dir string) (string, error) {
 	if same, err := st.fs.SameMount(dir, st.store.path(workDir)); err != nil || same {
 		return st.store.path(workDir), err
 	}
-	for parent := path.Dir(dir); dir != "/" && dir != "/etc"; parent = path.Dir(dir) {
-		if st.fs.Writable(parent) != nil {
-			break
-		}
+	mayLeave := func(dir string) bool { return dir != "/" && dir != "/etc" && st.fs.Writable(path.Dir(dir)) == nil }
+	for mayLeave(dir) {
+		parent := path.Dir(dir)
 		if same, err := st.fs.SameMount(dir, parent); err != nil || !same {
 			return dir, err
 		}

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"path"
 	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitfile"
@@ -85,7 +86,8 @@ func (j *journal) users() []string {
 // stopsUnasked reports whether a unit is stopped for being removed, with no Stop in the plan. A plan that has no Stop
 // at all can be one of a Simmer that did not know that action. A Restart or a Reload of a removed unit means a stop.
 func (j *journal) stopsUnasked(unit touchedUnit) bool {
-	if !unit.Removed || j.lists(disruption.Stop, unit.id()) {
+	// systemd keeps a slice without its file, and a stop would end the services in it.
+	if !unit.Removed || j.lists(disruption.Stop, unit.id()) || path.Ext(unit.Name) == ".slice" {
 		return false
 	}
 	return j.names(unit.id()) || !j.listsAny(disruption.Stop)

@@ -172,6 +172,15 @@ func TestRemovedUnitIsStoppedAndDisabled(t *testing.T) {
 	assert.Empty(t, b.links())
 }
 
+func TestRemovedSliceIsNotStopped(t *testing.T) {
+	b := newBox(t)
+	f := b.fake("a.slice")
+	b.apply(config(unit(render.Unit{Name: "a.slice", Contents: "[Slice]"})), "Start a.slice")
+	f.calls = nil
+	b.apply(config(), "DaemonReload")
+	assert.Equal(t, []string{"DaemonReload"}, f.calls)
+}
+
 func TestRestartOfAMaskedUnitStopsIt(t *testing.T) {
 	b := newBox(t)
 	f := b.fake("app.service")

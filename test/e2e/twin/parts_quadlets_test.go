@@ -153,7 +153,9 @@ var network = &part{
 		subnet := fmt.Sprintf("Subnet=10.89.%d.0/24", d.index)
 		text := lines("[Network]", "Internal=true", "DisableDNS=true", subnet, "Label=edition="+d.get("label"))
 		d.know(service, true, d.quadlet(d.name+".network", text))
-		d.dependentContainer(d.containerSection(image("1"), d.get("args"))+lines("Network="+d.name+".network"), service)
+		// With a network of its own, a container would take its random ID as its hostname.
+		onNetwork := lines("Network="+d.name+".network", "HostName="+d.name)
+		d.dependentContainer(d.containerSection(image("1"), d.get("args"))+onNetwork, service)
 	},
 }
 
