@@ -200,12 +200,15 @@ func (p *planner) path(changed changedPath, isDefinition bool) outcome {
 		// A container may have taken that program's place.
 		return result.or(p.readers(changed, nil))
 	} else if result.isKnown() {
-		return result.or(p.readers(changed, namesItself))
+		return p.withStaleMounts(result.or(p.readers(changed, namesItself)), changed)
 	}
 	result := p.readers(changed, nil)
+	namesake := p.serviceOfOSNamedIn(changed.path)
 	switch {
 	case result.action.Type == disruption.None && !onlyDirectories(changed) && p.next.IsInSharedMount(changed.path):
 		return only(disruption.Reboot, result.cause, ", but a container may read it too, through a wider mount")
+	case result.action.Type == disruption.None && namesake != nil && !onlyDirectories(changed):
+		return only(disruption.Reboot, result.cause, fmt.Sprintf(", but %s of the OS may read it too", namesake.Name))
 	case result.isKnown():
 		return result
 	case onlyDirectories(changed):

@@ -1,6 +1,12 @@
 package infer_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/simmer-gitops/simmer/render"
+)
 
 func TestFilesOfTheOSGoByTheTable(t *testing.T) {
 	workloads := config{
@@ -65,4 +71,23 @@ func TestUnitsFollowWhatTheOSWrites(t *testing.T) {
 			"TryRestart docker.service, Restart app.service",
 		},
 	})
+}
+
+func TestReadersThatTheConfigDoesNotShow(t *testing.T) {
+	tested := config{"/etc/samba/smb.conf": "{{a>>b}}", "check.service": oneshot + "ExecStart=/usr/bin/testparm /etc/samba/smb.conf"}
+	check(t, []example{
+		{"a job alone", tested, ""},
+		{"a job beside a service of the OS", tested.with(config{"+smb.service": ""}), "Reboot"},
+		{"a job beside another service", tested.with(config{"+podman.service": ""}), ""},
+		{"a timeout", config{"+app.service": daemon + "|TimeoutStartSec={{60>>120}}" + boot}, "DaemonReload"},
+	})
+}
+
+func TestAMountOfAFileOfTheOSKeepsTheOldOne(t *testing.T) {
+	const hosts = "/etc/ssh/ssh_known_hosts"
+	for volume, isStale := range map[string]bool{hosts: true, "/etc/ssh": false} {
+		result := config{hosts: "{{a>>b}}", quadlets + "web.container": image + "Volume=" + volume + ":/ssh:ro" + boot}.infer(t)
+		assert.Empty(t, result.Steps)
+		assert.Equal(t, isStale, result.Findings[render.Key{Kind: render.KindFile, Name: hosts}].NotInEffect != "", volume)
+	}
 }

@@ -191,7 +191,11 @@ func (v verdict) unless(reason string) verdict {
 
 func runsOnce(unit *unitgraph.Unit) verdict {
 	v := nothing(", and runs only once, so only new machines get this")
-	v.notInEffect = fmt.Sprintf("%s runs only once, so only new machines get this change; "+
-		"to have it run on the others, change what its condition tests, such as the name of its stamp", unit.Name)
+	wayOut := "change what its condition tests, such as the name of its stamp"
+	if unit.Once().DisablesItself {
+		wayOut = "give it a new name, and any stamp of its too"
+	}
+	v.notInEffect = fmt.Sprintf("%s runs only once, so only new machines get this change; to have it run on the others, %s",
+		unit.Name, wayOut)
 	return v
 }

@@ -131,6 +131,7 @@ func TestFedoraCoreOS(t *testing.T) {
 		{"/etc/systemd/system.conf.d/a.conf", "a=1", "a=2", "Reboot"},
 		{"/etc/localtime", absent, link, "DaemonReload, services, containers"},
 		{"/etc/hosts", "a", "b", "None, containers"},
+		{"/etc/hostname", "a", "a", "SetHostname, DaemonReload"},
 		{"/etc/hostname", "a\n", "${node.name}.example\n", "SetHostname, DaemonReload, services, containers"},
 		{"/etc/hostname", "a", "not_plain", "Reboot"},
 		{"/etc/hostname", "a", absent, "Reboot"},

@@ -56,10 +56,10 @@ func (r *row) verdict(machine Machine, change Change) Verdict {
 	if r.same != nil && change.editsTextOnly() && r.same(change.Old.Text, change.New.Text) {
 		return nothing(change, "only comments or the layout of PATH have changed")
 	}
-	usual := Verdict{
-		Steps:        steps(change, r.why, r.actions...),
-		HostServices: withPath(r.hostServices, change),
-		Containers:   withPath(r.containers, change),
+	usual := Verdict{Steps: steps(change, r.why, r.actions...)}
+	if !change.editsAccessOnly() {
+		usual.HostServices = withPath(r.hostServices, change)
+		usual.Containers = withPath(r.containers, change)
 	}
 	if r.except == nil {
 		return usual
@@ -77,6 +77,10 @@ func (c Change) isKnown() bool { return c.Old.isKnown() && c.New.isKnown() }
 
 func (c Change) editsTextOnly() bool {
 	return c.Old.isKnownFile() && c.New.isKnownFile() && !c.Access && c.Old.Text != c.New.Text
+}
+
+func (c Change) editsAccessOnly() bool {
+	return c.Old.isKnownFile() && c.New.isKnownFile() && c.Old.Text == c.New.Text
 }
 
 func (c Change) joinsOrLeaves() bool { return c.Old.Kind == Absent || c.New.Kind == Absent }

@@ -109,7 +109,9 @@ func (k settingKey) needsNoRestart() bool {
 	if k.section == "Install" || k.isDependency() || strings.HasPrefix(k.section, "X-") {
 		return true
 	}
-	if k.section == "Service" && slices.Contains([]string{"ExecStop", "ExecStopPost", "ExecReload"}, k.name) {
+	if k.section == "Service" && slices.Contains([]string{
+		"ExecStop", "ExecStopPost", "ExecReload", "TimeoutSec", "TimeoutStartSec", "TimeoutStopSec", "RestartSec",
+	}, k.name) {
 		return true
 	}
 	return strings.HasPrefix(k.name, "X-") || k.section == "Unit" && slices.Contains([]string{
