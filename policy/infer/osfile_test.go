@@ -79,6 +79,11 @@ func TestReadersThatTheConfigDoesNotShow(t *testing.T) {
 		{"a job alone", tested, ""},
 		{"a job beside a service of the OS", tested.with(config{"+smb.service": ""}), "Reboot"},
 		{"a job beside another service", tested.with(config{"+podman.service": ""}), ""},
+		{
+			"a folder deep down has the service's name",
+			config{"/etc/all/smb/a": "{{a>>b}}", "check.service": oneshot + "ExecStart=/usr/bin/cat /etc/all/smb/a", "+smb.service": ""},
+			"",
+		},
 		{"a timeout", config{"+app.service": daemon + "|TimeoutStartSec={{60>>120}}" + boot}, "DaemonReload"},
 	})
 }

@@ -19,8 +19,13 @@ func (p *planner) serviceOfOSNamedIn(name string) *unitgraph.Unit {
 	if !isInEtc {
 		return nil
 	}
-	for part := range strings.SplitSeq(below, "/") {
+	// A package keeps its files in a folder of its own name, or names them so at the top of a folder.
+	folder, rest, _ := strings.Cut(below, "/")
+	for _, part := range []string{folder, rest} {
 		stem := strings.TrimSuffix(part, path.Ext(part))
+		if strings.Contains(stem, "/") {
+			continue
+		}
 		for _, service := range []string{stem + ".service", stem + "d.service"} {
 			unit := p.next.Unit(unitgraph.ID{Name: unitfile.Name(service)})
 			if !unit.Own && (machine{p.Analysis}).HasUnit(service) {

@@ -76,7 +76,9 @@ func hostnameExceptions(machine Machine, change Change, usual Verdict) Verdict {
 	switch {
 	case hasKubelet(machine):
 		return reboot(change, "the kubelet and its pods have got the node's name from PATH")
-	case change.joinsOrLeaves():
+	case change.Old.Kind == Absent:
+		return reboot(change, "a rollback could not bring back the name that the machine had without PATH")
+	case change.New.Kind == Absent:
 		return reboot(change, "without PATH, the hostname comes from the network or the platform at boot")
 	case !isPlainHostname(change.Old) || !isPlainHostname(change.New):
 		return reboot(change, "the name that a boot makes of PATH cannot be told")

@@ -61,11 +61,19 @@ func startMachine(t *testing.T, registry *nspawn.Registry) *machine {
 			"/usr/lib/systemd/system/" + vendorUnit: lines(
 				"[Service]", "ExecStart="+recorder+" serve %n", "[Install]", "WantedBy=multi-user.target",
 			),
+			// Containers that start together race to make their user's namespace, and podman can then fail one.
+			"/usr/lib/systemd/user/basic.target.d/namespace.conf": lines("[Unit]", "Wants=namespace.service"),
+			"/usr/lib/systemd/user/namespace.service": lines(
+				"[Unit]", "ConditionUser=core", "DefaultDependencies=no", "After=sockets.target", "Before=basic.target",
+				"[Service]", "Type=oneshot", "KillMode=process", "ExecStart=/usr/bin/env podman unshare true",
+			),
 		},
 	}
 	registry.Attach(&options)
 	m := &machine{Machine: nspawn.Start(t, options), Driver: driver.New(t, repo, nodeName), t: t}
 	m.MustRun("systemctl", "enable", "--now", "registry.socket", vendorUnit)
+	// It runs in the first boot alone, which would tell a machine from its twin.
+	m.MustRun("systemctl", "mask", "--now", "selinux-autorelabel-mark.service")
 
 	first := m.push(newConfig(), pool())
 	m.MustRun(download, "install", "--repo=/var/config.git", "--schedule=@every 1s")
