@@ -25,6 +25,8 @@ type Change struct {
 	// Rotated names the entry's secrets whose values differ, or may. Unconfirmed are those of them
 	// of which only the ciphertexts are known to differ.
 	Rotated, Unconfirmed []string
+	// Drifted is set if the node has something else than Old says.
+	Drifted bool
 }
 
 // Entry is the new entry, or the old one if it was removed.

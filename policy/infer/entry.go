@@ -73,7 +73,9 @@ func (p *planner) entry(index int, change render.Change) outcome {
 }
 
 // isUncertain reports whether the node's old state of an entry is more than the old config shows.
-func isUncertain(change render.Change) bool { return isDrift(change) || len(change.Rotated) > 0 }
+func isUncertain(change render.Change) bool {
+	return isDrift(change) || change.Drifted || len(change.Rotated) > 0
+}
 
 func isDrift(change render.Change) bool {
 	return change.Op == render.Modified && (change.Old == nil || change.Old == change.New)
@@ -198,12 +200,15 @@ func (p *planner) path(changed changedPath, isDefinition bool) outcome {
 		// A container may have taken that program's place.
 		return result.or(p.readers(changed, nil))
 	} else if result.isKnown() {
-		return result.or(p.readers(changed, namesItself))
+		return p.withStaleMounts(result.or(p.readers(changed, namesItself)), changed)
 	}
 	result := p.readers(changed, nil)
+	namesake := p.serviceOfOSNamedIn(changed.path)
 	switch {
 	case result.action.Type == disruption.None && !onlyDirectories(changed) && p.next.IsInSharedMount(changed.path):
 		return only(disruption.Reboot, result.cause, ", but a container may read it too, through a wider mount")
+	case result.action.Type == disruption.None && namesake != nil && !onlyDirectories(changed):
+		return only(disruption.Reboot, result.cause, fmt.Sprintf(", but %s of the OS may read it too", namesake.Name))
 	case result.isKnown():
 		return result
 	case onlyDirectories(changed):
@@ -250,15 +255,14 @@ func (p *planner) linger(changed changedPath) outcome {
 		why.what = "a boot no longer starts the systemd of " + user
 		graph = p.old
 	}
-	result := only(disruption.None, why, "")
+	manager := unitgraph.ID{User: user, Name: disruption.ManagerTarget}
+	p.schedule.add(action, manager, why.line(""))
 	for _, unit := range graph.Units(user) {
-		isManager := unit.Name == "default.target" && action == disruption.Start
-		if unit.Boot == unitgraph.Started && (unit.Own || isManager) {
+		if unit.Boot == unitgraph.Started && unit.Own {
 			p.schedule.add(action, unit.ID, why.line(""))
-			result = result.or(outcome{action: actionOn(action, unit.ID), cause: why})
 		}
 	}
-	return result
+	return outcome{action: actionOn(action, manager), cause: why}
 }
 
 func actionOn(action disruption.ActionType, id unitgraph.ID) disruption.Action {

@@ -113,6 +113,8 @@ func decideStop(old, next *unitgraph.Unit) verdict {
 		v.what = name + " is removed"
 	case isSwitchedOff(next):
 		v.what = name + " is disabled"
+	case next.Lacks != nil:
+		v.what = fmt.Sprintf("%s requires %s, which no longer starts", name, next.Lacks.Name)
 	}
 	if old.Quadlet == "Volume" || old.Quadlet == "Network" && !old.Bool("Network", "NetworkDeleteOnStop", false) {
 		v.remark = fmt.Sprintf("; podman keeps the %s", strings.ToLower(old.Quadlet))
@@ -161,7 +163,7 @@ func decideStale(old, next *unitgraph.Unit, t touch) verdict {
 		return runsOnce(next)
 	case isSwitchedOff(next) && !canBeStarted(next):
 		return nothing(", but is disabled, so it takes the change when somebody next starts it")
-	case next.Boot != unitgraph.Started && isJob(next):
+	case next.Boot != unitgraph.Started && next.IsJob():
 		return nothing(", and is a job that takes the change at its next run")
 	}
 	return decideRestart(old, next)
@@ -189,7 +191,11 @@ func (v verdict) unless(reason string) verdict {
 
 func runsOnce(unit *unitgraph.Unit) verdict {
 	v := nothing(", and runs only once, so only new machines get this")
-	v.notInEffect = fmt.Sprintf("%s runs only once, so only new machines get this change; "+
-		"to have it run on the others, change what its condition tests, such as the name of its stamp", unit.Name)
+	wayOut := "change what its condition tests, such as the name of its stamp"
+	if unit.Once().DisablesItself {
+		wayOut = "give it a new name, and any stamp of its too"
+	}
+	v.notInEffect = fmt.Sprintf("%s runs only once, so only new machines get this change; to have it run on the others, %s",
+		unit.Name, wayOut)
 	return v
 }
