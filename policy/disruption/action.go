@@ -79,7 +79,7 @@ type Action struct {
 	Path string `json:"path,omitempty"`
 }
 
-// NeedsVersion2 reports whether the action is beyond version 1 of a node's journal and of the agents' protocol.
+// NeedsVersion2 reports whether the action is beyond version 1 of a node's journal.
 // A Simmer of that version does not know its type, or would run a user's action in the system's systemd.
 func (a Action) NeedsVersion2() bool {
 	inVersion1 := []ActionType{None, DaemonReload, Reload, Restart, Drain, Reboot, Replace}
