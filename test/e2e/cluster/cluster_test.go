@@ -39,6 +39,7 @@ func TestInstallations(t *testing.T) {
 		{"recheck", cordonAndEmptinessAreRestored},
 		{"down", nodesThatAreDownKeepTheBudget},
 		{"deleted", aDeletedNodeFreesItsSlot},
+		{"budget", poolsShareABudgetAndAHalt},
 		{"vanished", nodesConvergeWithoutTheirConfig},
 		{"secrets", secretsStayInTheirSecrets},
 		{"sealed", anAgentReadsOnlyItsOwnConfig},
