@@ -40,9 +40,9 @@ $(addprefix dist/,$(IMAGES)): dist/simmer-image-%.tar: dist/simmer-linux-%
 .PHONY: always
 
 # Tests build and start programs, which Go's test cache does not see change.
-# The longest suite is named first, so that it starts first.
+# The longest suites are named first, so that none of them is left to run alone at the end.
 test:
-	go test -count=1 -timeout 40m $(TESTFLAGS) ./test/e2e ./...
+	go test -count=1 -timeout 40m $(TESTFLAGS) ./test/e2e ./test/e2e/vm ./test/e2e/cluster ./test/e2e/twin ./test/e2e/nodes ./...
 
 # The tests that need only Go and git, and no root.
 test-short:
