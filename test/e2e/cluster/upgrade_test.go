@@ -91,15 +91,12 @@ func (in *installation) upgradeAgents() {
 	}
 }
 
-// requireFinishedAsPlanned requires a commit to have succeeded with the config ID and the plan that
-// the release has noted for it, and no Node to be left cordoned.
+// requireFinishedAsPlanned requires a commit to have succeeded with the config ID that the release has noted for it,
+// and no Node to be left cordoned. The plan can be a later one, since a node that waits for its agent is shown as held.
 func (in *installation) requireFinishedAsPlanned(commit string, released plan.Status) {
 	in.t.Helper()
 	note := in.Note(commit)
 	require.Equal(in.t, plan.Succeeded, note.State, "%s: %s", in.Name, note.Reason)
-	require.NotEmpty(in.t, released.Plan, in.Name)
-	assert.Equal(in.t, released.Plan, note.Plan, in.Name)
-	assert.Equal(in.t, released.Plan, in.Git("rev-parse", in.PlanBranch()), "%s needed no new plan", in.Name)
 	for node := range in.agents {
 		assert.Equal(in.t, released.Pools[0].Config, in.object(node).Status.Current.ID, node)
 		assert.False(in.t, in.cordoned(node), node)
@@ -137,6 +134,7 @@ func upgradeAtRest(t testing.TB, in *installation) laterSteps {
 			assert.Equal(t, disk, in.disks())
 			assert.Equal(t, before.Spec.Assignment, in.object("rest-1").Spec.Assignment)
 			assert.Empty(t, in.kubectl("get", "secret", "-n", nodeconfig.Namespace, oldKey, "--ignore-not-found"))
+			assert.Equal(t, released.Plan, in.Git("rev-parse", in.PlanBranch()), "there is no new plan")
 			in.requireCordons()
 			in.requireFinishedAsPlanned(commit, released)
 		},
@@ -168,15 +166,11 @@ func upgradeInTheMiddleOfADrain(t testing.TB, in *installation) laterSteps {
 		controller := in.Start()
 		releasePod()
 		in.Await("the drain to end", func() bool { return in.object("drain-2").Spec.Claim.Drained })
-		in.Await("each node to say what it waits for", func() bool {
-			waiting := 0
-			for _, node := range in.Note(commit).Pools[0].Attention {
-				if strings.Contains(node.Reason, "its agent, or the cluster's definition of NodeConfig, is too old") {
-					waiting++
-				}
-			}
-			return waiting == 2
-		})
+		const tooOld = "its agent, or the cluster's definition of NodeConfig, is too old"
+		status := in.inspect("status", "--repo", in.URL).Wait(0).Output()
+		for _, node := range nodes[1:] {
+			assert.Regexp(t, `(?m)^`+node+` +worker .*`+tooOld, status)
+		}
 		in.RequireActions(nil, nodes[1:]...)
 
 		in.upgradeAgents()
