@@ -228,3 +228,11 @@ func TestAServiceGetsTheNewGroupsOfItsUser(t *testing.T) {
 		assert.Equal(t, []string{c.want}, outcome(after.Decide(render.Diff(before.Config, after.Config))), c.user)
 	}
 }
+
+func TestAPlaceholderThatIsNoLongerFilledIsAChange(t *testing.T) {
+	config := fcos + entries(file("/etc/a", "A=${token}"), service("app", true, "EnvironmentFile=/etc/a"))
+	filled := onlyPool(t, files{"a.bu": config, "p.yaml": pool("p", "{configs: [a.bu], secrets: [token]}")})
+	literal := onlyPool(t, files{"a.bu": config, "p.yaml": pool("p", "{configs: [a.bu]}")})
+	assert.Equal(t, []string{"Restart app.service"}, outcome(literal.Decide(render.Diff(filled.Config, literal.Config))))
+	assert.Equal(t, []string{"Restart app.service"}, outcome(filled.Decide(render.Diff(literal.Config, filled.Config))))
+}

@@ -74,7 +74,12 @@ func (p *planner) entry(index int, change render.Change) outcome {
 
 // isUncertain reports whether the node's old state of an entry is more than the old config shows.
 func isUncertain(change render.Change) bool {
-	return isDrift(change) || change.Drifted || len(change.Rotated) > 0
+	return isDrift(change) || change.Drifted || len(change.Rotated) > 0 || fillsOtherNames(change)
+}
+
+// fillsOtherNames reports whether a placeholder starts or stops being filled. The model has the same text either way.
+func fillsOtherNames(change render.Change) bool {
+	return change.Old != nil && change.New != nil && !slices.Equal(change.Old.Placeholders(), change.New.Placeholders())
 }
 
 func isDrift(change render.Change) bool {
