@@ -195,7 +195,7 @@ func runsOnce(unit *unitgraph.Unit) verdict {
 	if unit.Once().DisablesItself {
 		wayOut = "give it a new name, and any stamp of its too"
 	}
-	v.notInEffect = fmt.Sprintf("%s runs only once, so only new machines get this change; to have it run on the others, %s",
-		unit.Name, wayOut)
+	v.notInEffect = fmt.Sprintf("%s runs only once, so only new machines get this change; "+
+		"to have it run on the others, %s", unit.Name, wayOut)
 	return v
 }
