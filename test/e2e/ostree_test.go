@@ -34,7 +34,7 @@ func TestHostRepairsWhatAnOlderEtcRevives(t *testing.T) {
 	h.MustRun("systemctl", "start", "multi-user.target")
 	h.MustRun("systemctl", "is-active", "retired.service")
 	status := h.MustRun("/opt/bin/simmer", "status", "--fleet", "host")
-	assert.Contains(t, status, "/etc/retired/app.conf revived on the node after git removed it; a repair needs a reboot")
+	assert.Contains(t, status, "/etc/retired/app.conf revived on the node after git removed it; no rule covers it")
 	live := h.MustRun("/opt/bin/simmer", "plan", "--fleet", "host")
 	assert.Contains(t, live, "/etc/systemd/system/multi-user.target.wants/retired.service, /etc/systemd/system/retired.service")
 

@@ -110,7 +110,7 @@ func TestDrift(t *testing.T) {
 	assert.Equal(t, "1", s.File("w1", "/etc/app.conf"))
 	assert.Equal(t, "edited", s.File("w1", "/etc/boot.conf"))
 	assert.Equal(t, 1, s.Note(commit).Pools[0].Drifted)
-	assert.Regexp(t, `w1: Drifted.*/etc/boot.conf.*needs a reboot`, s.Remote("status").Stdout.String())
+	assert.Regexp(t, `w1: Drifted.*/etc/boot.conf.*no rule covers it`, s.Remote("status").Stdout.String())
 	assert.Regexp(t, `w1 .* Drifted +/etc/boot.conf`, simmer(t, 0, "status", "--fleet", "sandbox:"+s.Dir).Stdout.String())
 	assert.Contains(t, simmer(t, 0, "plan", s.Work, "--fleet", "sandbox:"+s.Dir).Stdout.String(), "Drift on w1: /etc/boot.conf")
 

@@ -66,6 +66,8 @@ func startMachine(t *testing.T, registry *nspawn.Registry) *machine {
 			"/usr/lib/systemd/user/namespace.service": lines(
 				"[Unit]", "ConditionUser=core", "DefaultDependencies=no", "After=sockets.target", "Before=basic.target",
 				"[Service]", "Type=oneshot", "KillMode=process", "ExecStart=/usr/bin/env podman unshare true",
+				// The user's bus starts later, and podman would wait for it.
+				"Environment=DBUS_SESSION_BUS_ADDRESS=unix:path=/nonexistent",
 			),
 		},
 	}
