@@ -194,7 +194,8 @@ func selfManagedHost(t *testing.T) (*sandbox, *host, string) {
 	s.Commit("Start", first)
 	h := s.boot("one", nil)
 	h.MustRun("cp", "/opt/bin/simmer", "/usr/local/bin/simmer")
-	h.WriteFile("/etc/simmer/simmer.env", "SIMMER_REPO=/var/config.git\nSIMMER_SCHEDULE=@every 1s\n# SIMMER_TOKEN_FILE=/etc/simmer/token\n", 0o600)
+	h.WriteFile("/etc/simmer/simmer.env", "SIMMER_REPO=/var/config.git\nSIMMER_SCHEDULE=@every 1s\n# SIMMER_TOKEN_FILE=/etc/simmer/token\n"+
+		"# SIMMER_AGE_KEY_FILE=/etc/simmer/age-key\n", 0o600)
 	h.WriteFile("/etc/simmer/local.env", "SIMMER_NODE=attic\n", 0o600)
 	h.Name = "attic"
 	h.install(plan.Succeeded)

@@ -32,8 +32,16 @@ func RequireObserveWritesNothing(t testing.TB, nodes fleet.Fleet, goal fleet.Goa
 	}
 	require.Equal(t, before, writes(), "Observe has written something")
 
-	_, err := nodes.Upkeep(t.Context())
-	require.NoError(t, err)
+	// A round of upkeep may only read something. The loop then observes again, too.
+	for {
+		changed, err := nodes.Upkeep(t.Context())
+		require.NoError(t, err)
+		if !changed || writes() != before {
+			break
+		}
+		observation, err = nodes.Observe(t.Context(), goal)
+		require.NoError(t, err)
+	}
 	for target := range observation.All() {
 		if writes() == before && target.Change != nil {
 			require.NoError(t, nodes.Start(t.Context(), fleet.Assignment{Target: *target}))
