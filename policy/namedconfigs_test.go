@@ -183,3 +183,21 @@ func TestIgnitionInAPoolMustBeCurrent(t *testing.T) {
 	mustLoad(t, withConfigs(stale.with(files{".simmerignore": "a.bu"}), "[a.ign]"))
 	mustLoad(t, withConfigs(stale, "[a.bu]"))
 }
+
+func TestPlaceholdersAreFilledInEveryDataURL(t *testing.T) {
+	source := fcos + `ignition: {security: {tls: {certificate_authorities: [{inline: "${authority}"}]}}}
+storage: {luks: [{name: data, device: /dev/vdb, key_file: {inline: "${luks_key}"}}]}
+`
+	provision := func(name, text string) string {
+		f := files{name: text, "pools.yaml": pool("p", "{configs: ["+name+"], vars: {authority: ours}, secrets: [luks_key]}")}
+		secret := func(string) ([]byte, error) { return []byte("hush"), nil }
+		repository, faults := policy.Load(t.Context(), f.tree(), policy.Options{Secret: secret})
+		require.Empty(t, faults.Strings())
+		output, _, err := repository.Pools[0].Config.Ignition("n1")
+		require.NoError(t, err)
+		return string(output)
+	}
+	got := provision("a.ign", compileButane(t, source, false, nil))
+	assert.Equal(t, provision("a.bu", source), got)
+	assert.NotContains(t, got, "luks_key")
+}

@@ -3,7 +3,6 @@ package render
 import (
 	"bytes"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/diag"
@@ -76,13 +75,6 @@ func (c *compilation) ignition(ctx context.Context, root yamldoc.Node) {
 	parsed.origins = ignitionOrigins(root)
 	parsed.isIgnitionSource = true
 	c.expand(ctx, parsed)
-	for _, file := range parsed.config.Storage.Files {
-		for _, resource := range append(slices.Clip(file.Append), file.Contents) {
-			if data, isInline := parsed.data[resource.Source]; isInline {
-				parsed.data[resource.Source] = c.fillEncoded(data, parsed.origin(newKey(KindFile, file.Path)))
-			}
-		}
-	}
 }
 
 // checkDataURLs refuses a brace, as Ignition does. A value that was filled in there would not be encoded.

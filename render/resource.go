@@ -24,32 +24,42 @@ func isInline(resource types.Resource) bool {
 	return source == "" || strings.HasPrefix(source, "data:")
 }
 
-// decodeInline decodes the data URLs of a fragment, and reports whether all were valid.
-func (c *compilation) decodeInline(f *parsedConfig) bool {
-	f.data = map[inlineKey][]byte{}
-	decode := func(key Key, resources ...types.Resource) bool {
+// inlineResources yields the resources of a fragment that are data URLs, each with what it belongs to.
+func (f *parsedConfig) inlineResources(yield func(Key, types.Resource) bool) {
+	each := func(key Key, resources ...types.Resource) bool {
 		for _, resource := range resources {
-			if resource.Source == nil || !isInline(resource) {
-				continue
-			}
-			part, err := c.decodePart(resource, f.held)
-			if err != nil {
-				c.fail(f.origin(key), fmt.Errorf("%s: %w", key.Name, err))
+			if resource.Source != nil && isInline(resource) && !yield(key, resource) {
 				return false
 			}
-			f.data[resource.Source] = part.Data
 		}
 		return true
 	}
-	ok := decode(Key{Name: "certificate_authorities"}, f.config.Ignition.Security.TLS.CertificateAuthorities...)
+	more := each(Key{Name: "certificate_authorities"}, f.config.Ignition.Security.TLS.CertificateAuthorities...)
 	for _, file := range f.config.Storage.Files {
 		key := newKey(KindFile, file.Path)
-		ok = ok && decode(key, file.Contents) && decode(key, file.Append...)
+		more = more && each(key, file.Contents) && each(key, file.Append...)
 	}
 	for _, volume := range f.config.Storage.Luks {
-		ok = ok && decode(newKey(KindLUKS, volume.Name), volume.KeyFile)
+		more = more && each(newKey(KindLUKS, volume.Name), volume.KeyFile)
 	}
-	return ok
+}
+
+// decodeInline decodes the data URLs of a fragment, and reports whether all were valid.
+// In an Ignition source it fills them too, before a download of a merged config needs a certificate authority.
+func (c *compilation) decodeInline(f *parsedConfig) bool {
+	f.data = map[inlineKey][]byte{}
+	for key, resource := range f.inlineResources {
+		part, err := c.decodePart(resource, f.held)
+		if err != nil {
+			c.fail(f.origin(key), fmt.Errorf("%s: %w", key.Name, err))
+			return false
+		}
+		if f.isIgnitionSource {
+			part.Data = c.fillEncoded(part.Data, f.origin(key))
+		}
+		f.data[resource.Source] = part.Data
+	}
+	return true
 }
 
 func (c *compilation) decodePart(resource types.Resource, held map[string][]byte) (Part, error) {
