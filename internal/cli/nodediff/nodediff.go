@@ -4,6 +4,7 @@ package nodediff
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -104,6 +105,10 @@ func whyWithheld(config *render.Config, declared *render.Entry, path machine.Ins
 	if declared == nil {
 		return "the config no longer says which secrets it holds"
 	}
+	const othersRead = 0o004
+	if declared.Unit != nil && path.Mode&othersRead == 0 {
+		return "the file is not world-readable"
+	}
 	if declared.File == nil {
 		return ""
 	}
@@ -121,6 +126,7 @@ func (p *printer) unified(declared *render.Entry, path machine.InspectedPath) {
 	want := string(path.Want)
 	have := string(path.Have)
 	masker := newMasker(p.secrets, usedSecrets(p.inspection.Config, declared), want, have)
+	masker.secretIsEdited = masker.secretIsEdited || p.mayHoldFormerSecret(declared, path)
 	p.say("--- %s (config)", path.Path)
 	p.say("+++ %s (%s)", path.Path, p.node)
 	const headerLines = 2
@@ -131,6 +137,14 @@ func (p *printer) unified(declared *render.Entry, path machine.InspectedPath) {
 		}
 		p.out.WriteString(p.Palette.DiffLine(line) + "\n")
 	}
+}
+
+// mayHoldFormerSecret reports whether a file was provisioned with a secret that its entry no longer accounts for.
+func (p *printer) mayHoldFormerSecret(declared *render.Entry, path machine.InspectedPath) bool {
+	return slices.ContainsFunc(p.inspection.BornWith[path.Path], func(place render.SecretPlace) bool {
+		isUsed := declared != nil && slices.Contains(declared.Placeholders(), place.Name)
+		return !isUsed || !place.Holds(path.Have, p.inspection.Config.Secrets[place.Name])
+	})
 }
 
 func usedSecrets(config *render.Config, entry *render.Entry) secretValues {

@@ -17,23 +17,73 @@ import (
 
 const pool = "apiVersion: simmer.dev/v1\nkind: Pool\nmetadata: {name: p}\nspec: {configs: [a.bu], secrets: [long, pin, lines]}\n"
 
-// inspect compares a first-seen node on which /etc/a holds a text with a config that gives that file some fields.
-func inspect(t *testing.T, fields, onNode string, mode os.FileMode) machine.Inspection {
+func configOf(t *testing.T, butane string) *render.Config {
 	values := map[string]string{"long": "open-sesame", "pin": "739", "lines": "first-half\nsecond-half"}
 	repository, faults := policy.Load(t.Context(), fstest.MapFS{
-		"a.bu":      {Data: []byte("variant: fcos\nversion: 1.6.0\nstorage: {files: [{path: /etc/a, " + fields + "}]}")},
+		"a.bu":      {Data: []byte("variant: fcos\nversion: 1.6.0\n" + butane)},
 		"pool.yaml": {Data: []byte(pool)},
 	}, policy.Options{Secret: func(name string) ([]byte, error) { return []byte(values[name]), nil }})
 	require.NotNil(t, repository, faults)
+	return repository.Pools[0].Config
+}
+
+// inspect compares a first-seen node on which /etc/a holds a text with a config that gives that file some fields.
+func inspect(t *testing.T, fields, onNode string, mode os.FileMode) machine.Inspection {
+	return inspectFiles(t, configOf(t, "storage: {files: [{path: /etc/a, "+fields+"}]}"), map[string]string{"/etc/a": onNode}, mode)
+}
+
+func inspectFiles(t *testing.T, config *render.Config, files map[string]string, mode os.FileMode) machine.Inspection {
 	dir := t.TempDir()
-	name := filepath.Join(dir, "root/etc/a")
-	require.NoError(t, os.MkdirAll(filepath.Dir(name), 0o755))
-	require.NoError(t, os.WriteFile(name, []byte(onNode), mode))
-	require.NoError(t, os.Chmod(name, mode))
+	for path, text := range files {
+		name := filepath.Join(dir, "root", path)
+		require.NoError(t, os.MkdirAll(filepath.Dir(name), 0o755))
+		require.NoError(t, os.WriteFile(name, []byte(text), mode))
+		require.NoError(t, os.Chmod(name, mode))
+	}
 	m := machine.New(machine.Options{Root: filepath.Join(dir, "root"), Node: "n1", System: machine.Simulated(dir)})
-	inspection, err := m.Inspect(t.Context(), func() (*render.Config, error) { return repository.Pools[0].Config, nil })
+	inspection, err := m.Inspect(t.Context(), func() (*render.Config, error) { return config, nil })
 	require.NoError(t, err)
 	return inspection
+}
+
+const unitPath = "/etc/systemd/system/a.service"
+
+func unitRunning(argument string) string {
+	return `systemd: {units: [{name: a.service, contents: "[Service]\nExecStart=/bin/a ` + argument + `\n"}]}`
+}
+
+func TestASecretOfTheBirthIsNotShown(t *testing.T) {
+	asFile := "storage: {files: [{path: " + unitPath + `, contents: {inline: "[Service]\nExecStart=/bin/a ${long}\n"}}]}`
+	for name, c := range map[string]struct{ born, today, value, edit, want string }{
+		"git has dropped it":   {unitRunning("${long}"), unitRunning("b"), "open-sesame", "# note\n", "+(redacted)\n"},
+		"it is short":          {unitRunning("${pin}"), unitRunning("b"), "739", "", "+(redacted)\n"},
+		"it had another entry": {asFile, unitRunning("b"), "open-sesame", "# note\n", "+(redacted)\n"},
+		"git still has it":     {unitRunning("${long}"), unitRunning("${long}"), "open-sesame", "# note\n", "+# note\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			stamp, err := configOf(t, c.born).Stamp("n1")
+			require.NoError(t, err)
+			inspection := inspectFiles(t, configOf(t, c.today), map[string]string{
+				render.StampPath: string(stamp), unitPath: "[Service]\nExecStart=/bin/a " + c.value + "\n" + c.edit,
+			}, 0o644)
+			text := Text("n1", inspection, Options{})
+			assert.Contains(t, text, c.want)
+			assert.NotContains(t, text, "/bin/a "+c.value)
+			assert.Contains(t, Text("n1", inspection, Options{ShowSecrets: true}), "/bin/a "+c.value)
+		})
+	}
+}
+
+func TestAPrivateUnitIsWithheld(t *testing.T) {
+	config := configOf(t, `systemd: {units: [{name: a.service, contents: "[Unit]", dropins: [{name: b.conf, contents: "[Unit]"}]}]}`)
+	for _, path := range []string{unitPath, unitPath + ".d/b.conf"} {
+		files := map[string]string{path: "# by-hand\n"}
+		private := inspectFiles(t, config, files, 0o600)
+		assert.Contains(t, Text("n1", private, Options{}), path+": contents withheld")
+		assert.NotContains(t, Text("n1", private, Options{}), "by-hand")
+		assert.Contains(t, Text("n1", private, Options{ShowSecrets: true}), "by-hand")
+		assert.Contains(t, Text("n1", inspectFiles(t, config, files, 0o644), Options{}), "by-hand")
+	}
 }
 
 func TestDiff(t *testing.T) {

@@ -24,6 +24,8 @@ type Inspection struct {
 	Entries   []InspectedEntry
 	// Secrets are the values that the machine is known to have been given.
 	Secrets []render.Secret
+	// BornWith says, by path, where the stamp of a first-seen machine has secrets. Their values may be lost.
+	BornWith map[string][]render.SecretPlace
 }
 
 // InspectedEntry is one difference. Its entry is not in the config if git has removed it.
@@ -64,6 +66,9 @@ func (m *Machine) Inspect(ctx context.Context, target func() (*render.Config, er
 	if err != nil {
 		return Inspection{}, err
 	}
+	if inspection.FirstSeen {
+		inspection.BornWith = i.bornWith(ctx)
+	}
 	for _, difference := range slices.Concat(report.Differences, removedEdits(report.Birth, inspection.Config)) {
 		inspection.Entries = append(inspection.Entries, InspectedEntry{difference, i.entry(ctx, difference)})
 	}
@@ -84,6 +89,7 @@ func removedEdits(birth *node.Birth, config *render.Config) []node.Difference {
 type inspector struct {
 	*view
 	machine *Machine
+	store   *store
 	current *state
 	config  *render.Config
 }
@@ -93,7 +99,7 @@ func (m *Machine) newInspector(config *render.Config) (*inspector, error) {
 	if err != nil {
 		return nil, err
 	}
-	i := &inspector{view: m.newView(), machine: m, config: config}
+	i := &inspector{view: m.newView(), machine: m, store: s, config: config}
 	i.download = i.downloadToMemory
 	i.current, err = m.cachedState(s)
 	return i, err
@@ -121,6 +127,21 @@ func (i *inspector) secrets(ctx context.Context) ([]render.Secret, error) {
 		secrets = slices.AppendSeq(secrets, maps.Values(born.Secrets))
 	}
 	return secrets, err
+}
+
+// bornWith goes by paths, since git may have given a file to another entry since.
+func (i *inspector) bornWith(ctx context.Context) map[string][]render.SecretPlace {
+	stamp, _ := i.store.readStamp()
+	if stamp == nil {
+		return nil
+	}
+	byPath := map[string][]render.SecretPlace{}
+	for entry, places := range stamp.SecretPlaces {
+		for _, at := range i.machine.readablePaths(ctx, i.view, entry) {
+			byPath[at.path] = append(byPath[at.path], places...)
+		}
+	}
+	return byPath
 }
 
 // entry returns those of an entry's paths that differ.
