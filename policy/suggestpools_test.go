@@ -173,7 +173,7 @@ storage:
 	suggestion := suggest(t, f)
 	assert.Equal(t, []string{
 		"pools.yaml: fill in the vars of default: SSH_KEY, IMAGE_TAG, PORT, address",
-		"pools.yaml: put the secrets of default in a SOPS file under secretFiles, or in --secrets-dir: CORE, api_token, DB_PASSWORD",
+		"pools.yaml: put the secrets of default in --secrets-dir, or in a SOPS file under secretFiles and delete them from `secrets:`: CORE, api_token, DB_PASSWORD",
 		"tree/own.conf: check that a program on the node fills its ${...}, or else declare those and list it in templates",
 	}, suggestion.Steps.Strings())
 
@@ -241,4 +241,26 @@ func TestNoPoolIsSuggestedOnAGuess(t *testing.T) {
 	gone := suggest(t, files{"a.bu": named("a") + merges("build/base.ign"), "src/base.bu": fcos + coreKey("a")})
 	assert.Equal(t, []string{"default gives a.bu to a"}, gone.Pools)
 	assert.Contains(t, gone.Steps.Strings()[0], "merge its source src/base.bu")
+}
+
+func TestAMachineIsNotGivenTheSOPSFileOfAnother(t *testing.T) {
+	for _, c := range []struct {
+		dns, nas, sops string
+		takers         int
+	}{
+		{"dns/dns.bu", "nas/nas.bu", "dns/secrets.sops.yaml", 1},
+		{"dns/config.bu", "nas/config.bu", "dns/secrets/all.yaml", 1},
+		{"dns.bu", "nas.bu", "dns.sops.yaml", 1},
+		{"hosts/dns.bu", "hosts/nas.bu", "secrets/prod-dns.yaml", 1},
+		{"dns/dns.bu", "nas/nas.bu", "secrets.sops.yaml", 2},
+		{"dns/dns.bu", "nas/nas.bu", "common/secrets.sops.yaml", 2},
+		{"hosts/dns.bu", "hosts/nas.bu", "hosts/secrets.sops.yaml", 2},
+	} {
+		config := fcos + fileAt("/a", `"${token}"`)
+		pools := strings.Split(suggest(t, files{c.dns: config, c.nas: config, c.sops: sopsFile(t, "secrets.yaml")}).Text, "---\n")
+		require.Len(t, pools, 2)
+		assert.Contains(t, pools[0], "secretFiles: ["+c.sops+"]", c)
+		assert.Equal(t, c.takers == 2, strings.Contains(pools[1], "secretFiles"), c)
+		assert.Equal(t, c.takers == 1, strings.Contains(pools[1], "secrets:\n    - token"), c)
+	}
 }

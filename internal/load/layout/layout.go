@@ -80,7 +80,7 @@ func Find(folder Folder) (Layout, diag.List) {
 			return Layout{}, tooLarge()
 		}
 	}
-	listed := s.readListedValues()
+	listed := s.readListedValues(machines)
 	hints := s.readHints()
 	taken := map[string]bool{}
 	var layout Layout

@@ -23,6 +23,10 @@ type listedValues struct {
 	inExamples map[string]bool
 	// sopsFiles holds the names in each SOPS file that Simmer can read.
 	sopsFiles map[string][]string
+	// inSOPS are the names in all of those.
+	inSOPS map[string]bool
+	// owners holds the machines of each SOPS file that is not for all.
+	owners map[string][]*machine
 }
 
 var (
@@ -32,8 +36,9 @@ var (
 	sopsName    = regexp.MustCompile(`(?i)(sops|secret|\.enc\b)[^/]*$|(^|/)secrets?/`)
 )
 
-func (s *survey) readListedValues() listedValues {
-	listed := listedValues{map[string]bool{}, map[string][]string{}}
+func (s *survey) readListedValues(machines []*machine) listedValues {
+	listed := listedValues{map[string]bool{}, map[string][]string{}, map[string]bool{}, map[string][]*machine{}}
+	known := ownersAmong(machines)
 	for _, file := range s.Files {
 		switch {
 		case exampleName.MatchString(file):
@@ -42,8 +47,10 @@ func (s *survey) readListedValues() listedValues {
 			}
 		case sopsName.MatchString(file) && strings.Contains(s.text(file), "ENC[AES256_GCM,"):
 			if parsed, _ := sops.Parse(file, []byte(s.text(file))); parsed != nil {
+				listed.owners[file] = known.of(file)
 				for _, value := range parsed.Values {
 					listed.sopsFiles[file] = append(listed.sopsFiles[file], value.Name)
+					listed.inSOPS[value.Name] = true
 				}
 			}
 		}
@@ -70,7 +77,7 @@ func (l listedValues) secretFiles(m *machine, uses []use) (files []string, names
 	for _, file := range candidates {
 		held := l.sopsFiles[file]
 		isUsed := slices.ContainsFunc(held, func(name string) bool { return used[name] })
-		if isUsed && !slices.ContainsFunc(held, func(name string) bool { return names[name] }) {
+		if isUsed && l.isFor(file, m) && !slices.ContainsFunc(held, func(name string) bool { return names[name] }) {
 			files = append(files, file)
 			for _, name := range held {
 				names[name] = true
@@ -94,9 +101,10 @@ func (s *survey) findValues(pool *Pool, m *machine, listed listedValues) (rewrit
 		byName[u.name] = append(byName[u.name], u)
 	}
 	for _, u := range uses {
-		if !declared[u.name] && env.wantsValue(u, listed.inExamples[u.name]) {
+		isEncrypted := listed.inSOPS[u.name]
+		if !declared[u.name] && env.wantsValue(u, listed.inExamples[u.name] || isEncrypted) {
 			declared[u.name] = true
-			pool.declare(u, byName[u.name], m.hostname())
+			pool.declare(u, byName[u.name], m.hostname(), isEncrypted)
 		}
 	}
 	for _, u := range uses {
@@ -116,11 +124,11 @@ func (s *survey) findValues(pool *Pool, m *machine, listed listedValues) (rewrit
 	return rewrites
 }
 
-// declare adds a var or a secret. all are the uses of its name.
-func (p *Pool) declare(u use, all []use, hostname string) {
+// declare adds a var or a secret. all are the uses of its name. isEncrypted is set if a SOPS file has the name.
+func (p *Pool) declare(u use, all []use, hostname string, isEncrypted bool) {
 	value := Value{Name: u.name, UsedAt: u.at(u.offset)}
 	value.IsHostname = hostname == "${"+u.name+"}" && !usedIn(all, "local", "contents_local")
-	if !value.IsHostname && isSecret(u.name, all) {
+	if !value.IsHostname && isSecret(u.name, all, isEncrypted) {
 		p.Secrets = append(p.Secrets, value)
 	} else {
 		p.Vars = append(p.Vars, value)
@@ -153,11 +161,11 @@ var (
 )
 
 // isSecret goes by the name, and by the fields that hold it.
-func isSecret(name string, uses []use) bool {
+func isSecret(name string, uses []use, isEncrypted bool) bool {
 	switch {
 	case usedIn(uses, "path", "name", "device", "local", "contents_local", "ssh_authorized_keys", "sshAuthorizedKeys"):
 		return false
-	case usedIn(uses, "password_hash", "passwordHash"):
+	case isEncrypted, usedIn(uses, "password_hash", "passwordHash"):
 		return true
 	}
 	return secretName.MatchString(name) && !publicName.MatchString(name)
