@@ -46,7 +46,7 @@ func (a *Assessor) planRepairs(
 		repair := ruling.Change
 		key := repair.Key
 		difference := differences[i]
-		if reason := a.whyNotRepaired(target.Pool, ruling, difference, requested); reason != "" {
+		if reason := a.whyNotRepaired(target, ruling, difference, requested); reason != "" {
 			target.Drift = append(target.Drift, Drift{key, describe(difference) + "; " + reason})
 			continue
 		}
@@ -84,9 +84,10 @@ func repairOf(difference node.Difference, desired *render.Config) (_ render.Chan
 }
 
 func (a *Assessor) whyNotRepaired(
-	pool *policy.Pool, ruling policy.Ruling, difference node.Difference, requested bool,
+	target *Target, ruling policy.Ruling, difference node.Difference, requested bool,
 ) string {
-	wayOut := ", so it waits for `simmer repair --pool " + pool.Name + "`"
+	pool := target.Pool
+	wayOut := ", so it waits for `simmer repair --node " + target.Name + "`"
 	repair := ruling.Change
 	level := ruling.Level
 	switch {

@@ -72,7 +72,7 @@ func TestDriftWithoutARuleWaitsForARequest(t *testing.T) {
 	reported := assessDrift(t, edited("/etc/app.env"), 0)
 	assert.Nil(t, reported.Change)
 	require.Len(t, reported.Drift, 1)
-	assert.Regexp(t, "no rule covers it.*`simmer repair --pool default`", reported.Drift[0].What)
+	assert.Regexp(t, "no rule covers it.*`simmer repair --node "+reported.Name+"`", reported.Drift[0].What)
 
 	requested := assessDrift(t, edited("/etc/app.env"), 1)
 	assert.Empty(t, requested.Drift)

@@ -46,6 +46,6 @@ func checkRepairable(pools []plan.PoolStatus, pool, node string) error {
 		return refusal
 	}
 	slices.Sort(names)
-	return fmt.Errorf("no reconciler's note has a node %q in a pool; %s. If its reconciler runs with --read-only, "+
-		"name only its --pool", node, yamldoc.Suggest(node, slices.Compact(names)))
+	return fmt.Errorf("no reconciler's note has a node %q in a pool (if its reconciler runs with --read-only, "+
+		"name only its --pool); %s", node, yamldoc.Suggest(node, slices.Compact(names)))
 }

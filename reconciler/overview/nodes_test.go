@@ -31,6 +31,7 @@ func TestANodeIsRefusedOnlyIfTheNotesRuleItOut(t *testing.T) {
 			assert.NoError(t, err, c)
 		} else {
 			assert.ErrorContains(t, err, c.refusal)
+			assert.NotContains(t, err.Error(), "?.")
 		}
 	}
 }

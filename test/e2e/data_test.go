@@ -90,7 +90,7 @@ func TestOnlyRepairResetsAChangedPassword(t *testing.T) {
 	s.Once(0)
 	s.Once(0)
 	assert.Equal(t, "one\n", s.File("w1", keys))
-	assert.Regexp(t, "w1: Drifted.*ops.*password hash.*simmer repair --pool default", s.Remote("status").Stdout.String())
+	assert.Regexp(t, "w1: Drifted.*ops.*password hash.*simmer repair --node w1", s.Remote("status").Stdout.String())
 	s.Commit("Change the key", files{"ops.bu": opsWith("ssh_authorized_keys: [two]")})
 	s.Once(0)
 	assert.Equal(t, "two\n", s.File("w1", keys))

@@ -31,7 +31,7 @@ func onlyRepairResetsAChangedPassword(t *testing.T, in *installation) {
 	require.NoError(t, os.WriteFile(changed, []byte(strings.Replace(accounts(), "$first", "$own", 1)), 0o600))
 	require.NoError(t, os.Rename(changed, filepath.Join(in.Dir, node, "simulated.json")))
 
-	in.AwaitNote(pushKey("two"), plan.Succeeded, "password hash", "simmer repair --pool worker")
+	in.AwaitNote(pushKey("two"), plan.Succeeded, "password hash", "simmer repair --node "+node)
 	assert.Equal(t, "two\n", in.File(node, "/home/ops/.ssh/authorized_keys.d/ignition"))
 	assert.Contains(t, accounts(), "$own")
 	assert.Equal(t, "password hash", in.object(node).Status.Differences[0].Own)
