@@ -82,7 +82,7 @@ func (r Ruling) subject() string {
 func (s *changeSet) applyRules() []Ruling {
 	var rulings []Ruling
 	for _, change := range s.changes {
-		rulings = append(rulings, s.withStops(s.rule(change)))
+		rulings = append(rulings, s.withLostUnits(s.withStops(s.rule(change))))
 	}
 	return rulings
 }
@@ -144,6 +144,20 @@ func (s *changeSet) withStops(ruling Ruling) Ruling {
 	}
 	if len(stops) > 0 {
 		ruling.Actions = mergeActions([][]disruption.Action{stops, ruling.Actions})
+	}
+	return ruling
+}
+
+// withLostUnits reboots where a rule acts on units, and only a lost entry could tell which of them to stop.
+func (s *changeSet) withLostUnits(ruling Ruling) Ruling {
+	actsOnUnit := func(action disruption.Action) bool { return action.Type.OnUnit() }
+	if !ruling.OldIsLost || ruling.Reason != ByRule || ruling.Level.Above(disruption.LevelDrain) ||
+		!slices.ContainsFunc(ruling.Actions, actsOnUnit) {
+		return ruling
+	}
+	if why := s.analysis().WhyLost(ruling.Change); why != "" {
+		ruling = rulingOf(ruling.Change, disruption.Reboot, Inferred)
+		ruling.Why = why
 	}
 	return ruling
 }

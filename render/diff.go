@@ -27,6 +27,9 @@ type Change struct {
 	Rotated, Unconfirmed []string
 	// Drifted is set if the node has something else than Old says.
 	Drifted bool
+	// OldIsLost is set if git has changed the entry from a version that is not known. Old is then nil, or a stand-in
+	// for a removed entry. For adoption and repair it is not set: git's version is the same before and after those.
+	OldIsLost bool
 }
 
 // Entry is the new entry, or the old one if it was removed.

@@ -14,6 +14,9 @@ import (
 // ChangesIdentity reports whether a change alters what a process gets from its account when it starts: its IDs, its
 // groups or its home. Keys and passwords are looked up at each login.
 func ChangesIdentity(change render.Change) bool {
+	if change.OldIsLost {
+		return change.Kind == render.KindUser || change.Kind == render.KindGroup
+	}
 	if isDrift(change) {
 		return false
 	}
@@ -39,6 +42,10 @@ func (p *planner) account(change render.Change) outcome {
 		result.what = "each login reads the account anew"
 		return result
 	}
+	doubt := ""
+	if change.OldIsLost {
+		doubt = ", and nothing shows what the account was before"
+	}
 	keys := []string{"User"}
 	if change.Kind == render.KindGroup {
 		keys = []string{"Group", "SupplementaryGroups"}
@@ -46,10 +53,10 @@ func (p *planner) account(change render.Change) outcome {
 	for _, unit := range p.old.AllUnits() {
 		switch {
 		case change.Kind == render.KindUser && unit.User == change.Name && unit.Own && unit.Boot == unitgraph.Started:
-			what := "the systemd of " + change.Name + " keeps its IDs, groups and home"
+			what := "the systemd of " + change.Name + " keeps its IDs, groups and home" + doubt
 			return only(disruption.Reboot, cause{what: what, at: at}, "")
 		case unit.NamesAccount(change.Name, keys...):
-			why := cause{what: string(unit.Name) + " runs as " + change.Name, at: at}
+			why := cause{what: string(unit.Name) + " runs as " + change.Name + doubt, at: at}
 			result = result.or(p.touch(touch{id: unit.ID, staleness: inputChanged}, why))
 		}
 	}

@@ -57,6 +57,9 @@ func (p *planner) entry(index int, change render.Change) outcome {
 	if change.Kind == render.KindUser || change.Kind == render.KindGroup {
 		return p.account(change)
 	}
+	if why := p.lostCause(change); why.what != "" {
+		return only(disruption.Reboot, why, "")
+	}
 	paths := p.changedPaths(change)
 	if len(paths) == 0 && !changesEnablement(change) {
 		return only(disruption.None, cause{what: "the same lands on the node as before", at: at}, "")
@@ -74,7 +77,7 @@ func (p *planner) entry(index int, change render.Change) outcome {
 
 // isUncertain reports whether the node's old state of an entry is more than the old config shows.
 func isUncertain(change render.Change) bool {
-	return isDrift(change) || change.Drifted || len(change.Rotated) > 0 || fillsOtherNames(change)
+	return isDrift(change) || change.Drifted || change.OldIsLost || len(change.Rotated) > 0 || fillsOtherNames(change)
 }
 
 // fillsOtherNames reports whether a placeholder starts or stops being filled. The model has the same text either way.
@@ -194,7 +197,6 @@ func pullsMoreForeignUnits(old, next *unitgraph.Unit) bool {
 
 // path follows a changed path to those who read it. Its outcome is not known only for a unit's file.
 func (p *planner) path(changed changedPath, isDefinition bool) outcome {
-	at := changed.node().Entry.Origin()
 	if isDefinition {
 		return p.definitionPath(changed)
 	}
@@ -207,6 +209,15 @@ func (p *planner) path(changed changedPath, isDefinition bool) outcome {
 	} else if result.isKnown() {
 		return p.withStaleMounts(result.or(p.readers(changed, namesItself)), changed)
 	}
+	if result := p.signatureKey(changed); result.isKnown() {
+		return p.withStaleMounts(result.or(p.readers(changed, nil)), changed)
+	}
+	return p.unlistedPath(changed)
+}
+
+// unlistedPath follows a path that is neither a unit's nor in the table of the OS's files.
+func (p *planner) unlistedPath(changed changedPath) outcome {
+	at := changed.node().Entry.Origin()
 	result := p.readers(changed, nil)
 	namesake := p.serviceOfOSNamedIn(changed.path)
 	switch {

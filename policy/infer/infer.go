@@ -10,6 +10,7 @@ package infer
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/simmer-gitops/simmer/internal/load/unitgraph"
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -22,6 +23,9 @@ type Analysis struct {
 	os        osfiles.OS
 	old, next *unitgraph.Graph
 	changes   map[render.Key]render.Change
+	// unstarted and signatureKeys are worked out at their first use.
+	unstarted     func() *unitgraph.Unit
+	signatureKeys func() map[string]*unitgraph.Node
 }
 
 // Analyze compares a config with the one that the changes lead from. It takes time in proportion to the config.
@@ -52,6 +56,8 @@ func Analyze(os osfiles.OS, to *render.Config, changes []render.Change) *Analysi
 	a.next = unitgraph.Build(platform, next)
 	a.old.LeaveOut(func(unit *unitgraph.Unit) bool { return isMissing(unit, a.next.Unit(unit.ID)) })
 	a.next.LeaveOut(func(unit *unitgraph.Unit) bool { return isMissing(unit, a.old.Unit(unit.ID)) })
+	a.unstarted = sync.OnceValue(a.findUnstarted)
+	a.signatureKeys = sync.OnceValue(a.findSignatureKeys)
 	return a
 }
 

@@ -68,6 +68,7 @@ func changesSinceBirth(birth *node.Birth, desired *render.Config) []render.Chang
 		if isRemoved != (entry == nil) || isRemoved && desired.LeavesAlone(reported.Key) {
 			continue
 		}
+		change.OldIsLost = reported.Op != render.Added && reported.Old == nil
 		if isRemoved && change.Old == nil {
 			change.Old = standInFor(reported)
 		}

@@ -83,3 +83,33 @@ func TestAUnitThatIsKnownOnlyInOutlineIsStopped(t *testing.T) {
 	assert.Equal(t, bornID, target.Transition().From)
 	assert.Equal(t, bornID, Assignment{Target: target}.ForNode().Born)
 }
+
+func TestALateNodeWhoseOldEntriesAreLostGetsWhatIsSafe(t *testing.T) {
+	const quadlet = "/etc/containers/systemd/web.container"
+	const butane = `{variant: fcos, version: 1.6.0, passwd: {users: [{name: app, groups: [wheel]}]},
+		storage: {files: [{path: ` + quadlet + `, contents: {inline: "[Container]\nImage=a\n[Install]\nWantedBy=default.target"}}]},
+		systemd: {units: [{name: a.service, enabled: true,
+			contents: "[Service]\nUser=app\nExecStart=/bin/a\n[Install]\nWantedBy=multi-user.target"}]}}`
+	const rule = "apiVersion: simmer.dev/v1\nkind: DisruptionPolicy\nmetadata: {name: p}\n" +
+		"spec: {units: [{name: web.service, actions: [{type: Restart}]}]}"
+	file := render.Key{Kind: render.KindFile, Name: quadlet}
+	for _, c := range []struct {
+		key              render.Key
+		rules, want, why string
+	}{
+		{render.Key{Kind: render.KindUser, Name: "app"}, "", "[Restart a.service]", "what the account was before"},
+		{file, "", "[Reboot]", "may have had another name"},
+		{file, rule, "[Reboot]", "may have had another name"},
+	} {
+		tree := fstest.MapFS{"a.bu": {Data: []byte(butane)}, "rules.yaml": {Data: []byte(c.rules)}}
+		repository, faults := policy.Load(t.Context(), tree, policy.Options{})
+		require.NotNil(t, repository, faults)
+		assessor := NewAssessor(Traits{Adopt: policy.AdoptHold}, Goal{Repository: repository})
+		target := assessor.Place("n1", nil)
+		assessor.Assess(&target, node.Report{
+			Birth: &node.Birth{Config: bornID, Changes: []node.BirthChange{{Key: c.key, Op: render.Modified}}},
+		})
+		assert.Equal(t, c.want, fmt.Sprint(target.Change.Actions))
+		assert.Contains(t, target.Change.Rulings[0].Why, c.why)
+	}
+}

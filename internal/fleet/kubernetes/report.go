@@ -124,9 +124,11 @@ func changesOf(reported []nodeconfig.Change, desired *render.Config) []render.Ch
 	for _, change := range reported {
 		switch entry := desired.Lookup(change.Key); {
 		case entry != nil && change.Op != render.Removed:
-			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, New: entry})
+			isLost := change.Op == render.Modified
+			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, New: entry, OldIsLost: isLost})
 		case entry == nil && change.Op == render.Removed && !desired.LeavesAlone(change.Key):
-			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, Old: render.EntryWithKey(change.Key)})
+			standIn := render.EntryWithKey(change.Key)
+			changes = append(changes, render.Change{Key: change.Key, Op: change.Op, Old: standIn, OldIsLost: true})
 		}
 	}
 	return changes
