@@ -76,11 +76,6 @@ func openThisHost(c *console, command string) (*hostinstall.Host, error) {
 }
 
 func (f *installFlags) run(ctx context.Context, c *console) error {
-	release, err := takeSOPSKeys(f.service.flags, c.getenv, host.Settings("/"))
-	defer release()
-	if err != nil {
-		return err
-	}
 	given, err := f.service.given()
 	if err != nil {
 		return err

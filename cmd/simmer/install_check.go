@@ -40,6 +40,11 @@ func openService(c *console, variables map[string]string) (*runFlags, error) {
 	return service, err
 }
 
+// lookIn is os.Getenv for other variables than those of this process.
+func lookIn(variables map[string]string) func(string) string {
+	return func(name string) string { return variables[name] }
+}
+
 // takeServiceEnvironment makes this process reach the repository as the service will. Otherwise the checks could pass
 // by the caller's SSH agent, or by git's trust in the caller's folders, and fail without the service's proxy.
 func takeServiceEnvironment(c *console, variables map[string]string) (err error) {

@@ -35,6 +35,7 @@ func newServiceFlags() serviceFlags {
 	for name := range s.refusals {
 		s.flags.Lookup(name).Hidden = true
 	}
+	s.flags.Lookup(ageKeyFlagName).Usage = "file of the age keys for the pools' secretFiles; SOPS's variables do not count"
 	s.flags.VisitAll(func(flag *pflag.Flag) { flag.Usage = strings.TrimPrefix(flag.Usage, "with --fleet host: ") })
 	return s
 }
