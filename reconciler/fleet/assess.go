@@ -109,6 +109,7 @@ func (a *Assessor) Assess(target *Target, report node.Report) {
 	default:
 		target.Change = a.update(target, report)
 	}
+	holdForLostSecrets(target)
 	a.offerDiff(target)
 	holdForLockedUpdate(target, report)
 	a.assessOS(target, report)

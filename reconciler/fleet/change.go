@@ -30,6 +30,8 @@ type Change struct {
 	LeavesUnits bool
 	// Leaves are the removed files that stay on the node, because others have written to them.
 	Leaves []render.Key
+	// LostSecrets says which entries would get a placeholder as text, in the place of a secret. Its nodes are held.
+	LostSecrets Reason
 	// Remarks say more about some of the rulings: how a node differs, or why a fleet refuses.
 	Remarks map[render.Key]string
 	// Repairs, Reset and Keep are as in node.Assignment.
@@ -39,7 +41,7 @@ type Change struct {
 // NewChange returns the change that carries a decision out, on the way to what a pool's ConfigID names.
 // refusal says why the fleet cannot follow one of the rulings, or returns "". One such ruling refuses the whole change.
 func NewChange(configID string, decision policy.Decision, refusal func(policy.Ruling) string) *Change {
-	change := &Change{Decision: decision, Remarks: map[render.Key]string{}}
+	change := &Change{Decision: decision, Remarks: map[render.Key]string{}, LostSecrets: lossOfSecrets(decision)}
 	for i, ruling := range change.Rulings {
 		if reason := refusal(ruling); reason != "" {
 			change.Rulings[i] = policy.Ruling{Change: ruling.Change, Level: disruption.LevelRefused}

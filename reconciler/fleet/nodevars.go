@@ -23,11 +23,16 @@ func WithoutValues(pool *policy.Pool, node string) Reason {
 // holdForValues keeps any change from being planned towards a stand-in, or a config that lacks a secret.
 func holdForValues(target *Target) {
 	if !target.Hold.IsSet() {
-		target.Hold = LackOfSecrets(target.Pool)
+		target.Hold = LackOfConfig(target.Pool, target.Name)
 	}
-	if target.LacksValues() && !target.Hold.IsSet() {
-		target.Hold = WithoutValues(target.Pool, target.Name)
+}
+
+// LackOfConfig says which secret or value keeps its config from a node. It is zero if none does, or there is no pool.
+func LackOfConfig(pool *policy.Pool, node string) Reason {
+	if pool != nil && !pool.LacksSecrets() && len(pool.Lacks(node)) > 0 {
+		return WithoutValues(pool, node)
 	}
+	return LackOfSecrets(pool)
 }
 
 // rotationInGit stands in for the lineage of changes that only follow new values in a pool's secretFiles, or is "".

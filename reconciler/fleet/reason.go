@@ -32,7 +32,7 @@ const (
 	LacksFirstBoot ReasonKind = "LacksFirstBoot"
 	// AmbiguousPool is a node that several pools select, or that has left its pool in the middle of a change.
 	AmbiguousPool ReasonKind = "AmbiguousPool"
-	// MissingSecret is a node whose pool has a secret that this reconciler cannot read.
+	// MissingSecret is a node whose pool has a secret that this reconciler cannot read, or no longer defines.
 	MissingSecret ReasonKind = "MissingSecret"
 	// MissingValue is a node whose config uses a name from nodeVars that has no value for it.
 	MissingValue ReasonKind = "MissingValue"

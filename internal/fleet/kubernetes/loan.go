@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -32,7 +33,8 @@ func (f *Fleet) mayLend(ctx context.Context, s nodeState, pool *policy.Pool) err
 	case s.node.held:
 		return fleet.Denial("it has the annotation " + holdAnnotation)
 	case s.agentUnavailable().IsSet():
-		return fleet.Denial(s.agentUnavailable().String())
+		// An agent cannot report until there is a config to show it.
+		return fleet.Denial(cmp.Or(fleet.LackOfConfig(pool, s.node.Name), s.agentUnavailable()).String())
 	case s.claim() != nil:
 		return nil
 	case s.nodeConfig.Spec.Blocked != nil && time.Now().Before(s.nodeConfig.Spec.Blocked.RetryAt):

@@ -71,7 +71,8 @@ func refusalOf(trigger fleet.Trigger, pool *policy.Pool) string {
 
 // triggerOf returns "" for a node that is not due. It also sets or lifts the node's hold.
 func (o *round) triggerOf(target *fleet.Target, due map[fingerprint]bool, outage fleet.Reason) fleet.Trigger {
-	if target.Work != nil || target.Stuck.IsSet() || target.Refused() || target.Pool.LacksSecrets() {
+	lacksSecrets := target.Pool.LacksSecrets() || target.Hold.Kind == fleet.MissingSecret
+	if target.Work != nil || target.Stuck.IsSet() || target.Refused() || lacksSecrets {
 		return ""
 	}
 	if r := o.involving(target.Name); r != nil {
