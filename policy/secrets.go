@@ -20,6 +20,8 @@ import (
 type AgeKeys struct {
 	// Read, if set, returns the keys as age-keygen writes them.
 	Read func() ([]byte, error)
+	// File is the one that Read reads, if any.
+	File string
 	// Required makes a file that they do not open a MissingSecret. Otherwise it counts as if there were no keys.
 	Required bool
 }
@@ -208,7 +210,8 @@ func (l *loader) openSecretFile(name string, saved []byte) *secretFile {
 	file.plain, err = parsed.Decrypt(keys)
 	switch {
 	case errors.Is(err, sops.ErrNoKey):
-		file.closed = fmt.Errorf("%w; add this key's recipient to .sops.yaml, and run `sops updatekeys`", err)
+		file.closed = fmt.Errorf("%w; use the key of a recipient, or see \"A wrong or lost key\" "+
+			"in docs/reference/secrets.md", err)
 	case err != nil:
 		l.faults.Errorf(diag.Position{File: name}, "%v", err)
 	case l.options.Decrypted != nil:

@@ -30,6 +30,10 @@ func problemOf(entry *Entry, pool *Pool) string {
 			return "the text " + markPrefix + " is reserved for Simmer's own use"
 		}
 	}
+	if name := quotedCredential(entry, pool.Secrets); name != "" {
+		return "the value of ${" + name + "} is in quotes, with which this hash or SSH key would let nobody in; " +
+			"take them off, in a SOPS file with `sops edit`"
+	}
 	switch {
 	case len(entry.Name) > maxPath || strings.Contains(entry.Name, "\x00"):
 		return "a path or name has at most 4096 characters, and no NUL"

@@ -37,7 +37,7 @@ func (f *ageKeyFlag) Type() string { return "string" }
 
 func (f *ageKeyFlag) Set(file string) error {
 	f.file = file
-	*f.keys = policy.AgeKeys{}
+	*f.keys = policy.AgeKeys{File: file}
 	if file != "" {
 		f.keys.Read = func() ([]byte, error) { return keyfile.Read("--"+ageKeyFlagName, file) }
 		f.keys.Required = true
@@ -54,6 +54,7 @@ func ageKeysFromEnvironment(flags *pflag.FlagSet, getenv func(string) string) {
 	}
 	if value, ok := flag.Value.(*ageKeyFlag); ok && value.keys.Read == nil {
 		value.keys.Read = sopsKeyReader(getenv)
+		value.keys.File = getenv(ageKeyFileVariable)
 	}
 }
 

@@ -221,6 +221,65 @@ func TestAPoolThatLacksASecretIsHeldUntilItComes(t *testing.T) {
 	assert.Regexp(t, `n1 +sops +\S+ +Held`, s.Remote("status", "--fleet", "sandbox:"+s.Dir, "--age-key-file", key).Stdout.String())
 }
 
+func TestASecretThatLosesItsDefinitionReachesNoNodeAsText(t *testing.T) {
+	s := newSandbox(t, "w1")
+	s.Flags = append(s.Flags, "--age-key-file", frozenKeyFile)
+	s.Commit("Start", files{
+		"a.bu": driver.FCOS("/etc/app.conf", "${token}"), sopsName: frozenSOPS(t, "secrets.yaml"),
+		"pool.yaml": driver.Pool("p", "configs: [a.bu]", "secretFiles: ["+sopsName+"]"),
+	})
+	s.Once(0)
+	undefined := driver.Pool("p", "configs: [a.bu]")
+	s.Edit("pool.yaml", undefined)
+	commit := s.Commit("Lose the secret", files{"pool.yaml": undefined})
+	s.Once(1)
+	s.RequireNote(commit, plan.Waiting, "${token} in /etc/app.conf")
+	assert.Equal(t, "marker-token", s.File("w1", "/etc/app.conf"))
+
+	s.Commit("Remove the placeholder", files{"a.bu": driver.FCOS("/etc/app.conf", "none")})
+	s.Once(0)
+	assert.Equal(t, "none", s.File("w1", "/etc/app.conf"))
+}
+
+func TestAnAgeKeyThatGitWouldCommitGetsAWarning(t *testing.T) {
+	const warning = `the age key file "keys/age.key" lies in this checkout`
+	s := newSandbox(t)
+	s.Commit("Start", files{"config/a.bu": driver.FCOS("/etc/a", "a")})
+	folder, key := filepath.Join(s.Work, "config"), filepath.Join(s.Work, "keys/age.key")
+	s.Edit("keys/age.key", frozenKey(t))
+	assert.Contains(t, simmer(t, 1, "validate", folder, "--strict", "--age-key-file", key).Output(), warning)
+	assert.Contains(t, testbed.StartSimmer(t, []string{"SOPS_AGE_KEY_FILE=" + key}, "plan", folder, "--base=HEAD").Wait(0).Output(), warning)
+	simmer(t, 0, "validate", folder, "--strict", "--age-key-file", frozenKeyFile)
+	for _, ignored := range []string{"*.key\n", "keys/\n"} {
+		s.Edit(".gitignore", ignored)
+		simmer(t, 0, "validate", folder, "--strict", "--age-key-file", key)
+	}
+}
+
+func TestTheRecoveryFromAWrongOrLostKeyWorks(t *testing.T) {
+	t.Parallel()
+	sops := testbed.NewSOPS(t)
+	old, fresh := sops.NewKey(), sops.NewKey()
+	page := driver.ReadFile(t, "../../docs/reference/secrets.md")
+	rules := regexp.MustCompile("(?s)```yaml\n(creation_rules.*?)```").FindStringSubmatch(page)[1]
+	rules = strings.NewReplacer("age1NEW", fresh.Recipient, "age1YOURS", old.Recipient).Replace(rules)
+	for command, text := range map[string]string{
+		"updatekeys --yes":   sops.Encrypt(sopsName, "token: marker\n", old.Recipient),
+		"encrypt --in-place": "token: marker\n",
+	} {
+		work := t.TempDir()
+		for name, contents := range (files{
+			".sops.yaml": rules, sopsName: text, "a.bu": driver.FCOS("/etc/a", "${token}"),
+			"pool.yaml": driver.Pool("p", "configs: [a.bu]", "secretFiles: ["+sopsName+"]"),
+		}) {
+			driver.WriteFile(t, filepath.Join(work, name), contents)
+		}
+		environment := []string{"PATH=" + sops.Path() + ":" + os.Getenv("PATH"), "SOPS_DISABLE_VERSION_CHECK=1", "SOPS_AGE_KEY_FILE=" + old.File}
+		testbed.Start(t, "sh", environment, "-ec", fmt.Sprintf("cd %q; sops %s %s", work, command, sopsName)).Wait(0)
+		assert.Contains(t, simmer(t, 0, "render", work, "--age-key-file", fresh.File).Stdout.String(), "marker")
+	}
+}
+
 func TestAHaltOutlastsTheLossOfTheKey(t *testing.T) {
 	s := newSandbox(t, "w1", "w2")
 	s.Commit("Start", files{

@@ -120,6 +120,6 @@ func (p *planner) loadHead(ctx context.Context, folder *workdir.Folder) (plan.He
 		head.Commit = string(commit)
 	}
 	var err error
-	head.Repository, head.Warnings, err = p.Loader.Load(ctx, folder.Tree, p.Faults)
+	head.Repository, head.Warnings, err = p.Loader.LoadFolder(ctx, folder, p.Faults)
 	return head, err
 }

@@ -57,14 +57,27 @@ func (l Loader) Load(ctx context.Context, tree fs.FS, w io.Writer) (*policy.Repo
 	return repository, faults, nil
 }
 
-// LoadDir opens and loads a folder. Unlike Load, it also prints the warnings of one that loads.
+// LoadFolder is Load for a folder on disk. It also warns of an age key that git would commit.
+func (l Loader) LoadFolder(ctx context.Context, folder *Folder, w io.Writer) (*policy.Repository, diag.List, error) {
+	repository, warnings, err := l.Load(ctx, folder.Tree, w)
+	if err != nil || folder.Checkout == nil || l.AgeKeys.File == "" {
+		return repository, warnings, err
+	}
+	if name, would := folder.Checkout.WouldCommit(l.AgeKeys.File); would {
+		warnings.Warnf(diag.Position{}, "the age key file %q lies in this checkout, and git does not ignore it; "+
+			"move it out, and if it was ever pushed, change the key and every secret", name)
+	}
+	return repository, warnings, nil
+}
+
+// LoadDir opens and loads a folder. Unlike LoadFolder, it also prints the warnings of one that loads.
 func (l Loader) LoadDir(ctx context.Context, dir string, w io.Writer) (*policy.Repository, diag.List, error) {
 	folder, err := Open(dir)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer folder.Close()
-	repository, warnings, err := l.Load(ctx, folder.Tree, w)
+	repository, warnings, err := l.LoadFolder(ctx, folder, w)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -55,7 +55,7 @@ func (f *File) Decrypt(keys Keys) ([][]byte, error) {
 }
 
 func (f *File) dataKey(keys Keys) ([]byte, error) {
-	err := ErrNoKey
+	err := f.noKey(keys)
 	for _, wrapped := range f.metadata.Age {
 		identity := keys.byRecipient[wrapped.Recipient]
 		if identity == nil {

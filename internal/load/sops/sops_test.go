@@ -146,7 +146,7 @@ func TestKeys(t *testing.T) {
 		parsed, err := sops.ParseKeys([]byte(keys))
 		require.NoError(t, err)
 		_, err = decrypt("f", text, parsed)
-		assert.Equal(t, want, err)
+		assert.ErrorIs(t, err, want)
 	}
 	for keys, want := range map[string]string{
 		"":                                    "hold none",
