@@ -44,7 +44,7 @@ func TestUnitStates(t *testing.T) {
 		assert.Equal(t, machine.UnitState{Exists: true, CanReload: true, ActiveState: "inactive"}, unit("app.service"))
 		assert.Equal(t, machine.UnitState{Exists: true, ActiveState: "inactive"}, unit("each@one.service"))
 		assert.Equal(t, machine.UnitState{Exists: true, Masked: true, ActiveState: "inactive"}, unit("hidden.service"))
-		assert.Equal(t, machine.UnitState{Exists: true, Oneshot: true, Triggered: true, ActiveState: "inactive"}, unit("once.service"))
+		assert.Equal(t, machine.UnitState{Exists: true, Oneshot: true, Triggered: true, Scheduled: true, ActiveState: "inactive"}, unit("once.service"))
 		assert.Equal(t, "active", unit("once.timer").ActiveState)
 		assert.True(t, unit("starting.service").HasJob)
 		assert.Eventually(t, func() bool { return unit("relapsing.service").Restarts == 1 }, time.Minute, pollInterval)
