@@ -165,7 +165,7 @@ func refusedFirstBoot(change *Change) []string {
 	var names []string
 	for _, ruling := range change.Rulings {
 		if ruling.Level == disruption.LevelRefused && ruling.Kind.IsFirstBoot() {
-			names = append(names, ruling.Key.String())
+			names = append(names, ruling.String())
 		}
 	}
 	return names

@@ -74,7 +74,7 @@ func TestTwoHostsConvergeFromOnePool(t *testing.T) {
 		before := map[string]string{}
 		for _, h := range both {
 			for _, unit := range units {
-				before[h.Driver.Name+unit] = h.pid(unit)
+				before[h.Name+unit] = h.pid(unit)
 			}
 		}
 		commit := s.Commit("Change", change)
@@ -83,8 +83,8 @@ func TestTwoHostsConvergeFromOnePool(t *testing.T) {
 		}
 		for _, h := range both {
 			for _, unit := range units {
-				if h.pid(unit) != before[h.Driver.Name+unit] {
-					restarted = append(restarted, h.Driver.Name+" "+unit)
+				if h.pid(unit) != before[h.Name+unit] {
+					restarted = append(restarted, h.Name+" "+unit)
 				}
 			}
 		}

@@ -50,8 +50,8 @@ func home(t *testing.T, spec ...string) (repo *gitbed.Repo, nodes *driver.Sandbo
 	return repo, nodes, nas, router
 }
 
-func ownEdits(repo *gitbed.Repo, contents string) {
-	repo.Commit("Edit", map[string]string{"nas.bu": driver.FCOS("/etc/nas", contents), "router.bu": driver.FCOS("/etc/router", contents)})
+func ownEdits(repo *gitbed.Repo) {
+	repo.Commit("Edit", map[string]string{"nas.bu": driver.FCOS("/etc/nas", "2"), "router.bu": driver.FCOS("/etc/router", "2")})
 }
 
 // failing runs a host whose commit must fail, and returns the reason.
@@ -65,7 +65,7 @@ func (m *member) failing(t *testing.T) string {
 func TestHostsOfTwoPoolsShareABudget(t *testing.T) {
 	const taken = "the budget home has maxUnavailable 1, taken by the host nas"
 	repo, nodes, nas, router := home(t, "budget: home")
-	ownEdits(repo, "2")
+	ownEdits(repo)
 	first, second := nas.observe(t, repo).Targets[0], router.observe(t, repo).Targets[0]
 	require.NoError(t, nas.Start(t.Context(), fleet.Assignment{Target: first}))
 	require.ErrorIs(t, router.Start(t.Context(), fleet.Assignment{Target: second}), fleet.ErrStale, "both asked at the same moment")
@@ -91,7 +91,7 @@ func TestANewBudgetCountsALoanAndNoHostStarves(t *testing.T) {
 	_, err := nas.Lend(t.Context(), nas.observe(t, repo).Targets[0])
 	require.NoError(t, err)
 	repo.Commit("Add a budget", machinePools("budget: home"))
-	ownEdits(repo, "2")
+	ownEdits(repo)
 	assert.Contains(t, router.once(t).Reason, "the budget home has maxUnavailable 1, taken by the host nas")
 
 	require.NoError(t, nas.Reclaim(t.Context(), nas.observe(t, repo).Targets[0]))
@@ -118,7 +118,7 @@ func TestAFailureOnOneHostHaltsTheSameChangeOnAnother(t *testing.T) {
 
 	// The revert comes with an edit that fails on nas alone.
 	repo.Commit("Revert", map[string]string{"common.bu": driver.FCOS("/etc/shared", "first on ${host}")})
-	ownEdits(repo, "2")
+	ownEdits(repo)
 	breakpoint = nodes.BreakBeforeAction("nas")
 	require.NoError(t, nas.Start(t.Context(), fleet.Assignment{Target: nas.observe(t, repo).Targets[0]}))
 	breakpoint.AwaitHit()
@@ -149,7 +149,7 @@ func TestADegradedHostGetsTheFixBeforeAnEarlierPoolThatNeedsItsSlot(t *testing.T
 	require.Contains(t, router.failing(t), "is not healthy on its old config either")
 
 	nodes.Put("router", "fail", "")
-	ownEdits(repo, "2")
+	ownEdits(repo)
 	assert.Contains(t, nas.once(t).Reason, "taken by the host router")
 	assert.Equal(t, plan.Succeeded, router.once(t).State)
 	assert.Equal(t, plan.Succeeded, nas.once(t).State)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
@@ -37,9 +38,14 @@ func (v *view) target(ctx context.Context, s nodeState) (fleet.Target, error) {
 	}
 	s.showSlot(&target)
 	if v.needsAgent(s, &target, assessed) {
-		s.showAgent(&target, assessed, v.controls && v.owesGrant(s, target.Pool) || s.openingGrant())
+		s.showAgent(&target, assessed, v.grantIsOnItsWay(s, target.Pool))
 	}
 	return target, nil
+}
+
+// grantIsOnItsWay reports whether the agent is about to get the key to its config, or is opening it.
+func (v *view) grantIsOnItsWay(s nodeState, pool *policy.Pool) bool {
+	return v.controls && v.owesGrant(s, pool) || s.openingGrant()
 }
 
 // machine describes the Node. contested is set if several pools select it.

@@ -42,8 +42,8 @@ var (
 	unitPath = regexp.MustCompile(`\.(service|socket|timer|mount|path|target|` +
 		`container|volume|network|pod|kube|image|build)$`)
 	envPath     = regexp.MustCompile(`(^|[/.-])(env|environment)($|[/.])|^/etc/(sysconfig|default)/`)
-	programPath = regexp.MustCompile(`(?i)\.(sh|bash|py|pl|rb|js|html|md|json|tf|hcl|nomad)$|(^|/)\.?(\w*rc|\w*profile)$|` +
-		`/s?bin/|/systemd/.*\.d/|/(container|docker|make)file$`)
+	programPath = regexp.MustCompile(`(?i)\.(sh|bash|py|pl|rb|js|html|md|json|tf|hcl|nomad)$|` +
+		`(^|/)\.?(\w*rc|\w*profile)$|/s?bin/|/systemd/.*\.d/|/(container|docker|make)file$`)
 )
 
 func kindOf(target, body string) textKind {

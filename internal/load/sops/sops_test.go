@@ -87,7 +87,7 @@ func tamperings(t *testing.T) map[string]struct{ text, want string } {
 		"retyped":           {replace(token, strings.Replace(token, "type:str", "type:bool", 1)), "line 2 does not decrypt"},
 		"cut short":         {replace(token, token[:40]+"\n"), "secrets.yaml:2:8: this ciphertext is malformed"},
 		"without a MAC":     {replace(lineOf(text, "mac"), ""), "mac or lastmodified is missing"},
-		"without metadata":  {text[:strings.Index(text, "sops:")], "lacks SOPS's metadata"},
+		"without metadata":  {strings.Split(text, "sops:")[0], "lacks SOPS's metadata"},
 		"damaged data key":  {replace("YWdl", "YWdm"), "data key does not decrypt"},
 		"with a key twice":  {replace(token, token+token), "already set on line 2"},
 		"in a conflict":     {replace(token, "<<<<<<< HEAD\n"+token+"=======\n"+token+">>>>>>> other\n"), "merge conflict"},

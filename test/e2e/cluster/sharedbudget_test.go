@@ -10,7 +10,7 @@ import (
 	"github.com/simmer-gitops/simmer/test/testbed/kubebed"
 )
 
-func poolsShareABudgetAndAHalt(t *testing.T, in *installation) {
+func poolsShareABudgetAndAHalt(_ *testing.T, in *installation) {
 	const taken = "budget-2 waits: the budget rack has maxUnavailable 1, taken by budget-1"
 	commitWith := func(spec ...string) string {
 		tree := in.tree()
