@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 	"github.com/simmer-gitops/simmer/render"
 )
 
@@ -135,6 +134,37 @@ func (p *Pool) NamedNodes() []string {
 // IsOpen reports whether the pool can take a node that NamedNodes does not return.
 func (p *Pool) IsOpen() bool { return p.nodes == nil || p.selector != nil }
 
+// RulesOut reports whether the pool cannot take a node, whatever its labels.
+func (p *Pool) RulesOut(node string) bool { return !p.IsOpen() && !slices.Contains(p.nodes, node) }
+
+// WithOnly is WithConfig for the one of the pool's Configs that has an ID. It returns a pool without nodeVars as it is.
+func (p *Pool) WithOnly(id string) *Pool {
+	if p.own == nil {
+		return p
+	}
+	for _, config := range p.own.distinct {
+		if config.Is(id) {
+			return p.WithConfig(config)
+		}
+	}
+	return nil
+}
+
+// KeepsConfigOf reports whether some node but one has the same config here as in an earlier commit's pool,
+// and whether any such node has a config in both at all.
+func (p *Pool) KeepsConfigOf(earlier *Pool, except string) (keeps, shared bool) {
+	for _, node := range slices.Concat([]string{unlisted}, p.NamedNodes(), earlier.NamedNodes()) {
+		if node == except || len(p.Lacks(node))+len(earlier.Lacks(node)) > 0 || p.RulesOut(node) || earlier.RulesOut(node) {
+			continue
+		}
+		if p.ConfigOf(node).Is(earlier.ConfigOf(node).ID) {
+			return true, true
+		}
+		shared = true
+	}
+	return false, shared
+}
+
 // WithConfig returns a copy of the pool that decides by its own rules on one config, such as that of one of its nodes.
 func (p *Pool) WithConfig(config *render.Config) *Pool {
 	copied := *p
@@ -175,7 +205,7 @@ func (p *Pool) ForNewMachine(ctx context.Context, node string) (*render.Config, 
 	if len(rendered.Lacks) > 0 {
 		advice := "add that to the Pool's nodeVars or vars"
 		if _, listed := p.input.NodeVars[node]; !listed {
-			advice += ", or " + yamldoc.Suggest(node, p.ListedNodes())
+			advice += orNearName(node, p.ListedNodes())
 		}
 		return nil, fmt.Errorf("the node %s has no value for ${%s}; %s", node, strings.Join(rendered.Lacks, "}, ${"), advice)
 	}

@@ -20,8 +20,8 @@ func (s *poolSpec) checkNodeVars(spec yamldoc.Node) (faults diag.List) {
 			faults.Errorf(node.Key.Position(), "this name of a node is empty; fill it in or remove it")
 		case s.Nodes != nil && !s.NodeSelector.IsSet() && !listed[name] && strangers < maxSuggestions:
 			strangers++
-			faults.Errorf(node.Key.Position(), "%s is not among the Pool's nodes; add it there, or %s",
-				yamldoc.QuoteKey(name), yamldoc.Suggest(name, s.Nodes))
+			faults.Errorf(node.Key.Position(), "%s is not among the Pool's nodes; add it there%s",
+				yamldoc.QuoteKey(name), orNearName(name, s.Nodes))
 		}
 		for _, value := range node.Value.Fields() {
 			faults = append(faults, checkVariableName(value.Key.Text(), value.Key.Position())...)
@@ -38,6 +38,14 @@ func (s *poolSpec) checkNodeVars(spec yamldoc.Node) (faults diag.List) {
 		faults.Errorf(s.FirstBootChanges.Position, "`firstBootChanges: Replace` does not work: %s", NoReplaceWithNodeVars)
 	}
 	return faults
+}
+
+// orNearName ends an advice with the known name that was probably meant, if there is one.
+func orNearName(name string, known []string) string {
+	if !yamldoc.Resembles(name, known) {
+		return ""
+	}
+	return ", or " + yamldoc.Suggest(name, known)
 }
 
 // NoReplaceWithNodeVars says why no node of a pool with nodeVars is replaced, by a provider or by Cluster API.

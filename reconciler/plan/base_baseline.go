@@ -80,11 +80,12 @@ func (b Baseline) indexOf(commit string) int {
 	return slices.IndexFunc(b.revisions(), func(r Revision) bool { return r.Commit == commit })
 }
 
-// poolWith returns the newest pool that had a config, or nil.
+// poolWith returns the newest pool that had a config, with that as its only one, or nil.
+// It does not tell which nodes are on the config: an older commit may have given it to others.
 func (b Baseline) poolWith(configID string) *policy.Pool {
 	for _, revision := range b.revisions() {
 		if pools := revision.Repository.PoolsWithConfig(configID); len(pools) > 0 {
-			return pools[0]
+			return pools[0].WithOnly(configID)
 		}
 	}
 	return nil

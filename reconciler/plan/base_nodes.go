@@ -76,9 +76,12 @@ func pairsFor(on, to *policy.Pool, nodes []string) []configPair {
 	return pairs
 }
 
-// onConfig keeps the pairs that start from one config.
-func onConfig(pairs []configPair, configID string) []configPair {
-	return slices.DeleteFunc(pairs, func(pair configPair) bool { return pair.on != nil && !pair.on.Config.Is(configID) })
+// pendingNodes returns the nodes of a pool that a note may mean, and that can go on to the pool to.
+func pendingNodes(from Pending, before, to *policy.Pool) []string {
+	if len(from.Names) == 0 {
+		return commonNodes(before, to)
+	}
+	return slices.DeleteFunc(slices.Clone(from.Names), to.RulesOut)
 }
 
 func highestLevel(pairs []configPair, levelOf func(configPair) disruption.Level) disruption.Level {
@@ -99,7 +102,9 @@ func (b baseBuilder) candidates(scenarios []scenario) []candidate {
 			continue
 		}
 		nodes := sc.nodes
-		if nodes == nil {
+		if sc.onlyFrom {
+			nodes = sc.among
+		} else if nodes == nil {
 			nodes = commonNodes(sc.on, sc.to)
 		}
 		all = append(all, b.candidatesByNode(sc, nodes)...)
@@ -109,13 +114,9 @@ func (b baseBuilder) candidates(scenarios []scenario) []candidate {
 }
 
 func (b baseBuilder) candidatesByNode(sc scenario, nodes []string) []candidate {
-	pairs := pairsFor(sc.on, sc.to, nodes)
-	if sc.onlyFrom {
-		pairs = onConfig(pairs, sc.from)
-	}
 	var candidates []candidate
 	indexes := map[string]int{}
-	for _, pair := range pairs {
+	for _, pair := range pairsFor(sc.on, sc.to, nodes) {
 		c := candidate{scenario: sc}
 		c.on, c.to, c.nodes = pair.on, pair.to, pair.nodes
 		if pair.on != nil && !sc.onlyFrom {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/policy/disruption"
@@ -77,6 +78,7 @@ func describeUnknown(configID string) string {
 func (s *scenarioFinder) pending(move policy.Move, status PoolStatus, from Pending) (scenario, bool) {
 	before, to := move.From, move.To
 	sc := scenario{to: to, from: from.Config, count: from.Nodes, inherited: !from.Unadopted, onlyFrom: true}
+	sc.among = pendingNodes(from, before, to)
 	if before.Name != to.Name {
 		sc.certainty = possible
 	}
@@ -111,10 +113,7 @@ func (s *scenarioFinder) pending(move policy.Move, status PoolStatus, from Pendi
 		sc.why += ", from " + describeUnknown(from.Config) + "; the worst counts"
 		return sc, true
 	}
-	levelOfCommits := highestLevel(onConfig(configPairs(sc.on, before), sc.from), func(pair configPair) disruption.Level {
-		return s.traits.DecideForPool(pair.to, differences(pair.on, pair.to)).Level
-	})
-	if !from.Owing && !from.Disruption.Above(levelOfCommits) {
+	if !from.Owing && s.commitsExplain(from, sc.on, before) {
 		return sc, true
 	}
 	// No commit explains this work: it is a rotated secret, a repair, a cycle, or what a failure left undone.
@@ -129,4 +128,16 @@ func (s *scenarioFinder) pending(move policy.Move, status PoolStatus, from Pendi
 		sc.why += ", under other rules; the worst counts"
 	}
 	return sc, true
+}
+
+// commitsExplain reports whether the way from the config of on to the pool before has the level that a note gives,
+// whichever nodes the note means.
+func (s *scenarioFinder) commitsExplain(from Pending, on, before *policy.Pool) bool {
+	pairs := []configPair{{on: on, to: before}}
+	if before.HasNodeVars() {
+		pairs = pairsFor(on, before, pendingNodes(from, before, before))
+	}
+	return len(pairs) > 0 && !slices.ContainsFunc(pairs, func(pair configPair) bool {
+		return from.Disruption.Above(s.traits.DecideForPool(pair.to, differences(pair.on, pair.to)).Level)
+	})
 }

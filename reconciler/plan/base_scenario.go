@@ -19,8 +19,9 @@ type scenario struct {
 	// If on is nil, they are planned as first-seen nodes.
 	from string
 	on   *policy.Pool
-	// onlyFrom is set if they are only those nodes of on that had that very config, and not all of its nodes.
+	// onlyFrom is set if they are only the nodes that run that very config. among are then those that they can be.
 	onlyFrom bool
+	among    []string
 	// changesUnknown is set if there is nothing to compare. The level is then atLeast, whatever on is.
 	changesUnknown bool
 	// atLeast is the lowest level that the nodes count at.
@@ -254,11 +255,13 @@ func (s *scenarioFinder) mayNowRepair(before, to *policy.Pool) bool {
 
 // levelOverDrift is what a change needs on a node where each changed entry has drifted. Notes do not say which have.
 func (s *scenarioFinder) levelOverDrift(before, to *policy.Pool) disruption.Level {
-	changes := differences(before, to)
-	for i := range changes {
-		changes[i].Drifted = true
-	}
-	return s.traits.DecideForPool(to, changes).Level
+	return highestLevel(configPairs(before, to), func(pair configPair) disruption.Level {
+		changes := differences(pair.on, pair.to)
+		for i := range changes {
+			changes[i].Drifted = true
+		}
+		return s.traits.DecideForPool(pair.to, changes).Level
+	})
 }
 
 // mayNowRebootForOS allows for a reconciler with --os-updates reboot, which a plan against a base cannot see.

@@ -43,6 +43,7 @@ func ForFleet(head Head, observation fleet.Observation) *Plan {
 		}
 		b.add(b.livePool(pool, members[pool], others))
 	}
+	b.addTurns(head.Repository, poolsOfBusyPeers(observation))
 	return &b.Plan
 }
 

@@ -3,6 +3,7 @@ package plan_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -191,4 +192,55 @@ func TestRotationInGitIsOneGroupWhateverTheNodesHaveBeenThrough(t *testing.T) {
 	assert.Equal(t, map[string]disruption.Level{"a b": "Reboot"}, groupsOf(planBetween(old, edited)))
 	first := rotate(old, edited, map[string]string{"a": "its own address", "b": ""})
 	assert.NotEqual(t, first, rotate(edited, old, map[string]string{"a": first, "b": first}), "each has its own first soak")
+}
+
+func TestPlanAgainstABaseKeepsPendingWorkWhoseConfigOtherNodesHaveNow(t *testing.T) {
+	const defaults = "vars: {data: /srv/a, ip: 1}"
+	for name, c := range map[string]struct{ first, second string }{
+		"an override":     {"nodes: [a]", "nodes: [a], nodeVars: {a: {ip: 2}}"},
+		"in an open pool": {"drift: Repair", "nodeVars: {a: {ip: 2}}"},
+		"a swap":          {"nodeVars: {a: {ip: 2}, b: {ip: 3}}", "nodeVars: {a: {ip: 3}, b: {ip: 2}}"},
+		"none left":       {"nodes: [a], nodeVars: {a: {ip: 2}}", "nodes: [a]"},
+	} {
+		for _, named := range []bool{true, false} {
+			first := withValues(t, "1", defaults+", "+c.first)
+			second := withValues(t, "1", defaults+", paused: true, "+c.second)
+			progress := liveProgress(second, nodesOn(first, fleet.Goal{Repository: second}, "a"))
+			pools := progress.Status(progress.Nodes()).Pools
+			if !named {
+				pools[0].PendingFrom[0].Names = nil
+			}
+			baseline := plan.Baseline{
+				Base:    plan.Revision{Commit: "40ac", Repository: second},
+				Earlier: []plan.Revision{{Commit: "1234", Repository: first}},
+				Notes:   []plan.ReconcilerNotes{{Commits: []plan.CommitNote{{Commit: "40ac", Pools: pools}}}},
+			}
+			planned := plan.ForBase(plan.Head{Repository: withValues(t, "1", defaults+", "+c.second)}, baseline, fleet.Traits{}, "")
+			require.Equal(t, disruption.LevelRestart, planned.Disruption, name)
+			hasEntries := func(g plan.Group) bool { return len(g.Changes) > 0 }
+			assert.True(t, slices.ContainsFunc(planned.Pools[0].Groups, hasEntries), name)
+			if named {
+				undone := plan.ForBase(plan.Head{Repository: first}, baseline, fleet.Traits{}, "")
+				assert.False(t, slices.ContainsFunc(undone.Pools[0].Groups, func(g plan.Group) bool {
+					return strings.Contains(g.Why, "still pending")
+				}), "a revert leaves nothing pending: %s", name)
+			}
+		}
+	}
+}
+
+func TestAGroupTakesTurnsOnlyWithPoolsThatNeedASlot(t *testing.T) {
+	load := func(nas, dns string) *policy.Repository {
+		tree := fstest.MapFS{}
+		for name, text := range map[string]string{"nas": nas, "dns": dns} {
+			tree[name+".bu"] = &fstest.MapFile{Data: []byte(header + file("/etc/a", "0644", text))}
+			tree[name+".yaml"] = &fstest.MapFile{Data: fmt.Appendf(nil, "apiVersion: simmer.dev/v1\nkind: Pool\n"+
+				"metadata: {name: %s}\nspec: {configs: [%[1]s.bu], nodes: [%[1]s], budget: machines}\n", name)}
+		}
+		repository, faults := policy.Load(t.Context(), tree, policy.Options{})
+		require.NotNil(t, repository, "%v", faults)
+		return repository
+	}
+	assert.NotContains(t, planBetween(load("1", "1"), load("1", "2")).Text(false), "Waits")
+	assert.Contains(t, planBetween(load("1", "1"), load("2", "2")).Text(false), "it shares the budget machines with nas")
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/simmer-gitops/simmer/policy"
@@ -24,10 +25,15 @@ type Pending struct {
 	OSUpdate bool `yaml:"osUpdate,omitempty"`
 	// LacksValues is set if they are held until nodeVars gives them a value.
 	LacksValues bool `yaml:"lacksValues,omitempty"`
+	// Names are theirs, if their pool has nodeVars and they are few. The config alone does not tell who is on it.
+	Names []string `yaml:"names,omitempty,flow"`
 }
 
 // With nodeVars each node can be on a config of its own. A note names so many of them, which keeps it short.
 const maxPendingConfigs = 50
+
+// maxPendingNames bounds the Names of one Pending, for the same reason.
+const maxPendingNames = 10
 
 // pendingByPool lists where the unfinished nodes of each pool are.
 func pendingByPool(observation fleet.Observation) map[string][]Pending {
@@ -47,10 +53,13 @@ func pendingByPool(observation fleet.Observation) map[string][]Pending {
 			OSUpdate:    target.OnlyOSUpdate(),
 			LacksValues: target.LacksValues() && target.Work == nil,
 		}
+		if target.Pool.HasNodeVars() {
+			from.Names = []string{target.Name}
+		}
 		byPool[name] = withNode(byPool[name], from)
 		// Work in flight ends on its own config, or back on the last.
 		if work := target.Work; work != nil && work.Config != "" && work.Config != target.Desired.ID {
-			byPool[name] = withNode(byPool[name], Pending{Config: work.Config, Disruption: work.Level})
+			byPool[name] = withNode(byPool[name], Pending{Config: work.Config, Disruption: work.Level, Names: from.Names})
 		}
 	}
 	for _, list := range byPool {
@@ -68,11 +77,16 @@ func withNode(list []Pending, node Pending) []Pending {
 		node.Config = variousConfigs
 	}
 	for i, like := range list {
-		like.Nodes = 0
-		if like == node {
-			list[i].Nodes++
-			return list
+		like.Nodes, like.Names = 0, node.Names
+		if !reflect.DeepEqual(like, node) {
+			continue
 		}
+		list[i].Nodes++
+		list[i].Names = slices.Sorted(slices.Values(slices.Concat(list[i].Names, node.Names)))
+		if list[i].Nodes > maxPendingNames {
+			list[i].Names = nil
+		}
+		return list
 	}
 	node.Nodes = 1
 	return append(list, node)

@@ -85,7 +85,7 @@ func (g Gates) pause(target *fleet.Target) fleet.Reason {
 	return cmp.Or(g.Paused[target.Pool.Name], g.formerPause(target))
 }
 
-// Waits lists all that a change would wait for: the closed gates, a pause, and other pools.
+// Waits lists all that a change would wait for: the closed gates, a pause, and the pools that go first.
 func (g Gates) Waits(target *fleet.Target) []fleet.Reason {
 	if target.Refused() {
 		return nil
@@ -93,9 +93,6 @@ func (g Gates) Waits(target *fleet.Target) []fleet.Reason {
 	waits := slices.Concat(g.Judge(target).Closed, onlySet(g.pause(target), g.Orphaned(target)))
 	if len(target.Pool.After) > 0 && !isReturning(target) {
 		waits = append(waits, startsAfter(target.Pool.After))
-	}
-	if budget := target.Pool.Budget; budget != nil && len(budget.Pools) > 1 && target.Change.Level.TakesSlot() {
-		waits = append(waits, takesTurns(target.Pool))
 	}
 	return waits
 }

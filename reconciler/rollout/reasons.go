@@ -166,8 +166,17 @@ func budgetIsTaken(field string, limit int, holders []*fleet.Target) fleet.Reaso
 	return fleet.Reason{Kind: BudgetTaken, Message: message}
 }
 
-func takesTurns(pool *policy.Pool) fleet.Reason {
-	others := slices.DeleteFunc(slices.Clone(pool.Budget.Pools), func(name string) bool { return name == pool.Name })
+// TakesTurns names the other pools of a pool's budget that need its slots too, if there are any.
+func TakesTurns(pool *policy.Pool, needsSlot map[string]bool) fleet.Reason {
+	if pool.Budget == nil {
+		return fleet.Reason{}
+	}
+	others := slices.DeleteFunc(slices.Clone(pool.Budget.Pools), func(name string) bool {
+		return name == pool.Name || !needsSlot[name]
+	})
+	if len(others) == 0 {
+		return fleet.Reason{}
+	}
 	message := fmt.Sprintf("it shares the budget %s with %s", pool.Budget.Name, fleet.Enumerate(others))
 	return fleet.Reason{Kind: SharedBudgetTaken, Message: message}
 }
