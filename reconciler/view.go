@@ -75,6 +75,7 @@ type watcher struct {
 
 	last    loaded
 	changes *fleet.ChangeCache
+	former  formerPools
 }
 
 func (w *watcher) fetch(ctx context.Context) view {
@@ -115,6 +116,7 @@ func (w *watcher) read(ctx context.Context) (view, error) {
 	result.goal = fleet.Goal{
 		Repository:     w.last.repository,
 		Changes:        w.changes,
+		FormerPool:     w.former.before(ctx, w.options, w.last.commit),
 		Requests:       nodeRequests(counters),
 		NodeRepairs:    nodeRepairs(byNode),
 		DiffCommand:    w.options.DiffCommand,

@@ -27,6 +27,8 @@ type Goal struct {
 	DiffCommand func(node string, firstSeen bool) string
 	// Changes, if set, lasts as long as Repository does.
 	Changes *ChangeCache
+	// FormerPool, if set, returns the pool of an earlier commit whose nodeVars gave a node a config, or nil.
+	FormerPool func(node, configID string) *policy.Pool
 	// WithoutSecrets is set by a command that only looks, and was not given the values of secrets.
 	// It knows a config by its ID alone.
 	WithoutSecrets bool

@@ -11,26 +11,65 @@ import (
 
 // Halts reports whether the target's failure still halts its pool, given the requests that the target has seen.
 func (a *Assessor) Halts(target *Target, seen node.Requests) bool {
-	return target.Work == nil && target.Pool != nil && a.stands(target, seen)
+	if target.Work != nil || target.Pool == nil {
+		return false
+	}
+	return a.stands(target, seen) ||
+		cannotGoFirst(target.Name, target.Pool) && a.outlastsValues(target.Name, target.Pool, target.Failure, seen)
 }
 
-// HaltedPools returns the pools that a node's failure still halts, whatever has become of the node or of its pool's
-// name. There is none if the config has changed since, or a retry was asked for.
+// HaltedPools returns the pools that the failure of a deleted node still halts, whatever has become of its values or
+// of its pool's name. There is none if the config has changed since, or a retry was asked for.
 func (a *Assessor) HaltedPools(name string, failure *node.Failure, seen node.Requests) []*policy.Pool {
+	return a.haltedPools(name, nil, failure, seen)
+}
+
+// haltedPools is HaltedPools for a node that is in the pool current, which may be nil.
+func (a *Assessor) haltedPools(
+	name string, current *policy.Pool, failure *node.Failure, seen node.Requests,
+) []*policy.Pool {
 	if failure == nil || a.goal.Repository == nil {
 		return nil
 	}
-	return slices.DeleteFunc(a.goal.Repository.PoolsWithConfig(failure.Config), func(pool *policy.Pool) bool {
+	pools := a.goal.Repository.Pools
+	if same := a.goal.Repository.Pool(render.PoolOf(failure.Config)); same != nil {
+		pools = []*policy.Pool{same}
+	}
+	return slices.DeleteFunc(slices.Clone(pools), func(pool *policy.Pool) bool {
 		target := NewTarget(name, pool)
 		target.Failure = failure
-		return !a.stands(&target, seen)
+		hasLeft := pool != current || cannotGoFirst(name, pool)
+		return !a.stands(&target, seen) && (!hasLeft || !a.outlastsValues(name, pool, failure, seen))
 	})
+}
+
+// cannotGoFirst reports whether a pool has no config for a node to try.
+func cannotGoFirst(name string, pool *policy.Pool) bool {
+	return pool.RulesOut(name) || len(pool.Lacks(name)) > 0
+}
+
+// outlastsValues is stands for a node that has left a pool along with its nodeVars. Git then no longer has the config
+// that failed, so the configs of the other nodes tell whether the pool has changed since.
+func (a *Assessor) outlastsValues(name string, pool *policy.Pool, failure *node.Failure, seen node.Requests) bool {
+	if failure == nil || failure.Retry || a.goal.FormerPool == nil || a.requested(pool, seen).Retry > seen.Retry {
+		return false
+	}
+	// With its values still there, the node's own config says what has changed.
+	if len(pool.Lacks(name)) == 0 && slices.Contains(pool.ListedNodes(), name) || pool.ConfigOf(name).Is(failure.Config) {
+		return false
+	}
+	former := a.goal.FormerPool(name, failure.Config)
+	if former == nil {
+		return false
+	}
+	keeps, shared := pool.KeepsConfigOf(former, name)
+	return keeps || !shared && pool.Name == former.Name
 }
 
 // PoolOfFailure returns the pool in which a failed node must stay, so that moving it does not send the config on to the
 // next node. The target is in the pool that selects it. The result is nil if the node is free to be there.
 func (a *Assessor) PoolOfFailure(target *Target, failure *node.Failure, seen node.Requests) *policy.Pool {
-	halted := a.HaltedPools(target.Name, failure, seen)
+	halted := a.haltedPools(target.Name, target.Pool, failure, seen)
 	if len(halted) == 0 {
 		return nil
 	}

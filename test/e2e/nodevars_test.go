@@ -167,3 +167,40 @@ func TestEachNodesDownloadIsPinned(t *testing.T) {
 	assert.Equal(t, "/arm64", s.File("router", "/opt/tool"))
 	assert.Len(t, s.CommittedPlan().Pins(), 2)
 }
+
+func TestHaltOutlastsTheFailedNodeAndItsValues(t *testing.T) {
+	const router = "router: {address: 192.0.2.22}"
+	for name, c := range map[string]struct {
+		pool            files
+		deleted, byEdit bool
+	}{
+		"out of nodes": {pool: homePool(router, "nodes: [router]")},
+		"held":         {pool: homePool(router), byEdit: true},
+		"deleted":      {pool: homePool(router), deleted: true, byEdit: true},
+		"no nodeVars left": {pool: files{"pool.yaml": driver.Pool("home", "configs: [web.bu]", "secrets: [token]",
+			"templates: [quadlets]", "nodes: [router]", "vars: {address: 192.0.2.22}")}, byEdit: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, _ := homeSandbox(t)
+			s.Put("nas", "fail", "Restart web.service\n")
+			s.Commit("Upgrade", files{"quadlets/web.container": webQuadlet("2")})
+			s.Once(1)
+			require.NoError(t, os.Remove(filepath.Join(s.Dir, "nas", "fail")))
+			if c.deleted {
+				require.NoError(t, os.RemoveAll(filepath.Join(s.Dir, "nas")))
+			}
+			s.Commit("Take the NAS out", c.pool)
+			s.Once(1)
+			require.Empty(t, s.Actions("router"))
+
+			if c.byEdit {
+				s.Commit("Mend", files{"quadlets/web.container": webQuadlet("3")})
+			} else {
+				s.Remote("retry", "--pool", "home")
+			}
+			s.Once(0)
+			assert.Contains(t, s.Actions("router"), "Restart web.service")
+		})
+	}
+}
