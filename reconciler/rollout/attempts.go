@@ -110,14 +110,10 @@ func (p *poolScheduler) canaryElsewhere(target *fleet.Target) fleet.Reason {
 	return fleet.Reason{}
 }
 
-// isVerifiedInBudget reports whether a node of the budget has come through a change, and now has those entries
-// from the same places as the target will.
+// isVerifiedInBudget reports whether a node of the budget has come through the target's edits of those entries.
 func (p *poolScheduler) isVerifiedInBudget(target *fleet.Target, keys []render.Key) bool {
 	return slices.ContainsFunc(p.pool.Budget.Pools, func(name string) bool {
 		done := p.schedulers[name].proven
-		return done != nil && !slices.ContainsFunc(keys, func(key render.Key) bool {
-			theirs, ours := done.Desired.Lookup(key), target.Desired.Lookup(key)
-			return theirs == nil || ours == nil || theirs.Origin() != ours.Origin()
-		})
+		return done != nil && done.Proves(target, keys)
 	})
 }

@@ -222,3 +222,23 @@ func TestAFailedOSUpdateIsBootedInNoPool(t *testing.T) {
 	assert.Equal(t, "c", h.starts())
 	assert.Contains(t, h.reason("b"), "`simmer retry --pool a`")
 }
+
+func TestANodeWithAnotherValueProvesNothingForItsBudget(t *testing.T) {
+	commit := func(text string, values ...string) files {
+		tree := files{"common.bu": driver.FCOS("/etc/x", text), "pools.yaml": ""}
+		for i, name := range []string{"a", "b", "c"} {
+			tree["pools.yaml"] += driver.Pool(name, "configs: [common.bu, "+name+".bu]", "nodes: ["+name+"]",
+				"vars: {v: "+values[i]+"}", "budget: home", "maxUnavailable: 3")
+		}
+		return tree
+	}
+	for _, untouched := range []string{"1", "7"} {
+		h := afterCommit(t, commit("v=${v}", "1", "1", untouched), commit("v=${v}", "2", "2", untouched))
+		h.node("c").Verified = "an earlier change"
+		assert.Equal(t, "a", h.starts())
+	}
+
+	h := afterCommit(t, commit("old=${v}", "1", "2", "3"), commit("new=${v}", "1", "2", "3"))
+	h.finish("a")
+	assert.Equal(t, "b c", h.starts(), "an edit of the text is proven whatever the values")
+}
