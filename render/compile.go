@@ -104,6 +104,8 @@ type compiled struct {
 	bindings map[reference]binding
 	// nodeNames are the names from nodeVars that it uses.
 	nodeNames []string
+	// strays are the placeholders in its units and scripts that nothing fills.
+	strays []stray
 	// incomplete is set if the compilation has stopped for want of a node's value.
 	incomplete bool
 	// poolSpecific is set if the result must not be reused for another pool.

@@ -59,7 +59,7 @@ func (c *compilation) child(ctx context.Context, parent *parsedConfig, reference
 	}
 	if file, isLocal := parent.locals[written.Get("local").Text()]; isLocal {
 		if !c.fail(at, c.enter(file)) {
-			c.localChild(ctx, file, reference, at)
+			c.localChild(ctx, LocalFile{Name: file, Written: written.Get("local").Text()}, reference, at)
 		}
 		return
 	}
@@ -83,7 +83,8 @@ func (c *compilation) child(ctx context.Context, parent *parsedConfig, reference
 	}
 }
 
-func (c *compilation) localChild(ctx context.Context, file string, reference types.Resource, at diag.Position) {
+func (c *compilation) localChild(ctx context.Context, local LocalFile, reference types.Resource, at diag.Position) {
+	file := local.Name
 	sourceNames := slices.DeleteFunc(butaneSourceNames(file), func(source string) bool {
 		return slices.Contains(c.chain, source)
 	})
@@ -103,7 +104,7 @@ func (c *compilation) localChild(ctx context.Context, file string, reference typ
 	}
 	if !isButane {
 		first := len(c.result.fragments)
-		c.ignitionChild(ctx, file, data, diag.Position{File: file})
+		c.localIgnition(ctx, local, data)
 		merged := IgnitionFile{Name: file, MergedAt: at, fragments: c.result.fragments[first:]}
 		c.result.ignitions = append(c.result.ignitions, merged)
 		return

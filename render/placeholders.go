@@ -1,13 +1,12 @@
 package render
 
 import (
-	"maps"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/simmer-gitops/simmer/diag"
-	"github.com/simmer-gitops/simmer/internal/load/dedupe"
 	"github.com/simmer-gitops/simmer/internal/load/yamldoc"
 )
 
@@ -18,7 +17,7 @@ type valueRole int
 
 const (
 	roleText     valueRole = iota // It gets a warning.
-	roleProgram                   // It is not reported, as units and scripts have variables of their own.
+	roleProgram                   // Units and scripts have variables of their own, so only a near miss gets a warning.
 	roleIdentity                  // It is an error in paths, SSH keys and password hashes.
 )
 
@@ -168,7 +167,9 @@ func (c *compilation) checkPlaceholders(value writtenText, use usage, inContents
 			c.errorf(at, "the secret ${%s} cannot be part of a %s, which plans show", name, field)
 		case strings.HasSuffix(field, "local") && strings.Contains(bound.text, markPrefix):
 			c.errorf(at, "${%s} cannot choose a local file, as only the node fills it in; use a name from nodeVars", name)
-		case bound.defined, role == roleProgram:
+		case bound.defined:
+		case role == roleProgram:
+			c.noteStray(name, text, at)
 		case role == roleIdentity:
 			c.errorf(at, "${%s} is not filled in; %s", name, c.unfilledAdvice(name))
 		default:
@@ -183,14 +184,9 @@ const maxReported = 100
 
 func (c *compilation) unfilledAdvice(name string) string {
 	c.result.poolSpecific = true
-	advice := "add it to the vars or secrets of the Pool " + c.pool.Name
-	known := dedupe.InOrder(slices.Concat(
-		slices.Sorted(maps.Keys(c.pool.Vars)),
-		slices.Sorted(maps.Keys(c.pool.node.names)),
-		slices.Sorted(maps.Keys(c.pool.Secrets)),
-	))
-	if len(known) > 0 {
-		advice += ", or " + yamldoc.Suggest(name, known)
+	advice := "add it to the vars, nodeVars, secrets or secretFiles of the Pool " + c.pool.Name
+	if meant := nearName(name, c.pool.placeholderNames()); meant != "" {
+		return fmt.Sprintf("did you mean %q? If not, %s", meant, advice)
 	}
 	return advice
 }

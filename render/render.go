@@ -84,6 +84,7 @@ func (r *Renderer) render(ctx context.Context, pool Pool) (Rendered, []compiled)
 		rendered.Locals = append(rendered.Locals, result.locals...)
 		rendered.NodeNames = append(rendered.NodeNames, result.nodeNames...)
 		rendered.Faults = append(rendered.Faults, result.faults...)
+		rendered.Faults = append(rendered.Faults, pool.nearMisses(result.strays)...)
 	}
 	incomplete := slices.ContainsFunc(results, func(result compiled) bool { return result.incomplete })
 	if r.budget.spent.Load() && !rendered.Faults.HasErrors() {
