@@ -83,7 +83,7 @@ func newTrial(t *testing.T, program string, seed int) *trial {
 		s.Put(name, "node.yaml", "labels: "+labels+"\n")
 	}
 	s.Git("config", "uploadpack.allowFilter", "true")
-	return &trial{sandbox: s, random: random, model: newFleetModel(random)}
+	return &trial{sandbox: s, random: random, model: newFleetModel(random, rand.New(rand.NewPCG(uint64(seed), 1)))}
 }
 
 // firstViolation returns the history up to the first commit that did more than its plan said; "" if none did.
@@ -145,12 +145,13 @@ func (tr *trial) disturb() {
 	}
 }
 
-// propose commits one or two edits to a branch, and returns the level of their plan.
+// propose commits a few edits to a branch, and returns the level of their plan.
 func (tr *trial) propose() disruption.Level {
 	edits := []string{tr.model.edit()}
 	if tr.random.IntN(3) == 0 {
 		edits = append(edits, tr.model.edit())
 	}
+	edits = append(edits, tr.model.editValues()...)
 	tr.WorkGit("rm", "-r", "--quiet", ".")
 	for name, contents := range tr.model.files() {
 		tr.Edit(name, contents)

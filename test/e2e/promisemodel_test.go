@@ -14,7 +14,9 @@ import (
 // fleetModel is a config repository as a few values, which random edits change.
 type fleetModel struct {
 	random *rand.Rand
-	pools  []*poolModel
+	// forValues decides the edits of nodeVars, which come on top of the others.
+	forValues *rand.Rand
+	pools     []*poolModel
 	// rules holds the action for each path that has one.
 	rules map[string]string
 	// serial makes each new name and content differ from all before it.
@@ -32,6 +34,8 @@ type poolModel struct {
 	selector string
 	nodes    []string
 	settings map[string]string
+	// overrides holds the nodes' own values of ${v}, which /etc/a.conf uses.
+	overrides map[string]string
 }
 
 // modelNodes gives the labels of each node.
@@ -52,8 +56,9 @@ func modelUnits() map[string]string {
 
 func oneOf[T any](random *rand.Rand, values ...T) T { return values[random.IntN(len(values))] }
 
-func newFleetModel(random *rand.Rand) *fleetModel {
+func newFleetModel(random, forValues *rand.Rand) *fleetModel {
 	m := &fleetModel{random: random, rules: map[string]string{"/etc/a.conf": driver.RestartApp, "/etc/b.conf": "{type: None}"}}
+	m.forValues = forValues
 	if random.IntN(3) == 0 {
 		clear(m.rules)
 	}
@@ -82,6 +87,7 @@ func (m *fleetModel) newPool() *poolModel {
 		p.contents[path] = oneOf(m.random, "shared", "shared", name)
 	}
 	p.units = map[string]string{}
+	p.overrides = map[string]string{}
 	for _, unit := range slices.Sorted(maps.Keys(modelUnits())) {
 		if m.random.IntN(2) == 0 {
 			p.units[unit] = oneOf(m.random, "enabled", "disabled")
@@ -100,6 +106,9 @@ func (m *fleetModel) files() files {
 		all[p.file] = "variant: fcos\nversion: 1.6.0\nstorage:\n  files:\n  - {path: /etc/shared, contents: {local: shared.txt}}\n"
 		for _, path := range slices.Sorted(maps.Keys(p.contents)) {
 			all[p.file] += fmt.Sprintf("  - path: %s\n    contents:\n      inline: |\n        %s\n", path, p.contents[path])
+			if path == "/etc/a.conf" {
+				all[p.file] += "        ${v}\n"
+			}
 		}
 		all[p.file] += p.systemd()
 		if !m.undeclared {
@@ -128,10 +137,54 @@ func (p *poolModel) spec() []string {
 		absent := strings.TrimSuffix(filepath.Base(p.file), ".bu") + "-spare"
 		spec = append(spec, "nodes: ["+strings.Join(append([]string{absent}, p.nodes...), ", ")+"]")
 	}
+	spec = append(spec, "vars: {v: default}")
+	var values []string
+	for _, node := range p.possibleNodes() {
+		if value, set := p.overrides[node]; set {
+			values = append(values, node+": {v: "+value+"}")
+		}
+	}
+	if len(values) > 0 {
+		spec = append(spec, "nodeVars: {"+strings.Join(values, ", ")+"}")
+	}
 	for _, name := range slices.Sorted(maps.Keys(p.settings)) {
 		spec = append(spec, name+": "+p.settings[name])
 	}
 	return spec
+}
+
+// possibleNodes are those that nodeVars may name.
+func (p *poolModel) possibleNodes() []string {
+	if p.selector != "" {
+		return slices.Sorted(maps.Keys(modelNodes()))
+	}
+	return p.nodes
+}
+
+// editValues may add, change or remove a node's override, pause its pool with that, or end a pause. It describes that.
+func (m *fleetModel) editValues() []string {
+	random := m.forValues
+	p := oneOf(random, m.pools...)
+	if m.undeclared || len(p.possibleNodes()) == 0 || random.IntN(2) == 0 {
+		return nil
+	}
+	if _, paused := p.settings["paused"]; paused && random.IntN(3) > 0 {
+		delete(p.settings, "paused")
+		return []string{"resume " + p.name}
+	}
+	node := oneOf(random, p.possibleNodes()...)
+	// With so few values, a node often gets the config that another has had.
+	if value := oneOf(random, "x", "y"); p.overrides[node] == value {
+		delete(p.overrides, node)
+	} else {
+		p.overrides[node] = value
+	}
+	edits := []string{fmt.Sprintf("override v with %q for %s in %s", p.overrides[node], node, p.name)}
+	if random.IntN(3) == 0 {
+		p.settings["paused"] = "true"
+		edits = append(edits, "pause "+p.name)
+	}
+	return edits
 }
 
 // edit makes one random change, and describes it.
