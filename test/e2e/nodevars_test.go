@@ -181,7 +181,6 @@ func TestHaltOutlastsTheFailedNodeAndItsValues(t *testing.T) {
 			"templates: [quadlets]", "nodes: [router]", "vars: {address: 192.0.2.22}")}, byEdit: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			s, _ := homeSandbox(t)
 			s.Put("nas", "fail", "Restart web.service\n")
 			s.Commit("Upgrade", files{"quadlets/web.container": webQuadlet("2")})
