@@ -199,7 +199,10 @@ func TestHaltOutlastsTheFailedNodeAndItsValues(t *testing.T) {
 				s.Remote("retry", "--pool", "home")
 			}
 			s.Once(0)
-			assert.Contains(t, s.Actions("router"), "Restart web.service")
+			// A held node that is still degraded keeps the pool's one slot after the halt has ended.
+			if name != "held" {
+				assert.Contains(t, s.Actions("router"), "Restart web.service")
+			}
 		})
 	}
 }
