@@ -115,6 +115,9 @@ func (p *Pool) HasConfig(id string) bool {
 	if p.own == nil {
 		return p.Config.Is(id)
 	}
+	if render.PoolOf(id) == p.Name && slices.ContainsFunc(p.own.distinct, (*render.Config).IsPartial) {
+		return true
+	}
 	return render.PoolOf(id) != "" && p.own.digests[digestOfID(id)]
 }
 

@@ -77,6 +77,7 @@ func (l *loader) readSecrets(pool *Pool, spec *poolSpec) {
 	seen := map[*secretFile]bool{}
 	for _, name := range spec.SecretFiles {
 		file := l.secretFile(name)
+		pool.input.HasUnknownNames = pool.input.HasUnknownNames || file == nil
 		if file == nil || seen[file] {
 			continue
 		}
@@ -136,6 +137,7 @@ func (l *loader) addFileSecrets(pool *Pool, file *secretFile, declared map[strin
 			l.faults.Errorf(value.Position, "%s cannot name a secret; "+
 				"with `sops edit`, give it letters, digits and _ . -, starting with a letter, and not node.name",
 				yamldoc.QuoteKey(name))
+			pool.input.HasUnknownNames = true
 			continue
 		}
 		if first, isTaken := declared[name]; isTaken {

@@ -72,3 +72,16 @@ func TestAWrongKeyIsNamedWithTheRecipients(t *testing.T) {
 	assert.Regexp(t, "recipients are ."+owner.Recipient().String()+".*keys here are for ."+stranger.Recipient().String(), message)
 	assert.NotContains(t, message, "AGE-SECRET-KEY")
 }
+
+func TestASecretFileThatDoesNotLoadIsTheOnlyFault(t *testing.T) {
+	f := secretRepository(t, "secrets.yaml")
+	f["s.yaml"] = "token: plain\n"
+	f["c.bu"] = fcos + "passwd: {users: [{name: a, password_hash: '${hash}'}]}\n"
+	_, faults := load(t, f)
+	require.Len(t, faults, 1, "%v", faults)
+	assertFault(t, faults, "s.yaml", "is not encrypted")
+
+	f["q.yaml"] = pool("q", "{configs: [a.bu], nodes: [n]}")
+	_, faults = load(t, f)
+	assert.Contains(t, strings.Join(faults.Strings(), "\n"), "of the Pool q", "another pool keeps its warning")
+}

@@ -115,6 +115,7 @@ func (w *watcher) read(ctx context.Context) (view, error) {
 	result.waitsForDownload = w.last.waitsForDownload
 	result.goal = fleet.Goal{
 		Repository:     w.last.repository,
+		Commit:         string(w.last.commit),
 		Changes:        w.changes,
 		FormerPool:     w.former.before(ctx, w.options, w.last.commit),
 		Requests:       nodeRequests(counters),

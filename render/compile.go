@@ -62,6 +62,8 @@ type Pool struct {
 	// LacksSecrets is set if the config will reach no node, since a secret is missing.
 	// A remote config that cannot be fetched without one is then left out, so that other pools can go on.
 	LacksSecrets bool
+	// HasUnknownNames is set if a file of secrets has an error. Any placeholder may be one that it defines.
+	HasUnknownNames bool
 
 	// node is set while the pool is rendered for one of its nodes.
 	node nodeValues
@@ -108,6 +110,8 @@ type compiled struct {
 	strays []stray
 	// incomplete is set if the compilation has stopped for want of a node's value.
 	incomplete bool
+	// mergesWithSecret and partial are as in Config.
+	mergesWithSecret, partial bool
 	// poolSpecific is set if the result must not be reused for another pool.
 	poolSpecific bool
 	// usesTree is set if the result depends on other files than the source.

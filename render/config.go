@@ -32,7 +32,15 @@ type Config struct {
 	provisioning *provisioning
 	// ciphertexts is nil unless SetCiphertexts was called.
 	ciphertexts map[string]string
+	// mergesWithSecret and partial are as the methods say.
+	mergesWithSecret, partial bool
 }
+
+// MergesWithSecret reports whether the config merges a remote one that it takes a secret to fetch.
+func (c *Config) MergesWithSecret() bool { return c.mergesWithSecret }
+
+// IsPartial reports whether such a remote config is left out for want of the secret. The true ID is then unknown.
+func (c *Config) IsPartial() bool { return c.partial }
 
 // Secret is a value that must stay out of git and logs.
 type Secret []byte

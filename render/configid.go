@@ -16,8 +16,9 @@ func PoolOf(id string) string {
 }
 
 // Is reports whether id names this config, under whichever name its pool had.
+// Any ID of its pool may be that of a partial config.
 func (c *Config) Is(id string) bool {
-	if id == c.ID {
+	if id == c.ID || c.partial && PoolOf(id) == PoolOf(c.ID) {
 		return true
 	}
 	ours := configID.FindStringSubmatch(c.ID)

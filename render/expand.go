@@ -136,10 +136,16 @@ func (c *compilation) fetchConfig(
 		authorities := networkOf(earlier.config.Ignition, earlier.data).CertificateAuthorities
 		network.CertificateAuthorities = append(network.CertificateAuthorities, authorities...)
 	}
+	needed := marksIn(func(visit textMap) {
+		visit.parts([]Part{{Remote: remote}})
+		network.mapText(visit)
+	})
+	c.result.mergesWithSecret = c.result.mergesWithSecret || len(needed) > 0
 	f := filler{config: &Config{Secrets: knownSecrets(c.pool.Secrets)}}
 	filled := textMap(f.fill).parts([]Part{{Remote: remote}})[0].Remote
 	network = network.mapText(f.fill)
 	if f.err != nil && c.pool.LacksSecrets {
+		c.result.partial = true
 		c.result.faults.Warnf(at, "%s is not fetched for the pool %s, which lacks a secret", unmark(shown), c.pool.Name)
 		return []byte(`{"ignition": {"version": "3.0.0"}}`), nil
 	}

@@ -170,6 +170,8 @@ func (c *compilation) checkPlaceholders(value writtenText, use usage, inContents
 		case bound.defined:
 		case role == roleProgram:
 			c.noteStray(name, text, at)
+		case c.pool.HasUnknownNames:
+			c.result.poolSpecific = true
 		case role == roleIdentity:
 			c.errorf(at, "${%s} is not filled in; %s", name, c.unfilledAdvice(name))
 		default:

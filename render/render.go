@@ -113,6 +113,8 @@ func mergePool(pool *Pool, results []compiled, merged []string) (*Config, diag.L
 	}
 	m := mergeFragments(fragments...)
 	config := m.config(pool)
+	config.mergesWithSecret = slices.ContainsFunc(results, func(result compiled) bool { return result.mergesWithSecret })
+	config.partial = slices.ContainsFunc(results, func(result compiled) bool { return result.partial })
 	config.provisioning.inputs = inputs{pool, results, merged}
 	return config, append(m.faults, checkEntries(config.provisioning.entries, pool)...)
 }

@@ -9,6 +9,8 @@ import (
 type Goal struct {
 	// Repository is nil if there is no commit that loads. Targets then have no pool.
 	Repository *policy.Repository
+	// Commit is the one that Repository is from; "" for a working tree.
+	Commit string
 	// Requests are the counters of `simmer retry` and `simmer repair`, by pool.
 	// The map is nil where they are not known, which counts as no new request.
 	Requests map[string]node.Requests

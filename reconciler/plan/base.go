@@ -125,6 +125,9 @@ func (b baseBuilder) groups(scenarios []scenario) []Group {
 	var groups []Group
 	for _, c := range b.worthShowing(scenarios) {
 		b.warnOf(c.to, c.change)
+		if lost := c.change.LostSecrets; lost.IsSet() {
+			b.warn(fmt.Sprintf("nodes of %s will be held, as %s", c.to.Name, lost))
+		}
 		if c.change.Level == disruption.LevelReplace {
 			b.warn("replacing the nodes of " + c.to.Name +
 				" takes a controller with --provider; one without refuses the change")

@@ -231,6 +231,7 @@ func TestASecretThatLosesItsDefinitionReachesNoNodeAsText(t *testing.T) {
 	s.Once(0)
 	undefined := driver.Pool("p", "configs: [a.bu]")
 	s.Edit("pool.yaml", undefined)
+	assert.Contains(t, simmer(t, 0, "plan", s.Work, "--base=HEAD").Output(), "nodes of p will be held")
 	commit := s.Commit("Lose the secret", files{"pool.yaml": undefined})
 	s.Once(1)
 	s.RequireNote(commit, plan.Waiting, "${token} in /etc/app.conf")

@@ -34,10 +34,17 @@ type member struct {
 	LastTurn time.Time      `json:"lastTurn,omitzero"`
 	// Queued is the level of a change for which the host has found a slot of its budget taken.
 	Queued disruption.Level `json:"queued,omitempty"`
+	// Secrets is the SecretsDigest that the host has reached, since a rotation keeps the ID of its config.
+	Secrets string `json:"secrets,omitempty"`
+	// Commit is the one whose config the host runs, if the ID of that cannot be worked out without a secret.
+	Commit string `json:"commit,omitempty"`
+
+	// arrived is set if the host runs its desired config with today's secrets.
+	arrived bool
 }
 
 // memberOf returns the line of this host. seen are the requests that it has seen.
-func memberOf(target *fleet.Target, seen node.Requests) member {
+func memberOf(target *fleet.Target, seen node.Requests, commit string) member {
 	m := member{
 		Name:     target.Name,
 		Config:   target.Config,
@@ -51,6 +58,7 @@ func memberOf(target *fleet.Target, seen node.Requests) member {
 		m.Pool = target.Pool.Name
 		m.Budget = target.Pool.Budget
 		m.noteWish(target)
+		m.noteProgress(target, commit)
 	}
 	if target.Work != nil || target.Failure != nil {
 		m.Edits = publishedEdits(target)
@@ -76,6 +84,11 @@ func (m member) following(last member) member {
 		m.Work = last.Work
 		m.Edits = last.Edits
 	}
+	// A host keeps its secrets until a change has ended.
+	if !m.arrived && (last.Work == nil || m.Work != nil) {
+		m.Secrets = last.Secrets
+		m.Commit = last.Commit
+	}
 	// A host that has left its pool keeps its slot there until it is done with that.
 	if m.Pool == "" && (m.Work != nil || m.Lent) {
 		m.Pool = last.Pool
@@ -99,7 +112,7 @@ func (m member) poolIn(repository *policy.Repository, own *policy.Pool, assessor
 }
 
 // peer shows another host to the scheduler.
-func (m member) peer(pool *policy.Pool) fleet.Target {
+func (m member) peer(pool *policy.Pool, commit string) fleet.Target {
 	const ownNote = "its own note says why"
 	target := fleet.NewTarget(m.Name, pool)
 	target.Peer = &fleet.Peer{
@@ -110,7 +123,7 @@ func (m member) peer(pool *policy.Pool) fleet.Target {
 	target.State = fleet.State{Config: m.Config, Work: m.Work, Verified: m.Verified, Failure: m.Failure}
 	target.TakenUnder = m.Budget
 	target.LastTurn = m.LastTurn
-	if m.Work == nil && (m.Config != target.Desired.ID || m.Failure != nil) {
+	if m.Work == nil && (!m.hasReached(&target, commit) || m.Failure != nil) {
 		// Only the host itself knows what its change is.
 		target.Change = &fleet.Change{Decision: policy.Decision{Level: m.Queued}}
 	} else if m.Work == nil && m.OSUpdate != nil {

@@ -71,9 +71,9 @@ func (o *Observer) Observe(ctx context.Context, goal fleet.Goal) (fleet.Observat
 	var err error
 	if roster := o.options.Roster; roster != nil {
 		if goal.Repository != nil {
-			o.line = new(memberOf(&self, seen))
+			o.line = new(memberOf(&self, seen, goal.Commit))
 		}
-		peers, err = roster.peers(ctx, o.id, &self, goal.Repository, assessor)
+		peers, err = roster.peers(ctx, o.id, &self, goal, assessor)
 	}
 	if err == nil && self.Pool != nil {
 		if invalid := validatePool(self.Pool); invalid != nil {

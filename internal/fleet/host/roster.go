@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/simmer-gitops/simmer/internal/format"
-	"github.com/simmer-gitops/simmer/policy"
 	"github.com/simmer-gitops/simmer/reconciler/fleet"
 	"github.com/simmer-gitops/simmer/reconciler/fleet/node"
 	"github.com/simmer-gitops/simmer/sources"
@@ -111,7 +110,7 @@ func putLine(hosts map[string]member, id string, formerIDs []string, line member
 // peers returns the other hosts as targets, and shows in self whether its slot is lent.
 // Without a repository no peer has a pool, and there are none.
 func (r *Roster) peers(
-	ctx context.Context, id string, self *fleet.Target, repository *policy.Repository, assessor *fleet.Assessor,
+	ctx context.Context, id string, self *fleet.Target, goal fleet.Goal, assessor *fleet.Assessor,
 ) ([]fleet.Target, error) {
 	observed, err := r.source.ReadRecord(ctx, rosterRecord)
 	if err != nil {
@@ -124,7 +123,7 @@ func (r *Roster) peers(
 	}
 	self.TakenUnder = d.Hosts[id].Budget
 	self.LastTurn = d.Hosts[id].LastTurn
-	if err != nil || repository == nil {
+	if err != nil || goal.Repository == nil {
 		return nil, err
 	}
 	var peers []fleet.Target
@@ -133,8 +132,8 @@ func (r *Roster) peers(
 		if key == id || !r.isFollowedBy(m) {
 			continue
 		}
-		if pool := m.poolIn(repository, self.Pool, assessor); pool != nil {
-			peer := m.peer(pool)
+		if pool := m.poolIn(goal.Repository, self.Pool, assessor); pool != nil {
+			peer := m.peer(pool, goal.Commit)
 			peer.Halts = assessor.Halts(&peer, m.Requests)
 			assessor.AssessOSFailure(&peer, node.Report{OS: &node.OSStatus{Failed: m.FailedOSUpdate}, Requests: m.Requests})
 			peers = append(peers, peer)

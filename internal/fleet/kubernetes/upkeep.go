@@ -263,7 +263,8 @@ func (u *upkeep) updateLedger(ctx context.Context, dropped map[string]string) er
 	goals := map[string]string{}
 	for _, pool := range u.view.goal.Repository.Pools {
 		// With nodeVars no one ID says whether a node is behind, so that takes the repository.
-		if !pool.HasNodeVars() {
+		// The same holds where the ID is unknown.
+		if !pool.HasNodeVars() && !pool.Config.IsPartial() {
 			goals[pool.Name] = pool.Config.ID
 		}
 	}
