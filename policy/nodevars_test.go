@@ -23,8 +23,8 @@ func TestFaultsInNodeVars(t *testing.T) {
 	const valid = "nodeVars: {a: {address: 1}}"
 	for message, fields := range map[string][]string{
 		`"nsa" is not among the Pool's nodes; add it there, or did you mean "nas"?`: {"nodes: [nas]", "nodeVars: {nsa: {address: 1}}"},
-		`no config of the pool p uses ${adress}; did you mean "address"?`:           {"vars: {address: 0}", "nodeVars: {a: {address: 1}, b: {adress: 2}}"},
-		`uses ${adress}; did you mean "address"?`:                                   {"vars: {address: 0}", "nodeVars: {b: {adress: 2}}"},
+		`no config of the pool p uses ${addrss}; did you mean "address"?`:           {"vars: {address: 0}", "nodeVars: {a: {address: 1}, b: {addrss: 2}}"},
+		`uses ${addrss}; did you mean "address"?`:                                   {"vars: {address: 0}", "nodeVars: {b: {addrss: 2}}"},
 		"b will be held: its config uses ${address}, for which it has no value":     {"nodes: [a, b]", valid},
 		`the var "address" has no value`:                                            {"paused: true", "nodeVars: {a: {address: }}"},
 		`"node.name" cannot name a var`:                                             {"vars: {address: 0}", "nodeVars: {a: {node.name: 1}}"},

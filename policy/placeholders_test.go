@@ -34,7 +34,7 @@ func TestAMergedIgnitionFileIsALocalFile(t *testing.T) {
 
 func TestANearMissInAUnitGetsAWarning(t *testing.T) {
 	for line, meant := range map[string]string{
-		"PublishPort=${adress}:80":                              "address",
+		"PublishPort=${addrss}:80":                              "address",
 		"PublishPort=${prot}:80":                                "port",
 		"HostName=${node_name}":                                 "node.name",
 		"Environment=tokn=${tokn}":                              "token",
@@ -63,7 +63,7 @@ func TestANearMissInAUnitGetsAWarning(t *testing.T) {
 
 func TestTheAdviceForAnUnknownNameOffersOnlyANearOne(t *testing.T) {
 	const add = "add it to the vars, nodeVars, secrets or secretFiles of the Pool p"
-	for name, want := range map[string]string{"adress": `stands; did you mean "address"? If not, ` + add, "other": "stands; " + add} {
+	for name, want := range map[string]string{"addrss": `stands; did you mean "address"? If not, ` + add, "other": "stands; " + add} {
 		_, faults := load(t, files{
 			"a.bu":   fcos + fileAt("/etc/a", `"${`+name+`} ${address}"`),
 			"p.yaml": pool("p", "{configs: [a.bu], vars: {address: 1}}"),

@@ -116,7 +116,13 @@ func (s *scenarioFinder) pending(move policy.Move, status PoolStatus, from Pendi
 	if !from.Owing && s.commitsExplain(from, sc.on, before) {
 		return sc, true
 	}
-	// No commit explains this work: it is a rotated secret, a repair, a cycle, or what a failure left undone.
+	return s.unexplained(sc, move, from), true
+}
+
+// unexplained raises the scenario of work that no commit explains: a rotated secret, a repair, a cycle, or what a
+// failure left undone.
+func (s *scenarioFinder) unexplained(sc scenario, move policy.Move, from Pending) scenario {
+	before, to := move.From, move.To
 	switch {
 	case !from.Disruption.Above(disruption.LevelUnchanged) || from.Disruption == disruption.LevelRefused:
 	case to.DecidesAs(before):
@@ -127,7 +133,7 @@ func (s *scenarioFinder) pending(move policy.Move, status PoolStatus, from Pendi
 		sc.atLeast = from.Disruption.Max(s.worst(to))
 		sc.why += ", under other rules; the worst counts"
 	}
-	return sc, true
+	return sc
 }
 
 // commitsExplain reports whether the way from the config of on to the pool before has the level that a note gives,

@@ -37,8 +37,8 @@ func withValues(t *testing.T, site, fields string) *policy.Repository {
 	return repository
 }
 
-func planBetween(before, after *policy.Repository, notes ...plan.ReconcilerNotes) *plan.Plan {
-	baseline := plan.Baseline{Base: plan.Revision{Commit: "40ac", Repository: before}, Notes: notes, ReachesRoot: true}
+func planBetween(before, after *policy.Repository) *plan.Plan {
+	baseline := plan.Baseline{Base: plan.Revision{Commit: "40ac", Repository: before}, ReachesRoot: true}
 	return plan.ForBase(plan.Head{Commit: "91be", Repository: after}, baseline, fleet.Traits{Adopt: policy.AdoptHold}, "")
 }
 

@@ -19,7 +19,7 @@ func (b *builder) addTurns(repository *policy.Repository, needsSlot map[string]b
 		turns := rollout.TakesTurns(repository.Pool(pool.Name), needsSlot)
 		for i, group := range pool.Groups {
 			if turns.IsSet() && takesSlot(group) {
-				pool.Groups[i].Waits = append(group.Waits, turns.String())
+				pool.Groups[i].Waits = append(pool.Groups[i].Waits, turns.String())
 			}
 		}
 	}

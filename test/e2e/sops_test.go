@@ -52,7 +52,7 @@ func twoServices() string {
 func plannedActions(planned *plan.Plan) (actions []string) {
 	for _, group := range planned.Pools[0].Groups {
 		for _, step := range group.Actions {
-			actions = append(actions, step.Action.String())
+			actions = append(actions, step.String())
 		}
 	}
 	return actions

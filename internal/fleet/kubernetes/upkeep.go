@@ -47,7 +47,7 @@ type upkeep struct {
 	wrote atomic.Bool
 }
 
-// publishedConfig has the reference at hand, since working that out for each node would go through the config each time.
+// publishedConfig has the reference at hand, which would otherwise cost a pass over the config for each node.
 type publishedConfig struct {
 	bundle    *nodeconfig.Bundle
 	reference nodeconfig.Reference
