@@ -173,7 +173,7 @@ storage:
 	suggestion := suggest(t, f)
 	assert.Equal(t, []string{
 		"pools.yaml: fill in the vars of default: SSH_KEY, IMAGE_TAG, PORT, address",
-		"pools.yaml: put the secrets of default in --secrets-dir, or in a SOPS file under secretFiles and delete them from `secrets:`: CORE, api_token, DB_PASSWORD",
+		"pools.yaml: put the secrets of default (CORE, api_token, DB_PASSWORD) in --secrets-dir, or in a SOPS file under secretFiles and delete them from `secrets`",
 		"tree/own.conf: check that a program on the node fills its ${...}, or else declare those and list it in templates",
 	}, suggestion.Steps.Strings())
 

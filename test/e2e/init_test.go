@@ -21,7 +21,7 @@ func TestInitTakesOverARepository(t *testing.T) {
 	})
 	output := simmer(t, 0, "init", s.Work).Stdout.String()
 	assert.Contains(t, output, "fill in the vars of nas: ntp")
-	assert.Contains(t, output, "--secrets-dir: share_password")
+	assert.Contains(t, output, "put the secrets of nas (share_password) in --secrets-dir")
 	assert.Equal(t, "?? pools.yaml", strings.TrimSpace(s.WorkGit("status", "--porcelain")))
 
 	written := driver.ReadFile(t, filepath.Join(s.Work, "pools.yaml"))

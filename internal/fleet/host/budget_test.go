@@ -170,4 +170,12 @@ func TestFrozenRosterWithBudgets(t *testing.T) {
 	}}, peers[0].Peer.Edits)
 	assert.True(t, peers[1].Peer.Queued)
 	assert.Equal(t, 2026, peers[1].LastTurn.Year())
+
+	m.once(t)
+	require.NoError(t, m.options.Source.UpdateRecord(t.Context(), "hosts", "Read", func(written []byte) ([]byte, error) {
+		assert.Contains(t, string(written), `"self"`)
+		assert.Contains(t, string(written), "9c41d2e0", "another host's secrets outlast a write")
+		assert.Contains(t, string(written), "7d75a3b1", "and so does its commit")
+		return written, nil
+	}))
 }

@@ -106,8 +106,8 @@ func stepsIn(pools []Pool) (steps diag.List) {
 			steps.Errorf(at, "fill in the vars of %s: %s", pool.Name, names)
 		}
 		if names := namesOf(pool.Secrets); names != "" {
-			steps.Warnf(at, "put the secrets of %s in --secrets-dir, "+
-				"or in a SOPS file under secretFiles and delete them from `secrets:`: %s", pool.Name, names)
+			steps.Warnf(at, "put the secrets of %s (%s) in --secrets-dir, "+
+				"or in a SOPS file under secretFiles and delete them from `secrets`", pool.Name, names)
 		}
 		for _, file := range pool.Unfilled {
 			if !listed[file] {
