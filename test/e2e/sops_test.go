@@ -262,7 +262,7 @@ func TestTheRecoveryFromAWrongOrLostKeyWorks(t *testing.T) {
 	sops := testbed.NewSOPS(t)
 	old, fresh := sops.NewKey(), sops.NewKey()
 	page := driver.ReadFile(t, "../../docs/reference/secrets.md")
-	rules := regexp.MustCompile("(?s)```yaml\n(creation_rules.*?)```").FindStringSubmatch(page)[1]
+	rules := regexp.MustCompile("(?s)```yaml\n# .sops.yaml\n(creation_rules.*?)```").FindStringSubmatch(page)[1]
 	rules = strings.NewReplacer("age1NEW", fresh.Recipient, "age1YOURS", old.Recipient).Replace(rules)
 	for command, text := range map[string]string{
 		"updatekeys --yes":   sops.Encrypt(sopsName, "token: marker\n", old.Recipient),
