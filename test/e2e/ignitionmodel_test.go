@@ -274,7 +274,12 @@ func (c *ignitionCase) addUnit(name, contents string) {
 		`dropins: [{name: install.conf, contents: "[Install]\nWantedBy=more.target\n"}]`,
 	)
 	enabled := oneOf(c.random, "", "enabled: true", "enabled: true", "enabled: false", "enabled: false")
-	c.units = append(c.units, mapping("name: "+name, contents, enabled, c.sometimes("mask: true", "mask: false"), dropins))
+	mask := c.sometimes("mask: true", "mask: false")
+	// A known difference: at such an instance, systemctl gives up on those that follow it in Ignition's preset.
+	if strings.Contains(name, "@") && enabled == "enabled: true" && mask == "mask: true" {
+		enabled = ""
+	}
+	c.units = append(c.units, mapping("name: "+name, contents, enabled, mask, dropins))
 }
 
 // addFault adds something that Ignition refuses.
