@@ -143,7 +143,9 @@ func TestTheExampleOnTheSecretsPageRuns(t *testing.T) {
 	t.Parallel()
 	sops, home, work := testbed.NewSOPS(t), t.TempDir(), t.TempDir()
 	page := driver.ReadFile(t, "../../docs/reference/secrets.md")
-	for _, example := range regexp.MustCompile("(?s)```yaml\n# (\\S+)\n(.*?)```").FindAllStringSubmatch(page, -1) {
+	// The files further down the page belong to other examples.
+	aboveScript, _, _ := strings.Cut(page, "```sh\n")
+	for _, example := range regexp.MustCompile("(?s)```yaml\n# (\\S+)\n(.*?)```").FindAllStringSubmatch(aboveScript, -1) {
 		driver.WriteFile(t, filepath.Join(work, example[1]), example[2])
 	}
 	script := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(page)[1]

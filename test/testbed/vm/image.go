@@ -38,7 +38,7 @@ type Image struct {
 	Busybox string
 }
 
-// BuildImage returns the image, and builds what no earlier run has. That takes about ten minutes on a new machine.
+// BuildImage returns the image, and builds what no earlier run has. That takes about four minutes on a new machine.
 func BuildImage(t testing.TB) Image {
 	t.Helper()
 	testbed.SkipInShort(t, "a virtual machine")
