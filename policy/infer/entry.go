@@ -125,9 +125,10 @@ func (a *Analysis) changedPaths(change render.Change) []changedPath {
 	for _, node := range slices.Concat(a.old.NodesOf(change.Key), a.next.NodesOf(change.Key)) {
 		names = append(names, node.Path)
 	}
+	uncertain := isUncertain(change)
 	var paths []changedPath
 	for _, name := range dedupe.InOrder(names) {
-		changed := changedPath{name, a.old.At(name), a.next.At(name), isUncertain(change)}
+		changed := changedPath{name, a.old.At(name), a.next.At(name), uncertain}
 		if changed.uncertain || !changed.old.SameAs(changed.next) {
 			paths = append(paths, changed)
 		}
@@ -157,11 +158,12 @@ func (p *planner) definitions(change render.Change, paths []changedPath) outcome
 	mayMatter := slices.ContainsFunc(paths, func(c changedPath) bool {
 		return c.uncertain || !unitgraph.SameEffect(c.old, c.next)
 	})
+	uncertain := isUncertain(change)
 	var result outcome
 	for _, id := range p.unitsOf(change.Key) {
 		old, next := p.versions(id)
 		t := touch{id: id, drifted: isDrift(change)}
-		differs := isUncertain(change) || old.Opaque || next.Opaque || !old.RunsAs(next)
+		differs := uncertain || old.Opaque || next.Opaque || !old.RunsAs(next)
 		if mayMatter && differs || pullsMoreForeignUnits(old, next) {
 			t.staleness = edited
 		}
