@@ -28,12 +28,18 @@ func TestFrozenFormat(t *testing.T) {
 	assert.ErrorContains(t, err, "newer Simmer")
 }
 
-func TestACycleAfterACancelledOneIsHigherWhateverTheClockSays(t *testing.T) {
+// newSource opens a repository with one commit and no request.
+func newSource(t *testing.T) *sources.Repository {
 	repo := gitbed.New(t)
 	repo.Commit("Start", map[string]string{"a": "a"})
 	source, err := sources.Open(sources.Options{URL: repo.URL})
 	require.NoError(t, err)
-	defer source.Close()
+	t.Cleanup(func() { source.Close() })
+	return source
+}
+
+func TestACycleAfterACancelledOneIsHigherWhateverTheClockSays(t *testing.T) {
+	source := newSource(t)
 	future := int(time.Now().Add(time.Hour).Unix())
 	require.NoError(t, update(t.Context(), source, "p", "From a fast clock", func(c *Counter) { c.Cycle = future }))
 	require.NoError(t, CancelCycle(t.Context(), source, "p"))
@@ -44,11 +50,7 @@ func TestACycleAfterACancelledOneIsHigherWhateverTheClockSays(t *testing.T) {
 }
 
 func TestEachRepairIsHigherThanThoseOfPoolsAndNodesBeforeIt(t *testing.T) {
-	repo := gitbed.New(t)
-	repo.Commit("Start", map[string]string{"a": "a"})
-	source, err := sources.Open(sources.Options{URL: repo.URL})
-	require.NoError(t, err)
-	defer source.Close()
+	source := newSource(t)
 	future := int(time.Now().Add(time.Hour).Unix())
 	require.NoError(t, update(t.Context(), source, "p", "From a fast clock", func(c *Counter) { c.Repair = future }))
 
